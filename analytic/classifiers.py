@@ -5,17 +5,17 @@ feature as its second parent (Friedman, Geiger and Goldszmidt, *Bayesian network
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from dirinet.core.arrays import Bools, Floats, Ints, log, starts_of
-from dirinet.core.case_inference import CaseLikelihoods
-from dirinet.core.cases import GAP, Cases
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log, starts_of
+from dirinet.core.data.case_inference import CaseLikelihoods
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
-from dirinet.core.network import Families, Network
+from dirinet.core.network.families import Families
+from dirinet.core.network.model import Network
 
 _BLOCK = 1024  # cases at a time; their sums stay in the cache
-_VALUES_AT_ONCE = 2_000_000
 
 
 def class_log_joints(network: Network, theta: Floats, cases: Cases) -> Floats:
@@ -23,16 +23,15 @@ def class_log_joints(network: Network, theta: Floats, cases: Cases) -> Floats:
     log_theta, codes = log(theta), np.require(cases.codes, np.int16, ["C", "W"])
     joints, unfinished = _sum_of_logs(log_theta, codes, network._families)
     n_classes, left = len(joints), np.flatnonzero(unfinished)
-    step = max(1, _VALUES_AT_ONCE // (n_classes * len(codes)))
-    for first in range(0, len(left), step):
-        chosen = left[first : first + step]
+    for some in chunks(len(left), n_classes * len(codes)):
+        chosen = left[some]
         variants = cases.take(np.tile(chosen, n_classes))
         variants.codes[0] = np.repeat(np.arange(n_classes), len(chosen))
         joints[:, chosen] = CaseLikelihoods(network, variants)(log_theta).reshape(n_classes, -1)
     return joints
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _sum_of_logs(log_theta: Floats, codes: NDArray[np.int16], families: Families) -> tuple[Floats, Bools]:
     """log P(class) + Σ log P(feature | class, second parent), and the cases for which that is not the joint.
 
@@ -93,11 +92,11 @@ def link_gains(cases: Cases, n_states: Ints) -> Floats:
     size, firsts = int(starts[-1]), starts[:-1]
     what = f"Comparing all pairs of {len(firsts):,} features for a tree"
     enforce("memory_bytes", 32 * size**2, what, "Use fewer features, or no tree.")
-    gains, step = np.zeros((len(firsts), len(firsts))), max(1, _VALUES_AT_ONCE // size)
+    gains = np.zeros((len(firsts), len(firsts)))
     for c in range(n_states[0]):
         members, pairs = np.flatnonzero(cases.codes[0] == c), np.zeros((size, size))
-        for first in range(0, len(members), step):
-            some = cases.take(members[first : first + step])
+        for chosen in chunks(len(members), size):
+            some = cases.take(members[chosen])
             features, case = np.nonzero(some.codes[1:] != GAP)
             marks = np.zeros((size, len(some)))
             marks[firsts[features] + some.codes[1:][features, case], case] = 1

@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.maximization import Maximizer, refuse_unbounded
-from dirinet.core.alignment import aligned
+from dirinet.analytic import rows
+from dirinet.analytic.maximization import MaximumLikelihood, MaximumPosterior, refuse_unbounded
 from dirinet.core.arrays import Bools, Floats, log
-from dirinet.core.errors import DirinetError
-from dirinet.core.problem import Problem
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.posterior.alignment import aligned
+from dirinet.core.posterior.problem import Problem
 from dirinet.core.progress import report_progress
+from dirinet.core.text import counted
 
 _ROUGH, _FINE = 1e-9, 1e-14
 """Every start runs until its relative gain in a step is below the first; the best goes on to the second."""
@@ -68,7 +70,7 @@ def maximize(
         raise DirinetError("ML and MAP estimates are not defined under a Hierarchical prior. Use `fit`.")
     if method == "map":
         refuse_unbounded(problem)
-    em = _EM(problem, Maximizer(problem.prior, method), accelerate)
+    em = _EM(problem, (MaximumPosterior if method == "map" else MaximumLikelihood)(problem.prior), accelerate)
     if not len(problem.data.pieces):
         point = em.at(em.maximizer(problem.data.counts))
         history = [point.objective] if start is None else [em.at(start).objective, point.objective]
@@ -97,17 +99,17 @@ def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) ->
     if start is not None:
         yield start
     elif not problem.hidden and not prior.finite:
-        yield flat.updated(problem.data.counts).mean
+        yield rows.bayesian_estimate(rows.posterior(flat, problem.data.counts))
     while True:
         theta = np.exp(flat.log_draws(rng, 1)[:, 0])
         if prior.finite:  # a drawn candidate may rule some case out, which the mean never does
-            counts = problem.data.expected_counts(log(0.99 * theta + 0.01 * prior.mean))[1]
-            theta = np.where(prior.alpha > 0, theta, Maximizer(prior, "ml")(counts))
+            counts = problem.data.expected_counts(log(0.99 * theta + 0.01 * prior.centre))[1]
+            theta = np.where(prior.alpha > 0, theta, MaximumLikelihood(prior)(counts))
         yield theta
 
 
 class _EM:
-    def __init__(self, problem: Problem, maximizer: Maximizer, accelerate: bool) -> None:
+    def __init__(self, problem: Problem, maximizer: MaximumLikelihood, accelerate: bool) -> None:
         self.problem, self.maximizer, self.accelerate = problem, maximizer, accelerate
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
@@ -151,3 +153,22 @@ class _EM:
                 return landed
             self.reach = max(2.0, length / 4)
         return self.at(second)
+
+
+def notices_about(optimum: Optimum, problem: Problem) -> list[str]:
+    """What a user should be told of a run of EM."""
+    notices = []
+    if not optimum.converged:
+        steps = counted(len(optimum.history) - 1, "iteration")
+        notices.append(f"EM stopped at the limit of {steps}, and has not converged. Raise max_iter.")
+    if len(optimum.objectives) > 1 and optimum.n_best == 1:
+        notices.append(
+            f"Only 1 of {len(optimum.objectives)} starts reached the best value, so there may be a better "
+            "one. Raise restarts."
+        )
+    if len(rows := np.flatnonzero(optimum.undetermined)):
+        notices.append(
+            f"The estimate is undetermined in {counted(len(rows), 'row')}, where no value fits the data "
+            f"better than another: {listing(map(problem.layout.describe_row, rows.tolist()), most=4)}."
+        )
+    return notices

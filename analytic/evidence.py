@@ -1,16 +1,19 @@
 """Other routes to the marginal likelihood: case by case, and two quick approximations."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from dirinet.analytic import rows
 from dirinet.analytic.em import maximize
 from dirinet.core.arrays import Floats, Ints, log, weighted_log
-from dirinet.core.problem import Problem
-from dirinet.core.rows import Rows
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import symmetries
+from dirinet.core.priors.rows import RowDistributions
 
 
-def sequential_log_evidence(prior: Rows, cells: Ints, weights: Ints) -> float:
+def sequential_log_evidence(prior: RowDistributions, cells: Ints, weights: Ints) -> float:
     """Σ log P(case | the cases before it), for complete cases that use `cells` (variables, cases).
 
     Each prediction is the case's probability in the network of the Bayesian estimates so far. A cell
@@ -19,25 +22,34 @@ def sequential_log_evidence(prior: Rows, cells: Ints, weights: Ints) -> float:
     total, posterior = 0.0, prior
     for case in np.repeat(np.arange(cells.shape[1]), weights):
         used = cells[cells[:, case] >= 0, case]
-        total += float(log(posterior.mean[used]).sum())
-        posterior = posterior.updated(np.bincount(used, minlength=len(prior.fixed)).astype(float))
+        total += float(log(rows.bayesian_estimate(posterior)[used]).sum())
+        posterior = rows.posterior(posterior, np.bincount(used, minlength=len(prior.fixed)).astype(float))
     return total
 
 
 def cheeseman_stutz(problem: Problem, start: Floats) -> float:
     """log P(D′) + log P(D | θ̂) − log P(D′ | θ̂), where D′ is the data completed by its expected counts at θ̂.
 
-    θ̂ is the mode in the softmax basis, θ ∝ ψ + N, which exists for any exponents. The value is a lower
-    bound that counts one mode (Cheeseman and Stutz, 1996; Chickering and Heckerman, 1997).
+    θ̂ is the mode in the softmax basis, θ ∝ ψ + N, which exists for any exponents. The formula counts one
+    mode (Cheeseman and Stutz, 1996; Chickering and Heckerman, 1997), so it is multiplied by the number of
+    ways to relabel interchangeable classes, each of which gives another.
     """
     prior = problem.prior
     shifted = replace(problem, prior=replace(prior, alpha=prior.alpha + np.sign(prior.alpha)))
     point = maximize(shifted, "map", np.random.default_rng(0), start=start).point
     completed = float(weighted_log(point.counts, log(point.theta)))
-    return float(prior.log_evidence(point.counts).sum()) + point.log_likelihood - completed
+    one_mode = (
+        float(rows.log_marginal_likelihood(prior, point.counts).sum()) + point.log_likelihood - completed
+    )
+    return one_mode + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))
+
+
+def bic(log_likelihood: float, problem: Problem) -> float:
+    """−2 log-likelihood + free parameters × log(cases). Lower is better."""
+    return -2 * log_likelihood + problem.prior.free_parameters * math.log(problem.data.n_cases or 1)
 
 
 def bic_score(problem: Problem, start: Floats) -> float:
     """The maximum log-likelihood, less half the number of parameters times log N."""
     log_likelihood = maximize(problem, "ml", np.random.default_rng(0), start=start).point.log_likelihood
-    return log_likelihood - problem.prior.free_parameters / 2 * float(np.log(problem.data.n_cases or 1))
+    return -bic(log_likelihood, problem) / 2

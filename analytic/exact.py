@@ -1,16 +1,28 @@
 """Solving a problem exactly, as far as that is affordable."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from dirinet.analytic import rows
 from dirinet.analytic.mixture import exact_block
-from dirinet.core.alignment import aligned
 from dirinet.core.arrays import Floats, log, weighted_log
-from dirinet.core.blocks import Block, Draws, Mixture
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.limits import enforce
-from dirinet.core.problem import Problem
-from dirinet.core.product import Product
-from dirinet.core.symmetry import symmetries
+from dirinet.core.posterior.alignment import aligned
+from dirinet.core.posterior.blocks import Block, Draws, Mixture
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.posterior.symmetry import symmetries
+
+
+def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains: int, draws: int) -> Solution:
+    """The posterior that has these blocks. Every other row is independent, and takes its closed form."""
+    blocks, in_block = tuple(blocks), np.zeros(problem.layout.n_rows, bool)
+    for block in blocks:
+        in_block[problem.layout.row_of_cell[block.cells]] = True
+    conjugate = rows.posterior(problem.prior.with_fixed(in_block), problem.data.counts)
+    return Solution(problem, rows.with_moments(conjugate), blocks, entropy, chains, draws)
 
 
 def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[int, Mixture], list[int]]:
@@ -31,10 +43,10 @@ def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[
 
 def exact_posterior(
     problem: Problem, rng: np.random.Generator, chains: int = 4, draws: int = 1000
-) -> Product:
+) -> Solution:
     """The whole posterior, with its labels left as they are. Past the limits it is a `LimitError`."""
     refuse_contradicted_candidates(problem)
-    return Product(problem, exact_blocks(problem)[0].values(), int(rng.integers(2**63)), chains, draws)
+    return solution_of(problem, exact_blocks(problem)[0].values(), int(rng.integers(2**63)), chains, draws)
 
 
 def with_labels_aligned(
@@ -62,33 +74,50 @@ def refuse_contradicted_candidates(problem: Problem) -> None:
             )
 
 
-def exact_log_evidence(product: Product) -> float:
+def exact_log_evidence(solution: Solution) -> float:
     """The log marginal likelihood, leaving out the factor of any group that has no mixture in `product`."""
-    problem = product.problem
-    total = float(problem.prior.log_evidence(problem.data.counts)[problem.groups[0] < 0].sum())
+    problem = solution.problem
+    total = float(
+        rows.log_marginal_likelihood(problem.prior, problem.data.counts)[problem.groups[0] < 0].sum()
+    )
     constant = problem.data.pieces.take(np.flatnonzero(problem.groups[1] < 0))
     if len(constant):
-        values = constant.log_likelihoods(log(problem.prior.mean)[:, None])
+        values = constant.log_likelihoods(log(problem.prior.centre)[:, None])
         total += float(weighted_log(constant.weights, values)[0])
-    return total + _log_evidence_of_mixtures(product)
+    return total + _log_evidence_of_mixtures(solution)
 
 
 def affordable_log_evidence(problem: Problem, most_terms: int) -> tuple[float, list[int]]:
     """The log marginal likelihood without the groups that need more than `most_terms`, and those groups."""
     solved, left = exact_blocks(problem, most_terms)
-    return exact_log_evidence(Product(problem, solved.values(), 0, 1, 1)), left
+    return exact_log_evidence(solution_of(problem, solved.values(), 0, 1, 1)), left
 
 
-def log_density(product: Product, theta: Floats) -> float:
+def log_density(solution: Solution, theta: Floats) -> float:
     """The log density of an exact posterior. In the mixtures it is prior × likelihood / evidence."""
-    problem = product.problem
+    problem = solution.problem
     by_row = np.where(
-        product.in_block, problem.prior.log_density(theta), product.conjugate.log_density(theta)
+        solution.in_block,
+        rows.log_density(problem.prior, theta),
+        rows.log_density(solution.conjugate.rows, theta),
     )
     linked = problem.part(list(range(problem.n_groups))).data
-    return float(by_row.sum()) + linked.expected_counts(log(theta))[0] - _log_evidence_of_mixtures(product)
+    return float(by_row.sum()) + linked.expected_counts(log(theta))[0] - _log_evidence_of_mixtures(solution)
 
 
-def _log_evidence_of_mixtures(product: Product) -> float:
-    mixtures = [block if isinstance(block, Mixture) else block.exact for block in product.blocks]
+def _log_evidence_of_mixtures(solution: Solution) -> float:
+    mixtures = [block if isinstance(block, Mixture) else block.exact for block in solution.blocks]
     return sum(mixture.log_evidence for mixture in mixtures if mixture)
+
+
+def matched_strengths(solution: Solution) -> Floats:
+    """(rows,) the total ψ of the Dirichlet that has each row's posterior variance, m(1 − m)/(ψ + 1).
+
+    A strength of 0 means a fixed row, so it goes to rows that are certain, and never to the least certain.
+    """
+    sums, mean = solution.problem.prior.sums, solution.mean
+    spread, variance = sums(mean * (1 - mean)), sums(solution.variance)
+    uncertain = variance > 1e-50
+    matched = np.maximum(spread / np.where(uncertain, variance, 1) - 1, 1e-9) * uncertain
+    exact = sums(solution.conjugate.rows.alpha)
+    return np.where(exact > 0, exact, matched)

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from dirinet.core.arrays import Bools, log
-from dirinet.core.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.pieces import Pieces
+from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.engine.sweep import EXPECTED
-from dirinet.core.network import Network
-from dirinet.core.pieces import Pieces
-from dirinet.core.problem import Problem
-from dirinet.core.reduction import reduce_cases
-from dirinet.core.rows import Rows
-from dirinet.core.simulation import simulate_codes
+from dirinet.core.network.model import Network
+from dirinet.core.network.simulation import simulate_codes
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import RowDistributions
 
 _MOST_PARAMETERS = 600
 _SEED = 0  # the rank does not depend on it, except with probability 0
@@ -35,7 +35,7 @@ def identifiability_notes(network: Network, problem: Problem) -> tuple[str, ...]
     ]
     tables = np.array([any(axis.variable in unseen for axis in table.axes) for table in layout.tables])
     rows = tables[layout.table_of_row]
-    if not (n_parameters := problem.prior.holding(~rows).free_parameters):
+    if not (n_parameters := problem.prior.with_fixed(~rows).free_parameters):
         return ()
     if meets_kruskals_condition(network, problem.prior):
         return ()
@@ -49,7 +49,7 @@ def identifiability_notes(network: Network, problem: Problem) -> tuple[str, ...]
     return unidentified_note(", ".join(unseen), n_parameters, rank)
 
 
-def meets_kruskals_condition(network: Network, prior: Rows) -> bool:
+def meets_kruskals_condition(network: Network, prior: RowDistributions) -> bool:
     """Whether this is a latent class model that is known to be identified, with no Jacobian needed.
 
     K classes are, if the items split into three groups with Σ min(K, a group's settings) ≥ 2K + 2
@@ -77,15 +77,15 @@ def unidentified_note(hidden: str, n_parameters: int, rank: int) -> tuple[str, .
     )
 
 
-def jacobian_rank(prior: Rows, rows: Bools, pieces: Pieces, rng: np.random.Generator) -> int:
+def jacobian_rank(prior: RowDistributions, rows: Bools, pieces: Pieces, rng: np.random.Generator) -> int:
     """The rank of the gradients of varied `pieces`, in the parameters of the marked rows, at a random θ."""
     if not len(pieces):
         return 0
     theta = np.exp(replace(prior, alpha=np.sign(prior.alpha)).log_draws(rng, 1)[:, 0])
-    theta = np.where(prior.alpha > 0, 0.9 * theta + 0.1 * prior.mean, prior.mean)
+    theta = np.where(prior.alpha > 0, 0.9 * theta + 0.1 * prior.centre, prior.centre)
     cells = np.flatnonzero(rows[prior.row_of_cell] & (prior.alpha > 0))
     kernel, program, _ = pieces.compiled
-    n_combinations = prior.holding(~rows).free_parameters + 5
+    n_combinations = prior.with_fixed(~rows).free_parameters + 5
     weights = (rng.exponential(size=len(pieces)) for _ in range(n_combinations))
     counts = np.column_stack([kernel(log(theta), program, each, EXPECTED)[1] for each in weights])
     totals = prior.totals(counts)[cells]

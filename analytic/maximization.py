@@ -2,66 +2,64 @@
 
 import numpy as np
 
+from dirinet.analytic import finite, rows
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import DirinetError
-from dirinet.core.problem import Problem
-from dirinet.core.rows import Rows
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import FiniteRow, RowDistributions
 
 
-class Maximizer:
-    """ML is N(x,u)/N(u). MAP is the mode (ψ_x − 1 + N(x,u)) / (ψ − K + N(u)).
+class MaximumLikelihood:
+    """The likeliest θ that the prior allows: fixed rows and structural zeros stay, and finite rows choose."""
 
-    Both leave fixed rows and structural zeros alone, and choose among a finite row's candidates.
-    """
-
-    def __init__(self, prior: Rows, method: str) -> None:
-        self.prior, self.is_map = prior, method == "map"
-        self._live = prior.alpha > 0
-        self._extra = np.where(self._live, prior.alpha - 1, 0.0) * self.is_map
-        self._pulled = np.flatnonzero(self._extra)
-        self._otherwise = prior.fixed + np.sign(prior.alpha) / np.maximum(
-            prior.totals(np.sign(prior.alpha)), 1
-        )
+    def __init__(self, prior: RowDistributions) -> None:
+        self.prior = prior
+        possible = np.sign(prior.alpha)
+        self._even = possible / np.maximum(prior.totals(possible), 1)
 
     def __call__(self, counts: Floats) -> Floats:
         """The maximum. A row that it does not determine is uniform over its possible states."""
-        mass = self._mass(counts)
-        totals = self.prior.totals(mass)
-        theta = np.divide(mass, totals, out=self._otherwise.copy(), where=totals > 0)
-        for row, finite in self.prior.finite.items():
-            cells = self.prior.cells(row)
-            theta[cells] = finite.candidates[np.argmax(self._scores(row, counts))]
-        return theta
+        theta = self._estimate(counts)
+        return np.where(np.isnan(theta), self._even, theta)
 
     def undetermined(self, counts: Floats) -> Bools:
         """(rows,) where the maximum is not unique."""
-        flat = self.prior.free & (self.prior.sums(self._mass(counts)) == 0)
-        for row in self.prior.finite:
-            scores = self._scores(row, counts)
+        flat = np.isnan(self.prior.sums(self._estimate(counts)))
+        for row, candidates in self.prior.finite.items():
+            scores = self._scores(candidates, counts[self.prior.cells(row)])
             flat[row] = np.isclose(scores, scores.max(), rtol=1e-12, atol=0).sum() > 1
         return flat
 
     def log_prior(self, log_theta: Floats) -> float:
-        """What MAP adds to the log-likelihood: the log prior, without its normalising constant."""
-        if not self.is_map:
-            return 0.0
+        """What the objective adds to the log-likelihood."""
+        return 0.0
+
+    def _estimate(self, counts: Floats) -> Floats:
+        return rows.ml_estimate(self.prior, counts)
+
+    def _scores(self, candidates: FiniteRow, counts: Floats) -> Floats:
+        return candidates.log_likelihoods(counts)
+
+
+class MaximumPosterior(MaximumLikelihood):
+    """The posterior's mode."""
+
+    def log_prior(self, log_theta: Floats) -> float:
+        """The log prior, without its normalising constant."""
+        pulled = np.flatnonzero((self.prior.alpha > 0) & (self.prior.alpha != 1))
+        powers, logs = self.prior.alpha[pulled] - 1, log_theta[pulled]
         # A cell with an exponent below 1 is 0 only if its count makes up exactly the difference.
-        logs = log_theta[self._pulled]
-        total = float(
-            self._extra[self._pulled] @ np.where(self._extra[self._pulled] < 0, logs.clip(-700), logs)
-        )
-        for row, finite in self.prior.finite.items():
-            distances = np.abs(finite.candidates - np.exp(log_theta[self.prior.cells(row)])).sum(axis=1)
-            total += finite.log_weights[np.argmin(distances)]
+        total = float(powers @ np.where(powers < 0, logs.clip(-700), logs))
+        for row, (candidates, log_weights) in self.prior.finite.items():
+            distances = np.abs(candidates - np.exp(log_theta[self.prior.cells(row)])).sum(axis=1)
+            total += log_weights[np.argmin(distances)]
         return total
 
-    def _mass(self, counts: Floats) -> Floats:
-        # `refuse_unbounded` has shown that the sum is negative by rounding alone.
-        return np.maximum(counts + self._extra, 0.0) * self._live
+    def _estimate(self, counts: Floats) -> Floats:
+        return rows.map_estimate(self.prior, counts)
 
-    def _scores(self, row: int, counts: Floats) -> Floats:
-        finite = self.prior.finite[row]
-        return finite.log_likelihoods(counts[self.prior.cells(row)]) + finite.log_weights * self.is_map
+    def _scores(self, candidates: FiniteRow, counts: Floats) -> Floats:
+        return finite.log_joint(candidates, counts)
 
 
 def refuse_unbounded(problem: Problem) -> None:
@@ -71,7 +69,7 @@ def refuse_unbounded(problem: Problem) -> None:
     """
     prior, data = problem.prior, problem.data
     for cell in np.flatnonzero((prior.alpha > 0) & (prior.alpha + data.counts < 1 - 1e-12)).tolist():
-        log_theta = log(prior.mean)
+        log_theta = log(prior.centre)
         log_theta[cell] = -1e4
         count = data.expected_counts(log_theta)[1][cell]
         if prior.alpha[cell] + count < 1 - 1e-12:

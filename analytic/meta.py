@@ -10,11 +10,11 @@ import math
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
-from dirinet.core.rows import Kind, Rows
+from dirinet.core.network.model import Network
+from dirinet.core.priors.rows import Kind, RowDistributions
 
 
 def copy_name(variable: str, case: int) -> str:
@@ -22,7 +22,7 @@ def copy_name(variable: str, case: int) -> str:
     return f"{variable}[{case + 1}]"
 
 
-def build_meta_network(network: Network, prior: Rows, codes: Ints) -> Network:
+def build_meta_network(network: Network, prior: RowDistributions, codes: Ints) -> Network:
     """The meta network with a copy for each column of `codes` (variables, cases), pruned by those values.
 
     An arc out of an observed variable is cut, and with it the arcs from the rows that its value rules out.

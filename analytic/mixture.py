@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log, log_sum_exp
-from dirinet.core.blocks import Mixture
+from dirinet.analytic import rows as closed_forms
+from dirinet.core.arrays import Floats, Ints, chunks, log, log_sum_exp
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.errors import DirinetError, LimitError, listing
 from dirinet.core.limits import current_limits, enforce
-from dirinet.core.problem import Problem
-from dirinet.core.rows import FiniteRow, Kind, Rows
+from dirinet.core.posterior.blocks import Mixture
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
 
 _WORK_PER_TERM = 40
 """Multiplying out may form this many monomials, before merging, for each term that is allowed."""
@@ -57,27 +58,29 @@ def exact_block(part: Problem, most_terms: int | None = None) -> Mixture:
             "`with dirinet.limits(mixture_terms=...)` or `--limit mixture_terms=...`."
         ) from None
     counts = likelihood.powers.T + part.data.counts[part.prior.free_cells, None]
-    log_weights = likelihood.log_coefficients + prior.log_evidence(counts).sum(axis=0)
+    log_weights = likelihood.log_coefficients + closed_forms.log_marginal_likelihood(prior, counts).sum(
+        axis=0
+    )
     kept = _possible(log_weights, names)
-    return _normalised(part, prior.updated(counts[:, kept]), log_weights[kept], "mixture")
+    return _normalised(part, closed_forms.posterior(prior, counts[:, kept]), log_weights[kept], "mixture")
 
 
-def _finite_table(part: Problem, prior: Rows, choices: int, names: str) -> Mixture:
+def _finite_table(part: Problem, prior: RowDistributions, choices: int, names: str) -> Mixture:
     """Bayes' rule over every choice of one candidate for each row."""
     enforce("memory_bytes", 32 * choices * len(prior.fixed), f"The table of candidates for {names}")
     finite, log_weights, stride = {}, np.zeros(choices), 1
     for row, (candidates, log_prior) in prior.finite.items():
-        chosen = np.arange(choices) // stride % len(candidates)
-        finite[row] = FiniteRow(candidates, log(np.arange(len(candidates))[:, None] == chosen).astype(float))
-        log_weights += log_prior[chosen]
+        choice = np.arange(choices) // stride % len(candidates)
+        finite[row] = FiniteRow(candidates, log(np.arange(len(candidates))[:, None] == choice).astype(float))
+        log_weights += log_prior[choice]
         stride *= len(candidates)
-    terms = Rows(prior.starts, prior.kind, np.zeros((len(prior.fixed), choices)), prior.fixed, finite)
-    step = max(1, 2_000_000 // part.layout.n_cells)
-    for first in range(0, choices, step):
-        means = terms.mean[:, first : first + step]
-        theta = np.repeat(part.prior.fixed[:, None], means.shape[1], axis=1)
-        theta[part.prior.free_cells] = means
-        log_weights[first : first + step] += part.data.log_likelihoods(log(theta))
+    terms = RowDistributions(
+        prior.starts, prior.kind, np.zeros((len(prior.fixed), choices)), prior.fixed, finite
+    )
+    for chosen in chunks(choices, part.layout.n_cells):
+        theta = np.repeat(part.prior.fixed[:, None], len(chosen), axis=1)
+        theta[part.prior.free_cells] = closed_forms.bayesian_estimate(terms.pick(chosen))
+        log_weights[chosen] += part.data.log_likelihoods(log(theta))
     kept = _possible(log_weights, names)
     return _normalised(part, terms.pick(kept), log_weights[kept], "finite table")
 
@@ -91,10 +94,20 @@ def _possible(log_weights: Floats, names: str) -> Ints:
     return kept
 
 
-def _normalised(part: Problem, terms: Rows, log_weights: Floats, method: str) -> Mixture:
+def _normalised(part: Problem, terms: RowDistributions, log_weights: Floats, method: str) -> Mixture:
     log_evidence = float(log_sum_exp(log_weights))
     weights = np.exp(log_weights - log_evidence)
-    return Mixture(part.prior.free_cells, terms, weights / weights.sum(), log_evidence, method)
+    return mixture_of(part.prior.free_cells, terms, weights / weights.sum(), log_evidence, method)
+
+
+def mixture_of(
+    cells: Ints, terms: RowDistributions, weights: Floats, log_evidence: float, method: str
+) -> Mixture:
+    """The mixture with its moments. Its variance is that within the terms, plus that between their means."""
+    _, means, variances = closed_forms.with_moments(terms)
+    mean = means @ weights
+    variance = (variances + (means - mean[:, None]) ** 2) @ weights
+    return Mixture(cells, terms, weights, log_evidence, method, means, mean, variance)
 
 
 def _multiplied_out(part: Problem, most: int) -> Polynomial:

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from dirinet.analytic.identifiability import jacobian_rank
-from dirinet.core.cases import GAP
-from dirinet.core.problem import Problem
+from dirinet.core.data.cases import GAP
+from dirinet.core.posterior.problem import Problem
 from dirinet.core.sequences.model import STATE
 from dirinet.core.sequences.pieces import SequencePieces, reduce_sequences
 from dirinet.core.sequences.simulation import simulate_sequences

@@ -2,19 +2,21 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from dirinet.core.answers import Expression, Operation, Values, combine, tail_index
 from dirinet.core.arrays import Floats, frozen
+from dirinet.core.engine.queries import Question
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import figure
-from dirinet.core.validate import Seed, interval_tails
+from dirinet.core.validate import Seed, generator, interval_tails
+from dirinet.learning.answers import Expression, Operation, Values, combine, evaluate, tail_index
 
 if TYPE_CHECKING:
-    from dirinet.core.fitted import Fitted
     from dirinet.reports.trust.explanation import Explanation
     from dirinet.reports.trust.sensitivity import Sensitivity
 
@@ -95,18 +97,19 @@ class Answer:
 
     def explain(self) -> "Explanation":
         """Each row's share of the answer's variance, with the cases behind it: what data to collect."""
-        from dirinet._trust import explain
+        from dirinet.reports.trust.explanation import Explanation
 
-        return explain(self)
+        return Explanation(self._label, self._asked, self.draws, self._fitted.solution)
 
     def sensitivity(self, *, priors: Any = None, prob: float = 0.95, seed: Seed = None) -> "Sensitivity":
         """How the answer and its interval move across prior strengths and kinds.
 
         `priors` is a list, or a dict by name, to try in place of the standard ones.
         """
-        from dirinet._trust import sensitivity
-
-        return sensitivity(self, priors=priors, prob=prob, seed=seed)
+        (result,) = sensitivities([self], priors, prob, generator(seed))
+        if result.verdict == "decisive":
+            notify(f"{self._label}: {result._summary()}")
+        return result
 
     # Arithmetic
 
@@ -168,14 +171,16 @@ class Answer:
     # Summaries
 
     @property
-    def _fitted(self) -> "Fitted":
-        from dirinet.core.fitted import Fitted
-
+    def _fitted(self) -> Fitted:
         if not isinstance(self._source, Fitted) or self._expression is None:
             raise DirinetError(
                 f"This analysis needs an answer from `Posterior.query`, and {self._label} is not."
             )
         return self._source
+
+    @property
+    def _asked(self) -> Expression:
+        return cast(Expression, self._fitted and self._expression)  # `_fitted` refuses any other answer
 
     def _quantiles(self, *probs: float) -> list[float]:
         method: Any = "linear" if np.isfinite(self._defined).all() else "inverted_cdf"
@@ -232,3 +237,38 @@ class Answer:
     def _repr_html_(self) -> str:
         label, *rest = map(escape, self._lines())
         return f"<p><b>{label}</b><br>{'<br>'.join(rest)}</p>"
+
+
+def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
+    question = Question.about(fitted.network, event, given, do)
+    values = evaluate(question, fitted.solution)
+    if values.prior_share > 0.499:
+        notify(values.notes[0])
+    if not fitted.converged:
+        values = values._replace(notes=(*values.notes, "The sampler did not converge; see the fit's notes."))
+    return Answer(str(question), values, fitted, question)
+
+
+def sensitivities(
+    answers: Sequence[Answer], priors: Any, prob: float, rng: np.random.Generator
+) -> list["Sensitivity"]:
+    """For answers of one posterior, which share each refit."""
+    from dirinet.learning.trust.sensitivity import under_other_priors
+    from dirinet.reports.trust.sensitivity import Sensitivity, UnderPrior
+
+    def summarised(name: str, values: Values, converged: bool) -> UnderPrior:
+        answer = Answer(f"Under {name}, the answer", values, None)
+        return UnderPrior(
+            name, answer.predictive, answer.median, *answer.interval(prob), answer.draws, converged
+        )
+
+    interval_tails(prob)
+    fitted = answers[0]._fitted
+    found = under_other_priors(fitted, [answer._asked for answer in answers], priors, rng)
+    results = []
+    for answer, others in zip(answers, found, strict=True):
+        lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
+        results.append(
+            Sensitivity(answer._label, [summarised(*line) for line in lines], prob, answer.prior_share)
+        )
+    return results

@@ -4,20 +4,20 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet._inputs import Prepared
 from dirinet._kinds import prepare_any
-from dirinet._solve import checked_sampling, solve
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError
-from dirinet.core.problem import Problem
-from dirinet.core.product import Product
+from dirinet.core.posterior.fitted import Prepared
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.checking.calibration import FEWEST_RUNS, CalibrationVerdict, Ranking, rank_truths
+from dirinet.learning.checking.replicas import Simulator, case_simulator, sequence_simulator
+from dirinet.learning.solve import checked_sampling, solve
 from dirinet.reports.checking import calibration_page
-from dirinet.reports.checking.calibration import FEWEST_RUNS, Ranking, Verdict, rank_truths
-from dirinet.reports.checking.replicas import Simulator, case_simulator, sequence_simulator
 from dirinet.reports.page import render_fragment, write_page
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Calibration:
         )
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CalibrationVerdict:
         """One of "calibrated", "miscalibrated", and "inconclusive" if the chains are too poor to tell."""
         return self._ranking.verdict
 
@@ -108,7 +108,7 @@ def calibrate(
     if not prepared.problem.prior.free.any():
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to calibrate.")
 
-    def solver(problem: Problem, draws: int, rng: np.random.Generator) -> Product:
+    def solver(problem: Problem, draws: int, rng: np.random.Generator) -> Solution:
         return solve(problem, sampling._replace(draws=draws), rng)
 
     return Calibration(rank_truths(prepared.problem, _simulator(prepared), solver, runs, rng), prepared)
@@ -121,4 +121,4 @@ def _simulator(prepared: Prepared) -> Simulator:
         )
     if isinstance(prepared.cases, Sequences):
         return sequence_simulator(prepared.problem, prepared.cases)
-    return case_simulator(prepared.model, prepared.cases)
+    return case_simulator(prepared.network, prepared.cases)

@@ -6,22 +6,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._answer import Answer
-from dirinet._inputs import Prepared
 from dirinet._kinds import prepare_any
-from dirinet._learning import described, is_same_fit
 from dirinet._posterior import Posterior
-from dirinet._solve import checked_sampling
-from dirinet.core.answers import evaluate
 from dirinet.core.atomic import PathLike
-from dirinet.core.blocks import Draws
 from dirinet.core.errors import DirinetError
-from dirinet.core.fitted import Fitted, Sampling
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.blocks import Draws
+from dirinet.core.posterior.fitted import Fitted, Prepared, Sampling
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
-from dirinet.reports.checking.runs import run_both_sides
-from dirinet.reports.checking.verdict import Outcome, Verdict, judge
+from dirinet.learning.answers import evaluate
+from dirinet.learning.checking.runs import run_both_sides
+from dirinet.learning.checking.verdict import Outcome, Verdict, compare_runs
+from dirinet.learning.fitting import described, is_same_fit
+from dirinet.learning.solve import checked_sampling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,12 +73,12 @@ class Check:
 
         outcome, posterior = self._outcome, self._posterior
         write_report(
-            posterior,
+            posterior._fitted,
             path,
             questions=_asked_of(posterior._fitted, questions),
             title=title,
             before=[verdict_section(outcome, self._notes)],
-            after=[comparison_section(outcome), *sampler_sections(outcome, posterior._product)],
+            after=[comparison_section(outcome), *sampler_sections(outcome, posterior._solution)],
             **options,
         )
 
@@ -159,7 +158,7 @@ def check(
     prepared = prepare_any(model, data, prior, **reading)
     extra = {"plain": _sample_plain(prepared, sampling, rng)} if plain else {}
     reference, runs, notes = run_both_sides(prepared.problem, sampling, rng)
-    outcome = judge(reference, runs | extra, rng)
+    outcome = compare_runs(reference, runs | extra, rng)
     if prepared.problem.prior.finite and not plain:
         notes.append(
             "Rows with finite priors take a discrete step beside NUTS. On complete data that step "
@@ -193,6 +192,6 @@ def _asked_of(fitted: Fitted, questions: Any) -> Any:
         return answer
     if answer._source is fitted or not is_same_fit(answer._source, fitted):
         return answer
-    values = evaluate(answer._expression, fitted.product)
+    values = evaluate(answer._expression, fitted.solution)
     shape = {"compound": answer._compound, "unbounded": answer._unbounded}
     return Answer(answer._label, values, fitted, answer._expression, **shape)

@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
-from dirinet._evidence import log_evidence
-from dirinet._inputs import Prepared, as_network, prepare
-from dirinet._learning import learn
-from dirinet._solve import checked_sampling
+from dirinet._inputs import as_network, prepare
 from dirinet.analytic.structure.leave_one_out import exact_leave_one_out
-from dirinet.analytic.structure.network_scores import weighty
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
-from dirinet.core.cases import GAP, Cases, DataSummary, counted
+from dirinet.core.data.cases import GAP, Cases, with_positive_weights
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.fitted import Evidence, Fitted
 from dirinet.core.labels import position
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Evidence, Fitted, Prepared
+from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.progress import report_progress
-from dirinet.core.resolution import notice_of_unused_tables
-from dirinet.core.text import text_table
+from dirinet.core.text import counted, text_table
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.reports.loo import LeaveOneOut, smoothed_leave_one_out
+from dirinet.learning.evidence import log_evidence
+from dirinet.learning.fitting import learn
+from dirinet.learning.solve import checked_sampling
+from dirinet.learning.trust.loo import LeaveOneOut, smoothed_leave_one_out
 from dirinet.reports.page import Grid, Section, render_fragment, write_page
 from dirinet.reports.structure import data_section, graphs_section
 
@@ -88,9 +88,9 @@ def compare(
     prepared: dict[str, Prepared] = {}
     for (name, network), own in zip(named.items(), priors, strict=True):
         one = prepare(network, data, own, **reading)
-        notice_of_unused_tables(one.model, own)
+        notice_of_unused_tables(one.network, own)
         if one.cases is None:  # too many to be kept by default
-            one = one._replace(cases=read_cases(data, one.model, **reading).cases)
+            one = one._replace(cases=read_cases(data, one.network, **reading).cases)
         prepared[name] = one
     _check_same_data(prepared)
     entries = {}
@@ -150,8 +150,8 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
     """Probabilities of different things do not compare: more variables or finer bins always cost more."""
     views = {
         name: {
-            variable: (one.model.bins.get(variable), int((line == GAP).sum()))
-            for variable, line in zip(one.model.variables, _cases(one).codes, strict=True)
+            variable: (one.network.bins.get(variable), int((line == GAP).sum()))
+            for variable, line in zip(one.network.variables, _cases(one).codes, strict=True)
             if (line != GAP).any()
         }
         for name, one in prepared.items()
@@ -171,12 +171,12 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
 
 
 def _loo(fitted: Fitted) -> tuple[LeaveOneOut, str]:
-    problem, cases = fitted.problem, weighty(_cases(fitted))
+    problem, cases = fitted.problem, with_positive_weights(_cases(fitted))
     if not (cases.frequencies % 1).any():  # merging fractions would change what one case is
         cases = cases.distinct()[0]
     if len(problem.data.pieces) or problem.prior.pools:
-        return smoothed_leave_one_out(fitted.model, cases, fitted.product.log_theta()), "PSIS"
-    pointwise = exact_leave_one_out(fitted.model, problem.prior, problem.data.counts, cases)
+        return smoothed_leave_one_out(fitted.network, cases, fitted.solution.log_theta()), "PSIS"
+    pointwise = exact_leave_one_out(fitted.network, problem.prior, problem.data.counts, cases)
     return LeaveOneOut(pointwise, cases.frequencies), "exact"
 
 
@@ -204,7 +204,9 @@ class Comparison:
     @property
     def converged(self) -> bool:
         """Whether every sampler that was needed converged."""
-        return all(not (drawn := e.fitted.product.sampled) or drawn.converged for e in self._entries.values())
+        return all(
+            not (drawn := e.fitted.solution.sampled) or drawn.converged for e in self._entries.values()
+        )
 
     @property
     def data_summary(self) -> DataSummary:
@@ -224,7 +226,7 @@ class Comparison:
             Section(title, how_to_read, [Grid(*table, formats=_FORMATS)])
             for title, how_to_read, table in self._rankings()
         ]
-        sections.append(graphs_section({name: entry.fitted.model for name, entry in self._entries.items()}))
+        sections.append(graphs_section({name: entry.fitted.network for name, entry in self._entries.items()}))
         sections.append(data_section(self.data_summary, self.notes))
         write_page(path, "Comparison of models", sections)
 

@@ -1,6 +1,5 @@
 """`estimate`: one best set of tables, by maximum likelihood or MAP."""
 
-import math
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any, Unpack
@@ -8,16 +7,19 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._kinds import kind_of
-from dirinet.analytic.em import Optimum, maximize
+from dirinet._network import public
+from dirinet.analytic.em import maximize, notices_about
+from dirinet.analytic.evidence import bic
 from dirinet.analytic.exact import refuse_contradicted_candidates
 from dirinet.core.arrays import Floats, frozen, log
-from dirinet.core.cases import counted
-from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.fitted import MISSING_AT_RANDOM
-from dirinet.core.network import Network
-from dirinet.core.problem import Problem
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.fitting import identifiability_notes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -132,22 +134,22 @@ def estimate(
     optimum = maximize(
         problem, method, rng, start=theta, restarts=restarts, max_iter=max_iter, accelerate=accelerate
     )
-    warnings = [*notices_about(optimum, problem), *kind.identifiability_notes(model, problem)]
+    warnings = [*notices_about(optimum, problem), *identifiability_notes(model, problem)]
     for warning in warnings:
         notify(warning)
     point, p = optimum.point, problem.prior.free_parameters
     return Estimate(
-        model._with_theta(point.theta),
+        public(model._with_theta(point.theta)),
         method,
         point.log_likelihood,
         frozen(optimum.history),
         optimum.converged,
         p,
-        -2 * point.log_likelihood + p * math.log(problem.data.n_cases or 1),
+        bic(point.log_likelihood, problem),
         len(optimum.objectives),
         optimum.n_best,
         tuple(map(problem.layout.describe_row, np.flatnonzero(optimum.undetermined).tolist())),
-        (*[MISSING_AT_RANDOM] * bool(summary.gaps), *warnings),
+        (*([MISSING_AT_RANDOM] if summary.gaps else []), *warnings),
         str(summary),
     )
 
@@ -158,24 +160,6 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     model = kind.as_model(model)
     log_theta = log(model._theta)
     return float(kind.reduce(model, data, None, **reading)[1].expected_counts(log_theta)[0])
-
-
-def notices_about(optimum: Optimum, problem: Problem) -> list[str]:
-    notices = []
-    if not optimum.converged:
-        steps = counted(len(optimum.history) - 1, "iteration")
-        notices.append(f"EM stopped at the limit of {steps}, and has not converged. Raise max_iter.")
-    if len(optimum.objectives) > 1 and optimum.n_best == 1:
-        notices.append(
-            f"Only 1 of {len(optimum.objectives)} starts reached the best value, so there may be a better "
-            "one. Raise restarts."
-        )
-    if len(rows := np.flatnonzero(optimum.undetermined)):
-        notices.append(
-            f"The estimate is undetermined in {counted(len(rows), 'row')}, where no value fits the data "
-            f"better than another: {listing(map(problem.layout.describe_row, rows.tolist()), most=4)}."
-        )
-    return notices
 
 
 def _allowed(theta: Floats, problem: Problem) -> Floats:

@@ -1,9 +1,10 @@
-"""Two small published data sets, restated as counts for the demo."""
+"""Small published data sets and networks, restated as figures with their credit."""
 
 import itertools
 from typing import Any
 
-from dirinet.core.network import Network
+from dirinet._network import Network
+from dirinet.core.validate import one_of
 
 TITANIC = "Class -> Survived, Sex -> Survived, Age -> Survived"
 
@@ -36,3 +37,35 @@ def two_bags() -> tuple[Network, dict[str, list[Any]]]:
     model = Network([("Bag", name) for name in _SWEETS], {"Bag": 2, **_SWEETS}, hidden=["Bag"])
     rows = zip(*itertools.product(*_SWEETS.values()), strict=True)
     return model, {**dict(zip(_SWEETS, map(list, rows), strict=True)), "Freq": list(_SWEET_COUNTS)}
+
+
+def asia() -> Network:
+    """From Lauritzen and Spiegelhalter, Journal of the Royal Statistical Society B 50(2), 1988."""
+    structure = (
+        "[asia][tub|asia][smoke][lung|smoke][bronc|smoke][either|lung:tub][xray|either][dysp|bronc:either]"
+    )
+    chances: dict[str, list[float]] = {
+        "asia": [0.01],
+        "tub": [0.05, 0.01],
+        "smoke": [0.5],
+        "lung": [0.1, 0.01],
+        "bronc": [0.6, 0.3],
+        "either": [1, 1, 1, 0],
+        "xray": [0.98, 0.05],
+        "dysp": [0.9, 0.8, 0.7, 0.1],
+    }
+    tables = {name: [[p, round(1 - p, 2)] for p in column] for name, column in chances.items()}
+    return Network(structure, dict.fromkeys(chances, ("yes", "no")), tables=tables)
+
+
+_TABLES = {"titanic": titanic_counts, "two_bags": lambda: two_bags()[1]}
+_NETWORKS = {"asia": asia}
+
+
+def example(name: str) -> Any:
+    """A small published data set, as a pandas frame whose column Freq counts the cases; or a network."""
+    if one_of(name, [*_TABLES, *_NETWORKS], "example") in _NETWORKS:
+        return _NETWORKS[name]()
+    import pandas as pd
+
+    return pd.DataFrame(_TABLES[name]())

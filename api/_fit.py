@@ -3,11 +3,11 @@
 from typing import Any, Unpack
 
 from dirinet._kinds import prepare_any
-from dirinet._learning import learn
 from dirinet._posterior import Posterior
-from dirinet._solve import checked_sampling
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.fitting import learn
+from dirinet.learning.solve import checked_sampling
 
 
 def fit(

@@ -10,14 +10,14 @@ import numpy as np
 from dirinet._inputs import as_network
 from dirinet.analytic.hypotheses import bits, posterior, prediction, running_log_likelihoods
 from dirinet.core.arrays import Floats, log, log_sum_exp
-from dirinet.core.case_inference import CaseLikelihoods
-from dirinet.core.cases import Cases, concatenate, counted
+from dirinet.core.data.case_inference import CaseLikelihoods
+from dirinet.core.data.cases import Cases, concatenate
 from dirinet.core.engine.queries import ImpossibleEvidence, Question
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.fitted import Evidence
-from dirinet.core.matching import theta_in
-from dirinet.core.network import Network
-from dirinet.core.text import text_table
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Evidence
+from dirinet.core.priors.matching import theta_in
+from dirinet.core.text import counted, text_table
 from dirinet.core.validate import Seed, by_state, generator, probability_rows, whole_number
 from dirinet.formats.tables import Reading, read_cases
 

@@ -2,30 +2,20 @@
 
 import os
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NoReturn, Unpack
 
 from dirinet.core.arrays import Bools
-from dirinet.core.case_inference import refuse_impossible
-from dirinet.core.cases import Cases, DataSummary
+from dirinet.core.data.case_inference import refuse_impossible
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.matching import with_states_of
-from dirinet.core.network import Network
-from dirinet.core.priors import BDe, Expert, as_prior
-from dirinet.core.problem import Problem
-from dirinet.core.reduction import reduce_cases
-from dirinet.core.resolution import network_prior
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.building import RULED_OUT_BY_PRIOR, ImpossibleData, problem_for
+from dirinet.core.posterior.fitted import Prepared
+from dirinet.core.priors.matching import with_states_of
+from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import Reading, reduce_data
-
-
-class Prepared(NamedTuple):
-    model: Any
-    """A network or a hidden Markov model, with all its states and cut points."""
-    problem: Problem
-    prior_name: str
-    summary: DataSummary
-    cases: Cases | None
-    """None if there were too many to keep."""
 
 
 def as_network(model: Any) -> Network:
@@ -53,10 +43,10 @@ def prepare(
         network._layout  # noqa: B018  (a table past the limit is refused before any data is read)
     reducer = partial(reduce_cases, keep_barren=keep_barren)
     network, reduction, summary, cases = reduce_data(data, network, reducer, **reading)
-    rows, prior_name = network_prior(network, prior)
-    problem = Problem(network._layout, rows, reduction, network.hidden)
-    if not rows.possible.all() and not problem.is_possible:
-        raise_impossible(network, data, cases, rows.possible, **reading)
+    try:
+        problem, prior_name = problem_for(network, reduction, prior, cases)
+    except ImpossibleData as error:
+        raise_impossible(network, data, None, error.possible, **reading)
     return Prepared(network, problem, prior_name, summary, cases)
 
 
@@ -65,9 +55,9 @@ def raise_impossible(
     data: Any,
     cases: Cases | None,
     possible: Bools,
-    cause: str = "the fixed rows and structural zeros of the prior",
+    cause: str = RULED_OUT_BY_PRIOR,
     **reading: Unpack[Reading],
-) -> None:
+) -> NoReturn:
     """Name the case that needs a cell which is not `possible`, reading the data again if it was not kept."""
     refuse = partial(refuse_impossible, possible=possible, cause=cause)
     if cases is None:

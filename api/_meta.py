@@ -5,14 +5,16 @@ from typing import Any, Unpack
 import numpy as np
 
 from dirinet._inputs import as_network
+from dirinet._network import public
 from dirinet.analytic.meta import build_meta_network, copy_name
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
+from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
-from dirinet.core.resolution import network_prior
+from dirinet.core.network.model import Network
+from dirinet.core.priors.resolution import network_prior
 from dirinet.core.validate import whole_number
-from dirinet.formats.tables import Encoded, Reading, read_cases
+from dirinet.formats.tables import Reading, read_cases
 
 
 def meta_network(
@@ -32,7 +34,7 @@ def meta_network(
         if len(cases) != n:
             raise DirinetError(f"The meta network has {n} copies, but the data has {len(cases)} cases.")
         codes = cases.codes
-    return build_meta_network(network, network_prior(network, prior)[0], codes)
+    return public(build_meta_network(network, network_prior(network, prior)[0], codes))
 
 
 def meta_evidence(model: Any, data: Any, **reading: Unpack[Reading]) -> dict[str, str]:

@@ -1,65 +1,68 @@
 """`Posterior`: the public front of a fit. The work is in the modules that it calls."""
 
+from dataclasses import replace
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet import _learning, _prediction, _tables
-from dirinet._answer import Answer
-from dirinet._evidence import log_evidence
-from dirinet._hmm_posterior import SequenceAnswers
+from dirinet import _prediction, _tables
+from dirinet._answer import Answer, ask
+from dirinet._arviz import ArvizExport
 from dirinet._kinds import kind_of
-from dirinet._solve import checked_sampling
-from dirinet.core.answers import evaluate
+from dirinet._network import public
+from dirinet._sequences.posterior import SequenceAnswers
+from dirinet.analytic.em import notices_about
+from dirinet.analytic.exact import solution_of
+from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
-from dirinet.core.block_plan import Plan, plan_of
-from dirinet.core.engine.queries import Question
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.fitted import Evidence, Fitted
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.block_plan import SolutionPlan, plan_of
+from dirinet.core.posterior.fitted import Evidence, Fitted
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
+from dirinet.learning import fitting
+from dirinet.learning.evidence import log_evidence
+from dirinet.learning.solve import checked_sampling
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
     from dirinet.reports.trust.fit_check import FitCheck
 
 _MOST_CELLS_SHOWN = 200
-_NEGLIGIBLE_VARIANCE, _LEAST_STRENGTH = 1e-50, 1e-9
-"""A strength of 0 means a fixed row, so it goes to rows that are certain, and never to the least certain."""
 
 
-class Posterior(SequenceAnswers):
+class Posterior(SequenceAnswers, ArvizExport):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._product = fitted, fitted.product
+        self._fitted, self._solution = fitted, fitted.solution
 
     # How it was made
 
-    @property
+    @cached_property
     def model(self) -> Any:
         """The `Network` or `HMM` that was fitted, with all its states and cut points."""
-        return self._fitted.model
+        return public(self._fitted.model)
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> SolutionPlan:
         """How each block of rows was solved: `.variables`, `.rows`, `.method`, `.reason`, `.memory_bytes`."""
-        return plan_of(self._product)
+        return plan_of(self._solution)
 
     @property
     def is_exact(self) -> bool:
         """Whether no block needed MCMC."""
-        return self._product.sampled is None
+        return self._fitted.is_exact
 
     @property
     def converged(self) -> bool:
         """False if a sampler stopped with poor diagnostics."""
-        return self._product.sampled is None or self._product.sampled.converged
+        return self._fitted.converged
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -73,36 +76,28 @@ class Posterior(SequenceAnswers):
 
         With gaps, `count` is the expected number of cases. `.attrs["prior_only"]` lists rows with no data.
         """
-        return _tables.table_frame(self._product, self._product.layout.table(name), prob)
+        return _tables.table_frame(self._solution, self._solution.layout.table(name), prob)
 
     def exponents(self, name: str) -> "pd.Series":
         """The exponents of a table whose posterior is Dirichlet; NaN on fixed rows."""
-        return _tables.exponents(self._product, self._product.layout.table(name))
+        return _tables.exponents(self._solution, self._solution.layout.table(name))
 
     def candidates(self, name: str) -> "pd.DataFrame":
         """The prior and posterior probability of each candidate `p` in a table's finite rows."""
-        return _tables.candidates_frame(self._product, self._product.layout.table(name))
+        return _tables.candidates_frame(self._solution, self._solution.layout.table(name))
 
     def mean_network(self) -> Network:
         """The Bayesian estimates, with each row's strength: the Dirichlet total that has its variance.
 
         The posterior of an `HMM` gives an `HMM` here and in `mode_network`.
         """
-        product, rows = self._product, self._fitted.problem.prior
-        spread, variance = rows.sums(product.mean * (1 - product.mean)), rows.sums(product.variance)
-        uncertain = variance > _NEGLIGIBLE_VARIANCE
-        matched = np.maximum(spread / np.where(uncertain, variance, 1) - 1, _LEAST_STRENGTH) * uncertain
-        exact = product.conjugate.sums(product.conjugate.alpha)
-        strengths = np.where(exact > 0, exact, matched)
-        by_table = {table.name: strengths[table.rows] for table in product.layout.tables}
-        return self.model._with_theta(product.mean, by_table)
+        return public(fitting.mean_model(self._fitted))
 
     def mode_network(self) -> Network:
         """The MAP estimates. With gaps, the mode that EM reaches from the mean."""
-        from dirinet._estimate import notices_about
         from dirinet.analytic.em import maximize
 
-        optimum = maximize(self._fitted.problem, "map", generator(0), start=self._product.mean)
+        optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean)
         for notice in notices_about(optimum, self._fitted.problem):
             notify(notice)
         return self.model._with_theta(optimum.point.theta)
@@ -111,7 +106,7 @@ class Posterior(SequenceAnswers):
         """The log posterior density at a network's tables; a finite row contributes its probability."""
         from dirinet.analytic.exact import exact_posterior, log_density
 
-        exact = self._product if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
+        exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
         kind = kind_of(self.model)
         return log_density(exact, kind.theta_in(kind.as_model(network), self.model, "the network"))
 
@@ -131,15 +126,7 @@ class Posterior(SequenceAnswers):
         Each part is a dict from variables to states, where a list of states means any of them. `event`
         may also be the whole question as text: "lung=yes | xray=yes, do(smoke=no)".
         """
-        question = Question.about(self._fitted.network, event, given, do)
-        values = evaluate(question, self._product)
-        if values.prior_share > 0.499:
-            notify(values.notes[0])
-        if not self.converged:
-            values = values._replace(
-                notes=(*values.notes, "The sampler did not converge; see the fit's notes.")
-            )
-        return Answer(str(question), values, self._fitted, question)
+        return ask(self._fitted, event, given, do)
 
     def predict(
         self,
@@ -189,8 +176,7 @@ class Posterior(SequenceAnswers):
         """
         from dirinet._trust import check_fit
 
-        self._fitted.network  # noqa: B018  (an HMM is refused)
-        return check_fit(self, data, replicates=replicates, max_cases=max_cases, seed=seed, **reading)
+        return check_fit(self._fitted, data, replicates=replicates, max_cases=max_cases, seed=seed, **reading)
 
     # More data
 
@@ -212,9 +198,15 @@ class Posterior(SequenceAnswers):
             raise DirinetError(f"fade must be a number from 0 to 1, not {fade!r}.")
         old = self._fitted.sampling
         sampling = checked_sampling(*old._replace(method=method or old.method))
-        return Posterior(
-            _learning.updated(self._fitted, data, float(fade), sampling, generator(seed), **reading)
-        )
+        if reading.get("bins"):
+            raise DirinetError("An update keeps the bins of the first fit. Leave `bins` out.")
+        fitted, kind = self._fitted, kind_of(self.model)
+        possible = fitted.problem.prior.possible
+        model, reduction, summary, cases = kind.reduce(fitted.model, data, possible, **reading)
+        if not replace(fitted.problem, data=reduction).is_possible:
+            kind.raise_impossible(model, data, cases, possible, **reading)
+        both = fitting.joined(fitting.faded(fitted, float(fade)), reduction, summary, cases)
+        return Posterior(fitting.learn(both, sampling, generator(seed)))
 
     def merge(self, other: "Posterior", *, seed: Seed = None) -> "Posterior":
         """The posterior given the cases of both, which must have the same model and prior."""
@@ -222,15 +214,9 @@ class Posterior(SequenceAnswers):
             raise DirinetError(
                 f"Only another Posterior can be merged, not {other!r:.60}. For data, use `update`."
             )
-        return Posterior(_learning.merged([self._fitted, other._fitted], generator(seed)))
+        return Posterior(fitting.merged([self._fitted, other._fitted], generator(seed)))
 
     # Output
-
-    def to_arviz(self) -> "xr.DataTree":
-        """The draws, as the variable `theta` over a dimension `cell` with labels like "S=F | H=T"."""
-        from dirinet.formats.arviz_tree import arviz_tree
-
-        return arviz_tree(self._product)
 
     def report(
         self,
@@ -257,7 +243,7 @@ class Posterior(SequenceAnswers):
             "seed": seed,
             **reading,
         }
-        write_report(self, path, questions=questions, title=title, data=data, **options)
+        write_report(self._fitted, path, questions=questions, title=title, data=data, **options)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, whole or not at all, which `load` and ArviZ open."""
@@ -281,17 +267,17 @@ class Posterior(SequenceAnswers):
         html = (
             f"<p><b>Posterior</b><br>{'<br>'.join(map(escape, self._lines()))}</p>{self.model._repr_html_()}"
         )
-        if self._product.layout.n_cells > _MOST_CELLS_SHOWN:
+        if self._solution.layout.n_cells > _MOST_CELLS_SHOWN:
             return html + "<p>See <code>.table(name)</code> for each table.</p>"
         tables = (
-            self.table(name).to_html(float_format="{:.4g}".format) for name in self._product.layout.names
+            self.table(name).to_html(float_format="{:.4g}".format) for name in self._solution.layout.names
         )
         return html + "<p>Intervals are 95% and equal-tailed.</p>" + "".join(tables)
 
 
 def load(path: PathLike) -> Posterior:
     """Open a posterior that `Posterior.save` wrote, in this or any earlier version."""
-    from dirinet._hmm import HMM
-    from dirinet.formats.posterior_file import load_fitted
+    from dirinet._sequences.hmm import HMM
+    from dirinet.formats.posterior_file import ClosedForms, load_fitted
 
-    return Posterior(load_fitted(path, HMM))
+    return Posterior(load_fitted(path, ClosedForms(solution_of, mixture_of), HMM))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet.core import prediction
 from dirinet.core.arrays import Ints
-from dirinet.core.cases import GAP, Cases
-from dirinet.core.fitted import Fitted
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
+from dirinet.core.posterior import prediction
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 
@@ -32,7 +32,7 @@ def predict(
     model, tails = fitted.network, None if interval is None else interval_tails(interval)
     target = model._name(target)
     cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
-    result = prediction.predict(model, fitted.product, cases, model._position(target), tails)
+    result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
     names, values = list(model.states(target)), [result.probabilities]
     if result.bounds is not None:
         names += [f"{state} {end}" for end in ("lower", "upper") for state in model.states(target)]
@@ -54,7 +54,7 @@ def impute(
     rows, single = _one_case_a_row(cases)
     enforce("memory_bytes", n * len(rows) * (4 * len(model.variables) + 16), f"Making {n:,} imputations")
     frames = []
-    for codes in prediction.impute(model, fitted.product, single, n, rng):
+    for codes in prediction.impute(model, fitted.solution, single, n, rng):
         kept, weights = _regrouped(rows, codes, single)
         frame = table.iloc[rows[kept]].copy()
         for name, line in zip(model.variables, codes[:, kept], strict=True):
@@ -73,7 +73,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
 
     model = fitted.network
     cases = read_cases(data, model, **reading).cases
-    found = prediction.gap_probabilities(model, fitted.product, cases, draws)
+    found = prediction.gap_probabilities(model, fitted.solution, cases, draws)
     states = np.array([state for name in model.variables for state in model.states(name)], object)
     firsts = np.cumsum(model._families.n_states) - model._families.n_states
     return pd.DataFrame(

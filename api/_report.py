@@ -2,29 +2,28 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
 from dirinet import _trust
-from dirinet._answer import Answer
-from dirinet._kinds import kind_of
-from dirinet._sensitivity import sensitivities
-from dirinet.analytic.trust.fit import NothingToCheck
-from dirinet.analytic.trust.pairs import pair_work
+from dirinet._answer import Answer, ask, sensitivities
+from dirinet._sequences import report as sequences
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.cases import counted
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
-from dirinet.core.question_text import answer_text
+from dirinet.core.network.model import Network
+from dirinet.core.network.question_text import answer_text
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.tables import Reading
+from dirinet.learning.trust.fit import NothingToCheck
+from dirinet.learning.trust.pairs import pair_work
 from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
 from dirinet.reports.posterior import diagnostics_section, network_sections, table_sections
 from dirinet.reports.trust.fit_check import FitCheck
 from dirinet.reports.trust.sensitivity import Sensitivity
-
-if TYPE_CHECKING:
-    from dirinet._posterior import Posterior
 
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
@@ -47,7 +46,7 @@ _FIT_GUIDE = (
 
 
 def write_report(
-    posterior: "Posterior",
+    fitted: Fitted,
     path: PathLike,
     *,
     questions: Any = (),
@@ -61,10 +60,9 @@ def write_report(
     **reading: Unpack[Reading],
 ) -> None:
     """`before` and `after` are sections for the start and the end. See `Posterior.report` for the rest."""
-    fitted = posterior._fitted
-    if own := kind_of(fitted.model).write_report:
-        return own(posterior, path, questions, title, data, before, after, **reading)
-    rng = generator(fitted.product.entropy if seed is None else seed)
+    if not isinstance(fitted.model, Network):
+        return sequences.write_report(fitted, path, questions, title, data, before, after, **reading)
+    rng = generator(fitted.solution.entropy if seed is None else seed)
     _trust.refuse_reading_without_data(data, reading)
     if data is not None and not check_fit:
         raise DirinetError(
@@ -72,78 +70,77 @@ def write_report(
         )
     with replacing(path) as scratch:
         scratch.touch()  # a path that cannot be written fails before the long work
-        answers = answers_to(posterior, questions)
-        checked = _checked_fit(posterior, data, rng, **reading) if check_fit else None
+        answers = answers_to(fitted, questions)
+        checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
         sections = [
             *before,
-            *_opening(posterior, answers, moved, checked),
+            *_opening(fitted, answers, moved, checked),
             *network_sections(fitted),
-            *table_sections(fitted.product),
+            *table_sections(fitted.solution),
             *_analyses(answers, moved, checked),
-            diagnostics_section(fitted.product),
+            diagnostics_section(fitted.solution),
             *after,
         ]
         subtitle = (
             f"{counted(len(fitted.model.variables), 'variable')}, learned from "
             f"{counted(fitted.summary.cases, 'case')}. Prior: {fitted.prior_name}. "
-            f"The posterior is {'exact' if posterior.is_exact else 'sampled'}."
+            f"The posterior is {'exact' if fitted.is_exact else 'sampled'}."
         )
         scratch.write_bytes(page_bytes(str(title or "Bayesian network report"), sections, subtitle))
 
 
-def answers_to(posterior: "Posterior", questions: Any) -> dict[str, Answer]:
+def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
     """The answers by title. Text is a question, or "P(...) / P(...)" or "P(...) - P(...)"."""
     if isinstance(questions, str | Answer) or not isinstance(questions, Iterable):
         questions = () if questions is None else [questions]
     titled = questions.items() if isinstance(questions, Mapping) else ((None, q) for q in questions)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DirinetWarning)  # the page shows each answer's notes
-        answers = [(title, _answer(posterior, question)) for title, question in titled]
+        answers = [(title, _answer(fitted, question)) for title, question in titled]
     return {str(title or answer._label): answer for title, answer in answers}
 
 
-def _answer(posterior: "Posterior", question: Any) -> Answer:
+def _answer(fitted: Fitted, question: Any) -> Answer:
     if isinstance(question, Answer):
-        if question._source is not posterior._fitted:
+        if question._source is not fitted:
             raise DirinetError(f"{question._label} is an answer of another posterior. Ask it of this one.")
         return question
     if not isinstance(question, str):
         raise DirinetError(
             f'A question is an answer from `query`, or text like "B=b | A=a", not {question!r:.80}.'
         )
-    answer: Answer = answer_text(posterior.query, question)
+    answer: Answer = answer_text(partial(ask, fitted), question)
     return answer
 
 
 def _checked_fit(
-    posterior: "Posterior", data: Any, rng: np.random.Generator, **reading: Unpack[Reading]
+    fitted: Fitted, data: Any, rng: np.random.Generator, **reading: Unpack[Reading]
 ) -> FitCheck | str:
     """The checks, or why there are none. Cases that the user gives are always checked."""
-    fitted = posterior._fitted
     if data is not None:
-        return _trust.check_fit(posterior, data, seed=rng, **reading)
+        return _trust.check_fit(fitted, data, seed=rng, **reading)
     if fitted.cases is None:
         return "The posterior does not hold its cases. Give them to the report as `data=`, or with `--data`."
-    if pair_work(fitted.model, fitted.summary.cases) > _MOST_PAIR_WORK:
+    if pair_work(fitted.network, fitted.summary.cases) > _MOST_PAIR_WORK:
         return (
             "That takes long for so large a network. To do it, give the cases as `data=`, or with `--data`."
         )
     try:
-        return _trust.check_fit(posterior, seed=rng)
+        return _trust.check_fit(fitted, seed=rng)
     except (NothingToCheck, LimitError) as error:
         return str(error)
 
 
 def _opening(
-    posterior: "Posterior",
+    fitted: Fitted,
     answers: Mapping[str, Answer],
     moved: Sequence[Sensitivity],
     checked: FitCheck | str | None,
 ) -> list[Section]:
     """The answers, with every warning that a reader who goes no further should see."""
     parts: list[Part] = []
-    if not posterior.converged:
+    if not fitted.converged:
         parts.append(
             Notice("The chains have not converged, so sampled figures may be wrong. See Diagnostics.", "bad")
         )
@@ -188,6 +185,6 @@ def _analyses(
 
 def _explained(answer: Answer) -> list[Part]:
     try:
-        return _trust.explain(answer)._parts(linked=True)
+        return answer.explain()._parts(linked=True)
     except DirinetError as error:
         return [Notice(str(error), "info")]

@@ -1,40 +1,21 @@
-"""How far to trust an answer: the work behind `explain`, `sensitivity` and `check_fit`."""
+"""The arguments of `check_fit`, which the report shares."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
-from dirinet._answer import Answer
-from dirinet._sensitivity import sensitivities
-from dirinet.analytic.trust import fit
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.reports.trust.explanation import Explanation
+from dirinet.learning.trust import fit
 from dirinet.reports.trust.fit_check import FitCheck
-from dirinet.reports.trust.sensitivity import Sensitivity
-
-if TYPE_CHECKING:
-    from dirinet._posterior import Posterior
 
 _FEWEST_REPLICATES = 100
 """With fewer, no pair could reach the level at which it fails."""
 
 
-def explain(answer: Answer) -> Explanation:
-    product = answer._fitted.product
-    assert answer._expression is not None  # `_fitted` refuses any other answer
-    return Explanation(answer._label, answer._expression, answer.draws, product)
-
-
-def sensitivity(answer: Answer, *, priors: Any = None, prob: float = 0.95, seed: Seed = None) -> Sensitivity:
-    (result,) = sensitivities([answer], priors, prob, generator(seed))
-    if result.verdict == "decisive":
-        notify(f"{answer._label}: {result._summary()}")
-    return result
-
-
 def check_fit(
-    posterior: "Posterior",
+    fitted: Fitted,
     data: Any = None,
     *,
     replicates: int = fit.REPLICATES,
@@ -42,11 +23,11 @@ def check_fit(
     seed: Seed = None,
     **reading: Unpack[Reading],
 ) -> FitCheck:
-    fitted, rng = posterior._fitted, generator(seed)
+    network, rng = fitted.network, generator(seed)
     replicates = whole_number(replicates, "replicates", least=_FEWEST_REPLICATES)
     max_cases = whole_number(max_cases, "max_cases")
     refuse_reading_without_data(data, reading)
-    cases = fitted.cases if data is None else read_cases(data, fitted.model, **reading).cases
+    cases = fitted.cases if data is None else read_cases(data, network, **reading).cases
     if cases is None:
         raise DirinetError(
             "This posterior does not hold its cases: it was loaded, or they were too many to keep. "

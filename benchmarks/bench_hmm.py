@@ -9,7 +9,7 @@ import numpy as np
 import dirinet as dn
 from benchmarks.harness import Result, best_time, speedup
 from dirinet._kinds import prepare_any
-from dirinet.analytic.maximization import Maximizer
+from dirinet.analytic.maximization import MaximumLikelihood
 from dirinet.core.arrays import Floats, Ints
 
 STEPS, STATES, SYMBOLS = 1_000_000, 8, 20
@@ -21,7 +21,7 @@ def run() -> Iterator[Result]:
     symbols = _random_model(rng).simulate(STEPS, seed=rng)["symbol"].cat.codes.to_numpy().astype(np.int64)
     start = _random_model(rng)
     problem = prepare_any(dn.HMM(STATES, range(SYMBOLS)), [symbols], None).problem
-    maximizer, log_theta = Maximizer(problem.prior, "ml"), np.log(start._theta)
+    maximizer, log_theta = MaximumLikelihood(problem.prior), np.log(start._theta)
 
     def one_pass() -> Floats:
         return maximizer(problem.data.expected_counts(log_theta)[1])

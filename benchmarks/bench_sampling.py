@@ -14,7 +14,7 @@ import numpy as np
 import dirinet as dn
 from benchmarks.harness import DATA, Result, best_time, seconds, speedup
 from dirinet._inputs import prepare
-from dirinet.analytic.maximization import Maximizer
+from dirinet.analytic.maximization import MaximumLikelihood
 
 
 class Fit(NamedTuple):
@@ -72,9 +72,9 @@ def first_fit(name: str, n: int, share: float) -> Fit:
     posterior = dn.fit(network, frame, prior=dn.Uniform(), seed=3)
     taken, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    from dirinet.models.diagnostics import diagnose
+    from dirinet.models.samplers.diagnostics import diagnose
 
-    found = diagnose(posterior._fitted.product.sampled.log_theta)
+    found = diagnose(posterior._fitted.solution.sampled.log_theta)
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
     return Fit(taken, megabytes, float(np.nanmin([found.ess_bulk, found.ess_tail])), posterior.converged)
 
@@ -82,7 +82,7 @@ def first_fit(name: str, n: int, share: float) -> Fit:
 def em_step() -> float:
     """An E step and an M step, on data that is already reduced."""
     problem = prepare(*with_gaps("alarm", 10_000, 0.1)).problem
-    maximizer, log_theta = Maximizer(problem.prior, "ml"), np.log(problem.prior.mean)
+    maximizer, log_theta = MaximumLikelihood(problem.prior), np.log(problem.prior.centre)
     return best_time(lambda: maximizer(problem.data.expected_counts(log_theta)[1]), 20)
 
 

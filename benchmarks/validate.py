@@ -15,19 +15,20 @@ import pandas as pd
 from dirinet._calibrate import calibrate
 from dirinet._check import check
 from dirinet._examples import TITANIC, titanic_counts, two_bags
-from dirinet._hmm import HMM
 from dirinet._inputs import prepare
+from dirinet._sequences.hmm import HMM
+from dirinet.analytic import rows as closed_forms
+from dirinet.analytic.exact import solution_of
+from dirinet.analytic.mixture import mixture_of
 from dirinet.core.arrays import log_sum_exp
 from dirinet.core.atomic import replacing
-from dirinet.core.blocks import Mixture
-from dirinet.core.fitted import Sampling
-from dirinet.core.network import Network
-from dirinet.core.priors import BDeu, Prior, Uniform
-from dirinet.core.product import Product
-from dirinet.core.row_priors import Candidates, Dirichlet, Fixed, Hierarchical
-from dirinet.core.rows import Kind, Rows
-from dirinet.models.sampling import sample
-from dirinet.reports.checking.verdict import SAMPLERS, Outcome, judge
+from dirinet.core.network.model import Network
+from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical
+from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.core.priors.whole import BDeu, Prior, Uniform
+from dirinet.learning.checking.verdict import SAMPLERS, Outcome, compare_runs
+from dirinet.models.samplers.sampling import sample
 
 PAGE = Path(__file__).resolve().parents[1] / "reports" / "VALIDATION.md"
 SEED = 1
@@ -110,16 +111,20 @@ def hierarchical(points: int = 80) -> Outcome:
     middles = (np.arange(points) + 0.5) / points
     mean, deviate = (axis.ravel() for axis in np.meshgrid(middles, 12 * middles - 6))
     alpha = np.tile([mean, 1 - mean], (len(pool.rows), 1)) * pool.strength * np.exp(pool.spread * deviate)
-    prior = Rows(
+    prior = RowDistributions(
         np.arange(0, len(cells) + 1, 2), np.full(len(pool.rows), Kind.DIRICHLET), alpha, np.zeros(len(cells))
     )
     counts = np.repeat(problem.data.counts[cells, None], len(mean), axis=1)
-    log_weights = prior.log_evidence(counts).sum(axis=0) - deviate**2 / 2
-    mixture = Mixture(
-        cells, prior.updated(counts), np.exp(log_weights - log_sum_exp(log_weights)), np.nan, "mixture"
+    log_weights = closed_forms.log_marginal_likelihood(prior, counts).sum(axis=0) - deviate**2 / 2
+    mixture = mixture_of(
+        cells,
+        closed_forms.posterior(prior, counts),
+        np.exp(log_weights - log_sum_exp(log_weights)),
+        np.nan,
+        "mixture",
     )
     runs = {method: sample(problem, Sampling(method), rng) for method in ("nuts", "gibbs")}
-    return judge(Product(problem, [mixture], SEED, 4, 1000), runs, rng)
+    return compare_runs(solution_of(problem, [mixture], SEED, 4, 1000), runs, rng)
 
 
 def check_lines(name: str, outcome: Outcome) -> Iterator[dict[str, str]]:

@@ -1,5 +1,6 @@
 """Array types and the few array helpers that every layer shares."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.integer[Any]]
 type Bools = NDArray[np.bool_]
+
+VALUES_AT_ONCE = 2_000_000
 
 
 def frozen[A: np.ndarray](array: A) -> A:
@@ -44,3 +47,14 @@ def weighted_log(counts: Floats, log_theta: Floats) -> Floats:
     """Σ counts · log θ over the first axis, taking 0 · log 0 as 0."""
     seen = counts != 0
     return np.einsum("c,c...->...", counts[seen], log_theta[seen])
+
+
+def with_axes_of[A: np.ndarray](batch: np.ndarray, values: A) -> A:
+    """`values` with axes of length 1 appended, so that it broadcasts along the last axes of `batch`."""
+    return values[(..., *[None] * (batch.ndim - values.ndim))]  # type: ignore[return-value]
+
+
+def chunks(n: int, values_each: float) -> Iterator[Ints]:
+    """The numbers below `n` in consecutive runs, each of which needs about `VALUES_AT_ONCE` values."""
+    step = max(1, int(VALUES_AT_ONCE // max(values_each, 1)))
+    return (np.arange(first, min(first + step, n)) for first in range(0, n, step))

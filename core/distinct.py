@@ -1,9 +1,9 @@
 """Finding equal sequences of integers with a hash table: cases, pieces, shapes of pieces."""
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Ints
+from dirinet.core.kernels import kernel
 
 
 def distinct_columns(matrix: Ints) -> tuple[Ints, Ints]:
@@ -15,7 +15,7 @@ def distinct_columns(matrix: Ints) -> tuple[Ints, Ints]:
     return distinct_runs(np.arange(n + 1) * words.shape[1], words.ravel())
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def distinct_runs(starts: Ints, values: Ints) -> tuple[Ints, Ints]:
     """Group the runs `values[starts[i]:starts[i + 1]]`, numbering groups in order of first sight.
 

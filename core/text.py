@@ -35,3 +35,8 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
         for line in lines
     )
     return "\n".join("  ".join(line).rstrip() for line in padded)
+
+
+def counted(number: float, noun: str) -> str:
+    """For example "2,201 cases" or "1 case"."""
+    return f"{number:,.12g} {noun}{'' if number == 1 else 's'}"

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dirinet.core.product import Product
+from dirinet.core.posterior.solution import Solution
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def arviz_tree(product: Product) -> "xr.DataTree":
+def arviz_tree(solution: Solution) -> "xr.DataTree":
     import xarray as xr
 
-    layout, shape = product.layout, (product.chains, product.draws)
+    layout, shape = solution.layout, (solution.chains, solution.draws)
     labels = [layout.describe_cell(cell) for cell in range(layout.n_cells)]
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     attrs = {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
-    theta = product.theta().T.reshape(*shape, -1)
+    theta = solution.theta().T.reshape(*shape, -1)
     posterior = xr.Dataset({"theta": (("chain", "draw", "cell"), theta)}, coords | {"cell": labels}, attrs)
     groups = {"posterior": posterior}
-    if sampled := product.sampled:
+    if sampled := solution.sampled:
         if sampled.shared:
             posterior["shared"] = (
                 ("chain", "draw", "parameter"),

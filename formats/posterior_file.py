@@ -3,21 +3,23 @@
 The names of the keys here are a stored format. A change needs a new `stored.FORMAT` and a migration.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
-from dirinet.core.blocks import Block, Draws, Mixture
-from dirinet.core.cases import DataSummary
+from dirinet.core.data.network_pieces import NetworkPieces
+from dirinet.core.data.pieces import Pieces
+from dirinet.core.data.reduction import Reduction
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
-from dirinet.core.fitted import Fitted, Sampling
-from dirinet.core.network import Network
-from dirinet.core.network_pieces import NetworkPieces
-from dirinet.core.pieces import Pieces
-from dirinet.core.problem import Problem
-from dirinet.core.product import Product
-from dirinet.core.reduction import Reduction
-from dirinet.core.rows import FiniteRow, Pool, Rows
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.blocks import Block, Draws, Mixture
+from dirinet.core.posterior.fitted import Fitted, Sampling
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.sequences.pieces import SequencePieces
@@ -33,7 +35,7 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 
 
 def save_fitted(path: PathLike, fitted: Fitted) -> None:
-    product, data, summary = fitted.product, fitted.problem.data, fitted.summary
+    solution, data, summary = fitted.solution, fitted.problem.data, fitted.summary
     document = {
         **_model_document(fitted.model),
         "prior": _rows_document(fitted.problem.prior),
@@ -41,30 +43,39 @@ def save_fitted(path: PathLike, fitted: Fitted) -> None:
         "counts": data.counts,
         "n_cases": data.n_cases,
         "pieces": [data.pieces.starts, data.pieces.tokens, data.pieces.weights],
-        "blocks": [_block_document(block) for block in product.blocks],
-        "entropy": product.entropy,
-        "chains": product.chains,
-        "draws": product.draws,
+        "blocks": [_block_document(block) for block in solution.blocks],
+        "entropy": solution.entropy,
+        "chains": solution.chains,
+        "draws": solution.draws,
         "sampling": fitted.sampling._asdict(),
         "summary": vars(summary) | {"gaps": dict(summary.gaps)},
         "notes": fitted.notes,
     }
-    write_stored(path, arviz_tree(_shortened(product)), document)
+    write_stored(path, arviz_tree(_shortened(solution)), document)
 
 
-def load_fitted(path: PathLike, hmm: type[MarkovModel] = MarkovModel) -> Fitted:
+class ClosedForms(NamedTuple):
+    """What works out again the summaries that a file does not hold."""
+
+    solution_of: Callable[[Problem, Iterable[Block], int, int, int], Solution]
+    mixture_of: Callable[[Ints, RowDistributions, Floats, float, str], Mixture]
+
+
+def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel] = MarkovModel) -> Fitted:
     """`hmm` is the class of the model, if the posterior is of a hidden Markov model."""
     document = read_stored(path)
     try:
         model, hidden, pieces, summary_type = _model(document, hmm)
         data = Reduction(document["counts"], pieces, document["n_cases"])
         problem = Problem(model._layout, _rows(document["prior"]), data, hidden)
-        blocks = map(_block, document["blocks"])
-        product = Product(problem, blocks, document["entropy"], document["chains"], document["draws"])
+        blocks = [_block(block, closed_forms) for block in document["blocks"]]
+        solution = closed_forms.solution_of(
+            problem, blocks, document["entropy"], document["chains"], document["draws"]
+        )
         summary = _summary(summary_type, **document["summary"])
         sampling = Sampling(**document["sampling"])
         return Fitted(
-            model, product, document["prior_name"], summary, sampling, None, tuple(document["notes"])
+            model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"])
         )
     except (KeyError, TypeError, IndexError) as error:
         raise damaged(path) from error
@@ -90,26 +101,24 @@ def _model(
     raise DirinetError(f"This version has no model of the kind {document['kind']!r:.40}. Upgrade dirinet.")
 
 
-def _shortened(product: Product) -> Product:
-    most = _VALUES_FOR_ARVIZ["sampled" if product.sampled else "exact"]
-    n = max(1, most // (product.layout.n_cells * product.chains))
-    if n >= product.draws:
-        return product
-    blocks = [
-        replace(
+def _shortened(solution: Solution) -> Solution:
+    most = _VALUES_FOR_ARVIZ["sampled" if solution.sampled else "exact"]
+    n = max(1, most // (solution.layout.n_cells * solution.chains))
+    if n >= solution.draws:
+        return solution
+
+    def first_draws(block: Draws) -> Draws:
+        return replace(
             block,
             log_theta=block.log_theta[..., :n],
             stats={name: values[:, :n] for name, values in block.stats.items()},
             shared={name: values[:, :n] for name, values in block.shared.items()},
         )
-        if isinstance(block, Draws)
-        else block
-        for block in product.blocks
-    ]
-    return Product(product.problem, blocks, product.entropy, product.chains, n)
+
+    return solution.with_draws(first_draws, draws=n)
 
 
-def _rows_document(rows: Rows) -> Document:
+def _rows_document(rows: RowDistributions) -> Document:
     return {
         "starts": rows.starts,
         "kind": rows.kind,
@@ -120,10 +129,12 @@ def _rows_document(rows: Rows) -> Document:
     }
 
 
-def _rows(document: Document) -> Rows:
+def _rows(document: Document) -> RowDistributions:
     finite = {row: FiniteRow(candidates, log_weights) for row, candidates, log_weights in document["finite"]}
     pools = tuple(Pool(*pool) for pool in document["pools"])
-    return Rows(document["starts"], document["kind"], document["alpha"], document["fixed"], finite, pools)
+    return RowDistributions(
+        document["starts"], document["kind"], document["alpha"], document["fixed"], finite, pools
+    )
 
 
 def _block_document(block: Block) -> Document:
@@ -142,9 +153,9 @@ def _block_document(block: Block) -> Document:
     }
 
 
-def _block(document: Document) -> Block:
+def _block(document: Document, closed_forms: ClosedForms) -> Block:
     if "terms" in document:
-        return _mixture(document)
+        return _mixture(document, closed_forms)
     return Draws(
         document["cells"],
         document["log_theta"],
@@ -154,13 +165,13 @@ def _block(document: Document) -> Block:
         tuple(document["notes"]),
         document["stats"],
         document["shared"],
-        document["exact"] and _mixture(document["exact"]),
+        document["exact"] and _mixture(document["exact"], closed_forms),
     )
 
 
-def _mixture(document: Document) -> Mixture:
+def _mixture(document: Document, closed_forms: ClosedForms) -> Mixture:
     terms = _rows(document["terms"])
-    return Mixture(
+    return closed_forms.mixture_of(
         document["cells"], terms, document["weights"], document["log_evidence"], document["method"]
     )
 

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.arrays import Floats, log
-from dirinet.core.problem import Problem
+from dirinet.core.posterior.problem import Problem
 from dirinet.models.likelihood_op import SummedOut
 from dirinet.models.row_variables import RowGroup, named, row_groups, start_at_possible_candidates, table_dims
 

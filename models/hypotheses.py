@@ -9,13 +9,13 @@ import pytensor.tensor as pt
 from pymc.step_methods.compound import BlockedStep
 
 from dirinet.core.arrays import Floats, Ints, log
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.fitted import Sampling
-from dirinet.core.network import Network
-from dirinet.core.reduction import reduce_cases
-from dirinet.models.conditionals import choose
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Sampling
 from dirinet.models.plain import quiet_sample
+from dirinet.models.samplers.conditionals import choose
 
 _UNCOMPILED = {"mode": "FAST_COMPILE"}  # the graph is so small that compiling would take longer than running
 

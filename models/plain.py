@@ -11,25 +11,25 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from dirinet.core.alignment import aligned
 from dirinet.core.arrays import Bools, Floats, Ints, log
-from dirinet.core.blocks import Draws
-from dirinet.core.cases import GAP, Cases
-from dirinet.core.fitted import Sampling
-from dirinet.core.layout import Table
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
-from dirinet.core.problem import Problem
+from dirinet.core.network.layout import Table
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.alignment import aligned
+from dirinet.core.posterior.blocks import Draws
+from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
-from dirinet.core.reduction import reduce_cases
-from dirinet.core.rows import Rows
-from dirinet.models.convergence import judge
 from dirinet.models.row_variables import named, row_groups, start_at_possible_candidates, table_dims
+from dirinet.models.samplers.convergence import assess_convergence
 
 _REMEDY = 'Use the compact model, form="compact".'
 
 
-def plain_model(network: Network, prior: Rows, cases: Cases) -> pm.Model:
+def plain_model(network: Network, prior: RowDistributions, cases: Cases) -> pm.Model:
     """Each table is `P(name)`, and its complete cases are `cases(name)`, weighted if they have weights."""
     weights = cases.frequencies
     natural = np.ones(cases.codes.shape, bool) if cases.intervened is None else ~cases.intervened
@@ -53,7 +53,7 @@ def plain_model(network: Network, prior: Rows, cases: Cases) -> pm.Model:
     return model
 
 
-def _table(model: pm.Model, network: Network, prior: Rows, table: Table) -> Any:
+def _table(model: pm.Model, network: Network, prior: RowDistributions, table: Table) -> Any:
     name, dims, rows = named("P", table.name), table_dims(model, table), table.rows
     alpha = prior.alpha[table.cells].reshape(table.shape)
     if alpha.all() and not any(rows.start <= pool.rows[0] < rows.stop for pool in prior.pools):
@@ -84,7 +84,7 @@ def _incomplete(network: Network, tables: Mapping[str, Any], codes: Ints, natura
 
 
 def sample_plain(
-    network: Network, prior: Rows, cases: Cases, sampling: Sampling, rng: np.random.Generator
+    network: Network, prior: RowDistributions, cases: Cases, sampling: Sampling, rng: np.random.Generator
 ) -> Draws:
     """Draws of `prior.free_cells` from the plain model, by `pm.sample`. They are 1,000 a chain by default."""
     model, layout, draws = (
@@ -108,9 +108,9 @@ def sample_plain(
         for name in ("diverging", "energy")
         if name in tree.sample_stats
     }
-    verdict = judge(problem, log_theta, {}, stats.get("diverging"))
-    reason = "the plain model" + "; rows with finite priors take a discrete step" * bool(prior.finite)
-    return Draws(prior.free_cells, log_theta, "nuts", reason, verdict.converged, verdict.notes, stats)
+    convergence = assess_convergence(problem, log_theta, {}, stats.get("diverging"))
+    reason = "the plain model" + ("; rows with finite priors take a discrete step" if prior.finite else "")
+    return Draws(prior.free_cells, log_theta, "nuts", reason, convergence.converged, convergence.notes, stats)
 
 
 def quiet_sample(model: pm.Model, rng: np.random.Generator, sampling: Sampling, **options: Any) -> Any:

@@ -8,11 +8,11 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.arrays import Ints
-from dirinet.core.layout import Layout, Table
-from dirinet.core.problem import Problem
-from dirinet.core.rows import Kind, Rows
-from dirinet.models.conditionals import Conditionals
-from dirinet.models.starts import scattered
+from dirinet.core.network.layout import Layout, Table
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.models.samplers.conditionals import Conditionals
+from dirinet.models.samplers.starts import scattered
 
 
 class RowGroup(NamedTuple):
@@ -35,7 +35,9 @@ def table_dims(model: pm.Model, table: Table) -> tuple[str, ...]:
     return tuple(named("states", axis.name) for axis in table.axes)
 
 
-def row_groups(layout: Layout, prior: Rows, rows: Ints, name: Callable[[int], str]) -> Iterator[RowGroup]:
+def row_groups(
+    layout: Layout, prior: RowDistributions, rows: Ints, name: Callable[[int], str]
+) -> Iterator[RowGroup]:
     """Variables for the unknown ones among `rows`, in the model that is being built.
 
     Dirichlet rows with the same number of possible states share one variable, called `name(states)`.
@@ -61,7 +63,7 @@ def row_groups(layout: Layout, prior: Rows, rows: Ints, name: Callable[[int], st
         yield RowGroup(cells[None], pt.as_tensor(candidates)[choice][None], is_finite=True)
 
 
-def _live_cells(prior: Rows, rows: Ints) -> Ints:
+def _live_cells(prior: RowDistributions, rows: Ints) -> Ints:
     return np.flatnonzero(np.isin(prior.row_of_cell, rows) & (prior.alpha > 0)).reshape(len(rows), -1)
 
 

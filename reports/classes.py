@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.profiles import ClassCount, Profile, evidence_methods
+from dirinet.core.display.profiles import ClassCount, Profile, evidence_methods
 from dirinet.reports.figures import BLUE, COLOURS, ORANGE, new_figure
 from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Notice, Part, Picture, Section
 
@@ -89,7 +89,8 @@ def comparison_section(lines: Sequence[ClassCount]) -> Section:
             f"Marginal likelihood: {methods}.",
             formats=formats | {"entropy": ".3f", "smallest share": ".3f"},
             marks=[
-                "good" * (line is best) if line.identified and line.converged else "warning" for line in lines
+                ("good" if line is best else "") if line.identified and line.converged else "warning"
+                for line in lines
             ],
         ),
         Picture.of(comparison_figure(lines), "Both criteria on one scale. Lower is better."),

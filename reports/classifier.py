@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dirinet.core.cases import counted
-from dirinet.core.profiles import Profile, Validation
+from dirinet.core.display.profiles import Profile, Validation
+from dirinet.core.text import counted
 from dirinet.reports.classes import shares_grid
 from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
 from dirinet.reports.page import Grid, Headline, Notice, Part, Picture, Section
@@ -37,7 +37,7 @@ def validation_section(validation: Validation, classes: Sequence[str]) -> Sectio
         f"commonest class gets {validation.baseline:.1%}. Log loss {validation.log_loss:.4f}."
     )
     parts: list[Part] = [
-        *[Notice("The fit did not converge in every fold.")] * (not validation.converged),
+        *([Notice("The fit did not converge in every fold.")] if not validation.converged else []),
         Headline("Right in cross-validation", f"{validation.accuracy:.1%}", detail),
         Grid(["true class", *(f"predicted {name}" for name in classes), "share right"], rows),
         Picture.of(
@@ -74,6 +74,8 @@ def features_section(
     ax.barh(range(len(names)), [information[name] for name in names], color=BLUE, height=0.7)
     ax.set_yticks(range(len(names)), [plain(name, 40) for name in names], color=INK)
     ax.set(xlabel="mutual information with the class, in bits", ylim=(len(names) - 0.5, -0.5))
-    rest = f" These are the first {len(names)} of {len(information):,}." * (len(names) < len(information))
+    rest = (
+        f" These are the first {len(names)} of {len(information):,}." if len(names) < len(information) else ""
+    )
     bars = Picture.of(figure, f"What each feature tells about the class by itself.{rest}")
     return Section("Classes and features", _FEATURES_GUIDE, [shares_grid(shares, classes), bars, profiles])

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.cases import GAP, counted
-from dirinet.core.layout import Layout
-from dirinet.core.product import Product
+from dirinet.core.data.cases import GAP
+from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
+from dirinet.core.network.layout import Layout
+from dirinet.core.posterior.solution import Solution
 from dirinet.core.sequences.averaging import Averaged
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.diagram import LEAST_DRAWN, state_diagram
+from dirinet.core.text import counted
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
 from dirinet.reports.page import Bar, Graph, Grid, Notice, Part, Picture, Section, number_text
 
@@ -21,17 +22,17 @@ _MOST_CHANNELS, _MOST_SYMBOLS, _MOST_LABELS = 4, 30, 12
 _TAILS = (0.025, 0.975)
 
 
-def states_section(product: Product, shares: Averaged, is_unique: bool) -> Section:
+def states_section(solution: Solution, shares: Averaged, is_unique: bool) -> Section:
     """What each state emits, where it leads, and how much of the time it holds."""
-    transition = product.layout.tables[1]
-    parts: list[Part] = [Picture.of(tables_figure(product), _tables_caption(product.layout))]
+    transition = solution.layout.tables[1]
+    parts: list[Part] = [Picture.of(tables_figure(solution), _tables_caption(solution.layout))]
     if len(transition.states) > 1:
-        parts.append(_shares_grid(product, shares))
+        parts.append(_shares_grid(solution, shares))
     if not is_unique:
         parts.append(
             Notice("Some states never reach others, so the long-run shares depend on the start.", "info")
         )
-    svg = state_diagram(transition.states, product.mean[transition.cells].reshape(transition.shape))
+    svg = state_diagram(transition.states, solution.mean[transition.cells].reshape(transition.shape))
     if svg and len(transition.states) > 2:
         caption = f"Moves to another state that have a mean probability of {LEAST_DRAWN:g} or more."
         parts.append(Graph(svg, caption))
@@ -61,17 +62,19 @@ def sequences_section(layout: Layout, sequences: Sequences, smoothed: Averaged, 
     )
 
 
-def tables_figure(product: Product) -> "Figure":
+def tables_figure(solution: Solution) -> "Figure":
     """The mean transitions as a heat map, and each state's emissions with their intervals."""
-    layout = product.layout
+    layout = solution.layout
     shown = range(2, min(len(layout.tables), 2 + _MOST_CHANNELS))
     figure, axes = new_figure(
         10, 3.4, 1, 1 + len(shown), width_ratios=[1, *[1.7 / len(shown) ** 0.5] * len(shown)]
     )
     transition = layout.tables[1]
-    _draw_transitions(axes[0, 0], transition.states, product.mean[transition.cells].reshape(transition.shape))
+    _draw_transitions(
+        axes[0, 0], transition.states, solution.mean[transition.cells].reshape(transition.shape)
+    )
     for ax, table in zip(axes[0, 1:], shown, strict=True):
-        _draw_emissions(ax, product, table)
+        _draw_emissions(ax, solution, table)
     axes[0, 1].set_ylabel("probability")
     figure.legend(
         *axes[0, 1].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8.5
@@ -115,13 +118,15 @@ def _tables_caption(layout: Layout) -> str:
         len(layout.tables) > 2 + _MOST_CHANNELS,
         any(len(table.states) > _MOST_SYMBOLS for table in layout.tables[2:]),
     ]
-    return caption + " Only the first emissions are drawn; the tables below have them all." * any(many)
+    return caption + (
+        " Only the first emissions are drawn; the tables below have them all." if any(many) else ""
+    )
 
 
-def _shares_grid(product: Product, shares: Averaged) -> Grid:
-    transition = product.layout.tables[1]
+def _shares_grid(solution: Solution, shares: Averaged) -> Grid:
+    transition = solution.layout.tables[1]
     n = len(transition.states)
-    moves = product.theta(np.arange(transition.cells.start, transition.cells.stop)).reshape(n, n, -1)
+    moves = solution.theta(np.arange(transition.cells.start, transition.cells.stop)).reshape(n, n, -1)
     with np.errstate(divide="ignore", over="ignore"):
         stays = 1 / (moves * (1 - np.eye(n))[:, :, None]).sum(axis=1)
     lengths = np.quantile(stays, [_TAILS[0], 0.5, _TAILS[1]], axis=1, method="inverted_cdf").T
@@ -162,10 +167,10 @@ def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> Non
         )
 
 
-def _draw_emissions(ax: Any, product: Product, number: int) -> None:
-    table = product.layout.tables[number]
+def _draw_emissions(ax: Any, solution: Solution, number: int) -> None:
+    table = solution.layout.tables[number]
     states, symbols = table.parents[0].states[: len(COLOURS)], table.states[:_MOST_SYMBOLS]
-    summaries = np.vstack([product.mean[table.cells], product.quantiles(number, _TAILS)])
+    summaries = np.vstack([solution.mean[table.cells], solution.quantiles(number, _TAILS)])
     mean, lower, upper = summaries.reshape(3, *table.shape)[:, :, : len(symbols)]
     for i, state in enumerate(states):
         x = np.arange(len(symbols)) + 0.5 * (i - (len(states) - 1) / 2) / len(states)

@@ -21,7 +21,7 @@ def em_history(history: Floats, method: str) -> "Figure":
 
     figure, [[axes]] = new_figure(6, 3.5)
     axes.plot(history, marker="." if len(history) < 60 else None)
-    axes.set(xlabel="iteration", ylabel="log-likelihood" + " + log prior" * (method == "map"))
+    axes.set(xlabel="iteration", ylabel="log-likelihood" + (" + log prior" if method == "map" else ""))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.ticklabel_format(axis="y", useOffset=False)
     return figure

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.profiles import Profile
+from dirinet.core.display.profiles import Profile
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
 
 if TYPE_CHECKING:

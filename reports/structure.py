@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.cases import DataSummary
-from dirinet.core.drawing import Arc, graph_svg, network_svg
-from dirinet.core.network import Network
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.display.drawing import Arc, graph_svg, network_svg
+from dirinet.core.network.model import Network
 from dirinet.reports.page import Graph, Grid, Meter, Notice, Panel, Part, Picture, Section
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.kernels import kernel
+from dirinet.core.special import one_log_rising
 
 LIKELIHOOD, PER_CELL, PER_TABLE, PER_SEEN_ROWS = range(4)
 _TALLIED = 256  # whole counts below this are tallied, so that each needs one log Γ
@@ -51,7 +52,7 @@ class Walk(NamedTuple):
     scratch: Ints
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _log_alpha(rule: Rule, log_rows: float, seen_rows: int, n_states: int) -> float:
     """The logarithm of one cell's exponent."""
     if rule.kind == LIKELIHOOD:
@@ -62,7 +63,7 @@ def _log_alpha(rule: Rule, log_rows: float, seen_rows: int, n_states: int) -> fl
     return math.log(rule.strength / n_states) - spread
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _terms(rule: Rule, log_alpha: float, counts: Floats, repeats: Floats) -> float:
     """Σ repeats · term(counts); no `repeats` means one each. Γ(α) = Γ(α + 1)/α lets α underflow safely."""
     alpha = math.exp(log_alpha)
@@ -75,21 +76,20 @@ def _terms(rule: Rule, log_alpha: float, counts: Floats, repeats: Floats) -> flo
                 term = count * math.log(count)
             elif alpha < 1e5:
                 term = math.lgamma(alpha + count) + shift
-            else:  # Stirling's series, since the two log Γ would cancel
-                term = (alpha + count - 0.5) * math.log1p(count / alpha) + count * (log_alpha - 1)
-                term += (1 / (alpha + count) - 1 / alpha) / 12
+            else:  # the two log Γ would cancel
+                term = one_log_rising(alpha, count)
             total += term * repeats[i] if len(repeats) else term
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _penalty(rule: Rule, log_rows: float, n_states: int) -> float:
     if rule.kind != LIKELIHOOD or rule.strength == 0 or n_states == 1:
         return 0.0
     return rule.strength * (n_states - 1) * np.rint(math.exp(log_rows))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> float:
     """The score of a table whose rows, or at least the seen ones, lie end to end in `cells`."""
     rows, seen_rows = np.zeros(len(cells) // n_states), 0
@@ -102,7 +102,7 @@ def _score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> 
     return fit - _penalty(rule, log_rows, n_states)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, float]:
     """Each case's row, a bound on those numbers that is at most the number of cases, and log(all rows)."""
     n_cases = codes.shape[1]
@@ -125,7 +125,7 @@ def _rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, flo
     return rows, bound, log_rows
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def score_families(
     rule: Rule, codes: Ints, weights: Floats, n_states: Ints, child: int, parent_sets: Ints
 ) -> Floats:
@@ -140,7 +140,7 @@ def score_families(
     return scores
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def score_extensions(
     rule: Rule,
     codes: Ints,
@@ -177,7 +177,7 @@ def score_extensions(
     return scores
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _choose(walk: Walk, variable: int, values: Ints, n_states: int) -> None:
     """Fill line `variable` from the one above it, splitting each group by this variable's value."""
     size, slots, n_groups = walk.sizes[variable + 1], walk.scratch, 0
@@ -195,7 +195,7 @@ def _choose(walk: Walk, variable: int, values: Ints, n_states: int) -> None:
     walk.sizes[variable] = size
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _sum_out(walk: Walk, source: int, target: int) -> None:
     """Fill line `target` from line `source` above it, adding up cells that differ only in between."""
     size, slots, blocks = walk.sizes[source], walk.scratch, walk.blocks[target]
@@ -223,7 +223,7 @@ def _sum_out(walk: Walk, source: int, target: int) -> None:
     walk.sizes[target] = kept
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _tally(counts: Floats, unit: float, values: Floats, repeats: Floats) -> int:
     """List `counts`, which are in multiples of `unit`, as so many `values` with their `repeats`."""
     tally, n = np.zeros(_TALLIED, np.int64), 0
@@ -240,7 +240,7 @@ def _tally(counts: Floats, unit: float, values: Floats, repeats: Floats) -> int:
     return n
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _credit(
     rule: Rule,
     subset: int,
@@ -271,7 +271,7 @@ def _credit(
             out[v, at] += terms if is_member else -terms - _penalty(rule, log_cells, n_states[v])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def score_subsets(
     rule: Rule,
     codes: Ints,

@@ -15,10 +15,10 @@ from dirinet.analytic.structure.scores import (
     family_weights,
 )
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
-from dirinet.core.rows import Kind, Rows
+from dirinet.core.network.model import Network
+from dirinet.core.priors.rows import Kind, RowDistributions
 
 
 class Criterion(Protocol):
@@ -28,7 +28,7 @@ class Criterion(Protocol):
     def scorer(self, cases: Cases) -> Scorer:
         """Scores on these complete cases."""
 
-    def rows(self, child: int, parents: ParentSet) -> Rows:
+    def rows(self, child: int, parents: ParentSet) -> RowDistributions:
         """The prior on this family's table."""
 
 
@@ -46,12 +46,12 @@ class CountCriterion:
     def scorer(self, cases: Cases) -> Scorer:
         return CountScorer(self.rule, cases, self.n_states)
 
-    def rows(self, child: int, parents: ParentSet) -> Rows:
+    def rows(self, child: int, parents: ParentSet) -> RowDistributions:
         size, width = table_size(self.n_states, child, parents), int(self.n_states[child])
         kind, strength = self.rule
         alpha = 1.0 if kind == LIKELIHOOD else strength if kind == PER_CELL else strength / size
         kinds = np.full(size // width, Kind.DIRICHLET)
-        return Rows(np.arange(0, size + 1, width), kinds, np.full(size, alpha), np.zeros(size))
+        return RowDistributions(np.arange(0, size + 1, width), kinds, np.full(size, alpha), np.zeros(size))
 
 
 def table_size(n_states: Ints, child: int, parents: ParentSet) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.space import adjacency
 from dirinet.core.arrays import Bools
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 
 
 def compelled_arcs(graph: Graph, known: Bools | None = None) -> Bools:

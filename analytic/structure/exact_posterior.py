@@ -18,10 +18,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from dirinet.analytic.structure.scores import Graph, ParentSet, halves, members, squeeze, subset_sums
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.kernels import kernel
 from dirinet.core.progress import report_progress
 
 
@@ -134,7 +134,7 @@ def _batches(n: int) -> Iterator[tuple[int, int]]:
     return itertools.pairwise(cuts)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _root_sets(log_a: Floats, log_r: Floats, placed: int, log_scale: float) -> tuple[Ints, Floats]:
     """Every set T outside `placed`, and its signed term of R(placed) over exp(log_scale); 0 for T = ∅."""
     n, size = len(log_a), 1
@@ -157,7 +157,7 @@ def _root_sets(log_a: Floats, log_r: Floats, placed: int, log_scale: float) -> t
     return sets, terms
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _total_weights(log_a: Floats, log_r: Floats, first: int, last: int) -> None:
     """Fill `log_r[first:last]` from the entries after it."""
     for placed in range(last - 1, first - 1, -1):
@@ -172,7 +172,7 @@ def _total_weights(log_a: Floats, log_r: Floats, first: int, last: int) -> None:
         log_r[placed] = log_scale + math.log(total)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _reverse_pass(
     log_a: Floats, log_r: Floats, first: int, last: int, closed: Floats, non_descendants: Floats
 ) -> None:

@@ -6,14 +6,15 @@ the cells that it uses. A row of weight w stands for w cases, of which one is le
 
 import numpy as np
 
+from dirinet.analytic import rows as closed_forms
 from dirinet.core.arrays import Floats, log
-from dirinet.core.case_inference import family_cells
-from dirinet.core.cases import Cases
-from dirinet.core.network import Network
-from dirinet.core.rows import Rows
+from dirinet.core.data.case_inference import family_cells
+from dirinet.core.data.cases import Cases
+from dirinet.core.network.model import Network
+from dirinet.core.priors.rows import RowDistributions
 
 
-def exact_leave_one_out(network: Network, prior: Rows, counts: Floats, cases: Cases) -> Floats:
+def exact_leave_one_out(network: Network, prior: RowDistributions, counts: Floats, cases: Cases) -> Floats:
     """log P(case | all the others) for each case. Any gaps must have no observed descendant."""
     left_out, total = np.minimum(cases.frequencies, 1.0), np.zeros(len(cases))
     row_alpha, row_counts = prior.totals(prior.alpha), prior.totals(counts)
@@ -29,6 +30,8 @@ def exact_leave_one_out(network: Network, prior: Rows, counts: Floats, cases: Ca
             at = cells[here] - prior.starts[row], np.arange(len(here))
             others = np.repeat(counts[prior.cells(row), None], len(here), axis=1)
             others[at] -= removed[here]
-            means[here] = prior.select(np.array([row])).updated(others).mean[at]
+            means[here] = closed_forms.bayesian_estimate(
+                closed_forms.posterior(prior.select(np.array([row])), others)
+            )[at]
         total[users] += log(means)
     return total

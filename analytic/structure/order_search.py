@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dirinet.analytic.structure.candidates import CandidateSets, SetTable
 from dirinet.analytic.structure.scores import Graph, Scorer
 from dirinet.analytic.structure.space import GraphSpace, random_order
 from dirinet.core.arrays import Floats, Ints, starts_of
+from dirinet.core.kernels import kernel
 from dirinet.core.progress import report_progress
 
 ROUNDS = 60
@@ -124,7 +124,7 @@ def _best_sets(table: SetTable, position: Ints) -> Ints:
     return fitting[np.searchsorted(fitting, table.starts[:-1])]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _latest(parents: Ints, at: int, position: Ints) -> int:
     """The position of the last parent in a set."""
     latest = -1
@@ -135,7 +135,7 @@ def _latest(parents: Ints, at: int, position: Ints) -> int:
     return latest
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _options(table: SetTable, mentions: _Mentions, position: Ints, chosen: Ints, v: int) -> Ints:
     """The best sets, or −1, once `v` is taken out of the ordering.
 
@@ -165,7 +165,7 @@ def _options(table: SetTable, mentions: _Mentions, position: Ints, chosen: Ints,
     return options
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _move_all(
     table: SetTable,
     mentions: _Mentions,

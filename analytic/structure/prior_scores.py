@@ -8,19 +8,20 @@ from functools import lru_cache
 
 import numpy as np
 
+from dirinet.analytic import rows as closed_forms
 from dirinet.analytic.structure.counting import PER_CELL, PER_TABLE, Rule
 from dirinet.analytic.structure.criteria import state_counts, table_counts
 from dirinet.analytic.structure.scores import ParentSet, Scorer, squeeze
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.layout import Axis, Layout
-from dirinet.core.network import Network
-from dirinet.core.priors import BDeu, Jeffreys, Prior, Uniform
+from dirinet.core.network.layout import Axis, Layout
+from dirinet.core.network.model import Network
+from dirinet.core.network.row_priors import Dirichlet, Hierarchical
+from dirinet.core.priors.resolution import resolve_prior
+from dirinet.core.priors.rows import RowDistributions
+from dirinet.core.priors.whole import BDeu, Jeffreys, Prior, Uniform
 from dirinet.core.progress import report_progress
-from dirinet.core.resolution import resolve_prior
-from dirinet.core.row_priors import Dirichlet, Hierarchical
-from dirinet.core.rows import Rows
 
 
 def rule_of(prior: Prior) -> Rule | None:
@@ -63,10 +64,10 @@ class PriorCriterion:
     def scorer(self, cases: Cases) -> Scorer:
         return _PriorScorer(self, cases.distinct()[0])
 
-    def rows(self, child: int, parents: ParentSet) -> Rows:
+    def rows(self, child: int, parents: ParentSet) -> RowDistributions:
         return self._cached(child, parents)
 
-    def _resolved(self, child: int, parents: ParentSet) -> Rows:
+    def _resolved(self, child: int, parents: ParentSet) -> RowDistributions:
         axes = [self._axes[v] for v in (*parents, child)]
         return resolve_prior(Layout([(axes[-1].name, axes)]), self._priors[child], fill_undefined=True)
 
@@ -92,4 +93,4 @@ class _PriorScorer:
 
     def _score(self, child: int, parents: ParentSet) -> float:
         counts = table_counts(self._cases, self._criterion.n_states, child, parents)
-        return float(self._criterion.rows(child, parents).log_evidence(counts).sum())
+        return float(closed_forms.log_marginal_likelihood(self._criterion.rows(child, parents), counts).sum())

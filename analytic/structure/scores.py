@@ -15,7 +15,7 @@ import numpy as np
 from dirinet.analytic.structure import counting
 from dirinet.analytic.structure.counting import Departures, Rule, Walk
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.progress import report_progress
 
 type ParentSet = tuple[int, ...]

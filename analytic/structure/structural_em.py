@@ -15,10 +15,10 @@ from dirinet.analytic.structure.network_scores import problem_of, quick_score, s
 from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.arrays import log
-from dirinet.core.case_inference import GapInference
-from dirinet.core.cases import GAP, Cases
-from dirinet.core.network import Network
-from dirinet.core.priors import Prior
+from dirinet.core.data.case_inference import GapInference
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.network.model import Network
+from dirinet.core.priors.whole import Prior
 from dirinet.core.progress import report_progress
 
 MOST_ITERATIONS = 20
@@ -30,7 +30,7 @@ _MOST_COPIES = 100_000
 def structural_em(
     variables: Network,
     cases: Cases,
-    judge: Rule | Prior,
+    scoring: Rule | Prior,
     space: GraphSpace,
     search: Callable[[Cases, Graph], Graph],
     rng: np.random.Generator,
@@ -42,9 +42,9 @@ def structural_em(
     best, best_value, best_at = graph, -np.inf, 0
     for iteration in range(MOST_ITERATIONS + 1):
         network = network_of(graph, variables)
-        problem = problem_of(network, cases, judge)
+        problem = problem_of(network, cases, scoring)
         point = smoothed_estimate(problem, rng)
-        value = quick_score(problem, judge, point, rng).value + space.graph_log_prior(graph)
+        value = quick_score(problem, scoring, point, rng).value + space.graph_log_prior(graph)
         if value > best_value + 1e-3:
             best, best_value, best_at = graph, value, iteration
         report_progress("Structural EM", iteration)

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dirinet._posterior import Posterior
 from dirinet.cli.output import tell
+from dirinet.core.data.encoded import Encoded
+from dirinet.core.display.profiles import Profile
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import split_outside_quotes, unquote
-from dirinet.core.profiles import Profile
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
-from dirinet.formats.tables import Encoded, Reading, read_cases
+from dirinet.formats.tables import Reading, read_cases
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.estimators._model import ClassModel
+    from dirinet.learning.classes.model import ClassModel
 
 Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
@@ -50,7 +52,7 @@ def check_plot(path: Path | None) -> None:
 
 def save_and_plot(model: "ClassModel", output: Path | None, plot: Path | None, prob: float | None) -> None:
     if output:
-        model.posterior.save(output)
+        Posterior(model.fitted).save(output)
         tell(f"Saved the posterior to {output}.")
     if plot:
         from dirinet.estimators._presentation import profile_plot

@@ -33,7 +33,7 @@ class Run:
 
 def estimated(model: Any, data: str, reading: Mapping[str, Any], **fitting: Any) -> Run:
     from dirinet._estimate import estimate
-    from dirinet.cli.commands.estimate import estimate_json, estimate_text
+    from dirinet.cli.estimates import estimate_json, estimate_text
 
     about = {"data": rereadable(data), **reading}
     found = estimate(model, **about, **fitting)
@@ -83,7 +83,7 @@ def answers(run: Run, files: Mapping[str, Path | None], steps: int) -> dict[str,
 def answer_text(name: str, frame: "pd.DataFrame") -> str:
     flat = frame.drop(columns=["mean", "sd"], errors="ignore").reset_index()
     rows, more = flat.head(_MOST_LINES_SHOWN).itertuples(index=False), len(flat) - _MOST_LINES_SHOWN
-    rest = f"\nand {more:,} more lines: see --json or --forecast-file." * (more > 0)
+    rest = f"\nand {more:,} more lines: see --json or --forecast-file." if more > 0 else ""
     return f"{_TITLES[name]}:\n{text_table(list(flat.columns), rows, left=frame.index.nlevels)}{rest}"
 
 

@@ -111,8 +111,8 @@ def parse_model(model: str, hidden: list[str] | None = None) -> Any:
 
 def parse_prior(text: str | None, model: Any = None) -> Any:
     """The prior for --prior. `model` is the network whose tables `expert` and `bde` start from."""
-    from dirinet.core.priors import BDe, BDeu, Expert, Jeffreys, Uniform
-    from dirinet.core.row_priors import Dirichlet, Hierarchical
+    from dirinet.core.network.row_priors import Dirichlet, Hierarchical
+    from dirinet.core.priors.whole import BDe, BDeu, Expert, Jeffreys, Uniform
     from dirinet.formats.networks import read_network
 
     if text is None:

@@ -44,18 +44,18 @@ def deliver(
 def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str] | None = None) -> str:
     from dirinet._tables import table_as_text
 
-    product = posterior._product
+    solution = posterior._solution
     lines = posterior._lines()
     if posterior.is_exact:
         lines.append(f"Log marginal likelihood: {posterior.log_marginal_likelihood()}.")
-    if not tables and product.layout.n_cells > _MOST_CELLS_SHOWN:
+    if not tables and solution.layout.n_cells > _MOST_CELLS_SHOWN:
         lines.append(
-            f"The tables have {product.layout.n_cells:,} cells: see --table NAME, --json or --report."
+            f"The tables have {solution.layout.n_cells:,} cells: see --table NAME, --json or --report."
         )
         return "\n".join(lines)
     lines.append(f"Intervals are {100 * prob:g}% and equal-tailed.")
-    shown = map(product.layout.table, tables or product.layout.names)
-    return "\n\n".join(["\n".join(lines), *(table_as_text(product, table, prob) for table in shown)])
+    shown = map(solution.layout.table, tables or solution.layout.names)
+    return "\n\n".join(["\n".join(lines), *(table_as_text(solution, table, prob) for table in shown)])
 
 
 def posterior_json(
@@ -64,7 +64,7 @@ def posterior_json(
     from dirinet._tables import table_records
 
     fitted = posterior._fitted
-    shown = map(fitted.product.layout.table, tables or fitted.product.layout.names)
+    shown = map(fitted.solution.layout.table, tables or fitted.solution.layout.names)
     return {
         "data": vars(fitted.summary),
         "prior": fitted.prior_name,
@@ -75,5 +75,5 @@ def posterior_json(
         "log_marginal_likelihood": posterior.log_marginal_likelihood() if posterior.is_exact else None,
         "prob": prob,
         "interval": "equal-tailed",
-        "tables": {table.name: table_records(fitted.product, table, prob) for table in shown},
+        "tables": {table.name: table_records(fitted.solution, table, prob) for table in shown},
     }

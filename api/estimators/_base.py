@@ -9,17 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from dirinet._network import public
 from dirinet._posterior import Posterior
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import label, position
-from dirinet.core.network import Network
-from dirinet.core.priors import BDe, Expert, as_prior
+from dirinet.core.network.model import Network
+from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import FEW_VALUES, as_frame, as_own_errors, as_weights, is_measurement
-from dirinet.estimators._model import ClassModel, unused_name
-from dirinet.formats.tables import Encoded, Reading, read_cases
+from dirinet.formats.tables import Reading, read_cases
+from dirinet.learning.classes.model import ClassModel, unused_name
 
 _GROUPS_OF_A_MEASUREMENT = 4
 
@@ -35,16 +37,20 @@ class ClassEstimator(BaseEstimator):
     random_state: Any
     _names: list[str]
     _model: ClassModel
+    _posterior: Posterior
 
     @property
     def network_(self) -> Network:
         """The model with the estimated tables."""
-        return self._fitted_model().network
+        return public(self._fitted_model().network)
 
     @property
     def posterior_(self) -> Posterior:
         """The posterior over the tables. Unless the method is "bayes", it is computed when first used."""
-        return self._fitted_model().posterior
+        fitted = self._fitted_model().fitted
+        if getattr(self, "_posterior", None) is None or self._posterior._fitted is not fitted:
+            self._posterior = Posterior(fitted)
+        return self._posterior
 
     def predict_log_proba(self, X: Any) -> Floats:
         """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""

@@ -9,14 +9,14 @@ from sklearn.base import DensityMixin, clone
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
+from dirinet.core.display.profiles import ClassCount
 from dirinet.core.errors import DirinetError
-from dirinet.core.profiles import ClassCount
 from dirinet.core.validate import Seed
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.estimators._classes import STARTS, Classes, compare
-from dirinet.estimators._model import Settings, checked_settings
+from dirinet.learning.classes.latent import STARTS, Classes, compare
+from dirinet.learning.classes.model import Settings, checked_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,19 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from dirinet.core.arrays import Ints
 from dirinet.core.atomic import PathLike
-from dirinet.core.cases import Cases, DataSummary
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import find, label
-from dirinet.core.network import Network
-from dirinet.core.priors import BDe, Expert, as_prior
+from dirinet.core.network.model import Network
+from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed, positive
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_labels, as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.estimators._classifier import Classifier
-from dirinet.estimators._model import checked_settings, unused_name
-from dirinet.estimators._training import Training
 from dirinet.formats.tables.options import checked_options
+from dirinet.learning.classes.classifier import Classifier
+from dirinet.learning.classes.model import checked_settings, unused_name
+from dirinet.learning.classes.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dirinet.core.atomic import PathLike
-from dirinet.core.profiles import ClassCount, Validation
-from dirinet.estimators._model import METHOD_NAMES, ClassModel
+from dirinet.core.display.profiles import ClassCount, Validation
+from dirinet.learning.classes.model import METHOD_NAMES, ClassModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dirinet.estimators._classes import Classes
-    from dirinet.estimators._classifier import Classifier
+    from dirinet.learning.classes.classifier import Classifier
+    from dirinet.learning.classes.latent import Classes
     from dirinet.reports.page import Picture
 
 _PROB = 0.95
@@ -26,7 +26,7 @@ def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
         names.sort(key=model.model._position)
     shares = model.shares(None).estimate[:, 0]
     classes = [
-        f"{'class ' * is_latent}{name} ({share:.0%})"
+        f"{('class ' if is_latent else '')}{name} ({share:.0%})"
         for name, share in zip(model.classes, shares, strict=True)
     ]
     figure = profile_figure(model.profiles(prob, names), classes)
@@ -58,7 +58,7 @@ def classes_report(
         )
     if comparison:
         before.append(comparison_section(comparison))
-    write_report(model.posterior, path, questions=questions, title=model.title, before=before)
+    write_report(model.fitted, path, questions=questions, title=model.title, before=before)
 
 
 def classifier_report(
@@ -71,7 +71,7 @@ def classifier_report(
     before.append(
         features_section(model.shares(_PROB), model.classes, model.information, _profile_picture(model))
     )
-    write_report(model.posterior, path, questions=questions, title=model.title, before=before)
+    write_report(model.fitted, path, questions=questions, title=model.title, before=before)
 
 
 def _profile_picture(model: ClassModel) -> "Picture":

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.engine.plan import FIRST_INPUT, MAP, Program, unpack
 from dirinet.core.engine.sweep import TINY, place_of, step_of
+from dirinet.core.kernels import kernel
 
 _LANES = 128
 _WORK_CELLS = 1 << 22
@@ -27,7 +27,7 @@ def log_values(program: Program, n_pieces: int, theta: Floats, log_theta: Callab
     return values
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _run(theta: Floats, program: Program, pieces: Ints, in_logs: bool) -> Floats:
     plan = unpack(program)
     n_cells, n_draws = theta.shape

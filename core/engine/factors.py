@@ -8,7 +8,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.engine.plan import Program, Shapes, compile_plan
 from dirinet.core.engine.sweep import EXPECTED, sweep
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 
 
 class Factor(NamedTuple):

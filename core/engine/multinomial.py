@@ -3,18 +3,18 @@
 # ruff: noqa: NPY002
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Floats
+from dirinet.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def seed_kernels(seed: int) -> None:
     """Seed this thread's compiled code. NumPy's generators are not affected."""
     np.random.seed(seed)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def draw_multinomial(n: float, weights: Floats, out: Floats, start: int, stop: int) -> None:
     """Share a whole number `n` among `out[start:stop]`, at random in proportion to `weights[start:stop]`."""
     rest = 0.0
@@ -26,7 +26,7 @@ def draw_multinomial(n: float, weights: Floats, out: Floats, start: int, stop: i
         n -= out[i]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def draw_binomial(n: float, p: float) -> float:
     """How many of `n` uniform points fall below `p`, in O(log n).
 

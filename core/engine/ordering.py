@@ -1,12 +1,12 @@
 """The order in which to sum variables out."""
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Bools, Ints
+from dirinet.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def weighted_min_fill(linked: Bools, n_states: Ints) -> Ints:
     """Greedily take the variable whose removal adds the least weight of links between its neighbours.
 
@@ -43,7 +43,7 @@ def weighted_min_fill(linked: Bools, n_states: Ints) -> Ints:
     return order
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _neighbours(linked: Bools, left: Bools, v: int, near: Ints) -> int:
     count = 0
     for u in range(len(left)):

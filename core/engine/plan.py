@@ -9,12 +9,12 @@ and sums over the states to make its own message. The last message of a shape is
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from dirinet.core.arrays import Ints, starts_of
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.engine.ordering import weighted_min_fill
+from dirinet.core.kernels import kernel
 from dirinet.core.limits import current_limits, enforce
 
 type Program = NDArray[np.uint32]
@@ -75,7 +75,7 @@ def compile_plan(shapes: Shapes, shape_of_piece: Ints, bases: Ints, what: str) -
     return np.concatenate([header, *parts], dtype=np.uint32, casting="unsafe")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def unpack(program: Program) -> Plan:
     at = program
     return Plan(
@@ -90,7 +90,7 @@ def unpack(program: Program) -> Plan:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _plan_shapes(
     starts: Ints, factor_starts: Ints, variables: Ints, strides: Ints, n_states: Ints, most_cells: float
 ) -> tuple[Ints, Ints, Ints, Ints, Ints, float, int]:
@@ -184,7 +184,7 @@ def _plan_shapes(
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _order_variables(factor_starts: Ints, variables: Ints, n_states: Ints, turn_of: Ints) -> Ints:
     """The variables of one shape in elimination order. Their turns go into `turn_of`, which is −1 before."""
     present = np.empty(factor_starts[-1] - factor_starts[0], np.int64)
@@ -205,7 +205,7 @@ def _order_variables(factor_starts: Ints, variables: Ints, n_states: Ints, turn_
     return order
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _index_maps(walk_starts: Ints, walks: Ints, chosen: Ints, map_starts: Ints) -> Program:
     """The offsets that the chosen walks visit, the last axis fastest."""
     maps = np.zeros(map_starts[-1], np.uint32)

@@ -13,8 +13,8 @@ from dirinet.core.engine.factors import Factor, ancestors, compile_products, tab
 from dirinet.core.engine.plan import Program
 from dirinet.core.engine.sweep import EXPECTED, sweep
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
-from dirinet.core.question_text import format_question, parse_question
+from dirinet.core.network.model import Network
+from dirinet.core.network.question_text import format_question, parse_question
 
 type Allowed = dict[int, tuple[int, ...]]
 """For some variables, the states that they may take."""

@@ -10,7 +10,6 @@ underflow. Any other piece is done again in logarithms.
 import math
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Floats
 from dirinet.core.engine.multinomial import draw_multinomial, seed_kernels
@@ -26,13 +25,14 @@ from dirinet.core.engine.plan import (
     Program,
     unpack,
 )
+from dirinet.core.kernels import kernel
 
 TINY = 1e-200
 EXPECTED = -1
 """The seed that asks for expected counts in place of sampled ones."""
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tuple[float, Floats]:
     """Σ weight · log P(piece), and the counts of the pieces with their gaps filled in.
 
@@ -56,7 +56,7 @@ def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tu
     return total, mass[:n_cells]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def place_of(plan: Plan, piece: int, operand: int, n_cells: int) -> int:
     """Where an input of a step starts in `work`."""
     source = np.int64(plan.inputs[operand, SOURCE])
@@ -65,7 +65,7 @@ def place_of(plan: Plan, piece: int, operand: int, n_cells: int) -> int:
     return np.int64(plan.bases[plan.piece_starts[piece] + source])  # type: ignore[return-value]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
     """A step's settings and states, and where its block and its message start in `work`."""
     settings, states = np.int64(plan.steps[step, SETTINGS]), np.int64(plan.steps[step, STATES])
@@ -73,7 +73,7 @@ def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
     return settings, states, block, block + settings * states  # type: ignore[return-value]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
     shape, total = np.int64(plan.shape_of_piece[piece]), 1.0
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
@@ -92,7 +92,7 @@ def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
     """Like `_forward`. It leaves in `work` each setting's cells relative to their largest, and their sum."""
     shape, log_total = np.int64(plan.shape_of_piece[piece]), 0.0
@@ -116,7 +116,7 @@ def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: F
     return log_total
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _backward(
     plan: Plan, piece: int, n_cells: int, work: Floats, mass: Floats, weight: float, sample: bool
 ) -> None:
@@ -148,7 +148,7 @@ def _backward(
                 mass[place + plan.maps[walk + cell]] += mass[block + cell]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def step_marginals(log_theta: Floats, program: Program, size: int, seed: int) -> Floats:
     """For each piece and each of its steps in turn, the distribution of the variable summed out there.
 

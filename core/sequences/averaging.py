@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log, log_sum_exp, starts_of
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError
-from dirinet.core.layout import Layout
 from dirinet.core.limits import enforce
+from dirinet.core.network.layout import Layout
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.decoding import likeliest_path, state_probabilities

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dirinet.core.arrays import Bools, Ints, spans, starts_of
-from dirinet.core.cases import Cases, DataSummary, concatenate, counted
+from dirinet.core.data.cases import Cases, concatenate
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import listing
+from dirinet.core.text import counted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,14 +3,14 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.kernels import kernel
 from dirinet.core.sequences.passes import backward, factors_at, forward, share_back
 from dirinet.core.sequences.program import Program, unpack
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def state_probabilities(log_theta: Floats, program: Program, smooth: bool) -> tuple[Floats, Floats]:
     """(steps, states) P(state | the run so far), or given the whole run; and (steps,) log P(the run so far).
 
@@ -39,7 +39,7 @@ def state_probabilities(log_theta: Floats, program: Program, smooth: bool) -> tu
     return probabilities, so_far
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def likeliest_path(log_theta: Floats, program: Program) -> Ints:
     """(steps,) the states that maximise P(states, run) in each run, by Viterbi's recursion in logarithms."""
     runs = unpack(program)

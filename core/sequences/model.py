@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.cases import counted
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
-from dirinet.core.layout import Axis, Layout, Table
-from dirinet.core.network import checked_states
+from dirinet.core.network.layout import Axis, Layout, Table
+from dirinet.core.network.model import checked_states
+from dirinet.core.text import counted
 from dirinet.core.validate import by_state, probability_rows
 
 STATE = "state"
@@ -110,6 +110,20 @@ class MarkovModel:
         model._channels, model._columns = tuple(channels), columns
         return model
 
+    def _difference(self, other: object) -> str | None:
+        """Why the two models cannot share their data, if they cannot."""
+        if not isinstance(other, MarkovModel):
+            return "one is of a network and the other of an HMM"
+        for what, a, b in (
+            ("states", self.states, other.states),
+            ("tables", self._layout.names, other._layout.names),
+            ("symbols", self.symbols, other.symbols),
+            ("cut points", *([channel.cuts for channel in model._channels] for model in (self, other))),
+        ):
+            if a != b:
+                return f"the {what} are {a} in one and {b} in the other"
+        return None
+
     def _checked_tables(self, given: Mapping[str, Any]) -> dict[str, Floats]:
         if not isinstance(given, Mapping):
             raise DirinetError(
@@ -162,7 +176,7 @@ class MarkovModel:
         return f"<HMM of {states}, with {channels} a step>"
 
     def _repr_html_(self) -> str:
-        from dirinet.core.sequences.diagram import state_diagram
+        from dirinet.core.display.state_diagram import state_diagram
 
         return state_diagram(self._states, self._tables["transition"]) if self._tables else ""
 

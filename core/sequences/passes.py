@@ -15,10 +15,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dirinet.core.arrays import Floats
 from dirinet.core.engine.multinomial import draw_multinomial, seed_kernels
+from dirinet.core.kernels import kernel
 from dirinet.core.sequences.program import NOT_SEEN, Program, Runs, unpack
 
 TINY = 1e-100
@@ -44,7 +44,7 @@ class Factors(NamedTuple):
     """Whether no factor is below `TINY` without being 0, so that no product of three can underflow."""
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tuple[float, Floats]:
     """Σ weight · log P(run), and the counts of the runs with their states filled in.
 
@@ -76,7 +76,7 @@ def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tu
     return total, counts
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _add_counts(runs: Runs, moved: Floats, shown: Floats, counts: Floats) -> None:
     n = runs.n_states
     for i in range(n):
@@ -90,7 +90,7 @@ def _add_counts(runs: Runs, moved: Floats, shown: Floats, counts: Floats) -> Non
                     counts[cell + state * runs.strides[channel]] += shown[pattern, state]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def factors_at(log_theta: Floats, runs: Runs) -> Factors:
     n, n_patterns, zeros_are_true = runs.n_states, len(runs.known), True
     theta, moves, arrivals = np.empty(n + n * n), np.empty((n, n)), np.empty((n, n))
@@ -118,7 +118,7 @@ def factors_at(log_theta: Floats, runs: Runs) -> Factors:
     return Factors(log_theta, theta, moves, arrivals, emitted, logs, largest, zeros_are_true)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def forward(
     factors: Factors, entry: int, steps: Program, beliefs: Floats, scales: Floats
 ) -> tuple[float, bool]:
@@ -129,7 +129,7 @@ def forward(
     return value, False
 
 
-@njit(cache=True, nogil=True, fastmath=_IN_ANY_ORDER, error_model="numpy")
+@kernel(fastmath=_IN_ANY_ORDER, error_model="numpy")
 def _forward_scaled(factors: Factors, entry: int, steps: Program, beliefs: Floats, scales: Floats) -> float:
     """NaN if underflow may have mattered, or the run is impossible."""
     arrivals, emitted, n = factors.arrivals, factors.emitted, len(factors.moves)
@@ -159,7 +159,7 @@ def _forward_scaled(factors: Factors, entry: int, steps: Program, beliefs: Float
     return log_total + math.log(product)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _forward_in_logs(factors: Factors, entry: int, steps: Program, beliefs: Floats, scales: Floats) -> float:
     """From the first impossible step on, the scales are −∞."""
     log_theta, n = factors.log_theta, len(factors.moves)
@@ -180,7 +180,7 @@ def _forward_in_logs(factors: Factors, entry: int, steps: Program, beliefs: Floa
     return log_total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _log_sum(terms: Floats) -> float:
     top, total = -math.inf, 0.0
     for term in terms:
@@ -190,7 +190,7 @@ def _log_sum(terms: Floats) -> float:
     return top + math.log(total) if total > 0 else -math.inf
 
 
-@njit(cache=True, nogil=True, fastmath=_IN_ANY_ORDER, error_model="numpy")
+@kernel(fastmath=_IN_ANY_ORDER, error_model="numpy")
 def backward(
     factors: Factors,
     steps: Program,
@@ -223,7 +223,7 @@ def backward(
             spare[now, i] = emitted[pattern, i] * inverse * onward if filtered > 0 else 0.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def share_back(
     factors: Factors,
     steps: Program,

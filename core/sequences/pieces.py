@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log, starts_of
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
+from dirinet.core.data.pieces import Compiled, Pieces
+from dirinet.core.data.reduction import Reduction
 from dirinet.core.distinct import distinct_columns
 from dirinet.core.errors import DirinetError
-from dirinet.core.layout import Layout
 from dirinet.core.limits import enforce
-from dirinet.core.pieces import Compiled, Pieces
-from dirinet.core.reduction import Reduction
+from dirinet.core.network.layout import Layout
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.decoding import state_probabilities
 from dirinet.core.sequences.passes import sweep

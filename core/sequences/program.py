@@ -7,14 +7,14 @@ The flat vector holds the start row, then the transition rows, then each emissio
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from dirinet.core.arrays import Ints
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
 from dirinet.core.distinct import distinct_columns
-from dirinet.core.layout import Layout
+from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
+from dirinet.core.network.layout import Layout
 
 type Program = NDArray[np.uint32]
 
@@ -63,7 +63,7 @@ def pack(layout: Layout, entries: Ints, starts: Ints, codes: Ints) -> Program:
     return np.concatenate(parts, dtype=np.uint32, casting="unsafe")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def unpack(program: Program) -> Runs:
     n_runs, n_patterns, n_channels = np.int64(program[2]), np.int64(program[3]), np.int64(program[4])
     starts = 5 + n_runs

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import GAP
-from dirinet.core.layout import Layout
+from dirinet.core.data.cases import GAP
+from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
+from dirinet.core.network.layout import Layout
 from dirinet.core.sequences.data import Sequences
 
 
@@ -48,7 +48,7 @@ def _cumulative(table: Floats) -> Floats:
     return below / below[..., -1:]  # the last possible value then ends at exactly 1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _paths(start: Floats, transition: Floats, starts: Ints, uniform: Floats) -> Ints:
     paths = np.empty(len(uniform), np.int16)
     for sequence in range(len(starts) - 1):

@@ -16,7 +16,7 @@ from lark import Token, Tree
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.core.validate import probability_rows
 from dirinet.formats.networks.canonical import noisy_max
 from dirinet.formats.networks.draft import Draft, unsupported

@@ -1,6 +1,6 @@
 """The graph in Graphviz's DOT language, for writing."""
 
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 
 
 def write(network: Network) -> str:

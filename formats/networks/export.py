@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.graphs import topological_order
-from dirinet.core.network import Network
+from dirinet.core.network.graphs import topological_order
+from dirinet.core.network.model import Network
 
 _SIGNS = {
     "<=": "le_",

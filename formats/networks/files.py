@@ -9,7 +9,7 @@ from types import ModuleType
 
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks.source import prefixed, read_bytes
 
 # Each module has `read(bytes) -> Network`, `write(Network) -> str`, or both.

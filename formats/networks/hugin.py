@@ -13,7 +13,7 @@ from lark import Tree
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions

@@ -13,8 +13,8 @@ import numpy as np
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
-from dirinet.core.row_priors import Candidates, Dirichlet, Fixed, RowPrior
+from dirinet.core.network.model import Network
+from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, RowPrior
 from dirinet.formats.networks.source import check_nesting, decode
 
 FORMAT = 1

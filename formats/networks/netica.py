@@ -12,7 +12,7 @@ from lark import Token
 
 from dirinet.core.errors import DirinetError, listing, suggestion
 from dirinet.core.labels import position
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
 from dirinet.formats.networks.canonical import deterministic
 from dirinet.formats.networks.draft import Draft, unsupported

@@ -92,7 +92,7 @@ def numbers_in(text: str, count: int, what: str) -> Floats:
         raise DirinetError(f"{what} has a bracket without its partner.")
     if len(words) != count:
         found = len(words) if len(words) < count else "more"
-        raise DirinetError(f"{what} needs {count} number{'s' * (count > 1)}, but has {found}.")
+        raise DirinetError(f"{what} needs {count} number{('s' if count > 1 else '')}, but has {found}.")
     return as_numbers(words, what)
 
 

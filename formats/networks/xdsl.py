@@ -13,7 +13,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.core.validate import probability_rows
 from dirinet.formats.networks.canonical import deterministic, noisy_max
 from dirinet.formats.networks.draft import Draft, unsupported

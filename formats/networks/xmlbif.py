@@ -7,7 +7,7 @@ say VALUE and PROBABILITY for OUTCOME and DEFINITION, and the child's state vari
 from html import escape
 
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks import xdsl
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions

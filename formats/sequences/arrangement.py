@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Ints, starts_of
-from dirinet.core.cases import GAP
+from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, suggestion
 from dirinet.core.labels import find
 from dirinet.core.limits import enforce

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Ints, starts_of
-from dirinet.core.cases import counted
 from dirinet.core.errors import DirinetError
+from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Place, cell_text
 from dirinet.formats.tables.sources import File, Frame
 from dirinet.formats.tables.wanted import Wanted

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.cases import GAP, Cases, counted
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, position
-from dirinet.core.network import Network, checked_states
+from dirinet.core.network.model import Network, checked_states
 from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.core.sequences.model import Channel, Columns, MarkovModel
+from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
 from dirinet.formats.sequences import lists
 from dirinet.formats.sequences.arrangement import Arrangement, arranged, in_order
 from dirinet.formats.sequences.options import SequenceReading
-from dirinet.formats.tables import Encoded, read_cases, read_columns
+from dirinet.formats.tables import read_cases, read_columns
 from dirinet.formats.tables.options import checked_options, labels_in
 from dirinet.formats.tables.survey import NoValuesError
 from dirinet.formats.tables.wanted import Wanted

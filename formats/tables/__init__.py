@@ -6,12 +6,11 @@ states and cut points that the model left open, and an `Encoder` then turns them
 
 from dirinet.formats.tables.columns import Columns, read_columns
 from dirinet.formats.tables.options import Reading
-from dirinet.formats.tables.reading import Encoded, Reduced, read_cases, reduce_data, rereadable
+from dirinet.formats.tables.reading import Reduced, read_cases, reduce_data, rereadable
 from dirinet.formats.tables.writing import table_format, table_text, write_table
 
 __all__ = [
     "Columns",
-    "Encoded",
     "Reading",
     "Reduced",
     "read_cases",

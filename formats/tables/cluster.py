@@ -14,7 +14,7 @@ from typing import Any
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import Limits, current_limits, limits
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.core.optional import require
 from dirinet.core.progress import report_progress
 from dirinet.formats.tables.encoding import Encoder

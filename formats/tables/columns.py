@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, starts_of
-from dirinet.core.cases import GAP, DataSummary
+from dirinet.core.data.cases import GAP
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.labels import find, position
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Places, narrow
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.side_columns import weights_in

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
-from dirinet.core.cases import GAP, Cases, DataSummary, counted
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify, suggestion
 from dirinet.core.labels import label
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
+from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Places
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
 from dirinet.formats.tables.side_columns import interventions_in, weights_in

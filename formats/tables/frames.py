@@ -77,7 +77,9 @@ def _pandas_batch(frame: Any, wanted: Wanted, source: str) -> Batch:
     plain = isinstance(frame.index, pd.RangeIndex) and (frame.index.start, frame.index.step) == (0, 1)
     place = Place(source, "case", range(1, len(frame) + 1), None if plain else frame.index)
     read = set(match.positions.values())
-    unread = [column for i, column in enumerate(series) if i not in read] + [frame.index] * (not levels)
+    unread = [column for i, column in enumerate(series) if i not in read] + (
+        [frame.index] if not levels else []
+    )
     last = np.arange(max(len(frame) - TAIL_ROWS, 0), len(frame))
     tails = (c.take(last).tolist() for c in unread if c.dtype.kind in "OU")
     return with_totals_noted(Batch(columns, place, FRAME, match.unused), tails)

@@ -9,11 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.cases import GAP, Cases, DataSummary, counted
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find
 from dirinet.core.limits import current_limits
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
+from dirinet.core.text import counted
 from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.reading import reduce_data

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from dirinet.core.cases import MOST_CASES_KEPT, Cases, DataSummary, concatenate
+from dirinet.core.data.cases import MOST_CASES_KEPT, Cases, concatenate
+from dirinet.core.data.encoded import Encoded
+from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
 from dirinet.formats.tables.wanted import Wanted
@@ -17,13 +19,6 @@ from dirinet.formats.tables.wanted import Wanted
 if TYPE_CHECKING:
     from dirinet.formats.tables.batches import Batch
     from dirinet.formats.tables.sources import Part
-
-
-class Encoded(NamedTuple):
-    network: Network
-    """The model, with every variable's states and cut points."""
-    cases: Cases
-    summary: DataSummary
 
 
 class Reduced[T](NamedTuple):

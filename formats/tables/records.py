@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dirinet.core.cases import counted
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
+from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Place, rows_per_batch, text_column
 from dirinet.formats.tables.header import Header, Record, is_blank
 from dirinet.formats.tables.safety import unguarded

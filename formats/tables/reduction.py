@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.formats.tables import batches as sizes
 from dirinet.formats.tables.batches import Batch

@@ -11,7 +11,7 @@ from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import natural_key
 from dirinet.core.limits import enforce
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
 from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point

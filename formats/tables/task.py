@@ -6,7 +6,7 @@ from typing import Any
 
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
-from dirinet.core.network import MOST_STATES, Network, checked_bins
+from dirinet.core.network.model import MOST_STATES, Network, checked_bins
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 

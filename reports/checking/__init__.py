@@ -1,1 +1,1 @@
-"""Checking samplers: against the exact posterior, against each other, and by calibration."""
+"""The pages and plots of a check and of a calibration."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.reports.checking.calibration import ASPECTS, RANKS, Ranking
-from dirinet.reports.checking.discrepancy import FALSE_ALARMS
+from dirinet.learning.checking.calibration import ASPECTS, RANKS, Ranking
+from dirinet.learning.checking.discrepancy import FALSE_ALARMS
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"calibrated": "good", "miscalibrated": "bad", "inconclusive": "warning"}
@@ -60,7 +60,7 @@ def calibration_sections(ranking: Ranking) -> list[Section]:
         [name.replace("_", " ") for name in table],
         list(zip(*(values.tolist() for values in table.values()), strict=True)),
         formats={"mean rank": ".3f", "coverage": ".3f"},
-        marks=["bad" * bool(fails) for fails in ranking.failing[ranking.order]],
+        marks=[("bad" if fails else "") for fails in ranking.failing[ranking.order]],
         most_rows=_LISTED,
         rest="They are in the calibration's table.",
     )

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.core.blocks import Draws
-from dirinet.core.product import Product
-from dirinet.reports.checking import quantities as q
-from dirinet.reports.checking.discrepancy import ASPECTS
+from dirinet.analytic.exact import solution_of
+from dirinet.core.posterior.blocks import Draws
+from dirinet.core.posterior.solution import Solution
+from dirinet.learning.checking import quantities as q
+from dirinet.learning.checking.discrepancy import ASPECTS
+from dirinet.learning.checking.verdict import SAMPLERS, Outcome
 from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
-from dirinet.reports.checking.verdict import SAMPLERS, Outcome
 from dirinet.reports.figures import COLOURS, GREY, RED, new_figure
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
 
@@ -56,14 +57,14 @@ def comparison_section(outcome: Outcome) -> Section:
     return Section(title, guide, [*pictures, worst_grid(outcome, _LISTED)])
 
 
-def sampler_sections(outcome: Outcome, reference: Product) -> list[Section]:
+def sampler_sections(outcome: Outcome, reference: Solution) -> list[Section]:
     """The diagnostics of each sampler, other than the one that the reference's own report describes."""
     from dirinet.reports.posterior import diagnostics_section
 
     def section(sampler: str, run: Draws) -> Section:
         _, chains, draws = run.log_theta.shape
-        product = Product(reference.problem, [replace(run, reason="")], 0, chains, draws)
-        return diagnostics_section(product)._replace(title=f"Diagnostics of {SAMPLERS[sampler]}")
+        solution = solution_of(reference.problem, [replace(run, reason="")], 0, chains, draws)
+        return diagnostics_section(solution)._replace(title=f"Diagnostics of {SAMPLERS[sampler]}")
 
     described = "gibbs" if reference.sampled else None
     return [section(sampler, run) for sampler, run in outcome.runs.items() if sampler != described]

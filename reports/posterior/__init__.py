@@ -1,7 +1,7 @@
 """The sections of a posterior's report. Other reports add their own to these lists."""
 
-from dirinet.core.fitted import Fitted
-from dirinet.core.product import Product
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.posterior.solution import Solution
 from dirinet.reports.page import Section
 from dirinet.reports.posterior.diagnostics import diagnostics_section
 from dirinet.reports.posterior.overview import data_section, graph_section, network_sections
@@ -18,11 +18,11 @@ __all__ = [
 ]
 
 
-def product_sections(product: Product) -> list[Section]:
+def solution_sections(solution: Solution) -> list[Section]:
     """The tables, prior against posterior, and diagnostics. These need no network."""
-    return [*table_sections(product), diagnostics_section(product)]
+    return [*table_sections(solution), diagnostics_section(solution)]
 
 
 def posterior_sections(fitted: Fitted) -> list[Section]:
     """The data and the graph, then `product_sections`."""
-    return [*network_sections(fitted), *product_sections(fitted.product)]
+    return [*network_sections(fitted), *solution_sections(fitted.solution)]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.blocks import Draws, Mixture
-from dirinet.core.cases import counted
 from dirinet.core.errors import listing
-from dirinet.core.product import Product
-from dirinet.models.convergence import GOOD_ESS, GOOD_RHAT
-from dirinet.models.diagnostics import diagnose
+from dirinet.core.posterior.blocks import Draws, Mixture
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.text import counted
+from dirinet.models.samplers.convergence import GOOD_ESS, GOOD_RHAT
+from dirinet.models.samplers.diagnostics import diagnose
 from dirinet.reports.figures import COLOURS, INK, new_figure, plain
 from dirinet.reports.page import Facts, Grid, Notice, Part, Picture, Section
 
@@ -22,11 +22,11 @@ _RANK_BINS = 20
 _SAMPLERS = {"gibbs": "Gibbs sampling", "nuts": "NUTS"}
 
 
-def diagnostics_section(product: Product) -> Section:
-    if (block := product.sampled) is None:
+def diagnostics_section(solution: Solution) -> Section:
+    if (block := solution.sampled) is None:
         verdict = "The posterior is exact. No Markov chain was run, so there is no convergence to check."
         guide = "Each part of the posterior is solved exactly where that is possible, and sampled otherwise."
-        return Section("Diagnostics", guide, [Notice(verdict, "good"), _plan(product)])
+        return Section("Diagnostics", guide, [Notice(verdict, "good"), _plan(solution)])
     guide = (
         f"Sampled figures can be trusted if the chains agree: R-hat at most {GOOD_RHAT}, effective sizes "
         f"of at least {GOOD_ESS}, and no divergences. The worst cells come first."
@@ -37,29 +37,31 @@ def diagnostics_section(product: Product) -> Section:
         else "The chains have not converged: do not rely on the figures that come from draws."
     )
     notices = [Notice(verdict, "good" if block.converged else "bad"), *map(Notice, block.notes)]
-    return Section("Diagnostics", guide, [*notices, _plan(product), *_chains(product, block)])
+    return Section("Diagnostics", guide, [*notices, _plan(solution), *_chains(solution, block)])
 
 
-def _plan(product: Product) -> Grid:
+def _plan(solution: Solution) -> Grid:
     """One line for each method, with the tables and the number of rows that it solved."""
-    layout, free = product.layout, product.problem.prior.free
-    methods = ["exact: closed form"] * (len(product.blocks) + 1)  # the last is for rows in no block
-    for i, block in enumerate(product.blocks):
+    layout, free = solution.layout, solution.problem.prior.free
+    methods = ["exact: closed form"] * (len(solution.blocks) + 1)  # the last is for rows in no block
+    for i, block in enumerate(solution.blocks):
         if isinstance(block, Mixture):
             methods[i] = f"exact: {block.method}"
         elif block.exact:
             methods[i] = f"exact: {block.method}, with independent draws to align the labels"
         else:
-            methods[i] = _SAMPLERS.get(block.method, block.method) + f": {block.reason}" * bool(block.reason)
+            methods[i] = _SAMPLERS.get(block.method, block.method) + (
+                f": {block.reason}" if block.reason else ""
+            )
     solved: dict[str, Counter[str]] = {}
-    for row, owner in enumerate(product.block_of_cell[layout.row_starts[:-1]].tolist()):
+    for row, owner in enumerate(solution.block_of_cell[layout.row_starts[:-1]].tolist()):
         method = methods[owner] if free[row] else "fixed by the prior"
         solved.setdefault(method, Counter())[layout.names[layout.table_of_row[row]]] += 1
     lines = [(method, tables.total(), listing(tables)) for method, tables in solved.items()]
     return Grid(["method", "rows", "in the tables of"], lines)
 
 
-def _chains(product: Product, block: Draws) -> list[Part]:
+def _chains(solution: Solution, block: Draws) -> list[Part]:
     draws = np.concatenate([np.exp(block.log_theta), *(values[None] for values in block.shared.values())])
     found = diagnose(draws)
     sizes = np.fmin(found.ess_bulk, found.ess_tail)
@@ -78,7 +80,9 @@ def _chains(product: Product, block: Draws) -> list[Part]:
     worst = varying[np.argsort(-badness[varying], kind="stable")[:_LISTED]]
     shared = list(block.shared)
     names = [
-        product.layout.describe_cell(block.cells[i]) if i < len(block.cells) else shared[i - len(block.cells)]
+        solution.layout.describe_cell(block.cells[i])
+        if i < len(block.cells)
+        else shared[i - len(block.cells)]
         for i in worst.tolist()
     ]
     caption = (
@@ -103,7 +107,7 @@ def _worst_cells(names: list[str], draws: Floats, failing: Any) -> Grid:
         }
     formats = {"R-hat": ".3f", "bulk effective size": ",.0f", "tail effective size": ",.0f"}
     lines = list(zip(names, *columns.values(), strict=True))
-    marks = ["warning" * bool(fails) for fails in failing]
+    marks = [("warning" if fails else "") for fails in failing]
     return Grid(["cell", *columns], lines, "The worst cells, by ArviZ", formats, marks)
 
 
@@ -127,6 +131,6 @@ def _plot(names: list[str], draws: Floats, diverging: Any) -> Any:
             at = np.nonzero(diverging)[1]
             trace.plot(at, np.zeros(len(at)), "|", color=INK, transform=trace.get_xaxis_transform())
         ranks.set(yticks=[], xlim=(0, 1))
-    axes[-1, 0].set_xlabel("draw" + " (ticks mark divergences)" * bool(np.any(diverging)))
+    axes[-1, 0].set_xlabel("draw" + (" (ticks mark divergences)" if np.any(diverging) else ""))
     axes[-1, 1].set_xlabel("rank among all draws")
     return figure

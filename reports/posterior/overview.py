@@ -5,20 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from dirinet.core.cases import DataSummary, counted
-from dirinet.core.drawing import network_svg
-from dirinet.core.fitted import Fitted
-from dirinet.core.network import Network
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.display.drawing import network_svg
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.text import counted
 from dirinet.reports.page import Facts, Graph, Grid, Meter, Notice, Panel, Part, Section
 from dirinet.reports.posterior.tables import table_anchor, table_link
 
 
 def network_sections(fitted: Fitted) -> list[Section]:
     """The data and the graph of a fitted network."""
-    network = fitted.model
+    network = fitted.network
     sizes = [
         counted(len(network.variables), "variable")
-        + f" ({len(network.hidden)} hidden)" * bool(network.hidden),
+        + (f" ({len(network.hidden)} hidden)" if network.hidden else ""),
         counted(len(network.arcs), "arc"),
         counted(fitted.problem.prior.free_parameters, "free parameter"),
     ]
@@ -34,10 +35,12 @@ def data_section(
     read = {
         "Source": ", ".join(PurePath(name).name for name in summary.sources if name != "the data"),
         "Cases": f"{summary.cases:,.12g}"
-        + f", in {counted(summary.rows, 'row')}" * (summary.rows != summary.cases),
+        + (f", in {counted(summary.rows, 'row')}" if summary.rows != summary.cases else ""),
         "Gaps": f"{gaps:,.12g}, in {counted(len(summary.gaps), 'column')}" if gaps else "none",
         "Columns not used": ", ".join(summary.unused_columns),
-        "Lines skipped": counted(summary.skipped_lines, "title or empty line") * bool(summary.skipped_lines),
+        "Lines skipped": (
+            counted(summary.skipped_lines, "title or empty line") if summary.skipped_lines else ""
+        ),
     }
     shown = {label: text for label, text in read.items() if text} | dict(facts or {}) | {"Prior": prior_name}
     return Section(
@@ -58,18 +61,18 @@ def graph_section(network: Network) -> Section:
     return Section(
         "Graph",
         "Each variable has a table of probabilities given the variables that point at it. Click a variable "
-        "to go to its table." + " A dashed outline marks a hidden variable." * bool(network.hidden),
+        "to go to its table." + (" A dashed outline marks a hidden variable." if network.hidden else ""),
         [Graph(network_svg(network, links))],
     )
 
 
 def _variables(fitted: Fitted) -> Part:
-    network, layout, summary = fitted.model, fitted.product.layout, fitted.summary
+    network, layout, summary = fitted.network, fitted.solution.layout, fitted.summary
     rows = []
     for i, table in enumerate(layout.tables):
         missing = summary.gaps.get(table.name, 0) / summary.cases if summary.cases else 0.0
-        states = ", ".join(table.states[:12]) + f" and {len(table.states) - 12} more" * (
-            len(table.states) > 12
+        states = ", ".join(table.states[:12]) + (
+            f" and {len(table.states) - 12} more" if len(table.states) > 12 else ""
         )
         rows.append(
             (

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, spans
-from dirinet.core.cases import counted
-from dirinet.core.layout import Layout
-from dirinet.core.marginals import row_quantiles
-from dirinet.core.product import Product
-from dirinet.core.rows import Kind, Rows
+from dirinet.core.network.layout import Layout
+from dirinet.core.posterior.marginals import row_quantiles
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.core.text import counted
 from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
 from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Notice, Panel, Part, Picture, Section
 
@@ -39,14 +39,14 @@ def table_link(layout: Layout, table: int, text: str | None = None) -> Link:
     return Link(text or layout.names[table], table_anchor(table))
 
 
-def table_sections(product: Product) -> list[Section]:
+def table_sections(solution: Solution) -> list[Section]:
     """The section of tables, and the one of prior against posterior."""
-    layout, shown = product.layout, _rows_shown(product)
-    intervals = _Intervals(prior_intervals(product.problem.prior), np.full((2, layout.n_cells), np.nan))
+    layout, shown = solution.layout, _rows_shown(solution)
+    intervals = _Intervals(prior_intervals(solution.problem.prior), np.full((2, layout.n_cells), np.nan))
     for i, table in enumerate(layout.tables):
-        intervals.posterior[:, table.cells] = product.quantiles(i, TAILS)
-    parts: list[Part] = [_panel(product, i, rows, intervals) for i, rows in enumerate(shown)]
-    if product.from_draws.any():
+        intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
+    parts: list[Part] = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
+    if solution.from_draws.any():
         parts.insert(0, Notice("Tables marked “from draws” have a small Monte Carlo error.", "info"))
     tables = Section(
         "Tables",
@@ -56,10 +56,10 @@ def table_sections(product: Product) -> list[Section]:
         parts,
         one_search=True,
     )
-    return [tables, _prior_section(product, intervals)]
+    return [tables, _prior_section(solution, intervals)]
 
 
-def prior_intervals(prior: Rows) -> Floats:
+def prior_intervals(prior: RowDistributions) -> Floats:
     """(2, cells) the prior's intervals. Those of pooled rows come from draws of what they share."""
     intervals = np.array([row_quantiles(prior, tail) for tail in TAILS])
     rng = np.random.default_rng(0)  # for a drawing only, which should not change from one page to the next
@@ -71,35 +71,38 @@ def prior_intervals(prior: Rows) -> Floats:
     return intervals
 
 
-def _rows_shown(product: Product) -> list[Ints]:
+def _rows_shown(solution: Solution) -> list[Ints]:
     """Each table's rows. If they are too many, the largest tables keep only those with the most cases."""
-    sizes, room = np.diff(product.layout.table_starts), MOST_LINES
+    sizes, room = np.diff(solution.layout.table_starts), MOST_LINES
     for i, size in enumerate(np.sort(sizes).tolist()):
         most = room // (len(sizes) - i)
         if size > most:
             break
         room -= size
-    cases = product.problem.prior.sums(product.counts)
+    cases = solution.problem.prior.sums(solution.counts)
     return [
         np.sort(np.argsort(-cases[table.rows], kind="stable")[: max(1, most // len(table.states))])
-        for table in product.layout.tables
+        for table in solution.layout.tables
     ]
 
 
-def _panel(product: Product, number: int, rows: Ints, intervals: _Intervals) -> Panel:
-    table, problem = product.layout.tables[number], product.problem
+def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -> Panel:
+    table, problem = solution.layout.tables[number], solution.problem
     lines: list[tuple[Any, ...]] = []
     marks = []
     for row in rows.tolist():
         codes = np.unravel_index(row, table.shape[:-1]) if table.parents else ()
         given = [axis.states[code] for axis, code in zip(table.parents, codes, strict=True)]
-        note = _row_note(product, table.rows.start + row)
+        note = _row_note(solution, table.rows.start + row)
         for state, cell in zip(table.states, itertools.count(table.cells.start + row * len(table.states))):
-            (lower, upper), mean = intervals.posterior[:, cell], product.mean[cell]
+            (lower, upper), mean = intervals.posterior[:, cell], solution.mean[cell]
             bar = Bar(lower, mean, upper, tuple(intervals.prior[:, cell]))
-            sd, cases = np.sqrt(product.variance[cell]), round(product.counts[cell], 1)
+            sd, cases = np.sqrt(solution.variance[cell]), round(solution.counts[cell], 1)
             lines.append((*given, state, mean, lower, upper, bar, sd, cases, note))
-            marks.append("first " * (state == table.states[0]) + "muted" * (note not in ("", "candidates")))
+            marks.append(
+                ("first " if state == table.states[0] else "")
+                + ("muted" if note not in ("", "candidates") else "")
+            )
     columns = [
         *(axis.name for axis in table.axes),
         "mean",
@@ -112,7 +115,7 @@ def _panel(product: Product, number: int, rows: Ints, intervals: _Intervals) -> 
     ]
     if not any(line[-1] for line in lines):
         columns, lines = columns[:-1], [line[:-1] for line in lines]
-    formats = {"cases": ",.0f" if (product.counts[table.cells].round(1) % 1 == 0).all() else ",.1f"}
+    formats = {"cases": ",.0f" if (solution.counts[table.cells].round(1) % 1 == 0).all() else ",.1f"}
     formats |= dict.fromkeys(["mean", "lower", "upper", "sd"], PROBABILITY)
     parts: list[Part] = [Grid(columns, lines, formats=formats, marks=marks, most_rows=MOST_LINES)]
     if len(rows) < table.n_rows:
@@ -120,28 +123,28 @@ def _panel(product: Product, number: int, rows: Ints, intervals: _Intervals) -> 
         parts.insert(0, Notice(f"{left} The posterior's table({table.name!r}) has them all.", "info"))
     empty = int(problem.without_data[table.rows].sum())
     aside = [
-        f"given {', '.join(axis.name for axis in table.parents)}" * bool(table.parents),
-        f"{empty:,} of {counted(table.n_rows, 'row')} with no data" * bool(empty),
-        "from draws" * bool(product.from_draws[table.cells].any()),
+        (f"given {', '.join(axis.name for axis in table.parents)}" if table.parents else ""),
+        (f"{empty:,} of {counted(table.n_rows, 'row')} with no data" if empty else ""),
+        ("from draws" if solution.from_draws[table.cells].any() else ""),
     ]
-    is_open = product.layout.n_cells <= _MOST_OPEN_LINES
+    is_open = solution.layout.n_cells <= _MOST_OPEN_LINES
     return Panel(table.name, parts, table_anchor(number), is_open, " · ".join(filter(None, aside)))
 
 
-def _row_note(product: Product, row: int) -> str:
-    kind = product.problem.prior.kind[row]
-    if product.problem.without_data[row]:
+def _row_note(solution: Solution, row: int) -> str:
+    kind = solution.problem.prior.kind[row]
+    if solution.problem.without_data[row]:
         return "no data: borrowed" if kind == Kind.POOLED else "prior only"
     return {Kind.FIXED: "fixed", Kind.FINITE: "candidates"}.get(kind, "")
 
 
-def _prior_section(product: Product, intervals: _Intervals) -> Section:
-    prior, empty = product.problem.prior, product.problem.without_data
+def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
+    prior, empty = solution.problem.prior, solution.problem.without_data
     guide = (
         "The data has taught most where the posterior's interval is much narrower than the prior's. Where "
         "the two are alike, the figure is still mostly the prior's."
     )
-    cases = prior.sums(product.counts)
+    cases = prior.sums(solution.counts)
     outweighed = (prior.kind == Kind.DIRICHLET) & ~empty & (prior.sums(prior.alpha) > cases)
     summary = (
         f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
@@ -153,24 +156,26 @@ def _prior_section(product: Product, intervals: _Intervals) -> Section:
     widths = (intervals.posterior[1] - intervals.posterior[0]).round(9)
     widest = np.array([prior.starts[row] + np.argmax(widths[prior.cells(row)]) for row in rows.tolist()])
     chosen = widest[np.argsort(-widths[widest], kind="stable")]
-    if len(product.layout.tables) >= _CELLS_PLOTTED:  # one row of a table, so that one table does not fill it
-        tables = product.layout.table_of_row[prior.row_of_cell[chosen]]
+    if (
+        len(solution.layout.tables) >= _CELLS_PLOTTED
+    ):  # one row of a table, so that one table does not fill it
+        tables = solution.layout.table_of_row[prior.row_of_cell[chosen]]
         chosen = chosen[np.sort(np.unique(tables, return_index=True)[1])]
     caption = "The widest cells of some of the least certain rows with data: means and 95% intervals."
     return Section(
         "Prior and posterior",
         guide,
-        [summary, Picture.of(_plot(product, chosen[:_CELLS_PLOTTED], intervals), caption)],
+        [summary, Picture.of(_plot(solution, chosen[:_CELLS_PLOTTED], intervals), caption)],
     )
 
 
-def _plot(product: Product, cells: Ints, intervals: _Intervals) -> Any:
-    labels = [textwrap.wrap(product.layout.describe_cell(cell), 62) for cell in cells.tolist()]
+def _plot(solution: Solution, cells: Ints, intervals: _Intervals) -> Any:
+    labels = [textwrap.wrap(solution.layout.describe_cell(cell), 62) for cell in cells.tolist()]
     figure, axes = new_figure(10, 0.9 + 0.36 * len(cells))
     ax, places = axes[0, 0], np.arange(len(cells))
     for name, colour, offset, ends, mean in (
-        ("prior", ORANGE, -0.17, intervals.prior, product.problem.prior.mean),
-        ("posterior", BLUE, 0.17, intervals.posterior, product.mean),
+        ("prior", ORANGE, -0.17, intervals.prior, solution.problem.prior.centre),
+        ("posterior", BLUE, 0.17, intervals.posterior, solution.mean),
     ):
         ax.hlines(places + offset, *ends[:, cells], color=colour, linewidth=2, label=name)
         ax.plot(mean[cells], places + offset, "o", color=colour, markersize=4.5)

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.analytic.trust.variance import expression_gradient, row_variances, variance_explained
-from dirinet.core.answers import Expression
 from dirinet.core.arrays import Floats
-from dirinet.core.cases import counted
 from dirinet.core.errors import DirinetError
-from dirinet.core.product import Product
-from dirinet.core.text import printable, text_table
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.text import counted, printable, text_table
+from dirinet.learning.answers import Expression
+from dirinet.learning.trust.variance import expression_gradient, row_variances, variance_explained
 from dirinet.reports.page import Grid, Meter, Notice, Part, render_fragment
 
 if TYPE_CHECKING:
@@ -26,28 +25,28 @@ _NEGLIGIBLE = 1e-12
 class Explanation:
     """Each row's share of an answer's variance, to first order. Made by `Answer.explain`."""
 
-    def __init__(self, label: str, expression: Expression, draws: Floats, product: Product) -> None:
-        value, gradient = expression_gradient(expression, product.mean)
+    def __init__(self, label: str, expression: Expression, draws: Floats, solution: Solution) -> None:
+        value, gradient = expression_gradient(expression, solution.mean)
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             raise DirinetError(
                 f"{label} is not finite at the posterior mean, so it has no variance to share out. "
                 "Explain its parts one by one."
             )
         gradient = gradient / (np.abs(gradient).max() or 1.0) if value == 0 else gradient / abs(value)
-        parts = row_variances(product, gradient)
+        parts = row_variances(solution, gradient)
         rows = (
             np.flatnonzero(np.abs(parts) > _NEGLIGIBLE**2)
             if parts.sum() > _NEGLIGIBLE**2
             else np.zeros(0, int)
         )
-        self._label, self._product = label, product
+        self._label, self._solution = label, solution
         self._rows = rows[np.argsort(-np.abs(parts[rows]), kind="stable")]
         self._shares = parts[self._rows] / parts[rows].sum()
-        self._cases = product.problem.prior.sums(product.counts)[self._rows]
+        self._cases = solution.problem.prior.sums(solution.counts)[self._rows]
         finite = draws[np.isfinite(draws)]
         self._is_certain = not len(finite) or np.ptp(finite) <= _NEGLIGIBLE * np.abs(finite).max()
         self._explained = (
-            variance_explained(product, gradient, draws) if len(rows) else float(self._is_certain)
+            variance_explained(solution, gradient, draws) if len(rows) else float(self._is_certain)
         )
 
     @property
@@ -55,7 +54,7 @@ class Explanation:
         """By row, largest first: its `variable`, its `share` of the variance, and the `cases` behind it."""
         import pandas as pd
 
-        layout = self._product.layout
+        layout = self._solution.layout
         variables = [layout.names[table] for table in layout.table_of_row[self._rows]]
         columns = {"variable": variables, "share": self._shares, "cases": self._cases}
         return pd.DataFrame(columns, pd.Index(self._names(len(self._rows)), name="row"))
@@ -98,7 +97,7 @@ class Explanation:
         return figure
 
     def _names(self, most: int) -> list[str]:
-        return [self._product.layout.describe_row(row) for row in self._rows[:most].tolist()]
+        return [self._solution.layout.describe_row(row) for row in self._rows[:most].tolist()]
 
     def _summary(self) -> str:
         if self._is_certain:
@@ -106,10 +105,10 @@ class Explanation:
         if not len(self._rows):
             return "No row moves the answer by itself: its uncertainty comes from rows acting together."
         row = int(self._rows[0])
-        table = self._product.layout.tables[self._product.layout.table_of_row[row]]
+        table = self._solution.layout.tables[self._solution.layout.table_of_row[row]]
         given = self._names(1)[0].removeprefix(table.name).removeprefix(" | ")
-        advice = f"collect cases{f' with {given}' * bool(given)} in which {table.name} is observed"
-        if hidden := [axis.name for axis in table.axes if axis.name in self._product.problem.hidden]:
+        advice = f"collect cases{(f' with {given}' if given else '')} in which {table.name} is observed"
+        if hidden := [axis.name for axis in table.axes if axis.name in self._solution.problem.hidden]:
             advice = f"collect more cases, best of all some in which {hidden[0]} is known"
         return (
             f"The row {self._names(1)[0]!r} gives {self._shares[0]:.0%} of the variance, and rests on "
@@ -128,7 +127,7 @@ class Explanation:
     def _parts(self, *, linked: bool = False) -> list[Part]:
         from dirinet.reports.posterior.tables import table_link
 
-        layout = self._product.layout
+        layout = self._solution.layout
         lines: list[list[Any]] = [[name, Meter(share), cases] for name, share, cases in self._lines()]
         for line, row in zip(lines, self._rows[: _SHOWN * linked], strict=False):
             line[0] = table_link(layout, layout.table_of_row[row], line[0])

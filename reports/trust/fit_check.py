@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.analytic.trust.fit import FALSE_ALARMS, Findings
-from dirinet.core.cases import GAP, counted
-from dirinet.core.fitted import Fitted
-from dirinet.core.text import printable, text_table
+from dirinet.core.data.cases import GAP
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.text import counted, printable, text_table
+from dirinet.learning.trust.fit import FALSE_ALARMS, Findings
 from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class FitCheck:
     """Checks of a fitted model against cases. Made by `Posterior.check_fit`."""
 
     def __init__(self, fitted: Fitted, findings: Findings) -> None:
-        self._fitted, self._found, self._names = fitted, findings, fitted.model.variables
+        self._fitted, self._found, self._names = fitted, findings, fitted.network.variables
 
     @property
     def fits(self) -> bool:
@@ -61,9 +61,9 @@ class FitCheck:
     def rows(self) -> "pd.DataFrame":
         """The rows, those whose counts least suit their posterior first: `cases`, and an adjusted `p`."""
         rows, p = self._found.rows
-        product = self._fitted.product
-        cases = product.problem.prior.sums(product.counts)[rows]
-        return _frame({"row": list(map(product.layout.describe_row, rows.tolist())), "cases": cases, "p": p})
+        solution = self._fitted.solution
+        cases = solution.problem.prior.sums(solution.counts)[rows]
+        return _frame({"row": list(map(solution.layout.describe_row, rows.tolist())), "cases": cases, "p": p})
 
     @property
     def surprising_cases(self) -> "pd.DataFrame":
@@ -132,7 +132,7 @@ class FitCheck:
     # Words
 
     def _value(self, variable: int, code: int) -> str:
-        return f"{self._names[variable]}={self._fitted.model.states(self._names[variable])[code]}"
+        return f"{self._names[variable]}={self._fitted.network.states(self._names[variable])[code]}"
 
     def _values(self, codes: np.ndarray) -> str:
         return ", ".join(self._value(v, code) for v, code in enumerate(codes.tolist()) if code != GAP)
@@ -146,23 +146,21 @@ class FitCheck:
             f"{self._value(source, excess.source_state)} and {self._value(target, excess.target_state)} "
             f"occur together in {counted(round(excess.observed), 'case')}, where the graph expects "
             f"{number_text(excess.expected)}."
-            + f" In all, {len(arcs):,} pairs fail; one new arc may mend several."
-            * (len(arcs) > 1)
+            + (f" In all, {len(arcs):,} pairs fail; one new arc may mend several." if len(arcs) > 1 else "")
         )
 
     def _row_warning(self) -> str:
-        rows, product = self._found.rows, self._fitted.product
+        rows, solution = self._found.rows, self._fitted.solution
         if not (failing := int((rows.p <= FALSE_ALARMS).sum())):
             return ""
-        cells = product.problem.prior.cells(int(rows.rows[0]))
-        shares = product.counts[cells] / product.counts[cells].sum()
-        at = int(np.argmax(np.sqrt(shares) - np.sqrt(product.mean[cells])))
-        cell = product.layout.describe_cell(cells.start + at)
+        cells = solution.problem.prior.cells(int(rows.rows[0]))
+        shares = solution.counts[cells] / solution.counts[cells].sum()
+        at = int(np.argmax(np.sqrt(shares) - np.sqrt(solution.mean[cells])))
+        cell = solution.layout.describe_cell(cells.start + at)
         return (
             f"The prior conflicts with the data: it holds P({cell}) at "
-            f"{number_text(product.mean[cells][at])}, where the cases show {number_text(shares[at])}."
-            + f" In all, {failing:,} rows fail."
-            * (failing > 1)
+            f"{number_text(solution.mean[cells][at])}, where the cases show {number_text(shares[at])}."
+            + (f" In all, {failing:,} rows fail." if failing > 1 else "")
         )
 
     def _calibration_warning(self) -> str:
@@ -173,8 +171,7 @@ class FitCheck:
         return (
             f"Predictions are not calibrated: where {value} is given "
             f"about {found.predicted[0]:.0%}, it happens {found.observed[0]:.0%} of the time."
-            + f" In all, {failing:,} variables fail."
-            * (failing > 1)
+            + (f" In all, {failing:,} variables fail." if failing > 1 else "")
         )
 
     def _all_clear(self) -> str:
@@ -221,7 +218,7 @@ class FitCheck:
             ("Predictions by variable", variables_guide, self.variables, {}),
         ):
             if len(frame):
-                marks = ["warning" * (p <= FALSE_ALARMS) for p in frame.get("p", ())]
+                marks = [("warning" if p <= FALSE_ALARMS else "") for p in frame.get("p", ())]
                 parts.append(
                     Panel(
                         title, [guide, Grid.of(frame, formats=formats, marks=marks)], is_open=frame is cases
@@ -253,7 +250,7 @@ class FitCheck:
         ]
         paragraphs = [
             "\n".join(self.warnings) or self._all_clear(),
-            text_table(["pair with no arc", "G²", "replicated", "z", "p"], pairs) * bool(pairs),
+            (text_table(["pair with no arc", "G²", "replicated", "z", "p"], pairs) if pairs else ""),
             text_table(
                 ["surprising case", "oddest value", "its probability", "log P", "typical"], cases, left=2
             ),

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.trust.other_priors import distance
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import listing
 from dirinet.core.text import printable, text_table
+from dirinet.learning.trust.other_priors import distance
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Sensitivity:
             )
         ax.set_yticks(places, [plain(result.prior, 44) for result in self._results])
         ax.set_ylim(len(places) - 0.5, -0.5)
-        ax.set_xlabel(f"median and {100 * self._prob:g}% interval" + ", on a log scale" * bool(is_log))
+        ax.set_xlabel(f"median and {100 * self._prob:g}% interval" + (", on a log scale" if is_log else ""))
         return figure
 
     def _summary(self) -> str:

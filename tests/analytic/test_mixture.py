@@ -31,8 +31,8 @@ def test_the_posterior_equals_a_sum_over_all_completions(seed, kinds):
     assert posterior.log_marginal_likelihood().value == pytest.approx(math.log(total), abs=1e-11)
     means = np.array([oracle.evidence(net, priors, cases, [cell]) / total for cell in net.all_cells()])
     squares = np.array([oracle.evidence(net, priors, cases, [cell] * 2) / total for cell in net.all_cells()])
-    assert posterior._product.mean == pytest.approx(means, abs=1e-12)
-    assert posterior._product.variance == pytest.approx(squares - means**2, abs=1e-12)
+    assert posterior._solution.mean == pytest.approx(means, abs=1e-12)
+    assert posterior._solution.variance == pytest.approx(squares - means**2, abs=1e-12)
     ratio = oracle.evidence(net, priors, [*cases, {"V0": 0, "V2": 1}]) / oracle.evidence(
         net, priors, [*cases, {"V2": 1}]
     )

@@ -18,8 +18,8 @@ def test_the_interval_of_one_cell_is_its_beta_s(posterior):
 
 def test_answers_share_draws_whatever_was_asked_first(posterior):
     fresh = dn.fit(HEALTH, COMPLETE, seed=1)
-    product = fresh.query("E=T | H=T") * fresh.query("H=T")
-    assert product.draws == pytest.approx(posterior.query({"H": "T", "E": "T"}).draws)
+    solution = fresh.query("E=T | H=T") * fresh.query("H=T")
+    assert solution.draws == pytest.approx(posterior.query({"H": "T", "E": "T"}).draws)
     assert (posterior.query("S=T") + posterior.query("S=F")).draws == pytest.approx(1)
     assert not np.allclose(dn.fit(HEALTH, COMPLETE, seed=2).query("H=T").draws, fresh.query("H=T").draws)
 

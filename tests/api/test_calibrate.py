@@ -9,11 +9,11 @@ from scipy import stats
 import dirinet as dn
 from dirinet import _calibrate
 from dirinet._kinds import prepare_any
-from dirinet.core.blocks import Draws
-from dirinet.core.product import Product
-from dirinet.reports.checking.calibration import RANKS, Ranking
+from dirinet.analytic.exact import solution_of
+from dirinet.core.posterior.blocks import Draws
+from dirinet.learning.checking.calibration import RANKS, Ranking
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
-from tests.reports.checking.chains import LOPSIDED, lopsided_cases
+from tests.learning.checking.chains import LOPSIDED, lopsided_cases
 
 GAPPY = lopsided_cases(60).mask(np.random.default_rng(0).random((60, 4)) < 0.25)
 
@@ -62,7 +62,7 @@ def test_counting_each_case_three_times_is_too_narrow(monkeypatch):
 def test_chains_that_never_mix_are_inconclusive(monkeypatch):
     def frozen(problem, sampling, rng):
         log_theta = np.repeat(problem.prior.log_draws(rng, 4)[..., None], 50, axis=2)
-        return Product(problem, [Draws(problem.prior.free_cells, log_theta, "gibbs")], 0, 4, 50)
+        return solution_of(problem, [Draws(problem.prior.free_cells, log_theta, "gibbs")], 0, 4, 50)
 
     monkeypatch.setattr(_calibrate, "solve", frozen)
     result = dn.calibrate(HEALTH, WITH_GAPS, runs=20, seed=1)

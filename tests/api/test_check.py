@@ -9,9 +9,9 @@ import pytest
 
 import dirinet as dn
 from dirinet._examples import TITANIC, titanic_counts
-from dirinet.models import sampling
+from dirinet.models.samplers import sampling
 from tests.examples import COMPLETE, FINITE, HEALTH, SWEETS, THREE_ITEMS, WITH_GAPS, bags, rows
-from tests.reports.checking.chains import LOPSIDED, lopsided_cases
+from tests.learning.checking.chains import LOPSIDED, lopsided_cases
 from tests.shared import shared
 
 CORONARY = (

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 import dirinet as dn
-from dirinet.analytic.trust.pairs import check_pairs
-from dirinet.core.cases import Cases
-from dirinet.core.simulation import simulate_codes
+from dirinet.core.data.cases import Cases
+from dirinet.core.network.simulation import simulate_codes
+from dirinet.learning.trust.pairs import check_pairs
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS, rows
 from tests.shared import shared
 

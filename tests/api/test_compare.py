@@ -6,8 +6,8 @@ import pytest
 
 import dirinet as dn
 from dirinet.analytic.structure.leave_one_out import exact_leave_one_out
-from dirinet.core.cases import Cases
-from dirinet.reports.loo import smoothed_leave_one_out
+from dirinet.core.data.cases import Cases
+from dirinet.learning.trust.loo import smoothed_leave_one_out
 from tests.shared import shared
 
 MODELS = {"fork": "H -> S, H -> E", "apart": "H, S, E"}

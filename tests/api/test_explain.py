@@ -10,11 +10,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
 def main_effects(posterior, answer, names):
     """Each row's share of the variance, by regressing the answer's draws on that row's draws."""
-    product, layout = posterior._product, posterior._product.layout
+    solution, layout = posterior._solution, posterior._solution.layout
     number = {layout.describe_row(row): row for row in range(layout.n_rows)}
     shares = []
     for name in names:
-        theta = product.theta(np.arange(*layout.row_starts[number[name] :][:2]))
+        theta = solution.theta(np.arange(*layout.row_starts[number[name] :][:2]))
         fitted = theta.T @ np.linalg.lstsq(theta.T, answer.draws)[0]
         shares.append(fitted.var() / answer.draws.var())
     return np.array(shares)

@@ -111,3 +111,12 @@ def test_an_exact_fit_never_imports_pymc():
     )
     script += "print(sorted({'pymc', 'pytensor', 'arviz', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_gibbs_fit_does_not_import_pymc():
+    script = (
+        "import sys, dirinet as dn\n"
+        "post = dn.fit('A -> B', {'A': ['x', None, 'y'], 'B': ['u', 'v', 'u']}, method='gibbs', seed=0)\n"
+        "print(post.plan[0].method, {'pymc', 'pytensor', 'nutpie'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "gibbs set()"

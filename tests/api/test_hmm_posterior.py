@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dirinet as dn
-from dirinet.models.diagnostics import effective_size
+from dirinet.models.samplers.diagnostics import effective_size
 from tests.core.sequences import oracle
 from tests.core.sequences.problems import as_data
 from tests.shared import shared

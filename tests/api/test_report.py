@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.core.product import Product
+from dirinet.analytic.exact import solution_of
 from dirinet.reports.page import Grid, Notice
 from dirinet.reports.posterior import diagnostics_section, table_sections, tables
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
@@ -82,7 +82,7 @@ def test_awkward_names_and_a_hundred_variables(report):
 
 def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypatch):
     posterior = dn.fit("H -> E, S -> E", WITH_GAPS, seed=1)
-    (grid,) = table_sections(posterior._product)[0].parts[1].parts
+    (grid,) = table_sections(posterior._solution)[0].parts[1].parts
     shown, whole = (
         pd.DataFrame(grid.rows, columns=grid.columns).set_index(["H", "S", "E"]),
         posterior.table("E"),
@@ -91,7 +91,7 @@ def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypa
     assert shown[columns].values == pytest.approx(whole.loc[shown.index, columns].values)
     assert shown["cases"].values == pytest.approx(whole.loc[shown.index, "count"].values, abs=0.05)
     monkeypatch.setattr(tables, "MOST_LINES", 8)
-    notice, grid = table_sections(posterior._product)[0].parts[1].parts
+    notice, grid = table_sections(posterior._solution)[0].parts[1].parts
     assert "Only the 2 of 4 rows that have the most cases" in notice.text
     assert {line[:2] for line in grid.rows} == set(whole["count"].groupby(["H", "S"]).sum().nlargest(2).index)
 
@@ -99,12 +99,12 @@ def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypa
 def test_diagnostics_put_a_stuck_cell_first_with_arvizs_figures():
     import arviz as az
 
-    product = dn.fit(HEALTH, WITH_GAPS, method="gibbs", draws=300, seed=1)._product
-    log_theta, diverging = product.sampled.log_theta.copy(), np.zeros((4, 300), bool)
+    solution = dn.fit(HEALTH, WITH_GAPS, method="gibbs", draws=300, seed=1)._solution
+    log_theta, diverging = solution.sampled.log_theta.copy(), np.zeros((4, 300), bool)
     log_theta[4, 0] -= 3
     diverging[1, :7] = True
-    block = replace(product.sampled, log_theta=log_theta, converged=False, stats={"diverging": diverging})
-    parts = diagnostics_section(Product(product.problem, [block], 1, 4, 300)).parts
+    block = replace(solution.sampled, log_theta=log_theta, converged=False, stats={"diverging": diverging})
+    parts = diagnostics_section(solution_of(solution.problem, [block], 1, 4, 300)).parts
     assert parts[0] == Notice(
         "The chains have not converged: do not rely on the figures that come from draws.", "bad"
     )

@@ -45,7 +45,7 @@ def test_a_round_trip_keeps_everything_even_the_draws(tmp_path, model, data, pri
     after = dn.load(tmp_path / "p.nc")
     assert (after.model, repr(after)) == (before.model, repr(before))
     assert after.log_marginal_likelihood() == before.log_marginal_likelihood()
-    np.testing.assert_array_equal(after._product.log_theta(), before._product.log_theta())
+    np.testing.assert_array_equal(after._solution.log_theta(), before._solution.log_theta())
 
 
 def test_a_lone_variable_and_the_counts_survive(tmp_path):

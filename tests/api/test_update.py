@@ -19,7 +19,7 @@ def test_updating_and_merging_equal_one_fit(seed, cut):
         dn.fit(model, part, prior=prior, method="exact") for part in (frame, frame[:cut], frame[cut:])
     )
     for joined in (first.update(frame[cut:]), second.merge(first)):
-        assert joined._product.mean == pytest.approx(whole._product.mean, abs=1e-12)
+        assert joined._solution.mean == pytest.approx(whole._solution.mean, abs=1e-12)
         assert joined.log_marginal_likelihood().value == pytest.approx(whole.log_marginal_likelihood().value)
         assert "Data: 6 cases" in repr(joined)
 

@@ -3,8 +3,8 @@ import pytest
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.core.alignment import aligned
-from dirinet.core.symmetry import symmetries
+from dirinet.core.posterior.alignment import aligned
+from dirinet.core.posterior.symmetry import symmetries
 from tests.examples import THREE_ITEMS, rows
 
 DATA = rows("000 " * 80 + "111 " * 20, "ABC")
@@ -25,7 +25,7 @@ def test_an_exact_mixture_is_summarised_by_aligned_draws():
     assert "aligned" in posterior.plan[0].reason
     assert not posterior.table("Z").attrs["is_exact"]
     assert posterior.table("Z")["mean"].tolist() == pytest.approx([0.79, 0.21], abs=0.01)
-    assert posterior._product.blocks[0].exact.mean[:2] == pytest.approx([0.5, 0.5])
+    assert posterior._solution.blocks[0].exact.mean[:2] == pytest.approx([0.5, 0.5])
     assert posterior.query({"A": 0}).is_exact
     assert not posterior.query({"Z": 1}).is_exact
 

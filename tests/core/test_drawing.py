@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.core.drawing import Arc, Node, graph_svg
-from dirinet.core.graph_layout import crossings, layered
+from dirinet.core.display.drawing import Arc, Node, graph_svg
+from dirinet.core.display.graph_layout import crossings, layered
 from tests.shared import shared
 
 SVG = "{http://www.w3.org/2000/svg}"

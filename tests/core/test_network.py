@@ -64,3 +64,11 @@ def test_simulated_cases_follow_the_joint_distribution():
     row = next(row for row in net.rows if row[1])
     net.rows[row] = net.rows[row][::-1]
     assert largest_z(net, frame) > 4.5
+
+
+def test_variables_named_by_numbers():
+    chain = dn.Network([(0, 1), (1, 2)])
+    assert chain.d_separated(0, 2, 1)
+    assert not chain.d_separated(0, 2)
+    coin = dn.Network([1], {1: 2}, tables={1: [0.25, 0.75]})
+    assert coin.tables[1].tolist() == [0.25, 0.75]

@@ -120,7 +120,7 @@ def test_draws_follow_their_marginals_even_below_underflow():
 
     model = dn.Network("A, B", {"A": 3, "B": 3})
     prior = dn.Prior(dn.Dirichlet(0.001), {"B": dn.Dirichlet([0.3, 2, 40])})
-    log_theta = dn.fit(model, rows("13 " * 5, "AB"), prior=prior, seed=1, draws=5000)._product.log_theta()
+    log_theta = dn.fit(model, rows("13 " * 5, "AB"), prior=prior, seed=1, draws=5000)._solution.log_theta()
     assert np.isfinite(log_theta).all()
     assert stats.kstest(np.exp(log_theta[3]), stats.beta(0.3, 47).cdf).pvalue > 0.001
     assert stats.kstest(np.exp(log_theta[3]), stats.beta(0.33, 47).cdf).pvalue < 0.001

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import dirinet as dn
 from dirinet.core.engine.factors import joint_marginal
 from dirinet.core.engine.queries import Question
-from dirinet.core.question_text import format_question, parse_question
+from dirinet.core.network.question_text import format_question, parse_question
 from tests import oracle
 from tests.shared import shared
 

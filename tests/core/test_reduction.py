@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import dirinet as dn
-from dirinet.core.case_inference import CaseLikelihoods, GapInference
-from dirinet.core.cases import Cases
+from dirinet.core.data.case_inference import CaseLikelihoods, GapInference
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.engine.multinomial import draw_binomial, seed_kernels
-from dirinet.core.reduction import reduce_cases
 from tests import oracle
 
 seeds = st.integers(0, 2**32)

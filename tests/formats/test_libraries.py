@@ -9,7 +9,7 @@ from hypothesis import given
 
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.labels import label
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.libraries import from_pgmpy, from_pyagrum, to_pgmpy, to_pyagrum
 from dirinet.formats.networks import read_network, write_network
 from tests.formats.networks.helpers import ODD_NAMES, PIECES, lopsided, networks, seeded

@@ -5,9 +5,9 @@ import numpy as np
 import dirinet as dn
 from dirinet._inputs import prepare
 from dirinet.analytic.exact import exact_posterior
-from dirinet.core.fitted import Sampling
-from dirinet.models.diagnostics import effective_size
-from dirinet.models.sampling import sample
+from dirinet.core.posterior.fitted import Sampling
+from dirinet.models.samplers.diagnostics import effective_size
+from dirinet.models.samplers.sampling import sample
 from tests import oracle
 
 LIMIT = 4.5

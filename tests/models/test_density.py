@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.models.conditionals import Conditionals
-from dirinet.models.coordinates import split_rows
-from dirinet.models.density import Density
 from dirinet.models.likelihood_op import SummedOut
-from dirinet.models.starts import scattered
+from dirinet.models.samplers.conditionals import Conditionals
+from dirinet.models.samplers.coordinates import split_rows
+from dirinet.models.samplers.density import Density
+from dirinet.models.samplers.starts import scattered
 from tests import oracle
 from tests.models.helpers import problem_of, random_problem
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from dirinet.models.diagnostics import diagnose, effective_size
+from dirinet.models.samplers.diagnostics import diagnose, effective_size
 
 
 def chains(seed, correlation, shape=(3, 4, 500)):

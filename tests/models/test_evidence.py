@@ -5,8 +5,9 @@ import pytest
 
 import dirinet as dn
 from dirinet.analytic.exact import exact_log_evidence
-from dirinet.models import annealing, evidence
-from dirinet.models.evidence import annealed_log_evidence, estimate
+from dirinet.learning.evidence import annealed
+from dirinet.models.samplers import annealing, evidence
+from dirinet.models.samplers.evidence import estimate
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS
 from tests.models.helpers import LIMIT, classes, exact, fractional, problem_of, random_problem
 
@@ -23,7 +24,7 @@ PROBLEMS = {
 
 
 def errors_off(problem, truth=None, seed=0):
-    found = annealed_log_evidence(problem, np.random.default_rng(seed))
+    found = annealed(problem, np.random.default_rng(seed), everything=True)
     assert found.method == "annealed importance sampling"
     assert 0 < found.error < 0.3
     return (found.value - (exact_log_evidence(exact(problem)) if truth is None else truth)) / found.error
@@ -34,7 +35,7 @@ def test_health_with_gaps():
 
 
 def test_complete_data_needs_no_sampling():
-    found = annealed_log_evidence(problem_of(HEALTH, COMPLETE), np.random.default_rng(0))
+    found = annealed(problem_of(HEALTH, COMPLETE), np.random.default_rng(0), everything=True)
     assert found == (pytest.approx(-11.261382439), 0, "exact")
 
 
@@ -54,7 +55,7 @@ def test_counting_only_one_labelling_would_be_caught(monkeypatch):
 
 def test_a_path_that_is_too_coarse_says_so(monkeypatch):
     monkeypatch.setattr(evidence, "_MOST_STEPS", 10)
-    found = annealed_log_evidence(classes(800, 200), np.random.default_rng(0))
+    found = annealed(classes(800, 200), np.random.default_rng(0), everything=True)
     assert "rough" in found.method
     assert found.error > 0.5
 

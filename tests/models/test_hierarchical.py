@@ -8,7 +8,7 @@ from scipy.special import betaln
 from scipy.stats import norm
 
 import dirinet as dn
-from dirinet.models.evidence import annealed_log_evidence
+from dirinet.learning.evidence import annealed
 from tests.models.helpers import LIMIT, grid_moments, midpoints, problem_of, sampled, worst_error
 from tests.shared import shared
 
@@ -61,7 +61,7 @@ def test_quadrature_catches_another_prior(wrong):
 
 @pytest.mark.parametrize("gaps", [0, 2])
 def test_the_marginal_likelihood_matches_quadrature(gaps):
-    found = annealed_log_evidence(case(gaps), np.random.default_rng(0))
+    found = annealed(case(gaps), np.random.default_rng(0), everything=True)
     assert found.error < 0.2
     assert abs(found.value - quadrature(gaps)[0]) < LIMIT * found.error
 

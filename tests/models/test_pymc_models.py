@@ -9,7 +9,7 @@ from scipy.stats import dirichlet
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.core.fitted import Sampling
+from dirinet.core.posterior.fitted import Sampling
 from dirinet.models.plain import sample_plain
 from tests import oracle
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS

@@ -3,15 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pymc as pm
 import pytest
 from scipy.special import digamma
 
 import dirinet as dn
-from dirinet.core.blocks import Draws
-from dirinet.models.conditionals import Conditionals
-from dirinet.models.gibbs import GibbsStep, state_model
-from dirinet.models.starts import scattered
 from tests.examples import BAGS, COMPLETE, FINITE, HEALTH, SWEETS, WITH_GAPS
 from tests.models.helpers import (
     LIMIT,
@@ -73,7 +68,8 @@ def test_health_under_finite_priors(method):
     firsts = np.isclose([h, s_f, e_f], np.array([0.75, 0.25, 0.5])[:, None, None]).astype(float)
     assert worst_error(firsts, [0.915617, 0.529412, 0.727273]) < LIMIT
     assert worst_error((h * s_t * e_t + (1 - h) * s_f * e_f)[None], 0.11059116546) < LIMIT
-    assert ("discrete" in draws.reason) == (method == "nuts")
+    assert draws.method == "gibbs"
+    assert ("leaves NUTS nothing to move" in draws.reason) == (method == "nuts")
 
 
 @both
@@ -185,18 +181,3 @@ def test_the_comparison_catches_a_planted_fault(fault):
         mean = draws.mean[:, None, None]
         draws = replace(draws, log_theta=np.log(mean + 0.9 * (np.exp(draws.log_theta) - mean)))
     assert worst_moment_error(draws, exact(problem)) > LIMIT
-
-
-def test_the_gibbs_step_runs_under_pymc():
-    problem = problem_of(HEALTH, WITH_GAPS)
-    given, model = Conditionals(problem), state_model(10, 0)
-    tree = pm.sample(
-        model=model,
-        step=GibbsStep(given=given, model=model),
-        initvals=scattered(given, np.random.default_rng(0))._asdict(),
-        **{"tune": 100, "chains": 2, "cores": 1, "random_seed": 1, "quiet": True},
-        compute_convergence_checks=False,
-        compile_kwargs={"mode": "FAST_COMPILE"},
-    )
-    draws = Draws(np.arange(10), np.moveaxis(tree.posterior["log_theta"].to_numpy(), -1, 0), "gibbs")
-    assert worst_moment_error(draws, exact(problem)) < LIMIT

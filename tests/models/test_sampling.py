@@ -12,10 +12,10 @@ import pytest
 
 import dirinet as dn
 from dirinet.core.progress import listening
-from dirinet.models import chains, sampling
-from dirinet.models.chains import thinned_stats
-from dirinet.models.convergence import judge
-from dirinet.models.diagnostics import diagnose
+from dirinet.models.samplers import chains, sampling
+from dirinet.models.samplers.chains import thinned_stats
+from dirinet.models.samplers.convergence import assess_convergence
+from dirinet.models.samplers.diagnostics import diagnose
 from tests.examples import HEALTH, WITH_GAPS
 from tests.models.helpers import classes, problem_of, sampled
 from tests.shared import shared
@@ -83,7 +83,9 @@ def test_a_trial_of_nuts_that_runs_over_is_given_up(monkeypatch):
 
 def test_divergences_are_reported_and_thinning_hides_none():
     diverging = thinned_stats({"diverging": np.arange(4000).reshape(4, -1) % 100 == 0}, 2)["diverging"]
-    verdict = judge(mostly_gaps(5), np.random.default_rng(0).normal(size=(6, 4, 500)), {}, diverging)
+    verdict = assess_convergence(
+        mostly_gaps(5), np.random.default_rng(0).normal(size=(6, 4, 500)), {}, diverging
+    )
     assert (verdict.mixed, verdict.converged) == (True, False)
     assert "NUTS diverged in 40 of 2,000 draws" in verdict.notes[0]
 

@@ -41,8 +41,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find every arc's posterior probability, and answers averaged over graphs."""
-    from dirinet._structure_arcs import arc_probabilities
-    from dirinet.core.question_text import answer_text, parse_question, questions_in
+    from dirinet._structure.arcs import arc_probabilities
+    from dirinet.core.network.question_text import answer_text, parse_question, questions_in
     from dirinet.core.validate import interval_tails
 
     options.check_outputs(output, report, inputs=(data, states_from))
@@ -80,7 +80,7 @@ def command(
         show_json(facts | {"data": vars(result.data_summary), "output": output, "report": report})
     else:
         shown = ["\n  ".join(answer._lines(prob)) for answer in answers]
-        show(f"Data: {result.data_summary}.", repr(result), *shown, result._setting.assumption)
+        show(f"Data: {result.data_summary}.", repr(result), *shown, result._task.assumption)
         for path in filter(None, (output, report)):
             tell(f"Wrote {path}.")
     finish(result.converged)

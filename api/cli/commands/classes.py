@@ -11,14 +11,14 @@ from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
+from dirinet.core.display.profiles import ClassCount, evidence_methods
 from dirinet.core.errors import DirinetError
-from dirinet.core.profiles import ClassCount, evidence_methods
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of
 from dirinet.formats.tables import Reading, table_format, write_table
 
 if TYPE_CHECKING:
-    from dirinet.estimators._classes import Classes
+    from dirinet.learning.classes.latent import Classes
 
 _MOST_CELLS_SHOWN = 800
 
@@ -58,9 +58,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find latent classes: hidden kinds of case, each with its own profile of answers."""
-    from dirinet.estimators._classes import EVIDENCE_METHODS, STARTS, Classes, compare
-    from dirinet.estimators._model import checked_settings
     from dirinet.estimators._presentation import classes_report
+    from dirinet.learning.classes.latent import EVIDENCE_METHODS, STARTS, Classes, compare
+    from dirinet.learning.classes.model import checked_settings
 
     options.check_outputs(membership, output, plot, report, inputs=(data,))
     shared.check_plot(plot)
@@ -122,7 +122,7 @@ def _comparison_text(lines: list[ClassCount]) -> str:
             f"{line.bic:.3f}",
             f"{line.entropy:.3f}".replace("nan", "-"),
             f"{line.log_marginal_likelihood:.2f}".replace("nan", "-")
-            + f" ± {line.error:.2f}" * (line.error > 0),
+            + (f" ± {line.error:.2f}" if line.error > 0 else ""),
             f"{line.smallest_share:.3f}",
             line.remark(lines),
         ]
@@ -134,10 +134,10 @@ def _comparison_text(lines: list[ClassCount]) -> str:
 
 
 def _text(model: "Classes", prob: float | None) -> str:
-    from dirinet.estimators._model import METHOD_NAMES
+    from dirinet.learning.classes.model import METHOD_NAMES
 
     shares, optimum = model.shares(prob), model.optimum
-    entropy = f"; entropy {model.entropy:.3f}" * (len(model.classes) > 1)
+    entropy = f"; entropy {model.entropy:.3f}" if len(model.classes) > 1 else ""
     lines = [
         f"{model.title}; estimate: {METHOD_NAMES[model.settings.method]}.",
         f"Data: {model.prepared.summary}.",
@@ -147,7 +147,7 @@ def _text(model: "Classes", prob: float | None) -> str:
         *(f"Note: {note}" for note in model.notes),
     ]
     if prob is not None:
-        how = "exact" if model.posterior.is_exact else "sampled"
+        how = "exact" if model.fitted.is_exact else "sampled"
         prior = model.prepared.prior_name
         lines.append(
             f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior. Prior: {prior}."

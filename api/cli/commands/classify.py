@@ -10,19 +10,19 @@ from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.output import finish, show, show_json, show_table, tell
 from dirinet.cli.posteriors import Output
-from dirinet.core.cases import GAP, counted
+from dirinet.core.data.cases import GAP
+from dirinet.core.display.profiles import Validation
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
-from dirinet.core.profiles import Validation
-from dirinet.core.text import text_table
+from dirinet.core.text import counted, text_table
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.formats.tables import Reading, read_cases, table_format, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.estimators._classifier import Classifier
-    from dirinet.estimators._training import Training
+    from dirinet.learning.classes.classifier import Classifier
+    from dirinet.learning.classes.training import Training
 
 _MOST_FEATURES_SHOWN = 20
 _MOST_CLASSES_SHOWN = 12
@@ -62,9 +62,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train a naive Bayes classifier, measure its accuracy, and classify new cases."""
-    from dirinet.estimators._classifier import Classifier
-    from dirinet.estimators._model import checked_settings
     from dirinet.estimators._presentation import classifier_report
+    from dirinet.learning.classes.classifier import Classifier
+    from dirinet.learning.classes.model import checked_settings
 
     options.check_outputs(predictions, output, plot, report, inputs=(data, predict))
     shared.check_plot(plot)
@@ -100,7 +100,7 @@ def command(
 def _training(
     data: str, target: str, columns: list[str] | None, ignore: list[str] | None, reading: Reading
 ) -> "Training":
-    from dirinet.estimators._training import Training
+    from dirinet.learning.classes.training import Training
 
     network, cases, summary = shared.read_chosen(data, columns, ignore, reading, also=[target])
     names = (*network.variables, *summary.unused_columns)
@@ -134,7 +134,7 @@ def _unlabelled(model: "Classifier") -> float:
 
 
 def _lines(model: "Classifier", prob: float | None) -> list[str]:
-    from dirinet.estimators._model import METHOD_NAMES
+    from dirinet.learning.classes.model import METHOD_NAMES
 
     lines = [
         f"{model.title}; estimate: {METHOD_NAMES[model.settings.method]}.",
@@ -144,19 +144,19 @@ def _lines(model: "Classifier", prob: float | None) -> list[str]:
     if unlabelled := _unlabelled(model):
         lines.append(f"Unlabelled cases used: {unlabelled:,.12g}.")
     if prob is not None:
-        how = "exact" if model.posterior.is_exact else "sampled"
+        how = "exact" if model.fitted.is_exact else "sampled"
         lines.append(f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior.")
-    if model.averages_draws and not model.posterior.is_exact:
+    if model.averages_draws and not model.fitted.is_exact:
         lines.append("Predictions are averages over draws, and so approximate.")
     return lines + [f"Note: {note}" for note in model.notes]
 
 
 def _paragraphs(model: "Classifier", validation: Validation | None, prob: float | None) -> list[str]:
     rows = [
-        [name, *["".join(model.model.parents(name)[1:])] * model.tree, f"{bits:.4f}"]
+        [name, *(["".join(model.model.parents(name)[1:])] if model.tree else []), f"{bits:.4f}"]
         for name, bits in model.information.items()
     ]
-    header = ["feature", *["also depends on"] * model.tree, "bits about the class"]
+    header = ["feature", *(["also depends on"] if model.tree else []), "bits about the class"]
     table = text_table(header, rows[:_MOST_FEATURES_SHOWN], left=len(header) - 1)
     if len(rows) > _MOST_FEATURES_SHOWN:
         table += f"\nand {len(rows) - _MOST_FEATURES_SHOWN:,} more: see --json."

@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Rank models by marginal likelihood and by leave-one-out prediction."""
     from dirinet._compare import compare
-    from dirinet.core.fitted import MISSING_AT_RANDOM
     from dirinet.core.labels import find
+    from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 
     options.check_outputs(report, inputs=(*models, data))
     if len(set(models)) < len(models):

@@ -8,7 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.output import show_json, tell
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks import is_network_path, read_network, write_network
 
 Source = Annotated[

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.estimates import estimate_json, estimate_text
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.core.text import text_table
 from dirinet.formats.tables import Reading
 
 if TYPE_CHECKING:
-    from dirinet._estimate import Estimate
+    pass
 
 _MOST_CELLS_SHOWN = 800
 
@@ -68,31 +68,3 @@ def command(
 
         save_figure(result.plot(), plot)
     finish(result.converged)
-
-
-def estimate_json(result: "Estimate") -> dict[str, object]:
-    tables = {
-        table.name: {
-            "parents": {axis.name: axis.states for axis in table.parents},
-            "states": table.states,
-            "p": result.model.tables[table.name],
-        }
-        for table in result.model._layout.tables
-    }
-    fields = {name: value for name, value in vars(result).items() if name not in ("model", "_data")}
-    return fields | {"data": result._data, "tables": tables}
-
-
-def estimate_text(result: "Estimate") -> str:
-    layout, parts = result.model._layout, ["\n".join(result._lines())]
-    if layout.n_cells > _MOST_CELLS_SHOWN:
-        return f"{parts[0]}\nThe tables have {layout.n_cells:,} cells: see --json or -o FILE."
-    for table in layout.tables:
-        names = map(layout.describe_row, range(table.rows.start, table.rows.stop))
-        values = result.model.tables[table.name].reshape(table.n_rows, -1).tolist()
-        rows = [
-            [name, *row, "undetermined" * (name in result.undetermined)]
-            for name, row in zip(names, values, strict=True)
-        ]
-        parts.append(text_table(["", *table.states, ""], rows))
-    return "\n\n".join(parts)

@@ -122,7 +122,7 @@ def command(
 
 
 def _model(states: str | None, symbols: str | None) -> Any:
-    from dirinet._hmm import HMM
+    from dirinet._sequences.hmm import HMM
 
     if states is None:
         raise DirinetError(
@@ -134,8 +134,8 @@ def _model(states: str | None, symbols: str | None) -> Any:
 
 
 def _prior(text: str | None, alpha: list[str] | None, fixed: list[str] | None) -> Any:
-    from dirinet.core.priors import Prior, Uniform
-    from dirinet.core.row_priors import Dirichlet, Fixed
+    from dirinet.core.network.row_priors import Dirichlet, Fixed
+    from dirinet.core.priors.whole import Prior, Uniform
 
     rows: dict[str, Any] = {}
     for flag, kind, given in (("--alpha", Dirichlet, alpha), ("--fixed", Fixed, fixed)):

@@ -7,7 +7,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
-from dirinet.core.fitted import MISSING_AT_RANDOM
+from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.formats.tables import Reading, table_format
 
 

@@ -39,7 +39,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Learn the best graph from data."""
-    from dirinet._structure import learn_structure
+    from dirinet._structure.search import learn_structure
     from dirinet.core.errors import DirinetError
     from dirinet.formats.networks import write_network
 
@@ -85,7 +85,7 @@ def command(
         f"Data: {result.data_summary}.",
         repr(result),
         f"One graph of the class:\n{result.network}",
-        result._setting.assumption,
+        result._task.assumption,
     )
     for path in filter(None, (output, report)):
         tell(f"Wrote {path}.")

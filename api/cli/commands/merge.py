@@ -21,8 +21,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Combine posteriors that were fitted apart, with one model and prior."""
-    from dirinet._learning import merged
     from dirinet._posterior import Posterior, load
+    from dirinet.learning.fitting import merged
 
     if len({path.resolve() for path in posteriors}) < max(2, len(posteriors)):
         raise DirinetError(

@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Answer a question, with its interval."""
     from dirinet._posterior import load
-    from dirinet.core.question_text import answer_text
+    from dirinet.core.network.question_text import answer_text
 
     if over is not None and minus is not None:
         raise DirinetError("Give --over or --minus, not both.")

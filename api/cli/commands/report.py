@@ -40,7 +40,7 @@ def command(
     loaded = load(posterior)
     output = output or posterior.with_suffix(".html")
     options.check_outputs(output, inputs=(posterior, data))
-    answers = answers_to(loaded, question)
+    answers = answers_to(loaded._fitted, question)
     loaded.report(
         output, questions=answers, title=title, data=data, sensitivity=sensitivity, seed=seed, **reading
     )

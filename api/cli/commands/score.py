@@ -16,8 +16,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Score a graph on data: a natural logarithm, and higher is better."""
-    from dirinet._structure import scored
-    from dirinet._structure_inputs import ScoreChoice
+    from dirinet._structure.inputs import ScoreChoice
+    from dirinet._structure.search import scored
 
     network = options.parse_model(model, hidden)
     choice = ScoreChoice.of(structure_options.parse_score(score, network), ess)

@@ -8,7 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables import table_format
 
 
@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Draw cases from a network's tables."""
     from dirinet._posterior import load
-    from dirinet.core.question_text import parse_question
+    from dirinet.core.network.question_text import parse_question
 
     options.check_outputs(output, inputs=(model,))
     if output:

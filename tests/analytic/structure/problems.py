@@ -7,7 +7,7 @@ import numpy as np
 
 from dirinet.analytic.structure.scores import CountScorer, named_rule
 from dirinet.analytic.structure.space import GraphSpace, graph_space
-from dirinet.core.cases import Cases
+from dirinet.core.data.cases import Cases
 from tests.analytic.structure import oracle
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from dirinet.analytic.structure.augmentation import sample_with_gaps
-from dirinet.analytic.structure.completion import Gaps
 from dirinet.analytic.structure.criteria import CountCriterion
 from dirinet.analytic.structure.scores import named_rule
 from dirinet.analytic.structure.space import graph_space
-from dirinet.core.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
+from dirinet.learning.structure.augmentation import sample_with_gaps
+from dirinet.learning.structure.completion import Gaps
 from tests.analytic.structure import oracle
 
 N_STATES = np.array([2, 3, 2])

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from dirinet.analytic.structure.convergence import estimate_arcs
 from dirinet.analytic.structure.exact_posterior import ExactPosterior
-from dirinet.analytic.structure.sampler import sample_graphs
 from dirinet.analytic.structure.space import graph_space
+from dirinet.learning.structure.convergence import estimate_arcs
+from dirinet.learning.structure.sampler import sample_graphs
 from tests.analytic.structure import oracle
 from tests.analytic.structure.problems import VARIANTS, problem
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.core.profiles import Profile
+from dirinet.core.display.profiles import Profile
 from dirinet.reports.profiles import profile_figure
 from tests.api.estimators.helpers import labelled, two_kinds
 from tests.shared import shared

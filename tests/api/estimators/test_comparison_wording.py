@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
+from dirinet.core.display.profiles import ClassCount, evidence_methods
 from dirinet.core.errors import DirinetWarning
-from dirinet.core.profiles import ClassCount, evidence_methods
 
 
 def line(classes, bic, method="exact"):

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dirinet.core.arrays import log
-from dirinet.core.problem import Problem
-from dirinet.core.resolution import resolve_prior
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.resolution import resolve_prior
 from dirinet.core.sequences.decoding import likeliest_path, state_probabilities
 from dirinet.core.sequences.pieces import program_of, reduce_sequences
 from dirinet.core.sequences.simulation import simulate_like, simulate_sequences

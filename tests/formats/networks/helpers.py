@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from dirinet.core.labels import label
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.networks import read_network
 
 

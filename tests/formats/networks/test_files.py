@@ -14,8 +14,8 @@ from hypothesis import given
 
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
-from dirinet.core.network import Network
-from dirinet.core.row_priors import Dirichlet
+from dirinet.core.network.model import Network
+from dirinet.core.network.row_priors import Dirichlet
 from dirinet.formats.networks import is_network_path, read_network, write_network
 from tests.formats.networks import test_hugin, test_model_file, test_netica, test_xml
 from tests.formats.networks.helpers import ODD_NAMES, lopsided, networks, read_text, seeded

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dirinet.core.errors import DirinetError
-from dirinet.core.network import Network
-from dirinet.core.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, Selector
+from dirinet.core.network.model import Network
+from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, Selector
 from dirinet.formats.networks import model_file, read_network
 from dirinet.formats.networks.model_file import from_document, to_document
 from tests.formats.networks.helpers import ODD_NAMES, networks, read_text, seeded
@@ -87,7 +87,7 @@ def test_any_network_round_trips(network, number):
 
 def test_storing_a_network_imports_no_parser():
     code = (
-        "import sys; from dirinet.core.network import Network\n"
+        "import sys; from dirinet.core.network.model import Network\n"
         "from dirinet.formats.networks import is_network_path, model_file\n"
         "is_network_path('a.bif'); model_file.to_document(Network('A -> B'))\n"
         "print(sorted({'lark', 'pydantic'} & set(sys.modules)))"

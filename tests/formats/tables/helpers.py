@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
 
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables import batches, delimited, read_cases, reduction
 
 

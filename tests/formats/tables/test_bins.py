@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dirinet.core.errors import DirinetError, DirinetWarning
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables.bins import quantile_cuts
 from tests.formats.tables.helpers import read, rows, small_batches
 

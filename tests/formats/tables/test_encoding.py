@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables import read_cases
 from tests.formats.tables.helpers import read, rows, rows_of, states
 

@@ -14,7 +14,7 @@ import pytest
 
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables import read_cases, read_columns
 from tests.formats.tables.helpers import read, rows, rows_of, small_batches, states, stream
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from dirinet.core.errors import DirinetError, DirinetWarning
-from dirinet.core.network import Network
+from dirinet.core.network.model import Network
 from dirinet.formats.tables import read_cases, reduce_data, sources
 from tests.formats.tables.helpers import rows_of, small_batches, stream, tally
 

@@ -1,0 +1,26 @@
+"""Networks from files and from other libraries."""
+
+from typing import Any
+
+from dirinet._network import Network, public
+from dirinet.core.atomic import PathLike
+from dirinet.formats import libraries, networks
+
+
+def read_network(path: PathLike) -> Network:
+    """Read a network, in the format that the extension names.
+
+    The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), Netica (`.dne`)
+    and the model file (`.toml`). Any of them may be gzipped.
+    """
+    return public(networks.read_network(path))
+
+
+def from_pgmpy(model: Any) -> Network:
+    """The network in a pgmpy `DiscreteBayesianNetwork` or `DAG`. Names and states become text."""
+    return public(libraries.from_pgmpy(model))
+
+
+def from_pyagrum(net: Any) -> Network:
+    """The network in a `pyagrum.BayesNet`. Noisy and logical nodes become tables."""
+    return public(libraries.from_pyagrum(net))

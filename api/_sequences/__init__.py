@@ -1,0 +1,1 @@
+"""The public fronts of models over time."""

@@ -1,0 +1,167 @@
+"""Filtering, smoothing, paths, forecasts and long-run shares as pandas frames."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dirinet.core.arrays import log
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.sequences import averaging
+from dirinet.core.sequences.averaging import Averaged, Tables
+from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.core.sequences.pieces import reduce_sequences
+from dirinet.core.validate import interval_tails, whole_number
+from dirinet.formats.sequences.reading import read_sequences
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_DRAWS = 200
+_FEW_EFFECTIVE_DRAWS = 50
+
+
+@dataclass(frozen=True)
+class SequenceQuestions:
+    """A model's own tables or a posterior's draws, and the sequences that they are asked about."""
+
+    model: MarkovModel
+    fitted: Fitted | None = None
+    prob: float = 0.95
+    draws: int | None = None
+    sequences: Sequences | None = None
+    seen: bool = False
+
+    @staticmethod
+    def of_model(model: MarkovModel) -> "SequenceQuestions":
+        model._theta  # noqa: B018  (a model without tables is refused before any data is read)
+        return SequenceQuestions(model)
+
+    @staticmethod
+    def of_posterior(fitted: Fitted, prob: float, draws: int | None = None) -> "SequenceQuestions":
+        if not isinstance(fitted.model, MarkovModel):
+            raise DirinetError(
+                "This is for the posterior of an HMM. For a network, use `query` or `predict`."
+            )
+        interval_tails(prob)
+        return SequenceQuestions(
+            fitted.model, fitted, prob, None if draws is None else whole_number(draws, "draws")
+        )
+
+    def about(self, data: Any, seen: bool | None = None, **reading: Any) -> "SequenceQuestions":
+        """With no `data`, a posterior is asked about its own sequences."""
+        if seen is not None and not isinstance(seen, bool | np.bool_):
+            raise DirinetError(f"seen must be True, False or None, not {seen!r:.60}.")
+        if data is not None or self.fitted is None:
+            sequences = read_sequences(data, self.model, **reading).sequences
+            if seen is None:
+                seen = self.fitted is not None and _is_the_data_of(self.fitted, sequences)
+            return replace(self, sequences=sequences, seen=bool(seen))
+        if given := [name for name, value in reading.items() if value is not None]:
+            raise DirinetError(f"`{given[0]}` says how to read data, but no data is given.")
+        if not isinstance(self.fitted.cases, Sequences):
+            raise DirinetError(
+                "This posterior does not hold its sequences, as a saved one never does. Give them as `data`."
+            )
+        return replace(self, sequences=self.fitted.cases, seen=seen is None or bool(seen))
+
+    def beliefs(self, *, smooth: bool) -> "pd.DataFrame":
+        sequences, states = self._sequences, self.model.states
+        found = averaging.state_beliefs(self.tables(len(sequences) * len(states)), sequences, smooth=smooth)
+        return self._frame(found, _index(self._steps(), {STATE: states}))
+
+    def paths(self) -> "pd.DataFrame":
+        sequences = self._sequences
+        tables = self.tables(len(sequences) * len(self.model.states))
+        path, log_probabilities = averaging.likeliest_paths(tables, sequences)
+        *columns, effective, draws = averaging.state_beliefs(tables, sequences, smooth=True)
+        along = [values[np.arange(len(path)), path] for values in columns]
+        frame = self._frame(Averaged._make([*along, effective, draws]), _index(self._steps(), {}))
+        frame.insert(0, STATE, np.array(self.model.states, object)[path])
+        frame["log_path_probability"] = log_probabilities[sequences.sequence_of]
+        return frame
+
+    def forecasts(self, steps: int) -> "pd.DataFrame":
+        sequences, steps = self._sequences, whole_number(steps, "steps")
+        channels = self.model._channels
+        variables = [(STATE, self.model.states)]
+        variables += [("symbol" if len(channels) == 1 else c.name, c.symbols or ()) for c in channels]
+        names, values = zip(*((name, value) for name, labels in variables for value in labels), strict=True)
+        size = len(sequences) * len(self.model.states) + steps * len(sequences.names) * len(values)
+        found = averaging.forecasts(self.tables(size), sequences, steps)
+        ahead = np.tile(np.arange(1, steps + 1), len(sequences.names))
+        rows = {"sequence": np.repeat(sequences.names, steps), "ahead": ahead}
+        return self._frame(found, _index(rows, {"variable": names, "value": values}))
+
+    def stationary(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        found, is_unique = averaging.long_run_shares(self.tables(len(self.model.states) ** 2))
+        if not is_unique:
+            notify(
+                "Some states can never reach others, so the stationary distribution is not unique. This is "
+                "the one that the chain reaches from its start table."
+            )
+        return self._frame(found, pd.Index(self.model.states, name=STATE))
+
+    def tables(self, values_a_draw: int) -> Tables:
+        """Evenly spaced draws. By default all of them, or fewer if each gives many values."""
+        if self.fitted is None:
+            return Tables(self.model._layout, log(self.model._theta)[None])
+        solution = self.fitted.solution
+        wanted = self.draws or max(averaging.VALUES_AT_ONCE // max(values_a_draw, 1), _FEWEST_DRAWS)
+        chosen = np.linspace(0, solution.n_draws, min(wanted, solution.n_draws), endpoint=False).astype(int)
+        return Tables(
+            solution.layout, solution.log_theta().T[chosen].copy(), self.seen, interval_tails(self.prob)
+        )
+
+    @property
+    def _sequences(self) -> Sequences:
+        assert self.sequences is not None
+        return self.sequences
+
+    def _steps(self) -> dict[str, np.ndarray]:
+        return {"sequence": self._sequences.names[self._sequences.sequence_of], "step": self._sequences.times}
+
+    def _frame(self, found: Averaged, index: "pd.Index") -> "pd.DataFrame":
+        import pandas as pd
+
+        names = Averaged._fields[: 1 if self.fitted is None else 5]
+        frame = pd.DataFrame({name: getattr(found, name).ravel() for name in names}, index)
+        if self.fitted is None:
+            return frame
+        frame.attrs = {
+            "interval": f"{100 * self.prob:g}% equal-tailed",
+            "draws": found.draws,
+            "effective_draws": found.effective_draws,
+        }
+        if self.sequences is not None:
+            frame.attrs["seen"] = self.seen
+            if not self.seen and found.effective_draws < min(_FEW_EFFECTIVE_DRAWS, found.draws / 4):
+                notify(
+                    f"A new sequence says so much about the tables that `probability` rests on about "
+                    f"{found.effective_draws:.0f} of {found.draws:,} draws. `update` the posterior with it, "
+                    "or give seen=True if it was part of the fit."
+                )
+        if (sampled := self.fitted.solution.sampled) and not sampled.converged:
+            notify("The sampler did not converge, so these figures may be wrong. See the fit's notes.")
+        return frame
+
+
+def _is_the_data_of(fitted: Fitted, sequences: Sequences) -> bool:
+    """Whether these are all the fitted sequences and no others, as far as the likelihood can tell."""
+    problem = fitted.problem
+    return problem.data.is_same_as(reduce_sequences(problem.layout, sequences, problem.prior.possible))
+
+
+def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":
+    """Each of the `rows` with each of the `values`. Levels keep their order, so that `unstack` does too."""
+    import pandas as pd
+
+    n_rows, n_values = len(next(iter(rows.values()))), len(next(iter(values.values()), [0]))
+    outer = [pd.factorize(labels, sort=labels.dtype.kind == "i") for labels in rows.values()]
+    inner = [pd.factorize(np.array(labels, object)) for labels in values.values()]
+    codes = [np.repeat(at, n_values) for at, _ in outer] + [np.tile(at, n_rows) for at, _ in inner]
+    return pd.MultiIndex([level for _, level in outer + inner], codes, names=[*rows, *values])

@@ -1,0 +1,90 @@
+"""The methods of `Posterior` that only a hidden Markov model has."""
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.formats.sequences import SequenceReading
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dirinet._sequences.answers import SequenceQuestions
+
+
+class SequenceAnswers:
+    _fitted: Fitted
+
+    def filter(
+        self,
+        data: Any = None,
+        *,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seen: bool | None = None,
+        **reading: Unpack[SequenceReading],
+    ) -> "pd.DataFrame":
+        """For an HMM: each state at each step, given that step and those before it. See `smooth`."""
+        return self._asked(prob, draws).about(data, seen, **reading).beliefs(smooth=False)
+
+    def smooth(
+        self,
+        data: Any = None,
+        *,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seen: bool | None = None,
+        **reading: Unpack[SequenceReading],
+    ) -> "pd.DataFrame":
+        """For an HMM: each state at each step, given the whole sequence, by (sequence, step, state).
+
+        `probability` is the prediction, averaged over draws of the tables. `mean`, `sd` and the equal-tailed
+        interval from `lower` to `upper` describe how the answer varies with the tables.
+
+        Parameters
+        ----------
+        data
+            Sequences, as for `fit`. By default the fitted ones, which a saved posterior does not keep.
+        draws
+            The most draws to use. By default all, or for long data as few as 200.
+        seen
+            Whether the sequences were part of the fit; by default, if they are exactly the fitted data. A new
+            sequence is itself evidence about the tables, and weighs the draws in `probability`.
+        """
+        return self._asked(prob, draws).about(data, seen, **reading).beliefs(smooth=True)
+
+    def viterbi(
+        self,
+        data: Any = None,
+        *,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seen: bool | None = None,
+        **reading: Unpack[SequenceReading],
+    ) -> "pd.DataFrame":
+        """For an HMM: each sequence's likeliest path, with what `smooth` says of each step's `state`.
+
+        It is the likeliest on average among the Viterbi paths of the mean tables and of up to 32 draws.
+        """
+        return self._asked(prob, draws).about(data, seen, **reading).paths()
+
+    def forecast(
+        self,
+        data: Any = None,
+        *,
+        steps: int = 1,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seen: bool | None = None,
+        **reading: Unpack[SequenceReading],
+    ) -> "pd.DataFrame":
+        """For an HMM: each state and symbol, for `steps` steps after each sequence's end. See `smooth`."""
+        return self._asked(prob, draws).about(data, seen, **reading).forecasts(steps)
+
+    def stationary(self, *, prob: float = 0.95) -> "pd.DataFrame":
+        """For an HMM: the share of time spent in each state in the long run, with its interval."""
+        return self._asked(prob, None).stationary()
+
+    def _asked(self, prob: float, draws: int | None) -> "SequenceQuestions":
+        from dirinet._sequences.answers import SequenceQuestions
+
+        return SequenceQuestions.of_posterior(self._fitted, prob, draws)

@@ -1,0 +1,1 @@
+"""The public fronts of scores, graph search and arc probabilities."""

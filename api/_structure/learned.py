@@ -1,0 +1,153 @@
+"""The result of a search, and its equivalence class."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dirinet._inputs import as_network
+from dirinet._network import public
+from dirinet._structure.inputs import GraphProblem
+from dirinet.analytic.structure.criteria import graph_of, network_of
+from dirinet.analytic.structure.equivalence import (
+    compelled_arcs,
+    structural_hamming_distance,
+    told_by_interventions,
+)
+from dirinet.analytic.structure.network_scores import Scored
+from dirinet.analytic.structure.scores import Graph
+from dirinet.analytic.structure.space import adjacency
+from dirinet.core.atomic import PathLike
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import quote
+from dirinet.core.network.model import Network
+from dirinet.core.text import counted, text_table
+from dirinet.reports.page import Graph as Drawing
+from dirinet.reports.page import render_fragment, write_page
+from dirinet.reports.structure import READING_THE_CLASS, class_svg, data_section, learned_sections
+
+
+@dataclass(frozen=True)
+class EquivalenceClass:
+    """What the graphs that the data cannot tell apart, and that meet the constraints, have in common."""
+
+    variables: tuple[str, ...]
+    directed: tuple[tuple[str, str], ...]
+    """Arcs that point the same way in all of them."""
+    undirected: tuple[tuple[str, str], ...]
+    """Links that point one way in some, and the other way in others."""
+
+    def __str__(self) -> str:
+        linked = {name for pair in self.directed + self.undirected for name in pair}
+        parts = [f"{quote(u)} -> {quote(v)}" for u, v in self.directed]
+        parts += [f"{quote(u)} -- {quote(v)}" for u, v in self.undirected]
+        return ", ".join(parts + [quote(name) for name in self.variables if name not in linked])
+
+    def _repr_html_(self) -> str:
+        return class_svg(self.variables, self.directed, self.undirected)
+
+
+class LearnedStructure:
+    """What `learn_structure` returns. `fit` takes it as a model."""
+
+    def __init__(
+        self,
+        task: GraphProblem,
+        graph: Graph,
+        scored: Scored,
+        method: str,
+        is_optimal: bool,
+        notes: tuple[str, ...],
+    ) -> None:
+        self._task, self._graph, self._scored = task, graph, scored
+        self._method, self._is_optimal, self._notes = method, is_optimal, notes
+
+    @cached_property
+    def network(self) -> Network:
+        """The graph, with the states found in the data and no tables."""
+        return public(network_of(self._graph, self._task.variables))
+
+    @property
+    def score(self) -> float:
+        """What `dirinet.score` gives for `network`. The prior over graphs is not part of it."""
+        return self._scored.value
+
+    @property
+    def score_is_exact(self) -> bool:
+        """False if gaps made the score an approximation."""
+        return not self._scored.approximation
+
+    @property
+    def is_optimal(self) -> bool:
+        """Whether no allowed graph is better, by proof."""
+        return self._is_optimal
+
+    @property
+    def method(self) -> str:
+        return self._method
+
+    @property
+    def data_summary(self) -> DataSummary:
+        return self._task.summary
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Assumptions and warnings that belong with the result."""
+        return self._notes
+
+    @cached_property
+    def equivalence_class(self) -> EquivalenceClass:
+        """The graph with only those directions that the data, the constraints or interventions settle."""
+        task, names = self._task, self._task.names
+        compelled = compelled_arcs(self._graph, ~task.space.allowed.T | told_by_interventions(task.cases))
+        free = adjacency(self._graph) & ~compelled
+        directed, undirected = (
+            tuple((names[u], names[v]) for u, v in np.argwhere(arcs))
+            for arcs in (compelled, np.triu(free | free.T))
+        )
+        return EquivalenceClass(names, directed, undirected)
+
+    def distance(self, model: Any) -> int:
+        """The structural Hamming distance to a model: pairs that their classes link or direct differently.
+
+        Both classes are taken without constraints.
+        """
+        other, names = as_network(model), self._task.names
+        if odd := sorted(set(names) ^ set(other.variables)):
+            raise DirinetError(f"A distance needs the same variables, but only one graph has {listing(odd)}.")
+        reordered = Network({name: other.parents(name) for name in names})
+        return structural_hamming_distance(self._graph, graph_of(reordered))
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML file that shows the equivalence class and the graph."""
+        shared = self.equivalence_class
+        sections = learned_sections(self.network, shared.directed, shared.undirected)
+        write_page(
+            path, "Learned graph", [*sections, data_section(self.data_summary, self.notes)], self._headline()
+        )
+
+    def _headline(self) -> str:
+        proof = "the best of all allowed graphs" if self.is_optimal else "not proved the best"
+        rough = "" if self.score_is_exact else f" (approximate: {self._scored.approximation})"
+        arcs = counted(len(self.network.arcs), "arc")
+        return f"{arcs}, by {self.method}: {proof}. {self._task.choice} score {self.score:.4f}{rough}."
+
+    def __repr__(self) -> str:
+        shared = self.equivalence_class
+        rows = [
+            (
+                name,
+                ", ".join(parent for parent, child in shared.directed if child == name) or "-",
+                ", ".join(u if v == name else v for u, v in shared.undirected if name in (u, v)) or "-",
+            )
+            for name in shared.variables
+        ]
+        table = text_table(("variable", "arrows from", "links without an arrow"), rows, left=3)
+        return f"{self._headline()}\n\nEquivalence class:\n{table}\n\n{READING_THE_CLASS}"
+
+    def _repr_html_(self) -> str:
+        return render_fragment(
+            [self._headline(), Drawing(self.equivalence_class._repr_html_(), READING_THE_CLASS)]
+        )

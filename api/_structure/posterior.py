@@ -1,0 +1,161 @@
+"""What `arc_probabilities` returns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dirinet._answer import Answer
+from dirinet._network import public
+from dirinet._structure.inputs import GraphProblem
+from dirinet.analytic.structure.criteria import network_of
+from dirinet.core.arrays import Floats
+from dirinet.core.atomic import PathLike
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.engine.queries import Question
+from dirinet.core.network.model import Network
+from dirinet.core.validate import whole_number
+from dirinet.learning.structure.averaging import GraphDraws
+from dirinet.learning.structure.convergence import ArcEstimates
+from dirinet.reports.page import Graph, Notice, Section, render_fragment, write_page
+from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEAST_LISTED = 0.01
+
+
+class ArcProbabilities:
+    """The posterior over graphs."""
+
+    def __init__(
+        self,
+        task: GraphProblem,
+        probability: Floats,
+        estimates: ArcEstimates | None,
+        drawn: Callable[[], GraphDraws],
+    ) -> None:
+        self._task, self._probability, self._estimates, self._drawn = (
+            task,
+            probability,
+            estimates,
+            drawn,
+        )
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """P(row → column | data)."""
+        return self._square(self._probability)
+
+    @property
+    def error(self) -> "pd.DataFrame":
+        """The Monte Carlo standard error of each entry of `table`; 0 when exact."""
+        return self._square(self._estimates.error if self._estimates else np.zeros_like(self._probability))
+
+    @property
+    def links(self) -> "pd.DataFrame":
+        """Pairs linked with probability 0.01 or more, likeliest first, each in its likelier direction.
+
+        `link` is `forward` + `backward`. Sampling adds `error`, `r_hat` and `effective_size`, each for the
+        worse direction.
+        """
+        import pandas as pd
+
+        p, names = self._probability, np.array(self._task.names, object)
+        first, second = np.nonzero(np.triu(p + p.T >= _LEAST_LISTED))
+        is_forward = p[first, second] >= p[second, first] - 1e-9
+        u, v = np.where(is_forward, first, second), np.where(is_forward, second, first)
+        link = np.minimum(p[u, v] + p[v, u], 1.0)
+        columns = {"from": names[u], "to": names[v], "link": link, "forward": p[u, v], "backward": p[v, u]}
+        if estimates := self._estimates:
+            for name, worse in (("error", np.fmax), ("r_hat", np.fmax), ("effective_size", np.fmin)):
+                columns[name] = worse(getattr(estimates, name)[u, v], getattr(estimates, name)[v, u])
+        return pd.DataFrame(columns).iloc[np.argsort(-link.round(9), kind="stable")].reset_index(drop=True)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._estimates is None
+
+    @property
+    def converged(self) -> bool:
+        """Whether the result is exact, or its chains pass every diagnostic."""
+        return self._estimates is None or not self._estimates.faults
+
+    @property
+    def data_summary(self) -> DataSummary:
+        return self._task.summary
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Assumptions and warnings that belong with the result."""
+        return self._task.notes
+
+    def graphs(self, n: int = 10) -> list[tuple[Network, float]]:
+        """The `n` graphs that were drawn most often, each with its share of the draws."""
+        graphs = self._draws.graphs
+        commonest = Counter(graphs).most_common(whole_number(n, "n"))
+        return [
+            (public(network_of(graph, self._task.variables)), count / len(graphs))
+            for graph, count in commonest
+        ]
+
+    def query(
+        self, event: Any, given: Mapping[str, Any] | None = None, do: Mapping[str, Any] | None = None
+    ) -> Answer:
+        """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
+        question = Question.about(self._task.variables, event, given, do)
+        values = self._draws.answer(question)
+        if not self.converged:
+            values = values._replace(notes=(*values.notes, "The chains of graphs did not converge."))
+        return Answer(str(question), values, self)
+
+    def report(self, path: PathLike, *, questions: Iterable[Answer | str] = ()) -> None:
+        """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
+        verdict = Notice(self._verdict(), "good" if self.converged else "bad")
+        asked = [questions] if isinstance(questions, Answer | str) else questions
+        answers = [(a if isinstance(a, Answer) else self.query(a))._lines() for a in asked]
+        sections = [
+            *([answers_section(answers)] if answers else []),
+            Section("Method", f"Graphs are scored by {self._task.choice}.", [verdict]),
+            *arc_sections(self._task.names, self._probability, self.links),
+            data_section(self.data_summary, self.notes),
+        ]
+        write_page(path, "Probabilities of arcs", sections)
+
+    @cached_property
+    def _draws(self) -> GraphDraws:
+        return self._drawn()
+
+    def _square(self, values: Floats) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(values, index=list(self._task.names), columns=list(self._task.names), copy=True)
+
+    def _verdict(self) -> str:
+        if not (estimates := self._estimates):
+            return "Exact: summed over all allowed graphs."
+        if self.converged:
+            return (
+                f"Sampled: {len(self._draws.graphs):,} graphs. The chains agree, with R-hat at most "
+                f"{estimates.r_hat.max():.3f} and Monte Carlo errors at most {estimates.error.max():.3f}."
+            )
+        return (
+            f"The chains of graphs did not converge: {'; '.join(estimates.faults)}. Raise `effort`, or "
+            "narrow the graphs with `max_parents` or `tiers`."
+        )
+
+    def __repr__(self) -> str:
+        links = self.links.to_string(
+            index=False,
+            max_rows=40,
+            float_format="{:.3f}".format,
+            formatters={"effective_size": "{:,.0f}".format},
+        )
+        links = links if len(self.links) else f"No link has probability {_LEAST_LISTED} or more."
+        return f"Arc probabilities under {self._task.choice}. {self._verdict()}\n{links}"
+
+    def _repr_html_(self) -> str:
+        return render_fragment([self._verdict(), Graph(arcs_svg(self._task.names, self._probability))])

@@ -1,0 +1,37 @@
+"""How the commands that make an estimate show it."""
+
+from typing import TYPE_CHECKING
+
+from dirinet._posterior import _MOST_CELLS_SHOWN
+from dirinet.core.text import text_table
+
+if TYPE_CHECKING:
+    from dirinet._estimate import Estimate
+
+
+def estimate_json(result: "Estimate") -> dict[str, object]:
+    tables = {
+        table.name: {
+            "parents": {axis.name: axis.states for axis in table.parents},
+            "states": table.states,
+            "p": result.model.tables[table.name],
+        }
+        for table in result.model._layout.tables
+    }
+    fields = {name: value for name, value in vars(result).items() if name not in ("model", "_data")}
+    return fields | {"data": result._data, "tables": tables}
+
+
+def estimate_text(result: "Estimate") -> str:
+    layout, parts = result.model._layout, ["\n".join(result._lines())]
+    if layout.n_cells > _MOST_CELLS_SHOWN:
+        return f"{parts[0]}\nThe tables have {layout.n_cells:,} cells: see --json or -o FILE."
+    for table in layout.tables:
+        names = map(layout.describe_row, range(table.rows.start, table.rows.stop))
+        values = result.model.tables[table.name].reshape(table.n_rows, -1).tolist()
+        rows = [
+            [name, *row, ("undetermined" if name in result.undetermined else "")]
+            for name, row in zip(names, values, strict=True)
+        ]
+        parts.append(text_table(["", *table.states, ""], rows))
+    return "\n\n".join(parts)

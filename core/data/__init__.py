@@ -1,0 +1,1 @@
+"""Cases as codes, and their reduction to counts and pieces."""

@@ -1,0 +1,1 @@
+"""Drawings and summaries that notebooks and reports share."""

@@ -1,0 +1,231 @@
+"""Graphs drawn as SVG. A drawing needs no style sheet and defines no ids, so a page can hold many."""
+
+import html
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from dirinet.core.display.graph_layout import Layering, centres, layered
+from dirinet.core.errors import listing
+from dirinet.core.network.model import Network
+
+type Point = tuple[float, float]
+
+_NODE_HEIGHT = 26
+_MARGIN = 8
+_HEAD = 8
+_PAGE_WIDTH = 900
+_LONGEST_LABEL = 28
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Node(NamedTuple):
+    name: str
+    link: str | None = None
+    """Where a click goes: "#table-3"."""
+    hidden: bool = False
+    """A hidden variable has a dashed outline."""
+    note: str = ""
+    """Shown when the pointer rests on the node."""
+
+
+class Arc(NamedTuple):
+    source: str
+    target: str
+    weight: float | None = None
+    """From 0, drawn thin and pale, to 1, drawn thick and dark."""
+    directed: bool = True
+    note: str = ""
+
+
+class _Geometry(NamedTuple):
+    nodes: list[Point]
+    routes: list[list[Point]]
+    width: float
+    height: float
+    sideways: bool
+
+
+def network_svg(network: Network, links: Mapping[str, str] | None = None) -> str:
+    """The network's graph. `links` says where a click on each variable goes."""
+    states = network.declared_states
+    nodes = [
+        Node(name, (links or {}).get(name), name in network.hidden, listing(states.get(name, ())))
+        for name in network.variables
+    ]
+    return graph_svg(nodes, [Arc(*arc) for arc in network.arcs])
+
+
+def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
+    """A layered drawing, top to bottom, or left to right where that fits a page better.
+
+    Arcs join two different nodes, and may form cycles: the directed and the heavier ones get their way.
+    Text is escaped. Each node's group has `data-node`, and each arc's `data-from` and `data-to`: the nodes'
+    positions in `nodes`.
+    """
+    listed = [Node(node) if isinstance(node, str) else node for node in nodes]
+    index = {node.name: i for i, node in enumerate(listed)}
+    ordered = sorted(arcs, key=lambda arc: (not arc.directed, -(1.0 if arc.weight is None else arc.weight)))
+    pairs = [(index[arc.source], index[arc.target]) for arc in ordered]
+    widths = [_text_width(_shortened(node.name)) + 20 for node in listed]
+    geometry = _arranged(widths, pairs)
+    width, height = (math.ceil(size) + 2 * _MARGIN for size in (geometry.width, geometry.height))
+    drawn_arcs = [
+        _arc_svg(arc, pair, route, geometry.sideways)
+        for arc, pair, route in zip(ordered, pairs, geometry.routes, strict=True)
+    ]
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" class="graph" role="group" width="{width}" '
+            f'height="{height}" viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" font-size="13" '
+            f'aria-label="A graph of {len(listed)} nodes and {len(ordered)} arcs" text-anchor="middle" '
+            'font-family="Helvetica, Arial, sans-serif" style="max-width:100%;height:auto;background:#fff">',
+            *reversed(drawn_arcs),
+            *(_node_svg(node, i, geometry.nodes[i], widths[i]) for i, node in enumerate(listed)),
+            "</svg>",
+        ]
+    )
+
+
+# Geometry
+
+
+def _arranged(widths: list[float], pairs: list[tuple[int, int]]) -> _Geometry:
+    """The nodes that have arcs in layers, and the others in lines below them."""
+    linked = {node: i for i, node in enumerate(sorted({node for pair in pairs for node in pair}))}
+    layering = layered(len(linked), [(linked[source], linked[target]) for source, target in pairs])
+    linked_widths = [widths[node] for node in linked]
+    drawn = _in_layers(layering, linked_widths, sideways=False)
+    if drawn.width > _PAGE_WIDTH:
+        drawn = min(drawn, _in_layers(layering, linked_widths, sideways=True), key=lambda g: g.width)
+    points, width, height = [], drawn.width, drawn.height
+    left, top = 0.0, height + 24 if linked else 0.0
+    for node, size in enumerate(widths):
+        if node in linked:
+            points.append(drawn.nodes[linked[node]])
+            continue
+        if left + size > max(drawn.width, 0.7 * _PAGE_WIDTH):
+            left, top = 0.0, top + _NODE_HEIGHT + 10
+        points.append((left + size / 2, top + _NODE_HEIGHT / 2))
+        width, height, left = max(width, left + size), top + _NODE_HEIGHT, left + size + 12
+    return drawn._replace(nodes=points, width=width, height=height)
+
+
+def _in_layers(layering: Layering, widths: list[float], sideways: bool) -> _Geometry:
+    """Work along and across the layers, and turn the result if it is to run sideways."""
+    n_bends = len(layering.above) - len(widths)
+    heights = [float(_NODE_HEIGHT)] * len(widths)
+    lengths = (widths if sideways else heights) + [0.0] * n_bends
+    breadths = [size + (8 if sideways else 18) for size in (heights if sideways else widths)] + [
+        9.0
+    ] * n_bends
+    along = centres(layering, breadths)
+    breadth = max((centre + size / 2 for centre, size in zip(along, breadths, strict=True)), default=0.0)
+    gap = min(70.0, 36 + breadth / 40)
+    thickness = [max(lengths[item] for item in layer) for layer in layering.layers]
+    starts = list(accumulate((size + gap for size in thickness), initial=0.0))
+    layer_of = {item: i for i, layer in enumerate(layering.layers) for item in layer}
+    across = [starts[layer_of[item]] + thickness[layer_of[item]] / 2 for item in range(len(along))]
+    ports = _ports(layering, along, breadths)
+
+    def point(along: float, across: float) -> Point:
+        return (across, along) if sideways else (along, across)
+
+    routes = []
+    for number, route in enumerate(layering.routes):
+        sign = math.copysign(0.5, across[route[-1]] - across[route[0]])
+        points = []
+        for item in route:
+            at, band = ports.get((number, item), along[item]), thickness[layer_of[item]]
+            before = lengths[item] if item == route[0] else -band
+            after = -lengths[item] if item == route[-1] else band
+            points += [point(at, across[item] + sign * before), point(at, across[item] + sign * after)]
+        routes.append(points)
+    nodes = [point(along[node], across[node]) for node in range(len(widths))]
+    return _Geometry(nodes, routes, *point(breadth, max(0.0, starts[-1] - gap)), sideways)
+
+
+def _ports(layering: Layering, along: list[float], breadths: list[float]) -> dict[tuple[int, int], float]:
+    """Where each arc meets each of its nodes: spread over the side, in the order of their other ends."""
+    sides: dict[tuple[int, bool], list[tuple[float, int]]] = {}
+    for number, route in enumerate(layering.routes):
+        for node, other in ((route[0], route[1]), (route[-1], route[-2])):
+            sides.setdefault((node, other in layering.above[node]), []).append((along[other], number))
+    ports = {}
+    for (node, _), ends in sides.items():
+        step = min(14.0, max(18.0, breadths[node] - 36) / len(ends))
+        for i, (_, number) in enumerate(sorted(ends)):
+            ports[number, node] = along[node] + step * (i - (len(ends) - 1) / 2)
+    return ports
+
+
+def _text_width(text: str) -> float:
+    """An estimate, in pixels at the drawing's font size."""
+
+    def width(letter: str) -> float:
+        if unicodedata.east_asian_width(letter) in "WF":
+            return 13.5
+        if letter in "mwMW@%":
+            return 11.5
+        return 3.8 if letter in "ijlItf.,:;'|!()[] " else 9.2 if letter.isupper() else 7.3
+
+    return sum(map(width, text))
+
+
+# Markup
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 9]}…{name[-8:]}"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", text))
+
+
+def _node_svg(node: Node, number: int, centre: Point, width: float) -> str:
+    x, y = centre
+    paint = 'fill="#fff" stroke-dasharray="4 3"' if node.hidden else 'fill="#e9f1f8"'
+    title = node.name + (" (hidden)" if node.hidden else "") + (f": {node.note}" if node.note else "")
+    group = (
+        f'<g class="node{(" hidden" if node.hidden else "")}" data-node="{number}">'
+        f"<title>{_escaped(title)}</title>"
+        f'<rect x="{x - width / 2:.1f}" y="{y - _NODE_HEIGHT / 2:.1f}" width="{width:.1f}" '
+        f'height="{_NODE_HEIGHT}" rx="7" stroke="#2b6a9e" {paint}/>'
+        f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="#16222e">{_escaped(_shortened(node.name))}</text></g>'
+    )
+    return f'<a href="{_escaped(node.link)}">{group}</a>' if node.link else group
+
+
+def _arc_svg(arc: Arc, pair: tuple[int, int], route: Sequence[Point], sideways: bool) -> str:
+    """`route` runs straight through each layer, and curves from one layer to the next."""
+    weight = 0.3 if arc.weight is None else arc.weight
+    tip, last = route[-1], route[-3]
+    dx, dy = (math.copysign(1, tip[0] - last[0]), 0) if sideways else (0, math.copysign(1, tip[1] - last[1]))
+    points, head = list(route), ""
+    if arc.directed:
+        x, y = points[-1] = (tip[0] - _HEAD * dx, tip[1] - _HEAD * dy)
+        if (x - points[-2][0]) * dx + (y - points[-2][1]) * dy < 0:
+            points[-2] = (x, y)
+        half = 2.6 + 2 * weight
+        head = (
+            f'<path d="M{tip[0]:.1f} {tip[1]:.1f}L{x + half * dy:.1f} {y + half * dx:.1f} '
+            f'{x - half * dy:.1f} {y - half * dx:.1f}Z" stroke="none"/>'
+        )
+    path = f"M{points[0][0]:.1f} {points[0][1]:.1f}"
+    for i, ((x0, y0), (x1, y1)) in enumerate(pairwise(points)):
+        x, y = (x0 + x1) / 2, (y0 + y1) / 2
+        controls = (x, y0, x, y1) if sideways else (x0, y, x1, y)
+        path += ("C{:.1f} {:.1f} {:.1f} {:.1f} ".format(*controls) if i % 2 else "L") + f"{x1:.1f} {y1:.1f}"
+    title = f"{arc.source} {'→' if arc.directed else '—'} {arc.target}" + (
+        f": {arc.note}" if arc.note else ""
+    )
+    colour, opacity = ("#6b7a89", 1.0) if arc.weight is None else ("#26384a", 0.2 + 0.8 * weight)
+    return (
+        f'<g class="arc" data-from="{pair[0]}" data-to="{pair[1]}" stroke="{colour}" fill="{colour}" '
+        f'opacity="{opacity:.2f}"><title>{_escaped(title)}</title>'
+        f'<path d="{path}" fill="none" stroke-width="{0.6 + 2 * weight:.1f}"/>{head}</g>'
+    )

@@ -1,0 +1,126 @@
+"""The flat parameter vector: which cell belongs to which row of which table.
+
+A *row* is one variable's distribution under one setting of its parents. A table has its parents' axes
+first and the child's last, and lies in the vector in C order, so the cells of a row are adjacent.
+Arrays of parameters have the cells on their first axis, and any draws on the axes after it.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.labels import position
+from dirinet.core.limits import enforce
+
+
+class Axis(NamedTuple):
+    name: str
+    states: tuple[str, ...]
+    variable: str
+    """Whose states these are. It differs from `name` where a table has one variable on two axes."""
+
+
+def describe_row(name: str, parents: Sequence[Axis], row: int) -> str:
+    """The name of a table's row: "S | H=T"."""
+    codes = np.unravel_index(row, [len(axis.states) for axis in parents]) if parents else ()
+    given = ", ".join(f"{axis.name}={axis.states[code]}" for axis, code in zip(parents, codes, strict=True))
+    return f"{name} | {given}" if given else name
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    axes: tuple[Axis, ...]
+    cells: slice
+    rows: slice
+
+    @property
+    def parents(self) -> tuple[Axis, ...]:
+        return self.axes[:-1]
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.axes[-1].states
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.states) for axis in self.axes)
+
+    @property
+    def n_rows(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    def rows_where(self, given: Mapping[str, str]) -> Ints:
+        """The rows, counted within this table, in which the named parents have these states."""
+        names = [axis.name for axis in self.parents]
+        index: list[int | slice] = [slice(None)] * len(names)
+        for parent, state in given.items():
+            at = position(parent, names, f"a parent of {self.name!r}")
+            index[at] = position(state, self.axes[at].states, f"a state of {names[at]!r}")
+        return np.arange(self.n_rows).reshape(self.shape[:-1])[tuple(index)].ravel()
+
+
+class Layout:
+    """Tables laid end to end. Each is given as its name and its axes, the child's last."""
+
+    def __init__(self, tables: Iterable[tuple[str, Sequence[Axis]]]) -> None:
+        laid, cell, row = [], 0, 0
+        for name, axes in tables:
+            size = math.prod(len(axis.states) for axis in axes)
+            what = f"The table of {name!r}, which has {len(axes) - 1} parents,"
+            enforce("table_cells", size, what, "Give it fewer parents or states.")
+            n_rows = size // len(axes[-1].states)
+            laid.append(Table(name, tuple(axes), slice(cell, cell + size), slice(row, row + n_rows)))
+            cell, row = cell + size, row + n_rows
+        enforce("table_cells", cell, "The whole set of tables", "Use fewer arcs or states.")
+        self.tables = tuple(laid)
+        self.names = tuple(table.name for table in laid)
+        self.n_cells = cell
+        self.n_rows = row
+
+    def table(self, name: str) -> Table:
+        return self.tables[position(name, self.names, "a variable of the model")]
+
+    @cached_property
+    def states(self) -> dict[str, tuple[str, ...]]:
+        """By variable."""
+        return {axis.variable: axis.states for table in self.tables for axis in table.axes}
+
+    @cached_property
+    def table_starts(self) -> Ints:
+        """The first cell of each table, then the number of cells."""
+        return np.array([*(table.cells.start for table in self.tables), self.n_cells], dtype=np.int64)
+
+    @cached_property
+    def table_of_row(self) -> Ints:
+        return np.repeat(np.arange(len(self.tables)), [table.n_rows for table in self.tables])
+
+    @cached_property
+    def row_starts(self) -> Ints:
+        """The first cell of each row, then the number of cells."""
+        return starts_of(np.array([len(table.states) for table in self.tables], dtype=int)[self.table_of_row])
+
+    @cached_property
+    def row_of_cell(self) -> Ints:
+        return np.repeat(np.arange(self.n_rows), np.diff(self.row_starts))
+
+    def split(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+        """Views of a flat array as tables, by name. Axes after the first are kept."""
+        return {table.name: flat[table.cells].reshape(table.shape + flat.shape[1:]) for table in self.tables}
+
+    def describe_row(self, row: int) -> str:
+        """For example "S | H=T"."""
+        table = self.tables[self.table_of_row[row]]
+        return describe_row(table.name, table.parents, row - table.rows.start)
+
+    def describe_cell(self, cell: int) -> str:
+        """For example "S=F | H=T"."""
+        row = int(self.row_of_cell[cell])
+        table = self.tables[self.table_of_row[row]]
+        state = table.states[cell - self.row_starts[row]]
+        return describe_row(f"{table.name}={state}", table.parents, row - table.rows.start)

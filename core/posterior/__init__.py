@@ -1,0 +1,1 @@
+"""A problem, its solution as independent blocks, and what is read from that."""

@@ -1,0 +1,125 @@
+"""Undoing label switching: giving each hidden class the same label in every draw.
+
+Each draw is matched to a reference by solving an assignment problem, and the reference is replaced by the
+mean of the matched draws until nothing moves (the k-means scheme of Stephens, *Dealing with label
+switching in mixture models*, 2000). Distance is Hellinger's, with rows weighted by the cases behind them.
+Classes are then numbered from the largest share to the smallest.
+"""
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.network.layout import Layout
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import Symmetry, relabelled_cells, symmetries
+
+_MOST_ROUNDS = 20
+_DRAWS_TRIED_AS_REFERENCE = 50
+
+
+def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
+    """Draws (cells, ...) with interchangeable labels aligned and ordered; unchanged if there are none.
+
+    `cells` must be increasing, and hold all the cells of the problem's groups.
+    """
+    if not (found := symmetries(problem)):
+        return log_theta
+    draws = log_theta.reshape(len(cells), -1).copy()
+    tried = draws[:, :: -(-draws.shape[1] // _DRAWS_TRIED_AS_REFERENCE)]
+    reference = tried[:, np.argmax(problem.data.log_likelihoods(_whole(problem, cells, tried)))]
+    for _ in range(_MOST_ROUNDS):
+        behind = problem.prior.totals(_counts(problem, cells, reference))[cells]
+        moved = [_match(problem.layout, symmetry, cells, draws, reference, behind) for symmetry in found]
+        previous, reference = reference, log(np.exp(draws).mean(axis=1))
+        if not any(moved) and np.array_equal(previous, reference):
+            break
+    counts = _counts(problem, cells, reference)
+    for symmetry in found:
+        shares = _shares(problem.layout, symmetry, counts)
+        _permute(problem.layout, symmetry, cells, draws, np.argsort(-shares, kind="stable")[None], None)
+    return draws.reshape(log_theta.shape)
+
+
+def aligned_to(problem: Problem, cells: Ints, log_theta: Floats, reference: Floats) -> Floats:
+    """Draws of some groups' `cells`, each relabelled to lie nearest `reference`: log θ of all the cells."""
+    draws = log_theta.reshape(len(cells), -1).copy()
+    behind = problem.prior.totals(_counts(problem, cells, log(np.exp(draws).mean(axis=1))))[cells]
+    for symmetry in symmetries(problem):
+        if symmetry.cells[0] in cells:
+            _match(problem.layout, symmetry, cells, draws, reference[cells], behind)
+    return draws.reshape(log_theta.shape)
+
+
+def unaligned(
+    layout: Layout, found: list[Symmetry], cells: Ints, log_theta: Floats, rng: np.random.Generator
+) -> Floats:
+    """Draws of some groups' `cells`, each relabelled at random, as the posterior itself has them."""
+    draws = log_theta.reshape(len(cells), -1).copy()
+    for symmetry in found:
+        if symmetry.cells[0] in cells:
+            for i in range(1, len(symmetry.states)):  # Fisher and Yates's shuffle
+                swaps = np.tile(np.arange(len(symmetry.states)), (i + 1, 1))
+                swaps[:, i], swaps[np.arange(i), np.arange(i)] = np.arange(i + 1), i
+                _permute(layout, symmetry, cells, draws, swaps, rng.integers(i + 1, size=draws.shape[1]))
+    return draws.reshape(log_theta.shape)
+
+
+def _whole(problem: Problem, cells: Ints, draws: Floats) -> Floats:
+    whole = np.repeat(log(problem.prior.centre)[:, None], draws.shape[1], axis=1)
+    whole[cells] = draws
+    return whole
+
+
+def _counts(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
+    return problem.data.expected_counts(_whole(problem, cells, log_theta[:, None])[:, 0])[1]
+
+
+def _cells_by_state(layout: Layout, symmetry: Symmetry, *, own_only: bool = False) -> Ints:
+    """(states, features) the group's cells in which the variable is in each state, on every axis it has."""
+    parts = []
+    for table in layout.tables:
+        axes = [at for at, axis in enumerate(table.axes) if axis.variable == symmetry.variable]
+        if own_only:
+            axes = [at for at in axes if at == len(table.axes) - 1]
+        if axes:
+            index = np.arange(table.cells.start, table.cells.stop).reshape(table.shape)
+            by_state = np.moveaxis(index, axes, range(len(axes)))[(symmetry.states,) * len(axes)]
+            parts.append(by_state.reshape(len(symmetry.states), -1))
+    features = np.hstack(parts)
+    return features if own_only else features[:, np.isin(features[0], symmetry.cells)]
+
+
+def _shares(layout: Layout, symmetry: Symmetry, counts: Floats) -> Floats:
+    """The expected cases in each state, from the variable's own tables, or else from its children's."""
+    own = _cells_by_state(layout, symmetry, own_only=True)
+    own = own[:, np.isin(own[0], symmetry.cells)]
+    return counts[own if own.size else _cells_by_state(layout, symmetry)].sum(axis=1)
+
+
+def _match(
+    layout: Layout, symmetry: Symmetry, cells: Ints, draws: Floats, reference: Floats, behind: Floats
+) -> bool:
+    """Relabel each draw, in place, to lie nearest the reference. Returns whether any changed."""
+    from scipy.optimize import linear_sum_assignment
+
+    features = np.searchsorted(cells, _cells_by_state(layout, symmetry))
+    target = np.exp(reference[features] / 2) * behind[features].mean(axis=0)
+    closeness = np.einsum("jf,kfd->djk", target, np.exp(draws[features] / 2), optimize=True)
+    orders = np.array([linear_sum_assignment(matrix, maximize=True)[1] for matrix in closeness])
+    distinct, which = np.unique(orders, axis=0, return_inverse=True)
+    _permute(layout, symmetry, cells, draws, distinct, which.ravel())
+    return bool((distinct != np.arange(orders.shape[1])).any())
+
+
+def _permute(
+    layout: Layout, symmetry: Symmetry, cells: Ints, draws: Floats, orders: Ints, which: Ints | None
+) -> None:
+    """Relabel draw `d` by `orders[which[d]]`, in place; or every draw by the only order."""
+    inside = np.searchsorted(cells, symmetry.cells)
+    for i, order in enumerate(orders):
+        if (order != np.arange(len(order))).any():
+            full = np.arange(len(layout.states[symmetry.variable]))
+            full[symmetry.states] = symmetry.states[order]
+            source = np.searchsorted(cells, relabelled_cells(layout, symmetry.variable, full)[symmetry.cells])
+            chosen = np.arange(draws.shape[1]) if which is None else np.flatnonzero(which == i)
+            draws[np.ix_(inside, chosen)] = draws[np.ix_(source, chosen)]

@@ -1,0 +1,224 @@
+"""A posterior as a product of independent blocks, with draws that are made when first asked for."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.limits import enforce
+from dirinet.core.network.layout import Layout
+from dirinet.core.posterior.alignment import unaligned
+from dirinet.core.posterior.blocks import Block, Conjugate, Draws, Mixture
+from dirinet.core.posterior.marginals import Marginal, cell_marginal, row_quantiles
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import symmetries
+
+_MOST_TERM_CELLS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The posterior of `problem`: the `blocks`, and the conjugate posterior of every other row.
+
+    There are `chains` × `draws` draws, chain after chain. Each table and block has its own random stream,
+    made from `entropy`, so a draw does not depend on what was asked before it.
+    """
+
+    problem: Problem
+    conjugate: Conjugate
+    """The posterior of the rows in no block. The others are fixed placeholders here."""
+    blocks: tuple[Block, ...]
+    entropy: int
+    chains: int
+    draws: int
+    _log_tables: dict[int, Floats] = field(default_factory=dict, init=False)
+    _tables: dict[int, Floats] = field(default_factory=dict, init=False)
+    _log_blocks: dict[int, Floats] = field(default_factory=dict, init=False)
+
+    @property
+    def layout(self) -> Layout:
+        return self.problem.layout
+
+    @cached_property
+    def block_of_cell(self) -> Ints:
+        owners = np.full(self.layout.n_cells, -1)
+        for i, block in enumerate(self.blocks):
+            owners[block.cells] = i
+        return owners
+
+    @cached_property
+    def in_block(self) -> Bools:
+        """By row."""
+        return self.block_of_cell[self.layout.row_starts[:-1]] >= 0
+
+    def with_draws(self, change: Callable[[Draws], Draws], **changes: Any) -> "Solution":
+        """This posterior with each block of draws changed."""
+        blocks = tuple(change(block) if isinstance(block, Draws) else block for block in self.blocks)
+        return replace(self, blocks=blocks, **changes)
+
+    @property
+    def n_draws(self) -> int:
+        return self.chains * self.draws
+
+    @property
+    def sampled(self) -> Draws | None:
+        """The block that MCMC drew, if there is one."""
+        return next((b for b in self.blocks if isinstance(b, Draws) and b.exact is None), None)
+
+    @property
+    def label_free(self) -> "Solution":
+        """This posterior, for questions that name no hidden variable."""
+        return self._unaligned or self
+
+    @cached_property
+    def _unaligned(self) -> "Solution | None":
+        """None if no alignment can affect such a question.
+
+        Where a variable's labels were aligned in several groups, each by itself, a question that reads two
+        would pair their classes by size. So those labels are shuffled again.
+        """
+        found = symmetries(self.problem) if self.problem.hidden else []
+        apart = [
+            s for s in found if any(s.variable == t.variable and s.cells[0] != t.cells[0] for t in found)
+        ]
+        if not apart:
+            return None
+        rng = np.random.default_rng([self.entropy, 2])
+        return self.with_draws(
+            lambda block: replace(
+                block, log_theta=unaligned(self.layout, apart, block.cells, block.log_theta, rng)
+            )
+        )
+
+    # Summaries
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self._assembled(self.conjugate.mean, lambda block: block.mean)
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self._assembled(self.conjugate.variance, lambda block: block.variance)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The cases behind each cell, with gaps shared out as the posterior mean expects."""
+        return self.problem.data.expected_counts(log(self.mean))[1]
+
+    @cached_property
+    def from_draws(self) -> Bools:
+        """(cells,) whether a cell's summaries come from draws, and so have Monte Carlo error."""
+        return np.array([*(isinstance(block, Draws) for block in self.blocks), False])[self.block_of_cell]
+
+    def quantiles(self, table: int, probs: tuple[float, ...]) -> Floats:
+        """(probs, cells of the table)"""
+        laid = self.layout.tables[table]
+        rows = self.conjugate.rows.select(np.arange(laid.rows.start, laid.rows.stop))
+        quantiles = np.array([row_quantiles(rows, prob) for prob in probs])
+        for i, here, at in self._overlaps(np.arange(laid.cells.start, laid.cells.stop)):
+            quantiles[:, here] = self.blocks[i].quantiles(at, probs)
+        return quantiles
+
+    def marginal(self, cell: int) -> Marginal | None:
+        """A cell's exact distribution, before any labels are aligned; None if it was sampled."""
+        if self.block_of_cell[cell] < 0:
+            return cell_marginal(self.conjugate.rows, cell)
+        block = self.blocks[self.block_of_cell[cell]]
+        exact = block if isinstance(block, Mixture) else block.exact
+        return None if exact is None else exact.marginal(int(np.searchsorted(block.cells, cell)))
+
+    def term_means(self, cells: Ints, *, label_free: bool) -> tuple[Floats, Floats] | None:
+        """Weights (terms,) and means (cells, terms) that give exact expectations; None if out of reach.
+
+        Within a term the rows are independent, so for f linear in each row, such as the probability of a
+        case in a network, E[f(θ)] = Σ weight · f(mean). `label_free` says that f does not depend on labels.
+        """
+        overlaps, mixtures = self._overlaps(cells), []
+        for i, _, _ in overlaps:
+            block = self.blocks[i]
+            exact = block if isinstance(block, Mixture) else block.exact if label_free else None
+            if exact is None:
+                return None
+            mixtures.append(exact)
+        sizes = [len(mixture.weights) for mixture in mixtures]
+        n_terms = math.prod(sizes)
+        if n_terms > 1 and n_terms * len(cells) > _MOST_TERM_CELLS:
+            return None
+        weights, means = np.ones(n_terms), np.repeat(self.conjugate.mean[cells, None], n_terms, axis=1)
+        stride = 1
+        for (_, here, at), mixture, size in zip(overlaps, mixtures, sizes, strict=True):
+            term = np.arange(n_terms) // stride % size
+            weights *= mixture.weights[term]
+            means[here] = mixture.term_means[at][:, term]
+            stride *= size
+        return weights, means
+
+    # Draws
+
+    def log_theta(self, cells: Ints | None = None) -> Floats:
+        """(cells, n_draws) draws of log θ, for all cells unless some are chosen."""
+        return self._gathered(np.arange(self.layout.n_cells) if cells is None else cells, self._log_table)
+
+    def theta(self, cells: Ints | None = None) -> Floats:
+        """(cells, n_draws) the same draws of θ."""
+        return self._gathered(np.arange(self.layout.n_cells) if cells is None else cells, self._table)
+
+    def new_log_theta(self, rng: np.random.Generator, n: int) -> Floats:
+        """(cells, n) a few draws of log θ, made without holding the posterior's own."""
+        enforce("memory_bytes", 8 * n * self.layout.n_cells, f"Making {n:,} draws of all the tables")
+        draws = self.conjugate.rows.log_draws(rng, n)
+        chosen = rng.choice(self.n_draws, n, replace=n > self.n_draws)
+        for block in self.blocks:
+            is_exact = isinstance(block, Mixture)
+            drawn = block.log_draws(rng, n if is_exact else self.n_draws)
+            draws[block.cells] = drawn if is_exact else drawn[:, chosen]
+        return draws
+
+    def _gathered(self, cells: Ints, source: Callable[[int], Floats]) -> Floats:
+        tables = self.layout.table_of_row[self.layout.row_of_cell[cells]]
+        held = np.diff(self.layout.table_starts)[np.unique(tables)].sum()
+        what = f"Holding {self.n_draws:,} draws of {held:,} cells"
+        enforce("memory_bytes", 8 * self.n_draws * max(int(held), len(cells)), what, "Fit with fewer draws.")
+        gathered = np.empty((len(cells), self.n_draws))
+        edges = [*np.flatnonzero(np.diff(tables, prepend=-1)), len(cells)]
+        for start, stop in pairwise(edges):
+            within = cells[start:stop] - self.layout.table_starts[tables[start]]
+            np.take(source(int(tables[start])), within, axis=0, out=gathered[start:stop], mode="clip")
+        return gathered
+
+    def _table(self, table: int) -> Floats:
+        if table not in self._tables:
+            self._tables[table] = np.exp(self._log_table(table))
+        return self._tables[table]
+
+    def _log_table(self, table: int) -> Floats:
+        if table not in self._log_tables:
+            laid = self.layout.tables[table]
+            rows = self.conjugate.rows.select(np.arange(laid.rows.start, laid.rows.stop))
+            draws = rows.log_draws(np.random.default_rng([self.entropy, 0, table]), self.n_draws)
+            for i, here, at in self._overlaps(np.arange(laid.cells.start, laid.cells.stop)):
+                if i not in self._log_blocks:
+                    rng = np.random.default_rng([self.entropy, 1, int(self.blocks[i].cells[0])])
+                    self._log_blocks[i] = self.blocks[i].log_draws(rng, self.n_draws)
+                draws[here] = self._log_blocks[i][at]
+            self._log_tables[table] = draws
+        return self._log_tables[table]
+
+    def _overlaps(self, cells: Ints) -> list[tuple[int, Bools, Ints]]:
+        """For each block that holds some of `cells`: its number, which of them, and their places in it."""
+        owners = self.block_of_cell[cells]
+        return [
+            (i, owners == i, np.searchsorted(self.blocks[i].cells, cells[owners == i]))
+            for i in np.unique(owners[owners >= 0]).tolist()
+        ]
+
+    def _assembled(self, conjugate: Floats, of_block: Callable[[Block], Floats]) -> Floats:
+        values = conjugate.copy()
+        for block in self.blocks:
+            values[block.cells] = of_block(block)
+        return values

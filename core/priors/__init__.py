@@ -1,0 +1,1 @@
+"""Priors as users write them, and as one distribution for each row."""

@@ -1,0 +1,1 @@
+"""Checking samplers: against the exact posterior, against each other, and by calibration."""

@@ -1,0 +1,166 @@
+"""The functions of θ on which two posteriors are compared. None depends on interchangeable labels."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.data.network_pieces import NetworkPieces
+from dirinet.core.engine.queries import Allowed, Question
+from dirinet.core.errors import LimitError
+from dirinet.core.network.simulation import simulate_codes
+from dirinet.core.posterior.alignment import unaligned
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import swapped_cells, symmetries
+from dirinet.core.priors.rows import RowDistributions
+
+CELL, SORTED_CELL, PREDICTION, LIKELIHOOD, SHARED = (
+    "cell",
+    "sorted cell",
+    "prediction",
+    "likelihood",
+    "shared",
+)
+
+_CELLS_AT_ONCE = 200
+_MOST_MARGINALS, _WHOLE_CASES, _STRETCHES = 50, 10, 10
+_MOST_VARIABLES_NAMED = 6
+
+
+class Quantities(NamedTuple):
+    kind: str
+    names: list[str]
+    values: Floats
+    """(quantities, draws)"""
+    scores: Floats
+    """The values on a scale on which none underflows: log-odds for cells, logs for predictions."""
+    cells: Ints | None = None
+    """For each quantity the cell that it is, or one of the cells that it is chosen from."""
+
+
+def cell_quantities(problem: Problem, orbits: Ints, log_theta: Floats) -> Iterator[Quantities]:
+    """Every unknown cell, in batches, from `log_theta` of shape (cells, draws).
+
+    Cells that a change of labels exchanges have the same number in `orbits`. They are sorted in each draw.
+    """
+    from scipy.special import expit
+
+    odds, free = log_odds(problem.prior, log_theta), problem.prior.free_cells
+    sizes = np.bincount(orbits)[orbits]
+    for cells in _batches(free[sizes[free] == 1]):
+        names = [problem.layout.describe_cell(cell) for cell in cells.tolist()]
+        yield Quantities(CELL, names, np.exp(log_theta[cells]), odds[cells], cells)
+    for size in np.unique(sizes[sizes > 1]).tolist():
+        members = np.flatnonzero(sizes == size)
+        for cells in _batches(members[np.argsort(orbits[members], kind="stable")].reshape(-1, size)):
+            scores = -np.sort(-odds[cells], axis=1).reshape(cells.size, -1)
+            like = map(problem.layout.describe_cell, cells[:, 0].tolist())
+            names = [f"{_place(i, size)} like {name}" for name in like for i in range(size)]
+            yield Quantities(SORTED_CELL, names, expit(scores), scores, cells.ravel())
+
+
+def likelihood_quantities(problem: Problem, log_theta: Floats) -> Quantities:
+    """The log-likelihood of all the data; for sequences, that of a few distinct stretches too."""
+    names, values, pieces = (
+        ["log-likelihood"],
+        problem.data.log_likelihoods(log_theta)[None],
+        problem.data.pieces,
+    )
+    if not isinstance(pieces, NetworkPieces) and len(pieces) > 1:
+        chosen = np.argsort(-pieces.weights, kind="stable")[:_STRETCHES]
+        names += [f"log-likelihood of stretch {piece + 1}" for piece in chosen]
+        values = np.vstack([values, pieces.take(chosen).log_likelihoods(log_theta)])
+    return Quantities(LIKELIHOOD, names, values, values)
+
+
+def prediction_quantities(questions: Sequence[Question], log_theta: Floats) -> Quantities:
+    scores = np.array([_log_answer(question, log_theta) for question in questions])
+    names = [
+        str(question)
+        if len(question.event) <= _MOST_VARIABLES_NAMED
+        else f"P(a whole case), question {i + 1}"
+        for i, question in enumerate(questions)
+    ]
+    return Quantities(PREDICTION, names, np.exp(scores), scores)
+
+
+def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> list[Question]:
+    """The next case's value of each observed variable that has parents, and whole cases likely under `theta`.
+
+    These join many rows, so they test what no single cell can: how the rows vary together.
+    """
+    if not isinstance(problem.data.pieces, NetworkPieces):
+        return []
+    network = problem.data.pieces.network
+    observed = {v: name for v, name in enumerate(network.variables) if name not in problem.hidden}
+    events: list[Allowed] = [
+        {v: (state,)}
+        for v, name in observed.items()
+        if network.parents(name)
+        for state in range(len(network.states(name)) - 1)
+    ]
+    events = events[:: len(events) // (_MOST_MARGINALS + 1) + 1]
+    if len(observed) > 1:
+        cases = np.unique(
+            simulate_codes(network._families, theta, _WHOLE_CASES, rng)[list(observed)].T, axis=0
+        )
+        events += [{v: (code,) for v, code in zip(observed, case, strict=True)} for case in cases.tolist()]
+    questions = (Question(network, event, {}, {}) for event in events)
+    return [question for question in questions if _is_affordable(question)]
+
+
+def orbits_of(problem: Problem) -> Ints:
+    """(cells,) the first of the cells that each can be turned into by exchanging interchangeable labels."""
+    orbits = np.arange(problem.layout.n_cells)
+    swaps = [
+        swapped_cells(problem.layout, s.variable, s.states[i - 1 : i + 1].tolist(), s.cells)
+        for s in symmetries(problem)
+        for i in range(1, len(s.states))
+    ]
+    while any((orbits[swap] != orbits).any() for swap in swaps):
+        for swap in swaps:
+            orbits = np.minimum(orbits, orbits[swap])
+    return orbits
+
+
+def with_labels_shuffled(problem: Problem, log_theta: Floats, rng: np.random.Generator) -> Floats:
+    """Draws (cells, draws), each with its interchangeable labels in random order.
+
+    The posterior is symmetric in them, so this undoes any alignment, and a chain's stay in one labelling.
+    """
+    return unaligned(problem.layout, symmetries(problem), np.arange(len(log_theta)), log_theta, rng)
+
+
+def log_odds(rows: RowDistributions, log_theta: Floats) -> Floats:
+    """log θ − log(1 − θ). For a large θ, 1 − θ is the sum of the row's other cells, which is precise."""
+    odds = np.empty(log_theta.shape)
+    for chosen in _batches(np.arange(len(rows.kind))):
+        starts = rows.starts[chosen[0] : chosen[-1] + 2]
+        logs = log_theta[starts[0] : starts[-1]]
+        large = logs > np.log(0.6)
+        with np.errstate(invalid="ignore"):
+            others = np.logaddexp.reduceat(np.where(large, -np.inf, logs), starts[:-1] - starts[0], axis=0)
+            rest = np.where(large, np.repeat(others, np.diff(starts), axis=0), log(1 - np.exp(logs)))
+        odds[starts[0] : starts[-1]] = logs - rest
+    return odds
+
+
+def _log_answer(question: Question, log_theta: Floats) -> Floats:
+    logs = log_theta[question.cells]
+    return question.log_parts(np.exp(logs), lambda: logs)[0]
+
+
+def _is_affordable(question: Question) -> bool:
+    try:
+        return len(question.cells) > 0
+    except LimitError:
+        return False
+
+
+def _batches(items: Ints) -> Iterator[Ints]:
+    return (items[first : first + _CELLS_AT_ONCE] for first in range(0, len(items), _CELLS_AT_ONCE))
+
+
+def _place(i: int, size: int) -> str:
+    return f"{'largest' if i == 0 else 'smallest' if i == size - 1 else f'number {i + 1}'} of {size}"

@@ -1,0 +1,1 @@
+"""Naive Bayes and latent classes, on encoded cases."""

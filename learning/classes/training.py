@@ -1,0 +1,101 @@
+"""A classifier's training data, which can grow by batches that bring new states, classes or columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases, concatenate
+from dirinet.core.data.reduction import Reduction, reduce_cases
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.labels import find, natural_key
+from dirinet.core.network.model import Network
+from dirinet.learning.classes.model import class_network
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The cases so far. Past `MOST_CASES_KEPT`, the labelled ones of a naive model become counts."""
+
+    columns: Network
+    """The variables, with their states and cut points. The class is `target`, if any case has a label."""
+    target: str
+    cases: Cases
+    summary: DataSummary
+    counts: Mapping[str, Floats] | None = None
+    """By variable, the naive tables' counts of the cases that are no longer in `cases`."""
+
+    def network(self, seconds: Mapping[str, str] | None = None) -> Network:
+        return class_network(self.columns, self.target, self.columns.states(self.target), seconds)
+
+    def cases_in(self, network: Network) -> Cases:
+        """The cases in the codes of another network, which has all these variables and states."""
+        old = self.columns
+        if (old.variables, old.declared_states) == (network.variables, network.declared_states):
+            return self.cases
+        codes = np.full((len(network.variables), len(self.cases)), GAP, np.int16)
+        for name, line in zip(old.variables, self.cases.codes, strict=True):
+            codes[network._position(name)] = np.append(_places(old, network, name), GAP)[line]
+        return replace(self.cases, codes=codes)
+
+    def reduction(self, network: Network) -> Reduction:
+        reduced = reduce_cases(network, self.cases_in(network))
+        return Reduction(reduced.counts + self._counts_in(network), reduced.pieces, self.summary.cases)
+
+    def compacted(self) -> "Training":
+        """The same for a naive model, in bounded memory apart from the unlabelled cases."""
+        if len(self.cases) <= MOST_CASES_KEPT or self.target not in self.columns.variables:
+            return self
+        network = self.network()
+        cases = self.cases_in(network)
+        unlabelled = np.flatnonzero(cases.codes[0] == GAP)
+        labelled = cases.take(np.flatnonzero(cases.codes[0] != GAP)) if len(unlabelled) else cases
+        counts = reduce_cases(network, labelled).counts + self._counts_in(network)
+        kept = _numbered(cases.take(unlabelled))
+        return Training(network, self.target, kept, self.summary, network._layout.split(counts))
+
+    def joined(self, other: "Training", order: list[str]) -> "Training":
+        """These cases and those of a new batch, with the variables that either has in this `order`."""
+        first, second = self.columns.declared_states, other.columns.declared_states
+        states = {
+            name: _all_states(first.get(name, ()), second.get(name, ()))
+            for name in order
+            if name in first or name in second
+        }
+        bins = {**other.columns.bins, **self.columns.bins}
+        columns = Network(dict.fromkeys(states, ()), states, bins=bins)
+        cases = _numbered(concatenate([self.cases_in(columns), other.cases_in(columns)]))
+        both = Training(columns, self.target, cases, self.summary + other.summary)
+        if self.counts is None:
+            return both
+        network = both.network()
+        return replace(both, counts=network._layout.split(self._counts_in(network)))
+
+    def _counts_in(self, network: Network) -> Floats:
+        flat = np.zeros(network._layout.n_cells)
+        for name, counts in (self.counts or {}).items():
+            table = network._layout.tables[network._position(name)]
+            places = [_places(self.columns, network, axis.name) for axis in table.axes]
+            flat[table.cells].reshape(table.shape)[np.ix_(*places)] = counts
+        return flat
+
+
+def _places(old: Network, new: Network, name: str) -> Ints:
+    return np.array([new._code(name, state) for state in old.states(name)], np.int16)
+
+
+def _all_states(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """Both lists in natural order, unless the first has an order of its own: then new states go last."""
+    if len({state.casefold() for state in second}) < len(second):
+        new = tuple(state for state in second if state not in first)
+    else:
+        new = tuple(state for state in second if find(state, first) is None)
+    if not first or first != tuple(sorted(first, key=natural_key)):
+        return first + new
+    return tuple(sorted(first + new, key=natural_key))
+
+
+def _numbered(cases: Cases) -> Cases:
+    """The cases without the closure that says where they came from, which could not be pickled."""
+    return Cases(cases.codes, cases.weights)

@@ -1,0 +1,112 @@
+"""Making a `Fitted`: from data, from an earlier fit and more data, or from several fits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dirinet.analytic import identifiability, sequence_identifiability
+from dirinet.analytic.exact import matched_strengths
+from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
+from dirinet.core.data.reduction import Reduction
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Model, Prepared, Sampling
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.posterior.symmetry import symmetries
+from dirinet.learning.solve import solve
+
+
+def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Fitted:
+    return described(prepared, solve(prepared.problem, sampling, rng), sampling)
+
+
+def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fitted:
+    """A solved problem with its notes. Those that are warnings are issued too."""
+    model, problem, prior_name, summary, cases = prepared
+    alike = dict.fromkeys(symmetry.variable for symmetry in symmetries(problem))
+    warnings = (
+        *identifiability_notes(model, problem),
+        *_names_without_meaning(problem, alike),
+        *(solution.sampled.notes if solution.sampled else ()),
+    )
+    for warning in warnings:
+        notify(warning)
+    notes = [MISSING_AT_RANDOM] if summary.gaps else []
+    if alike:
+        notes.append(
+            f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
+            "ordered from the largest class to the smallest."
+        )
+    return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *warnings))
+
+
+def _names_without_meaning(problem: Problem, alike: Iterable[str]) -> list[str]:
+    """A warning for each variable whose interchangeable states have names, such as "yes", not numbers."""
+    states = problem.layout.states
+    return [
+        f"Nothing in the prior or the data tells some states of {name!r} apart ({listing(states[name])}), so "
+        "their names only rank them by size. To give them their meaning, use a prior that describes them."
+        for name in alike
+        if not all(state[-1].isdigit() for state in states[name])
+    ]
+
+
+def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
+    """The fit to the cases of all, with the prior counted once."""
+    first, prepared = fits[0], faded(fits[0])
+    for other in fits[1:]:
+        if difference := first.model._difference(other.model):
+            raise DirinetError(
+                f"These posteriors cannot be merged: {difference}. Fit them to one model that declares its "
+                "states and cut points."
+            )
+        if not first.problem.prior.is_same_as(other.problem.prior):
+            names = f"{first.prior_name}; {other.prior_name}"
+            raise DirinetError(f"These posteriors cannot be merged: their priors differ ({names}).")
+        prepared = joined(prepared, other.problem.data, other.summary, other.cases)
+    return learn(prepared, first.sampling, rng)
+
+
+def is_same_fit(first: Fitted, second: Fitted) -> bool:
+    """Whether two fits have the same model, prior and data, and so differ at most in their draws."""
+    a, b = first.problem, second.problem
+    if first.model._difference(second.model) or not a.prior.is_same_as(b.prior):
+        return False
+    return a.data.is_same_as(b.data)
+
+
+def joined(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
+    kept = None
+    if old.cases is not None and cases is not None and len(old.cases) + len(cases) <= MOST_CASES_KEPT:
+        kept = old.cases + cases
+    problem = replace(old.problem, data=old.problem.data + data)
+    return old._replace(problem=problem, summary=old.summary + summary, cases=kept)
+
+
+def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
+    """What the fit was made from, with each case at `fade` times its weight."""
+    problem, summary, cases = fitted.problem, fitted.summary, fitted.cases
+    if fade != 1:
+        problem = replace(problem, data=problem.data.scaled(fade))
+        gaps = {name: weight * fade for name, weight in summary.gaps.items() if fade}
+        summary = replace(summary, cases=summary.cases * fade, gaps=gaps)
+        cases = None if cases is None else replace(cases, weights=cases.frequencies * fade)
+    return Prepared(fitted.model, problem, fitted.prior_name, summary, cases)
+
+
+def identifiability_notes(model: Model, problem: Problem) -> tuple[str, ...]:
+    if isinstance(model, Network):
+        return identifiability.identifiability_notes(model, problem)
+    return sequence_identifiability.identifiability_notes(problem)
+
+
+def mean_model(fitted: Fitted) -> Any:
+    """The model with the Bayesian estimates as its tables, each row at the strength that has its variance."""
+    solution, strengths = fitted.solution, matched_strengths(fitted.solution)
+    return fitted.model._with_theta(
+        solution.mean, {table.name: strengths[table.rows] for table in solution.layout.tables}
+    )

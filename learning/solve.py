@@ -1,0 +1,66 @@
+"""The choice of method: each block exactly where that is cheap, and the rest by a sampler."""
+
+import numpy as np
+
+from dirinet.analytic.exact import (
+    exact_blocks,
+    refuse_contradicted_candidates,
+    solution_of,
+    with_labels_aligned,
+)
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.posterior.blocks import Block, Mixture
+from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.validate import one_of, positive, whole_number
+from dirinet.models.samplers.sampling import sample
+
+CHEAP_TERMS = 50_000
+"""`auto` takes the exact mixture of a block up to this many terms. Sampling costs seconds, these far less."""
+DEFAULT_DRAWS = 1000
+
+
+def checked_sampling(
+    method: str = "auto",
+    draws: int | None = None,
+    chains: int = 4,
+    tune: int | None = None,
+    target_accept: float | None = None,
+    cores: int | None = None,
+) -> Sampling:
+    if target_accept is not None and positive(target_accept, "target_accept") >= 1:
+        raise DirinetError(f"target_accept must lie between 0 and 1, like 0.95, not {target_accept!r}.")
+    return Sampling(
+        one_of(method, ["auto", "exact", "gibbs", "nuts"], "method"),
+        None if draws is None else whole_number(draws, "draws"),
+        whole_number(chains, "chains"),
+        None if tune is None else whole_number(tune, "tune", least=0),
+        None if target_accept is None else float(target_accept),
+        None if cores is None else whole_number(cores, "cores"),
+    )
+
+
+def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Solution:
+    """The posterior. Naming a sampler sends every unknown row to it, so that it can be checked."""
+    refuse_contradicted_candidates(problem)
+    entropy = int(rng.integers(2**63))
+    blocks: list[Block] = []
+    solved: dict[int, Mixture] = {}
+    if sampling.method in ("gibbs", "nuts"):
+        rest = problem if problem.n_groups or problem.prior.alpha.any() else None
+        if rest is None and problem.prior.finite:
+            notify(
+                "Nothing was sampled: every unknown row is finite and independent, so Bayes' rule is exact."
+            )
+    else:
+        solved, left = exact_blocks(problem, CHEAP_TERMS if sampling.method == "auto" else None)
+        rest = problem.part(left) if left else None
+    chains, draws = sampling.chains, sampling.draws or DEFAULT_DRAWS
+    if rest is not None:
+        blocks.append(sampled := sample(rest, sampling, rng))
+        _, chains, draws = sampled.log_theta.shape
+    for group, mixture in solved.items():
+        aligning = problem.hidden and with_labels_aligned(problem.part([group]), mixture, rng, chains, draws)
+        blocks.append(aligning or mixture)
+    return solution_of(problem, blocks, entropy, chains, draws)

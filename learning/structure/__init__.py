@@ -1,0 +1,1 @@
+"""The posterior over graphs by MCMC, and answers averaged over graphs."""

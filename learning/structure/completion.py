@@ -1,0 +1,121 @@
+"""Filling gaps by collapsed Gibbs sampling, for a graph that changes at every step.
+
+With the parameters summed out, a gap takes a state in proportion to the product, over the families that it
+belongs to, of (ψ_x + N_x)/(ψ + N), counted over all the other cases. No elimination plan is needed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dirinet.analytic.structure.criteria import Criterion, family_cells
+from dirinet.analytic.structure.scores import Graph, family_weights
+from dirinet.core.arrays import Bools, Floats, Ints, starts_of
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import DirinetError
+from dirinet.core.kernels import kernel
+from dirinet.core.limits import enforce
+
+
+class Gaps:
+    """Cases with gaps. A *filling* is a state for each gap, and turns them into complete cases."""
+
+    def __init__(self, cases: Cases) -> None:
+        merged = cases.distinct()[0]
+        weights, has_gap = merged.frequencies, (merged.codes == GAP).any(axis=0)
+        if len(fractional := np.flatnonzero(has_gap & (weights != np.rint(weights)))):
+            raise DirinetError(
+                f"Sampling graphs needs a whole weight on every case with gaps, but "
+                f"{merged.describe(int(fractional[0]))} has {weights[fractional[0]]:g}. Round the weights, "
+                "or use `learn_structure`, which takes any."
+            )
+        needed = 30 * len(merged.codes) * weights[has_gap].sum()
+        enforce("memory_bytes", needed, "Filling the gaps of every case", "Use smaller weights.")
+        copies = np.where(has_gap, weights, 1).astype(int)
+        each = np.repeat(np.where(has_gap, 1.0, weights), copies)
+        self._cases = replace(merged.take(np.repeat(np.arange(len(merged)), copies)), weights=each)
+        self._variables, self._owners = map(np.ascontiguousarray, np.nonzero(self._cases.codes == GAP))
+
+    def __len__(self) -> int:
+        """The number of complete cases that a filling gives."""
+        return len(self._cases)
+
+    def filled(self, filling: NDArray[np.int16]) -> Cases:
+        codes = self._cases.codes.copy()
+        codes[self._variables, self._owners] = filling
+        return replace(self._cases, codes=codes)
+
+    def first_filling(self, n_states: Ints, rng: np.random.Generator) -> NDArray[np.int16]:
+        return rng.integers(n_states[self._variables]).astype(np.int16)
+
+    def refill(
+        self,
+        filling: NDArray[np.int16],
+        graph: Graph,
+        criterion: Criterion,
+        sweeps: int,
+        rng: np.random.Generator,
+    ) -> NDArray[np.int16]:
+        """A new filling, after so many sweeps over the gaps under this graph."""
+        cases, n_states, n = self.filled(filling), criterion.n_states, len(graph)
+        alphas = [criterion.rows(child, parents).alpha for child, parents in enumerate(graph)]
+        starts, strides = starts_of(list(map(len, alphas))), np.zeros((n, n), np.int64)
+        cells, alpha = np.empty((n, len(cases)), np.int64), np.concatenate(alphas)
+        if not alpha.all():
+            raise DirinetError(
+                "On data with gaps, sampling graphs needs a prior whose exponents are all above 0. "
+                "Use one without fixed rows or zero probabilities."
+            )
+        for child, parents in enumerate(graph):
+            cells[child] = starts[child] + family_cells(cases, n_states, child, parents)
+            family = [child, *reversed(parents)]
+            strides[family, child] = np.cumprod(n_states[family]) // n_states[family]
+        weights = np.array([family_weights(cases, child) for child in range(n)])
+        counts = np.bincount(cells.ravel(), weights.ravel(), len(alpha))
+        gaps = self._variables, self._owners
+        for _ in range(sweeps):
+            noise = rng.random(len(filling))
+            _sweep(cases.codes, *gaps, cells, weights > 0, strides, n_states, alpha, counts, noise)
+        return cases.codes[gaps]
+
+
+@kernel()
+def _sweep(
+    codes: Ints,
+    variables: Ints,
+    owners: Ints,
+    cells: Ints,
+    is_counted: Bools,
+    strides: Ints,
+    n_states: Ints,
+    alpha: Floats,
+    counts: Floats,
+    noise: Floats,
+) -> None:
+    """Redraw each gap in place. `strides[v, child]` is the step of v's state in the child's table, or 0."""
+    odds = np.empty(max(n_states))
+    for gap in range(len(noise)):
+        v, case = variables[gap], owners[gap]
+        old, total = codes[v, case], float(n_states[v])
+        odds[:] = 1.0
+        for child in range(len(n_states)):
+            if strides[v, child] and is_counted[child, case]:
+                counts[cells[child, case]] -= 1
+                scale, total = total, 0.0
+                for state in range(n_states[v]):
+                    cell = cells[child, case] + (state - old) * strides[v, child]
+                    first, row = cell - (state if child == v else codes[child, case]), 0.0
+                    for other in range(first, first + n_states[child]):
+                        row += alpha[other] + counts[other]
+                    odds[state] *= (alpha[cell] + counts[cell]) / row / scale
+                    total += odds[state]
+        new, left = 0, noise[gap] * total
+        while new < n_states[v] - 1 and left >= odds[new]:
+            left -= odds[new]
+            new += 1
+        codes[v, case] = new
+        for child in range(len(n_states)):
+            if strides[v, child]:
+                cells[child, case] += (new - old) * strides[v, child]
+                counts[cells[child, case]] += is_counted[child, case]

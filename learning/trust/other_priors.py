@@ -1,0 +1,77 @@
+"""Priors to try in place of the one that was fitted, and how far apart two posteriors of an answer are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, log, log_sum_exp
+from dirinet.core.network.layout import Layout
+from dirinet.core.posterior.alignment import aligned_to
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.solution import Solution
+from dirinet.core.priors.resolution import resolve_prior
+from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
+from dirinet.core.priors.whole import BDeu, Jeffreys, Uniform
+
+STRENGTHS = {"half as strong": 0.5, "twice as strong": 2.0}
+KINDS = (Uniform(), Jeffreys(), BDeu(1), BDeu(10))
+
+
+def standard_alternatives(layout: Layout, prior: RowDistributions) -> dict[str, RowDistributions]:
+    """The usual vague priors, and `prior` made weaker and stronger. What it rules out stays ruled out."""
+    scaled = {name: with_strength(prior, factor) for name, factor in STRENGTHS.items()}
+    return {str(kind): with_exponents(prior, resolve_prior(layout, kind).alpha) for kind in KINDS} | scaled
+
+
+def with_strength(prior: RowDistributions, factor: float) -> RowDistributions:
+    """Exponents and pools' strengths times `factor`, and candidates' weights to the power `factor`."""
+    pools = tuple(pool._replace(strength=pool.strength * factor) for pool in prior.pools)
+    return replace(prior, alpha=prior.alpha * factor, finite=_tempered(prior, factor), pools=pools)
+
+
+def with_exponents(prior: RowDistributions, alpha: Floats) -> RowDistributions:
+    """These exponents for every Dirichlet or pooled row, and equal weights for candidates."""
+    kind = np.where(prior.kind == Kind.POOLED, Kind.DIRICHLET, prior.kind)
+    return RowDistributions(
+        prior.starts, kind, np.where(prior.alpha > 0, alpha, 0.0), prior.fixed, _tempered(prior, 0.0)
+    )
+
+
+def needed_part(problem: Problem, rows: Bools) -> Problem:
+    """The problem with the groups that hold none of these `rows` fixed, so that they need no solving."""
+    of_row, of_piece = problem.groups
+    needed = np.unique(of_row[rows & (of_row >= 0)])
+    pieces = problem.data.pieces.take(np.flatnonzero(np.isin(of_piece, needed)))
+    prior = problem.prior.with_fixed(~(rows | np.isin(of_row, needed)))
+    return replace(problem, prior=prior, data=replace(problem.data, pieces=pieces))
+
+
+def labelled_like(solution: Solution, reference: Floats) -> Solution:
+    """The same posterior, with interchangeable labels matched to those of the tables in `reference`."""
+    problem, like = solution.problem, log(reference)
+    return solution.with_draws(
+        lambda block: replace(block, log_theta=aligned_to(problem, block.cells, block.log_theta, like))
+    )
+
+
+def distance(first: Floats, second: Floats) -> float:
+    """Kolmogorov's distance between two sets of draws: the most that they differ on any P(answer ≤ x).
+
+    It sees a change of place or of spread, and is the same on every increasing scale, so it suits ratios.
+    Values that differ only by rounding count as equal.
+    """
+    first, second = (np.sort(draws[~np.isnan(draws)]) for draws in (first, second))
+    if not (len(first) and len(second)):
+        return float(len(first) != len(second))
+    at = np.concatenate([first, second])
+    at = at[np.isfinite(at)]
+    at = np.append(at + 1e-12 * np.abs(at), -np.inf)
+    below = [np.searchsorted(draws, at, side="right") / len(draws) for draws in (first, second)]
+    return float(np.abs(below[0] - below[1]).max())
+
+
+def _tempered(prior: RowDistributions, power: float) -> dict[int, FiniteRow]:
+    return {
+        row: FiniteRow(candidates, power * log_weights - log_sum_exp(power * log_weights))
+        for row, (candidates, log_weights) in prior.finite.items()
+    }

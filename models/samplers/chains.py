@@ -1,0 +1,105 @@
+"""Running chains side by side.
+
+Chains run on threads, since the kernels release Python's lock. So nothing is pickled or forked, and a
+script needs no `__main__` guard. Each chain has its own generator, so the draws do not depend on how many
+threads there are. Work is counted, never timed, so neither does any decision.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import Kind
+from dirinet.core.progress import report_progress
+
+_CALL_WORK, _CELL_WORK = 8_000, 30
+_WORTH_A_THREAD = 25_000
+
+
+class Trace(NamedTuple):
+    """Draws of one chain, on the last axis; or of several, on the last two."""
+
+    log_theta: Floats
+    """(free cells, ...)"""
+    shared: Floats
+    """(the pools' parameters, ...)"""
+    stats: Mapping[str, np.ndarray]
+
+
+def thinned_stats(stats: Mapping[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
+    """The last of every `thin` values. A draw counts as diverging if any step that led to it did."""
+    runs = {name: values.reshape(*values.shape[:-1], -1, thin) for name, values in stats.items()}
+    return {name: run.any(axis=-1) if name == "diverging" else run[..., -1] for name, run in runs.items()}
+
+
+class CancelledError(Exception):
+    """Raised inside a worker, to end it once its caller has stopped waiting."""
+
+
+class OverBudgetError(Exception):
+    """A chain has made more passes than it was allowed."""
+
+
+class Monitor:
+    """A worker's link to the thread that waits for it."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self.stop, self.done = stop, 0
+
+    def tick(self, steps: int = 1) -> None:
+        self.done += steps
+        if self.stop.is_set():
+            raise CancelledError
+
+
+class Chain(Protocol):
+    @property
+    def passes(self) -> int:
+        """How often it has gone through the data."""
+
+    def advance(self, tune: int, draws: int, thin: int, monitor: Monitor) -> Trace:
+        """Make `tune` steps that are not kept, and then keep the last of every `thin` steps."""
+
+
+def pass_work(problem: Problem) -> float:
+    """The work of one pass through the data and the unknown rows, in multiplications or their like."""
+    pooled = int((problem.prior.kind[problem.prior.row_of_cell] == Kind.POOLED).sum())
+    pieces = problem.data.pieces.work if len(problem.data.pieces) else 0
+    finite = len(problem.prior.finite) + len(problem.prior.pools)
+    return _CALL_WORK * (1 + finite) + _CELL_WORK * (len(problem.prior.free_cells) + 5 * pooled) + pieces
+
+
+def threads_for(problem: Problem, cores: int | None) -> int:
+    """One thread where passes are so short that threads would only queue for Python's lock."""
+    if len(problem.data.pieces) and problem.data.pieces.work > _WORTH_A_THREAD:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or usable or 1
+    return 1
+
+
+def side_by_side[T](jobs: Sequence[Callable[[Monitor], T]], threads: int, task: str, steps: int) -> list[T]:
+    """The results of jobs that each tick about `steps` times. An error or Ctrl-C ends them all."""
+    stop = threading.Event()
+    monitors, total = [Monitor(stop) for _ in jobs], steps * len(jobs)
+    with ThreadPoolExecutor(min(threads, len(jobs)), "dirinet") as pool:
+        try:
+            futures = [pool.submit(copy_context().run, job, m) for job, m in zip(jobs, monitors, strict=True)]
+            waiting = set(futures)
+            while waiting:
+                report_progress(task, min(sum(monitor.done for monitor in monitors), total - 1), total)
+                finished, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+        except BaseException:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    report_progress(task, total, total)
+    return [future.result() for future in futures]

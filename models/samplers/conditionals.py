@@ -1,0 +1,125 @@
+"""Draws of some unknowns given the others: the moves from which Gibbs sampling and annealing are made."""
+
+# ruff: noqa: NPY002
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.engine.multinomial import seed_kernels
+from dirinet.core.engine.sweep import EXPECTED
+from dirinet.core.kernels import kernel
+from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.rows import Kind
+from dirinet.models.samplers.pools import Pools
+
+_FINITE_ROWS_A_SWEEP = 3
+
+
+class State(NamedTuple):
+    log_theta: Floats
+    """(cells,) every cell, the fixed ones too."""
+    shared: Floats
+    """The pools' parameters; see `Pools`."""
+
+
+class Conditionals:
+    """The conditional distributions of a problem. It has no state, so chains on many threads share one."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.prior, self.counts = problem, problem.prior, problem.data.counts
+        self.pools = Pools(problem.prior)
+        self.compiled = problem.data.pieces.compiled if len(problem.data.pieces) else None
+        self.linked_finite = [row for row in self.prior.finite if problem.groups[0][row] >= 0]
+        """The finite rows that some piece reads."""
+        self._continuous = np.flatnonzero(np.isin(self.prior.kind, (Kind.DIRICHLET, Kind.POOLED)))
+        self._log_fixed = log(self.prior.fixed)
+        self._log_candidates = {row: log(finite.candidates) for row, finite in self.prior.finite.items()}
+        self._seen = np.flatnonzero(self.counts)
+
+    def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
+        """The pieces' log-likelihood, and their counts with the gaps drawn (or expected, with no seed)."""
+        if self.compiled is None:
+            return 0.0, np.zeros(len(log_theta))
+        kernel, program, weights = self.compiled
+        return kernel(log_theta, program, weights, seed)
+
+    def counts_log_likelihood(self, log_theta: Floats) -> float:
+        return float((self.counts[self._seen] * log_theta[self._seen]).sum())
+
+    def log_likelihood(self, log_theta: Floats) -> float:
+        return self.counts_log_likelihood(log_theta) + self.pieces_given(log_theta)[0]
+
+    def exponents(self, shared: Floats) -> Floats:
+        return self.pools.exponents(shared) if self.pools else self.prior.alpha
+
+    def given_counts(self, shared: Floats, counts: Floats, rng: np.random.Generator) -> State:
+        """Move the pools' parameters, with their rows integrated out, and then draw every row."""
+        if self.pools:
+            shared = self.pools.updated(shared, counts, rng)
+        return State(self.rows_given(self.exponents(shared), counts, rng), shared)
+
+    def rows_given(self, alpha: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+        """(cells,) a draw of log θ from the conjugate posterior."""
+        log_theta = self._log_fixed.copy()
+        _draw_dirichlet(log_theta, alpha, counts, self.prior.starts, self._continuous, kernel_seed(rng))
+        for row, finite in self.prior.finite.items():
+            cells = self.prior.cells(row)
+            log_weights = finite.log_weights + finite.log_likelihoods(counts[cells])
+            log_theta[cells] = self._log_candidates[row][choose(log_weights, rng)]
+        return log_theta
+
+    def redraw_some_candidates(self, log_theta: Floats, rng: np.random.Generator) -> int:
+        """`redraw_candidate` for a few of the linked finite rows, chosen at random."""
+        rows = (
+            rng.permutation(self.linked_finite)[:_FINITE_ROWS_A_SWEEP].tolist() if self.linked_finite else []
+        )
+        return sum(self.redraw_candidate(log_theta, row, rng) for row in rows)
+
+    def redraw_candidate(self, log_theta: Floats, row: int, rng: np.random.Generator) -> int:
+        """Draw a finite row given the others, with the gaps summed out, in place. Returns the passes made.
+
+        Filled-in gaps favour the candidate that filled them, and may rule out the others for ever.
+        """
+        finite, cells, candidates = self.prior.finite[row], self.prior.cells(row), self._log_candidates[row]
+        log_weights = finite.log_weights + finite.log_likelihoods(self.counts[cells])
+        linked = row in self.linked_finite
+        for i in range(len(candidates) if linked else 0):
+            log_theta[cells] = candidates[i]
+            log_weights[i] += self.pieces_given(log_theta)[0]
+        log_theta[cells] = candidates[choose(log_weights, rng)]
+        return len(candidates) if linked else 0
+
+
+def kernel_seed(rng: np.random.Generator) -> int:
+    return int(rng.random() * 2**32)
+
+
+def choose(log_weights: Floats, rng: np.random.Generator) -> int:
+    """An index, with probability proportional to exp(log_weights)."""
+    return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
+
+
+@kernel()
+def _draw_dirichlet(out: Floats, alpha: Floats, counts: Floats, starts: Ints, rows: Ints, seed: int) -> None:
+    """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one."""
+    seed_kernels(seed)
+    for row in rows:
+        top, largest = -math.inf, 0
+        for cell in range(starts[row], starts[row + 1]):
+            if alpha[cell] > 0:
+                shape = alpha[cell] + counts[cell]
+                out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
+                if shape <= 1:
+                    out[cell] += math.log(1 - np.random.random()) / shape
+                if out[cell] > top:
+                    top, largest = out[cell], cell
+        others = 0.0
+        for cell in range(starts[row], starts[row + 1]):
+            out[cell] -= top
+            others += math.exp(out[cell]) if cell != largest else 0.0
+        log_total = math.log1p(others)
+        for cell in range(starts[row], starts[row + 1]):
+            out[cell] -= log_total

@@ -1,0 +1,119 @@
+"""The marginal likelihood by annealed importance sampling (Neal, 2001).
+
+Each run carries a draw along a path (see `annealing`), and ends with a weight whose expectation is the
+marginal likelihood. Runs are independent, so their spread gives the standard error. That error can be
+trusted only while the log weights vary little, so paths are made finer until they do.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, log, log_sum_exp
+from dirinet.core.errors import DirinetError
+from dirinet.core.posterior.fitted import Evidence
+from dirinet.core.posterior.problem import Problem
+from dirinet.models.samplers.annealing import Stage, stages_of
+from dirinet.models.samplers.chains import Monitor, pass_work, side_by_side, threads_for
+from dirinet.models.samplers.conditionals import Conditionals, State
+
+METHOD = "annealed importance sampling"
+RUNS = 48
+BUDGET_WORK = 3e10
+
+_PILOT_RUNS, _FIRST_STEPS, _FEWEST_STEPS_AT_MOST, _MOST_STEPS = 12, 40, 200, 20_000
+_AIMED_VARIANCE, _GOOD_VARIANCE, _TRUSTED_VARIANCE = 0.4, 1.0, 2.5
+_MOST_GROWTH = 8
+_TASK = "Estimating the marginal likelihood"
+
+
+def annealed_log_evidence(problem: Problem, rng: np.random.Generator) -> Evidence:
+    """The factor of P(D) that has no closed form: P(pieces, counts of pooled rows | all other counts)."""
+    parts = [problem.part([group]) for group in range(problem.n_groups)]
+    most_steps = BUDGET_WORK / (2 * RUNS * sum(map(pass_work, parts)))
+    most_steps = int(np.clip(most_steps, _FEWEST_STEPS_AT_MOST, _MOST_STEPS))
+    values, errors, variances = np.array([estimate(_log_weights(part, most_steps, rng)) for part in parts]).T
+    doubt = "; its runs disagree, so the value is rough and probably too low"
+    method = METHOD + (doubt if variances.max() > _TRUSTED_VARIANCE else "")
+    return Evidence(float(values.sum()), math.hypot(*errors), method)
+
+
+def estimate(log_weights: Floats) -> tuple[float, float, float]:
+    """The log of the mean weight, its standard error, and the variance of the log weights.
+
+    When that variance is large, the rare large weights are missing from the sample, and the usual error is
+    too small. Log weights are nearly normal, so mean + variance / 2 is a second estimate, and the distance
+    between the two is added to the error.
+    """
+    n, finite = len(log_weights), log_weights[log_weights > -math.inf]
+    if len(finite) < 2:
+        raise DirinetError(
+            "The marginal likelihood cannot be estimated: the cases rule out nearly every choice of "
+            'candidates. Use method="exact", or candidates with fewer zeros.'
+        )
+    value, variance = float(log_sum_exp(log_weights)) - math.log(n), float(finite.var(ddof=1))
+    error = float(np.exp(log_weights - value).std(ddof=1)) / math.sqrt(n)
+    shortfall = finite.mean() + variance / 2 + math.log(len(finite) / n) - value
+    return value, math.hypot(error, shortfall), variance
+
+
+def _log_weights(part: Problem, most_steps: int, rng: np.random.Generator) -> Floats:
+    """Pilot runs place the levels and choose their number. The runs that count come after them."""
+    conditionals, threads = Conditionals(part), threads_for(part, None)
+    (stages,) = side_by_side([partial(stages_of, conditionals, rng)], 1, _TASK, 1)
+    grids = [np.linspace(*stage.span, _FIRST_STEPS) for stage in stages]
+
+    def runs(n: int) -> tuple[Floats, list[Floats]]:
+        seeds = rng.integers(2**63, size=n).tolist()
+        jobs = [partial(_run, conditionals, stages, grids, np.random.default_rng(seed)) for seed in seeds]
+        results = side_by_side(jobs, threads, _TASK, sum(map(len, grids)))
+        gains = [np.array(of_stage) for of_stage in zip(*results, strict=True)]
+        return np.hstack(gains).sum(axis=1), gains
+
+    steps, (log_weights, gains) = _FIRST_STEPS * len(stages), runs(_PILOT_RUNS)
+    while True:
+        variance = 0.0
+        if (alive := log_weights > -math.inf).sum() > 1:
+            variance = float(log_weights[alive].var(ddof=1))
+            steps = min(int(steps * np.clip(variance / _AIMED_VARIANCE, 2, _MOST_GROWTH)), most_steps)
+            grids = _respaced(grids, [of_stage[alive] for of_stage in gains], steps)
+        in_reach = steps == most_steps or variance < _MOST_GROWTH * _AIMED_VARIANCE
+        log_weights, gains = runs(RUNS if in_reach else _PILOT_RUNS)
+        if in_reach and (estimate(log_weights)[2] <= _GOOD_VARIANCE or steps == most_steps):
+            return log_weights
+
+
+def _run(
+    conditionals: Conditionals,
+    stages: list[Stage],
+    grids: list[Floats],
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> list[Floats]:
+    """One run's gains in log weight, by stage. A grid holds the log odds of the levels between 0 and 1."""
+    state, gains = (
+        State(log(conditionals.prior.centre), conditionals.pools.draw_from_prior(rng)),
+        list[Floats](),
+    )
+    for stage, grid in zip(stages, grids, strict=True):
+        if any(np.isneginf(earlier).any() for earlier in gains):
+            gains.append(np.zeros(len(grid) + 1))
+            continue
+        gained, state = stage.run(state, np.concatenate([[0], 1 / (1 + np.exp(-grid)), [1]]), rng, monitor)
+        gains.append(gained)
+    return gains
+
+
+def _respaced(grids: list[Floats], gains: list[Floats], steps: int) -> list[Floats]:
+    """About `steps` levels in all, closest together where the gains varied most.
+
+    A third are spread evenly, for what the runs were too few to show.
+    """
+    spreads = [of_stage.std(axis=0)[1:-1] for of_stage in gains]
+    total, width = sum(map(np.sum, spreads)) + 1e-300, sum(map(np.ptp, grids))
+    respaced = []
+    for grid, spread in zip(grids, spreads, strict=True):
+        share = np.concatenate([[0], np.cumsum(2 * spread / total + np.diff(grid) / width) / 3])
+        respaced.append(np.interp(np.linspace(0, share[-1], max(round(steps * share[-1]), 10)), share, grid))
+    return respaced

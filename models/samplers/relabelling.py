@@ -1,0 +1,66 @@
+"""A Metropolis move that swaps two labels of a hidden variable.
+
+Where the prior or a few observed labels tell the states apart, each way of labelling the classes is a mode
+with a weight of its own. Gibbs sweeps stay in one; this move visits each in proportion.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.posterior.symmetry import swapped_cells, symmetries
+from dirinet.models.samplers.conditionals import Conditionals, State
+
+_DRAWS_TESTED, _CLEAR_SHIFT = 1000, 6
+
+
+class Relabelling:
+    def __init__(self, conditionals: Conditionals) -> None:
+        self.problem = problem = conditionals.problem
+        alike = [(found.variable, set(found.states.tolist())) for found in symmetries(problem)]
+        self.pairs = [
+            (variable, pair)
+            for variable in problem.hidden
+            for pair in combinations(range(len(problem.layout.states[variable])), 2)
+            if not any(name == variable and states >= set(pair) for name, states in alike)
+        ]
+        """The swaps that change the posterior density. The others are undone by alignment anyway."""
+
+    def step(self, conditionals: Conditionals, state: State, rng: np.random.Generator) -> Floats:
+        """A swap is its own inverse and keeps volume, so it is accepted by the ratio of the densities.
+
+        It leaves the product of all the cells as it is, so ∏ θ^α serves for ∏ θ^(α−1).
+        """
+        log_theta, shared = state
+        proposal = log_theta[self._swap(*self.pairs[rng.integers(len(self.pairs))])]
+        alpha = conditionals.exponents(shared)
+        live = alpha > 0
+        log_ratio = float((alpha[live] * (proposal[live] - log_theta[live])).sum())
+        log_ratio += conditionals.log_likelihood(proposal) - conditionals.log_likelihood(log_theta)
+        return proposal if log_ratio > -rng.standard_exponential() else log_theta
+
+    def shifts(self, conditionals: Conditionals, log_theta: Floats, shared: Floats) -> bool:
+        """Whether this move shifts the mean of draws (free cells, n), which it cannot if they are right."""
+        if not self.pairs:
+            return False
+        cells, whole, rng = (
+            conditionals.prior.free_cells,
+            log(conditionals.prior.centre),
+            np.random.default_rng(0),
+        )
+        changes = []
+        for draw in range(0, log_theta.shape[1], -(-log_theta.shape[1] // _DRAWS_TESTED)):
+            whole[cells] = log_theta[:, draw]
+            changes.append(
+                np.exp(self.step(conditionals, State(whole, shared[:, draw]), rng)) - np.exp(whole)
+            )
+        errors = np.std(changes, axis=0) / np.sqrt(len(changes))
+        return bool((np.abs(np.mean(changes, axis=0)) > _CLEAR_SHIFT * errors + 1e-3).any())
+
+    def _swap(self, variable: str, pair: tuple[int, int]) -> Ints:
+        """The index that swaps the labels in those Dirichlet rows whose partners allow the same states."""
+        prior = self.problem.prior
+        index, live = swapped_cells(self.problem.layout, variable, pair), prior.alpha > 0
+        movable = (prior.totals((live != live[index]).astype(float)) == 0) & live
+        return np.where(movable, index, np.arange(len(index)))
