@@ -5,7 +5,7 @@ SQUAREM (Varadhan and Roland, 2008): two steps are extrapolated and a third is t
 result is kept only if it is no worse than one plain step. It works on √θ, where any point is a valid one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -14,10 +14,13 @@ import numpy as np
 
 from dirinet.analytic import rows
 from dirinet.analytic.maximization import MaximumLikelihood, MaximumPosterior, refuse_unbounded
+from dirinet.analytic.nodes import closed_forms_of, maximum
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import DirinetError, listing
+from dirinet.core.nodes.base import Statistics
 from dirinet.core.posterior.alignment import aligned
 from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.starts import among_the_cases
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 
@@ -31,7 +34,15 @@ class Point(NamedTuple):
     objective: float
     """The log-likelihood, plus the unnormalised log prior for MAP."""
     counts: Floats
-    """Expected at `theta`."""
+    """Expected at `theta`, like `statistics`."""
+    parameters: Floats
+    """Of the nodes."""
+    statistics: Sequence[Statistics]
+
+    @property
+    def whole(self) -> Floats:
+        """The cells, and then the parameters."""
+        return np.append(self.theta, self.parameters)
 
 
 class Optimum(NamedTuple):
@@ -70,61 +81,116 @@ def maximize(
         raise DirinetError("ML and MAP estimates are not defined under a Hierarchical prior. Use `fit`.")
     if method == "map":
         refuse_unbounded(problem)
-    em = _EM(problem, (MaximumPosterior if method == "map" else MaximumLikelihood)(problem.prior), accelerate)
-    if not len(problem.data.pieces):
-        point = em.at(em.maximizer(problem.data.counts))
-        history = [point.objective] if start is None else [em.at(start).objective, point.objective]
+    em = _EM(problem, method == "map", accelerate)
+    if not problem.data.pieces.have_gaps.any():
+        first = em.at(next(_starts(problem, start, rng)))
+        point = em.sound([em.step(first)])[0]
+        history = [point.objective] if start is None else [first.objective, point.objective]
         return Optimum(point, np.array(history), True, em.undetermined(point), np.array(history[-1:]))
     runs = []
     for done, theta in enumerate(islice(_starts(problem, start, rng), restarts)):
         report_progress("EM starts", done, restarts)
         runs.append(em.run(em.at(theta), [], max_iter, _ROUGH))
-    objectives = np.array([run[0].objective for run in runs])
-    best = int(np.argmax(objectives))
-    point, history, converged = em.run(runs[best][0], runs[best][1][:-1], max_iter, _FINE)
+    objectives, ends = np.array([run[0].objective for run in runs]), []
+    for best in np.argsort(-objectives, kind="stable").tolist():
+        point, history, converged = em.run(runs[best][0], runs[best][1][:-1], max_iter, _FINE)
+        if not em.fault(point):
+            break
+        objectives[best] = -np.inf
+        ends.append(point)
+    else:
+        em.sound(ends)
     report_progress("EM starts", restarts, restarts)
     if point.objective == -np.inf:
         raise DirinetError("No start found a choice among the candidates that makes all the cases possible.")
-    objectives[best] = point.objective
-    if start is None:
-        cells = np.arange(problem.layout.n_cells)
-        point = em.at(np.exp(aligned(problem, cells, log(point.theta)))) if problem.hidden else point
+    objectives[best], layout = point.objective, problem.layout
+    if start is None and problem.hidden:
+        point = em.at(layout.theta_of(aligned(problem, np.arange(layout.size), layout.point_of(point.whole))))
     return Optimum(point, np.array(history), converged, em.undetermined(point), objectives)
 
 
 def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) -> Iterator[Floats]:
-    """The given start, or without hidden variables the smoothed complete counts; then uniform draws."""
-    prior = problem.prior
+    """The given start, or without hidden variables the smoothed complete counts; then random ones."""
+    prior, nodes = problem.prior, problem.layout.nodes
     flat = replace(prior, alpha=np.sign(prior.alpha))
     if start is not None:
         yield start
-    elif not problem.hidden and not prior.finite:
-        yield rows.bayesian_estimate(rows.posterior(flat, problem.data.counts))
+    elif not (problem.hidden or prior.finite) or not problem.data.pieces.have_gaps.any():
+        known = (
+            maximum(n, own, n.prior.centre, use_prior=True)
+            for n, own in zip(nodes, problem.data.statistics, strict=True)
+        )
+        tables = replace(flat, finite={}, fixed=np.where(prior.alpha > 0, 0, prior.centre))
+        yield np.concatenate([rows.bayesian_estimate(rows.posterior(tables, problem.data.counts)), *known])
     while True:
-        theta = np.exp(flat.log_draws(rng, 1)[:, 0])
+        theta, parameters = np.exp(flat.log_draws(rng, 1)[:, 0]), [node.scattered(rng) for node in nodes]
         if prior.finite:  # a drawn candidate may rule some case out, which the mean never does
-            counts = problem.data.expected_counts(log(0.99 * theta + 0.01 * prior.centre))[1]
+            counts = problem.data.expected_counts(
+                np.concatenate([log(0.99 * theta + 0.01 * prior.centre), *parameters])
+            )[1]
             theta = np.where(prior.alpha > 0, theta, MaximumLikelihood(prior)(counts))
-        yield theta
+        point = among_the_cases(problem, np.concatenate([log(theta), *parameters]), rng)
+        yield np.append(theta, point[len(theta) :])
 
 
 class _EM:
-    def __init__(self, problem: Problem, maximizer: MaximumLikelihood, accelerate: bool) -> None:
-        self.problem, self.maximizer, self.accelerate = problem, maximizer, accelerate
+    def __init__(self, problem: Problem, use_prior: bool, accelerate: bool) -> None:
+        self.problem, self.layout, self.use_prior, self.accelerate = (
+            problem,
+            problem.layout,
+            use_prior,
+            accelerate,
+        )
+        self.maximizer = (MaximumPosterior if use_prior else MaximumLikelihood)(problem.prior)
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
 
-    def at(self, theta: Floats) -> Point:
+    def at(self, whole: Floats) -> Point:
         """The E step."""
-        log_theta = log(theta)
-        log_likelihood, counts = self.problem.data.expected_counts(log_theta)
-        return Point(theta, log_likelihood, log_likelihood + self.maximizer.log_prior(log_theta), counts)
+        point, n_cells = self.layout.point_of(whole), self.layout.n_cells
+        log_likelihood, counts, statistics = self.problem.data.completed(point)
+        objective = log_likelihood + self.maximizer.log_prior(point)
+        for i in self.problem.free_nodes if self.use_prior else ():
+            objective += self.layout.nodes[i].prior.log_density(point[self.layout.parameters(i)])[0]
+        return Point(whole[:n_cells], log_likelihood, objective, counts, whole[n_cells:], statistics)
+
+    def best_for(self, point: Point) -> Floats:
+        """The M step."""
+        whole = np.append(self.maximizer(point.counts), point.parameters)
+        for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
+            at = self.layout.parameters(i)
+            whole[at] = maximum(
+                self.layout.nodes[i], point.statistics[i], whole[at], use_prior=self.use_prior
+            )
+        return whole
 
     def step(self, point: Point) -> Point:
-        return self.at(self.maximizer(point.counts))
+        return self.at(self.best_for(point))
 
     def undetermined(self, point: Point) -> Bools:
         return self.maximizer.undetermined(point.counts)
+
+    def fault(self, point: Point) -> str:
+        """Why this top of the likelihood is no estimate. A prior always keeps the nodes finite."""
+        nodes, whole = self.layout.nodes, point.whole
+        if self.problem.free_nodes and not np.isfinite([point.objective, *point.parameters]).all():
+            return "a variance collapses to 0, on values that are tied or fitted exactly"
+        faults = (
+            nodes[i].degenerate(whole[self.layout.parameters(i)], point.statistics[i])
+            for i in self.problem.free_nodes
+        )
+        return "" if self.use_prior else next(filter(None, faults), "")
+
+    def sound(self, points: list[Point]) -> list[Point]:
+        """Those with no fault. An error if there are none."""
+        if kept := [point for point in points if not self.fault(point)]:
+            return kept
+        every = f" from any of {len(points)} starts" if len(points) > 1 else ""
+        raise DirinetError(
+            f"There is no ML estimate{every}: {self.fault(points[0])}. Use fewer terms or classes; or "
+            "`fit`, or "
+            'method="map", where the prior keeps everything finite.'
+        )
 
     def run(
         self, point: Point, earlier: list[float], max_iter: int, gain: float
@@ -136,18 +202,25 @@ class _EM:
             if not following.objective - point.objective > gain * (1 + abs(following.objective)):
                 return following, [*history, following.objective], True
             point = self._extrapolated(point, following) if self.accelerate else following
+            if not point.objective > history[-1]:  # only rounding is left, as where a variance has collapsed
+                return following, [*history, following.objective], True
             history.append(point.objective)
         return point, history, False
 
     def _extrapolated(self, start: Point, first: Point) -> Point:
-        second = self.maximizer(first.counts)
-        roots = np.sqrt([start.theta, first.theta, second])
-        change, bend = roots[1] - roots[0], roots[2] - 2 * roots[1] + roots[0]
+        second, n = self.best_for(first), self.layout.n_cells
+        path = np.array([start.whole, first.whole, second])
+        path[:, :n] = np.sqrt(path[:, :n])
+        change, bend = path[1] - path[0], path[2] - 2 * path[1] + path[0]
         length = min(np.sqrt((change @ change) / max(bend @ bend, 1e-300)), self.reach)
         if length > 1:
-            squares = (roots[0] + 2 * length * change + length**2 * bend) ** 2
-            theta = np.divide(squares, self.problem.prior.totals(squares), out=second.copy(), where=self.live)
-            leap = self.at(theta)
+            whole = path[0] + 2 * length * change + length**2 * bend
+            squares = whole[:n] ** 2
+            whole[:n] = np.divide(
+                squares, self.problem.prior.totals(squares), out=second[:n].copy(), where=self.live
+            )
+            with np.errstate(over="ignore", invalid="ignore"):
+                leap = self.at(whole)
             if leap.objective > -np.inf and (landed := self.step(leap)).objective >= first.objective:
                 self.reach *= 4 if length == self.reach else 1
                 return landed
@@ -171,4 +244,11 @@ def notices_about(optimum: Optimum, problem: Problem) -> list[str]:
             f"The estimate is undetermined in {counted(len(rows), 'row')}, where no value fits the data "
             f"better than another: {listing(map(problem.layout.describe_row, rows.tolist()), most=4)}."
         )
+    if unknown := [
+        f"{node.name}: {node.labels[at]}"
+        for node, own in zip(problem.layout.nodes, optimum.point.statistics, strict=True)
+        if node.node.is_conjugate
+        for at in np.flatnonzero(np.isnan(closed_forms_of(node).ml_estimate(own)))
+    ]:
+        notices.append(f"No case bears on {listing(unknown, most=4)}, so the estimate says nothing there.")
     return notices

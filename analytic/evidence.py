@@ -7,6 +7,7 @@ import numpy as np
 
 from dirinet.analytic import rows
 from dirinet.analytic.em import maximize
+from dirinet.analytic.nodes import node_log_evidence
 from dirinet.core.arrays import Floats, Ints, log, weighted_log
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.symmetry import symmetries
@@ -41,12 +42,16 @@ def cheeseman_stutz(problem: Problem, start: Floats) -> float:
     one_mode = (
         float(rows.log_marginal_likelihood(prior, point.counts).sum()) + point.log_likelihood - completed
     )
+    for i in problem.free_nodes:
+        node, own = problem.layout.nodes[i], point.statistics[i]
+        mode = point.whole[problem.layout.parameters(i)]
+        one_mode += node_log_evidence(node, own, mode) - node.log_likelihood(mode, own)[0]
     return one_mode + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))
 
 
 def bic(log_likelihood: float, problem: Problem) -> float:
     """−2 log-likelihood + free parameters × log(cases). Lower is better."""
-    return -2 * log_likelihood + problem.prior.free_parameters * math.log(problem.data.n_cases or 1)
+    return -2 * log_likelihood + problem.free_parameters * math.log(problem.data.n_cases or 1)
 
 
 def bic_score(problem: Problem, start: Floats) -> float:

@@ -6,11 +6,12 @@ import numpy as np
 
 from dirinet.analytic import rows
 from dirinet.analytic.mixture import exact_block
+from dirinet.analytic.nodes import closed_forms_of, node_posterior
 from dirinet.core.arrays import Floats, log, weighted_log
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.limits import enforce
 from dirinet.core.posterior.alignment import aligned
-from dirinet.core.posterior.blocks import Block, Draws, Mixture
+from dirinet.core.posterior.blocks import Block, ConjugateNode, Draws, Mixture
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
@@ -20,9 +21,15 @@ def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains:
     """The posterior that has these blocks. Every other row is independent, and takes its closed form."""
     blocks, in_block = tuple(blocks), np.zeros(problem.layout.n_rows, bool)
     for block in blocks:
-        in_block[problem.layout.row_of_cell[block.cells]] = True
+        in_block[problem.layout.rows_among(block.cells)] = True
     conjugate = rows.posterior(problem.prior.with_fixed(in_block), problem.data.counts)
-    return Solution(problem, rows.with_moments(conjugate), blocks, entropy, chains, draws)
+    sampled = {node for block in blocks for node in problem.layout.nodes_among(block.cells)}
+    nodes = {
+        i: ConjugateNode(node_posterior(node, own), closed_forms_of(node).log_marginal_likelihood(node, own))
+        for i, (node, own) in enumerate(zip(problem.layout.nodes, problem.data.statistics, strict=True))
+        if i in problem.free_nodes and i not in sampled and problem.groups.nodes[i] < 0
+    }
+    return Solution(problem, rows.with_moments(conjugate), blocks, entropy, chains, draws, nodes)
 
 
 def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[int, Mixture], list[int]]:
@@ -82,8 +89,9 @@ def exact_log_evidence(solution: Solution) -> float:
     )
     constant = problem.data.pieces.take(np.flatnonzero(problem.groups[1] < 0))
     if len(constant):
-        values = constant.log_likelihoods(log(problem.prior.centre)[:, None])
+        values = constant.log_likelihoods(problem.centre[:, None])
         total += float(weighted_log(constant.weights, values)[0])
+    total += sum(node.log_evidence for node in solution.nodes.values())
     return total + _log_evidence_of_mixtures(solution)
 
 
@@ -96,6 +104,7 @@ def affordable_log_evidence(problem: Problem, most_terms: int) -> tuple[float, l
 def log_density(solution: Solution, theta: Floats) -> float:
     """The log density of an exact posterior. In the mixtures it is prior × likelihood / evidence."""
     problem = solution.problem
+    problem.model._require_tables("The log density")
     by_row = np.where(
         solution.in_block,
         rows.log_density(problem.prior, theta),

@@ -13,9 +13,9 @@ from dirinet.core.arrays import Bools, log
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.pieces import Pieces
 from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.data.simulation import simulate_codes
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.network.model import Network
-from dirinet.core.network.simulation import simulate_codes
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import RowDistributions
 
@@ -43,7 +43,7 @@ def identifiability_notes(network: Network, problem: Problem) -> tuple[str, ...]
         return (f"Identifiability was not checked: {n_parameters:,} parameters are too many for that.",)
     rng = np.random.default_rng(_SEED)
     even = problem.prior.possible / problem.prior.totals(problem.prior.possible.astype(float))
-    codes = simulate_codes(network._families, even, 10 * n_parameters + 500, rng)
+    codes = simulate_codes(network, even, 10 * n_parameters + 500, rng)
     codes[[network._position(name) for name in unseen]] = GAP
     rank = jacobian_rank(problem.prior, rows, reduce_cases(network, Cases(codes)).pieces, rng)
     return unidentified_note(", ".join(unseen), n_parameters, rank)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dirinet.analytic import finite, rows
-from dirinet.core.arrays import Bools, Floats, log
+from dirinet.core.arrays import Bools, Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import FiniteRow, RowDistributions
@@ -69,7 +69,7 @@ def refuse_unbounded(problem: Problem) -> None:
     """
     prior, data = problem.prior, problem.data
     for cell in np.flatnonzero((prior.alpha > 0) & (prior.alpha + data.counts < 1 - 1e-12)).tolist():
-        log_theta = log(prior.centre)
+        log_theta = problem.centre.copy()
         log_theta[cell] = -1e4
         count = data.expected_counts(log_theta)[1][cell]
         if prior.alpha[cell] + count < 1 - 1e-12:

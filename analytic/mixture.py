@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.analytic import rows as closed_forms
-from dirinet.core.arrays import Floats, Ints, chunks, log, log_sum_exp
+from dirinet.core.arrays import Floats, Ints, chunks, counting, log, log_sum_exp
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.errors import DirinetError, LimitError, listing
 from dirinet.core.limits import current_limits, enforce
@@ -39,6 +39,12 @@ def exact_block(part: Problem, most_terms: int | None = None) -> Mixture:
     rows = np.flatnonzero(part.prior.free)
     prior, tables = part.prior.select(rows), part.layout.table_of_row[rows]
     names = listing(part.layout.names[table] for table in np.unique(tables))
+    if part.free_nodes:
+        node = part.layout.nodes[part.free_nodes[0]]
+        why = "gaps tie it to others" if node.node.is_conjugate else f"it is {type(node.node).__name__}"
+        raise LimitError(
+            f'The posterior of {node.name!r} has no closed form, since {why}. Use method="auto".'
+        )
     if prior.pools:
         raise LimitError(f'A hierarchical prior, as on {names}, has no closed form. Use method="auto".')
     choices = math.prod(len(finite.candidates) for finite in prior.finite.values())
@@ -80,7 +86,7 @@ def _finite_table(part: Problem, prior: RowDistributions, choices: int, names: s
     for chosen in chunks(choices, part.layout.n_cells):
         theta = np.repeat(part.prior.fixed[:, None], len(chosen), axis=1)
         theta[part.prior.free_cells] = closed_forms.bayesian_estimate(terms.pick(chosen))
-        log_weights[chosen] += part.data.log_likelihoods(log(theta))
+        log_weights[chosen] += part.data.log_likelihoods(part.points(np.arange(len(theta)), log(theta)))
     kept = _possible(log_weights, names)
     return _normalised(part, terms.pick(kept), log_weights[kept], "finite table")
 
@@ -169,15 +175,10 @@ def _power(base: Polynomial, n: int) -> Polynomial:
     shares = np.zeros((1, 0), np.int64)
     for _ in range(len(base.powers) - 1):
         room = n + 1 - shares.sum(axis=1)
-        shares = np.column_stack([np.repeat(shares, room, axis=0), _counting(room)])
+        shares = np.column_stack([np.repeat(shares, room, axis=0), counting(room)])
     shares = np.column_stack([shares, n - shares.sum(axis=1)])
     log_ways = gammaln(n + 1) - gammaln(shares + 1).sum(axis=1)
     return Polynomial(shares @ base.powers, log_ways + shares @ base.log_coefficients)
-
-
-def _counting(lengths: Ints) -> Ints:
-    """0, 1, ..., length − 1 for each length in turn."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def _merged(polynomial: Polynomial) -> Polynomial:

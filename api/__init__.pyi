@@ -23,6 +23,7 @@ from ._posterior import Posterior as Posterior
 from ._posterior import load as load
 from ._pymc import to_pymc as to_pymc
 from ._sequences.hmm import HMM as HMM
+from ._sequences.hmm import Dynamic as Dynamic
 from ._structure.arcs import arc_probabilities as arc_probabilities
 from ._structure.learned import EquivalenceClass as EquivalenceClass
 from ._structure.learned import LearnedStructure as LearnedStructure
@@ -37,6 +38,11 @@ from .core.network.row_priors import Candidates as Candidates
 from .core.network.row_priors import Dirichlet as Dirichlet
 from .core.network.row_priors import Fixed as Fixed
 from .core.network.row_priors import Hierarchical as Hierarchical
+from .core.nodes.gaussian import Gaussian as Gaussian
+from .core.nodes.logistic import Logistic as Logistic
+from .core.nodes.noisy_or import NoisyOR as NoisyOR
+from .core.nodes.ordinal import Ordinal as Ordinal
+from .core.nodes.poisson import Poisson as Poisson
 from .core.priors.whole import BDe as BDe
 from .core.priors.whole import BDeu as BDeu
 from .core.priors.whole import Expert as Expert

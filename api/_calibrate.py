@@ -4,18 +4,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
-from dirinet.core.sequences.data import Sequences
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.checking.calibration import FEWEST_RUNS, CalibrationVerdict, Ranking, rank_truths
-from dirinet.learning.checking.replicas import Simulator, case_simulator, sequence_simulator
+from dirinet.learning.checking.replicas import Simulator, simulator
 from dirinet.learning.solve import checked_sampling, solve
 from dirinet.reports.checking import calibration_page
 from dirinet.reports.page import render_fragment, write_page
@@ -119,6 +118,4 @@ def _simulator(prepared: Prepared) -> Simulator:
         raise DirinetError(
             "There are too many cases to simulate again and again. Calibrate on a part of the data."
         )
-    if isinstance(prepared.cases, Sequences):
-        return sequence_simulator(prepared.problem, prepared.cases)
-    return case_simulator(prepared.network, prepared.cases)
+    return simulator(prepared.problem, prepared.cases)

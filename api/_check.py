@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._answer import Answer
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError

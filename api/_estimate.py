@@ -6,22 +6,27 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet._kinds import kind_of
+from dirinet._frames import known_coefficients
+from dirinet._inputs import as_model, prepare, raise_impossible, reduced
 from dirinet._network import public
 from dirinet.analytic.em import maximize, notices_about
 from dirinet.analytic.evidence import bic
 from dirinet.analytic.exact import refuse_contradicted_candidates
-from dirinet.core.arrays import Floats, frozen, log
+from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.core.posterior.problem import Problem
+from dirinet.core.priors.matching import theta_in, with_states_of
+from dirinet.core.priors.resolution import notice_of_unused_tables
+from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import identifiability_notes
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 STARTS_WITH_HIDDEN, STARTS_WITH_GAPS = 20, 3
@@ -57,6 +62,10 @@ class Estimate:
         if not isinstance(self.model, Network):
             raise DirinetError("This needs a network, and the estimate is of an HMM, which is in `.model`.")
         return self.model
+
+    def coefficients(self, name: str) -> "pd.DataFrame":
+        """The estimated coefficients of a node, in the data's units."""
+        return known_coefficients(self.model, name)
 
     def plot(self) -> "Figure":
         """The history, as a matplotlib figure."""
@@ -115,18 +124,20 @@ def estimate(
     """
     method, rng = one_of(method, ["ml", "map"], "method"), generator(seed)
     max_iter = whole_number(max_iter, "max_iter", least=0)
-    kind = kind_of(model)
-    start = None if start is None else kind.as_model(start)
-    model = kind.as_model(model) if start is None else kind.with_states_of(kind.as_model(model), start)
-    model, problem, _, summary, cases = kind.prepare(
-        model, data, prior, keep_barren=not accelerate, **reading
-    )
+    model, start = as_model(model), None if start is None else as_model(start)
+    if isinstance(model, MarkovModel) and start is not None:
+        model = model._like(start)
+    elif start is not None:
+        model = with_states_of(model, start)
+    model, problem, _, summary, cases = prepare(model, data, prior, keep_barren=not accelerate, **reading)
     refuse_contradicted_candidates(problem)
     if method == "map":
-        kind.notice_of_unused_tables(model, prior)
-    theta = None if start is None else _allowed(kind.theta_in(start, model, "the start"), problem)
-    if theta is not None and problem.data.expected_counts(log(theta))[0] == -np.inf:
-        kind.raise_impossible(model, data, cases, theta > 0, "the start's tables", **reading)
+        notice_of_unused_tables(model, prior)
+    theta = None if start is None else _allowed(theta_in(start, model, "the start"), problem)
+    if theta is not None and problem.data.expected_counts(problem.layout.point_of(theta))[0] == -np.inf:
+        raise_impossible(
+            model, data, cases, theta[: problem.layout.n_cells] > 0, "the start's tables", **reading
+        )
     if restarts is None:
         multimodal = problem.hidden or problem.prior.finite
         restarts = 1 if start else STARTS_WITH_HIDDEN if multimodal else STARTS_WITH_GAPS
@@ -137,9 +148,9 @@ def estimate(
     warnings = [*notices_about(optimum, problem), *identifiability_notes(model, problem)]
     for warning in warnings:
         notify(warning)
-    point, p = optimum.point, problem.prior.free_parameters
+    point, p = optimum.point, problem.free_parameters
     return Estimate(
-        public(model._with_theta(point.theta)),
+        public(model._with_theta(point.whole)),
         method,
         point.log_likelihood,
         frozen(optimum.history),
@@ -156,15 +167,15 @@ def estimate(
 
 def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) -> float:
     """log P(data) under the tables of a network or HMM, with gaps summed out; −∞ if a case is impossible."""
-    kind = kind_of(model)
-    model = kind.as_model(model)
-    log_theta = log(model._theta)
-    return float(kind.reduce(model, data, None, **reading)[1].expected_counts(log_theta)[0])
+    model = as_model(model)
+    model._point  # noqa: B018  (a model without tables is refused before any data is read)
+    model, reduction, _, _ = reduced(model, data, **reading)
+    return float(reduction.expected_counts(model._point)[0])
 
 
 def _allowed(theta: Floats, problem: Problem) -> Floats:
     """A start with fixed rows as in the prior, and finite rows at their nearest candidates."""
-    prior = problem.prior
+    prior, (theta, parameters) = problem.prior, np.split(theta, [problem.layout.n_cells])
     theta = np.where(prior.free[prior.row_of_cell], theta, prior.fixed)
     if (wrong := (theta > 0) & ~prior.possible).any():
         cell = problem.layout.describe_cell(int(np.argmax(wrong)))
@@ -172,4 +183,4 @@ def _allowed(theta: Floats, problem: Problem) -> Floats:
     for row, finite in prior.finite.items():
         cells = prior.cells(row)
         theta[cells] = finite.candidates[np.argmin(np.abs(finite.candidates - theta[cells]).sum(axis=1))]
-    return theta
+    return np.append(theta, parameters)

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading

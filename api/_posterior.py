@@ -10,7 +10,7 @@ import numpy as np
 from dirinet import _prediction, _tables
 from dirinet._answer import Answer, ask
 from dirinet._arviz import ArvizExport
-from dirinet._kinds import kind_of
+from dirinet._inputs import as_model, raise_impossible, reduced
 from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.em import notices_about
@@ -21,6 +21,7 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.block_plan import SolutionPlan, plan_of
 from dirinet.core.posterior.fitted import Evidence, Fitted
+from dirinet.core.priors.matching import theta_in
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
@@ -97,18 +98,17 @@ class Posterior(SequenceAnswers, ArvizExport):
         """The MAP estimates. With gaps, the mode that EM reaches from the mean."""
         from dirinet.analytic.em import maximize
 
-        optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean)
+        optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
         for notice in notices_about(optimum, self._fitted.problem):
             notify(notice)
-        return self.model._with_theta(optimum.point.theta)
+        return self.model._with_theta(optimum.point.whole)
 
     def log_density(self, network: Network) -> float:
         """The log posterior density at a network's tables; a finite row contributes its probability."""
         from dirinet.analytic.exact import exact_posterior, log_density
 
         exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
-        kind = kind_of(self.model)
-        return log_density(exact, kind.theta_in(kind.as_model(network), self.model, "the network"))
+        return log_density(exact, theta_in(as_model(network), self.model, "the network"))
 
     def log_marginal_likelihood(self, *, method: str = "auto", seed: Seed = None) -> Evidence:
         """log P(D) of the cases in their order: `.value`, `.error` (0 when exact) and `.method`.
@@ -200,11 +200,11 @@ class Posterior(SequenceAnswers, ArvizExport):
         sampling = checked_sampling(*old._replace(method=method or old.method))
         if reading.get("bins"):
             raise DirinetError("An update keeps the bins of the first fit. Leave `bins` out.")
-        fitted, kind = self._fitted, kind_of(self.model)
+        fitted = self._fitted
         possible = fitted.problem.prior.possible
-        model, reduction, summary, cases = kind.reduce(fitted.model, data, possible, **reading)
+        model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)
         if not replace(fitted.problem, data=reduction).is_possible:
-            kind.raise_impossible(model, data, cases, possible, **reading)
+            raise_impossible(model, data, cases, possible, **reading)
         both = fitting.joined(fitting.faded(fitted, float(fade)), reduction, summary, cases)
         return Posterior(fitting.learn(both, sampling, generator(seed)))
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet.analytic.exact import refuse_contradicted_candidates
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network

@@ -8,7 +8,7 @@ import numpy as np
 
 import dirinet as dn
 from benchmarks.harness import Result, best_time, speedup
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet.analytic.maximization import MaximumLikelihood
 from dirinet.core.arrays import Floats, Ints
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.integer[Any]]
 type Bools = NDArray[np.bool_]
+type Index = int | np.integer[Any]
 
 VALUES_AT_ONCE = 2_000_000
 
@@ -58,3 +59,27 @@ def chunks(n: int, values_each: float) -> Iterator[Ints]:
     """The numbers below `n` in consecutive runs, each of which needs about `VALUES_AT_ONCE` values."""
     step = max(1, int(VALUES_AT_ONCE // max(values_each, 1)))
     return (np.arange(first, min(first + step, n)) for first in range(0, n, step))
+
+
+def counting(lengths: Ints) -> Ints:
+    """0, 1, ..., length − 1 for each length in turn."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def connected(n: int, first: Ints, second: Ints) -> Ints:
+    """The connected components of `n` things, numbered from 0, where `first[i]` is linked to `second[i]`."""
+    if not len(first):
+        return np.arange(n)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    return connected_components(
+        coo_array((np.ones(len(first), bool), (first, second)), (n, n)), directed=False
+    )[1].astype(np.int64)
+
+
+def ones_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    """A sparse matrix that counts these pairs."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(rows)), (rows, columns)), shape)

@@ -1,8 +1,11 @@
 """Names of variables and states: how they are spelled, ordered and matched."""
 
+import math
+import numbers
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -69,3 +72,34 @@ def unquote(text: str) -> str:
 def quote(text: str) -> str:
     """`text`, in double quotes if a structure string or a question would otherwise misread it."""
     return '"' + text.replace('"', '""') + '"' if re.search(r'[,;|="()\[\]{}:\n→]|->|!$', text) else text
+
+
+class ByName[T](Mapping[str, T]):
+    """A read-only dict in which a name may be given as a number too, as everywhere else."""
+
+    def __init__(self, values: Mapping[str, T]) -> None:
+        self._values = values
+
+    def __getitem__(self, name: object) -> T:
+        return self._values[label(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def several(names: Any) -> Iterable[Any]:
+    """A list, or the one item that is given in its place."""
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+
+
+def as_number(value: object) -> float:
+    """The number that a value or its text stands for, or NaN."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return float(value)
+    return float(label(value)) if _NUMBER.fullmatch(label(value)) else math.nan

@@ -7,7 +7,8 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label
-from dirinet.core.network.model import Network, checked_states
+from dirinet.core.network.checks import checked_states
+from dirinet.core.network.model import Network
 from dirinet.core.optional import require
 from dirinet.formats.networks.export import notify_left_out
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
-from dirinet.core.data.network_pieces import NetworkPieces
 from dirinet.core.data.pieces import Pieces
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.blocks import Block, Draws, Mixture
 from dirinet.core.posterior.fitted import Fitted, Sampling
@@ -21,8 +21,8 @@ from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
-from dirinet.core.sequences.model import STATE, MarkovModel
-from dirinet.core.sequences.pieces import SequencePieces
+from dirinet.core.sequences.model import MarkovModel
+from dirinet.formats import format_1
 from dirinet.formats.arviz_tree import arviz_tree
 from dirinet.formats.networks import model_file
 from dirinet.formats.sequences import stored as hmm_file
@@ -42,7 +42,8 @@ def save_fitted(path: PathLike, fitted: Fitted) -> None:
         "prior_name": fitted.prior_name,
         "counts": data.counts,
         "n_cases": data.n_cases,
-        "pieces": [data.pieces.starts, data.pieces.tokens, data.pieces.weights],
+        "statistics": data.statistics,
+        "uses": [data.pieces.starts, data.pieces.tokens, data.pieces.weights],
         "blocks": [_block_document(block) for block in solution.blocks],
         "entropy": solution.entropy,
         "chains": solution.chains,
@@ -65,9 +66,10 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel
     """`hmm` is the class of the model, if the posterior is of a hidden Markov model."""
     document = read_stored(path)
     try:
-        model, hidden, pieces, summary_type = _model(document, hmm)
-        data = Reduction(document["counts"], pieces, document["n_cases"])
-        problem = Problem(model._layout, _rows(document["prior"]), data, hidden)
+        model, summary_type = _model(document, hmm)
+        statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
+        data = Reduction(document["counts"], _pieces(document, model), document["n_cases"], statistics)
+        problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden)
         blocks = [_block(block, closed_forms) for block in document["blocks"]]
         solution = closed_forms.solution_of(
             problem, blocks, document["entropy"], document["chains"], document["draws"]
@@ -81,23 +83,25 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel
         raise damaged(path) from error
 
 
-def _model_document(model: Network | MarkovModel) -> Document:
+def _model_document(model: Any) -> Document:
     if isinstance(model, Network):
         return {"kind": "network", "model": model_file.to_document(model)}
     return {"kind": "hmm", "model": hmm_file.to_document(model)}
 
 
-def _model(
-    document: Document, hmm: type[MarkovModel]
-) -> tuple[Any, tuple[str, ...], Pieces, type[DataSummary]]:
-    """What depends on the kind: the model, its hidden variables, its pieces, and its type of summary."""
-    starts, tokens, weights = document["pieces"]
+def _pieces(document: Document, model: Model) -> Pieces:
+    starts, tokens, weights = document["uses"] if "uses" in document else document["pieces"]
+    if "uses" not in document:
+        migrate = format_1.network_tokens if isinstance(model, Network) else format_1.hmm_tokens
+        starts, tokens = migrate(model, starts, tokens)
+    return Pieces(starts, tokens, weights, model)
+
+
+def _model(document: Document, hmm: type[MarkovModel]) -> tuple[Model, type[DataSummary]]:
     if document["kind"] == "network":
-        network = model_file.from_document(document["model"])
-        return network, network.hidden, NetworkPieces(starts, tokens, weights, network), DataSummary
+        return model_file.from_document(document["model"]), DataSummary
     if document["kind"] == "hmm":
-        model = hmm_file.from_document(document["model"], hmm)
-        return model, (STATE,), SequencePieces(starts, tokens, weights, model._layout), SequenceSummary
+        return hmm_file.from_document(document["model"], hmm), SequenceSummary
     raise DirinetError(f"This version has no model of the kind {document['kind']!r:.40}. Upgrade dirinet.")
 
 

@@ -36,10 +36,10 @@ def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evide
             return Evidence(_sequential(fitted), 0.0, "exact, case by case")
         case "cheeseman-stutz":
             return Evidence(
-                cheeseman_stutz(problem, solution.mean), math.nan, "Cheeseman–Stutz approximation"
+                cheeseman_stutz(problem, solution.mean_theta), math.nan, "Cheeseman–Stutz approximation"
             )
         case "bic":
-            return Evidence(bic_score(problem, solution.mean), math.nan, "BIC approximation")
+            return Evidence(bic_score(problem, solution.mean_theta), math.nan, "BIC approximation")
     return annealed(problem, rng, everything=method == "ais")
 
 

@@ -12,8 +12,9 @@ from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Model, Prepared, Sampling
+from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
@@ -99,6 +100,8 @@ def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
 
 
 def identifiability_notes(model: Model, problem: Problem) -> tuple[str, ...]:
+    if model.nodes or model.tied:
+        return ()
     if isinstance(model, Network):
         return identifiability.identifiability_notes(model, problem)
     return sequence_identifiability.identifiability_notes(problem)
@@ -108,5 +111,5 @@ def mean_model(fitted: Fitted) -> Any:
     """The model with the Bayesian estimates as its tables, each row at the strength that has its variance."""
     solution, strengths = fitted.solution, matched_strengths(fitted.solution)
     return fitted.model._with_theta(
-        solution.mean, {table.name: strengths[table.rows] for table in solution.layout.tables}
+        solution.mean_theta, {table.name: strengths[table.rows] for table in solution.layout.tables}
     )

@@ -8,6 +8,7 @@ from dirinet.analytic.exact import (
     solution_of,
     with_labels_aligned,
 )
+from dirinet.analytic.nodes import node_posterior
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.blocks import Block, Mixture
 from dirinet.core.posterior.fitted import Sampling
@@ -48,7 +49,7 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     blocks: list[Block] = []
     solved: dict[int, Mixture] = {}
     if sampling.method in ("gibbs", "nuts"):
-        rest = problem if problem.n_groups or problem.prior.alpha.any() else None
+        rest = problem if problem.n_groups or problem.prior.alpha.any() or problem.free_nodes else None
         if rest is None and problem.prior.finite:
             notify(
                 "Nothing was sampled: every unknown row is finite and independent, so Bayes' rule is exact."
@@ -58,7 +59,7 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
         rest = problem.part(left) if left else None
     chains, draws = sampling.chains, sampling.draws or DEFAULT_DRAWS
     if rest is not None:
-        blocks.append(sampled := sample(rest, sampling, rng))
+        blocks.append(sampled := sample(rest, sampling, rng, node_posterior))
         _, chains, draws = sampled.log_theta.shape
     for group, mixture in solved.items():
         aligning = problem.hidden and with_labels_aligned(problem.part([group]), mixture, rng, chains, draws)

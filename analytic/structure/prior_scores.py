@@ -15,9 +15,10 @@ from dirinet.analytic.structure.scores import ParentSet, Scorer, squeeze
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.layout import Axis, Layout
+from dirinet.core.network.layout import Layout
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Dirichlet, Hierarchical
+from dirinet.core.nodes.base import Axis
 from dirinet.core.priors.resolution import resolve_prior
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.priors.whole import BDeu, Jeffreys, Prior, Uniform

@@ -50,8 +50,7 @@ def structural_em(
         report_progress("Structural EM", iteration)
         if iteration in (best_at + _PATIENCE, MOST_ITERATIONS) or should_stop():
             break
-        codes = GapInference(network, copies).completed(log(point.theta), rng)
-        graph = search(replace(copies, codes=codes), graph)
+        graph = search(GapInference(network, copies).completed(log(point.theta), rng), graph)
     return best
 
 

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.arrays import log
-from dirinet.core.errors import DirinetError, notify
+from dirinet._inputs import ONE_STEP_EACH
+from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.labels import several
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences import averaging
 from dirinet.core.sequences.averaging import Averaged, Tables
 from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
-from dirinet.core.sequences.pieces import reduce_sequences
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.formats.sequences.reading import read_sequences
 
@@ -27,7 +29,7 @@ _FEW_EFFECTIVE_DRAWS = 50
 class SequenceQuestions:
     """A model's own tables or a posterior's draws, and the sequences that they are asked about."""
 
-    model: MarkovModel
+    model: Dynamic
     fitted: Fitted | None = None
     prob: float = 0.95
     draws: int | None = None
@@ -35,15 +37,15 @@ class SequenceQuestions:
     seen: bool = False
 
     @staticmethod
-    def of_model(model: MarkovModel) -> "SequenceQuestions":
-        model._theta  # noqa: B018  (a model without tables is refused before any data is read)
+    def of_model(model: Dynamic) -> "SequenceQuestions":
+        model._point  # noqa: B018  (a model without tables is refused before any data is read)
         return SequenceQuestions(model)
 
     @staticmethod
     def of_posterior(fitted: Fitted, prob: float, draws: int | None = None) -> "SequenceQuestions":
-        if not isinstance(fitted.model, MarkovModel):
+        if not isinstance(fitted.model, Dynamic):
             raise DirinetError(
-                "This is for the posterior of an HMM. For a network, use `query` or `predict`."
+                "This is for the posterior of an HMM or a Dynamic. For a network, use `query` or `predict`."
             )
         interval_tails(prob)
         return SequenceQuestions(
@@ -56,6 +58,8 @@ class SequenceQuestions:
             raise DirinetError(f"seen must be True, False or None, not {seen!r:.60}.")
         if data is not None or self.fitted is None:
             sequences = read_sequences(data, self.model, **reading).sequences
+            if len(sequences.names) > 1 == sequences.lengths.max():
+                notify(ONE_STEP_EACH)
             if seen is None:
                 seen = self.fitted is not None and _is_the_data_of(self.fitted, sequences)
             return replace(self, sequences=sequences, seen=bool(seen))
@@ -67,55 +71,118 @@ class SequenceQuestions:
             )
         return replace(self, sequences=self.fitted.cases, seen=seen is None or bool(seen))
 
-    def beliefs(self, *, smooth: bool) -> "pd.DataFrame":
-        sequences, states = self._sequences, self.model.states
-        found = averaging.state_beliefs(self.tables(len(sequences) * len(states)), sequences, smooth=smooth)
-        return self._frame(found, _index(self._steps(), {STATE: states}))
+    def beliefs(self, variables: Any = None, *, smooth: bool) -> "pd.DataFrame":
+        model, sequences = self.model, self._sequences
+        if variables is None:
+            usable = [
+                name
+                for name in model.variables
+                if name not in model.numeric and (smooth or name not in model.static)
+            ]
+            variables = [name for name in usable if name in model.hidden] or usable
+        chosen = sorted({model._position(name) for name in several(variables)})
+        if not chosen or (not smooth and {model.variables[v] for v in chosen} & set(model.static)):
+            raise DirinetError(
+                "This is for categorical variables; and `filter` for those that change over time."
+            )
+        labels = self._labels(chosen)
+        found = averaging.state_beliefs(
+            self.tables(len(sequences) * len(labels["value"])), sequences, chosen, smooth=smooth
+        )
+        return self._frame(
+            found,
+            _index(self._steps(), {STATE: labels["value"]} if isinstance(model, MarkovModel) else labels),
+        )
 
     def paths(self) -> "pd.DataFrame":
+        states = self._states("viterbi")
         sequences = self._sequences
-        tables = self.tables(len(sequences) * len(self.model.states))
+        tables = self.tables(len(sequences) * len(states))
         path, log_probabilities = averaging.likeliest_paths(tables, sequences)
-        *columns, effective, draws = averaging.state_beliefs(tables, sequences, smooth=True)
+        *columns, effective, draws = averaging.state_beliefs(tables, sequences, [0], smooth=True)
         along = [values[np.arange(len(path)), path] for values in columns]
         frame = self._frame(Averaged._make([*along, effective, draws]), _index(self._steps(), {}))
-        frame.insert(0, STATE, np.array(self.model.states, object)[path])
+        frame.insert(0, STATE, np.array(states, object)[path])
         frame["log_path_probability"] = log_probabilities[sequences.sequence_of]
         return frame
 
-    def forecasts(self, steps: int) -> "pd.DataFrame":
-        sequences, steps = self._sequences, whole_number(steps, "steps")
-        channels = self.model._channels
-        variables = [(STATE, self.model.states)]
-        variables += [("symbol" if len(channels) == 1 else c.name, c.symbols or ()) for c in channels]
-        names, values = zip(*((name, value) for name, labels in variables for value in labels), strict=True)
-        size = len(sequences) * len(self.model.states) + steps * len(sequences.names) * len(values)
-        found = averaging.forecasts(self.tables(size), sequences, steps)
-        ahead = np.tile(np.arange(1, steps + 1), len(sequences.names))
-        rows = {"sequence": np.repeat(sequences.names, steps), "ahead": ahead}
-        return self._frame(found, _index(rows, {"variable": names, "value": values}))
+    def forecasts(self, steps: int, do: Any = None) -> "pd.DataFrame":
+        import pandas as pd
+
+        model, sequences, steps = self.model, self._sequences, whole_number(steps, "steps")
+        held = {name for name, _ in model._by_name(do, "do")}
+        if fixed := held.intersection(model.static):
+            raise DirinetError(
+                f"{listing(fixed)} is static, so it cannot be set in the future. Change it in the data."
+            )
+        asked = [v for v, name in enumerate(model.variables) if name not in (*held, *model.static)]
+        categorical, numeric = (
+            [v for v in asked if (model.variables[v] in model.numeric) == kind] for kind in (False, True)
+        )
+        labels, frames = self._labels(categorical), []
+        tables = self.tables(
+            len(sequences) * len(labels["value"]) // 2
+            + steps * len(sequences.names) * (len(labels["value"]) + 20 * len(numeric))
+        )
+        rows = {
+            "sequence": np.repeat(sequences.names, steps),
+            "ahead": np.tile(np.arange(1, steps + 1), len(sequences.names)),
+        }
+        if categorical:
+            frames.append(
+                self._frame(
+                    averaging.forecasts(tables, sequences, categorical, steps, do), _index(rows, labels)
+                )
+            )
+        if numeric:
+            found, (lower, upper) = averaging.numeric_forecasts(tables, sequences, numeric, steps, do)
+            names = {"variable": [model.variables[v] for v in numeric], "value": ["mean"] * len(numeric)}
+            frame = self._frame(found, _index(rows, names)).rename(columns={"probability": "expected"})
+            frames.append(frame.assign(new_lower=lower.ravel(), new_upper=upper.ravel()))
+        if not frames:
+            raise DirinetError("There is nothing to forecast: every variable is static, or is set by `do`.")
+        places = np.concatenate(
+            [np.arange(len(frame)) * len(rows["ahead"]) // max(len(frame), 1) for frame in frames]
+        )
+        whole = pd.concat(frames).iloc[np.argsort(places, kind="stable")]
+        whole.attrs = frames[0].attrs
+        return whole
+
+    def _labels(self, variables: list[int]) -> dict[str, list[str]]:
+        model = self.model
+        names = [model.variables[v] for v in variables]
+        is_single = isinstance(model, MarkovModel) and len(model.variables) == 2
+        shown = {name: "symbol" if is_single and name != STATE else name for name in names}
+        pairs = [(shown[name], state) for name in names for state in model._states_of(name)]
+        return {"variable": [name for name, _ in pairs], "value": [state for _, state in pairs]}
+
+    def _states(self, method: str) -> tuple[str, ...]:
+        if not isinstance(self.model, MarkovModel):
+            raise DirinetError(
+                f"`{method}` is for an HMM, which has one chain of states. Use `smooth` or `forecast`."
+            )
+        return self.model.states
 
     def stationary(self) -> "pd.DataFrame":
         import pandas as pd
 
-        found, is_unique = averaging.long_run_shares(self.tables(len(self.model.states) ** 2))
+        states = self._states("stationary")
+        found, is_unique = averaging.long_run_shares(self.tables(len(states) ** 2))
         if not is_unique:
             notify(
                 "Some states can never reach others, so the stationary distribution is not unique. This is "
                 "the one that the chain reaches from its start table."
             )
-        return self._frame(found, pd.Index(self.model.states, name=STATE))
+        return self._frame(found, pd.Index(states, name=STATE))
 
     def tables(self, values_a_draw: int) -> Tables:
         """Evenly spaced draws. By default all of them, or fewer if each gives many values."""
         if self.fitted is None:
-            return Tables(self.model._layout, log(self.model._theta)[None])
+            return Tables(self.model, self.model._point[None].copy(), tails=interval_tails(self.prob))
         solution = self.fitted.solution
         wanted = self.draws or max(averaging.VALUES_AT_ONCE // max(values_a_draw, 1), _FEWEST_DRAWS)
         chosen = np.linspace(0, solution.n_draws, min(wanted, solution.n_draws), endpoint=False).astype(int)
-        return Tables(
-            solution.layout, solution.log_theta().T[chosen].copy(), self.seen, interval_tails(self.prob)
-        )
+        return Tables(self.model, solution.log_theta().T[chosen].copy(), self.seen, interval_tails(self.prob))
 
     @property
     def _sequences(self) -> Sequences:
@@ -153,7 +220,9 @@ class SequenceQuestions:
 def _is_the_data_of(fitted: Fitted, sequences: Sequences) -> bool:
     """Whether these are all the fitted sequences and no others, as far as the likelihood can tell."""
     problem = fitted.problem
-    return problem.data.is_same_as(reduce_sequences(problem.layout, sequences, problem.prior.possible))
+    return problem.data.is_same_as(
+        reduce_cases(fitted.model, fitted.model._sharpened(sequences, problem.prior.possible))
+    )
 
 
 def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":

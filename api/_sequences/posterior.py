@@ -1,4 +1,4 @@
-"""The methods of `Posterior` that only a hidden Markov model has."""
+"""The methods of `Posterior` that only a model over time has."""
 
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -18,24 +18,26 @@ class SequenceAnswers:
         self,
         data: Any = None,
         *,
+        variables: Any = None,
         prob: float = 0.95,
         draws: int | None = None,
         seen: bool | None = None,
         **reading: Unpack[SequenceReading],
     ) -> "pd.DataFrame":
-        """For an HMM: each state at each step, given that step and those before it. See `smooth`."""
-        return self._asked(prob, draws).about(data, seen, **reading).beliefs(smooth=False)
+        """Over time: each state at each step, given that step and those before it. See `smooth`."""
+        return self._asked(prob, draws).about(data, seen, **reading).beliefs(variables, smooth=False)
 
     def smooth(
         self,
         data: Any = None,
         *,
+        variables: Any = None,
         prob: float = 0.95,
         draws: int | None = None,
         seen: bool | None = None,
         **reading: Unpack[SequenceReading],
     ) -> "pd.DataFrame":
-        """For an HMM: each state at each step, given the whole sequence, by (sequence, step, state).
+        """Over time: each state at each step, given the whole sequence, by (sequence, step, state).
 
         `probability` is the prediction, averaged over draws of the tables. `mean`, `sd` and the equal-tailed
         interval from `lower` to `upper` describe how the answer varies with the tables.
@@ -44,13 +46,16 @@ class SequenceAnswers:
         ----------
         data
             Sequences, as for `fit`. By default the fitted ones, which a saved posterior does not keep.
+        variables
+            For a `Dynamic`, whose frames have the levels (sequence, step, variable, value). By default the
+            hidden ones.
         draws
             The most draws to use. By default all, or for long data as few as 200.
         seen
             Whether the sequences were part of the fit; by default, if they are exactly the fitted data. A new
             sequence is itself evidence about the tables, and weighs the draws in `probability`.
         """
-        return self._asked(prob, draws).about(data, seen, **reading).beliefs(smooth=True)
+        return self._asked(prob, draws).about(data, seen, **reading).beliefs(variables, smooth=True)
 
     def viterbi(
         self,
@@ -72,13 +77,18 @@ class SequenceAnswers:
         data: Any = None,
         *,
         steps: int = 1,
+        do: Any = None,
         prob: float = 0.95,
         draws: int | None = None,
         seen: bool | None = None,
         **reading: Unpack[SequenceReading],
     ) -> "pd.DataFrame":
-        """For an HMM: each state and symbol, for `steps` steps after each sequence's end. See `smooth`."""
-        return self._asked(prob, draws).about(data, seen, **reading).forecasts(steps)
+        """Over time: each variable, for `steps` steps after each sequence's end. See `smooth`.
+
+        `do` sets variables at all those steps. A number has one line, with its `expected` value in place of a
+        probability, and the interval for a new value from `new_lower` to `new_upper`.
+        """
+        return self._asked(prob, draws).about(data, seen, **reading).forecasts(steps, do)
 
     def stationary(self, *, prob: float = 0.95) -> "pd.DataFrame":
         """For an HMM: the share of time spent in each state in the long run, with its interval."""

@@ -89,7 +89,7 @@ def _over_time(fitted: Fitted, asked: SequenceQuestions, data: Any, reading: dic
     if len(tables.log_theta) > _DRAWS_PLOTTED:
         tables = replace(asked, draws=_DRAWS_PLOTTED).tables(0)
     try:
-        smoothed = state_beliefs(tables, first, smooth=True)
+        smoothed = state_beliefs(tables, first, [0], smooth=True)
     except LimitError:
         return absent(
             "The first sequences are too long to draw with intervals. Give shorter ones as `data=`."

@@ -1,65 +1,86 @@
 """Inference case by case: each case's likelihood, and the distribution of its gaps."""
 
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
-from dirinet.core.arrays import Bools, Floats, Ints, log, spans, starts_of
-from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.data.network_pieces import varying_families
-from dirinet.core.data.reduction import pieces_of
-from dirinet.core.engine.plan import STATES, VARIABLE, unpack
-from dirinet.core.engine.sweep import EXPECTED, step_marginals
+from dirinet.core.arrays import Bools, Floats, Index, Ints, chunks, log, ones_matrix, starts_of
+from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
+from dirinet.core.data.piece_plan import PiecePlan
+from dirinet.core.data.reduction import cut
+from dirinet.core.data.simulation import simulated
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
+from dirinet.core.network.layout import Layout
 
 
-def family_cells(network: Network, cases: Cases) -> Ints:
+def family_cells(network: Model, cases: Cases) -> Ints:
     """(variables, cases) the cell that each family uses, or −1 if it has a gap or was set by intervention."""
-    families = varying_families(network)
-    cells = np.empty(cases.codes.shape, np.int64)
-    for v in range(len(cells)):
-        family = slice(families.starts[v], families.starts[v + 1])
-        codes = cases.codes[families.members[family]]
-        used = families.table_starts[v] + families.strides[family] @ codes
-        cells[v] = np.where((codes == GAP).any(axis=0), -1, used)
-    return cells if cases.intervened is None else np.where(cases.intervened, -1, cells)
+    graph, cells = network._graph, np.full(cases.codes.shape, -1)
+    for v in np.flatnonzero(graph.nodes < 0):
+        chosen, values = complete_values(graph, v, cases)
+        cells[v, chosen] = cells_of(graph, v, values)
+    return cells
 
 
 class CaseLikelihoods:
-    """log P(case | θ) for each case, ignoring weights. Build it once, and call it for any θ."""
+    """log P(unit | θ) for each case or sequence, ignoring weights. Build it once, and call it for any θ."""
 
-    def __init__(self, network: Network, cases: Cases) -> None:
-        from scipy.sparse import csr_array
+    def __init__(self, model: Model, cases: Cases) -> None:
+        graph, self._layout, n = model._graph, model._layout, len(cases.bounds) - 1
+        unit_of = np.repeat(np.arange(n), np.diff(cases.bounds))
+        cells: list[Ints] = [unit_of[:0]]
+        units, self._nodes = [unit_of[:0]], []
+        for family in np.flatnonzero(~graph.keeps_cases):
+            chosen, values = complete_values(graph, family, cases)
+            if (at := graph.nodes[family]) < 0:
+                units.append(unit_of[chosen])
+                cells.append(cells_of(graph, family, values))
+            elif len(chosen):
+                summing = ones_matrix(unit_of[chosen], np.arange(len(chosen)), (n, len(chosen)))
+                self._nodes.append((at, self._layout.nodes[at].design(values), summing))
+        self._cells = ones_matrix(np.concatenate(units), np.concatenate(cells), (n, self._layout.n_cells))
+        pieces, owners, _ = cut(
+            model, cases, np.unique(unit_of[(cases.codes == GAP).any(axis=0) | graph.keeps_cases.any()])
+        )
+        self.pieces, group = pieces.distinct()
+        self._uses = ones_matrix(owners, group, (n, len(self.pieces)))
 
-        cells = family_cells(network, cases)
-        case, used = np.nonzero(cells.T >= 0)[0], cells.T[cells.T >= 0]
-        self._cells = csr_array((np.ones(len(used)), (case, used)), (len(cases), network._layout.n_cells))
-        incomplete = np.flatnonzero((cases.codes == GAP).any(axis=0))
-        pieces, case_of = pieces_of(network, cases, incomplete, keep_barren=False)
-        self._pieces, group = pieces.distinct()
-        self._uses = csr_array((np.ones(len(group)), (case_of, group)), (len(cases), len(self._pieces)))
-
-    def __call__(self, log_theta: Floats) -> Floats:
-        """(cases, ...) for `log_theta` of shape (cells,) or (cells, draws)."""
-        draws = log_theta.reshape(len(log_theta), -1)
-        values = self._cells @ draws
-        if len(self._pieces):
-            values += self._uses @ self._pieces.log_likelihoods(draws)
-        return values.reshape(values.shape[:1] + log_theta.shape[1:])
+    def __call__(self, points: Floats) -> Floats:
+        """(units, ...) for `points` of shape (size,) or (size, draws)."""
+        layout, draws = self._layout, points.reshape(len(points), -1)
+        values = self._cells @ draws[: layout.n_cells]
+        for at, design, summing in self._nodes:
+            for some in chunks(draws.shape[1], summing.shape[1]):
+                values[:, some] += (
+                    summing @ layout.nodes[at].log_density(draws[layout.parameters(at), some], design)[0]
+                )
+        if len(self.pieces):
+            values += self._uses @ self.pieces.log_likelihoods(draws)
+        return values.reshape(values.shape[:1] + points.shape[1:])
 
 
-def refuse_impossible(network: Network, cases: Cases, possible: Bools, cause: str) -> int:
+def point_allowing(layout: Layout, possible: Bools) -> Floats:
+    """A point, not normalised, under which exactly the cases that need only `possible` cells can occur."""
+    return np.concatenate([log(possible * 0.5), *(node.prior.centre for node in layout.nodes)])
+
+
+def refuse_impossible(network: Model, cases: Cases, possible: Bools, cause: str) -> int:
     """Raise an error for the first case of positive weight that needs a cell which is not `possible`."""
-    bad = np.isneginf(CaseLikelihoods(network, cases)(log(possible * 0.5))) & (cases.frequencies > 0)
+    bad = np.isneginf(CaseLikelihoods(network, cases)(point_allowing(network._layout, possible))) & (
+        cases.frequencies > 0
+    )
     if not bad.any():
         return 0
     case = int(np.argmax(bad))
     cells = family_cells(network, cases.take(np.array([case])))[:, 0]
     zeros = [network._layout.describe_cell(cell) for cell in cells[cells >= 0] if not possible[cell]]
     observed = [
-        f"{name}={network.states(name)[code]}"
-        for name, code in zip(network.variables, cases.codes[:, case], strict=True)
-        if code != GAP
+        f"{name}={describe_value(network, cases, v, case)}"
+        for v, name in enumerate(network.variables)
+        if cases.codes[v, case] != GAP
     ]
     reason = f"P({zeros[0]}) is 0" if zeros else "however its gaps are filled, it needs a probability of 0"
     others = f" So are {bad.sum() - 1:,} more." if bad.sum() > 1 else ""
@@ -70,35 +91,78 @@ def refuse_impossible(network: Network, cases: Cases, possible: Bools, cause: st
     )
 
 
+def describe_value(model: Model, cases: Cases, variable: Index, case: int) -> str:
+    name, value = model.variables[variable], cases.values(model._graph, variable)[case]
+    return f"{value:.12g}" if name in model.numeric else model.declared_states[name][value]
+
+
 class GapInference:
     """The gaps of some cases, given their observed values and θ.
 
-    Gap `i` is variable `variables[i]` of case `cases[i]`.
+    Categorical gap `i` is variable `variables[i]` of case `cases[i]`. They are those that are `wanted` (see
+    `cut_pieces`; by default all), and any others that those or the observed values depend on.
     """
 
-    def __init__(self, network: Network, cases: Cases) -> None:
-        incomplete = np.flatnonzero((cases.codes == GAP).any(axis=0))
-        self._codes = cases.codes
-        self._pieces, case_of = pieces_of(network, cases, incomplete, keep_barren=True)
-        plan = unpack(self._pieces.program)
-        shape_starts, shapes = plan.shape_starts.astype(np.int64), plan.shape_of_piece.astype(np.int64)
-        steps = plan.steps[spans(shape_starts, shapes)].astype(np.int64)
-        self.variables: Ints = steps[:, VARIABLE]
-        self.cases: Ints = np.repeat(case_of, np.diff(shape_starts)[shapes])
-        self.starts: Ints = starts_of(steps[:, STATES])
+    def __init__(self, model: Model, cases: Cases, wanted: Bools | None = None) -> None:
+        self._model, self._given = model, cases
+        self._wanted = (model._graph.n_states > 0)[:, None] if wanted is None else wanted
+
+    @property
+    def variables(self) -> Ints:
+        return self.gaps.variables[self.gaps.is_categorical]
+
+    @property
+    def cases(self) -> Ints:
+        return self.gaps.cases[self.gaps.is_categorical]
+
+    @cached_property
+    def starts(self) -> Ints:
         """Where each gap's states start in `probabilities`."""
+        return starts_of(self._model._graph.n_states[self.variables])
 
-    def probabilities(self, log_theta: Floats) -> Floats:
+    def probabilities(self, point: Floats) -> Floats:
         """P(gap = state | its case, θ), for the states of each gap in turn."""
-        return self._marginals(log_theta, EXPECTED)
+        return self.gaps.plan.marginals(point) if len(self.gaps.cases) else np.zeros(0)
 
-    def completed(self, log_theta: Floats, rng: np.random.Generator) -> NDArray[np.int16]:
-        """The codes with the gaps of each case drawn jointly. Every case must be possible under θ."""
-        codes = self._codes.copy()
-        drawn = np.flatnonzero(self._marginals(log_theta, int(rng.integers(2**32))))
-        codes[self.variables, self.cases] = drawn - self.starts[:-1]
-        return codes
+    def completed(self, point: Floats, rng: np.random.Generator) -> Cases:
+        """The cases with all the gaps of each drawn jointly. Every case must be possible under θ."""
+        (plan, variables, cases, is_categorical), given, graph = self._needed, self._given, self._model._graph
+        filled = replace(
+            given, codes=given.codes.copy(), numbers=None if given.numbers is None else given.numbers.copy()
+        )
+        if len(cases):
+            states, drawn = (
+                np.zeros(len(cases), int),
+                np.flatnonzero(plan.marginals(point, int(rng.integers(2**32)))),
+            )
+            states[is_categorical] = drawn - starts_of(plan.uses.gap_states)[:-1][is_categorical]
+            filled.codes[variables, cases] = states
+            if plan.nodes and filled.numbers is not None:
+                lines, numbers = graph.number_lines[variables], plan.nodes.drawn_numbers(point, states, rng)
+                filled.numbers[lines[~is_categorical], cases[~is_categorical]] = numbers[~is_categorical]
+        return simulated(self._model, point, filled, rng)
 
-    def _marginals(self, log_theta: Floats, seed: int) -> Floats:
-        log_theta = np.require(log_theta, float, ["C", "W"])
-        return step_marginals(log_theta, self._pieces.program, int(self.starts[-1]), seed)
+    @cached_property
+    def gaps(self) -> "Gaps":
+        return self._gaps(self._wanted)
+
+    @cached_property
+    def _needed(self) -> "Gaps":
+        """Barren gaps can be drawn afterwards, from their parents."""
+        return self._gaps(None)
+
+    def _gaps(self, wanted: Bools | None) -> "Gaps":
+        given, graph = self._given, self._model._graph
+        incomplete = np.flatnonzero(np.diff(starts_of((given.codes == GAP).any(axis=0))[given.bounds]))
+        pieces, _, steps = cut(self._model, given, incomplete, wanted)
+        uses = pieces.plan.uses
+        return Gaps(
+            pieces.plan, graph.child(uses.family[uses.gap_use]), steps[uses.gap_use], uses.gap_states > 0
+        )
+
+
+class Gaps(NamedTuple):
+    plan: PiecePlan
+    variables: Ints
+    cases: Ints
+    is_categorical: Bools

@@ -27,7 +27,8 @@ def count_families(
         size = min(_BLOCK, n - first)
         flags = incomplete[first:]
         for v in range(n_variables):
-            line, start, spare = cells[v], np.uint32(families.table_starts[v]), np.uint32(n_cells + v)
+            line, spare = cells[v], np.uint32(n_cells + v)
+            start = np.uint32(families.table_starts[v]) if families.nodes[v] < 0 else spare
             for i in range(size):
                 line[i], signs[i] = start, 0
             for at in range(families.starts[v], families.starts[v + 1]):
@@ -51,54 +52,123 @@ def count_families(
 
 @kernel()
 def cut_pieces(
-    codes: NDArray[np.int16], intervened: Bools, families: Families, cases: Ints, keep_barren: bool
-) -> tuple[Ints, Ints, Ints]:
-    """The pieces of the chosen cases: where each starts, their tokens, and the case of each.
+    codes: NDArray[np.int16],
+    bits: Ints,
+    intervened: Bools,
+    wanted: Bools,
+    graph: Families,
+    bounds: Ints,
+    units: Ints,
+    whole: bool,
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """The pieces of the chosen `units`: their starts and tokens, the unit of each, and the case of each
+    family.
 
-    A gap with no observed descendant is *barren*: its table sums to 1, so it is left out unless
-    `keep_barren`. Gaps that share a family are in one piece.
+    A unit is a case, or a sequence of them. A gap with no observed descendant is *barren*: it sums to 1, so
+    it is left out unless `wanted`, which has a column for each case or one for all. Gaps that share a family
+    are in one piece. A complete family that has no statistics is a piece by itself. With `whole`, a unit is
+    one piece, and holds all its complete families too. `bits` is the cases' numbers.
     """
-    n_variables = codes.shape[0]
-    tokens = np.empty(len(cases) * n_variables, np.int64)
-    starts, case_of_piece = np.zeros(len(tokens) + 1, np.int64), np.empty(len(tokens), np.int64)
-    needed, token = np.empty(n_variables, np.bool_), np.empty(n_variables, np.int64)
-    leader, gap_in = np.empty(n_variables, np.int64), np.empty(n_variables, np.int64)
-    fill = np.empty(n_variables, np.int64)
+    n_variables, n_steps, longest = len(codes), 0, 0
+    for unit in units:
+        n_steps, longest = (
+            n_steps + bounds[unit + 1] - bounds[unit],
+            max(longest, bounds[unit + 1] - bounds[unit]),
+        )
+    tokens = np.empty(n_steps * (len(graph.members) + n_variables), np.int64)
+    cases, unit_of = np.empty(n_steps * n_variables, np.int64), np.empty(n_steps * n_variables, np.int64)
+    starts, family_starts = np.zeros(len(cases) + 1, np.int64), np.zeros(len(cases) + 1, np.int64)
+    # A *slot* is one variable at one step of the unit.
+    room = np.empty((3, longest * n_variables), np.int64)
+    leader, piece, number = room[0], room[1], room[2]
+    filled = np.empty((longest * n_variables, 3), np.int64)  # by piece: its tokens, families and gaps so far
     n_pieces = 0
-    for case in cases:
-        for v in range(n_variables):
-            needed[v] = (keep_barren or codes[v, case] >= 0) and not (intervened.size and intervened[v, case])
-            leader[v], gap_in[v], fill[v] = v, -1, 0
-        for turn in range(n_variables - 1, -1, -1):
-            v = families.order[turn]
-            if not needed[v]:
-                continue
-            base, mask = families.table_starts[v], 0
-            for at in range(families.starts[v], families.starts[v + 1]):
-                member = families.members[at]
-                if codes[member, case] >= 0:
-                    base += codes[member, case] * families.strides[at]
+    for unit in units:
+        first, length = bounds[unit], bounds[unit + 1] - bounds[unit]
+        _link(codes, intervened, wanted, graph, first, length, whole, leader, piece, number)
+        n_here = 0
+        for slot in range(length * n_variables):
+            number[slot] = -1
+        for step in range(length):
+            for v in graph.order:
+                slot = step * n_variables + v
+                if piece[slot] >= 0:
+                    head = 0 if whole else _leader(leader, piece[slot])
+                    if number[head] < 0:
+                        number[head], filled[n_here, 0], filled[n_here, 1] = n_here, 0, 0
+                        n_here += 1
+                    family, piece[slot] = graph.at_step[min(step, len(graph.at_step) - 1), v], number[head]
+                    filled[piece[slot], 0] += 1 + graph.starts[family + 1] - graph.starts[family]
+                    filled[piece[slot], 1] += 1
+        for i in range(n_here):
+            starts[n_pieces + 1] = starts[n_pieces] + filled[i, 0]
+            family_starts[n_pieces + 1] = family_starts[n_pieces] + filled[i, 1]
+            filled[i, 0], filled[i, 1], filled[i, 2] = starts[n_pieces], family_starts[n_pieces], 0
+            unit_of[n_pieces] = unit
+            n_pieces += 1
+        for step in range(length):
+            for v in graph.order:
+                slot = step * n_variables + v
+                if piece[slot] < 0:
                     continue
-                needed[member] = True
-                mask |= 1 << (at - families.starts[v])
-                if gap_in[v] >= 0:
-                    leader[_leader(leader, member)] = _leader(leader, gap_in[v])
-                gap_in[v] = member
-            token[v] = base << 32 | mask
-        for v in range(n_variables):
-            if gap_in[v] >= 0:
-                gap_in[v] = _leader(leader, gap_in[v])
-                fill[gap_in[v]] += 1
-        for v in range(n_variables):
-            if fill[v]:  # from the size of the piece that v leads, to where its next token goes
-                starts[n_pieces + 1], case_of_piece[n_pieces] = starts[n_pieces] + fill[v], case
-                fill[v] = starts[n_pieces]
-                n_pieces += 1
-        for v in range(n_variables):
-            if gap_in[v] >= 0:
-                tokens[fill[gap_in[v]]] = token[v]
-                fill[gap_in[v]] += 1
-    return starts[: n_pieces + 1], tokens[: starts[n_pieces]], case_of_piece[:n_pieces]
+                own, family = piece[slot], graph.at_step[min(step, len(graph.at_step) - 1), v]
+                if codes[v, first + step] < 0:
+                    number[slot], filled[own, 2] = filled[own, 2], filled[own, 2] + 1
+                place = filled[own, 0]
+                tokens[place], cases[filled[own, 1]] = family, first + step
+                for at in range(graph.starts[family], graph.starts[family + 1]):
+                    member, when = graph.members[at], 0 if graph.lags[at] < 0 else step - graph.lags[at]
+                    place += 1
+                    if codes[member, first + when] < 0:
+                        tokens[place] = -1 - number[when * n_variables + member]
+                    elif graph.n_states[member]:
+                        tokens[place] = codes[member, first + when]
+                    else:
+                        tokens[place] = bits[graph.number_lines[member], first + when]
+                filled[own, 0], filled[own, 1] = place + 1, filled[own, 1] + 1
+    return (
+        starts[: n_pieces + 1],
+        tokens[: starts[n_pieces]],
+        unit_of[:n_pieces],
+        cases[: family_starts[n_pieces]],
+    )
+
+
+@kernel(inline="always")
+def _link(
+    codes: NDArray[np.int16],
+    intervened: Bools,
+    wanted: Bools,
+    graph: Families,
+    first: int,
+    length: int,
+    whole: bool,
+    leader: Ints,
+    piece: Ints,
+    needed: Ints,
+) -> None:
+    """From children to parents, join the gaps of each family that is needed. `piece` gets one of them, or
+    −1."""
+    n_variables = len(codes)
+    for slot in range(length * n_variables):
+        leader[slot], piece[slot], needed[slot] = slot, -1, 0
+    for step in range(length - 1, -1, -1):
+        for v in graph.order[::-1]:
+            slot, case = step * n_variables + v, first + step
+            family = graph.at_step[min(step, len(graph.at_step) - 1), v]
+            if family < 0 or (intervened.size and intervened[v, case]):
+                continue
+            if not (needed[slot] or codes[v, case] >= 0 or wanted[v, min(case, wanted.shape[1] - 1)]):
+                continue
+            for at in range(graph.starts[family], graph.starts[family + 1]):
+                member, when = graph.members[at], 0 if graph.lags[at] < 0 else step - graph.lags[at]
+                if codes[member, first + when] < 0:
+                    gap = when * n_variables + member
+                    if piece[slot] >= 0:
+                        leader[_leader(leader, gap)] = _leader(leader, piece[slot])
+                    needed[gap], piece[slot] = 1, gap
+            if piece[slot] < 0 and (whole or graph.keeps_cases[family]):
+                piece[slot] = slot
 
 
 @kernel(inline="always")

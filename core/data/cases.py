@@ -1,13 +1,15 @@
-"""Cases as integer codes, and the account of what was read to get them."""
+"""Cases as integer codes and numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Index, Ints
+from dirinet.core.network.families import STATIC, Families
 
 GAP = -1
 MOST_CASES_KEPT = 200_000
@@ -30,6 +32,9 @@ class Cases:
     """(variables, cases): whether the value was set by an intervention. None means never."""
     describe: Callable[[int], str] = _numbered
     """Where the user finds a case, given its position here: "line 7 of 'a.csv'"."""
+    numbers: Floats | None = None
+    """(numeric variables, cases) in the network's order. Their codes are 0, or `GAP`, which overrides
+    these."""
 
     def __len__(self) -> int:
         return self.codes.shape[1]
@@ -41,6 +46,26 @@ class Cases:
     def frequencies(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    @property
+    def total(self) -> float:
+        """How many cases these stand for."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
+    def bounds(self) -> Ints:
+        """Where each independent unit starts, then where the last one ends. Here a unit is one case."""
+        return np.arange(len(self) + 1)
+
+    def values(self, graph: Families, variable: Index) -> np.ndarray:
+        """(cases,) a variable's codes, or its numbers."""
+        line = graph.number_lines[variable]
+        return self.codes[variable] if line < 0 or self.numbers is None else self.numbers[line]
+
+    def assign(self, graph: Families, variable: Index, chosen: Any, values: Any) -> None:
+        """Give a variable these codes or numbers in the chosen cases, in place."""
+        self.codes[variable, chosen] = 0
+        self.values(graph, variable)[chosen] = values
+
     def take(self, chosen: Ints) -> "Cases":
         """The chosen cases, which keep their descriptions."""
         return Cases(
@@ -48,6 +73,7 @@ class Cases:
             None if self.weights is None else self.weights[chosen],
             None if self.intervened is None else np.ascontiguousarray(self.intervened[:, chosen]),
             lambda case: self.describe(int(chosen[case])),
+            None if self.numbers is None else np.ascontiguousarray(self.numbers[:, chosen]),
         )
 
     def distinct(self) -> tuple["Cases", Ints]:
@@ -55,6 +81,8 @@ class Cases:
         from dirinet.core.distinct import distinct_columns
 
         marks = self.codes if self.intervened is None else np.vstack([self.codes, self.intervened])
+        if self.numbers is not None:
+            marks = np.vstack([marks, np.ascontiguousarray(self.numbers.T).view(np.int16).T])
         group, firsts = distinct_columns(marks)
         weights = np.bincount(group, self.frequencies, len(firsts)).astype(float)
         return replace(self.take(firsts), weights=weights), group
@@ -77,7 +105,12 @@ def concatenate(batches: list[Cases]) -> Cases:
     if any(batch.intervened is not None for batch in batches):
         marks = [np.zeros(b.codes.shape, bool) if b.intervened is None else b.intervened for b in batches]
         intervened = np.hstack(marks)
-    return Cases(np.hstack([batch.codes for batch in batches]), weights, intervened, describe)
+    numbers = (
+        None
+        if batches[-1].numbers is None
+        else np.hstack([b.numbers for b in batches if b.numbers is not None])
+    )
+    return Cases(np.hstack([batch.codes for batch in batches]), weights, intervened, describe, numbers)
 
 
 def has_gaps(cases: Cases) -> bool:
@@ -87,3 +120,40 @@ def has_gaps(cases: Cases) -> bool:
 def with_positive_weights(cases: Cases) -> Cases:
     """The cases without those of weight 0, which count for nothing."""
     return cases if cases.frequencies.all() else cases.take(np.flatnonzero(cases.frequencies))
+
+
+def family_places(graph: Families, family: Index, cases: Cases) -> list[Any]:
+    """For each member, the case that holds its value, wherever the family applies and its child was not
+    set."""
+    child, lags = graph.child(family), graph.lags[graph.of(family)]
+    if len(graph.at_step) == 1 and cases.intervened is None:
+        return [slice(None)] * len(lags)
+    bounds, here = cases.bounds, np.zeros(len(cases), bool)
+    applies = graph.at_step[:, child] == family
+    here[:] = applies[-1]
+    for step in range(len(applies) - 1):
+        here[(bounds[:-1] + step)[np.diff(bounds) > step]] = applies[step]
+    at = np.flatnonzero(here if cases.intervened is None else here & ~cases.intervened[child])
+    return [
+        bounds[np.searchsorted(bounds, at, side="right") - 1] if lag == STATIC else at - lag for lag in lags
+    ]
+
+
+def complete_values(graph: Families, family: Index, cases: Cases) -> tuple[Ints, list[np.ndarray]]:
+    """The cases in which a family has no gap, and each member's values there, as (1, cases, 1)."""
+    members, places = graph.members[graph.of(family)], family_places(graph, family, cases)
+    known = reduce(np.logical_and, (cases.codes[v][at] != GAP for v, at in zip(members, places, strict=True)))
+    chosen = slice(None) if known.all() else np.flatnonzero(known)
+    values = [
+        cases.values(graph, v)[at][chosen][None, :, None] for v, at in zip(members, places, strict=True)
+    ]
+    return np.arange(len(cases))[places[-1]][chosen], values
+
+
+def cells_of(graph: Families, family: Index, values: Sequence[np.ndarray]) -> Ints:
+    """The cell of a family's table that each of its `complete_values` uses."""
+    offsets = (
+        stride * codes.ravel().astype(np.int64)
+        for stride, codes in zip(graph.strides[graph.of(family)], values, strict=True)
+    )
+    return graph.table_starts[family] + sum(offsets)

@@ -1,19 +1,28 @@
-"""The part of the data that is not complete, as distinct pieces with weights.
+"""The part of the data that has no sufficient statistics, as distinct pieces with weights.
 
-A piece is a connected set of gaps with the table cells around it. Its likelihood is a sum, over the ways
-to fill the gaps, of a product of cells. EM, the samplers and the exact mixture see data only through
-this interface, so they serve networks and sequences alike.
+A piece is a connected set of gaps with the families around it, or one complete case of a regression. Its
+likelihood is a sum, over the ways to fill the gaps, of a product of factors. EM, the samplers and the exact
+mixture see such data only through this class, so they serve tables, other nodes and sequences alike. `tokens`
+has the format.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, spans, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, connected, spans, starts_of
+from dirinet.core.data.numeric_gaps import Rule, usual_rule
+from dirinet.core.data.piece_plan import PiecePlan
+from dirinet.core.data.tokens import cells_read, is_gap
 from dirinet.core.distinct import distinct_runs
+from dirinet.core.engine.sweep import EXPECTED
+from dirinet.core.limits import enforce
+from dirinet.core.network.base import Model
+from dirinet.core.nodes.base import Statistics
 
 
 class Compiled(NamedTuple):
@@ -29,30 +38,50 @@ class Compiled(NamedTuple):
     weights: Floats
 
 
+class Completed(NamedTuple):
+    """Cases with their gaps filled in at some point."""
+
+    log_likelihood: float
+    counts: Floats
+    statistics: Sequence[Statistics]
+    """By node."""
+
+
 @dataclass(frozen=True, eq=False)
-class Pieces(ABC):
-    """Piece `i` is the integers `tokens[starts[i]:starts[i + 1]]`, whose meaning a subclass gives."""
+class Pieces:
+    """Piece `i` is the integers `tokens[starts[i]:starts[i + 1]]`."""
 
     starts: Ints
     tokens: Ints
     weights: Floats
+    model: Model
+
+    @staticmethod
+    def none(model: Model) -> "Pieces":
+        return Pieces(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0), model)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, chosen: Ints) -> Self:
+        if len(chosen) == len(self) and (np.diff(chosen) == 1).all():
+            return self
         starts, tokens = starts_of(np.diff(self.starts)[chosen]), self.tokens[spans(self.starts, chosen)]
         return replace(self, starts=starts, tokens=tokens, weights=self.weights[chosen])
 
     def distinct(self) -> tuple[Self, Ints]:
         """Equal pieces merged, with their weights added, and where each piece went."""
-        group, firsts = distinct_runs(self.starts, self.tokens)
+        group, firsts = (
+            distinct_runs(self.starts, self.tokens) if len(self) > 1 else [np.arange(len(self))] * 2
+        )
         weights = np.bincount(group, self.weights, len(firsts)).astype(float)
         return replace(self.take(firsts), weights=weights), group
 
     def __add__(self, other: Self) -> Self:
         if not len(other):
             return self
+        if not len(self):
+            return replace(other, model=self.model).distinct()[0]
         return replace(
             self,
             starts=np.concatenate([self.starts, other.starts[1:] + self.starts[-1]]),
@@ -64,39 +93,120 @@ class Pieces(ABC):
         """Only the fields: what is cached is large, and is made again."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    @cached_property
+    def plan(self) -> PiecePlan:
+        return PiecePlan(self.model, self.starts, self.tokens)
+
+    @cached_property
+    def have_gaps(self) -> Bools:
+        """By piece."""
+        return np.logical_or.reduceat(is_gap(self.tokens), self.starts[:-1])
+
     @property
     def has_whole_weights(self) -> bool:
-        """Whether the pieces can be filled in one case at a time, as Gibbs and the exact mixture do."""
-        return bool((self.weights == np.round(self.weights)).all())
+        """Whether the gaps can be filled in one case at a time, as Gibbs and the exact mixture do."""
+        return not (self.weights[self.have_gaps] % 1).any()
 
     @property
     def work(self) -> float:
-        """About how many multiplications one call of the kernel makes. Samplers budget by it."""
-        return 50.0 * len(self.tokens)
+        """About how many multiplications one pass makes. Samplers budget by it."""
+        return self.plan.work
 
     @property
-    @abstractmethod
-    def compiled(self) -> Compiled: ...
+    def compiled(self) -> Compiled:
+        if self.plan.nodes:
+            self.model._require_tables()
+        return Compiled(*self.plan.kernel, self.weights)
 
-    @abstractmethod
-    def log_likelihoods(self, log_theta: Floats) -> Floats:
-        """(pieces, draws) log P(piece), unweighted, for `log_theta` of shape (cells, draws)."""
+    def completed(
+        self, point: Floats, seed: int = EXPECTED, weights: Floats | None = None, *, counts_only: bool = False
+    ) -> Completed:
+        """Σ weight · log P(piece), and the cases with their gaps averaged over; or with a `seed`, drawn."""
+        layout = self.model._layout
+        nothing = [node.no_statistics for node in layout.nodes]
+        if not len(self):
+            return Completed(0.0, np.zeros(layout.n_cells), nothing)
+        plan, weights = self.plan, self.weights if weights is None else weights
+        cells, scales, integrals = plan.cells(point[:, None])
+        kernel, program = plan.kernel
+        value, mass = kernel(np.require(cells[:, 0], float, ["C", "W"]), program, weights, seed)
+        if not plan.nodes:
+            return Completed(value, mass, nothing)
+        value += weights[plan.scaled_pieces] @ scales[:, 0]
+        rng = None if seed == EXPECTED else np.random.default_rng(seed)
+        statistics = nothing if counts_only else plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
+        return Completed(-math.inf if math.isnan(value) else value, mass[: layout.n_cells], statistics)
 
-    @abstractmethod
+    def log_likelihoods(self, points: Floats, rule: Rule = usual_rule) -> Floats:
+        """(pieces, draws) log P(piece), unweighted, for `points` of shape (size, draws)."""
+        return self.plan.log_values(points, rule)
+
     def components(self, row_of_cell: Ints, free: Bools) -> tuple[Ints, Ints]:
-        """Group the `free` rows that pieces link. Returns the group of each row and of each piece.
+        """Group what is `free`, rows and then nodes, as pieces link it. Returns the groups of those and the
+        pieces.
 
-        Groups are numbered from 0. A row that no piece reads, and a piece that reads no free row, get −1.
+        Groups are numbered from 0. What no piece reads, and a piece that reads nothing free, get −1.
         """
+        uses, tables, graph = self.plan.uses, self.plan.tables, self.model._graph
+        # A graph on what is free, then the distinct factors of tables, then the pieces.
+        reach = np.append(0, np.cumsum(tables.strides * (uses.gap_states[tables.gaps] - 1)))
+        kind, firsts = distinct_runs(
+            np.arange(len(tables.base) + 1), tables.base << 32 | np.diff(reach[tables.starts])
+        )
+        reader, cells = cells_read(tables.take(firsts), uses.gap_states)
+        reader, row = reader[free[row_of_cell[cells]]], row_of_cell[cells][free[row_of_cell[cells]]]
+        live, first_piece = np.bincount(reader, minlength=len(firsts))[kind] > 0, len(free) + len(firsts)
+        node = graph.nodes[uses.family] + len(free) - len(self.model._layout.nodes)
+        in_nodes = np.flatnonzero(graph.nodes[uses.family] >= 0)
+        in_nodes = in_nodes[free[node[in_nodes]]]
+        first = np.concatenate([row, node[in_nodes], len(free) + kind[live]])
+        second = np.concatenate(
+            [len(free) + reader, first_piece + uses.piece[np.append(in_nodes, tables.use[live])]]
+        )
+        labels = connected(first_piece + len(self), first, second)
+        linked = np.unique(labels[first[: len(row) + len(in_nodes)]])
+        number = np.full(len(labels), -1)
+        number[linked] = np.arange(len(linked))
+        return number[labels[: len(free)]], number[labels[first_piece:]]
 
-    @abstractmethod
     def n_completions(self) -> Floats:
-        """(pieces,) in how many ways each piece's gaps can be filled."""
+        """(pieces,) in how many ways each piece's gaps can be filled, where all families are tables."""
+        uses = self.plan.uses
+        log_ways = np.bincount(uses.piece[uses.gap_use], np.log(uses.gap_states), len(self))
+        return np.round(np.exp(np.minimum(log_ways, 700)))
 
-    @abstractmethod
     def completions(self, piece: int) -> Ints:
         """(completions, factors) the cells that each way of filling the piece's gaps uses."""
+        uses, tables = self.plan.uses, self.plan.tables
+        own = tables.take(np.arange(*np.searchsorted(uses.piece, [piece, piece + 1])))
+        sizes = uses.gap_states[uses.gap_starts[piece] : uses.gap_starts[piece + 1]]
+        enforce(
+            "memory_bytes",
+            32 * math.prod(sizes.tolist()) * len(own.gaps),
+            "The exact mixture",
+            'Use method="auto".',
+        )
+        states = np.arange(sizes.prod()) // (sizes.prod() // sizes.cumprod())[:, None] % sizes[:, None]
+        offsets = states[own.gaps - uses.gap_starts[piece]] * own.strides[:, None]
+        return (np.add.reduceat(offsets, own.starts[:-1], axis=0) + own.base[:, None]).T
 
-    @abstractmethod
+    def state_totals(self, point: Floats, variable: str) -> Floats:
+        """The expected number of gaps of `variable`, or of one that is tied to it, in each of its states."""
+        uses, graph = self.plan.uses, self.model._graph
+        gaps = np.flatnonzero(self._alike(variable)[graph.child(uses.family[uses.gap_use])])
+        probabilities = self.plan.marginals(point)[spans(starts_of(uses.gap_states), gaps)]
+        n_states = len(self.model.declared_states[variable])
+        return self.weights[uses.piece[uses.gap_use[gaps]]] @ probabilities.reshape(len(gaps), n_states)
+
+    def _alike(self, variable: str) -> Bools:
+        alike = self.model._alike
+        return np.array([alike[name] == alike[variable] for name in self.model.variables])
+
     def known_states(self, variable: str) -> set[int]:
-        """The states in which some piece has `variable` observed."""
+        """The states in which some piece has `variable` observed, or one that is tied to it."""
+        graph, known, same = self.model._graph, set[int](), self._alike(variable)
+        for at in np.flatnonzero(same[graph.members]) if len(self) else ():
+            family, uses = np.searchsorted(graph.starts, at, side="right") - 1, self.plan.uses
+            tokens = self.tokens[uses.place[uses.family == family] + at - graph.starts[family]]
+            known.update(np.unique(tokens[tokens >= 0]).tolist())
+        return known

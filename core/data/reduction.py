@@ -1,20 +1,23 @@
-"""Data reduced to what the likelihood needs: counts of complete families, and distinct pieces.
+"""Data reduced to what the likelihood needs: counts and statistics of complete families, and pieces.
 
-log P(D | θ) = Σ counts · log θ + Σ weight · log P(piece | θ). Reductions of two batches add.
+log P(D | θ) = Σ counts · log θ + the nodes' part + Σ weight · log P(piece | θ). Reductions of two batches
+add.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, weighted_log
 from dirinet.core.data.case_kernels import count_families, cut_pieces
-from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.data.network_pieces import NetworkPieces, varying_families
-from dirinet.core.data.pieces import Pieces
+from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
+from dirinet.core.data.pieces import Completed, Pieces
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
+from dirinet.core.nodes.base import Statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +26,23 @@ class Reduction:
     """(cells,) N(x,u) over the families that are fully observed."""
     pieces: Pieces
     n_cases: float
+    statistics: tuple[Statistics, ...] = ()
+    """By node, over the families that are fully observed."""
 
     def __add__(self, other: "Reduction") -> "Reduction":
-        return Reduction(self.counts + other.counts, self.pieces + other.pieces, self.n_cases + other.n_cases)
+        statistics = tuple(
+            mine + theirs for mine, theirs in zip(self.statistics, other.statistics, strict=True)
+        )
+        return Reduction(
+            self.counts + other.counts, self.pieces + other.pieces, self.n_cases + other.n_cases, statistics
+        )
 
     def is_same_as(self, other: "Reduction") -> bool:
         """Whether two reductions, in one layout, have the same counts and pieces."""
         both = self.pieces + other.pieces
         return (
             np.allclose(self.counts, other.counts, rtol=1e-12, atol=0)
+            and all(map(np.allclose, self.statistics, other.statistics))
             and len(both) == len(self.pieces) == len(other.pieces)
             and np.allclose(both.weights, 2 * self.pieces.weights, rtol=1e-12, atol=0)
         )
@@ -39,67 +50,118 @@ class Reduction:
     def scaled(self, factor: float) -> "Reduction":
         """As if every case had `factor` times its weight."""
         pieces = replace(self.pieces, weights=self.pieces.weights * factor)
+        statistics = tuple(own * factor if len(own) else own for own in self.statistics)
         return Reduction(
-            self.counts * factor, pieces.take(np.flatnonzero(pieces.weights)), self.n_cases * factor
+            self.counts * factor,
+            pieces.take(np.flatnonzero(pieces.weights)),
+            self.n_cases * factor,
+            statistics,
         )
 
-    def expected_counts(self, log_theta: Floats) -> tuple[float, Floats]:
-        """log P(D | θ), and the counts with each gap shared among its states by their probabilities.
+    def completed(self, point: Floats, seed: int = EXPECTED, *, counts_only: bool = False) -> Completed:
+        """log P(D | θ), and the counts and statistics with the gaps averaged over; or with a `seed`, drawn.
 
-        The expected counts are also the gradient of the log-likelihood in log θ.
+        The expected counts are also the gradient of the log-likelihood in log θ. Drawing needs whole weights.
         """
-        return self._completed(log_theta, EXPECTED)
+        value, counts, statistics = self.pieces.completed(point, seed, counts_only=counts_only)
+        value += self.of_complete(point)
+        return Completed(
+            value, self.counts + counts, [a + b for a, b in zip(self.statistics, statistics, strict=True)]
+        )
 
-    def sampled_counts(self, log_theta: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
-        """log P(D | θ), and the counts with the gaps drawn given θ. Pieces must have whole weights."""
-        return self._completed(log_theta, int(rng.integers(2**32)))
+    def of_complete(self, point: Floats) -> float:
+        """The part of the log-likelihood that is not in the pieces."""
+        return float(self.counts[self._seen] @ point[self._seen]) + self._of_nodes(point)
 
-    def log_likelihoods(self, log_theta: Floats) -> Floats:
-        """(draws,) log P(D | θ) for `log_theta` of shape (cells, draws)."""
-        total = weighted_log(self.counts, log_theta)
-        if len(self.pieces):
-            for draws in chunks(len(total), len(self.pieces)):
-                total[draws] += weighted_log(
-                    self.pieces.weights, self.pieces.log_likelihoods(log_theta[:, draws])
-                )
+    def expected_counts(self, point: Floats) -> tuple[float, Floats]:
+        return self.completed(point, counts_only=True)[:2]
+
+    def log_likelihoods(self, points: Floats) -> Floats:
+        """(draws,) log P(D | θ) for `points` of shape (size, draws)."""
+        total = weighted_log(self.counts, points[: len(self.counts)])
+        if any(map(len, self.statistics)):
+            total += list(map(self._of_nodes, points.T))
+        for draws in chunks(len(total), len(self.pieces)) if len(self.pieces) else ():
+            total[draws] += weighted_log(self.pieces.weights, self.pieces.log_likelihoods(points[:, draws]))
         return total
 
-    def _completed(self, log_theta: Floats, seed: int) -> tuple[float, Floats]:
-        seen = np.flatnonzero(self.counts)
-        complete = float(self.counts[seen] @ log_theta[seen])
-        if not len(self.pieces):
-            return complete, self.counts
-        kernel, program, weights = self.pieces.compiled
-        rest, counts = kernel(np.require(log_theta, float, ["C", "W"]), program, weights, seed)
-        return complete + rest, self.counts + counts
+    @cached_property
+    def _seen(self) -> Ints:
+        return np.flatnonzero(self.counts)
+
+    def _of_nodes(self, point: Floats) -> float:
+        layout = self.pieces.model._layout
+        return sum(
+            layout.nodes[i].log_likelihood(point[layout.parameters(i)], own)[0]
+            for i, own in enumerate(self.statistics)
+            if np.any(own)
+        )
 
 
-def reduce_cases(network: Network, cases: Cases, *, keep_barren: bool = False) -> Reduction:
+def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Reduction:
     """Reduce one batch. `keep_barren` keeps the gaps that have no observed descendant, as textbook EM does.
 
     Leaving them out changes neither the likelihood nor its optima, but makes pieces smaller and EM quicker.
     """
-    weights = np.zeros(0) if cases.weights is None else np.require(cases.weights, float, ["C", "W"])
-    counts, incomplete = count_families(_codes(cases), weights, _marks(cases), varying_families(network))
-    chosen = np.flatnonzero(incomplete if cases.weights is None else incomplete & (weights > 0))
-    pieces = NetworkPieces(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0), network)
-    for some in chunks(len(chosen), len(network.variables)):
-        pieces += pieces_of(network, cases, chosen[some], keep_barren)[0]
-    return Reduction(counts, pieces, float(len(cases) if cases.weights is None else weights.sum()))
+    if (model._graph.n_states == 1).any():  # a variable with one state is never unknown
+        cases = replace(cases, codes=np.where(model._graph.n_states[:, None] == 1, np.int16(0), cases.codes))
+    graph, layout, bounds, weights = model._graph, model._layout, cases.bounds, cases.frequencies
+    over_time, statistics = (
+        len(graph.at_step) > 1 or len(bounds) != len(cases) + 1,
+        [n.no_statistics for n in layout.nodes],
+    )
+    if over_time:
+        counts, incomplete = np.zeros(layout.n_cells), np.diff(bounds) > 0
+    else:
+        given = np.zeros(0) if cases.weights is None else np.require(weights, float, ["C", "W"])
+        counts, incomplete = count_families(_codes(cases), given, _marks(cases), graph)
+    for family in np.flatnonzero(((graph.nodes >= 0) | over_time) & ~graph.keeps_cases):
+        chosen, values = complete_values(graph, family, cases)
+        if (at := graph.nodes[family]) < 0:
+            counts += np.bincount(cells_of(graph, family, values), weights[chosen], layout.n_cells)
+        else:
+            statistics[at] = statistics[at] + layout.nodes[at].statistics(
+                layout.nodes[at].design(values), weights[None, chosen]
+            )
+    units = np.flatnonzero(incomplete | (graph.keeps_cases.any() and np.diff(bounds) > 0))
+    units, pieces = units[weights[bounds[units]] > 0], Pieces.none(model)
+    wanted = (graph.n_states > 0) & keep_barren
+    if over_time:  # the textbook's steps fill in states, but not symbols
+        wanted &= np.bincount(graph.members[graph.lags > 0], minlength=len(wanted)) > 0
+    for some in chunks(len(units), len(graph.members) * len(cases) / max(len(bounds) - 1, 1) / 4):
+        pieces += cut(model, cases, units[some], wanted[:, None]).pieces
+    return Reduction(counts, pieces, cases.total, tuple(statistics))
 
 
-def pieces_of(network: Network, cases: Cases, chosen: Ints, keep_barren: bool) -> tuple[NetworkPieces, Ints]:
-    """The pieces of the chosen cases, not merged, and the case that each is from."""
-    marks = _marks(cases)
-    if marks.size and (unknown := marks[:, chosen] & (cases.codes[:, chosen] == GAP)).any():
+class Cut(NamedTuple):
+    """Pieces that are not merged, and where they are from."""
+
+    pieces: Pieces
+    units: Ints
+    """By piece: its case or sequence."""
+    cases: Ints
+    """By use of a family: the case or step of its child."""
+
+
+def cut(model: Model, cases: Cases, units: Ints, wanted: Bools | None = None, *, whole: bool = False) -> Cut:
+    """See `cut_pieces`."""
+    marks, graph = _marks(cases), model._graph
+    if marks.size and (unknown := marks & (cases.codes == GAP) & (cases.frequencies > 0)).any():
         variable, case = np.argwhere(unknown)[0]
         raise DirinetError(
-            f"In {cases.describe(int(chosen[case]))}, {network.variables[variable]!r} is marked as set by "
+            f"In {cases.describe(int(case))}, {model.variables[variable]!r} is marked as set by "
             "intervention, but its value is missing. Give the value that it was set to."
         )
-    starts, tokens, case_of = cut_pieces(_codes(cases), marks, varying_families(network), chosen, keep_barren)
-    weights = np.ones(len(case_of)) if cases.weights is None else cases.weights[case_of]
-    return NetworkPieces(starts, tokens, weights, network), case_of
+    bits = (
+        np.zeros((0, 0), np.int64)
+        if cases.numbers is None
+        else np.require(cases.numbers, float, ["C", "W"]).view(np.int64)
+    )
+    wanted = np.zeros((len(cases.codes), 1), bool) if wanted is None else np.require(wanted, bool, ["C", "W"])
+    starts, tokens, unit_of, steps = cut_pieces(
+        _codes(cases), bits, marks, wanted, graph, cases.bounds, units, whole
+    )
+    return Cut(Pieces(starts, tokens, cases.frequencies[cases.bounds[unit_of]], model), unit_of, steps)
 
 
 def _codes(cases: Cases) -> Ints:

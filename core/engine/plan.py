@@ -19,6 +19,8 @@ from dirinet.core.limits import current_limits, enforce
 
 type Program = NDArray[np.uint32]
 
+_SHORT = 60
+
 # A step's columns. Its message lies right after its block, and its inputs end at the next step's first.
 FIRST_INPUT, SETTINGS, STATES, BLOCK, VARIABLE = range(5)
 # An input's columns. SOURCE is a message's place in the scratch space, or a factor's place in its shape.
@@ -34,6 +36,8 @@ class Shapes(NamedTuple):
     strides: Ints
     n_states: Ints
     """By variable."""
+    in_sequence: bool = False
+    """Whether the factors are in order of time, so that a long shape can be planned in linear time."""
 
 
 class Plan(NamedTuple):
@@ -55,9 +59,9 @@ def compile_plan(shapes: Shapes, shape_of_piece: Ints, bases: Ints, what: str) -
 
     `bases` holds the bases of each piece's factors, end to end. `what` names the work in a refusal.
     """
-    arrays = [np.ascontiguousarray(array, dtype=np.int64) for array in shapes]
+    arrays = [np.ascontiguousarray(array, dtype=np.int64) for array in shapes[:-1]]
     shape_starts, steps, inputs, walk_starts, walks, largest, scratch = _plan_shapes(
-        *arrays, float(current_limits().step_cells)
+        *arrays, shapes.in_sequence, float(current_limits().step_cells)
     )
     remedy = "Too many unobserved variables depend on one another: observe more of them, or use fewer arcs."
     enforce("step_cells", min(largest, 1e300), f"One elimination step for {what}", remedy)
@@ -92,7 +96,13 @@ def unpack(program: Program) -> Plan:
 
 @kernel()
 def _plan_shapes(
-    starts: Ints, factor_starts: Ints, variables: Ints, strides: Ints, n_states: Ints, most_cells: float
+    starts: Ints,
+    factor_starts: Ints,
+    variables: Ints,
+    strides: Ints,
+    n_states: Ints,
+    in_sequence: bool,
+    most_cells: float,
 ) -> tuple[Ints, Ints, Ints, Ints, Ints, float, int]:
     """The steps and inputs of every shape. Planning stops at a step with more than `most_cells` cells.
 
@@ -106,7 +116,7 @@ def _plan_shapes(
     for shape in range(len(starts) - 1):
         first, n_factors = starts[shape], starts[shape + 1] - starts[shape]
         own = factor_starts[first : first + n_factors + 1]
-        order = _order_variables(own, variables, n_states, turn_of)
+        order = _order_variables(own, variables, n_states, in_sequence, turn_of)
         n = len(order)
 
         # Operands are the factors, then the messages. Each waits in the bucket of its earliest variable,
@@ -185,7 +195,9 @@ def _plan_shapes(
 
 
 @kernel()
-def _order_variables(factor_starts: Ints, variables: Ints, n_states: Ints, turn_of: Ints) -> Ints:
+def _order_variables(
+    factor_starts: Ints, variables: Ints, n_states: Ints, in_sequence: bool, turn_of: Ints
+) -> Ints:
     """The variables of one shape in elimination order. Their turns go into `turn_of`, which is −1 before."""
     present = np.empty(factor_starts[-1] - factor_starts[0], np.int64)
     sizes, n = np.empty(len(present), np.int64), 0
@@ -193,6 +205,15 @@ def _order_variables(factor_starts: Ints, variables: Ints, n_states: Ints, turn_
         if turn_of[variables[at]] < 0:
             turn_of[variables[at]], present[n], sizes[n] = n, variables[at], n_states[variables[at]]
             n += 1
+    if in_sequence and n > _SHORT:  # each variable goes as soon as its last factor has come
+        turn = n
+        for at in range(factor_starts[-1] - 1, factor_starts[0] - 1, -1):
+            if sizes[turn_of[variables[at]]]:
+                turn -= 1
+                present[turn], sizes[turn_of[variables[at]]] = variables[at], 0
+        for turn in range(n):
+            turn_of[present[turn]] = turn
+        return present[:n]
     linked = np.zeros((n, n), np.bool_)
     for factor in range(len(factor_starts) - 1):
         for a in range(factor_starts[factor], factor_starts[factor + 1]):

@@ -2,27 +2,22 @@
 
 A *row* is one variable's distribution under one setting of its parents. A table has its parents' axes
 first and the child's last, and lies in the vector in C order, so the cells of a row are adjacent.
+A *point* is the logarithms of all the cells, followed by the parameters of any nodes that are not tables.
 Arrays of parameters have the cells on their first axis, and any draws on the axes after it.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.arrays import Floats, Ints, log, starts_of
+from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.limits import enforce
-
-
-class Axis(NamedTuple):
-    name: str
-    states: tuple[str, ...]
-    variable: str
-    """Whose states these are. It differs from `name` where a table has one variable on two axes."""
+from dirinet.core.nodes.base import Axis, Distribution
 
 
 def describe_row(name: str, parents: Sequence[Axis], row: int) -> str:
@@ -66,9 +61,17 @@ class Table:
 
 
 class Layout:
-    """Tables laid end to end. Each is given as its name and its axes, the child's last."""
+    """Tables laid end to end. Each is given as its name and its axes, the child's last.
 
-    def __init__(self, tables: Iterable[tuple[str, Sequence[Axis]]]) -> None:
+    `tied` gives further names for tables and nodes: for each, the name of its owner and its own axes.
+    """
+
+    def __init__(
+        self,
+        tables: Iterable[tuple[str, Sequence[Axis]]],
+        nodes: Iterable[Distribution] = (),
+        tied: Mapping[str, tuple[str, Sequence[Axis]]] | None = None,
+    ) -> None:
         laid, cell, row = [], 0, 0
         for name, axes in tables:
             size = math.prod(len(axis.states) for axis in axes)
@@ -82,14 +85,54 @@ class Layout:
         self.names = tuple(table.name for table in laid)
         self.n_cells = cell
         self.n_rows = row
+        self.nodes, self.tied = tuple(nodes), dict(tied or {})
+        self.node_starts = cell + starts_of([node.size for node in self.nodes])
+        """Where each node's parameters start in a point, then the point's size."""
+        self.size = int(self.node_starts[-1])
 
     def table(self, name: str) -> Table:
-        return self.tables[position(name, self.names, "a variable of the model")]
+        name, owner = self._named(name)
+        if owner not in self.names:
+            kind = type(self.nodes[self.node_index(name)].node).__name__
+            raise DirinetError(f"{name!r} is {kind}, so it has coefficients in place of a table.")
+        table = self.tables[self.names.index(owner)]
+        return table if name == owner else replace(table, name=name, axes=tuple(self.tied[name][1]))
+
+    def node_index(self, name: str) -> int:
+        name, owner = self._named(name)
+        if owner in self.names:
+            raise DirinetError(f"{name!r} has a table, and no coefficients. See `table`, or `tables`.")
+        return [node.name for node in self.nodes].index(owner)
+
+    def _named(self, name: str) -> tuple[str, str]:
+        names = [*self.names, *(node.name for node in self.nodes), *self.tied]
+        name = names[position(name, names, "a variable of the model")]
+        return name, self.tied[name][0] if name in self.tied else name
+
+    def point_of(self, theta: Floats) -> Floats:
+        """From the cells followed by the nodes' parameters, along the first axis."""
+        return np.concatenate([log(theta[: self.n_cells]), theta[self.n_cells :]])
+
+    def theta_of(self, point: Floats) -> Floats:
+        return np.concatenate([np.exp(point[: self.n_cells]), point[self.n_cells :]])
+
+    def rows_among(self, places: Ints) -> Ints:
+        """The rows that hold any of these places of a point."""
+        return np.unique(self.row_of_cell[places[places < self.n_cells]])
+
+    def nodes_among(self, places: Ints) -> list[int]:
+        return np.unique(
+            np.searchsorted(self.node_starts, places[places >= self.n_cells], side="right") - 1
+        ).tolist()
+
+    def parameters(self, node: int) -> slice:
+        return slice(int(self.node_starts[node]), int(self.node_starts[node + 1]))
 
     @cached_property
     def states(self) -> dict[str, tuple[str, ...]]:
-        """By variable."""
-        return {axis.variable: axis.states for table in self.tables for axis in table.axes}
+        """By variable. Of variables whose tables are tied, one stands for all."""
+        families = (*(table.axes for table in self.tables), *(node.axes for node in self.nodes))
+        return {axis.variable: axis.states for axes in families for axis in axes}
 
     @cached_property
     def table_starts(self) -> Ints:
@@ -98,7 +141,7 @@ class Layout:
 
     @cached_property
     def table_of_row(self) -> Ints:
-        return np.repeat(np.arange(len(self.tables)), [table.n_rows for table in self.tables])
+        return np.repeat(np.arange(len(self.tables)), np.array([table.n_rows for table in self.tables], int))
 
     @cached_property
     def row_starts(self) -> Ints:
@@ -119,7 +162,10 @@ class Layout:
         return describe_row(table.name, table.parents, row - table.rows.start)
 
     def describe_cell(self, cell: int) -> str:
-        """For example "S=F | H=T"."""
+        """For example "S=F | H=T"; or for a node's parameter, the coefficient that it most resembles."""
+        if cell >= self.n_cells:
+            at = int(np.searchsorted(self.node_starts, cell, side="right")) - 1
+            return f"{self.nodes[at].name}: {self.nodes[at].labels[cell - self.node_starts[at]]}"
         row = int(self.row_of_cell[cell])
         table = self.tables[self.table_of_row[row]]
         state = table.states[cell - self.row_starts[row]]

@@ -6,14 +6,17 @@ switching in mixture models*, 2000). Distance is Hellinger's, with rows weighted
 Classes are then numbered from the largest share to the smallest.
 """
 
+import math
+
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.network.layout import Layout
+from dirinet.core.nodes.base import Distribution
 from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.symmetry import Symmetry, relabelled_cells, symmetries
+from dirinet.core.posterior.symmetry import Symmetry, relabelled, symmetries
 
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _PROBES = 20, 12
 _DRAWS_TRIED_AS_REFERENCE = 50
 
 
@@ -26,16 +29,16 @@ def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
         return log_theta
     draws = log_theta.reshape(len(cells), -1).copy()
     tried = draws[:, :: -(-draws.shape[1] // _DRAWS_TRIED_AS_REFERENCE)]
-    reference = tried[:, np.argmax(problem.data.log_likelihoods(_whole(problem, cells, tried)))]
+    reference = tried[:, np.argmax(problem.data.log_likelihoods(problem.points(cells, tried)))]
     for _ in range(_MOST_ROUNDS):
-        behind = problem.prior.totals(_counts(problem, cells, reference))[cells]
-        moved = [_match(problem.layout, symmetry, cells, draws, reference, behind) for symmetry in found]
-        previous, reference = reference, log(np.exp(draws).mean(axis=1))
+        behind = _behind(problem, cells, reference)
+        moved = [_match(problem, symmetry, cells, draws, reference, behind) for symmetry in found]
+        previous, reference = reference, _average(problem.layout, cells, draws)
         if not any(moved) and np.array_equal(previous, reference):
             break
-    counts = _counts(problem, cells, reference)
+    point = problem.points(cells, reference[:, None])[:, 0]
     for symmetry in found:
-        shares = _shares(problem.layout, symmetry, counts)
+        shares = _shares(problem, symmetry, point)
         _permute(problem.layout, symmetry, cells, draws, np.argsort(-shares, kind="stable")[None], None)
     return draws.reshape(log_theta.shape)
 
@@ -43,10 +46,10 @@ def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
 def aligned_to(problem: Problem, cells: Ints, log_theta: Floats, reference: Floats) -> Floats:
     """Draws of some groups' `cells`, each relabelled to lie nearest `reference`: log θ of all the cells."""
     draws = log_theta.reshape(len(cells), -1).copy()
-    behind = problem.prior.totals(_counts(problem, cells, log(np.exp(draws).mean(axis=1))))[cells]
+    behind = _behind(problem, cells, _average(problem.layout, cells, draws))
     for symmetry in symmetries(problem):
         if symmetry.cells[0] in cells:
-            _match(problem.layout, symmetry, cells, draws, reference[cells], behind)
+            _match(problem, symmetry, cells, draws, reference[cells], behind)
     return draws.reshape(log_theta.shape)
 
 
@@ -64,19 +67,23 @@ def unaligned(
     return draws.reshape(log_theta.shape)
 
 
-def _whole(problem: Problem, cells: Ints, draws: Floats) -> Floats:
-    whole = np.repeat(log(problem.prior.centre)[:, None], draws.shape[1], axis=1)
-    whole[cells] = draws
-    return whole
+def _average(layout: Layout, cells: Ints, draws: Floats) -> Floats:
+    n = np.searchsorted(cells, layout.n_cells)
+    return np.append(log(np.exp(draws[:n]).mean(axis=1)), draws[n:].mean(axis=1))
+
+
+def _behind(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
+    """The cases in the row of each of the `cells` that is in a table."""
+    return problem.prior.totals(_counts(problem, cells, log_theta))[cells[cells < problem.layout.n_cells]]
 
 
 def _counts(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
-    return problem.data.expected_counts(_whole(problem, cells, log_theta[:, None])[:, 0])[1]
+    return problem.data.expected_counts(problem.points(cells, log_theta[:, None])[:, 0])[1]
 
 
 def _cells_by_state(layout: Layout, symmetry: Symmetry, *, own_only: bool = False) -> Ints:
     """(states, features) the group's cells in which the variable is in each state, on every axis it has."""
-    parts = []
+    parts = [np.zeros((len(symmetry.states), 0), int)]
     for table in layout.tables:
         axes = [at for at, axis in enumerate(table.axes) if axis.variable == symmetry.variable]
         if own_only:
@@ -89,22 +96,55 @@ def _cells_by_state(layout: Layout, symmetry: Symmetry, *, own_only: bool = Fals
     return features if own_only else features[:, np.isin(features[0], symmetry.cells)]
 
 
-def _shares(layout: Layout, symmetry: Symmetry, counts: Floats) -> Floats:
-    """The expected cases in each state, from the variable's own tables, or else from its children's."""
-    own = _cells_by_state(layout, symmetry, own_only=True)
+def _shares(problem: Problem, symmetry: Symmetry, point: Floats) -> Floats:
+    """The expected cases in each state: from the variable's own tables, or else from its gaps."""
+    own = _cells_by_state(problem.layout, symmetry, own_only=True)
     own = own[:, np.isin(own[0], symmetry.cells)]
-    return counts[own if own.size else _cells_by_state(layout, symmetry)].sum(axis=1)
+    if own.size:
+        return problem.data.expected_counts(point)[1][own].sum(axis=1)
+    return problem.data.pieces.state_totals(point, symmetry.variable)[symmetry.states]
+
+
+def _node_features(node: Distribution, symmetry: Symmetry, parameters: Floats) -> Floats:
+    """(states, features, draws) what a node says at a few settings of its parents, with the variable in each
+    state.
+
+    Half the squared distance between two of these is about Hellinger's. The first draw sets the scale.
+    """
+    rng, states = np.random.default_rng(0), symmetry.states[:, None, None]
+    values = [
+        states
+        if axis.variable == symmetry.variable
+        else rng.integers(len(axis.states), size=(1, _PROBES, 1))
+        if axis.states
+        else rng.normal(*axis.scale, size=(1, _PROBES, 1))
+        for axis in node.axes
+    ]
+    shape = (len(states), _PROBES, parameters.shape[1])
+    if node.child.states:
+        return np.broadcast_to(np.exp(node.log_density(parameters, node.design(values)) / 2), shape)
+    mean, sd = (np.broadcast_to(moment, shape) for moment in node.moments(parameters, values[:-1]))
+    centred = (mean - mean[..., :1].mean(axis=0)) / (2 * np.sqrt((sd[..., :1] ** 2).mean(axis=0)))
+    return np.concatenate([centred, np.log(sd / node.child.scale.spread + 1e-300) / math.sqrt(2)], axis=1)
 
 
 def _match(
-    layout: Layout, symmetry: Symmetry, cells: Ints, draws: Floats, reference: Floats, behind: Floats
+    problem: Problem, symmetry: Symmetry, cells: Ints, draws: Floats, reference: Floats, behind: Floats
 ) -> bool:
     """Relabel each draw, in place, to lie nearest the reference. Returns whether any changed."""
     from scipy.optimize import linear_sum_assignment
 
+    layout = problem.layout
     features = np.searchsorted(cells, _cells_by_state(layout, symmetry))
     target = np.exp(reference[features] / 2) * behind[features].mean(axis=0)
     closeness = np.einsum("jf,kfd->djk", target, np.exp(draws[features] / 2), optimize=True)
+    for node in (
+        i for i in layout.nodes_among(symmetry.cells) if symmetry.variable in layout.nodes[i].variables
+    ):
+        at = np.searchsorted(cells, np.r_[layout.parameters(node)])
+        found = _node_features(layout.nodes[node], symmetry, np.column_stack([reference[at], draws[at]]))
+        weight = problem.data.n_cases / len(symmetry.states) / _PROBES
+        closeness += weight * np.einsum("jf,kfd->djk", found[..., 0], found[..., 1:], optimize=True)
     orders = np.array([linear_sum_assignment(matrix, maximize=True)[1] for matrix in closeness])
     distinct, which = np.unique(orders, axis=0, return_inverse=True)
     _permute(layout, symmetry, cells, draws, distinct, which.ravel())
@@ -120,6 +160,7 @@ def _permute(
         if (order != np.arange(len(order))).any():
             full = np.arange(len(layout.states[symmetry.variable]))
             full[symmetry.states] = symmetry.states[order]
-            source = np.searchsorted(cells, relabelled_cells(layout, symmetry.variable, full)[symmetry.cells])
-            chosen = np.arange(draws.shape[1]) if which is None else np.flatnonzero(which == i)
-            draws[np.ix_(inside, chosen)] = draws[np.ix_(source, chosen)]
+            chosen = np.ix_(
+                inside, np.arange(draws.shape[1]) if which is None else np.flatnonzero(which == i)
+            )
+            draws[chosen] = relabelled(layout, symmetry.variable, full, symmetry.cells, draws[chosen])

@@ -57,7 +57,7 @@ def plan_of(solution: Solution) -> SolutionPlan:
             steps.append(step(rows, method, reason, 1))
     for block in solution.blocks:
         size = len(block.weights) if isinstance(block, Mixture) else solution.n_draws
-        steps.append(step(np.unique(layout.row_of_cell[block.cells]), block.method, _reason(block), size))
+        steps.append(step(layout.rows_among(block.cells), block.method, _reason(block), size))
     return SolutionPlan(steps)
 
 

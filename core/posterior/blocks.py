@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.nodes.base import NodePrior
 from dirinet.core.posterior.marginals import Marginal, cell_marginal
 from dirinet.core.priors.rows import RowDistributions
 
@@ -18,6 +19,13 @@ class Conjugate(NamedTuple):
     rows: RowDistributions
     mean: Floats
     variance: Floats
+
+
+class ConjugateNode(NamedTuple):
+    """A node that no gap ties to anything else."""
+
+    posterior: NodePrior
+    log_evidence: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +65,7 @@ class Draws:
     """A posterior known by its draws, with any interchangeable labels aligned."""
 
     cells: Ints
-    """The block's cells in the whole vector, in increasing order."""
+    """The block's places in a point, in increasing order: cells, and then any parameters of nodes."""
     log_theta: Floats
     """(cells, chains, draws)"""
     method: str

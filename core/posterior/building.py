@@ -1,5 +1,6 @@
 """From reduced data and a `prior=` argument to a problem."""
 
+from dataclasses import replace
 from typing import Any
 
 from dirinet.core.arrays import Bools
@@ -7,24 +8,64 @@ from dirinet.core.data.case_inference import refuse_impossible
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
+from dirinet.core.nodes.base import Scale
+from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.resolution import network_prior
+from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.filtering import refuse_impossible_sequence
 
 RULED_OUT_BY_PRIOR = "the fixed rows and structural zeros of the prior"
 
 
 def problem_for(
-    network: Network, data: Reduction, prior: Any, cases: Cases | None, *, fill_undefined: bool = False
+    model: Model, data: Reduction, prior: Any, cases: Cases | None, *, fill_undefined: bool = False
 ) -> tuple[Problem, str]:
-    """The problem, and a name for its prior. A case that the prior rules out is an error that names it."""
-    rows, prior_name = network_prior(network, prior, fill_undefined=fill_undefined)
-    problem = Problem(network._layout, rows, data, network.hidden)
+    """The problem, whose `model` has its default priors settled, and a name for its prior.
+
+    A case that the prior rules out is an error that names it.
+    """
+    rows, prior_name = network_prior(model, prior, fill_undefined=fill_undefined)
+    if model.nodes:
+        model = _with_priors_settled(model, data)
+        data = replace(data, pieces=replace(data.pieces, model=model))
+        of_nodes = (
+            "as given for the nodes"
+            if any(getattr(n, "priors", 0) for n in model.nodes.values())
+            else "weak for the nodes"
+        )
+        prior_name = f"{prior_name} for the tables; {of_nodes}" if model._layout.tables else of_nodes
+    problem = Problem(model._layout, rows, data, model.hidden)
     if not rows.possible.all() and not problem.is_possible:
         if cases is not None:
-            refuse_impossible(network, cases, rows.possible, RULED_OUT_BY_PRIOR)
+            name_the_impossible(model, cases, rows.possible, RULED_OUT_BY_PRIOR)
         raise ImpossibleData(rows.possible)
     return problem, prior_name
+
+
+def name_the_impossible(model: Model, cases: Cases, possible: Bools, cause: str) -> int:
+    """An error if some case or sequence needs a cell that is not `possible`."""
+    if isinstance(cases, Sequences):
+        refuse_impossible_sequence(model, cases, possible, cause)
+        return 0
+    return refuse_impossible(model, cases, possible, cause)
+
+
+def _with_priors_settled(model: Model, data: Reduction) -> Model:
+    for name in model.numeric:
+        if (
+            isinstance(model._node_of(name), Gaussian)
+            and not model.scales.get(model._alike[name], Scale(0, 0)).spread
+        ):
+            raise DirinetError(
+                f"The column {name!r} does not vary, or has no values, so it has no scale to set a prior "
+                f"by. Leave it out, make it categorical, or give `scales={{{name!r}: (centre, spread)}}`."
+            )
+    layout = model._layout
+    settled = {node.name: node.settled(own) for node, own in zip(layout.nodes, data.statistics, strict=True)}
+    nodes = {**model.nodes, **settled}
+    return model if nodes == dict(model.nodes) else model.replace(nodes=nodes)
 
 
 class ImpossibleData(DirinetError):

@@ -6,12 +6,10 @@ from typing import NamedTuple
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
-from dirinet.core.sequences.model import MarkovModel
-
-type Model = Network | MarkovModel
 
 MISSING_AT_RANDOM = (
     "Gaps are summed out, assuming that they are missing at random: whether a value is missing may depend "
@@ -97,7 +95,7 @@ class Evidence(NamedTuple):
 def _network(model: Model) -> Network:
     if not isinstance(model, Network):
         raise DirinetError(
-            "This needs a network, and the posterior is of an HMM. Ask it for `filter`, `smooth`, "
-            "`viterbi`, `forecast` or `stationary`; or see `dirinet hmm --help`."
+            "This needs a network, and the posterior is of an HMM or another model over time. Ask it for "
+            "`filter`, `smooth`, `viterbi`, `forecast` or `stationary`; or see `dirinet hmm --help`."
         )
     return model

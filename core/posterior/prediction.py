@@ -73,7 +73,7 @@ def impute(
     else:
         refuse_impossible(network, replace(cases, weights=None), solution.mean > 0, RULED_OUT_BY_PRIOR)
         draws = solution.new_log_theta(rng, n)
-    return [gaps.completed(log_theta, rng) for log_theta in draws.T]
+    return [gaps.completed(log_theta, rng).codes for log_theta in draws.T]
 
 
 class GapProbabilities(NamedTuple):

@@ -2,70 +2,132 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Ints, log, spans
+from dirinet.core.arrays import Bools, Floats, Ints, frozen, log, spans
 from dirinet.core.data.reduction import Reduction
+from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout
 from dirinet.core.priors.rows import RowDistributions
 
 
+class Groups(NamedTuple):
+    """The group of each row, piece and node, numbered from 0."""
+
+    rows: Ints
+    pieces: Ints
+    nodes: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Tables, their prior, and reduced data: all that EM, a sampler or an exact method needs."""
+    """Tables and nodes, their priors, and reduced data: all that EM, a sampler or an exact method needs."""
 
     layout: Layout
+    """Its nodes hold their own priors."""
     prior: RowDistributions
     data: Reduction
     hidden: tuple[str, ...] = ()
     """Variables whose labels have no meaning of their own."""
     whole: "Problem | None" = None
     """The problem that this one is a `part` of."""
+    fixed_nodes: frozenset[int] = frozenset()
+    """Those that are no part of it."""
+
+    @property
+    def model(self) -> Model:
+        return self.data.pieces.model
+
+    @cached_property
+    def free_nodes(self) -> list[int]:
+        return [i for i, node in enumerate(self.layout.nodes) if node.size and i not in self.fixed_nodes]
+
+    @cached_property
+    def unknowns(self) -> Ints:
+        """The places in a point that are not fixed."""
+        return np.append(
+            self.prior.free_cells, spans(self.layout.node_starts, np.array(self.free_nodes, int))
+        )
+
+    @property
+    def free_parameters(self) -> int:
+        return self.prior.free_parameters + sum(self.layout.nodes[i].size for i in self.free_nodes)
+
+    @cached_property
+    def centre(self) -> Floats:
+        """A point in the middle of the prior, which allows whatever that does."""
+        return frozen(
+            np.concatenate([log(self.prior.centre), *(node.prior.centre for node in self.layout.nodes)])
+        )
+
+    def points(self, places: Ints, draws: Floats) -> Floats:
+        """(size, n) whole points from draws of some `places`, with the rest at the centre."""
+        whole = np.repeat(self.centre[:, None], draws[0].size if len(draws) else 1, axis=1)
+        whole[places] = draws.reshape(len(places), whole.shape[1])
+        return whole
 
     @property
     def is_possible(self) -> bool:
         """Whether each case can occur under the prior's fixed rows and structural zeros."""
-        return self.data.expected_counts(log(self.prior.centre))[0] > -np.inf
+        return self.data.expected_counts(self.centre)[0] > -np.inf
 
     @cached_property
-    def groups(self) -> tuple[Ints, Ints]:
-        """The group of each row and of each piece, numbered from 0.
+    def groups(self) -> Groups:
+        """Unknowns are in one group if a piece reads both, or if they share a pool.
 
-        Unknown rows are in one group if a piece reads both, or if they share a pool. Rows in no group (−1)
-        have a conjugate posterior, and pieces in none have a constant likelihood.
+        Rows and nodes in no group (−1) have a conjugate posterior, and pieces in none a constant likelihood.
         """
-        of_row, of_piece = np.full(self.layout.n_rows, -1), np.zeros(0, int)
+        n_rows, nodes = self.layout.n_rows, self.layout.nodes
+        free = np.append(self.prior.free, np.isin(np.arange(len(nodes)), self.free_nodes))
+        group, of_piece = np.full(len(free), -1), np.zeros(0, int)
         if len(self.data.pieces):
-            of_row, of_piece = self.data.pieces.components(self.layout.row_of_cell, self.prior.free)
-        for pool in self.prior.pools:
-            met, new = np.setdiff1d(of_row[pool.rows], [-1]), of_row.max() + 1
-            of_row[np.isin(of_row, met)] = of_row[pool.rows] = new
+            group, of_piece = self.data.pieces.components(self.layout.row_of_cell, free)
+        open_nodes: list[Ints] = [
+            np.array([n_rows + i]) for i in self.free_nodes if not nodes[i].node.is_conjugate
+        ]
+        for members in (*(pool.rows for pool in self.prior.pools), *open_nodes):
+            met, new = np.setdiff1d(group[members], [-1]), group.max() + 1
+            group[np.isin(group, met)] = group[members] = new
             of_piece[np.isin(of_piece, met)] = new
-        numbers = np.setdiff1d(of_row, [-1])
-        return tuple(np.where(g < 0, -1, np.searchsorted(numbers, g)) for g in (of_row, of_piece))  # type: ignore[return-value]
+        numbers = np.setdiff1d(group, [-1])
+        return Groups(
+            *(
+                np.where(g < 0, -1, np.searchsorted(numbers, g))
+                for g in (group[:n_rows], of_piece, group[n_rows:])
+            )
+        )
 
     @property
     def n_groups(self) -> int:
-        return int(self.groups[0].max()) + 1
-
-    def rows_of(self, group: int) -> Ints:
-        return np.flatnonzero(self.groups[0] == group)
+        return int(max(self.groups.rows.max(initial=-1), self.groups.nodes.max(initial=-1))) + 1
 
     def cells_of(self, group: int) -> Ints:
-        return spans(self.layout.row_starts, self.rows_of(group))
+        """Its places in a point."""
+        cells = spans(self.layout.row_starts, np.flatnonzero(self.groups.rows == group))
+        return np.append(cells, spans(self.layout.node_starts, np.flatnonzero(self.groups.nodes == group)))
 
     def part(self, groups: Ints | list[int]) -> "Problem":
-        """The problem for the rows of these groups alone: every other row is fixed, and has no counts."""
-        inside = np.isin(self.groups[0], groups)
-        pieces = self.data.pieces
-        if not (chosen := np.isin(self.groups[1], groups)).all():
-            pieces = pieces.take(np.flatnonzero(chosen))
-        data = Reduction(self.data.counts * inside[self.layout.row_of_cell], pieces, self.data.n_cases)
-        return replace(self, prior=self.prior.with_fixed(~inside), data=data, whole=self.whole or self)
+        """The problem for these groups alone: every other row and node is fixed, and has no cases."""
+        rows, pieces, nodes = (np.isin(of_each, groups) for of_each in self.groups)
+        statistics = tuple(
+            own if inside else node.no_statistics
+            for own, node, inside in zip(self.data.statistics, self.layout.nodes, nodes, strict=True)
+        )
+        counts = self.data.counts * rows[self.layout.row_of_cell]
+        data = Reduction(counts, self.data.pieces.take(np.flatnonzero(pieces)), self.data.n_cases, statistics)
+        fixed_nodes = frozenset(np.flatnonzero(~nodes).tolist())
+        return replace(
+            self,
+            prior=self.prior.with_fixed(~rows),
+            data=data,
+            whole=self.whole or self,
+            fixed_nodes=fixed_nodes,
+        )
 
     @cached_property
     def without_data(self) -> Bools:
         """(rows,) the unknown rows that no case can have used."""
-        counts = self.data.expected_counts(log(self.prior.centre))[1]
+        counts = self.data.expected_counts(self.centre)[1]
         return self.prior.free & (self.prior.sums(counts) == 0)

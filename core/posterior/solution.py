@@ -1,7 +1,7 @@
 """A posterior as a product of independent blocks, with draws that are made when first asked for."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.data.pieces import Completed
 from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Layout
 from dirinet.core.posterior.alignment import unaligned
-from dirinet.core.posterior.blocks import Block, Conjugate, Draws, Mixture
+from dirinet.core.posterior.blocks import Block, Conjugate, ConjugateNode, Draws, Mixture
 from dirinet.core.posterior.marginals import Marginal, cell_marginal, row_quantiles
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.symmetry import symmetries
@@ -36,6 +37,8 @@ class Solution:
     entropy: int
     chains: int
     draws: int
+    nodes: Mapping[int, ConjugateNode]
+    """The posterior of the nodes in no block."""
     _log_tables: dict[int, Floats] = field(default_factory=dict, init=False)
     _tables: dict[int, Floats] = field(default_factory=dict, init=False)
     _log_blocks: dict[int, Floats] = field(default_factory=dict, init=False)
@@ -46,7 +49,7 @@ class Solution:
 
     @cached_property
     def block_of_cell(self) -> Ints:
-        owners = np.full(self.layout.n_cells, -1)
+        owners = np.full(self.layout.size, -1)
         for i, block in enumerate(self.blocks):
             owners[block.cells] = i
         return owners
@@ -108,7 +111,29 @@ class Solution:
     @cached_property
     def counts(self) -> Floats:
         """The cases behind each cell, with gaps shared out as the posterior mean expects."""
-        return self.problem.data.expected_counts(log(self.mean))[1]
+        return self.completed.counts
+
+    @cached_property
+    def completed(self) -> Completed:
+        return self.problem.data.completed(self.mean_point)
+
+    @property
+    def mean_theta(self) -> Floats:
+        """`mean`, and then the nodes' parameters of `mean_point`."""
+        return np.append(self.mean, self.mean_point[self.layout.n_cells :])
+
+    @cached_property
+    def mean_point(self) -> Floats:
+        """The mean tables, and a point in the middle of each node's posterior."""
+        point = np.append(log(self.mean), self.problem.centre[self.layout.n_cells :])
+        for node in self.problem.free_nodes:
+            at = self.layout.parameters(node)
+            point[at] = (
+                self.nodes[node].posterior.centre
+                if node in self.nodes
+                else self.log_theta(np.r_[at]).mean(axis=1)
+            )
+        return point
 
     @cached_property
     def from_draws(self) -> Bools:
@@ -132,12 +157,17 @@ class Solution:
         exact = block if isinstance(block, Mixture) else block.exact
         return None if exact is None else exact.marginal(int(np.searchsorted(block.cells, cell)))
 
-    def term_means(self, cells: Ints, *, label_free: bool) -> tuple[Floats, Floats] | None:
+    def term_means(
+        self, cells: Ints, *, label_free: bool, used_once: bool = False
+    ) -> tuple[Floats, Floats] | None:
         """Weights (terms,) and means (cells, terms) that give exact expectations; None if out of reach.
 
         Within a term the rows are independent, so for f linear in each row, such as the probability of a
         case in a network, E[f(θ)] = Σ weight · f(mean). `label_free` says that f does not depend on labels.
+        A tied table is not linear, unless it is `used_once`.
         """
+        if (cells >= self.layout.n_cells).any() or (self._is_tied[cells].any() and not used_once):
+            return None
         overlaps, mixtures = self._overlaps(cells), []
         for i, _, _ in overlaps:
             block = self.blocks[i]
@@ -158,11 +188,20 @@ class Solution:
             stride *= size
         return weights, means
 
+    @cached_property
+    def _is_tied(self) -> Bools:
+        tied = np.zeros(self.layout.n_cells, bool)
+        for owner, _ in self.layout.tied.values():
+            if owner in self.layout.names:
+                tied[self.layout.table(owner).cells] = True
+        return tied
+
     # Draws
 
     def log_theta(self, cells: Ints | None = None) -> Floats:
-        """(cells, n_draws) draws of log θ, for all cells unless some are chosen."""
-        return self._gathered(np.arange(self.layout.n_cells) if cells is None else cells, self._log_table)
+        """(cells, n_draws) draws of log θ and the nodes' parameters: whole points, unless some places are
+        chosen."""
+        return self._gathered(np.arange(self.layout.size) if cells is None else cells, self._log_table)
 
     def theta(self, cells: Ints | None = None) -> Floats:
         """(cells, n_draws) the same draws of θ."""
@@ -171,7 +210,12 @@ class Solution:
     def new_log_theta(self, rng: np.random.Generator, n: int) -> Floats:
         """(cells, n) a few draws of log θ, made without holding the posterior's own."""
         enforce("memory_bytes", 8 * n * self.layout.n_cells, f"Making {n:,} draws of all the tables")
-        draws = self.conjugate.rows.log_draws(rng, n)
+        draws = np.vstack(
+            [
+                self.conjugate.rows.log_draws(rng, n),
+                *(self._node_draws(i, rng, n) for i in range(len(self.layout.nodes))),
+            ]
+        )
         chosen = rng.choice(self.n_draws, n, replace=n > self.n_draws)
         for block in self.blocks:
             is_exact = isinstance(block, Mixture)
@@ -180,14 +224,15 @@ class Solution:
         return draws
 
     def _gathered(self, cells: Ints, source: Callable[[int], Floats]) -> Floats:
-        tables = self.layout.table_of_row[self.layout.row_of_cell[cells]]
-        held = np.diff(self.layout.table_starts)[np.unique(tables)].sum()
+        starts = self._starts
+        tables = np.searchsorted(starts, cells, side="right") - 1
+        held = np.diff(starts)[np.unique(tables)].sum()
         what = f"Holding {self.n_draws:,} draws of {held:,} cells"
         enforce("memory_bytes", 8 * self.n_draws * max(int(held), len(cells)), what, "Fit with fewer draws.")
         gathered = np.empty((len(cells), self.n_draws))
         edges = [*np.flatnonzero(np.diff(tables, prepend=-1)), len(cells)]
         for start, stop in pairwise(edges):
-            within = cells[start:stop] - self.layout.table_starts[tables[start]]
+            within = cells[start:stop] - starts[tables[start]]
             np.take(source(int(tables[start])), within, axis=0, out=gathered[start:stop], mode="clip")
         return gathered
 
@@ -198,16 +243,31 @@ class Solution:
 
     def _log_table(self, table: int) -> Floats:
         if table not in self._log_tables:
-            laid = self.layout.tables[table]
-            rows = self.conjugate.rows.select(np.arange(laid.rows.start, laid.rows.stop))
-            draws = rows.log_draws(np.random.default_rng([self.entropy, 0, table]), self.n_draws)
-            for i, here, at in self._overlaps(np.arange(laid.cells.start, laid.cells.stop)):
+            rng, node = np.random.default_rng([self.entropy, 0, table]), table - len(self.layout.tables)
+            if node < 0:
+                draws = self.conjugate.rows.select(np.r_[self.layout.tables[table].rows]).log_draws(
+                    rng, self.n_draws
+                )
+            else:
+                draws = self._node_draws(node, rng, self.n_draws)
+            for i, here, at in self._overlaps(np.arange(*self._starts[table : table + 2])):
                 if i not in self._log_blocks:
                     rng = np.random.default_rng([self.entropy, 1, int(self.blocks[i].cells[0])])
                     self._log_blocks[i] = self.blocks[i].log_draws(rng, self.n_draws)
                 draws[here] = self._log_blocks[i][at]
             self._log_tables[table] = draws
         return self._log_tables[table]
+
+    @cached_property
+    def _starts(self) -> Ints:
+        """Of each table and then each node, in a point."""
+        return np.append(self.layout.table_starts[:-1], self.layout.node_starts)
+
+    def _node_draws(self, node: int, rng: np.random.Generator, n: int) -> Floats:
+        """A node that is in a block gets a placeholder."""
+        if node in self.nodes:
+            return self.nodes[node].posterior.draws(rng, n)
+        return np.repeat(self.layout.nodes[node].prior.centre[:, None], n, axis=1)
 
     def _overlaps(self, cells: Ints) -> list[tuple[int, Bools, Ints]]:
         """For each block that holds some of `cells`: its number, which of them, and their places in it."""
@@ -220,5 +280,6 @@ class Solution:
     def _assembled(self, conjugate: Floats, of_block: Callable[[Block], Floats]) -> Floats:
         values = conjugate.copy()
         for block in self.blocks:
-            values[block.cells] = of_block(block)
+            inside = block.cells < len(values)
+            values[block.cells[inside]] = of_block(block)[inside]
         return values

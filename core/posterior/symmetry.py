@@ -1,12 +1,14 @@
 """Which labels of hidden variables are interchangeable, and what permuting them does to the cells."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout
+from dirinet.core.nodes.regression import log_height
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import RowDistributions
 
@@ -27,9 +29,15 @@ def symmetries(problem: Problem) -> list[Symmetry]:
     aligning them would invent a link between the group's classes and theirs.
     """
     found = []
-    for variable in problem.hidden:
-        tables = [any(a.variable == variable for a in table.axes) for table in problem.layout.tables]
-        groups = np.unique(problem.groups[0][np.array(tables)[problem.layout.table_of_row]])
+    layout = problem.layout
+    for variable in (
+        name for name in problem.hidden if name in layout.states
+    ):  # one stands for those tied to it
+        tables = np.array([any(a.variable == variable for a in table.axes) for table in layout.tables], bool)
+        nodes = np.array([variable in node.variables for node in layout.nodes], bool)
+        groups = np.unique(
+            np.append(problem.groups.rows[tables[layout.table_of_row]], problem.groups.nodes[nodes])
+        )
         for group in groups[groups >= 0].tolist():
             if (problem.groups[1] == group).any():
                 cells = problem.cells_of(group)
@@ -39,8 +47,11 @@ def symmetries(problem: Problem) -> list[Symmetry]:
 
 
 def relabelled_cells(layout: Layout, variable: str, order: Ints) -> Ints:
-    """The index that relabels a flat vector, so that state `order[i]` of `variable` becomes state `i`."""
-    index = np.arange(layout.n_cells)
+    """The index that relabels a flat vector, so that state `order[i]` of `variable` becomes state `i`.
+
+    It leaves the parameters of nodes where they are. `relabelled` moves those too.
+    """
+    index = np.arange(layout.size)
     for table in layout.tables:
         for at, axis in enumerate(table.axes):
             if axis.variable == variable:
@@ -48,11 +59,35 @@ def relabelled_cells(layout: Layout, variable: str, order: Ints) -> Ints:
     return index
 
 
-def swapped_cells(layout: Layout, variable: str, pair: Sequence[int], within: Ints | None = None) -> Ints:
-    """The index that exchanges two states of `variable` in a flat vector, or `within` some cells."""
+def node_relabellings(layout: Layout, variable: str, order: Ints) -> dict[int, Floats | None]:
+    """`Distribution.relabelling` for each node that has `variable` in its family."""
+    return {
+        i: node.relabelling(variable, order)
+        for i, node in enumerate(layout.nodes)
+        if variable in node.variables
+    }
+
+
+def relabelled(layout: Layout, variable: str, order: Ints, places: Ints, draws: Floats) -> Floats:
+    """Draws (places, ...) of whole groups, relabelled."""
+    result = draws[np.searchsorted(places, relabelled_cells(layout, variable, order)[places])]
+    inside = layout.nodes_among(places)
+    for node, matrix in node_relabellings(layout, variable, order).items():
+        if matrix is not None and node in inside:
+            at = np.searchsorted(places, np.r_[layout.parameters(node)])
+            result[at] = np.tensordot(matrix, draws[at], axes=1)
+    return result
+
+
+def swap_order(layout: Layout, variable: str, pair: Sequence[int]) -> Ints:
     order = np.arange(len(layout.states[variable]))
     order[list(pair)] = pair[::-1]
-    index = relabelled_cells(layout, variable, order)
+    return order
+
+
+def swapped_cells(layout: Layout, variable: str, pair: Sequence[int], within: Ints | None = None) -> Ints:
+    """The index that exchanges two states of `variable` in a flat vector, or `within` some cells."""
+    index = relabelled_cells(layout, variable, swap_order(layout, variable, pair))
     return index if within is None else np.where(np.isin(index, within), index, np.arange(len(index)))
 
 
@@ -63,12 +98,31 @@ def _alike_states(whole: Problem, cells: Ints, variable: str) -> list[list[int]]
         for states in sets:
             swap = swapped_cells(whole.layout, variable, (state, states[0]))
             closed = np.array_equal(np.sort(swap[cells]), cells)
-            if closed and np.array_equal(counts[swap], counts) and _keeps(whole.prior, swap):
+            swap = swap[: whole.layout.n_cells]
+            tables_alike = closed and np.array_equal(counts[swap], counts) and _keeps(whole.prior, swap)
+            if tables_alike and _keeps_nodes(whole, variable, (state, states[0])):
                 states.append(state)
                 break
         else:
             sets.append([state])
     return sets
+
+
+def _keeps_nodes(whole: Problem, variable: str, pair: Sequence[int]) -> bool:
+    """Whether each node's prior and complete cases are as likely after a swap, at an arbitrary point."""
+    for i, matrix in node_relabellings(
+        whole.layout, variable, swap_order(whole.layout, variable, pair)
+    ).items():
+        if matrix is None:
+            return False
+        node = whole.layout.nodes[i]
+        point = node.scattered(np.random.default_rng(0))
+        before, after = (
+            log_height(node, at, whole.data.statistics[i], True)[0] for at in (point, matrix @ point)
+        )
+        if not math.isclose(before, after, rel_tol=1e-9):
+            return False
+    return True
 
 
 def _keeps(prior: RowDistributions, swap: Ints) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, spans
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout, Table
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
@@ -17,7 +18,7 @@ from dirinet.core.validate import by_state
 
 
 def network_prior(
-    network: Network, prior: Any, *, fill_undefined: bool = False
+    network: Model, prior: Any, *, fill_undefined: bool = False
 ) -> tuple[RowDistributions, str]:
     """The rows' priors for a `prior=` argument, and a name for them.
 
@@ -41,11 +42,15 @@ def network_prior(
     return builder.rows(), name
 
 
-def notice_of_unused_tables(network: Network, prior: Any) -> None:
+def notice_of_unused_tables(network: Model, prior: Any) -> None:
     """Say so if the network has tables that play no part in the prior."""
     covered = {*network.strengths, *(key.table for key in network.priors if not key.given)}
-    unused = [name for name in network.tables if name not in covered]
-    if prior is None and unused:
+    unused = [name for name in network.tables if name not in covered and name not in network.nodes]
+    if prior is None and unused and not isinstance(network, Network):
+        notify(
+            "The model's tables are not used: their prior is uniform. To hold a row, give it a `Fixed` prior."
+        )
+    elif prior is None and unused:
         which = (
             "tables" if len(unused) == len(network.variables) else f"{len(unused)} tables without strengths"
         )

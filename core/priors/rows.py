@@ -81,7 +81,7 @@ class RowDistributions:
     @cached_property
     def possible(self) -> Bools:
         """(cells,) whether the cell can be above zero."""
-        possible = (self.alpha > 0).reshape(len(self.fixed), -1).any(axis=1) | (self.fixed > 0)
+        possible = (self.alpha > 0).any(axis=tuple(range(1, self.alpha.ndim))) | (self.fixed > 0)
         for row, finite in self.finite.items():
             possible[self.cells(row)] = finite.candidates.any(axis=0)
         return possible
@@ -171,7 +171,7 @@ class RowDistributions:
         each is made in logs, from Gamma(ψ_x) = Gamma(ψ_x + 1) · U^(1/ψ_x) (Marsaglia and Tsang, 2000).
         """
         n_cells = len(self.fixed)
-        alpha = np.broadcast_to(self.alpha.reshape(n_cells, -1), (n_cells, n))
+        alpha = np.broadcast_to(self.alpha if self.alpha.ndim > 1 else self.alpha[:, None], (n_cells, n))
         draws = np.repeat(log(self.fixed)[:, None], n, axis=1)
         live = alpha[:, 0] > 0
         draws[live] = np.log(rng.standard_gamma(alpha[live] + 1))

@@ -1,1 +1,1 @@
-"""Hidden Markov models: three kinds of table, sequences as their data, and a forward–backward kernel."""
+"""Networks over time: their description, sequences as their data, and filtering."""

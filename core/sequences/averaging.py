@@ -8,32 +8,36 @@ mean tables. For a sequence y that the posterior has not seen, the average must 
 For one that it has seen, the draws are already given y, and count equally.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log, log_sum_exp, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp, starts_of
+from dirinet.core.data.case_inference import CaseLikelihoods, GapInference
 from dirinet.core.data.cases import GAP
+from dirinet.core.data.numeric_beliefs import NumericBeliefs
+from dirinet.core.data.simulation import blank_cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.network.layout import Layout
+from dirinet.core.network.base import Model
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.decoding import likeliest_path, state_probabilities
-from dirinet.core.sequences.pieces import program_of, refuse_impossible
+from dirinet.core.sequences.filtering import Filter, refuse_impossible_sequence
 
 VALUES_AT_ONCE = 20_000_000
 _CANDIDATE_PATHS = 32
+
+type _Reader = Callable[[int], tuple[Floats, Any]]
 
 
 class Tables(NamedTuple):
     """Draws of the tables, and how to summarise what they say."""
 
-    layout: Layout
+    model: Model
     log_theta: Floats
-    """(draws, cells)"""
+    """(draws, size of a point)"""
     seen: bool = False
     """Whether the draws are given the very sequences that they are asked about."""
     tails: tuple[float, float] = (0.025, 0.975)
@@ -53,43 +57,126 @@ class Averaged(NamedTuple):
     draws: int
 
 
-def state_beliefs(tables: Tables, sequences: Sequences, *, smooth: bool) -> Averaged:
-    """P(state at each step | the sequence so far), or given the whole sequence."""
+def state_beliefs(
+    tables: Tables, sequences: Sequences, variables: Sequence[int], *, smooth: bool
+) -> Averaged:
+    """P(each state of `variables` at each step | the sequence so far), or given the whole sequence."""
+    wanted = np.isin(np.arange(len(tables.model.variables)), variables)[:, None]
 
-    def reader(batch: Sequences) -> Callable[[Floats], tuple[Floats, Floats]]:
-        program = program_of(tables.layout, batch)
-        weighed_at = batch.starts[1:][batch.sequence_of] - 1 if smooth else slice(None)
+    def reader(batch: Sequences) -> _Reader:
+        return _reader(tables, batch, variables, wanted, np.arange(len(batch)), smooth)
 
-        def read(log_theta: Floats) -> tuple[Floats, Floats]:
-            probabilities, so_far = state_probabilities(log_theta, program, smooth)
-            return probabilities, so_far[weighed_at]
-
-        return read
-
-    return _averaged(tables, sequences, sequences.lengths, len(tables.layout.tables[0].states), reader)
+    return _averaged(
+        tables, sequences, sequences.lengths, int(tables.model._graph.n_states[list(variables)].sum()), reader
+    )
 
 
-def forecasts(tables: Tables, sequences: Sequences, steps: int) -> Averaged:
-    """For `steps` steps after each sequence: the probabilities of the states, then of the symbols."""
-    start, _, *emissions = tables.layout.tables
+def forecasts(
+    tables: Tables, sequences: Sequences, variables: Sequence[int], steps: int, do: Any
+) -> Averaged:
+    """For `steps` steps after each sequence, the probabilities of the states of `variables`."""
+    # Where a category depends on a number, the filter would need that number's distribution in its frontier.
+    smooth = any(
+        not a.states for node in tables.model._layout.nodes if node.child.states for a in node.parents
+    )
 
-    def reader(batch: Sequences) -> Callable[[Floats], tuple[Floats, Floats]]:
-        codes = np.insert(batch.codes, np.repeat(batch.starts[1:], steps), GAP, axis=1)
-        padded = replace(batch, codes=codes, starts=starts_of(batch.lengths + steps))
-        program, ahead = (
-            program_of(tables.layout, padded),
-            (padded.starts[1:, None] + np.arange(-steps, 0)).ravel(),
-        )
+    def reader(batch: Sequences) -> _Reader:
+        padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
+        return _reader(tables, padded, variables, wanted, ahead, smooth, future=True)
 
-        def read(log_theta: Floats) -> tuple[Floats, Floats]:
-            states, so_far = (values[ahead] for values in state_probabilities(log_theta, program, False))
-            symbols = [states @ np.exp(log_theta[table.cells]).reshape(table.shape) for table in emissions]
-            return np.hstack([states, *symbols]), so_far
-
-        return read
-
-    width = sum(len(table.states) for table in (start, *emissions))
+    width = int(tables.model._graph.n_states[list(variables)].sum())
     return _averaged(tables, sequences, np.full(len(sequences.names), steps), width, reader)
+
+
+def numeric_forecasts(
+    tables: Tables, sequences: Sequences, variables: Sequence[int], steps: int, do: Any
+) -> tuple[Averaged, Floats]:
+    """The expected values of numeric `variables`, and (2, steps, variables) the bounds of a new value."""
+    sequences, points, parts, bounds = _checked(tables, sequences), tables.log_theta.T, [], []
+    for batch in _batches(
+        sequences, np.full(len(sequences.names), steps), 50 * len(variables) * points.shape[1]
+    ):
+        padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
+        beliefs, log_weights = NumericBeliefs(tables.model, padded, wanted), _log_weights(tables, batch)
+        mixtures, log_weights = beliefs(points), np.repeat(log_weights, steps, axis=0)
+        at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
+        means, ends = (
+            np.empty((len(ahead), len(variables), points.shape[1])),
+            np.empty((2, len(ahead), len(variables))),
+        )
+        shares = np.exp(log_weights - log_sum_exp(log_weights, axis=1)[:, None])[at[0]]
+        means[at], ends[:, *at] = mixtures.mean, [mixtures.quantile(tail, shares) for tail in tables.tails]
+        parts.append(_summarised(np.moveaxis(means, -1, 0), log_weights.T, tables.tails))
+        bounds.append(ends)
+    return _joined(parts), np.concatenate(bounds, axis=1)
+
+
+def _with_future(
+    model: Model, batch: Sequences, variables: Sequence[int], steps: int, do: Any
+) -> tuple[Sequences, Ints, Bools]:
+    future = blank_cases(model, steps * len(batch.names), do)
+    padded = batch.extended(replace(future, intervened=future.codes != GAP if do else None), steps)
+    ahead, wanted = (
+        (padded.starts[1:, None] + np.arange(-steps, 0)).ravel(),
+        np.zeros(padded.codes.shape, bool),
+    )
+    wanted[np.ix_(variables, ahead)] = True
+    return padded, ahead, wanted
+
+
+def _log_weights(tables: Tables, batch: Sequences) -> Floats:
+    """(sequences, draws) how much each draw counts for each whole sequence."""
+    points = tables.log_theta.T
+    if tables.seen and (points > -np.inf).all():
+        return np.zeros((len(batch.names), points.shape[1]))
+    values = CaseLikelihoods(tables.model, batch)(points)
+    return np.where(values > -np.inf, 0.0, values) if tables.seen else values
+
+
+def _reader(
+    tables: Tables,
+    batch: Sequences,
+    variables: Sequence[int],
+    wanted: Bools,
+    steps: Ints,
+    smooth: bool,
+    future: bool = False,
+) -> _Reader:
+    """What gives, for a draw's number, the probabilities at these `steps`, and the draw's log weight
+    there."""
+    model, graph = tables.model, tables.model._graph
+    gaps = GapInference(model, batch, wanted) if smooth else Filter(model, batch, wanted)
+    if isinstance(gaps, Filter) and not future and gaps.looks_ahead:
+        raise DirinetError(
+            "A missing number here bears on observed values at more than one step, which filtering cannot "
+            "take one at a time. Use `smooth`."
+        )
+    # Each answer is read from the gaps' probabilities, or from a 0 or a 1 that is put after them.
+    start_of, columns = np.full(batch.codes.shape, -1), []
+    start_of[gaps.variables, gaps.cases] = gaps.starts[:-1]
+    for v in variables:
+        at = batch.starts[batch.sequence_of][steps] if graph.at_step[-1, v] < 0 else steps
+        codes, states = batch.codes[v, at, None], np.arange(graph.n_states[v])
+        columns.append(
+            np.where(codes == GAP, start_of[v, at, None] + states, gaps.starts[-1] + (codes == states))
+        )
+    source = np.hstack(columns)
+    of_sequences = (
+        _log_weights(tables, batch)[batch.sequence_of[steps]]
+        if smooth and len(tables.log_theta) > 1
+        else None
+    )
+
+    def read(draw: int) -> tuple[Floats, Any]:
+        if isinstance(gaps, Filter):
+            probabilities, so_far = gaps(tables.log_theta[draw])
+            return np.append(probabilities, [0, 1])[source], so_far[steps]
+        probabilities = gaps.probabilities(tables.log_theta[draw])
+        return np.append(probabilities, [0, 1])[source], 0.0 if of_sequences is None else of_sequences[
+            :, draw
+        ]
+
+    return read
 
 
 def likeliest_paths(tables: Tables, sequences: Sequences) -> tuple[Ints, Floats]:
@@ -99,22 +186,16 @@ def likeliest_paths(tables: Tables, sequences: Sequences) -> tuple[Ints, Floats]
     and of some draws, and each sequence gets the one whose averaged probability is highest.
     """
     sequences, n_draws = _checked(tables, sequences), len(tables.log_theta)
-    tried = [
-        log(np.exp(tables.log_theta).mean(axis=0)),
-        *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)],
-    ]
-    paths, log_probabilities = [], []
+    model, points = tables.model, tables.log_theta.T
+    mean = model._layout.point_of(model._layout.theta_of(points).mean(axis=1))
+    tried, paths, log_probabilities = [mean, *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)]], [], []
     for batch in _batches(sequences, np.ones(len(sequences.names), int), 4 * n_draws):
-        program, filled = program_of(tables.layout, batch), np.flatnonzero(batch.lengths)
-        evidence = np.zeros((len(batch.names), n_draws))
-        for draw, log_theta in enumerate(tables.log_theta):
-            evidence[filled, draw] = state_probabilities(log_theta, program, False)[1][
-                batch.starts[filled + 1] - 1
-            ]
+        gaps = GapInference(model, batch, np.arange(len(model.variables))[:, None] == 0).gaps
+        evidence, known = CaseLikelihoods(model, batch)(points), replace(batch, codes=batch.codes.copy())
         best, highest = np.zeros(len(batch), np.int16), np.full(len(batch.names), -np.inf)
         for log_theta in tried[n_draws == 1 :]:
-            path = likeliest_path(log_theta, program)
-            joint = _log_joint(tables, batch, path)
+            known.codes[0, gaps.cases] = gaps.plan.likeliest(log_theta)
+            path, joint = known.codes[0], CaseLikelihoods(model, known)(points)
             if tables.seen:
                 scores = log_sum_exp(joint - evidence, axis=1) - np.log(n_draws)
             else:
@@ -132,7 +213,7 @@ def long_run_shares(tables: Tables) -> tuple[Averaged, bool]:
     It is start · lim ((I + A)/2)ⁿ, a stationary distribution of A even if the chain is periodic or has
     several closed classes. Squaring subtracts nothing, so rare moves keep their precision.
     """
-    start, transition = tables.layout.tables[:2]
+    start, transition = tables.model._layout.tables[:2]
     enforce(
         "memory_bytes", 32 * len(tables.log_theta) * len(start.states) ** 2, "The stationary distribution"
     )
@@ -152,9 +233,9 @@ def _averaged(
     sequences: Sequences,
     rows: Ints,
     width: int,
-    reader: Callable[[Sequences], Callable[[Floats], tuple[Floats, Floats]]],
+    reader: Callable[[Sequences], _Reader],
 ) -> Averaged:
-    """`reader(batch)(log θ)` gives `width` values and a log weight for each of the sequences' `rows`."""
+    """`reader(batch)(draw)` gives `width` values and a log weight for each of the sequences' `rows`."""
     sequences, n_draws = _checked(tables, sequences), len(tables.log_theta)
     largest = 16 * n_draws * int(rows.max(initial=0)) * (width + 1)
     enforce(
@@ -167,16 +248,20 @@ def _averaged(
     for batch in _batches(sequences, rows, n_draws * width):
         read, size = reader(batch), int(rows[done : done + len(batch.names)].sum())
         values, log_weights = np.empty((n_draws, size, width)), np.empty((n_draws, size))
-        for draw, log_theta in enumerate(tables.log_theta):
+        for draw in range(n_draws):
             report_progress("Averaging over draws", done + len(batch.names) * draw / n_draws, len(rows))
-            values[draw], log_weights[draw] = read(log_theta)
+            values[draw], log_weights[draw] = read(draw)
         done += len(batch.names)
         if tables.seen:
             log_weights[log_weights > -np.inf] = 0.0
         parts.append(_summarised(values, log_weights, tables.tails))
     report_progress("Averaging over draws", len(rows), len(rows))
-    *arrays, effective, _ = zip(*parts, strict=True)
-    return Averaged._make([*map(np.concatenate, arrays), min(effective), n_draws])
+    return _joined(parts)
+
+
+def _joined(parts: Sequence[Averaged]) -> Averaged:
+    *arrays, effective, draws = zip(*parts, strict=True)
+    return Averaged._make([*map(np.concatenate, arrays), min(effective), draws[0]])
 
 
 def _summarised(values: Floats, log_weights: Floats, tails: tuple[float, float]) -> Averaged:
@@ -207,7 +292,9 @@ def _checked(tables: Tables, sequences: Sequences) -> Sequences:
     """The sequences without their weights, which play no part here, once they are known to be possible."""
     sequences, possible = replace(sequences, weights=None), (tables.log_theta > -np.inf).any(axis=0)
     if not possible.all():
-        refuse_impossible(tables.layout, sequences, possible, "the model's tables")
+        refuse_impossible_sequence(
+            tables.model, sequences, possible[: tables.model._layout.n_cells], "the model's tables"
+        )
     return sequences
 
 
@@ -216,17 +303,3 @@ def _batches(sequences: Sequences, rows: Ints, values_a_row: int) -> Iterator[Se
     batch = starts_of(rows)[:-1] // max(1, VALUES_AT_ONCE // values_a_row)
     for chosen in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1):
         yield sequences.select(chosen)
-
-
-def _log_joint(tables: Tables, sequences: Sequences, path: Ints) -> Floats:
-    """(sequences, draws) log P_θ(path, symbols), from the cells that each sequence then uses."""
-    from scipy.sparse import csr_array
-
-    states, owner, n = path.astype(np.int64), sequences.sequence_of, len(tables.layout.tables[0].states)
-    owners, cells = [owner], [np.where(sequences.is_first, 0, n + n * np.roll(states, 1)) + states]
-    for table, symbols in zip(tables.layout.tables[2:], sequences.codes[1:], strict=True):
-        owners.append(owner[symbols != GAP])
-        cells.append((table.cells.start + len(table.states) * states + symbols)[symbols != GAP])
-    at = np.concatenate(owners), np.concatenate(cells)
-    counts = csr_array((np.ones(len(at[0])), at), shape=(len(sequences.names), tables.layout.n_cells))
-    return counts @ tables.log_theta.T

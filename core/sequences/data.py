@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dirinet.core.arrays import Bools, Ints, spans, starts_of
-from dirinet.core.data.cases import Cases, concatenate
+from dirinet.core.data.cases import GAP, Cases, concatenate
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import listing
 from dirinet.core.text import counted
@@ -13,10 +13,7 @@ from dirinet.core.text import counted
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sequences(Cases):
-    """Sequences end to end. Each case is a step, with its sequence's weight.
-
-    The first line of `codes` holds the states that are known, and each further line one channel's symbols.
-    """
+    """Sequences end to end. Each case is a step, with its sequence's weight."""
 
     starts: Ints
     """Sequence `i` is the steps `starts[i]:starts[i + 1]`, and may be empty."""
@@ -24,6 +21,15 @@ class Sequences(Cases):
     """(sequences,) their labels, or numbers from 1."""
     times: np.ndarray
     """(steps,) their labels, or numbers from 1 within each sequence."""
+
+    @property
+    def bounds(self) -> Ints:
+        return self.starts
+
+    @property
+    def total(self) -> float:
+        """The weight of the steps that show anything."""
+        return float(self.frequencies[(self.codes != GAP).any(axis=0)].sum())
 
     @property
     def lengths(self) -> Ints:
@@ -46,6 +52,13 @@ class Sequences(Cases):
         return Sequences(
             **vars(self.take(steps)), starts=starts, names=self.names[chosen], times=self.times[steps]
         )
+
+    def extended(self, future: Cases, steps: int) -> "Sequences":
+        """Each sequence with `steps` more of the `future` cases after it."""
+        ends = np.repeat(self.starts[1:], steps)
+        order = np.insert(np.arange(len(self)), ends, len(self) + np.arange(len(future)))
+        both = concatenate([self, future]).take(order)
+        return Sequences(**vars(both), starts=starts_of(self.lengths + steps), names=self.names, times=order)
 
     def __add__(self, other: "Sequences") -> "Sequences":
         """Numbered sequences are numbered on, and labelled ones keep their labels."""
@@ -87,3 +100,14 @@ class SequenceSummary(DataSummary):
         if self.skipped_lines:
             parts.append(f"{counted(self.skipped_lines, 'title or empty line')} skipped")
         return "; ".join(parts)
+
+
+def numbered(cases: Cases, length: int) -> Sequences:
+    """Cases as sequences of equal length, numbered from 1."""
+    n = len(cases) // length
+    return Sequences(
+        **vars(cases),
+        starts=length * np.arange(n + 1),
+        names=np.arange(1, n + 1),
+        times=np.tile(np.arange(1, length + 1), n),
+    )

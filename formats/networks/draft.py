@@ -9,8 +9,10 @@ from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing, notify, suggestion
 from dirinet.core.labels import label
 from dirinet.core.limits import enforce
-from dirinet.core.network.layout import Axis, describe_row
-from dirinet.core.network.model import Network, checked_states
+from dirinet.core.network.checks import checked_states
+from dirinet.core.network.layout import describe_row
+from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Axis
 from dirinet.core.validate import non_negative, probability_rows
 from dirinet.formats.networks.source import numbers_in
 

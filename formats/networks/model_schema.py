@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dirinet.core.errors import DirinetError, listing, suggestion
 from dirinet.core.labels import label, position
-from dirinet.core.network.model import Network, checked_states
+from dirinet.core.network.checks import checked_states
+from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
 from dirinet.core.validate import by_state, non_negative, positive, probability_rows
 from dirinet.formats.networks.draft import Draft

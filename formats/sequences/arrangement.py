@@ -9,7 +9,7 @@ from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, suggestion
 from dirinet.core.labels import find
 from dirinet.core.limits import enforce
-from dirinet.core.sequences.model import Columns
+from dirinet.core.sequences.dynamic import Columns
 from dirinet.formats import tables
 from dirinet.formats.tables.numerals import with_point
 

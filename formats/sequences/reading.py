@@ -1,19 +1,23 @@
 """From the `data` argument to encoded sequences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.case_inference import describe_value
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.encoded import Encoded
+from dirinet.core.data.simulation import blank_cases
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, position
-from dirinet.core.network.model import Network, checked_states
+from dirinet.core.network.checks import checked_states
+from dirinet.core.network.model import Network
 from dirinet.core.sequences.data import Sequences, SequenceSummary
-from dirinet.core.sequences.model import Channel, Columns, MarkovModel
+from dirinet.core.sequences.dynamic import Columns, Dynamic
+from dirinet.core.sequences.model import Channel, MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
 from dirinet.formats.sequences import lists
@@ -26,6 +30,7 @@ from dirinet.formats.tables.wanted import Wanted
 
 _LAYOUT = ("symbol", "sequence", "state", "time", "schedule")
 _OPTIONS = [name for name in SequenceReading.__annotations__ if name not in ("intervened", "scheduler")]
+_PANEL_OPTIONS = [*(name for name in _OPTIONS if name not in ("symbol", "state")), "intervened"]
 _KNOWN_STATE = "known state"
 
 
@@ -36,14 +41,17 @@ class Read[M](NamedTuple):
     summary: SequenceSummary
 
 
-def read_sequences[M: MarkovModel](data: Any, model: M, **reading: Unpack[SequenceReading]) -> Read[M]:
+def read_sequences[M: Dynamic](data: Any, model: M, **reading: Unpack[SequenceReading]) -> Read[M]:
     """The sequences in a list, an array, or anything that the reader of tables takes."""
     given: dict[str, Any] = {name: value for name, value in reading.items() if value is not None}
     for name in given:
-        one_of(name, _OPTIONS, "option for sequences")
+        one_of(name, _OPTIONS if isinstance(model, MarkovModel) else _PANEL_OPTIONS, "option for sequences")
     layout = {name: given.pop(name) for name in _LAYOUT if name in given}
+    if not isinstance(model, MarkovModel):
+        return _from_panel(data, model, layout, given)
     try:
-        return (_from_lists if lists.is_listed(data) else _from_table)(data, model, layout, given)
+        read: Any = _from_lists if lists.is_listed(data) else _from_table
+        return read(data, model, layout, given)
     except NoValuesError:
         raise DirinetError(
             "The sequences show no symbol, or none in one of their columns, so the symbols are not known. "
@@ -98,27 +106,76 @@ def _listed_weights(given: Any, n: int) -> Floats:
 def _from_table[M: MarkovModel](
     data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]
 ) -> Read[M]:
+    source, header, columns = _opened(data, model, layout, reading)
+    symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
+    channels = _channels(header, model, symbol, {*columns[:3], checked_options(reading).weights})
+    encoded, arrangement = _arranged_cases(
+        source, [c.name for c in channels], _carrier(model, channels, columns.state), columns, reading
+    )
+    return _assembled(model, channels, columns, encoded, arrangement, _weights(encoded.cases, arrangement))
+
+
+def _from_panel[M: Dynamic](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
+    if lists.is_listed(data):
+        raise DirinetError(
+            "A Dynamic reads a table with a row for each step. Name its `sequence` and `time` columns."
+        )
+    source, _, columns = _opened(data, model, layout, reading)
+    alike = [
+        [name for name in model.variables if model._alike[name] == first]
+        for first in set(model._alike.values())
+    ]
+    carrier = Network(
+        dict.fromkeys(model.variables, ()),
+        model.declared_states,
+        model.hidden,
+        bins=model.bins,
+        nodes={name: type(model._node_of(name))() for name in model.numeric},
+        tied=[names for names in alike if len(names) > 1],
+        scales=model.scales,
+        reading=model.reading,
+    )
+    encoded, arrangement = _arranged_cases(source, model.variables, carrier, columns, reading)
+    found = encoded.network
+    model = model.replace(
+        states=found.declared_states,
+        bins=found.bins,
+        scales=found.scales,
+        reading=found.reading,
+        columns=columns,
+    )
+    weights = _weights(encoded.cases, arrangement)
+    return Read(model, *_as_sequences(model, np.arange(len(model.variables)), encoded, arrangement, weights))
+
+
+def _opened(
+    data: Any, model: Dynamic, layout: dict[str, Any], reading: dict[str, Any]
+) -> tuple[Any, "_Header", Columns]:
     from dirinet.formats.tables.sources import batches_of, parts_of
 
     options = checked_options(reading)
     parts = parts_of(data, options.sheet)  # so that a pipe is read only once
-    source = parts if len(parts) > 1 else parts[0]
     named = {name: labels_in(value, name) for name, value in layout.items() if name != "schedule"}
-    hints = [
-        *(c.name for c in model._channels),
-        *model._columns[:3],
-        *sum(named.values(), ()),
-        options.weights,
-    ]
-    wanted = Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints))))
-    first = next(batches_of(parts, wanted))
+    own = [c.name for c in model._channels] if isinstance(model, MarkovModel) else model.variables
+    hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weights]
+    first = next(
+        batches_of(parts, Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints)))))
+    )
     header = _Header(tuple(first.columns), first.place.source)
-    columns = _columns(header, model._columns, named, layout.get("schedule"))
-    channels = _channels(header, model, named.get("symbol"), {*columns[:3], options.weights})
-    used = [*(channel.name for channel in channels), *filter(None, columns[:3])]
+    return (
+        parts if len(parts) > 1 else parts[0],
+        header,
+        _columns(header, model._columns, named, layout.get("schedule")),
+    )
+
+
+def _arranged_cases(
+    source: Any, names: Sequence[str], carrier: Network, columns: Columns, reading: dict[str, Any]
+) -> tuple[Encoded, Arrangement]:
+    used = [*names, *filter(None, columns[:3])]
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
-    encoded = read_cases(source, _carrier(model, channels, columns.state), **reading)
+    encoded = read_cases(source, carrier, **reading)
     if ordering := [name for name in (columns.sequence, columns.time) if name]:
         arrangement = arranged(
             read_columns(source, columns=ordering, network=encoded.network, **reading), columns
@@ -126,8 +183,7 @@ def _from_table[M: MarkovModel](
     else:
         arrangement = in_order(np.unique([0, len(encoded.cases)]))
     unused = tuple(name for name in encoded.summary.unused_columns if find(name, ordering) is None)
-    encoded = encoded._replace(summary=replace(encoded.summary, unused_columns=unused))
-    return _assembled(model, channels, columns, encoded, arrangement, _weights(encoded.cases, arrangement))
+    return encoded._replace(summary=replace(encoded.summary, unused_columns=unused)), arrangement
 
 
 class _Header(NamedTuple):
@@ -163,6 +219,14 @@ def _channels(
 ) -> tuple[Channel, ...]:
     """The model's channels, each named as its column."""
     channels, names = model._channels, [channel.name for channel in model._channels]
+    if model.numeric and given is not None and not (model.tables or model.scales):  # `symbol` may add columns
+        own, given = (
+            {header.name(c.name, "symbol"): c for c in channels},
+            tuple(header.name(n, "symbol") for n in given),
+        )
+        return tuple(
+            own.get(name, Channel(name))._replace(name=name) for name in dict.fromkeys((*given, *own))
+        )
     if len(channels) > 1:
         if given is not None and sorted(header.name(name, "symbol") for name in given) != sorted(names):
             raise DirinetError(
@@ -193,6 +257,8 @@ def _carrier(model: MarkovModel, channels: tuple[Channel, ...], state: str | Non
         dict.fromkeys(states, ()),
         {name: labels for name, labels in states.items() if labels},
         bins={channel.name: channel.cuts for channel in channels if channel.cuts},
+        nodes={channel.name: type(channel.node)() for channel in channels if channel.node},
+        scales={channel.name: channel.scale for channel in channels if channel.scale},
     )
 
 
@@ -219,32 +285,86 @@ def _assembled[M: MarkovModel](
     arrangement: Arrangement,
     weights: Floats | None,
 ) -> Read[M]:
-    carrier, rows, read = encoded
-    step_of_row, starts, names, times = arrangement
-    codes, row_of_step = np.full((1 + len(channels), starts[-1]), GAP, np.int16), np.zeros(starts[-1], int)
-    for line, values in zip([*codes[1:], codes[0]], rows.codes, strict=False):
-        line[step_of_row] = values
+    # Several channels keep the spelling that their tables are named by.
+    carrier, names = encoded.network, [channel.name for channel in model._channels]
+    settled = [
+        new._replace(
+            name=names[at] if len(names) > 1 and (at := find(new.name, names)) is not None else new.name,
+            symbols=carrier.declared_states.get(new.name),
+            cuts=cast(Any, carrier.bins.get(new.name)),
+            scale=carrier.scales.get(new.name),
+        )
+        for new in channels
+    ]
+    model = model._settled(settled, columns)
+    return Read(
+        model, *_as_sequences(model, np.roll(np.arange(len(channels) + 1), -1), encoded, arrangement, weights)
+    )
+
+
+def _as_sequences(
+    model: Dynamic, lines: Ints, encoded: Encoded, arrangement: Arrangement, weights: Floats | None
+) -> tuple[Sequences, SequenceSummary]:
+    """`lines` has the model's variable for each of those that were read."""
+    (carrier, rows, read), (step_of_row, starts, names, times) = encoded, arrangement
+    steps, lines = blank_cases(model, int(starts[-1])), lines[: len(rows.codes)]
+    row_of_step, marks = (
+        np.zeros(len(steps), int),
+        None if rows.intervened is None else np.zeros(steps.codes.shape, bool),
+    )
+    for at, line in enumerate(lines):
+        steps.codes[line, step_of_row] = rows.codes[at]
+    if steps.numbers is not None:
+        steps.numbers[:, step_of_row] = rows.numbers
+    if marks is not None:
+        marks[:, step_of_row] = rows.intervened
     row_of_step[step_of_row] = np.arange(1, len(rows) + 1)
-    describe = _Describer(rows.describe, row_of_step)
-    by_step = None if weights is None else np.repeat(weights, np.diff(starts))
-    sequences = Sequences(codes, by_step, None, describe, starts=starts, names=names, times=times)
+    by_step, describe = (
+        None if weights is None else np.repeat(weights, np.diff(starts)),
+        _Describer(rows.describe, row_of_step),
+    )
+    sequences = Sequences(
+        steps.codes, by_step, marks, describe, steps.numbers, starts=starts, names=names, times=times
+    )
+    for name in model.static:
+        _spread_static(model, sequences, model._position(name))
     gaps = {
-        c.name: float(sequences.frequencies[line == GAP].sum())
-        for c, line in zip(channels, codes[1:], strict=True)
+        name: float(sequences.frequencies[sequences.codes[line] == GAP].sum())
+        for name, line in zip(carrier.variables, lines, strict=True)
+        if model.variables[line] not in model.hidden
     }
-    total = float(sequences.frequencies.sum())
     summary = SequenceSummary(
-        **vars(replace(read, cases=total, gaps={name: n for name, n in gaps.items() if n})),
+        **vars(
+            replace(
+                read,
+                cases=float(sequences.frequencies.sum()),
+                gaps={name: n for name, n in gaps.items() if n},
+            )
+        ),
         sequences=len(names),
         empty_sequences=int((sequences.lengths == 0).sum()),
     )
-    # Several channels keep the spelling that their tables are named by.
-    kept = model._channels if len(model._channels) > 1 else channels
-    settled = [
-        Channel(old.name, carrier.states(new.name), carrier.bins.get(new.name))  # type: ignore[arg-type]
-        for old, new in zip(kept, channels, strict=True)
-    ]
-    return Read(model._settled(settled, columns), sequences, summary)
+    return sequences, summary
+
+
+def _spread_static(model: Dynamic, sequences: Sequences, v: int) -> None:
+    """Give every step of a sequence the value that any of its rows has."""
+    known, owner = np.flatnonzero(sequences.codes[v] != GAP), sequences.sequence_of
+    source, values = np.full(len(sequences.names), -1), sequences.values(model._graph, v)
+    source[owner[known]] = known
+    if len(differing := known[values[known] != values[source[owner[known]]]]):
+        steps = (int(differing[0]), int(source[owner[differing[0]]]))
+        both = " and ".join(
+            f"{describe_value(model, sequences, v, step)!r} at {sequences.describe(step)}" for step in steps
+        )
+        raise DirinetError(
+            f"{model.variables[v]!r} is static, but in one sequence it is {both}. Correct it, or take it "
+            "out of `static`."
+        )
+    filled = np.flatnonzero(source[owner] >= 0)
+    sequences.assign(model._graph, v, filled, values[source[owner[filled]]])
+    if sequences.intervened is not None:
+        sequences.intervened[v] = (np.bincount(owner, sequences.intervened[v]) > 0)[owner]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from dirinet.core.sequences.model import Channel, Columns, MarkovModel
+from dirinet.core.sequences.dynamic import Columns
+from dirinet.core.sequences.model import Channel, MarkovModel
 
 
 def to_document(model: MarkovModel) -> dict[str, Any]:

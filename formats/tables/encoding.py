@@ -15,6 +15,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Places
+from dirinet.formats.tables.measurements import measurements
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
 from dirinet.formats.tables.side_columns import interventions_in, weights_in
 from dirinet.formats.tables.task import Task
@@ -72,7 +73,7 @@ class Encoder:
 
     def _spellings(self, name: str) -> tuple[dict[str, int], dict[str, int]]:
         """The code of each exact label, and of each case-folded label that only one state fits."""
-        states = self.network.states(name)
+        states = self.network.declared_states.get(name, ())
         exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(self.task.gap_labels(name), GAP)
         fits = Counter(state.casefold() for state in states)
         folded = {state.casefold(): exact[state] for state in states if fits[state.casefold()] == 1}
@@ -82,40 +83,56 @@ class Encoder:
         """The cases of one or more batches, end to end."""
         starts = starts_of([len(batch) for batch in batches])
         shape = (len(self.network.variables), int(starts[-1]))
-        check_room(shape[0] * shape[1])
+        check_room((shape[0] + 4 * len(self.network.numeric)) * shape[1])
         options = self.task.options
         codes = np.empty(shape, np.int16)
         weights = np.empty(shape[1]) if options.weights else None
         intervened = np.empty(shape, bool) if options.intervened else None
+        numbers = np.full((len(self.network.numeric), shape[1]), np.nan)
         account = Account()
         for batch, start in zip(batches, starts, strict=False):
             rows = slice(start, start + len(batch))
             if weights is not None:
                 weights[rows] = weights_in(batch, options)
-            account += self._fill(codes[:, rows], batch, None if weights is None else weights[rows])
+            account += self._fill(
+                codes[:, rows], numbers[:, rows], batch, None if weights is None else weights[rows]
+            )
             if intervened is not None:
                 intervened[:, rows] = interventions_in(batch, options, self.network.variables)
                 self._check_interventions(intervened[:, rows], codes[:, rows], batch)
-        return Cases(codes, weights, intervened, Places([batch.place for batch in batches], starts)), account
+        return Cases(
+            codes,
+            weights,
+            intervened,
+            Places([batch.place for batch in batches], starts),
+            numbers if len(numbers) else None,
+        ), account
 
-    def _fill(self, codes: Ints, batch: Batch, weights: Floats | None) -> Account:
+    def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
         gaps, unknown_rows, unknown_labels = {}, Counter[str](), {}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
                 codes[v] = GAP
                 continue
-            lookup = self._lookup(name, column, batch)
-            unknown = lookup == _UNKNOWN
-            if (row := column.first_row(unknown)) is not None:
-                if not self.task.unknown_as_gap:
-                    raise self._unknown(name, column.text_at(row), batch, row)
-                totals = column.totals() * unknown
-                unknown_rows[name] = int(totals.sum())
-                unknown_labels[name] = tuple(
-                    label(column.values[i]) for i in np.flatnonzero(totals)[:_EXAMPLES]
+            if name in self.network.numeric:
+                values = measurements(
+                    column, name, self.network._node_of(name), batch, self.task.gap_labels(name)
                 )
-            lookup[unknown] = GAP
-            codes[v] = recoded = _recode(column.index, lookup)
+                numbers[self.network.numeric.index(name)] = values
+                codes[v] = recoded = np.where(np.isnan(values), GAP, 0)
+            else:
+                lookup = self._lookup(name, column, batch)
+                unknown = lookup == _UNKNOWN
+                if (row := column.first_row(unknown)) is not None:
+                    if not self.task.unknown_as_gap:
+                        raise self._unknown(name, column.text_at(row), batch, row)
+                    totals = column.totals() * unknown
+                    unknown_rows[name] = int(totals.sum())
+                    unknown_labels[name] = tuple(
+                        label(column.values[i]) for i in np.flatnonzero(totals)[:_EXAMPLES]
+                    )
+                lookup[unknown] = GAP
+                codes[v] = recoded = _recode(column.index, lookup)
             if len(recoded) and recoded.min() == GAP:
                 absent = recoded == GAP
                 gaps[name] = float(np.count_nonzero(absent) if weights is None else weights[absent].sum())
@@ -150,7 +167,7 @@ class Encoder:
     def _unknown(self, name: str, text: str, batch: Batch, row: int) -> DirinetError:
         place = batch.place(row)
         cells = [batch.totals.get(place), *(column.text_at(row) for column in batch.columns.values())]
-        known = {state.casefold() for v in self.network.variables for state in self.network.states(v)}
+        known = {state.casefold() for states in self.network.declared_states.values() for state in states}
         if total := next((c for c in cells if c and is_total(c) and c.casefold() not in known), None):
             return DirinetError(
                 f"{text!r:.100} at {place} is not a state of {name!r}. That row is labelled {total!r}: "

@@ -86,7 +86,7 @@ def survey_and_reduce(
     while the survey goes on; if the guess proves wrong, or quantiles are needed, it is read `again`.
     """
     survey = Survey(task)
-    if not (task.open_states or task.open_cuts):
+    if not (task.open_states or task.open_cuts or task.open_scales):
         network = survey.network()
         return network, reduce_batches(batches, Encoder(task, network), reducer, keep_rows)
     surveyed = _surveyed(batches, survey)
@@ -99,7 +99,11 @@ def survey_and_reduce(
     else:
         network = survey.network()
         return network, reduce_batches(held, Encoder(task, network), reducer, keep_rows)
-    guess = None if task.open_cuts else _on_a_guess(held, surveyed, survey, reducer, keep_rows)
+    guess = (
+        None
+        if task.open_cuts or task.open_scales
+        else _on_a_guess(held, surveyed, survey, reducer, keep_rows)
+    )
     held.clear()
     for _ in surveyed:
         pass

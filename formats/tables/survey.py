@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
+from dirinet.formats.tables.measurements import Moments
 from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point
 from dirinet.formats.tables.side_columns import weights_in
 from dirinet.formats.tables.task import Task
@@ -57,12 +59,18 @@ class Survey:
         self.task = task
         self.seen = {name: Seen() for name in task.open_states}
         self.numbers: dict[str, list[tuple[Floats, Floats]]] = {name: [] for name in task.open_cuts}
+        self.moments = dict.fromkeys(task.open_scales, Moments())
 
     def add(self, batch: Batch) -> None:
         for name in self.seen:
             if name in batch.columns:
                 self._add_labels(name, batch.columns[name], batch)
-        weights = weights_in(batch, self.task.options) if self.numbers else None
+        weights = weights_in(batch, self.task.options) if self.numbers or self.moments else None
+        for name in self.moments.keys() & batch.columns.keys():
+            values = numbers_in(batch.columns[name], name, batch.place, self.task.gap_labels(name))
+            self.moments[name] = self.moments[name].merged(
+                Moments.of(values, batch.columns[name].totals(weights))
+            )
         for name in self.numbers.keys() & batch.columns.keys():
             column = batch.columns[name]
             values, totals = (
@@ -80,6 +88,7 @@ class Survey:
                 both._limit(name, len(both.seen[name].places), list(both.seen[name].places))
             for name, parts in survey.numbers.items():
                 both._add_numbers(name, parts)
+            both.moments = {name: own.merged(survey.moments[name]) for name, own in both.moments.items()}
         return both
 
     def _add_labels(self, name: str, column: Column, batch: Batch) -> None:
@@ -137,7 +146,16 @@ class Survey:
         for name, cuts in bins.items():
             assert isinstance(cuts, tuple)
             states.setdefault(name, bin_names(cuts))
-        states |= {name: self._states(name, notices) for name in self.seen}
+        for name, first in network._alike.items():  # variables that are tied pool what was seen
+            if name != first and name in self.seen:
+                self.seen[first].merge(self.seen[name])
+        states |= {name: self._states(network._alike[name], notices) for name in self.seen}
+        scales = dict(network.scales)
+        for name in self.moments:
+            alike = (
+                own for other, own in self.moments.items() if network._alike[other] == network._alike[name]
+            )
+            scales[name] = reduce(Moments.merged, alike).scale(name)
         if empty := [name for name in self.seen if not states[name]]:
             if not self.task.from_header or len(empty) == len(states):
                 raise NoValuesError(
@@ -149,9 +167,9 @@ class Survey:
             network = Network(dict.fromkeys(states, ()))
         for notice in () if quiet else notices:
             notify(notice)
-        if (states, bins) == (network.declared_states, network.bins):
+        if (states, bins, scales) == (network.declared_states, network.bins, network.scales):
             return network
-        return network.replace(states=states, bins=bins)
+        return network.replace(states=states, bins=bins, scales=scales)
 
     def _cuts(self, name: str, notices: list[str]) -> tuple[float, ...]:
         groups = self.task.open_cuts[name]

@@ -6,7 +6,8 @@ from typing import Any
 
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
-from dirinet.core.network.model import MOST_STATES, Network, checked_bins
+from dirinet.core.network.checks import MOST_STATES, checked_bins
+from dirinet.core.network.model import Network
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 
@@ -35,12 +36,16 @@ class Task:
 
     @property
     def open_states(self) -> list[str]:
-        known = {*self.network.declared_states, *self.network.bins}
+        known = {*self.network.declared_states, *self.network.bins, *self.network.numeric}
         return [name for name in self.network.variables if name not in known]
 
     @property
     def open_cuts(self) -> dict[str, int]:
         return {name: bins for name, bins in self.network.bins.items() if isinstance(bins, int)}
+
+    @property
+    def open_scales(self) -> list[str]:
+        return [name for name in self.network.numeric if name not in self.network.scales]
 
     def gap_labels(self, name: str) -> frozenset[str]:
         return self.options.gap_labels(self.network.declared_states.get(name, ()))

@@ -118,7 +118,7 @@ def rank_truths(
     for run, stream in enumerate(rng.spawn(runs)):
         report_progress("Calibrating", run, runs)
         truth = draw_from_prior(problem.prior, stream)
-        simulated = replace(problem, data=simulate(np.exp(truth[:, 0]), stream))
+        simulated = replace(problem, data=simulate(truth[:, 0], stream))
         for length in _LENGTHS:
             with listening(lambda *_: None):
                 solution = solve(simulated, length, stream)

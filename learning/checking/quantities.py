@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
-from dirinet.core.data.network_pieces import NetworkPieces
+from dirinet.core.data.simulation import simulate_codes
 from dirinet.core.engine.queries import Allowed, Question
 from dirinet.core.errors import LimitError
-from dirinet.core.network.simulation import simulate_codes
+from dirinet.core.network.model import Network
 from dirinet.core.posterior.alignment import unaligned
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.symmetry import swapped_cells, symmetries
@@ -67,7 +67,7 @@ def likelihood_quantities(problem: Problem, log_theta: Floats) -> Quantities:
         problem.data.log_likelihoods(log_theta)[None],
         problem.data.pieces,
     )
-    if not isinstance(pieces, NetworkPieces) and len(pieces) > 1:
+    if not isinstance(problem.model, Network) and len(pieces) > 1:
         chosen = np.argsort(-pieces.weights, kind="stable")[:_STRETCHES]
         names += [f"log-likelihood of stretch {piece + 1}" for piece in chosen]
         values = np.vstack([values, pieces.take(chosen).log_likelihoods(log_theta)])
@@ -90,9 +90,8 @@ def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> 
 
     These join many rows, so they test what no single cell can: how the rows vary together.
     """
-    if not isinstance(problem.data.pieces, NetworkPieces):
+    if not isinstance(network := problem.model, Network) or network.nodes:
         return []
-    network = problem.data.pieces.network
     observed = {v: name for v, name in enumerate(network.variables) if name not in problem.hidden}
     events: list[Allowed] = [
         {v: (state,)}
@@ -102,9 +101,7 @@ def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> 
     ]
     events = events[:: len(events) // (_MOST_MARGINALS + 1) + 1]
     if len(observed) > 1:
-        cases = np.unique(
-            simulate_codes(network._families, theta, _WHOLE_CASES, rng)[list(observed)].T, axis=0
-        )
+        cases = np.unique(simulate_codes(network, theta, _WHOLE_CASES, rng)[list(observed)].T, axis=0)
         events += [{v: (code,) for v, code in zip(observed, case, strict=True)} for case in cases.tolist()]
     questions = (Question(network, event, {}, {}) for event in events)
     return [question for question in questions if _is_affordable(question)]

@@ -39,7 +39,7 @@ def with_exponents(prior: RowDistributions, alpha: Floats) -> RowDistributions:
 
 def needed_part(problem: Problem, rows: Bools) -> Problem:
     """The problem with the groups that hold none of these `rows` fixed, so that they need no solving."""
-    of_row, of_piece = problem.groups
+    of_row, of_piece, _ = problem.groups
     needed = np.unique(of_row[rows & (of_row >= 0)])
     pieces = problem.data.pieces.take(np.flatnonzero(np.isin(of_piece, needed)))
     prior = problem.prior.with_fixed(~(rows | np.isin(of_row, needed)))

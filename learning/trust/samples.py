@@ -32,4 +32,4 @@ def completed(
     tables = [np.arange(table.cells.start, table.cells.stop) for table in solution.layout.tables]
     log_theta = np.concatenate([solution.log_theta(cells)[:, draws] for cells in tables])
     inference = GapInference(network, cases)
-    return [replace(cases, codes=inference.completed(draw, rng)) for draw in log_theta.T]
+    return [inference.completed(draw, rng) for draw in log_theta.T]

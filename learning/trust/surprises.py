@@ -12,8 +12,8 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, chunks, log
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.simulation import simulate_codes
 from dirinet.core.network.model import Network
-from dirinet.core.network.simulation import simulate_codes
 from dirinet.core.posterior.solution import Solution
 from dirinet.learning.trust.held_out import LeavingOut, predictions
 
@@ -88,6 +88,6 @@ def _simulated_like(network: Network, one: Cases, theta: Floats, rng: np.random.
     """The log probabilities of simulated cases that have this case's gaps and interventions."""
     copies = one.take(np.zeros(SIMULATED, int))
     held = [] if one.intervened is None else np.flatnonzero(one.intervened).tolist()
-    codes = simulate_codes(network._families, theta, SIMULATED, rng, {v: one.codes[v, 0] for v in held})
+    codes = simulate_codes(network, theta, SIMULATED, rng, {v: one.codes[v, 0] for v in held})
     codes[copies.codes == GAP] = GAP
     return CaseLikelihoods(network, replace(copies, codes=codes))(log(theta))

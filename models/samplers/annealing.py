@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log, log_sum_exp
+from dirinet.core.arrays import Floats, Ints, log_sum_exp
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.posterior.symmetry import swapped_cells, symmetries
 from dirinet.models.samplers.chains import Monitor
@@ -39,8 +39,8 @@ class Stage(Protocol):
 def stages_of(conditionals: Conditionals, rng: np.random.Generator, monitor: Monitor) -> list[Stage]:
     """The path for one group, from the pools' prior and the other rows' conjugate posterior."""
     stages: list[Stage] = [PoolCounts(conditionals)] if conditionals.pools else []
-    if conditionals.compiled:
-        weights = conditionals.compiled.weights
+    if len(conditionals.pieces):
+        weights = conditionals.weights
         whole = np.floor(weights) + np.diff(np.round(np.cumsum(weights % 1)), prepend=0)
         stages.append(TemperedPieces(conditionals, whole, _reference(conditionals, rng, monitor)))
         if (whole != weights).any():
@@ -71,7 +71,7 @@ class _Tempered(Conditionals):
 
     def __init__(self, conditionals: Conditionals, weights: Floats, reference: Floats) -> None:
         super().__init__(conditionals.problem)
-        self.compiled = self.compiled and self.compiled._replace(weights=weights)
+        self.weights = weights
         self.level, self.reference = 1.0, reference
 
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
@@ -189,14 +189,13 @@ def _weakest(conditionals: Conditionals) -> float:
 def _reference(conditionals: Conditionals, rng: np.random.Generator, monitor: Monitor) -> Floats:
     """log θ*: near the highest mode that is found, and allowing whatever the prior allows."""
     prior = conditionals.prior
-    log_theta = log(prior.centre)
-    continuous = prior.alpha > 0
+    log_theta, continuous = conditionals.problem.centre.copy(), np.flatnonzero(prior.alpha > 0)
     if conditionals.problem.hidden:
         ends = [climbed_state(conditionals, rng, monitor) for _ in range(_REFERENCES_TRIED)]
         log_theta[continuous] = max(ends, key=lambda end: height(conditionals, end)).log_theta[continuous]
     for _ in range(_EM_STEPS):
         exponents = np.where(
-            continuous, prior.alpha + conditionals.counts + conditionals.pieces_given(log_theta)[1], 0
+            prior.alpha > 0, prior.alpha + conditionals.counts + conditionals.pieces_given(log_theta)[1], 0
         )
         log_theta[continuous] = np.log(exponents[continuous] / prior.totals(exponents)[continuous])
     return log_theta

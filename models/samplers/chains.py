@@ -73,12 +73,14 @@ def pass_work(problem: Problem) -> float:
     pooled = int((problem.prior.kind[problem.prior.row_of_cell] == Kind.POOLED).sum())
     pieces = problem.data.pieces.work if len(problem.data.pieces) else 0
     finite = len(problem.prior.finite) + len(problem.prior.pools)
-    return _CALL_WORK * (1 + finite) + _CELL_WORK * (len(problem.prior.free_cells) + 5 * pooled) + pieces
+    return _CALL_WORK * (1 + finite) + _CELL_WORK * (len(problem.unknowns) + 5 * pooled) + pieces
 
 
 def threads_for(problem: Problem, cores: int | None) -> int:
     """One thread where passes are so short that threads would only queue for Python's lock."""
     if len(problem.data.pieces) and problem.data.pieces.work > _WORTH_A_THREAD:
+        if problem.layout.nodes and problem.data.pieces.work < 100 * _WORTH_A_THREAD:
+            return 1  # NumPy on small arrays holds the lock
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return cores or usable or 1
     return 1

@@ -3,6 +3,7 @@
 # ruff: noqa: NPY002
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.engine.multinomial import seed_kernels
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernels import kernel
+from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import Kind
 from dirinet.models.samplers.pools import Pools
@@ -20,37 +22,57 @@ _FINITE_ROWS_A_SWEEP = 3
 
 class State(NamedTuple):
     log_theta: Floats
-    """(cells,) every cell, the fixed ones too."""
+    """A whole point: every cell, the fixed ones too, and the nodes' parameters."""
     shared: Floats
     """The pools' parameters; see `Pools`."""
+
+
+type NodeUpdate = Callable[[Distribution, Statistics], NodePrior]
+"""The posterior of a conjugate node given complete cases. The caller supplies it, from `analytic`."""
 
 
 class Conditionals:
     """The conditional distributions of a problem. It has no state, so chains on many threads share one."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, update: NodeUpdate | None = None) -> None:
+        self.update, self.pieces = update, problem.data.pieces
         self.problem, self.prior, self.counts = problem, problem.prior, problem.data.counts
         self.pools = Pools(problem.prior)
-        self.compiled = problem.data.pieces.compiled if len(problem.data.pieces) else None
+        self.weights = self.pieces.weights
         self.linked_finite = [row for row in self.prior.finite if problem.groups[0][row] >= 0]
         """The finite rows that some piece reads."""
         self._continuous = np.flatnonzero(np.isin(self.prior.kind, (Kind.DIRICHLET, Kind.POOLED)))
-        self._log_fixed = log(self.prior.fixed)
+        self._log_fixed = np.append(log(self.prior.fixed), problem.centre[problem.layout.n_cells :])
         self._log_candidates = {row: log(finite.candidates) for row, finite in self.prior.finite.items()}
-        self._seen = np.flatnonzero(self.counts)
 
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
         """The pieces' log-likelihood, and their counts with the gaps drawn (or expected, with no seed)."""
-        if self.compiled is None:
-            return 0.0, np.zeros(len(log_theta))
-        kernel, program, weights = self.compiled
-        return kernel(log_theta, program, weights, seed)
-
-    def counts_log_likelihood(self, log_theta: Floats) -> float:
-        return float((self.counts[self._seen] * log_theta[self._seen]).sum())
+        return self.pieces.completed(log_theta, seed, self.weights, counts_only=True)[:2]
 
     def log_likelihood(self, log_theta: Floats) -> float:
-        return self.counts_log_likelihood(log_theta) + self.pieces_given(log_theta)[0]
+        return self.problem.data.of_complete(log_theta) + self.pieces_given(log_theta)[0]
+
+    def node_log_prior(self, log_theta: Floats) -> float:
+        layout = self.problem.layout
+        return sum(
+            layout.nodes[i].prior.log_density(log_theta[layout.parameters(i)])[0]
+            for i in self.problem.free_nodes
+        )
+
+    def draw_conjugate_nodes(
+        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator
+    ) -> None:
+        """In place, given the completed cases."""
+        layout = self.problem.layout
+        for i in self.problem.free_nodes:
+            if self.update and layout.nodes[i].node.is_conjugate:
+                log_theta[layout.parameters(i)] = self.update(layout.nodes[i], statistics[i]).draws(rng, 1)[
+                    :, 0
+                ]
+
+    @property
+    def regressions(self) -> list[int]:
+        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].node.is_conjugate]
 
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared) if self.pools else self.prior.alpha
@@ -62,7 +84,7 @@ class Conditionals:
         return State(self.rows_given(self.exponents(shared), counts, rng), shared)
 
     def rows_given(self, alpha: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
-        """(cells,) a draw of log θ from the conjugate posterior."""
+        """A point with a draw of log θ from the conjugate posterior, and any nodes at their centres."""
         log_theta = self._log_fixed.copy()
         _draw_dirichlet(log_theta, alpha, counts, self.prior.starts, self._continuous, kernel_seed(rng))
         for row, finite in self.prior.finite.items():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats
 from dirinet.core.posterior.problem import Problem
 from dirinet.models.samplers.diagnostics import diagnose
 
@@ -35,7 +35,7 @@ def assess_convergence(
     problem: Problem, log_theta: Floats, shared: dict[str, Floats], diverging: np.ndarray | None
 ) -> Convergence:
     """Judge aligned draws (free cells, chains, draws), and those of shared parameters."""
-    cells, names = problem.prior.free_cells, list(shared)
+    cells, names = problem.unknowns, list(shared)
 
     def name_of(at: int) -> str:
         return repr(problem.layout.describe_cell(cells[at]) if at < len(cells) else names[at - len(cells)])
@@ -80,14 +80,13 @@ def _cell_in_different_modes(log_theta: Floats, rhats: Floats) -> int | None:
 
 
 def _modes_note(problem: Problem, log_theta: Floats, at: int) -> str:
-    cells, some = problem.prior.free_cells, log_theta[..., :: -(-log_theta.shape[2] // 25)]
-    whole = np.repeat(log(problem.prior.centre)[:, None], some[0].size, axis=1)
-    whole[cells] = some.reshape(len(cells), -1)
-    heights = problem.data.log_likelihoods(whole).reshape(some.shape[1:]).mean(axis=1)
+    cells, some = problem.unknowns, log_theta[..., :: -(-log_theta.shape[2] // 25)]
+    heights = problem.data.log_likelihoods(problem.points(cells, some)).reshape(some.shape[1:]).mean(axis=1)
+    values = np.exp(log_theta[at]) if cells[at] < problem.layout.n_cells else log_theta[at]
     return (
         "The chains have not converged: they sit in different modes, which relabelling does not reconcile. "
         f"By chain, {problem.layout.describe_cell(cells[at])!r} has the means "
-        f"{', '.join(f'{mean:.3g}' for mean in np.exp(log_theta[at]).mean(axis=1))}, and the log-likelihood "
+        f"{', '.join(f'{mean:.3g}' for mean in values.mean(axis=1))}, and the log-likelihood "
         f"{', '.join(f'{height:.1f}' for height in heights)}. Summaries weigh each mode by its number of "
         "chains, not by its probability. Use fewer hidden states, or a prior that says more."
     )

@@ -11,7 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats
 from dirinet.core.priors.rows import Kind
 from dirinet.models.likelihood_op import SummedOut
 from dirinet.models.samplers.conditionals import Conditionals, State
@@ -20,8 +20,8 @@ from dirinet.models.samplers.coordinates import log_odds, log_probabilities, spl
 _compiling = threading.Lock()
 
 
-class Density:
-    """The log posterior of the continuous unknowns, as a function of a *position*.
+class TableDensity:
+    """The log posterior of the continuous rows, as a function of a *position*.
 
     A position is the coordinates of the rows (see `coordinates`), then the pools' parameters. Pooled rows
     that no piece reads are integrated out: they are `collapsed`, and have no coordinates.
@@ -30,7 +30,7 @@ class Density:
     def __init__(self, conditionals: Conditionals, start: State) -> None:
         prior = conditionals.prior
         self.conditionals, pooled = conditionals, prior.kind == Kind.POOLED
-        read = prior.sums(conditionals.pieces_given(log(prior.centre))[1]) > 0
+        read = prior.sums(conditionals.pieces_given(conditionals.problem.centre)[1]) > 0
         self.collapsed = np.flatnonzero((pooled & ~read)[prior.row_of_cell])
         self.splits = split_rows(prior, np.flatnonzero((prior.kind == Kind.DIRICHLET) | (pooled & read)))
         self.size = self.splits.size + len(start.shared)
@@ -41,23 +41,37 @@ class Density:
             "alpha": np.where(pooled[prior.row_of_cell], 0, prior.alpha)[cells],
             "counts": conditionals.counts[cells],
         }
-        if conditionals.compiled:
-            data |= {"program": conditionals.compiled.program, "weights": conditionals.compiled.weights}
+        pieces = conditionals.pieces
+        compiled = pieces.compiled if len(pieces) and not pieces.plan.nodes else None
+        self.has_pieces = compiled is not None
+        """Pieces that read nodes cannot be compiled in. The caller then gives their expected counts."""
+        if compiled:
+            data |= {"program": compiled.program, "weights": compiled.weights}
         if conditionals.pools:
             data |= _pool_data(conditionals, cells, self.collapsed)
         self._data = tuple(
             np.array(v, np.int32 if v.dtype.kind == "i" else None, order="C") for v in data.values()
         )
         types = tuple((name, array.dtype.name) for name, array in zip(data, self._data, strict=True))
-        self.calls = 0
+        self._counts_at = list(data).index("counts")
         with _compiling:
-            self._function = _compiled(conditionals.compiled.kernel if conditionals.compiled else None, types)
+            self._function = _compiled(compiled.kernel if compiled else None, types)
             self(np.zeros(self.size), start.log_theta)
 
-    def __call__(self, position: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
-        """The log density, its gradient, and log θ. Cells with no coordinates come from `others`."""
-        self.calls += 1
-        return self._function(position, others, *self._data)
+    def __call__(
+        self, position: Floats, others: Floats, more_counts: Floats | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The log density, its gradient, and the point. What has no coordinates here comes from `others`."""
+        data, n_cells = self._data, self.conditionals.problem.layout.n_cells
+        if more_counts is not None:
+            at = self._counts_at
+            data = (*data[:at], data[at] + more_counts[self.splits.cells], *data[at + 1 :])
+        value, gradient, log_theta = self._function(position, others[:n_cells], *data)
+        return (
+            value,
+            gradient,
+            log_theta if len(others) == n_cells else np.append(log_theta, others[n_cells:]),
+        )
 
 
 def _pool_data(conditionals: Conditionals, cells: Any, collapsed: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log, log_sum_exp
+from dirinet.core.arrays import Floats, log_sum_exp
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Evidence
 from dirinet.core.posterior.problem import Problem
@@ -93,7 +93,7 @@ def _run(
 ) -> list[Floats]:
     """One run's gains in log weight, by stage. A grid holds the log odds of the levels between 0 and 1."""
     state, gains = (
-        State(log(conditionals.prior.centre), conditionals.pools.draw_from_prior(rng)),
+        State(conditionals.problem.centre.copy(), conditionals.pools.draw_from_prior(rng)),
         list[Floats](),
     )
     for stage, grid in zip(stages, grids, strict=True):

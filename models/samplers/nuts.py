@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pymc as pm
 
 from dirinet.core.arrays import Floats
 from dirinet.models.samplers.chains import Monitor, OverBudgetError, Trace, thinned_stats
 from dirinet.models.samplers.conditionals import Conditionals, kernel_seed
-from dirinet.models.samplers.density import Density
+from dirinet.models.samplers.joint_density import Density
 from dirinet.models.samplers.starts import starting_state
 
 STATS = {
@@ -49,7 +48,7 @@ class NutsChain:
         if self.density is None:
             start, self._other_passes = starting_state(self.conditionals, self.rng, monitor)
             self.density, self.log_theta = Density(self.conditionals, start), start.log_theta
-            self.position = np.append(self.rng.uniform(-1, 1, self.density.splits.size), start.shared)
+            self.position = self.density.first_position(start, self.rng)
         suits_nutpie = tune and self.density.size and not self.conditionals.linked_finite
         run = self._run_nutpie if suits_nutpie else self._alternate
         kept, stats = run(self.density, tune, draws * thin, thin, monitor)
@@ -63,7 +62,8 @@ class NutsChain:
         positions, seen, others, start = [], 0, self.log_theta, self.position
 
         def log_density(position: Floats) -> tuple[float, Floats]:
-            value, gradient, _ = density(position, others)
+            with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
+                value, gradient = density(position, others)
             return float(value), gradient
 
         def after_step(position: Floats) -> dict[str, Floats]:
@@ -121,7 +121,7 @@ class NutsChain:
                 with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
                     point, (report,) = method.step({"position": self.position})
                 self.position = point["position"]
-                self.log_theta = density(self.position, self.log_theta)[2]
+                self.log_theta = density.point(self.position, self.log_theta)
                 reports.append([report[name] for name in _PYMC_STATS.values()])
             for row in self.conditionals.linked_finite:
                 self._other_passes += self.conditionals.redraw_candidate(self.log_theta, row, self.rng)
@@ -132,11 +132,13 @@ class NutsChain:
         return kept, dict(zip(_PYMC_STATS, map(np.array, zip(*reports[tune:], strict=True)), strict=False))
 
     def _pymc_nuts(self, density: Density) -> Any:
+        import pymc as pm
+
         with pm.Model(model=None) as model:
             pm.Flat("position", shape=density.size)
         return pm.NUTS(
             model=model,
-            logp_dlogp_func=_CompiledDensity(lambda position: density(position, self.log_theta)[:2]),
+            logp_dlogp_func=_CompiledDensity(lambda position: density(position, self.log_theta)),
             initial_point={"position": self.position},
             target_accept=self.target_accept,
             rng=self.rng.spawn(1)[0],
@@ -144,14 +146,14 @@ class NutsChain:
 
     def _completed(self, density: Density, position: Floats) -> tuple[Floats, Floats]:
         """The unknown cells and the pools' parameters, with the rows that NUTS leaves out drawn given it."""
-        conditionals, shared = self.conditionals, position[density.splits.size :]
-        log_theta = density(position, self.log_theta)[2] if density.size else self.log_theta.copy()
+        conditionals, shared = self.conditionals, position[density.n_splits : density.n_tables]
+        log_theta = density.point(position, self.log_theta)
         if len(density.collapsed):
             drawn = conditionals.rows_given(conditionals.exponents(shared), conditionals.counts, self.rng)
             log_theta[density.collapsed] = drawn[density.collapsed]
         for row in self._unlinked_finite:
             conditionals.redraw_candidate(log_theta, row, self.rng)
-        return log_theta[conditionals.prior.free_cells], shared
+        return log_theta[conditionals.problem.unknowns], shared
 
     @cached_property
     def _unlinked_finite(self) -> list[int]:

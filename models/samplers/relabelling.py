@@ -8,8 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log
-from dirinet.core.posterior.symmetry import swapped_cells, symmetries
+from dirinet.core.arrays import Floats
+from dirinet.core.posterior.symmetry import relabelled, swap_order, swapped_cells, symmetries
 from dirinet.models.samplers.conditionals import Conditionals, State
 
 _DRAWS_TESTED, _CLEAR_SHIFT = 1000, 6
@@ -22,6 +22,7 @@ class Relabelling:
         self.pairs = [
             (variable, pair)
             for variable in problem.hidden
+            if variable in problem.layout.states
             for pair in combinations(range(len(problem.layout.states[variable])), 2)
             if not any(name == variable and states >= set(pair) for name, states in alike)
         ]
@@ -33,10 +34,11 @@ class Relabelling:
         It leaves the product of all the cells as it is, so ∏ θ^α serves for ∏ θ^(α−1).
         """
         log_theta, shared = state
-        proposal = log_theta[self._swap(*self.pairs[rng.integers(len(self.pairs))])]
+        proposal = self._swapped(log_theta, *self.pairs[rng.integers(len(self.pairs))])
         alpha = conditionals.exponents(shared)
-        live = alpha > 0
+        live = np.flatnonzero(alpha)
         log_ratio = float((alpha[live] * (proposal[live] - log_theta[live])).sum())
+        log_ratio += conditionals.node_log_prior(proposal) - conditionals.node_log_prior(log_theta)
         log_ratio += conditionals.log_likelihood(proposal) - conditionals.log_likelihood(log_theta)
         return proposal if log_ratio > -rng.standard_exponential() else log_theta
 
@@ -45,8 +47,8 @@ class Relabelling:
         if not self.pairs:
             return False
         cells, whole, rng = (
-            conditionals.prior.free_cells,
-            log(conditionals.prior.centre),
+            self.problem.unknowns,
+            self.problem.centre.copy(),
             np.random.default_rng(0),
         )
         changes = []
@@ -58,9 +60,14 @@ class Relabelling:
         errors = np.std(changes, axis=0) / np.sqrt(len(changes))
         return bool((np.abs(np.mean(changes, axis=0)) > _CLEAR_SHIFT * errors + 1e-3).any())
 
-    def _swap(self, variable: str, pair: tuple[int, int]) -> Ints:
-        """The index that swaps the labels in those Dirichlet rows whose partners allow the same states."""
-        prior = self.problem.prior
-        index, live = swapped_cells(self.problem.layout, variable, pair), prior.alpha > 0
-        movable = (prior.totals((live != live[index]).astype(float)) == 0) & live
-        return np.where(movable, index, np.arange(len(index)))
+    def _swapped(self, point: Floats, variable: str, pair: tuple[int, int]) -> Floats:
+        """The labels swapped in the nodes, and in those Dirichlet rows whose partners allow the same
+        states."""
+        prior, layout = self.problem.prior, self.problem.layout
+        index, live = swapped_cells(layout, variable, pair)[: layout.n_cells], prior.alpha > 0
+        stays = np.flatnonzero((prior.totals((live != live[index]).astype(float)) > 0) | ~live)
+        swapped = relabelled(
+            layout, variable, swap_order(layout, variable, pair), np.arange(layout.size), point
+        )
+        swapped[stays] = point[stays]
+        return swapped

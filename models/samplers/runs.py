@@ -87,7 +87,7 @@ class ChainSet:
             notes[0] += f" {advice}"
         if self.thin > 1:
             reason += f"; one step in {self.thin} is kept"
-        cells, trace = self.conditionals.prior.free_cells, self.trace
+        cells, trace = self.conditionals.problem.unknowns, self.trace
         return Draws(
             cells,
             trace.log_theta,
@@ -114,7 +114,7 @@ class ChainSet:
 
     def _keep(self, trace: Trace) -> None:
         problem = self.conditionals.problem
-        log_theta = np.ascontiguousarray(aligned(problem, problem.prior.free_cells, trace.log_theta))
+        log_theta = np.ascontiguousarray(aligned(problem, problem.unknowns, trace.log_theta))
         self.trace = trace._replace(log_theta=log_theta)
         self.convergence = assess_convergence(
             problem, log_theta, self._shared(), trace.stats.get("diverging")

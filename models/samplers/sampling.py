@@ -14,7 +14,7 @@ from dirinet.core.posterior.blocks import Draws
 from dirinet.core.posterior.fitted import Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.models.samplers.chains import OverBudgetError, pass_work, threads_for
-from dirinet.models.samplers.conditionals import Conditionals
+from dirinet.models.samplers.conditionals import Conditionals, NodeUpdate
 from dirinet.models.samplers.convergence import GOOD_ESS
 from dirinet.models.samplers.gibbs import GibbsChain
 from dirinet.models.samplers.runs import ChainSet
@@ -26,7 +26,7 @@ BUDGET_WORK = 5e10
 """A chain set may do this much work, or `BUDGET_PASSES` passes for each chain if that is more."""
 BUDGET_PASSES = 20_000
 MOST_THINNING = {"gibbs": 256, "nuts": 16}
-TUNE = {"gibbs": 200, "nuts": 500}
+TUNE = {"gibbs": 200, "nuts": 500, "whitened": 150}
 TARGETS = (0.8, 0.95, 0.99)
 """The values of `target_accept` that are tried in turn while NUTS diverges."""
 
@@ -37,11 +37,13 @@ _MOST_NUTS_WEIGHT = 1e14
 _FAIR_THINNING = 4  # shorter runs of Gibbs say too little about how long it needs
 
 
-def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Draws:
-    """Draws of `problem.prior.free_cells`, with interchangeable labels aligned.
+def sample(
+    problem: Problem, sampling: Sampling, rng: np.random.Generator, update: NodeUpdate | None = None
+) -> Draws:
+    """Draws of `problem.unknowns`, with interchangeable labels aligned.
 
     With `sampling.draws` None, chains are lengthened until every R-hat and effective size is good, or the
-    budget ends. Whatever is wrong with the draws is in their `notes`.
+    budget ends. Whatever is wrong with the draws is in their `notes`. Conjugate nodes need `update`.
     """
     whole = problem.data.pieces.has_whole_weights
     if sampling.method == "gibbs" and not whole:
@@ -49,14 +51,16 @@ def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Dr
             "Gibbs sampling fills in gaps case by case, so cases with gaps need whole weights, and some here "
             'are fractional. Use method="nuts" or method="auto".'
         )
-    if not len(cells := problem.prior.free_cells):
+    if not len(cells := problem.unknowns):
         nothing = np.zeros((0, sampling.chains, sampling.draws or _DRAWS_A_CHAIN))
         return Draws(cells, nothing, "nuts" if sampling.method == "nuts" else "gibbs", "every row is fixed")
-    session = _Session(problem, sampling, rng)
+    session = _Session(problem, sampling, rng, update)
     if sampling.method == "gibbs":
         return session.finish(session.gibbs(), "as asked")
     if sampling.method == "nuts":
         return session.finish(session.nuts(), "as asked")
+    if session.is_regression:
+        return session.finish(session.nuts(), "a regression has no closed form")
     if not whole:
         return session.finish(
             session.nuts(), "cases with gaps have fractional weights, which Gibbs cannot fill in"
@@ -65,8 +69,10 @@ def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Dr
 
 
 class _Session:
-    def __init__(self, problem: Problem, sampling: Sampling, rng: np.random.Generator) -> None:
-        self.conditionals, self.sampling = Conditionals(problem), sampling
+    def __init__(
+        self, problem: Problem, sampling: Sampling, rng: np.random.Generator, update: NodeUpdate | None
+    ) -> None:
+        self.conditionals, self.sampling = Conditionals(problem, update), sampling
         self.draws, self.threads = _stored_draws(problem, sampling), threads_for(problem, sampling.cores)
         self.work = pass_work(problem)
         self.budget = int(max(BUDGET_WORK / self.work, BUDGET_PASSES * sampling.chains))
@@ -75,6 +81,14 @@ class _Session:
             problem.prior.alpha.sum() + problem.data.counts.sum() + problem.data.pieces.weights.sum()
         )
         self.entropy = int(rng.integers(2**63))
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the unknowns are only those of regressions on complete cases, whose posterior is near
+        normal."""
+        problem = self.conditionals.problem
+        only = self.conditionals.regressions == problem.free_nodes and not problem.prior.free.any()
+        return only and not problem.data.pieces.have_gaps.any()
 
     def gibbs(self) -> ChainSet:
         return self._begun("gibbs", [GibbsChain(self.conditionals, rng) for rng in self._generators(0)])
@@ -131,7 +145,9 @@ class _Session:
     def finish(self, run: ChainSet, reason: str) -> Draws:
         while self._may_double(run):
             run.double(self._tune("nuts") if run.method == "nuts" else 0)
-        if run.method == "nuts" and not self.conditionals.prior.alpha.any():
+        if run.method == "nuts" and not (
+            self.conditionals.prior.alpha.any() or self.conditionals.problem.free_nodes
+        ):
             run.method = "gibbs"
             reason += "; every unknown row is finite, which leaves NUTS nothing to move"
         if run.method == "nuts" and self.conditionals.prior.finite:
@@ -173,7 +189,8 @@ class _Session:
         return run
 
     def _tune(self, method: str) -> int:
-        return TUNE[method] if self.sampling.tune is None else self.sampling.tune
+        usual = TUNE["whitened" if method == "nuts" and self.is_regression else method]
+        return usual if self.sampling.tune is None else self.sampling.tune
 
     def _generators(self, stream: int) -> list[np.random.Generator]:
         return [np.random.default_rng([self.entropy, stream, chain]) for chain in range(self.sampling.chains)]
@@ -181,7 +198,7 @@ class _Session:
 
 def _stored_draws(problem: Problem, sampling: Sampling) -> int:
     """Draws to keep of each chain. Unless they are asked for, a quarter of the memory limit holds them."""
-    n_cells = len(problem.prior.free_cells)
+    n_cells = len(problem.unknowns)
     one_each, usual = 8 * n_cells * sampling.chains, max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains)
     draws = sampling.draws or int(
         np.clip(current_limits().memory_bytes // (4 * one_each), _FEWEST_DRAWS, usual)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet import _calibrate
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet.analytic.exact import solution_of
 from dirinet.core.posterior.blocks import Draws
 from dirinet.learning.checking.calibration import RANKS, Ranking

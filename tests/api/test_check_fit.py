@@ -5,7 +5,7 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet.core.data.cases import Cases
-from dirinet.core.network.simulation import simulate_codes
+from dirinet.core.data.simulation import simulate_codes
 from dirinet.learning.trust.pairs import check_pairs
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS, rows
 from tests.shared import shared
@@ -53,7 +53,7 @@ def test_a_removed_arc_is_found_and_the_true_network_passes(name, arc, gaps):
 def test_false_alarms_of_the_pair_check_are_as_rare_as_stated(n):
     """Each bound is passed by chance 1 time in 1,000. The last line shows that p is not always large."""
     asia, rng = standard("asia"), np.random.default_rng(1)
-    samples = (Cases(simulate_codes(asia._families, asia._theta, n, rng)) for _ in range(300))
+    samples = (Cases(simulate_codes(asia, asia._theta, n, rng)) for _ in range(300))
     p = np.array([check_pairs(asia, [cases], 200, rng).p[0] for cases in samples])
     for level in (0.01, 0.1):
         assert (p <= level).sum() <= stats.binom.ppf(0.999, 300, level)

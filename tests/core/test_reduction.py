@@ -104,7 +104,7 @@ def test_sampled_counts_average_to_expected_counts(weight):
     expected = data.expected_counts(log_theta)[1]
 
     def largest_z(at):
-        draws = np.array([data.sampled_counts(at, rng)[1] for _ in range(2000)])
+        draws = np.array([data.completed(at, int(rng.integers(2**32))).counts for _ in range(2000)])
         assert (draws == draws.round()).all()
         error = np.sqrt(np.maximum(draws.var(axis=0), 1 / 100) / len(draws))
         return np.abs((draws.mean(axis=0) - expected) / error).max()
@@ -118,7 +118,7 @@ def test_completed_cases_follow_their_joint_distribution():
     net = oracle.random_net(rng, n=4, density=1)
     network, n = net.network(), 20_000
     codes = np.array([[0 if v == "V3" else -1] * n for v in net.parents], np.int16)
-    drawn = GapInference(network, Cases(codes)).completed(np.log(network._theta), rng)
+    drawn = GapInference(network, Cases(codes)).completed(np.log(network._theta), rng).codes
     worlds = list(net.worlds({"V3": 0}))
     seen = [(list(world.values()) == drawn.T).all(axis=1).sum() for world in worlds]
     expected = np.array([n * net.weight(world) / net.likelihood({"V3": 0}) for world in worlds])
@@ -146,6 +146,6 @@ def test_binomial_draws_have_the_right_distribution(n, p):
 def test_a_gap_in_a_parent_with_one_state_loses_no_counts():
     network = dn.Network("K -> A", {"K": 1, "A": 2}, hidden=["K"])
     cases = Cases(np.array([[-1, -1, -1], [0, 0, 1]], np.int16))
-    assert reduce_cases(network, cases).counts.tolist() == [0, 2, 1]
+    assert reduce_cases(network, cases).counts.tolist() == [3, 2, 1]
     logs = np.log([1, 0.3, 0.7])
     assert CaseLikelihoods(network, cases)(logs).tolist() == pytest.approx(logs[[1, 1, 2]])

@@ -13,7 +13,7 @@ import dirinet as dn
 from dirinet.models.likelihood_op import SummedOut
 from dirinet.models.samplers.conditionals import Conditionals
 from dirinet.models.samplers.coordinates import split_rows
-from dirinet.models.samplers.density import Density
+from dirinet.models.samplers.density import TableDensity
 from dirinet.models.samplers.starts import scattered
 from tests import oracle
 from tests.models.helpers import problem_of, random_problem
@@ -51,7 +51,7 @@ def test_the_density_is_the_posterior_times_the_jacobian(seed, exponent):
     problem = type(problem)(problem.layout, problem.prior, prepared.problem.data)
     rng, conditionals = np.random.default_rng(seed), Conditionals(problem)
     start = scattered(conditionals, rng)
-    density = Density(conditionals, start)
+    density = TableDensity(conditionals, start)
     first_cells = np.setdiff1d(np.arange(problem.layout.n_cells), problem.prior.starts[1:] - 1)
 
     def log_ratios(position):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dirinet._network import public
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
 from dirinet.core.errors import DirinetError
@@ -48,4 +49,6 @@ def command(
     if any(conditions) or any(len(states) != 1 for states in settings.values()):
         raise DirinetError("--do sets a variable to one state. Write it as NAME=STATE.")
     held = {name: states[0] for name, states in settings.items()}
-    show_table(network.simulate(n, seed=seed, do=held, include_hidden=include_hidden), output, as_json)
+    show_table(
+        public(network).simulate(n, seed=seed, do=held, include_hidden=include_hidden), output, as_json
+    )

@@ -8,16 +8,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dirinet.core.arrays import log
+from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.data.simulation import blank_cases, simulated, simulated_like
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.resolution import resolve_prior
-from dirinet.core.sequences.decoding import likeliest_path, state_probabilities
-from dirinet.core.sequences.pieces import program_of, reduce_sequences
-from dirinet.core.sequences.simulation import simulate_like, simulate_sequences
+from dirinet.core.sequences.averaging import Tables, likeliest_paths, state_beliefs
+from dirinet.core.sequences.data import numbered
+from dirinet.core.sequences.filtering import Filter
 from tests.core.sequences import oracle
 from tests.core.sequences.problems import encoded, flat, model_of, random_steps, random_tables
 
 seeds = st.integers(0, 2**32)
 quick = settings(max_examples=150)
+
+
+def decoded(model, data):
+    """The filtered states, the log probability so far, the smoothed states, and the likeliest path."""
+    tables = Tables(model, model._point[None])
+    filtered, smoothed = (state_beliefs(tables, data, [0], smooth=s).probability for s in (False, True))
+    so_far = Filter(model, data, np.zeros((len(data.codes), 1), bool))(model._point)[1]
+    return filtered, so_far, smoothed, likeliest_paths(tables, data)[0]
 
 
 def problem(seed):
@@ -36,12 +46,12 @@ def test_likelihood_and_expected_counts(seed):
     layout, log_theta = model._layout, log(model._theta)
     value, counts = oracle.expected_counts(tables, sequences, weights)
     data = encoded(sequences, len(tables) - 2, weights)
-    for possible in (None, model._theta > 0):
-        short = reduce_sequences(layout, data, possible)
+    for sharp in (data, model._sharpened(data, model._theta > 0)):
+        short = reduce_cases(model, sharp)
         assert short.expected_counts(log_theta)[0] == pytest.approx(value)
         assert short.log_likelihoods(log_theta[:, None])[0] == pytest.approx(value)
         if counts is not None:
-            whole = reduce_sequences(layout, data, possible, keep_barren=True)
+            whole = reduce_cases(model, sharp, keep_barren=True)
             assert whole.expected_counts(log_theta)[1] == pytest.approx(flat(layout, counts))
 
 
@@ -51,7 +61,7 @@ def test_completions_add_up_to_each_piece_and_stay_in_its_group(seed):
     tables, sequences, rng = problem(seed)
     model = model_of(tables)
     layout, theta = model._layout, model._theta
-    pieces = reduce_sequences(layout, encoded(sequences, len(tables) - 2)).pieces
+    pieces = reduce_cases(model, encoded(sequences, len(tables) - 2)).pieces
     if len(pieces):
         free = rng.random(layout.n_rows) < 0.6
         of_row, of_piece = pieces.components(layout.row_of_cell, free)
@@ -72,9 +82,7 @@ def test_filtering_smoothing_and_viterbi(seed):
     tables, sequences, _ = problem(seed)
     model = model_of(tables)
     sequences = [steps for steps in sequences if sum(oracle.joint(tables, steps).values())]
-    program, log_theta = program_of(model._layout, encoded(sequences, len(tables) - 2)), log(model._theta)
-    (filtered, so_far), smoothed = (state_probabilities(log_theta, program, s) for s in (False, True))
-    path, at = likeliest_path(log_theta, program), 0
+    (filtered, so_far, smoothed, path), at = decoded(model, encoded(sequences, len(tables) - 2)), 0
     for steps in sequences:
         whole = oracle.joint(tables, steps)
         assert whole[tuple(path[at : at + len(steps)])] == pytest.approx(max(whole.values()))
@@ -82,7 +90,7 @@ def test_filtering_smoothing_and_viterbi(seed):
             early = oracle.joint(tables, steps[: t + 1])
             assert math.exp(so_far[at]) == pytest.approx(sum(early.values()))
             for state in range(len(tables[0])):
-                for found, by_path in ((filtered, early), (smoothed[0], whole)):
+                for found, by_path in ((filtered, early), (smoothed, whole)):
                     expected = oracle.share(by_path, lambda p, t=t, state=state: p[t] == state)
                     assert found[at, state] == pytest.approx(expected)
             at += 1
@@ -92,10 +100,10 @@ def drawn_counts_z(tables, drawn_from, weight, tiny=False):
     """The largest error of the mean drawn counts, in standard errors."""
     steps = [(None, 0), (None, None), (None, 2), (1, 1), (None, 0), (None, 1)]
     model, rng = model_of(drawn_from), np.random.default_rng(1)
-    data, log_theta = reduce_sequences(model._layout, encoded([steps], 1, [weight])), log(model._theta)
+    data, log_theta = reduce_cases(model, encoded([steps], 1, [weight])), log(model._theta)
     if tiny:  # a start that is all but impossible sends the kernel into logarithms
         log_theta[log_theta == -np.inf] = -5000
-    draws = np.array([data.sampled_counts(log_theta, rng)[1] for _ in range(3000)])
+    draws = np.array([data.completed(log_theta, int(rng.integers(2**32))).counts for _ in range(3000)])
     assert (draws == draws.round()).all()
     assert (draws.sum(axis=1) == 11 * weight).all()
     errors = draws.mean(axis=0) - flat(model._layout, oracle.expected_counts(tables, [steps], [weight])[1])
@@ -119,13 +127,13 @@ def test_a_state_far_below_the_smallest_number_comes_back():
     """Two chains that never meet. After 2,000 steps one has 10^-1908 of the belief, and then it wins."""
     model = model_of([[0.5, 0.5], np.eye(2), [[0.9, 0.1], [0.1, 0.9]]])
     data, log_theta = encoded([[(None, 0)] * 2000 + [(None, 1)] * 2001], 1), log(model._theta)
-    value, counts = reduce_sequences(model._layout, data).expected_counts(log_theta)
+    value, counts = reduce_cases(model, data).expected_counts(log_theta)
     assert value == pytest.approx(math.log(0.5) + 2000 * math.log(0.09), rel=1e-12)
     assert counts[:6] == pytest.approx([0.1, 0.9, 400, 0, 0, 3600])
-    program = program_of(model._layout, data)
-    assert state_probabilities(log_theta, program, True)[0] == pytest.approx(np.tile([0.1, 0.9], (4001, 1)))
-    assert state_probabilities(log_theta, program, False)[0][-1] == pytest.approx([0.1, 0.9])
-    assert likeliest_path(log_theta, program).all()
+    filtered, _, smoothed, path = decoded(model, data)
+    assert smoothed == pytest.approx(np.tile([0.1, 0.9], (4001, 1)))
+    assert filtered[-1] == pytest.approx([0.1, 0.9])
+    assert path.all()
 
 
 def test_cells_below_the_smallest_number_and_rows_that_do_not_sum_to_one():
@@ -134,15 +142,16 @@ def test_cells_below_the_smallest_number_and_rows_that_do_not_sum_to_one():
     model = model_of(tables)
     value, counts = oracle.expected_counts(tables, [steps], [1])
     for shift in (-1, -200, -900):
-        data = reduce_sequences(model._layout, encoded([steps], 1))
+        data = reduce_cases(model, encoded([steps], 1))
         found = data.expected_counts(log(model._theta) + shift)
         assert found[0] == pytest.approx(value + 6 * shift)
         assert found[1] == pytest.approx(flat(model._layout, counts))
 
 
 def test_known_states_cut_sequences_and_equal_pieces_merge():
-    layout = model_of(random_tables(np.random.default_rng(0), 2, [2]))._layout
-    data = reduce_sequences(layout, encoded([[(0, 0), (None, 1)] * 50 + [(0, 0), (None, None)]], 1))
+    model = model_of(random_tables(np.random.default_rng(0), 2, [2]))
+    layout = model._layout
+    data = reduce_cases(model, encoded([[(0, 0), (None, 1)] * 50 + [(0, 0), (None, None)]], 1))
     assert data.pieces.weights.tolist() == [50]
     assert data.counts.tolist() == [1, 0, 0, 0, 0, 0, 51, 0, 0, 0]
     assert data.pieces.known_states("state") == {0}
@@ -155,10 +164,12 @@ def test_simulation_follows_the_tables():
     rng = np.random.default_rng(0)
     model = model_of(random_tables(rng, 3, [4, 2], zeros=0.2))
     layout, theta = model._layout, model._theta
-    counts = reduce_sequences(layout, simulate_sequences(layout, theta, 5, 20_000, rng)).counts
+    counts = reduce_cases(
+        model, simulated(model, log(theta), numbered(blank_cases(model, 100_000), 5), rng)
+    ).counts
     totals = resolve_prior(layout, None).totals(counts)
     assert (np.abs(counts - totals * theta) <= 4.5 * np.sqrt(totals * theta * (1 - theta))).all()
     like = encoded([random_steps(rng, 3, [4, 2], n) for n in (9, 0, 30)], 2)
-    again = simulate_like(layout, theta, like, rng)
+    again = simulated_like(model, log(theta), like, rng)
     assert np.array_equal(again.codes < 0, like.codes < 0)
     assert not np.array_equal(again.codes, like.codes)

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from scipy.special import gammaincinv, gammaln, log_ndtr, ndtr
 
 import dirinet as dn
-from dirinet._kinds import prepare_any
+from dirinet._inputs import prepare_any
 from dirinet.analytic.exact import exact_posterior, solution_of
 from dirinet.core.posterior.blocks import Draws
 from dirinet.learning.checking.verdict import compare_runs

@@ -1,0 +1,43 @@
+"""The closed forms of any conjugate node, which are in the module of this package that has its tag for a
+name.
+
+Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map_estimate`, `summaries` and
+`prediction`. A node with no closed form is maximised by Newton's method.
+"""
+
+import math
+from importlib import import_module
+from types import ModuleType
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
+from dirinet.core.nodes.regression import climbed, information, log_height
+
+
+def closed_forms_of(node: Distribution) -> ModuleType:
+    return import_module(f"{__package__}.{node.node.tag}")
+
+
+def node_posterior(node: Distribution, statistics: Statistics) -> NodePrior:
+    return closed_forms_of(node).posterior(node.prior, statistics)
+
+
+def maximum(node: Distribution, statistics: Statistics, start: Floats, *, use_prior: bool) -> Floats:
+    """The ML or MAP parameters for complete cases. Those that no case bears on stay as in `start`."""
+    if not node.node.is_conjugate:
+        return climbed(node, statistics, start, use_prior=use_prior)
+    if use_prior:
+        return closed_forms_of(node).map_estimate(node.prior, statistics)
+    estimate = closed_forms_of(node).ml_estimate(statistics)
+    return np.where(np.isnan(estimate), start, estimate)
+
+
+def node_log_evidence(node: Distribution, statistics: Statistics, mode: Floats) -> float:
+    """The log marginal likelihood of complete cases: exact, or else by Laplace's approximation at the
+    `mode`."""
+    if node.node.is_conjugate:
+        return closed_forms_of(node).log_marginal_likelihood(node, statistics)
+    volume = np.linalg.slogdet(information(node, mode, statistics, use_prior=True) / (2 * math.pi))[1]
+    return log_height(node, mode, statistics, True)[0] - volume / 2

@@ -1,0 +1,57 @@
+"""Closed forms for a Poisson node with a Gamma(a, b) prior on each rate, given complete data.
+
+The source is Gelman and others, *Bayesian Data Analysis*, 3rd edition, section 2.6. The statistics are the
+number of cases N, their total count T, and Σ log y!, for each setting of the parents.
+"""
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import FamilyValues
+from dirinet.core.nodes.poisson import Gamma, PoissonDistribution
+from dirinet.core.special import log_rising
+
+
+def posterior(prior: Gamma, statistics: Floats) -> Gamma:
+    """Gamma(a + T, b + N)."""
+    cases, total, _ = statistics
+    return Gamma(prior.shape + total, prior.rate + cases)
+
+
+def log_marginal_likelihood(node: PoissonDistribution, statistics: Floats) -> float:
+    """The logarithm of Γ(a + T)/Γ(a) · b^a / (b + N)^(a + T) / ∏ y!."""
+    (a, b), (cases, total, log_factorials) = node.prior, statistics
+    return float(
+        (log_rising(a, total) + a * np.log(b) - (a + total) * np.log(b + cases) - log_factorials).sum()
+    )
+
+
+def ml_estimate(statistics: Floats) -> Floats:
+    """log(T / N). NaN for a setting with no cases."""
+    cases, total, _ = statistics
+    return np.log(np.maximum(total, 1e-300 * cases) / np.where(cases > 0, cases, np.nan))
+
+
+def map_estimate(prior: Gamma, statistics: Floats) -> Floats:
+    """The mode of the log rate, log((a + T) / (b + N))."""
+    return posterior(prior, statistics).centre
+
+
+def summaries(node: PoissonDistribution, after: Gamma, tails: tuple[float, float]) -> Floats:
+    """(4, rates) the mean a/b, the sd √a/b, and two quantiles."""
+    from scipy.special import gammaincinv
+
+    a, b = after
+    return np.array([a, np.sqrt(a), *(gammaincinv(a, tail) for tail in tails)]) / b
+
+
+def prediction(
+    node: PoissonDistribution, after: Gamma, parents: FamilyValues, tails: tuple[float, float]
+) -> Floats:
+    """(5, cases) the rate's mean and two quantiles, and two of a new count, which is negative binomial."""
+    from scipy.stats import nbinom
+
+    counts = [nbinom.ppf(tail, after.shape, after.rate / (1 + after.rate)) for tail in tails]
+    return np.vstack([summaries(node, after, tails)[[0, 2, 3]], counts])[
+        :, node.settings.of(parents)[0, :, 0]
+    ]

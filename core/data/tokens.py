@@ -1,0 +1,142 @@
+"""Reading the tokens of pieces. They are a stored format.
+
+A piece is a run of families, parents before children and earlier steps first. Each is its number, and then
+one token for each member: a state's code, the bits of a number, or −1 − i for the piece's gap i. Gaps are
+numbered in the order of their own families. Read as a number, a gap's token is a NaN, so the two cannot be
+confused.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Ints, counting, spans, starts_of
+from dirinet.core.kernels import kernel
+from dirinet.core.network.families import Families
+
+_LEAST_GAP = -(2**40)
+
+
+class Uses(NamedTuple):
+    """Every use of a family in some pieces. The gaps of all the pieces are numbered on, from 0."""
+
+    family: Ints
+    piece: Ints
+    place: Ints
+    """Where its members' tokens start."""
+    gap_starts: Ints
+    """By piece."""
+    gap_use: Ints
+    """By gap, the use in which it is the child."""
+    gap_states: Ints
+    """By gap; 0 for a number."""
+
+
+class FactorList(NamedTuple):
+    """Factor `i` reads the cell `base[i]` + Σ stride · state, over the gaps `starts[i]:starts[i + 1]`."""
+
+    use: Ints
+    """The last use that it comes from."""
+    base: Ints
+    starts: Ints
+    gaps: Ints
+    strides: Ints
+
+    def take(self, chosen: Ints) -> "FactorList":
+        at, starts = spans(self.starts, chosen), starts_of(np.diff(self.starts)[chosen])
+        return FactorList(self.use[chosen], self.base[chosen], starts, self.gaps[at], self.strides[at])
+
+    def merged(self, other: "FactorList") -> "FactorList":
+        """The factors of both, in the order of their uses."""
+        both = FactorList(*map(np.concatenate, zip(self, other, strict=True)))
+        both = both._replace(starts=np.append(self.starts, other.starts[1:] + self.starts[-1]))
+        return both.take(np.argsort(both.use, kind="stable"))
+
+
+def is_gap(tokens: Ints) -> Bools:
+    return (tokens < 0) & (tokens > _LEAST_GAP)
+
+
+@kernel()
+def uses_in(starts: Ints, tokens: Ints, graph: Families) -> Uses:
+    most = len(tokens) // 2
+    family, piece, place = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    gap_starts, gap_use, gap_states = (
+        np.zeros(len(starts), np.int64),
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+    )
+    n, n_gaps = 0, 0
+    for i in range(len(starts) - 1):
+        at = starts[i]
+        while at < starts[i + 1]:
+            own = tokens[at]
+            family[n], piece[n], place[n] = own, i, at + 1
+            at += 1 + graph.starts[own + 1] - graph.starts[own]
+            if _LEAST_GAP < tokens[at - 1] < 0:
+                gap_use[n_gaps], gap_states[n_gaps] = (
+                    n,
+                    graph.n_states[graph.members[graph.starts[own + 1] - 1]],
+                )
+                n_gaps += 1
+            n += 1
+        gap_starts[i + 1] = n_gaps
+    return Uses(family[:n], piece[:n], place[:n], gap_starts, gap_use[:n_gaps], gap_states[:n_gaps])
+
+
+@kernel()
+def table_factors(uses: Uses, tokens: Ints, graph: Families) -> FactorList:
+    """One factor for each use of a table."""
+    most = len(uses.family)
+    use, base, starts = np.empty(most, np.int64), np.empty(most, np.int64), np.zeros(most + 1, np.int64)
+    gaps, strides, n, filled = np.empty(len(tokens), np.int64), np.empty(len(tokens), np.int64), 0, 0
+    for i in range(most):
+        family = uses.family[i]
+        if graph.nodes[family] >= 0:
+            continue
+        use[n], base[n] = i, graph.table_starts[family]
+        for member in range(graph.starts[family + 1] - graph.starts[family]):
+            token, stride = tokens[uses.place[i] + member], graph.strides[graph.starts[family] + member]
+            if token >= 0:
+                base[n] += token * stride
+            else:
+                gaps[filled], strides[filled] = uses.gap_starts[uses.piece[i]] - 1 - token, stride
+                filled += 1
+        n += 1
+        starts[n] = filled
+    return FactorList(use[:n], base[:n], starts[: n + 1], gaps[:filled], strides[:filled])
+
+
+@kernel()
+def signatures(factors: FactorList, uses: Uses) -> tuple[Ints, Ints]:
+    """For each piece, a run of numbers that is the same only for pieces whose factors differ in base
+    alone."""
+    starts, values = (
+        np.zeros(len(uses.gap_starts), np.int64),
+        np.empty(len(factors.use) + len(factors.gaps) * 2, np.int64),
+    )
+    filled = 0
+    for i in range(len(factors.use)):
+        piece, values[filled] = uses.piece[factors.use[i]], -1
+        filled += 1
+        for at in range(factors.starts[i], factors.starts[i + 1]):
+            values[filled] = (factors.gaps[at] - uses.gap_starts[piece]) << 16 | uses.gap_states[
+                factors.gaps[at]
+            ]
+            values[filled + 1] = factors.strides[at]
+            filled += 2
+        starts[piece + 1] = filled
+    return starts, values
+
+
+def cells_read(factors: FactorList, gap_states: Ints) -> tuple[Ints, Ints]:
+    """Every cell that each factor can read, as pairs of the factor and the cell."""
+    factor, cells = np.arange(len(factors.base)), factors.base
+    for axis in range(int(np.diff(factors.starts).max(initial=0))):
+        at = np.minimum(factors.starts[factor] + axis, len(factors.gaps) - 1)
+        sizes = np.where(axis < np.diff(factors.starts)[factor], gap_states[factors.gaps[at]], 1)
+        factor, cells = (
+            np.repeat(factor, sizes),
+            np.repeat(cells, sizes) + counting(sizes) * np.repeat(factors.strides[at], sizes),
+        )
+    return factor, cells

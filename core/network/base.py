@@ -1,0 +1,432 @@
+"""What a network and a network over time have in common: variables, families, and their place in a point."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, log
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import ByName, as_number, find, position, several
+from dirinet.core.network.checks import (
+    Bins,
+    checked_bins,
+    checked_coefficients,
+    checked_scale,
+    checked_states,
+    checked_strengths,
+    checked_table,
+)
+from dirinet.core.network.families import Families, Family, as_arrays
+from dirinet.core.network.graphs import topological_order
+from dirinet.core.network.layout import Layout
+from dirinet.core.network.row_priors import RowPrior, Selector, checked_overrides
+from dirinet.core.network.ties import alike_variables, cannot_tie, checked_groups, shared_states
+from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, node_kinds
+from dirinet.core.nodes.gaussian import Gaussian
+
+
+class Model:
+    """An immutable description. A subclass finds the families in its structure, and then calls this
+    constructor.
+
+    States, bins and scales are keyed by variable. Tables, nodes, priors and ties are keyed by family.
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[str],
+        families: Iterable[Family],
+        *,
+        states: Any = None,
+        hidden: Any = (),
+        tables: Any = None,
+        priors: Any = None,
+        strengths: Any = None,
+        bins: Any = None,
+        numeric: Any = (),
+        nodes: Any = None,
+        tied: Any = (),
+        scales: Any = None,
+        reading: Any = None,
+    ) -> None:
+        self._variables, self._family = tuple(variables), {family.name: family for family in families}
+        self._index = {name: i for i, name in enumerate(self._variables)}
+        declared = {name: checked_states(name, given) for name, given in self._by_name(states, "states")}
+        self._hidden = self._in_order(hidden)
+        self._bins = {name: checked_bins(name, given) for name, given in self._by_name(bins, "bins")}
+        self._scales = {name: checked_scale(name, given) for name, given in self._by_name(scales, "scales")}
+        self._tied = checked_groups(tied or (), self._family_name)
+        self._owner = {name: group[0] for group in self._tied for name in group[1:]}
+        tied_families = ([self._family[name] for name in group] for group in self._tied)
+        self._alike = alike_variables(tied_families, (*self._hidden, *self._variables))
+        self._states = shared_states(declared, self._alike) if self._tied else declared
+        self._nodes = self._resolved_nodes(nodes, self._in_order(numeric))
+        self._numeric = self._in_order(
+            self._family[f].child.variable for f, n in self._nodes.items() if n.is_numeric
+        )
+        self._check_variables()
+        if tables and (reordered := [name for name in declared if declared[name] != self._states[name]]):
+            raise DirinetError(
+                f"With tables, declare the states of {listing(reordered)} in the order of those tied to it."
+            )
+        self._tables = self._checked_tables(tables)
+        self._priors = {
+            Selector(self._family_name(key.table), key.given): prior
+            for key, prior in checked_overrides(priors or {}).items()
+        }
+        if strengths and not self._tables:
+            raise DirinetError(
+                f"The strengths of {listing(strengths)} say what its table is worth, but there are no tables."
+            )
+        self._strengths = {
+            name: checked_strengths(name, self._tables[name].shape[:-1], given)
+            for name, given in self._by_name(strengths, "strengths", self._family_name)
+        }
+        if not isinstance(reading or {}, Mapping):
+            raise DirinetError(f"`reading` must be a dict of reading options, not {reading!r:.80}.")
+        self._reading = dict(reading or {})
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self._variables
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        return self._hidden
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        """The variables that are numbers."""
+        return self._numeric
+
+    @property
+    def declared_states(self) -> Mapping[str, tuple[str, ...]]:
+        """The states of each variable for which they are known."""
+        return ByName(self._states)
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        """The kind of each variable that has no table."""
+        return ByName(self._nodes)
+
+    @property
+    def tied(self) -> tuple[tuple[str, ...], ...]:
+        return self._tied
+
+    @property
+    def free_parameters(self) -> int:
+        """(states − 1) × the settings of the parents for each table, and each coefficient. Ties count
+        once."""
+        tables = (
+            self._axes(name) for name in self._family if name not in self._nodes and name not in self._owner
+        )
+        rows = (math.prod(len(a.states) for a in axes[:-1]) * (len(axes[-1].states) - 1) for axes in tables)
+        return sum(rows) + sum(self._bound(name).size for name in self._nodes if name not in self._owner)
+
+    @property
+    def tables(self) -> Mapping[str, Floats]:
+        """Read-only arrays by variable, the parents' axes first; for a node, its coefficients. May be
+        empty."""
+        return ByName(self._tables)
+
+    @property
+    def priors(self) -> Mapping[Selector, RowPrior]:
+        return MappingProxyType(self._priors)
+
+    @property
+    def strengths(self) -> Mapping[str, Floats]:
+        return ByName(self._strengths)
+
+    @property
+    def bins(self) -> Mapping[str, Bins]:
+        return ByName(self._bins)
+
+    @property
+    def scales(self) -> Mapping[str, Scale]:
+        """The centre and spread of each numeric variable, which the first fit fixes."""
+        return ByName(self._scales)
+
+    @property
+    def reading(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._reading)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed."""
+        return type(self)(**(self._arguments() | changes))
+
+    # For the layers of this package: positions, codes and the flat vector
+
+    def _position(self, name: object) -> int:
+        if isinstance(name, str) and name in self._index:
+            return self._index[name]
+        return position(name, self._variables, "a variable of the network")
+
+    def _name(self, name: object) -> str:
+        return self._variables[self._position(name)]
+
+    def _family_name(self, name: object) -> str:
+        if isinstance(name, str) and name in self._family:
+            return name
+        return list(self._family)[position(name, list(self._family), "a variable of the network")]
+
+    def _states_of(self, name: str) -> tuple[str, ...]:
+        if (name := self._name(name)) in self._numeric:
+            raise DirinetError(f"{name!r} is a number, so it has no states.")
+        if name not in self._states:
+            raise DirinetError(
+                f"The states of {name!r} are not known. Declare them, or fit the network to data."
+            )
+        return self._states[name]
+
+    def _code(self, name: str, state: object) -> int:
+        return position(state, self._states_of(name), f"a state of {self._name(name)!r}")
+
+    def _value(self, name: str, given: object) -> float:
+        """The code of a state, or of the bin that a number is in; or for a numeric variable, the number."""
+        name, number = self._name(name), as_number(given)
+        if name in self._numeric:
+            node = self._node_of(name)
+            if not node.allows(np.array(number)):
+                raise DirinetError(f"{name!r} must be {node.values_needed}, not {given!r:.60}.")
+            return number
+        if (
+            isinstance(cuts := self._bins.get(name), tuple)
+            and find(given, self._states_of(name)) is None
+            and number == number
+        ):
+            return int(np.searchsorted(cuts, number, side="right"))
+        return self._code(name, given)
+
+    def _node_of(self, variable: str) -> Node:
+        return next(
+            node for name, node in self._nodes.items() if self._family[name].child.variable == variable
+        )
+
+    def _axes(self, family: str) -> list[Axis]:
+        def axis(name: str, variable: str) -> Axis:
+            if variable not in self._numeric:
+                return Axis(name, self._states_of(variable), self._alike[variable])
+            centre, spread = self._scales.get(self._alike[variable], Scale())
+            return Axis(name, (), self._alike[variable], Scale(centre, spread or 1.0))
+
+        return [axis(name, variable) for name, variable, _ in self._family[family].members]
+
+    def _bound(self, family: str) -> Distribution:
+        return self._nodes[family].bind(family, self._axes(family))
+
+    @cached_property
+    def _layout(self) -> Layout:
+        owners = [name for name in self._family if name not in self._owner]
+        return Layout(
+            ((name, self._axes(name)) for name in owners if name not in self._nodes),
+            (self._bound(name) for name in owners if name in self._nodes),
+            {name: (owner, self._axes(name)) for name, owner in self._owner.items()},
+        )
+
+    @cached_property
+    def _graph(self) -> Families:
+        n_states = {
+            name: 0 if name in self._numeric else len(self._states_of(name)) for name in self._variables
+        }
+        within: dict[str, list[str]] = {name: [] for name in self._variables}
+        for family in self._family.values():
+            within[family.child.variable] += [member.variable for member in family.parents if member.lag <= 0]
+        return as_arrays(list(self._family.values()), n_states, topological_order(within), self._layout)
+
+    def _require_tables(self, what: str = "This") -> None:
+        """An error if some variable has a node in place of a table. `what` is the subject of "… needs"."""
+        for name, node in self._nodes.items():
+            raise NeedsTables(
+                f"{what} needs a table for every variable, and {name!r} is {type(node).__name__}."
+            )
+
+    @cached_property
+    def _point(self) -> Floats:
+        layout = self._layout if self._tables else self._refuse_without_tables()
+        tables = [log(self._tables[name].ravel()) for name in layout.names]
+        return np.concatenate([*tables, *(node.parameters(self._tables[node.name]) for node in layout.nodes)])
+
+    @cached_property
+    def _theta(self) -> Floats:
+        """The cells of a model that has only tables."""
+        self._require_tables()
+        layout = self._layout if self._tables else self._refuse_without_tables()
+        return np.concatenate([self._tables[name].ravel() for name in layout.names])
+
+    def _sharpened[C](self, cases: C, possible: Bools) -> C:
+        """The cases with any gaps filled in that the `possible` cells decide. It only saves work."""
+        return cases
+
+    def _refuse_without_tables(self) -> NoReturn:
+        raise DirinetError("This network has no tables. Give `tables=`, or use `fit(...).mean_network()`.")
+
+    def _with_theta(self, theta: Floats, strengths: Mapping[str, Any] | None = None) -> Self:
+        """This model, without its priors, with the cells and then the nodes' parameters in a flat vector."""
+        layout, tables = self._layout, self._layout.split(theta)
+        for i, node in enumerate(layout.nodes):
+            tables[node.name] = node.coefficients(theta[layout.parameters(i), None])[:, 0]
+        return self.replace(tables=tables, priors=None, strengths=strengths)
+
+    def _difference(self, other: "Model") -> str | None:
+        """Why the two models cannot share their data, if they cannot. Their scales may differ."""
+        if self._family.keys() != other._family.keys() or (self._variables, self._hidden) != (
+            other._variables,
+            other._hidden,
+        ):
+            return "their variables differ, or the order of them"
+        if self._tied != other._tied:
+            return f"they tie {self._tied} in one and {other._tied} in the other"
+        for name, (_, parents, (_, variable, _), _) in self._family.items():
+            for what, a, b in (
+                (
+                    "parents",
+                    *(tuple(m.name for m in members) for members in (parents, other._family[name].parents)),
+                ),
+                ("states", self._states.get(variable), other._states.get(variable)),
+                ("cut points", self._bins.get(variable), other._bins.get(variable)),
+                (
+                    "nodes",
+                    *(node and node.unsettled for node in (self._nodes.get(name), other._nodes.get(name))),
+                ),
+            ):
+                if a != b:
+                    return f"the {what} of {name!r} are {a} in one and {b} in the other"
+        return None
+
+    def _arguments(self) -> dict[str, Any]:
+        names = [
+            "states",
+            "hidden",
+            "tables",
+            "priors",
+            "strengths",
+            "bins",
+            "nodes",
+            "tied",
+            "scales",
+            "reading",
+        ]
+        return {name: getattr(self, f"_{name}") for name in names}
+
+    # Validation
+
+    def _by_name(
+        self, given: Any, argument: str, name_of: Callable[[object], str] | None = None
+    ) -> list[tuple[str, Any]]:
+        if given is not None and not isinstance(given, Mapping):
+            raise DirinetError(f"`{argument}` must be a dict keyed by variable, not {given!r:.80}.")
+        named = [((name_of or self._name)(name), value) for name, value in (given or {}).items()]
+        if twice := [name for name, n in Counter(name for name, _ in named).items() if n > 1]:
+            raise DirinetError(f"{listing(twice)} is named twice in `{argument}`.")
+        return named
+
+    def _in_order(self, names: Any) -> tuple[str, ...]:
+        named = set(map(self._name, several(() if names is None else names)))
+        return tuple(name for name in self._variables if name in named)
+
+    def _resolved_nodes(self, given: Any, numeric: Sequence[str]) -> dict[str, Node]:
+        """By family. A variable's node serves its first steps too, and the first of a tie serves the rest."""
+        nodes = dict(self._by_name(given, "nodes", self._family_name))
+        for name, node in nodes.items():
+            if not isinstance(node, Node):
+                kinds = ", ".join(f"{kind.__name__}()" for kind in node_kinds().values())
+                raise DirinetError(f"The node of {name!r} must be one of {kinds}, not {node!r:.60}.")
+        last = {family.child.variable: name for name, family in self._family.items()}
+        for name in (last[variable] for variable in numeric):
+            if not nodes.setdefault(name, nodes.get(self._owner.get(name, name), Gaussian())).is_numeric:
+                raise DirinetError(
+                    f"{name!r} is in `numeric`, but {nodes[name]} is for a categorical variable."
+                )
+        for name, family in self._family.items():
+            node = nodes.get(last[family.child.variable])
+            if name not in nodes and node and (node.is_numeric or family.parents):
+                nodes[name] = node.for_parents([member.name for member in family.parents])
+        for name, owner in self._owner.items():
+            if type(nodes.setdefault(name, nodes[owner]) if owner in nodes else nodes.get(name)) is not type(
+                nodes.get(owner)
+            ):
+                raise cannot_tie(
+                    owner, name, f"one is {nodes.get(owner, 'a table')} and the other {nodes[name]}"
+                )
+        return {name: nodes[name] for name in self._family if name in nodes}
+
+    def _check_variables(self) -> None:
+        for name in self._numeric:
+            if name in self._hidden:
+                raise DirinetError(f"{name!r} is a number, and only a categorical variable can be hidden.")
+            if name in self._states or name in self._bins:
+                raise DirinetError(
+                    f"{name!r} is a number, so it takes no states or bins. Remove those, or its node."
+                )
+        if mixed := [
+            name for name, first in self._alike.items() if (name in self._numeric) != (first in self._numeric)
+        ]:
+            raise cannot_tie(self._alike[mixed[0]], mixed[0], "one is a number and the other is categorical")
+        if stateless := [name for name in self._hidden if name not in self._states]:
+            raise DirinetError(
+                f"The hidden variable {listing(stateless)} has no data to show its states. "
+                f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
+            )
+        for name, family in self._family.items():
+            numbers = [member.name for member in family.members if member.variable in self._numeric]
+            if numbers and name not in self._nodes:
+                raise DirinetError(
+                    f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "
+                    f"Give it a regression, as in nodes={{{name!r}: Logistic()}} or --node {name}=logistic; "
+                    "or cut the number into bins."
+                )
+
+    def _checked_tables(self, given: Any) -> dict[str, Floats]:
+        tables = {
+            name: checked_coefficients(self._bound(self._owner.get(name, name)), values)
+            if name in self._nodes
+            else checked_table(name, self._axes(name), values)
+            for name, values in self._by_name(given, "tables", self._family_name)
+        }
+        for name, owner in self._owner.items():
+            if owner in tables and not np.array_equal(tables.setdefault(name, tables[owner]), tables[owner]):
+                raise cannot_tie(owner, name, "their tables differ")
+        if tables and (absent := [name for name in self._family if name not in tables]):
+            raise DirinetError(
+                f"No table is given for {listing(absent)}. Give one for every variable, or none."
+            )
+        return tables
+
+    # Python's protocols
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self._arguments())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Model):
+            return NotImplemented
+        mine: dict[str, Any]
+        theirs: dict[str, Any]
+        mine, theirs = (
+            model._arguments() | {"hidden": set(model._hidden), "reading": None, "columns": None}
+            for model in (self, other)
+        )
+        for key in ("tables", "strengths"):
+            a, b = mine.pop(key), theirs.pop(key)
+            if a.keys() != b.keys() or not all(np.array_equal(a[name], b[name]) for name in a):
+                return False
+        return mine == theirs
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._family))
+
+    def _repr_html_(self) -> str:
+        raise NotImplementedError
+
+
+class NeedsTables(DirinetError):
+    """Some work is defined only for tables."""
+
+
+def _rebuild(kind: type[Model], arguments: dict[str, Any]) -> Model:
+    return kind(**arguments)

@@ -1,0 +1,296 @@
+"""What every kind of node gives, so that the engine, EM and the samplers need to know no more of it.
+
+A `Node` is what a user writes, such as `Gaussian(by="sex")`. Bound to a family whose states and scales are
+known, it gives a `Distribution`, which turns parameters and the values of cases into log factors.
+
+*Parameters* are unconstrained and on a standard scale, in arrays (size, draws). *Coefficients* are the same
+information as users read it, in the data's units. *Values* are one array for each member of the family, the
+child last: codes or numbers, with three axes that broadcast to (settings of the gaps, cases, draws).
+"""
+
+import itertools
+import math
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.errors import DirinetError, listing, suggestion
+from dirinet.core.labels import label, several
+from dirinet.core.limits import enforce
+
+type FamilyValues = Sequence[np.ndarray]
+type Statistics = Any
+"""All that the likelihood needs of some weighted cases. Those of two sets of cases add with `+`."""
+
+
+class Scale(NamedTuple):
+    """Where a numeric variable lies. It is fixed at the first fit, and the default priors refer to it."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+
+
+class Axis(NamedTuple):
+    """One member of a family."""
+
+    name: str
+    states: tuple[str, ...]
+    """Empty for a number."""
+    variable: str
+    """Whose states these are. It differs from `name` at an earlier step, and where tables are tied."""
+    scale: Scale = Scale()
+
+    def standardised(self, numbers: Floats) -> Floats:
+        return (numbers - self.scale.centre) / self.scale.spread
+
+
+class Label(NamedTuple):
+    """The name of a coefficient: its term, and the states that it is for."""
+
+    term: str
+    given: tuple[tuple[str, str], ...] = ()
+
+    def __str__(self) -> str:
+        given = ", ".join(f"{name}={state}" for name, state in self.given)
+        return f"{self.term} | {given}" if given else self.term
+
+
+class NodePrior(Protocol):
+    """A distribution over a node's parameters."""
+
+    @property
+    def centre(self) -> Floats:
+        """(size,) a point in its middle."""
+
+    def draws(self, rng: np.random.Generator, n: int) -> Floats:
+        """(size, n)"""
+
+    def log_density(self, parameters: Floats) -> tuple[float, Floats]:
+        """With all its constants, and its gradient, at parameters of shape (size,)."""
+
+
+@dataclass(frozen=True)
+class Node(ABC):
+    """How a variable depends on its parents, where that is not by a table."""
+
+    tag: ClassVar[str]
+    """Its name in files and on the command line, and that of its modules in `analytic` and `models`."""
+    is_numeric: ClassVar[bool] = False
+    """Whether its variable is a number."""
+    is_conjugate: ClassVar[bool] = False
+    """Whether it has statistics of a fixed size, and closed forms in `analytic`."""
+    is_whole: ClassVar[bool] = False
+    """Whether its numbers are whole."""
+    values_needed: ClassVar[str] = "a finite number"
+
+    @abstractmethod
+    def bind(self, name: str, axes: Sequence[Axis]) -> "Distribution": ...
+
+    def allows(self, numbers: Floats) -> Bools:
+        """Which of its variable's values are `values_needed`."""
+        return np.isfinite(numbers)
+
+    def for_parents(self, parents: Sequence[str]) -> "Node":
+        """This node for a family with only some of its parents, as at the first step of a sequence."""
+        return self
+
+    @property
+    def unsettled(self) -> "Node":
+        """This node without what a first fit takes from the data."""
+        return self
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults, as a model file holds them."""
+        plain = type(self)()
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in given.items() if value != getattr(plain, name)}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"
+
+
+def node_kinds() -> dict[str, type[Node]]:
+    """Every kind in this package, by tag."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
+    return {kind.tag: kind for kind in Node.__subclasses__()}
+
+
+class Distribution(ABC):
+    """P(child | parents, parameters) for one family."""
+
+    size: int
+    labels: list[Label]
+    """Of the coefficients, of which there are as many as parameters."""
+    prior: NodePrior
+    no_statistics: Statistics
+
+    def __init__(self, node: Node, name: str, axes: Sequence[Axis]) -> None:
+        self.node, self.name, self.axes = node, name, tuple(axes)
+        self.parents, self.child = self.axes[:-1], self.axes[-1]
+
+    # The likelihood
+
+    @abstractmethod
+    def design(self, values: FamilyValues) -> Any:
+        """Whatever can be worked out from the values alone, once, for the next two methods."""
+
+    @abstractmethod
+    def log_density(self, parameters: Floats, design: Any) -> Floats:
+        """(settings, cases, draws) in the data's own units, with all constants."""
+
+    @abstractmethod
+    def statistics(self, design: Any, weights: Floats) -> Statistics:
+        """For `weights` of shape (settings, cases)."""
+
+    @abstractmethod
+    def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
+        """Σ weight · log density, and its gradient, at parameters of shape (size,)."""
+
+    def is_linear_in(self, unknown: Bools) -> bool:
+        """Whether the density is that of a normal `residual` which is linear in the `unknown` members."""
+        return False
+
+    def residual(self, parameters: Floats, design: Any) -> Floats:
+        """For a numeric child: its distance from its mean, in standard deviations."""
+        raise NotImplementedError
+
+    # What it says of the child
+
+    @abstractmethod
+    def simulate(
+        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
+    ) -> Any:
+        """Values of the child, in an array of this `shape`."""
+
+    def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
+        """For a numeric child: its mean and standard deviation."""
+        raise NotImplementedError
+
+    @staticmethod
+    def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
+        """For a numeric child with these `moments`: P(child ≤ at)."""
+        raise NotImplementedError
+
+    # Parameters
+
+    @abstractmethod
+    def coefficients(self, parameters: Floats) -> Floats:
+        """(size, draws), in the order of `labels`."""
+
+    @abstractmethod
+    def parameters(self, coefficients: Floats) -> Floats:
+        """(size,) the inverse of `coefficients`. It is not finite where they are out of range."""
+
+    def relabelling(self, variable: str, order: Ints) -> Floats | None:
+        """The matrix that turns parameters into those for which state `order[i]` of `variable` is state `i`.
+
+        None if the states play different parts in this kind of node.
+        """
+        return None
+
+    def scattered(self, rng: np.random.Generator) -> Floats:
+        """(size,) a start for a climb: random, but not far from the data."""
+        return self.prior.centre + 0.5 * rng.standard_normal(self.size)
+
+    def plain(self, statistics: Statistics) -> Floats | None:
+        """(size,) a fit by a simpler distribution of this kind, if that makes a better start for a
+        mixture."""
+        return None
+
+    def settled(self, statistics: Statistics) -> Node:
+        """The node with any part of its default prior that the first fit's complete cases decide."""
+        return self.node
+
+    def degenerate(self, parameters: Floats, statistics: Statistics) -> str:
+        """Why these parameters, where the likelihood was climbed to, are no estimate. Empty if they are
+        one."""
+        return ""
+
+    def notes(self, statistics: Statistics) -> list[str]:
+        """Warnings about a posterior whose cases have these statistics."""
+        return []
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        return frozenset(axis.variable for axis in self.axes)
+
+    def places(self, name: str) -> list[int]:
+        """The coefficients that have this label, or this term."""
+        found = [i for i, own in enumerate(self.labels) if name in (str(own), own.term)]
+        if not found:
+            options = dict.fromkeys(text for own in self.labels for text in (own.term, str(own)))
+            raise DirinetError(f"{name!r} is no coefficient of {self.name!r}. {suggestion(name, options)}")
+        return found
+
+    def by_coefficient(self, priors: Mapping[str, Any]) -> dict[int, Any]:
+        """By coefficient. A whole label takes precedence over a term."""
+        return {at: priors[name] for name in sorted(priors, key=len) for at in self.places(name)}
+
+    def refuse_numeric_parents(self, remedy: str) -> None:
+        if numeric := [axis.name for axis in self.parents if not axis.states]:
+            raise DirinetError(
+                f"{self.name!r} is {type(self.node).__name__}, which takes categorical parents only, but "
+                f"{listing(numeric)} is a number. {remedy}"
+            )
+
+
+class Settings:
+    """The joint states of some categorical members of a family, numbered in C order."""
+
+    def __init__(self, axes: Sequence[Axis], members: Sequence[int], name: str) -> None:
+        self.axes, self.members = [axes[at] for at in members], list(members)
+        self.shape = tuple(len(axis.states) for axis in self.axes)
+        self.size = math.prod(self.shape)
+        enforce("table_cells", 100 * self.size, f"The node {name!r}", "Give it fewer categorical parents.")
+
+    def of(self, values: FamilyValues) -> Ints:
+        setting = np.zeros((1, 1, 1), np.int64)
+        for at, n_states in zip(self.members, self.shape, strict=True):
+            setting = setting * n_states + values[at]
+        return setting
+
+    def labels(self, terms: Sequence[str]) -> list[Label]:
+        settings = itertools.product(*([(a.name, state) for state in a.states] for a in self.axes))
+        return [Label(term, given) for given in settings for term in terms]
+
+    def relabelling(self, variable: str, order: Ints) -> Floats:
+        index = np.arange(self.size).reshape(self.shape)
+        for at, axis in enumerate(self.axes):
+            if axis.variable == variable:
+                index = index.take(order, axis=at)
+        return np.eye(self.size)[index.ravel()]
+
+
+def at_settings(values: Floats, setting: Ints) -> Floats:
+    """`values` (settings, draws) for each case's setting."""
+    return values[setting[..., 0]] if setting.shape[-1] == 1 else values[setting, np.arange(values.shape[1])]
+
+
+def checked_names(given: Any, argument: str) -> tuple[str, ...]:
+    """The labels in a list, or the one that is given in its place."""
+    if isinstance(given, Mapping):
+        raise DirinetError(f"`{argument}` must be a list of names, not {given!r:.80}.")
+    return tuple(dict.fromkeys(map(label, several(() if given is None else given))))
+
+
+def checked_priors(given: Any, example: str) -> dict[str, tuple[float, ...]]:
+    """Lists of finite numbers by the name of a coefficient."""
+    try:
+        priors = {
+            str(name): tuple(np.atleast_1d(v).astype(float).tolist()) for name, v in dict(given).items()
+        }
+        if all(np.isfinite(values).all() for values in priors.values()):
+            return priors
+    except (TypeError, ValueError):
+        pass
+    raise DirinetError(f"`priors` must be a dict of numbers by name, such as {example}, not {given!r:.80}.")

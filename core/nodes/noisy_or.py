@@ -1,0 +1,168 @@
+"""Causes that act independently: noisy-OR, and noisy-MAX for a child with graded states.
+
+The leak, and each cause that is present, draws a grade from a row of its own, and the child takes the
+highest. So P(Y ≤ k) is the product of their P(grade ≤ k) (Díez, 1993). The parameters are each row's log odds
+against absent.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, log
+from dirinet.core.errors import DirinetError
+from dirinet.core.labels import find, label, position
+from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_priors
+from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
+from dirinet.core.nodes.terms import combined
+
+_SOUNDS_PRESENT = {"yes", "y", "true", "t", "present", "positive", "pos"}
+
+
+@dataclass(frozen=True, repr=False)
+class NoisyOR(Node):
+    """A leak, and a strength for each cause: the chance that it alone brings the effect about.
+
+    With more than two states it is noisy-MAX, and the child's states are graded away from the absent one.
+
+    Parameters
+    ----------
+    absent
+        The state that means absent, for every member that has it; or a dict of them by variable. By default
+        it is each variable's first state.
+    priors
+        Dirichlet exponents, absent first, by the name of a strength such as "leak" or "smoke=yes". By default
+        1.
+    """
+
+    absent: Any = None
+    priors: Any = field(default_factory=dict, kw_only=True)
+
+    tag = "noisy_or"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.absent, Mapping):
+            object.__setattr__(
+                self, "absent", {label(name): label(state) for name, state in self.absent.items()}
+            )
+        elif self.absent is not None:
+            object.__setattr__(self, "absent", label(self.absent))
+        object.__setattr__(self, "priors", checked_priors(self.priors, '{"leak": (19, 1)}'))
+
+    def bind(self, name: str, axes: Sequence[Axis]) -> "NoisyORDistribution":
+        return NoisyORDistribution(self, name, axes)
+
+    def for_parents(self, parents: Sequence[str]) -> Node:
+        if isinstance(self.absent, dict):
+            return NoisyOR({name: state for name, state in self.absent.items() if name in parents})
+        return NoisyOR(self.absent)
+
+
+class NoisyORDistribution(Regression):
+    node: NoisyOR
+
+    def __init__(self, node: NoisyOR, name: str, axes: Sequence[Axis]) -> None:
+        super().__init__(node, name, axes)
+        self.refuse_numeric_parents("Cut that into bins, or use Logistic().")
+        self.absent, n_states = self._absent_states(), len(self.child.states)
+        ascending = range(n_states)[:: -1 if self.absent[-1] == n_states - 1 else 1]
+        self.graded = np.array([self.absent[-1], *(s for s in ascending if s != self.absent[-1])])
+        """The child's states, from absent to the highest."""
+        self.grade_of = np.argsort(self.graded)
+        self.causes = [
+            (at, s)
+            for at, axis in enumerate(self.parents)
+            for s in range(len(axis.states))
+            if s != self.absent[at]
+        ]
+        rows = ["leak", *(f"{axes[at].name}={axes[at].states[state]}" for at, state in self.causes)]
+        givens = [((self.child.name, self.child.states[s]),) if n_states > 2 else () for s in self.graded[1:]]
+        self.labels = [Label(row, given) for row in rows for given in givens]
+        self.shape, self.size = (len(rows), n_states - 1), len(self.labels)
+        alpha = np.ones((len(rows), n_states))
+        for at, exponents in self.by_coefficient(node.priors).items():
+            if len(exponents) != n_states or min(exponents) <= 0:
+                raise DirinetError(
+                    f"A prior on a strength of {name!r} is {n_states} exponents above 0, absent first."
+                )
+            alpha[at // (n_states - 1)] = exponents
+        self.prior = RegressionPrior(alpha=alpha)
+
+    def _absent_states(self) -> list[int]:
+        given, names = self.node.absent, [axis.name for axis in self.axes]
+        if not isinstance(given, dict):
+            found = [None if given is None else find(given, axis.states) for axis in self.axes]
+            if given is not None and set(found) == {None}:
+                raise DirinetError(
+                    f"{given!r} is a state of neither {self.name!r} nor its parents, so it cannot be "
+                    "`absent`."
+                )
+            return [state or 0 for state in found]
+        absent = [0] * len(names)
+        for member, state in given.items():
+            at = position(member, names, f"in the family of {self.name!r}, so it cannot be in `absent`")
+            absent[at] = position(state, self.axes[at].states, f"a state of {names[at]!r}")
+        return absent
+
+    def columns(self, values: FamilyValues) -> Floats:
+        present = [np.ones((1, 1, 1)), *(values[at] == state for at, state in self.causes)]
+        return np.array(np.broadcast_arrays(*present), float)
+
+    def _rows(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """(grades, rows, ...) each row's log probabilities, and log P(grade ≤ k)."""
+        logs = log_shares(np.moveaxis(parameters.reshape(*self.shape, *parameters.shape[1:]), 1, 0))
+        below, above = np.logaddexp.accumulate(logs), np.logaddexp.accumulate(logs[::-1])[::-1]
+        beyond = np.concatenate([np.exp(above[1:]), np.zeros_like(logs[:1])])
+        return logs, np.where(beyond < 0.5, np.log1p(-np.minimum(beyond, 0.5)), below)
+
+    def log_probabilities(self, parameters: Floats, columns: Floats) -> Floats:
+        at_most = np.array([combined(columns, row) for row in self._rows(parameters)[1]])
+        at_most[1:] += log(-np.expm1(np.minimum(at_most[:-1] - at_most[1:], 0)))
+        return at_most[self.grade_of]
+
+    def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
+        (logs, below), grade, each = (
+            self._rows(parameters),
+            self.grade_of[cases.child],
+            np.arange(len(cases.child)),
+        )
+        at_most = np.vstack([np.full(len(grade), -np.inf), below @ cases.columns])
+        upper, share = at_most[grade + 1, each], -np.expm1(at_most[grade, each] - at_most[grade + 1, each])
+        share = np.maximum(share, 1e-300)
+        slopes = np.zeros(at_most.shape)
+        slopes[grade + 1, each], slopes[grade, each] = cases.weights / share, cases.weights * (1 - 1 / share)
+        by_sum = (slopes[1:] @ cases.columns.T)[:-1, None]
+        # ∂ log P(grade ≤ k) / ∂ log odds_j is p_j P(grade > k) / P(grade ≤ k) for j ≤ k, and −p_j above.
+        within, below = np.tri(len(logs))[:-1, :, None] > 0, below[:-1, None]
+        change = np.where(within, np.exp(np.minimum(logs - below, 0)) * -np.expm1(below), -np.exp(logs))
+        return (upper + np.log(share)) @ cases.weights, (by_sum * change).sum(axis=0)[1:].T.ravel()
+
+    def coefficients(self, parameters: Floats) -> Floats:
+        return np.exp(np.moveaxis(self._rows(parameters)[0][1:], 0, 1)).reshape(parameters.shape)
+
+    def parameters(self, coefficients: Floats) -> Floats:
+        rows = coefficients.reshape(self.shape)
+        rest = 1 - rows.sum(axis=1, keepdims=True)
+        logs = np.log(rows.clip(1e-150)) - np.log(rest.clip(1e-150))
+        return np.where((rows < 0) | (rest < -1e-9), np.nan, logs).ravel()
+
+    def scattered(self, rng: np.random.Generator) -> Floats:
+        return super().scattered(rng) - 1
+
+    def _separating(self, parameters: Floats, statistics: Statistics) -> str:
+        return ""  # a strength of 0 or 1 is an estimate like any other
+
+    def notes(self, statistics: Statistics) -> list[str]:
+        odd = [
+            axis
+            for axis in self.axes
+            if axis.states[0].casefold() in _SOUNDS_PRESENT and len(axis.states) == 2
+        ]
+        if self.node.absent is None and odd:
+            return [
+                f"In {self.name!r}, the first state of {odd[0].name!r} is taken to mean absent, and it is "
+                f"{odd[0].states[0]!r}. If that is wrong, give NoisyOR(absent={odd[0].states[1]!r})."
+            ]
+        return super().notes(statistics)

@@ -1,0 +1,142 @@
+"""A count, with a rate for each setting of its categorical parents.
+
+The parameters are the log rates. The statistics of a setting are its cases, their total count, and Σ log y!.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.errors import DirinetError
+from dirinet.core.nodes.base import (
+    Axis,
+    Distribution,
+    FamilyValues,
+    Node,
+    Settings,
+    at_settings,
+    checked_priors,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Poisson(Node):
+    """A count, with a rate for each setting of its categorical parents.
+
+    `priors` gives a rate, by its name, the (shape, rate) of a Gamma prior: as if `shape` events had been seen
+    in `rate` cases. By default that is one event, at the variable's mean rate.
+    """
+
+    priors: Any = field(default_factory=dict, kw_only=True)
+
+    tag = "poisson"
+    is_numeric = True
+    is_conjugate = True
+    is_whole = True
+    values_needed = "a count: a whole number that is not negative"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "priors", checked_priors(self.priors, '{"rate": (2, 0.5)}'))
+        if any(len(pair) != 2 or min(pair) <= 0 for pair in self.priors.values()):
+            raise DirinetError("A prior on a Poisson rate is (shape, rate), both above 0.")
+
+    def bind(self, name: str, axes: Sequence[Axis]) -> "PoissonDistribution":
+        return PoissonDistribution(self, name, axes)
+
+    def allows(self, numbers: Floats) -> Bools:
+        return np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
+
+    def for_parents(self, parents: Sequence[str]) -> Node:
+        return Poisson()
+
+
+class Gamma(NamedTuple):
+    """For each setting, λ ~ Gamma(shape, rate)."""
+
+    shape: Floats
+    rate: Floats
+
+    @property
+    def centre(self) -> Floats:
+        return np.log(self.shape / self.rate)
+
+    def draws(self, rng: np.random.Generator, n: int) -> Floats:
+        shape, size = self.shape[:, None], (len(self.shape), n)  # in logs, as for a Dirichlet row
+        return (
+            np.log(rng.standard_gamma(shape + 1, size) / self.rate[:, None])
+            - rng.exponential(size=size) / shape
+        )
+
+    def log_density(self, parameters: Floats) -> tuple[float, Floats]:
+        from scipy.special import gammaln
+
+        expected = self.rate * np.exp(parameters)
+        by_setting = self.shape * (parameters + np.log(self.rate)) - expected - gammaln(self.shape)
+        return float(by_setting.sum()), self.shape - expected
+
+
+class PoissonDistribution(Distribution):
+    def __init__(self, node: Poisson, name: str, axes: Sequence[Axis]) -> None:
+        super().__init__(node, name, axes)
+        self.refuse_numeric_parents("Cut that into bins, or use Gaussian().")
+        self.settings = Settings(axes, range(len(self.parents)), name)
+        self.size, self.labels = self.settings.size, self.settings.labels(["rate"])
+        self.no_statistics = np.zeros((3, self.size))
+        pairs = np.tile([1.0, 1 / (self.child.scale.centre or 1.0)], (self.size, 1))
+        for at, pair in self.by_coefficient(node.priors).items():
+            pairs[at] = pair
+        self.prior: Gamma = Gamma(*pairs.T)
+
+    def design(self, values: FamilyValues) -> tuple[Ints, Floats, Floats]:
+        from scipy.special import gammaln
+
+        return self.settings.of(values), values[-1], gammaln(values[-1] + 1)
+
+    def log_density(self, parameters: Floats, design: Any) -> Floats:
+        setting, count, log_factorial = design
+        return (
+            count * at_settings(parameters, setting)
+            - at_settings(np.exp(parameters), setting)
+            - log_factorial
+        )
+
+    def residual(self, parameters: Floats, design: Any) -> Floats:
+        rate = at_settings(np.exp(parameters), design[0])
+        return (design[1] - rate) / np.sqrt(rate)
+
+    def statistics(self, design: Any, weights: Floats) -> Floats:
+        setting = np.broadcast_to(design[0][..., 0], weights.shape).ravel()
+        terms = (weights, weights * design[1][..., 0], weights * design[2][..., 0])
+        return np.array([np.bincount(setting, term.ravel(), self.size) for term in terms], float)
+
+    def log_likelihood(self, parameters: Floats, statistics: Floats) -> tuple[float, Floats]:
+        cases, total, log_factorials = statistics
+        expected = cases * np.exp(parameters)
+        return float((total * parameters - expected - log_factorials).sum()), total - expected
+
+    def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
+        rate = at_settings(np.exp(parameters), self.settings.of(parents))
+        return rate, np.sqrt(rate)
+
+    @staticmethod
+    def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
+        from scipy.special import pdtr
+
+        return np.where(np.less(at, 0), 0.0, pdtr(np.floor(np.clip(at, 0, 1e18)), mean))
+
+    def simulate(
+        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
+    ) -> Any:
+        return rng.poisson(self.moments(parameters, parents)[0], shape).astype(float)
+
+    def coefficients(self, parameters: Floats) -> Floats:
+        return np.exp(parameters)
+
+    def parameters(self, coefficients: Floats) -> Floats:
+        return np.where(coefficients < 0, np.nan, np.log(coefficients.clip(1e-300)))
+
+    def relabelling(self, variable: str, order: Ints) -> Floats:
+        return self.settings.relabelling(variable, order)

@@ -1,0 +1,52 @@
+"""The pieces of a posterior in format 1, as today's tokens (see `core.data.tokens`)."""
+
+import numpy as np
+
+from dirinet.core.arrays import Ints, counting, spans, starts_of
+from dirinet.core.data.cases import GAP
+from dirinet.core.network.base import Model
+
+_NOTHING = -(2**62)
+
+
+def network_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:
+    """A token was one family: `base << 32 | mask`. `base` was the cell with each gap at its first state, and
+    bit `i` of `mask` marked member `i` as a gap, not counting parents that have one state.
+    """
+    graph, piece = model._graph, np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    family, rank = np.searchsorted(graph.table_starts, old >> 32, side="right") - 1, np.argsort(graph.order)
+    order = np.lexsort((rank[family], piece))
+    family, old = family[order], old[order]
+    sizes = np.diff(graph.starts)[family]
+    at, use = spans(graph.starts, family), np.repeat(np.arange(len(family)), sizes)
+    is_child = at == graph.starts[family + 1][use] - 1
+    counts = (graph.n_states[graph.members[at]] > 1) | is_child
+    before = starts_of(counts)
+    gaps = counts & (old[use] >> (before[:-1] - before[starts_of(sizes)[:-1]][use]) & 1 == 1)
+    keys = piece[use] * len(rank) + rank[graph.members[at]]
+    own = keys[gaps & is_child]
+    number = np.searchsorted(own, keys) - np.searchsorted(own, piece[use] * len(rank))
+    codes = (
+        ((old >> 32) - graph.table_starts[family])[use]
+        // graph.strides[at]
+        % graph.n_states[graph.members[at]]
+    )
+    tokens = np.insert(np.where(gaps, -1 - number, codes), starts_of(sizes)[:-1], family)
+    return starts_of(sizes + 1)[starts], tokens
+
+
+def hmm_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:
+    """A piece was the first cell of the row that it is entered from, and then each step's state and
+    symbols."""
+    width, n_states = len(model.variables), int(model._graph.n_states[0])
+    steps, lengths = np.delete(old, starts[:-1]).reshape(-1, width), (np.diff(starts) - 1) // width
+    within, entry = counting(lengths), np.repeat(old[starts[:-1]], lengths)
+    state = np.where(steps[:, 0] == GAP, -1 - within, steps[:, 0])
+    is_start = (within == 0) & (entry == 0)
+    before = np.where(is_start, _NOTHING, np.where(within > 0, -within, entry // n_states - 1))
+    uses = [np.column_stack([~is_start, before, state])]
+    for channel, symbols in enumerate(steps[:, 1:].T):
+        use = np.column_stack([np.full(len(state), 2 + channel), state, symbols])
+        uses.append(np.where(symbols[:, None] == GAP, _NOTHING, use))
+    tokens = np.hstack(uses)
+    return starts_of((tokens != _NOTHING).sum(axis=1))[starts_of(lengths)], tokens[tokens != _NOTHING]

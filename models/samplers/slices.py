@@ -1,0 +1,51 @@
+"""A move for a node that has no closed form, given completed cases: elliptical slice sampling.
+
+The conditional posterior is written as a Student's t times what is left over. The t comes from one Newton
+step from a reference point, which is fixed once tuning ends. Any t keeps the posterior, and the closer it is,
+the nearer the draws come to independent (Nishihara, Murray and Adams, *Parallel MCMC with generalized
+elliptical slice sampling*, 2014).
+"""
+
+import math
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import Distribution, Statistics
+from dirinet.core.nodes.regression import climbed, information, log_height
+
+_FREEDOM = 30
+
+
+class EllipticalSlice:
+    def __init__(self, node: Distribution, statistics: Statistics, start: Floats) -> None:
+        self.node, self.reference = node, climbed(node, statistics, start, use_prior=True)
+        self.root = inverse_root(information(node, self.reference, statistics, use_prior=True))
+
+    def step(self, parameters: Floats, statistics: Statistics, rng: np.random.Generator) -> Floats:
+        node, root = self.node, self.root
+        centre = self.reference + root @ (root.T @ log_height(node, self.reference, statistics, True)[1])
+
+        def left_over(z: Floats) -> float:
+            return log_height(node, centre + root @ z, statistics, True)[0] + (
+                _FREEDOM + len(z)
+            ) / 2 * math.log1p(z @ z / _FREEDOM)
+
+        here = np.linalg.solve(root, parameters - centre)
+        other = rng.standard_normal(len(here)) * math.sqrt(
+            (_FREEDOM + here @ here) / rng.chisquare(_FREEDOM + len(here))
+        )
+        level, angle = left_over(here) - rng.standard_exponential(), rng.uniform(0, 2 * math.pi)
+        low, high = angle - 2 * math.pi, angle
+        while high - low > 1e-12:
+            if left_over(z := here * math.cos(angle) + other * math.sin(angle)) > level:
+                return centre + root @ z
+            low, high = (angle, high) if angle < 0 else (low, angle)
+            angle = rng.uniform(low, high)
+        return parameters
+
+
+def inverse_root(information: Floats) -> Floats:
+    """R with R Rᵀ = information⁻¹."""
+    values, vectors = np.linalg.eigh(information)
+    return vectors / np.sqrt(values)
