@@ -1,9 +1,6 @@
 """The likelihood of the pieces, with their gaps summed out, as a PyTensor operation."""
 
-import hashlib
-import inspect
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache
 
 from dirinet.core.arrays import Floats
 from dirinet.core.engine.sweep import EXPECTED
+from dirinet.core.kernels import fingerprint
 
 
 class SummedOut(Op):
@@ -70,7 +68,4 @@ def _numba_body(op: SummedOut, node: Apply, **_: Any) -> tuple[Any, int]:
 
 def _version(kernel: Any) -> int:
     """PyTensor's disk cache sees this number and not the code, so it is a hash of the code."""
-    beside = sorted(Path(inspect.getfile(kernel.py_func)).parent.glob("*.py"))
-    return int(
-        hashlib.sha256(b"".join(p.read_bytes() for p in [Path(__file__), *beside])).hexdigest()[:15], 16
-    )
+    return int(fingerprint(kernel)[:15], 16) ^ int(fingerprint(_numba_body)[:15], 16)
