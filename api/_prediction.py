@@ -14,6 +14,7 @@ from dirinet.core.posterior import prediction
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
+from dirinet.formats.tables.options import checked_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,7 @@ def predict(
 
     model, tails = fitted.network, None if interval is None else interval_tails(interval)
     target = model._name(target)
+    reading = unweighted(reading)
     cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
     result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
     names, values = list(model.states(target)), [result.probabilities]
@@ -38,7 +40,8 @@ def predict(
         names += [f"{state} {end}" for end in ("lower", "upper") for state in model.states(target)]
         values += list(result.bounds)
     frame = pd.DataFrame(np.hstack(values), _index(data, len(cases)), names)
-    frame.attrs = {"target": target, "is_exact": result.is_exact}
+    frame.attrs = {"target": target, "is_exact": result.is_exact and not fitted.summary.is_survey}
+    frame.attrs["notes"] = fitted.summary.notes
     return frame
 
 
@@ -48,6 +51,9 @@ def impute(
     import pandas as pd
 
     model, data = fitted.network, rereadable(data)
+    weight_column = checked_options(reading, model.reading).weights
+    if not weight_column:  # a survey's row is one case, and its weight passes through
+        reading = unweighted(reading)
     cases = read_cases(data, model, **reading).cases
     table = original_table(fitted, data, len(cases), **reading)
     headers = [label(column) for column in table.columns]
@@ -63,7 +69,7 @@ def impute(
                 line, model.states(name)
             )
         if len(rows) > len(cases):
-            frame[table.columns[find(reading["weights"], headers)]] = weights
+            frame[table.columns[find(weight_column, headers)]] = weights
         frames.append(frame)
     return frames
 
@@ -72,7 +78,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
     import pandas as pd
 
     model = fitted.network
-    cases = read_cases(data, model, **reading).cases
+    cases = read_cases(data, model, **unweighted(reading)).cases
     found = prediction.gap_probabilities(model, fitted.solution, cases, draws)
     states = np.array([state for name in model.variables for state in model.states(name)], object)
     firsts = np.cumsum(model._families.n_states) - model._families.n_states
@@ -86,12 +92,17 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
     )
 
 
+def unweighted(reading: Reading) -> Reading:
+    """For work that goes row by row, in which weights play no part and their column need not be there."""
+    return {**reading, "weights": False, "sampling_weights": None}
+
+
 def original_table(fitted: Fitted, data: Any, n_rows: int, **reading: Unpack[Reading]) -> "pd.DataFrame":
     """All the columns of `data`, also those outside the model."""
     if _is_pandas(data, n_rows):
         return data
     reading.pop("scheduler", None)
-    return read_columns(data, network=fitted.network, **reading).to_pandas()
+    return read_columns(data, network=fitted.network, **unweighted(reading)).to_pandas()
 
 
 def _is_pandas(data: Any, n_rows: int) -> bool:

@@ -21,6 +21,13 @@ def label(value: object) -> str:
     return whole[1] if whole else text
 
 
+def folded(text: str) -> str:
+    """What labels that look alike share: one letter case, single spaces, and no invisible characters."""
+    if not text.isascii():
+        text = "".join(c for c in text if unicodedata.category(c) != "Cf")
+    return " ".join(text.casefold().split())
+
+
 def natural_key(text: str) -> tuple[object, ...]:
     """A sort key that puts numbers first, by value, and "a2" before "a10"."""
     if _NUMBER.fullmatch(text):
@@ -30,11 +37,12 @@ def natural_key(text: str) -> tuple[object, ...]:
 
 
 def find(value: object, names: Sequence[str]) -> int | None:
-    """The position of `value` among `names`. Letter case is ignored when only one name then fits."""
+    """The position of `value` among `names`. If none is equal, the only one that looks alike."""
     text = label(value)
     if text in names:
         return names.index(text)
-    fits = [i for i, name in enumerate(names) if name.casefold() == text.casefold()]
+    key = folded(text)
+    fits = [i for i, name in enumerate(names) if folded(name) == key]
     return fits[0] if len(fits) == 1 else None
 
 

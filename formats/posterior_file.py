@@ -26,7 +26,8 @@ from dirinet.core.sequences.pieces import SequencePieces
 from dirinet.formats.arviz_tree import arviz_tree
 from dirinet.formats.networks import model_file
 from dirinet.formats.sequences import stored as hmm_file
-from dirinet.formats.stored import damaged, read_stored, write_stored
+from dirinet.formats.stored import read_stored, write_stored
+from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
 
 type Document = dict[str, Any]
 
@@ -64,21 +65,16 @@ class ClosedForms(NamedTuple):
 def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel] = MarkovModel) -> Fitted:
     """`hmm` is the class of the model, if the posterior is of a hidden Markov model."""
     document = read_stored(path)
-    try:
-        model, hidden, pieces, summary_type = _model(document, hmm)
-        data = Reduction(document["counts"], pieces, document["n_cases"])
-        problem = Problem(model._layout, _rows(document["prior"]), data, hidden)
-        blocks = [_block(block, closed_forms) for block in document["blocks"]]
-        solution = closed_forms.solution_of(
-            problem, blocks, document["entropy"], document["chains"], document["draws"]
-        )
-        summary = _summary(summary_type, **document["summary"])
-        sampling = Sampling(**document["sampling"])
-        return Fitted(
-            model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"])
-        )
-    except (KeyError, TypeError, IndexError) as error:
-        raise damaged(path) from error
+    model, hidden, pieces, summary_type = _model(document, hmm)
+    data = Reduction(document["counts"], pieces, document["n_cases"])
+    problem = Problem(model._layout, _rows(document["prior"]), data, hidden)
+    blocks = [_block(block, closed_forms) for block in document["blocks"]]
+    solution = closed_forms.solution_of(
+        problem, blocks, document["entropy"], document["chains"], document["draws"]
+    )
+    summary = _summary(summary_type, **document["summary"])
+    sampling = Sampling(**document["sampling"])
+    return Fitted(model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"]))
 
 
 def _model_document(model: Network | MarkovModel) -> Document:
@@ -94,6 +90,8 @@ def _model(
     starts, tokens, weights = document["pieces"]
     if document["kind"] == "network":
         network = model_file.from_document(document["model"])
+        if document["format"] == 1:
+            network = network.replace(reading=WEIGHTS_FORGOTTEN)
         return network, network.hidden, NetworkPieces(starts, tokens, weights, network), DataSummary
     if document["kind"] == "hmm":
         model = hmm_file.from_document(document["model"], hmm)

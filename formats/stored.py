@@ -21,7 +21,7 @@ from dirinet.core.limits import enforce
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
+FORMAT = 2
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PARTS = {"header": "u1", "floats": "<f8", "integers": "<i8"}
 _ARRAY = "\x00array"  # no label can be this key
@@ -49,13 +49,15 @@ def write_stored(path: PathLike, tree: "xr.DataTree", document: dict[str, Any]) 
     tree.attrs["dirinet_format"] = FORMAT
     variables = {name: (f"{name}_index", values) for name, values in parts.items()}
     tree["dirinet"] = xr.Dataset(variables, attrs={"checksum": _checksum(parts)})
-    content = tree.to_netcdf(engine="h5netcdf")  # in memory, so that a full disk is a plain OSError
+    # In memory, so that a full disk is a plain OSError. And copied, since Python crashes when it collects a
+    # view of a BytesIO together with the traceback that holds it.
+    content = bytes(tree.to_netcdf(engine="h5netcdf"))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def read_stored(path: PathLike) -> dict[str, Any]:
-    """The document in a file. Anything but a whole file of a known version is a `DirinetError`."""
+    """The document in a file, with its version as "format". A foreign, newer or damaged file is refused."""
     file, name = checked_path(path), repr(os.fspath(path))
     try:
         with file.open("rb") as stream:
@@ -63,47 +65,54 @@ def read_stored(path: PathLike) -> dict[str, Any]:
     except OSError as error:
         raise DirinetError(f"Cannot read {name}: {error.strerror}.") from None
     if start != _HDF5:
-        raise damaged(path) if start and _HDF5.startswith(start) else _foreign(name)
-    try:
-        parts = _read_parts(file, name)
+        raise _damaged(path) if start and _HDF5.startswith(start) else _foreign(name)
+    version, parts = _read_parts(path, file, name)
 
-        def fetch(node: dict[str, Any]) -> Any:
-            if _ARRAY not in node:
-                return node
-            pool, first, shape, is_bool = node[_ARRAY]
-            array = parts[pool][first : first + math.prod(shape)].reshape(shape)
-            return array.astype(bool) if is_bool else array
+    def fetch(node: dict[str, Any]) -> Any:
+        if _ARRAY not in node:
+            return node
+        pool, first, shape, is_bool = node[_ARRAY]
+        array = parts[pool][first : first + math.prod(shape)].reshape(shape)
+        return array.astype(bool) if is_bool else array
 
-        return dict(json.loads(parts["header"].tobytes(), object_hook=fetch))
-    except DirinetError:
-        raise
-    except Exception as error:  # HDF5 reports damage under many types
-        raise damaged(path) from error
+    return dict(json.loads(parts["header"].tobytes(), object_hook=fetch), format=version)
 
 
-def damaged(path: PathLike) -> DirinetError:
+def _damaged(path: PathLike) -> DirinetError:
     return DirinetError(f"{os.fspath(path)!r} is truncated or damaged. Copy it again, or fit again.")
 
 
-def _read_parts(path: Path, name: str) -> dict[str, np.ndarray]:
+def _read_parts(path: PathLike, file: Path, name: str) -> tuple[int, dict[str, np.ndarray]]:
+    """Once the checksum is right the file is whole, so no later failure is blamed on it."""
     import h5py
 
-    with h5py.File(path, "r", locking=False) as file:
-        if "dirinet_format" not in file.attrs:
-            raise _foreign(name)
-        if (version := np.asarray(file.attrs["dirinet_format"]).item()) > FORMAT:
-            raise DirinetError(
-                f"{name} was saved by a newer dirinet, in format {version}; this version reads formats up "
-                f"to {FORMAT}. Upgrade dirinet."
-            )
-        group = file["dirinet"]
-        size = sum(group[part].nbytes for part in _PARTS)
-        if size > path.stat().st_size:  # only a file that was compressed afterwards can hold more
-            enforce("memory_bytes", size, f"Loading {name}")
-        parts = {part: np.asarray(group[part][:], dtype) for part, dtype in _PARTS.items()}
-        if np.asarray(group.attrs["checksum"]).item() != _checksum(parts):
-            raise damaged(path)
-    return parts
+    try:
+        with h5py.File(file, "r", locking=False) as root:
+            version = _version(root.attrs, name)
+            group = root["dirinet"]
+            size = sum(group[part].nbytes for part in _PARTS)
+            if size > file.stat().st_size:  # only a file that was compressed afterwards can hold more
+                enforce("memory_bytes", size, f"Loading {name}")
+            parts = {part: np.asarray(group[part][:], dtype) for part, dtype in _PARTS.items()}
+            checksum = np.asarray(group.attrs["checksum"]).item()
+    except DirinetError:
+        raise
+    except (OSError, KeyError, RuntimeError) as error:  # the types under which HDF5 reports damage
+        raise _damaged(path) from error
+    if checksum != _checksum(parts):
+        raise _damaged(path)
+    return version, parts
+
+
+def _version(attributes: Any, name: str) -> int:
+    if "dirinet_format" not in attributes:
+        raise _foreign(name)
+    if (version := np.asarray(attributes["dirinet_format"]).item()) > FORMAT:
+        raise DirinetError(
+            f"{name} was saved by a newer dirinet, in format {version}; this version reads formats up "
+            f"to {FORMAT}. Upgrade dirinet."
+        )
+    return version
 
 
 def _checksum(parts: dict[str, np.ndarray]) -> int:

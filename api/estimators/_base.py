@@ -21,6 +21,8 @@ from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import FEW_VALUES, as_frame, as_own_errors, as_weights, is_measurement
 from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.tables.doubts import notice_of_indicators
+from dirinet.formats.tables.options import checked_options
 from dirinet.learning.classes.model import ClassModel, unused_name
 
 _GROUPS_OF_A_MEASUREMENT = 4
@@ -107,7 +109,7 @@ class ClassEstimator(BaseEstimator):
         return frame
 
     def _reading(self) -> Reading:
-        return Reading(missing=self.missing, letter_case=self.letter_case)
+        return Reading(weights=False, missing=self.missing, letter_case=self.letter_case)
 
     def _new_cases(self, X: Any) -> Cases:
         frame, model = self._frame(X, reset=False), self._model.model
@@ -132,10 +134,15 @@ class ClassEstimator(BaseEstimator):
             dict.fromkeys(measured, _GROUPS_OF_A_MEASUREMENT) | bins | dict(earlier.bins if earlier else {})
         )
         if sample_weight is not None:
-            reading["weights"] = unused_name("sample_weight", names)
-            weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=reading["weights"])
+            reading["weights"] = column = unused_name("frequency", names)
+            weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=column)
             frame = pd.concat([frame, weights], axis=1)
-        return read_cases(frame, Network(dict.fromkeys(names, ()), states) if states else None, **reading)
+        declared = Network(dict.fromkeys(names, ()), states) if states else None
+        network, cases, summary = read_cases(frame, declared, **reading)
+        notice_of_indicators(network, cases, [name for name in self._names if name in network.variables])
+        if sample_weight is not None:  # its column was made here, so no later data has it
+            network = network.replace(reading=checked_options(self._reading()).remembered)
+        return Encoded(network, cases, summary)
 
     def _declared_states(self, names: list[str]) -> dict[str, Any]:
         """From `states`, or else from the network that the prior is built on."""

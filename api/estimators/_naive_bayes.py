@@ -201,7 +201,10 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         is_declared = isinstance(labels.dtype, pd.CategoricalDtype)
         distinct = labels.cat.categories if is_declared else pd.Series(labels.unique()).dropna()
         declared = self._declared_states([target, *self._names]).get(target, ())
-        gaps = checked_options(self._reading()).gap_labels(map(label, declared))
+        options = checked_options(self._reading())
+        gaps = options.gap_labels(map(label, declared))
+        if is_declared and not declared:
+            gaps = options.gaps_among(map(label, distinct))
         return [value for value in (*distinct.to_numpy(), *declared) if label(value) not in gaps]
 
     def _with_classes(self, training: Training, listed: list[Any]) -> Training:

@@ -1,7 +1,8 @@
 """The account of what was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from dirinet.core.errors import listing
 from dirinet.core.text import counted
@@ -15,12 +16,45 @@ class DataSummary:
     rows: int = 0
     """Rows of data read."""
     cases: float = 0.0
-    """The sum of their weights."""
+    """The sum of their weights. For a survey, its effective size."""
     gaps: Mapping[str, float] = field(default_factory=dict)
     """The weight of the gaps in each column that has any."""
     unused_columns: tuple[str, ...] = ()
     skipped_lines: int = 0
-    """Title lines and empty rows."""
+    """Title lines, empty rows, and the rows of `skip`."""
+    weight_per_case: float | None = None
+    """For a survey, how much of its weight counts as one case."""
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether the data had survey weights, so that nothing computed from it is exact."""
+        return self.weight_per_case is not None
+
+    @property
+    def effective_size(self) -> float:
+        return self.cases
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What belongs with every presentation of a result from this data."""
+        if not self.is_survey:
+            return ()
+        return (
+            f"Survey weights make this approximate: {counted(self.rows, 'row')} count as "
+            f"{self.effective_size:,.0f} cases, the least effective size among the variables and their "
+            "pairs. Clusters and strata are not allowed for.",
+        )
+
+    def scaled(self, factor: float) -> Self:
+        """As if every case had `factor` times its weight."""
+        gaps = {name: weight * factor for name, weight in self.gaps.items() if factor}
+        return replace(self, cases=self.cases * factor, gaps=gaps)
+
+    def factor_beside(self, other: "DataSummary") -> float:
+        """What to scale this part of a survey by before adding `other`, so that equal weights count alike."""
+        if self.weight_per_case is None or other.weight_per_case is None:
+            return 1.0
+        return min(self.weight_per_case / other.weight_per_case, 1.0)
 
     def __add__(self, other: "DataSummary") -> "DataSummary":
         names = {**self.gaps, **other.gaps}
@@ -31,14 +65,17 @@ class DataSummary:
             {name: self.gaps.get(name, 0) + other.gaps.get(name, 0) for name in names},
             tuple(dict.fromkeys(self.unused_columns + other.unused_columns)),
             self.skipped_lines + other.skipped_lines,
+            max(filter(None, (self.weight_per_case, other.weight_per_case)), default=None),
         )
 
     def __str__(self) -> str:
-        parts = [
-            counted(self.cases, "case")
-            + ("" if self.cases == self.rows else f" in {counted(self.rows, 'row')}")
-        ]
-        gaps = sum(self.gaps.values())
+        size, gaps = counted(self.cases, "case"), sum(self.gaps.values())
+        if self.is_survey:
+            size = f"{counted(self.rows, 'row')} with survey weights, worth about {self.cases:,.0f} cases"
+            gaps = float(f"{gaps:.3g}")
+        elif self.cases != self.rows:
+            size += f" in {counted(self.rows, 'row')}"
+        parts = [size]
         parts.append(f"{counted(gaps, 'gap')} in {counted(len(self.gaps), 'column')}" if gaps else "no gaps")
         if self.unused_columns:
             parts.append(f"columns not used: {listing(self.unused_columns)}")

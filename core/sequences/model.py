@@ -36,6 +36,8 @@ class Columns(NamedTuple):
     state: str | None = None
     time: str | None = None
     schedule: tuple[str, ...] | None = None
+    reading: Mapping[str, Any] | None = None
+    """As in `Network.reading`."""
 
 
 class MarkovModel:

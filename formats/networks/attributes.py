@@ -10,6 +10,7 @@ from lark import Token
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
+from dirinet.formats.decoding import text_of
 from dirinet.formats.networks.grammar import place
 from dirinet.formats.networks.source import prefixed
 
@@ -18,6 +19,8 @@ STRING = r'"(?:[^"\\]++|\\[\s\S])*+"?'  # an unclosed one is left for the gramma
 
 class Attributes(dict[str, Token]):
     """The values, as written, of the node or potential that starts at `head`."""
+
+    escapes = r'\\([\\"nt])'
 
     def __init__(self, text: str, head: Token, statements: Iterable[Any], needed: str) -> None:
         """Only the attributes in `needed` are kept, and it is an error to give one of them twice."""
@@ -37,7 +40,13 @@ class Attributes(dict[str, Token]):
 
     def names(self, key: str) -> list[str]:
         """The strings and bare words in a list, however it is nested."""
-        return [_unquoted(item) for item in re.findall(rf'{STRING}|[^\s(),"]+', self.get(key, ""))]
+        return [self.unquoted(item) for item in re.findall(rf'{STRING}|[^\s(),"]+', self.get(key, ""))]
+
+    def unquoted(self, item: str) -> str:
+        if not item.startswith('"'):
+            return item
+        unfolded = re.sub(r"\\\n\s*", "", item[1:-1])
+        return re.sub(self.escapes, _unescaped, unfolded)
 
 
 def intervals(edges: list[str]) -> list[str]:
@@ -45,8 +54,10 @@ def intervals(edges: list[str]) -> list[str]:
     return [f"{label(low)} to {label(high)}" for low, high in itertools.pairwise(edges)]
 
 
-def _unquoted(item: str) -> str:
-    if not item.startswith('"'):
-        return item
-    unfolded = re.sub(r"\\\n\s*", "", item[1:-1])
-    return re.sub(r'\\([\\"nt])', lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), unfolded)
+def _unescaped(escape: re.Match[str]) -> str:
+    """A character after a backslash, or else a run of bytes in hexadecimal."""
+    if escape[1]:
+        return {"n": "\n", "t": "\t", "|": ""}.get(escape[1], escape[1])
+    return text_of(
+        bytes.fromhex(escape[0].replace("\\", "")), "a string's escapes", "Retype it in the program."
+    )

@@ -15,6 +15,7 @@ from dirinet.core.validate import non_negative, probability_rows
 from dirinet.formats.networks.source import numbers_in
 
 MOST_PARENTS = 60  # a table has an axis for each, and NumPy allows 64
+_RESIDUE = 1e-6  # programs that work in single precision leave such errors
 
 
 def unsupported(name: str, kind: str) -> DirinetError:
@@ -38,7 +39,7 @@ class Draft:
         self.notices: list[str] = []
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._cells = 0
-        self._even: list[str] = []
+        self._amended: dict[str, list[str]] = {}
 
     def declare(self, name: str, states: Iterable[str] | int) -> str:
         """Add a variable, and return its name as the network spells it."""
@@ -88,12 +89,19 @@ class Draft:
     def fill(self, name: str, values: Floats) -> None:
         """Set a table from values in which the child's state varies fastest, then the last parent's."""
         table = values.reshape(self.shape(name))
+        if (residues := (table < 0) & (table > -_RESIDUE)).any():
+            self.amend(name, "Rounding left probabilities just below 0 in {}; they were read as 0.")
+            table = np.where(residues, 0.0, table)
         self.tables[name] = probability_rows(table, lambda row: self.describe_row(name, row))
 
     def fill_evenly(self, name: str) -> None:
         """Make uniform a table that the file leaves out, where its format gives that meaning."""
         self.fill(name, np.full(self.shape(name), 1 / len(self.states[name])))
-        self._even.append(name)
+        self.amend(name, "The file gives no probabilities for {}; they were made uniform.")
+
+    def amend(self, name: str, notice: str) -> None:
+        """Note a value that had to be supplied. One `notice` lists, at its {}, all the variables alike."""
+        self._amended.setdefault(notice, []).append(name)
 
     def weigh(self, name: str, text: str) -> None:
         """Set the strengths of a filled table, from one number for all rows or one for each."""
@@ -110,8 +118,8 @@ class Draft:
             raise DirinetError(f"It gives no probabilities for {listing(absent)}. Is the file cut short?")
         structure = {name: self.parents.get(name, ()) for name in self.states}
         network = Network(structure, self.states, tables=self.tables, strengths=self.strengths)
-        if self._even:
-            notify(f"The file gives no probabilities for {listing(self._even)}; they were made uniform.")
+        for notice, names in self._amended.items():
+            notify(notice.format(listing(names)))
         for notice in self.notices:
             notify(notice)
         return network

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ _SIGNS = {
     "+": "_plus_",
     "%": "_pct_",
 }
+_INTERVAL = re.compile(r"[(\[]\s*([-−+]?[\w.]+)\s*[,;]\s*([-−+]?[\w.]+)\s*[)\]]")
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,11 @@ def positions(network: Network) -> dict[str, tuple[int, int]]:
 
 
 def _identifier(name: str) -> str:
-    """The nearest word of ASCII letters, digits and underscores: "<140" is "lt_140"."""
-    text = re.sub(r"^-(?=[0-9.])", "minus_", name)
+    """The nearest word of ASCII letters, digits and underscores: "<140" is "lt_140", and "да" is "da"."""
+    from anyascii import anyascii
+
+    text = _INTERVAL.sub(r"\1 to \2", name)
+    text = re.sub(r"(?<![\w.])[-−](?=[0-9.]|[iI]nf)", " minus ", text)
     for sign, word in _SIGNS.items():
         text = text.replace(sign, word)
-    text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_") or "x"
+    return re.sub(r"[^A-Za-z0-9]+", "_", anyascii(text)).strip("_") or "x"

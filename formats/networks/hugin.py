@@ -14,6 +14,7 @@ from lark import Tree
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
+from dirinet.core.validate import ROW_SUM_TOLERANCE
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions
@@ -27,6 +28,7 @@ _NAMES = Spelling(
 )
 # Hugin allows any text, but pgmpy splits a state at spaces, commas or brackets, and drops C comments.
 _STATES = Spelling(r'(?!.*(?:data=|states=|//|/\*))(?:(?![",()\\])[!-~])+')
+_NOT_IN_LABELS = re.compile(r"[^\w .+<>-]+|(?<=node) ")
 
 
 def read(content: bytes) -> Network:
@@ -55,13 +57,17 @@ def read(content: bytes) -> Network:
 
 
 def write(network: Network) -> str:
-    network = exportable(network, "NET", _NAMES, _STATES, holds_strengths=True)
+    given, network = network.variables, exportable(network, "NET", _NAMES, _STATES, holds_strengths=True)
+    renamed = {new: old for old, new in zip(given, network.variables, strict=True) if new != old}
     lines = ["net", "{", "}"]
     placed = positions(network)
     top = max(y for _, y in placed.values())  # Hugin's y axis points up
     for name, (x, y) in placed.items():
         states = " ".join(f'"{state}"' for state in network.states(name))
-        lines += ["", f"node {name}", "{", f"  states = ({states});", f"  position = ({x} {top - y});", "}"]
+        lines += ["", f"node {name}", "{", f"  states = ({states});", f"  position = ({x} {top - y});"]
+        if name in renamed:
+            lines.append(f'  label = "{_NOT_IN_LABELS.sub("_", renamed[name])}";')
+        lines.append("}")
     for name in network.variables:
         # pgmpy takes "node " for a declaration wherever it stands, even at the end of a parent's name.
         family = " ".join([name, "|", *network.parents(name)]).replace("node ", "node\n")
@@ -99,7 +105,7 @@ def _fill(draft: Draft, potential: Attributes, has_tables: bool) -> None:
         name = draft.link(child, given.split())
     with potential.at("data"):
         if "data" in potential:
-            draft.fill(name, draft.numbers(name, potential["data"]))
+            draft.fill(name, _normalised(draft, name, potential["data"]))
         elif potential.names("model_data"):
             raise DirinetError(
                 f"The table of {name!r} is given by expressions only. In Hugin, generate the tables and "
@@ -113,6 +119,17 @@ def _fill(draft: Draft, potential: Attributes, has_tables: bool) -> None:
             draft.notices.append(f"Negative experience of {name!r}, Hugin's mark for none, was read as 0.")
         with potential.at("experience"):
             draft.weigh(name, counts)
+
+
+def _normalised(draft: Draft, name: str, data: str) -> Floats:
+    """Hugin keeps the numbers as they were typed, and divides each row by its sum when it compiles."""
+    rows = draft.numbers(name, data).reshape(-1, len(draft.states[name]))
+    with np.errstate(over="ignore"):
+        sums = rows.sum(axis=1, keepdims=True)
+    off = (np.abs(sums - 1) > ROW_SUM_TOLERANCE) & (sums > 0)
+    if off.any():
+        draft.amend(name, "Rows of {} do not sum to 1; each was divided by its sum, as Hugin does.")
+    return rows / np.where(off, sums, 1)
 
 
 def _nested(array: Floats) -> str:

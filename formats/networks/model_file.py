@@ -16,8 +16,10 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, RowPrior
 from dirinet.formats.networks.source import check_nesting, decode
+from dirinet.formats.tables.options import checked_options
 
-FORMAT = 1
+FORMAT = 2
+"""The latest format. A model is written in the lowest that can hold it, which older versions then read."""
 
 _STRINGS_AND_COMMENTS = (
     r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
@@ -37,7 +39,13 @@ def to_document(network: Network) -> dict[str, Any]:
             entry.setdefault("rows", []).append({"given": dict(selector.given), **_prior(prior)})
         else:
             entry.update(_prior(prior))
-    return {"format": FORMAT, "variables": variables}
+    reading = checked_options({}, network.reading).remembered
+    document = {"reading": reading, "variables": variables} if reading else {"variables": variables}
+    return {"format": _lowest_format(document), **document}
+
+
+def _lowest_format(document: dict[str, Any]) -> int:
+    return 2 if "reading" in document else 1
 
 
 def from_document(document: dict[str, Any]) -> Network:
@@ -47,8 +55,8 @@ def from_document(document: dict[str, Any]) -> Network:
     version = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
     if isinstance(version, int) and version > FORMAT:
         raise DirinetError(
-            f"The model is in format {version}, from a newer version of dirinet; this one reads format "
-            f"{FORMAT}. Upgrade dirinet."
+            f"The model is in format {version}, from a newer version of dirinet; this one reads formats up "
+            f"to {FORMAT}. Upgrade dirinet."
         )
     return network_from(document)
 
@@ -66,8 +74,15 @@ def read(content: bytes) -> Network:
 
 
 def write(network: Network) -> str:
-    lines = [f"format = {FORMAT}"]
-    for name, entry in to_document(network)["variables"].items():
+    document = to_document(network)
+    lines = [f"format = {document['format']}"]
+    if "reading" in document:
+        lines += [
+            "",
+            "[reading]",
+            *(f"{key} = {_value(value)}" for key, value in document["reading"].items()),
+        ]
+    for name, entry in document["variables"].items():
         lines += ["", f"[variables.{_key(name)}]"]
         for key, value in entry.items():
             line = f"{key} = {_value(value)}"

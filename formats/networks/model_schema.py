@@ -12,6 +12,7 @@ from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierar
 from dirinet.core.validate import by_state, non_negative, positive, probability_rows
 from dirinet.formats.networks.draft import Draft
 from dirinet.formats.networks.source import prefixed
+from dirinet.formats.tables.options import checked_options
 
 type _Label = str | bool | int | float
 type _Values = list[float] | dict[str, float]
@@ -57,16 +58,28 @@ class _Variable(_PriorKeys):
     rows: list[_Row] | None = _must_be('a list such as [{ given = { H = "T" }, alpha = 2 }]')
 
 
+class _Reading(_Keys):
+    weights: str | None = _must_be("the name of a column")
+    sampling_weights: str | None = _must_be("the name of a column")
+    missing: list[_Label] | _Label | None = _must_be('a list of tokens, such as [-99, "n/a"]')
+    intervened: str | dict[str, str] | None = _must_be("the name of a column, or names by variable")
+    letter_case: str | None = _must_be('"merge" or "keep"')
+
+
 class _Document(_Keys):
     format: Annotated[int, Field(ge=1)] | None = _must_be("a whole number from 1")
+    reading: _Reading | None = _must_be("a section [reading]")
     variables: dict[str, _Variable] = Field(description="a section [variables.NAME] for each variable")
 
 
 def network_from(document: Any) -> Network:
     try:
-        declared = _Document.model_validate(document).variables
+        checked = _Document.model_validate(document)
     except ValidationError as error:
         raise DirinetError(_in_words(error, document)) from None
+    declared = checked.variables
+    with prefixed("In [reading]:"):
+        reading = checked_options(checked.reading.model_dump() if checked.reading else {}).remembered
     variables = {label(name): entry for name, entry in declared.items()}
     if len(variables) < len(declared):
         names = [label(name) for name in declared]
@@ -96,6 +109,7 @@ def network_from(document: Any) -> Network:
         priors=priors,
         strengths={name: entry.strengths for name, entry in variables.items() if entry.strengths is not None},
         bins=bins,
+        reading=reading,
     )
     _check_priors(network)
     return network
@@ -194,6 +208,8 @@ def _in_words(error: ValidationError, document: Any) -> str:
             value[path[0]][path[1]],
             path[2:],
         )
+    elif path[:1] == ["reading"] and len(path) > 1:
+        schema, where, value, path = _Reading, "In [reading]: ", value["reading"], path[1:]
     if schema is _Variable and path[:1] == ["rows"] and len(path) > 2:
         where += f"Entry {int(path[1]) + 1} of `rows`: "
         schema, value, path = _Row, value["rows"][path[1]], path[2:]

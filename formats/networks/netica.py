@@ -4,22 +4,32 @@ In `probs` the child's state varies fastest, then that of the last parent. A det
 `functable` instead, with a state for each row. `numcases` is each row's strength.
 """
 
+import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from lark import Token
 
+from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing, suggestion
-from dirinet.core.labels import position
+from dirinet.core.labels import find, position
 from dirinet.core.network.model import Network
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
 from dirinet.formats.networks.canonical import deterministic
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.grammar import C_COMMENT, parse, place, without_comments
-from dirinet.formats.networks.source import check_nesting, decode
+from dirinet.formats.networks.source import as_numbers, check_nesting, decode, numbers_in
 
 _FIELDS = "kind discrete states statetitles numstates levels parents delays probs functable equation numcases"
+_UNDEFINED = re.compile(r"@imposs|@undef|\*", re.IGNORECASE)
+_MADE_UNIFORM = "Some rows of {} are undefined or marked impossible; they were made uniform, as Netica does."
+
+
+class _Node(Attributes):
+    escapes = r'\\([\\"nt|])|(?:\\[0-9A-Fa-f]{2})+'
 
 
 def read(content: bytes) -> Network:
@@ -41,6 +51,9 @@ def read(content: bytes) -> Network:
             draft.declare(node.head, _states(node))
     for node in nodes:
         _fill(draft, node)
+    for name in draft.states if draft.tables else ():
+        if name not in draft.tables:
+            draft.fill_evenly(name)
     if notes:
         draft.notices.append(f"The constant nodes {listing(notes)} are not variables, and were left out.")
     return draft.finish()
@@ -51,10 +64,16 @@ def _nodes(text: str, statements: list[Any]) -> Iterator[Attributes]:
     classes: dict[str, Attributes] = {}
     for parts in (s.children for s in statements if not isinstance(s, Token) and s.data == "object"):
         *kind, name = [part for part in parts if isinstance(part, Token)]
+        if kind == ["param"]:
+            raise DirinetError(
+                f"{place(text, name)} {str(name)!r} is a `param`: a disconnected parent, so the file is a "
+                "fragment of a network. In Netica, join it to the network that has its parents, and save "
+                "that."
+            )
         if kind not in (["node"], ["define", "node"]):
             continue
         body = parts[len(kind) + 1 :]
-        node = Attributes(text, name, [part for part in body if part.data == "field"], _FIELDS)
+        node = _Node(text, name, [part for part in body if part.data == "field"], _FIELDS)
         for base in (base for part in body if part.data == "bases" for base in reversed(part.children)):
             if base not in classes:
                 hint = suggestion(base, classes)
@@ -69,8 +88,8 @@ def _nodes(text: str, statements: list[Any]) -> Iterator[Attributes]:
 def _check_kind(name: str, node: Attributes) -> None:
     if node.word("kind") not in ("", "nature"):
         raise unsupported(name, node.word("kind"))
-    # A continuous node that Netica has cut at `levels`, and given a table, is a discrete one.
-    if node.word("discrete") == "false" and not ("levels" in node and "probs" in node):
+    # A continuous node that Netica has cut at `levels` is a discrete one.
+    if node.word("discrete") == "false" and len(node.names("levels")) < 2:
         raise unsupported(name, "continuous")
     if set(node.names("delays")) - {"0"}:
         raise unsupported(name, "temporal")
@@ -91,12 +110,9 @@ def _fill(draft: Draft, node: Attributes) -> None:
         name = draft.link(node.head, node.names("parents"))
     with node.at("probs" if "probs" in node else "functable"):
         if "probs" in node:
-            draft.fill(name, draft.numbers(name, node["probs"]))
+            draft.fill(name, _probabilities(draft, name, node["probs"]))
         elif "functable" in node:
-            shape = draft.shape(name)
-            states = node.names("functable")
-            codes = {state: _code(state, draft.states[name], name) for state in dict.fromkeys(states)}
-            draft.fill(name, deterministic([codes[state] for state in states], shape, name))
+            draft.fill(name, _function_table(draft, name, node))
         elif "equation" in node:
             raise DirinetError(
                 f"The table of {name!r} is given by an equation only. In Netica, choose Table → "
@@ -104,11 +120,56 @@ def _fill(draft: Draft, node: Attributes) -> None:
             )
     if "numcases" in node and name in draft.tables:
         with node.at("numcases"):
-            draft.weigh(name, node["numcases"])
+            draft.weigh(name, _UNDEFINED.sub("0", node["numcases"]))
 
 
-def _code(state: str, states: tuple[str, ...], name: str) -> int:
-    """The position of a state that is given by name, or as `#0`, `#1`, ..."""
-    if re.fullmatch(r"#[0-9]{1,5}", state) and int(state[1:]) < len(states):
-        return int(state[1:])
-    return position(state, states, f"a state of {name!r}")
+def _probabilities(draft: Draft, name: str, text: str) -> Floats:
+    """Early versions leave out the last probability of each row, which then has its own brackets."""
+    *sizes, n_states = draft.shape(name)
+    groups = re.findall(r"\(([^()]*)\)", text)
+    is_short = len(groups) == math.prod(sizes) and all(
+        len(group.replace(",", " ").split()) == n_states - 1 for group in groups
+    )
+    count, what = math.prod(sizes) * (n_states - is_short), f"The table of {name!r}"
+    rows = numbers_in(_UNDEFINED.sub("0", text), count, what).reshape(math.prod(sizes), -1)
+    undefined = np.zeros(len(rows), bool)
+    if _UNDEFINED.search(text):
+        marks = [bool(_UNDEFINED.fullmatch(word)) for word in re.findall(r"[^\s(),]+", text)]
+        undefined = np.reshape(marks, rows.shape).any(axis=1)
+        draft.amend(name, _MADE_UNIFORM)
+    if is_short:
+        rows = np.column_stack([rows, 1 - rows.sum(axis=1)])
+        draft.amend(name, "The rows of {} leave out the last probability, which was taken as the rest.")
+    return np.where(undefined[:, None], 1 / n_states, rows)
+
+
+def _function_table(draft: Draft, name: str, node: Attributes) -> Floats:
+    shape, values = draft.shape(name), node.names("functable")
+    defined = [value for value in dict.fromkeys(values) if not _UNDEFINED.fullmatch(value)]
+    codes = {value: _code(value, draft.states[name], name, node) for value in defined}
+    rows = deterministic([codes.get(value, 0) for value in values], shape, name).reshape(-1, shape[-1])
+    if undefined := [row for row, value in enumerate(values) if value not in codes]:
+        rows[undefined] = 1 / shape[-1]
+        draft.amend(name, _MADE_UNIFORM)
+    return rows
+
+
+def _code(value: str, states: tuple[str, ...], name: str, node: Attributes) -> int:
+    """The position of a state that is given by name, as `#0`, `#1`, ..., or by a number among `levels`."""
+    if re.fullmatch(r"#[0-9]{1,5}", value) and int(value[1:]) < len(states):
+        return int(value[1:])
+    if find(value, states) is None and "levels" in node and re.match(r"[-+.0-9]", value):
+        number = as_numbers([value], f"The table of {name!r}")[0]
+        levels = [_level(text, name) for text in node.names("levels")]
+        is_cut = node.word("discrete") == "false"
+        spans = list(map(sorted, itertools.pairwise(levels))) if is_cut else [[x, x] for x in levels]
+        # A number on an edge belongs to the interval above it, if there is one.
+        fits = [(number == high != low, i) for i, (low, high) in enumerate(spans) if low <= number <= high]
+        if fits and len(spans) == len(states):
+            return min(fits)[1]
+    return position(value, states, f"a state of {name!r}")
+
+
+def _level(text: str, name: str) -> float:
+    is_infinite = text.lstrip("+-").upper() == "INFINITY"
+    return float(text) if is_infinite else as_numbers([text], f"`levels` of {name!r}")[0]

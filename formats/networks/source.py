@@ -1,6 +1,5 @@
 """A file's bytes and text, within the limits, and errors that say where in it they are."""
 
-import codecs
 import gzip
 import re
 import zlib
@@ -14,6 +13,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits, enforce
+from dirinet.formats.decoding import text_of
 
 _BLOCK = 1 << 20
 
@@ -60,16 +60,9 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes) -> str:
     """Text with plain line ends. The formats name no encoding, and older programs write Windows-1252."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        try:
-            text = content.decode("cp1252")
-        except UnicodeDecodeError:
-            text = "\0"
+    text = text_of(content, "the file", "Save it as UTF-8.")
     if "\0" in text:
-        raise DirinetError("It is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark.")
+        raise DirinetError("It holds NUL bytes, so it is not text in UTF-8, UTF-16 or Windows-1252.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

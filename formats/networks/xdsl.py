@@ -6,6 +6,7 @@ then that of the last parent.
 
 import graphlib
 import heapq
+import itertools
 import re
 
 import numpy as np
@@ -15,6 +16,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
 from dirinet.core.validate import probability_rows
+from dirinet.formats.networks.attributes import intervals
 from dirinet.formats.networks.canonical import deterministic, noisy_max
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions
@@ -96,7 +98,17 @@ def _declare(draft: Draft, node: Element) -> None:
         raise unsupported(name, _REFUSED.get(node.tag, "temporal"))
     if node.tag not in _TABLES:
         raise DirinetError(f"{name!r} is a <{node.tag}> node. In GeNIe, change its type to Chance - General.")
-    draft.declare(name, [state.attributes.get("id", "") for state in node.all("state")])
+    draft.declare(name, _states(node))
+
+
+def _states(node: Element) -> list[str]:
+    """A state's id is optional where the node gives it an interval or a point value."""
+    ids = [state.attributes.get("id", "") for state in node.all("state")]
+    edges, points = (" ".join(e.text for e in node.all(tag)).split() for tag in ("intervals", "pointvalues"))
+    values = intervals(edges) or points
+    if values and len(ids) in (0, len(values)):
+        return [given or value for given, value in itertools.zip_longest(ids, values)]
+    return ids
 
 
 def _plain(draft: Draft, name: str, node: Element) -> Floats:

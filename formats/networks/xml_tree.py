@@ -1,5 +1,6 @@
 """XML as a tree whose elements know their lines. No entity is expanded and nothing external is loaded."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -55,6 +56,7 @@ class Element:
 def parse_xml(content: bytes) -> Element:
     """The root element."""
     enforce("memory_bytes", content.count(b"<") * _BYTES_PER_TAG, "Parsing its elements")
+    content = re.sub(rb"^<\?XML VERSION=", b"<?xml version=", content)  # as early JavaBayes wrote it
     builder = _Builder()
     try:
         builder.parser.feed(content)

@@ -22,6 +22,7 @@ from dirinet.formats.sequences.options import SequenceReading
 from dirinet.formats.tables import read_cases, read_columns
 from dirinet.formats.tables.options import checked_options, labels_in
 from dirinet.formats.tables.survey import NoValuesError
+from dirinet.formats.tables.task import option_columns
 from dirinet.formats.tables.wanted import Wanted
 
 _LAYOUT = ("symbol", "sequence", "state", "time", "schedule")
@@ -67,8 +68,13 @@ def _from_lists[M: MarkovModel](
     state = _KNOWN_STATE if "state" in layout else None
     if state:
         table[state] = _listed_states(layout["state"], starts)
-    weights = _listed_weights(reading.pop("weights"), len(sequences)) if "weights" in reading else None
-    encoded = read_cases(lists.Steps(table, starts=starts), _carrier(model, channels, state), **reading)
+    weights = (
+        _listed_weights(given, len(sequences))
+        if (given := reading.pop("weights", False)) is not False
+        else None
+    )
+    steps = lists.Steps(table, starts=starts)
+    encoded = read_cases(steps, _carrier(model, channels, state), weights=False, **reading)
     return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
 
 
@@ -100,21 +106,27 @@ def _from_table[M: MarkovModel](
 ) -> Read[M]:
     from dirinet.formats.tables.sources import batches_of, parts_of
 
-    options = checked_options(reading)
-    parts = parts_of(data, options.sheet)  # so that a pipe is read only once
+    options = checked_options(reading, model._columns.reading)
+    parts = parts_of(data, options)  # so that a pipe is read only once
     source = parts if len(parts) > 1 else parts[0]
     named = {name: labels_in(value, name) for name, value in layout.items() if name != "schedule"}
     hints = [
         *(c.name for c in model._channels),
         *model._columns[:3],
         *sum(named.values(), ()),
-        options.weights,
+        options.weight_column,
     ]
     wanted = Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints))))
     first = next(batches_of(parts, wanted))
     header = _Header(tuple(first.columns), first.place.source)
+    if (
+        (weights := options.weight_column)
+        and weights not in option_columns(options)
+        and not header.get(weights)
+    ):
+        reading = {**reading, "weights": False}  # sequences to decode have none
     columns = _columns(header, model._columns, named, layout.get("schedule"))
-    channels = _channels(header, model, named.get("symbol"), {*columns[:3], options.weights})
+    channels = _channels(header, model, named.get("symbol"), {*columns[:3], options.weight_column})
     used = [*(channel.name for channel in channels), *filter(None, columns[:3])]
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
@@ -193,6 +205,7 @@ def _carrier(model: MarkovModel, channels: tuple[Channel, ...], state: str | Non
         dict.fromkeys(states, ()),
         {name: labels for name, labels in states.items() if labels},
         bins={channel.name: channel.cuts for channel in channels if channel.cuts},
+        reading=model._columns.reading,
     )
 
 
@@ -244,7 +257,7 @@ def _assembled[M: MarkovModel](
         Channel(old.name, carrier.states(new.name), carrier.bins.get(new.name))  # type: ignore[arg-type]
         for old, new in zip(kept, channels, strict=True)
     ]
-    return Read(model._settled(settled, columns), sequences, summary)
+    return Read(model._settled(settled, columns._replace(reading=dict(carrier.reading))), sequences, summary)
 
 
 @dataclass(frozen=True, eq=False)

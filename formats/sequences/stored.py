@@ -3,6 +3,7 @@
 from typing import Any
 
 from dirinet.core.sequences.model import Channel, Columns, MarkovModel
+from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
 
 
 def to_document(model: MarkovModel) -> dict[str, Any]:
@@ -12,6 +13,7 @@ def to_document(model: MarkovModel) -> dict[str, Any]:
         "channels": [{"name": c.name, "symbols": c.symbols, "cuts": c.cuts} for c in model._channels],
         "columns": {"sequence": columns.sequence, "state": columns.state, "time": columns.time},
         "schedule": columns.schedule,
+        "reading": columns.reading,
         "theta": model._theta if model.tables else None,
     }
 
@@ -20,6 +22,9 @@ def from_document[M: MarkovModel](document: dict[str, Any], kind: type[M]) -> M:
     channels = [
         Channel(c["name"], tuple(c["symbols"]), c["cuts"] and tuple(c["cuts"])) for c in document["channels"]
     ]
-    columns = Columns(**document["columns"], schedule=document["schedule"] and tuple(document["schedule"]))
+    schedule = document["schedule"] and tuple(document["schedule"])
+    columns = Columns(
+        **document["columns"], schedule=schedule, reading=document.get("reading", WEIGHTS_FORGOTTEN)
+    )
     model = kind(document["states"])._settled(channels, columns)
     return model if document["theta"] is None else model._with_theta(document["theta"])

@@ -3,13 +3,14 @@
 import datetime
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Ints
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.labels import label
+from dirinet.formats.decoding import text_of
 
 BATCH_CELLS = 8_000_000
 """About how many cells are encoded and reduced at a time."""
@@ -33,6 +34,8 @@ class Column:
     """What separates the cells, if the column comes from a text file."""
     decimal_marks: set[str] = field(default_factory=set)
     """The marks seen so far in this column of this file. Its batches share one set."""
+    numbers: Floats | None = None
+    """The number behind each value, where the values are a file's labels for numbers."""
 
     @cached_property
     def labels(self) -> list[str]:
@@ -77,18 +80,15 @@ def cell_text(value: object) -> str:
     if isinstance(value, float | np.floating) and np.isnan(value):
         return ""
     if isinstance(value, bytes):
-        return decode(value)
+        return _text_of_cell(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return label(value)
 
 
-def decode(raw: bytes) -> str:
-    """UTF-8, or else Windows-1252. Both agree with ASCII, so cells can be split before they are decoded."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "backslashreplace")
+@lru_cache(maxsize=1024)
+def _text_of_cell(raw: bytes) -> str:
+    return text_of(raw, "a cell that holds bytes", "Decode the column first.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,10 +35,10 @@ def reduce_on_cluster(
     """One pass over the parts, after a first pass if states or quantiles must be found."""
     dask = require("dask", _PACKAGE, "Reading on a cluster")
     if is_dask_frame(data):
-        task = task_for(parts_of(data._meta, options.sheet))
+        task = task_for(parts_of(data._meta, options))
         parts = _partitions(dask, data, task)
     else:
-        files = parts_of(data, options.sheet)
+        files = parts_of(data, options)
         if not all(isinstance(file, File) for file in files):
             raise DirinetError(
                 "`scheduler` needs a Dask frame, or a path that the workers can read. Leave it out for a "

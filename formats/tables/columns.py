@@ -12,11 +12,11 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.labels import find, position
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.batches import Batch, Places, narrow
+from dirinet.formats.tables.batches import Batch, Column, Places, narrow
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.side_columns import weights_in
 from dirinet.formats.tables.task import option_columns
-from dirinet.formats.tables.wanted import Wanted
+from dirinet.formats.tables.wanted import Wanted, unnamed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +62,8 @@ class Columns:
         return pa.table({name: self.text(name) for name in self.names})
 
     def to_pandas(self) -> "pd.DataFrame":
-        return self.table.to_pandas()
+        """A first column that had no name, as a frame's index has none, has none here."""
+        return self.table.to_pandas().rename(columns={unnamed(0): ""})
 
 
 def read_columns(
@@ -72,52 +73,66 @@ def read_columns(
     network: Network | None = None,
     **reading: Unpack[Reading],
 ) -> Columns:
-    """Every named column of `data` (or only `columns`), with no limit on distinct values and no bins.
+    """Every column of `data` (or only `columns`), with no limit on distinct values and no bins.
 
     Given a `network`, its variables have the gaps that `read_cases` finds, and other columns only empty
-    cells, so that an ID such as "NA" passes through.
+    cells. Without `columns`, that is the table to pass through: IDs such as "NA" and "1.00" stay as they
+    were written, and so do columns that have no name.
     """
     from dirinet.formats.tables.sources import batches_of, parts_of
 
-    options = checked_options(reading)
+    options = checked_options(reading, network.reading if network else None)
     chosen = dict.fromkeys(labels_in(columns, "columns"), "") if columns is not None else {}
+    as_written = network is not None and columns is None
     wanted = Wanted(
         chosen | option_columns(options),
         everything=columns is None,
         hints=network.variables if network else (),
+        nameless=as_written,
     )
+    weighing = checked_options(reading)  # the model's own weights play no part here
     found: dict[str, dict[str, int]] = {}
-    codes: dict[str, list[Ints]] = {}
+    batches: list[dict[str, Ints]] = []
     places, weights, summary, size = [], [], DataSummary(), 0
-    for batch in batches_of(parts_of(data, options.sheet), wanted):
+    for batch in batches_of(parts_of(data, options), wanted):
         places.append(batch.place)
-        weights.append(weights_in(batch, options))
+        weights.append(weights_in(batch, weighing))
+        batches.append({})
         for name, column in batch.columns.items():
-            gaps = _gap_labels(name, network, options)
             known = found.setdefault(name, {})
-            before, used = len(known), column.totals() > 0
-            lookup = [
-                known.setdefault(text, len(known))
-                if text not in gaps and (occurs or column.categorical)
-                else GAP
-                for text, occurs in zip(column.labels, used, strict=True)
-            ]
-            codes.setdefault(name, []).append(column.spread(narrow(np.array(lookup), len(known)), GAP))
+            before, gaps = len(known), _gap_labels(name, column, network, options)
+            batches[-1][name] = _codes(column, known, gaps, as_written)
             size += 8 * len(batch) + 150 * (len(known) - before)
         enforce("memory_bytes", size, "Holding the whole table", "Split the data into smaller files.")
-        summary += _summary(batch, {name: codes[name][-1] for name in batch.columns}, weights[-1])
+        summary += _summary(batch, batches[-1], weights[-1])
+    lengths = [len(place.numbers) for place in places]
+    parts = {  # only some files of a folder may have a column without a name
+        name: [codes.get(name, np.broadcast_to(GAP, n)) for codes, n in zip(batches, lengths, strict=True)]
+        for name in found
+    }
     return Columns(
         {name: tuple(known) for name, known in found.items()},
-        {name: np.concatenate(parts, dtype=np.int32) for name, parts in codes.items()},
-        np.concatenate([part for part in weights if part is not None]) if options.weights else None,
-        Places(places, starts_of([len(place.numbers) for place in places])),
+        {name: np.concatenate(codes, dtype=np.int32) for name, codes in parts.items()},
+        np.concatenate([part for part in weights if part is not None]) if weighing.weight_column else None,
+        Places(places, starts_of(lengths)),
         summary,
     )
 
 
-def _gap_labels(name: str, network: Network | None, options: Options) -> frozenset[str]:
+def _codes(column: Column, known: dict[str, int], gaps: frozenset[str], as_written: bool) -> Ints:
+    """Each row's position among the `known` texts, to which new ones are added."""
+    is_text = as_written and not isinstance(column.values, np.ndarray)
+    texts = [text.strip() for text in column.values] if is_text else column.labels
+    lookup = [
+        known.setdefault(text, len(known)) if label not in gaps and (occurs or column.categorical) else GAP
+        for text, label, occurs in zip(texts, column.labels, column.totals() > 0, strict=True)
+    ]
+    return column.spread(narrow(np.array(lookup), len(known)), GAP)
+
+
+def _gap_labels(name: str, column: Column, network: Network | None, options: Options) -> frozenset[str]:
     if network is None:
-        return options.gap_labels()
+        return options.gaps_among(column.labels if column.categorical else ())
     if (at := find(name, network.variables)) is None:
         return frozenset({""})
     return options.gap_labels(network.declared_states.get(network.variables[at], ()))

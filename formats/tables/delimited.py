@@ -18,11 +18,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.limits import enforce
-from dirinet.formats.tables.batches import Batch, Column, decode, narrow, text_column
-from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, find_header, is_blank
+from dirinet.formats.decoding import as_utf8
+from dirinet.formats.tables.batches import Batch, Column, narrow, text_column
+from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, check_skip, find_header, is_blank
 from dirinet.formats.tables.numerals import is_number
+from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.records import Sheet, as_name
 from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
 from dirinet.formats.tables.wanted import Wanted
@@ -33,16 +35,14 @@ _TAIL_BYTES = 1 << 15
 _MOST_THREADS = 8
 _SEPARATORS = "\t;,|"  # where two fit equally, the earlier is less likely to be part of a label
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
-_WIDE_ENCODINGS = {
-    "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
-    "utf-16": rb"\xff\xfe|\xfe\xff",
-    "utf-16-le": rb"[^\0]\0[^\0]\0",
-    "utf-16-be": rb"\0[^\0]\0[^\0]",
-}
+_ARFF = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
+_ENCODING_REMEDY = "Name the encoding in `encoding=` (--encoding): cp1252, cp1250, cp1251, shift_jis, ..."
 
 
-def text_batches(stream: IO[bytes], source: str, origin: str, wanted: Wanted) -> Iterator[Batch]:
-    blocks = _blocks(stream, source)
+def text_batches(
+    stream: IO[bytes], source: str, origin: str, wanted: Wanted, options: Options
+) -> Iterator[Batch]:
+    blocks = _blocks(stream, source, options.encoding)
     head = b""
     while len(head) < _SAMPLE_BYTES and (block := next(blocks, b"")):
         head += block
@@ -51,11 +51,14 @@ def text_batches(stream: IO[bytes], source: str, origin: str, wanted: Wanted) ->
             f"{source} holds NUL bytes, so it is not a table in a known format. "
             "Save it as CSV, xlsx or Parquet."
         )
-    lines = list(itertools.islice(_lines(head), SAMPLE_RECORDS))
-    separator, header, above = _dialect(lines, source, wanted.expected)
+    if _ARFF.match(head) and not options.names:
+        raise DirinetError(f"{source} is in Weka's ARFF format. Save it as CSV.")
+    lines = list(itertools.islice(_lines(head), SAMPLE_RECORDS + (options.skip or 0)))
+    separator, header, above = _dialect(lines, source, wanted.expected, options)
+    header.check(source, "line", options)
+    header = header.with_nameless() if wanted.nameless else header
     sheet = Sheet(source, origin, header, wanted.match(header.names, source), separator)
-    header.remark_on(source)
-    skipped, is_narrow = header.line - 1, len(header.names) == 1
+    skipped, is_narrow = max(header.line - 1, 0) + (options.skip or 0), len(header.names) == 1
     while is_narrow and above < len(lines) and not lines[above].strip(_blank(separator)):
         above, skipped = above + 1, skipped + 1
     blocks = itertools.chain([head[sum(map(len, lines[:above])) :]], blocks)
@@ -84,17 +87,13 @@ def _without_blank_tail(blocks: Iterator[bytes], tail: bytearray, sheet: Sheet) 
             enforce("file_bytes", len(tail), f"A run of blank lines in {sheet.source}")
 
 
-def _blocks(stream: IO[bytes], source: str) -> Iterator[bytes]:
-    """Runs of whole lines, in an encoding that agrees with ASCII, without a byte order mark."""
-    first = stream.read(BLOCK_BYTES)
-    pieces: Iterator[bytes] = itertools.chain([first], iter(lambda: stream.read(BLOCK_BYTES), b""))
-    if wide := next((name for name, start in _WIDE_ENCODINGS.items() if re.match(start, first)), None):
-        pieces = (text.encode() for text in codecs.iterdecode(pieces, wide))
+def _blocks(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[bytes]:
+    """Runs of whole lines, in UTF-8."""
+    pieces = as_utf8(iter(lambda: stream.read(BLOCK_BYTES), b""), source, _ENCODING_REMEDY, encoding)
+    first = next(pieces, b"")
     doubled_returns = b"\r\r\n" in first[:_SAMPLE_BYTES]  # what CRLF becomes in Windows' text mode
-    rest, at_start = b"", True
-    for piece in pieces:
-        if at_start:
-            piece, at_start = piece.removeprefix(codecs.BOM_UTF8), False
+    rest = b""
+    for piece in itertools.chain([first], pieces):
         # A CR at the very end may be half of a CRLF.
         end = piece.rfind(b"\n") + 1 or piece.rstrip(b"\r").rfind(b"\r") + 1
         if end:
@@ -111,30 +110,56 @@ def _lines(block: bytes) -> Iterator[bytes]:
     return (match[0] for match in re.finditer(rb"[^\r\n]*(?:\r\n?|\n)", block))
 
 
-def _dialect(lines: list[bytes], source: str, expected: Sequence[str]) -> tuple[str, Header, int]:
+def _dialect(
+    lines: list[bytes], source: str, expected: Sequence[str], options: Options
+) -> tuple[str, Header, int]:
     """The separator that gives the best table, its header, and how many lines precede the first case."""
     stated = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
-    texts = ["\n" if stated and not i else decode(line) for i, line in enumerate(lines)]
-    options = {}
-    for separator in stated[1].decode() if stated else _SEPARATORS:
-        if separator != "," and not stated and not any(separator in text for text in texts):
-            continue
+    texts = ["\n" if stated and not i else line.decode() for i, line in enumerate(lines)]
+    given = options.separator or (stated and stated[1].decode())
+    tables = {}
+    for separator in given or [s for s in _SEPARATORS if s == "," or any(s in text for text in texts)]:
         records, ends = _sample(texts, separator)
-        if header := find_header(records, expected):
-            options[separator] = header, ends[header.position]
-    if not options:
+        if header := find_header(records, expected, options):
+            tables[separator] = header, [int(bool(stated)), *ends]
+    if not tables:
         raise DirinetError(f"{source} is empty. A table needs at least a line of column names at its top.")
 
     def merit(separator: str) -> tuple[float, ...]:
-        header = options[separator][0]
+        header = tables[separator][0]
         return header.known, header.length > 1, header.agreement, -header.line
 
-    separator = max(options, key=merit)
-    if options[separator][0].length == 1 and "," in options and not stated:
-        header, above = options[","]
-        commas = [text.strip() for text in texts[above:] if "," in text]
-        return ";" if commas and all(map(is_number, commas)) else ",", header, above
-    return separator, *options[separator]
+    separator = max(tables, key=merit)
+    is_one_column = tables[separator][0].length == 1 and "," in tables and not given
+    header, ends = tables["," if is_one_column else separator]
+    check_skip(header, len(ends) - 1, source)
+    if is_one_column:
+        commas = [text.strip() for text in texts[ends[header.end] :] if "," in text]
+        separator = ";" if commas and all(map(is_number, commas)) else ","
+        _check_for_spaces(texts, header, source, expected, options)
+    return separator, header, ends[header.end]
+
+
+def _check_for_spaces(
+    texts: list[str], header: Header, source: str, expected: Sequence[str], options: Options
+) -> None:
+    """Labels hold spaces too often for them to be taken as separators unasked."""
+    spaced = None if header.known else find_header(_sample(texts, " ")[0], expected, options)
+    if (
+        spaced
+        and spaced.line == header.line
+        and len(spaced.names) > 1
+        and spaced.agreement == 1
+        and spaced.below
+    ):
+        message = (
+            f"The cells of {source} seem to be separated by spaces, which would give the columns "
+            f"{listing(filter(None, spaced.names), 4)}. If so, give `separator=' '` (--separator space); "
+            "if it has one column, `separator=','`."
+        )
+        if spaced.known or '" "' in texts[header.line - 1]:
+            raise DirinetError(message)
+        notify(message)
 
 
 def _sample(texts: list[str], separator: str) -> tuple[list[Record], list[int]]:
@@ -177,7 +202,7 @@ def _body(sheet: Sheet, blocks: Iterator[bytes], line: int) -> Iterator[Batch]:
 def _last_cases(block: bytes, separator: str) -> list[Record]:
     """The last rows of a block that has one to a line."""
     lines = block[-_TAIL_BYTES:].splitlines()[len(block) > _TAIL_BYTES :]
-    records, _ = _sample([decode(line) for line in lines[-TAIL_ROWS:]], separator)
+    records, _ = _sample([line.decode() for line in lines[-TAIL_ROWS:]], separator)
     return [record for record in records if not is_blank(record.cells)]
 
 
@@ -213,7 +238,7 @@ def _parse(block: bytes, sheet: Sheet) -> _Parsed | None:
     """The wanted columns of a block by way of Arrow, or None if the block needs a closer look."""
     names, positions = sheet.header.names, sheet.match.positions
     trailing = range(len(names), sheet.header.row_length)
-    if sheet.header.row_length < len(names) or block.startswith(codecs.BOM_UTF8):
+    if sheet.header.row_length < len(names) or block.startswith(codecs.BOM_UTF8) or sheet.separator == " ":
         return None
     read = [str(i) for i in (*positions.values(), *trailing)] or ["0"]
     try:
@@ -249,10 +274,7 @@ def _parse(block: bytes, sheet: Sheet) -> _Parsed | None:
 def _column(chunks: pa.ChunkedArray) -> Column:
     # `to_numpy` would import pandas, which takes longer than a whole small fit.
     array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    try:
-        values = array.dictionary.view(pa.string()).to_pylist()
-    except UnicodeDecodeError:
-        values = [decode(raw) for raw in array.dictionary.to_pylist()]
+    values = array.dictionary.view(pa.string()).to_pylist()
     return Column(values, narrow(np.from_dlpack(array.indices).view(np.int32), len(values)))
 
 
@@ -260,7 +282,7 @@ def _quotes_are_plain(block: bytes, rows: int, columns: dict[int, Column], separ
     """Whether no quoted cell runs past its line, and none has spaces before its opening quote."""
     end = len(block) - (2 if block.endswith(b"\r\n") else 1)
     last_line = block[max(block.rfind(b"\n", 0, end), block.rfind(b"\r", 0, end)) + 1 :]
-    _, ends = _sample([decode(last_line), "\n"], separator)
+    _, ends = _sample([last_line.decode(), "\n"], separator)
     spaced = (text for column in columns.values() for text in column.values if text[:1] == " ")
     return rows == _count_lines(block) and ends == [1, 2] and all(t.lstrip()[:1] != '"' for t in spaced)
 
@@ -278,7 +300,7 @@ def _lines_with_data(block: bytes, columns: list[Column], separator: str) -> np.
             return None
     lines = block.splitlines()
     for row in np.flatnonzero(empty):
-        empty[row] = not decode(lines[row]).replace(separator, "").replace('"', "").strip()
+        empty[row] = not lines[row].decode().replace(separator, "").replace('"', "").strip()
     return np.flatnonzero(~empty)
 
 
@@ -294,7 +316,7 @@ def _records(block: bytes, more: Iterator[bytes], line: int, separator: str, sou
 
     def feed() -> Iterator[str]:
         while lines or refill():
-            current.append(decode(lines.popleft()))
+            current.append(lines.popleft().decode())
             yield current[-1]
         raise csv.Error
 

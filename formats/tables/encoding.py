@@ -10,13 +10,16 @@ from dirinet.core.arrays import Bools, Floats, Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify, suggestion
-from dirinet.core.labels import label
+from dirinet.core.labels import folded, label
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Places
+from dirinet.formats.tables.doubts import Spread, doubts_about_weights
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
+from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.side_columns import interventions_in, weights_in
+from dirinet.formats.tables.survey import likeness
 from dirinet.formats.tables.task import Task
 from dirinet.formats.tables.totals import is_total
 
@@ -33,21 +36,48 @@ class Account:
     unknown_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     hidden_with_column: frozenset[str] = frozenset()
     totals: dict[str, str] = field(default_factory=dict)
+    spreads: dict[str, Spread] = field(default_factory=dict)
+    fractional_rows: int = 0
+    """Rows whose weight is not a whole number."""
+    unweighted_rows: int = 0
+    """Rows of files that lack the column of weights which the model remembers."""
 
     def __add__(self, other: "Account") -> "Account":
         labels = dict(self.unknown_labels)
         for name, more in other.unknown_labels.items():
             labels[name] = tuple(dict.fromkeys(labels.get(name, ()) + more))[:_EXAMPLES]
-        rows, hidden = (
+        spreads = {name: self.spreads.get(name, Spread()) + more for name, more in other.spreads.items()}
+        return Account(
+            self.summary + other.summary,
             self.unknown_rows + other.unknown_rows,
+            labels,
             self.hidden_with_column | other.hidden_with_column,
+            self.totals | other.totals,
+            self.spreads | spreads,
+            self.fractional_rows + other.fractional_rows,
+            self.unweighted_rows + other.unweighted_rows,
         )
-        return Account(self.summary + other.summary, rows, labels, hidden, self.totals | other.totals)
 
-    def announced(self) -> DataSummary:
+    def announced(self, options: Options) -> DataSummary:
         """The summary, after issuing the notices."""
         if not np.isfinite(self.summary.cases):
             raise DirinetError("The weights add up to more than a number can hold. Weights are frequencies.")
+        if self.unweighted_rows and options.sampling_weights:
+            raise DirinetError(
+                f"The model's data has survey weights in the column {options.sampling_weights!r}, which this "
+                "data lacks. Name its weights in `sampling_weights=` (--sampling-weights), or count each row "
+                "as one case with `weights=False` (--no-weights)."
+            )
+        if self.unweighted_rows:
+            notify(
+                f"The model's data has weights in the column {options.weights!r}. Without that column, each "
+                f"row counts once ({counted(self.unweighted_rows, 'row')})."
+            )
+        else:
+            for notice in doubts_about_weights(options, self.summary, self.fractional_rows):
+                notify(notice)
+        for notice in (notice for name, spread in self.spreads.items() for notice in spread.doubts(name)):
+            notify(notice)
         if self.hidden_with_column:
             notify(
                 f"The hidden variable {listing(sorted(self.hidden_with_column))} has a column in the data, "
@@ -71,12 +101,15 @@ class Encoder:
         self._codes = {name: self._spellings(name) for name in network.variables}
 
     def _spellings(self, name: str) -> tuple[dict[str, int], dict[str, int]]:
-        """The code of each exact label, and of each case-folded label that only one state fits."""
-        states = self.network.states(name)
-        exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(self.task.gap_labels(name), GAP)
-        fits = Counter(state.casefold() for state in states)
-        folded = {state.casefold(): exact[state] for state in states if fits[state.casefold()] == 1}
-        return exact, {} if self.task.options.letter_case == "keep" else folded
+        """The code of each exact label, and of each likeness that only one state has."""
+        states, options = self.network.states(name), self.task.options
+        exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(options.gap_labels(states), GAP)
+        fits = Counter(map(self._likeness, states))
+        alike = {self._likeness(state): exact[state] for state in states if fits[self._likeness(state)] == 1}
+        return exact, {} if options.letter_case == "keep" else alike
+
+    def _likeness(self, text: str) -> str:
+        return likeness(text) if self.task.options.letter_case == "merge" else folded(text)
 
     def encode(self, batches: Sequence[Batch]) -> tuple[Cases, Account]:
         """The cases of one or more batches, end to end."""
@@ -85,7 +118,7 @@ class Encoder:
         check_room(shape[0] * shape[1])
         options = self.task.options
         codes = np.empty(shape, np.int16)
-        weights = np.empty(shape[1]) if options.weights else None
+        weights = np.empty(shape[1]) if options.weight_column else None
         intervened = np.empty(shape, bool) if options.intervened else None
         account = Account()
         for batch, start in zip(batches, starts, strict=False):
@@ -99,12 +132,16 @@ class Encoder:
         return Cases(codes, weights, intervened, Places([batch.place for batch in batches], starts)), account
 
     def _fill(self, codes: Ints, batch: Batch, weights: Floats | None) -> Account:
-        gaps, unknown_rows, unknown_labels = {}, Counter[str](), {}
+        gaps, unknown_rows, unknown_labels, spreads = {}, Counter[str](), {}, {}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
                 codes[v] = GAP
                 continue
-            lookup = self._lookup(name, column, batch)
+            if name in self.network.bins:
+                numbers = numbers_in(column, name, batch.place, self.task.gap_labels(name))
+                lookup, spreads[name] = self._bins_of(name, column, numbers), Spread.of(numbers)
+            else:
+                lookup = np.array([self._code(name, text) for text in column.labels], np.int16)
             unknown = lookup == _UNKNOWN
             if (row := column.first_row(unknown)) is not None:
                 if not self.task.unknown_as_gap:
@@ -127,13 +164,14 @@ class Encoder:
             (batch.origin,), len(batch), total, gaps, batch.unused + left_out, batch.skipped
         )
         hidden = frozenset(self.network.hidden).intersection(batch.columns)
-        return Account(summary, unknown_rows, unknown_labels, hidden, batch.totals)
+        fractional = 0 if weights is None else int(np.count_nonzero(weights != np.floor(weights)))
+        unweighted = 0 if self.task.options.weight_column in (None, *batch.columns) else len(batch)
+        return Account(
+            summary, unknown_rows, unknown_labels, hidden, batch.totals, spreads, fractional, unweighted
+        )
 
-    def _lookup(self, name: str, column: Column, batch: Batch) -> Ints:
-        """The code of each value of the column."""
-        if name not in self.network.bins:
-            return np.array([self._code(name, text) for text in column.labels], np.int16)
-        values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
+    def _bins_of(self, name: str, column: Column, values: Floats) -> Ints:
+        """The code of each value of a column that is cut."""
         lookup = np.searchsorted(self.network.bins[name], values, side="right").astype(np.int16)
         # What is left is a gap, a number listed as one, or the name of a bin as `simulate` writes it.
         for i in np.flatnonzero(np.isnan(values)).tolist():
@@ -142,10 +180,10 @@ class Encoder:
         return lookup
 
     def _code(self, name: str, text: str) -> int:
-        exact, folded = self._codes[name]
+        exact, alike = self._codes[name]
         if text in exact:
             return exact[text]
-        return folded.get(text.casefold(), exact.get(with_point(text), _UNKNOWN))
+        return alike.get(self._likeness(text), exact.get(with_point(text), _UNKNOWN))
 
     def _unknown(self, name: str, text: str, batch: Batch, row: int) -> DirinetError:
         place = batch.place(row)
@@ -163,7 +201,7 @@ class Encoder:
                 f"Correct the value, or {gap}."
             )
         states = self.network.states(name)
-        alike = [state for state in states if state.casefold() == text.casefold()]
+        alike = [state for state in states if folded(state) == folded(text)]
         near = f"It could be any of {listing(alike)}." if len(alike) > 1 else suggestion(text, states)
         return DirinetError(
             f"{text!r:.100} at {place} is not a state of {name!r}. {near} "

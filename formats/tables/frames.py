@@ -143,14 +143,14 @@ def _dict_batch(data: Mapping[Any, Any], wanted: Wanted, source: str) -> Batch:
                 f"and {name!r} has {len(cells):,}."
             )
     match = wanted.match(names, source)
-    columns = {name: _any_column(given[i], name) for name, i in match.positions.items()}
+    columns = {name: any_column(given[i], name) for name, i in match.positions.items()}
     read = set(match.positions.values())
     unread = (cells for i, cells in enumerate(given) if i not in read and isinstance(cells, list | tuple))
     batch = Batch(columns, Place(source, "case", range(1, rows + 1)), FRAME, match.unused)
     return with_totals_noted(batch, (cells[-TAIL_ROWS:] for cells in unread))
 
 
-def _any_column(cells: Sequence[Any], name: str) -> Column:
+def any_column(cells: Sequence[Any], name: str) -> Column:
     if (pandas := sys.modules.get("pandas")) and isinstance(cells, pandas.Series | pandas.Categorical):
         return _pandas_column(pandas.Series(cells), name)
     if isinstance(cells, pa.Array | pa.ChunkedArray):

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dirinet.core.errors import listing, notify
-from dirinet.core.labels import label
+from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.labels import folded, label
 from dirinet.formats.tables.numerals import is_number
+from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.safety import unguarded
 
 SAMPLE_RECORDS = 200
@@ -21,9 +22,10 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Header:
-    position: int
-    """How many records stand above it."""
+    end: int
+    """How many records stand above the first case."""
     line: int
+    """0 if the names were given, and are not in the file."""
     names: tuple[str, ...]
     """Up to the last column that has a name."""
     length: int
@@ -34,15 +36,38 @@ class Header:
     """How many of the expected names it has."""
     agreement: float
     """The share of the rows below whose length fits it."""
-    like_data: bool
-    """Whether its names come again as values, as they do in a table without a header."""
+    below: Sequence[Record]
+    """The first rows below that are not blank, with their cells stripped."""
 
-    def remark_on(self, source: str) -> None:
-        if self.like_data and not self.known:
+    def check(self, source: str, unit: str, options: Options) -> None:
+        """Speak up if the header may be a case, or the first cases may be more of the header."""
+        rows = [record.cells for record in self.below]
+        if self.line and len(self.names) > 1 and not self.known and _is_like_a_case([self.names, *rows]):
             notify(
                 f"The column names in {source} look like data: {listing(self.names, 4)}. If the table has "
-                "no header, add one, since its first case is being read as the names."
+                "no header, give the names in `names=` (--names), or its first case is lost."
             )
+        if options.skip is not None or not self.line:
+            return
+        exported = _exported_headings(rows)
+        if count := exported or next((n for n in (2, 1) if _are_headings(rows[:n], rows[n:])), 0):
+            first, last = self.below[0], self.below[count - 1]
+            where = f"{unit} {first.line}" if count == 1 else f"{unit}s {first.line} and {last.line}"
+            message = (
+                f"The header of {source} seems to go on in {where}: {listing(filter(None, first.cells), 4)}. "
+                f"If so, give `skip={count}` (--skip {count}); if that is data, `skip=0`."
+            )
+            if exported:
+                raise DirinetError(message)
+            notify(message)
+
+    def with_nameless(self) -> "Header":
+        """With the columns after the last name, as far as the first rows have values in them."""
+        if len(self.names) == 1 or not self.below:
+            return self
+        filled = max(i + 1 for _, cells in self.below for i, cell in enumerate(cells) if cell)
+        width = min(filled, self.length, *(len(cells) for _, cells in self.below))
+        return replace(self, names=(*self.names, *[""] * (width - len(self.names))))
 
     def fits(self, cells: Sequence[str]) -> bool:
         return _fits(cells, len(self.names), self.length)
@@ -53,11 +78,18 @@ def _fits(cells: Sequence[str], names: int, length: int) -> bool:
     return len(cells) == length or (len(cells) >= names and is_blank(cells[names:]))
 
 
+def check_skip(header: Header, records: int, source: str) -> None:
+    if header.end > records:
+        raise DirinetError(
+            f"`skip` passes the end of {source}, or of the part in which its header is sought."
+        )
+
+
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
 
 
-def find_header(records: Sequence[Record], expected: Sequence[str]) -> Header | None:
+def find_header(records: Sequence[Record], expected: Sequence[str], options: Options) -> Header | None:
     """The header of a table that starts with these records, or None if all are blank.
 
     The shape of the records decides, unless another record holds more of the `expected` names.
@@ -65,23 +97,42 @@ def find_header(records: Sequence[Record], expected: Sequence[str]) -> Header | 
     rows = {i: [cell.strip() for cell in r.cells] for i, r in enumerate(records) if not is_blank(r.cells)}
     if not rows:
         return None
-    sought = {name.casefold() for name in expected}
-
-    def known(i: int) -> int:
-        return len(sought.intersection(cell.casefold() for cell in rows[i]))
-
-    at = max([_by_shape(rows), *rows], key=known)
-    below = [cells for i, cells in rows.items() if i > at]
-    names = [label(unguarded(cell)) for cell in rows[at]]
-    if _has_row_names(names, below):
+    sought = set(map(folded, expected))
+    at = -1 if options.names else _position(rows, sought)
+    end = at + 1 + (options.skip or 0)
+    below = {i: cells for i, cells in rows.items() if i >= end}
+    cases = list(below.values())
+    names = list(options.names or (label(unguarded(cell)) for cell in rows[at]))
+    if not options.names and _has_row_names(names, cases):
         names.insert(0, "")
     length = len(names)
     while len(names) > 1 and not names[-1]:
         names.pop()
-    agreement = sum(_fits(cells, len(names), length) for cells in below) / len(below) if below else 1.0
-    row_length = _usual_length(below) if below else length
-    like_data = len(names) > 1 and all(_recurring([rows[at], *below]))
-    return Header(at, records[at].line, tuple(names), length, row_length, known(at), agreement, like_data)
+    return Header(
+        end,
+        0 if options.names else records[at].line,
+        tuple(names),
+        length,
+        _usual_length(cases) if cases else length,
+        len(sought.intersection(map(folded, names))),
+        sum(_fits(cells, len(names), length) for cells in cases) / len(cases) if cases else 1.0,
+        [Record(records[i].line, cells) for i, cells in below.items()],
+    )
+
+
+def _position(rows: dict[int, list[str]], sought: set[str]) -> int:
+    """Names outweigh shape, but a case in which a value equals a name is not the header."""
+    shaped = _by_shape(rows)
+    known = {i: len(sought.intersection(map(folded, cells))) if sought else 0 for i, cells in rows.items()}
+    named = max([shaped, *rows], key=known.__getitem__)
+    if named <= shaped:
+        return named
+    between = [cells for i, cells in rows.items() if shaped < i < named]
+    table = [cells for i, cells in rows.items() if i >= named]
+    if any(_recurring([*table, *between])) or any(any(_recurring([row, *table])) for row in between):
+        return shaped
+    is_plain = known[named] > 1 or named - 1 not in rows or _stands_out(table)
+    return named if is_plain or _filled(rows[shaped]) < max(_filled(table[0]), 2) else shaped
 
 
 def _usual_length(rows: Sequence[Sequence[str]]) -> int:
@@ -124,6 +175,34 @@ def _is_data(rows: Sequence[Sequence[str]], *, after_names: bool) -> bool:
     recurring = _recurring(rows)
     numeric = after_names and all(is_number(cell) for cell in rows[0] if cell)
     return numeric or 2 * sum(recurring) >= len(recurring)
+
+
+def _is_like_a_case(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether most cells of the first row come again below, or are numbers above numbers."""
+    first, second = rows[0], rows[1] if rows[1:] else []
+    numeric = [
+        is_number(cell) and all(map(is_number, second[i : i + 1])) for i, cell in enumerate(first) if cell
+    ]
+    alike = [again or number for again, number in zip(_recurring(rows), numeric, strict=True)]
+    return bool(second) and 2 * sum(alike) > len(alike)
+
+
+def _exported_headings(rows: Sequence[Sequence[str]]) -> int:
+    """How many of the first rows are the further headings that Qualtrics and SurveyMonkey write."""
+    for count, cells in enumerate(rows[:2], 1):
+        if any(cell.startswith('{"ImportId"') for cell in cells):
+            return count
+    prompts = [[cell if cell in ("Response", "Open-Ended Response") else "" for cell in row] for row in rows]
+    return int(bool(rows) and not rows[0][0] and any(prompts[0]) and not any(_recurring(prompts)))
+
+
+def _are_headings(top: Sequence[Sequence[str]], rest: Sequence[Sequence[str]]) -> bool:
+    """Whether the `top` rows hold only words of their own, over two columns of numbers or of few labels."""
+    if len(rest) < 10 or any(any(_recurring([row, *rest])) or any(map(is_number, row)) for row in top):
+        return False
+    columns = [[row[i] for row in rest if any(row[i : i + 1])] for i, cell in enumerate(top[-1]) if cell]
+    regular = [cells for cells in columns if all(map(is_number, cells)) or 4 * len(set(cells)) <= len(cells)]
+    return sum(len(set(cells)) > 1 for cells in regular) > 1
 
 
 def _stands_out(rows: Sequence[Sequence[str]]) -> bool:

@@ -38,7 +38,9 @@ def has_decimal_commas(labels: set[str]) -> bool:
 
 def numbers_in(column: Column, name: str, describe: Callable[[int], str], gaps: frozenset[str]) -> Floats:
     """The number that each value of a column stands for: NaN for a gap, and for text that is no number."""
-    if isinstance(column.values, np.ndarray):
+    if column.numbers is not None:
+        values = np.where([text in gaps for text in column.labels], np.nan, column.numbers)
+    elif isinstance(column.values, np.ndarray):
         # Single precision goes by way of text, so that its 0.1 is not just above a cut at 0.1.
         single = column.values.dtype.kind == "f" and column.values.itemsize < 8
         values = (column.values.astype(str) if single else column.values).astype(float)

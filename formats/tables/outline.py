@@ -1,6 +1,7 @@
 """A first look at a table: which columns can be variables, and what to know about them."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from dirinet.core.labels import find
 from dirinet.core.limits import current_limits
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
+from dirinet.formats.tables.doubts import COUNT_NAME
 from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.reading import reduce_data
@@ -30,7 +32,6 @@ MOST_NUMBERS = 12
 QUANTILE_GROUPS = 4
 RARE_CASES = 5
 _ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
-_WEIGHT_NAME = re.compile(r"freq|frequency|counts?|weights?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Outline:
 def outline(data: Any, *, columns: Iterable[str] | None = None, **reading: Unpack[Reading]) -> Outline:
     """Propose variables for the columns of `data`. Those named in `columns` or `bins` are never left out."""
     options = checked_options(reading)
-    parts = parts_of(data, options.sheet)
+    parts = parts_of(data, options)
     chosen = None if columns is None else labels_in(columns, "columns")
     sample = _sample(parts, chosen, options)
     left_out, cut = {}, {}
@@ -65,6 +66,8 @@ def outline(data: Any, *, columns: Iterable[str] | None = None, **reading: Unpac
         reasons = "".join(f" {name!r} {reason}." for name, reason in list(left_out.items())[:5])
         raise DirinetError(f"No column of the data can be a variable.{reasons} Choose some with --column.")
     passed_on: Reading = {**reading, "bins": {**cut, **options.bins}}
+    if left_out and not options.weight_column:
+        passed_on["weights"] = False  # a column of counts has its remark already
     network, flat, summary, _ = reduce_data(
         parts, None, _state_counts, keep_rows=0, columns=variables, **passed_on
     )
@@ -96,8 +99,8 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
         return "has no values"
     distinct, rows, numeric = len(seen), seen.total(), all(map(is_number, seen))
     values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
-    if numeric and options.weights is None and _WEIGHT_NAME.fullmatch(name) and _are_counts(name, seen):
-        return f"looks like frequencies; if so, give --weights {name} here and when you fit"
+    if numeric and options.weights is None and not options.sampling_weights and _are_counts(name, seen):
+        return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
     all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
     named_so = _ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
     if named_so or (all_differ and (not numeric or _is_serial(seen))):
@@ -111,8 +114,12 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
 
 
 def _are_counts(name: str, seen: Counter[str]) -> bool:
-    """A column called "weight" is more often a body's than a row's, unless it holds a 0 or a 1."""
-    return all(map(str.isdecimal, seen)) and (name.casefold()[0] != "w" or "0" in seen or "1" in seen)
+    """A "weight" is more often a body's, unless it holds a 0 or a 1. Hugin's "#" may also number the rows."""
+    if name.casefold() in ("weight", "weights"):
+        may_count = "0" in seen or "1" in seen
+    else:
+        may_count = len(seen) < seen.total() if name == "#" else COUNT_NAME.fullmatch(name) is not None
+    return may_count and all(map(str.isdecimal, seen))
 
 
 def _is_serial(seen: Counter[str]) -> bool:

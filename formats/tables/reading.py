@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases, concatenate
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.summary import DataSummary
+from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
@@ -44,7 +45,9 @@ def read_cases(
     Parameters
     ----------
     network
-        The model. With None, each column (or each of `columns`) is a variable without arcs.
+        The model, whose `reading` stands in for options that are not given. It comes back with the states,
+        cuts and options that were settled. With None, each column (or each of `columns`) is a variable
+        without arcs.
     ignore
         With no model, columns that are not to be variables.
     optional
@@ -71,7 +74,7 @@ def rereadable(data: Any) -> Any:
     """`data`, for work that reads it twice: a pipe's content is held, and anything else stays as it is."""
     from dirinet.formats.tables.sources import is_pipe, parts_of
 
-    return parts_of(data, None)[0] if is_pipe(data) else data
+    return parts_of(data, Options())[0] if is_pipe(data) else data
 
 
 def _nothing(network: Network, cases: Cases) -> int:
@@ -98,7 +101,7 @@ def reduce_data[T](
     from dirinet.formats.tables.reduction import survey_and_reduce, with_progress
     from dirinet.formats.tables.sources import batches_of, is_dask_frame, parts_of
 
-    options = checked_options(reading)
+    options = checked_options(reading, network.reading if network else None)
     if columns is not None and network is not None:
         raise DirinetError("`columns` chooses the variables when there is no model. Give one or the other.")
     optional = labels_in(optional, "optional")
@@ -112,22 +115,35 @@ def reduce_data[T](
         task = task_for(Network(dict.fromkeys(variables, ())), options, optional, unknown_as_gap)
         return replace(task, from_header=chosen is None), batches
 
+    # A survey's weights become frequencies only once all its cases are known.
+    work, rows = (_nothing, math.inf) if options.sampling_weights else (reducer, keep_rows)
     if options.scheduler is not None or is_dask_frame(data):
         from dirinet.formats.tables.cluster import reduce_on_cluster
 
-        settled, total = reduce_on_cluster(data, options, lambda parts: begin(parts)[0], reducer, keep_rows)
+        settled, total = reduce_on_cluster(data, options, lambda parts: begin(parts)[0], work, rows)
     else:
-        parts = parts_of(data, options.sheet)
+        parts = parts_of(data, options)
         task, batches = begin(parts)
         settled, total = survey_and_reduce(
             with_progress(batches),
             lambda: with_progress(batches_of(parts, task.wanted)),
             task,
-            reducer,
-            keep_rows,
+            work,
+            rows,
         )
     cases = None if total.kept is None else concatenate(list(total.kept))
-    return Reduced(settled, total.value, total.account.announced(), cases)
+    summary = total.account.announced(options)
+    if cases is None or not options.sampling_weights:
+        return Reduced(settled, total.value, summary, cases)
+    cases, summary = _as_frequencies(settled, cases, summary)
+    return Reduced(settled, reducer(settled, cases), summary, cases if len(cases) <= keep_rows else None)
+
+
+def _as_frequencies(network: Network, cases: Cases, summary: DataSummary) -> tuple[Cases, DataSummary]:
+    """A survey's cases, with weights that add up to its effective size."""
+    per_case = weight_per_case(cases, [len(network.states(name)) for name in network.variables])
+    summary = replace(summary.scaled(1 / per_case), weight_per_case=per_case)
+    return replace(cases, weights=cases.frequencies / per_case), summary
 
 
 def _variables_in(

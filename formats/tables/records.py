@@ -80,9 +80,10 @@ class Sheet:
             if len(cells) > width
             else "Add the missing cells (an empty one is a gap), or remove the line if it is not a case."
         )
+        header = f"the header on line {self.header.line}" if self.header.line else "`names`"
         return DirinetError(
-            f"Line {line} of {self.source} has {counted(len(cells), 'cell')}, but the header on line "
-            f"{self.header.line} has {width}: {self.separator.join(cells)!r:.100}. {remedy}"
+            f"Line {line} of {self.source} has {counted(len(cells), 'cell')}, but {header} has {width}: "
+            f"{self.separator.join(cells)!r:.100}. {remedy}"
         )
 
     def _refuse_second_header(self, rows: list[Record]) -> None:
@@ -95,10 +96,15 @@ class Sheet:
             spellings = {text for text in {r.cells[i] for r in copies} if as_name(text) == name}
             copies = [r for r in copies if r.cells[i] in spellings]
         if copies and all(sum(as_name(r.cells[i]) == name for r in rows) == len(copies) for i, name in named):
+            if not self.header.line:
+                raise DirinetError(
+                    f"The names stand in {self.unit} {copies[0].line} of {self.source}, so it has a header. "
+                    f"Leave `names` out, or pass over the header with `skip={copies[0].line}`."
+                )
             raise DirinetError(
                 f"The header is repeated at {self.unit} {copies[0].line} of {self.source}, as happens when "
                 f"files are joined. Remove that {self.unit}, or give a folder with the separate files. "
-                "If the table has no header, add one."
+                "If the table has no header, give the names in `names=` (--names)."
             )
 
 

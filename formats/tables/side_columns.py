@@ -17,18 +17,19 @@ _NOTHING = {"none", "-", "0"}
 
 
 def weights_in(batch: Batch, options: Options) -> Floats | None:
-    if options.weights is None:
+    if not (name := options.weight_column):
         return None
-    column = batch.columns[options.weights]
+    if (column := batch.columns.get(name)) is None:
+        return np.ones(len(batch))
     # `missing` is about the variables: a weight of 99 is not a gap just because a state 99 is.
-    values = numbers_in(column, options.weights, batch.place, frozenset())
+    values = numbers_in(column, name, batch.place, frozenset())
     row = column.first_row(~(np.isfinite(values) & (values >= 0)), null=True)
     if row is not None:
         text = column.text_at(row)
         raise DirinetError(
-            f"The weight in the column {options.weights!r} at {batch.place(row)} is "
-            f"{repr(text) if text else 'empty'}. Weights are frequencies: finite numbers that are not "
-            "negative. Correct it, or write 0 to give the row no weight."
+            f"The weight in the column {name!r} at {batch.place(row)} is {repr(text) if text else 'empty'}. "
+            "Weights are finite numbers that are not negative. Correct it, or write 0 to give the row no "
+            "weight."
         )
     return column.spread(values, np.nan)
 
@@ -38,16 +39,15 @@ def interventions_in(batch: Batch, options: Options, variables: Sequence[str]) -
     if not options.intervened:
         return None
     marks = np.zeros((len(variables), len(batch)), bool)
-    if isinstance(options.intervened, str):
-        column = batch.columns[options.intervened]
+    if not isinstance(options.intervened, str):
+        for variable, name in options.intervened.items():
+            marks[variables.index(variable)] = name in batch.columns and _flags(batch, name)
+    elif (column := batch.columns.get(options.intervened)) is not None:
         listed = np.zeros((len(variables), len(column.values)), bool)
         for i in np.flatnonzero(column.totals()):
             listed[_listed(int(i), options.intervened, batch, options, variables), i] = True
         for v in np.flatnonzero(listed.any(axis=1)):
             marks[v] = column.spread(listed[v], False)
-    else:
-        for variable, name in options.intervened.items():
-            marks[variables.index(variable)] = _flags(batch, name)
     return marks
 
 

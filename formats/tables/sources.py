@@ -23,19 +23,24 @@ from dirinet.core.limits import enforce
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.delimited import text_batches
 from dirinet.formats.tables.frames import FRAME, frame_batches
+from dirinet.formats.tables.options import Options
+from dirinet.formats.tables.statistical import statistical_batches, statistical_format
 from dirinet.formats.tables.wanted import Wanted
 
-_TABLE_FILE = re.compile(r".*\.(csv|tsv|tab|part|parquet|parq|pq|xlsx)(\.gz)?", re.IGNORECASE)
+_TABLE_FILE = re.compile(
+    r".*\.(csv|tsv|tab|part|parquet|parq|pq|xlsx|z?sav|dta|sas7bdat|xpt)(\.gz)?", re.IGNORECASE
+)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (xls), or a workbook with a password",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"$FL2": "an SPSS file",
-    b"<stata_dta>": "a Stata file",
     b"%PDF-": "a PDF document",
+    b"\x89PNG": "a picture",
+    b"\x89HDF": "an HDF5 file, such as a saved posterior",
 }
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, UnicodeError)
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowInvalid, UnicodeError)
+_FILE_OPTIONS = ("encoding", "separator", "names", "skip")
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class File:
     content: Path | bytes
     """An absolute path, or the bytes of a stream that can be read only once."""
     origin: str
-    sheet: str | int | None = None
+    options: Options
     constants: tuple[tuple[str, str], ...] = ()
     """Columns that the names of its folders state, as in year=2024/part-0.parquet."""
 
@@ -75,6 +80,7 @@ class File:
             (*stated, *(name for name in wanted.optional if name not in stated)),
             wanted.everything,
             wanted.hints,
+            wanted.nameless,
         )
         unused = tuple(key for key in keys if key not in stated.values())
         for batch in self._read(inner):
@@ -101,28 +107,39 @@ class File:
             raise DirinetError(
                 f"{source} is damaged or cut short ({error!s:.150}). Copy or export it again."
             ) from error
+        except pa.ArrowNotImplementedError as error:
+            raise DirinetError(f"Arrow cannot read {source} ({error!s:.150}). Export it as CSV.") from error
 
     def _by_format(self, stream: IO[bytes], source: str, wanted: Wanted) -> Iterator[Batch]:
         """The first bytes tell the format, whatever the file is called."""
         start = _start(stream)
         is_workbook, is_parquet = start.startswith(b"PK\x03\x04"), start.startswith(b"PAR1\x15")
-        if (is_workbook or is_parquet) and isinstance(stream, gzip.GzipFile):
-            stream = io.BytesIO(_whole(stream, source))  # both are read from the end
+        statistical, options = statistical_format(start), self.options
+        if (is_workbook or is_parquet or statistical) and isinstance(stream, gzip.GzipFile):
+            stream = io.BytesIO(_whole(stream, source))  # these are not read from start to end
         if is_workbook:
             from dirinet.formats.tables.workbook import workbook_batches
 
-            return workbook_batches(stream, source, self.origin, wanted, self.sheet)
-        if self.sheet is not None:
+            return workbook_batches(stream, source, self.origin, wanted, options)
+        if options.sheet is not None:
             raise DirinetError(
-                f"The sheet {self.sheet!r} was asked for, but {source} is not an xlsx workbook."
+                f"The sheet {options.sheet!r} was asked for, but {source} is not an xlsx workbook."
             )
+        if is_parquet or statistical:
+            options.refuse(["names", "skip"], f"{source} stores the names of its columns")
+        if statistical:
+            path = self.content if isinstance(self.content, Path) else None
+            return statistical_batches(stream, statistical, path, source, self.origin, wanted, options)
         if is_parquet:
             from dirinet.formats.tables.parquet import parquet_batches
 
             return parquet_batches(stream, source, self.origin, wanted)
         if kind := next((kind for mark, kind in _OTHER_FORMATS.items() if start.startswith(mark)), None):
-            raise DirinetError(f"{source} is {kind}. Save it as CSV (gzipped or not), xlsx or Parquet.")
-        return text_batches(stream, source, self.origin, wanted)
+            raise DirinetError(
+                f"{source} is {kind}, not a table in a known format. Save it as CSV (gzipped or not), xlsx "
+                "or Parquet."
+            )
+        return text_batches(stream, source, self.origin, wanted, options)
 
 
 type Part = Frame | File
@@ -169,42 +186,53 @@ def is_dask_frame(data: Any) -> bool:
     return dask is not None and isinstance(data, dask.DataFrame)
 
 
-def parts_of(data: Any, sheet: str | int | None) -> list[Part]:
+def parts_of(data: Any, options: Options) -> list[Part]:
     """The files or the frame that `data` stands for. Each can be read more than once."""
     if isinstance(data, str | os.PathLike):
-        return _files(os.fsdecode(data), sheet)
+        return _files(os.fsdecode(data), options)
     if isinstance(data, File):
-        return [data if sheet is None else replace(data, sheet=sheet)]
-    if isinstance(data, Frame):
-        return [data]
+        return [replace(data, options=options)]
     if isinstance(data, list | tuple) and data and all(isinstance(p, str | os.PathLike | File) for p in data):
-        return [part for path in data for part in parts_of(path, sheet)]
+        return [part for path in data for part in parts_of(path, options)]
     if isinstance(data, io.IOBase):
         name = str(getattr(data, "name", "<stream>"))
-        return [File(name, _rest_of(data, repr(name)), name, sheet)]
-    if sheet is not None:
-        raise DirinetError(f"The sheet {sheet!r} was asked for, but the data is not an xlsx workbook.")
-    return [Frame(data.compute() if is_dask_frame(data) else data)]
+        if isinstance(data, io.TextIOBase):
+            options.refuse(["encoding"], f"{name!r} is open as text")
+        return [File(name, _rest_of(data, repr(name)), name, options)]
+    if options.sheet is not None:
+        raise DirinetError(
+            f"The sheet {options.sheet!r} was asked for, but the data is not an xlsx workbook."
+        )
+    options.refuse(_FILE_OPTIONS, "the data is not a file")
+    return [data if isinstance(data, Frame) else Frame(data.compute() if is_dask_frame(data) else data)]
 
 
-def _files(name: str, sheet: str | int | None) -> list[Part]:
+def _files(name: str, options: Options) -> list[Part]:
     path = Path(os.path.abspath(os.path.expanduser(name)))
     if not name or not os.path.exists(path):
         raise DirinetError(f"There is no file or folder {name!r:.200}. {_instead_of(name, path)}".strip())
     if path.is_file():
-        return [File(name, path, name, sheet)]
+        return [File(name, path, name, options)]
     if not path.is_dir():  # a pipe
         with path.open("rb") as stream:
-            return [File(name, _whole(stream, repr(name)), name, sheet)]
+            return [File(name, _whole(stream, repr(name)), name, options)]
     inside = [file.relative_to(path) for file in path.rglob("*") if not file.is_dir()]
-    # Spark's _SUCCESS, hidden files and Excel's lock files are not data.
-    inside = [file for file in inside if not any(part.startswith((".", "_", "~$")) for part in file.parts)]
-    tables = sorted((f for f in inside if _TABLE_FILE.fullmatch(f.name)), key=lambda f: natural_key(str(f)))
+    tables = sorted(filter(is_table_in_folder, inside), key=lambda file: natural_key(str(file)))
     if not tables:
-        raise DirinetError(f"The folder {name!r} has no CSV, TSV, Parquet or xlsx files.")
-    if others := sorted(set(inside).difference(tables)):
+        raise DirinetError(f"The folder {name!r} has no CSV, TSV, Parquet or xlsx files, nor other tables.")
+    if others := sorted(file for file in set(inside).difference(tables) if not _is_passed_over(file)):
         notify(f"Not read, since they are not named like tables: {listing(others)} in the folder {name!r}.")
-    return [File(os.path.join(name, file), path / file, name, sheet, _constants(file)) for file in tables]
+    return [File(os.path.join(name, file), path / file, name, options, _constants(file)) for file in tables]
+
+
+def is_table_in_folder(file: Path) -> bool:
+    """Whether a file at this path within a folder is read as part of the folder."""
+    return bool(_TABLE_FILE.fullmatch(file.name)) and not _is_passed_over(file)
+
+
+def _is_passed_over(file: Path) -> bool:
+    """Spark's _SUCCESS, hidden files, Excel's lock files and SAS's value labels are not data."""
+    return file.suffix == ".sas7bcat" or any(part.startswith((".", "_", "~$")) for part in file.parts)
 
 
 def _constants(file: Path) -> tuple[tuple[str, str], ...]:

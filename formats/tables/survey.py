@@ -1,5 +1,6 @@
 """What the data must show before it can be encoded: undeclared states, and cuts at quantiles."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,12 +10,13 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.labels import natural_key
+from dirinet.core.labels import folded, natural_key
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
 from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point
+from dirinet.formats.tables.options import GAP_TOKENS, Options
 from dirinet.formats.tables.side_columns import weights_in
 from dirinet.formats.tables.task import Task
 from dirinet.formats.tables.totals import is_total
@@ -22,6 +24,13 @@ from dirinet.formats.tables.totals import is_total
 _MANY_NUMBERS = 24
 _LIKE_GAPS = {"na", "n/a", "nan", "null", "#n/a", "<na>", "n.a.", ".", "\\n"}
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_STATA_GAP = re.compile(r"\.[a-z]")
+_TRUTH = {"0": "false", "1": "true"}
+
+
+def likeness(text: str) -> str:
+    """What labels that may be one state share. Beside True and False, 1 and 0 are such labels."""
+    return _TRUTH.get(text) or folded(text)
 
 
 class NoValuesError(DirinetError):
@@ -91,6 +100,7 @@ class Survey:
             self._limit(name, len(set(some) - gaps), some)
         labels = column.labels
         if column.categorical:
+            gaps = self.task.options.gaps_among(labels)
             order = tuple(dict.fromkeys(text for text in labels if text not in gaps))
             seen.orders[order] = None
             seen.places |= {text: "its categories" for text in order if text not in seen.places}
@@ -146,7 +156,7 @@ class Survey:
                 )
             notices.append(f"The column {listing(empty)} holds nothing but gaps, and is left out.")
             states = {name: states[name] for name in network.variables if name not in empty}
-            network = Network(dict.fromkeys(states, ()))
+            network = Network(dict.fromkeys(states, ()), reading=network.reading)
         for notice in () if quiet else notices:
             notify(notice)
         if (states, bins) == (network.declared_states, network.bins):
@@ -177,35 +187,40 @@ class Survey:
         states = declared or tuple(sorted(labels, key=natural_key))
         spellings = defaultdict(list)
         for text in states:
-            spellings[text.casefold()].append(text)
+            spellings[likeness(text)].append(text)
         if options.letter_case == "merge":
             states = tuple(max(texts, key=seen.counts.__getitem__) for texts in spellings.values())
         if declared is None:
             unclear = [texts for texts in spellings.values() if len(texts) > 1]
             if unclear and options.letter_case is None:
                 raise _unclear_case(name, {text: seen.places.get(text, "") for text in unclear[0]})
-            notices += _doubts(name, states, seen, gaps_given=options.missing is not None)
-            if self.task.from_header and len(states) > _MANY_NUMBERS and all(map(is_number, states)):
-                notices.append(
-                    f"The {len(states)} different numbers in {name!r} are each a state, in no order. If it "
-                    f"is a measurement, cut it with `bins={{{name!r}: 4}}` (--bins), or leave it out."
-                )
+            notices += _doubts(name, states, seen, options)
+        elif kept := [text for text in states if text in options.gap_labels()]:
+            notices.append(
+                f"{listing(kept)} is a category of {name!r}, and so a state. If it means a gap, list it in "
+                "`missing=` (--missing)."
+            )
         return states
 
 
 def _unclear_case(name: str, places: dict[str, str]) -> DirinetError:
     shown = " and ".join(f"{text!r} ({place})" for text, place in places.items())
+    how = "differ only in letter case"
+    if len({text.casefold() for text in places}) > 1:
+        is_spacing = len(set(map(folded, places))) == 1
+        how = "differ only in spaces or invisible characters" if is_spacing else "may mean the same"
     return DirinetError(
-        f"The column {name!r} has {shown}, which differ only in letter case. If they are one state, use "
-        "`letter_case='merge'` (--letter-case merge); if they are different states, like the genotypes AA "
-        "and Aa, use `letter_case='keep'`. Declaring the states settles it too."
+        f"The column {name!r} has {shown}, which {how}. If they are one state, use `letter_case='merge'` "
+        "(--letter-case merge); if they are different states, like the genotypes AA and Aa, use "
+        "`letter_case='keep'`. Declaring the states settles it too."
     )
 
 
-def _doubts(name: str, states: tuple[str, ...], seen: Seen, *, gaps_given: bool) -> Iterator[str]:
-    """Notices about states that may not be meant as such."""
-    odd = [text for text in states if text.casefold() in _LIKE_GAPS | _SPREADSHEET_ERRORS]
-    if odd and not gaps_given:
+def _doubts(name: str, states: tuple[str, ...], seen: Seen, options: Options) -> Iterator[str]:
+    """Notices about states that may not be meant as such. `missing=[]` says that all are."""
+    like_gaps = _LIKE_GAPS | _SPREADSHEET_ERRORS | GAP_TOKENS
+    odd = [text for text in states if text.casefold() in like_gaps or _STATA_GAP.fullmatch(text)]
+    if odd and options.missing != frozenset():
         yield (
             f"{listing(odd)} is read as a state of {name!r} ({seen.places[odd[0]]}). If it means a gap, "
             "list it in `missing=` (--missing), with the other tokens that do."
@@ -214,6 +229,11 @@ def _doubts(name: str, states: tuple[str, ...], seen: Seen, *, gaps_given: bool)
         yield (
             f"{text!r} is read as a state of {name!r} ({seen.places[text]}). If that row adds up the "
             "others, remove it."
+        )
+    if len(states) > _MANY_NUMBERS and all(map(is_number, states)):
+        yield (
+            f"The {len(states)} different numbers in {name!r} are each a state, in no order. If it is a "
+            f"measurement, cut it with `bins={{{name!r}: 4}}` (--bins), or leave it out."
         )
 
 

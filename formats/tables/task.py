@@ -14,7 +14,7 @@ from dirinet.formats.tables.wanted import Wanted
 @dataclass(frozen=True)
 class Task:
     network: Network
-    """As given, with the bins of the options. States and quantile cuts may still be open."""
+    """As given, with the options that it keeps. States and quantile cuts may still be open."""
     options: Options
     optional: tuple[str, ...] = ()
     unknown_as_gap: bool = False
@@ -31,7 +31,9 @@ class Task:
         if self.from_header:
             remedy = "Every file must have the columns of the first."
         required = {name: remedy for name in self.network.variables if name not in optional}
-        return Wanted(required | option_columns(self.options), tuple(dict.fromkeys(optional)))
+        required |= option_columns(self.options)
+        optional += tuple(name for name in self.options.columns if name not in required)
+        return Wanted(required, tuple(dict.fromkeys(optional)))
 
     @property
     def open_states(self) -> list[str]:
@@ -47,7 +49,9 @@ class Task:
 
 
 def option_columns(options: Options) -> dict[str, str]:
-    return {name: f"It was given as `{option}`." for name, option in options.columns.items()}
+    """The columns that the data must have because the call names them."""
+    given = {name: option for name, option in options.columns.items() if option not in options.from_model}
+    return {name: f"It was given as `{option}`." for name, option in given.items()}
 
 
 def task_for(network: Network, options: Options, optional: Iterable[str], unknown_as_gap: bool) -> Task:
@@ -62,6 +66,8 @@ def task_for(network: Network, options: Options, optional: Iterable[str], unknow
         }
         options = replace(options, intervened=marks)
     network = _with_bins(network, options.bins)
+    if network.reading != options.remembered:
+        network = network.replace(reading=options.remembered)
     return Task(network, options, tuple(map(network._name, optional)), unknown_as_gap)
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dirinet.core.errors import DirinetError, listing, suggestion
+from dirinet.core.labels import folded
 
 # What pandas and Dask call an index that has no name.
-_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+_NAMELESS = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__|\(unnamed column \d+\)")
 
 
 class Match(NamedTuple):
@@ -27,6 +28,8 @@ class Wanted:
     """Want all named columns of the first header that is matched. Later headers must have them too."""
     hints: tuple[str, ...] = ()
     """Further names by which the header can be told from a title."""
+    nameless: bool = False
+    """Want the columns that have no name too, such as a frame's index."""
 
     @property
     def expected(self) -> tuple[str, ...]:
@@ -42,20 +45,20 @@ class Wanted:
         if repeated := [name for name, n in Counter(header).items() if n > 1 and name in named]:
             raise DirinetError(
                 f"The header of {source} repeats the column name {listing(repeated)}. Give each column a "
-                "name of its own, and check that the table starts with a line of names."
+                "name of its own, or if the table has no header, give the names in `names=` (--names)."
             )
         places = {name: i for i, name in enumerate(header)}
         found = {name: places[name] for name in self.names if name in places}
         spare = [name for name in named if name not in found]
-        sought = Counter(name.casefold() for name in self.names if name not in found)
+        sought = Counter(folded(name) for name in self.names if name not in found)
         for name in [name for name in self.names if name not in found]:
-            fits = [column for column in spare if column.casefold() == name.casefold()]
+            fits = [column for column in spare if folded(column) == folded(name)]
             if len(fits) > 1:
                 raise DirinetError(
                     f"{name!r} could be any of the columns {listing(fits)} of {source}. "
                     "Spell it exactly like one of them."
                 )
-            if fits and sought[name.casefold()] == 1:
+            if fits and sought[folded(name)] == 1:
                 found[name] = named[fits[0]]
         taken = set(found.values())
         spare = [name for name in spare if named[name] not in taken]
@@ -63,7 +66,10 @@ class Wanted:
         if self.everything:
             found |= {name: named[name] for name in spare}
             self.required |= dict.fromkeys(spare, "Every file must have the columns of the first.")
-            self.everything, taken = False, set(found.values())
+            self.everything = False
+        if self.nameless:
+            found |= {name or unnamed(i): i for i, name in enumerate(header) if name not in named}
+        taken = set(found.values())
         unused = [name or unnamed(i) for i, name in enumerate(header) if i not in taken]
         return Match(dict(sorted(found.items(), key=lambda item: item[1])), tuple(unused))
 

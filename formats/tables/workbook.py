@@ -4,6 +4,7 @@ import itertools
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
@@ -12,26 +13,32 @@ from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import find, label, position
 from dirinet.core.limits import enforce
 from dirinet.formats.tables.batches import Batch, cell_text
-from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, find_header, is_blank
+from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, check_skip, find_header, is_blank
+from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.records import Sheet
+from dirinet.formats.tables.sheet_marks import Marks
 from dirinet.formats.tables.wanted import Wanted
 
 _PADDED = re.compile("00+")
 
 
 def workbook_batches(
-    stream: IO[bytes], source: str, origin: str, wanted: Wanted, sheet: str | int | None
+    stream: IO[bytes], source: str, origin: str, wanted: Wanted, options: Options
 ) -> Iterator[Batch]:
     book = _open(stream, source)
     try:
-        page, header = _choose(book, source, wanted, sheet)
-        source = f"the sheet {page.title!r} of {source}"
+        page, header = _choose(book, source, wanted, options)
+        source, marks = f"the sheet {page.title!r} of {source}", Marks(page)
+        _refuse_unsaved(marks, header, set(), source)
+        header.check(source, "row", options)
+        header = header.with_nameless() if wanted.nameless else header
         table = Sheet(source, origin, header, wanted.match(header.names, source))
-        header.remark_on(source)
-        records = _padded(itertools.islice(_records(page, source), header.position + 1, None), header)
+        _refuse_unsaved(marks, header, set(table.match.positions.values()), source)
+        cases = itertools.islice(_records(page, source), header.end, None)
+        records = _padded(marks.filled(cases, len(header.names)), header)
         batches = table.batches(_blanks_as_gaps(records) if len(header.names) == 1 else records)
         first = next(batches)
-        yield replace(first, skipped=first.skipped + header.position)
+        yield replace(first, skipped=first.skipped + header.end - bool(header.line))
         yield from batches
     finally:
         book.close()
@@ -54,16 +61,34 @@ def _open(stream: IO[bytes], source: str) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which hold no data
             return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-    except Exception as error:  # openpyxl has no error type of its own for a damaged part
-        raise _damaged(source, error) from error
+    except Exception as error:
+        raise _unreadable(source, error) from error
 
 
-def _damaged(source: str, error: Exception) -> DirinetError:
-    return DirinetError(f"{source} is damaged ({error!s:.100}). Open it in a spreadsheet and save it again.")
+def _unreadable(source: str, error: Exception) -> Exception:
+    """openpyxl has no error type of its own, so only faults of the archive or its XML count as damage."""
+    if isinstance(error, MemoryError | ImportError):
+        return error
+    if isinstance(error, zipfile.BadZipFile | zlib.error | EOFError | SyntaxError):
+        return DirinetError(
+            f"{source} is damaged ({error!s:.100}). Open it in a spreadsheet and save it again."
+        )
+    return DirinetError(
+        f"openpyxl failed on {source} ({type(error).__name__}: {error!s:.100}). Save the sheet as CSV."
+    )
 
 
-def _choose(book: Any, source: str, wanted: Wanted, sheet: str | int | None) -> tuple[Any, Header]:
+def _refuse_unsaved(marks: Marks, header: Header, columns: set[int], source: str) -> None:
+    if cell := marks.first_unsaved(header.line, header.end, columns):
+        raise DirinetError(
+            f"The cell {cell} of {source} holds a formula whose value was never saved. Open the workbook in "
+            "a spreadsheet and save it again."
+        )
+
+
+def _choose(book: Any, source: str, wanted: Wanted, options: Options) -> tuple[Any, Header]:
     """The sheet asked for, or else the first visible one that has the most of the wanted columns."""
+    sheet = options.sheet
     pages = book.worksheets
     titles = [label(page.title) for page in pages]
     if sheet is None:
@@ -76,16 +101,17 @@ def _choose(book: Any, source: str, wanted: Wanted, sheet: str | int | None) -> 
         pages = [pages[position(sheet, titles, f"a sheet of {source} (their numbers start at 1)")]]
     tables = []
     for page in pages:
-        sample = list(itertools.islice(_records(page, source), SAMPLE_RECORDS))
+        sample = list(itertools.islice(_records(page, source), SAMPLE_RECORDS + (options.skip or 0)))
         width = max((len(record.cells) for record in sample), default=0)
         sample = [Record(line, [*cells, *[""] * (width - len(cells))]) for line, cells in sample]
-        if header := find_header(sample, wanted.expected):
-            tables.append((page, header))
+        if header := find_header(sample, wanted.expected, options):
+            tables.append((page, header, len(sample)))
     if not tables:
         empty = source if sheet is None else f"The sheet {pages[0].title!r} of {source}"
         raise DirinetError(f"{empty} is empty. A table needs at least a row of column names at its top.")
-    page, header = max(tables, key=lambda table: (table[1].known, len(table[1].names) > 1))
-    if others := [other.title for other, _ in tables if other is not page]:
+    page, header, rows = max(tables, key=lambda table: (table[1].known, len(table[1].names) > 1))
+    check_skip(header, rows, source)
+    if others := [other.title for other, *_ in tables if other is not page]:
         notify(
             f"Read the sheet {page.title!r} of {source}, and not {listing(others)}. "
             "Choose a sheet with `sheet=` (--sheet)."
@@ -102,7 +128,7 @@ def _records(page: Any, source: str) -> Iterator[Record]:
                 cells.pop()
             yield Record(line, cells)
     except Exception as error:
-        raise _damaged(source, error) from error
+        raise _unreadable(source, error) from error
 
 
 def _text(cell: Any) -> str:

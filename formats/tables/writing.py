@@ -134,7 +134,7 @@ def _write_workbook(frame: "pd.DataFrame", stream: IO[bytes]) -> None:
         sheet.append([cell(value) for value in row] if any(v is not None for v in row) else ["?"])
     packed = io.BytesIO()  # a zip archive is written with seeks, which gzip does not allow
     book.save(packed)
-    stream.write(packed.getbuffer())
+    stream.write(packed.getvalue())
 
 
 def _sheet_value(value: Any) -> Any:

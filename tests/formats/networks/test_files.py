@@ -118,7 +118,7 @@ def test_encodings_and_line_ends(tmp_path, encoding, line_end):
     [
         ("n.bif", None, "No such file"),
         ("n.bif", b" \n", "The file is empty"),
-        ("n.net", b"\0\1\2", "It is not text"),
+        ("n.net", b"\0\1\2", "not text in UTF-8"),
         (
             "n.bif.gz",
             gzip.compress(b"network n {}" * 9, mtime=0)[:-9],

@@ -61,7 +61,8 @@ def test_a_potential_without_data_is_uniform(tmp_path):
         ("instance I : Other (X = A; Y = Z) { }", "'I' is an instance of another network"),
         ("node C { }", "'C' has no states"),
         ('node C { label = "c"\n states = ("a"); }', "Line 6, column 2: Expected ';', but found 'states"),
-        ("potential (B) { data = (.9 .9 0); }", "Line 5, column 24: The row 'B' sums to 1.8"),
+        ("potential (B) { data = (0 0 0); }", "Line 5, column 24: The row 'B' sums to 0"),
+        ("potential (B) { data = (.9 .2 -.1); }", "The row 'B' has a negative value"),
         ("potential (B) { data = ((1 0 0); }", "The table of 'B' has a bracket without its partner"),
         ("potential (B) { data = (1 0 0); data = (0 1 0); }", "`data` is given twice"),
         ("potential (B) { data = (1 0 0); experience = (1 2); }", "experience of 'B' needs 1 number"),
@@ -72,3 +73,14 @@ def test_a_potential_without_data_is_uniform(tmp_path):
 def test_faults(tmp_path, rest, message):
     with pytest.raises(DirinetError, match=re.escape(message)):
         read_text(tmp_path, "n.net", HEAD + rest)
+
+
+def test_rows_are_divided_by_their_sums_and_residues_are_zero(tmp_path):
+    text = HEAD + "potential (B | A) { data = ((10 90 0) (0.5 0.50000012 -1.2e-7)); }"
+    with pytest.warns(DirinetWarning) as notices:
+        table = read_text(tmp_path, "n.net", text).tables["B"]
+    assert table[0].tolist() == [0.1, 0.9, 0]
+    assert (table[1, 0], table[1, 2]) == (pytest.approx(0.5, abs=1e-6), 0)
+    first, second = (str(notice.message) for notice in notices)
+    assert "Rows of 'B' do not sum to 1" in first
+    assert "just below 0 in 'B'" in second

@@ -102,7 +102,10 @@ B = A + '[variables.B]\nstates = ["x", "y"]\nparents = ["A"]\n'
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("format = 2\nnovel = 1\n" + A, "format 2, from a newer version of dirinet; this one reads format 1"),
+        (
+            "format = 3\nnovel = 1\n" + A,
+            "format 3, from a newer version of dirinet; this one reads formats up to 2",
+        ),
         ('format = "1"\n' + A, "`format` must be a whole number from 1, not '1'"),
         ("[variable.A]", "Unknown key 'variable'. Did you mean 'variables'?"),
         ("format = 1", "`variables` is missing"),

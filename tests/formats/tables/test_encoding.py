@@ -63,7 +63,7 @@ def test_an_unknown_state_is_an_error_or_on_request_a_gap():
 def test_the_order_of_states():
     assert states({"A": ["b10", "b9", 10, 9.5, "B1"]}) == ("9.5", "10", "B1", "b9", "b10")
     assert read("A\nLow\n", lone("High", "Medium", "Low")).cases.codes.tolist() == [[2]]
-    column = pd.Categorical(["lo", "NA"], ["lo", "mid", "NA", "hi"])
+    column = pd.Categorical(["lo", "?"], ["lo", "mid", "?", "hi"])
     assert states({"A": column}) == ("lo", "mid", "hi")
     assert read({"A": column}, lone("x", "lo")).cases.codes.tolist() == [[1, -1]]
 
@@ -71,7 +71,10 @@ def test_the_order_of_states():
 def test_labels_are_matched_as_text():
     assert states({"A": [1, 1.0, "1", " 1.0 ", np.int8(1)]}) == ("1",)
     assert states("A\n01\n1\n1.10\n1.1\n") == ("01", "1", "1.1", "1.10")
-    assert states(pd.DataFrame({"A": pd.Series([1, True], dtype=object)})) == ("1", "True")
+    assert states(pd.DataFrame({"A": pd.Series([1, True], dtype=object)}), letter_case="keep") == (
+        "1",
+        "True",
+    )
     assert rows('A,B\n"1,5",x\n', lone(1.5)) == [("1.5",)]
     with pytest.raises(DirinetError, match="'1,000' .* is not a state"):
         read('A,B\n"1,000",x\n', lone(1, 1000))
@@ -101,10 +104,11 @@ def test_letter_case_without_declared_states():
 
 
 def test_gaps():
-    column = {"A": ["x", "", " ", "?", "*", "NA", "N/A", "NaN", None, float("nan"), pd.NA, pd.NaT]}
-    assert rows(column) == [("x",)] + [(None,)] * 11
+    column = {"A": ["x", "", " ", "?", "*", "NA", "N/A", "NaN", "nan", None, float("nan"), pd.NA, pd.NaT]}
+    assert rows(column) == [("x",)] + [(None,)] * 12
     assert rows({"A": ["NA", "?"]}, lone("EU", "NA")) == [("NA",), (None,)]
-    assert rows({"A": ["NA", -99.0, "", None]}, missing=[-99]) == [("NA",), (None,), (None,), (None,)]
+    with pytest.warns(DirinetWarning, match="'NA' is read as a state of 'A'"):
+        assert rows({"A": ["NA", -99.0, "", None]}, missing=[-99]) == [("NA",), (None,), (None,), (None,)]
     assert rows({"A": np.array([1, np.nan])}, missing=[]) == [("1",), (None,)]
     assert rows({"A": ["x", "none"]}, lone("x", "none"), missing="none") == [("x",), (None,)]
 
@@ -251,4 +255,6 @@ def test_a_measurement_taken_as_a_variable_gets_a_notice():
     with pytest.warns(DirinetWarning, match=r"30 different numbers in 'Age' .*--bins"):
         read_cases(data, None)
     assert len(read_cases(data, None, bins={"Age": 3}).network.states("Age")) == 3
-    assert len(read_cases(data, None, columns=["Age"]).network.states("Age")) == 30
+    with pytest.warns(DirinetWarning, match=r"30 different numbers in 'Age' .*--bins"):
+        assert len(read(data, "Age").network.states("Age")) == 30
+    assert len(read_cases(data, Network("Age", {"Age": range(20, 50)})).network.states("Age")) == 30

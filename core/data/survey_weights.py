@@ -1,0 +1,54 @@
+"""Survey weights as frequencies, divided so that the intervals are no narrower than the design allows.
+
+By linearisation, a weighted mean has the variance Σ w²z² / (Σ w)², where z is each value less that mean.
+Frequencies w / d give it the variance d · Σ wz² / (Σ w)². The two agree at
+
+    d = Σ w²z² / Σ wz².
+
+If the weights are unrelated to the values, that is Kish's Σ w² / Σ w. But a state that was sampled thinly
+has heavy weights and needs a larger d. One d serves the whole data set, so that the cases stay ordinary
+weighted cases for every analysis, and it is the largest that any share needs.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, chunks, starts_of
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.limits import enforce
+
+FEWEST_ROWS = 3
+"""A share is judged only if at least this many rows have its state, and as many have another."""
+
+
+def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
+    """d: the greatest of Kish's and those of the shares P(x) and P(x | y), for all states x and y."""
+    if not (unit := float(cases.frequencies.max(initial=0))):
+        return 1.0
+    w = cases.frequencies / unit
+    sums = _sums_by_pair(cases, n_states, np.array([w > 0, w, w * w]))
+    rest = np.repeat(np.add.reduceat(sums, starts_of(n_states)[:-1], axis=2), n_states, axis=2) - sums
+    judged = (sums[0] >= FEWEST_ROWS) & (rest[0] >= FEWEST_ROWS) & (rest[1] > 0)
+    (_, inside, inside_squares), (_, outside, outside_squares) = sums[:, judged], rest[:, judged]
+    share = inside / (inside + outside)
+    needed = (
+        1 - share
+    ) * inside_squares / inside + share * outside_squares / outside  # d, for z = 1[x] − share
+    return unit * float(needed.max(initial=w @ w / w.sum()))
+
+
+def _sums_by_pair(cases: Cases, n_states: Sequence[int], terms: Floats) -> Floats:
+    """(terms, states + 1, states) the sums over the cases that have both states. The last y is any case."""
+    starts = starts_of(n_states)
+    size = int(starts[-1])
+    enforce("memory_bytes", 160 * size**2, "Finding the survey's effective size", "Use fewer variables.")
+    sums = np.zeros((len(terms), size + 1, size))
+    for some in chunks(len(cases), size):
+        codes = cases.codes[:, some]
+        has = np.zeros((size + 1, codes.shape[1]))
+        has[np.where(codes == GAP, size, codes + starts[:-1, None]), np.arange(codes.shape[1])] = 1
+        has[size] = 1
+        for total, term in zip(sums, terms[:, some], strict=True):
+            total += (has * term) @ has[:size].T
+    return sums

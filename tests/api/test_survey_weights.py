@@ -1,0 +1,138 @@
+"""Survey weights: the effective size, the intervals' coverage, and that nothing is called exact."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import dirinet as dn
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.survey_weights import FEWEST_ROWS, weight_per_case
+from tests.shared import shared
+
+pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
+
+POPULATION = np.array([[0.63, 0.07], [0.18, 0.12]])
+"""P(X, Y): P(X=1) = 0.3, and P(Y=1 | X) = 0.1 and 0.4."""
+DESIGNS = {
+    "weights unrelated to the values": ([[1, 1], [1, 1]], 0.7),
+    "Y=1 sampled 5 times as often": ([[1, 5], [1, 5]], 0),
+    "Y=1 sampled a fifth as often": ([[1, 0.2], [1, 0.2]], 0),
+    "X=1 sampled a fifth as often": ([[1, 1], [0.2, 0.2]], 0.3),
+    "each pair at its own rate": ([[1, 0.2], [0.4, 2]], 0.3),
+}
+"""The relative chance of being sampled, by X and Y, and the spread of a further log-normal factor."""
+
+
+def survey(design, n, rng):
+    rates, spread = DESIGNS[design]
+    chances = (POPULATION * rates).ravel()
+    x, y = np.divmod(rng.choice(4, n, p=chances / chances.sum()), 2)
+    return pd.DataFrame({"X": x, "Y": y, "w": 1000 * rng.lognormal(0, spread, n) / np.array(rates)[x, y]})
+
+
+def linearised(w, y):
+    """The weight of one case at which the share of `y` has its design-based variance."""
+    p = np.average(y, weights=w)
+    variance = np.sum((w * (y - p)) ** 2) / w.sum() ** 2
+    return w.sum() / (p * (1 - p) / variance)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 60))
+def test_the_divisor_is_the_greatest_that_a_share_needs(seed, n):
+    rng, sizes = np.random.default_rng(seed), [2, 3, 2]
+    codes = np.array([rng.integers(-1, size, n) for size in sizes], np.int16)
+    w = rng.lognormal(5, 1, n) * (rng.random(n) < 0.9)
+    needed = [w @ w / w.sum()] if w.any() else [1]
+    groups = [w > 0, *((line == k) & (w > 0) for line in codes for k in range(3))]
+    for group, line, state in itertools.product(groups, codes, range(3)):
+        y = line[group & (line >= 0)] == state
+        if min(y.sum(), (~y).sum()) >= FEWEST_ROWS:
+            needed.append(linearised(w[group & (line >= 0)], y))
+    assert weight_per_case(Cases(codes, w), sizes) == pytest.approx(max(needed))
+
+
+def test_equal_weights_change_nothing_but_the_label():
+    data = survey("Y=1 sampled 5 times as often", 200, np.random.default_rng(0)).assign(w=4321.5)
+    weighted, plain = dn.fit("X -> Y", data, sampling_weights="w"), dn.fit("X -> Y", data)
+    np.testing.assert_allclose(weighted.table("Y"), plain.table("Y"))
+    assert "200 rows with survey weights, worth about 200 cases" in repr(weighted)
+    assert not weighted.predict(data[["X"]], "Y").attrs["is_exact"]
+
+
+def test_the_election_study():
+    path = shared("mixed/ces11.csv")
+    with pytest.warns(
+        dn.DirinetWarning, match="look like survey weights.*16,023,538 cases.*`sampling_weights=`"
+    ):
+        dn.fit("abortion", path, weights="weight")
+    row = dn.fit("abortion", path, sampling_weights="weight").table("abortion").loc["Yes"]
+    assert row["sd"] == pytest.approx(0.00993, abs=2e-5)  # the linearised standard error
+    assert (row["lower"], row["upper"]) == pytest.approx((0.166, 0.204), abs=0.0015)
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "warns"),
+    [
+        ("k", np.linspace(0.3, 2.2, 40), True),
+        ("PWGTP", np.arange(60, 100), True),
+        ("k", np.arange(60, 100), False),
+        ("weight", np.arange(40) % 3, False),
+        ("Freq", np.linspace(0.3, 2.2, 40), False),
+    ],
+)
+def test_frequencies_that_look_like_survey_weights(name, weights, warns, recwarn):
+    dn.fit("A", {"A": [0, 1] * 20, name: weights}, weights=name)
+    assert ["look like survey weights" in str(notice.message) for notice in recwarn] == [True] * warns
+
+
+def test_new_data_needs_the_weights_only_to_be_learned_from(tmp_path):
+    data = survey("each pair at its own rate", 100, np.random.default_rng(0))
+    dn.fit("X -> Y", data, sampling_weights="w").save(tmp_path / "p.nc")
+    loaded = dn.load(tmp_path / "p.nc")
+    assert "200 rows with survey weights" in repr(loaded.update(data))
+    with pytest.raises(dn.DirinetError, match="survey weights in the column 'w', which this data lacks"):
+        loaded.update(data[["X", "Y"]])
+    (filled,) = loaded.impute({"X": [1, 0], "Y": [None, 1], "w": [500, 20]}, n=1, seed=1)
+    assert filled["w"].tolist() == ["500", "20"]
+
+
+def coverage(design, n, runs):
+    """How often the 95% intervals hold the population's three free shares: dirinet's, and at Kish's size."""
+    rng, model, truth = (
+        np.random.default_rng(n),
+        dn.Network("X -> Y", {"X": [0, 1], "Y": [0, 1]}),
+        [0.3, 0.1, 0.4],
+    )
+    held = np.zeros((2, 3))
+    for _ in range(runs):
+        data = survey(design, n, rng)
+        posterior = dn.fit(model, data, sampling_weights="w")
+        counts = np.vstack([posterior.exponents(name).to_numpy().reshape(-1, 2) for name in "XY"]) - 1
+        kish = counts * data.w.sum() ** 2 / (data.w**2).sum() / counts[0].sum()
+        for line, cells in zip(held, (counts, kish), strict=True):
+            line += np.abs(stats.beta.cdf(truth, cells[:, 1] + 1, cells[:, 0] + 1) - 0.5) < 0.475
+    return held / runs
+
+
+def is_honest(rates, runs):
+    return rates.min() > 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
+
+
+def test_intervals_cover_where_kishs_size_does_not():
+    ours, kish = coverage("Y=1 sampled a fifth as often", 1500, 150)
+    assert is_honest(ours, 150)
+    assert not is_honest(kish, 150)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [300, 1500])
+@pytest.mark.parametrize("design", DESIGNS)
+def test_coverage_under_informative_sampling(design, n):
+    ours, kish = coverage(design, n, 1000)
+    print(f"\n{design}, {n} rows: {ours}; at Kish's size {kish}")
+    assert is_honest(ours, 1000)
