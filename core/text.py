@@ -29,12 +29,22 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
         [figure(cell) if isinstance(cell, float) else str(cell).replace("\n", "\\n") for cell in row]
         for row in (header, *rows)
     ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = (
-        [cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(line)]
-        for line in lines
-    )
-    return "\n".join("  ".join(line).rstrip() for line in padded)
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        spaces = " " * (widths[column] - _width(cell))
+        return cell + spaces if column < left else spaces + cell
+
+    return "\n".join("  ".join(padded(i, cell) for i, cell in enumerate(line)).rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    """The columns that `text` takes in a terminal, where a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def counted(number: float, noun: str) -> str:

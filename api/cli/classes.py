@@ -11,10 +11,11 @@ from dirinet.cli.output import tell
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.display.profiles import Profile
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import split_outside_quotes, unquote
+from dirinet.core.labels import find, split_outside_quotes, unquote
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.tables.doubts import notice_of_counts_as_variable, notice_of_indicators
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,16 +30,22 @@ Plot = Annotated[Path | None, typer.Option(help="Draw the profile of each class 
 
 
 def read_chosen(
-    data: str, columns: list[str] | None, ignore: list[str] | None, reading: Reading, also: Sequence[str] = ()
+    data: str,
+    columns: list[str] | None,
+    ignore: list[str] | None,
+    reading: Reading,
+    target: str | None = None,
 ) -> Encoded:
-    """The cases in the columns that the flags choose, and `also` in these."""
+    """The cases in the columns that the flags choose, and in that of the `target`."""
     if reading.get("intervened"):
         raise DirinetError("--intervened needs a causal graph. Give one to `dirinet fit`.")
-    chosen = None
-    if columns:
-        needed = {name.casefold() for name in also}
-        chosen = [*also, *(name for name in _names(columns) if name.casefold() not in needed)]
-    return read_cases(data, None, columns=chosen, ignore=_names(ignore or []), **reading)
+    also = [] if target is None else [target]
+    chosen = [*also, *(name for name in _names(columns) if find(name, also) is None)] if columns else None
+    network, cases, summary = read_cases(data, None, columns=chosen, ignore=_names(ignore or []), **reading)
+    if not (columns or reading.keys() & {"weights", "sampling_weights"}):
+        notice_of_counts_as_variable(network, summary)
+    notice_of_indicators(network, cases, [name for name in network.variables if find(name, also) is None])
+    return Encoded(network, cases, summary)
 
 
 def _names(flags: list[str]) -> list[str]:

@@ -16,8 +16,9 @@ import typer
 
 import dirinet
 from dirinet.cli import commands
+from dirinet.cli.guard import guard_command
 from dirinet.cli.options import LIMIT_FLAG, READING_FLAGS, assignments, number, parse_reading
-from dirinet.cli.output import progress_shown, tell
+from dirinet.cli.output import drop_unwritten_output, progress_shown, tell
 from dirinet.core.errors import DirinetError, DirinetWarning
 from dirinet.core.limits import limits
 
@@ -31,7 +32,12 @@ def main(arguments: list[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    _application(arguments[:1])(arguments, prog_name="dirinet")
+    try:
+        _application(arguments[:1])(arguments, prog_name="dirinet")
+    except OSError as error:  # such as a full disk under the text of --help
+        drop_unwritten_output()
+        tell(f"error: {error}")
+        sys.exit(2)
 
 
 def _application(asked: list[str]) -> typer.Typer:
@@ -47,13 +53,13 @@ def _application(asked: list[str]) -> typer.Typer:
     names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
     names.sort(key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
     for name in asked if asked and asked[0] in names else names:
-        app.command(name)(_wrapped(import_module(f"{commands.__name__}.{name}").command))
+        app.command(name)(_wrapped(name, import_module(f"{commands.__name__}.{name}").command))
     return app
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"dirinet {dirinet.__version__}")
+        print(f"dirinet {dirinet.__version__}", flush=True)
         raise typer.Exit
 
 
@@ -65,21 +71,21 @@ def _root(
     """Bayesian learning of discrete Bayesian networks, with an interval on every answer."""
 
 
-def _wrapped(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` with the shared flags added, and with errors and notices turned into messages."""
+def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., None]:
+    """`command` with the shared flags, its outputs checked, and errors and notices turned into messages."""
     own = inspect.signature(command, eval_str=True).parameters
     added = (READING_FLAGS if "reading" in own else {}) | {"limit": LIMIT_FLAG}
 
     def run(**given: Any) -> None:
         try:
             changed = {k: number(v, "--limit") for k, v in assignments(given.pop("limit"), "--limit").items()}
+            guard_command(command_name, own, {name: given[name] for name in own if name != "reading"})
             if "reading" in own:
                 given["reading"] = parse_reading({name: given.pop(name) for name in READING_FLAGS})
             with limits(**changed), progress_shown(), warnings.catch_warnings():
                 warnings.simplefilter("always", DirinetWarning)
                 warnings.showwarning = _teller()
                 command(**given)
-            sys.stdout.flush()
         except DirinetError as error:
             tell(f"error: {error}")
             raise typer.Exit(2) from None

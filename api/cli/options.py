@@ -1,14 +1,13 @@
 """Arguments and flags that several commands share, and how their text is read."""
 
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dirinet.core.atomic import checked_path
 from dirinet.core.errors import DirinetError
+from dirinet.core.labels import split_outside_quotes, unquote
 from dirinet.core.validate import one_of
 
 Model = Annotated[
@@ -16,7 +15,10 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help='A model file, a network file, or arcs such as "A -> B, A -> C".'),
 ]
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A CSV, TSV, xlsx or Parquet file, or a folder of them.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="A CSV, xlsx, Parquet, SPSS, Stata or SAS file, or a folder of them."
+    ),
 ]
 PosteriorFile = Annotated[Path, typer.Argument(metavar="POSTERIOR", help="A posterior saved by `fit -o`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -49,10 +51,16 @@ PriorText = Annotated[
 
 READING_FLAGS: dict[str, Any] = {
     "weights": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of frequencies.")],
+    "sampling_weights": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of a survey's weights.")
+    ],
+    "no_weights": Annotated[
+        bool, typer.Option("--no-weights", help="Count each row once, whatever the model remembers.")
+    ],
     "missing": Annotated[
         list[str] | None,
         typer.Option(
-            metavar="TOKEN", help="A token that means a gap, in place of ? * NA N/A NaN. Repeatable."
+            metavar="TOKEN", help="A token that means a gap, in place of ? * NA N/A NaN nan. Repeatable."
         ),
     ],
     "bins": Annotated[
@@ -67,6 +75,19 @@ READING_FLAGS: dict[str, Any] = {
         typer.Option(metavar="COLUMN", help="The column that lists variables set by intervention."),
     ],
     "sheet": Annotated[str | None, typer.Option(help="The sheet of a workbook: its name, or its number.")],
+    "encoding": Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The encoding of the text, such as cp1251 or shift_jis."),
+    ],
+    "separator": Annotated[
+        str | None, typer.Option(metavar="CHARACTER", help="What separates the cells; or tab, or space.")
+    ],
+    "names": Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="The names of the columns, if there is no header.")
+    ],
+    "skip": Annotated[
+        int | None, typer.Option(metavar="N", help="How many rows under the header are not cases.")
+    ],
     "letter_case": Annotated[
         str | None, typer.Option(metavar="merge|keep", help="Whether Yes and yes are one state or two.")
     ],
@@ -82,6 +103,12 @@ LIMIT_FLAG = Annotated[
 
 def parse_reading(flags: dict[str, Any]) -> dict[str, Any]:
     reading = {name: value for name, value in flags.items() if value is not None and value != []}
+    if reading.pop("no_weights", False):
+        if reading.keys() & {"weights", "sampling_weights"}:
+            raise DirinetError("Give --no-weights or a column of weights, not both.")
+        reading["weights"] = False
+    if "names" in reading:
+        reading["names"] = [unquote(name) for name in split_outside_quotes(reading["names"], ",")]
     if "bins" in reading:
         reading["bins"] = {name: _cuts(text) for name, text in assignments(reading["bins"], "--bins").items()}
     return reading
@@ -156,16 +183,7 @@ def number(text: str, flag: str) -> float:
 
 
 def check_outputs(*paths: Path | None, inputs: tuple[object, ...] = ()) -> None:
-    """Refuse, before any long work, a file that cannot be written or that is one of the `inputs`."""
-    taken = {Path(os.path.realpath(checked_path(str(path)))) for path in inputs if "\0" not in str(path)}
-    for path in filter(None, paths):
-        target = Path(os.path.realpath(checked_path(path)))
-        if not os.path.isdir(target.parent) or os.path.isdir(target):
-            fault = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
-            raise DirinetError(f"Cannot write {str(path)!r}: {fault}.")
-        if target in taken:
-            raise DirinetError(f"Cannot write {str(path)!r}: this command also uses it for something else.")
-        taken.add(target)
+    """Does nothing: `guard.guard_command` checks the outputs of every command."""
 
 
 def _cuts(text: str) -> int | list[float]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -11,23 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from dirinet.core.errors import DirinetError
 from dirinet.core.progress import listening
 from dirinet.core.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.progress import Progress
 
 
 def show(*paragraphs: object) -> None:
     """Print the paragraphs that are not empty. Users' text is never read as markup."""
-    _erase_bar()
-    print(printable("\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)), flush=True)
+    _write(printable("\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)) + "\n")
 
 
 def show_json(result: Any) -> None:
     """Print strict JSON, in which a number that is not finite is null."""
-    _erase_bar()
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    _write(json.dumps(_plain(result), indent=2, allow_nan=False) + "\n")
 
 
 def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
@@ -43,14 +44,32 @@ def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> Non
     elif as_json:
         show_json(frame.astype(object).where(frame.notna(), None).to_dict("records"))
     else:
-        _erase_bar()
         text = table_text(frame)
-        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+        _write(printable(text) if sys.stdout.isatty() else text)
+
+
+def _write(text: str) -> None:
+    _display.erase()
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        raise  # the reader has seen enough, and typer ends quietly
+    except OSError as error:
+        drop_unwritten_output()
+        raise DirinetError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def drop_unwritten_output() -> None:
+    """If standard output takes no more, lead it nowhere, or Python would fail on it again as it ends."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(message: str) -> None:
     """Print to standard error."""
-    _erase_bar()
+    _display.erase()
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -63,36 +82,65 @@ def finish(good: bool) -> None:
 @contextmanager
 def progress_shown() -> Iterator[None]:
     """After a second of work, a bar on a terminal; elsewhere, a line every five seconds."""
-    display = _Display()
+    _display.due = time.monotonic() + (1 if sys.stderr.isatty() else 5)
     try:
-        with listening(display.update):
+        with listening(_display.update):
             yield
     finally:
-        _erase_bar()
+        _display.erase()
 
 
 class _Display:
     def __init__(self) -> None:
-        self.on_terminal = sys.stderr.isatty()
-        self.due = time.monotonic() + (1 if self.on_terminal else 5)
+        self.due = math.inf
+        self.bar: Progress | None = None
+        self.task: tuple[str, float | None] | None = None
 
     def update(self, task: str, done: float, total: float | None) -> None:
         if total is not None and done >= total:
-            _erase_bar()
+            self.erase()
         elif time.monotonic() >= self.due:
-            self.due = time.monotonic() + (0.1 if self.on_terminal else 5)
-            text = f"{task}: {done:,.0f}" if not total else f"{task}: {done / total:.0%}"
-            if self.on_terminal:
-                bar = f" [{'#' * int(24 * done / total):24}]" if total else ""
-                # The cursor goes back to the start, and `show` and `tell` erase what is left of the line.
-                print(f"\x1b[K{printable(text)}{bar}\r", end="", file=sys.stderr, flush=True)
+            amount = f"{done / total:.0%}" if total else f"{done:,.0f}"
+            if sys.stderr.isatty():
+                self.due = time.monotonic() + 0.1
+                self._draw(task, done, total, amount)
             else:
-                tell(text)
+                self.due = time.monotonic() + 5
+                tell(f"{task}: {amount}")
+
+    def _draw(self, task: str, done: float, total: float | None, amount: str) -> None:
+        if self.bar is None or self.task != (task, total):
+            self.erase()
+            self.bar, self.task = _new_bar(), (task, total)
+            self.bar.add_task(printable(task), total=total, amount=amount)
+            self.bar.start()
+            self.bar.console.show_cursor()  # or a process that is killed would leave it hidden
+        self.bar.update(self.bar.task_ids[0], completed=done, amount=amount, refresh=True)
+
+    def erase(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()
+            self.bar = None
 
 
-def _erase_bar() -> None:
-    if sys.stderr.isatty():
-        print("\x1b[K", end="", file=sys.stderr, flush=True)
+_display = _Display()
+
+
+def _new_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[amount]}"),
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -45,7 +45,6 @@ def command(
     from dirinet.core.network.question_text import answer_text, parse_question, questions_in
     from dirinet.core.validate import interval_tails
 
-    options.check_outputs(output, report, inputs=(data, states_from))
     interval_tails(prob)
     if output:
         table_format(output)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
+from dirinet._prediction import unweighted
 from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.output import finish, show, show_json, show_table, tell
@@ -66,7 +67,6 @@ def command(
     from dirinet.learning.classes.classifier import Classifier
     from dirinet.learning.classes.model import checked_settings
 
-    options.check_outputs(predictions, output, plot, report, inputs=(data, predict))
     shared.check_plot(plot)
     if predictions:
         table_format(predictions)
@@ -102,7 +102,7 @@ def _training(
 ) -> "Training":
     from dirinet.learning.classes.training import Training
 
-    network, cases, summary = shared.read_chosen(data, columns, ignore, reading, also=[target])
+    network, cases, summary = shared.read_chosen(data, columns, ignore, reading, target=target)
     names = (*network.variables, *summary.unused_columns)
     if (name := names[position(target, names, f"a column of {data!r}")]) not in network.variables:
         raise DirinetError(f"The column {name!r} is ignored, or holds no label, so it cannot be the target.")
@@ -114,7 +114,7 @@ def _classified(
 ) -> "pd.DataFrame":
     """New cases need no weights, and are cut as the training cases were."""
     sheet = reading.get("sheet") if data.lower().endswith((".xlsx", ".xlsm")) else None
-    reading = {**reading, "weights": None, "bins": None, "sheet": sheet}
+    reading = {**unweighted(reading), "bins": None, "sheet": sheet}
     cases = read_cases(
         data, model.model, optional=[model.name], unknown_as_gap=unknown_as_gap, **reading
     ).cases
@@ -144,9 +144,10 @@ def _lines(model: "Classifier", prob: float | None) -> list[str]:
     if unlabelled := _unlabelled(model):
         lines.append(f"Unlabelled cases used: {unlabelled:,.12g}.")
     if prob is not None:
-        how = "exact" if model.fitted.is_exact else "sampled"
+        how = "sampled" if model.fitted.solution.sampled else "exact"
+        how = "approximate" if model.prepared.summary.is_survey else how
         lines.append(f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior.")
-    if model.averages_draws and not model.fitted.is_exact:
+    if model.averages_draws and model.fitted.solution.sampled:
         lines.append("Predictions are averages over draws, and so approximate.")
     return lines + [f"Note: {note}" for note in model.notes]
 

@@ -33,7 +33,6 @@ def command(
     from dirinet.core.labels import find
     from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 
-    options.check_outputs(report, inputs=(*models, data))
     if len(set(models)) < len(models):
         raise DirinetError(f"The model {max(models, key=models.count)!r} is given twice.")
     networks = {model: options.parse_model(model) for model in models}

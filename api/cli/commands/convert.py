@@ -28,7 +28,6 @@ Target = Annotated[
 
 def command(source: Source, output: Target, as_json: options.Json = False) -> None:
     """Write a network, or a posterior's mean network, in another format."""
-    options.check_outputs(output, inputs=(source,))
     network = _network(source)
     write_network(network, output)
     counts = {"variables": len(network.variables), "arcs": len(network.arcs)}

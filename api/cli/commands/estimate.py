@@ -1,7 +1,7 @@
 """dirinet estimate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,11 +9,6 @@ from dirinet.cli import options
 from dirinet.cli.estimates import estimate_json, estimate_text
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.formats.tables import Reading
-
-if TYPE_CHECKING:
-    pass
-
-_MOST_CELLS_SHOWN = 800
 
 
 def command(
@@ -26,7 +21,9 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the network here (.toml, .bif, .net, ...).")
     ] = None,
-    start: Annotated[Path | None, typer.Option(help="A network file to start EM from.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A network file to start EM from.")
+    ] = None,
     restarts: Annotated[
         int | None, typer.Option(help="Starts of EM. By default 20 with hidden variables.")
     ] = None,
@@ -40,7 +37,6 @@ def command(
     from dirinet._estimate import estimate
     from dirinet.formats.networks.files import check_writable_format, write_network
 
-    options.check_outputs(output, plot, inputs=(data,))
     if output:
         check_writable_format(output)
     network = options.parse_model(model, hidden)
@@ -49,7 +45,7 @@ def command(
         data,
         method=method,
         prior=options.parse_prior(prior, network),
-        start=start,
+        start=start and Path(start),
         restarts=restarts,
         max_iter=max_iter,
         accelerate=accelerate,

@@ -28,7 +28,6 @@ def command(
     """Learn the posterior over a network's tables."""
     from dirinet._fit import fit
 
-    options.check_outputs(output, report, inputs=(model, data))
     interval_tails(prob)
     network = options.parse_model(model, hidden)
     tables = [network._name(name) for name in table or ()]

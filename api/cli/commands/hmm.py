@@ -41,7 +41,7 @@ def command(
     ] = None,
     fixed: Annotated[list[str] | None, _text("ROW=VALUES", 'A known row: "start = 1,0". Repeatable.')] = None,
     posterior: Annotated[
-        Path | None, typer.Option(help="Fit nothing: apply this saved posterior to DATA.")
+        str | None, _text("FILE", "Fit nothing: apply this saved posterior to DATA.")
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Test the samplers against the exact posterior.")
@@ -66,7 +66,6 @@ def command(
 ) -> None:
     """Learn a hidden Markov model from a table with a row for each step, and decode its states."""
     files = {"filter": filtered, "smooth": smooth, "viterbi": viterbi, "forecast": forecast_file}
-    options.check_outputs(output, report, *files.values(), inputs=(data, posterior))
     for path in filter(None, files.values()):
         table_format(path)
     interval_tails(prob)
@@ -84,7 +83,7 @@ def command(
         why = "with --posterior, which fits nothing"
         _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
         _refuse(why, method=is_chosen, check=check, output=output, restarts=restarts, draws=draws)
-        run = hmm_runs.loaded(posterior, data, layout, prob)
+        run = hmm_runs.loaded(Path(posterior), data, layout, prob)
     elif method in ("ml", "map"):
         _refuse(
             f"with --method {method}, which gives no posterior",

@@ -28,7 +28,6 @@ def command(
 
     from dirinet._posterior import load
 
-    options.check_outputs(output, inputs=(posterior, data))
     if output:
         table_format(output)
     loaded = load(posterior)
@@ -43,5 +42,5 @@ def command(
         for number, copy in enumerate(copies, 1):
             copy.insert(0, name, number)
         frame = pd.concat(copies, ignore_index=True)
-    tell(MISSING_AT_RANDOM)
+    tell(" ".join([MISSING_AT_RANDOM, *loaded._fitted.summary.notes]))
     show_table(frame, output, as_json)

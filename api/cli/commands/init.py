@@ -38,7 +38,6 @@ def command(
     from dirinet.formats.networks import model_file
     from dirinet.formats.tables.outline import outline
 
-    options.check_outputs(output, inputs=(data,))
     if output.suffix.lower() != ".toml":
         raise DirinetError(f"The name of a model file must end in .toml, and {str(output)!r} does not.")
     if output.expanduser().exists() and not force:

@@ -43,7 +43,6 @@ def command(
     from dirinet.core.errors import DirinetError
     from dirinet.formats.networks import write_network
 
-    options.check_outputs(output, report, inputs=(data, states_from))
     if output and not {".toml", ".dot", ".gv"}.intersection(
         suffix.lower() for suffix in output.suffixes[-2:]
     ):

@@ -28,7 +28,5 @@ def command(
         raise DirinetError(
             "Give two or more different posteriors. One given twice would count its cases twice."
         )
-    options.check_outputs(output, report)
-    options.check_outputs(report, inputs=tuple(posteriors))
     fitted = merged([load(path)._fitted for path in posteriors], generator(seed))
     deliver(Posterior(fitted), output=output, report=report, as_json=as_json)

@@ -30,13 +30,15 @@ def command(
     from dirinet._posterior import load
     from dirinet._prediction import original_table
 
-    options.check_outputs(output, inputs=(posterior, data))
     if output:
         table_format(output)
     loaded, source = load(posterior), rereadable(data)
     predicted = loaded.predict(source, target, interval=interval, unknown_as_gap=unknown_as_gap, **reading)
     if not predicted.attrs["is_exact"]:
-        tell("These predictions are averages over draws, and so approximate.")
+        tell(
+            " ".join(predicted.attrs["notes"])
+            or "These predictions are averages over draws, and so approximate."
+        )
     names = [f"P({predicted.attrs['target']}={state})" for state in loaded.model.states(target)]
     predicted.columns = names + [f"{name} {end}" for end in ("lower", "upper") for name in names if interval]
     table = original_table(loaded._fitted, source, len(predicted), **reading)

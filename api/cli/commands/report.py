@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.guard import guard_outputs
 from dirinet.cli.output import finish, show, show_json
 from dirinet.formats.tables import Reading
 
@@ -38,8 +39,9 @@ def command(
     from dirinet._report import answers_to
 
     loaded = load(posterior)
-    output = output or posterior.with_suffix(".html")
-    options.check_outputs(output, inputs=(posterior, data))
+    if output is None:
+        output = posterior.with_suffix(".html")
+        guard_outputs([output], {"posterior": posterior, "data": data})
     answers = answers_to(loaded._fitted, question)
     loaded.report(
         output, questions=answers, title=title, data=data, sensitivity=sensitivity, seed=seed, **reading

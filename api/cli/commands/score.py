@@ -22,6 +22,7 @@ def command(
     network = options.parse_model(model, hidden)
     choice = ScoreChoice.of(structure_options.parse_score(score, network), ess)
     (value, approximation), summary = scored(network, data, choice, seed, reading)
+    approximation = approximation or ("from survey weights" if summary.is_survey else "")
     if as_json:
         show_json({"score": value, "name": str(choice), "is_exact": not approximation, "data": vars(summary)})
     else:

@@ -31,7 +31,6 @@ def command(
     from dirinet._posterior import load
     from dirinet.core.network.question_text import parse_question
 
-    options.check_outputs(output, inputs=(model,))
     if output:
         table_format(output)
     if model.lower().endswith(".nc"):

@@ -31,8 +31,6 @@ def command(
     """Add cases to a saved posterior. -o may name the same file."""
     from dirinet._posterior import load
 
-    options.check_outputs(output, report, inputs=(data,))
-    options.check_outputs(report, inputs=(posterior,))
     interval_tails(prob)
     loaded = load(posterior)
     for name in table or ():  # an error after saving would invite a second run, and count the cases twice
