@@ -71,7 +71,8 @@ class DataSummary:
     def __str__(self) -> str:
         size, gaps = counted(self.cases, "case"), sum(self.gaps.values())
         if self.is_survey:
-            size = f"{counted(self.rows, 'row')} with survey weights, worth about {self.cases:,.0f} cases"
+            size = f"{counted(self.rows, 'row')} with survey weights, worth {self.cases:,.0f} cases"
+            size += ", so results are approximate"
             gaps = float(f"{gaps:.3g}")
         elif self.cases != self.rows:
             size += f" in {counted(self.rows, 'row')}"

@@ -11,11 +11,13 @@ weighted cases for every analysis, and it is the largest that any share needs.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, chunks, starts_of
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases, with_positive_weights
+from dirinet.core.errors import notify
 from dirinet.core.limits import enforce
 
 FEWEST_ROWS = 3
@@ -52,3 +54,22 @@ def _sums_by_pair(cases: Cases, n_states: Sequence[int], terms: Floats) -> Float
         for total, term in zip(sums, terms[:, some], strict=True):
             total += (has * term) @ has[:size].T
     return sums
+
+
+def rounded(cases: Cases, *, only_with_gaps: bool) -> Cases:
+    """A survey's cases with whole weights, for the methods that draw each case by itself.
+
+    The running total is rounded, with like cases side by side, so each kind keeps its weight to within 1.
+    """
+    chosen = np.lexsort(cases.codes)
+    if only_with_gaps:
+        chosen = chosen[(cases.codes[:, chosen] == GAP).any(axis=0)]
+    weights = cases.frequencies.copy()
+    if not len(chosen):
+        return cases
+    weights[chosen] = np.diff(np.floor(np.cumsum(weights[chosen]) + 0.5), prepend=0)
+    notify(
+        f"This method needs whole cases, so the weights of {len(chosen):,} rows of the survey were rounded, "
+        f"to {weights[chosen].sum():,.0f} cases in all."
+    )
+    return with_positive_weights(replace(cases, weights=weights))

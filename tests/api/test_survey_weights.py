@@ -11,7 +11,7 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.survey_weights import FEWEST_ROWS, weight_per_case
+from dirinet.core.data.survey_weights import FEWEST_ROWS, rounded, weight_per_case
 from tests.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
@@ -56,11 +56,24 @@ def test_the_divisor_is_the_greatest_that_a_share_needs(seed, n):
     assert weight_per_case(Cases(codes, w), sizes) == pytest.approx(max(needed))
 
 
+def test_rounding_keeps_the_weight_of_each_kind_of_case():
+    rng = np.random.default_rng(0)
+    cases = Cases(rng.integers(-1, 2, (2, 500)).astype(np.int16), rng.random(500))
+
+    def totals(cases):
+        return np.bincount(3 * cases.codes[0] + cases.codes[1] + 4, cases.weights)
+
+    with pytest.warns(dn.DirinetWarning, match="needs whole cases.*were rounded"):
+        whole = rounded(cases, only_with_gaps=True)
+    assert np.array_equal(whole.weights % 1 == 0, (whole.codes < 0).any(axis=0))
+    assert np.abs(totals(whole) - totals(cases)).max() < 1
+
+
 def test_equal_weights_change_nothing_but_the_label():
     data = survey("Y=1 sampled 5 times as often", 200, np.random.default_rng(0)).assign(w=4321.5)
     weighted, plain = dn.fit("X -> Y", data, sampling_weights="w"), dn.fit("X -> Y", data)
     np.testing.assert_allclose(weighted.table("Y"), plain.table("Y"))
-    assert "200 rows with survey weights, worth about 200 cases" in repr(weighted)
+    assert "200 rows with survey weights, worth 200 cases, so results are approximate" in repr(weighted)
     assert not weighted.predict(data[["X"]], "Y").attrs["is_exact"]
 
 
