@@ -5,7 +5,7 @@ PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow test-install bench validate install install-dev uv clean
+.PHONY: demo test lint test-slow test-install test-lowest bench validate install install-dev uv clean
 
 demo: install
 	$(BIN)/dirinet demo
@@ -24,6 +24,10 @@ test-slow: install-dev
 
 test-install: uv
 	UV=$(UV) bash .ci/install-check
+
+# The oldest versions that pyproject.toml allows, in an environment of their own.
+test-lowest: uv
+	UV=$(UV) bash .ci/lowest-check
 
 # For some of them: make bench ONLY="complete gaps"
 bench: install-dev

@@ -4,8 +4,13 @@ numba renews a cached kernel only when the kernel's own file changes, but its ma
 kernels that it calls and the constants that it reads. So the cache's key here covers those too.
 """
 
+import atexit
 import hashlib
 import inspect
+import os
+import shlex
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
@@ -106,3 +111,22 @@ def _notice_of_no_cache() -> None:
         "Compiled code cannot be saved, so each run compiles it again. For a quicker start, set "
         "NUMBA_CACHE_DIR to a folder that you can write to."
     )
+
+
+def _give_pytensor_a_folder() -> None:
+    """PyTensor cannot be imported without a folder to compile in, which by default is in the home folder."""
+    home, flags = os.path.expanduser("~"), os.environ.get("PYTENSOR_FLAGS", "")
+    usual = next(filter(os.path.exists, [os.path.join(home, ".pytensor")]), home)
+    has_settings = "compiledir" in flags or os.path.exists(
+        os.environ.get("PYTENSORRC", f"{home}/.pytensorrc")
+    )
+    if has_settings or (os.path.isdir(usual) and os.access(usual, os.W_OK)):
+        return
+    if not (folder := os.environ.get("NUMBA_CACHE_DIR")):
+        folder = tempfile.mkdtemp(prefix="dirinet-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={shlex.quote(folder)}".lstrip(",")
+
+
+with suppress(OSError):  # with no temporary folder either, all but PyMC still runs
+    _give_pytensor_a_folder()

@@ -20,8 +20,8 @@ from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.errors import notify
 from dirinet.core.limits import enforce
 
-FEWEST_ROWS = 3
-"""A share is judged only if at least this many rows have its state, and as many have another."""
+FEWEST_ROWS = 10
+"""A share is judged only if it is a share of at least this many rows."""
 
 
 def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
@@ -31,7 +31,7 @@ def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
     w = cases.frequencies / unit
     sums = _sums_by_pair(cases, n_states, np.array([w > 0, w, w * w]))
     rest = np.repeat(np.add.reduceat(sums, starts_of(n_states)[:-1], axis=2), n_states, axis=2) - sums
-    judged = (sums[0] >= FEWEST_ROWS) & (rest[0] >= FEWEST_ROWS) & (rest[1] > 0)
+    judged = (sums[0] + rest[0] >= FEWEST_ROWS) & (sums[1] > 0) & (rest[1] > 0)
     (_, inside, inside_squares), (_, outside, outside_squares) = sums[:, judged], rest[:, judged]
     share = inside / (inside + outside)
     needed = (

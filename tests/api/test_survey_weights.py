@@ -51,7 +51,7 @@ def test_the_divisor_is_the_greatest_that_a_share_needs(seed, n):
     groups = [w > 0, *((line == k) & (w > 0) for line in codes for k in range(3))]
     for group, line, state in itertools.product(groups, codes, range(3)):
         y = line[group & (line >= 0)] == state
-        if min(y.sum(), (~y).sum()) >= FEWEST_ROWS:
+        if len(y) >= FEWEST_ROWS and 0 < y.sum() < len(y):
             needed.append(linearised(w[group & (line >= 0)], y))
     assert weight_per_case(Cases(codes, w), sizes) == pytest.approx(max(needed))
 

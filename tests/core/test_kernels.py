@@ -44,7 +44,8 @@ def test_a_change_in_another_file_renews_the_kernel(toy):
 
 def test_kernels_run_where_nothing_can_be_written(toy):
     (blocked := toy / "__pycache__").write_text("")  # a file in a folder's place stops even root
-    result, _, error = outcome(toy, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
+    before = "import dirinet.core.kernels, pytensor.link.numba.cache; "
+    result, _, error = outcome(toy, before, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert (result, error.count("NUMBA_CACHE_DIR")) == (20, 1)
 
 
