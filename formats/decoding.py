@@ -36,14 +36,16 @@ def as_utf8(
         piece += next(pieces, b"")  # so that the first such character is whole
         encoding, pieces = _detected(piece, source, remedy), itertools.chain([piece], pieces)
         is_assumed = encoding == "cp1252"
-    for i, text in enumerate(_decoded(pieces, encoding, lines, source, remedy)):
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    for i, (piece, text) in enumerate(_decoded(pieces, encoding, lines, source, remedy)):
         if is_assumed and not i:
             word = _WORD.search(text)
             notify(
                 f"The text of {source} is not UTF-8, so Windows-1252 was assumed, which gives "
                 f"{word and word[0]!r}. That may be garbled. {remedy}"
             )
-        yield (text if i or lines else text.removeprefix("\ufeff")).encode()
+        piece = piece if is_utf8 else text.encode()
+        yield piece if i or lines else piece.removeprefix(codecs.BOM_UTF8)
 
 
 def _detected(sample: bytes, source: str, remedy: str) -> str:
@@ -58,7 +60,9 @@ def _detected(sample: bytes, source: str, remedy: str) -> str:
     return codecs.lookup(found).name
 
 
-def _decoded(pieces: Iterator[bytes], encoding: str, lines: int, source: str, remedy: str) -> Iterator[str]:
+def _decoded(
+    pieces: Iterator[bytes], encoding: str, lines: int, source: str, remedy: str
+) -> Iterator[tuple[bytes, str]]:
     decoder = codecs.getincrementaldecoder(encoding)()
     for piece in itertools.chain(pieces, [None]):
         try:
@@ -72,4 +76,4 @@ def _decoded(pieces: Iterator[bytes], encoding: str, lines: int, source: str, re
             line = lines + before.count(b"\n") + 1
             raise DirinetError(f"Line {line} of {source} is not text in {encoding}. {remedy}") from None
         lines += text.count("\n")
-        yield text
+        yield piece or b"", text

@@ -34,6 +34,8 @@ class Column:
     """What separates the cells, if the column comes from a text file."""
     decimal_marks: set[str] = field(default_factory=set)
     """The marks seen so far in this column of this file. Its batches share one set."""
+    is_mark_unknown: bool = False
+    """Whether nothing but its own numbers can tell the decimal mark, as with a sheet's text cells."""
     numbers: Floats | None = None
     """The number behind each value, where the values are a file's labels for numbers."""
 

@@ -195,6 +195,8 @@ class Encoder:
                 "remove it if it adds up the others, and otherwise correct the value or declare it."
             )
         gap = "list it in `missing=` (--missing) if it means a gap"
+        if batch.place.unit != "case" and batch.place.numbers[row] == 2 and self.task.options.skip is None:
+            gap += ". If that row belongs to the header, give `skip=1` (--skip 1)"
         if name in self.network.bins:
             return DirinetError(
                 f"{text!r:.100} at {place} is not a number, but the column {name!r} is cut into bins. "

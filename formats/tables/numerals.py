@@ -19,6 +19,14 @@ _GROUPED = re.compile(
 _NOT_DIGITS = re.compile(r"[^0-9eE.+\-]")
 
 
+class UnclearNumber(str):
+    """A sheet's text cell such as "3.658". Unlike a number cell, it may count thousands."""
+
+
+def marked_if_unclear(text: str) -> str:
+    return UnclearNumber(text) if _ONE_GROUP.fullmatch(text) else text
+
+
 def is_number(text: str) -> bool:
     return _PLAIN.fullmatch(text) is not None
 
@@ -55,7 +63,8 @@ def numbers_in(column: Column, name: str, describe: Callable[[int], str], gaps: 
 def _plain_numbers(column: Column, gaps: frozenset[str]) -> Floats | None:
     """The quick way, for a column with nothing but digits and decimal points."""
     texts = ["0" if text in gaps else text for text in column.values]
-    if column.separator == ";" or "," in column.decimal_marks or _NOT_DIGITS.search("".join(texts)):
+    may_have_commas = column.separator == ";" or column.is_mark_unknown or "," in column.decimal_marks
+    if may_have_commas or _NOT_DIGITS.search("".join(texts)):
         return None
     try:
         values = np.array(texts, float)
@@ -82,7 +91,8 @@ def _written_numbers(
         elif grouped := _GROUPED.fullmatch(text):
             values[i] = float(text.replace(grouped["group"], "").replace(",", "."))
             column.decimal_marks.update(grouped["mark"] or {".": ",", ",": "."}.get(grouped["group"], ""))
-    marks = column.decimal_marks or {"," if column.separator == ";" else "."}
+    usual = set() if column.is_mark_unknown else {"," if column.separator == ";" else "."}
+    marks = column.decimal_marks or usual
     for i, text in unclear.items():
         if marks == {text[-4]}:
             values[i] = float(text.replace(",", "."))

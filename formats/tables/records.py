@@ -11,6 +11,7 @@ from dirinet.core.labels import label
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Place, rows_per_batch, text_column
 from dirinet.formats.tables.header import Header, Record, is_blank
+from dirinet.formats.tables.numerals import UnclearNumber
 from dirinet.formats.tables.safety import unguarded
 from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
 from dirinet.formats.tables.wanted import Match, unnamed
@@ -35,6 +36,11 @@ class Sheet:
     def batch(self, columns: dict[str, Column], lines: Sequence[int] | np.ndarray, skipped: int) -> Batch:
         if self.separator:
             columns = {name: self._as_written(name, column) for name, column in columns.items()}
+        else:
+            columns = {
+                name: replace(column, is_mark_unknown=UnclearNumber in map(type, column.values))
+                for name, column in columns.items()
+            }
         return Batch(columns, Place(self.source, self.unit, lines), self.origin, self.match.unused, skipped)
 
     def _as_written(self, name: str, column: Column) -> Column:

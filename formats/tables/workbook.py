@@ -14,6 +14,7 @@ from dirinet.core.labels import find, label, position
 from dirinet.core.limits import enforce
 from dirinet.formats.tables.batches import Batch, cell_text
 from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, check_skip, find_header, is_blank
+from dirinet.formats.tables.numerals import marked_if_unclear
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.records import Sheet
 from dirinet.formats.tables.sheet_marks import Marks
@@ -133,8 +134,8 @@ def _records(page: Any, source: str) -> Iterator[Record]:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value == "#N/A":
-        return ""
+    if isinstance(value, str):
+        return "" if value == "#N/A" else marked_if_unclear(value)
     if type(value) is int and _PADDED.fullmatch(cell.number_format):
         return str(value).zfill(len(cell.number_format))  # a code such as 01 is shown with its zeros
     return cell_text(float(f"{value:.15g}") if isinstance(value, float) else value)

@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -130,8 +130,13 @@ def _write_workbook(frame: "pd.DataFrame", stream: IO[bytes]) -> None:
         text.data_type = "s"  # openpyxl would store "=..." as a formula
         return text
 
-    for row in (header, *zip(*columns, strict=True)):
-        sheet.append([cell(value) for value in row] if any(v is not None for v in row) else ["?"])
+    try:
+        for row in (header, *zip(*columns, strict=True)):
+            sheet.append([cell(value) for value in row] if any(v is not None for v in row) else ["?"])
+    except OSError:
+        with suppress(OSError):  # or openpyxl's temporary file would fail again when it is collected
+            sheet._writer.close()
+        raise
     packed = io.BytesIO()  # a zip archive is written with seeks, which gzip does not allow
     book.save(packed)
     stream.write(packed.getvalue())

@@ -87,7 +87,8 @@ def test_a_folder_that_takes_no_file_is_found_at_once(run, monkeypatch):
 
 def test_a_failed_save_leaves_the_interpreter_and_the_fit(tmp_path):
     script = """if True:
-        import gc, resource, sys, dirinet as dn
+        import gc, openpyxl, resource, sys, dirinet as dn, pandas as pd
+        from dirinet.formats.tables import write_table
         post = dn.fit("A", {"A": [1, 2]})
         post.save("whole.nc")
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
@@ -96,11 +97,16 @@ def test_a_failed_save_leaves_the_interpreter_and_the_fit(tmp_path):
         except dn.DirinetError as error:
             print(error, file=sys.stderr)
             error.cycle = error
+        try:
+            write_table(pd.DataFrame({"A": range(9000)}), "t.xlsx")
+        except dn.DirinetError as error:
+            print(error, file=sys.stderr)
         gc.collect()
         print(post.query("A=1").predictive, file=sys.stderr)
     """
     done = python(script, cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "Cannot write 'p.nc': File too large.\n0.5\n")
+    errors = [f"Cannot write {name!r}: File too large." for name in ("p.nc", "t.xlsx")]
+    assert (done.returncode, done.stderr.splitlines()) == (0, [*errors, "0.5"])
     assert os.listdir(tmp_path) == ["whole.nc"]
 
 

@@ -192,6 +192,18 @@ def test_a_merged_value_fills_its_range_but_a_title_does_not(tmp_path):
     ]
 
 
+def test_a_sheets_text_may_count_thousands_but_its_numbers_cannot(tmp_path):
+    bins = {"Pay": [2000]}
+    assert rows(workbook(tmp_path, [["Pay"], [3.658], [950]]), bins=bins) == [("<2000",)] * 2
+    with pytest.raises(DirinetError, match="'3.658' .* could be 3658 or have a decimal point"):
+        read(workbook(tmp_path, [["Pay"], ["3.658"], ["950"]]), bins=bins)
+
+
+def test_a_row_of_units_is_pointed_to_skip():
+    with pytest.raises(DirinetError, match="'kg' at line 2 .*`skip=1`"):
+        read("Mass\nkg\n70\n", bins={"Mass": [60]})
+
+
 def test_a_formula_needs_its_saved_value(tmp_path):
     path = workbook(tmp_path, [["A", "B"], [1, "x"], [2, "=A3*2"]])
     with pytest.raises(DirinetError, match="cell B3 of .* formula whose value was never saved"):
