@@ -34,9 +34,8 @@ def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
     judged = (sums[0] + rest[0] >= FEWEST_ROWS) & (sums[1] > 0) & (rest[1] > 0)
     (_, inside, inside_squares), (_, outside, outside_squares) = sums[:, judged], rest[:, judged]
     share = inside / (inside + outside)
-    needed = (
-        1 - share
-    ) * inside_squares / inside + share * outside_squares / outside  # d, for z = 1[x] − share
+    # d, for z = 1[x] − share
+    needed = (1 - share) * inside_squares / inside + share * outside_squares / outside
     return unit * float(needed.max(initial=w @ w / w.sum()))
 
 

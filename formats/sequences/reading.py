@@ -68,11 +68,8 @@ def _from_lists[M: MarkovModel](
     state = _KNOWN_STATE if "state" in layout else None
     if state:
         table[state] = _listed_states(layout["state"], starts)
-    weights = (
-        _listed_weights(given, len(sequences))
-        if (given := reading.pop("weights", False)) is not False
-        else None
-    )
+    given = reading.pop("weights", False)
+    weights = None if given is False else _listed_weights(given, len(sequences))
     steps = lists.Steps(table, starts=starts)
     encoded = read_cases(steps, _carrier(model, channels, state), weights=False, **reading)
     return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
@@ -119,11 +116,8 @@ def _from_table[M: MarkovModel](
     wanted = Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints))))
     first = next(batches_of(parts, wanted))
     header = _Header(tuple(first.columns), first.place.source)
-    if (
-        (weights := options.weight_column)
-        and weights not in option_columns(options)
-        and not header.get(weights)
-    ):
+    weights = options.weight_column
+    if weights and weights not in option_columns(options) and not header.get(weights):
         reading = {**reading, "weights": False}  # sequences to decode have none
     columns = _columns(header, model._columns, named, layout.get("schedule"))
     channels = _channels(header, model, named.get("symbol"), {*columns[:3], options.weight_column})

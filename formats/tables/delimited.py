@@ -145,13 +145,7 @@ def _check_for_spaces(
 ) -> None:
     """Labels hold spaces too often for them to be taken as separators unasked."""
     spaced = None if header.known else find_header(_sample(texts, " ")[0], expected, options)
-    if (
-        spaced
-        and spaced.line == header.line
-        and len(spaced.names) > 1
-        and spaced.agreement == 1
-        and spaced.below
-    ):
+    if spaced and spaced.below and (spaced.line, spaced.agreement) == (header.line, 1) and spaced.names[1:]:
         message = (
             f"The cells of {source} seem to be separated by spaces, which would give the columns "
             f"{listing(filter(None, spaced.names), 4)}. If so, give `separator=' '` (--separator space); "
