@@ -26,7 +26,8 @@ from dirinet.formats import format_1
 from dirinet.formats.arviz_tree import arviz_tree
 from dirinet.formats.networks import model_file
 from dirinet.formats.sequences import stored as hmm_file
-from dirinet.formats.stored import damaged, read_stored, write_stored
+from dirinet.formats.stored import read_stored, write_stored
+from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
 
 type Document = dict[str, Any]
 
@@ -65,22 +66,17 @@ class ClosedForms(NamedTuple):
 def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel] = MarkovModel) -> Fitted:
     """`hmm` is the class of the model, if the posterior is of a hidden Markov model."""
     document = read_stored(path)
-    try:
-        model, summary_type = _model(document, hmm)
-        statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
-        data = Reduction(document["counts"], _pieces(document, model), document["n_cases"], statistics)
-        problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden)
-        blocks = [_block(block, closed_forms) for block in document["blocks"]]
-        solution = closed_forms.solution_of(
-            problem, blocks, document["entropy"], document["chains"], document["draws"]
-        )
-        summary = _summary(summary_type, **document["summary"])
-        sampling = Sampling(**document["sampling"])
-        return Fitted(
-            model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"])
-        )
-    except (KeyError, TypeError, IndexError) as error:
-        raise damaged(path) from error
+    model, summary_type = _model(document, hmm)
+    statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
+    data = Reduction(document["counts"], _pieces(document, model), document["n_cases"], statistics)
+    problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden)
+    blocks = [_block(block, closed_forms) for block in document["blocks"]]
+    solution = closed_forms.solution_of(
+        problem, blocks, document["entropy"], document["chains"], document["draws"]
+    )
+    summary = _summary(summary_type, **document["summary"])
+    sampling = Sampling(**document["sampling"])
+    return Fitted(model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"]))
 
 
 def _model_document(model: Any) -> Document:
@@ -99,7 +95,8 @@ def _pieces(document: Document, model: Model) -> Pieces:
 
 def _model(document: Document, hmm: type[MarkovModel]) -> tuple[Model, type[DataSummary]]:
     if document["kind"] == "network":
-        return model_file.from_document(document["model"]), DataSummary
+        network = model_file.from_document(document["model"])
+        return network.replace(reading=WEIGHTS_FORGOTTEN) if document["format"] == 1 else network, DataSummary
     if document["kind"] == "hmm":
         return hmm_file.from_document(document["model"], hmm), SequenceSummary
     raise DirinetError(f"This version has no model of the kind {document['kind']!r:.40}. Upgrade dirinet.")

@@ -26,6 +26,7 @@ from dirinet.formats.sequences.options import SequenceReading
 from dirinet.formats.tables import read_cases, read_columns
 from dirinet.formats.tables.options import checked_options, labels_in
 from dirinet.formats.tables.survey import NoValuesError
+from dirinet.formats.tables.task import option_columns
 from dirinet.formats.tables.wanted import Wanted
 
 _LAYOUT = ("symbol", "sequence", "state", "time", "schedule")
@@ -75,8 +76,10 @@ def _from_lists[M: MarkovModel](
     state = _KNOWN_STATE if "state" in layout else None
     if state:
         table[state] = _listed_states(layout["state"], starts)
-    weights = _listed_weights(reading.pop("weights"), len(sequences)) if "weights" in reading else None
-    encoded = read_cases(lists.Steps(table, starts=starts), _carrier(model, channels, state), **reading)
+    given = reading.pop("weights", False)
+    weights = None if given is False else _listed_weights(given, len(sequences))
+    steps = lists.Steps(table, starts=starts)
+    encoded = read_cases(steps, _carrier(model, channels, state), weights=False, **reading)
     return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
 
 
@@ -106,9 +109,10 @@ def _listed_weights(given: Any, n: int) -> Floats:
 def _from_table[M: MarkovModel](
     data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]
 ) -> Read[M]:
+    weights = checked_options(reading, model.reading).weight_column
     source, header, columns = _opened(data, model, layout, reading)
     symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
-    channels = _channels(header, model, symbol, {*columns[:3], checked_options(reading).weights})
+    channels = _channels(header, model, symbol, {*columns[:3], weights})
     encoded, arrangement = _arranged_cases(
         source, [c.name for c in channels], _carrier(model, channels, columns.state), columns, reading
     )
@@ -153,15 +157,18 @@ def _opened(
 ) -> tuple[Any, "_Header", Columns]:
     from dirinet.formats.tables.sources import batches_of, parts_of
 
-    options = checked_options(reading)
-    parts = parts_of(data, options.sheet)  # so that a pipe is read only once
+    options = checked_options(reading, model.reading)
+    parts = parts_of(data, options)  # so that a pipe is read only once
     named = {name: labels_in(value, name) for name, value in layout.items() if name != "schedule"}
     own = [c.name for c in model._channels] if isinstance(model, MarkovModel) else model.variables
-    hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weights]
+    hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weight_column]
     first = next(
         batches_of(parts, Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints)))))
     )
     header = _Header(tuple(first.columns), first.place.source)
+    weights = options.weight_column
+    if weights and weights not in option_columns(options) and not header.get(weights):
+        reading["weights"] = False  # sequences to decode have none
     return (
         parts if len(parts) > 1 else parts[0],
         header,
@@ -259,6 +266,7 @@ def _carrier(model: MarkovModel, channels: tuple[Channel, ...], state: str | Non
         bins={channel.name: channel.cuts for channel in channels if channel.cuts},
         nodes={channel.name: type(channel.node)() for channel in channels if channel.node},
         scales={channel.name: channel.scale for channel in channels if channel.scale},
+        reading=model.reading,
     )
 
 
@@ -296,7 +304,7 @@ def _assembled[M: MarkovModel](
         )
         for new in channels
     ]
-    model = model._settled(settled, columns)
+    model = model._settled(settled, columns, reading=carrier.reading)
     return Read(
         model, *_as_sequences(model, np.roll(np.arange(len(channels) + 1), -1), encoded, arrangement, weights)
     )

@@ -48,7 +48,8 @@ class Moments(NamedTuple):
 
 
 def measurements(column: Column, name: str, node: Node, batch: Batch, gaps: frozenset[str]) -> Floats:
-    """Each row's number, or NaN for a gap. Anything else is an error that names it."""
+    """The number of each of the column's distinct values, or NaN for a gap. Anything else is an error that
+    names it."""
     values = numbers_in(column, name, batch.place, gaps)
     wrong = ~node.allows(values)
     for i in np.flatnonzero(np.isnan(values)).tolist():
@@ -60,4 +61,4 @@ def measurements(column: Column, name: str, node: Node, batch: Batch, gaps: froz
             f"{name!r} needs. Correct the value; list it in `missing=` (--missing) if it means a gap; or "
             "give the variable another kind of node."
         )
-    return np.append(values, np.nan)[column.index]
+    return values

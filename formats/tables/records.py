@@ -11,6 +11,7 @@ from dirinet.core.labels import label
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Place, rows_per_batch, text_column
 from dirinet.formats.tables.header import Header, Record, is_blank
+from dirinet.formats.tables.numerals import UnclearNumber
 from dirinet.formats.tables.safety import unguarded
 from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
 from dirinet.formats.tables.wanted import Match, unnamed
@@ -35,6 +36,11 @@ class Sheet:
     def batch(self, columns: dict[str, Column], lines: Sequence[int] | np.ndarray, skipped: int) -> Batch:
         if self.separator:
             columns = {name: self._as_written(name, column) for name, column in columns.items()}
+        else:
+            columns = {
+                name: replace(column, is_mark_unknown=UnclearNumber in map(type, column.values))
+                for name, column in columns.items()
+            }
         return Batch(columns, Place(self.source, self.unit, lines), self.origin, self.match.unused, skipped)
 
     def _as_written(self, name: str, column: Column) -> Column:
@@ -80,9 +86,10 @@ class Sheet:
             if len(cells) > width
             else "Add the missing cells (an empty one is a gap), or remove the line if it is not a case."
         )
+        header = f"the header on line {self.header.line}" if self.header.line else "`names`"
         return DirinetError(
-            f"Line {line} of {self.source} has {counted(len(cells), 'cell')}, but the header on line "
-            f"{self.header.line} has {width}: {self.separator.join(cells)!r:.100}. {remedy}"
+            f"Line {line} of {self.source} has {counted(len(cells), 'cell')}, but {header} has {width}: "
+            f"{self.separator.join(cells)!r:.100}. {remedy}"
         )
 
     def _refuse_second_header(self, rows: list[Record]) -> None:
@@ -95,10 +102,15 @@ class Sheet:
             spellings = {text for text in {r.cells[i] for r in copies} if as_name(text) == name}
             copies = [r for r in copies if r.cells[i] in spellings]
         if copies and all(sum(as_name(r.cells[i]) == name for r in rows) == len(copies) for i, name in named):
+            if not self.header.line:
+                raise DirinetError(
+                    f"The names stand in {self.unit} {copies[0].line} of {self.source}, so it has a header. "
+                    f"Leave `names` out, or pass over the header with `skip={copies[0].line}`."
+                )
             raise DirinetError(
                 f"The header is repeated at {self.unit} {copies[0].line} of {self.source}, as happens when "
                 f"files are joined. Remove that {self.unit}, or give a folder with the separate files. "
-                "If the table has no header, add one."
+                "If the table has no header, give the names in `names=` (--names)."
             )
 
 
