@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,7 +15,21 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import figure
 from dirinet.core.validate import Seed, generator, interval_tails
-from dirinet.learning.answers import Expression, Operation, Values, combine, evaluate, tail_index
+from dirinet.learning.answers import (
+    NONLINEAR,
+    SHARE_THAT_DECIDES,
+    Expression,
+    Operation,
+    Values,
+    combine,
+    constant,
+    evaluate,
+    quantiles_of,
+    tail_index,
+)
+from dirinet.learning.structure.averaging import RecentredGraphs
+from dirinet.learning.trust.doubts import Doubts, doubts_about, doubts_over_graphs
+from dirinet.learning.trust.explanation import sources_of
 
 if TYPE_CHECKING:
     from dirinet.reports.trust.explanation import Explanation
@@ -29,6 +44,9 @@ class Answer:
 
     `predictive` is the forecast for the next case. `mean`, `median`, `sd` and `interval` describe how the
     answer varies with the tables, and come from `draws`.
+
+    When its figures are first read, an answer is tested, and warns if the prior has moved it or the data
+    cannot identify it. The answers that it was made from stay silent unless they are read too.
     """
 
     def __init__(
@@ -41,9 +59,10 @@ class Answer:
         compound: bool = False,
         unbounded: bool = False,
     ) -> None:
-        """Answers come from `Posterior.query`. `source` is what made the draws: a `Fitted`, if it is one."""
+        """Answers come from `query`. `source` is what made the draws: a `Fitted`, or `RecentredGraphs`."""
         self._label, self._values, self._source, self._expression = label, values, source, expression
         self._compound, self._unbounded = compound, unbounded
+        self._has_warned = False
         self._defined = values.draws[~np.isnan(values.draws)]
         if not len(self._defined):
             raise DirinetError(f"{label} is undefined in every draw, as 0/0 is.")
@@ -51,16 +70,18 @@ class Answer:
     @property
     def predictive(self) -> float:
         """E[P(event, evidence)] / E[P(evidence)]; for a combination, that arithmetic on the predictives."""
+        self._warn()
         return self._values.predictive
 
     @property
     def is_exact(self) -> bool:
-        """Whether `predictive` is exact. The other summaries always have Monte Carlo error."""
+        """Whether `predictive` is an exact forecast, which a product or a ratio of forecasts is not."""
         return self._values.is_exact
 
     @property
     def draws(self) -> Floats:
         """The answer at each draw of the tables, chain after chain."""
+        self._warn()
         return frozen(self._values.draws)
 
     @property
@@ -73,11 +94,13 @@ class Answer:
 
     @property
     def median(self) -> float:
-        return self._quantiles(0.5)[0]
+        self._warn()
+        return quantiles_of(self._defined, 0.5)[0]
 
     def interval(self, prob: float = 0.95) -> tuple[float, float]:
         """The equal-tailed interval that holds the answer with probability `prob`."""
-        lower, upper = self._quantiles(*interval_tails(prob))
+        lower, upper = quantiles_of(self._defined, *interval_tails(prob))
+        self._warn()
         return lower, upper
 
     @property
@@ -86,9 +109,17 @@ class Answer:
         return self._values.prior_share
 
     @property
+    def prior_pull(self) -> float:
+        """How far the prior has raised the answer, in standard deviations, against one at the base rates."""
+        return self._doubts.pull
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader of this answer should know."""
-        notes = list(self._values.notes)
+        """What a reader of this answer should know, the warnings first."""
+        return (*self._doubts.warnings, *self._remarks())
+
+    def _remarks(self) -> tuple[str, ...]:
+        notes = [*self._values.notes, *self._doubts.notes]
         if undefined := len(self._values.draws) - len(self._defined):
             notes.append(f"It is undefined in {undefined:,} draws, which the summaries leave out.")
         if unstable := [name for name in _HEAVY_FOR if self._is_unstable(name)]:
@@ -99,7 +130,10 @@ class Answer:
         """Each row's share of the answer's variance, with the cases behind it: what data to collect."""
         from dirinet.reports.trust.explanation import Explanation
 
-        return Explanation(self._label, self._asked, self.draws, self._fitted.solution)
+        sources = sources_of(
+            self._label, self._asked, self._values.draws, self._fitted, self._doubts.identified
+        )
+        return Explanation(self._label, sources)
 
     def sensitivity(self, *, priors: Any = None, prob: float = 0.95, seed: Seed = None) -> "Sensitivity":
         """How the answer and its interval move across prior strengths and kinds.
@@ -158,15 +192,14 @@ class Answer:
         if left._expression is not None and right._expression is not None:
             expression = Operation(symbol, left._expression, right._expression)
         label = f" {symbol} ".join(f"({x._label})" if x._compound else x._label for x in (left, right))
-        divides = (symbol == "/" and isinstance(operands[1], Answer)) or (symbol == "**" and right.median < 0)
+        is_inverse = symbol == "**" and float(np.median(right._defined)) < 0
+        divides = is_inverse or (symbol == "/" and isinstance(operands[1], Answer))
         unbounded = divides or left._unbounded or right._unbounded
         values = combine(symbol, left._values, right._values)
         return Answer(label, values, self._source, expression, compound=True, unbounded=unbounded)
 
     def _constant(self, value: float) -> "Answer":
-        return Answer(
-            f"{value:g}", Values(np.full(len(self._values.draws), value), value), self._source, value
-        )
+        return Answer(f"{value:g}", constant(value, len(self._values.draws)), self._source, value)
 
     # Summaries
 
@@ -182,9 +215,19 @@ class Answer:
     def _asked(self) -> Expression:
         return cast(Expression, self._fitted and self._expression)  # `_fitted` refuses any other answer
 
-    def _quantiles(self, *probs: float) -> list[float]:
-        method: Any = "linear" if np.isfinite(self._defined).all() else "inverted_cdf"
-        return [float(value) for value in np.quantile(self._defined, probs, method=method)]
+    @cached_property
+    def _doubts(self) -> Doubts:
+        if self._expression is not None and isinstance(self._source, Fitted):
+            return doubts_about(self._expression, self._defined, self._source)
+        if self._expression is not None and isinstance(self._source, RecentredGraphs):
+            return doubts_over_graphs(self._expression, self._defined, self._source)
+        return Doubts()
+
+    def _warn(self) -> None:
+        if not self._has_warned:
+            for warning in self._doubts.warnings:
+                notify(f"{self._label}: {warning}")
+            self._has_warned = True
 
     def _is_unstable(self, name: str) -> bool:
         return self._unbounded and tail_index(self._defined) > _HEAVY_FOR[name]
@@ -195,8 +238,10 @@ class Answer:
         )
 
     def _moment(self, name: str, *, quietly: bool = False) -> float:
-        if not quietly and self._is_unstable(name):
-            notify(f"{self._label}: {self._heavy_tail(name)}")
+        if not quietly:
+            self._warn()
+            if self._is_unstable(name):
+                notify(f"{self._label}: {self._heavy_tail(name)}")
         with np.errstate(all="ignore"):
             return float(self._defined.mean() if name == "mean" else self._defined.std())
 
@@ -215,34 +260,49 @@ class Answer:
             "interval": "equal-tailed",
             "draws": len(self._values.draws),
             "prior_share": self.prior_share,
+            "prior_pull": self.prior_pull,
+            "warnings": list(self._doubts.warnings),
             "notes": list(self.notes),
         }
 
     def _lines(self, prob: float = 0.95) -> list[str]:
-        lower, upper = map(figure, self.interval(prob))
-        centre = f"median {figure(self.median)}"
+        self._warn()
+        return self._text(prob)
+
+    def _text(self, prob: float = 0.95) -> list[str]:
+        """The lines, which show any warnings and do not issue them."""
+        median, lower, upper = map(figure, quantiles_of(self._defined, 0.5, *interval_tails(prob)))
+        centre = f"median {median}"
         if not self._unbounded:
-            centre = f"mean {figure(self.mean)}, sd {figure(self.sd)}, {centre}"
-        how = "exact" if self.is_exact and math.isfinite(self.predictive) else "approximate"
+            mean, sd = (figure(self._moment(name, quietly=True)) for name in ("mean", "sd"))
+            centre = f"mean {mean}, sd {sd}, {centre}"
+        predictive = self._values.predictive
+        how = "exact" if self.is_exact and math.isfinite(predictive) else "approximate"
+        if self._values.form == NONLINEAR:
+            forecast = f"the same arithmetic on the predictives gives {figure(predictive)} (not a forecast)"
+        else:
+            forecast = f"predictive {figure(predictive)} ({how})"
         return [
             self._label,
-            f"{100 * prob:g}% equal-tailed interval {lower} to {upper}; {centre} ({len(self.draws):,} draws)",
-            f"predictive {figure(self.predictive)} ({how})",
-            *self.notes,
+            f"{100 * prob:g}% equal-tailed interval {lower} to {upper}; {centre} "
+            f"({len(self._values.draws):,} draws)",
+            forecast,
+            *(f"Warning: {warning}" for warning in self._doubts.warnings),
+            *self._remarks(),
         ]
 
     def __repr__(self) -> str:
-        return "\n  ".join(self._lines())
+        return "\n  ".join(self._text())
 
     def _repr_html_(self) -> str:
-        label, *rest = map(escape, self._lines())
+        label, *rest = map(escape, self._text())
         return f"<p><b>{label}</b><br>{'<br>'.join(rest)}</p>"
 
 
 def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
     question = Question.about(fitted.network, event, given, do)
     values = evaluate(question, fitted.solution)
-    if values.prior_share > 0.499:
+    if values.prior_share >= SHARE_THAT_DECIDES:
         notify(values.notes[0])
     if not fitted.converged:
         values = values._replace(notes=(*values.notes, "The sampler did not converge; see the fit's notes."))
@@ -253,14 +313,9 @@ def sensitivities(
     answers: Sequence[Answer], priors: Any, prob: float, rng: np.random.Generator
 ) -> list["Sensitivity"]:
     """For answers of one posterior, which share each refit."""
+    from dirinet.learning.trust.influence import influence_of
     from dirinet.learning.trust.sensitivity import under_other_priors
-    from dirinet.reports.trust.sensitivity import Sensitivity, UnderPrior
-
-    def summarised(name: str, values: Values, converged: bool) -> UnderPrior:
-        answer = Answer(f"Under {name}, the answer", values, None)
-        return UnderPrior(
-            name, answer.predictive, answer.median, *answer.interval(prob), answer.draws, converged
-        )
+    from dirinet.reports.trust.sensitivity import Sensitivity
 
     interval_tails(prob)
     fitted = answers[0]._fitted
@@ -268,7 +323,5 @@ def sensitivities(
     results = []
     for answer, others in zip(answers, found, strict=True):
         lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
-        results.append(
-            Sensitivity(answer._label, [summarised(*line) for line in lines], prob, answer.prior_share)
-        )
+        results.append(Sensitivity(answer._label, influence_of(answer._asked, lines, prob, answer._doubts)))
     return results

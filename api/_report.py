@@ -18,6 +18,7 @@ from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.tables import Reading
+from dirinet.learning.answers import NONLINEAR, quantiles_of
 from dirinet.learning.trust.fit import NothingToCheck
 from dirinet.learning.trust.pairs import pair_work
 from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
@@ -32,8 +33,9 @@ _ANSWERS_GUIDE = (
     "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
 )
 _SENSITIVITY_GUIDE = (
-    "Each answer is worked out again under a weaker, a stronger and other usual priors: where the lines "
-    "agree, the data has decided it. “Distance” from the fitted prior's answer runs from 0 (the same) to 1."
+    "Each answer is worked out again under other usual priors, and under the fitted one made weaker, "
+    "stronger and centred on each variable's base rate: where the lines agree, the data has decided it. "
+    "“Distance” from the fitted prior's answer runs from 0 (the same) to 1."
 )
 _EXPLANATION_GUIDE = (
     "A row is one variable's probabilities under one setting of its parents. More cases for the rows with "
@@ -145,19 +147,24 @@ def _opening(
             Notice("The chains have not converged, so sampled figures may be wrong. See Diagnostics.", "bad")
         )
     for i, (title, answer) in enumerate(answers.items()):
-        lower, upper = map(number_text, answer.interval())
-        predictive = f"predictive {'' if answer.is_exact else 'about '}{number_text(answer.predictive)}"
-        detail = f"95% interval {lower} to {upper}; {predictive}"
-        parts.append(
-            Headline(title, number_text(answer.median), detail, answer._label * (title != answer._label))
-        )
-        parts += [moved[i]._notice()] if moved and moved[i].verdict == "decisive" else []
-        parts += [Notice(note, "info") for note in answer.notes]
+        parts += [_headline(title, answer), *map(Notice, answer._doubts.warnings)]
+        if moved and moved[i].verdict == "decisive" and not answer._doubts.warnings:
+            parts.append(moved[i]._notice())
+        parts += [Notice(note, "info") for note in answer._remarks()]
     if isinstance(checked, FitCheck):
-        parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked.warnings[:1]]
+        parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
     if answers:
         return [Section("Answers", _ANSWERS_GUIDE, parts)]
     return [Section("Warnings", "Read these before you rely on the figures below.", parts)] if parts else []
+
+
+def _headline(title: str, answer: Answer) -> Headline:
+    values = answer._values
+    median, lower, upper = map(number_text, quantiles_of(values.draws, 0.5, 0.025, 0.975))
+    detail = f"95% interval {lower} to {upper}"
+    if values.form != NONLINEAR:
+        detail += f"; predictive {'' if values.is_exact else 'about '}{number_text(values.predictive)}"
+    return Headline(title, median, detail, "" if title == answer._label else answer._label)
 
 
 def _analyses(

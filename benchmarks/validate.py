@@ -1,4 +1,4 @@
-"""Set sampled against exact results for every kind of model, and write reports/VALIDATION.md.
+"""Set sampled against exact results, count how often warnings fire, and write reports/VALIDATION.md.
 
 Run it with `make validate`. It needs no data files, and exits with 1 unless every line passes.
 """
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.rates import all_rates
 from dirinet._calibrate import calibrate
 from dirinet._check import check
 from dirinet._examples import TITANIC, titanic_counts, two_bags
@@ -53,6 +54,31 @@ Where no exact posterior is within reach: tables drawn from the prior, and cases
 Coverage is how often a cell's 95% interval held the truth.
 
 {calibrations}
+
+## The prior's pull
+
+[How far to trust an answer](../docs/trust.md) explains the warning. In each study a treatment is given at
+random, and the outcome's table has a row for each setting of it and of some covariates. Intervals are 95%.
+A verdict is "met" if no rate is above its target, and "within chance" if one is, by no more than the number
+of runs allows 999 times in 1,000.
+
+Where the treatment does nothing, under the default prior. The target for the last two rates is 5%:
+
+{nulls}
+
+Where the tables are well filled, under the default prior. The target for each rate is 5%:
+
+{filled}
+
+Under the prior that the warning names, and under the default `Hierarchical()`:
+
+{remedies}
+
+## Checks of fit
+
+The targets are 1% of false alarms from all the checks together, and 95% for naming a dependent pair.
+
+{fits}
 """
 
 
@@ -168,7 +194,7 @@ def calibration_lines() -> Iterator[dict[str, str]]:
 def shown(lines: Iterator[dict[str, str]]) -> list[dict[str, str]]:
     kept = []
     for line in lines:
-        print(f"{line['Model']} ({line['Sampler']}): {line['Verdict']}", flush=True)
+        print("; ".join(line.values()), flush=True)
         kept.append(line)
     return kept
 
@@ -179,14 +205,16 @@ def markdown(lines: list[dict[str, str]]) -> str:
 
 
 def main() -> int:
-    compared = shown(line for name, outcome in checks() for line in check_lines(name, outcome))
-    calibrated = shown(calibration_lines())
+    compared = (line for name, outcome in checks() for line in check_lines(name, outcome))
+    sections = {"checks": compared, "calibrations": calibration_lines(), **all_rates()}
+    found = {name: shown(lines) for name, lines in sections.items()}
     versions = {name: metadata.version(name) for name in ("dirinet", "pymc", "nutpie")}
-    page = TEXT.format(seed=SEED, checks=markdown(compared), calibrations=markdown(calibrated), **versions)
+    page = TEXT.format(seed=SEED, **{name: markdown(lines) for name, lines in found.items()}, **versions)
     with replacing(PAGE) as scratch:
         scratch.write_text(page, encoding="utf-8")
     print(f"Wrote {PAGE}.")
-    return int(any(line["Verdict"] not in ("agree", "calibrated") for line in compared + calibrated))
+    verdicts = {line["Verdict"] for lines in found.values() for line in lines if "Verdict" in line}
+    return int(not verdicts <= {"agree", "calibrated", "met", "within chance"})
 
 
 if __name__ == "__main__":

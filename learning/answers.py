@@ -1,7 +1,8 @@
 """What a posterior says about a question, and about arithmetic on questions."""
 
+import numbers
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.engine.queries import ImpossibleEvidence, Question
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.posterior.solution import Solution
+from dirinet.core.priors.rows import RowDistributions
 
 OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -18,7 +20,10 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "/": operator.truediv,
     "**": operator.pow,
 }
-_SHARE_WORTH_A_NOTE = 0.1
+SHARE_WORTH_A_NOTE, SHARE_THAT_DECIDES = 0.1, 0.499
+"""Of an answer that rests on rows with no data."""
+
+CONSTANT, LINEAR, NONLINEAR = range(3)
 
 
 class Operation(NamedTuple):
@@ -35,20 +40,54 @@ class Values(NamedTuple):
     """The answer at each draw of θ; NaN where it is undefined."""
     predictive: float
     is_exact: bool = True
-    """Whether `predictive` is free of Monte Carlo error."""
+    """Whether `predictive` is a forecast, and free of Monte Carlo error."""
     prior_share: float = 0.0
     """How much of the answer rests on rows that have no data."""
     notes: tuple[str, ...] = ()
+    form: int = LINEAR
+    """How it depends on its questions. Expectations pass through linear arithmetic only: E[x²] ≠ E[x]²."""
+
+
+def fold[T](
+    expression: Expression,
+    of_question: Callable[[Question], T],
+    of_number: Callable[[float], T],
+    of_operation: Callable[[str, T, T], T],
+) -> T:
+    """Work up from the leaves, visiting each part once. A sum of many answers is too deep for recursion."""
+    done: dict[int, T] = {}
+    waiting = [expression]
+    while waiting:
+        part: Any = waiting.pop()
+        if id(part) in done:
+            continue
+        if not isinstance(part, Operation):
+            done[id(part)] = (of_number if isinstance(part, numbers.Real) else of_question)(part)
+        elif id(part.left) in done and id(part.right) in done:
+            done[id(part)] = of_operation(part.symbol, done[id(part.left)], done[id(part.right)])
+        else:
+            waiting += [part, part.right, part.left]
+    return done[id(expression)]
+
+
+def arithmetic(expression: Expression, of_question: Callable[[Question], Any]) -> Any:
+    """The expression's value, given a number or an array for each question."""
+    with np.errstate(all="ignore"):
+        return fold(expression, of_question, np.float64, lambda symbol, a, b: OPERATIONS[symbol](a, b))
+
+
+def questions_in(expression: Expression) -> list[Question]:
+    found: list[Question] = []
+    fold(expression, found.append, lambda _: None, lambda *_: None)
+    return found
 
 
 def evaluate(expression: Expression, solution: Solution) -> Values:
-    if isinstance(expression, Operation):
-        return combine(
-            expression.symbol, evaluate(expression.left, solution), evaluate(expression.right, solution)
-        )
-    if isinstance(expression, Question):
-        return _answer(expression, solution)
-    return Values(np.full(solution.n_draws, expression), expression)
+    return fold(expression, lambda q: _answer(q, solution), lambda x: constant(x, solution.n_draws), combine)
+
+
+def constant(value: float, n_draws: int) -> Values:
+    return Values(np.full(n_draws, value), value, form=CONSTANT)
 
 
 def combine(symbol: str, left: Values, right: Values) -> Values:
@@ -56,17 +95,22 @@ def combine(symbol: str, left: Values, right: Values) -> Values:
     with np.errstate(all="ignore"):
         draws = OPERATIONS[symbol](left.draws, right.draws)
         predictive = float(OPERATIONS[symbol](np.float64(left.predictive), right.predictive))
+    form = max(left.form, right.form)
+    is_scaling = (symbol == "*" and left.form == CONSTANT) or (
+        symbol in ("*", "/") and right.form == CONSTANT
+    )
+    if form != CONSTANT and not (symbol in ("+", "-") or is_scaling):
+        form = NONLINEAR
+    is_exact = left.is_exact and right.is_exact and form != NONLINEAR
     notes = tuple(dict.fromkeys(left.notes + right.notes))
-    share = max(left.prior_share, right.prior_share)
-    return Values(draws, predictive, left.is_exact and right.is_exact, share, notes)
+    return Values(draws, predictive, is_exact, max(left.prior_share, right.prior_share), notes, form)
 
 
-def questions_in(expression: Expression) -> Iterator[Question]:
-    if isinstance(expression, Operation):
-        yield from questions_in(expression.left)
-        yield from questions_in(expression.right)
-    elif isinstance(expression, Question):
-        yield expression
+def quantiles_of(draws: Floats, *probs: float) -> list[float]:
+    """Quantiles of the draws that are defined."""
+    defined = draws[~np.isnan(draws)]
+    method: Any = "linear" if np.isfinite(defined).all() else "inverted_cdf"
+    return np.quantile(defined, probs, method=method).tolist() if len(defined) else [np.nan] * len(probs)
 
 
 def tail_index(draws: Floats) -> float:
@@ -76,6 +120,26 @@ def tail_index(draws: Floats) -> float:
         return np.inf
     tail = sizes[-int(min(len(sizes) / 5, 3 * np.sqrt(len(sizes)))) - 1 :]
     return float(np.log(tail[1:] / tail[0]).mean()) if len(tail) > 1 and tail[0] > 0 else 0.0
+
+
+def emptiness(prior: RowDistributions, counts: Floats) -> Floats:
+    """(cells, ...) how far each cell's row is without data: 1 up to half a case, falling to 0 at one case.
+
+    A case with a gap leaves a sliver of itself in every row that it might have used, and teaches them little.
+    """
+    empty = np.clip(2 - 2 * prior.totals(counts), 0, 1)
+    empty[(empty < 1e-9) | ~prior.free[prior.row_of_cell].reshape(-1, *[1] * (counts.ndim - 1))] = 0.0
+    return empty
+
+
+def share_lost(whole: Floats, rest: Floats) -> float:
+    """The chance that a case uses an empty row, from a question's `log_parts` with and without those rows.
+
+    It is taken given the evidence, and given the event too, which matters when that is rare. The larger
+    counts.
+    """
+    possible = whole > -np.inf
+    return float(-np.expm1(rest[possible] - whole[possible]).min()) + 0.0
 
 
 def _answer(question: Question, solution: Solution) -> Values:
@@ -101,18 +165,17 @@ def _answer(question: Question, solution: Solution) -> Values:
 
 
 def _resting_on_prior(question: Question, solution: Solution) -> tuple[float, tuple[str, ...]]:
-    layout = solution.layout
-    empty = solution.problem.without_data[layout.row_of_cell]
-    if not (empty & question.relevant_cells).any():
+    layout, mean = solution.layout, solution.mean
+    empty = emptiness(solution.problem.prior, solution.counts) * question.relevant_cells
+    if not empty.any():
         return 0.0, ()
-    share = question.share_resting_on(empty, solution.mean)
-    if share < _SHARE_WORTH_A_NOTE:
+    share = share_lost(*question.log_parts(np.stack([mean, mean * (1 - empty)], axis=1)[question.cells]).T)
+    if share < SHARE_WORTH_A_NOTE:
         return share, ()
-    used = np.bincount(
-        layout.row_of_cell, question.uses(solution.mean).max(axis=0) * (empty & question.relevant_cells)
-    )
+    used = np.bincount(layout.row_of_cell, question.uses(mean).max(axis=0) * empty)
     rows = np.argsort(-used, kind="stable")[: np.count_nonzero(used)]
-    named = listing(map(layout.describe_row, rows.tolist()), most=3)
-    return share, (
-        f"{share:.0%} of {question} rests on rows with no data, and so on the prior alone: {named}.",
+    named = listing(
+        map(layout.describe_row, rows.tolist()), most=1 if len(layout.describe_row(rows[0])) > 40 else 3
     )
+    how_much = "next to no data" if solution.counts[empty > 0].any() else "no data"
+    return share, (f"{share:.0%} of {question} rests on rows with {how_much}, and so on the prior: {named}.",)

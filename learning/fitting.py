@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,12 @@ from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
 from dirinet.learning.solve import solve
+from dirinet.learning.trust.doubts import single_state_warning
+
+_COUNTED_TWICE = (
+    "Two of the data sets that were combined have exactly the same counts. If they are the same cases, those "
+    "are now counted twice, and every interval is too narrow."
+)
 
 
 def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Fitted:
@@ -28,8 +35,10 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     """A solved problem with its notes. Those that are warnings are issued too."""
     model, problem, prior_name, summary, cases = prepared
     alike = dict.fromkeys(symmetry.variable for symmetry in symmetries(problem))
+    unidentified, by_priors = _identification_notes(model, problem)
     warnings = (
-        *identifiability_notes(model, problem),
+        *_single_states(problem),
+        *unidentified,
         *_names_without_meaning(problem, alike),
         *(solution.sampled.notes if solution.sampled else ()),
     )
@@ -41,7 +50,26 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
             "ordered from the largest class to the smallest."
         )
-    return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *warnings))
+    return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *warnings))
+
+
+def _identification_notes(model: Model, problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Warnings, and plain notes: a model that is identified through its priors is so on purpose."""
+    if not isinstance(model, Network):
+        return identifiability_notes(model, problem), ()
+    found = identifiability.identification_of(model, problem)
+    notes = identifiability.identification_notes(found)
+    return ((), notes) if found.is_by_priors else (notes, ())
+
+
+def _single_states(problem: Problem) -> list[str]:
+    """One warning for the variables whose data showed a single state, which leaves no room for another."""
+    single = {v: s[0] for v, s in problem.layout.states.items() if len(s) == 1 and v not in problem.hidden}
+    if not single:
+        return []
+    (name, state), *others = single.items()
+    also = f" The same holds for {listing(v for v, _ in others)}." if others else ""
+    return [single_state_warning(name, state) + also]
 
 
 def _names_without_meaning(problem: Problem, alike: Iterable[str]) -> list[str]:
@@ -67,8 +95,12 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
         if not first.problem.prior.is_same_as(other.problem.prior):
             names = f"{first.prior_name}; {other.prior_name}"
             raise DirinetError(f"These posteriors cannot be merged: their priors differ ({names}).")
-        prepared = joined(prepared, other.problem.data, other.summary, other.cases)
-    return learn(prepared, first.sampling, rng)
+        prepared = _added(prepared, other.problem.data, other.summary, other.cases)
+    if not any(_are_same_cases(a.problem.data, b.problem.data) for a, b in combinations(fits, 2)):
+        return learn(prepared, first.sampling, rng)
+    notify(_COUNTED_TWICE)
+    fitted = learn(prepared, first.sampling, rng)
+    return replace(fitted, notes=(*fitted.notes, _COUNTED_TWICE))
 
 
 def is_same_fit(first: Fitted, second: Fitted) -> bool:
@@ -80,6 +112,17 @@ def is_same_fit(first: Fitted, second: Fitted) -> bool:
 
 
 def joined(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
+    """With more cases, and a warning if they look like the old ones again."""
+    if _are_same_cases(old.problem.data, data):
+        notify(_COUNTED_TWICE)
+    return _added(old, data, summary, cases)
+
+
+def _are_same_cases(first: Reduction, second: Reduction) -> bool:
+    return first.n_cases > 1 and first.is_same_as(second)
+
+
+def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
     kept = None
     if old.cases is not None and cases is not None and len(old.cases) + len(cases) <= MOST_CASES_KEPT:
         kept = old.cases + cases

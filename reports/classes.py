@@ -23,7 +23,8 @@ _MEMBERSHIP_GUIDE = (
     "class is near 1, and so is the diagonal of the table."
 )
 _COMPARISON_GUIDE = (
-    "Lower BIC (−2 LL + p log N) and higher marginal likelihood are better; both charge for extra classes. "
+    "Lower AIC (−2 LL + 2p), lower BIC (−2 LL + p log N) and higher marginal likelihood are better; all "
+    "charge for extra classes. G² is about χ² on its df if the model is right and few patterns are rare. "
     "Entropy, from 0 to 1, says how cleanly cases fall into classes, not how well the model fits."
 )
 
@@ -78,9 +79,22 @@ def _certainty(membership: Floats, weights: Floats, classes: Sequence[str]) -> "
 
 def comparison_section(lines: Sequence[ClassCount]) -> Section:
     best = min(lines, key=lambda line: line.bic)
-    columns = ["classes", "log-likelihood", "parameters", "BIC", "entropy", "log marginal likelihood", "±"]
-    rows = [(*line[:7], line.smallest_share, line.remark(lines)) for line in lines]
-    formats = dict.fromkeys(["log-likelihood", "BIC", "log marginal likelihood", "±"], ",.2f")
+    columns = ["classes", "log-likelihood", "parameters", "AIC", "BIC", "G²", "df", "entropy"]
+    columns += ["log marginal likelihood", "±"]
+    rows = [
+        (
+            *line[:3],
+            line.aic,
+            line.bic,
+            line.g_squared,
+            line.df,
+            *line[4:7],
+            line.smallest_share,
+            line.remark(lines),
+        )
+        for line in lines
+    ]
+    formats = dict.fromkeys(["log-likelihood", "AIC", "BIC", "G²", "log marginal likelihood", "±"], ",.2f")
     methods = evidence_methods(lines)
     parts: list[Part] = [
         Grid(
@@ -93,7 +107,9 @@ def comparison_section(lines: Sequence[ClassCount]) -> Section:
                 for line in lines
             ],
         ),
-        Picture.of(comparison_figure(lines), "Both criteria on one scale. Lower is better."),
+        Picture.of(
+            comparison_figure(lines), "BIC and the marginal likelihood on one scale. Lower is better."
+        ),
     ]
     return Section("Number of classes", _COMPARISON_GUIDE, parts)
 

@@ -15,9 +15,11 @@ from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.engine.queries import Question
+from dirinet.core.errors import notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
-from dirinet.learning.structure.averaging import GraphDraws
+from dirinet.learning.answers import SHARE_THAT_DECIDES
+from dirinet.learning.structure.averaging import GraphDraws, RecentredGraphs
 from dirinet.learning.structure.convergence import ArcEstimates
 from dirinet.reports.page import Graph, Notice, Section, render_fragment, write_page
 from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
@@ -107,16 +109,18 @@ class ArcProbabilities:
     ) -> Answer:
         """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
         question = Question.about(self._task.variables, event, given, do)
-        values = self._draws.answer(question)
+        values = self._answers.answer(question)
+        if values.prior_share >= SHARE_THAT_DECIDES:
+            notify(values.notes[0])
         if not self.converged:
             values = values._replace(notes=(*values.notes, "The chains of graphs did not converge."))
-        return Answer(str(question), values, self)
+        return Answer(str(question), values, self._answers, question)
 
     def report(self, path: PathLike, *, questions: Iterable[Answer | str] = ()) -> None:
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
         verdict = Notice(self._verdict(), "good" if self.converged else "bad")
         asked = [questions] if isinstance(questions, Answer | str) else questions
-        answers = [(a if isinstance(a, Answer) else self.query(a))._lines() for a in asked]
+        answers = [(a if isinstance(a, Answer) else self.query(a))._text() for a in asked]
         sections = [
             *([answers_section(answers)] if answers else []),
             Section("Method", f"Graphs are scored by {self._task.choice}.", [verdict]),
@@ -128,6 +132,10 @@ class ArcProbabilities:
     @cached_property
     def _draws(self) -> GraphDraws:
         return self._drawn()
+
+    @cached_property
+    def _answers(self) -> RecentredGraphs:
+        return RecentredGraphs(self._draws)
 
     def _square(self, values: Floats) -> "pd.DataFrame":
         import pandas as pd

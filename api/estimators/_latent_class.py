@@ -45,11 +45,11 @@ class LatentClass(DensityMixin, ClassEstimator):
     profiles_ : a frame of P(state | class), with a row for each (item, state) and a column for each class.
     membership_ : a frame of P(class | case) for the fitted cases.
     log_likelihood_, bic_ : at the ML estimate (for "map", the MAP estimate). BIC is −2 LL + p log N.
-    entropy_ : from 0 to 1, how cleanly the cases fall into classes.
-    free_parameters_ : p.
+    aic_, g_squared_, df_ : −2 LL + 2p; the likelihood ratio against the full table, and its degrees of
+    freedom. entropy_ : from 0 to 1, how cleanly the cases fall into classes. free_parameters_ : p.
     best_starts_, n_iter_, converged_ : how many starts reached the best value, and how the best one ended.
-    identified_ : False if these data cannot settle this many classes.
-    network_, posterior_ : the `Network` with the estimated tables, and the `Posterior`.
+    identified_ : False if these data cannot settle this many classes. network_, posterior_ : the `Network`
+    with the estimated tables, and the `Posterior`.
     """
 
     _model: Classes
@@ -90,11 +90,17 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.profiles_ = pd.DataFrame(np.vstack([profile.estimate.T for profile in profiles]), rows, classes)
         self.membership_ = pd.DataFrame(model.membership.T, frame.index, classes, copy=True)
         self.log_likelihood_, self.bic_, self.entropy_ = model.log_likelihood, model.bic, model.entropy
+        self.aic_, self.df_ = model.aic, model.df
         self.free_parameters_, self.identified_ = model.parameters, not model.doubts
         self.best_starts_, self.n_iter_ = model.optimum.n_best, max(len(model.optimum.history) - 1, 1)
         self.converged_ = model.converged
         self._model, self._settings = model, settings
         return self
+
+    @property
+    def g_squared_(self) -> float:
+        """Found when first needed, since gaps make it a fit of its own; NaN if that is too large."""
+        return self._fitted_model().g_squared
 
     def predict(self, X: Any) -> Ints:
         """(cases,) the likeliest class, counted from 0."""
@@ -136,7 +142,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         sample_weight: Any = None,
         evidence: str = "auto",
     ) -> pd.DataFrame:
-        """For each number of classes: log-likelihood, BIC, entropy and marginal likelihood.
+        """For each number of classes: log-likelihood, AIC, BIC, G², entropy and marginal likelihood.
 
         It uses this estimator's options, and leaves it as it is. `evidence` is how to find the marginal
         likelihood: "auto" (exact if that is cheap, else Cheeseman–Stutz), "ais" (exact, or annealed with a
@@ -159,7 +165,7 @@ class LatentClass(DensityMixin, ClassEstimator):
     def report(self, path: PathLike, *, comparison: pd.DataFrame | None = None, questions: Any = ()) -> None:
         """Write the posterior's report, led by the classes, and by a table from `compare` if one is given."""
         lines = [] if comparison is None else comparison.reset_index().to_dict("records")
-        if lines and set(lines[0]) != set(ClassCount._fields):
+        if lines and {*lines[0], *ClassCount._field_defaults} != set(ClassCount._fields):
             raise DirinetError("`comparison` must be a frame from `compare`, with all its columns.")
         counts = [ClassCount(**line) for line in lines]
         _presentation.classes_report(self._fitted_model(), counts, path, questions=questions)

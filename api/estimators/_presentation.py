@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dirinet.core.atomic import PathLike
-from dirinet.core.display.profiles import ClassCount, Validation
+from dirinet.core.display.profiles import ClassCount, Validation, goodness_text
 from dirinet.learning.classes.model import METHOD_NAMES, ClassModel
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ def classes_report(
         "Estimate": METHOD_NAMES[model.settings.method],
         model.likelihood_name: f"{model.log_likelihood:,.4f}",
         "BIC (−2 LL + p log N)": f"{model.bic:,.3f}, with {model.parameters:,} free parameters",
+        "AIC (−2 LL + 2p)": f"{model.aic:,.3f}",
+        "G²": goodness_text(model.g_squared, model.df),
         "Starts of EM": f"{model.optimum.n_best} of {len(model.optimum.objectives)} reached the best value",
     }
     if len(model.classes) > 1:

@@ -1,5 +1,6 @@
 """Summaries of models with a class, as estimators make them and reports show them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -50,6 +51,12 @@ class ClassCount(NamedTuple):
     best_starts: int
     identified: bool
     converged: bool
+    aic: float = math.nan
+    """−2 log-likelihood + 2 × parameters."""
+    g_squared: float = math.nan
+    """Twice the log-likelihood that is lost against the full table; NaN if gaps put that out of reach."""
+    df: float = math.nan
+    """G²'s degrees of freedom."""
 
     def remark(self, lines: "Sequence[ClassCount]") -> str:
         """What to say of this line among `lines`."""
@@ -61,6 +68,17 @@ class ClassCount(NamedTuple):
             "not converged": not self.converged,
         }
         return ", ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def df_text(df: float) -> str:
+    return f"{df:,.0f}" if df < 1e9 else f"{df:.2g}"
+
+
+def goodness_text(g_squared: float, df: float) -> str:
+    if math.isnan(g_squared):
+        return "not computed, since the full table is too large to fit with gaps"
+    caveat = ", so the fit cannot be tested" if df <= 0 else ""
+    return f"{g_squared:,.3f} on {df_text(df)} degree{'' if df == 1 else 's'} of freedom{caveat}"
 
 
 def evidence_methods(lines: Sequence[ClassCount]) -> str:

@@ -12,7 +12,11 @@ from dirinet.analytic.classifiers import class_log_joints, relative_entropy
 from dirinet.analytic.em import Optimum, notices_about
 from dirinet.analytic.evidence import bic, cheeseman_stutz
 from dirinet.analytic.exact import affordable_log_evidence
-from dirinet.analytic.identifiability import identifiability_notes
+from dirinet.analytic.identifiability import (
+    degrees_of_freedom,
+    identification_notes,
+    identification_of,
+)
 from dirinet.core.arrays import Floats, Ints, chunks, log_sum_exp
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import GAP, Cases
@@ -27,6 +31,7 @@ from dirinet.core.posterior.symmetry import relabelled_cells, symmetries
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 from dirinet.core.validate import one_of, whole_number
+from dirinet.learning.classes.goodness import saturated_log_likelihood
 from dirinet.learning.classes.model import ClassModel, Settings, class_network, prepared, unused_name
 from dirinet.learning.evidence import annealed
 from dirinet.learning.solve import CHEAP_TERMS
@@ -50,6 +55,9 @@ class Classes(ClassModel):
         named = replace(self.cases, describe=items.cases.describe)
         made = prepared(network, reduce_cases(network, named), settings.prior, items.summary, named)
         super().__init__(made._replace(cases=self.cases), settings)
+        self.items, self.identification = items, identification_of(network, self.problem)
+        if settings.method == "ml":  # which makes no use of firm priors
+            self.identification = self.identification._replace(flat_given_priors=self.identification.flat)
         self.doubts = self._doubts()
         """Why the data cannot identify this many classes."""
         for doubt in self.doubts:
@@ -57,13 +65,18 @@ class Classes(ClassModel):
 
     def _doubts(self) -> tuple[str, ...]:
         n_classes, patterns = len(self.classes), len(self.problem.data.pieces)
-        doubts = identifiability_notes(self.model, self.problem)
+        doubts = () if self.identification.is_by_priors else identification_notes(self.identification)
         if n_classes > max(patterns, 1):
             doubts += (
                 f"There are {n_classes:,} classes but only {counted(patterns, 'distinct case')}, so the data "
                 "cannot identify them all. Use fewer classes.",
             )
         return doubts
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        found = self.identification
+        return (*super().notes, *(identification_notes(found) if found.is_by_priors else ()))
 
     @property
     def title(self) -> str:
@@ -95,6 +108,23 @@ class Classes(ClassModel):
     @property
     def bic(self) -> float:
         return bic(self.log_likelihood, self.problem)
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.log_likelihood + 2 * self.parameters
+
+    @cached_property
+    def saturated(self) -> float:
+        """The log-likelihood of the items' full table."""
+        return saturated_log_likelihood(self.items)
+
+    @property
+    def g_squared(self) -> float:
+        return float(np.maximum(2 * (self.saturated - self.log_likelihood), 0))  # below 0 only by rounding
+
+    @property
+    def df(self) -> float:
+        return degrees_of_freedom(self.model, self.problem, self.identification)
 
     @cached_property
     def membership(self) -> Floats:
@@ -182,13 +212,13 @@ def compare(items: Encoded, counts: Iterable[int], settings: Settings, evidence:
             "With this many cases, each marginal likelihood can take minutes. For a quick approximation, "
             "give `evidence='cheeseman-stutz'` (--evidence cheeseman-stutz). BIC does not depend on it."
         )
-    lines = []
+    lines, saturated = [], saturated_log_likelihood(items)
     for done, n in enumerate(numbers):
         report_progress("Comparing numbers of classes", done, len(numbers))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DirinetWarning)  # said below, with the number that they are about
             model = Classes(items, n, settings)
-            optimum = model.optimum
+            optimum, model.saturated = model.optimum, saturated
         for notice in (*model.doubts, *model._notices_about(optimum)):
             notify(f"With {model.title}: {notice}")
         lines.append(
@@ -203,6 +233,9 @@ def compare(items: Encoded, counts: Iterable[int], settings: Settings, evidence:
                 optimum.n_best,
                 not model.doubts,
                 optimum.converged,
+                model.aic,
+                model.g_squared,
+                model.df,
             )
         )
     report_progress("Comparing numbers of classes", len(numbers), len(numbers))

@@ -6,7 +6,9 @@ so every question sees the same tables in a draw, and answers combine draw by dr
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,7 +20,8 @@ from dirinet.core.data.cases import Cases
 from dirinet.core.engine.queries import Question
 from dirinet.core.limits import enforce
 from dirinet.core.progress import report_progress
-from dirinet.learning.answers import Values
+from dirinet.learning.answers import SHARE_WORTH_A_NOTE, Expression, Values, arithmetic, emptiness, share_lost
+from dirinet.learning.trust.base_rates import base_rate_exponents, vague_rows
 
 _CAUSAL = "An intervention reads every graph as causal, and assumes that no common cause is missing."
 
@@ -29,6 +32,7 @@ class _Tables(NamedTuple):
     draws: Ints
     log_theta: Floats
     mean: Floats
+    emptiness: Floats
 
 
 class GraphDraws:
@@ -41,9 +45,16 @@ class GraphDraws:
         fillings: Sequence[Hashable],
         completed: Callable[..., Cases],
         entropy: int,
+        *,
+        at_base_rates: bool = False,
     ) -> None:
+        """`at_base_rates` keeps the graphs, and centres their tables' vague priors on the base rates."""
         self.graphs, self._criterion, self._entropy = graphs, criterion, entropy
-        self._fillings, self._completed = fillings, completed
+        self._fillings, self._completed, self._at_base_rates = fillings, completed, at_base_rates
+
+    def recentred(self) -> "GraphDraws":
+        arguments = (self._criterion, self.graphs, self._fillings, self._completed, self._entropy)
+        return GraphDraws(*arguments, at_base_rates=True)
 
     def answer(self, question: Question) -> Values:
         """Graphs that agree on the ancestors of what is asked are taken together."""
@@ -51,15 +62,17 @@ class GraphDraws:
         for draw, graph in enumerate(self.graphs):
             groups[_ancestral_families(graph, question)].append(draw)
         tables = self._tables({family for families in groups for family in families})
-        parts = np.empty((2, 2, len(self.graphs)))
+        parts = np.empty((3, 2, len(self.graphs)))
         for done, (families, draws) in enumerate(groups.items()):
             parts[:, :, draws] = self._in_graph(question, dict(families), tables, draws)
             report_progress("Averaging over graphs", done + 1, len(groups))
-        (joint, evidence), expected = parts[0], log_sum_exp(parts[1], axis=1)
+        (joint, evidence), (expected, with_data) = parts[0], log_sum_exp(parts[1:], axis=2)
         with np.errstate(invalid="ignore"):
             answers = np.exp(joint - evidence)
         notes = ["It is averaged over graphs as well as tables.", *([_CAUSAL] if question.do else [])]
-        return Values(answers, float(np.exp(expected[0] - expected[1])), is_exact=False, notes=tuple(notes))
+        if (share := share_lost(expected, with_data)) >= SHARE_WORTH_A_NOTE:
+            notes.insert(0, f"{share:.0%} of {question} rests on rows with no data, and so on the prior.")
+        return Values(answers, float(np.exp(expected[0] - expected[1])), False, share, tuple(notes))
 
     def _in_graph(
         self,
@@ -68,19 +81,22 @@ class GraphDraws:
         tables: dict[tuple[int, ParentSet], _Tables],
         draws: list[int],
     ) -> Floats:
-        """(2, 2, draws) log P(event, evidence) and log P(evidence): at the drawn tables, then the means."""
+        """(3, 2, draws) log P(event, evidence) and log P(evidence).
+
+        They are taken at the drawn tables, at the means, and at the means without the rows that have no data.
+        """
         graph = tuple(parents.get(v, ()) for v in range(len(self.graphs[0])))
         network = network_of(graph, question.network)
         asked = Question(network, question.event, question.given, question.do)
-        log_theta, mean = np.zeros((2, network._layout.n_cells, len(draws)))
+        log_theta, mean, empty = np.zeros((3, network._layout.n_cells, len(draws)))
         for family in parents.items():
             drawn, cells = tables[family], network._layout.tables[family[0]].cells
             at = np.searchsorted(drawn.draws, draws)
             log_theta[cells], mean[cells] = drawn.log_theta[:, at], drawn.mean[:, at]
-        log_theta = log_theta[asked.cells]
-        return np.array(
-            [asked.log_parts(np.exp(log_theta), lambda: log_theta), asked.log_parts(mean[asked.cells])]
-        )
+            empty[cells] = drawn.emptiness[:, at]
+        log_theta, with_data = log_theta[asked.cells], mean * (1 - empty * asked.relevant_cells[:, None])
+        at_means = asked.log_parts(np.hstack([mean, with_data])[asked.cells])
+        return np.array([asked.log_parts(np.exp(log_theta), lambda: log_theta), *np.hsplit(at_means, 2)])
 
     def _tables(self, families: set[tuple[int, ParentSet]]) -> dict[tuple[int, ParentSet], _Tables]:
         users: dict[tuple[int, ParentSet], list[int]] = defaultdict(list)
@@ -89,19 +105,43 @@ class GraphDraws:
                 users[family].append(draw)
         n_states = self._criterion.n_states
         cells = sum(table_size(n_states, *family) * len(draws) for family, draws in users.items())
-        enforce("memory_bytes", 32 * cells, "Drawing tables for every graph", "Use fewer draws or parents.")
+        enforce("memory_bytes", 40 * cells, "Drawing tables for every graph", "Use fewer draws or parents.")
         return {family: self._drawn(*family, draws) for family, draws in users.items()}
 
     def _drawn(self, child: int, parents: ParentSet, draws: list[int]) -> _Tables:
         n_states, fillings = self._criterion.n_states, [self._fillings[draw] for draw in draws]
-        counts = {f: table_counts(self._completed(f), n_states, child, parents) for f in set(fillings)}
-        posterior = closed_forms.posterior(
-            self._criterion.rows(child, parents), np.array([counts[f] for f in fillings]).T
-        )
+        by_filling = {f: table_counts(self._completed(f), n_states, child, parents) for f in set(fillings)}
+        prior, counts = self._criterion.rows(child, parents), np.array([by_filling[f] for f in fillings]).T
+        if self._at_base_rates:
+            alpha = base_rate_exponents(prior, counts.mean(axis=1), prior.sums(prior.alpha))
+            prior = replace(prior, alpha=np.where(vague_rows(prior)[prior.row_of_cell], alpha, prior.alpha))
+        posterior = closed_forms.posterior(prior, counts)
         rng = np.random.default_rng([self._entropy, child, len(parents), *parents])
-        return _Tables(
-            np.array(draws), posterior.log_draws(rng, len(draws)), closed_forms.bayesian_estimate(posterior)
-        )
+        log_theta, mean = posterior.log_draws(rng, len(draws)), closed_forms.bayesian_estimate(posterior)
+        return _Tables(np.array(draws), log_theta, mean, emptiness(prior, counts))
+
+
+class RecentredGraphs:
+    """Answers over graphs, beside those that base-rate priors would give: a `pull.OtherPrior`."""
+
+    def __init__(self, fitted: GraphDraws) -> None:
+        self._sources = fitted, fitted.recentred()
+        self._answers: WeakKeyDictionary[Question, dict[bool, Values]] = WeakKeyDictionary()
+
+    def answer(self, question: Question, *, recentred: bool = False) -> Values:
+        known = self._answers.setdefault(question, {})
+        if recentred not in known:
+            known[recentred] = self._sources[recentred].answer(question)
+        return known[recentred]
+
+    def centres(self, question: Question) -> Floats:
+        return np.array([self.answer(question, recentred=flag).predictive for flag in (False, True)])
+
+    def draws(self, question: Question) -> Floats:
+        return self.answer(question).draws
+
+    def other_draws(self, expression: Expression) -> Floats:
+        return arithmetic(expression, lambda question: self.answer(question, recentred=True).draws)
 
 
 def _ancestral_families(graph: Graph, question: Question) -> tuple[tuple[int, ParentSet], ...]:

@@ -52,10 +52,13 @@ def calibration_curve(found: Predictions) -> Curve:
     )
 
 
-def check_variables(found: Predictions, tolerance: float, n_fitted: float) -> VariableChecks:
+def check_variables(
+    found: Predictions, tolerance: float, n_fitted: float, scored: Predictions | None = None
+) -> VariableChecks:
     """Test each bin of each state against binomials whose mean is off by `tolerance`.
 
     Tables that were fitted to `n_fitted` cases have errors of their own, so a bin counts for fewer cases.
+    The log-losses are those of `scored`, if other predictions of the same values are given for that.
     """
     from scipy.special import betainc
 
@@ -71,7 +74,7 @@ def check_variables(found: Predictions, tolerance: float, n_fitted: float) -> Va
     order = np.lexsort((-np.abs(observed - predicted), tail))
     owner = keys // BINS // width
     worst = order[np.sort(np.unique(owner[order], return_index=True)[1])]
-    losses = np.array([_losses(found, v) for v in owner[worst]]).reshape(-1, 3).T
+    losses = np.array([_losses(scored or found, v) for v in owner[worst]]).reshape(-1, 3).T
     p = np.minimum(2 * len(keys) * tail[worst], 1.0)
     states = keys[worst] // BINS % width
     return VariableChecks(

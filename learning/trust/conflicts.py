@@ -23,6 +23,12 @@ class RowChecks(NamedTuple):
     """Multiplied by the number of rows (Bonferroni)."""
 
 
+class Conflict(NamedTuple):
+    cell: int
+    held: float
+    shown: float
+
+
 def check_rows(solution: Solution, rng: np.random.Generator) -> RowChecks:
     from scipy.special import chdtrc
 
@@ -42,3 +48,11 @@ def check_rows(solution: Solution, rng: np.random.Generator) -> RowChecks:
     p = chdtrc(freedom[rows, None], np.maximum(chosen.sums(terms), 0)).mean(axis=1)
     order = np.argsort(p, kind="stable")
     return RowChecks(rows[order], np.minimum(p[order] * len(rows), 1.0))
+
+
+def worst_cell(solution: Solution, row: int) -> Conflict:
+    """The cell of a row that the cases show most beyond what the posterior holds."""
+    cells = solution.problem.prior.cells(row)
+    shares, mean = solution.counts[cells] / solution.counts[cells].sum(), solution.mean[cells]
+    at = int(np.argmax(np.sqrt(shares) - np.sqrt(mean)))
+    return Conflict(cells.start + at, float(mean[at]), float(shares[at]))

@@ -1,21 +1,25 @@
 """All the checks of a model's fit, each on as many cases as it can afford."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dirinet.analytic.identifiability import degrees_of_freedom
 from dirinet.core.arrays import log
 from dirinet.core.data.case_inference import refuse_impossible
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import reduce_cases
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.learning.trust.calibration import Curve, VariableChecks, calibration_curve, check_variables
-from dirinet.learning.trust.conflicts import RowChecks, check_rows
-from dirinet.learning.trust.held_out import FOLDS, LeavingOut, cross_validated, predictions
+from dirinet.learning.trust.conflicts import Conflict, RowChecks, check_rows, worst_cell
+from dirinet.learning.trust.held_out import FOLDS, LeavingOut, Predictions, cross_validated, predictions
+from dirinet.learning.trust.identification import model_identification
 from dirinet.learning.trust.pairs import Excess, PairChecks, check_pairs, largest_excess
-from dirinet.learning.trust.samples import completed, individuals
+from dirinet.learning.trust.residuals import check_residuals
+from dirinet.learning.trust.samples import completed, individuals, not_intervened, without_values
 from dirinet.learning.trust.surprises import Surprise, most_surprising
 
 FALSE_ALARMS = 0.01
@@ -40,11 +44,28 @@ class Findings(NamedTuple):
     pairs: PairChecks
     excess: Excess | None
     """For the worst pair."""
+    unseen: tuple[str, ...]
+    """The variables that are seldom or never observed."""
+    residuals: PairChecks
+    """For the pairs around those."""
     rows: RowChecks
+    conflict: Conflict | None
+    """For the worst row."""
     surprises: list[Surprise]
     curve: Curve
     variables: VariableChecks
+    is_saturated: bool
+    """Whether the model has no degrees of freedom, so that no cases could contradict its graph."""
     notes: tuple[str, ...]
+
+    @property
+    def missing_arcs(self) -> list[tuple[int, int]]:
+        """The pairs that fail either check, each once. Residuals come first, since they are the sharper."""
+        failing: dict[frozenset[int], tuple[int, int]] = {}
+        for checks in (self.residuals, self.pairs):
+            for pair in np.column_stack(checks[:2])[checks.p <= FALSE_ALARMS].tolist():
+                failing.setdefault(frozenset(pair), (pair[0], pair[1]))
+        return list(failing.values())
 
 
 def check_fit(
@@ -67,22 +88,75 @@ def check_fit(
     excess = (
         largest_excess(network, completions, pairs.sources[0], pairs.targets[0]) if len(pairs.p) else None
     )
+    identification = model_identification(fitted)
+    unseen = identification.variables
+    residuals, residual_notes = _residuals(fitted, unseen, completions, replicates, rng)
     most_predicted = max(100, _PREDICTED_VALUES * most_cases // MOST_CASES // len(network.variables) ** 2)
     held = sample.take(np.arange(min(len(sample), most_predicted)))
-    found = cross_validated(leaving_out, held) if leaving_out else predictions(network, held, solution.mean)
-    notes = [*pair_notes, _prediction_note(fitted, len(held), total, leaving_out)]
+    scored, judged = _predictions(fitted, unseen, held, leaving_out, rng)
+    notes = [*pair_notes, *residual_notes, _prediction_note(fitted, len(held), total, leaving_out)]
     if (cases.frequencies % 1).any():
         notes.append("Weights that are not whole were rounded at random, so these checks are approximate.")
+    rows, is_experiment = check_rows(solution, rng), len(not_intervened(cases)) < len(cases)
     return Findings(
         cases,
         pairs,
         excess,
-        check_rows(solution, rng),
+        unseen,
+        residuals,
+        rows,
+        worst_cell(solution, int(rows.rows[0])) if len(rows.p) else None,
         most_surprising(network, solution, cases, _SURPRISES, rng, leaving_out),
-        calibration_curve(found),
-        check_variables(found, TOLERANCE, fitted.problem.data.n_cases),
+        calibration_curve(judged),
+        check_variables(judged, TOLERANCE, fitted.problem.data.n_cases, scored),
+        not is_experiment
+        and identification.was_checked
+        and degrees_of_freedom(network, fitted.problem, identification) <= 0,
         tuple(notes),
     )
+
+
+def _residuals(
+    fitted: Fitted,
+    unseen: tuple[str, ...],
+    completions: list[Cases],
+    replicates: int,
+    rng: np.random.Generator,
+) -> tuple[PairChecks, list[str]]:
+    none = PairChecks(*np.zeros((2, 0), int), *np.zeros((4, 0)))
+    if not unseen:
+        return none, []
+    observed = [without_values(fitted.network, not_intervened(cases), unseen) for cases in completions]
+    try:
+        return check_residuals(fitted.network, fitted.solution, unseen, observed, replicates, rng), []
+    except LimitError as error:
+        return none, [str(error)]
+
+
+def _predictions(
+    fitted: Fitted,
+    unseen: tuple[str, ...],
+    held: Cases,
+    leaving_out: LeavingOut | None,
+    rng: np.random.Generator,
+) -> tuple[Predictions, Predictions]:
+    """Of each observed value: from the rest as it was observed, and from the rest with its gaps filled in.
+
+    Only the second must be calibrated. If a test is skipped more often for the well, its gap is itself a sign
+    of health, which the model does not claim to know. Filling the gap removes that sign.
+    """
+    network, solution = fitted.network, fitted.solution
+
+    def predicted(filled: Cases | None) -> Predictions:
+        if leaving_out:
+            return cross_validated(leaving_out, held, filled)
+        return predictions(network, held, solution.mean, filled)
+
+    scored, is_usual = predicted(None), ~np.isin(network.variables, unseen)
+    if not (held.codes[is_usual] == GAP).any():
+        return scored, scored
+    codes = np.where(is_usual[:, None], completed(network, solution, held, 1, rng)[0].codes, held.codes)
+    return scored, predicted(replace(held, codes=codes))
 
 
 def _were_fitted(fitted: Fitted, cases: Cases) -> bool:

@@ -29,13 +29,16 @@ class Predictions(NamedTuple):
     happened: Bools
 
 
-def predictions(network: Network, cases: Cases, theta: Floats) -> Predictions:
-    """P(state | the case's other observed values, θ), for each value that was observed and not set."""
+def predictions(network: Network, cases: Cases, theta: Floats, filled: Cases | None = None) -> Predictions:
+    """P(state | the case's other values, θ), for each value that was observed and not set.
+
+    The other values are the observed ones, or those of `filled`: the same cases with some gaps filled in.
+    """
     known = cases.codes != GAP
     variables, owners = np.nonzero(known if cases.intervened is None else known & ~cases.intervened)
     sizes, probabilities = network._families.n_states[variables], [np.zeros(0)]
     for chosen in chunks(len(owners), 5 * len(known)):
-        masked, copies = variables[chosen], cases.take(owners[chosen])
+        masked, copies = variables[chosen], (cases if filled is None else filled).take(owners[chosen])
         copies.codes[masked, np.arange(len(masked))] = GAP
         inference = GapInference(network, copies)
         gaps = np.flatnonzero(inference.variables == masked[inference.cases])
@@ -74,13 +77,14 @@ class LeavingOut:
         return replace(prior, alpha=alpha)
 
 
-def cross_validated(leaving_out: LeavingOut, cases: Cases) -> Predictions:
+def cross_validated(leaving_out: LeavingOut, cases: Cases, filled: Cases | None = None) -> Predictions:
     """Predictions for fitted cases in random order: each fold by the tables that are left without it."""
     parts = []
     for fold in range(min(FOLDS, len(cases))):
         chosen = np.arange(fold, len(cases), FOLDS)
         held = cases.take(chosen)
-        found = predictions(leaving_out.network, held, leaving_out.mean_without(held))
+        theta = leaving_out.mean_without(held)
+        found = predictions(leaving_out.network, held, theta, None if filled is None else filled.take(chosen))
         parts.append(found._replace(cases=chosen[found.cases]))
         report_progress("Predicting held-out cases", fold + 1, FOLDS)
     return Predictions(*map(np.concatenate, zip(*parts, strict=True)))

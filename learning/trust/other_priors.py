@@ -4,23 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, log, log_sum_exp
-from dirinet.core.network.layout import Layout
+from dirinet.core.arrays import Bools, Floats, log, log_sum_exp, spans
 from dirinet.core.posterior.alignment import aligned_to
+from dirinet.core.posterior.marginals import row_quantiles
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.resolution import resolve_prior
 from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
 from dirinet.core.priors.whole import BDeu, Jeffreys, Uniform
+from dirinet.learning.trust.base_rates import base_rate_prior
 
 STRENGTHS = {"half as strong": 0.5, "twice as strong": 2.0}
 KINDS = (Uniform(), Jeffreys(), BDeu(1), BDeu(10))
+_POOL_DRAWS = 2_000
 
 
-def standard_alternatives(layout: Layout, prior: RowDistributions) -> dict[str, RowDistributions]:
-    """The usual vague priors, and `prior` made weaker and stronger. What it rules out stays ruled out."""
+def standard_alternatives(solution: Solution) -> dict[str, RowDistributions]:
+    """The usual vague priors, and the fitted one made weaker, stronger and centred on the base rates.
+
+    What the fitted prior rules out stays ruled out.
+    """
+    layout, prior = solution.layout, solution.problem.prior
+    vague = {str(kind): with_exponents(prior, resolve_prior(layout, kind).alpha) for kind in KINDS}
     scaled = {name: with_strength(prior, factor) for name, factor in STRENGTHS.items()}
-    return {str(kind): with_exponents(prior, resolve_prior(layout, kind).alpha) for kind in KINDS} | scaled
+    return vague | scaled | {"centred on base rates": base_rate_prior(solution)}
 
 
 def with_strength(prior: RowDistributions, factor: float) -> RowDistributions:
@@ -75,3 +82,15 @@ def _tempered(prior: RowDistributions, power: float) -> dict[int, FiniteRow]:
         row: FiniteRow(candidates, power * log_weights - log_sum_exp(power * log_weights))
         for row, (candidates, log_weights) in prior.finite.items()
     }
+
+
+def prior_intervals(prior: RowDistributions, tails: tuple[float, float]) -> Floats:
+    """(2, cells) the prior's intervals. Those of pooled rows come from draws of what they share."""
+    intervals = np.array([row_quantiles(prior, tail) for tail in tails])
+    rng = np.random.default_rng(0)  # for a drawing only, which should not change from one page to the next
+    for pool in prior.pools:
+        cells = spans(prior.starts, pool.rows)
+        mean = rng.beta(1, len(cells) // len(pool.rows) - 1, _POOL_DRAWS)
+        strength = pool.strength * np.exp(np.clip(pool.spread * rng.normal(size=_POOL_DRAWS), -200, 200))
+        intervals[:, cells] = np.quantile(rng.beta(strength * mean, strength * (1 - mean)), tails)[:, None]
+    return intervals

@@ -34,11 +34,11 @@ class PairChecks(NamedTuple):
     sources: Ints
     targets: Ints
     observed: Floats
-    """G², averaged over the completions."""
+    """The discrepancy, averaged over the completions."""
     replicated: Floats
     """Its mean in the replicates."""
     z: Floats
-    """√G², in standard deviations above the replicates' mean."""
+    """Its square root, in standard deviations above the replicates' mean."""
     p: Floats
     """The chance that some pair of a replicate is as far off."""
 
@@ -97,15 +97,19 @@ def check_pairs(
                     tables, each, x_log_x, rng
                 )
         report_progress("Checking pairs of variables", target + 1, len(candidates))
-    pooled = replicated.reshape(len(sources), each * len(completions))
-    z, p = _judged(np.sqrt(observed).mean(axis=1), np.sqrt(pooled))
+    return ranked(sources, targets, observed, replicated.reshape(len(sources), each * len(completions)))
+
+
+def ranked(sources: Ints, targets: Ints, observed: Floats, replicated: Floats) -> PairChecks:
+    """From each pair's discrepancies: `observed` is (pairs, draws), and `replicated` (pairs, replicates)."""
+    z, p = _judged(np.sqrt(observed).mean(axis=1), np.sqrt(replicated))
+    means = observed.mean(axis=1), replicated.mean(axis=1)
     # Clear failures share the least p. Among them z is noisy, so the gain by Akaike's criterion decides.
-    gain = np.where(p == 1 / (pooled.shape[1] + 1), observed.mean(axis=1) - 2 * pooled.mean(axis=1), z)
+    gain = np.where(p == 1 / (replicated.shape[1] + 1), means[0] - 2 * means[1], z)
     order = np.lexsort((-gain, p))
-    unordered = np.minimum(sources, targets) * len(candidates) + np.maximum(sources, targets)
-    kept = order[np.sort(np.unique(unordered[order], return_index=True)[1])]
-    means = observed[kept].mean(axis=1), pooled[kept].mean(axis=1)
-    return PairChecks(sources[kept], targets[kept], *means, z[kept], p[kept])
+    unordered = np.sort([sources, targets], axis=0)[:, order]
+    kept = order[np.sort(np.unique(unordered, axis=1, return_index=True)[1])]
+    return PairChecks(*(values[kept] for values in (sources, targets, *means, z, p)))
 
 
 def largest_excess(network: Network, completions: Sequence[Cases], source: int, target: int) -> Excess:

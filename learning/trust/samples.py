@@ -1,5 +1,6 @@
 """Cases one by one, as the checks of fit need them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,3 +34,15 @@ def completed(
     log_theta = np.concatenate([solution.log_theta(cells)[:, draws] for cells in tables])
     inference = GapInference(network, cases)
     return [replace(cases, codes=inference.completed(draw, rng)) for draw in log_theta.T]
+
+
+def without_values(network: Network, cases: Cases, names: Sequence[str]) -> Cases:
+    """The cases with these variables as gaps, except where an intervention set them."""
+    hidden = np.isin(network.variables, names)[:, None] & (
+        True if cases.intervened is None else ~cases.intervened
+    )
+    return replace(cases, codes=np.where(hidden, np.int16(GAP), cases.codes))
+
+
+def not_intervened(cases: Cases) -> Cases:
+    return cases if cases.intervened is None else cases.take(np.flatnonzero(~cases.intervened.any(axis=0)))

@@ -90,7 +90,7 @@ def _other_problems(fitted: Fitted, priors: Any, rows: Bools) -> dict[str, Probl
         return {name: needed_part(problem, rows) for name, problem in _asked_problems(fitted, priors).items()}
     problems: dict[str, Problem] = {}
     seen = [_unknown_rows(needed_part(whole, rows).prior)]
-    for name, prior in standard_alternatives(whole.layout, whole.prior).items():
+    for name, prior in standard_alternatives(fitted.solution).items():
         part = needed_part(replace(whole, prior=prior), rows)
         if not any(_unknown_rows(part.prior).is_same_as(other) for other in seen):
             seen.append(_unknown_rows(part.prior))

@@ -17,7 +17,7 @@ from dirinet.core.network.simulation import simulate_codes
 from dirinet.core.posterior.solution import Solution
 from dirinet.learning.trust.held_out import LeavingOut, predictions
 
-SIMULATED = 1_000
+SIMULATED = 4_000
 _SHORTLIST = 4  # times the number asked for
 
 
@@ -49,7 +49,7 @@ def most_surprising(
     firsts = np.unique(group, return_index=True)[1]
     usable = np.flatnonzero((distinct.frequencies > 0) & _predictable(distinct).any(axis=0))
     rough = _rough_surprise(network, solution, distinct.take(usable))
-    typical_of: dict[bytes, Floats] = {}
+    simulated: dict[bytes, CaseLikelihoods] = {}
     found = []
     for at in usable[np.argsort(-rough, kind="stable")[: _SHORTLIST * n]].tolist():
         one = distinct.take(np.array([at]))
@@ -57,9 +57,10 @@ def most_surprising(
         if leaving_out:
             theta = leaving_out.mean_without(replace(one, weights=np.array([min(weight, 1.0)])))
         design = np.where(_predictable(one), GAP - 1, one.codes).tobytes()
-        if design not in typical_of:
-            typical_of[design] = _simulated_like(network, one, solution.mean, rng)
-        value, others = float(CaseLikelihoods(network, one)(log(theta))[0]), typical_of[design]
+        if design not in simulated:
+            simulated[design] = _simulated_like(network, one, solution.mean, rng)
+        # Both at the same tables, so that simulated copies of the case count as no more probable than it.
+        value, others = float(CaseLikelihoods(network, one)(log(theta))[0]), simulated[design](log(theta))
         own = predictions(network, one, theta)
         oddest = np.argmin(np.where(own.happened, own.probabilities, np.inf))
         odd_value = int(own.variables[oddest]), float(own.probabilities[oddest])
@@ -84,10 +85,10 @@ def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Float
     )
 
 
-def _simulated_like(network: Network, one: Cases, theta: Floats, rng: np.random.Generator) -> Floats:
-    """The log probabilities of simulated cases that have this case's gaps and interventions."""
+def _simulated_like(network: Network, one: Cases, theta: Floats, rng: np.random.Generator) -> CaseLikelihoods:
+    """Simulated cases that have this case's gaps and interventions."""
     copies = one.take(np.zeros(SIMULATED, int))
     held = [] if one.intervened is None else np.flatnonzero(one.intervened).tolist()
     codes = simulate_codes(network._families, theta, SIMULATED, rng, {v: one.codes[v, 0] for v in held})
     codes[copies.codes == GAP] = GAP
-    return CaseLikelihoods(network, replace(copies, codes=codes))(log(theta))
+    return CaseLikelihoods(network, replace(copies, codes=codes))

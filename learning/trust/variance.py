@@ -12,25 +12,28 @@ from dirinet.core.arrays import Floats
 from dirinet.core.engine.queries import Question
 from dirinet.core.posterior.blocks import Conjugate
 from dirinet.core.posterior.solution import Solution
-from dirinet.learning.answers import OPERATIONS, Expression, Operation
+from dirinet.learning.answers import OPERATIONS, Expression, fold
 
 
 def expression_gradient(expression: Expression, theta: Floats) -> tuple[float, Floats]:
     """The value of arithmetic on questions at θ, and its gradient there, by the chain rule."""
-    if isinstance(expression, Question):
-        return _question_gradient(expression, theta)
-    if not isinstance(expression, Operation):
-        return np.float64(expression), np.zeros(len(theta))
-    (a, da), (b, db) = (expression_gradient(side, theta) for side in (expression.left, expression.right))
+    zeros = np.zeros(len(theta))
+    return fold(
+        expression, lambda q: _question_gradient(q, theta), lambda x: (np.float64(x), zeros), _chained
+    )
+
+
+def _chained(symbol: str, left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
+    (a, da), (b, db) = left, right
     with np.errstate(all="ignore"):
-        value = OPERATIONS[expression.symbol](np.float64(a), b)
+        value = OPERATIONS[symbol](np.float64(a), b)
         slopes = {
             "+": (1, 1),
             "-": (1, -1),
             "*": (b, a),
             "/": (1 / b, -value / b),
             "**": (b * a ** (b - 1), value * np.log(a)),
-        }[expression.symbol]
+        }[symbol]
         return value, np.where(da != 0, slopes[0] * da, 0.0) + np.where(db != 0, slopes[1] * db, 0.0)
 
 
@@ -46,7 +49,7 @@ def _question_gradient(question: Question, theta: Floats) -> tuple[float, Floats
 
 def row_variances(solution: Solution, gradient: Floats) -> Floats:
     """(rows,) the parts: in closed form for independent rows, and from the draws within a block."""
-    parts, layout = _independent_variances(solution.conjugate, gradient), solution.layout
+    parts, layout = independent_variances(solution.conjugate, gradient), solution.layout
     for block in solution.blocks:
         if len(cells := block.cells[gradient[block.cells] != 0]):
             terms = gradient[cells, None] * solution.theta(cells)
@@ -69,7 +72,7 @@ def variance_explained(solution: Solution, gradient: Floats, draws: Floats) -> f
     return max(float(np.corrcoef(linear, values / np.abs(values).max())[0, 1]) ** 2 for values in scales)
 
 
-def _independent_variances(conjugate: Conjugate, gradient: Floats) -> Floats:
+def independent_variances(conjugate: Conjugate, gradient: Floats) -> Floats:
     """For a Dirichlet row with mean m and strength ψ: Σ_x m_x (g_x − m·g)² / (ψ + 1)."""
     rows, mean, _ = conjugate
     centred = gradient - rows.totals(mean * gradient)

@@ -1,6 +1,5 @@
 """The sections of a posterior's report. Other reports add their own to these lists."""
 
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.posterior.solution import Solution
 from dirinet.reports.page import Section
 from dirinet.reports.posterior.diagnostics import diagnostics_section
@@ -12,8 +11,7 @@ __all__ = [
     "diagnostics_section",
     "graph_section",
     "network_sections",
-    "posterior_sections",
-    "product_sections",
+    "solution_sections",
     "table_sections",
 ]
 
@@ -21,8 +19,3 @@ __all__ = [
 def solution_sections(solution: Solution) -> list[Section]:
     """The tables, prior against posterior, and diagnostics. These need no network."""
     return [*table_sections(solution), diagnostics_section(solution)]
-
-
-def posterior_sections(fitted: Fitted) -> list[Section]:
-    """The data and the graph, then `product_sections`."""
-    return [*network_sections(fitted), *solution_sections(fitted.solution)]

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, spans
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout
-from dirinet.core.posterior.marginals import row_quantiles
 from dirinet.core.posterior.solution import Solution
-from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.core.priors.rows import Kind
 from dirinet.core.text import counted
+from dirinet.learning.trust.other_priors import prior_intervals
 from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
 from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Notice, Panel, Part, Picture, Section
+from dirinet.reports.posterior.priors import priors_panel
 
 TAILS = (0.025, 0.975)
 MOST_LINES = 8_000
@@ -21,7 +22,6 @@ MOST_LINES = 8_000
 
 _MOST_OPEN_LINES = 150
 _CELLS_PLOTTED = 10
-_POOL_DRAWS = 2_000
 
 
 class _Intervals(NamedTuple):
@@ -42,7 +42,9 @@ def table_link(layout: Layout, table: int, text: str | None = None) -> Link:
 def table_sections(solution: Solution) -> list[Section]:
     """The section of tables, and the one of prior against posterior."""
     layout, shown = solution.layout, _rows_shown(solution)
-    intervals = _Intervals(prior_intervals(solution.problem.prior), np.full((2, layout.n_cells), np.nan))
+    intervals = _Intervals(
+        prior_intervals(solution.problem.prior, TAILS), np.full((2, layout.n_cells), np.nan)
+    )
     for i, table in enumerate(layout.tables):
         intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
     parts: list[Part] = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
@@ -57,18 +59,6 @@ def table_sections(solution: Solution) -> list[Section]:
         one_search=True,
     )
     return [tables, _prior_section(solution, intervals)]
-
-
-def prior_intervals(prior: RowDistributions) -> Floats:
-    """(2, cells) the prior's intervals. Those of pooled rows come from draws of what they share."""
-    intervals = np.array([row_quantiles(prior, tail) for tail in TAILS])
-    rng = np.random.default_rng(0)  # for a drawing only, which should not change from one page to the next
-    for pool in prior.pools:
-        cells = spans(prior.starts, pool.rows)
-        mean = rng.beta(1, len(cells) // len(pool.rows) - 1, _POOL_DRAWS)
-        strength = pool.strength * np.exp(np.clip(pool.spread * rng.normal(size=_POOL_DRAWS), -200, 200))
-        intervals[:, cells] = np.quantile(rng.beta(strength * mean, strength * (1 - mean)), TAILS)[:, None]
-    return intervals
 
 
 def _rows_shown(solution: Solution) -> list[Ints]:
@@ -144,7 +134,7 @@ def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
         "The data has taught most where the posterior's interval is much narrower than the prior's. Where "
         "the two are alike, the figure is still mostly the prior's."
     )
-    cases = prior.sums(solution.counts)
+    cases, stated = prior.sums(solution.counts), priors_panel(solution.layout, prior)
     outweighed = (prior.kind == Kind.DIRICHLET) & ~empty & (prior.sums(prior.alpha) > cases)
     summary = (
         f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
@@ -152,7 +142,7 @@ def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
     )
     rows = np.flatnonzero(prior.free & (cases >= 1))
     if not len(rows):
-        return Section("Prior and posterior", guide, [summary])
+        return Section("Prior and posterior", guide, [stated, summary])
     widths = (intervals.posterior[1] - intervals.posterior[0]).round(9)
     widest = np.array([prior.starts[row] + np.argmax(widths[prior.cells(row)]) for row in rows.tolist()])
     chosen = widest[np.argsort(-widths[widest], kind="stable")]
@@ -165,7 +155,7 @@ def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
     return Section(
         "Prior and posterior",
         guide,
-        [summary, Picture.of(_plot(solution, chosen[:_CELLS_PLOTTED], intervals), caption)],
+        [stated, summary, Picture.of(_plot(solution, chosen[:_CELLS_PLOTTED], intervals), caption)],
     )
 
 

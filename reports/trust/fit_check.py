@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.core.data.cases import GAP
+from dirinet.core.errors import listing
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted, printable, text_table
 from dirinet.learning.trust.fit import FALSE_ALARMS, Findings
+from dirinet.learning.trust.pairs import PairChecks
 from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:
@@ -16,6 +18,22 @@ if TYPE_CHECKING:
 
 _SHOWN = 10
 _PRINTED = 5
+_PAIRS_GUIDE = (
+    "G² measures how far a pair is from the independence that the graph claims, in the cases and in "
+    f"replicates drawn from the model. p allows for the pairs' number; up to {FALSE_ALARMS:g} fails."
+)
+_RESIDUALS_GUIDE = (
+    "A bivariate residual measures how far a pair's two-way table is from the one that the model expects, "
+    "beyond what other tables could mend. A large one means that the pair is dependent within hidden classes."
+)
+_CASES_GUIDE = (
+    "Look here for errors of entry. “Typical” is the log probability of simulated cases with the same gaps. "
+    "Among n cases, a few are as rare as 1 in n by chance."
+)
+_VARIABLES_GUIDE = (
+    "Each value is predicted from the rest of its case. A log-loss below the baseline, which ignores the "
+    "other variables, shows that they help. The worst bin is the least calibrated."
+)
 
 
 class FitCheck:
@@ -31,8 +49,8 @@ class FitCheck:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """A sentence for each check that failed."""
-        return tuple(filter(None, (self._pair_warning(), self._row_warning(), self._calibration_warning())))
+        """A sentence for each check that failed, and one if the model leaves nothing to check."""
+        return (*self._failures(), *([self._saturation()] if self._found.is_saturated else []))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -42,17 +60,20 @@ class FitCheck:
     @property
     def missing_arcs(self) -> list[tuple[str, str]]:
         """Arcs between the pairs that fail, the strongest first. One missing arc can make several fail."""
-        pairs = self._found.pairs
-        failing = pairs.p <= FALSE_ALARMS
-        return [
-            (self._names[a], self._names[b])
-            for a, b in zip(*(end[failing] for end in pairs[:2]), strict=True)
-        ]
+        return [(self._names[a], self._names[b]) for a, b in self._found.missing_arcs]
 
     @property
     def table(self) -> "pd.DataFrame":
         """Pairs with no arc, the worst first: G² `observed` and `replicated`, `z`, and an adjusted `p`."""
-        sources, targets, observed, replicated, z, p = self._found.pairs
+        return self._pairs_frame(self._found.pairs)
+
+    @property
+    def residuals(self) -> "pd.DataFrame":
+        """Bivariate residuals of the pairs around hidden variables, with the columns of `table`."""
+        return self._pairs_frame(self._found.residuals)
+
+    def _pairs_frame(self, checks: PairChecks) -> "pd.DataFrame":
+        sources, targets, observed, replicated, z, p = checks
         names = np.array(self._names, dtype=object)
         ends = {"from": names[sources], "to": names[targets]}
         return _frame(ends | {"observed": observed, "replicated": replicated, "z": z, "p": p})
@@ -113,7 +134,7 @@ class FitCheck:
         from dirinet.reports.figures import BLUE, GREY, INK, RED, new_figure, plain
 
         figure, axes = new_figure(10, 3.3, 1, 2, width_ratios=[3, 2])
-        (left, right), pairs, curve = axes[0], self.table[:_SHOWN], self._found.curve
+        (left, right), pairs, curve = axes[0], self._sharpest()[:_SHOWN], self._found.curve
         places = np.arange(len(pairs))
         left.barh(places, pairs["z"], color=np.where(pairs["p"] <= FALSE_ALARMS, RED, GREY).tolist() or GREY)
         left.set_yticks(places, [f"{plain(a, 24)} → {plain(b, 24)}" for a, b in pairs[["from", "to"]].values])
@@ -137,29 +158,67 @@ class FitCheck:
     def _values(self, codes: np.ndarray) -> str:
         return ", ".join(self._value(v, code) for v, code in enumerate(codes.tolist()) if code != GAP)
 
-    def _pair_warning(self) -> str:
-        if not (arcs := self.missing_arcs) or (excess := self._found.excess) is None:
-            return ""
-        source, target = (int(end[0]) for end in self._found.pairs[:2])
+    def _sharpest(self) -> "pd.DataFrame":
+        """The bivariate residuals, if there are any and no other pair fails; else the pairs with no arc."""
+        return self.residuals if len(self._found.residuals.p) and not self._pair_warning() else self.table
+
+    def _failures(self) -> list[str]:
+        found = (
+            self._residual_warning(),
+            self._pair_warning(),
+            self._row_warning(),
+            self._calibration_warning(),
+        )
+        return list(filter(None, found))
+
+    def _saturation(self) -> str:
         return (
-            f"An arc may be missing between {arcs[0][0]} and {arcs[0][1]}: "
+            "The model has no degrees of freedom: it has a parameter for every probability that can be "
+            "observed. So these checks cannot test its graph, and it has not passed them."
+        )
+
+    def _residual_warning(self) -> str:
+        found = self._found.residuals
+        if not (failing := int((found.p <= FALSE_ALARMS).sum())):
+            return ""
+        return (
+            f"{self._names[found.sources[0]]} and {self._names[found.targets[0]]} depend on each other "
+            f"beyond what {listing(self._found.unseen, most=3)} explains: their bivariate residual is "
+            f"{number_text(found.observed[0])}, where replicates average "
+            f"{number_text(found.replicated[0])}. Join them by an arc, combine them, or add a class."
+            + (f" In all, {failing:,} pairs fail; one change may mend several." if failing > 1 else "")
+        )
+
+    def _pair_warning(self) -> str:
+        """Nothing, if the worst pair is one that the residuals have named."""
+        pairs, residuals, excess = self._found.pairs, self._found.residuals, self._found.excess
+        if excess is None or pairs.p[0] > FALSE_ALARMS:
+            return ""
+        source, target, failing = (
+            int(pairs.sources[0]),
+            int(pairs.targets[0]),
+            (pairs.p <= FALSE_ALARMS).sum(),
+        )
+        if any(
+            {a, b} == {source, target} and p <= FALSE_ALARMS for a, b, *_, p in zip(*residuals, strict=True)
+        ):
+            return ""
+        return (
+            f"An arc may be missing between {self._names[source]} and {self._names[target]}: "
             f"{self._value(source, excess.source_state)} and {self._value(target, excess.target_state)} "
             f"occur together in {counted(round(excess.observed), 'case')}, where the graph expects "
             f"{number_text(excess.expected)}."
-            + (f" In all, {len(arcs):,} pairs fail; one new arc may mend several." if len(arcs) > 1 else "")
+            + (f" In all, {failing:,} pairs fail; one new arc may mend several." if failing > 1 else "")
         )
 
     def _row_warning(self) -> str:
-        rows, solution = self._found.rows, self._fitted.solution
-        if not (failing := int((rows.p <= FALSE_ALARMS).sum())):
+        conflict, failing = self._found.conflict, int((self._found.rows.p <= FALSE_ALARMS).sum())
+        if conflict is None or not failing:
             return ""
-        cells = solution.problem.prior.cells(int(rows.rows[0]))
-        shares = solution.counts[cells] / solution.counts[cells].sum()
-        at = int(np.argmax(np.sqrt(shares) - np.sqrt(solution.mean[cells])))
-        cell = solution.layout.describe_cell(cells.start + at)
+        cell = self._fitted.solution.layout.describe_cell(conflict.cell)
         return (
-            f"The prior conflicts with the data: it holds P({cell}) at "
-            f"{number_text(solution.mean[cells][at])}, where the cases show {number_text(shares[at])}."
+            f"The prior conflicts with the data: it holds P({cell}) at {number_text(conflict.held)}, where "
+            f"the cases show {number_text(conflict.shown)}."
             + (f" In all, {failing:,} rows fail." if failing > 1 else "")
         )
 
@@ -184,7 +243,8 @@ class FitCheck:
     # Presentation
 
     def _notices(self) -> list[Notice]:
-        return [Notice(text) for text in self.warnings] or [Notice(self._all_clear(), "good")]
+        untested = [Notice(self._saturation(), "info")] if self._found.is_saturated else []
+        return [*map(Notice, self._failures()), *untested] or [Notice(self._all_clear(), "good")]
 
     def _parts(self) -> list[Part]:
         from dirinet.reports.posterior.overview import without_folders
@@ -193,29 +253,14 @@ class FitCheck:
         cases["case"] = cases["case"].map(without_folders)
         cases = cases.drop(columns="values") if len(self._names) > 10 else cases
         figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
-        pairs_guide = (
-            "G² measures how far a pair is from the independence that the graph claims, in the cases and in "
-            f"replicates drawn from the model. p allows for the pairs' number; up to {FALSE_ALARMS:g} fails."
-        )
-        cases_guide = (
-            "Look here for errors of entry. “Typical” is the log probability of simulated cases with the "
-            "same gaps. Among n cases, a few are as rare as 1 in n by chance."
-        )
-        variables_guide = (
-            "Each value is predicted from the rest of its case. A log-loss below the baseline, which ignores "
-            "the other variables, shows that they help. The worst bin is the least calibrated."
-        )
         caption = "Left: the pairs with no arc that fit worst. Right: good predictions lie on the diagonal."
         parts: list[Part] = [*self._notices(), Picture.of(self.plot(), caption)]
+        most = max(2 * _SHOWN, len(self.missing_arcs))
         for title, guide, frame, formats in (
-            (
-                "Pairs with no arc",
-                pairs_guide,
-                self.table[: max(2 * _SHOWN, len(self.missing_arcs))],
-                figures | {"p": ".3f"},
-            ),
-            ("The most surprising cases", cases_guide, cases, figures | {"share as rare": ".3f"}),
-            ("Predictions by variable", variables_guide, self.variables, {}),
+            ("Bivariate residuals", _RESIDUALS_GUIDE, self.residuals[:most], figures | {"p": ".3f"}),
+            ("Pairs with no arc", _PAIRS_GUIDE, self.table[:most], figures | {"p": ".3f"}),
+            ("The most surprising cases", _CASES_GUIDE, cases, figures | {"share as rare": ".3f"}),
+            ("Predictions by variable", _VARIABLES_GUIDE, self.variables, {}),
         ):
             if len(frame):
                 marks = [("warning" if p <= FALSE_ALARMS else "") for p in frame.get("p", ())]
@@ -229,6 +274,7 @@ class FitCheck:
     def _as_dict(self) -> dict[str, Any]:
         frames = {
             "pairs": self.table,
+            "residuals": self.residuals,
             "rows": self.rows,
             "surprising_cases": self.surprising_cases,
             "calibration": self.calibration,
@@ -240,17 +286,14 @@ class FitCheck:
         )
 
     def __repr__(self) -> str:
-        pairs = [
-            (f"{a} -> {b}", *(f"{value:,.1f}" for value in values), f"{p:.3f}")
-            for a, b, *values, p in self.table[:_PRINTED].itertuples(index=False)
-        ]
         cases = [
             (case, odd, chance, f"{value:.1f}", f"{typical:.1f}")
             for case, _, value, typical, _, odd, chance, _ in self.surprising_cases[:_PRINTED].values
         ]
         paragraphs = [
             "\n".join(self.warnings) or self._all_clear(),
-            (text_table(["pair with no arc", "G²", "replicated", "z", "p"], pairs) if pairs else ""),
+            _pairs_text(["pair", "bivariate residual"], self.residuals),
+            _pairs_text(["pair with no arc", "G²"], self.table),
             text_table(
                 ["surprising case", "oddest value", "its probability", "log P", "typical"], cases, left=2
             ),
@@ -260,6 +303,14 @@ class FitCheck:
 
     def _repr_html_(self) -> str:
         return render_fragment(self._parts())
+
+
+def _pairs_text(header: list[str], frame: "pd.DataFrame") -> str:
+    lines = [
+        (f"{a} -> {b}", *(f"{value:,.1f}" for value in values), f"{p:.3f}")
+        for a, b, *values, p in frame[:_PRINTED].itertuples(index=False)
+    ]
+    return text_table([*header, "replicated", "z", "p"], lines) if lines else ""
 
 
 def _frame(columns: dict[str, Any]) -> "pd.DataFrame":

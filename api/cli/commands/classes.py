@@ -11,7 +11,7 @@ from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
-from dirinet.core.display.profiles import ClassCount, evidence_methods
+from dirinet.core.display.profiles import ClassCount, df_text, evidence_methods, goodness_text
 from dirinet.core.errors import DirinetError
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of
@@ -119,7 +119,10 @@ def _comparison_text(lines: list[ClassCount]) -> str:
             line.classes,
             line.log_likelihood,
             line.parameters,
+            f"{line.aic:.3f}",
             f"{line.bic:.3f}",
+            f"{line.g_squared:.2f}".replace("nan", "-"),
+            df_text(line.df),
             f"{line.entropy:.3f}".replace("nan", "-"),
             f"{line.log_marginal_likelihood:.2f}".replace("nan", "-")
             + (f" ± {line.error:.2f}" if line.error > 0 else ""),
@@ -128,7 +131,19 @@ def _comparison_text(lines: list[ClassCount]) -> str:
         ]
         for line in lines
     ]
-    header = ["classes", "log-likelihood", "parameters", "BIC", "entropy", "log P(D)", "smallest share", ""]
+    header = [
+        "classes",
+        "log-likelihood",
+        "parameters",
+        "AIC",
+        "BIC",
+        "G²",
+        "df",
+        "entropy",
+        "log P(D)",
+        "smallest share",
+        "",
+    ]
     methods = evidence_methods(lines)
     return f"{text_table(header, rows)}\nThe marginal likelihood P(D): {methods}."
 
@@ -143,6 +158,7 @@ def _text(model: "Classes", prob: float | None) -> str:
         f"Data: {model.prepared.summary}.",
         f"{model.likelihood_name} {model.log_likelihood:.4f}; {model.parameters:,} free parameters; "
         f"BIC (−2 LL + p log N) {model.bic:.3f}{entropy}.",
+        f"AIC {model.aic:.3f}; G² {goodness_text(model.g_squared, model.df)}.",
         f"{optimum.n_best} of {len(optimum.objectives)} starts of EM reached the best value.",
         *(f"Note: {note}" for note in model.notes),
     ]
@@ -157,7 +173,7 @@ def _text(model: "Classes", prob: float | None) -> str:
     else:
         rows = [
             [
-                profile.name * (s == 0),
+                "" if s else profile.name,
                 state,
                 *(shared.cell_text(profile, c, s) for c in range(len(model.classes))),
             ]
@@ -176,7 +192,10 @@ def _json(model: "Classes", prob: float | None) -> dict[str, Any]:
         "prior": model.prepared.prior_name,
         "log_likelihood": model.log_likelihood,
         "free_parameters": model.parameters,
+        "aic": model.aic,
         "bic": model.bic,
+        "g_squared": model.g_squared,
+        "df": model.df,
         "entropy": model.entropy,
         "starts": len(model.optimum.objectives),
         "best_starts": model.optimum.n_best,

@@ -1,0 +1,111 @@
+"""The tests that every answer goes through, and the few sentences that come of them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dirinet.core.arrays import Floats
+from dirinet.core.errors import listing
+from dirinet.core.network.layout import Table
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.learning.answers import Expression, questions_in
+from dirinet.learning.trust.base_rates import Role, recentred
+from dirinet.learning.trust.identification import Identified, answer_identification, model_identification
+from dirinet.learning.trust.pull import OtherPrior, Pull, RecentredTables, pull_on
+
+
+class Doubts(NamedTuple):
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    pull: float = 0.0
+    """The largest pull of a prior, in posterior standard deviations."""
+    is_pulled: bool = False
+    """Whether one of the warnings is about that."""
+    identified: Identified = Identified.YES
+
+
+def remedy_for(table: Table) -> str:
+    """What to do about a table whose prior has pulled an answer."""
+    if table.n_rows == 1:
+        return "Refit with a weaker prior, such as prior=BDeu(1) (--prior bdeu:1)."
+    return (
+        f"Refit with prior=Hierarchical(1, 0.1) (--prior hierarchical:1:0.1), or give {table.name} fewer "
+        "parents."
+    )
+
+
+def single_state_warning(name: str, state: str) -> str:
+    return (
+        f"{name} has only one state, {state!r}, so the model takes it as certain. If another is possible, "
+        f"declare them all: states={{{name!r}: [{state!r}, ...]}}, or `states` in the model file."
+    )
+
+
+def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubts:
+    """The prior's pull is not asked of an answer that the data cannot identify: it is the prior's anyway."""
+    warnings, solution = _single_states(expression), fitted.solution
+    identified = answer_identification(fitted, expression, draws)
+    if identified is Identified.NO:
+        return Doubts((*warnings, _unidentified(fitted)), identified=identified)
+    if identified is Identified.BY_PRIORS:
+        note = "It is identified through the stated priors, and more cases will not free it from them."
+        return Doubts(tuple(warnings), (note,), identified=identified)
+    notes, sizes, is_pulled = [], [0.0], False
+    for role in recentred(solution):
+        other = RecentredTables(solution, role)
+        pull = pull_on(expression, draws, other, role)
+        sizes.append(pull.size)
+        if pull.matters and role is Role.STATED:
+            notes.append(f"The stated priors have moved it {_from_and_to(pull)}.")
+        elif pull.matters and not is_pulled:
+            table = solution.layout.tables[other.most_pulled_table(expression)]
+            warnings.append(f"{_pulled(pull, role, f' of {table.name}')} {remedy_for(table)}")
+            is_pulled = True
+    return Doubts(tuple(warnings), tuple(notes), max(sizes, key=abs), is_pulled)
+
+
+def doubts_over_graphs(expression: Expression, draws: Floats, other: OtherPrior) -> Doubts:
+    warnings, pull = _single_states(expression), pull_on(expression, draws, other)
+    if pull.matters:
+        remedy = "Use a weaker prior, such as score='bdeu' with a low `ess`, or allow fewer parents."
+        warnings.append(f"{_pulled(pull, Role.VAGUE, '')} {remedy}")
+    return Doubts(tuple(warnings), (), pull.size, pull.matters)
+
+
+def _single_states(expression: Expression) -> list[str]:
+    events: Iterable[tuple[str, tuple[str, ...]]] = (
+        (name, question.network.states(name))
+        for question in questions_in(expression)
+        for name in (question.network.variables[v] for v in question.event)
+        if name not in question.network.hidden
+    )
+    return [
+        single_state_warning(name, states[0]) for name, states in dict(events).items() if len(states) == 1
+    ]
+
+
+def _unidentified(fitted: Fitted) -> str:
+    unseen = model_identification(fitted).variables
+    cause = f"with {listing(unseen, most=3)} seldom or never observed" if unseen else "with these gaps"
+    return (
+        f"The data cannot identify it: {cause}, quite different answers fit equally well. The interval comes "
+        "from the prior, and more of the same data will not settle it."
+    )
+
+
+def _pulled(pull: Pull, role: Role, whose: str) -> str:
+    if pull.tipped:
+        null, lower, upper = pull.tipped
+        return (
+            f"The prior has moved its 95% interval off {null:g}. With thin rows{whose} centred on their base "
+            f"rate, it is about {lower:.2g} to {upper:.2g}."
+        )
+    how = (
+        f"the rows{whose} together" if role is Role.POOLED else f"thin rows{whose} away from their base rate"
+    )
+    return f"The prior has moved it {_from_and_to(pull)}, by drawing {how}."
+
+
+def _from_and_to(pull: Pull) -> str:
+    """With two figures, or as many as tell the values apart."""
+    digits = next((n for n in range(2, 9) if f"{pull.other:.{n}g}" != f"{pull.fitted:.{n}g}"), 9)
+    return f"from about {pull.other:#.{digits}g} to {pull.fitted:#.{digits}g}".replace(". ", " ").rstrip(".")

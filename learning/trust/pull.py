@@ -1,0 +1,132 @@
+"""How far the prior has moved an answer, and whether that matters.
+
+A vague prior draws each row toward even odds, and a thin row most. An answer that averages many rows narrows
+as they add up, while their bias stays; a contrast between a small and a large group then shows an effect
+where there is none. So each answer is set beside the same answer under priors centred on the base rates.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, log
+from dirinet.core.engine.queries import ImpossibleEvidence, Question
+from dirinet.core.posterior.solution import Solution
+from dirinet.learning.answers import Expression, Operation, arithmetic, evaluate, quantiles_of, questions_in
+from dirinet.learning.trust.base_rates import Role, recentred, recentred_draws
+from dirinet.learning.trust.variance import expression_gradient
+
+_MATTERS = {Role.VAGUE: 0.5, Role.POOLED: 1.0, Role.STATED: 0.5}
+"""In posterior standard deviations. Pooling is meant to move rows, so it is allowed more."""
+_COULD_TIP = 0.1
+"""A smaller pull is not asked whether it has moved the interval off "no effect"."""
+_HARMLESS_CASES = 1.5
+"""One row's prior is worth up to a case. Next to a count of 0 that is a standard deviation, yet harmless."""
+_TAILS = (0.025, 0.975)
+
+
+class OtherPrior(Protocol):
+    """A posterior beside the one that base-rate priors would give."""
+
+    def centres(self, question: Question) -> Floats:
+        """(2,) the answer at the posterior mean, and at the other's."""
+
+    def draws(self, question: Question) -> Floats:
+        """Of the posterior itself."""
+
+    def other_draws(self, expression: Expression) -> Floats: ...
+
+
+class Pull(NamedTuple):
+    size: float
+    """In posterior standard deviations; positive if the prior has raised the answer."""
+    fitted: float
+    other: float
+    matters: bool
+    tipped: tuple[float, float, float] | None = None
+    """The value for no effect and the other interval, if that holds it and the fitted one does not."""
+
+
+def pull_on(expression: Expression, draws: Floats, other: OtherPrior, role: Role = Role.VAGUE) -> Pull:
+    null, (lower, upper) = no_effect(expression), quantiles_of(draws, *_TAILS)
+    fitted, moved = centres = np.broadcast_to(arithmetic(expression, other.centres), 2)
+    is_ratio = null == 1 and lower > 0 and centres.min() > 0
+    size = (
+        _in_deviations(*map(log, (centres, (lower, upper))))
+        if is_ratio
+        else _in_deviations(centres, (lower, upper))
+    )
+    pull = Pull(size, float(fitted), float(moved), matters=False)
+    if role is Role.POOLED and null is None:
+        return pull
+    if abs(size) > _MATTERS[role] and any(
+        _cases_moved(q, other) > _HARMLESS_CASES for q in questions_in(expression)
+    ):
+        return pull._replace(matters=True)
+    if role is Role.VAGUE and null is not None and abs(size) > _COULD_TIP and not lower <= null <= upper:
+        lower, upper = quantiles_of(other.other_draws(expression), *_TAILS)
+        if lower <= null <= upper:
+            return pull._replace(matters=True, tipped=(null, lower, upper))
+    return pull
+
+
+def no_effect(expression: Expression) -> float | None:
+    """What a contrast comes to when all its questions agree: 0 for a difference, 1 for a ratio; else None."""
+    if not isinstance(expression, Operation):
+        return None
+    first, second = np.broadcast_to(arithmetic(expression, lambda _: np.array([0.23, 0.61])), 2)
+    return round(float(first), 9) + 0.0 if np.isfinite(first) and abs(first - second) < 1e-9 else None
+
+
+def _in_deviations(centres: Floats, interval: Floats | tuple[float, float]) -> float:
+    """The standard deviation is read from the 95% interval, since a ratio may have none."""
+    with np.errstate(all="ignore"):
+        shift, deviation = centres[0] - centres[1], np.subtract(interval[1], interval[0]) / 3.92
+        is_rounding = not abs(shift) > 1e-12 * max(abs(centres[0]), 1e-3) or not deviation > 0
+        return 0.0 if is_rounding else float(np.nan_to_num(shift / deviation))
+
+
+def _cases_moved(question: Question, other: OtherPrior) -> float:
+    """The shift in a probability, times the number of cases that would give its variance: p(1 − p)/v − 1."""
+    (fitted, moved), variance = other.centres(question), np.nanvar(other.draws(question))
+    return abs(fitted - moved) * (fitted * (1 - fitted) / variance - 1) if variance > 0 else 0.0
+
+
+class RecentredTables(NamedTuple):
+    """The `OtherPrior` of one network's posterior, for the rows of one role."""
+
+    solution: Solution
+    role: Role
+
+    def centres(self, question: Question) -> Floats:
+        means = (self.solution.mean, recentred(self.solution)[self.role].mean)
+        return _probabilities(question, np.stack([mean[question.cells] for mean in means], axis=1))
+
+    def draws(self, question: Question) -> Floats:
+        return evaluate(question, self.solution).draws
+
+    def other_draws(self, expression: Expression) -> Floats:
+        wanted = np.flatnonzero(np.any([q.relevant_cells for q in questions_in(expression)], axis=0))
+        cells, moved = recentred_draws(self.solution, wanted)
+
+        def answer(question: Question) -> Floats:
+            theta, here = self.solution.theta(question.cells), np.isin(question.cells, cells)
+            theta[here] = moved[np.searchsorted(cells, question.cells[here])]
+            return _probabilities(question, theta)
+
+        return arithmetic(expression, answer)
+
+    def most_pulled_table(self, expression: Expression) -> int:
+        """The table that does most of the pulling, to first order."""
+        mean, (moved, other) = self.solution.mean, recentred(self.solution)[self.role]
+        shifts = np.nan_to_num(expression_gradient(expression, mean)[1] * (mean - other)) * moved
+        return int(np.abs(np.add.reduceat(shifts, self.solution.layout.table_starts[:-1])).argmax())
+
+
+def _probabilities(question: Question, theta: Floats) -> Floats:
+    try:
+        joint, evidence = question.log_parts(theta)
+    except ImpossibleEvidence:  # by underflow
+        return np.full(theta.shape[1], np.nan)
+    with np.errstate(invalid="ignore"):
+        return np.exp(joint - evidence)
