@@ -20,7 +20,7 @@ PROMISED = 0.05
 
 
 class Study(NamedTuple):
-    """A treatment X, given at random; even covariates Z0, Z1, ...; and an outcome Y that has them all as parents."""
+    """A treatment X, given at random, and even covariates Z0, Z1, ...: all are parents of the outcome Y."""
 
     cases: int
     covariates: tuple[int, ...]
@@ -226,6 +226,6 @@ def all_rates() -> dict[str, Iterator[Line]]:
     return {
         "nulls": null_lines(1000),
         "filled": filled_lines(500),
-        "remedies": remedy_lines(100),
+        "remedies": remedy_lines(60),
         "fits": fit_lines(200),
     }

@@ -123,13 +123,12 @@ def tail_index(draws: Floats) -> float:
 
 
 def emptiness(prior: RowDistributions, counts: Floats) -> Floats:
-    """(cells, ...) how far each cell's row is without data: 1 up to half a case, falling to 0 at one case.
+    """(cells,) how far each cell's row is without data: 1 up to half a case, falling to 0 at one case.
 
     A case with a gap leaves a sliver of itself in every row that it might have used, and teaches them little.
     """
     empty = np.clip(2 - 2 * prior.totals(counts), 0, 1)
-    empty[(empty < 1e-9) | ~prior.free[prior.row_of_cell].reshape(-1, *[1] * (counts.ndim - 1))] = 0.0
-    return empty
+    return np.where((empty > 1e-9) & prior.free[prior.row_of_cell], empty, 0.0)
 
 
 def share_lost(whole: Floats, rest: Floats) -> float:

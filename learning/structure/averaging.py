@@ -93,7 +93,7 @@ class GraphDraws:
             drawn, cells = tables[family], network._layout.tables[family[0]].cells
             at = np.searchsorted(drawn.draws, draws)
             log_theta[cells], mean[cells] = drawn.log_theta[:, at], drawn.mean[:, at]
-            empty[cells] = drawn.emptiness[:, at]
+            empty[cells] = drawn.emptiness[:, None]
         log_theta, with_data = log_theta[asked.cells], mean * (1 - empty * asked.relevant_cells[:, None])
         at_means = asked.log_parts(np.hstack([mean, with_data])[asked.cells])
         return np.array([asked.log_parts(np.exp(log_theta), lambda: log_theta), *np.hsplit(at_means, 2)])
@@ -112,13 +112,14 @@ class GraphDraws:
         n_states, fillings = self._criterion.n_states, [self._fillings[draw] for draw in draws]
         by_filling = {f: table_counts(self._completed(f), n_states, child, parents) for f in set(fillings)}
         prior, counts = self._criterion.rows(child, parents), np.array([by_filling[f] for f in fillings]).T
+        usual = counts.mean(axis=1)  # one filling puts a whole case into a row that it only might have used
         if self._at_base_rates:
-            alpha = base_rate_exponents(prior, counts.mean(axis=1), prior.sums(prior.alpha))
+            alpha = base_rate_exponents(prior, usual, prior.sums(prior.alpha))
             prior = replace(prior, alpha=np.where(vague_rows(prior)[prior.row_of_cell], alpha, prior.alpha))
         posterior = closed_forms.posterior(prior, counts)
         rng = np.random.default_rng([self._entropy, child, len(parents), *parents])
         log_theta, mean = posterior.log_draws(rng, len(draws)), closed_forms.bayesian_estimate(posterior)
-        return _Tables(np.array(draws), log_theta, mean, emptiness(prior, counts))
+        return _Tables(np.array(draws), log_theta, mean, emptiness(prior, usual))
 
 
 class RecentredGraphs:

@@ -1,5 +1,6 @@
 """The tests that every answer goes through, and the few sentences that come of them."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
         pull = pull_on(expression, draws, other, role)
         sizes.append(pull.size)
         if pull.matters and role is Role.STATED:
-            notes.append(f"The stated priors have moved it {_from_and_to(pull)}.")
+            notes.append(f"The stated priors have moved it: {_both_values(pull)} without them.")
         elif pull.matters and not is_pulled:
             table = solution.layout.tables[other.most_pulled_table(expression)]
             warnings.append(f"{_pulled(pull, role, f' of {table.name}')} {remedy_for(table)}")
@@ -84,8 +85,12 @@ def _single_states(expression: Expression) -> list[str]:
 
 
 def _unidentified(fitted: Fitted) -> str:
-    unseen = model_identification(fitted).variables
-    cause = f"with {listing(unseen, most=3)} seldom or never observed" if unseen else "with these gaps"
+    found = model_identification(fitted)
+    cause = (
+        f"with {listing(found.variables, most=3)} seldom or never observed"
+        if found.n_flat
+        else "with these gaps"
+    )
     return (
         f"The data cannot identify it: {cause}, quite different answers fit equally well. The interval comes "
         "from the prior, and more of the same data will not settle it."
@@ -96,16 +101,19 @@ def _pulled(pull: Pull, role: Role, whose: str) -> str:
     if pull.tipped:
         null, lower, upper = pull.tipped
         return (
-            f"The prior has moved its 95% interval off {null:g}. With thin rows{whose} centred on their base "
-            f"rate, it is about {lower:.2g} to {upper:.2g}."
+            f"The prior has moved its 95% interval off {null:g}. With the thin rows{whose} centred on their "
+            f"base rate, it is about {lower:.2g} to {upper:.2g}."
         )
     how = (
-        f"the rows{whose} together" if role is Role.POOLED else f"thin rows{whose} away from their base rate"
+        f"the rows{whose} less pooled"
+        if role is Role.POOLED
+        else f"the thin rows{whose} centred on their base rate"
     )
-    return f"The prior has moved it {_from_and_to(pull)}, by drawing {how}."
+    return f"The prior has moved it: {_both_values(pull)} with {how}."
 
 
-def _from_and_to(pull: Pull) -> str:
-    """With two figures, or as many as tell the values apart."""
-    digits = next((n for n in range(2, 9) if f"{pull.other:.{n}g}" != f"{pull.fitted:.{n}g}"), 9)
-    return f"from about {pull.other:#.{digits}g} to {pull.fitted:#.{digits}g}".replace(". ", " ").rstrip(".")
+def _both_values(pull: Pull) -> str:
+    """With the decimals that give their difference about two figures."""
+    apart = abs(pull.fitted - pull.other)
+    decimals = max(0, -math.floor(math.log10(apart / 5))) if 0 < apart < math.inf else 2
+    return f"it is {pull.fitted:z,.{decimals}f}, but about {pull.other:z,.{decimals}f}"

@@ -70,7 +70,7 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     names_unseen = any(q.variables.intersection(found.variables) for q in questions_in(expression))
     if names_unseen or not _has_other_gaps(fitted):  # equal heights may then be mere swaps of labels
         return Identified.YES
-    if not deviation**2 > _COST_OF_GAPS * _variance_if_complete(solution, expression):
+    if not deviation > np.sqrt(_COST_OF_GAPS * _variance_if_complete(solution, expression)):
         return Identified.YES
     if not _disagree(expression, _summits(solution), deviation):
         return Identified.YES

@@ -57,11 +57,10 @@ def pull_on(expression: Expression, draws: Floats, other: OtherPrior, role: Role
         else _in_deviations(centres, (lower, upper))
     )
     pull = Pull(size, float(fitted), float(moved), matters=False)
-    if role is Role.POOLED and null is None:
+    if null is None and (role is Role.POOLED or _is_slight(pull)):
         return pull
-    if abs(size) > _MATTERS[role] and any(
-        _cases_moved(q, other) > _HARMLESS_CASES for q in questions_in(expression)
-    ):
+    cases_moved = (_cases_moved(question, other) for question in questions_in(expression))
+    if abs(size) > _MATTERS[role] and any(cases > _HARMLESS_CASES for cases in cases_moved):
         return pull._replace(matters=True)
     if role is Role.VAGUE and null is not None and abs(size) > _COULD_TIP and not lower <= null <= upper:
         lower, upper = quantiles_of(other.other_draws(expression), *_TAILS)
@@ -76,6 +75,14 @@ def no_effect(expression: Expression) -> float | None:
         return None
     first, second = np.broadcast_to(arithmetic(expression, lambda _: np.array([0.23, 0.61])), 2)
     return round(float(first), 9) + 0.0 if np.isfinite(first) and abs(first - second) < 1e-9 else None
+
+
+def _is_slight(pull: Pull) -> bool:
+    """Under one standard deviation, and under a tenth of both the answer and its complement."""
+    return (
+        abs(pull.size) < 1
+        and abs(pull.fitted - pull.other) < min(abs(pull.fitted), abs(1 - pull.fitted)) / 10
+    )
 
 
 def _in_deviations(centres: Floats, interval: Floats | tuple[float, float]) -> float:

@@ -1,10 +1,12 @@
-"""Bivariate residuals: pairs of observed variables that are more associated than hidden ones explain.
+"""Bivariate residuals: pairs of observed variables that stay dependent given the hidden ones.
 
-A pair's residual is its two-way table of counts less the table that θ expects. A fit bends the classes toward
-a dependent pair, which shrinks that pair's residual and spreads it over the others. So the part that a change
-of θ could absorb is taken out first, by regressing the table's cells on the cases' gradients. The discrepancy
-is what is left, squared in units of its variance: about χ² under the model, and close to the gain in 2 log L
-from letting the pair depend on each other.
+The residual of a pair (X, Y) is its two-way table of counts, less the table that is expected if each case's Y
+follows its parents alone, hidden ones at their probabilities for that case. It is the gradient of the
+log-likelihood in a direct effect of X on Y.
+
+A fit bends the classes toward a dependent pair, which shrinks that pair's residual and spreads it over the
+others. So the part that a change of θ could absorb is taken out, by regression on the gradients in θ. The
+discrepancy is what is left, squared in units of its variance: Rao's score statistic for the direct effect.
 
 It is worked out at posterior draws of θ, for the data and for replicates drawn given θ, which gives a
 posterior predictive p. Since the discrepancy hardly depends on θ, that p is not too cautious.
@@ -12,7 +14,6 @@ posterior predictive p. Since the discrepancy hardly depends on θ, that p is no
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ import numpy as np
 from dirinet.analytic.identifiability import MOST_PARAMETERS
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.data.case_inference import CaseLikelihoods
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.engine.factors import ancestors
 from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network
@@ -29,26 +30,29 @@ from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
 from dirinet.learning.trust.pairs import PairChecks, candidate_sources, ranked
+from dirinet.learning.trust.samples import without_values
 
 _MOST_DRAWS = 10
-_MOST_WORK = 1e10
-"""Draws × pairs × simulated cases × columns. Past it there are fewer draws; far past it, no check."""
-_MOST_CELLS = 400
-"""In one pair's table."""
+_MOST_WORK = 5e10
+"""Draws × cells of pairs × simulated cases × columns. Past it, fewer draws; far past it, no check."""
 _STEP = 1e-6
 _LEAST_VARIANCE = 0.5
 """In cases², added to every cell's, so that one case in a rare cell is no alarm."""
 
 
-class _Population(NamedTuple):
-    """Cases simulated at one θ, which stand for the model."""
+class _Scored(NamedTuple):
+    """Distinct cases, with the gradients of their log-likelihoods at one θ."""
 
     cases: Cases
-    """Distinct, with weights that sum to 1."""
-    gradients: Floats
-    """(cases, parameters), centred."""
-    excesses: Floats
-    """(cases, replicates) each replicate's count, less the expected one."""
+    by_parameter: Floats
+    """(cases, parameters)"""
+    by_state: dict[int, Floats]
+    """For each target, (cases, its states): 1 for the state that the case has, less the chance of each."""
+
+    def residuals(self, source: int, target: int, n_states: int) -> Floats:
+        """(cases, cells of the pair's table)"""
+        has_state = self.cases.codes[source, :, None] == np.arange(n_states)
+        return (has_state[:, :, None] * self.by_state[target][:, None]).reshape(len(self.cases), -1)
 
 
 def check_residuals(
@@ -60,45 +64,40 @@ def check_residuals(
     rng: np.random.Generator,
 ) -> PairChecks:
     """`completions` are the same cases, of weight 1, with gaps in the `unseen` variables only."""
-    pairs, prior = _pairs_near(network, unseen), solution.problem.prior
-    cells = _parameters(network, prior, np.unique(pairs).tolist())
-    size, n_cases = max(5000, 30 * len(cells)), len(completions[0])
-    work = len(pairs) * size * (len(cells) + replicates / _MOST_DRAWS)
+    pairs, prior, n_states = _pairs_near(network, unseen), solution.problem.prior, network._families.n_states
+    cells, targets = _parameters(network, prior, np.unique(pairs).tolist()), np.unique(pairs[:, 1])
+    size, pair_cells = max(5000, 30 * len(cells)), n_states[pairs].prod(axis=1).astype(float)
+    work = size * pair_cells @ (pair_cells + len(cells) + replicates / _MOST_DRAWS)
     if len(cells) > MOST_PARAMETERS or work > 3 * _MOST_WORK:
         raise LimitError(
-            f"Bivariate residuals were left out: {len(pairs):,} pairs and {len(cells):,} parameters are too "
-            "many."
+            f"Bivariate residuals were left out: {len(pairs):,} pairs with {len(cells):,} parameters are "
+            "too many."
         )
     n_draws = int(np.clip(_MOST_WORK // max(work, 1), 1, _MOST_DRAWS))
     each = -(-replicates // n_draws)
-    observed, replicated = np.zeros((len(pairs), n_draws)), np.zeros((len(pairs), n_draws, each))
-    if len(pairs) and n_cases:
-        log_thetas = solution.label_free.new_log_theta(rng, n_draws)
-        starts, margins = _two_way_cases(network, pairs)
-        expected = n_cases * np.exp(CaseLikelihoods(network, margins)(log_thetas))
-        for i, cases in zip(range(n_draws), itertools.cycle(completions)):
-            nearby, cases = _nearby(prior, log_thetas[:, i], cells), cases.distinct()[0]
-            population = _population(network, nearby, unseen, size, (n_cases, each), rng)
-            tables = np.split(expected[:, i], starts[1:-1])
-            found = _discrepancies(
-                network, pairs, tables, cases, _gradients(network, cases, nearby), population
-            )
-            observed[:, i], replicated[:, i] = found[:, 0], found[:, 1:]
+    found = np.zeros((len(pairs), n_draws, 1 + each))
+    if len(pairs) and len(completions[0]):
+        log_thetas = solution.label_free.new_log_theta(rng, n_draws).T
+        for i, (log_theta, cases) in enumerate(zip(log_thetas, itertools.cycle(completions))):
+            simulated = Cases(simulate_codes(network._families, np.exp(log_theta), size, rng))
+            both = (cases, without_values(network, simulated, unseen))
+            real, model = (_scored(network, prior, log_theta, cells, targets, some) for some in both)
+            found[:, i] = _discrepancies(pairs, n_states, real, model, each, rng)
             report_progress("Checking bivariate residuals", i + 1, n_draws)
-    pooled = replicated.reshape(len(pairs), n_draws * each)
-    testable = pooled.mean(axis=1) > 0.01  # the others' tables can be fitted exactly, whatever they hold
-    return ranked(pairs[testable, 0], pairs[testable, 1], observed[testable], pooled[testable])
+    pooled = found[..., 1:].reshape(len(pairs), n_draws * each)
+    testable = pooled.mean(axis=1) > 0.01  # the other pairs can be fitted exactly, whatever their counts
+    return ranked(pairs[testable, 0], pairs[testable, 1], found[testable, :, 0], pooled[testable])
 
 
 def _pairs_near(network: Network, unseen: Sequence[str]) -> Ints:
     """(pairs, 2) observed variables that share tables with unseen ones, and that a new arc could join."""
     families = ([*network.parents(name), name] for name in network.variables)
     near = {name for family in families if set(family) & set(unseen) for name in family}
-    sources, sizes = [set(line.tolist()) for line in candidate_sources(network)], network._families.n_states
+    sources = [set(line.tolist()) for line in candidate_sources(network)]
     pairs = [
         (a, b) if a in sources[b] else (b, a)
         for a, b in itertools.combinations(sorted(map(network._position, near.difference(unseen))), 2)
-        if (a in sources[b] or b in sources[a]) and sizes[a] * sizes[b] <= _MOST_CELLS
+        if a in sources[b] or b in sources[a]
     ]
     return np.array(pairs, int).reshape(-1, 2)
 
@@ -110,76 +109,46 @@ def _parameters(network: Network, prior: RowDistributions, variables: list[int])
     return cells[1:][np.diff(prior.row_of_cell[cells]) == 0]
 
 
-def _two_way_cases(network: Network, pairs: Ints) -> tuple[Ints, Cases]:
-    """For each cell of each pair's table, a case that shows nothing else; and where each pair's start."""
-    shapes = network._families.n_states[pairs]
-    starts = starts_of(shapes.prod(axis=1))
-    codes = np.full((len(network.variables), starts[-1]), GAP, np.int16)
-    for pair, shape, start in zip(pairs, shapes, starts, strict=False):
-        codes[pair, start : start + shape.prod()] = np.indices(shape).reshape(2, -1)
-    return starts, Cases(codes)
-
-
-def _nearby(prior: RowDistributions, log_theta: Floats, cells: Ints) -> Floats:
-    """(all cells, 1 + `cells`) log θ, and then log θ after a small step in each softmax parameter."""
-    nearby = np.repeat(log_theta[:, None], 1 + len(cells), axis=1)
+def _scored(
+    network: Network, prior: RowDistributions, log_theta: Floats, cells: Ints, targets: Ints, cases: Cases
+) -> _Scored:
+    """By a small step in the log odds of each of the `cells`, and of each target's states in all its rows."""
+    starts = 1 + len(cells) + starts_of(network._families.n_states[targets])
+    nearby, distinct = np.repeat(log_theta[:, None], starts[-1], axis=1), cases.distinct()[0]
     nearby[cells, 1 + np.arange(len(cells))] += _STEP
-    return nearby - log(prior.totals(np.exp(nearby)))
-
-
-def _gradients(network: Network, cases: Cases, nearby: Floats) -> Floats:
-    """(cases, parameters); 0 for a case that this θ rules out."""
-    values = CaseLikelihoods(network, cases)(nearby)
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(values[:, 1:] - values[:, :1]) / _STEP
-
-
-def _population(
-    network: Network,
-    nearby: Floats,
-    unseen: Sequence[str],
-    size: int,
-    replicates: tuple[int, int],
-    rng: np.random.Generator,
-) -> _Population:
-    """`replicates` is the number of cases in each, and how many there are."""
-    codes = simulate_codes(network._families, np.exp(nearby[:, 0]), size, rng)
-    codes[[network._position(name) for name in unseen]] = GAP
-    cases = Cases(codes).distinct()[0]
-    (n_cases, n), shares = replicates, cases.frequencies / size
-    gradients = _gradients(network, cases, nearby)
-    excesses = rng.multinomial(n_cases, shares, n) - n_cases * shares
-    return _Population(replace(cases, weights=shares), gradients - shares @ gradients, excesses.T)
+    for target, start in zip(targets, starts, strict=False):
+        table = network._layout.tables[target]
+        steps = _STEP * np.tile(np.eye(len(table.states)), (table.n_rows, 1))
+        nearby[table.cells, start : start + len(table.states)] += steps
+    values = CaseLikelihoods(network, distinct)(nearby - log(prior.totals(np.exp(nearby))))
+    with np.errstate(invalid="ignore"):  # a case that this θ rules out gets 0
+        by_parameter, *by_state = np.hsplit(np.nan_to_num(values - values[:, :1]) / _STEP, starts[:-1])
+    return _Scored(distinct, by_parameter[:, 1:], dict(zip(targets.tolist(), by_state, strict=True)))
 
 
 def _discrepancies(
-    network: Network,
-    pairs: Ints,
-    expected: Sequence[Floats],
-    cases: Cases,
-    gradients: Floats,
-    population: _Population,
+    pairs: Ints, n_states: Ints, real: _Scored, model: _Scored, replicates: int, rng: np.random.Generator
 ) -> Floats:
-    """(pairs, 1 + replicates) for the data, and then for each replicate."""
-    from scipy.sparse import csc_array
-
-    n, (simulated, own, excesses) = cases.frequencies.sum(), population
-    weighted = n * simulated.frequencies[:, None] * own
+    """(pairs, 1 + replicates) for the real cases, and for replicates drawn from the `model`'s many cases."""
+    counts, shares = real.cases.frequencies, model.cases.frequencies / model.cases.frequencies.sum()
+    expected = counts.sum() * shares[:, None]
+    excesses = rng.multinomial(int(counts.sum()), shares, replicates).T - expected
+    gradients = model.by_parameter - shares @ model.by_parameter
+    weighted, totals = (
+        expected * gradients,
+        np.column_stack([counts @ real.by_parameter, gradients.T @ excesses]),
+    )
     # The identity stands for the prior, and keeps a direction that no case informs out of the regression.
-    inverse = np.linalg.inv(own.T @ weighted + np.eye(own.shape[1]))
-    scores = np.column_stack([cases.frequencies @ gradients, own.T @ excesses])
-    columns, each_once = np.hstack([weighted, excesses]), np.arange(len(simulated) + 1)
-    found = np.empty((len(pairs), scores.shape[1]))
-    for i, ((a, b), table) in enumerate(zip(pairs, expected, strict=True)):
-        width = np.int64(network._families.n_states[b])
-        real, cell = (width * c.codes[a] + c.codes[b] for c in (cases, simulated))
-        sums = csc_array((np.ones(len(cell)), cell, each_once), (len(table), len(cell))) @ columns
-        covariances, replicated = np.hsplit(sums, [own.shape[1]])
-        residuals = np.column_stack([np.bincount(real, cases.frequencies, len(table)) - table, replicated])
-        slopes, shares = covariances @ inverse, np.bincount(cell, simulated.frequencies, len(table))
-        residuals -= slopes @ scores
+    inverse = np.linalg.inv(gradients.T @ weighted + np.eye(gradients.shape[1]))
+    found = np.empty((len(pairs), 1 + replicates))
+    for i, (source, target) in enumerate(pairs.tolist()):
+        seen, by_case = (scored.residuals(source, target, n_states[source]) for scored in (real, model))
+        by_case -= shares @ by_case
+        covariances = by_case.T @ weighted
+        slopes = covariances @ inverse
+        left = np.column_stack([counts @ seen, by_case.T @ excesses]) - slopes @ totals
         variance = (
-            np.diag(n * shares + _LEAST_VARIANCE) - n * np.outer(shares, shares) - slopes @ covariances.T
+            by_case.T @ (expected * by_case) - slopes @ covariances.T + _LEAST_VARIANCE * np.eye(len(left))
         )
-        found[i] = (residuals * np.linalg.solve(variance, residuals)).sum(axis=0)
+        found[i] = (left * np.linalg.solve(variance, left)).sum(axis=0)
     return np.maximum(found, 0)

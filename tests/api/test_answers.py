@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import dirinet as dn
+from dirinet.learning.fitting import merged
 from tests.examples import COMPLETE, HEALTH, rows
 
 
@@ -113,3 +115,52 @@ def test_users_text_stays_text_in_a_notebook():
     ):
         assert "&lt;" in shown._repr_html_()
         assert "<script>" not in shown._repr_html_()
+
+
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+def test_one_case_with_a_gap_does_not_fill_the_empty_rows():
+    data = pd.DataFrame({"Z": [*range(9), 0] * 20, "X": ([0] * 9 + [1]) * 20, "Y": [0, 0, 0, 1] * 50})
+    data = pd.concat([data, data[(data["X"] == 0) & (data["Z"] > 0)]])
+    more = pd.concat([data, pd.DataFrame({"Z": [None], "X": [1], "Y": [1]})])
+    without, with_gap = (dn.fit("Z -> Y, X -> Y", d).query("Y=1 | do(X=1)").prior_share for d in (data, more))
+    assert without == pytest.approx(8 / 9)
+    assert with_gap == pytest.approx(without, abs=0.005)
+    graphs = {"required": [("Z", "Y"), ("X", "Y")], "forbidden": [("Z", "X"), ("X", "Z")], "score": "k2"}
+    for cases in (data, more):
+        with pytest.warns(dn.DirinetWarning, match="rests on rows with no data"):
+            answer = dn.arc_probabilities(cases, draws=20, seed=1, **graphs).query("Y=1 | do(X=1)")
+        assert answer.prior_share == pytest.approx(without, abs=0.01)
+
+
+def test_a_variable_with_one_state_seen_warns_and_declared_states_mend_it():
+    data = {"arm": ["a", "b"] * 6, "event": ["no"] * 12}
+    with pytest.warns(dn.DirinetWarning, match="event has only one state, 'no'"):
+        posterior = dn.fit("arm -> event", data)
+    with pytest.warns(dn.DirinetWarning, match="only one state.*declare"):
+        assert posterior.query("event=no | arm=a").interval() == (1, 1)
+    assert posterior.query("arm=a").notes == ()
+    declared = dn.fit(dn.Network("arm -> event", {"event": ["no", "yes"]}), data)
+    assert declared.exponents("event")["a"].tolist() == [7, 1]
+    assert declared.notes == declared.query("event=no | arm=a").notes == ()
+
+
+def test_only_linear_arithmetic_keeps_an_exact_forecast():
+    x = dn.fit("A", {"A": list("aabb")}, seed=1).query("A=a")
+    assert (x * x).mean == pytest.approx(2 / 7, abs=4 * (x * x).sd / 4000**0.5)
+    for answer in (x * x, x**2, 1 / x, x**x, x / (1 - x), 1 + 3 * (x * x)):
+        assert not answer.is_exact
+        assert "not a forecast" in repr(answer)
+    for answer in (1 - x, 3 * x / 2, -x + x * 0.5):
+        assert answer.is_exact
+
+
+def test_the_same_cases_twice_are_a_warning(posterior, recwarn):
+    other = dn.fit(HEALTH, COMPLETE[1:])
+    posterior.merge(other).update(COMPLETE[:2])
+    assert not recwarn
+    with pytest.warns(dn.DirinetWarning, match="counted twice"):
+        assert "counted twice" in posterior.merge(posterior).notes[-1]
+    with pytest.warns(dn.DirinetWarning, match="counted twice"):
+        posterior.update(COMPLETE[::-1])
+    with pytest.warns(dn.DirinetWarning, match="counted twice"):
+        merged([posterior._fitted, other._fitted, posterior._fitted], np.random.default_rng(1))

@@ -1,11 +1,15 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import dirinet as dn
+from benchmarks import rates
 from dirinet.core.data.cases import Cases
 from dirinet.core.network.simulation import simulate_codes
+from dirinet.learning.trust import fit
 from dirinet.learning.trust.pairs import check_pairs
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS, rows
 from tests.shared import shared
@@ -204,3 +208,61 @@ def test_a_seed_repeats_it():
         == str(posterior.check_fit(seed=3))
         != str(posterior.check_fit(seed=4))
     )
+
+
+def test_gaps_that_depend_on_observed_values_raise_no_alarm(monkeypatch):
+    def alarms(runs):
+        return sum(
+            not rates.checked(rates.SCREENING, rates.skipped_tests(seed), seed).fits for seed in range(runs)
+        )
+
+    assert rates.is_within(alarms(15), 15, 0.01)
+    predictions = fit._predictions
+    monkeypatch.setattr(
+        fit, "_predictions", lambda *given: [predictions(*given)[0]] * 2
+    )  # gaps left unfilled
+    assert not rates.is_within(alarms(5), 5, 0.01)
+
+
+def test_items_that_are_dependent_within_classes_are_named():
+    for seed in range(3):
+        found = rates.checked(rates.TWO_CLASSES, rates.five_items(seed, copied=0.4), seed)
+        assert found.missing_arcs[0] == ("A", "B")
+        assert found.warnings[0].startswith("A and B depend on each other beyond what 'class' explains")
+        assert rates.checked(rates.TWO_CLASSES, rates.five_items(seed, skipped=0.6), seed).fits
+
+
+def test_a_bivariate_residual_is_near_the_likelihood_ratio_and_its_replicates_are_chi_squared():
+    data, model = rates.five_items(1, copied=0.1, n=5000), rates.TWO_CLASSES
+    counts = data.value_counts().reset_index()
+    worst = dn.fit(model, counts, weights="count", seed=1).check_fit(seed=1).residuals.iloc[0]
+
+    def log_likelihood(p):
+        """Each class has a log-linear model, with one interaction of A and B if `p` is long enough."""
+        y = np.array(list(itertools.product([0, 1], repeat=5)))
+        within = special.softmax(y @ p[1:11].reshape(5, 2) + p[11:].sum() * y[:, :1] * y[:, 1:2], axis=0)
+        cell = counts[list("ABCDE")].to_numpy(int) @ 2 ** np.arange(4, -1, -1)
+        return counts["count"] @ np.log(within @ special.softmax([0, p[0]]))[cell]
+
+    start = np.array([0, *[1.4, -1.4] * 5, 0])
+    small, large = (optimize.minimize(lambda p: -log_likelihood(p), start[:n]).fun for n in (11, 12))
+    assert (worst["from"], worst["to"]) == ("A", "B")
+    assert worst["observed"] == pytest.approx(2 * (small - large), rel=0.2)  # the two agree to first order
+    assert worst["replicated"] == pytest.approx(1, abs=4 * (2 / 200) ** 0.5)
+
+
+def test_a_model_with_no_degrees_of_freedom_is_not_passed():
+    data = rates.five_items(1, copied=0.4)
+    for items, is_saturated in (("ABC", True), ("ACDE", False)):
+        model = dn.Network([("Z", item) for item in items], {"Z": 2}, ["Z"])
+        found = checked(model, data, method="gibbs", draws=250)
+        assert found.fits != is_saturated
+        assert ("no degrees of freedom" in str(found)) == is_saturated
+    assert "no degrees of freedom" in checked("A -> B", data).warnings[0]
+
+
+def test_the_share_as_rare_counts_the_case_itself():
+    counts = pd.DataFrame({"A": list("abcd"), "n": [700, 200, 60, 40]})
+    found = checked("A", counts, weights="n").surprising_cases
+    expected = np.array([0.04, 0.1, 0.3, 1])
+    assert (abs(found["share as rare"] - expected) <= 4 * np.sqrt(expected * (1 - expected) / 4000)).all()

@@ -155,3 +155,16 @@ def test_the_report_command(run, tmp_path):
     assert "the 5 fitted cases" in (tmp_path / "r.html").read_text(encoding="utf-8")
     status, _, error = run("report", "p.nc", "-o", "p.nc")
     assert (status, "also uses it" in error) == (2, True)
+
+
+def test_every_prior_is_stated_in_numbers(report):
+    overrides = {"H": dn.Candidates([[0.75, 0.25], [0.9, 0.1]], [3, 1]), "E | H=T, S=F": dn.Fixed([0.8, 0.2])}
+    model = dn.Network("H -> S, H -> E, S -> E", HEALTH.declared_states)
+    prior = dn.Prior(dn.BDeu(1), overrides | {"S": dn.Hierarchical(3, 0.5)})
+    text = report(dn.fit(model, COMPLETE, prior=prior, method="gibbs", draws=50, seed=1), check_fit=False)
+    for line in (
+        "H T, F (0.75, 0.25) with probability 0.75, or (0.9, 0.1) with probability 0.25",
+        "S T, F all 2 Dirichlet(s·μ), sharing μ ~ Dirichlet(1, 1) and log s ~ Normal(mean log 3, sd 0.5)",
+        "E T, F H=T, S=F fixed at (0.8, 0.2) E T, F the other 3 Dirichlet(0.125, 0.125)",
+    ):
+        assert line in text

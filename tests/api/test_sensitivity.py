@@ -19,11 +19,12 @@ def coin(heads, tails, **options):
 
 def test_each_line_is_the_beta_posterior_of_its_prior():
     table = coin(7, 2, draws=5000).sensitivity(prob=0.8, seed=1).table
-    exponents = {"Uniform, as fitted": 1, "Jeffreys": 0.5, "BDeu(10)": 5, "twice as strong": 2}
+    even = {"Uniform, as fitted": 1, "Jeffreys": 0.5, "BDeu(10)": 5, "twice as strong": 2}
+    exponents = {name: (a, a) for name, a in even.items()} | {"centred on base rates": (1.5, 0.5)}
     assert list(table.index) == list(exponents)  # BDeu(1) and half of Uniform are Jeffreys here
     grid = np.linspace(0, 1, 1001)
-    for name, a in exponents.items():
-        beta, line = stats.beta(7 + a, 2 + a), table.loc[name]
+    for name, (a, b) in exponents.items():
+        beta, line = stats.beta(7 + a, 2 + b), table.loc[name]
         assert line["predictive"] == pytest.approx(beta.mean())
         assert beta.cdf(line[["lower", "median", "upper"]]) == pytest.approx(
             [0.1, 0.5, 0.9], abs=4 * 0.5 / 20_000**0.5
@@ -52,7 +53,7 @@ def test_the_prior_decides_a_risk_ratio_on_few_cases_and_not_on_many():
         posterior = dn.fit(asia, asia.simulate(n, seed=0), prior=dn.BDeu(10), seed=1)
         return posterior.query("lung=yes | do(smoke=yes)") / posterior.query("lung=yes | do(smoke=no)")
 
-    with pytest.warns(dn.DirinetWarning, match="The prior decides this answer.*BDeu"):
+    with pytest.warns(dn.DirinetWarning, match="The prior decides this answer.*base rates"):
         assert ratio(200).sensitivity(seed=1).verdict == "decisive"
     assert ratio(100_000).sensitivity(seed=1).verdict == "little"
 

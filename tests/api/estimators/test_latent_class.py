@@ -208,3 +208,33 @@ def test_the_estimators_reports_hold_their_own_sections(tmp_path):
     assert "lowest BIC" in classes
     assert "What each feature tells" in classifier
     assert "cross-validation" not in classifier
+
+
+@quiet
+def test_aic_and_g_squared_against_the_full_table():
+    X = two_kinds(0)[0].dropna()
+    found = dn.LatentClass(restarts=3, seed=0).compare(X, [1, 2], evidence="none")
+    table = stats.contingency.crosstab(*X.to_numpy().T).count
+    independence = stats.chi2_contingency(table, lambda_=0)
+    assert found.loc[1, ["g_squared", "df"]].tolist() == pytest.approx(
+        [independence.statistic, independence.dof]
+    )
+    model = dn.LatentClass(restarts=3, seed=0).fit(X)
+    seen = X.value_counts()
+    expected = len(X) * np.exp(model.score_samples(seen.index.to_frame(index=False)))
+    assert model.g_squared_ == pytest.approx(2 * seen @ np.log(seen / expected))
+    assert (model.aic_, model.df_) == (pytest.approx(22 - 2 * model.log_likelihood_), 20)
+    assert found.loc[2, ["aic", "g_squared", "df"]].tolist() == pytest.approx(
+        [model.aic_, model.g_squared_, 20]
+    )
+
+
+@quiet
+def test_g_squared_with_gaps_and_degrees_of_freedom_by_rank():
+    """With B missing in some cases, the full table's likelihood factors into P(A) and P(B | A)."""
+    X = pd.DataFrame({"A": list("aabbab"), "B": ["x", "y", "x", "y", None, None]})
+    model = dn.LatentClass(1).fit(X, sample_weight=[30, 10, 20, 40, 50, 5])
+    assert model.g_squared_ == pytest.approx(stats.chi2_contingency([[30, 10], [20, 40]], False, 0).statistic)
+    four_items = list(itertools.product([0, 1], repeat=4))
+    assert dn.LatentClass(3, restarts=1, seed=0).fit(four_items).df_ == 15 - 13
+    assert np.isnan(dn.LatentClass(1).fit([[0] * 13, [1] * 13, [None] + [1] * 12]).g_squared_)
