@@ -39,7 +39,7 @@ _SENSITIVITY_GUIDE = (
 )
 _EXPLANATION_GUIDE = (
     "A row is one variable's probabilities under one setting of its parents. More cases for the rows with "
-    "the largest shares would narrow the answer's interval most."
+    "the largest shares would narrow the answer's interval most, if the data can identify it."
 )
 _FIT_GUIDE = (
     "The intervals assume that the graph is right. These checks compare the cases with what the model "

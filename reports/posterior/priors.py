@@ -10,7 +10,7 @@ from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.reports.page import Grid, Panel
 
 _MOST_LINES = 8_000
-_CAPTION = (
+_GUIDE = (
     "Numbers are in the order of the states. A Dirichlet exponent acts like that many cases seen beforehand, "
     "and 0 rules a state out. Rows are independent unless they share μ and s."
 )
@@ -18,15 +18,19 @@ _CAPTION = (
 
 def priors_panel(layout: Layout, prior: RowDistributions) -> Panel:
     lines = [line for table in layout.tables for line in _lines(layout, prior, table)]
-    grid = Grid(["variable", "states", "rows", "prior"], lines, _CAPTION, most_rows=_MOST_LINES)
-    return Panel("The priors in numbers", [grid], is_open=len(lines) <= 30)
+    grid = Grid(["variable", "states", "rows", "prior"], lines, most_rows=_MOST_LINES)
+    return Panel("The priors in numbers", [_GUIDE, grid], is_open=len(lines) <= 30)
 
 
 def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tuple[str, str, str, str]]:
     """One line for the table's commonest prior, if several rows have it, and one for each other row."""
     rows_of: dict[str, list[int]] = {}
-    for row in range(table.rows.start, table.rows.stop):
-        rows_of.setdefault(_text(prior, row), []).append(row)
+    rows, alpha = range(table.rows.start, table.rows.stop), prior.alpha[table.cells].reshape(table.n_rows, -1)
+    if (prior.kind[table.rows] == Kind.DIRICHLET).all() and (alpha == alpha[0]).all():  # it may be huge
+        rows_of[_text(prior, rows[0])] = list(rows)
+    else:
+        for row in rows:
+            rows_of.setdefault(_text(prior, row), []).append(row)
     states, usual = ", ".join(table.states), max(rows_of, key=lambda text: len(rows_of[text]))
     n_usual = len(rows_of.pop(usual)) if len(rows_of[usual]) > 1 else 0
     for row, text in sorted((row, text) for text, rows in rows_of.items() for row in rows):
