@@ -27,9 +27,9 @@ from dirinet.learning.answers import (
     quantiles_of,
     tail_index,
 )
-from dirinet.learning.structure.averaging import RecentredGraphs
 from dirinet.learning.trust.doubts import Doubts, doubts_about, doubts_over_graphs
 from dirinet.learning.trust.explanation import sources_of
+from dirinet.learning.trust.pull import OtherPrior
 
 if TYPE_CHECKING:
     from dirinet.reports.trust.explanation import Explanation
@@ -219,7 +219,7 @@ class Answer:
     def _doubts(self) -> Doubts:
         if self._expression is not None and isinstance(self._source, Fitted):
             return doubts_about(self._expression, self._defined, self._source)
-        if self._expression is not None and isinstance(self._source, RecentredGraphs):
+        if self._expression is not None and isinstance(self._source, OtherPrior):
             return doubts_over_graphs(self._expression, self._defined, self._source)
         return Doubts()
 

@@ -224,8 +224,8 @@ def fit_lines(runs: int) -> Iterator[Line]:
 def all_rates() -> dict[str, Iterator[Line]]:
     warnings.simplefilter("ignore", dn.DirinetWarning)
     return {
-        "nulls": null_lines(1000),
-        "filled": filled_lines(500),
-        "remedies": remedy_lines(60),
+        "nulls": null_lines(500),
+        "filled": filled_lines(300),
+        "remedies": remedy_lines(50),
         "fits": fit_lines(200),
     }

@@ -45,11 +45,13 @@ class LatentClass(DensityMixin, ClassEstimator):
     profiles_ : a frame of P(state | class), with a row for each (item, state) and a column for each class.
     membership_ : a frame of P(class | case) for the fitted cases.
     log_likelihood_, bic_ : at the ML estimate (for "map", the MAP estimate). BIC is −2 LL + p log N.
-    aic_, g_squared_, df_ : −2 LL + 2p; the likelihood ratio against the full table, and its degrees of
-    freedom. entropy_ : from 0 to 1, how cleanly the cases fall into classes. free_parameters_ : p.
+    aic_ : −2 LL + 2p.
+    g_squared_, df_ : the likelihood ratio against the items' full table, and its degrees of freedom.
+    entropy_ : from 0 to 1, how cleanly the cases fall into classes.
+    free_parameters_ : p.
     best_starts_, n_iter_, converged_ : how many starts reached the best value, and how the best one ended.
-    identified_ : False if these data cannot settle this many classes. network_, posterior_ : the `Network`
-    with the estimated tables, and the `Posterior`.
+    identified_ : False if these data cannot settle this many classes.
+    network_, posterior_ : the `Network` with the estimated tables, and the `Posterior`.
     """
 
     _model: Classes

@@ -18,7 +18,7 @@ class Doubts(NamedTuple):
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     pull: float = 0.0
-    """The largest pull of a prior, in posterior standard deviations."""
+    """The largest pull of a prior, in posterior standard deviations; NaN if the answer is not identified."""
     is_pulled: bool = False
     """Whether one of the warnings is about that."""
     identified: Identified = Identified.YES
@@ -46,10 +46,10 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
     warnings, solution = _single_states(expression), fitted.solution
     identified = answer_identification(fitted, expression, draws)
     if identified is Identified.NO:
-        return Doubts((*warnings, _unidentified(fitted)), identified=identified)
+        return Doubts((*warnings, _unidentified(fitted)), pull=math.nan, identified=identified)
     if identified is Identified.BY_PRIORS:
         note = "It is identified through the stated priors, and more cases will not free it from them."
-        return Doubts(tuple(warnings), (note,), identified=identified)
+        return Doubts(tuple(warnings), (note,), pull=math.nan, identified=identified)
     notes, sizes, is_pulled = [], [0.0], False
     for role in recentred(solution):
         other = RecentredTables(solution, role)

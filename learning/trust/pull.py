@@ -5,7 +5,7 @@ as they add up, while their bias stays; a contrast between a small and a large g
 where there is none. So each answer is set beside the same answer under priors centred on the base rates.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _HARMLESS_CASES = 1.5
 _TAILS = (0.025, 0.975)
 
 
+@runtime_checkable
 class OtherPrior(Protocol):
     """A posterior beside the one that base-rate priors would give."""
 
