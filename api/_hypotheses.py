@@ -12,7 +12,8 @@ from dirinet.analytic.hypotheses import bits, posterior, prediction, running_log
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import Cases, concatenate
-from dirinet.core.engine.queries import ImpossibleEvidence, Question
+from dirinet.core.engine.findings import ImpossibleEvidence
+from dirinet.core.engine.queries import Question
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Evidence

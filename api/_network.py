@@ -1,21 +1,33 @@
 """`Network`: the description from `core`, with the questions that its tables answer."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from dirinet._diagnosis import Diagnosis
+from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.engine.queries import Question
 from dirinet.core.network import model
+from dirinet.learning.diagnosis.tables import Tables
 
 
-class Network(model.Network):
+class Network(model.Network, Diagnosis):
     __doc__ = model.Network.__doc__
 
-    def probability(
-        self, event: Any, given: Mapping[str, Any] | None = None, do: Mapping[str, Any] | None = None
-    ) -> float:
-        """P(event | given, do(...)) under the tables. A list of states stands for any one of them."""
+    def probability(self, event: Any, given: Any = None, do: Any = None) -> Any:
+        """P(event | given, do(...)) under the tables, as a float. The parts are as in `Posterior.query`."""
         theta = self._theta
-        return Question.about(self, event, given, do).probability(theta)
+        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
+            return frame
+        with naming_conflicts(theta):
+            return Question.about(self, event, given, do).probability(theta)
+
+    def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> float:
+        """The mean of `values`, such as utilities, by state of `name`. See `Posterior.expect`."""
+        return self._expect(name, given, do, values)
+
+    @property
+    def _judged_by(self) -> Tables:
+        self._theta  # noqa: B018  (a network without tables is refused for that, before anything else)
+        return Tables(self)
 
 
 def public(made: Any) -> Any:

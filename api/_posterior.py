@@ -1,15 +1,17 @@
 """`Posterior`: the public front of a fit. The work is in the modules that it calls."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
 from dirinet import _prediction, _tables
 from dirinet._answer import Answer, ask
 from dirinet._arviz import ArvizExport
+from dirinet._decisions import PosteriorDiagnosis
 from dirinet._kinds import kind_of
 from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
@@ -17,6 +19,7 @@ from dirinet.analytic.em import notices_about
 from dirinet.analytic.exact import solution_of
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
+from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.block_plan import SolutionPlan, plan_of
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
 _MOST_CELLS_SHOWN = 200
 
 
-class Posterior(SequenceAnswers, ArvizExport):
+class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 
     def __init__(self, fitted: Fitted) -> None:
@@ -120,13 +123,23 @@ class Posterior(SequenceAnswers, ArvizExport):
 
     # Answers
 
-    def query(self, event: Any, given: Any = None, do: Any = None) -> Answer:
-        """P(event | given, do(...)), with its uncertainty.
+    @overload
+    def query(self, event: Mapping[Any, Any], given: Any = None, do: Any = None) -> Answer: ...
 
-        Each part is a dict from variables to states, where a list of states means any of them. `event`
-        may also be the whole question as text: "lung=yes | xray=yes, do(smoke=no)".
+    @overload
+    def query(self, event: str, given: Any = None, do: Any = None) -> Any: ...
+
+    def query(self, event: Any, given: Any = None, do: Any = None) -> Any:
+        """P(event | given, do(...)), with its uncertainty: an `Answer`.
+
+        Each part is a dict from variables to states, where a list of states means any of them. In `given`,
+        a dict of numbers by state is a likelihood finding. `event` may also be the whole question as text:
+        "lung=yes | xray=yes, do(smoke=no)". With no state, as in "lung | xray=yes", it gives `beliefs`.
         """
-        return ask(self._fitted, event, given, do)
+        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
+            return frame
+        with naming_conflicts(self._solution.mean):
+            return ask(self._fitted, event, given, do)
 
     def predict(
         self,

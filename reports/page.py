@@ -1,6 +1,7 @@
 """One offline HTML page: sections of paragraphs, notices, tables, figures and graphs.
 
-Every part holds plain text and numbers, and the template escapes them. Only `Graph` holds markup.
+Every part holds plain text and numbers, and the template escapes them. Only `Graph` and `Embedded` hold
+markup.
 """
 
 import base64
@@ -127,6 +128,15 @@ class Graph(NamedTuple):
     caption: str = ""
 
 
+class Embedded(NamedTuple):
+    """A whole page inside this one, in a frame that can reach nothing outside itself."""
+
+    html: str
+    script_hash: str
+    """Of its script. A framed page is bound by the policy of the page around it too."""
+    title: str
+
+
 class Panel(NamedTuple):
     """Parts under a subheading, which a reader can fold away. It opens when followed, searched or printed."""
 
@@ -138,7 +148,7 @@ class Panel(NamedTuple):
     """Smaller text beside the title."""
 
 
-type Part = str | Notice | Facts | Headline | Grid | Picture | Graph | Panel
+type Part = str | Notice | Facts | Headline | Grid | Picture | Graph | Embedded | Panel
 """A string is a paragraph."""
 
 
@@ -152,20 +162,28 @@ class Section(NamedTuple):
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
     """The page's HTML. Its content security policy lets it load nothing, and run only its own script."""
-    style, script = _asset("page.css"), _asset("page.js")
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            title=title,
-            subtitle=subtitle,
-            sections=sections,
-            style=style,
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            version=metadata.version("dirinet"),
-        )
+    script = asset("page.js")
+    framed = [
+        part.script_hash for section in sections for part in section.parts if isinstance(part, Embedded)
+    ]
+    return render(
+        "page.html",
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        style=asset("page.css"),
+        script=script,
+        script_hashes=[hash_of(script), *framed],
     )
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(version=metadata.version("dirinet"), **values)
+
+
+def hash_of(script: str) -> str:
+    """What names a script in a content security policy."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
@@ -181,7 +199,7 @@ def page_bytes(title: str, sections: Sequence[Section], subtitle: str = "") -> b
 
 def render_fragment(parts: Sequence[Part]) -> str:
     """Parts as HTML with no style sheet or script, for a notebook."""
-    return _environment().get_template("fragment.html").render(parts=parts)
+    return render("fragment.html", parts=parts)
 
 
 def number_text(value: float, specification: str = "") -> str:
@@ -205,7 +223,7 @@ def _kind(value: Any) -> str:
     return "text" if isinstance(value, str) else type(value).__name__
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files("dirinet.reports") / "templates" / name).read_text(encoding="utf-8")
 
 
@@ -214,7 +232,7 @@ def _environment() -> "jinja2.Environment":
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
+        loader=jinja2.FunctionLoader(asset),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -4,7 +4,8 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -13,11 +14,15 @@ from dirinet.core.errors import listing
 from dirinet.core.network.model import Network
 
 type Point = tuple[float, float]
+type Size = tuple[float, float]
+type Arrange = Callable[[list[Size], list[tuple[int, int]]], _Geometry]
 
 _NODE_HEIGHT = 26
 _MARGIN = 8
 _HEAD = 8
 _PAGE_WIDTH = 900
+_SCREEN = (1150, 800)
+_WORTH_A_CHANGE = 1.1
 _LONGEST_LABEL = 28
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -49,6 +54,27 @@ class _Geometry(NamedTuple):
     sideways: bool
 
 
+class Diagram(NamedTuple):
+    """Places for boxes that someone else draws, and the arcs between them."""
+
+    corners: list[Point]
+    """The top left of each box."""
+    width: float
+    height: float
+    arcs: str
+    """SVG groups as in `graph_svg`, with their text escaped."""
+
+
+def diagram(sizes: Mapping[str, Size], arcs: Sequence[Arc]) -> Diagram:
+    """A layered arrangement of boxes with these widths and heights, by name, in the shape of a screen."""
+    index = {name: i for i, name in enumerate(sizes)}
+    pairs = [(index[arc.source], index[arc.target]) for arc in arcs]
+    geometry = _arranged(list(sizes.values()), pairs, _for_a_screen)
+    corners = [(x - w / 2, y - h / 2) for (x, y), (w, h) in zip(geometry.nodes, sizes.values(), strict=True)]
+    drawn = (_arc_svg(*each, geometry.sideways) for each in zip(arcs, pairs, geometry.routes, strict=True))
+    return Diagram(corners, geometry.width, geometry.height, "\n".join(drawn))
+
+
 def network_svg(network: Network, links: Mapping[str, str] | None = None) -> str:
     """The network's graph. `links` says where a click on each variable goes."""
     states = network.declared_states
@@ -71,7 +97,7 @@ def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
     ordered = sorted(arcs, key=lambda arc: (not arc.directed, -(1.0 if arc.weight is None else arc.weight)))
     pairs = [(index[arc.source], index[arc.target]) for arc in ordered]
     widths = [_text_width(_shortened(node.name)) + 20 for node in listed]
-    geometry = _arranged(widths, pairs)
+    geometry = _arranged([(width, _NODE_HEIGHT) for width in widths], pairs, _for_a_page)
     width, height = (math.ceil(size) + 2 * _MARGIN for size in (geometry.width, geometry.height))
     drawn_arcs = [
         _arc_svg(arc, pair, route, geometry.sideways)
@@ -93,38 +119,59 @@ def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
 # Geometry
 
 
-def _arranged(widths: list[float], pairs: list[tuple[int, int]]) -> _Geometry:
+def _arranged(sizes: list[Size], pairs: list[tuple[int, int]], arrange: Arrange) -> _Geometry:
     """The nodes that have arcs in layers, and the others in lines below them."""
     linked = {node: i for i, node in enumerate(sorted({node for pair in pairs for node in pair}))}
-    layering = layered(len(linked), [(linked[source], linked[target]) for source, target in pairs])
-    linked_widths = [widths[node] for node in linked]
-    drawn = _in_layers(layering, linked_widths, sideways=False)
-    if drawn.width > _PAGE_WIDTH:
-        drawn = min(drawn, _in_layers(layering, linked_widths, sideways=True), key=lambda g: g.width)
+    drawn = arrange([sizes[node] for node in linked], [(linked[a], linked[b]) for a, b in pairs])
     points, width, height = [], drawn.width, drawn.height
     left, top = 0.0, height + 24 if linked else 0.0
-    for node, size in enumerate(widths):
+    for node, (wide, high) in enumerate(sizes):
         if node in linked:
             points.append(drawn.nodes[linked[node]])
             continue
-        if left + size > max(drawn.width, 0.7 * _PAGE_WIDTH):
-            left, top = 0.0, top + _NODE_HEIGHT + 10
-        points.append((left + size / 2, top + _NODE_HEIGHT / 2))
-        width, height, left = max(width, left + size), top + _NODE_HEIGHT, left + size + 12
+        if left + wide > max(drawn.width, 0.7 * _PAGE_WIDTH):
+            left, top = 0.0, height + 10
+        points.append((left + wide / 2, top + high / 2))
+        width, height, left = max(width, left + wide), max(height, top + high), left + wide + 12
     return drawn._replace(nodes=points, width=width, height=height)
 
 
-def _in_layers(layering: Layering, widths: list[float], sideways: bool) -> _Geometry:
+def _for_a_page(sizes: list[Size], pairs: list[tuple[int, int]]) -> _Geometry:
+    """A page can be long, so only the width counts."""
+    layering = layered(len(sizes), pairs)
+    drawn = _in_layers(layering, sizes, sideways=False)
+    if drawn.width > _PAGE_WIDTH:
+        return min(drawn, _in_layers(layering, sizes, sideways=True), key=lambda g: g.width)
+    return drawn
+
+
+def _for_a_screen(sizes: list[Size], pairs: list[tuple[int, int]]) -> _Geometry:
+    """Turn the drawing, or narrow its layers, where it then needs clearly less shrinking to fit."""
+
+    def shrinking(drawn: _Geometry) -> float:
+        return max(1.0, drawn.width / _SCREEN[0], drawn.height / _SCREEN[1])
+
+    layering, in_layers = layered(len(sizes), pairs), partial(_in_layers, widest_gap=46)
+    best, widest = in_layers(layering, sizes, sideways=False), max(map(len, layering.layers), default=0)
+    narrower = (round(times * math.sqrt(len(sizes))) for times in (2.0, 1.4))
+    for most in (None, *(most for most in narrower if most < widest)):
+        if shrinking(best) < _WORTH_A_CHANGE:
+            break
+        layering = layering if most is None else layered(len(sizes), pairs, most)
+        other = min((in_layers(layering, sizes, sideways) for sideways in (False, True)), key=shrinking)
+        if shrinking(other) * _WORTH_A_CHANGE < shrinking(best):
+            best = other
+    return best
+
+
+def _in_layers(layering: Layering, sizes: list[Size], sideways: bool, widest_gap: float = 70) -> _Geometry:
     """Work along and across the layers, and turn the result if it is to run sideways."""
-    n_bends = len(layering.above) - len(widths)
-    heights = [float(_NODE_HEIGHT)] * len(widths)
-    lengths = (widths if sideways else heights) + [0.0] * n_bends
-    breadths = [size + (8 if sideways else 18) for size in (heights if sideways else widths)] + [
-        9.0
-    ] * n_bends
+    n_bends = len(layering.above) - len(sizes)
+    lengths = [width if sideways else height for width, height in sizes] + [0.0] * n_bends
+    breadths = [height + 8 if sideways else width + 18 for width, height in sizes] + [9.0] * n_bends
     along = centres(layering, breadths)
     breadth = max((centre + size / 2 for centre, size in zip(along, breadths, strict=True)), default=0.0)
-    gap = min(70.0, 36 + breadth / 40)
+    gap = min(widest_gap, 36 + breadth / 40)
     thickness = [max(lengths[item] for item in layer) for layer in layering.layers]
     starts = list(accumulate((size + gap for size in thickness), initial=0.0))
     layer_of = {item: i for i, layer in enumerate(layering.layers) for item in layer}
@@ -144,7 +191,7 @@ def _in_layers(layering: Layering, widths: list[float], sideways: bool) -> _Geom
             after = -lengths[item] if item == route[-1] else band
             points += [point(at, across[item] + sign * before), point(at, across[item] + sign * after)]
         routes.append(points)
-    nodes = [point(along[node], across[node]) for node in range(len(widths))]
+    nodes = [point(along[node], across[node]) for node in range(len(sizes))]
     return _Geometry(nodes, routes, *point(breadth, max(0.0, starts[-1] - gap)), sideways)
 
 

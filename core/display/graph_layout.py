@@ -5,6 +5,7 @@ is ordered to make few crossings, and then spaced to make arcs straight.
 """
 
 from bisect import bisect_right, insort
+from collections import Counter
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
@@ -27,10 +28,12 @@ class Layering(NamedTuple):
     n_nodes: int
 
 
-def layered(n_nodes: int, arcs: Sequence[tuple[int, int]]) -> Layering:
+def layered(n_nodes: int, arcs: Sequence[tuple[int, int]], most_in_a_layer: int | None = None) -> Layering:
     """Layers with few crossings. An arc that would close a cycle with earlier arcs runs backwards."""
     forward = _acyclic(n_nodes, arcs)
     depth = _depths(n_nodes, forward)
+    if most_in_a_layer is not None:
+        depth = _narrowed(depth, forward, most_in_a_layer)
     routes = []
     for arc, (source, target) in zip(arcs, forward, strict=True):
         passed = range(depth[source] + 1, depth[target])
@@ -124,6 +127,18 @@ def _depths(n_nodes: int, arcs: Sequence[tuple[int, int]]) -> list[int]:
         if children[node] and len(children[node]) >= len(parents[node]):
             depth[node] = min(depth[child] for child in children[node]) - 1
     return depth
+
+
+def _narrowed(depth: list[int], arcs: Sequence[tuple[int, int]], most: int) -> list[int]:
+    """Nodes that find their layer full go further down: those with no children, and few parents, first."""
+    parents, children = _neighbours(len(depth), arcs)
+    lowered, filled = list(depth), Counter[int]()
+    for node in sorted(range(len(depth)), key=lambda n: (not children[n], depth[n], -len(parents[n]))):
+        lowered[node] = max([depth[node], *(lowered[parent] + 1 for parent in parents[node])])
+        while filled[lowered[node]] >= most:
+            lowered[node] += 1
+        filled[lowered[node]] += 1
+    return lowered
 
 
 def _by_first_visit(depth: list[int], onward: Neighbours) -> list[list[int]]:

@@ -1,5 +1,6 @@
-"""Plans for a few products of tables, written down by hand: queries and joint marginals."""
+"""Plans for a few products of tables, written down by hand: queries, beliefs and joint marginals."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.engine.plan import Program, Shapes, compile_plan
 from dirinet.core.engine.sweep import EXPECTED, sweep
+from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 
 
@@ -16,18 +18,70 @@ class Factor(NamedTuple):
     cells: Ints
     """The cell of θ for each setting of the variables, which have one axis each."""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cells.shape
 
-def table_factor(network: Network, table: int, allowed: Mapping[int, Sequence[int]]) -> Factor:
-    """A table with some variables kept to `allowed` states. One that has a single state loses its axis."""
-    families, laid = network._families, network._layout.tables[table]
-    members = families.members[families.starts[table] : families.starts[table + 1]].tolist()
-    cells = np.arange(laid.cells.start, laid.cells.stop).reshape(laid.shape)
+
+class Constant(NamedTuple):
+    """A factor that does not depend on θ."""
+
+    variables: tuple[int, ...]
+    values: Floats
+    """At most 1, with one axis for each variable."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @staticmethod
+    def over(variables: Sequence[int], values: Floats) -> "Constant":
+        """As in a table's factor, a variable that has a single state loses its axis."""
+        return Constant(_varying(variables, values.shape), values.squeeze())
+
+
+class Products(NamedTuple):
+    """A plan with one piece for each product. It runs on θ[cells] followed by the constants."""
+
+    cells: Ints
+    """Some may repeat."""
+    constants: Floats
+    program: Program
+    places: dict[int, slice]
+    """Where each factor, by its `id`, lies in what the plan runs on."""
+    variables: list[int]
+    """Which variable each number in the plan stands for."""
+
+    @property
+    def size(self) -> int:
+        """For cutting draws into chunks. The plan counts a little, so that a long run can report progress."""
+        return len(self.cells) + len(self.constants) + len(self.program) // 32
+
+    def inputs(self, theta: Floats) -> Floats:
+        """What the plan runs on, for one whole parameter vector."""
+        return np.concatenate([theta[self.cells], self.constants])
+
+    def among_constants(self, constant: Constant) -> slice:
+        place = self.places[id(constant)]
+        return slice(place.start - len(self.cells), place.stop - len(self.cells))
+
+
+def table_factor(network: Network, variable: int, allowed: Mapping[int, Sequence[int]]) -> Factor:
+    """A variable's table, with its members kept to `allowed` states. One with one state has no axis."""
+    families = network._families
+    members = families.members[families.starts[variable] : families.starts[variable + 1]].tolist()
+    shape, start = families.n_states[members].tolist(), families.table_starts[variable]
+    cells = np.arange(start, start + math.prod(shape)).reshape(shape)
     for axis, member in enumerate(members):
         if member in allowed:
             cells = cells.take(allowed[member], axis=axis)
-    return Factor(
-        tuple(v for v, size in zip(members, cells.shape, strict=True) if size != 1), cells.squeeze()
-    )
+    return Factor(_varying(members, cells.shape), cells.squeeze())
+
+
+def ones_over(variables: Sequence[int], shape: Sequence[int], what: str) -> Constant:
+    """A factor that changes no product. The share that passes through it is its variables' distribution."""
+    enforce("step_cells", math.prod(shape), f"One elimination step for {what}", "Name fewer variables.")
+    return Constant.over(variables, np.ones(shape))
 
 
 def ancestors(network: Network, variables: Sequence[int], cut: Sequence[int] = ()) -> list[int]:
@@ -41,25 +95,47 @@ def ancestors(network: Network, variables: Sequence[int], cut: Sequence[int] = (
     return sorted(found - set(cut))
 
 
-def compile_products(products: Sequence[Sequence[Factor]], what: str) -> tuple[Ints, Program]:
-    """The cells that the products read, and a plan with one piece for each product that runs on θ[cells].
+def compile_products(products: Sequence[Sequence[Factor | Constant]], what: str) -> Products:
+    """A factor that is the same object in several products is listed once. `what` names the work."""
+    distinct = {id(factor): factor for product in products for factor in product}.values()
+    tables = [factor for factor in distinct if isinstance(factor, Factor)]
+    constants = [factor for factor in distinct if isinstance(factor, Constant)]
+    listed: list[Factor | Constant] = [*tables, *constants]
+    edges = starts_of([math.prod(factor.shape) for factor in listed]).tolist()
+    places = {id(factor): slice(edges[i], edges[i + 1]) for i, factor in enumerate(listed)}
+    shapes, variables = _shapes(products)
+    bases = np.array([places[id(factor)].start for product in products for factor in product], int)
+    return Products(
+        np.concatenate([np.zeros(0, np.int64), *(factor.cells.ravel() for factor in tables)]),
+        np.concatenate([np.zeros(0), *(factor.values.ravel() for factor in constants)]),
+        compile_plan(shapes, np.arange(len(products)), bases, what),
+        places,
+        variables,
+    )
 
-    A factor that is the same object in several products has its cells listed once.
-    """
-    placed: dict[int, int] = {}
-    cells: list[Ints] = [np.zeros(0, np.int64)]
-    n_cells, bases = 0, []
+
+def joint_marginal(network: Network, theta: Floats, variables: Sequence[int]) -> Floats:
+    """P(variables), with one axis for each in the order given."""
+    shape = network._families.n_states[list(variables)].tolist()
+    ones = ones_over(variables, shape, "a joint distribution")
+    tables = [table_factor(network, variable, {}) for variable in ancestors(network, variables)]
+    compiled = compile_products([[ones, *tables]], "a joint distribution")
+    counts = sweep(log(compiled.inputs(theta)), compiled.program, np.ones(1), EXPECTED)[1]
+    return counts[compiled.places[id(ones)]].reshape(shape)
+
+
+def _varying(variables: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(v for v, size in zip(variables, shape, strict=True) if size != 1)
+
+
+def _shapes(products: Sequence[Sequence[Factor | Constant]]) -> tuple[Shapes, list[int]]:
+    """Each product numbers its variables anew, since it may keep them to other states."""
     numbers: dict[tuple[int, int], int] = {}
     n_states, variables, strides = [], [], []
     for i, product in enumerate(products):
         for factor in product:
-            if id(factor) not in placed:
-                placed[id(factor)] = n_cells
-                cells.append(factor.cells.ravel())
-                n_cells += factor.cells.size
-            bases.append(placed[id(factor)])
-            stride = factor.cells.size
-            for variable, size in zip(factor.variables, factor.cells.shape, strict=True):
+            stride = math.prod(factor.shape)
+            for variable, size in zip(factor.variables, factor.shape, strict=True):
                 if (i, variable) not in numbers:
                     numbers[i, variable] = len(numbers)
                     n_states.append(size)
@@ -73,18 +149,4 @@ def compile_products(products: Sequence[Sequence[Factor]], what: str) -> tuple[I
         np.array(strides),
         np.array(n_states),
     )
-    return np.concatenate(cells), compile_plan(shapes, np.arange(len(products)), np.array(bases, int), what)
-
-
-def joint_marginal(network: Network, theta: Floats, variables: Sequence[int]) -> Floats:
-    """P(variables), with one axis for each in the order given.
-
-    A factor of ones over the variables changes nothing, and its expected counts are their distribution.
-    """
-    shape = tuple(network._families.n_states[list(variables)].tolist())
-    size = int(np.prod(shape))
-    varying = tuple(v for v, n in zip(variables, shape, strict=True) if n != 1)
-    ones = Factor(varying, np.full(shape, len(theta)).squeeze())
-    tables = [table_factor(network, table, {}) for table in ancestors(network, variables)]
-    cells, program = compile_products([[ones, *tables]], "a joint distribution")
-    return sweep(log(np.append(theta, 1.0)[cells]), program, np.ones(1), EXPECTED)[1][:size].reshape(shape)
+    return shapes, [variable for _, variable in numbers]

@@ -1,6 +1,5 @@
 """P(event | evidence, do(intervention)), as the ratio of two sums of products."""
 
-from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,46 +7,39 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
-from dirinet.core.engine.batch import log_values
-from dirinet.core.engine.factors import Factor, ancestors, compile_products, table_factor
-from dirinet.core.engine.plan import Program
+from dirinet.core.engine.batch import LogTheta, log_values
+from dirinet.core.engine.factors import Constant, Factor, Products, compile_products, table_factor
+from dirinet.core.engine.findings import Allowed as Allowed
+from dirinet.core.engine.findings import Findings, Given, allowed_states, both
+from dirinet.core.engine.findings import ImpossibleEvidence as ImpossibleEvidence
 from dirinet.core.engine.sweep import EXPECTED, sweep
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
-from dirinet.core.network.question_text import format_question, parse_question
-
-type Allowed = dict[int, tuple[int, ...]]
-"""For some variables, the states that they may take."""
-
-
-class ImpossibleEvidence(DirinetError):
-    """The evidence has probability 0."""
+from dirinet.core.network.question_text import parse_question
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
     network: Network
     event: Allowed
-    given: Allowed
+    given: Given
     do: Allowed
 
     @staticmethod
     def about(network: Network, event: Any, given: Any = None, do: Any = None) -> "Question":
         """Check a question. Each part is a dict by variable; `event` may also be the whole of it as text."""
-        parts = [[event], [given], [do]]
-        if isinstance(event, str):
-            written = parse_question(event)
-            parts = [[written[0]], [written[1], given], [written[2], do]]
-        question = Question(network, *map(_allowed, [network] * 3, parts, ["event", "given", "do"]))
-        if not question.event:
+        event, *written = parse_question(event) if isinstance(event, str) else (event, {}, {})
+        asked, findings = allowed_states(network, [event], "event"), Findings.of(network, given, do, written)
+        if not asked:
             raise DirinetError('The event is empty. Name a variable and its state, as in {"lung": "yes"}.')
-        for variable, states in question.do.items():
-            if len(states) > 1:
-                raise DirinetError(f"An intervention sets {network.variables[variable]!r} to one state.")
-        return question
+        return Question(network, asked, findings.given, findings.do)
 
     def __str__(self) -> str:
-        return f"P({self._text(self.event, self.given, self.do)})"
+        return f"P({self.findings.after(self.event)})"
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(self.network, self.given, self.do)
 
     @property
     def variables(self) -> set[str]:
@@ -56,16 +48,17 @@ class Question:
     @property
     def cells(self) -> Ints:
         """The cells that the question reads, in the order that `log_parts` takes them. Some may repeat."""
-        return self._compiled[0]
+        return self._compiled.cells
 
-    def log_parts(self, theta: Floats, log_theta: Callable[[], Floats] | None = None) -> Floats:
+    def log_parts(self, theta: Floats, log_theta: LogTheta | None = None) -> Floats:
         """(2, draws) log P(event, evidence) and log P(evidence), from θ[`cells`] of shape (cells, draws)."""
-        parts = log_values(self._compiled[1], 2, theta, log_theta or (lambda: log(theta)))
+        compiled = self._compiled
+        parts = log_values(compiled.program, 2, theta, log_theta or (lambda: log(theta)), compiled.constants)
         if not all(self._with_event.values()):
             parts[0] = -np.inf
         if np.isneginf(parts[1]).all():
-            raise self._impossible()
-        return parts
+            raise self.findings.impossible()
+        return parts + self.findings.log_scale
 
     def probability(self, theta: Floats) -> float:
         """The answer at one whole parameter vector."""
@@ -77,17 +70,17 @@ class Question:
 
         Their difference is the gradient of the answer's logarithm in log θ.
         """
-        uses = np.zeros((2, len(theta)))
+        uses, inputs = np.zeros((2, len(theta))), log(self._compiled.inputs(theta))
         for part in range(0 if all(self._with_event.values()) else 1, 2):
-            counts = sweep(log(theta[self.cells]), self._compiled[1], np.eye(2)[part], EXPECTED)[1]
-            uses[part] = np.bincount(self.cells, counts, len(theta))
+            counts = sweep(inputs, self._compiled.program, np.eye(2)[part], EXPECTED)[1]
+            uses[part] = np.bincount(self.cells, counts[: len(self.cells)], len(theta))
         return uses
 
     @cached_property
     def relevant_cells(self) -> Bools:
         """Which cells the answer can depend on: those in tables tied to the event by unobserved variables."""
-        factors = dict(zip(self._tables, self._factors[1], strict=True))
-        reached = {v for v in self.event if len(self._with_evidence.get(v, (0, 0))) > 1}
+        factors = dict(enumerate(self._tables))
+        reached = {v for v in self.event if not self.findings.is_known(v)}
         relevant = np.zeros(self.network._layout.n_cells, bool)
         while found := [table for table, factor in factors.items() if reached.intersection(factor.variables)]:
             for factor in map(factors.pop, found):
@@ -107,65 +100,20 @@ class Question:
         return float(-np.expm1(rest[possible] - whole[possible]).min()) + 0.0
 
     @cached_property
-    def _with_evidence(self) -> Allowed:
-        allowed = _both(self.given, self.do)
-        if not all(allowed.values()):
-            raise self._impossible()
-        return allowed
-
-    @cached_property
     def _with_event(self) -> Allowed:
-        return _both(self.event, self._with_evidence)
+        return both(self.event, self.findings.allowed)
 
     @cached_property
-    def _tables(self) -> list[int]:
-        """An intervention removes its variable's table, and tables below all that is named sum to 1."""
-        return ancestors(self.network, [*self.event, *self.given], cut=list(self.do))
+    def _tables(self) -> list[Factor]:
+        """Kept to the evidence."""
+        return self.findings.tables(self.event)
 
     @cached_property
-    def _factors(self) -> tuple[list[Factor], list[Factor]]:
-        evidence = [table_factor(self.network, table, self._with_evidence) for table in self._tables]
-        if not all(self._with_event.values()):
-            return [], evidence
-        joint = [
-            table_factor(self.network, table, self._with_event)
-            if self.event.keys() & set(factor.variables)
-            else factor
-            for table, factor in zip(self._tables, evidence, strict=True)
-        ]
-        return joint, evidence
-
-    @cached_property
-    def _compiled(self) -> tuple[Ints, Program]:
-        return compile_products(self._factors, str(self))
-
-    def _text(self, *parts: Allowed) -> str:
-        names, states = self.network.variables, self.network.states
-        return format_question(
-            *({names[v]: [states(names[v])[i] for i in part[v]] for v in part} for part in parts)
-        )
-
-    def _impossible(self) -> DirinetError:
-        evidence = self._text(self.given, {}, self.do)
-        return ImpossibleEvidence(
-            f"The evidence {evidence} is impossible: it has probability 0, so nothing follows from it."
-        )
-
-
-def _both(first: Allowed, second: Allowed) -> Allowed:
-    return second | {v: tuple(s for s in states if s in second.get(v, states)) for v, states in first.items()}
-
-
-def _allowed(network: Network, parts: Iterable[Any], argument: str) -> Allowed:
-    allowed: Allowed = {}
-    for part in parts:
-        if part is not None and not isinstance(part, Mapping):
-            raise DirinetError(f"`{argument}` must be a dict from variables to states, not {part!r:.80}.")
-        for name, value in (part or {}).items():
-            states = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-            if not states:
-                raise DirinetError(f"No state is given for {name!r} in `{argument}`.")
-            if network._position(name) in allowed:
-                raise DirinetError(f"{network._name(name)!r} is named twice in `{argument}`.")
-            allowed[network._position(name)] = tuple(sorted({network._code(name, s) for s in states}))
-    return allowed
+    def _compiled(self) -> Products:
+        joint: list[Factor | Constant] = []
+        if all(self._with_event.values()):
+            for variable, factor in zip(self.findings.needed_for(self.event), self._tables, strict=True):
+                differs = self.event.keys() & set(factor.variables)
+                joint.append(table_factor(self.network, variable, self._with_event) if differs else factor)
+            joint += self.findings.likelihoods(self._with_event)
+        return compile_products([joint, [*self._tables, *self.findings.likelihoods()]], str(self))

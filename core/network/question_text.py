@@ -1,4 +1,8 @@
-"""Questions as text: "lung=yes | xray=yes, age={old, middle}, do(smoke=no)"."""
+"""Questions as text: "lung=yes | xray=yes, age={old, middle}, do(smoke=no)".
+
+A likelihood finding is written "xray={yes: 0.8, no: 0.3}". A question with no state, "lung | xray=yes", asks
+for a variable's beliefs.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -8,12 +12,14 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.labels import quote, split_outside_quotes, unquote
 
 type Settings = dict[str, list[str]]
+type Shown = Mapping[str, Sequence[str] | Mapping[str, float]]
+"""By variable: its states, or its likelihoods by state."""
 
 _FORM = (
     'Write a question as "lung=yes | xray=yes, age={old, middle}, do(smoke=no)", with double quotes '
     "around an unusual name."
 )
-_WRAPPED = re.compile(r"\s*P\((.*=.*)\)\s*", re.DOTALL)
+_WRAPPED = re.compile(r"\s*P\((.*)\)\s*", re.DOTALL)
 _PAIR = re.compile(r"\s*(P\(.*\))\s*([-/])\s*(P\(.*\))\s*", re.DOTALL)
 
 
@@ -37,32 +43,83 @@ def parse_question(text: str) -> tuple[Settings, Settings, Settings]:
         raise DirinetError(
             f"{text!r} is two questions. Ask each by itself, and then divide or subtract the answers."
         )
+    before, after = _halves(text)
+    return _settings(_terms(before), text), *_conditions(after, text)
+
+
+def parse_beliefs(text: str) -> tuple[list[str], Settings, Settings] | None:
+    """The variables, evidence and intervention of a question that names no state; None for any other."""
+    if _PAIR.fullmatch(text):
+        return None
+    before, after = _halves(text)
+    if not before.strip() or len(split_outside_quotes(before, "=")) > 1:
+        return None
+    return [unquote(name) for name in _terms(before)], *_conditions(after, text)
+
+
+def parse_conditions(text: str) -> tuple[Settings, Settings]:
+    """The evidence and the intervention in what follows a question's bar."""
+    return _conditions(text, text)
+
+
+def likelihoods_in(items: Sequence[object]) -> dict[str, float] | None:
+    """The numbers in a list such as ["yes: 0.8", "no: 0.3"]; None if it is not all of that form.
+
+    The parser leaves this to whoever knows the states, since "10:30" may be one.
+    """
+    pairs = [labelled_number(item) if isinstance(item, str) else None for item in items]
+    if not pairs or None in pairs:
+        return None
+    numbers = {unquote(state): number for state, number in filter(None, pairs)}
+    if len(numbers) < len(pairs):
+        raise DirinetError(f"A state is named twice in {{{', '.join(map(str, items))}}}.")
+    return numbers
+
+
+def labelled_number(text: str) -> tuple[str, float] | None:
+    """The two parts of "anything: 0.8"; None for other text."""
+    before, _, number = text.rpartition(":")
+    try:
+        return (before, float(number)) if before.strip() else None
+    except ValueError:
+        return None
+
+
+def format_question(event: Shown, given: Shown, do: Shown) -> str:
+    """The text that `parse_question` reads."""
+    return _format(event) + (f" | {format_conditions(given, do)}" if given or do else "")
+
+
+def format_conditions(given: Shown, do: Shown) -> str:
+    return ", ".join(([_format(given)] if given else []) + ([f"do({_format(do)})"] if do else []))
+
+
+def _format(settings: Shown) -> str:
+    terms = []
+    for name, states in settings.items():
+        if isinstance(states, Mapping):
+            text = "{" + ", ".join(f"{quote(state)}: {number:.12g}" for state, number in states.items()) + "}"
+        else:
+            text = quote(states[0]) if len(states) == 1 else "{" + ", ".join(map(quote, states)) + "}"
+        terms.append(f"{quote(name)}={text}")
+    return ", ".join(terms)
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """What stands before the bar, and after it."""
     inside = _WRAPPED.fullmatch(text)
-    text = inside[1] if inside else text
-    before, *after = split_outside_quotes(text, r"\|", most=1)
+    before, *after = split_outside_quotes(inside[1] if inside else text, r"\|", most=1)
+    return before, "".join(after)
+
+
+def _conditions(part: str, text: str) -> tuple[Settings, Settings]:
     given, do = [], []
-    for term in _terms(after[0]) if after else ():
+    for term in _terms(part):
         if inside := re.fullmatch(r"do\s*\((.*)\)", term, re.DOTALL):
             do += _terms(inside[1])
         else:
             given.append(term)
-    return _settings(_terms(before), text), _settings(given, text), _settings(do, text)
-
-
-def format_question(
-    event: Mapping[str, Sequence[str]], given: Mapping[str, Sequence[str]], do: Mapping[str, Sequence[str]]
-) -> str:
-    """The text that `parse_question` reads."""
-    conditions = ([_format(given)] if given else []) + ([f"do({_format(do)})"] if do else [])
-    return _format(event) + (" | " + ", ".join(conditions) if conditions else "")
-
-
-def _format(settings: Mapping[str, Sequence[str]]) -> str:
-    listed = {name: ", ".join(map(quote, states)) for name, states in settings.items()}
-    return ", ".join(
-        f"{quote(name)}={text if len(settings[name]) == 1 else '{' + text + '}'}"
-        for name, text in listed.items()
-    )
+    return _settings(given, text), _settings(do, text)
 
 
 def _terms(text: str) -> list[str]:

@@ -1,20 +1,24 @@
 """dirinet query"""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-from dirinet.cli import options
+from dirinet.cli import diagnosis, options
 from dirinet.cli.output import finish, show, show_json
 from dirinet.core.errors import DirinetError
+from dirinet.core.text import figure
 
 
 def command(
-    posterior: options.PosteriorFile,
+    posterior: diagnosis.Source,
     question: Annotated[
         str,
         typer.Argument(
-            metavar="QUESTION", help='Like "lung=yes | xray=yes, do(smoke=no)", or "P(...) / P(...)".'
+            metavar="QUESTION",
+            help='Like "lung=yes | xray=yes, do(smoke=no)", "lung | xray=yes" or "P(...) / P(...)".',
         ),
     ],
     over: Annotated[
@@ -28,17 +32,26 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Answer a question, with its interval."""
-    from dirinet._posterior import load
-    from dirinet.core.network.question_text import answer_text
+    from dirinet.core.network.question_text import answer_text, parse_beliefs
 
     if over is not None and minus is not None:
         raise DirinetError("Give --over or --minus, not both.")
-    loaded = load(posterior)
-    answer = answer_text(loaded.query, question)
+    source = diagnosis.opened(posterior)
+    if parse_beliefs(question) and over is None and minus is None and not (explain or sensitivity):
+        frame = source._beliefs_asked_by(question, None, None, prob)
+        return diagnosis.deliver(source, frame, diagnosis.beliefs_heading(frame.attrs), None, as_json)
+    if (explain or sensitivity) and not hasattr(source, "query"):
+        raise DirinetError(
+            "--explain and --sensitivity need a posterior. A network's tables are taken as known."
+        )
+    ask = partial(_asked, source)
+    answer = answer_text(ask, question)
     if over is not None:
-        answer /= loaded.query(over)
+        answer /= ask(over)
     if minus is not None:
-        answer -= loaded.query(minus)
+        answer -= ask(minus)
+    if isinstance(answer, _Known):
+        return show_json(vars(answer)) if as_json else show(f"{answer.question} = {figure(answer.value)}")
     analyses: dict[str, Any] = {"explanation": answer.explain()} if explain else {}
     if sensitivity:
         analyses["sensitivity"] = answer.sensitivity(prob=prob, seed=seed)
@@ -46,4 +59,34 @@ def command(
         show_json(answer._as_dict(prob) | {name: found._as_dict() for name, found in analyses.items()})
     else:
         show("\n  ".join(answer._lines(prob)), *analyses.values())
-    finish(loaded.converged)
+    return finish(source.converged)
+
+
+def _asked(source: Any, text: str) -> Any:
+    from dirinet.core.engine.queries import Question
+    from dirinet.core.network.question_text import parse_beliefs
+
+    if parse_beliefs(text):
+        raise DirinetError(
+            f'This needs a single probability, and {text!r} names no state. Write it as "lung=yes".'
+        )
+    if hasattr(source, "query"):
+        return source.query(text)
+    return _Known(str(Question.about(source, text)), source.probability(text))
+
+
+@dataclass(frozen=True)
+class _Known:
+    """A number from a network's tables, with the question that it answers."""
+
+    question: str
+    value: float
+
+    def __truediv__(self, other: "_Known") -> "_Known":
+        if other.value == 0:
+            raise DirinetError(f"Cannot divide by {other.question}, which is 0.")
+        top = f"({self.question})" if ") - P(" in self.question else self.question
+        return _Known(f"{top} / {other.question}", self.value / other.value)
+
+    def __sub__(self, other: "_Known") -> "_Known":
+        return _Known(f"{self.question} - {other.question}", self.value - other.value)

@@ -144,7 +144,7 @@ def test_simulate(run):
         ),
         (["estimate", MODEL, "gaps.csv", "-o", "n.txt"], "dirinet writes .bif"),
         (["query", "gaps.csv", "H=T"], "not a posterior saved by dirinet"),
-        (["query", "p.nc", "H"], "Cannot read 'H'"),
+        (["query", "p.nc", "H=T | S"], "Cannot read 'S'"),
         (["merge", "p.nc", "p.nc"], "twice"),
         (["simulate", MODEL], "no tables"),
     ],

@@ -1,0 +1,102 @@
+"""What a posterior adds to the questions about one case: expected values with intervals, and choices."""
+
+import numbers
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dirinet._answer import Answer
+from dirinet._diagnosis import Diagnosis
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.text import counted
+from dirinet.core.validate import interval_tails
+from dirinet.learning.answers import Expression, evaluate
+from dirinet.learning.diagnosis.decisions import chances_of_being_best, expected_regrets
+from dirinet.learning.diagnosis.tables import MOSTLY, Spread, Tables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class PosteriorDiagnosis(Diagnosis):
+    _fitted: Fitted
+
+    def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> Answer:
+        """The mean of `values`, such as utilities, by state of `name`, given findings and interventions.
+
+        `values` is a dict by state, or a list in their order. For a list of names it is a dict by tuples of
+        states, or an array with an axis for each.
+        """
+        return self._expect(name, given, do, values)
+
+    def decide(self, options: Mapping[Any, Answer | float], *, prob: float = 0.95) -> "pd.DataFrame":
+        """Compare options, each an answer of this posterior or a sure number, where more is better.
+
+        A frame by option, in order of `predictive`, the value to act on. It has `mean`, `sd`, `lower` and
+        `upper`; `chance_best`, the share of the draws that the option wins; and `regret`, what it loses on
+        average against the winner of each draw.
+        """
+        import pandas as pd
+
+        tails = interval_tails(prob)
+        if not isinstance(options, Mapping) or len(options) < 2:
+            raise DirinetError(
+                f"`options` must be a dict of two or more answers by name, not {options!r:.80}."
+            )
+        answers = [self._option(name, option) for name, option in options.items()]
+        draws = np.array([answer.draws for answer in answers])
+        notes = [note for answer in answers for note in answer.notes]
+        if not (usable := np.isfinite(draws).all(axis=0)).any():
+            raise DirinetError(
+                "In no draw do all the options have a finite value, so they cannot be compared."
+            )
+        if not usable.all():
+            notes.append(f"An option has no finite value in {(~usable).sum():,} draws, which are left out.")
+            notify(notes[-1])
+        draws = draws[:, usable]
+        columns = {
+            "predictive": [answer.predictive for answer in answers],
+            **Spread.of(draws, tails)._asdict(),
+        }
+        columns |= {"chance_best": chances_of_being_best(draws), "regret": expected_regrets(draws)}
+        frame = pd.DataFrame(columns, pd.Index(list(options), name="option", tupleize_cols=False))
+        frame = frame.sort_values("predictive", ascending=False, kind="stable")
+        frame.attrs = {
+            "is_exact": all(answer.is_exact for answer in answers),
+            "notes": tuple(dict.fromkeys(notes)),
+            "interval": f"{100 * prob:g}% equal-tailed",
+            "draws": draws.shape[1],
+        }
+        return frame
+
+    def _option(self, name: object, option: Any) -> Answer:
+        if isinstance(option, numbers.Real):
+            return self._answer_to(f"{option}", float(option))
+        if not isinstance(option, Answer) or option._source is not self._fitted:
+            raise DirinetError(
+                f"The option {name!r} must be a number, or an answer from this posterior's `expect` or "
+                "`query`."
+            )
+        return option
+
+    def _answer_to(self, label: str, expression: Expression) -> Answer:
+        values = evaluate(expression, self._fitted.solution)
+        if values.prior_share > MOSTLY:
+            notify(" ".join(values.notes))
+        return Answer(label, values._replace(notes=(*values.notes, *self._doubts)), self._fitted, expression)
+
+    @property
+    def _judged_by(self) -> Tables:
+        return Tables(self._fitted.network, self._fitted.solution)
+
+    @property
+    def _doubts(self) -> tuple[str, ...]:
+        return () if self._fitted.converged else ("The sampler did not converge; see the fit's notes.",)
+
+    @property
+    def _origin(self) -> str:
+        return (
+            f"Learned from {counted(self._fitted.summary.cases, 'case')}. Prior: {self._fitted.prior_name}."
+        )

@@ -1,0 +1,275 @@
+"""Questions about one case, which a network with tables and a posterior both answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dirinet.core.atomic import PathLike
+from dirinet.core.engine.findings import Findings, naming_conflicts
+from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.labels import quote
+from dirinet.core.network.model import Network
+from dirinet.core.network.question_text import format_conditions, parse_beliefs
+from dirinet.core.text import counted, figure
+from dirinet.core.validate import interval_tails, whole_number
+from dirinet.learning.answers import Expression
+from dirinet.learning.diagnosis.beliefs import beliefs
+from dirinet.learning.diagnosis.decisions import Payoffs, expectation, payoffs_by_state, value_at
+from dirinet.learning.diagnosis.explanations import most_probable
+from dirinet.learning.diagnosis.information import information
+from dirinet.learning.diagnosis.tables import Spread, Tables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dirinet.reports.explorer import Explorer
+
+
+@dataclass(frozen=True)
+class ProbableStates:
+    """One explanation of the findings."""
+
+    states: dict[str, str]
+    probability: float
+    """Of these states together, given the findings. A posterior's is the forecast for the next case."""
+    lower: float | None
+    upper: float | None
+    """The interval of that probability over the draws. None from a plain network, like `chance_best`."""
+    chance_best: float | None
+    """The share of the draws in which no explanation at all is more probable."""
+    is_exact: bool
+    """Whether `probability` is free of Monte Carlo error."""
+    is_proven: bool
+    """Whether it is certain that the search missed no better explanation."""
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        text = figure(self.probability) + ("" if self.is_exact else " (approximate)")
+        if self.lower is not None and self.upper is not None:
+            text += f", interval {figure(self.lower)} to {figure(self.upper)}"
+            text += f", best in {self.chance_best:.1%} of draws"
+        states = format_conditions({name: [state] for name, state in self.states.items()}, {})
+        return f"<{states}: {text}{'' if self.is_proven else '; its rank is not proven'}>"
+
+
+class Diagnosis:
+    """`given` and `do` are dicts by variable, or text such as "xray=yes, age={old, middle}".
+
+    In `given`, a list of states means any of them, and a dict of numbers by state is a likelihood finding.
+    """
+
+    @property
+    def _judged_by(self) -> Tables:
+        raise NotImplementedError
+
+    @property
+    def _doubts(self) -> tuple[str, ...]:
+        """What belongs with every result."""
+        return ()
+
+    @property
+    def _origin(self) -> str:
+        return "The tables are taken as known, so the bars have no intervals."
+
+    def beliefs(
+        self, given: Any = None, do: Any = None, *, variables: Any = None, prob: float = 0.95
+    ) -> "pd.DataFrame":
+        """Every variable's distribution, or that of some `variables`, given findings and interventions.
+
+        A frame by (variable, state). A network's has `probability`. A posterior's has `predictive`, the
+        forecast for the next case, and `mean`, `sd`, `lower` and `upper` over the draws. `.attrs` has
+        `findings_probability`, its logarithm and interval, `is_exact` and `notes`.
+        """
+        return self._beliefs(Findings.of(self._judged_by.network, given, do), variables, prob)
+
+    def most_probable(
+        self, given: Any = None, over: Any = None, n: int = 1, *, do: Any = None, prob: float = 0.95
+    ) -> list[ProbableStates]:
+        """The `n` most probable settings of the variables `over`, best first, with the others summed out.
+
+        By default they are all the variables that are not known. Each result has `.states` and
+        `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
+        `.is_proven` say whether its probability and its rank are certain.
+        """
+        tables, tails = self._judged_by, interval_tails(prob)
+        network, findings = tables.network, Findings.of(tables.network, given, do)
+        found = most_probable(tables, findings, _positions(network, over, "over"), whole_number(n, "n"))
+        names, notes = [network.variables[v] for v in found.variables], self._told(found.notes)
+        drawn: Any = [(None, None, None)] * len(found.settings)
+        if found.draws is not None and found.chance_best is not None:
+            drawn = np.column_stack([*Spread.of(found.draws, tails)[2:], found.chance_best]).tolist()
+        return [
+            ProbableStates(
+                {name: network.states(name)[state] for name, state in zip(names, setting, strict=True)},
+                probability,
+                lower,
+                upper,
+                best,
+                found.is_exact,
+                found.is_proven,
+                notes,
+            )
+            for setting, probability, (lower, upper, best) in zip(
+                found.settings, found.probabilities.tolist(), drawn, strict=True
+            )
+        ]
+
+    def information(
+        self, target: str, given: Any = None, do: Any = None, *, among: Any = None, prob: float = 0.95
+    ) -> "pd.DataFrame":
+        """Which finding to get next: each variable's mutual information with `target`, best first.
+
+        A frame by variable, of those `among`, or else of all that are neither hidden nor known. It has
+        `bits`, and their `share` of the target's entropy. A posterior's also has `lower` and `upper` for the
+        bits, and `chance_best`, the share of the draws in which the variable tells most.
+        """
+        import pandas as pd
+
+        tables, tails = self._judged_by, interval_tails(prob)
+        network, findings = tables.network, Findings.of(tables.network, given, do)
+        found = information(tables, findings, network._position(target), _positions(network, among, "among"))
+        columns = {"bits": found.bits, "share": (found.bits / (found.entropy or 1.0)).clip(max=1.0)}
+        if found.draws is not None and found.chance_best is not None:
+            spread = Spread.of(found.draws, tails)
+            columns |= {"lower": spread.lower, "upper": spread.upper, "chance_best": found.chance_best}
+        frame = pd.DataFrame(
+            columns, pd.Index([network.variables[v] for v in found.variables], name="variable")
+        )
+        frame = frame.sort_values("bits", ascending=False, kind="stable")
+        frame.attrs = {"target": network._name(target), "entropy": found.entropy}
+        frame.attrs |= self._attributes(findings, found.is_exact, found.notes, prob)
+        return frame
+
+    def explore(
+        self,
+        path: PathLike | None = None,
+        *,
+        given: Any = None,
+        do: Any = None,
+        target: str | None = None,
+        variables: Any = None,
+        draws: int | None = None,
+        prob: float = 0.95,
+        title: str | None = None,
+    ) -> "Explorer":
+        """An offline page in which a click enters a finding: written to `path`, or shown in a notebook.
+
+        It opens with `given`, `do` and `target`. With `variables`, it holds only those and their ancestors.
+        `draws` is how many of a posterior's it holds: by default 400, or down to 200 in a large network.
+        """
+        from dirinet.learning.diagnosis.explorer import exploration
+        from dirinet.reports.explorer import Explorer
+
+        tables, _ = self._judged_by, interval_tails(prob)
+        network, findings = tables.network, Findings.of(tables.network, given, do)
+        aim = None if target is None else network._position(target)
+        if (shown := _positions(network, variables, "variables")) and aim is not None:
+            shown.append(aim)
+        found = exploration(
+            tables, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
+        )
+        size = counted(len(network.variables), "variable")
+        if len(found.places) < len(network.variables):
+            size = f"{len(found.places)} of {size}"
+        title, subtitle = str(title or "Beliefs"), f"{size}. {self._origin}"
+        page = Explorer(found, title=title, subtitle=subtitle, prob=prob, target=aim, notes=self._doubts)
+        if path is not None:
+            page.save(path)
+        return page
+
+    def _beliefs_asked_by(
+        self, question: Any, given: Any, do: Any, prob: float = 0.95
+    ) -> "pd.DataFrame | None":
+        """The answer to a question that names no state; None for any other."""
+        if not isinstance(question, str) or (parsed := parse_beliefs(question)) is None:
+            return None
+        return self._beliefs(Findings.of(self._judged_by.network, given, do, parsed[1:]), parsed[0], prob)
+
+    def _beliefs(self, findings: Findings, variables: Any, prob: float) -> "pd.DataFrame":
+        import pandas as pd
+
+        tables, tails, network = self._judged_by, interval_tails(prob), findings.network
+        shown = _positions(network, variables, "variables") or list(range(len(network.variables)))
+        found = beliefs(tables, findings, shown)
+        spread = found.spread(tails)
+        frame = pd.DataFrame(
+            {"probability": found.predictive}
+            if spread is None
+            else {"predictive": found.predictive, **spread._asdict()},
+            _by_state(network, shown),
+        )
+        frame.attrs = self._attributes(findings, found.is_exact, found.notes, prob)
+        frame.attrs["findings_probability"] = float(np.exp(found.log_evidence))
+        frame.attrs["log_findings_probability"] = found.log_evidence
+        if found.log_evidence_draws is not None:
+            frame.attrs["findings_interval"] = tuple(
+                np.quantile(np.exp(found.log_evidence_draws), tails).tolist()
+            )
+        return frame
+
+    def _expect(self, name: Any, given: Any, do: Any, values: Any) -> Any:
+        network = self._judged_by.network
+        variables = _positions(network, name, "name") or [network._position(name)]
+        names = [network.variables[v] for v in variables]
+        if values is None:
+            raise DirinetError(
+                f"{listing(names)} has states, and no numbers to average. Say what each state is worth, "
+                "with `values=`."
+            )
+        what, payoffs = (
+            f"value of {', '.join(map(quote, names))}",
+            payoffs_by_state(network, variables, values),
+        )
+        return self._expected(what, Findings.of(network, given, do), payoffs)
+
+    def _expected(self, what: str, findings: Findings, payoffs: Payoffs) -> Any:
+        """A float from a network, and an `Answer` from a posterior."""
+        with naming_conflicts(self._judged_by.mean):
+            label = f"E[{what} | {findings}]" if findings.variables else f"E[{what}]"
+            return self._answer_to(label, expectation(findings, payoffs))
+
+    def _answer_to(self, label: str, expression: Expression) -> Any:
+        return value_at(expression, self._judged_by.mean)
+
+    def _attributes(
+        self, findings: Findings, is_exact: bool, notes: Sequence[str], prob: float
+    ) -> dict[str, Any]:
+        attributes = {"findings": str(findings), "is_exact": is_exact, "notes": self._told(notes)}
+        if (solution := self._judged_by.solution) is None:
+            return attributes
+        return attributes | {"interval": f"{100 * prob:g}% equal-tailed", "draws": solution.n_draws}
+
+    def _told(self, notes: Sequence[str]) -> tuple[str, ...]:
+        """A frame does not show its notes, so each is a warning too."""
+        for note in (notes := (*notes, *self._doubts)):
+            notify(note)
+        return notes
+
+
+def _by_state(network: Network, variables: Sequence[int]) -> "pd.MultiIndex":
+    """Made from codes, since sorting the labels would take as long as finding a small network's beliefs."""
+    import pandas as pd
+
+    names = [network.variables[v] for v in variables]
+    states: dict[str, int] = {}
+    rows = [
+        (i, states.setdefault(s, len(states))) for i, name in enumerate(names) for s in network.states(name)
+    ]
+    return pd.MultiIndex(
+        [names, list(states)], np.array(rows).T, names=["variable", "state"], verify_integrity=False
+    )
+
+
+def _positions(network: Network, names: Any, argument: str) -> list[int] | None:
+    """Of one name or several; None for None."""
+    if names is None:
+        return None
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    positions = [network._position(name) for name in several]
+    if not positions or len(set(positions)) < len(positions):
+        raise DirinetError(
+            f"`{argument}` must name at least one variable, and none twice; got {names!r:.80}."
+        )
+    return positions

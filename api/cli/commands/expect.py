@@ -1,0 +1,78 @@
+"""dirinet expect"""
+
+import math
+from typing import Annotated, Any
+
+import typer
+
+from dirinet.cli import diagnosis, options
+from dirinet.cli.output import finish, show, show_json
+from dirinet.core.errors import DirinetError
+from dirinet.core.text import figure
+
+
+def command(
+    posterior: diagnosis.Source,
+    values: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="VALUE...",
+            help='An event and what it is worth, like "lung=yes: -100". Values add, and all else is worth 0.',
+        ),
+    ],
+    given: diagnosis.Given = None,
+    do: diagnosis.Do = None,
+    choose: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Compare setting this variable to each of its states. Repeatable."),
+    ] = None,
+    prob: options.Prob = 0.95,
+    as_json: options.Json = False,
+) -> None:
+    """Find an expected utility, or compare options by it."""
+    from dirinet.core.engine.findings import Findings
+    from dirinet.learning.diagnosis.decisions import choices
+
+    source = diagnosis.opened(posterior)
+    network = source._judged_by.network
+    findings = Findings.of(network, **diagnosis.conditions(given, do))
+    payoffs = [_payoff(network, text) for text in values]
+    if choose:
+        chosen = choices(findings, [network._position(name) for name in choose])
+        frame = _compared(
+            source, {name: source._expected("value", f, payoffs) for name, f in chosen.items()}, prob
+        )
+        heading = f"Expected value of each option {diagnosis.given_text(str(findings))}."
+        return diagnosis.deliver(source, frame, heading, None, as_json)
+    answer = source._expected("value", findings, payoffs)
+    if isinstance(answer, float):
+        return (
+            show_json({"findings": str(findings), "value": answer})
+            if as_json
+            else show(f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}")
+        )
+    show_json(answer._as_dict(prob)) if as_json else show("\n  ".join(answer._lines(prob)))
+    return finish(source.converged)
+
+
+def _payoff(network: Any, text: str) -> tuple[Any, float]:
+    from dirinet.core.engine.queries import Question
+    from dirinet.core.network.question_text import labelled_number
+
+    if (parts := labelled_number(text)) is None or not math.isfinite(parts[1]):
+        raise DirinetError(
+            f'Cannot read the value {text!r}. Write an event and a number, as in "lung=yes: -100".'
+        )
+    question = Question.about(network, parts[0])
+    if question.findings.variables:
+        raise DirinetError(f"The value {text!r} has findings in it. They go after --given and --do.")
+    return question.event, parts[1]
+
+
+def _compared(source: Any, answers: dict[str, Any], prob: float) -> Any:
+    import pandas as pd
+
+    if hasattr(source, "decide"):
+        return source.decide(answers, prob=prob)
+    frame = pd.Series(answers, name="value").rename_axis("option").to_frame()
+    return frame.sort_values("value", ascending=False, kind="stable")

@@ -1,0 +1,97 @@
+"""What the commands about one case share: their source, their findings, and how they show a frame."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dirinet.cli.output import finish, show, show_json, show_table
+from dirinet.core.errors import DirinetError
+from dirinet.core.text import figure, text_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A posterior saved by `fit -o`, or a network file with tables.")
+]
+Given = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FINDINGS",
+        help='Like "xray=yes, age={old, middle}", or a likelihood, "xray={yes: 0.8, no: 0.3}". Repeatable.',
+    ),
+]
+Do = Annotated[list[str] | None, typer.Option(metavar="NAME=STATE", help="An intervention. Repeatable.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")]
+
+
+def opened(path: Path) -> Any:
+    """The `Network` or the `Posterior` in a file."""
+    from dirinet._network_files import read_network
+    from dirinet.formats.networks import is_network_path
+
+    if not is_network_path(str(path)):
+        from dirinet._posterior import load
+
+        return load(path)
+    if not (network := read_network(path)).tables:
+        raise DirinetError(
+            f"{str(path)!r} has no tables. Learn them first, with `dirinet fit MODEL DATA -o posterior.nc`."
+        )
+    return network
+
+
+def conditions(given: list[str] | None, do: list[str] | None) -> dict[str, Any]:
+    """The flags as the arguments `given` and `do`."""
+    return {"given": ", ".join(given or ()), "do": ", ".join(do or ())}
+
+
+def names(source: Any, listed: list[str] | None) -> list[str] | None:
+    """Variables, from arguments that might be findings by mistake."""
+    for name in listed or ():
+        if "=" in name and name not in source._judged_by.network.variables:
+            raise DirinetError(f"{name!r} is not a variable. Findings go after --given.")
+    return listed or None
+
+
+def deliver(source: Any, frame: "pd.DataFrame", heading: str, output: Path | None, as_json: bool) -> None:
+    """Write or print a frame. Exits with status 1 if the posterior's sampler did not converge."""
+    flat = frame.reset_index()
+    if as_json:
+        if output:
+            from dirinet.formats.tables import write_table
+
+            write_table(flat, output)
+        show_json(frame.attrs | {"rows": flat.to_dict("records"), "output": output})
+    elif output:
+        show_table(flat, output, as_json=False)
+    else:
+        rows = flat.itertuples(index=False, name=None)
+        show(heading, text_table(list(flat), rows, left=frame.index.nlevels), _footing(frame.attrs))
+    finish(getattr(source, "converged", True))
+
+
+def given_text(findings: str) -> str:
+    return f"given {findings}" if findings else "with no findings"
+
+
+def beliefs_heading(attributes: Mapping[Any, Any]) -> str:
+    heading = f"Beliefs {given_text(attributes['findings'])}."
+    if not attributes["findings"]:
+        return heading
+    chance = attributes["findings_probability"]
+    shown = figure(chance) if chance else f"exp({attributes['log_findings_probability']:.6g})"
+    heading += f"\nP(findings) = {shown}"
+    if chance and "findings_interval" in attributes:
+        heading += ", interval {} to {}".format(*map(figure, attributes["findings_interval"]))
+    return heading + "."
+
+
+def _footing(attributes: Mapping[Any, Any]) -> str:
+    if "interval" not in attributes:
+        return ""
+    how = "exact" if attributes["is_exact"] else "approximate"
+    intervals = f"Intervals are {attributes['interval']}, from {attributes['draws']:,} draws."
+    return f"The first column of figures is {how}. {intervals}"

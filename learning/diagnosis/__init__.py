@@ -1,0 +1,1 @@
+"""Reasoning about one case: beliefs, explanations, the worth of further findings, and choices."""

@@ -1,0 +1,132 @@
+// Everything around the graph: the findings, the messages, the target, the changes, and one variable's details.
+
+const MOST_CHANGES = 6, MOST_RANKED = 8, MOST_TARGET_STATES = 6;
+
+function say(element, text) {
+  element.hidden = !text;
+  (element.querySelector("span") ?? element).textContent = text;
+}
+
+function figure(value) {
+  return value === 0 ? "0" : value < 0.001 ? value.toExponential(1).replace("-", "−") : value.toPrecision(3);
+}
+
+function showFindings(page) {
+  const { findings, beliefs, variables } = page;
+  const chips = [...findings].map(([v, finding]) => {
+    const words = inWords(finding, variables[v]);
+    const label = make("button", "", { textContent: words, title: words, onclick: () => page.goTo(v) });
+    const remove = make("button", "remove", { textContent: "×", ariaLabel: `Withdraw ${words}`, onclick: () => page.enter(v, undefined) });
+    return make("li", `chip ${page.conflict.has(v) ? "conflict" : "set" in finding ? "set" : ""}`, {}, label, remove);
+  });
+  const hint = page.intervening ? "Click a state to force it." : "Click a state to enter it as a finding.";
+  byId("chips").replaceChildren(...chips.length ? chips : [make("li", "small", { textContent: hint })]);
+  byId("chips").scrollLeft = byId("chips").scrollWidth;
+  let chance = "";
+  if (beliefs && [...findings.values()].some((finding) => finding.weights)) {
+    const value = Math.exp(beliefs.log), range = beliefs.chance ? ` (${beliefs.chance.map(figure).join(" to ")})` : "";
+    chance = `P(findings) = ${value ? figure(value) + range : `exp(${beliefs.log.toFixed(1)})`}`;
+  }
+  byId("chance").textContent = chance;
+  byId("undo").disabled = byId("impossible").querySelector("button").hidden = !page.past.length;
+  byId("clear").disabled = !findings.size;
+}
+
+function showMessages({ beliefs, conflict, variables, engine }) {
+  const named = [...conflict].map(([v, finding]) => inWords(finding, variables[v]));
+  let impossible = `These findings are impossible together: ${named.join("; ")}. Withdraw one of them.`;
+  if (named.length === 1) impossible = `This finding is impossible: ${named[0]}. Withdraw it.`;
+  if (!named.length) impossible = "None of the draws that this page holds allows these findings. Withdraw one of them.";
+  say(byId("impossible"), beliefs ? "" : impossible);
+  const rough = [
+    beliefs?.undefinedDraws && `The findings are impossible in ${beliefs.undefinedDraws} draws, which the intervals leave out.`,
+    beliefs?.effective < engine.thresholds.fewDraws && `The bars are rough: given these findings, they rest on the equal of ${Math.round(beliefs.effective)} draws.`,
+  ];
+  say(byId("rough"), rough.filter(Boolean).join(" "));
+  say(byId("on-prior"), beliefs?.onPrior.length ? "Where a variable is marked “no data”, a case like this mostly falls in rows of its table that have none. What depends on those rows rests on the prior alone." : "");
+}
+
+// For each variable, the state that moved most; and of two that moved alike, the one that rose.
+function showChanges(page) {
+  const { beliefs, variables, engine, findings } = page, before = page.before();
+  const changes = !beliefs || !before ? [] : variables.flatMap(({ name, states }, v) => {
+    const rows = states.map((state, i) => {
+      const row = engine.starts[v] + i, moved = beliefs.forecast[row] - before.forecast[row];
+      return { v, row, label: `${name} = ${state}`, size: Math.abs(moved) + (moved > 0 ? 1e-9 : 0) };
+    });
+    const largest = rows.reduce((a, b) => b.size > a.size ? b : a);
+    return isKnown(findings.get(v)) || largest.size < 0.0005 ? [] : [largest];
+  });
+  const rows = changes.sort((a, b) => b.size - a.size).slice(0, MOST_CHANGES).map(({ v, row, label }) => {
+    const { element } = new Row(label).show(beliefs.forecast[row], beliefs.intervals[row], before.forecast[row]);
+    return Object.assign(element, { onclick: () => page.goTo(v) });
+  });
+  byId("changes").replaceChildren(...rows.length ? rows : [make("p", "small", { textContent: "Nothing else has moved." })]);
+  byId("moved").hidden = !beliefs || (!findings.size && !page.past.length);
+}
+
+function showTarget(page) {
+  const { target, beliefs, engine, findings } = page, before = page.before(), start = engine.starts[target];
+  let states = target === null || !beliefs ? [] : page.variables[target].states.map((state, i) => [state, start + i]);
+  if (states.length > MOST_TARGET_STATES) states = states.sort((a, b) => beliefs.forecast[b[1]] - beliefs.forecast[a[1]]).slice(0, MOST_TARGET_STATES);
+  byId("target").value = target ?? "";
+  byId("target-beliefs").replaceChildren(...states.map(([state, row]) => new Row(state, "div").show(beliefs.forecast[row], beliefs.intervals[row], before?.forecast[row]).element));
+  const known = isKnown(findings.get(target)), working = states.length > 0 && !known;
+  clearTimeout(page.rankingTimer);
+  byId("ranking").ariaBusy = working;
+  if (!working) {
+    byId("ranking").replaceChildren();
+    byId("ranking-guide").textContent = states.length ? "The target is known already." : "";
+    return;
+  }
+  const work = engine.information(findings, target, beliefs);
+  const goOn = () => {
+    const { done, value } = work.next();
+    if (done) showRanking(page, value);
+    else page.rankingTimer = setTimeout(goOn);
+  };
+  page.rankingTimer = setTimeout(goOn, 30);  // the bars are painted first
+}
+
+function showRanking(page, { entropy, ranking }) {
+  const useful = ranking.filter(({ bits }) => bits > 0), hasDraws = page.engine.draws.length > 0;
+  const longest = Math.max(...useful.map(({ bits, interval }) => Math.max(bits, interval?.[1] ?? 0)));
+  const bitsText = (bits) => bits > 0 && bits < 0.0005 ? "<0.001" : bits.toFixed(3);
+  const rows = useful.map(({ v, bits, interval, best }) => {
+    const row = new Row(page.variables[v].name).draw(bits / longest, interval?.map((end) => end / longest), bitsText(bits), rangeText(interval, bitsText));
+    row.change.textContent = best >= 0.005 ? `best ${Math.round(100 * best)}%` : "";
+    Object.assign(row.element.dataset, { bits, best, interval: interval ?? "" });
+    return Object.assign(row.element, { title: `${row.label}: ${percent(Math.min(1, bits / entropy))}% of the doubt`, onclick: () => page.goTo(v) });
+  });
+  const more = make("button", "more", { textContent: `Show all ${rows.length}`, onclick: () => more.replaceWith(...rows.slice(MOST_RANKED)) });
+  byId("ranking").replaceChildren(...rows.slice(0, MOST_RANKED), ...rows.length > MOST_RANKED ? [more] : []);
+  byId("ranking").ariaBusy = false;
+  byId("ranking-guide").textContent = !useful.length ? "No other finding would tell anything about it."
+    : `Bits that each finding would tell, of the ${bitsText(entropy)} that are unknown${hasDraws ? ", and how often it is best across the draws" : ""}:`;
+}
+
+function openDetails(page, v) {
+  const { beliefs, variables, engine } = page, variable = variables[v], dialog = byId("details"), finding = page.findings.get(v);
+  const precise = (p) => p === 0 || p === 1 ? percent(p) : p > 0.99995 ? ">99.99" : p >= 0.01 ? (100 * p).toFixed(2) : figure(100 * p);
+  const inputs = weightsOf(finding?.weights && finding, variable).map((weight, state) => make("input", "", {
+    type: "number", min: 0, step: "any", value: weight, ariaLabel: `Likelihood of ${variable.states[state]}`,
+    onkeydown: (event) => { if (event.key === "Enter") { event.preventDefault(); byId("details-enter").click(); } },
+  }));
+  dialog.querySelector("tbody").replaceChildren(...variable.states.map((state, i) => {
+    const row = engine.starts[v] + i;
+    const cells = [["", state], ["", beliefs ? precise(beliefs.forecast[row]) : "–"], ["drawn", rangeText(beliefs?.intervals[row], precise)], ["", inputs[i]]];
+    return make("tr", "", {}, ...cells.map(([className, content]) => make("td", className, {}, content)));
+  }));
+  const family = [["Parents", variable.parents.map((parent) => variables[parent])], ["Children", variables.filter(({ parents }) => parents.includes(v))]];
+  byId("details-name").textContent = variable.name;
+  byId("details-family").textContent = family.map(([kind, members]) => `${kind}: ${members.map(({ name }) => name).join(", ") || "none"}.`).join(" ");
+  say(byId("details-fault"), "");
+  byId("details-close").onclick = () => dialog.close();
+  byId("details-enter").onclick = () => {
+    const weights = inputs.map((input) => input.valueAsNumber);
+    if (!areLikelihoods(weights)) return say(byId("details-fault"), "Each likelihood must be a number of 0 or more, and one at least above 0.");
+    dialog.close();
+    page.enter(v, unlessEmpty(weights));
+  };
+  dialog.showModal();
+}
