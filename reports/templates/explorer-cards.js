@@ -19,37 +19,44 @@ function rangeText(interval, format = percent) {
   return interval ? `${format(interval[0])}–${format(interval[1])}` : "";
 }
 
+function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 // A label, a bar with its interval, and a figure.
 class Row {
   constructor(label, tag = "button") {
-    [this.change, this.range, this.value] = ["change", "range", "value"].map((name) => make("span", name));
-    const marks = ["bar", "before", "interval"].map((name) => make("i", name));
+    const marks = [this.bar, this.before, this.interval] = ["bar", "before", "interval"].map((name) => make("i", name));
+    const figures = [this.change, this.value, this.range] = ["change", "value", "range"].map((name) => make("span", name));
     this.label = label;
-    this.element = make(tag, "row", {}, ...marks, make("span", "label", { textContent: label }), this.change, this.value, this.range);
+    this.before.hidden = true;
+    this.element = make(tag, "row", {}, ...marks, make("span", "label", { textContent: label }), ...figures);
   }
 
-  draw(p, interval, value, range) {
-    const { style, classList } = this.element;
-    for (const [name, at] of [["--p", p], ["--l", interval?.[0] ?? p], ["--u", interval?.[1] ?? p]]) style.setProperty(name, at);
-    classList.toggle("sure", !interval || interval[0] === interval[1]);
-    this.value.textContent = value;
-    this.range.textContent = classList.contains("sure") ? "" : `(${range})`;
+  // `full` is the value that fills the row. The element keeps its unrounded numbers as `figures`.
+  draw(value, interval, format, full = 1) {
+    const [lower, upper] = interval ?? [0, 0], along = (length) => `${100 * length / full}%`;
+    this.element.figures = { value, interval };
+    this.bar.style.width = along(value ?? 0);
+    Object.assign(this.interval.style, { left: along(lower), width: along(upper - lower) });
+    this.interval.hidden = lower === upper;
+    write(this.value, value === undefined ? "–" : format(value));
+    write(this.range, lower === upper ? "" : `(${rangeText(interval, format)})`);
     return this;
   }
 
   // With no belief, the row is blank. Less than a twentieth of a point is not shown as a change.
   show(p, interval, before) {
-    const known = p !== undefined, moved = known && before !== undefined ? 100 * (p - before) : 0, size = Math.abs(moved);
-    const { style, classList } = this.element;
-    this.draw(p ?? 0, interval, known ? percent(p) : "–", rangeText(interval));
-    style.setProperty("--b", before ?? 0);
-    classList.toggle("up", moved >= 0.05);
-    classList.toggle("down", moved <= -0.05);
-    classList.toggle("much", size >= 1);
-    this.change.textContent = size < 0.05 ? "" : (moved > 0 ? "▲" : "▼") + size.toFixed(size < 9.95 ? 1 : 0);
-    const details = [this.range.textContent && `interval ${rangeText(interval)}`, size >= 0.05 && `was ${percent(before)}%`];
-    this.element.title = [`${this.label}: ${known ? `${percent(p)}%` : "undefined"}`, ...details.filter(Boolean)].join(", ");
-    this.element.ariaLabel = this.element.title;
+    const moved = p !== undefined && before !== undefined ? 100 * (p - before) : 0, size = Math.abs(moved);
+    const direction = size < 0.05 ? "" : moved > 0 ? "up" : "down";
+    this.draw(p, interval, percent);
+    this.before.hidden = !direction;
+    if (direction) this.before.style.left = `${100 * before}%`;
+    this.bar.className = `bar ${size >= 1 ? direction : ""}`;
+    this.change.className = `change ${direction}`;
+    write(this.change, direction && (moved > 0 ? "▲" : "▼") + size.toFixed(size < 9.95 ? 1 : 0));
+    const details = [this.range.textContent && `interval ${rangeText(interval)}`, direction && `was ${percent(before)}%`];
+    this.element.title = [`${this.label}: ${p === undefined ? "undefined" : `${percent(p)}%`}`, ...details.filter(Boolean)].join(", ");
     return this;
   }
 }
@@ -64,8 +71,7 @@ class Card {
     const rows = make("div", "rows", { tabIndex: -1 }, ...this.rows.map((row) => row.element));
     this.element = make("div", "card", { role: "group", ariaLabel: variable.name }, make("div", "top", {}, this.name, this.tag, this.aim), rows);
     this.element.classList.toggle("hidden", variable.hidden);
-    this.element.style.setProperty("--x", `${variable.x}px`);
-    this.element.style.setProperty("--y", `${variable.y}px`);
+    Object.assign(this.element.style, { left: `${variable.x}px`, top: `${variable.y}px` });
     for (const row of this.rows) row.element.tabIndex = -1;
   }
 
@@ -84,7 +90,7 @@ class Card {
     this.element.classList.toggle("conflict", conflicts);
     this.aim.ariaPressed = isTarget;
     const partly = kind === "partly" && (isLikelihood(finding) ? "likelihood" : "partly seen");
-    this.tag.textContent = partly || kind || (onPrior ? "no data" : this.variable.hidden ? "hidden" : "");
+    write(this.tag, partly || kind || (onPrior ? "no data" : this.variable.hidden ? "hidden" : ""));
     this.tag.classList.toggle("warning", !kind && onPrior);
   }
 

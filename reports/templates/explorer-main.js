@@ -81,7 +81,7 @@ class Page {
 
   show() {
     const { beliefs, findings } = this, before = this.before();
-    document.body.dataset.view = this.view;
+    if (document.body.dataset.view !== this.view) document.body.dataset.view = this.view;
     document.body.classList.toggle("intervening", this.intervening);
     const pressed = { observe: !this.intervening, intervene: this.intervening, "as-graph": this.view === "graph", "as-list": this.view === "list" };
     for (const [id, isPressed] of Object.entries(pressed)) byId(id).ariaPressed = isPressed;

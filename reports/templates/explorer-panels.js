@@ -21,7 +21,7 @@ function showFindings(page) {
   });
   const hint = page.intervening ? "Click a state to force it." : "Click a state to enter it as a finding.";
   byId("chips").replaceChildren(...chips.length ? chips : [make("li", "small", { textContent: hint })]);
-  byId("chips").scrollLeft = byId("chips").scrollWidth;
+  requestAnimationFrame(() => { byId("chips").scrollLeft = byId("chips").scrollWidth; });
   let chance = "";
   if (beliefs && [...findings.values()].some((finding) => finding.weights)) {
     const value = Math.exp(beliefs.log), range = beliefs.chance ? ` (${beliefs.chance.map(figure).join(" to ")})` : "";
@@ -71,6 +71,8 @@ function showTarget(page) {
   if (states.length > MOST_TARGET_STATES) states = states.sort((a, b) => beliefs.forecast[b[1]] - beliefs.forecast[a[1]]).slice(0, MOST_TARGET_STATES);
   byId("target").value = target ?? "";
   byId("target-beliefs").replaceChildren(...states.map(([state, row]) => new Row(state, "div").show(beliefs.forecast[row], beliefs.intervals[row], before?.forecast[row]).element));
+  const unlisted = states.length && page.variables[target].states.length - states.length;
+  if (unlisted) byId("target-beliefs").append(make("p", "small", { textContent: `and ${unlisted} less likely` }));
   const known = isKnown(findings.get(target)), working = states.length > 0 && !known;
   clearTimeout(page.rankingTimer);
   byId("ranking").ariaBusy = working;
@@ -90,12 +92,12 @@ function showTarget(page) {
 
 function showRanking(page, { entropy, ranking }) {
   const useful = ranking.filter(({ bits }) => bits > 0), hasDraws = page.engine.draws.length > 0;
-  const longest = Math.max(...useful.map(({ bits, interval }) => Math.max(bits, interval?.[1] ?? 0)));
+  const longest = 1.01 * Math.max(...useful.map(({ bits, interval }) => Math.max(bits, interval?.[1] ?? 0)));
   const bitsText = (bits) => bits > 0 && bits < 0.0005 ? "<0.001" : bits.toFixed(3);
   const rows = useful.map(({ v, bits, interval, best }) => {
-    const row = new Row(page.variables[v].name).draw(bits / longest, interval?.map((end) => end / longest), bitsText(bits), rangeText(interval, bitsText));
+    const row = new Row(page.variables[v].name).draw(bits, interval, bitsText, longest);
     row.change.textContent = best >= 0.005 ? `best ${Math.round(100 * best)}%` : "";
-    Object.assign(row.element.dataset, { bits, best, interval: interval ?? "" });
+    row.element.figures.best = best;
     return Object.assign(row.element, { title: `${row.label}: ${percent(Math.min(1, bits / entropy))}% of the doubt`, onclick: () => page.goTo(v) });
   });
   const more = make("button", "more", { textContent: `Show all ${rows.length}`, onclick: () => more.replaceWith(...rows.slice(MOST_RANKED)) });

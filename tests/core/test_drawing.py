@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.core.display.drawing import Arc, Node, graph_svg
+from dirinet.core.display.drawing import Arc, Node, diagram, graph_svg
 from dirinet.core.display.graph_layout import crossings, layered
 from tests.shared import shared
 
@@ -96,3 +96,24 @@ def test_heavier_arcs_are_thicker_and_undirected_ones_have_no_head():
     heavy, light = (a.findall(f"{SVG}path") for a in sorted(arcs, key=lambda a: a.get("data-from")))
     assert (len(heavy), len(light)) == (2, 1)
     assert float(heavy[0].get("stroke-width")) > 2 * float(light[0].get("stroke-width"))
+
+
+@given(graphs, st.integers(1, 4))
+def test_narrowed_layers_hold_no_more_than_asked_and_keep_arcs_forward(pairs, most):
+    pairs = [tuple(sorted(pair)) for pair in pairs]
+    layers = layered(9, pairs, most).layers
+    depth = {item: i for i, layer in enumerate(layers) for item in layer}
+    assert all(0 < sum(item < 9 for item in layer) <= most or min(layer) >= 9 for layer in layers)
+    assert all(depth[source] < depth[target] for source, target in pairs)
+
+
+@given(graphs, st.lists(st.integers(40, 400), min_size=12, max_size=12))
+def test_boxes_of_any_size_do_not_overlap(pairs, heights):
+    sizes = {str(i): (300, height) for i, height in enumerate(heights)}
+    drawn = diagram(sizes, [Arc(str(a), str(b)) for a, b in pairs])
+    rectangles = "".join(
+        f'<g class="node"><rect x="{x + 1e-6}" y="{y + 1e-6}" width="{w - 2e-6}" height="{h - 2e-6}"/></g>'
+        for (x, y), (w, h) in zip(drawn.corners, sizes.values(), strict=True)
+    )
+    frame = f'xmlns="{SVG[1:-1]}" viewBox="0 0 {drawn.width} {drawn.height}"'
+    assert_well_drawn(f"<svg {frame}>{rectangles}{drawn.arcs}</svg>")

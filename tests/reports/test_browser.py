@@ -1,44 +1,12 @@
 """The report in headless Chromium, which is found on the PATH."""
 
-import os
 import re
-import shutil
-from contextlib import contextmanager
 
 import pytest
 
 import dirinet as dn
+from tests.reports.browsing import HOSTILE, opened
 from tests.shared import shared
-
-HOSTILE = "<script>document.title='run'</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if found is None:
-        stop = pytest.fail if os.environ.get("DIRINET_REQUIRE_BROWSER") else pytest.skip
-        stop("Chromium is not on the PATH.")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=found)
-        yield launched
-        launched.close()
-
-
-@contextmanager
-def opened(browser, path):
-    """The page, offline. On leaving, it must have logged nothing and asked for nothing but itself."""
-    faults = []
-    with browser.new_context(offline=True, viewport={"width": 1150, "height": 800}) as context:
-        page = context.new_page()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or faults.append(r.url))
-        page.goto(path.as_uri())
-        yield page
-    assert faults == []
 
 
 @pytest.fixture(scope="module")
