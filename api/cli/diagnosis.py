@@ -69,7 +69,7 @@ def deliver(source: Any, frame: "pd.DataFrame", heading: str, output: Path | Non
         show_table(flat, output, as_json=False)
     else:
         rows = flat.itertuples(index=False, name=None)
-        show(heading, text_table(list(flat), rows, left=frame.index.nlevels), _footing(frame.attrs))
+        show(heading, text_table(list(flat), rows, left=frame.index.nlevels), _footing(frame))
     finish(getattr(source, "converged", True))
 
 
@@ -89,9 +89,9 @@ def beliefs_heading(attributes: Mapping[Any, Any]) -> str:
     return heading + "."
 
 
-def _footing(attributes: Mapping[Any, Any]) -> str:
-    if "interval" not in attributes:
+def _footing(frame: "pd.DataFrame") -> str:
+    if "interval" not in (attributes := frame.attrs):
         return ""
     how = "exact" if attributes["is_exact"] else "approximate"
     intervals = f"Intervals are {attributes['interval']}, from {attributes['draws']:,} draws."
-    return f"The first column of figures is {how}. {intervals}"
+    return f"The column {frame.columns[0]!r} is {how}. {intervals}"

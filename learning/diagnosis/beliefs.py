@@ -68,10 +68,10 @@ def _plans(tables: Tables, findings: Findings, variables: Sequence[int]) -> Iter
     Hidden variables get their own, so that the beliefs of the others do not pass through aligned labels.
     A plan past the limits is cut in halves, each of which needs only its own ancestors.
     """
-    hidden = [v for v in variables if not tables.is_label_free([v])]
     waiting = [list(variables)]
-    if 0 < len(hidden) < len(variables) and tables.is_label_free(findings.variables):
-        waiting = [hidden, [v for v in variables if v not in hidden]]
+    if tables.is_label_free(findings.variables) and not tables.is_label_free(variables):
+        groups = ([v for v in variables if tables.is_label_free([v]) == is_free] for is_free in (False, True))
+        waiting = [group for group in groups if group]
     while waiting:
         some = waiting.pop()
         try:

@@ -29,7 +29,7 @@ function showFindings(page) {
   }
   byId("chance").textContent = chance;
   byId("undo").disabled = byId("impossible").querySelector("button").hidden = !page.past.length;
-  byId("clear").disabled = !findings.size;
+  Object.assign(byId("clear"), { disabled: !findings.size, textContent: findings.size > 1 ? `Clear all ${findings.size}` : "Clear" });
 }
 
 function showMessages({ beliefs, conflict, variables, engine }) {
@@ -98,7 +98,7 @@ function showRanking(page, { entropy, ranking }) {
     const row = new Row(page.variables[v].name).draw(bits, interval, bitsText, longest);
     row.change.textContent = best >= 0.005 ? `best ${Math.round(100 * best)}%` : "";
     row.element.figures.best = best;
-    return Object.assign(row.element, { title: `${row.label}: ${percent(Math.min(1, bits / entropy))}% of the doubt`, onclick: () => page.goTo(v) });
+    return Object.assign(row.element, { title: `${row.label}: ${bitsText(bits)} bits ${row.range.textContent}`, onclick: () => page.goTo(v) });
   });
   const more = make("button", "more", { textContent: `Show all ${rows.length}`, onclick: () => more.replaceWith(...rows.slice(MOST_RANKED)) });
   byId("ranking").replaceChildren(...rows.slice(0, MOST_RANKED), ...rows.length > MOST_RANKED ? [more] : []);

@@ -235,6 +235,23 @@ def test_a_sampled_posterior_agrees_with_its_queries_and_says_that_it_is_approxi
 
 
 @quietly
+def test_labels_that_were_aligned_apart_do_not_link_two_studies():
+    """A, B, C were seen in one study and D, E, F in another, so nothing says how their classes pair up."""
+    tables = {"H": [0.5, 0.5]} | {item: [[0.9, 0.1], [0.1, 0.9]] for item in "ABCDEF"}
+    truth = dn.Network([("H", item) for item in "ABCDEF"], dict.fromkeys(tables, 2), ["H"], tables)
+    data = truth.simulate(300, seed=1).astype(object)
+    data.iloc[:150, :3] = data.iloc[150:, 3:] = None
+    prior = dn.Prior(dn.Uniform(), {"H": dn.Fixed([0.5, 0.5])})
+    post = dn.fit(truth, data, prior=prior, method="gibbs", draws=250, seed=1)
+    frame = post.beliefs({"A": 1})
+    assert frame.loc[("D", "1"), "mean"] == pytest.approx(
+        0.5, abs=4 * frame.loc[("D", "1"), "sd"] / math.sqrt(1000)
+    )
+    assert frame.loc[("H", "1"), "mean"] == pytest.approx(post.query("H=1 | A=1").mean)
+    assert "averages over the pairings" in post.explore().html
+
+
+@quietly
 def test_tables_that_are_not_linear_are_averaged_over_draws(monkeypatch):
     post = dn.fit(ASIA, ASIA.simulate(200, seed=1), prior=dn.Uniform(), seed=1)
     answer, weights = post.query("asia=yes | tub=yes"), post.query("tub=yes").draws

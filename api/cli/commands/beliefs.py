@@ -10,7 +10,7 @@ from dirinet.cli import diagnosis, options
 def command(
     posterior: diagnosis.Source,
     variables: Annotated[
-        list[str] | None, typer.Argument(metavar="[VARIABLE]...", help="By default, all of them.")
+        list[str] | None, typer.Argument(metavar="VARIABLE", help="By default, all of them.")
     ] = None,
     given: diagnosis.Given = None,
     do: diagnosis.Do = None,

@@ -16,7 +16,7 @@ def command(
     values: Annotated[
         list[str],
         typer.Argument(
-            metavar="VALUE...",
+            metavar="VALUE",
             help='An event and what it is worth, like "lung=yes: -100". Values add, and all else is worth 0.',
         ),
     ],

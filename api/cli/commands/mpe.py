@@ -13,9 +13,7 @@ def command(
     posterior: diagnosis.Source,
     variables: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[VARIABLE]...", help="Explain by these alone. By default, all that are unknown."
-        ),
+        typer.Argument(metavar="VARIABLE", help="Explain by these alone. By default, all that are unknown."),
     ] = None,
     given: diagnosis.Given = None,
     do: diagnosis.Do = None,
