@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 
 class PosteriorDiagnosis(Diagnosis):
-    _fitted: Fitted
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
 
     def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> Answer:
         """The mean of `values`, such as utilities, by state of `name`, given findings and interventions.
