@@ -194,12 +194,10 @@ class Diagnosis:
         shown = _positions(network, variables, "variables") or list(range(len(network.variables)))
         found = beliefs(tables, findings, shown)
         spread = found.spread(tails)
-        frame = pd.DataFrame(
-            {"probability": found.predictive}
-            if spread is None
-            else {"predictive": found.predictive, **spread._asdict()},
-            _by_state(network, shown),
-        )
+        columns = {"probability": found.predictive}
+        if spread is not None:
+            columns = {"predictive": found.predictive, **spread._asdict()}
+        frame = pd.DataFrame(columns, _by_state(network, shown))
         frame.attrs = self._attributes(findings, found.is_exact, found.notes, prob)
         frame.attrs["findings_probability"] = float(np.exp(found.log_evidence))
         frame.attrs["log_findings_probability"] = found.log_evidence
@@ -218,10 +216,8 @@ class Diagnosis:
                 f"{listing(names)} has states, and no numbers to average. Say what each state is worth, "
                 "with `values=`."
             )
-        what, payoffs = (
-            f"value of {', '.join(map(quote, names))}",
-            payoffs_by_state(network, variables, values),
-        )
+        what = f"value of {', '.join(map(quote, names))}"
+        payoffs = payoffs_by_state(network, variables, values)
         return self._expected(what, Findings.of(network, given, do), payoffs)
 
     def _expected(self, what: str, findings: Findings, payoffs: Payoffs) -> Any:

@@ -61,10 +61,10 @@ def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]
     }
 
 
-def chances_of_being_best(draws: Floats) -> Floats:
+def chances_of_being_best(draws: Floats, rounding: float = 0.0) -> Floats:
     """(options,) the share of the draws (options, draws) that each wins. A tie is shared equally."""
     top = draws.max(axis=0)
-    wins = draws >= top - _TIE * np.maximum(np.abs(top), 1.0)
+    wins = draws >= top - np.maximum(_TIE * np.abs(top), rounding)
     return (wins / wins.sum(axis=0)).mean(axis=1)
 
 

@@ -53,7 +53,10 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
         cells, split = np.concatenate([evidence.cells, plan.cells]), len(evidence.cells)
         terms = tables.terms(cells, [*findings.variables, *over])
         is_at_mean = terms is not None and len(terms[0]) == 1
-        settings = _candidates(tables, plan, n, is_at_mean)
+        if terms is not None and is_at_mean:
+            settings = list(islice(plan.best(log(terms[1][split:, 0])), n))
+        else:
+            settings = _candidates(tables, plan, n)
 
         def scores(theta: Floats, log_theta: LogTheta) -> Floats:
             total = evidence(theta[:split], lambda: log_theta()[:split])
@@ -80,11 +83,8 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
     )
 
 
-def _candidates(tables: Tables, plan: Maximization, n: int, is_at_mean: bool) -> list[Setting]:
-    at_mean = plan.best(log(tables.mean[plan.cells]))
-    if is_at_mean:
-        return list(islice(at_mean, n))
-    found = list(islice(at_mean, 2 * n + _SPARE_CANDIDATES))
+def _candidates(tables: Tables, plan: Maximization, n: int) -> list[Setting]:
+    found = list(islice(plan.best(log(tables.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
     draws = tables.drawn_for([*plan.findings.variables, *plan.variables]).log_theta(plan.cells)
     for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
         found += islice(plan.best(log_theta), n)

@@ -39,17 +39,17 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
     if among is None:
         unseen = (v for v, name in enumerate(network.variables) if name not in network.hidden)
         among = [v for v in unseen if v != target and not findings.is_known(v)]
-    base = beliefs(tables, findings, [target])
+    base = beliefs(tables, findings, list(dict.fromkeys([target, *among])))
     if findings.is_known(target):
         raise DirinetError(
             f"The target {network.variables[target]!r} is known already. Withdraw its finding or "
             "intervention."
         )
-    chances = _columns(base)
+    chances = _columns(base)[: network._families.n_states[target]]
     starts = starts_of(network._families.n_states[list(among)])
     mixed, within = np.zeros((2, starts[-1], chances.shape[1]))
     is_exact = base.is_exact
-    for state in np.flatnonzero(base.predictive).tolist():
+    for state in np.flatnonzero(chances[:, 0]).tolist():
         report_progress("Trying each state of the target", state, len(chances))
         given = propagated(tables, findings.with_state(target, state), among, with_notes=False)
         mixed += chances[state] * _columns(given)
@@ -60,10 +60,9 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
     draws = best = None
     if base.log_evidence_draws is not None:
         draws = bits[:, 1:][:, base.log_evidence_draws > -np.inf]
-        best = chances_of_being_best(draws) if draws.any() else np.zeros(len(draws))
-    notes = dict.fromkeys([*base.notes, *tables.resting_on_prior(findings, [target, *among])])
-    entropy = float(_surprises(base.predictive).sum())
-    return Information(list(among), bits[:, 0], entropy, draws, best, is_exact, tuple(notes))
+        best = chances_of_being_best(draws, ROUNDING) if draws.any() else np.zeros(len(draws))
+    entropy = float(_surprises(chances[:, 0]).sum())
+    return Information(list(among), bits[:, 0], entropy, draws, best, is_exact, base.notes)
 
 
 def _columns(found: Beliefs) -> Floats:

@@ -29,7 +29,7 @@ function showFindings(page) {
   }
   byId("chance").textContent = chance;
   byId("undo").disabled = byId("impossible").querySelector("button").hidden = !page.past.length;
-  Object.assign(byId("clear"), { disabled: !findings.size, textContent: findings.size > 1 ? `Clear all ${findings.size}` : "Clear" });
+  Object.assign(byId("clear"), { disabled: !findings.size, textContent: findings.size ? `Clear (${findings.size})` : "Clear" });
 }
 
 function showMessages({ beliefs, conflict, variables, engine }) {

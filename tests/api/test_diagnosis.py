@@ -142,8 +142,9 @@ def test_too_large_a_plan_is_cut_up_and_then_refused():
     rng = np.random.default_rng(1)
     tables = {v: rng.dirichlet([1, 1], [2] * len(given)) for v, given in parents.items()}
     network = dn.Network(parents, dict.fromkeys(parents, 2), tables=tables)
-    whole = network.beliefs({"R0R1": 1})
+    whole, bits = network.beliefs({"R0R1": 1}), network.information("R0")["bits"].to_dict()
     with dn.limits(step_cells=16):
+        assert network.information("R0")["bits"].to_dict() == pytest.approx(bits)
         pd.testing.assert_frame_equal(network.beliefs({"R0R1": 1}), whole)
         with pytest.raises(dn.LimitError, match="most probable states of 21 variables"):
             network.most_probable()

@@ -14,4 +14,4 @@ def opened(browser, path, address="", width=1150):
         page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or faults.append(r.url))
         page.goto(path.as_uri() + address)
         yield page
-    assert faults == []
+    assert not faults, faults

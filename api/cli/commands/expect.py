@@ -46,13 +46,15 @@ def command(
         return diagnosis.deliver(source, frame, heading, None, as_json)
     answer = source._expected("value", findings, payoffs)
     if isinstance(answer, float):
-        return (
-            show_json({"findings": str(findings), "value": answer})
-            if as_json
-            else show(f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}")
-        )
-    show_json(answer._as_dict(prob)) if as_json else show("\n  ".join(answer._lines(prob)))
-    return finish(source.converged)
+        result: dict[str, Any] = {"findings": str(findings), "value": answer}
+        text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}"
+    else:
+        result, text = answer._as_dict(prob), "\n  ".join(answer._lines(prob))
+    if as_json:
+        show_json(result)
+    else:
+        show(text)
+    return finish(getattr(source, "converged", True))
 
 
 def _payoff(network: Any, text: str) -> tuple[Any, float]:
