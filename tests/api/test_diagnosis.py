@@ -254,15 +254,18 @@ def test_labels_that_were_aligned_apart_do_not_link_two_studies():
 
 @quietly
 def test_tables_that_are_not_linear_are_averaged_over_draws(monkeypatch):
-    post = dn.fit(ASIA, ASIA.simulate(200, seed=1), prior=dn.Uniform(), seed=1)
-    answer, weights = post.query("asia=yes | tub=yes"), post.query("tub=yes").draws
+    """With several findings and few cases, the forecast is far from the plain mean of the draws."""
+    data = pd.DataFrame({"A": list("ab"), "n": [4, 4]} | {name: list("xy") for name in "BCD"})
+    post, seen = dn.fit("A -> B, A -> C, A -> D", data, weights="n", seed=1), dict.fromkeys("BCD", "y")
+    answer, weights = post.query({"A": "a"}, seen), post.query(seen).draws
+    assert answer.predictive == pytest.approx(1 / 126)
     error = np.linalg.norm(weights / weights.sum() * (answer.draws - answer.predictive))
     monkeypatch.setattr(type(post._solution), "term_means", lambda *_, **__: None)
-    frame = post.beliefs({"tub": "yes"})
+    frame = post.beliefs(seen)
     assert not frame.attrs["is_exact"]
-    assert 0 < abs(frame.loc[("asia", "yes"), "predictive"] - answer.predictive) < 4 * error
+    assert 0 < abs(frame.loc[("A", "a"), "predictive"] - answer.predictive) < 4 * error
     assert abs(answer.mean - answer.predictive) > 4 * error  # an average that ignored the findings would fail
-    assert not post.information("lung").attrs["is_exact"]
+    assert not post.information("A").attrs["is_exact"]
     assert not post.most_probable()[0].is_proven
 
 
