@@ -21,6 +21,7 @@ from ._network_files import from_pyagrum as from_pyagrum
 from ._network_files import read_network as read_network
 from ._posterior import Posterior as Posterior
 from ._posterior import load as load
+from ._pymc import from_arviz as from_arviz
 from ._pymc import to_pymc as to_pymc
 from ._sequences.hmm import HMM as HMM
 from ._structure.arcs import arc_probabilities as arc_probabilities

@@ -100,9 +100,14 @@ def calibrate(
     Each of the `runs` draws tables from the prior and cases from the tables, as many as in `data` and with
     its gaps and interventions; fits them by `method`; and ranks the true cells and log-likelihood among the
     draws. A correct method gets the verdict "miscalibrated" at most 1% of the time. The other arguments are
-    those of `fit`.
+    those of `fit`, but the method "pymc" is too slow for this.
     """
     sampling, rng = checked_sampling(method, None, 4, tune, target_accept, cores), generator(seed)
+    if method == "pymc":
+        raise DirinetError(
+            'With method="pymc" each run would compile a model of its own, which takes hours in all. `check` '
+            'tests that route on your data. Calibrate "auto", "exact", "gibbs" or "nuts".'
+        )
     runs = whole_number(runs, "runs", least=FEWEST_RUNS)
     prepared = prepare_any(model, data, prior, **reading)
     if not prepared.problem.prior.free.any():

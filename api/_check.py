@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from dirinet._answer import Answer
 from dirinet._kinds import prepare_any
 from dirinet._posterior import Posterior
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.fitted import Fitted, Prepared, Sampling
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
@@ -87,6 +83,7 @@ class Check:
         return {
             "verdict": self.verdict,
             "reasons": self._outcome.sentences,
+            "compared": self._outcome.compared,
             "threshold": self.threshold,
             "notes": self.notes,
             "table": [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)],
@@ -131,6 +128,7 @@ def check(
     data: Any,
     *,
     prior: Any = None,
+    pymc: bool | None = None,
     plain: bool = False,
     draws: int | None = None,
     chains: int = 4,
@@ -140,43 +138,33 @@ def check(
     seed: Seed = None,
     **reading: Unpack[SequenceReading],
 ) -> Check:
-    """Compute the posterior exactly and with PyMC, and test whether the two agree.
+    """Compute the posterior exactly and by sampling, and test whether the results agree.
 
-    NUTS always runs, and Gibbs too where gaps or a hierarchical prior tie rows together. Where the exact
-    posterior is past the limits, NUTS is compared with Gibbs. Correct samplers get the verdict "disagree" in
-    at most 1% of checks, whatever the size of the network.
+    The samplers are `pm.sample` on the model that `to_pymc` returns; nutpie on a PyTensor density; and
+    dirinet's Gibbs kernel, where gaps or a hierarchical prior tie rows together. Where the exact posterior is
+    past the limits, Gibbs is the reference. Correct samplers get the verdict "disagree" in at most 1% of
+    checks, whatever the size of the network.
 
     Parameters
     ----------
+    pymc
+        Whether to run `pm.sample`, which first compiles for up to a minute or two. By default it runs if the
+        problem is small, and counts if its chains converge. A note says when it is left out.
     plain
-        Also sample the plain model, which has a variable for each table and each column of the raw cases. It
-        shares no counting or indexing with the exact route, but takes long to compile.
+        Also run `pm.sample` on the plain model, which has a variable for each table and each column of the
+        raw cases. It shares no counting or indexing with the exact route, but takes longer to compile.
 
     The other arguments are those of `fit`.
     """
     sampling, rng = checked_sampling("auto", draws, chains, tune, target_accept, cores), generator(seed)
+    if pymc not in (None, True, False):
+        raise DirinetError(f"pymc must be True, False or None, not {pymc!r}.")
     prepared = prepare_any(model, data, prior, **reading)
-    extra = {"plain": _sample_plain(prepared, sampling, rng)} if plain else {}
-    reference, runs, notes = run_both_sides(prepared.problem, sampling, rng)
-    outcome = compare_runs(reference, runs | extra, rng)
-    if prepared.problem.prior.finite and not plain:
-        notes.append(
-            "Rows with finite priors take a discrete step beside NUTS. On complete data that step "
-            "uses the same Bayes' rule as the exact route; the plain model is independent of it."
-        )
+    reference, runs, what_ran, notes = run_both_sides(
+        prepared, sampling, rng, None if pymc is None else bool(pymc), plain
+    )
+    outcome = compare_runs(reference, runs, rng, what_ran)
     return Check(outcome, Posterior(described(prepared, reference, sampling)), notes)
-
-
-def _sample_plain(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Draws:
-    if not isinstance(prepared.model, Network):
-        raise DirinetError("The plain model is for networks. Leave `plain` out.")
-    if prepared.cases is None:
-        raise DirinetError(
-            "The plain model holds every case, and there are too many. Check a part of the data."
-        )
-    from dirinet.models.plain import sample_plain
-
-    return sample_plain(prepared.model, prepared.problem.prior, prepared.cases, sampling, rng)
 
 
 def _asked_of(fitted: Fitted, questions: Any) -> Any:

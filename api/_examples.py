@@ -1,6 +1,7 @@
 """Small published data sets and networks, restated as figures with their credit."""
 
 import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from dirinet._network import Network
@@ -23,20 +24,71 @@ _SWEETS = {"Flavour": ["cherry", "lime"], "Wrapper": ["red", "green"], "Hole": [
 _SWEET_COUNTS = [273, 93, 104, 90, 79, 100, 94, 167]
 
 
-def titanic_counts() -> dict[str, list[Any]]:
+# 1,841 car workers, by six risk factors for coronary disease. From Reinis and others, Bratislavské Lekárske
+# Listy 76, 1981, as tabulated in R's bnlearn. The last factor varies fastest.
+_RISKS = {
+    **{name: ["no", "yes"] for name in ("Smoking", "M. Work", "P. Work")},
+    "Pressure": ["<140", ">140"],
+    "Proteins": ["<3", ">3"],
+    "Family": ["neg", "pos"],
+}
+_WORKERS = [
+    *(44, 5, 23, 7, 35, 4, 24, 4, 129, 9, 50, 9, 109, 14, 51, 5),
+    *(112, 21, 70, 14, 80, 11, 73, 13, 12, 1, 7, 2, 7, 5, 7, 4),
+    *(107, 7, 32, 3, 12, 3, 25, 0, 145, 17, 80, 16, 67, 17, 63, 14),
+    *(0, 9, 66, 14, 33, 8, 57, 11, 23, 4, 13, 3, 9, 2, 16, 4),
+]
+
+# 409 Anolis lizards, by their perches. From Schoener, Ecology 49(4), 1968, as tabulated in R's bnlearn.
+_PERCHES = {"Species": ["Distichus", "Sagrei"], "Diameter": ["narrow", "wide"], "Height": ["high", "low"]}
+_LIZARDS = [73, 61, 70, 41, 86, 32, 35, 11]
+
+# 118 slides, by whether each of seven pathologists saw carcinoma (1 is no, 2 is yes). From Agresti,
+# "Categorical Data Analysis", 2nd edition, as tabulated in R's poLCA.
+_SLIDES = {
+    **{"1111111": 34, "1111211": 2, "1211111": 6, "1211112": 1, "1211211": 4, "1211212": 5, "2111111": 2},
+    **{"2121212": 1, "2211111": 2, "2211112": 1, "2211211": 2, "2211212": 7, "2211222": 1, "2212112": 1},
+    **{"2212212": 2, "2212222": 3, "2221212": 13, "2221222": 5, "2222212": 10, "2222222": 16},
+}
+
+# 299 successive eruptions of Old Faithful: how many long ones came before each short one, of under 3 minutes.
+# From Azzalini and Bowman, Applied Statistics 39(3), 1990, as given in R's MASS.
+_LONG_RUNS = (
+    "13211212111511111111111511121353111111111111211113757"
+    "1111161113112141113112231112711423213153112181111112"
+)
+
+type Columns = dict[str, list[Any]]
+
+
+def _counted(names: Iterable[str], rows: Iterable[Sequence[Any]], counts: Iterable[int]) -> Columns:
+    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    return columns | {"Freq": list(counts)}
+
+
+def _crossed(states: dict[str, list[str]], counts: Iterable[int]) -> Columns:
+    return _counted(states, itertools.product(*states.values()), counts)
+
+
+def titanic_counts() -> Columns:
     """Columns Class, Sex, Age, Survived and Freq."""
-    rows = itertools.product(_ABOARD, ["Female", "Male"], ["Child", "Adult"], ["No", "Yes"])
-    columns: dict[str, list[Any]] = dict(
-        zip(["Class", "Sex", "Age", "Survived"], map(list, zip(*rows, strict=True)), strict=True)
-    )
-    return columns | {"Freq": [n for groups in _ABOARD.values() for pair in groups for n in pair]}
+    states = {
+        "Class": [*_ABOARD],
+        "Sex": ["Female", "Male"],
+        "Age": ["Child", "Adult"],
+        "Survived": ["No", "Yes"],
+    }
+    return _crossed(states, (n for groups in _ABOARD.values() for pair in groups for n in pair))
 
 
-def two_bags() -> tuple[Network, dict[str, list[Any]]]:
+def two_bags() -> tuple[Network, Columns]:
     """The model with its hidden Bag, and columns Flavour, Wrapper, Hole and Freq."""
     model = Network([("Bag", name) for name in _SWEETS], {"Bag": 2, **_SWEETS}, hidden=["Bag"])
-    rows = zip(*itertools.product(*_SWEETS.values()), strict=True)
-    return model, {**dict(zip(_SWEETS, map(list, rows), strict=True)), "Freq": list(_SWEET_COUNTS)}
+    return model, _crossed(_SWEETS, _SWEET_COUNTS)
+
+
+def _geyser() -> Columns:
+    return {"eruption": [kind for run in _LONG_RUNS for kind in ["long"] * int(run) + ["short"]]}
 
 
 def asia() -> Network:
@@ -58,12 +110,23 @@ def asia() -> Network:
     return Network(structure, dict.fromkeys(chances, ("yes", "no")), tables=tables)
 
 
-_TABLES = {"titanic": titanic_counts, "two_bags": lambda: two_bags()[1]}
+_TABLES: dict[str, Callable[[], Columns]] = {
+    "titanic": titanic_counts,
+    "two_bags": lambda: two_bags()[1],
+    "coronary": lambda: _crossed(_RISKS, _WORKERS),
+    "lizards": lambda: _crossed(_PERCHES, _LIZARDS),
+    "carcinoma": lambda: _counted("ABCDEFG", ([*map(int, ratings)] for ratings in _SLIDES), _SLIDES.values()),
+    "geyser": _geyser,
+}
 _NETWORKS = {"asia": asia}
 
 
 def example(name: str) -> Any:
-    """A small published data set, as a pandas frame whose column Freq counts the cases; or a network."""
+    """A small published data set, as a pandas frame; or a network.
+
+    "titanic", "two_bags", "coronary", "lizards" and "carcinoma" are tables whose column Freq counts the
+    cases. "geyser" is a sequence, and "asia" a network with its tables.
+    """
     if one_of(name, [*_TABLES, *_NETWORKS], "example") in _NETWORKS:
         return _NETWORKS[name]()
     import pandas as pd

@@ -38,7 +38,9 @@ def fit(
         `Uniform()` unless the model has priors or strengths of its own. See `Prior`.
     method
         "auto" solves each block exactly where that is cheap, and samples the rest. "exact" refuses what it
-        cannot solve. "gibbs" and "nuts" sample everything.
+        cannot solve. The others sample everything: "gibbs" by dirinet's Gibbs kernel, "nuts" by nutpie on a
+        PyTensor density, and "pymc" by `pm.sample` on the model that `to_pymc` returns, which is compiled
+        first.
     draws, chains
         Draws in each chain, and chains. By default there are 1,000, and a sampler goes on until its
         diagnostics are good. An exact posterior makes as many independent draws for its answers.

@@ -1,16 +1,16 @@
-"""`to_pymc`: the learning problem as a PyMC model."""
+"""`to_pymc` and `from_arviz`: the learning problem as a PyMC model, and its draws as a posterior."""
 
 from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._kinds import prepare_any
+from dirinet._posterior import Posterior
 from dirinet.analytic.exact import refuse_contradicted_candidates
-from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
-from dirinet.core.validate import one_of
+from dirinet.core.validate import generator, one_of
 from dirinet.formats.sequences import SequenceReading
 
 if TYPE_CHECKING:
     import pymc as pm
+    import xarray as xr
 
 
 def to_pymc(
@@ -19,31 +19,43 @@ def to_pymc(
     """The `pm.Model` whose posterior `fit` gives, to inspect, sample or extend.
 
     In both forms the table of `X` is the variable `"P(X)"`, with its parents' axes first. Its dimensions
-    are named `"states(A)"` and labelled by state.
+    are named `"states(A)"` and labelled by state. The likelihood reads those variables, so `pm.do` can
+    replace any of them.
 
     Parameters
     ----------
     model, data, prior
         As for `fit`.
     form
-        "compact" has one Dirichlet and one Multinomial for all the rows with the same number of states, and
-        sums gaps out by elimination. It scales to large networks and data. "plain" is the textbook's meta
-        network: one Dirichlet for each table, and one Categorical for each variable over the raw cases.
+        "compact" has one Dirichlet for all the rows with the same number of states, and one observed
+        variable, `"cases"`, whose gaps are summed out by elimination. It scales to large networks and data.
+        "plain" is the textbook's meta network: one Dirichlet for each table, and one Categorical for each
+        variable.
     """
     one_of(form, ["compact", "plain"], "form")
     prepared = prepare_any(model, data, prior, **reading)
     refuse_contradicted_candidates(prepared.problem)
-    if form == "compact":
-        from dirinet.models.compact import compact_model
+    from dirinet.models.stated import stated_model
 
-        return compact_model(prepared.problem)
-    if not isinstance(prepared.model, Network):
-        raise DirinetError('The plain model is for networks. For an HMM, use form="compact".')
-    if prepared.cases is None:
-        raise DirinetError(
-            f"The plain model holds every case, and {prepared.summary.rows:,} are too many. "
-            'Use form="compact".'
-        )
-    from dirinet.models.plain import plain_model
+    return stated_model(prepared, form)
 
-    return plain_model(prepared.model, prepared.problem.prior, prepared.cases)
+
+def from_arviz(tree: "xr.DataTree", model: "pm.Model", *, align: bool | None = None) -> Posterior:
+    """A `Posterior` from your own draws of a model that `to_pymc` made, also after you have changed it.
+
+    It answers questions, predicts, reports and saves. What needs the prior and likelihood themselves, such as
+    `update` or a marginal likelihood, is refused.
+
+    Parameters
+    ----------
+    tree
+        What `pm.sample` returned. The tables are read from its variables `"P(X)"`.
+    model
+        The model that was sampled. A table that `pm.do` set is read from it.
+    align
+        Whether to align interchangeable labels of hidden variables. By default they are aligned unless the
+        model has gained or lost a random variable or a potential, which may have given them a meaning.
+    """
+    from dirinet.learning.imported import imported_fit
+
+    return Posterior(imported_fit(tree, model, align, generator(0)))

@@ -1,38 +1,104 @@
 """A posterior's draws as the labelled tree that ArviZ reads.
 
-All cells are one variable, `theta`, along one dimension, `cell`, with labels such as "S=F | H=T". A variable
-and dimension for each table would lose names like `draw` or `a/b`, and ArviZ fails at 63 dimensions.
+By cell, all cells are one variable, `theta`, along one dimension, `cell`, with labels such as "S=F | H=T".
+That suits any network. By table, variables and dimensions are named as in the PyMC model, which reads better,
+but `az.summary` fails at 63 dimensions.
 """
 
+from collections.abc import Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import DirinetError
+from dirinet.core.network.model import Network
+from dirinet.core.network.variable_names import CASE, CASES, named, table_coords, without_slashes
 from dirinet.core.posterior.solution import Solution
 
 if TYPE_CHECKING:
     import xarray as xr
 
+_SAMPLE = ("chain", "draw")
 
-def arviz_tree(solution: Solution) -> "xr.DataTree":
+
+def arviz_tree(
+    solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
+) -> "xr.DataTree":
+    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
     import xarray as xr
 
-    layout, shape = solution.layout, (solution.chains, solution.draws)
-    labels = [layout.describe_cell(cell) for cell in range(layout.n_cells)]
-    coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
-    attrs = {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
-    theta = solution.theta().T.reshape(*shape, -1)
-    posterior = xr.Dataset({"theta": (("chain", "draw", "cell"), theta)}, coords | {"cell": labels}, attrs)
-    groups = {"posterior": posterior}
-    if sampled := solution.sampled:
-        if sampled.shared:
-            posterior["shared"] = (
-                ("chain", "draw", "parameter"),
-                np.stack([*sampled.shared.values()], axis=-1),
-            )
-            posterior.coords["parameter"] = list(sampled.shared)
-        if sampled.stats:
-            stats = {name: (("chain", "draw"), values) for name, values in sampled.stats.items()}
-            groups["sample_stats"] = xr.Dataset(stats, coords, attrs)
+    groups = {"posterior": draws_group(solution, by, answers or {})}
+    if solution.sampled and solution.sampled.stats:
+        stats = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
+        groups["sample_stats"] = _group(stats, _sample_coords(solution))
     return xr.DataTree.from_dict(groups)
+
+
+def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "xr.DataTree":
+    """The tables, the parameters that rows share, and the draws of `answers`."""
+    layout, shape = solution.layout, (solution.chains, solution.draws)
+    theta, coords = solution.theta().T.reshape(*shape, -1), _sample_coords(solution)
+    variables: dict[str, Any] = {}
+    if by == "cell":
+        variables["theta"] = ((*_SAMPLE, "cell"), theta)
+        coords["cell"] = [layout.describe_cell(cell) for cell in range(layout.n_cells)]
+    else:
+        for table in layout.tables:
+            dims, values = table_coords(table), theta[..., table.cells].reshape(*shape, *table.shape)
+            variables[named("P", table.name)] = ((*_SAMPLE, *dims), values)
+            coords |= {dim: list(states) for dim, states in dims.items()}
+    if solution.sampled and (shared := solution.sampled.shared):
+        variables["shared"] = ((*_SAMPLE, "parameter"), np.stack([*shared.values()], axis=-1))
+        coords["parameter"] = list(shared)
+    for title, draws in answers.items():
+        if (name := without_slashes(title)) in {*variables, *coords}:
+            raise DirinetError(
+                f"The tree already has something called {name!r}. Give the answer another name."
+            )
+        variables[name] = (_SAMPLE, draws.reshape(shape).copy())
+    return _group(variables, coords)
+
+
+def case_groups(
+    solution: Solution,
+    network: Network,
+    cases: Cases,
+    numbers: Ints,
+    log_likelihoods: Floats,
+    replicates: Ints,
+) -> dict[str, "xr.DataTree"]:
+    """From `log_likelihoods` (draws, cases) and `replicates` (variables, draws, cases) of single cases.
+
+    A value is its position among the variable's states. A variable with gaps has a dimension of its own,
+    for the cases in which it was observed, since ArviZ's plots take no missing values.
+    """
+    shape, coords = (solution.chains, solution.draws, -1), {CASE: numbers}
+    likelihood = _group(
+        {CASES: ((*_SAMPLE, CASE), log_likelihoods.reshape(shape))}, _sample_coords(solution) | coords
+    )
+    observed, predicted, coords = {}, {}, {}
+    for name, codes, drawn in zip(network.variables, cases.codes, replicates, strict=True):
+        if (seen := codes != GAP).any():
+            dim, states = CASE if seen.all() else named(CASE, name), {"states": list(network.states(name))}
+            coords[dim] = numbers[seen]
+            observed[named(CASES, name)] = (dim, codes[seen], states)
+            predicted[named(CASES, name)] = ((*_SAMPLE, dim), drawn[:, seen].reshape(shape), states)
+    return {
+        "log_likelihood": likelihood,
+        "observed_data": _group(observed, coords),
+        "posterior_predictive": _group(predicted, _sample_coords(solution) | coords),
+    }
+
+
+def _sample_coords(solution: Solution) -> dict[str, Any]:
+    return {"chain": np.arange(solution.chains), "draw": np.arange(solution.draws)}
+
+
+def _group(variables: dict[str, Any], coords: dict[str, Any]) -> "xr.DataTree":
+    import xarray as xr
+
+    attrs = {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
+    return xr.DataTree(xr.Dataset(variables, coords, attrs))

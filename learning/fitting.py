@@ -21,6 +21,10 @@ from dirinet.learning.solve import solve
 
 
 def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Fitted:
+    if sampling.method == "pymc":
+        from dirinet.learning.pymc_route import solve_by_pymc
+
+        return described(prepared, solve_by_pymc(prepared, sampling, rng), sampling)
     return described(prepared, solve(prepared.problem, sampling, rng), sampling)
 
 

@@ -10,7 +10,7 @@ from dirinet.analytic.exact import (
 )
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.blocks import Block, Mixture
-from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.posterior.fitted import Fitted, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.validate import one_of, positive, whole_number
@@ -19,6 +19,9 @@ from dirinet.models.samplers.sampling import sample
 CHEAP_TERMS = 50_000
 """`auto` takes the exact mixture of a block up to this many terms. Sampling costs seconds, these far less."""
 DEFAULT_DRAWS = 1000
+METHODS = ["auto", "exact", "gibbs", "nuts", "pymc"]
+IMPORTED = "imported"
+"""In place of a method: the draws were made outside dirinet, from a model that it does not know."""
 
 
 def checked_sampling(
@@ -32,7 +35,7 @@ def checked_sampling(
     if target_accept is not None and positive(target_accept, "target_accept") >= 1:
         raise DirinetError(f"target_accept must lie between 0 and 1, like 0.95, not {target_accept!r}.")
     return Sampling(
-        one_of(method, ["auto", "exact", "gibbs", "nuts"], "method"),
+        one_of(method, METHODS, "method"),
         None if draws is None else whole_number(draws, "draws"),
         whole_number(chains, "chains"),
         None if tune is None else whole_number(tune, "tune", least=0),
@@ -41,8 +44,20 @@ def checked_sampling(
     )
 
 
+def refuse_if_imported(fitted: Fitted, what: str) -> None:
+    """For work that starts again from the prior and the data, which imported draws need not follow."""
+    if fitted.sampling.method == IMPORTED:
+        raise DirinetError(
+            f"{what} needs the model behind the draws, and these came through `from_arviz` from one that may "
+            "have been changed. Do it in PyMC, or use a posterior from `fit`."
+        )
+
+
 def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Solution:
-    """The posterior. Naming a sampler sends every unknown row to it, so that it can be checked."""
+    """The posterior. Naming a sampler sends every unknown row to it, so that it can be checked.
+
+    The method "pymc" needs the cases too, so `pymc_route` has it. Here it is the same as "auto".
+    """
     refuse_contradicted_candidates(problem)
     entropy = int(rng.integers(2**63))
     blocks: list[Block] = []
@@ -54,7 +69,7 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
                 "Nothing was sampled: every unknown row is finite and independent, so Bayes' rule is exact."
             )
     else:
-        solved, left = exact_blocks(problem, CHEAP_TERMS if sampling.method == "auto" else None)
+        solved, left = exact_blocks(problem, None if sampling.method == "exact" else CHEAP_TERMS)
         rest = problem.part(left) if left else None
     chains, draws = sampling.chains, sampling.draws or DEFAULT_DRAWS
     if rest is not None:

@@ -14,8 +14,8 @@ from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Sampling
-from dirinet.models.plain import quiet_sample
 from dirinet.models.samplers.conditionals import choose
+from dirinet.models.stated import quiet_sample
 
 _UNCOMPILED = {"mode": "FAST_COMPILE"}  # the graph is so small that compiling would take longer than running
 

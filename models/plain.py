@@ -11,56 +11,61 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from dirinet.core.arrays import Bools, Floats, Ints, log
-from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.arrays import Bools, Ints
+from dirinet.core.data.cases import GAP, with_positive_weights
+from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Table
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.alignment import aligned
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.network.variable_names import CASES, named
+from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
-from dirinet.core.priors.rows import RowDistributions
-from dirinet.core.progress import report_progress
-from dirinet.models.row_variables import named, row_groups, start_at_possible_candidates, table_dims
-from dirinet.models.samplers.convergence import assess_convergence
+from dirinet.models.observed_cases import observe_in_sum
+from dirinet.models.row_variables import row_groups, start_at_possible_candidates, table_dims
 
-_REMEDY = 'Use the compact model, form="compact".'
+_REMEDY = 'Use the compact model: form="compact", or `check` without `plain`.'
 
 
-def plain_model(network: Network, prior: RowDistributions, cases: Cases) -> pm.Model:
-    """Each table is `P(name)`, and its complete cases are `cases(name)`, weighted if they have weights."""
-    weights = cases.frequencies
+def plain_model(prepared: Prepared) -> pm.Model:
+    """Each table is `P(name)`, and its complete cases are `cases(name)`.
+
+    Weighted cases, and `cases_with_gaps`, add the sum of their log-likelihoods.
+    """
+    if not isinstance(network := prepared.model, Network):
+        raise DirinetError(f"The plain model is for networks, and this is an HMM. {_REMEDY}")
+    if prepared.cases is None:
+        raise DirinetError(
+            f"The plain model holds every case, and {prepared.summary.rows:,} are too many. {_REMEDY}"
+        )
+    cases = with_positive_weights(prepared.cases)
+    weights, has_gap = cases.frequencies, (cases.codes == GAP).any(axis=0)
     natural = np.ones(cases.codes.shape, bool) if cases.intervened is None else ~cases.intervened
-    has_gap = (cases.codes == GAP).any(axis=0)
     with pm.Model(model=None) as model:
-        tables = {table.name: _table(model, network, prior, table) for table in network._layout.tables}
+        tables = {table.name: _table(prepared.problem, table) for table in network._layout.tables}
         for v, name in enumerate(network.variables):
-            if (chosen := natural[v] & ~has_gap & (weights > 0)).any():
+            if (chosen := natural[v] & ~has_gap).any():
                 values = dict(zip(network.variables, cases.codes[:, chosen].astype(int), strict=True))
                 p = tables[name][tuple(values[parent] for parent in network.parents(name))]
                 if (weights[chosen] == 1).all():
-                    pm.Categorical(named("cases", name), p=p, observed=values[name])
+                    pm.Categorical(named(CASES, name), p=p, observed=values[name])
                 else:
                     log_p = pm.logp(pm.Categorical.dist(p=p), values[name])
-                    pm.Potential(named("cases", name), (weights[chosen] * log_p).sum())
-        if (chosen := has_gap & (weights > 0)).any():
-            p = _incomplete(network, tables, cases.codes[:, chosen], natural[:, chosen])
-            pm.Potential("cases_with_gaps", (weights[chosen] * pt.log(p)).sum())
-    if prior.finite:
-        start_at_possible_candidates(model, Problem(network._layout, prior, reduce_cases(network, cases)))
+                    observe_in_sum(named(CASES, name), (weights[chosen] * log_p).sum(), weights[chosen].sum())
+        if has_gap.any():
+            p = _incomplete(network, tables, cases.codes[:, has_gap], natural[:, has_gap])
+            observe_in_sum("cases_with_gaps", (weights[has_gap] * pt.log(p)).sum(), weights[has_gap].sum())
+    start_at_possible_candidates(model, prepared.problem)
     return model
 
 
-def _table(model: pm.Model, network: Network, prior: RowDistributions, table: Table) -> Any:
-    name, dims, rows = named("P", table.name), table_dims(model, table), table.rows
+def _table(problem: Problem, table: Table) -> Any:
+    prior, name, dims, rows = problem.prior, named("P", table.name), table_dims(table), table.rows
     alpha = prior.alpha[table.cells].reshape(table.shape)
     if alpha.all() and not any(rows.start <= pool.rows[0] < rows.stop for pool in prior.pools):
         return pm.Dirichlet(name, a=alpha, dims=dims)
     theta = pt.as_tensor(prior.fixed[table.cells])
     own = np.arange(rows.start, rows.stop)
-    for group in row_groups(network._layout, prior, own, lambda size: named(f"rows_of_{size}", table.name)):
+    for group in row_groups(problem.layout, prior, own, lambda size: named(f"rows_of_{size}", table.name)):
         theta = theta[group.cells.ravel() - table.cells.start].set(group.theta.ravel())
     return pm.Deterministic(name, theta.reshape(table.shape), dims=dims)
 
@@ -81,53 +86,3 @@ def _incomplete(network: Network, tables: Mapping[str, Any], codes: Ints, natura
         cells = tables[name][tuple(values[member] for member in (*network.parents(name), name))]
         product *= cells if natural[v].all() else pt.where(natural[v, case], cells, 1)
     return pt.zeros(codes.shape[1])[case].inc(product)
-
-
-def sample_plain(
-    network: Network, prior: RowDistributions, cases: Cases, sampling: Sampling, rng: np.random.Generator
-) -> Draws:
-    """Draws of `prior.free_cells` from the plain model, by `pm.sample`. They are 1,000 a chain by default."""
-    model, layout, draws = (
-        plain_model(network, prior, cases.distinct()[0]),
-        network._layout,
-        sampling.draws or 1000,
-    )
-    report_progress("Compiling and sampling the plain model", 0, 1)
-    options = {"target_accept": sampling.target_accept or 0.9} if model.continuous_value_vars else {}
-    tree = quiet_sample(model, rng, sampling._replace(draws=draws), **options)
-    report_progress("Compiling and sampling the plain model", 1, 1)
-    tables = [
-        tree.posterior[named("P", name)].to_numpy().reshape(sampling.chains, draws, -1)
-        for name in layout.names
-    ]
-    theta: Floats = np.moveaxis(np.concatenate(tables, axis=-1), -1, 0)[prior.free_cells]
-    problem = Problem(layout, prior, reduce_cases(network, cases), network.hidden)
-    log_theta = np.ascontiguousarray(aligned(problem, prior.free_cells, log(theta)))
-    stats = {
-        name: tree.sample_stats[name].to_numpy()
-        for name in ("diverging", "energy")
-        if name in tree.sample_stats
-    }
-    convergence = assess_convergence(problem, log_theta, {}, stats.get("diverging"))
-    reason = "the plain model" + ("; rows with finite priors take a discrete step" if prior.finite else "")
-    return Draws(prior.free_cells, log_theta, "nuts", reason, convergence.converged, convergence.notes, stats)
-
-
-def quiet_sample(model: pm.Model, rng: np.random.Generator, sampling: Sampling, **options: Any) -> Any:
-    """`pm.sample` in this process, with no output. Ctrl-C is passed on, where PyMC would return a part."""
-    suits_nutpie = not model.discrete_value_vars and sampling.tune != 0
-    tree = pm.sample(
-        model=model,
-        draws=sampling.draws,
-        tune=500 if sampling.tune is None else sampling.tune,
-        chains=sampling.chains,
-        cores=sampling.cores if suits_nutpie else 1,
-        nuts_sampler="nutpie" if suits_nutpie else "pymc",
-        random_seed=int(rng.integers(2**31)),
-        quiet=True,
-        compute_convergence_checks=False,
-        **options,
-    )
-    if (tree.posterior.sizes["chain"], tree.posterior.sizes["draw"]) != (sampling.chains, sampling.draws):
-        raise KeyboardInterrupt
-    return tree

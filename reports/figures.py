@@ -1,4 +1,4 @@
-"""Matplotlib figures in one style, made without pyplot or any other global state."""
+"""Matplotlib figures in one style, which pyplot never holds, so that they leave no global state."""
 
 import io
 from typing import Any

@@ -1,9 +1,19 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
 # Seeded, and with no deadline, since a first call may compile.
 settings.register_profile("dirinet", derandomize=True, deadline=None, database=None)
 settings.load_profile("dirinet")
+
+
+@pytest.fixture
+def ctrl_c():
+    """SIGINT raises KeyboardInterrupt, as in a terminal. A shell starts background jobs with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

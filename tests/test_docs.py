@@ -1,7 +1,7 @@
 """The examples in the README and the docs run, page by page, in a scratch folder.
 
 Python blocks share one namespace. In `sh` blocks, each `dirinet` command must exit with 0. A block with a
-`title="name"` is written to that file. The public data sets are there under their bare names.
+`title="name"` is written to that file. The folder starts empty, as a reader's would.
 """
 
 import re
@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import dirinet as dn
-from tests.shared import DATA, shared
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,10 +32,6 @@ def has_examples(page):
 @pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, run):
-    shared("tables")
-    for file in DATA.glob("*/*"):
-        if file.name in page.read_text():
-            Path(file.name).write_bytes(file.read_bytes())
     namespace = {}
     for kind, title, text in BLOCK.findall(page.read_text()):
         if title:

@@ -17,7 +17,8 @@ class BlockPlan(NamedTuple):
     """The tables that have rows in the block."""
     rows: int
     method: str
-    """"fixed", "dirichlet", "finite", "mixture", "finite table", "gibbs" or "nuts"."""
+    """"fixed", "dirichlet", "finite", "mixture", "finite table"; the samplers "gibbs", "nuts" and "pymc"; or
+    "imported", for draws that were made elsewhere."""
     reason: str
     memory_bytes: int
 

@@ -15,12 +15,12 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
-from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import listening, report_progress
 from dirinet.learning.checking import quantities as q
 from dirinet.learning.checking.discrepancy import FALSE_ALARMS
 from dirinet.learning.checking.replicas import Simulator
 from dirinet.learning.checking.uniforms import settled
+from dirinet.learning.predictive import draws_from_prior
 from dirinet.models.samplers.diagnostics import diagnose
 
 type Solver = Callable[[Problem, int, np.random.Generator], Solution]
@@ -117,7 +117,7 @@ def rank_truths(
     orbits, ranks, methods, poor_runs = q.orbits_of(problem), [], set[str](), 0
     for run, stream in enumerate(rng.spawn(runs)):
         report_progress("Calibrating", run, runs)
-        truth = draw_from_prior(problem.prior, stream)
+        truth = draws_from_prior(problem.prior, stream, 1)[0]
         simulated = replace(problem, data=simulate(np.exp(truth[:, 0]), stream))
         for length in _LENGTHS:
             with listening(lambda *_: None):
@@ -133,16 +133,6 @@ def rank_truths(
         poor_runs += not mixed
     report_progress("Calibrating", runs, runs)
     return Ranking(names, np.array(ranks).T, tuple(sorted(methods)), poor_runs)
-
-
-def draw_from_prior(prior: RowDistributions, rng: np.random.Generator) -> Floats:
-    """(cells, 1) one draw of log θ; for pooled rows, after a draw of what they share."""
-    if prior.pools:
-        from dirinet.models.samplers.pools import Pools
-
-        pools = Pools(prior)
-        prior = replace(prior, alpha=pools.exponents(pools.draw_from_prior(rng)))
-    return prior.log_draws(rng, 1)
 
 
 def _scores(problem: Problem, orbits: Ints, log_theta: Floats) -> tuple[list[str], Floats]:

@@ -13,26 +13,33 @@ from dirinet.analytic.exact import (
 )
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import current_limits
-from dirinet.core.posterior.blocks import Block, Draws
-from dirinet.core.posterior.fitted import Sampling
+from dirinet.core.posterior.blocks import Block, Draws, Mixture
+from dirinet.core.posterior.fitted import Prepared, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
+from dirinet.core.priors.rows import Kind
+from dirinet.learning.checking.verdict import WHAT_RAN
+from dirinet.models.samplers import sampling as samplers
 
 _EXACT_CHAINS, _EXACT_DRAWS = 4, 1000
+_MOST_VARIABLES, _MOST_TABLES, _MOST_CELLS, _MOST_WORK = 6, 12, 500, 100_000
+"""Within these, PyMC compiles and samples the stated model in a minute or two."""
 
 
 class Runs(NamedTuple):
     reference: Solution
     """Exact wherever the limits allow, and from the Gibbs run elsewhere."""
     draws: dict[str, Draws]
+    what_ran: dict[str, str]
     notes: list[str]
     """What the comparison of these cannot show."""
 
 
-def run_both_sides(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Runs:
-    """NUTS always runs. Gibbs runs only if rows are tied together: otherwise it redraws the closed form."""
-    from dirinet.models.samplers.sampling import sample
-
+def run_both_sides(
+    prepared: Prepared, sampling: Sampling, rng: np.random.Generator, pymc: bool | None, plain: bool
+) -> Runs:
+    """With `pymc` None, `pm.sample` runs if that is affordable, and counts if its chains converge."""
+    problem = prepared.problem
     if not problem.prior.free.any():
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to check.")
     refuse_contradicted_candidates(problem)
@@ -42,29 +49,106 @@ def run_both_sides(problem: Problem, sampling: Sampling, rng: np.random.Generato
             "Some cases with gaps have fractional weights. Only NUTS can learn from them, so there is "
             "nothing to check it against. Round the weights to whole numbers for the check."
         )
-    runs = {"nuts": sample(problem, sampling._replace(method="nuts"), rng)}
-    if problem.n_groups and problem.data.pieces.has_whole_weights:
-        runs["gibbs"] = sample(problem, sampling._replace(method="gibbs"), rng)
+    quick, notes = _quick_samplers(problem), []
+    is_too_large = pymc is None and not is_affordable(problem)
+    is_checked = plain or "nuts" in quick or bool(quick and solved)
+    if not is_checked and (is_too_large or pymc is False):
+        raise DirinetError(
+            "Every unknown row is finite, so dirinet's own samplers would only repeat the reference, which "
+            "is no check. `pm.sample` is independent of it: use `pymc=True` or `--pymc`, which may take "
+            "minutes."
+        )
+    runs = {"plain": _sample_stated(prepared, "plain", sampling, rng)} if plain else {}
+    runs = {
+        method: samplers.sample(problem, sampling._replace(method=method), rng) for method in quick
+    } | runs
+    if is_too_large:
+        notes.append(
+            "`pm.sample` was left out, as it is slow on a problem of this size. `pymc=True` or `--pymc` "
+            "adds it."
+        )
+    elif pymc is not False:
+        run = _sample_stated(prepared, "compact", sampling, rng)
+        if run.converged or pymc or not is_checked:
+            runs = {"pymc": run} | runs
+        else:
+            notes.append(f"`pm.sample` ran too, but its draws are too poor to compare. {run.notes[0]}")
+    if left:
+        notes.append(_weaker(problem, left))
+    if _independent_finite_rows(problem) and not {"pymc", "plain"} & set(runs):
+        notes.append(
+            "Rows with finite priors that no gap touches were not checked: dirinet's samplers draw them by "
+            "the same Bayes' rule as the exact route. `pm.sample` is independent of it."
+        )
+    reference = _reference(problem, solved, left, runs, sampling, rng)
+    return Runs(reference, runs, _what_ran(problem, sampling), notes)
+
+
+def is_affordable(problem: Problem) -> bool:
+    """Compiling grows with the model's random variables and tables, and sampling with its cells and gaps."""
+    prior, pieces = problem.prior, problem.data.pieces
+    sizes = np.unique(prior.sums((prior.alpha > 0).astype(float))[prior.kind == Kind.DIRICHLET])
+    return (
+        len(sizes) + len(prior.finite) + 3 * len(prior.pools) <= _MOST_VARIABLES
+        and len(problem.layout.tables) <= _MOST_TABLES
+        and len(prior.free_cells) <= _MOST_CELLS
+        and (not len(pieces) or pieces.work <= _MOST_WORK)
+    )
+
+
+def _quick_samplers(problem: Problem) -> list[str]:
+    """NUTS needs a continuous row to move. Gibbs needs rows tied together, or it redraws the closed form."""
+    applies = {
+        "nuts": problem.prior.alpha.any(),
+        "gibbs": problem.n_groups and problem.data.pieces.has_whole_weights,
+    }
+    return [method for method, yes in applies.items() if yes]
+
+
+def _sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Draws:
+    from dirinet.learning.pymc_route import sample_stated
+
+    return sample_stated(prepared, form, sampling, rng)
+
+
+def _independent_finite_rows(problem: Problem) -> list[int]:
+    return [row for row in problem.prior.finite if problem.groups[0][row] < 0]
+
+
+def _what_ran(problem: Problem, sampling: Sampling) -> dict[str, str]:
+    """nutpie cannot alternate with the discrete step that linked finite rows need, nor run with no tuning."""
+    if sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite):
+        return WHAT_RAN | {"nuts": "PyMC's NUTS step on a PyTensor density"}
+    return WHAT_RAN
+
+
+def _reference(
+    problem: Problem,
+    solved: dict[int, Mixture],
+    left: list[int],
+    runs: dict[str, Draws],
+    sampling: Sampling,
+    rng: np.random.Generator,
+) -> Solution:
     blocks: list[Block] = []
     # As many exact draws as sampled ones, of which there are fewer by default where memory is short.
-    chains, draws, notes = _EXACT_CHAINS, runs["nuts"].log_theta[0].size // _EXACT_CHAINS, []
+    chains, draws = _EXACT_CHAINS, min(run.log_theta[0].size for run in runs.values()) // _EXACT_CHAINS
     if sampling.draws:
         draws = max(draws, _EXACT_DRAWS)
     if left:
         gibbs, cells = runs["gibbs"], problem.part(left).prior.free_cells
         blocks.append(replace(gibbs, cells=cells, log_theta=gibbs.log_theta[np.isin(gibbs.cells, cells)]))
         _, chains, draws = gibbs.log_theta.shape
-        notes.append(_weaker(problem, left))
     blocks += [
         with_labels_aligned(problem.part([g]), exact, rng, chains, draws) for g, exact in solved.items()
     ]
-    return Runs(solution_of(problem, blocks, int(rng.integers(2**63)), chains, draws), runs, notes)
+    return solution_of(problem, blocks, int(rng.integers(2**63)), chains, draws)
 
 
 def _weaker(problem: Problem, left: list[int]) -> str:
     tables = np.unique(problem.layout.table_of_row[np.isin(problem.groups[0], left)])
     return (
         f"No exact posterior is within reach for {listing(problem.layout.names[table] for table in tables)}, "
-        "so there NUTS is compared with Gibbs. That is a weaker check: the two share their likelihood, and "
-        "both could miss the same mode."
+        "so there Gibbs is the reference. That is a weaker check: the samplers share their likelihood, and "
+        "all could miss the same mode."
     )

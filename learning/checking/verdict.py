@@ -16,7 +16,14 @@ from dirinet.learning.checking.discrepancy import ASPECTS, FALSE_ALARMS, thresho
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 
-SAMPLERS = {"nuts": "NUTS", "gibbs": "Gibbs", "plain": "the plain model"}
+SAMPLERS = {"nuts": "NUTS", "gibbs": "Gibbs", "pymc": "PyMC", "plain": "the plain model"}
+"""Short names, for sentences and plots."""
+WHAT_RAN = {
+    "nuts": "nutpie on a PyTensor density",
+    "gibbs": "dirinet's Gibbs kernel",
+    "pymc": "pm.sample on the stated model",
+    "plain": "pm.sample on the raw cases",
+}
 HIGHEST_RHAT, LEAST_ESS, MOST_DIVERGENCES = 1.05, 200, 0.005
 
 _NOUNS = {
@@ -35,6 +42,7 @@ class Outcome:
     measures: Measures
     samplers: np.ndarray
     """The sampler that each line of `measures` is about."""
+    what_ran: Mapping[str, str]
 
     @cached_property
     def threshold(self) -> float:
@@ -88,7 +96,9 @@ class Outcome:
         """For example "NUTS against the exact posterior"."""
         exact = self.measures.is_exact[self.samplers == sampler]
         against = (
-            "the exact posterior" if exact.all() else "Gibbs" + (" and exact parts" if exact.any() else "")
+            "the exact posterior"
+            if exact.all()
+            else WHAT_RAN["gibbs"] + (" and exact parts" if exact.any() else "")
         )
         return f"{SAMPLERS[sampler]} against {against}"
 
@@ -136,7 +146,8 @@ class Outcome:
             )
             counts = {nouns: int((kinds == kind).sum()) for kind, nouns in _NOUNS.items()}
             what = ", ".join(f"{n:,} {nouns[n > 1]}" for nouns, n in counts.items() if n)
-            lines.append(f"{self.pairing(sampler)} ({chains} × {draws:,} draws): {what}")
+            ran = f"{self.what_ran[sampler]}, {chains} × {draws:,} draws"
+            lines.append(f"{self.pairing(sampler)} ({ran}): {what}")
         return lines
 
     @cached_property
@@ -160,7 +171,12 @@ class Outcome:
         return doubts
 
 
-def compare_runs(reference: Solution, runs: Mapping[str, Draws], rng: np.random.Generator) -> Outcome:
+def compare_runs(
+    reference: Solution,
+    runs: Mapping[str, Draws],
+    rng: np.random.Generator,
+    what_ran: Mapping[str, str] = WHAT_RAN,
+) -> Outcome:
     """Compare each run with `reference`. Where that has a sampled block, the block is the Gibbs run's own."""
     against, parts = Reference(reference, rng), {}
     for sampler, draws in runs.items():
@@ -170,4 +186,4 @@ def compare_runs(reference: Solution, runs: Mapping[str, Draws], rng: np.random.
             measures = against.compare(draws)
             parts[sampler] = measures.take(measures.is_exact)
     samplers = np.repeat(np.array(list(parts), object), [len(part.names) for part in parts.values()])
-    return Outcome(runs, joined(list(parts.values())), samplers)
+    return Outcome(runs, joined(list(parts.values())), samplers, what_ran)

@@ -52,7 +52,7 @@ def comparison_section(outcome: Outcome) -> Section:
         "Where the draws fall in the reference distribution, for the worst quantities. Flat is right: a "
         "slope is a shift, a U is too much spread, and a hump is too little. Chance gives the grey band."
     )
-    title = "Sampled against exact" if outcome.measures.is_exact.any() else "NUTS against Gibbs"
+    title = "Sampled against exact" if outcome.measures.is_exact.any() else "Sampled against Gibbs"
     pictures = [Picture.of(_overview(outcome), overview), Picture.of(_places(outcome), places)]
     return Section(title, guide, [*pictures, worst_grid(outcome, _LISTED)])
 
@@ -63,7 +63,9 @@ def sampler_sections(outcome: Outcome, reference: Solution) -> list[Section]:
 
     def section(sampler: str, run: Draws) -> Section:
         _, chains, draws = run.log_theta.shape
-        solution = solution_of(reference.problem, [replace(run, reason="")], 0, chains, draws)
+        solution = solution_of(
+            reference.problem, [replace(run, reason="") if run.method != "pymc" else run], 0, chains, draws
+        )
         return diagnostics_section(solution)._replace(title=f"Diagnostics of {SAMPLERS[sampler]}")
 
     described = "gibbs" if reference.sampled else None
@@ -107,7 +109,7 @@ def _overview(outcome: Outcome) -> Any:
     for side in (-1, 1):
         errors.axvline(side * outcome.threshold, color=RED, linewidth=1)
     errors.set(xlabel="z, in Monte Carlo errors", ylabel="measures")
-    errors.legend(fontsize=8, frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    errors.legend(fontsize=8, frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure
 
 

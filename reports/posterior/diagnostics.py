@@ -10,16 +10,14 @@ from dirinet.core.errors import listing
 from dirinet.core.posterior.blocks import Draws, Mixture
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.text import counted
+from dirinet.learning.solve import IMPORTED
 from dirinet.models.samplers.convergence import GOOD_ESS, GOOD_RHAT
 from dirinet.models.samplers.diagnostics import diagnose
-from dirinet.reports.figures import COLOURS, INK, new_figure, plain
-from dirinet.reports.page import Facts, Grid, Notice, Part, Picture, Section
+from dirinet.reports.page import Facts, Grid, Notice, Part, Section
 
 _LISTED = 20
 _PLOTTED = 4
-_POINTS_IN_A_TRACE = 1_000
-_RANK_BINS = 20
-_SAMPLERS = {"gibbs": "Gibbs sampling", "nuts": "NUTS"}
+_SAMPLERS = {"gibbs": "dirinet's Gibbs kernel", "nuts": "NUTS on a PyTensor density", "pymc": "PyMC"}
 
 
 def diagnostics_section(solution: Solution) -> Section:
@@ -69,7 +67,8 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
     varying = np.flatnonzero(~np.isnan(badness))
     facts: dict[str, Any] = {"Draws": f"{counted(draws.shape[1], 'chain')} of {draws.shape[2]:,}"}
     diverging = block.stats.get("diverging")
-    facts["Divergences"] = "not possible with this sampler" if diverging is None else int(diverging.sum())
+    without = "not recorded" if block.method == IMPORTED else "not possible with this sampler"
+    facts["Divergences"] = without if diverging is None else int(diverging.sum())
     if not len(varying):
         return [Facts(facts), Notice("The draws are too few, or vary too little, for any diagnostic.")]
     facts |= {
@@ -85,12 +84,10 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
         else shared[i - len(block.cells)]
         for i in worst.tolist()
     ]
-    caption = (
-        "The worst cells, with one colour for each chain. The traces should overlap, with no trend. The "
-        "ranks of each chain's draws among all draws should be flat, near the dashed lines."
-    )
-    picture = Picture.of(_plot(names[:_PLOTTED], draws[worst[:_PLOTTED]], diverging), caption)
-    return [Facts(facts), picture, _worst_cells(names, draws[worst], badness[worst] > 1)]
+    from dirinet.reports.posterior.chain_plots import chain_pictures  # slow to load; only chains need it
+
+    pictures = chain_pictures(names[:_PLOTTED], draws[worst[:_PLOTTED]], block.stats)
+    return [Facts(facts), *pictures, _worst_cells(names, draws[worst], badness[worst] > 1)]
 
 
 def _worst_cells(names: list[str], draws: Floats, failing: Any) -> Grid:
@@ -109,28 +106,3 @@ def _worst_cells(names: list[str], draws: Floats, failing: Any) -> Grid:
     lines = list(zip(names, *columns.values(), strict=True))
     marks = [("warning" if fails else "") for fails in failing]
     return Grid(["cell", *columns], lines, "The worst cells, by ArviZ", formats, marks)
-
-
-def _plot(names: list[str], draws: Floats, diverging: Any) -> Any:
-    from scipy.stats import rankdata
-
-    figure, axes = new_figure(10, 0.4 + 1.35 * len(names), len(names), 2, width_ratios=[2, 1], sharex="col")
-    n_chains, n = draws.shape[1:]
-    kept = np.arange(0, n, -(-n // _POINTS_IN_A_TRACE))
-    for name, chains, (trace, ranks) in zip(names, draws, axes, strict=True):
-        trace.set_title(plain(name, 85), loc="left", fontsize=9, color=INK)
-        shares = (rankdata(chains).reshape(chains.shape) - 0.5) / chains.size
-        for chain in range(n_chains):
-            colour = COLOURS[chain % len(COLOURS)]
-            trace.plot(kept, chains[chain, kept], color=colour, linewidth=0.5, alpha=0.7)
-            heights, edges = np.histogram(shares[chain], _RANK_BINS, (0, 1))
-            tops = chain + 0.5 * heights * _RANK_BINS / n
-            ranks.stairs(tops, edges, baseline=chain, fill=True, color=colour, alpha=0.7)
-            ranks.axhline(chain + 0.5, color=INK, linewidth=0.6, linestyle="--")
-        if diverging is not None:
-            at = np.nonzero(diverging)[1]
-            trace.plot(at, np.zeros(len(at)), "|", color=INK, transform=trace.get_xaxis_transform())
-        ranks.set(yticks=[], xlim=(0, 1))
-    axes[-1, 0].set_xlabel("draw" + (" (ticks mark divergences)" if np.any(diverging) else ""))
-    axes[-1, 1].set_xlabel("rank among all draws")
-    return figure

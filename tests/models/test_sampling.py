@@ -1,7 +1,6 @@
 """The control of sampling: its length, the choice of sampler, warnings, threads and interruption."""
 
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -116,10 +115,10 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores(method, monkeypatch)
 
 
 @pytest.mark.parametrize("method", ["gibbs", "nuts"])
-def test_ctrl_c_stops_every_chain(method):
+def test_ctrl_c_stops_every_chain(method, ctrl_c):
     def interrupt(task, done, total):
         if done:
-            signal.raise_signal(signal.SIGINT)
+            ctrl_c()
 
     before = set(threading.enumerate())
     with listening(interrupt), pytest.raises(KeyboardInterrupt):

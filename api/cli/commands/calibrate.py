@@ -15,7 +15,7 @@ def command(
     reading: Reading,
     prior: options.PriorText = None,
     hidden: options.Hidden = None,
-    method: options.Method = "auto",
+    method: Annotated[str, typer.Option(help="auto, exact, gibbs or nuts.")] = "auto",
     runs: Annotated[int, typer.Option(help="Simulated data sets. More of them show smaller faults.")] = 200,
     report: options.Report = None,
     tune: options.Tune = None,

@@ -16,6 +16,12 @@ def command(
     prior: options.PriorText = None,
     hidden: options.Hidden = None,
     report: options.Report = None,
+    pymc: Annotated[
+        bool | None,
+        typer.Option(
+            "--pymc/--no-pymc", help="Run pm.sample on the stated model. By default, if it is small."
+        ),
+    ] = None,
     plain: Annotated[
         bool, typer.Option("--plain", help="Also sample the plain model over the raw cases. It is slow.")
     ] = False,
@@ -36,6 +42,7 @@ def command(
         network,
         data,
         prior=options.parse_prior(prior, network),
+        pymc=pymc,
         plain=plain,
         draws=draws,
         chains=chains,

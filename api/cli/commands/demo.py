@@ -55,11 +55,19 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
         "How many times as likely was a woman to survive as a man of the same class and age?",
         women / men,
     )
-    tell("Sampling the same posterior with PyMC. The first run also compiles, which takes a minute.")
-    checked = check(TITANIC, data, weights="Freq", seed=seed)
+    tell(
+        "Sampling the same posterior with pm.sample and with nutpie. The first run compiles for a minute "
+        "or two."
+    )
+    checked = check(TITANIC, data, weights="Freq", pymc=True, seed=seed)
     checked.report(report, questions=[women, men, women / men])
     say("2. Does PyMC agree with the closed form?", checked)
-    extras = {"risk_ratio": (women / men)._as_dict(), "verdict": checked.verdict, "report": report.resolve()}
+    extras = {
+        "risk_ratio": (women / men)._as_dict(),
+        "verdict": checked.verdict,
+        "compared": checked._outcome.compared,
+        "report": report.resolve(),
+    }
     return posterior_json(posterior) | extras
 
 

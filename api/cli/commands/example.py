@@ -10,7 +10,13 @@ from dirinet.cli.output import show_json, show_table, tell
 
 
 def command(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A name such as titanic or asia.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="titanic, two_bags, coronary, lizards, carcinoma or geyser; or the network asia.",
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A table file, or a network file.")],
     as_json: options.Json = False,
 ) -> None:

@@ -1,0 +1,21 @@
+"""What tables and their axes are called in a PyMC model and in an ArviZ tree. The two agree."""
+
+from dirinet.core.network.layout import Table
+
+CASES, CASE = "cases", "case"
+"""The observed variable, and its dimension."""
+
+
+def named(role: str, subject: str) -> str:
+    """A name such as "P(Survived)". Its brackets keep it apart from names such as `chain` and `draw`."""
+    return f"{role}({without_slashes(subject)})"
+
+
+def without_slashes(name: str) -> str:
+    """ArviZ refuses a slash in a name, so it becomes a division sign that looks alike."""
+    return name.replace("/", "∕")
+
+
+def table_coords(table: Table) -> dict[str, tuple[str, ...]]:
+    """The dimensions of a table, in order, each with its states as labels."""
+    return {named("states", axis.name): axis.states for axis in table.axes}

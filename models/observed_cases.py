@@ -1,0 +1,145 @@
+"""The cases as an observed PyMC variable, whose log-likelihood is by case and complete, or else refused.
+
+`pm.compute_log_likelihood` wants a value for each case. A sampler wants only their sum, which the reduced
+data gives at a cost that does not grow with the number of cases. `ByCase` holds both, and a rewrite gives the
+sampler the second.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numba import njit, objmode
+from pytensor.gradient import DisconnectedType
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+from pytensor.graph.rewriting.basic import node_rewriter
+from pytensor.link.numba.dispatch.basic import numba_funcify
+from pytensor.raise_op import Assert
+from pytensor.tensor.math import Sum
+from pytensor.tensor.rewriting.basic import register_canonicalize
+
+from dirinet.core.arrays import Floats, log
+from dirinet.core.data.case_inference import CaseLikelihoods
+from dirinet.core.data.cases import MOST_CASES_KEPT
+from dirinet.core.data.replicates import Replicator, one_by_one
+from dirinet.core.errors import DirinetError
+from dirinet.core.network.model import Network
+from dirinet.core.network.variable_names import CASE, CASES
+from dirinet.core.posterior.fitted import Prepared
+
+
+def can_be_observed(prepared: Prepared) -> bool:
+    """Whether the data is a list of single cases. ArviZ knows no weights, so rows have to be repeated."""
+    if not isinstance(prepared.model, Network) or prepared.cases is None:
+        return False
+    weights = prepared.cases.frequencies
+    return 0 < float(weights.sum()) <= MOST_CASES_KEPT and not (weights % 1).any()
+
+
+def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -> None:
+    """Add `cases` (case, variable): each value's position among its states, or −1 for a gap.
+
+    `total(θ)` is the log-likelihood of them all.
+    """
+    assert prepared.cases is not None
+    network, cases = prepared.network, one_by_one(prepared.cases)
+    observed, replicate = cases.codes.T, Replicator(network, cases)
+
+    def logp(value: Any, theta: Any, _: Any) -> Any:
+        if not np.array_equal(getattr(value, "data", ()), observed):
+            raise DirinetError(
+                "This model's likelihood is of its own cases. For others, call `to_pymc` again."
+            )
+        theta = theta.ravel()
+        likelihoods = CaseLikelihoods(network, cases)
+        return ByCase(lambda theta: likelihoods(log(theta)), len(cases))(theta, total(theta))
+
+    def random(theta: Floats, _: Any, rng: np.random.Generator, size: Any) -> Any:
+        return replicate(theta.ravel(), rng).codes.T
+
+    pm.modelcontext(None).add_coords({CASE: np.arange(len(cases)), "variable": network.variables})
+    pm.CustomDist(
+        CASES,
+        theta,
+        network._families.n_states,
+        logp=logp,
+        random=random,
+        signature="(cells),(variables)->(variables)",
+        dtype="int16",
+        observed=observed,
+        dims=(CASE, "variable"),
+    )
+
+
+def observe_in_sum(name: str, total: Any, n_cases: float) -> None:
+    """Add a log-likelihood that is known only as a `total`. The variable's value is the number of cases.
+
+    A potential would give the same density, but `pm.compute_log_likelihood` would pass over it in silence.
+    """
+
+    def refuse(_: Floats) -> Floats:
+        raise DirinetError(
+            f"{name!r} has no log-likelihood by case, only a sum. The compact model of a network has one, if "
+            f"the weights are whole and the cases at most {MOST_CASES_KEPT:,}. `compare` does leave-one-out "
+            "with any weights."
+        )
+
+    pm.CustomDist(
+        name,
+        total,
+        logp=lambda _, total: ByCase(refuse, 1)(pt.atleast_1d(total), total.sum()),
+        random=lambda _, rng, size: np.full(size or (), n_cases),
+        observed=np.float64(n_cases),
+    )
+
+
+class ByCase(Op):
+    """(θ, total) → log P(case | θ) for each case. `total` must be the sum of those."""
+
+    def __init__(self, likelihoods: Callable[[Floats], Floats], n_cases: int) -> None:
+        self.likelihoods, self.n_cases = likelihoods, n_cases
+
+    def make_node(self, theta: Any, total: Any) -> Apply:
+        return Apply(self, [theta, total], [pt.dvector()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = self.likelihoods(inputs[0])
+
+    def infer_shape(self, *context: Any) -> list[Any]:
+        return [(self.n_cases,)]
+
+    def do_constant_folding(self, fgraph: Any, node: Apply) -> bool:
+        return False
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[False], [True]]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        (weights,) = cotangents
+        alike = Assert(
+            "Only the sum of the cases' log-likelihoods has a gradient. For weights, use `weights=`."
+        )
+        return [DisconnectedType()(), alike(weights[0], pt.eq(weights, weights[0]).all())]
+
+
+@register_canonicalize
+@node_rewriter([Sum])
+def _sum_of_cases_is_their_total(fgraph: Any, node: Apply) -> list[Any] | None:
+    source = node.inputs[0].owner
+    return [source.inputs[1]] if source is not None and isinstance(source.op, ByCase) else None
+
+
+@numba_funcify.register(ByCase)
+def _numba_body(op: ByCase, **_: Any) -> Any:
+    in_python = op.likelihoods
+
+    @njit
+    def by_case(theta: Floats, total: Floats) -> Floats:
+        with objmode(values="float64[:]"):
+            values = in_python(theta)
+        return values
+
+    return by_case
