@@ -24,8 +24,7 @@ _SWEETS = {"Flavour": ["cherry", "lime"], "Wrapper": ["red", "green"], "Hole": [
 _SWEET_COUNTS = [273, 93, 104, 90, 79, 100, 94, 167]
 
 
-# 1,841 car workers, by six risk factors for coronary disease. From Reinis and others, Bratislavské Lekárske
-# Listy 76, 1981, as tabulated in R's bnlearn. The last factor varies fastest.
+# 1,841 men, by six risk factors for coronary disease. From Reinis and others, as tabulated in R's bnlearn.
 _RISKS = {
     **{name: ["no", "yes"] for name in ("Smoking", "M. Work", "P. Work")},
     "Pressure": ["<140", ">140"],
@@ -39,20 +38,20 @@ _WORKERS = [
     *(0, 9, 66, 14, 33, 8, 57, 11, 23, 4, 13, 3, 9, 2, 16, 4),
 ]
 
-# 409 Anolis lizards, by their perches. From Schoener, Ecology 49(4), 1968, as tabulated in R's bnlearn.
+# 409 lizards, by their perches. From Schoener, as tabulated in R's bnlearn.
 _PERCHES = {"Species": ["Distichus", "Sagrei"], "Diameter": ["narrow", "wide"], "Height": ["high", "low"]}
 _LIZARDS = [73, 61, 70, 41, 86, 32, 35, 11]
 
-# 118 slides, by whether each of seven pathologists saw carcinoma (1 is no, 2 is yes). From Agresti,
-# "Categorical Data Analysis", 2nd edition, as tabulated in R's poLCA.
+# 118 slides, by whether each of seven pathologists saw carcinoma (1 is no, 2 is yes). From Agresti, as
+# tabulated in R's poLCA.
 _SLIDES = {
     **{"1111111": 34, "1111211": 2, "1211111": 6, "1211112": 1, "1211211": 4, "1211212": 5, "2111111": 2},
     **{"2121212": 1, "2211111": 2, "2211112": 1, "2211211": 2, "2211212": 7, "2211222": 1, "2212112": 1},
     **{"2212212": 2, "2212222": 3, "2221212": 13, "2221222": 5, "2222212": 10, "2222222": 16},
 }
 
-# 299 successive eruptions of Old Faithful: how many long ones came before each short one, of under 3 minutes.
-# From Azzalini and Bowman, Applied Statistics 39(3), 1990, as given in R's MASS.
+# 299 successive eruptions of Old Faithful: how many long ones came before each short one, of under 3
+# minutes. From Azzalini and Bowman, as given in R's MASS.
 _LONG_RUNS = (
     "13211212111511111111111511121353111111111111211113757"
     "1111161113112141113112231112711423213153112181111112"

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pytest
 
 import dirinet as dn
 from dirinet._examples import TITANIC, titanic_counts
+from dirinet.learning import pymc_route
+from dirinet.models import compact
 from dirinet.models.samplers import sampling
 from tests.examples import COMPLETE, FINITE, HEALTH, SWEETS, THREE_ITEMS, WITH_GAPS, bags, rows
 from tests.learning.checking.chains import LOPSIDED, lopsided_cases
@@ -24,9 +27,13 @@ SACHS = (
 )
 
 
+check = partial(dn.check, pymc=False)
+"""Without `pm.sample`, which compiles a model for each problem."""
+
+
 @pytest.fixture(scope="module")
 def with_gaps():
-    return dn.check(HEALTH, WITH_GAPS, seed=1)
+    return check(HEALTH, WITH_GAPS, seed=1)
 
 
 def plant(monkeypatch, method, change):
@@ -48,7 +55,7 @@ def pairs(result):
 
 
 def test_titanic_agrees_by_nuts_alone():
-    result = dn.check(TITANIC, pd.DataFrame(titanic_counts()), weights="Freq", seed=1)
+    result = check(TITANIC, pd.DataFrame(titanic_counts()), weights="Freq", seed=1)
     assert (result.verdict, pairs(result), result.notes) == ("agree", {("nuts", "exact")}, ())
     assert (result.table["kind"] == "cell").sum() == 40
     assert result.table.loc[("nuts", "Sex=Female"), "reference_mean"] == pytest.approx(471 / 2203)
@@ -59,12 +66,13 @@ def test_titanic_agrees_by_nuts_alone():
     ("model", "table"), [(CORONARY, "coronary"), (SACHS, "sachs_discrete")], ids=["coronary", "sachs"]
 )
 def test_published_data_agrees(model, table):
-    assert dn.check(model, shared(f"tables/{table}.csv"), seed=1).verdict == "agree"
+    assert check(model, shared(f"tables/{table}.csv"), seed=1).verdict == "agree"
 
 
 def test_alarm_agrees():
     alarm = dn.read_network(shared("networks/alarm.bif"))
     result = dn.check(alarm, alarm.simulate(5000, seed=1), prior=dn.Uniform(), seed=1)
+    assert "`pm.sample` was left out" in result.notes[0]
     assert (result.verdict, (result.table["kind"] == "cell").sum()) == ("agree", 752)
 
 
@@ -80,12 +88,15 @@ def test_with_gaps_both_samplers_meet_the_mixture(with_gaps):
 
 
 def test_a_seed_gives_the_same_table(with_gaps):
-    pd.testing.assert_frame_equal(dn.check(HEALTH, WITH_GAPS, seed=1).table, with_gaps.table)
+    pd.testing.assert_frame_equal(check(HEALTH, WITH_GAPS, seed=1).table, with_gaps.table)
 
 
 def test_it_prints_and_shows_in_a_notebook(with_gaps):
     assert str(with_gaps).startswith("Check: agree. No mean, spread or tail differs by more than chance.")
-    assert "Gibbs against the exact posterior (4 × 1,000 draws): 10 cells" in str(with_gaps)
+    assert "Gibbs against the exact posterior (dirinet's Gibbs kernel, 4 × 1,000 draws): 10 cells" in str(
+        with_gaps
+    )
+    assert "NUTS against the exact posterior (nutpie on a PyTensor density, " in str(with_gaps)
     assert "They agree." in with_gaps._repr_html_()
 
 
@@ -113,21 +124,57 @@ def test_the_report_takes_answers_from_another_fit_of_the_same_problem(with_gaps
 @pytest.mark.parametrize("method", ["nuts", "gibbs"])
 def test_a_sampler_that_ignores_gaps_is_named(monkeypatch, method):
     plant(monkeypatch, method, without_pieces)
-    result = dn.check(HEALTH, WITH_GAPS, seed=1)
+    result = check(HEALTH, WITH_GAPS, seed=1)
     assert result.verdict == "disagree"
     assert set(result.table.query("verdict == 'disagree'").index.get_level_values("sampler")) == {method}
     assert "largest z" in str(result)
 
 
-def test_finite_priors_agree():
+def test_finite_rows_are_checked_by_pymc_alone_and_a_fault_in_its_model_is_named(monkeypatch):
     result = dn.check(HEALTH, COMPLETE, prior=FINITE, seed=1)
-    assert result.verdict == "agree"
-    assert result.table.loc[("nuts", "H=T"), "reference_mean"] == pytest.approx(0.762657, abs=1e-6)
-    assert "discrete step" in result.notes[0]
+    assert (result.verdict, pairs(result), result.notes) == ("agree", {("pymc", "exact")}, ())
+    assert result.table.loc[("pymc", "H=T"), "reference_mean"] == pytest.approx(0.762657, abs=1e-6)
+    assert "PyMC against the exact posterior (pm.sample on the stated model, " in str(result)
+    stated = compact.log_likelihood
+    monkeypatch.setattr(compact, "log_likelihood", lambda data, theta: stated(data.scaled(0.5), theta))
+    result = dn.check(HEALTH, COMPLETE, prior=FINITE, seed=1)
+    assert (result.verdict, "under PyMC" in str(result)) == ("disagree", True)
+
+
+def test_finite_rows_beside_others_are_not_passed_off_as_checked():
+    prior = dn.Prior(dn.Uniform(), {"H": dn.Candidates([[0.75, 0.25], [0.9, 0.1]])})
+    assert (
+        "finite priors that no gap touches were not checked"
+        in check(HEALTH, COMPLETE, prior=prior, seed=1).notes[0]
+    )
+    assert "(PyMC's NUTS step on a PyTensor density" in str(
+        check(HEALTH, WITH_GAPS, prior=prior, draws=20, tune=20, seed=1)
+    )
+    assert pairs(check(HEALTH, WITH_GAPS, prior=FINITE, seed=1)) == {("gibbs", "exact")}
+
+
+def test_poor_draws_from_pymc_count_only_if_they_were_asked_for(monkeypatch):
+    def poor(prepared, form, settings, rng):
+        return sampling.sample(prepared.problem, settings._replace(method="gibbs", draws=20), rng)
+
+    monkeypatch.setattr(pymc_route, "sample_stated", poor)
+    result = dn.check(HEALTH, COMPLETE, seed=1)
+    assert (result.verdict, pairs(result)) == ("agree", {("nuts", "exact")})
+    assert "`pm.sample` ran too, but its draws are too poor to compare" in result.notes[0]
+    assert dn.check(HEALTH, COMPLETE, pymc=True, seed=1).verdict == "inconclusive"
+
+
+def test_pymc_is_left_out_of_a_large_problem_with_a_note():
+    chain = [(f"V{i}", f"V{i + 1}") for i in range(12)]
+    result = dn.check(chain, {f"V{i}": [0, 1, 1] for i in range(13)}, draws=20, tune=20, seed=1)
+    assert (pairs(result), "`pymc=True` or `--pymc` adds it" in result.notes[0]) == (
+        {("nuts", "exact")},
+        True,
+    )
 
 
 def test_hidden_variables_are_compared_without_their_labels():
-    result = dn.check(THREE_ITEMS, rows("TTT TTT TTT TTF FFF FFF FTF", "ABC"), seed=1)
+    result = check(THREE_ITEMS, rows("TTT TTT TTT TTF FFF FFF FTF", "ABC"), seed=1)
     assert (result.verdict, pairs(result)) == ("agree", {("nuts", "exact"), ("gibbs", "exact")})
     assert set(result.table["kind"]) == {"sorted cell", "prediction", "likelihood"}
     first, second = result.posterior.table("Z")["mean"]
@@ -136,14 +183,14 @@ def test_hidden_variables_are_compared_without_their_labels():
 
 def test_with_no_exact_posterior_the_samplers_meet_each_other(monkeypatch, tmp_path):
     def checked():
-        return dn.check(bags(0.6, 0.6, 0.4), pd.DataFrame(SWEETS), prior=dn.Uniform(), weights="Freq", seed=1)
+        return check(bags(0.6, 0.6, 0.4), pd.DataFrame(SWEETS), prior=dn.Uniform(), weights="Freq", seed=1)
 
     result = checked()
     assert (result.verdict, pairs(result)) == ("agree", {("nuts", "gibbs")})
     assert "That is a weaker check" in str(result)
     assert [block.method for block in result.posterior.plan] == ["gibbs"]
     result.report(tmp_path / "a.html", check_fit=False)
-    assert "NUTS against Gibbs</h2>" in (tmp_path / "a.html").read_text()
+    assert "Sampled against Gibbs</h2>" in (tmp_path / "a.html").read_text()
     plant(monkeypatch, "nuts", lambda problem: replace(problem, data=problem.data.scaled(0.5)))
     assert checked().verdict == "disagree"
 
@@ -151,30 +198,30 @@ def test_with_no_exact_posterior_the_samplers_meet_each_other(monkeypatch, tmp_p
 def test_each_block_gets_the_best_reference_within_the_limits():
     data = rows("?TTT ?FTF ?TFT ?FFF ?TTF ?T?T TFTT", "ABCD")
     with dn.limits(mixture_terms=5):
-        result = dn.check(dn.Network("A -> B, C -> D", states={"A": ["T", "F"]}), data, seed=1)
+        result = check(dn.Network("A -> B, C -> D", states={"A": ["T", "F"]}), data, seed=1)
     assert (result.verdict, pairs(result)) == (
         "agree",
         {("nuts", "exact"), ("nuts", "gibbs"), ("gibbs", "exact")},
     )
     assert {block.method for block in result.posterior.plan} == {"mixture", "gibbs"}
-    assert "'A', 'B', so there NUTS is compared with Gibbs" in result.notes[0]
+    assert "'A', 'B', so there Gibbs is the reference" in result.notes[0]
 
 
 def test_shared_parameters_of_a_hierarchical_prior_are_compared():
-    result = dn.check(LOPSIDED, lopsided_cases(60), prior=dn.Hierarchical(), seed=1)
+    result = check(LOPSIDED, lopsided_cases(60), prior=dn.Hierarchical(), seed=1)
     assert result.verdict == "agree"
     assert result.table.loc[("nuts", "strength of C"), "reference"] == "gibbs"
 
 
 def test_an_hmm_agrees(tmp_path):
-    result = dn.check(dn.HMM(2), [list("aabcc"), list("cca"), list("ab")], seed=1)
+    result = check(dn.HMM(2), [list("aabcc"), list("cca"), list("ab")], seed=1)
     assert (result.verdict, pairs(result)) == ("agree", {("nuts", "exact"), ("gibbs", "exact")})
     result.report(tmp_path / "a.html")
     assert "They agree." in (tmp_path / "a.html").read_text()
 
 
 def test_short_chains_are_inconclusive():
-    assert dn.check(HEALTH, COMPLETE, draws=20, seed=1).verdict == "inconclusive"
+    assert check(HEALTH, COMPLETE, draws=20, seed=1).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -188,17 +235,19 @@ def test_short_chains_are_inconclusive():
         ),
         (HEALTH, WITH_GAPS.assign(w=0.5), {"weights": "w"}, "fractional weights.*Round the weights"),
         (HEALTH, COMPLETE, {"draws": 0}, "draws must be a whole number"),
+        (HEALTH, COMPLETE, {"prior": FINITE}, "would only repeat the reference.*pymc=True"),
+        (HEALTH, COMPLETE, {"pymc": "no"}, "pymc must be True, False or None"),
         (dn.HMM(2), [list("ab")], {"plain": True}, "The plain model is for networks"),
     ],
 )
 def test_what_cannot_be_checked_is_refused(model, data, options, message):
     with pytest.raises(dn.DirinetError, match=message):
-        dn.check(model, data, **options)
+        check(model, data, **options)
 
 
 def test_the_command_exits_with_1_unless_they_agree(run, monkeypatch):
     COMPLETE.to_csv("cases.csv", index=False)
-    arguments = ["check", "H -> S, H -> E", "cases.csv", "--seed", 1]
+    arguments = ["check", "H -> S, H -> E", "cases.csv", "--seed", 1, "--no-pymc"]
     status, out, _ = run(*arguments, "--json")
     assert (status, json.loads(out)["verdict"]) == (0, "agree")
     assert {"quantity", "mean", "reference_mean", "z_spread"} < set(json.loads(out)["table"][0])
@@ -219,7 +268,7 @@ def test_only_the_plain_model_sees_a_fault_in_the_counting(monkeypatch):
     from dirinet import _check
 
     data, real = lopsided_cases(60), _check.prepare_any
-    assert dn.check(LOPSIDED, data, plain=True, seed=1).verdict == "agree"
+    assert check(LOPSIDED, data, plain=True, seed=1).verdict == "agree"
 
     def miscounted(*arguments, **options):
         prepared = real(*arguments, **options)
@@ -228,7 +277,7 @@ def test_only_the_plain_model_sees_a_fault_in_the_counting(monkeypatch):
         return prepared
 
     monkeypatch.setattr(_check, "prepare_any", miscounted)
-    table = dn.check(LOPSIDED, data, plain=True, seed=1).table
+    table = check(LOPSIDED, data, plain=True, seed=1).table
     assert set(table.query("verdict == 'disagree'").index.get_level_values("sampler")) == {"plain"}
 
 
@@ -241,7 +290,7 @@ def test_the_real_samplers_raise_at_most_one_false_alarm_in_a_hundred():
         (THREE_ITEMS, rows("TTT TTT TTF FFF FFF", "ABC"), dn.Uniform()),
     ]
     verdicts = [
-        dn.check(m, d, prior=p, cores=1, seed=seed).verdict for m, d, p in problems for seed in range(50)
+        check(m, d, prior=p, cores=1, seed=seed).verdict for m, d, p in problems for seed in range(50)
     ]
     print({verdict: verdicts.count(verdict) for verdict in set(verdicts)})
     assert verdicts.count("disagree") <= 2

@@ -69,7 +69,7 @@ def test_the_samplers(method):
 
 
 def test_check_agrees_and_reports(tmp_path):
-    found = dn.check(MODEL, **as_data(SEQUENCES), prior=PRIOR, chains=2, cores=1, seed=0)
+    found = dn.check(MODEL, **as_data(SEQUENCES), prior=PRIOR, pymc=False, chains=2, cores=1, seed=0)
     assert found.verdict == "agree"
     assert set(found.table.index.get_level_values("sampler")) == {"gibbs", "nuts"}
     found.report(tmp_path / "check.html")

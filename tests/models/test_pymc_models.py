@@ -4,18 +4,33 @@ import math
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
+import xarray as xr
 from scipy.stats import dirichlet
 
 import dirinet as dn
-from dirinet._inputs import prepare
-from dirinet.core.posterior.fitted import Sampling
-from dirinet.models.plain import sample_plain
+from dirinet.models.likelihood_op import SummedOut
+from dirinet.models.observed_cases import ByCase
 from tests import oracle
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS
-from tests.models.helpers import LIMIT, exact, worst_error, worst_moment_error
+from tests.models.helpers import LIMIT, worst_error
 
+UNCOMPILED = {"mode": "FAST_COMPILE"}
 forms = pytest.mark.parametrize("form", ["plain", "compact"])
+
+
+def start(model):
+    return pm.initial_point.make_initial_point_fn(model=model)(0)
+
+
+def draws_of(model):
+    """Three draws from the prior, as a posterior."""
+    names = [v.name for v in (*model.free_RVs, *model.deterministics)]
+    tree = pm.sample_prior_predictive(
+        3, model=model, var_names=names, random_seed=1, compile_kwargs=UNCOMPILED
+    )
+    return xr.DataTree.from_dict({"posterior": tree.prior.to_dataset()})
 
 
 def tables_and_density(model, names, seed):
@@ -49,7 +64,7 @@ def test_the_density_is_the_prior_times_the_enumerated_likelihood(form, kinds, w
                 )
         return density - weight * sum(math.log(at.likelihood(case)) for case in cases)
 
-    assert excess(1) == pytest.approx(0 if form == "plain" else excess(2), abs=1e-8)
+    assert excess(1) == pytest.approx(0, abs=1e-8)
 
 
 def test_an_intervention_says_nothing_about_its_own_table():
@@ -71,12 +86,93 @@ def test_the_plain_model_is_the_meta_network():
 def test_the_compact_model_does_not_grow_with_the_network():
     data = {f"V{i}": [0, 1, 2 * (i % 2)] for i in range(40)}
     model = dn.to_pymc([(f"V{i}", f"V{i + 1}") for i in range(39)], data)
-    assert [v.name for v in model.basic_RVs] == [
-        "rows_of_2",
-        "rows_of_3",
-        "counts(rows_of_2)",
-        "counts(rows_of_3)",
+    assert [v.name for v in model.basic_RVs] == ["rows_of_2", "rows_of_3", "cases"]
+
+
+def test_the_compact_model_s_draws_open_with_the_tables_and_label_the_rest():
+    model = dn.to_pymc("A -> B", {"A": ["x", "y"], "B": ["u", "v"]})
+    assert [v.name for v in model.unobserved_value_vars[:2]] == ["P(A)", "P(B)"]
+    assert [model.coords[dim] for dim in model.named_vars_to_dims["rows_of_2"]] == [
+        ("A (x, y)", "B | A=x (u, v)", "B | A=y (u, v)"),
+        ("state 1", "state 2"),
     ]
+
+
+@forms
+@pytest.mark.parametrize("prior", [None, FINITE])
+def test_a_table_that_is_replaced_reaches_the_likelihood(form, prior):
+    smokes = np.array([[0.3, 0.7], [0.6, 0.4]])
+    model = pm.do(dn.to_pymc(HEALTH, WITH_GAPS, prior=prior, form=form), {"P(S)": smokes})
+    outputs = [*model.replace_rvs_by_values([model["P(H)"], model["P(E)"]]), model.datalogp]
+    healthy, exercises, found = model.compile_fn(
+        outputs, inputs=model.value_vars, on_unused_input="ignore", **UNCOMPILED
+    )(start(model))
+    joint = np.einsum("h,hs,he->hse", healthy, smokes, exercises)
+    cases = [joint[:, 1, 0], joint[0, 1, 0], joint[0, :, 0], joint[1, 1, 1], joint[:, 0, 1]]
+    assert found == pytest.approx(sum(np.log(case.sum()) for case in cases))
+
+
+def test_the_log_likelihood_is_by_case_with_gaps_weights_and_interventions():
+    data = WITH_GAPS.assign(w=[3, 0, 1, 2, 1], set=["S", "", "", "H", ""])
+    model = dn.to_pymc(HEALTH, data, weights="w", intervened="set")
+    tree = draws_of(model)
+    found = pm.compute_log_likelihood(tree, model=model, progressbar=False).log_likelihood["cases"]
+    h, s, e = (tree.posterior[f"P({name})"].values[0, -1] for name in "HSE")
+    by_row = [h @ e[:, 0], 0.5, h[0] * e[0, 0], s[1, 1] * e[1, 1], h @ (s[:, 0] * e[:, 1])]
+    assert found.dims == ("chain", "draw", "case")
+    np.testing.assert_allclose(np.exp(found[0, -1]), np.repeat(by_row, data["w"]))
+    new = pm.draw(model["cases"], 50, random_seed=1, **UNCOMPILED)
+    assert ((new == -1) == (model.rvs_to_values[model["cases"]].data == -1)).all()
+    assert (set(new[:, 0, 1]), set(new[:, 0, 2])) == ({1}, {0, 1})
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "options"),
+    [
+        (HEALTH, COMPLETE.assign(w=0.5), {"weights": "w"}),
+        (HEALTH, COMPLETE.assign(w=1e6), {"weights": "w"}),
+        (HEALTH, WITH_GAPS, {"form": "plain"}),
+        (HEALTH, COMPLETE.assign(w=2), {"weights": "w", "form": "plain"}),
+        (dn.HMM(2), [list("abba")], {}),
+    ],
+)
+def test_a_log_likelihood_that_would_not_be_by_case_and_complete_is_refused(model, data, options):
+    model = dn.to_pymc(model, data, **options)
+    with pytest.raises(dn.DirinetError, match="no log-likelihood by case"):
+        pm.compute_log_likelihood(draws_of(model), model=model, progressbar=False, compile_kwargs=UNCOMPILED)
+
+
+def test_a_sampler_s_graph_does_not_go_through_the_cases():
+    model = dn.to_pymc(HEALTH, WITH_GAPS)
+    density = model.logp_dlogp_function(ravel_inputs=True, initial_point=start(model), **UNCOMPILED)
+    ops = {type(node.op) for node in density._pytensor_function.maker.fgraph.apply_nodes}
+    assert (SummedOut in ops, ByCase in ops) == (True, False)
+
+
+def test_the_cases_cannot_be_swapped_or_weighted_behind_the_likelihood_s_back():
+    model = dn.to_pymc(HEALTH, COMPLETE)
+    with pytest.raises(dn.DirinetError, match="of its own cases"):
+        pm.observe(model, {"cases": np.zeros((5, 3), "int16")}).logp()
+    (by_case,), point = model.logp([model["cases"]], sum=False), start(model)
+
+    def gradient(total):
+        return model.compile_fn(pt.grad(total, model.value_vars[0]), **UNCOMPILED)(point)
+
+    np.testing.assert_allclose(gradient(by_case @ np.full(5, 2.0)), 2 * gradient(by_case.sum()))
+    with pytest.raises(AssertionError, match="Only the sum"):
+        gradient(by_case @ np.arange(5.0))
+
+
+def test_candidates_start_where_the_cases_allow():
+    def model(weights):
+        return dn.to_pymc(
+            HEALTH,
+            COMPLETE,
+            prior=dn.Prior(dn.Uniform(), {"H": dn.Candidates([[1, 0], [0.5, 0.5]], weights)}),
+        )
+
+    assert start(model([0.9, 0.1]))["candidate(H)"] == 1
+    assert "P(S)" in pm.do(model([0.1, 0.9]), {"P(S)": np.full((2, 2), 0.5)}).named_vars
 
 
 @forms
@@ -110,27 +206,3 @@ def test_the_five_bags_are_sampled_in_proportion(limes, posterior, prediction):
     chosen = np.array([names == f"h{i}" for i in range(1, 6)], float)
     assert worst_error(chosen, posterior) < LIMIT
     assert worst_error(np.tensordot(shares, chosen, 1)[None], prediction) < LIMIT
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("data", "prior"),
-    [
-        (COMPLETE, None),
-        (COMPLETE, FINITE),
-        (WITH_GAPS, dn.Prior(dn.Uniform(), {"H": dn.Candidates([[1, 0], [0.5, 0.5]])})),
-    ],
-)
-def test_the_plain_model_samples_the_exact_posterior(data, prior):
-    model, problem, _, _, cases = prepare(HEALTH, data, prior)
-    draws = sample_plain(model, problem.prior, cases, Sampling(), np.random.default_rng(0))
-    assert worst_moment_error(draws, exact(problem)) < LIMIT
-
-
-@pytest.mark.slow
-def test_the_compact_model_samples_the_exact_posterior():
-    tree = pm.sample(
-        model=dn.to_pymc(HEALTH, WITH_GAPS), nuts_sampler="nutpie", chains=4, random_seed=1, quiet=True
-    )
-    first = tree.posterior["P(S)"].sel({"states(S)": "T"}).transpose("states(H)", ...).to_numpy()
-    assert worst_error(first, [0.319642857, 0.424107143]) < LIMIT
