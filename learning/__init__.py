@@ -1,1 +1,1 @@
-"""Whatever needs both the closed forms and the samplers: the choice of method, evidence and checks."""
+"""Whatever needs both the closed forms and the samplers: the choice of method, updates, evidence, checks."""

@@ -1,1 +1,1 @@
-"""Sampled against exact, calibration, diagnostics, plots and HTML."""
+"""Plots and HTML pages of results that are already computed."""
