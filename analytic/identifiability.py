@@ -11,20 +11,23 @@ variable. Those keep a small sample from looking like a fault of the design.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.analytic.flat_directions import SLIGHT, flat_directions, null_space, random_point, unfelt
+from dirinet.core.arrays import Bools, Floats, Ints, log, spans
+from dirinet.core.data.cases import GAP
 from dirinet.core.data.pieces import Pieces
 from dirinet.core.data.reduction import reduce_cases
-from dirinet.core.data.simulation import simulate_codes
-from dirinet.core.engine.sweep import EXPECTED
+from dirinet.core.data.simulation import blank_cases, simulated
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import RowDistributions
+from dirinet.core.sequences.data import numbered
+from dirinet.core.sequences.dynamic import Dynamic
+from dirinet.core.sequences.model import MarkovModel
 
 MOST_PARAMETERS = 600
 FEW_CASES = 5
@@ -32,9 +35,6 @@ FEW_CASES = 5
 
 _SELDOM_CASES, _SELDOM_SHARE = 20, 0.1
 _SEED = 0  # the result does not depend on it, except with probability 0
-_ROUNDING = 1e-11
-_SLIGHT = 1e-5
-"""Less than this, along a flat direction of length 1, is an error in computing that direction."""
 
 
 class Identification(NamedTuple):
@@ -42,18 +42,25 @@ class Identification(NamedTuple):
 
     variables: tuple[str, ...]
     n_parameters: int
-    theta: Floats
-    """The point at which the directions are flat."""
-    cells: Ints
+    point: Floats
+    """Where the directions are flat."""
+    places: Ints
     flat: Floats
-    """(`cells`, directions) orthonormal changes of log θ."""
+    """(`places`, directions) orthonormal changes of the point."""
     flat_given_priors: Floats
     """Those that are left if the rows with firm priors count as known."""
     was_checked: bool = True
+    length: int | None = None
+    """For a model over time, the steps of its longest sequence."""
 
     @property
     def n_flat(self) -> int:
         return self.flat.shape[1]
+
+    @property
+    def without_priors(self) -> "Identification":
+        """For an ML estimate, which makes no use of firm priors."""
+        return self._replace(flat_given_priors=self.flat)
 
     @property
     def is_by_priors(self) -> bool:
@@ -61,31 +68,31 @@ class Identification(NamedTuple):
         return self.n_flat > 0 and not self.flat_given_priors.shape[1]
 
 
-def identification_of(network: Network, problem: Problem) -> Identification:
-    layout, prior, rng = problem.layout, problem.prior, np.random.default_rng(_SEED)
-    unseen = seldom_observed(network, problem)
-    rows = _rows_around(problem, unseen)
-    n_parameters, none = prior.with_fixed(~rows).free_parameters, np.zeros((0, 0))
-    found = Identification(unseen, n_parameters, prior.centre, np.zeros(0, int), none, none)
-    if not n_parameters or meets_kruskals_condition(network, prior, unseen):
+def identification_of(problem: Problem) -> Identification:
+    model, prior, rng = problem.model, problem.prior, np.random.default_rng(_SEED)
+    unseen, none = seldom_observed(problem), np.zeros((0, 0))
+    places, n_parameters = _places_around(problem, unseen)
+    found = Identification(unseen, n_parameters, problem.centre, np.zeros(0, int), none, none)
+    if not n_parameters or _is_known_to_be_identified(model, problem, unseen):
         return found
     if n_parameters > MOST_PARAMETERS:
         return found._replace(was_checked=False)
-    even = prior.possible / prior.totals(prior.possible.astype(float))
-    codes = simulate_codes(network._families, even, 10 * n_parameters + 500, rng)
-    codes[[network._position(name) for name in unseen]] = GAP
-    theta, cells = _random_theta(prior, rng), np.flatnonzero(rows[layout.row_of_cell] & (prior.alpha > 0))
-    flat = _flat_directions(prior, cells, theta, reduce_cases(network, Cases(codes)).pieces, rng)
+    point, cells = random_point(problem, rng), places[places < len(prior.alpha)]
+    varied = _varied_pieces(problem, unseen, 10 * n_parameters + 500, point, rng)
+    flat = flat_directions(problem, places, point, varied, rng)
     counted = prior.totals(problem.data.counts)[cells] >= FEW_CASES
-    flat = _without_real_pieces(problem, cells, theta, flat @ _null_space(flat[counted], _SLIGHT), rng)
-    left = flat @ _null_space(flat[firm_rows(prior)[layout.row_of_cell[cells]]], _SLIGHT)
-    return found._replace(theta=theta, cells=cells, flat=flat, flat_given_priors=left)
+    flat = unfelt(
+        problem, places, point, flat @ null_space(flat[: len(cells)][counted], SLIGHT), FEW_CASES, rng
+    )
+    left = flat @ null_space(flat[: len(cells)][firm_rows(prior)[prior.row_of_cell[cells]]], SLIGHT)
+    length = _longest(problem, unseen) if isinstance(model, Dynamic) else None
+    return found._replace(point=point, places=places, flat=flat, flat_given_priors=left, length=length)
 
 
 def moves_along(directions: Floats, found: Identification, gradient: Floats) -> bool:
-    """Whether an answer changes along any of these directions. `gradient` is in log θ, at `found.theta`."""
+    """Whether an answer changes along any of these directions. `gradient` is at `found.point`."""
     size = np.linalg.norm(gradient)
-    return bool(np.linalg.norm(gradient[found.cells] @ directions) > _SLIGHT * size)
+    return bool(np.linalg.norm(gradient[found.places] @ directions) > SLIGHT * size)
 
 
 def degrees_of_freedom(network: Network, problem: Problem, found: Identification) -> float:
@@ -98,19 +105,16 @@ def degrees_of_freedom(network: Network, problem: Problem, found: Identification
     return int(left) if left < 2**53 else left
 
 
-def identifiability_notes(network: Network, problem: Problem) -> tuple[str, ...]:
-    """What to say if the data cannot identify the tables around the unobserved variables."""
-    return identification_notes(identification_of(network, problem))
-
-
 def identification_notes(found: Identification) -> tuple[str, ...]:
     if not found.was_checked:
         return (f"Identifiability was not checked: {found.n_parameters:,} parameters are too many for that.",)
     if not found.n_flat:
         return ()
+    data = "the data can" if found.length is None else f"sequences of length {found.length:,} can"
+    more = "more observed variables" if found.length is None else "longer sequences"
     counts = (
-        f"the tables around {', '.join(found.variables)} have {found.n_parameters} free parameters, but the "
-        f"data can settle no more than {found.n_parameters - found.n_flat} combinations of them"
+        f"the tables around {', '.join(found.variables)} have {found.n_parameters} free parameters, but "
+        f"{data} settle no more than {found.n_parameters - found.n_flat} combinations of them"
     )
     if found.is_by_priors:
         return (
@@ -119,7 +123,7 @@ def identification_notes(found: Identification) -> tuple[str, ...]:
         )
     return (
         f"The model is not identified: {counts}. The prior, or the start, decides the rest, and any answer "
-        "that depends on it says so. Use fewer hidden states, more observed variables, or firmer priors.",
+        f"that depends on it says so. Use fewer hidden states, {more}, or firmer priors.",
     )
 
 
@@ -135,29 +139,38 @@ def even_rows(prior: RowDistributions) -> Bools:
 
 
 def times_observed(problem: Problem) -> Floats:
-    """(tables,) the cases that show each table's own variable, other than by intervention.
+    """(variables,) the cases that show each, other than by intervention. A number counts as always shown."""
+    graph, pieces = problem.model._graph, problem.data.pieces
+    shown = _complete_cases(problem)
+    if len(pieces):
+        uses = pieces.plan.uses
+        weights = np.delete(pieces.weights[uses.piece], uses.gap_use)
+        shown += np.bincount(np.delete(uses.family, uses.gap_use), weights, len(shown))
+    by_variable = np.bincount(graph.child(np.arange(len(shown))), shown)
+    return np.where(graph.n_states > 0, by_variable, problem.data.n_cases)
 
-    Tables that all but force one state send every gap there, so any other state's count was observed.
-    """
-    layout = problem.layout
-    state = np.arange(layout.n_cells) - layout.row_starts[layout.row_of_cell]
-    to_first, to_second = (problem.data.expected_counts(-40.0 * (state != s))[1] for s in (0, 1))
-    return np.add.reduceat(np.where(state == 0, to_second, to_first), layout.table_starts[:-1]).round(6)
+
+def _complete_cases(problem: Problem) -> Floats:
+    """(families,) the cases in the counts of each one's table. Families that share a table share them
+    equally."""
+    graph, below = problem.model._graph, np.append(0, np.cumsum(problem.data.counts))
+    starts = problem.layout.table_starts
+    table = np.searchsorted(starts, graph.table_starts[:-1])
+    return np.append(np.diff(below[starts]), 0)[table] / np.bincount(table)[table]
 
 
-def seldom_observed(network: Network, problem: Problem) -> tuple[str, ...]:
+def seldom_observed(problem: Problem) -> tuple[str, ...]:
     """The variables that no case shows, or only a handful among many: declared hidden or not."""
-    if not len(problem.data.pieces) and not network.hidden:
+    model, graph = problem.model, problem.model._graph
+    if not len(problem.data.pieces) and not model.hidden:
         return ()
-    complete = np.add.reduceat(problem.data.counts, problem.layout.table_starts[:-1])
     seen = times_observed(problem)
-    for parent, child in network.arcs:  # a value that was set by intervention shows in its children's tables
-        v = network._position(parent)
-        seen[v] = max(seen[v], complete[network._position(child)])
-    seldom = (seen < _SELDOM_CASES) & (seen <= _SELDOM_SHARE * problem.data.n_cases)
-    return tuple(
-        v for v, rare in zip(network.variables, seldom, strict=True) if rare and len(network.states(v)) > 1
-    )
+    # A value that was set by intervention shows in its children's tables.
+    np.maximum.at(seen, graph.members, np.repeat(_complete_cases(problem), np.diff(graph.starts)))
+    seldom = (seen < _SELDOM_CASES) & (seen <= _SELDOM_SHARE * problem.data.n_cases) & (graph.n_states > 1)
+    if isinstance(model, Dynamic):  # a few short sequences do not make a static variable a hidden one
+        seldom &= (graph.at_step[-1] >= 0) | (seen == 0)
+    return tuple(model.variables[v] for v in np.flatnonzero(seldom))
 
 
 def meets_kruskals_condition(network: Network, prior: RowDistributions, unseen: Sequence[str]) -> bool:
@@ -178,76 +191,66 @@ def meets_kruskals_condition(network: Network, prior: RowDistributions, unseen: 
     return sum(settings) >= 2 * n_classes + 2
 
 
-def jacobian_rank(prior: RowDistributions, rows: Bools, pieces: Pieces, rng: np.random.Generator) -> int:
-    """The rank of the gradients of varied `pieces`, in the parameters of the marked rows, at a random θ."""
-    cells = np.flatnonzero(rows[prior.row_of_cell] & (prior.alpha > 0))
-    flat = _flat_directions(prior, cells, _random_theta(prior, rng), pieces, rng)
-    return prior.with_fixed(~rows).free_parameters - flat.shape[1]
+def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[str]) -> bool:
+    """By a theorem, with no Jacobian needed.
+
+    Mixtures of normal or Poisson distributions are (Teicher, 1963). An HMM with K states and M ≥ 2 symbols is
+    by runs of 2k + 1 steps, where C(k + M − 1, M − 1) ≥ K (Allman, Matias and Rhodes, 2009).
+    """
+    measured = {axis.variable for node in problem.layout.nodes if node.node.is_numeric for axis in node.axes}
+    if measured.issuperset(model._alike[name] for name in unseen):
+        return True
+    if isinstance(model, MarkovModel):
+        n_states, n_symbols = len(model.states), math.prod(len(t.states) for t in problem.layout.tables[2:])
+        k = min((_longest(problem, unseen) - 1) // 2, n_states)
+        return k > 0 and math.comb(k + n_symbols - 1, k) >= n_states
+    is_plain = isinstance(model, Network) and not (model.nodes or model.tied)
+    return is_plain and meets_kruskals_condition(cast(Network, model), problem.prior, unseen)
+
+
+def _longest(problem: Problem, unseen: Sequence[str]) -> int:
+    """The most steps of a sequence that one piece spans; 1 in a network."""
+    model, uses = problem.model, problem.data.pieces.plan.uses
+    child = model._graph.child(uses.family)
+    steps = (np.bincount(uses.piece[child == v]).max(initial=1) for v in range(len(model.variables)))
+    return int(max(steps))
+
+
+def _varied_pieces(
+    problem: Problem, unseen: Sequence[str], n: int, point: Floats, rng: np.random.Generator
+) -> Pieces:
+    """Of `n` simulated cases or sequences that show all but the `unseen` variables."""
+    model, prior = problem.model, problem.prior
+    even = np.append(
+        log(prior.possible / prior.totals(prior.possible.astype(float))), point[len(prior.alpha) :]
+    )
+    blank = blank_cases(model, n)
+    if isinstance(model, Dynamic):
+        n_states = max(len(model.declared_states[name]) for name in unseen)
+        length = min(_longest(problem, unseen), 2 * n_states + len(model._graph.at_step) - 1)
+        blank = numbered(blank_cases(model, n * length), length)
+    cases = simulated(model, even, blank, rng)
+    cases.codes[[model._position(name) for name in unseen]] = GAP
+    return reduce_cases(model, cases).pieces
 
 
 def _tables_around(problem: Problem, unseen: Sequence[str]) -> Bools:
-    return np.array([any(axis.variable in unseen for axis in table.axes) for table in problem.layout.tables])
+    alike = {problem.model._alike[name] for name in unseen}
+    return np.array([any(a.variable in alike for a in table.axes) for table in problem.layout.tables], bool)
 
 
-def _rows_around(problem: Problem, unseen: Sequence[str]) -> Bools:
-    """(rows,) those of the tables that hold one of these variables, and that some case can have used."""
-    tables, table_of_row = _tables_around(problem, unseen), problem.layout.table_of_row
-    if tables.any():
-        tables &= np.bincount(table_of_row, ~problem.without_data) > 0
-    return tables[table_of_row]
+def _places_around(problem: Problem, unseen: Sequence[str]) -> tuple[Ints, int]:
+    """The unknowns of the families that hold one of these variables, and how many of them are free.
 
-
-def _random_theta(prior: RowDistributions, rng: np.random.Generator) -> Floats:
-    theta = np.exp(replace(prior, alpha=np.sign(prior.alpha)).log_draws(rng, 1)[:, 0])
-    even = np.sign(prior.alpha) / np.maximum(prior.totals(np.sign(prior.alpha)), 1)
-    return np.where(prior.alpha > 0, 0.9 * theta + 0.1 * even, prior.centre)
-
-
-def _gradients(
-    prior: RowDistributions, theta: Floats, pieces: Pieces, n: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """`n` random combinations of the pieces' gradients in each row's softmax parameters: (cells, n).
-
-    Enough of them span what the gradients do. With them comes the size of each cell's row, (cells, 1).
+    A table that no case can have used is left out.
     """
-    counts = np.zeros((len(theta), n))
-    if len(pieces):
-        kernel, program, _ = pieces.compiled
-        weights = (rng.exponential(size=len(pieces)) for _ in range(n))
-        counts = np.column_stack([kernel(log(theta), program, each, EXPECTED)[1] for each in weights])
-    totals = prior.totals(counts)
-    sizes = totals.mean(axis=1, keepdims=True)
-    return counts - theta[:, None] * totals, np.where(sizes > 0, sizes, 1.0)
-
-
-def _flat_directions(
-    prior: RowDistributions, cells: Ints, theta: Floats, pieces: Pieces, rng: np.random.Generator
-) -> Floats:
-    """(cells, directions) the changes of log θ that no piece feels, other than rescaling a whole row."""
-    same_row = np.unique(prior.row_of_cell[cells])[:, None] == prior.row_of_cell[cells]
-    gradients, sizes = _gradients(prior, theta, pieces, len(cells) - len(same_row) + 5, rng)
-    scaled = _null_space(np.vstack([(gradients / sizes)[cells].T, same_row]), _ROUNDING)
-    return np.linalg.qr(scaled / sizes[cells])[0]
-
-
-def _without_real_pieces(
-    problem: Problem, cells: Ints, theta: Floats, flat: Floats, rng: np.random.Generator
-) -> Floats:
-    """The flat directions that the real pieces do not feel either, as those of an experiment would."""
-    prior, pieces, step = problem.prior, problem.data.pieces, 1e-4
-    if not flat.shape[1]:
-        return flat
-    nearby = np.stack([theta, theta], axis=1)
-    nearby[cells] *= np.exp(np.outer(flat @ rng.normal(size=flat.shape[1]), [-step, step]))
-    slopes = np.diff(pieces.log_likelihoods(log(nearby / prior.totals(nearby))))[:, 0] / (2 * step)
-    telling = pieces.take(np.flatnonzero(np.abs(slopes) > _SLIGHT))
-    if telling.weights.sum() < FEW_CASES:
-        return flat
-    gradients = _gradients(prior, theta, telling, flat.shape[1] + 5, rng)[0][cells]
-    return flat @ _null_space((gradients / np.linalg.norm(gradients, axis=0)).T @ flat, _SLIGHT**1.5)
-
-
-def _null_space(matrix: Floats, tolerance: float) -> Floats:
-    """Orthonormal columns that `matrix` sends to less than `tolerance`."""
-    _, values, directions = np.linalg.svd(matrix)
-    return directions[np.count_nonzero(values > tolerance) :].T
+    layout, prior, tables = problem.layout, problem.prior, _tables_around(problem, unseen)
+    if tables.any():
+        tables &= np.bincount(layout.table_of_row, ~problem.without_data) > 0
+    rows, alike = tables[layout.table_of_row], {problem.model._alike[name] for name in unseen}
+    nodes = np.array([i for i in problem.free_nodes if alike & layout.nodes[i].variables], int)
+    cells, parameters = (
+        np.flatnonzero(rows[layout.row_of_cell] & (prior.alpha > 0)),
+        spans(layout.node_starts, nodes),
+    )
+    return np.append(cells, parameters), prior.with_fixed(~rows).free_parameters + len(parameters)

@@ -12,6 +12,7 @@ from dirinet._network import public
 from dirinet.analytic.em import maximize, notices_about
 from dirinet.analytic.evidence import bic
 from dirinet.analytic.exact import refuse_contradicted_candidates
+from dirinet.analytic.identifiability import identification_notes, identification_of
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
@@ -23,7 +24,6 @@ from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.fitting import identifiability_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,7 +145,11 @@ def estimate(
     optimum = maximize(
         problem, method, rng, start=theta, restarts=restarts, max_iter=max_iter, accelerate=accelerate
     )
-    warnings = [*notices_about(optimum, problem), *identifiability_notes(model, problem)]
+    found = identification_of(problem)
+    warnings = [
+        *notices_about(optimum, problem),
+        *identification_notes(found.without_priors if method == "ml" else found),
+    ]
     for warning in warnings:
         notify(warning)
     point, p = optimum.point, problem.free_parameters

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from dirinet._diagnosis import Diagnosis
+from dirinet._frames import cases_frame, known_coefficients
+from dirinet.core.data.simulation import blank_cases, simulated
 from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.engine.queries import Question
 from dirinet.core.network import model
-from dirinet.learning.diagnosis.tables import Tables
-from dirinet._frames import cases_frame, known_coefficients
-from dirinet.core.data.simulation import blank_cases, simulated
-from dirinet.core.engine.queries import Question
-from dirinet.core.network import model
 from dirinet.core.validate import Seed, generator, whole_number
+from dirinet.learning.diagnosis.tables import Tables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ import numpy as np
 from dirinet import _prediction, _tables
 from dirinet._answer import Answer, ask
 from dirinet._arviz import ArvizExport
-from dirinet._inputs import as_model, raise_impossible, reduced
 from dirinet._decisions import PosteriorDiagnosis
+from dirinet._inputs import as_model, raise_impossible, reduced
 from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.em import notices_about

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, log, log_sum_exp
-from dirinet.core.engine.queries import ImpossibleEvidence, Question
+from dirinet.core.engine.findings import ImpossibleEvidence
+from dirinet.core.engine.queries import Question
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import RowDistributions

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.analytic import identifiability, sequence_identifiability
 from dirinet.analytic.exact import matched_strengths
+from dirinet.analytic.identifiability import identification_notes, identification_of
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.network.base import Model
-from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
@@ -29,6 +27,10 @@ _COUNTED_TWICE = (
 
 
 def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Fitted:
+    if sampling.method == "pymc":
+        from dirinet.learning.pymc_route import solve_by_pymc
+
+        return described(prepared, solve_by_pymc(prepared, sampling, rng), sampling)
     return described(prepared, solve(prepared.problem, sampling, rng), sampling)
 
 
@@ -36,7 +38,9 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     """A solved problem with its notes. Those that are warnings are issued too."""
     model, problem, prior_name, summary, cases = prepared
     alike = dict.fromkeys(symmetry.variable for symmetry in symmetries(problem))
-    unidentified, by_priors = _identification_notes(model, problem)
+    found = identification_of(problem)  # a model that is identified through its priors is so on purpose
+    said = identification_notes(found)
+    unidentified, by_priors = ((), said) if found.is_by_priors else (said, ())
     warnings = (
         *_single_states(problem),
         *unidentified,
@@ -52,15 +56,6 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
             "ordered from the largest class to the smallest."
         )
     return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *warnings))
-
-
-def _identification_notes(model: Model, problem: Problem) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Warnings, and plain notes: a model that is identified through its priors is so on purpose."""
-    if not isinstance(model, Network):
-        return identifiability_notes(model, problem), ()
-    found = identifiability.identification_of(model, problem)
-    notes = identifiability.identification_notes(found)
-    return ((), notes) if found.is_by_priors else (notes, ())
 
 
 def _single_states(problem: Problem) -> list[str]:
@@ -140,14 +135,6 @@ def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
         summary = replace(summary, cases=summary.cases * fade, gaps=gaps)
         cases = None if cases is None else replace(cases, weights=cases.frequencies * fade)
     return Prepared(fitted.model, problem, fitted.prior_name, summary, cases)
-
-
-def identifiability_notes(model: Model, problem: Problem) -> tuple[str, ...]:
-    if model.nodes or model.tied:
-        return ()
-    if isinstance(model, Network):
-        return identifiability.identifiability_notes(model, problem)
-    return sequence_identifiability.identifiability_notes(problem)
 
 
 def mean_model(fitted: Fitted) -> Any:

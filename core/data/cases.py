@@ -76,6 +76,10 @@ class Cases:
             None if self.numbers is None else np.ascontiguousarray(self.numbers[:, chosen]),
         )
 
+    def one_by_one(self) -> "Cases":
+        """Each row repeated as often as its weight says. The weights must be whole numbers."""
+        return replace(self.take(np.repeat(np.arange(len(self)), self.frequencies.astype(int))), weights=None)
+
     def distinct(self) -> tuple["Cases", Ints]:
         """Equal cases merged, in order of first sight with weights added, and where each case went."""
         from dirinet.core.distinct import distinct_columns

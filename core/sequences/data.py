@@ -1,6 +1,6 @@
 """Sequences as integer codes, and the account of what was read to get them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,11 @@ class Sequences(Cases):
     def is_first(self) -> Bools:
         """(steps,) whether a step opens its sequence."""
         return np.diff(self.sequence_of, prepend=-1) > 0
+
+    def one_by_one(self) -> "Sequences":
+        filled = np.flatnonzero(self.lengths)
+        copies = self.frequencies[self.starts[filled]].astype(int)
+        return replace(self.select(np.repeat(filled, copies)), weights=None)
 
     def select(self, chosen: Ints) -> "Sequences":
         """The chosen sequences."""

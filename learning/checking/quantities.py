@@ -7,7 +7,8 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.data.simulation import simulate_codes
-from dirinet.core.engine.queries import Allowed, Question
+from dirinet.core.engine.findings import Allowed
+from dirinet.core.engine.queries import Question
 from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.alignment import unaligned

@@ -4,31 +4,24 @@ Each case keeps its gaps whatever its new values, so in a replica they are missi
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.simulation import simulated_like
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.posterior.problem import Problem
-from dirinet.core.sequences.data import Sequences
 
 type Simulator = Callable[[Floats, np.random.Generator], Reduction]
 """Draws a replica from a point."""
 
 
 def simulator(problem: Problem, cases: Cases) -> Simulator:
-    model, copies = problem.model, _copies(cases)
-    if isinstance(cases, Sequences):
-        filled = np.flatnonzero(cases.lengths)
-        cases = cases.select(np.repeat(filled, copies[cases.starts[filled]]))
-    else:
-        cases = cases.take(np.repeat(np.arange(len(cases)), copies))
-    pattern = replace(cases, weights=None)
+    _refuse_unless_countable(cases)
+    model, pattern = problem.model, cases.one_by_one()
 
     def simulate(point: Floats, rng: np.random.Generator) -> Reduction:
         replica = simulated_like(model, point, pattern, rng)
@@ -37,8 +30,7 @@ def simulator(problem: Problem, cases: Cases) -> Simulator:
     return simulate
 
 
-def _copies(cases: Cases) -> Ints:
-    """How many cases each stands for."""
+def _refuse_unless_countable(cases: Cases) -> None:
     weights = cases.frequencies
     if len(fractional := np.flatnonzero(weights != np.round(weights))):
         raise DirinetError(
@@ -47,4 +39,3 @@ def _copies(cases: Cases) -> Ints:
         )
     size, what = weights.sum() * (8 * len(cases.codes) + 48), f"Simulating {weights.sum():,.0f} cases"
     enforce("memory_bytes", size, what, "Calibrate on a part of the data.")
-    return weights.astype(int)

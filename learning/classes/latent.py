@@ -55,9 +55,9 @@ class Classes(ClassModel):
         named = replace(self.cases, describe=items.cases.describe)
         made = prepared(network, reduce_cases(network, named), settings.prior, items.summary, named)
         super().__init__(made._replace(cases=self.cases), settings)
-        self.items, self.identification = items, identification_of(network, self.problem)
-        if settings.method == "ml":  # which makes no use of firm priors
-            self.identification = self.identification._replace(flat_given_priors=self.identification.flat)
+        self.items, self.identification = items, identification_of(self.problem)
+        if settings.method == "ml":
+            self.identification = self.identification.without_priors
         self.doubts = self._doubts()
         """Why the data cannot identify this many classes."""
         for doubt in self.doubts:

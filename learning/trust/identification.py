@@ -23,7 +23,7 @@ from dirinet.analytic.identifiability import (
     times_observed,
 )
 from dirinet.core.arrays import Floats
-from dirinet.core.engine.queries import ImpossibleEvidence
+from dirinet.core.engine.findings import ImpossibleEvidence
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
@@ -49,7 +49,7 @@ class Identified(Enum):
 
 @once_for_each
 def model_identification(fitted: Fitted) -> Identification:
-    return identification_of(fitted.network, fitted.problem)
+    return identification_of(fitted.problem)
 
 
 def answer_identification(fitted: Fitted, expression: Expression, draws: Floats) -> Identified:
@@ -60,7 +60,8 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
         return Identified.YES
     found = model_identification(fitted)
     if found.n_flat:
-        gradient = _in_log_theta(solution, expression_gradient(expression, found.theta)[1], found.theta)
+        theta = solution.layout.theta_of(found.point)
+        gradient = _in_log_theta(solution, expression_gradient(expression, theta)[1], theta)
         if moves_along(found.flat, found, gradient):
             return (
                 Identified.NO
@@ -87,7 +88,7 @@ def _in_log_theta(solution: Solution, gradient: Floats, theta: Floats) -> Floats
 
 @once_for_each
 def _has_other_gaps(fitted: Fitted) -> bool:
-    is_usual = ~np.isin(fitted.problem.layout.names, model_identification(fitted).variables)
+    is_usual = ~np.isin(fitted.model.variables, model_identification(fitted).variables)
     return bool((times_observed(fitted.problem)[is_usual] < fitted.problem.data.n_cases - 0.5).any())
 
 

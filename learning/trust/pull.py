@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from dirinet.core.arrays import Floats, log
-from dirinet.core.engine.queries import ImpossibleEvidence, Question
+from dirinet.core.engine.findings import ImpossibleEvidence
+from dirinet.core.engine.queries import Question
 from dirinet.core.posterior.solution import Solution
 from dirinet.learning.answers import Expression, Operation, arithmetic, evaluate, quantiles_of, questions_in
 from dirinet.learning.trust.base_rates import Role, recentred, recentred_draws

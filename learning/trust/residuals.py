@@ -22,10 +22,10 @@ from dirinet.analytic.identifiability import MOST_PARAMETERS
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import Cases
+from dirinet.core.data.simulation import simulate_codes
 from dirinet.core.engine.factors import ancestors
 from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network
-from dirinet.core.network.simulation import simulate_codes
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
@@ -79,7 +79,7 @@ def check_residuals(
     if len(pairs) and len(completions[0]):
         log_thetas = solution.label_free.new_log_theta(rng, n_draws).T
         for i, (log_theta, cases) in enumerate(zip(log_thetas, itertools.cycle(completions))):
-            simulated = Cases(simulate_codes(network._families, np.exp(log_theta), size, rng))
+            simulated = Cases(simulate_codes(network, np.exp(log_theta), size, rng))
             both = (cases, without_values(network, simulated, unseen))
             real, model = (_scored(network, prior, log_theta, cells, targets, some) for some in both)
             found[:, i] = _discrepancies(pairs, n_states, real, model, each, rng)

@@ -135,7 +135,7 @@ def test_the_flat_directions_are_those_of_the_enumerated_jacobian(seed):
     hidden = f"V{rng.integers(2)}"
     frame = net.frame(net.draw_cases(20, rng)).drop(columns=hidden)
     network, problem, *_ = prepare(net.network(hidden=[hidden]), frame, dn.Uniform())
-    found = identification_of(network, problem)
+    found = identification_of(problem)
     outcomes = [{v: x for v, x in world.items() if v != hidden} for world in net.worlds({hidden: 0})]
     used = [(v, u, x) for v, u, x in net.all_cells() if x and (v != hidden or network.children(hidden))]
     jacobian = []

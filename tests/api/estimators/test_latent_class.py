@@ -95,7 +95,7 @@ def test_kruskals_shortcut_never_contradicts_the_jacobian(sizes, k, monkeypatch)
     X = pd.DataFrame(itertools.product(*map(range, sizes)))
     model = dn.LatentClass(k, restarts=1, seed=0).fit(X)
     monkeypatch.setattr(identifiability, "meets_kruskals_condition", lambda *_: False)
-    by_rank = not identifiability.identifiability_notes(model._model.model, model._model.problem)
+    by_rank = not identifiability.identification_of(model._model.problem).n_flat
     assert model.identified_ == by_rank == ((sizes, k) not in UNIDENTIFIED)
 
 
