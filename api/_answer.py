@@ -304,6 +304,8 @@ def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer
     values = evaluate(question, fitted.solution)
     if values.prior_share >= SHARE_THAT_DECIDES:
         notify(values.notes[0])
+    if fitted.summary.is_survey:
+        values = values._replace(is_exact=False, notes=(*values.notes, *fitted.summary.notes))
     if not fitted.converged:
         values = values._replace(notes=(*values.notes, "The sampler did not converge; see the fit's notes."))
     return Answer(str(question), values, fitted, question)

@@ -6,6 +6,8 @@ import numpy as np
 
 from dirinet._inputs import prepare_any
 from dirinet.core.atomic import PathLike
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
@@ -123,4 +125,7 @@ def _simulator(prepared: Prepared) -> Simulator:
         raise DirinetError(
             "There are too many cases to simulate again and again. Calibrate on a part of the data."
         )
-    return simulator(prepared.problem, prepared.cases)
+    is_survey = prepared.summary.is_survey and type(prepared.cases) is Cases
+    return simulator(
+        prepared.problem, rounded(prepared.cases, only_with_gaps=False) if is_survey else prepared.cases
+    )

@@ -1,12 +1,16 @@
 """`check`: the samplers against the exact posterior, on the user's own problem."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
 from dirinet.core.atomic import PathLike
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import printable, text_table
@@ -160,11 +164,17 @@ def check(
     if pymc not in (None, True, False):
         raise DirinetError(f"pymc must be True, False or None, not {pymc!r}.")
     prepared = prepare_any(model, data, prior, **reading)
+    if prepared.summary.is_survey and type(prepared.cases) is Cases:
+        cases = rounded(prepared.cases, only_with_gaps=True)
+        problem = replace(prepared.problem, data=reduce_cases(prepared.network, cases))
+        prepared = prepared._replace(problem=problem, cases=cases)
     reference, runs, what_ran, notes = run_both_sides(
         prepared, sampling, rng, None if pymc is None else bool(pymc), plain
     )
     outcome = compare_runs(reference, runs, rng, what_ran)
-    return Check(outcome, Posterior(described(prepared, reference, sampling)), notes)
+    return Check(
+        outcome, Posterior(described(prepared, reference, sampling)), [*prepared.summary.notes, *notes]
+    )
 
 
 def _asked_of(fitted: Fitted, questions: Any) -> Any:

@@ -177,7 +177,7 @@ def _loo(fitted: Fitted) -> tuple[LeaveOneOut, str]:
     if len(problem.data.pieces) or problem.prior.pools:
         return smoothed_leave_one_out(fitted.network, cases, fitted.solution.log_theta()), "PSIS"
     pointwise = exact_leave_one_out(fitted.network, problem.prior, problem.data.counts, cases)
-    return LeaveOneOut(pointwise, cases.frequencies), "exact"
+    return LeaveOneOut(pointwise, cases.frequencies), "closed form" if fitted.summary.is_survey else "exact"
 
 
 class Comparison:

@@ -164,7 +164,7 @@ def estimate(
         len(optimum.objectives),
         optimum.n_best,
         tuple(map(problem.layout.describe_row, np.flatnonzero(optimum.undetermined).tolist())),
-        (*([MISSING_AT_RANDOM] if summary.gaps else []), *warnings),
+        (*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else []), *warnings),
         str(summary),
     )
 

@@ -176,5 +176,5 @@ def _like(first: Network, network: Network, name: str) -> Network:
             f"All hypotheses need the same variables, but {name!r} differs in {listing(different)}."
         )
     parents = {variable: network.parents(variable) for variable in first.variables}
-    ordered = Network(parents, first.declared_states, first.hidden, bins=first.bins)
+    ordered = Network(parents, first.declared_states, first.hidden, bins=first.bins, reading=first.reading)
     return ordered._with_theta(theta_in(network, ordered, f"the hypothesis {name!r}"))

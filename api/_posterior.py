@@ -56,11 +56,11 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     @property
     def plan(self) -> SolutionPlan:
         """How each block of rows was solved: `.variables`, `.rows`, `.method`, `.reason`, `.memory_bytes`."""
-        return plan_of(self._solution)
+        return plan_of(self._solution, self._fitted.summary.is_survey)
 
     @property
     def is_exact(self) -> bool:
-        """Whether no block needed MCMC."""
+        """Whether no block needed MCMC, and the data has no survey weights."""
         return self._fitted.is_exact
 
     @property
@@ -79,8 +79,15 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """A frame indexed by (parents..., variable): mean, sd, an equal-tailed interval, and count.
 
         With gaps, `count` is the expected number of cases. `.attrs["prior_only"]` lists rows with no data.
+        A node whose family is all categorical gives the table that it implies, with no counts.
         """
-        return _tables.table_frame(self._solution, self._solution.layout.table(name), prob)
+        if not self._solution.layout.has_table(name):
+            return _tables.implied_table_frame(self._solution, name, prob)
+        return _tables.table_frame(self._fitted, self._solution.layout.table(name), prob)
+
+    def coefficients(self, name: str, *, prob: float = 0.95) -> "pd.DataFrame":
+        """A node's coefficients by term, in the data's units: mean, sd and an equal-tailed interval."""
+        return _tables.coefficients_frame(self._solution, name, prob, self._fitted.summary.is_survey)
 
     def exponents(self, name: str) -> "pd.Series":
         """The exponents of a table whose posterior is Dirichlet; NaN on fixed rows."""
@@ -280,11 +287,14 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         html = (
             f"<p><b>Posterior</b><br>{'<br>'.join(map(escape, self._lines()))}</p>{self.model._repr_html_()}"
         )
-        if self._solution.layout.n_cells > _MOST_CELLS_SHOWN:
+        layout = self._solution.layout
+        if layout.size > _MOST_CELLS_SHOWN:
             return html + "<p>See <code>.table(name)</code> for each table.</p>"
-        tables = (
-            self.table(name).to_html(float_format="{:.4g}".format) for name in self._solution.layout.names
-        )
+        tables = [self.table(name).to_html(float_format="{:.4g}".format) for name in layout.names]
+        tables += [
+            f"<p><b>{escape(node.name)}</b></p>{self.coefficients(node.name).to_html(float_format='{:.4g}'.format)}"
+            for node in layout.nodes
+        ]
         return html + "<p>Intervals are 95% and equal-tailed.</p>" + "".join(tables)
 
 

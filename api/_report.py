@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Unpack
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from dirinet import _trust
 from dirinet._answer import Answer, ask, sensitivities
+from dirinet._decisions import PosteriorDiagnosis
 from dirinet._sequences import report as sequences
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
@@ -28,6 +30,7 @@ from dirinet.reports.trust.sensitivity import Sensitivity
 
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
+_EXPLORER_DRAWS, _EXPLORER_CELLS = 200, 2_500
 _ANSWERS_GUIDE = (
     "Each answer is the posterior median, with an equal-tailed interval that holds the true value with "
     "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
@@ -79,6 +82,7 @@ def write_report(
             *before,
             *_opening(fitted, answers, moved, checked),
             *network_sections(fitted),
+            _explorer(fitted),
             *table_sections(fitted.solution),
             *_analyses(answers, moved, checked),
             diagnostics_section(fitted.solution),
@@ -86,8 +90,8 @@ def write_report(
         ]
         subtitle = (
             f"{counted(len(fitted.model.variables), 'variable')}, learned from "
-            f"{counted(fitted.summary.cases, 'case')}. Prior: {fitted.prior_name}. "
-            f"The posterior is {'exact' if fitted.is_exact else 'sampled'}."
+            f"{counted(round(fitted.summary.cases, 1), 'case')}. Prior: {fitted.prior_name}. "
+            f"The posterior is {fitted.exactness}."
         )
         scratch.write_bytes(page_bytes(str(title or "Bayesian network report"), sections, subtitle))
 
@@ -114,6 +118,15 @@ def _answer(fitted: Fitted, question: Any) -> Answer:
         )
     answer: Answer = answer_text(partial(ask, fitted), question)
     return answer
+
+
+def _explorer(fitted: Fitted) -> Section:
+    """Embedded if it is small, and otherwise a pointer to it."""
+    if fitted.solution.layout.n_cells <= _EXPLORER_CELLS:
+        with suppress(LimitError):
+            return PosteriorDiagnosis(fitted).explore(draws=_EXPLORER_DRAWS)._section()
+    how = "This network's is too large for the report. Try `dirinet explore`, or `Posterior.explore`."
+    return Section("Explorer", "A page in which a click enters a finding and every belief moves.", [how])
 
 
 def _checked_fit(

@@ -1,24 +1,29 @@
-"""A posterior's tables, as pandas frames and as text."""
+"""A posterior's tables and coefficients, as pandas frames and as text."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet._frames import coefficient_frame
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Table
 from dirinet.core.posterior.blocks import Mixture
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails
+from dirinet.learning.coefficients import SUMMARIES, coefficient_summaries, table_summaries
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def table_columns(solution: Solution, table: Table, prob: float) -> dict[str, Floats]:
-    lower, upper = solution.quantiles(solution.layout.names.index(table.name), interval_tails(prob))
+    lower, upper = solution.quantiles(
+        int(solution.layout.table_of_row[table.rows.start]), interval_tails(prob)
+    )
     return {
         "mean": solution.mean[table.cells],
         "sd": np.sqrt(solution.variance[table.cells]),
@@ -37,13 +42,14 @@ def table_index(table: Table) -> "pd.Index":
     return pd.MultiIndex([axis.states for axis in table.axes], codes, names=[a.name for a in table.axes])
 
 
-def table_frame(solution: Solution, table: Table, prob: float) -> "pd.DataFrame":
+def table_frame(fitted: Fitted, table: Table, prob: float) -> "pd.DataFrame":
     import pandas as pd
 
+    solution = fitted.solution
     frame = pd.DataFrame(table_columns(solution, table, prob), table_index(table), copy=True)
     frame.attrs = {
         "interval": f"{100 * prob:g}% equal-tailed",
-        "is_exact": not solution.from_draws[table.cells].any(),
+        "is_exact": not (solution.from_draws[table.cells].any() or fitted.summary.is_survey),
         "prior_only": prior_only_rows(solution, table),
     }
     return frame
@@ -124,3 +130,43 @@ def _candidate_weights(solution: Solution, row: int) -> Floats:
     distances = np.abs(candidates[:, :, None] - draws).sum(axis=1)
     shares = np.isclose(distances, distances.min(axis=0), atol=1e-12) * np.exp(log_weights)[:, None]
     return (shares / shares.sum(axis=0)).mean(axis=1)
+
+
+def coefficients_frame(solution: Solution, name: str, prob: float, is_survey: bool = False) -> "pd.DataFrame":
+    node = solution.layout.node_index(name)
+    columns = dict(zip(SUMMARIES, coefficient_summaries(solution, node, interval_tails(prob)), strict=True))
+    frame = coefficient_frame(solution.layout.nodes[node], columns)
+    frame.attrs = {
+        "interval": f"{100 * prob:g}% equal-tailed",
+        "is_exact": node in solution.nodes and not is_survey,
+    }
+    return frame
+
+
+def implied_table_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    node = solution.layout.node_index(name)
+    summaries = table_summaries(solution, node, interval_tails(prob))
+    axes = solution.problem.model._axes(solution.problem.model._family_name(name))
+    index = table_index(Table(name, tuple(axes), slice(0, summaries.shape[1]), slice(0)))
+    frame = pd.DataFrame(summaries.T, index, list(SUMMARIES))
+    frame.attrs = {"interval": f"{100 * prob:g}% equal-tailed", "is_exact": False, "prior_only": []}
+    return frame
+
+
+def coefficient_records(solution: Solution, name: str, prob: float) -> list[dict[str, Any]]:
+    node = solution.layout.node_index(name)
+    summaries = coefficient_summaries(solution, node, interval_tails(prob)).T.tolist()
+    return [
+        {"given": dict(label.given), "term": label.term, **dict(zip(SUMMARIES, own, strict=True))}
+        for label, own in zip(solution.layout.nodes[node].labels, summaries, strict=True)
+    ]
+
+
+def coefficients_as_text(solution: Solution, name: str, prob: float) -> str:
+    records = coefficient_records(solution, name, prob)
+    given = list(records[0]["given"]) if records else []
+    rows = [[*own["given"].values(), own["term"], *(own[column] for column in SUMMARIES)] for own in records]
+    kind = solution.layout.nodes[solution.layout.node_index(name)].node.tag
+    return text_table([*given, f"{name} ({kind})", *SUMMARIES], rows, left=len(given) + 1)

@@ -26,6 +26,13 @@ METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 
 
 def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
+    found = _log_evidence(fitted, method, rng)
+    if fitted.summary.is_survey:
+        return found._replace(method=f"{found.method.replace('exact', 'closed form')}, on survey weights")
+    return found
+
+
+def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
     problem, solution = fitted.problem, fitted.solution
     match one_of(method, METHODS, "method"):
         case "auto" | "exact" if not solution.sampled:

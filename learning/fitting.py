@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from dirinet.analytic.exact import matched_strengths
 from dirinet.analytic.identifiability import identification_notes, identification_of
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
+from dirinet.core.data.numeric_gaps import usual_rule
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
@@ -20,6 +22,7 @@ from dirinet.core.posterior.symmetry import symmetries
 from dirinet.learning.solve import solve
 from dirinet.learning.trust.doubts import single_state_warning
 
+_MOST_QUADRATURE_ERROR = 0.1
 _COUNTED_TWICE = (
     "Two of the data sets that were combined have exactly the same counts. If they are the same cases, those "
     "are now counted twice, and every interval is too narrow."
@@ -44,18 +47,43 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     warnings = (
         *_single_states(problem),
         *unidentified,
+        *_node_warnings(solution),
         *_names_without_meaning(problem, alike),
         *(solution.sampled.notes if solution.sampled else ()),
     )
     for warning in warnings:
         notify(warning)
-    notes = [MISSING_AT_RANDOM] if summary.gaps else []
+    notes = [*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
     if alike:
         notes.append(
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
             "ordered from the largest class to the smallest."
         )
     return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *warnings))
+
+
+def _node_warnings(solution: Solution) -> list[str]:
+    """Of collinear terms and separation; and of numeric gaps that quadrature does not integrate well."""
+    layout, pieces = solution.layout, solution.problem.data.pieces
+    if not layout.nodes:
+        return []
+    warnings = [
+        note
+        for node, own in zip(layout.nodes, solution.completed.statistics, strict=True)
+        for note in node.notes(own)
+    ]
+    if len(pieces) and pieces.plan.nodes and not all(group.is_exact for group in pieces.plan.nodes.numeric):
+        point, finer = solution.mean_point[:, None], partial(usual_rule, fineness=2)
+        error = abs(
+            pieces.weights @ (pieces.log_likelihoods(point) - pieces.log_likelihoods(point, finer))[:, 0]
+        )
+        if error > _MOST_QUADRATURE_ERROR:
+            warnings.append(
+                "Missing numbers that enter a regression or a curved term are integrated out by "
+                f"quadrature, which is rough here: a finer rule moves the log-likelihood by {error:.2g}. "
+                "Use fewer such parents."
+            )
+    return warnings
 
 
 def _single_states(problem: Problem) -> list[str]:
@@ -119,7 +147,13 @@ def _are_same_cases(first: Reduction, second: Reduction) -> bool:
 
 
 def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
-    kept = None
+    """Two parts of a survey are first put on one scale, so that equal weights count alike."""
+    new = old._replace(problem=replace(old.problem, data=data), summary=summary, cases=cases)
+    old, new = (
+        _scaled(old, old.summary.factor_beside(summary)),
+        _scaled(new, summary.factor_beside(old.summary)),
+    )
+    data, summary, cases, kept = new.problem.data, new.summary, new.cases, None
     if old.cases is not None and cases is not None and len(old.cases) + len(cases) <= MOST_CASES_KEPT:
         kept = old.cases + cases
     problem = replace(old.problem, data=old.problem.data + data)
@@ -128,13 +162,20 @@ def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | 
 
 def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
     """What the fit was made from, with each case at `fade` times its weight."""
-    problem, summary, cases = fitted.problem, fitted.summary, fitted.cases
-    if fade != 1:
-        problem = replace(problem, data=problem.data.scaled(fade))
-        gaps = {name: weight * fade for name, weight in summary.gaps.items() if fade}
-        summary = replace(summary, cases=summary.cases * fade, gaps=gaps)
-        cases = None if cases is None else replace(cases, weights=cases.frequencies * fade)
-    return Prepared(fitted.model, problem, fitted.prior_name, summary, cases)
+    return _scaled(
+        Prepared(fitted.model, fitted.problem, fitted.prior_name, fitted.summary, fitted.cases), fade
+    )
+
+
+def _scaled(prepared: Prepared, factor: float) -> Prepared:
+    if factor == 1:
+        return prepared
+    problem, cases = prepared.problem, prepared.cases
+    return prepared._replace(
+        problem=replace(problem, data=problem.data.scaled(factor)),
+        summary=prepared.summary.scaled(factor),
+        cases=None if cases is None else replace(cases, weights=cases.frequencies * factor),
+    )
 
 
 def mean_model(fitted: Fitted) -> Any:

@@ -84,4 +84,6 @@ def network_of(graph: Graph, variables: Network) -> Network:
     """The graph over the variables of a network, with their states and bins."""
     names = variables.variables
     parents = {name: [names[u] for u in given] for name, given in zip(names, graph, strict=True)}
-    return Network(parents, variables.declared_states, variables.hidden, bins=variables.bins)
+    return Network(
+        parents, variables.declared_states, variables.hidden, bins=variables.bins, reading=variables.reading
+    )

@@ -64,8 +64,8 @@ def write_report(
             *after,
         ]
         subtitle = (
-            f"{states}, learned from {counted(summary.cases, 'step')} in {sequences}. Prior: "
-            f"{fitted.prior_name}. The posterior is {'exact' if fitted.is_exact else 'sampled'}."
+            f"{states}, learned from {counted(round(summary.cases, 1), 'step')} in {sequences}. Prior: "
+            f"{fitted.prior_name}. The posterior is {fitted.exactness}."
         )
         scratch.write_bytes(page_bytes(str(title or "Hidden Markov model report"), sections, subtitle))
 

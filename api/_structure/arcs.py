@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,6 +12,7 @@ from dirinet._structure.posterior import ArcProbabilities
 from dirinet._structure.search import MOST_EXACT_WORK, scoring_work
 from dirinet.analytic.structure.exact_posterior import ExactPosterior, posterior_bytes
 from dirinet.core.data.cases import has_gaps
+from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.model import Network
@@ -77,6 +79,8 @@ def arc_probabilities(
     enforce("memory_bytes", needed, f"Keeping {draws * chains:,} graphs", "Ask for fewer draws.")
     if method == "exact" or (method == "auto" and not has_gaps(task.cases) and _exact_is_quick(task)):
         return _summed(task, rng, draws * chains)
+    if task.summary.is_survey:
+        task = replace(task, cases=rounded(task.cases, only_with_gaps=True))
     return _sampled(task, rng, draws, chains, effort)
 
 

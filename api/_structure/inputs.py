@@ -157,7 +157,7 @@ def read_graph_problem(
         choice,
         criterion,
         space,
-        (*notes, *([MISSING_AT_RANDOM] if has_gaps(cases) else [])),
+        (*summary.notes, *notes, *([MISSING_AT_RANDOM] if has_gaps(cases) else [])),
     )
 
 
@@ -182,7 +182,9 @@ def _read(
     states, bins = (
         {n: part[n] for n in kept if n in part} for part in (variables.declared_states, variables.bins)
     )
-    return read_cases(data, Network(dict.fromkeys(kept, ()), states, bins=bins), **reading)
+    return read_cases(
+        data, Network(dict.fromkeys(kept, ()), states, bins=bins, reading=variables.reading), **reading
+    )
 
 
 def _refuse_zeros_with_gaps(choice: ScoreChoice, cases: Cases) -> None:

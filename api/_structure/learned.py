@@ -76,8 +76,8 @@ class LearnedStructure:
 
     @property
     def score_is_exact(self) -> bool:
-        """False if gaps made the score an approximation."""
-        return not self._scored.approximation
+        """False if gaps or survey weights made the score an approximation."""
+        return not (self._scored.approximation or self.data_summary.is_survey)
 
     @property
     def is_optimal(self) -> bool:
@@ -130,7 +130,9 @@ class LearnedStructure:
 
     def _headline(self) -> str:
         proof = "the best of all allowed graphs" if self.is_optimal else "not proved the best"
-        rough = "" if self.score_is_exact else f" (approximate: {self._scored.approximation})"
+        rough = (
+            "" if self.score_is_exact else f" (approximate: {self._scored.approximation or 'survey weights'})"
+        )
         arcs = counted(len(self.network.arcs), "arc")
         return f"{arcs}, by {self.method}: {proof}. {self._task.choice} score {self.score:.4f}{rough}."
 

@@ -79,7 +79,7 @@ class ArcProbabilities:
 
     @property
     def is_exact(self) -> bool:
-        return self._estimates is None
+        return self._estimates is None and not self.data_summary.is_survey
 
     @property
     def converged(self) -> bool:
@@ -144,7 +144,7 @@ class ArcProbabilities:
 
     def _verdict(self) -> str:
         if not (estimates := self._estimates):
-            return "Exact: summed over all allowed graphs."
+            return f"{'Exact' if self.is_exact else 'Approximate'}: summed over all allowed graphs."
         if self.converged:
             return (
                 f"Sampled: {len(self._draws.graphs):,} graphs. The chains agree, with R-hat at most "

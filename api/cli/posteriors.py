@@ -42,29 +42,38 @@ def deliver(
 
 
 def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str] | None = None) -> str:
-    from dirinet._tables import table_as_text
+    from dirinet._tables import coefficients_as_text, table_as_text
 
     solution = posterior._solution
     lines = posterior._lines()
     if posterior.is_exact:
         lines.append(f"Log marginal likelihood: {posterior.log_marginal_likelihood()}.")
-    if not tables and solution.layout.n_cells > _MOST_CELLS_SHOWN:
-        lines.append(
-            f"The tables have {solution.layout.n_cells:,} cells: see --table NAME, --json or --report."
-        )
+    if not tables and solution.layout.size > _MOST_CELLS_SHOWN:
+        lines.append(f"The tables have {solution.layout.size:,} cells: see --table NAME, --json or --report.")
         return "\n".join(lines)
     lines.append(f"Intervals are {100 * prob:g}% and equal-tailed.")
-    shown = map(solution.layout.table, tables or solution.layout.names)
-    return "\n\n".join(["\n".join(lines), *(table_as_text(solution, table, prob) for table in shown)])
+    tabled, others = _shown(posterior, tables)
+    texts = [table_as_text(solution, solution.layout.table(name), prob) for name in tabled]
+    return "\n\n".join(
+        ["\n".join(lines), *texts, *(coefficients_as_text(solution, name, prob) for name in others)]
+    )
+
+
+def _shown(posterior: "Posterior", names: list[str] | None) -> tuple[list[str], list[str]]:
+    """Those that have tables, and those that have coefficients."""
+    layout = posterior._solution.layout
+    names = names or [*layout.names, *(node.name for node in layout.nodes)]
+    return [name for name in names if layout.has_table(name)], [n for n in names if not layout.has_table(n)]
 
 
 def posterior_json(
     posterior: "Posterior", prob: float = 0.95, tables: list[str] | None = None
 ) -> dict[str, Any]:
-    from dirinet._tables import table_records
+    from dirinet._tables import coefficient_records, table_records
 
     fitted = posterior._fitted
-    shown = map(fitted.solution.layout.table, tables or fitted.solution.layout.names)
+    tabled, others = _shown(posterior, tables)
+    shown = map(fitted.solution.layout.table, tabled)
     return {
         "data": vars(fitted.summary),
         "prior": fitted.prior_name,
@@ -76,4 +85,5 @@ def posterior_json(
         "prob": prob,
         "interval": "equal-tailed",
         "tables": {table.name: table_records(fitted.solution, table, prob) for table in shown},
+        "coefficients": {name: coefficient_records(fitted.solution, name, prob) for name in others},
     }

@@ -94,7 +94,7 @@ def _fill(graph: Families, layout: Layout, point: Floats, cases: Cases, rng: np.
                     )
                 ]
                 drawn = layout.nodes[node].simulate(
-                    point[layout.parameters(node), None], parents, (1, len(here), 1), rng
+                    point[layout.parameters(node), None], parents, rng.random((1, len(here), 1))
                 )
                 cases.assign(graph, v, here, drawn.ravel())
     for v in np.flatnonzero(graph.at_step[-1] < 0):  # a static variable shows at every step

@@ -9,9 +9,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, log
 from dirinet.core.engine.batch import LogTheta, log_values
 from dirinet.core.engine.factors import Constant, Factor, Products, compile_products, table_factor
-from dirinet.core.engine.findings import Allowed as Allowed
-from dirinet.core.engine.findings import Findings, Given, allowed_states, both
-from dirinet.core.engine.findings import ImpossibleEvidence as ImpossibleEvidence
+from dirinet.core.engine.findings import Allowed, Findings, Given, allowed_states, both
 from dirinet.core.engine.sweep import EXPECTED, sweep
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
@@ -87,17 +85,6 @@ class Question:
                 reached.update(factor.variables)
                 relevant[factor.cells] = True
         return relevant
-
-    def share_resting_on(self, marked: Bools, theta: Floats) -> float:
-        """The probability that a case uses a relevant cell that is `marked`.
-
-        It is taken given the evidence, and given the event too, which matters when that is rare. The
-        larger counts.
-        """
-        without = np.where(marked & self.relevant_cells, 0.0, theta)
-        whole, rest = self.log_parts(np.stack([theta, without], axis=1)[self.cells]).T
-        possible = whole > -np.inf
-        return float(-np.expm1(rest[possible] - whole[possible]).min()) + 0.0
 
     @cached_property
     def _with_event(self) -> Allowed:

@@ -98,6 +98,9 @@ class Layout:
         table = self.tables[self.names.index(owner)]
         return table if name == owner else replace(table, name=name, axes=tuple(self.tied[name][1]))
 
+    def has_table(self, name: str) -> bool:
+        return self._named(name)[1] in self.names
+
     def node_index(self, name: str) -> int:
         name, owner = self._named(name)
         if owner in self.names:

@@ -167,10 +167,9 @@ class Distribution(ABC):
     # What it says of the child
 
     @abstractmethod
-    def simulate(
-        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
-    ) -> Any:
-        """Values of the child, in an array of this `shape`."""
+    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
+        """Values of the child: its quantiles at these `uniforms`, which broadcast like the parents'
+        values."""
 
     def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
         """For a numeric child: its mean and standard deviation."""

@@ -243,11 +243,11 @@ class GaussianDistribution(Distribution):
 
         return ndtr((at - mean) / sd)
 
-    def simulate(
-        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
-    ) -> Any:
+    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
+        from scipy.special import ndtri
+
         mean, sd = self.moments(parameters, parents)
-        return mean + sd * rng.standard_normal(shape)
+        return mean + sd * ndtri(uniforms)
 
     def coefficients(self, parameters: Floats) -> Floats:
         by_setting = parameters.reshape(*self.shape, -1)

@@ -127,10 +127,10 @@ class PoissonDistribution(Distribution):
 
         return np.where(np.less(at, 0), 0.0, pdtr(np.floor(np.clip(at, 0, 1e18)), mean))
 
-    def simulate(
-        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
-    ) -> Any:
-        return rng.poisson(self.moments(parameters, parents)[0], shape).astype(float)
+    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
+        from scipy.special import pdtrik
+
+        return np.ceil(pdtrik(uniforms, self.moments(parameters, parents)[0]))
 
     def coefficients(self, parameters: Floats) -> Floats:
         return np.exp(parameters)

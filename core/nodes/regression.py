@@ -106,11 +106,9 @@ class Regression(Distribution):
         parts = [self.of_cases(parameters, cases) for cases in statistics]
         return float(sum(part[0] for part in parts)), sum((part[1] for part in parts), np.zeros(self.size))
 
-    def simulate(
-        self, parameters: Floats, parents: FamilyValues, shape: Any, rng: np.random.Generator
-    ) -> Any:
+    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         below = np.exp(self.log_probabilities(parameters, self.columns(parents))).cumsum(axis=0)
-        return (rng.random(shape) * below[-1] >= below[:-1]).sum(axis=0)
+        return (uniforms * below[-1] >= below[:-1]).sum(axis=0)
 
     def involved(self, direction: Floats) -> list[str]:
         """The coefficients that change most along a direction of the parameters."""

@@ -14,17 +14,18 @@ from dirinet.core.text import byte_size, counted
 
 class BlockPlan(NamedTuple):
     variables: tuple[str, ...]
-    """The tables that have rows in the block."""
+    """The tables that have rows in the block, and its nodes."""
     rows: int
     method: str
-    """"fixed", "dirichlet", "finite", "mixture", "finite table"; the samplers "gibbs", "nuts" and "pymc"; or
-    "imported", for draws that were made elsewhere."""
+    """"fixed", "dirichlet", "finite", "mixture", "finite table"; the tag of a node in closed form; the
+    samplers "gibbs", "nuts" and "pymc"; or "imported", for draws that were made elsewhere."""
     reason: str
     memory_bytes: int
 
     def __str__(self) -> str:
         more = f" and {len(self.variables) - 6} more" if len(self.variables) > 6 else ""
-        block = f"{counted(self.rows, 'row')} of {', '.join(self.variables[:6])}{more}"
+        size = f"{counted(self.rows, 'row')} of " if self.rows else ""
+        block = f"{size}{', '.join(self.variables[:6])}{more}"
         return f"{self.method}: {block} ({byte_size(self.memory_bytes)}). {self.reason}"
 
 
@@ -45,20 +46,32 @@ _CONJUGATE = {
 }
 
 
-def plan_of(solution: Solution) -> SolutionPlan:
+def plan_of(solution: Solution, is_survey: bool = False) -> SolutionPlan:
     layout, steps = solution.layout, []
 
-    def step(rows: Ints, method: str, reason: str, values_per_cell: int) -> BlockPlan:
-        names = tuple(layout.names[table] for table in np.unique(layout.table_of_row[rows]))
-        cells = int(np.diff(layout.row_starts)[rows].sum())
-        return BlockPlan(names, len(rows), method, reason, 8 * cells * values_per_cell)
+    def step(rows: Ints, nodes: list[int], method: str, reason: str, values_each: int) -> BlockPlan:
+        names = [layout.names[table] for table in np.unique(layout.table_of_row[rows])]
+        names += [layout.nodes[i].name for i in nodes]
+        cells, coefficients = (
+            int(np.diff(layout.row_starts)[rows].sum()),
+            sum(layout.nodes[i].size for i in nodes),
+        )
+        reason = reason.replace("Exact:", "In closed form:") if is_survey else reason
+        size = 8 * (cells + coefficients) * values_each
+        return BlockPlan(tuple(names), len(rows), method, reason, size)
 
     for kind, (method, reason) in _CONJUGATE.items():
         if len(rows := np.flatnonzero((solution.problem.prior.kind == kind) & ~solution.in_block)):
-            steps.append(step(rows, method, reason, 1))
+            steps.append(step(rows, [], method, reason, 1))
+    for tag in dict.fromkeys(layout.nodes[i].node.tag for i in solution.nodes):
+        alike = [i for i in solution.nodes if layout.nodes[i].node.tag == tag]
+        steps.append(
+            step(np.zeros(0, int), alike, tag, "Exact: the prior is conjugate, and no gap is in the way.", 1)
+        )
     for block in solution.blocks:
         size = len(block.weights) if isinstance(block, Mixture) else solution.n_draws
-        steps.append(step(layout.rows_among(block.cells), block.method, _reason(block), size))
+        inside = layout.rows_among(block.cells), layout.nodes_among(block.cells)
+        steps.append(step(*inside, block.method, _reason(block), size))
     return SolutionPlan(steps)
 
 

@@ -64,8 +64,13 @@ class Fitted:
 
     @property
     def is_exact(self) -> bool:
-        """Whether no block needed MCMC."""
-        return self.solution.sampled is None
+        """Whether no block needed MCMC, and the data has no survey weights."""
+        return self.solution.sampled is None and not self.summary.is_survey
+
+    @property
+    def exactness(self) -> str:
+        """The word for the posterior."""
+        return "approximate" if self.summary.is_survey else "exact" if self.is_exact else "sampled"
 
     @property
     def converged(self) -> bool:

@@ -204,7 +204,8 @@ class Solution:
         return self._gathered(np.arange(self.layout.size) if cells is None else cells, self._log_table)
 
     def theta(self, cells: Ints | None = None) -> Floats:
-        """(cells, n_draws) the same draws of θ."""
+        """(cells, n_draws) the same draws of θ. The parameters of nodes, if they are chosen, are as in a
+        point."""
         return self._gathered(np.arange(self.layout.n_cells) if cells is None else cells, self._table)
 
     def new_log_theta(self, rng: np.random.Generator, n: int) -> Floats:
@@ -237,6 +238,8 @@ class Solution:
         return gathered
 
     def _table(self, table: int) -> Floats:
+        if table >= len(self.layout.tables):
+            return self._log_table(table)
         if table not in self._tables:
             self._tables[table] = np.exp(self._log_table(table))
         return self._tables[table]

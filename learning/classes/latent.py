@@ -166,7 +166,7 @@ class Classes(ClassModel):
         if method == "auto":
             value, left = affordable_log_evidence(self.problem, CHEAP_TERMS)
             if not left:
-                return Evidence(value, 0.0, "exact")
+                return Evidence(value, 0.0, "closed form" if self.prepared.summary.is_survey else "exact")
         value = cheeseman_stutz(
             self.problem, 0.99 * self.optimum.point.theta + 0.01 * self.problem.prior.centre
         )

@@ -75,7 +75,9 @@ def class_network(
     features = [feature for feature in columns.variables if feature != name]
     parents = {f: (name, seconds[f]) if f in seconds else (name,) for f in features}
     every = {**columns.declared_states, name: states}
-    return Network({name: (), **parents}, every, ([name] if hidden else []), bins=columns.bins)
+    return Network(
+        {name: (), **parents}, every, ([name] if hidden else []), bins=columns.bins, reading=columns.reading
+    )
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
@@ -152,7 +154,8 @@ class ClassModel:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*([MISSING_AT_RANDOM] if self.prepared.summary.gaps else []), *self.warnings)
+        summary = self.prepared.summary
+        return (*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else []), *self.warnings)
 
     # Cases
 

@@ -64,7 +64,7 @@ class Training:
             if name in first or name in second
         }
         bins = {**other.columns.bins, **self.columns.bins}
-        columns = Network(dict.fromkeys(states, ()), states, bins=bins)
+        columns = Network(dict.fromkeys(states, ()), states, bins=bins, reading=self.columns.reading)
         cases = _numbered(concatenate([self.cases_in(columns), other.cases_in(columns)]))
         both = Training(columns, self.target, cases, self.summary + other.summary)
         if self.counts is None:

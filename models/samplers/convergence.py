@@ -88,7 +88,7 @@ def _modes_note(problem: Problem, log_theta: Floats, at: int) -> str:
         f"By chain, {problem.layout.describe_cell(cells[at])!r} has the means "
         f"{', '.join(f'{mean:.3g}' for mean in values.mean(axis=1))}, and the log-likelihood "
         f"{', '.join(f'{height:.1f}' for height in heights)}. Summaries weigh each mode by its number of "
-        "chains, not by its probability. Use fewer hidden states, or a prior that says more."
+        "chains, not by its probability. Use a prior that tells the modes apart."
     )
 
 

@@ -158,7 +158,7 @@ class _Session:
         return run.result(
             reason,
             f"Sampling stopped at its budget, after {run.passes:,} passes through the data. To go on "
-            f"for longer, ask for draws={steps}. A stronger prior, or fewer hidden states, also helps.",
+            f"for longer, ask for draws={steps}. A firmer prior also helps.",
         )
 
     def _worth_trying_nuts(self, gibbs: ChainSet, trial: int) -> bool:

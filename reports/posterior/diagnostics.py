@@ -22,8 +22,10 @@ _SAMPLERS = {"gibbs": "dirinet's Gibbs kernel", "nuts": "NUTS on a PyTensor dens
 
 def diagnostics_section(solution: Solution) -> Section:
     if (block := solution.sampled) is None:
-        verdict = "The posterior is exact. No Markov chain was run, so there is no convergence to check."
-        guide = "Each part of the posterior is solved exactly where that is possible, and sampled otherwise."
+        verdict = (
+            "The posterior has a closed form. No Markov chain was run, so there is no convergence to check."
+        )
+        guide = "Each part of the posterior is solved in closed form where it can be, and sampled otherwise."
         return Section("Diagnostics", guide, [Notice(verdict, "good"), _plan(solution)])
     guide = (
         f"Sampled figures can be trusted if the chains agree: R-hat at most {GOOD_RHAT}, effective sizes "
@@ -41,12 +43,12 @@ def diagnostics_section(solution: Solution) -> Section:
 def _plan(solution: Solution) -> Grid:
     """One line for each method, with the tables and the number of rows that it solved."""
     layout, free = solution.layout, solution.problem.prior.free
-    methods = ["exact: closed form"] * (len(solution.blocks) + 1)  # the last is for rows in no block
+    methods = ["closed form"] * (len(solution.blocks) + 1)  # the last is for rows in no block
     for i, block in enumerate(solution.blocks):
         if isinstance(block, Mixture):
-            methods[i] = f"exact: {block.method}"
+            methods[i] = f"closed form: {block.method}"
         elif block.exact:
-            methods[i] = f"exact: {block.method}, with independent draws to align the labels"
+            methods[i] = f"closed form: {block.method}, with independent draws to align the labels"
         else:
             methods[i] = _SAMPLERS.get(block.method, block.method) + (
                 f": {block.reason}" if block.reason else ""

@@ -34,9 +34,9 @@ def data_section(
     gaps = sum(summary.gaps.values())
     read = {
         "Source": ", ".join(PurePath(name).name for name in summary.sources if name != "the data"),
-        "Cases": f"{summary.cases:,.12g}"
+        "Cases": f"{round(summary.cases, 1):,.12g}"
         + (f", in {counted(summary.rows, 'row')}" if summary.rows != summary.cases else ""),
-        "Gaps": f"{gaps:,.12g}, in {counted(len(summary.gaps), 'column')}" if gaps else "none",
+        "Gaps": f"{round(gaps, 1):,.12g}, in {counted(len(summary.gaps), 'column')}" if gaps else "none",
         "Columns not used": ", ".join(summary.unused_columns),
         "Lines skipped": (
             counted(summary.skipped_lines, "title or empty line") if summary.skipped_lines else ""

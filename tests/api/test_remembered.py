@@ -124,3 +124,12 @@ def test_on_the_command_line(run):
     assert "14 cases" in run("fit", "model.toml", "first.csv", "-o", "p.nc")[1]
     assert "97 cases" in run("update", "p.nc", "more.csv")[1]
     assert "16 cases" in run("update", "p.nc", "more.csv", "--no-weights")[1]
+
+
+def test_learned_graphs_and_classifiers_remember(run):
+    FIRST.drop(columns=["Set", "Age"]).to_csv("first.csv", index=False)
+    flags = ["--weights", "n", "--letter-case", "merge"]
+    run("learn", "first.csv", "-o", "m.toml", *flags)
+    run("classify", "first.csv", "Ill", "-o", "p.nc", "--folds", "0", *flags)
+    expected = {"weights": "n", "letter_case": "merge"}
+    assert dn.read_network("m.toml").reading == dn.load("p.nc").model.reading == expected

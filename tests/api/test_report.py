@@ -33,7 +33,7 @@ def test_sections_come_in_order_and_a_second_page_is_the_same(report, tmp_path):
     text = report(posterior, questions={"Healthy?": "H=T"})
     first = (tmp_path / "r.html").read_bytes()
     assert re.findall(r"<h2>(.*?)</h2>", first.decode()) == [
-        *("Answers", "Data", "Graph", "Tables", "Prior and posterior", "Prior sensitivity"),
+        *("Answers", "Data", "Graph", "Explorer", "Tables", "Prior and posterior", "Prior sensitivity"),
         *("Sources of uncertainty", "Model fit", "Diagnostics"),
     ]
     assert re.search(
@@ -47,7 +47,7 @@ def test_sections_come_in_order_and_a_second_page_is_the_same(report, tmp_path):
 @pytest.mark.parametrize(
     ("model", "data", "prior", "question", "expected"),
     [
-        (HEALTH, WITH_GAPS, None, "S=T", ["missing at random", "exact: mixture", "3, in 2 columns"]),
+        (HEALTH, WITH_GAPS, None, "S=T", ["missing at random", "closed form: mixture", "3, in 2 columns"]),
         (HEALTH, WITH_GAPS, FINITE, "H=T | S=T", ["candidates", "fixed by the prior"]),
         (HEALTH, COMPLETE[:0], None, "S=T", ["prior only", "no observed cases", "The prior decides"]),
         (HEALTH, COMPLETE, dn.Hierarchical(), "S=T", ["strength of S", "Highest R-hat"]),

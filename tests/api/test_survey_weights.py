@@ -1,6 +1,8 @@
 """Survey weights: the effective size, the intervals' coverage, and that nothing is called exact."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -149,3 +151,48 @@ def test_coverage_under_informative_sampling(design, n):
     ours, kish = coverage(design, n, 1000)
     print(f"\n{design}, {n} rows: {ours}; at Kish's size {kish}")
     assert is_honest(ours, 1000)
+
+
+def test_parts_of_a_survey_keep_the_ratios_of_their_weights():
+    data = survey("X=1 sampled a fifth as often", 600, np.random.default_rng(0))
+    model = dn.Network("X -> Y", {"X": [0, 1], "Y": [0, 1]}, reading={"sampling_weights": "w"})
+    light, heavy = dn.fit(model, data[data.X == 0]), dn.fit(model, data[data.X == 1])
+    for both in (light.update(data[data.X == 1]), heavy.merge(light)):
+        counts = both.table("X")["count"]
+        assert counts["1"] / counts.sum() == pytest.approx(np.average(data.X, weights=data.w))
+
+
+def test_no_result_in_python_is_exact():
+    data = survey("each pair at its own rate", 300, np.random.default_rng(0))
+    post = dn.fit("X -> Y", data, sampling_weights="w")
+    ratio = post.query("Y=1 | X=1") / post.query("Y=1 | X=0")
+    assert not any([post.is_exact, ratio.is_exact, post.table("Y").attrs["is_exact"]])
+    assert "exact" not in f"{post!r} {ratio!r} {post.log_marginal_likelihood()}".lower()
+    assert "Survey weights make this approximate" in ratio.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit X->Y whole.csv --report r.html",
+        "estimate X->Y gaps.csv",
+        "score X->Y whole.csv",
+        "compare X->Y X,Y whole.csv",
+        "learn whole.csv --method orderings",
+        "arcs whole.csv",
+        "arcs gaps.csv --draws 200 --seed 1",
+        "classify whole.csv Y",
+        "classes whole.csv -k 1",
+    ],
+)
+def test_every_command_says_that_it_is_approximate(run, line):
+    data = survey("each pair at its own rate", 300, np.random.default_rng(0))
+    data.to_csv("whole.csv", index=False)
+    data.assign(Y=data.Y.where(data.index % 10 > 0)).to_csv("gaps.csv", index=False)
+    status, out, error = run(*line.split(), "--sampling-weights", "w")
+    assert status == 0, error
+    pages = [
+        re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", p.read_text()) for p in Path().glob("*.html")
+    ]
+    for text in map(str.lower, (out, *pages)):
+        assert ("survey weights" in text, "approximate" in text, "exact" in text) == (True, True, False)

@@ -163,7 +163,7 @@ def _text(model: "Classes", prob: float | None) -> str:
         *(f"Note: {note}" for note in model.notes),
     ]
     if prob is not None:
-        how = "exact" if model.fitted.is_exact else "sampled"
+        how = model.fitted.exactness
         prior = model.prepared.prior_name
         lines.append(
             f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior. Prior: {prior}."

@@ -144,8 +144,7 @@ def _lines(model: "Classifier", prob: float | None) -> list[str]:
     if unlabelled := _unlabelled(model):
         lines.append(f"Unlabelled cases used: {unlabelled:,.12g}.")
     if prob is not None:
-        how = "sampled" if model.fitted.solution.sampled else "exact"
-        how = "approximate" if model.prepared.summary.is_survey else how
+        how = model.fitted.exactness
         lines.append(f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior.")
     if model.averages_draws and model.fitted.solution.sampled:
         lines.append("Predictions are averages over draws, and so approximate.")

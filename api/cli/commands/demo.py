@@ -61,12 +61,15 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
     )
     checked = check(TITANIC, data, weights="Freq", pymc=True, seed=seed)
     checked.report(report, questions=[women, men, women / men])
+    explorer = folder / "titanic_explorer.html"
+    posterior.explore(explorer, target="Survived", title="Who survived the Titanic?")
     say("2. Does PyMC agree with the closed form?", checked)
     extras = {
         "risk_ratio": (women / men)._as_dict(),
         "verdict": checked.verdict,
         "compared": checked._outcome.compared,
         "report": report.resolve(),
+        "explorer": explorer.resolve(),
     }
     return posterior_json(posterior) | extras
 
@@ -90,7 +93,8 @@ def _two_bags(seed: int | None, say: Any) -> dict[str, Any]:
 
 def _next_steps(folder: Path) -> str:
     return (
-        f"Report: {(folder / 'titanic.html').resolve()}\n\n"
+        f"Report: {(folder / 'titanic.html').resolve()}\n"
+        f"Explorer: {(folder / 'titanic_explorer.html').resolve()}\n\n"
         "The same on a file of your own:\n"
         f'  dirinet fit "Class -> Survived, Sex -> Survived" {folder / "titanic_counts.csv"} '
         "--weights Freq -o t.nc\n"
