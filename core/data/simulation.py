@@ -17,10 +17,10 @@ from dirinet.core.network.families import STATIC, Families
 from dirinet.core.network.layout import Layout
 
 
-def blank_cases(model: Model, n: int, do: Any = None) -> Cases:
+def blank_cases(model: Model, n: int, do: Any = None, *, purpose: str = "Simulating") -> Cases:
     """`n` cases with nothing but gaps, and the values that `do` sets."""
     size = n * (2 * len(model.variables) + 8 * len(model.numeric) + 32)
-    enforce("memory_bytes", size, f"Simulating {n:,} cases", "Simulate them in batches.")
+    enforce("memory_bytes", size, f"{purpose} {n:,} cases", "Take them in batches.")
     numbers = np.full((len(model.numeric), n), np.nan) if model.numeric else None
     cases = Cases(np.full((len(model.variables), n), GAP, np.int16), numbers=numbers)
     for name, given in model._by_name(do, "do"):

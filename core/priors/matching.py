@@ -94,11 +94,11 @@ def _states_in(source: Network, table: Table) -> list[tuple[str, ...]]:
 
 def _in_state_order(values: Floats, states: Sequence[tuple[str, ...]], table: Table, role: str) -> Floats:
     for at, (axis, theirs) in enumerate(zip(table.axes, states, strict=True)):
-        order = [position(state, theirs, f"a state of {axis.name!r} in {role}") for state in axis.states]
-        if sorted(order) != list(range(len(theirs))):
+        order = [find(state, theirs) for state in axis.states]
+        if len(order) != len(theirs) or set(order) != set(range(len(theirs))):
             raise DirinetError(
                 f"{axis.name!r} has the states {listing(theirs)} in {role}, "
                 f"but {listing(axis.states)} in the model. They must be the same."
             )
-        values = values.take(order, axis=at)
+        values = values.take(np.array(order), axis=at)
     return values

@@ -315,7 +315,10 @@ def _as_sequences(
 ) -> tuple[Sequences, SequenceSummary]:
     """`lines` has the model's variable for each of those that were read."""
     (carrier, rows, read), (step_of_row, starts, names, times) = encoded, arrangement
-    steps, lines = blank_cases(model, int(starts[-1])), lines[: len(rows.codes)]
+    steps, lines = (
+        blank_cases(model, int(starts[-1]), purpose="Holding sequences of"),
+        lines[: len(rows.codes)],
+    )
     row_of_step, marks = (
         np.zeros(len(steps), int),
         None if rows.intervened is None else np.zeros(steps.codes.shape, bool),

@@ -10,6 +10,7 @@ import dirinet as dn
 from dirinet import _calibrate
 from dirinet._inputs import prepare_any
 from dirinet.analytic.exact import solution_of
+from dirinet.core.arrays import log
 from dirinet.core.posterior.blocks import Draws
 from dirinet.learning.checking.calibration import RANKS, Ranking
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
@@ -104,7 +105,7 @@ def test_replicas_keep_the_cases_gaps_and_interventions():
     data = rows("FTT ?FT FF?", "HSE").assign(do=["H", "", ""], w=[3, 2, 1])
     simulate = _calibrate._simulator(prepare_any(HEALTH, data, None, intervened="do", weights="w"))
     certain = np.array([1, 0, 1, 0, 0, 1, 1, 0, 0, 1.0])  # H is T, and S and E copy it
-    replica = simulate(certain, np.random.default_rng(0))
+    replica = simulate(log(certain), np.random.default_rng(0))
     expected = rows("FFF ?TT TT?", "HSE").assign(do=["H", "", ""], w=[3, 2, 1])
     wanted = prepare_any(HEALTH, expected, None, intervened="do", weights="w").problem.data
     assert replica.counts.tolist() == wanted.counts.tolist()

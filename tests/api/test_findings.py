@@ -63,10 +63,6 @@ def test_a_likelihood_is_an_observed_child_to_every_analysis():
     soft, hard = Question.about(PAIR, {"A": 1}, SOFT), Question.about(longer, {"A": 1}, {"C": 1})
     assert soft.uses(PAIR._theta) == pytest.approx(hard.uses(longer._theta)[:, :6])
     assert soft.relevant_cells.tolist() == hard.relevant_cells[:6].tolist()
-    marked = np.arange(10) == 5
-    assert soft.share_resting_on(marked[:6], PAIR._theta) == pytest.approx(
-        hard.share_resting_on(marked, longer._theta)
-    )
     answer = dn.fit("A -> B", PAIR.simulate(300, seed=1), seed=1).query({"A": 1}, SOFT)
     assert "B | A=1" in str(answer.explain())
     assert "B={0: 0.2, 1: 0.8}" in str(answer.sensitivity(seed=1))

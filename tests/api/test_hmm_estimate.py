@@ -119,7 +119,7 @@ def test_a_start_is_matched_by_name():
     with pytest.warns(dn.DirinetWarning, match="has not converged"):
         found = dn.estimate(dn.HMM(["dry", "wet"], ["no", "yes"]), data, start=swapped, max_iter=0)
     assert found.model == weather()
-    with pytest.raises(dn.DirinetError, match="'start' has 'wet', 'dry' in the start, but '1', '2', '3'"):
+    with pytest.raises(dn.DirinetError, match="has the states 'wet', 'dry' in the start, but '1', '2', '3'"):
         dn.estimate(dn.HMM(3), data, start=swapped)
     with pytest.raises(
         dn.DirinetError, match="under the start's tables: step 2 of sequence 1 has emission 'yes'"
@@ -252,5 +252,5 @@ def test_refusals(work, message):
 
 
 def test_a_long_sequence_is_refused_before_its_memory_is_taken():
-    with dn.limits(memory_bytes=100_000), pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"):
+    with dn.limits(memory_bytes=250_000), pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"):
         dn.estimate(dn.HMM(8), [np.arange(5000) % 3])

@@ -113,7 +113,7 @@ def test_an_hmm_remembers_too(tmp_path):
     options = {"sequence": "id", "state": "s", "weights": "n", "missing": -99}
     dn.fit(dn.HMM(["a", "b"]), steps, **options).save(tmp_path / "h.nc")
     loaded = dn.load(tmp_path / "h.nc")
-    assert loaded.update(steps).table("transition")["count"].tolist() == [0, 6, 14, 0]
+    assert loaded.update(steps.assign(n=1)).table("transition")["count"].tolist() == [0, 4, 8, 0]
     assert len(loaded.smooth([[0, -99, 1]])) == len(loaded.smooth({"id": [1] * 3, "y": [0, -99, 1]}))
 
 

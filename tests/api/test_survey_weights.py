@@ -109,7 +109,7 @@ def test_new_data_needs_the_weights_only_to_be_learned_from(tmp_path):
     data = survey("each pair at its own rate", 100, np.random.default_rng(0))
     dn.fit("X -> Y", data, sampling_weights="w").save(tmp_path / "p.nc")
     loaded = dn.load(tmp_path / "p.nc")
-    assert "200 rows with survey weights" in repr(loaded.update(data))
+    assert "150 rows with survey weights" in repr(loaded.update(data[:50]))
     with pytest.raises(dn.DirinetError, match="survey weights in the column 'w', which this data lacks"):
         loaded.update(data[["X", "Y"]])
     (filled,) = loaded.impute({"X": [1, 0], "Y": [None, 1], "w": [500, 20]}, n=1, seed=1)

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -141,6 +141,7 @@ def test_intervals_are_those_of_the_posterior():
 @pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 @settings(max_examples=12)
 @given(seeds, st.booleans(), st.sampled_from([5, 1000]))
+@example(4, False, 5)  # a column with gaps shows one state only in the first batches
 def test_batches_equal_one_fit_even_when_they_bring_new_states(seed, tree, kept):
     X, y = labelled(seed, gaps=0.15)
     order = X.assign(y=y).sort_values(["y", "c"], ascending=False).index
