@@ -8,7 +8,7 @@ parents.
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.gaussian import GaussianDistribution, NormalInverseGamma, least_squares
 from dirinet.core.special import log_rising
@@ -91,9 +91,28 @@ def prediction(
     """
     from scipy.special import stdtrit
 
-    x, setting = node.terms.columns(parents)[:, 0, :, 0].T, node.settings.of(parents)[0, :, 0]
-    centre, spread = node.child.scale
-    mean = centre + spread * (x * after.mean[setting]).sum(axis=1)
-    h = (x * (np.linalg.inv(after.precision)[setting] @ x[..., None])[..., 0]).sum(axis=1)
+    mean, h, setting = _mean_and_leverage(node, after, parents)
+    spread = node.child.scale.spread
     widths = [spread * np.sqrt(after.scale / after.shape) * stdtrit(2 * after.shape, tail) for tail in tails]
     return np.array([mean, *(mean + width[setting] * np.sqrt(new + h) for new in (0, 1) for width in widths)])
+
+
+def chance_below(
+    node: GaussianDistribution, after: NormalInverseGamma, parents: FamilyValues, at: float
+) -> Floats:
+    """(cases,) P(a new value ≤ at), under that Student's t."""
+    from scipy.special import stdtr
+
+    mean, h, setting = _mean_and_leverage(node, after, parents)
+    scale = node.child.scale.spread * np.sqrt((after.scale / after.shape)[setting] * (1 + h))
+    return stdtr(2 * after.shape[setting], (at - mean) / scale)
+
+
+def _mean_and_leverage(
+    node: GaussianDistribution, after: NormalInverseGamma, parents: FamilyValues
+) -> tuple[Floats, Floats, Ints]:
+    """xᵀm′ in the data's units, xᵀΛ′⁻¹x, and the setting of each case."""
+    x, setting = node.terms.columns(parents)[:, 0, :, 0].T, node.settings.of(parents)[0, :, 0]
+    centre, spread = node.child.scale
+    h = (x * (np.linalg.inv(after.precision)[setting] @ x[..., None])[..., 0]).sum(axis=1)
+    return centre + spread * (x * after.mean[setting]).sum(axis=1), h, setting

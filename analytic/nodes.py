@@ -1,8 +1,8 @@
 """The closed forms of any conjugate node, which are in the module of this package that has its tag for a
 name.
 
-Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map_estimate`, `summaries` and
-`prediction`. A node with no closed form is maximised by Newton's method.
+Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map_estimate`, `summaries`,
+`prediction` and `chance_below`. A node with no closed form is maximised by Newton's method.
 """
 
 import math

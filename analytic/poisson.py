@@ -55,3 +55,10 @@ def prediction(
     return np.vstack([summaries(node, after, tails)[[0, 2, 3]], counts])[
         :, node.settings.of(parents)[0, :, 0]
     ]
+
+
+def chance_below(node: PoissonDistribution, after: Gamma, parents: FamilyValues, at: float) -> Floats:
+    """(cases,) P(a new count ≤ at), under that negative binomial."""
+    from scipy.stats import nbinom
+
+    return nbinom.cdf(at, after.shape, after.rate / (1 + after.rate))[node.settings.of(parents)[0, :, 0]]

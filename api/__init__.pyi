@@ -7,6 +7,7 @@ from ._check import Check as Check
 from ._check import check as check
 from ._compare import Comparison as Comparison
 from ._compare import compare as compare
+from ._effect import Effect as Effect
 from ._estimate import Estimate as Estimate
 from ._estimate import estimate as estimate
 from ._estimate import log_likelihood as log_likelihood

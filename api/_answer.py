@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.engine.queries import Question
+from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import figure
@@ -27,6 +27,7 @@ from dirinet.learning.answers import (
     quantiles_of,
     tail_index,
 )
+from dirinet.learning.mixed.questions import question_about
 from dirinet.learning.trust.doubts import Doubts, doubts_about, doubts_over_graphs
 from dirinet.learning.trust.explanation import sources_of
 from dirinet.learning.trust.pull import OtherPrior
@@ -63,6 +64,8 @@ class Answer:
         self._label, self._values, self._source, self._expression = label, values, source, expression
         self._compound, self._unbounded = compound, unbounded
         self._has_warned = False
+        self._effect: Any = None
+        """The effect that it is a part of, for a report."""
         self._defined = values.draws[~np.isnan(values.draws)]
         if not len(self._defined):
             raise DirinetError(f"{label} is undefined in every draw, as 0/0 is.")
@@ -218,14 +221,15 @@ class Answer:
     @cached_property
     def _doubts(self) -> Doubts:
         if self._expression is not None and isinstance(self._source, Fitted):
-            return doubts_about(self._expression, self._defined, self._source)
+            found = doubts_about(self._expression, self._defined, self._source)
+            return found._replace(warnings=(*self._values.warnings, *found.warnings))
         if self._expression is not None and isinstance(self._source, OtherPrior):
             return doubts_over_graphs(self._expression, self._defined, self._source)
         return Doubts()
 
     def _warn(self) -> None:
         if not self._has_warned:
-            for warning in self._doubts.warnings:
+            for warning in self._doubts.warnings[len(self._values.warnings) :]:
                 notify(f"{self._label}: {warning}")
             self._has_warned = True
 
@@ -300,15 +304,19 @@ class Answer:
 
 
 def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
-    question = Question.about(fitted.network, event, given, do)
-    values = evaluate(question, fitted.solution)
+    with naming_conflicts(fitted.solution.mean_theta):
+        return answer_to(fitted, *question_about(fitted.network, event, given, do, fitted.solution.n_draws))
+
+
+def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
+    values = evaluate(expression, fitted.solution)
     if values.prior_share >= SHARE_THAT_DECIDES:
-        notify(values.notes[0])
+        notify(values.notes[0] if not isinstance(expression, Operation) else " ".join(values.notes))
     if fitted.summary.is_survey:
         values = values._replace(is_exact=False, notes=(*values.notes, *fitted.summary.notes))
     if not fitted.converged:
         values = values._replace(notes=(*values.notes, "The sampler did not converge; see the fit's notes."))
-    return Answer(str(question), values, fitted, question)
+    return Answer(label, values, fitted, expression)
 
 
 def sensitivities(

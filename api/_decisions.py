@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet._answer import Answer
+from dirinet._answer import Answer, answer_to
 from dirinet._diagnosis import Diagnosis
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails
-from dirinet.learning.answers import Expression, evaluate
+from dirinet.learning.answers import Expression
 from dirinet.learning.diagnosis.decisions import chances_of_being_best, expected_regrets
-from dirinet.learning.diagnosis.tables import MOSTLY, Spread, Tables
+from dirinet.learning.diagnosis.tables import Spread, Tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,8 @@ class PosteriorDiagnosis(Diagnosis):
         self._fitted = fitted
 
     def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> Answer:
-        """The mean of `values`, such as utilities, by state of `name`, given findings and interventions.
+        """The mean of a numeric variable, or of `values` such as utilities by state, given findings and
+        interventions.
 
         `values` is a dict by state, or a list in their order. For a list of names it is a dict by tuples of
         states, or an array with an axis for each.
@@ -83,10 +84,7 @@ class PosteriorDiagnosis(Diagnosis):
         return option
 
     def _answer_to(self, label: str, expression: Expression) -> Answer:
-        values = evaluate(expression, self._fitted.solution)
-        if values.prior_share > MOSTLY:
-            notify(" ".join(values.notes))
-        return Answer(label, values._replace(notes=(*values.notes, *self._doubts)), self._fitted, expression)
+        return answer_to(self._fitted, label, expression)
 
     @property
     def _judged_by(self) -> Tables:
@@ -94,7 +92,8 @@ class PosteriorDiagnosis(Diagnosis):
 
     @property
     def _doubts(self) -> tuple[str, ...]:
-        return () if self._fitted.converged else ("The sampler did not converge; see the fit's notes.",)
+        poor = () if self._fitted.converged else ("The sampler did not converge; see the fit's notes.",)
+        return (*poor, *self._fitted.summary.notes)
 
     @property
     def _origin(self) -> str:

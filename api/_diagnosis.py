@@ -14,12 +14,14 @@ from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import format_conditions, parse_beliefs
 from dirinet.core.text import counted, figure
 from dirinet.core.validate import interval_tails, whole_number
-from dirinet.learning.answers import Expression
+from dirinet.learning.answers import Expression, Leaf, Quantity, arithmetic
 from dirinet.learning.diagnosis.beliefs import beliefs
-from dirinet.learning.diagnosis.decisions import Payoffs, expectation, payoffs_by_state, value_at
+from dirinet.learning.diagnosis.decisions import Payoffs, expectation, payoffs_by_state
 from dirinet.learning.diagnosis.explanations import most_probable
 from dirinet.learning.diagnosis.information import information
 from dirinet.learning.diagnosis.tables import Spread, Tables
+from dirinet.learning.mixed.questions import mean_label, question_about
+from dirinet.learning.mixed.targets import Target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,6 +60,7 @@ class Diagnosis:
     """`given` and `do` are dicts by variable, or text such as "xray=yes, age={old, middle}".
 
     In `given`, a list of states means any of them, and a dict of numbers by state is a likelihood finding.
+    A numeric variable takes a number, or a range such as "<30" or (20, 30).
     """
 
     @property
@@ -79,7 +82,8 @@ class Diagnosis:
         """Every variable's distribution, or that of some `variables`, given findings and interventions.
 
         A frame by (variable, state). A network's has `probability`. A posterior's has `predictive`, the
-        forecast for the next case, and `mean`, `sd`, `lower` and `upper` over the draws. `.attrs` has
+        forecast for the next case, and `mean`, `sd`, `lower` and `upper` over the draws. A number has
+        the rows "mean" and "sd" in place of states. `.attrs` has
         `findings_probability`, its logarithm and interval, `is_exact` and `notes`.
         """
         return self._beliefs(Findings.of(self._judged_by.network, given, do), variables, prob)
@@ -201,6 +205,11 @@ class Diagnosis:
         frame.attrs = self._attributes(findings, found.is_exact, found.notes, prob)
         frame.attrs["findings_probability"] = float(np.exp(found.log_evidence))
         frame.attrs["log_findings_probability"] = found.log_evidence
+        if any(
+            r.is_point and not network._node_of(network.variables[v]).is_whole
+            for v, r in findings.ranges.items()
+        ):
+            frame.attrs["is_density"] = True
         if found.log_evidence_draws is not None:
             frame.attrs["findings_interval"] = tuple(
                 np.quantile(np.exp(found.log_evidence_draws), tails).tolist()
@@ -211,6 +220,10 @@ class Diagnosis:
         network = self._judged_by.network
         variables = _positions(network, name, "name") or [network._position(name)]
         names = [network.variables[v] for v in variables]
+        if values is None and len(names) == 1 and names[0] in network.numeric:
+            return self._expected(
+                quote(names[0]), Findings.of(network, given, do), [(Target.mean_of(variables[0]), 1.0)]
+            )
         if values is None:
             raise DirinetError(
                 f"{listing(names)} has states, and no numbers to average. Say what each state is worth, "
@@ -223,16 +236,37 @@ class Diagnosis:
     def _expected(self, what: str, findings: Findings, payoffs: Payoffs) -> Any:
         """A float from a network, and an `Answer` from a posterior."""
         with naming_conflicts(self._judged_by.mean):
-            label = f"E[{what} | {findings}]" if findings.variables else f"E[{what}]"
-            return self._answer_to(label, expectation(findings, payoffs))
+            return self._answer_to(
+                mean_label(findings, what), expectation(findings, payoffs, self._judged_by.n_points)
+            )
 
     def _answer_to(self, label: str, expression: Expression) -> Any:
-        return value_at(expression, self._judged_by.mean)
+        theta = self._judged_by.mean
+
+        def value(leaf: Leaf) -> float:
+            found, notes = leaf.under(theta) if isinstance(leaf, Quantity) else (leaf.probability(theta), ())
+            for note in notes:
+                notify(f"{leaf}: {note}")
+            return found
+
+        return float(arithmetic(expression, value))
+
+    def _probability(self, event: Any, given: Any, do: Any) -> Any:
+        """A float from a network and an `Answer` from a posterior; or beliefs, if no state is named."""
+        tables = self._judged_by
+        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
+            return frame
+        with naming_conflicts(tables.mean):
+            return self._answer_to(*question_about(tables.network, event, given, do, tables.n_points))
 
     def _attributes(
         self, findings: Findings, is_exact: bool, notes: Sequence[str], prob: float
     ) -> dict[str, Any]:
-        attributes = {"findings": str(findings), "is_exact": is_exact, "notes": self._told(notes)}
+        attributes = {
+            "findings": str(findings),
+            "is_exact": is_exact and not self._doubts,
+            "notes": self._told(notes),
+        }
         if (solution := self._judged_by.solution) is None:
             return attributes
         return attributes | {"interval": f"{100 * prob:g}% equal-tailed", "draws": solution.n_draws}
@@ -251,7 +285,9 @@ def _by_state(network: Network, variables: Sequence[int]) -> "pd.MultiIndex":
     names = [network.variables[v] for v in variables]
     states: dict[str, int] = {}
     rows = [
-        (i, states.setdefault(s, len(states))) for i, name in enumerate(names) for s in network.states(name)
+        (i, states.setdefault(s, len(states)))
+        for i, name in enumerate(names)
+        for s in network.declared_states.get(name, ("mean", "sd"))
     ]
     return pd.MultiIndex(
         [names, list(states)], np.array(rows).T, names=["variable", "state"], verify_integrity=False

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dirinet._diagnosis import Diagnosis
 from dirinet._frames import cases_frame, known_coefficients
+from dirinet.core.arrays import chunks
 from dirinet.core.data.simulation import blank_cases, simulated
-from dirinet.core.engine.findings import naming_conflicts
-from dirinet.core.engine.queries import Question
 from dirinet.core.network import model
 from dirinet.core.validate import Seed, generator, whole_number
+from dirinet.learning.coefficients import implied_cells, table_size
 from dirinet.learning.diagnosis.tables import Tables
 
 if TYPE_CHECKING:
@@ -21,19 +23,15 @@ class Network(model.Network, Diagnosis):
 
     def probability(self, event: Any, given: Any = None, do: Any = None) -> Any:
         """P(event | given, do(...)) under the tables, as a float. The parts are as in `Posterior.query`."""
-        theta = self._theta
-        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
-            return frame
-        with naming_conflicts(theta):
-            return Question.about(self, event, given, do).probability(theta)
+        return self._probability(event, given, do)
 
     def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> float:
-        """The mean of `values`, such as utilities, by state of `name`. See `Posterior.expect`."""
+        """The mean of a number, or of `values` by state. See `Posterior.expect`."""
         return self._expect(name, given, do, values)
 
     @property
     def _judged_by(self) -> Tables:
-        self._theta  # noqa: B018  (a network without tables is refused for that, before anything else)
+        self._point  # noqa: B018  (a network without tables is refused for that, before anything else)
         return Tables(self)
 
     def simulate(
@@ -46,6 +44,17 @@ class Network(model.Network, Diagnosis):
     def coefficients(self, name: str) -> "pd.DataFrame":
         """The coefficients of a node, in the data's units."""
         return known_coefficients(self, name)
+
+    def tabulated(self) -> "Network":
+        """The same distribution with a table of its own for every variable. None may be a number."""
+        point, layout, tables = self._point, self._layout, dict(self.tables)
+        for name in self.nodes:
+            node, at = layout.nodes[(i := layout.node_index(name))], layout.parameters(i)
+            cells = [
+                implied_cells(node, point[at, None], some) for some in chunks(table_size(node), node.size + 4)
+            ]
+            tables[name] = np.concatenate(cells).reshape(self._shape(name))
+        return self.replace(tables=tables, nodes=None, tied=(), priors=None, strengths=None)
 
 
 def public(made: Any) -> Any:

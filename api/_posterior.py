@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 import numpy as np
 
 from dirinet import _prediction, _tables
-from dirinet._answer import Answer, ask
+from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._inputs import as_model, raise_impossible, reduced
@@ -19,7 +19,6 @@ from dirinet.analytic.em import notices_about
 from dirinet.analytic.exact import solution_of
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
-from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.block_plan import SolutionPlan, plan_of
@@ -35,6 +34,7 @@ from dirinet.learning.solve import checked_sampling
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dirinet._effect import Effect
     from dirinet.reports.trust.fit_check import FitCheck
 
 _MOST_CELLS_SHOWN = 200
@@ -140,13 +140,43 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """P(event | given, do(...)), with its uncertainty: an `Answer`.
 
         Each part is a dict from variables to states, where a list of states means any of them. In `given`,
-        a dict of numbers by state is a likelihood finding. `event` may also be the whole question as text:
-        "lung=yes | xray=yes, do(smoke=no)". With no state, as in "lung | xray=yes", it gives `beliefs`.
+        a dict of numbers by state is a likelihood finding. A numeric variable takes a number, or a range such
+        as "<2500" or (20, 30). `event` may also be the whole question as text: "lung=yes | xray=yes,
+        do(smoke=no)". With no state, as in "lung | xray=yes", it gives `beliefs`.
         """
-        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
-            return frame
-        with naming_conflicts(self._solution.mean):
-            return ask(self._fitted, event, given, do)
+        return self._probability(event, given, do)
+
+    def effect(
+        self,
+        outcome: Any,
+        treatment: Any,
+        population: str = "all",
+        given: Any = None,
+        *,
+        data: Any = None,
+        **reading: Unpack[Reading],
+    ) -> "Effect":
+        """The risk or mean under each of two treatments, averaged over the sample's own covariates.
+
+        The result has the answers `.treated`, `.control`, `.difference`, `.ratio` and `.odds_ratio`, and the
+        table `.overlap`. It is causal only if the graph is right.
+
+        Parameters
+        ----------
+        outcome
+            An event, such as {"death": 1} or "weight<2500"; or the name of a numeric variable.
+        treatment
+            {name: (treated, control)}, or "name=treated,control".
+        population
+            "all", "treated" or "control".
+        given
+            A subgroup, by states or ranges of variables that the treatment does not affect.
+        data
+            The cases to average over, in place of the fitted ones.
+        """
+        from dirinet._effect import effect
+
+        return effect(self._fitted, outcome, treatment, population, given, data, **reading)
 
     def predict(
         self,
@@ -159,8 +189,9 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     ) -> "pd.DataFrame":
         """For each case, the predictive probability of each state of `target`, given its other values.
 
-        `interval=0.95` adds the columns "STATE lower" and "STATE upper". `unknown_as_gap` treats a value
-        that the model has no state for as a gap, where it would be an error.
+        `interval=0.95` adds the columns "STATE lower" and "STATE upper". For a number, the columns
+        are "mean", and with an interval "mean lower", "mean upper", "new lower" and "new upper".
+        `unknown_as_gap` treats a value that the model has no state for as a gap, where it would be an error.
         """
         return _prediction.predict(self._fitted, data, target, interval, unknown_as_gap, **reading)
 
@@ -169,8 +200,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     ) -> list["pd.DataFrame"]:
         """`n` completed copies of the data, each from its own draw of the tables: multiple imputation.
 
-        The model's variables, hidden ones too, come back as categorical columns, and others as they were.
-        A row that stands for several cases is split where they were completed differently.
+        The model's variables, hidden ones too, come back as categorical or numeric columns, and others as
+        they were. A row that stands for several cases is split where they were completed differently.
         """
         return _prediction.impute(self._fitted, data, whole_number(n, "n"), generator(seed), **reading)
 
@@ -252,8 +283,9 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     ) -> None:
         """Write one offline HTML page, which opens with the answers to `questions`.
 
-        `questions` are answers or their text, in a list or in a dict by title. `data` is as in `check_fit`.
-        `check_fit=False` and `sensitivity=False` leave out those analyses, which take most of the time.
+        `questions` are answers, effects or text, in a list or in a dict by title. `data` is as in
+        `check_fit`. `check_fit=False` and `sensitivity=False` leave out those analyses, which take most of
+        the time.
         """
         from dirinet._report import write_report
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from dirinet._frames import column_of
 from dirinet.core.arrays import Ints
 from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
 from dirinet.core.posterior import prediction
@@ -15,6 +17,7 @@ from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
+from dirinet.learning.mixed.prediction import COLUMNS, predict_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +37,12 @@ def predict(
     target = model._name(target)
     reading = unweighted(reading)
     cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
+    if target in model.numeric:
+        found, notes = predict_number(model, fitted.solution, cases, model._position(target), tails)
+        frame = pd.DataFrame(found, _index(data, len(cases)), list(COLUMNS[: found.shape[1]]))
+        notes = (*notes, *fitted.summary.notes)
+        frame.attrs = {"target": target, "is_exact": not notes, "notes": notes}
+        return frame
     result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
     names, values = list(model.states(target)), [result.probabilities]
     if result.bounds is not None:
@@ -48,7 +57,6 @@ def predict(
 def impute(
     fitted: Fitted, data: Any, n: int, rng: np.random.Generator, **reading: Unpack[Reading]
 ) -> list["pd.DataFrame"]:
-    import pandas as pd
 
     model, data = fitted.network, rereadable(data)
     weight_column = checked_options(reading, model.reading).weights
@@ -58,16 +66,18 @@ def impute(
     table = original_table(fitted, data, len(cases), **reading)
     headers = [label(column) for column in table.columns]
     rows, single = _one_case_a_row(cases)
-    enforce("memory_bytes", n * len(rows) * (4 * len(model.variables) + 16), f"Making {n:,} imputations")
+    enforce(
+        "memory_bytes",
+        n * len(rows) * (4 * len(model.variables) + 8 * len(model.numeric) + 16),
+        f"Making {n:,} imputations",
+    )
     frames = []
-    for codes in prediction.impute(model, fitted.solution, single, n, rng):
-        kept, weights = _regrouped(rows, codes, single)
+    for completed in prediction.impute(model, fitted.solution, single, n, rng):
+        kept, weights = _regrouped(rows, completed)
         frame = table.iloc[rows[kept]].copy()
-        for name, line in zip(model.variables, codes[:, kept], strict=True):
+        for name in model.variables:
             at = find(name, headers)
-            frame[name if at is None else table.columns[at]] = pd.Categorical.from_codes(
-                line, model.states(name)
-            )
+            frame[name if at is None else table.columns[at]] = column_of(model, completed, name)[kept]
         if len(rows) > len(cases):
             frame[table.columns[find(weight_column, headers)]] = weights
         frames.append(frame)
@@ -79,9 +89,16 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
 
     model = fitted.network
     cases = read_cases(data, model, **unweighted(reading)).cases
+    if numbers := [name for name in model.numeric if (cases.codes[model._position(name)] == GAP).any()]:
+        notify(
+            f"The gaps in {listing(numbers)} are numbers, so they are not listed. Use `predict` or `impute` "
+            "for them."
+        )
     found = prediction.gap_probabilities(model, fitted.solution, cases, draws)
-    states = np.array([state for name in model.variables for state in model.states(name)], object)
-    firsts = np.cumsum(model._families.n_states) - model._families.n_states
+    states = np.array(
+        [state for name in model.variables for state in model.declared_states.get(name, ())], object
+    )
+    firsts = np.cumsum(model._graph.n_states) - model._graph.n_states
     return pd.DataFrame(
         {
             "case": _index(data, len(cases))[found.cases].to_flat_index(),
@@ -124,9 +141,10 @@ def _one_case_a_row(cases: Cases) -> tuple[Ints, Cases]:
     return rows, replace(cases.take(rows), weights=np.where(split, 1.0, weights)[rows])
 
 
-def _regrouped(rows: Ints, codes: Ints, single: Cases) -> tuple[Ints, Any]:
+def _regrouped(rows: Ints, single: Cases) -> tuple[Ints, Any]:
     """Copies of a row that were completed alike, as one row again: its first copy, and its weight."""
     if not len(rows) or rows[-1] == len(rows) - 1:
         return np.arange(len(rows)), single.frequencies
-    _, firsts, group = np.unique(np.vstack([rows, codes]), axis=1, return_index=True, return_inverse=True)
+    values = np.vstack([rows, single.codes, *(() if single.numbers is None else [single.numbers])])
+    _, firsts, group = np.unique(values, axis=1, return_index=True, return_inverse=True)
     return firsts, np.bincount(group.ravel(), single.frequencies)

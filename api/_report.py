@@ -11,9 +11,11 @@ import numpy as np
 from dirinet import _trust
 from dirinet._answer import Answer, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
+from dirinet._effect import Effect
 from dirinet._sequences import report as sequences
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
+from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
 from dirinet.core.posterior.fitted import Fitted
@@ -23,6 +25,7 @@ from dirinet.formats.tables import Reading
 from dirinet.learning.answers import NONLINEAR, quantiles_of
 from dirinet.learning.trust.fit import NothingToCheck
 from dirinet.learning.trust.pairs import pair_work
+from dirinet.reports import effects
 from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
 from dirinet.reports.posterior import diagnostics_section, network_sections, table_sections
 from dirinet.reports.trust.fit_check import FitCheck
@@ -81,6 +84,7 @@ def write_report(
         sections = [
             *before,
             *_opening(fitted, answers, moved, checked),
+            *_effect_sections(answers),
             *network_sections(fitted),
             _explorer(fitted),
             *table_sections(fitted.solution),
@@ -103,8 +107,27 @@ def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
     titled = questions.items() if isinstance(questions, Mapping) else ((None, q) for q in questions)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DirinetWarning)  # the page shows each answer's notes
-        answers = [(title, _answer(fitted, question)) for title, question in titled]
+        answers = [
+            (title, _answer(fitted, one)) for name, asked in titled for title, one in _in_parts(name, asked)
+        ]
     return {str(title or answer._label): answer for title, answer in answers}
+
+
+def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
+    """An effect is its difference and its ratio."""
+    if not isinstance(question, Effect):
+        return [(title, question)]
+    title = title or effects.title_of(question._analysis)
+    return [
+        (f"{title}: {name}", answer)
+        for name, answer in question._answers.items()
+        if answer in question._contrasts
+    ]
+
+
+def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:
+    found = dict.fromkeys(answer._effect for answer in answers.values() if answer._effect)
+    return [effects.effects_section([(own._analysis, own._summaries()) for own in found])] if found else []
 
 
 def _answer(fitted: Fitted, question: Any) -> Answer:
@@ -123,7 +146,7 @@ def _answer(fitted: Fitted, question: Any) -> Answer:
 def _explorer(fitted: Fitted) -> Section:
     """Embedded if it is small, and otherwise a pointer to it."""
     if fitted.solution.layout.n_cells <= _EXPLORER_CELLS:
-        with suppress(LimitError):
+        with suppress(LimitError, NeedsTables):
             return PosteriorDiagnosis(fitted).explore(draws=_EXPLORER_DRAWS)._section()
     how = "This network's is too large for the report. Try `dirinet explore`, or `Posterior.explore`."
     return Section("Explorer", "A page in which a click enters a finding and every belief moves.", [how])
@@ -160,10 +183,14 @@ def _opening(
             Notice("The chains have not converged, so sampled figures may be wrong. See Diagnostics.", "bad")
         )
     for i, (title, answer) in enumerate(answers.items()):
-        parts += [_headline(title, answer), *map(Notice, answer._doubts.warnings)]
+        said = parts if answer._effect else []  # an effect's answers have the same notes
+        parts += [
+            _headline(title, answer),
+            *(n for n in map(Notice, answer._doubts.warnings) if n not in said),
+        ]
         if moved and moved[i].verdict == "decisive" and not answer._doubts.warnings:
             parts.append(moved[i]._notice())
-        parts += [Notice(note, "info") for note in answer._remarks()]
+        parts += [n for n in (Notice(note, "info") for note in answer._remarks()) if n not in said]
     if isinstance(checked, FitCheck):
         parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
     if answers:

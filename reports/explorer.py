@@ -11,9 +11,10 @@ from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.display.drawing import Arc, diagram
 from dirinet.core.engine.sweep import TINY
 from dirinet.core.text import byte_size, counted
+from dirinet.learning.answers import SHARE_THAT_DECIDES
 from dirinet.learning.diagnosis.explorer import Exploration
 from dirinet.learning.diagnosis.information import ROUNDING
-from dirinet.learning.diagnosis.tables import FEW_EFFECTIVE_DRAWS, MOSTLY
+from dirinet.learning.diagnosis.tables import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render, render_fragment
 
 _SCRIPTS = ("engine", "findings", "cards", "panels", "viewport", "main")
@@ -105,7 +106,12 @@ def _model_data(
     return {
         "variables": variables,
         "termWeights": found.term_weights.tolist(),
-        "thresholds": {"tiny": TINY, "rounding": ROUNDING, "mostly": MOSTLY, "fewDraws": FEW_EFFECTIVE_DRAWS},
+        "thresholds": {
+            "tiny": TINY,
+            "rounding": ROUNDING,
+            "mostly": SHARE_THAT_DECIDES,
+            "fewDraws": FEW_EFFECTIVE_DRAWS,
+        },
         "program": _packed(found.program, "<u4"),
         "logMean": _packed(found.log_mean, "<f8"),
         "withoutData": _packed(found.without_data, "u1"),

@@ -83,7 +83,7 @@ def beliefs_heading(attributes: Mapping[Any, Any]) -> str:
         return heading
     chance = attributes["findings_probability"]
     shown = figure(chance) if chance else f"exp({attributes['log_findings_probability']:.6g})"
-    heading += f"\nP(findings) = {shown}"
+    heading += f"\n{'Density of the findings' if attributes.get('is_density') else 'P(findings)'} = {shown}"
     if chance and "findings_interval" in attributes:
         heading += ", interval {} to {}".format(*map(figure, attributes["findings_interval"]))
     return heading + "."

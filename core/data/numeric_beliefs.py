@@ -56,6 +56,7 @@ class NumericBeliefs:
         self._is_whole = whole[self.variables]
         assert self._plan.nodes is not None
         self._nodes = self._plan.nodes
+        self.work = self._nodes.work
         self.is_exact = all(group.is_exact for group in self._nodes.numeric)
 
     def __call__(self, points: Floats) -> Mixtures:

@@ -68,7 +68,9 @@ class Products(NamedTuple):
 
 def table_factor(network: Network, variable: int, allowed: Mapping[int, Sequence[int]]) -> Factor:
     """A variable's table, with its members kept to `allowed` states. One with one state has no axis."""
-    families = network._families
+    families = network._graph
+    if families.nodes[variable] >= 0:
+        network._require_tables(of=[network.variables[variable]])
     members = families.members[families.starts[variable] : families.starts[variable + 1]].tolist()
     shape, start = families.n_states[members].tolist(), families.table_starts[variable]
     cells = np.arange(start, start + math.prod(shape)).reshape(shape)
@@ -86,7 +88,7 @@ def ones_over(variables: Sequence[int], shape: Sequence[int], what: str) -> Cons
 
 def ancestors(network: Network, variables: Sequence[int], cut: Sequence[int] = ()) -> list[int]:
     """The variables and their ancestors, with those in `cut` left out and not passed through."""
-    starts, members = network._families.starts.tolist(), network._families.members.tolist()
+    starts, members = network._graph.starts.tolist(), network._graph.members.tolist()
     found, waiting = set(cut), list(variables)
     while waiting:
         if (v := waiting.pop()) not in found:
@@ -116,7 +118,7 @@ def compile_products(products: Sequence[Sequence[Factor | Constant]], what: str)
 
 def joint_marginal(network: Network, theta: Floats, variables: Sequence[int]) -> Floats:
     """P(variables), with one axis for each in the order given."""
-    shape = network._families.n_states[list(variables)].tolist()
+    shape = network._graph.n_states[list(variables)].tolist()
     ones = ones_over(variables, shape, "a joint distribution")
     tables = [table_factor(network, variable, {}) for variable in ancestors(network, variables)]
     compiled = compile_products([[ones, *tables]], "a joint distribution")

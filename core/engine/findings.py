@@ -3,38 +3,33 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, log
 from dirinet.core.engine.batch import log_values
+from dirinet.core.engine.conditions import (
+    Allowed,
+    Given,
+    Likelihood,
+    Ranges,
+    both,
+    named_findings,
+    named_values,
+)
 from dirinet.core.engine.factors import Constant, Factor, ancestors, compile_products, ones_over, table_factor
 from dirinet.core.errors import DirinetError, LimitError
-from dirinet.core.labels import find
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import (
     Settings,
     format_conditions,
     format_question,
-    likelihoods_in,
     parse_conditions,
 )
-from dirinet.core.validate import by_state
-
-type Allowed = dict[int, tuple[int, ...]]
-"""For some variables, the states that they may take."""
-
-
-class Likelihood(NamedTuple):
-    """Pearl's virtual evidence: something was seen that has these chances under the variable's states."""
-
-    by_state: tuple[float, ...]
-
-
-type Given = Mapping[int, tuple[int, ...] | Likelihood]
+from dirinet.core.network.ranges import Range
 
 
 class ImpossibleEvidence(DirinetError):
@@ -48,6 +43,10 @@ class Findings:
     network: Network
     given: Given
     do: Allowed
+    ranges: Ranges = field(default_factory=dict)
+    """The findings on numeric variables."""
+    set_to: Mapping[int, float] = field(default_factory=dict)
+    """The interventions on them."""
 
     @staticmethod
     def of(
@@ -63,23 +62,32 @@ class Findings:
             done.append(more)
         if isinstance(do, str):
             done[1:2] = parse_conditions(do)
-        found = {v: _finding(network, v, value) for v, value in _by_variable(network, seen, "given").items()}
-        held = allowed_states(network, done, "do")
-        for variable, states in held.items():
-            if len(states) > 1:
-                raise DirinetError(f"An intervention sets {network.variables[variable]!r} to one state.")
-        return Findings(network, found, held)
+        (found, ranges), (held, numbers) = named_findings(network, seen), named_values(network, done, "do")
+        for variable in [
+            *(v for v in held if len(held[v]) > 1),
+            *(v for v in numbers if not numbers[v].is_point),
+        ]:
+            what = "state" if variable in held else "number"
+            raise DirinetError(f"An intervention sets {network.variables[variable]!r} to one {what}.")
+        return Findings(network, found, held, ranges, {v: number.low for v, number in numbers.items()})
 
     def __str__(self) -> str:
-        return format_conditions(self._named(self.given), self._named(self.do))
+        return format_conditions(*self._shown)
 
-    def after(self, event: Allowed) -> str:
+    def after(self, event: Mapping[int, Any]) -> str:
         """The text of the question that asks for `event`."""
-        return format_question(*map(self._named, (event, self.given, self.do)))
+        return format_question(self._named(event), *self._shown)
 
     @property
     def variables(self) -> list[int]:
-        return [*self.given, *self.do]
+        return [*self.given, *self.ranges, *self.do, *self.set_to]
+
+    @cached_property
+    def numbers(self) -> dict[int, float]:
+        """The numeric variables whose values are known."""
+        if not all(self.ranges[v].holds(number) for v, number in self.set_to.items() if v in self.ranges):
+            raise self.impossible()
+        return {v: found.low for v, found in self.ranges.items() if found.is_point} | dict(self.set_to)
 
     @cached_property
     def allowed(self) -> Allowed:
@@ -97,20 +105,44 @@ class Findings:
 
     def states(self, variable: int) -> Sequence[int]:
         """The allowed states of a variable, which are those on its axis in any factor."""
-        return self.allowed.get(variable) or range(self.network._families.n_states[variable])
+        return self.allowed.get(variable) or range(self.network._graph.n_states[variable])
 
     def is_known(self, variable: int) -> bool:
-        return len(self.allowed.get(variable, ())) == 1
+        return len(self.allowed.get(variable, ())) == 1 or variable in self.numbers
 
     def with_state(self, variable: int, state: int) -> "Findings":
         """With one more finding, in the place of any that the variable had."""
-        return Findings(self.network, {**self.given, variable: (state,)}, self.do)
+        return replace(self, given={**self.given, variable: (state,)})
+
+    def as_covariates(self) -> "Findings":
+        """With a finding made an intervention wherever its node's whole family is known.
+
+        Such a family is a constant factor in any question, so no answer under given parameters changes.
+        """
+        graph = self.network._graph
+        seen = [v for v in (*self.given, *self.ranges) if graph.nodes[v] >= 0]
+        moved = {v for v in seen if all(map(self.is_known, graph.members[graph.of(v)].tolist()))}
+        return Findings(
+            self.network,
+            {v: finding for v, finding in self.given.items() if v not in moved},
+            self.do | {v: self.allowed[v] for v in self.given if v in moved},
+            {v: found for v, found in self.ranges.items() if v not in moved},
+            {**self.set_to, **{v: self.numbers[v] for v in self.ranges if v in moved}},
+        )
 
     # As factors
 
     def needed_for(self, variables: Iterable[int]) -> list[int]:
         """Whose tables matter. An intervention removes one, and those below all that is named sum to 1."""
-        return ancestors(self.network, [*variables, *self.given], cut=list(self.do))
+        return ancestors(self.network, [*variables, *self.given, *self.ranges], cut=[*self.do, *self.set_to])
+
+    def needs_only_tables(self, variables: Sequence[int]) -> bool:
+        if not self.network.nodes:
+            return True
+        graph = self.network._graph
+        return bool(
+            graph.n_states[list(variables)].all() and (graph.nodes[self.needed_for(variables)] < 0).all()
+        )
 
     def tables(self, variables: Iterable[int] = ()) -> list[Factor]:
         """With `likelihoods()`, factors whose product sums to P(findings, any setting of the variables)."""
@@ -171,19 +203,32 @@ class Findings:
         return Findings(self.network, given, {v: self.do[v] for v, is_set in kept if is_set})
 
     def _is_impossible(self, theta: Floats) -> bool:
-        """False too where fewer findings leave a sum that is past the limits, so that those findings stay."""
+        """False too where fewer findings leave a sum that is past the limits, so that those findings stay.
+
+        Nodes are left out, since they rule nothing out.
+        """
+        network = self.network
         try:
-            compiled = compile_products([self.tables()], "the findings")
+            allowed, needed = self.allowed, self.needed_for(())
+            tables = [table_factor(network, v, allowed) for v in needed if network._graph.nodes[v] < 0]
+            compiled = compile_products([tables], "the findings")
         except (ImpossibleEvidence, LimitError) as error:
             return isinstance(error, ImpossibleEvidence)
         point = theta[compiled.cells, None]
         return bool(np.isneginf(log_values(compiled.program, 1, point, lambda: log(point))).all())
 
-    def _named(self, part: Given) -> dict[str, Any]:
+    @property
+    def _shown(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        numbers = {v: Range(number, number) for v, number in self.set_to.items()}
+        return self._named({**self.given, **self.ranges}), self._named({**self.do, **numbers})
+
+    def _named(self, part: Mapping[int, Any]) -> dict[str, Any]:
         named: dict[str, Any] = {}
         for variable, finding in part.items():
-            states = self.network.states(name := self.network.variables[variable])
-            if isinstance(finding, Likelihood):
+            states = self.network.declared_states.get(name := self.network.variables[variable], ())
+            if isinstance(finding, Range):
+                named[name] = finding
+            elif isinstance(finding, Likelihood):
                 named[name] = dict(zip(states, finding.by_state, strict=True))
             else:
                 named[name] = [states[i] for i in finding]
@@ -197,76 +242,3 @@ def naming_conflicts(theta: Floats) -> Iterator[None]:
         yield
     except ImpossibleEvidence as error:
         raise error.findings.impossible(error.findings.conflict(theta)) from None
-
-
-def both(first: Allowed, second: Allowed) -> Allowed:
-    return second | {v: tuple(s for s in states if s in second.get(v, states)) for v, states in first.items()}
-
-
-def allowed_states(network: Network, parts: Iterable[Any], argument: str) -> Allowed:
-    """The states that some dicts name. `argument` is what the user called them."""
-    allowed = {}
-    for variable, value in _by_variable(network, parts, argument).items():
-        if _likelihoods(network, variable, value) is not None:
-            raise DirinetError(
-                f"`{argument}` gives numbers by state for {network.variables[variable]!r}. That is a "
-                "likelihood finding, which belongs in `given`. Name a state here."
-            )
-        allowed[variable] = _states(network, variable, value, argument)
-    return allowed
-
-
-def _by_variable(network: Network, parts: Iterable[Any], argument: str) -> dict[int, Any]:
-    values: dict[int, Any] = {}
-    for part in parts:
-        if part is not None and not isinstance(part, Mapping):
-            raise DirinetError(f"`{argument}` must be a dict from variables to states, not {part!r:.80}.")
-        for name, value in (part or {}).items():
-            if network._position(name) in values:
-                raise DirinetError(f"{network._name(name)!r} is named twice in `{argument}`.")
-            values[network._position(name)] = value
-    return values
-
-
-def _finding(network: Network, variable: int, value: Any) -> tuple[int, ...] | Likelihood:
-    if (numbers := _likelihoods(network, variable, value)) is None:
-        return _states(network, variable, value, "given")
-    name = network.variables[variable]
-    likelihoods = by_state(numbers, network.states(name), name)
-    if not likelihoods.any():
-        raise DirinetError(f"The likelihoods for {name!r} are all 0. Make at least one of them positive.")
-    return Likelihood(tuple(likelihoods.tolist()))
-
-
-def _likelihoods(network: Network, variable: int, value: Any) -> Any:
-    """Numbers by state, if `value` is those and not states: a dict, a labelled series, or their text."""
-    if isinstance(value, Mapping):
-        return value
-    if not (isinstance(value, list) or hasattr(value, "keys")):
-        return None
-    states = network.states(network.variables[variable])
-    are_states = all(find(item, states) is not None for item in value)
-    if isinstance(value, list):
-        return None if are_states else likelihoods_in(value)
-    if are_states and len(value) == len(states) and all(find(k, states) is not None for k in value.keys()):  # noqa: SIM118
-        raise DirinetError(
-            f"The series for {network.variables[variable]!r} could be states or likelihoods. Give a list of "
-            "states, or a dict of likelihoods by state."
-        )
-    return None if are_states else value
-
-
-def _states(network: Network, variable: int, value: Any, argument: str) -> tuple[int, ...]:
-    name = network.variables[variable]
-    states = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if not states:
-        raise DirinetError(f"No state is given for {name!r} in `{argument}`.")
-    if len(states) > 1 and any(
-        isinstance(s, float) and find(s, network.states(name)) is None for s in states
-    ):
-        example = {network.states(name)[0]: states[0]}
-        raise DirinetError(
-            f"A list for {name!r} names states, and {states!r:.60} does not. Give likelihoods as a dict by "
-            f"state, in `given`: {repr(example)[:-1]}, ...}}."
-        )
-    return tuple(sorted({network._code(name, state) for state in states}))

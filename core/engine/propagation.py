@@ -17,7 +17,7 @@ class Propagation:
 
     def __init__(self, findings: Findings, variables: Sequence[int]) -> None:
         self.findings, self.variables = findings, variables
-        self.starts = starts_of(findings.network._families.n_states[list(variables)])
+        self.starts = starts_of(findings.network._graph.n_states[list(variables)])
         """Where each variable's states start among the beliefs."""
         what = f"the beliefs of {counted(len(variables), 'variable')}" if variables else "the findings"
         ones = [findings.ones([v], what) for v in variables]

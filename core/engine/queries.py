@@ -8,8 +8,9 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
 from dirinet.core.engine.batch import LogTheta, log_values
+from dirinet.core.engine.conditions import Allowed, Given, Ranges, both, named_values
 from dirinet.core.engine.factors import Constant, Factor, Products, compile_products, table_factor
-from dirinet.core.engine.findings import Allowed, Findings, Given, allowed_states, both
+from dirinet.core.engine.findings import Findings
 from dirinet.core.engine.sweep import EXPECTED, sweep
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
@@ -23,13 +24,13 @@ class Question:
     given: Given
     do: Allowed
 
+    is_probability = True
+
     @staticmethod
     def about(network: Network, event: Any, given: Any = None, do: Any = None) -> "Question":
-        """Check a question. Each part is a dict by variable; `event` may also be the whole of it as text."""
-        event, *written = parse_question(event) if isinstance(event, str) else (event, {}, {})
-        asked, findings = allowed_states(network, [event], "event"), Findings.of(network, given, do, written)
-        if not asked:
-            raise DirinetError('The event is empty. Name a variable and its state, as in {"lung": "yes"}.')
+        """For a network of tables. The parts are as in `checked_question`."""
+        network._require_tables()
+        asked, _, findings = checked_question(network, event, given, do)
         return Question(network, asked, findings.given, findings.do)
 
     def __str__(self) -> str:
@@ -57,6 +58,12 @@ class Question:
         if np.isneginf(parts[1]).all():
             raise self.findings.impossible()
         return parts + self.findings.log_scale
+
+    def values(self, theta: Floats) -> Floats:
+        """(2, draws) the answer and log P(evidence), from θ[`cells`]."""
+        joint, evidence = self.log_parts(theta)
+        with np.errstate(invalid="ignore"):
+            return np.array([np.exp(joint - evidence), evidence])
 
     def probability(self, theta: Floats) -> float:
         """The answer at one whole parameter vector."""
@@ -104,3 +111,21 @@ class Question:
                 joint.append(table_factor(self.network, variable, self._with_event) if differs else factor)
             joint += self.findings.likelihoods(self._with_event)
         return compile_products([joint, [*self._tables, *self.findings.likelihoods()]], str(self))
+
+
+def checked_question(network: Network, event: Any, given: Any, do: Any) -> tuple[Allowed, Ranges, Findings]:
+    """Each part is a dict by variable; `event` may also be the whole question as text."""
+    event, *written = parse_question(event) if isinstance(event, str) else (event, {}, {})
+    (asked, ranges), findings = (
+        named_values(network, [event], "event"),
+        Findings.of(network, given, do, written),
+    )
+    if not (asked or ranges):
+        raise DirinetError('The event is empty. Name a variable and its state, as in {"lung": "yes"}.')
+    for name, found in ((network.variables[v], found) for v, found in ranges.items()):
+        if found.is_point and not network._node_of(name).is_whole:
+            raise DirinetError(
+                f"{name!r} is continuous, so any one value has probability 0. Ask for a range, as in "
+                f'"{name}<{found.low:g}", or for its mean, with `expect`.'
+            )
+    return asked, ranges, findings

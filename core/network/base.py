@@ -238,12 +238,11 @@ class Model:
             within[family.child.variable] += [member.variable for member in family.parents if member.lag <= 0]
         return as_arrays(list(self._family.values()), n_states, topological_order(within), self._layout)
 
-    def _require_tables(self, what: str = "This") -> None:
+    def _require_tables(self, what: str = "This", of: Iterable[str] | None = None) -> None:
         """An error if some variable has a node in place of a table. `what` is the subject of "… needs"."""
-        for name, node in self._nodes.items():
-            raise NeedsTables(
-                f"{what} needs a table for every variable, and {name!r} is {type(node).__name__}."
-            )
+        for name in self._nodes if of is None else self._nodes.keys() & of:
+            kind = type(self._nodes[name]).__name__
+            raise NeedsTables(f"{what} needs a table for every variable, and {name!r} is {kind}.")
 
     @cached_property
     def _point(self) -> Floats:

@@ -6,6 +6,7 @@ A *point* is the logarithms of all the cells, followed by the parameters of any 
 Arrays of parameters have the cells on their first axis, and any draws on the axes after it.
 """
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -98,6 +99,14 @@ class Layout:
         table = self.tables[self.names.index(owner)]
         return table if name == owner else replace(table, name=name, axes=tuple(self.tied[name][1]))
 
+    def with_node_strength(self, factor: float) -> "Layout":
+        """With each node's prior worth `factor` times as much."""
+        layout = copy.copy(self)
+        layout.nodes = tuple(map(copy.copy, self.nodes))
+        for node in layout.nodes:
+            node.prior = node.prior.with_strength(factor)
+        return layout
+
     def has_table(self, name: str) -> bool:
         return self._named(name)[1] in self.names
 
@@ -160,7 +169,9 @@ class Layout:
         return {table.name: flat[table.cells].reshape(table.shape + flat.shape[1:]) for table in self.tables}
 
     def describe_row(self, row: int) -> str:
-        """For example "S | H=T"."""
+        """For example "S | H=T". Past the last row come the nodes, each of which counts as one."""
+        if row >= self.n_rows:
+            return self.nodes[row - self.n_rows].name
         table = self.tables[self.table_of_row[row]]
         return describe_row(table.name, table.parents, row - table.rows.start)
 

@@ -48,7 +48,7 @@ class Network(Model):
         (centre, spread) for numeric variables, to which the default priors refer. The first fit fixes them.
     reading
         How this model's data is read unless a call says otherwise, such as {"weights": "Freq"}. A fitted
-        model remembers its `weights`, `missing`, `intervened` and `letter_case` here.
+        model remembers its `weights`, `sampling_weights`, `missing`, `intervened` and `letter_case` here.
     """
 
     def __init__(

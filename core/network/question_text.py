@@ -1,24 +1,27 @@
 """Questions as text: "lung=yes | xray=yes, age={old, middle}, do(smoke=no)".
 
-A likelihood finding is written "xray={yes: 0.8, no: 0.3}". A question with no state, "lung | xray=yes", asks
-for a variable's beliefs.
+A range is written "weight<2500" or "20<=age<30". A likelihood finding is written "xray={yes: 0.8, no: 0.3}".
+A question with no state, "lung | xray=yes", asks for a variable's beliefs.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import quote, split_outside_quotes, unquote
+from dirinet.core.labels import as_number, quote, split_outside_quotes, unquote
+from dirinet.core.network.ranges import Range, bounds_in
 
 type Settings = dict[str, list[str]]
-type Shown = Mapping[str, Sequence[str] | Mapping[str, float]]
-"""By variable: its states, or its likelihoods by state."""
+type Shown = Mapping[str, Sequence[str] | Mapping[str, float] | Range]
+"""By variable: its states, its likelihoods by state, or its range."""
 
 _FORM = (
     'Write a question as "lung=yes | xray=yes, age={old, middle}, do(smoke=no)", with double quotes '
     "around an unusual name."
 )
+_MIRRORED = str.maketrans("<>", "><")
 _WRAPPED = re.compile(r"\s*P\((.*)\)\s*", re.DOTALL)
 _PAIR = re.compile(r"\s*(P\(.*\))\s*([-/])\s*(P\(.*\))\s*", re.DOTALL)
 
@@ -52,7 +55,11 @@ def parse_beliefs(text: str) -> tuple[list[str], Settings, Settings] | None:
     if _PAIR.fullmatch(text):
         return None
     before, after = _halves(text)
-    if not before.strip() or len(split_outside_quotes(before, "=")) > 1:
+    if (
+        not before.strip()
+        or len(split_outside_quotes(before, "=")) > 1
+        or any(map(_comparison, _terms(before)))
+    ):
         return None
     return [unquote(name) for name in _terms(before)], *_conditions(after, text)
 
@@ -60,6 +67,12 @@ def parse_beliefs(text: str) -> tuple[list[str], Settings, Settings] | None:
 def parse_conditions(text: str) -> tuple[Settings, Settings]:
     """The evidence and the intervention in what follows a question's bar."""
     return _conditions(text, text)
+
+
+def parse_arms(text: str) -> Settings:
+    """A variable and its values in "drug=yes,no"."""
+    name, *rest = split_outside_quotes(text, "=", most=1)
+    return {unquote(name): [unquote(value) for value in _terms("".join(rest))]}
 
 
 def likelihoods_in(items: Sequence[object]) -> dict[str, float] | None:
@@ -97,6 +110,9 @@ def format_conditions(given: Shown, do: Shown) -> str:
 def _format(settings: Shown) -> str:
     terms = []
     for name, states in settings.items():
+        if isinstance(states, Range):
+            terms.append(states.text(quote(name)))
+            continue
         if isinstance(states, Mapping):
             text = "{" + ", ".join(f"{quote(state)}: {number:.12g}" for state, number in states.items()) + "}"
         else:
@@ -133,9 +149,27 @@ def _terms(text: str) -> list[str]:
     return [term.strip() for term in terms if term.strip()]
 
 
+def _comparison(term: str) -> tuple[str, list[str]] | None:
+    """The name and the bounds in "20<=age<30", which are ">=20" and "<30". None for any other term."""
+    parts = split_outside_quotes(term, "(?=[<>])")
+    for at, part in enumerate(parts[:2] if len(parts) <= 3 else ()):
+        sign, name = re.fullmatch(r"([<>]=?|)(.*)", part, re.DOTALL).groups()  # type: ignore[union-attr]
+        bounds = [sign.translate(_MIRRORED) + parts[0].strip()] if at else []
+        bounds += [bound.strip() for bound in parts[at + 1 :]]
+        is_name = name.strip() and len(split_outside_quotes(name, "=")) == 1 and math.isnan(as_number(name))
+        if is_name and len(parts) <= at + 2 and bounds_in(bounds):
+            return unquote(name), bounds
+    return None
+
+
 def _settings(terms: Sequence[str], text: str) -> Settings:
     settings: Settings = {}
     for term in terms:
+        if (compared := _comparison(term)) and bounds_in(
+            bounds := settings.get(compared[0], []) + compared[1]
+        ):
+            settings[compared[0]] = bounds
+            continue
         name, *rest = split_outside_quotes(term, "=", most=1)
         if not rest or not rest[0].strip() or not name.strip() or name.endswith("!"):
             raise DirinetError(f"Cannot read {term!r} in {text!r}. {_FORM}")

@@ -73,6 +73,9 @@ class NodePrior(Protocol):
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         """(size, n)"""
 
+    def with_strength(self, factor: float) -> "NodePrior":
+        """The prior with the same centre that is worth `factor` times as many cases."""
+
     def log_density(self, parameters: Floats) -> tuple[float, Floats]:
         """With all its constants, and its gradient, at parameters of shape (size,)."""
 

@@ -105,6 +105,10 @@ class NormalInverseGamma(NamedTuple):
     def centre(self) -> Floats:
         return np.column_stack([self.mean, np.log(self.scale / self.shape) / 2]).ravel()
 
+    def with_strength(self, factor: float) -> "NormalInverseGamma":
+        """For the coefficients. The prior on σ stays."""
+        return self._replace(precision=factor * self.precision)
+
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         sd = np.sqrt(self.scale[:, None] / rng.standard_gamma(self.shape[:, None], (len(self.shape), n)))
         root = np.linalg.cholesky(self.precision, upper=True)

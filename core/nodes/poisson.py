@@ -63,6 +63,9 @@ class Gamma(NamedTuple):
     def centre(self) -> Floats:
         return np.log(self.shape / self.rate)
 
+    def with_strength(self, factor: float) -> "Gamma":
+        return Gamma(factor * self.shape, factor * self.rate)
+
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         shape, size = self.shape[:, None], (len(self.shape), n)  # in logs, as for a Dirichlet row
         return (

@@ -45,6 +45,9 @@ class RegressionPrior:
             math.lgamma(row.sum()) - sum(map(math.lgamma, row)) for row in self.alpha
         )
 
+    def with_strength(self, factor: float) -> "RegressionPrior":
+        return RegressionPrior(Normal(self.mean, self.root @ self.root.T / factor), factor * self.alpha)
+
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         normal = self.mean[:, None] + self.root @ rng.standard_normal((len(self.mean), n))
         alpha, size = self.alpha[..., None], (*self.alpha.shape, n)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from dirinet.core.posterior.blocks import Block, Conjugate, ConjugateNode, Draws
 from dirinet.core.posterior.marginals import Marginal, cell_marginal, row_quantiles
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.symmetry import symmetries
+from dirinet.core.posterior.tiles import Tiles
 
 _MOST_TERM_CELLS = 20_000_000
 
@@ -26,7 +26,7 @@ _MOST_TERM_CELLS = 20_000_000
 class Solution:
     """The posterior of `problem`: the `blocks`, and the conjugate posterior of every other row.
 
-    There are `chains` × `draws` draws, chain after chain. Each table and block has its own random stream,
+    There are `chains` × `draws` draws, chain after chain. Each block and tile has its own random stream,
     made from `entropy`, so a draw does not depend on what was asked before it.
     """
 
@@ -39,8 +39,6 @@ class Solution:
     draws: int
     nodes: Mapping[int, ConjugateNode]
     """The posterior of the nodes in no block."""
-    _log_tables: dict[int, Floats] = field(default_factory=dict, init=False)
-    _tables: dict[int, Floats] = field(default_factory=dict, init=False)
     _log_blocks: dict[int, Floats] = field(default_factory=dict, init=False)
 
     @property
@@ -198,15 +196,30 @@ class Solution:
 
     # Draws
 
-    def log_theta(self, cells: Ints | None = None) -> Floats:
-        """(cells, n_draws) draws of log θ and the nodes' parameters: whole points, unless some places are
-        chosen."""
-        return self._gathered(np.arange(self.layout.size) if cells is None else cells, self._log_table)
+    def log_theta(self, cells: Ints | None = None, draws: slice = slice(None)) -> Floats:
+        """(cells, draws) of log θ and the nodes' parameters: whole points, unless some places are chosen."""
+        places = np.arange(self.layout.size) if cells is None else cells
+        return self._tiles.gathered(places, draws, self._drawn, in_logs=True)
 
-    def theta(self, cells: Ints | None = None) -> Floats:
-        """(cells, n_draws) the same draws of θ. The parameters of nodes, if they are chosen, are as in a
+    def theta(self, cells: Ints | None = None, draws: slice = slice(None)) -> Floats:
+        """(cells, draws) the same draws of θ. The parameters of nodes, if they are chosen, are as in a
         point."""
-        return self._gathered(np.arange(self.layout.n_cells) if cells is None else cells, self._table)
+        places = np.arange(self.layout.n_cells) if cells is None else cells
+        return self._tiles.gathered(places, draws, self._drawn, in_logs=False)
+
+    def chosen_draws(self, chosen: Ints, cells: Ints | None = None) -> Floats:
+        """`log_theta` at these draws, which must not decrease."""
+        runs = self.runs(self.layout.size if cells is None else len(cells))
+        within = [(run, chosen[(chosen >= run.start) & (chosen < run.stop)] - run.start) for run in runs]
+        return np.hstack([self.log_theta(cells, run)[:, at] for run, at in within if len(at)])
+
+    @property
+    def keeps_all_draws(self) -> bool:
+        return self._tiles.has_room_for(self.layout.size)
+
+    def runs(self, values_each: float) -> list[slice]:
+        """All the draws, in runs that fit in memory if each draw needs so many values."""
+        return self._tiles.runs(values_each)
 
     def new_log_theta(self, rng: np.random.Generator, n: int) -> Floats:
         """(cells, n) a few draws of log θ, made without holding the posterior's own."""
@@ -224,47 +237,24 @@ class Solution:
             draws[block.cells] = drawn if is_exact else drawn[:, chosen]
         return draws
 
-    def _gathered(self, cells: Ints, source: Callable[[int], Floats]) -> Floats:
-        starts = self._starts
-        tables = np.searchsorted(starts, cells, side="right") - 1
-        held = np.diff(starts)[np.unique(tables)].sum()
-        what = f"Holding {self.n_draws:,} draws of {held:,} cells"
-        enforce("memory_bytes", 8 * self.n_draws * max(int(held), len(cells)), what, "Fit with fewer draws.")
-        gathered = np.empty((len(cells), self.n_draws))
-        edges = [*np.flatnonzero(np.diff(tables, prepend=-1)), len(cells)]
-        for start, stop in pairwise(edges):
-            within = cells[start:stop] - starts[tables[start]]
-            np.take(source(int(tables[start])), within, axis=0, out=gathered[start:stop], mode="clip")
-        return gathered
-
-    def _table(self, table: int) -> Floats:
-        if table >= len(self.layout.tables):
-            return self._log_table(table)
-        if table not in self._tables:
-            self._tables[table] = np.exp(self._log_table(table))
-        return self._tables[table]
-
-    def _log_table(self, table: int) -> Floats:
-        if table not in self._log_tables:
-            rng, node = np.random.default_rng([self.entropy, 0, table]), table - len(self.layout.tables)
-            if node < 0:
-                draws = self.conjugate.rows.select(np.r_[self.layout.tables[table].rows]).log_draws(
-                    rng, self.n_draws
-                )
-            else:
-                draws = self._node_draws(node, rng, self.n_draws)
-            for i, here, at in self._overlaps(np.arange(*self._starts[table : table + 2])):
-                if i not in self._log_blocks:
-                    rng = np.random.default_rng([self.entropy, 1, int(self.blocks[i].cells[0])])
-                    self._log_blocks[i] = self.blocks[i].log_draws(rng, self.n_draws)
-                draws[here] = self._log_blocks[i][at]
-            self._log_tables[table] = draws
-        return self._log_tables[table]
-
     @cached_property
-    def _starts(self) -> Ints:
-        """Of each table and then each node, in a point."""
-        return np.append(self.layout.table_starts[:-1], self.layout.node_starts)
+    def _tiles(self) -> Tiles:
+        return Tiles(self.layout, self.entropy, self.n_draws)
+
+    def _drawn(self, places: slice, draws: slice, rng: np.random.Generator) -> Floats:
+        layout, n, cells = self.layout, draws.stop - draws.start, np.r_[places]
+        if (self.block_of_cell[places] >= 0).all():
+            tile = np.empty((len(cells), n))
+        elif places.start < layout.n_cells:
+            tile = self.conjugate.rows.select(layout.rows_among(cells)).log_draws(rng, n)
+        else:
+            tile = self._node_draws(layout.nodes_among(cells)[0], rng, n)
+        for i, here, at in self._overlaps(cells):
+            if i not in self._log_blocks:
+                own = np.random.default_rng([self.entropy, 1, int(self.blocks[i].cells[0])])
+                self._log_blocks[i] = self.blocks[i].log_draws(own, self.n_draws)
+            tile[here] = self._log_blocks[i][at, draws]
+        return tile
 
     def _node_draws(self, node: int, rng: np.random.Generator, n: int) -> Floats:
         """A node that is in a block gets a placeholder."""

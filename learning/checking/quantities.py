@@ -7,7 +7,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.data.simulation import simulate_codes
-from dirinet.core.engine.findings import Allowed
+from dirinet.core.engine.conditions import Allowed
 from dirinet.core.engine.queries import Question
 from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network

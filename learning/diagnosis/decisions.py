@@ -3,41 +3,40 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.engine.findings import Allowed, Findings
-from dirinet.core.engine.queries import Question
+from dirinet.core.engine.conditions import Allowed
+from dirinet.core.engine.findings import Findings
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
-from dirinet.learning.answers import OPERATIONS, Expression, Operation
+from dirinet.learning.answers import Expression, Leaf, Operation
+from dirinet.learning.mixed.questions import question_for
+from dirinet.learning.mixed.targets import Target
 
-type Payoffs = Sequence[tuple[Allowed, float]]
-"""Events, each with what it is worth. Where several hold, their values add."""
+type Payoffs = Sequence[tuple[Target, float]]
+"""Events or numbers, each with what it is worth. Where several hold, their values add."""
 
 _MOST_PAYOFFS = 1000
 _TIE = 1e-12
 
 
-def expectation(findings: Findings, payoffs: Payoffs) -> Expression:
+def expectation(findings: Findings, payoffs: Payoffs, n_points: int) -> Expression:
     """Σ value · P(event | findings), as a balanced tree of arithmetic on questions."""
     terms: list[Expression] = [
-        Operation("*", float(value), Question(findings.network, event, findings.given, findings.do))
-        for event, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]
+        _times(float(value), question_for(findings, target, n_points))
+        for target, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]
     ]
     while len(terms) > 1:
         terms = [Operation("+", *pair) if len(pair) == 2 else pair[0] for pair in itertools.batched(terms, 2)]
     return terms[0]
 
 
-def value_at(expression: Expression, theta: Floats) -> float:
-    """Under one set of tables."""
-    if isinstance(expression, Operation):
-        sides = value_at(expression.left, theta), value_at(expression.right, theta)
-        return float(OPERATIONS[expression.symbol](*sides))
-    return expression.probability(theta) if isinstance(expression, Question) else expression
+def _times(value: float, leaf: Leaf) -> Expression:
+    return leaf if value == 1 else Operation("*", value, leaf)
 
 
 def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]:
@@ -45,7 +44,7 @@ def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]
     network = findings.network
     names, sizes = (
         [network.variables[v] for v in variables],
-        network._families.n_states[list(variables)].tolist(),
+        [len(network.states(network.variables[v])) for v in variables],
     )
     if len({*variables, *findings.variables}) < len(variables) + len(set(findings.variables)):
         raise DirinetError(
@@ -56,7 +55,7 @@ def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]
             f"{listing(names)} make {math.prod(sizes):,} options. Compare from 2 to {_MOST_PAYOFFS:,}."
         )
     return {
-        str(Findings(network, {}, do)): Findings(network, findings.given, findings.do | do)
+        str(Findings(network, {}, do)): replace(findings, do=findings.do | do)
         for do in _settings(variables, sizes)
     }
 
@@ -100,7 +99,10 @@ def payoffs_by_state(network: Network, variables: Sequence[int], values: Any) ->
             f"`values` must give a finite number for each of the {math.prod(shape)} settings of "
             f"{listing(names)}, as in {repr(example)[:-1]}, ...}}; got {values!r:.80}."
         )
-    return list(zip(_settings(variables, shape), array.ravel().tolist(), strict=True))
+    return [
+        (Target(setting, {}), value)
+        for setting, value in zip(_settings(variables, shape), array.ravel().tolist(), strict=True)
+    ]
 
 
 def _settings(variables: Sequence[int], shape: Sequence[int]) -> list[Allowed]:

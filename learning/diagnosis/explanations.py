@@ -1,7 +1,8 @@
 """The most probable explanations of the findings, and how far the draws agree on them."""
 
+import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,15 @@ from dirinet.core.engine.batch import LogTheta
 from dirinet.core.engine.findings import Findings, naming_conflicts
 from dirinet.core.engine.maximization import Maximization, Setting
 from dirinet.core.engine.propagation import Propagation
+from dirinet.core.errors import LimitError
 from dirinet.core.limits import enforce
 from dirinet.learning.diagnosis.tables import Tables
+from dirinet.learning.mixed.expectations import Expectations
+from dirinet.learning.mixed.targets import Target
 
 _SPARE_CANDIDATES = 20
 _DRAWS_SEARCHED = 20
+_MOST_LISTED = 256
 _TIE = 1e-9
 """Logarithms that are this close count as equal."""
 
@@ -47,7 +52,11 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
     """
     with naming_conflicts(tables.mean):
         if over is None:
-            over = [v for v in range(len(tables.network.variables)) if not findings.is_known(v)]
+            over = [
+                v for v in np.flatnonzero(tables.network._graph.n_states).tolist() if not findings.is_known(v)
+            ]
+        if not (findings := findings.as_covariates()).needs_only_tables(over):
+            return _by_listing(tables, findings, over, n)
         enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
         plan, evidence = Maximization(findings, over), Propagation(findings, [])
         cells, split = np.concatenate([evidence.cells, plan.cells]), len(evidence.cells)
@@ -85,7 +94,38 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
 
 def _candidates(tables: Tables, plan: Maximization, n: int) -> list[Setting]:
     found = list(islice(plan.best(log(tables.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
-    draws = tables.drawn_for([*plan.findings.variables, *plan.variables]).log_theta(plan.cells)
+    source = tables.drawn_for([*plan.findings.variables, *plan.variables])
+    draws = source.log_theta(plan.cells, source.runs(len(plan.cells))[0])
     for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
         found += islice(plan.best(log_theta), n)
     return list(dict.fromkeys(found))
+
+
+def _by_listing(tables: Tables, findings: Findings, over: Sequence[int], n: int) -> Explanations:
+    """Where nodes are read, every setting is asked for in turn."""
+    network = tables.network
+    states = [range(len(network.states(network.variables[v]))) for v in over]
+    if (count := math.prod(map(len, states))) > _MOST_LISTED:
+        raise LimitError(
+            f"With nodes in the way, every explanation is tried, and these variables have {count:,}, past "
+            f"the limit of {_MOST_LISTED}. Name fewer in `over`, or ask for `beliefs`."
+        )
+    settings = list(product(*(findings.states(v) for v in over)))
+    targets = [Target({v: (s,) for v, s in zip(over, setting, strict=True)}, {}) for setting in settings]
+    found, notes = tables.estimates(Expectations(findings, targets, tables.n_points))
+    probabilities = found.points[1:] @ found.weights
+    order, draws, best = np.argsort(-probabilities, kind="stable")[:n], None, None
+    if (defined := found.defined) is not None:
+        draws = defined[1:][order]
+        best = (draws >= defined[1:].max(axis=0) - _TIE).mean(axis=1)
+    notes = (*found.notes(findings), *notes)
+    return Explanations(
+        list(over),
+        [settings[i] for i in order],
+        probabilities[order],
+        draws,
+        best,
+        found.is_exact,
+        found.is_exact,
+        notes,
+    )

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.engine.conditions import Likelihood
 from dirinet.core.engine.factors import ancestors, compile_products
-from dirinet.core.engine.findings import Findings, Likelihood
+from dirinet.core.engine.findings import Findings
 from dirinet.core.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
 from dirinet.core.errors import LimitError
+from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.text import byte_size, counted
 from dirinet.learning.diagnosis.tables import Tables
@@ -65,6 +67,13 @@ def exploration(
     """For these variables, those of the findings, and their ancestors. Too much for a page is refused."""
     network, nothing = tables.network, Findings(tables.network, {}, {})
     shown = ancestors(network, [*(variables or range(len(network.variables))), *findings.variables])
+    if nodes := [network.variables[v] for v in shown if network._graph.nodes[v] >= 0]:
+        raise NeedsTables(
+            f"The explorer computes with tables only, and {nodes[0]!r} is "
+            f"{type(network.nodes[nodes[0]]).__name__}. Instead, {_FEWER_VARIABLES}; explore "
+            "`mean_network().tabulated()`, if no variable is a number; or ask for `beliefs`, which needs "
+            "no page."
+        )
     factors, ones = nothing.tables(shown), [nothing.ones([v], "the page") for v in shown]
     try:
         compiled = compile_products([[*factors, *ones]], "the page")
@@ -94,7 +103,7 @@ def exploration(
         tables.without_data[cells],
         log(means),
         weights,
-        source.log_theta(cells)[:, chosen] if source else np.zeros((len(cells), 0)),
+        source.chosen_draws(chosen, cells) if source else np.zeros((len(cells), 0)),
         chosen,
         all_draws,
         {v: _weights(findings, v) for v in findings.given if v not in findings.do},
@@ -128,4 +137,4 @@ def _too_large(reason: str, *, has_draws: bool) -> LimitError:
 def _weights(findings: Findings, variable: int) -> list[float]:
     if isinstance(finding := findings.given[variable], Likelihood):
         return list(finding.by_state)
-    return [float(state in finding) for state in range(findings.network._families.n_states[variable])]
+    return [float(state in finding) for state in range(findings.network._graph.n_states[variable])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, starts_of
 from dirinet.core.engine.findings import Findings
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.progress import report_progress
 from dirinet.learning.diagnosis.beliefs import Beliefs, beliefs, propagated
 from dirinet.learning.diagnosis.decisions import chances_of_being_best
@@ -34,19 +34,26 @@ class Information(NamedTuple):
 
 
 def information(tables: Tables, findings: Findings, target: int, among: Sequence[int] | None) -> Information:
-    """By default, among all the variables that are neither hidden nor known."""
+    """By default, among all the categorical variables that are neither hidden nor known."""
     network = tables.network
     if among is None:
-        unseen = (v for v, name in enumerate(network.variables) if name not in network.hidden)
+        unseen = (
+            v for v, name in enumerate(network.variables) if name not in (*network.hidden, *network.numeric)
+        )
         among = [v for v in unseen if v != target and not findings.is_known(v)]
+    if numbers := [name for v in (target, *among) if (name := network.variables[v]) in network.numeric]:
+        raise DirinetError(
+            f"Information is measured between categorical variables, and {listing(numbers)} is a number. "
+            "Cut it into bins, or compare `beliefs` at some of its values."
+        )
     base = beliefs(tables, findings, list(dict.fromkeys([target, *among])))
     if findings.is_known(target):
         raise DirinetError(
             f"The target {network.variables[target]!r} is known already. Withdraw its finding or "
             "intervention."
         )
-    chances = _columns(base)[: network._families.n_states[target]]
-    starts = starts_of(network._families.n_states[list(among)])
+    chances = _columns(base)[: network._graph.n_states[target]]
+    starts = starts_of(network._graph.n_states[list(among)])
     mixed, within = np.zeros((2, starts[-1], chances.shape[1]))
     is_exact = base.is_exact
     for state in np.flatnonzero(chances[:, 0]).tolist():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +16,14 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.progress import report_progress
+from dirinet.learning.answers import SHARE_THAT_DECIDES, emptiness
+from dirinet.learning.mixed.expectations import Expectations, simulation_note
 
 type AtTheta = Callable[[Floats, LogTheta], Floats]
 """From θ[cells] of shape (cells, points) to (rows, points), of which row 0 is log P(findings)."""
 
 _FEWER = "Name fewer variables, or fit with fewer draws."
 FEW_EFFECTIVE_DRAWS = 100
-MOSTLY = 0.499
-"""From this share on, a table is said to be read in rows that have no data."""
 
 
 class Spread(NamedTuple):
@@ -70,7 +70,11 @@ class Evaluated(NamedTuple):
             notes.append(
                 f"The findings are impossible in {undefined:,} draws, which the summaries leave out."
             )
-        if not self.is_exact and (effective := 1 / (self.weights**2).sum()) < FEW_EFFECTIVE_DRAWS:
+        if (
+            self.draws is not None
+            and not self.is_exact
+            and (effective := 1 / (self.weights**2).sum()) < FEW_EFFECTIVE_DRAWS
+        ):
             notes.append(
                 f"The forecast is rough: given these findings, it rests on the equal of {effective:.0f} "
                 "draws. Fit with more draws."
@@ -86,14 +90,22 @@ class Tables:
 
     @property
     def mean(self) -> Floats:
-        return self.network._theta if self.solution is None else self.solution.mean
+        """The cells, and then the parameters of any nodes."""
+        if self.solution is not None:
+            return self.solution.mean_theta
+        network = self.network
+        return network._layout.theta_of(network._point) if network.nodes else network._theta
+
+    @property
+    def n_points(self) -> int:
+        return 1 if self.solution is None else self.solution.n_draws
 
     @property
     def without_data(self) -> Bools:
-        """(cells,) those in rows that no case can have used."""
+        """(cells,) those in rows that have next to no data."""
         if self.solution is None:
             return np.zeros(len(self.mean), bool)
-        return self.solution.problem.without_data[self.solution.layout.row_of_cell]
+        return emptiness(self.solution.problem.prior, self.solution.counts) > 0.5
 
     def is_label_free(self, variables: Iterable[int]) -> bool:
         """Whether none of these variables is hidden, so that no labelling of states can matter."""
@@ -126,17 +138,47 @@ class Tables:
         enforce(
             "memory_bytes", 24 * len(points) * source.n_draws, "Holding the results of every draw", _FEWER
         )
-        draws = _in_chunks(function, source.theta(cells), cache(lambda: source.log_theta(cells)), size)
+        draws = np.hstack(
+            [
+                _in_chunks(
+                    function, source.theta(cells, run), cache(partial(source.log_theta, cells, run)), size
+                )
+                for run in source.runs(len(cells))
+            ]
+        )
         if terms is None:
             return _weighted(draws, np.full(source.n_draws, 1 / source.n_draws), False, draws)
         return _weighted(points, weights, True, draws)
+
+    def estimates(self, expectations: Expectations) -> tuple[Evaluated, tuple[str, ...]]:
+        """As `evaluate`, for targets that read nodes. With it comes a note on any Monte Carlo error."""
+        findings, places = expectations.findings, expectations.places
+        named = [*findings.variables, *(v for target in expectations.targets for v in target.variables)]
+        are_draws = self.solution is not None
+        found = expectations.at(
+            self.drawn_for(named).theta(places) if are_draws else self.mean[places, None], are_draws=are_draws
+        )
+        if np.isneginf(found.log_evidence).all():
+            raise findings.impossible()
+        rows, weights = (
+            np.vstack([found.log_evidence, np.nan_to_num(found.values)]),
+            np.full(self.n_points, 1 / self.n_points),
+        )
+        is_exact = not are_draws and expectations.is_summed
+        return _weighted(rows, weights, is_exact, rows if are_draws else None), simulation_note(
+            found, expectations.targets, are_draws=are_draws
+        )
 
     def resting_on_prior(self, findings: Findings, variables: Sequence[int]) -> list[str]:
         """A note on the tables that this case would mostly read in rows with no data."""
         if not (empty := self.without_data).any():
             return []
         chances = chances_of_reading(findings, variables, empty, self.mean)
-        if not (names := [self.network.variables[v] for v, chance in chances.items() if chance > MOSTLY]):
+        if not (
+            names := [
+                self.network.variables[v] for v, chance in chances.items() if chance > SHARE_THAT_DECIDES
+            ]
+        ):
             return []
         return [
             f"A case like this mostly falls in rows with no data in the table of {listing(names)}. What "

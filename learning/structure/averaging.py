@@ -7,7 +7,7 @@ so every question sees the same tables in a draw, and answers combine draw by dr
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -129,7 +129,7 @@ class RecentredGraphs:
         self._sources = fitted, fitted.recentred()
         self._answers: WeakKeyDictionary[Question, dict[bool, Values]] = WeakKeyDictionary()
 
-    def answer(self, question: Question, *, recentred: bool = False) -> Values:
+    def answer(self, question: Any, *, recentred: bool = False) -> Values:
         known = self._answers.setdefault(question, {})
         if recentred not in known:
             known[recentred] = self._sources[recentred].answer(question)

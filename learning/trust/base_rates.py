@@ -71,8 +71,9 @@ def recentred(solution: Solution) -> dict[Role, Recentred]:
     return {role: Recentred(moved, _mean_under(solution, moved, alpha)) for role, moved in cells.items()}
 
 
-def recentred_draws(solution: Solution, wanted: Ints) -> tuple[Ints, Floats]:
-    """The cells of the vague rows that hold the `wanted` cells, and their draws under the other prior.
+def recentred_draws(solution: Solution, wanted: Ints, n: int) -> tuple[Ints, Floats]:
+    """The cells of the vague rows that hold the `wanted` cells, and their first `n` draws under the other
+    prior.
 
     A Dirichlet row is a normalised vector of Gamma(ψ_x) variables. Multiplying one by Beta(ψ′, ψ − ψ′), or
     adding Gamma(ψ′ − ψ), makes it Gamma(ψ′). So each draw of the posterior becomes one of the other, exactly
@@ -81,15 +82,15 @@ def recentred_draws(solution: Solution, wanted: Ints) -> tuple[Ints, Floats]:
     prior, (moved, mean) = solution.problem.prior, recentred(solution)[Role.VAGUE]
     rows = np.unique(prior.row_of_cell[wanted[moved[wanted]]])
     cells, chosen = spans(prior.starts, rows), prior.select(rows)
-    rng, n = np.random.default_rng([solution.entropy, 3]), solution.n_draws
+    rng, theta = np.random.default_rng([solution.entropy, 3]), solution.theta(cells, slice(n))
     totals = chosen.sums(chosen.alpha + solution.counts[cells])
     old, new = (values[cells] * totals[chosen.row_of_cell] for values in (solution.mean, mean))
-    gammas = solution.theta(cells) * rng.standard_gamma(totals[:, None], (len(rows), n))[chosen.row_of_cell]
+    gammas = theta * rng.standard_gamma(totals[:, None], (len(rows), n))[chosen.row_of_cell]
     less, more = (new < old) & (new > 0), new > old
     gammas[less] *= rng.beta(new[less, None], (old - new)[less, None], (less.sum(), n))
     gammas[more] += rng.standard_gamma((new - old)[more, None], (more.sum(), n))
     sums = chosen.totals(gammas)  # 0 by underflow, in an empty row whose exponents are tiny
-    return cells, np.divide(gammas, sums, out=solution.theta(cells), where=sums > 0)
+    return cells, np.divide(gammas, sums, out=theta, where=sums > 0)
 
 
 @once_for_each
@@ -136,5 +137,5 @@ def _mean_under(solution: Solution, moved: Bools, other: Floats) -> Floats:
         step, whole = (np.abs((theta - start) / scale).max() for start in (last, mean))
         if not len(data.pieces) or step <= _SETTLED * whole:
             break
-        counts = data.expected_counts(log(theta))[1]
+        counts = data.expected_counts(np.append(log(theta), solution.mean_point[len(theta) :]))[1]
     return theta

@@ -1,6 +1,7 @@
 """The tests that every answer goes through, and the few sentences that come of them."""
 
 import math
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -28,10 +29,11 @@ def remedy_for(table: Table) -> str:
     """What to do about a table whose prior has pulled an answer."""
     if table.n_rows == 1:
         return "Refit with a weaker prior, such as prior=BDeu(1) (--prior bdeu:1)."
-    return (
-        f"Refit with prior=Hierarchical(1, 0.1) (--prior hierarchical:1:0.1), or give {table.name} fewer "
-        "parents."
-    )
+    pooling = "prior=Hierarchical(1, 0.1) (--prior hierarchical:1:0.1)"
+    if len(table.parents) == 1:
+        return f"Refit with {pooling}."
+    node = f"nodes={{{table.name!r}: Logistic()}} (--node {shlex.quote(f'{table.name}=logistic')})"
+    return f"Make it a regression, with {node}, or refit with {pooling}."
 
 
 def single_state_warning(name: str, state: str) -> str:
@@ -51,7 +53,8 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
         note = "It is identified through the stated priors, and more cases will not free it from them."
         return Doubts(tuple(warnings), (note,), pull=math.nan, identified=identified)
     notes, sizes, is_pulled = [], [0.0], False
-    for role in recentred(solution):
+    reads_tables = any(question.relevant_cells.any() for question in questions_in(expression))
+    for role in recentred(solution) if reads_tables else ():
         other = RecentredTables(solution, role)
         pull = pull_on(expression, draws, other, role)
         sizes.append(pull.size)
@@ -74,7 +77,7 @@ def doubts_over_graphs(expression: Expression, draws: Floats, other: OtherPrior)
 
 def _single_states(expression: Expression) -> list[str]:
     events: Iterable[tuple[str, tuple[str, ...]]] = (
-        (name, question.network.states(name))
+        (name, question.network.declared_states.get(name, ()))
         for question in questions_in(expression)
         for name in (question.network.variables[v] for v in question.event)
         if name not in question.network.hidden

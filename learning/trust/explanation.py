@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dirinet.analytic.identifiability import times_observed
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Layout
 from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.posterior.solution import Solution
 from dirinet.core.text import counted
 from dirinet.learning.answers import Expression
 from dirinet.learning.trust.identification import Identified, model_identification
@@ -34,7 +36,7 @@ def sources_of(
     label: str, expression: Expression, draws: Floats, fitted: Fitted, identified: Identified
 ) -> Sources:
     solution = fitted.solution
-    value, gradient = expression_gradient(expression, solution.mean)
+    value, gradient = expression_gradient(expression, solution.mean_theta)
     if not (np.isfinite(value) and np.isfinite(gradient).all()):
         raise DirinetError(
             f"{label} is not finite at the posterior mean, so it has no variance to share out. "
@@ -44,7 +46,7 @@ def sources_of(
     parts = row_variances(solution, gradient)
     rows = np.flatnonzero((np.abs(parts) > _NEGLIGIBLE**2) & (parts.sum() > _NEGLIGIBLE**2))
     rows = rows[np.argsort(-np.abs(parts[rows]), kind="stable")]
-    shares, cases = parts[rows] / parts[rows].sum(), solution.problem.prior.sums(solution.counts)[rows]
+    shares, cases = parts[rows] / parts[rows].sum(), _cases_behind(solution)[rows]
     finite = draws[np.isfinite(draws)]
     is_certain = not len(finite) or np.ptp(finite) <= _NEGLIGIBLE * np.abs(finite).max()
     explained = variance_explained(solution, gradient, draws) if len(rows) else float(is_certain)
@@ -54,16 +56,28 @@ def sources_of(
         summary = "No row moves the answer by itself: its uncertainty comes from rows acting together."
     else:
         summary = (
-            f"The row {solution.layout.describe_row(rows[0])!r} gives {shares[0]:.0%} of the variance, and "
-            f"rests on {counted(round(cases[0], 1), 'case')}. {_advice(fitted, int(rows[0]), identified)} "
-            "The shares are approximate."
+            f"The {'row' if rows[0] < solution.layout.n_rows else 'node'} "
+            f"{solution.layout.describe_row(rows[0])!r} gives {shares[0]:.0%} of the variance, and rests on "
+            f"{counted(round(cases[0], 1), 'case')}. {_advice(fitted, int(rows[0]), identified)} The shares "
+            "are approximate."
         )
     return Sources(solution.layout, rows, shares, cases, explained, summary, _notes(shares, explained))
 
 
+def _cases_behind(solution: Solution) -> Floats:
+    """By row, and then by node."""
+    graph, by_row = solution.problem.model._graph, solution.problem.prior.sums(solution.counts)
+    if not solution.layout.nodes:
+        return by_row
+    shown, families = times_observed(solution.problem), np.flatnonzero(graph.nodes >= 0)
+    return np.append(by_row, np.bincount(graph.nodes[families], shown[graph.child(families)]))
+
+
 def _advice(fitted: Fitted, row: int, identified: Identified) -> str:
     layout, unseen = fitted.problem.layout, model_identification(fitted).variables
-    table = layout.tables[layout.table_of_row[row]]
+    table = (
+        layout.tables[layout.table_of_row[row]] if row < layout.n_rows else layout.nodes[row - layout.n_rows]
+    )
     family = [axis.name for axis in table.axes]
     hidden = [name for name in family if name in unseen]
     if identified is not Identified.YES:

@@ -24,10 +24,21 @@ from dirinet.analytic.identifiability import (
 )
 from dirinet.core.arrays import Floats
 from dirinet.core.engine.findings import ImpossibleEvidence
+from dirinet.core.errors import DirinetError
+from dirinet.core.nodes.regression import information
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
-from dirinet.learning.answers import Expression, arithmetic, quantiles_of, questions_in
+from dirinet.learning.answers import (
+    Expression,
+    Leaf,
+    Operation,
+    Quantity,
+    fold,
+    quantiles_of,
+    questions_in,
+    value_at,
+)
 from dirinet.learning.trust.caching import once_for_each
 from dirinet.learning.trust.variance import expression_gradient, independent_variances
 
@@ -35,6 +46,7 @@ _CLIMBS = 8
 _MOST_ITERATIONS, _FEWEST_ITERATIONS = 300, 30
 _MOST_WORK = 300_000
 """Iterations × pieces, for one climb."""
+_PIECES_A_NODE = 500
 _SAME_HEIGHT = 1e-3
 _COST_OF_GAPS = 3
 """A ridge is looked for only if the answer's variance is this many times what complete data would leave."""
@@ -56,9 +68,9 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     solution = fitted.solution
     lower, upper = quantiles_of(draws, 0.025, 0.975)
     deviation = (upper - lower) / 3.92
-    if not len(fitted.problem.data.pieces) or not deviation > 1e-12 * abs(lower):
+    if not fitted.problem.data.pieces.have_gaps.any() or not deviation > 1e-12 * abs(lower):
         return Identified.YES
-    found = model_identification(fitted)
+    found, expression = model_identification(fitted), fold(expression, _in_population, float, Operation)
     if found.n_flat:
         theta = solution.layout.theta_of(found.point)
         gradient = _in_log_theta(solution, expression_gradient(expression, theta)[1], theta)
@@ -81,9 +93,14 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     return Identified.NO
 
 
+def _in_population(leaf: Leaf) -> Expression:
+    return leaf.in_population if isinstance(leaf, Quantity) else leaf
+
+
 def _in_log_theta(solution: Solution, gradient: Floats, theta: Floats) -> Floats:
     """A gradient in θ as one in each row's softmax parameters."""
-    return theta * (gradient - solution.problem.prior.totals(theta * gradient))
+    n, prior = solution.layout.n_cells, solution.problem.prior
+    return np.append(theta[:n] * (gradient[:n] - prior.totals(theta[:n] * gradient[:n])), gradient[n:])
 
 
 @once_for_each
@@ -94,7 +111,15 @@ def _has_other_gaps(fitted: Fitted) -> bool:
 
 def _variance_if_complete(solution: Solution, expression: Expression) -> float:
     complete = closed_forms.with_moments(closed_forms.posterior(solution.problem.prior, solution.counts))
-    return float(independent_variances(complete, expression_gradient(expression, solution.mean)[1]).sum())
+    layout, gradient = solution.layout, expression_gradient(expression, solution.mean_theta)[1]
+    variance = float(independent_variances(complete, gradient[: layout.n_cells]).sum())
+    for i in layout.nodes_among(np.flatnonzero(gradient)):
+        at = layout.parameters(i)
+        known = information(
+            layout.nodes[i], solution.mean_point[at], solution.completed.statistics[i], use_prior=True
+        )
+        variance += float(gradient[at] @ np.linalg.solve(known, gradient[at]))
+    return variance
 
 
 @once_for_each
@@ -115,23 +140,28 @@ def _climbed(solution: Solution, problem: Problem) -> list[Floats]:
     nothing.
     """
     layout, prior, data = problem.layout, problem.prior, problem.data
-    iterations = min(_MOST_ITERATIONS, _MOST_WORK // len(data.pieces))
+    iterations = min(_MOST_ITERATIONS, _MOST_WORK // (len(data.pieces) + _PIECES_A_NODE * len(layout.nodes)))
     if iterations < _FEWEST_ITERATIONS:
         return []
     complete, used = (np.add.reduceat(n, layout.table_starts[:-1]) for n in (data.counts, solution.counts))
     kept = (complete >= np.minimum(FEW_CASES, used / 10))[layout.table_of_row[layout.row_of_cell]]
     problem = replace(problem, prior=replace(prior, pools=()), data=replace(data, counts=data.counts * kept))
     rng = np.random.default_rng([solution.entropy, 4])
-    starts = 0.999 * np.exp(solution.new_log_theta(rng, _CLIMBS)).T + 0.001 * prior.centre
-    starts = np.where(prior.free[prior.row_of_cell], starts, prior.centre)
-    points = [maximize(problem, "ml", rng, start=start, max_iter=iterations).point for start in starts]
+    starts, n = layout.theta_of(solution.new_log_theta(rng, _CLIMBS)).T, layout.n_cells
+    starts[:, :n] = np.where(
+        prior.free[prior.row_of_cell], 0.999 * starts[:, :n] + 0.001 * prior.centre, prior.centre
+    )
+    try:
+        points = [maximize(problem, "ml", rng, start=start, max_iter=iterations).point for start in starts]
+    except DirinetError:  # some node has no ML estimate, of which the fit has warned
+        return []
     highest = max(point.log_likelihood for point in points)
-    return [point.theta for point in points if point.log_likelihood > highest - _SAME_HEIGHT]
+    return [point.whole for point in points if point.log_likelihood > highest - _SAME_HEIGHT]
 
 
 def _disagree(expression: Expression, summits: list[Floats], deviation: float) -> bool:
     try:
-        values = arithmetic(expression, lambda q: np.array([q.probability(theta) for theta in summits]))
+        values = np.array([value_at(expression, theta) for theta in summits])
     except ImpossibleEvidence:  # no case showed it, and the likeliest tables rule it out
         return False
     finite = values[np.isfinite(values)]

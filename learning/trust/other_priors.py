@@ -1,10 +1,11 @@
 """Priors to try in place of the one that was fitted, and how far apart two posteriors of an answer are."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, log, log_sum_exp, spans
+from dirinet.core.arrays import Bools, Floats, log_sum_exp, spans
 from dirinet.core.posterior.alignment import aligned_to
 from dirinet.core.posterior.marginals import row_quantiles
 from dirinet.core.posterior.problem import Problem
@@ -15,6 +16,8 @@ from dirinet.core.priors.whole import BDeu, Jeffreys, Uniform
 from dirinet.learning.trust.base_rates import base_rate_prior
 
 STRENGTHS = {"half as strong": 0.5, "twice as strong": 2.0}
+NODE_STRENGTHS = {"nodes' priors a quarter as strong": 0.25, "nodes' priors four times as strong": 4.0}
+"""A normal prior is then twice as wide, or half."""
 KINDS = (Uniform(), Jeffreys(), BDeu(1), BDeu(10))
 _POOL_DRAWS = 2_000
 
@@ -44,20 +47,22 @@ def with_exponents(prior: RowDistributions, alpha: Floats) -> RowDistributions:
     )
 
 
-def needed_part(problem: Problem, rows: Bools) -> Problem:
-    """The problem with the groups that hold none of these `rows` fixed, so that they need no solving."""
-    of_row, of_piece, _ = problem.groups
-    needed = np.unique(of_row[rows & (of_row >= 0)])
+def needed_part(problem: Problem, rows: Bools, nodes: Sequence[int]) -> Problem:
+    """The problem with the groups that hold none of these `rows` and `nodes` fixed, so that they need no
+    solving."""
+    of_row, of_piece, of_node = problem.groups
+    needed = np.setdiff1d(np.append(of_row[rows], of_node[list(nodes)]), [-1])
     pieces = problem.data.pieces.take(np.flatnonzero(np.isin(of_piece, needed)))
     prior = problem.prior.with_fixed(~(rows | np.isin(of_row, needed)))
-    return replace(problem, prior=prior, data=replace(problem.data, pieces=pieces))
+    fixed = frozenset(np.flatnonzero(~np.isin(of_node, needed)).tolist()) - set(nodes)
+    return replace(problem, prior=prior, data=replace(problem.data, pieces=pieces), fixed_nodes=fixed)
 
 
 def labelled_like(solution: Solution, reference: Floats) -> Solution:
-    """The same posterior, with interchangeable labels matched to those of the tables in `reference`."""
-    problem, like = solution.problem, log(reference)
+    """The same posterior, with interchangeable labels matched to those of the point `reference`."""
+    problem = solution.problem
     return solution.with_draws(
-        lambda block: replace(block, log_theta=aligned_to(problem, block.cells, block.log_theta, like))
+        lambda block: replace(block, log_theta=aligned_to(problem, block.cells, block.log_theta, reference))
     )
 
 

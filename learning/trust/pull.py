@@ -5,15 +5,24 @@ as they add up, while their bias stays; a contrast between a small and a large g
 where there is none. So each answer is set beside the same answer under priors centred on the base rates.
 """
 
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.engine.findings import ImpossibleEvidence
-from dirinet.core.engine.queries import Question
+from dirinet.core.limits import current_limits
 from dirinet.core.posterior.solution import Solution
-from dirinet.learning.answers import Expression, Operation, arithmetic, evaluate, quantiles_of, questions_in
+from dirinet.learning.answers import (
+    Expression,
+    Leaf,
+    Operation,
+    Quantity,
+    arithmetic,
+    evaluate,
+    quantiles_of,
+    questions_in,
+)
 from dirinet.learning.trust.base_rates import Role, recentred, recentred_draws
 from dirinet.learning.trust.variance import expression_gradient
 
@@ -30,10 +39,10 @@ _TAILS = (0.025, 0.975)
 class OtherPrior(Protocol):
     """A posterior beside the one that base-rate priors would give."""
 
-    def centres(self, question: Question) -> Floats:
+    def centres(self, question: Any) -> Floats:
         """(2,) the answer at the posterior mean, and at the other's."""
 
-    def draws(self, question: Question) -> Floats:
+    def draws(self, question: Any) -> Floats:
         """Of the posterior itself."""
 
     def other_draws(self, expression: Expression) -> Floats: ...
@@ -71,6 +80,15 @@ def pull_on(expression: Expression, draws: Floats, other: OtherPrior, role: Role
     return pull
 
 
+def are_pulled(centres: Floats, variances: Floats) -> Bools:
+    """`pull_on` for many single probabilities under vague priors. `centres` is (probabilities, 2)."""
+    fitted, other = centres.T
+    shifts, deviations = np.abs(fitted - other), np.sqrt(variances)
+    is_slight = (shifts < deviations) & (shifts < np.minimum(fitted, 1 - fitted) / 10)
+    is_many_cases = shifts * (fitted * (1 - fitted) - variances) > _HARMLESS_CASES * variances
+    return (shifts > np.maximum(_MATTERS[Role.VAGUE] * deviations, 1e-12)) & is_many_cases & ~is_slight
+
+
 def no_effect(expression: Expression) -> float | None:
     """What a contrast comes to when all its questions agree: 0 for a difference, 1 for a ratio; else None."""
     if not isinstance(expression, Operation):
@@ -95,8 +113,10 @@ def _in_deviations(centres: Floats, interval: Floats | tuple[float, float]) -> f
         return 0.0 if is_rounding else float(np.nan_to_num(shift / deviation))
 
 
-def _cases_moved(question: Question, other: OtherPrior) -> float:
+def _cases_moved(question: Leaf, other: OtherPrior) -> float:
     """The shift in a probability, times the number of cases that would give its variance: p(1 − p)/v − 1."""
+    if not question.is_probability:
+        return np.inf
     (fitted, moved), variance = other.centres(question), np.nanvar(other.draws(question))
     return abs(fitted - moved) * (fitted * (1 - fitted) / variance - 1) if variance > 0 else 0.0
 
@@ -107,35 +127,48 @@ class RecentredTables(NamedTuple):
     solution: Solution
     role: Role
 
-    def centres(self, question: Question) -> Floats:
-        means = (self.solution.mean, recentred(self.solution)[self.role].mean)
-        return _probabilities(question, np.stack([mean[question.cells] for mean in means], axis=1))
+    def centres(self, question: Leaf) -> Floats:
+        return _values(question, np.stack([mean[question.cells] for mean in self._means], axis=1))
 
-    def draws(self, question: Question) -> Floats:
+    def draws(self, question: Leaf) -> Floats:
         return evaluate(question, self.solution).draws
 
     def other_draws(self, expression: Expression) -> Floats:
         wanted = np.flatnonzero(np.any([q.relevant_cells for q in questions_in(expression)], axis=0))
-        cells, moved = recentred_draws(self.solution, wanted)
+        size = sum(len(question.cells) for question in questions_in(expression))
+        n = int(np.clip(current_limits().memory_bytes // (128 * size), 1, self.solution.n_draws))
+        cells, moved = recentred_draws(self.solution, wanted, n)
 
-        def answer(question: Question) -> Floats:
-            theta, here = self.solution.theta(question.cells), np.isin(question.cells, cells)
+        def answer(question: Leaf) -> Floats:
+            theta, here = self.solution.theta(question.cells, slice(n)), np.isin(question.cells, cells)
             theta[here] = moved[np.searchsorted(cells, question.cells[here])]
-            return _probabilities(question, theta)
+            return (
+                question.values_of_draws(theta, self.solution)
+                if isinstance(question, Quantity)
+                else _values(question, theta)
+            )
 
         return arithmetic(expression, answer)
 
     def most_pulled_table(self, expression: Expression) -> int:
         """The table that does most of the pulling, to first order."""
-        mean, (moved, other) = self.solution.mean, recentred(self.solution)[self.role]
-        shifts = np.nan_to_num(expression_gradient(expression, mean)[1] * (mean - other)) * moved
-        return int(np.abs(np.add.reduceat(shifts, self.solution.layout.table_starts[:-1])).argmax())
+        mean, other = self._means
+        shifts = np.nan_to_num(expression_gradient(expression, mean)[1] * (mean - other))
+        moved = recentred(self.solution)[self.role].moved
+        return int(
+            np.abs(
+                np.add.reduceat(shifts[: len(moved)] * moved, self.solution.layout.table_starts[:-1])
+            ).argmax()
+        )
+
+    @property
+    def _means(self) -> tuple[Floats, Floats]:
+        mean, other = self.solution.mean_theta, recentred(self.solution)[self.role].mean
+        return mean, np.append(other, mean[len(other) :])
 
 
-def _probabilities(question: Question, theta: Floats) -> Floats:
+def _values(question: Leaf, theta: Floats) -> Floats:
     try:
-        joint, evidence = question.log_parts(theta)
+        return question.values(theta)[0]
     except ImpossibleEvidence:  # by underflow
         return np.full(theta.shape[1], np.nan)
-    with np.errstate(invalid="ignore"):
-        return np.exp(joint - evidence)

@@ -17,7 +17,12 @@ from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
 from dirinet.learning.answers import Expression, Values, evaluate, questions_in
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
-from dirinet.learning.trust.other_priors import labelled_like, needed_part, standard_alternatives
+from dirinet.learning.trust.other_priors import (
+    NODE_STRENGTHS,
+    labelled_like,
+    needed_part,
+    standard_alternatives,
+)
 from dirinet.models.samplers.convergence import GOOD_ESS, GOOD_RHAT
 from dirinet.models.samplers.diagnostics import diagnose
 
@@ -29,10 +34,12 @@ def under_other_priors(
 ) -> list[list[tuple[str, Values, bool]]]:
     """For each expression and prior: the prior's name, the answer, and whether its chains have mixed.
 
-    Only the rows that the expressions read are refitted.
+    Only the rows and nodes that the expressions read are refitted.
     """
-    cells = np.any([q.relevant_cells for expression in expressions for q in questions_in(expression)], axis=0)
-    problems = _other_problems(fitted, priors, fitted.problem.prior.sums(cells.astype(float)) > 0)
+    leaves = [leaf for expression in expressions for leaf in questions_in(expression)]
+    cells = np.any([leaf.relevant_cells for leaf in leaves], axis=0)
+    nodes = fitted.problem.layout.nodes_among(np.concatenate([leaf.cells for leaf in leaves]))
+    problems = _other_problems(fitted, priors, fitted.problem.prior.sums(cells.astype(float)) > 0, nodes)
     results: list[list[tuple[str, Values, bool]]] = [[] for _ in expressions]
     for done, (name, problem) in enumerate(problems.items()):
         report_progress("Trying other priors", done, len(problems))
@@ -56,10 +63,10 @@ def _refitted(
         solution = solve(
             problem, sampling._replace(draws=factor * max(sampling.draws or 0, DEFAULT_DRAWS)), rng
         )
-        solution = labelled_like(solution, fitted.solution.mean) if names_hidden else solution
+        solution = labelled_like(solution, fitted.solution.mean_point) if names_hidden else solution
         answers = [evaluate(e, solution) for e in expressions]
         mixed = [_has_mixed(answer, solution) for answer in answers]
-        next_bytes = 4 * 8 * solution.n_draws * len(problem.prior.free_cells)
+        next_bytes = 4 * 8 * solution.n_draws * len(problem.unknowns)
         if all(mixed) or next_bytes > current_limits().memory_bytes / 4:
             break
     return list(zip(answers, mixed, strict=True))
@@ -68,8 +75,8 @@ def _refitted(
 def _method(fitted: Fitted, problem: Problem) -> str:
     """A closed form where there is one. Otherwise what served the fit, which spares a trial of samplers."""
     sampled = fitted.solution.sampled
-    linked = (problem.groups[0] >= 0)[problem.layout.row_of_cell]
-    if sampled and sampled.method == "gibbs" and linked[sampled.cells].any():
+    linked = [problem.cells_of(group) for group in range(problem.n_groups)]
+    if sampled and sampled.method == "gibbs" and any(np.isin(cells, sampled.cells).any() for cells in linked):
         return "gibbs"
     return "exact" if fitted.sampling.method == "exact" and not problem.prior.pools else "auto"
 
@@ -83,18 +90,24 @@ def _has_mixed(answer: Values, solution: Solution) -> bool:
     return not (diverged or found.rhat[0] > GOOD_RHAT or min(found.ess_bulk[0], found.ess_tail[0]) < GOOD_ESS)
 
 
-def _other_problems(fitted: Fitted, priors: Any, rows: Bools) -> dict[str, Problem]:
+def _other_problems(fitted: Fitted, priors: Any, rows: Bools, nodes: list[int]) -> dict[str, Problem]:
     """The part of the problem that `rows` need, under each prior. A standard one that repeats is left out."""
     whole = fitted.problem
     if priors is not None:
-        return {name: needed_part(problem, rows) for name, problem in _asked_problems(fitted, priors).items()}
+        return {
+            name: needed_part(problem, rows, nodes)
+            for name, problem in _asked_problems(fitted, priors).items()
+        }
     problems: dict[str, Problem] = {}
-    seen = [_unknown_rows(needed_part(whole, rows).prior)]
+    seen = [_unknown_rows(needed_part(whole, rows, nodes).prior)]
     for name, prior in standard_alternatives(fitted.solution).items():
-        part = needed_part(replace(whole, prior=prior), rows)
+        part = needed_part(replace(whole, prior=prior), rows, nodes)
         if not any(_unknown_rows(part.prior).is_same_as(other) for other in seen):
             seen.append(_unknown_rows(part.prior))
             problems[name] = part
+    if (part := needed_part(whole, rows, nodes)).free_nodes:
+        for name, factor in NODE_STRENGTHS.items():
+            problems[name] = replace(part, layout=whole.layout.with_node_strength(factor))
     return problems
 
 

@@ -8,18 +8,18 @@ belief net response*, 2008). Rows that gaps tie together have covariances, so a 
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints, chunks
 from dirinet.core.engine.queries import Question
 from dirinet.core.posterior.blocks import Conjugate
 from dirinet.core.posterior.solution import Solution
-from dirinet.learning.answers import OPERATIONS, Expression, fold
+from dirinet.learning.answers import OPERATIONS, Expression, Leaf, fold
 
 
 def expression_gradient(expression: Expression, theta: Floats) -> tuple[float, Floats]:
     """The value of arithmetic on questions at θ, and its gradient there, by the chain rule."""
     zeros = np.zeros(len(theta))
     return fold(
-        expression, lambda q: _question_gradient(q, theta), lambda x: (np.float64(x), zeros), _chained
+        expression, lambda leaf: _leaf_gradient(leaf, theta), lambda x: (np.float64(x), zeros), _chained
     )
 
 
@@ -37,25 +37,54 @@ def _chained(symbol: str, left: tuple[float, Floats], right: tuple[float, Floats
         return value, np.where(da != 0, slopes[0] * da, 0.0) + np.where(db != 0, slopes[1] * db, 0.0)
 
 
+def _leaf_gradient(leaf: Leaf, theta: Floats) -> tuple[float, Floats]:
+    """By central differences, unless the engine gives it. A simulated answer needs a long step."""
+    if isinstance(leaf, Question):
+        return _question_gradient(leaf, theta)
+    here, gradient = theta[leaf.cells], np.zeros(len(theta))
+    steps = (1e-5 if leaf.is_smooth else 0.05) * np.where(
+        leaf.cells < leaf.network._layout.n_cells, here, 1.0
+    )
+    moved = np.flatnonzero(steps)
+    for some in (moved[run] for run in chunks(len(moved), 2 * len(here))):
+        shifts = np.zeros((len(here), len(some)))
+        shifts[some, np.arange(len(some))] = steps[some]
+        up, down = np.split(leaf.values(here[:, None] + np.hstack([shifts, -shifts]))[0], 2)
+        gradient[leaf.cells[some]] = (up - down) / (2 * steps[some])
+    return leaf.values(here[:, None])[0, 0], gradient
+
+
 def _question_gradient(question: Question, theta: Floats) -> tuple[float, Floats]:
     """The answer at θ, and its gradient there, from one reverse pass. Cells at 0 get 0."""
     value = np.float64(question.probability(theta))
     if value == 0:
         return value, np.zeros(len(theta))
     with_event, without = question.uses(theta)
-    moved = (with_event - without) * question.relevant_cells
+    moved = with_event - without
+    moved[: len(question.relevant_cells)] *= question.relevant_cells
     return value, value * np.divide(moved, theta, out=np.zeros(len(theta)), where=theta > 0)
 
 
 def row_variances(solution: Solution, gradient: Floats) -> Floats:
-    """(rows,) the parts: in closed form for independent rows, and from the draws within a block."""
-    parts, layout = independent_variances(solution.conjugate, gradient), solution.layout
-    for block in solution.blocks:
-        if len(cells := block.cells[gradient[block.cells] != 0]):
-            terms = gradient[cells, None] * solution.theta(cells)
-            terms -= terms.mean(axis=1, keepdims=True)
-            covariances = terms @ terms.sum(axis=0) / max(solution.n_draws - 1, 1)
-            parts += np.bincount(layout.row_of_cell[cells], covariances, layout.n_rows)
+    """The parts of the rows, and then of the nodes: in closed form for independent rows, else from the
+    draws."""
+    layout = solution.layout
+    nodes = layout.n_rows + np.repeat(np.arange(len(layout.nodes)), np.diff(layout.node_starts))
+    owner = np.append(layout.row_of_cell, nodes)
+    parts = np.append(
+        independent_variances(solution.conjugate, gradient[: layout.n_cells]), np.zeros(len(layout.nodes))
+    )
+    for places in (
+        *(block.cells for block in solution.blocks),
+        *(np.r_[layout.parameters(i)] for i in solution.nodes),
+    ):
+        if len(cells := places[gradient[places] != 0]):
+            total = _linear_part(solution, gradient, cells)
+            total -= total.mean()
+            covariances = sum(solution.theta(cells, run) @ total[run] for run in solution.runs(len(cells)))
+            parts += np.bincount(
+                owner[cells], gradient[cells] * covariances / max(solution.n_draws - 1, 1), len(parts)
+            )
     return parts
 
 
@@ -65,11 +94,16 @@ def variance_explained(solution: Solution, gradient: Floats, draws: Floats) -> f
     The parts' shares are the same for an answer and for its logarithm, so either scale will do.
     """
     cells, finite = np.flatnonzero(gradient), np.isfinite(draws)
-    linear, draws = (gradient[cells] @ solution.theta(cells))[finite], draws[finite]
+    linear, draws = _linear_part(solution, gradient, cells)[finite], draws[finite]
     if len(draws) < 2 or not np.ptp(linear) or not np.ptp(draws):
         return 0.0
     scales = [draws, *([np.log(draws)] if (draws > 0).all() else [])]
     return max(float(np.corrcoef(linear, values / np.abs(values).max())[0, 1]) ** 2 for values in scales)
+
+
+def _linear_part(solution: Solution, gradient: Floats, cells: Ints) -> Floats:
+    """(draws,) g·θ over these cells."""
+    return np.concatenate([gradient[cells] @ solution.theta(cells, run) for run in solution.runs(len(cells))])
 
 
 def independent_variances(conjugate: Conjugate, gradient: Floats) -> Floats:

@@ -28,7 +28,10 @@ class Explanation:
         import pandas as pd
 
         layout = self._layout
-        variables = [layout.names[table] for table in layout.table_of_row[self._rows]]
+        variables = [
+            layout.names[layout.table_of_row[row]] if row < layout.n_rows else layout.describe_row(row)
+            for row in self._rows
+        ]
         columns = {"variable": variables, "share": self._shares, "cases": self._cases}
         return pd.DataFrame(columns, pd.Index(self._names(len(self._rows)), name="row"))
 
@@ -76,7 +79,8 @@ class Explanation:
         layout = self._layout
         lines: list[list[Any]] = [[name, Meter(share), cases] for name, share, cases in self._lines()]
         for line, row in zip(lines, self._rows[:_SHOWN] if linked else (), strict=False):
-            line[0] = table_link(layout, layout.table_of_row[row], line[0])
+            if row < layout.n_rows:
+                line[0] = table_link(layout, layout.table_of_row[row], line[0])
         grid = [Grid(["row", "share of the variance", "cases"], lines)] if lines else []
         return [self._sources.summary, *grid, *(Notice(note, "info") for note in self.notes)]
 

@@ -208,7 +208,7 @@ def test_the_other_mean_is_the_formula_for_complete_data(seed):
 @quiet
 def test_the_other_draws_have_the_other_distribution_and_the_fitted_ones_do_not():
     solution = dn.fit("X -> Y", counts((1, 2), (20, 100)), weights="n", seed=1)._solution
-    cells, draws = recentred_draws(solution, np.array([5]))
+    cells, draws = recentred_draws(solution, np.array([5]), solution.n_draws)
     exact = stats.beta(1 + 2 * 3.5 / 121, 19 + 2 * 117.5 / 121)
     assert cells.tolist() == [4, 5]
     assert (

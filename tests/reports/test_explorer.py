@@ -307,7 +307,7 @@ def test_too_large_a_network_is_refused_with_a_way_round_that_works(tmp_path):
     ):
         posterior.explore(tmp_path / "e.html")
     assert not list(tmp_path.iterdir())
-    assert not posterior._solution._log_tables  # nothing was drawn
+    assert not posterior._solution._tiles.kept  # nothing was drawn
     assert "of 2 variables and 400 draws" in repr(posterior.explore(variables="E"))
     assert "of 5 variables," in repr(posterior.mean_network().explore())
     with (

@@ -17,7 +17,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="VALUE",
-            help='An event and what it is worth, like "lung=yes: -100". Values add, and all else is worth 0.',
+            help='An event and what it is worth, like "lung=yes: -100". Values add, and all else is worth 0. '
+            "A numeric variable's name gives its mean.",
         ),
     ],
     given: diagnosis.Given = None,
@@ -29,7 +30,7 @@ def command(
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:
-    """Find an expected utility, or compare options by it."""
+    """Find a mean or an expected utility, or compare options by it."""
     from dirinet.core.engine.findings import Findings
     from dirinet.learning.diagnosis.decisions import choices
 
@@ -44,7 +45,9 @@ def command(
         )
         heading = f"Expected value of each option {diagnosis.given_text(str(findings))}."
         return diagnosis.deliver(source, frame, heading, None, as_json)
-    answer = source._expected("value", findings, payoffs)
+    answer = source._expected(
+        values[0] if len(values) == 1 and values[0] in network.numeric else "value", findings, payoffs
+    )
     if isinstance(answer, float):
         result: dict[str, Any] = {"findings": str(findings), "value": answer}
         text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}"
@@ -58,17 +61,22 @@ def command(
 
 
 def _payoff(network: Any, text: str) -> tuple[Any, float]:
-    from dirinet.core.engine.queries import Question
+    from dirinet.core.engine.queries import checked_question
+    from dirinet.core.labels import find
     from dirinet.core.network.question_text import labelled_number
+    from dirinet.learning.mixed.targets import Target
 
-    if (parts := labelled_number(text)) is None or not math.isfinite(parts[1]):
+    parts = (text, 1.0) if find(text, network.numeric) is not None else labelled_number(text)
+    if parts is None or not math.isfinite(parts[1]):
         raise DirinetError(
             f'Cannot read the value {text!r}. Write an event and a number, as in "lung=yes: -100".'
         )
-    question = Question.about(network, parts[0])
-    if question.findings.variables:
+    if find(parts[0], network.numeric) is not None:
+        return Target.mean_of(network._position(parts[0])), parts[1]
+    states, ranges, findings = checked_question(network, parts[0], None, None)
+    if findings.variables:
         raise DirinetError(f"The value {text!r} has findings in it. They go after --given and --do.")
-    return question.event, parts[1]
+    return Target(states, ranges), parts[1]
 
 
 def _compared(source: Any, answers: dict[str, Any], prob: float) -> Any:

@@ -24,7 +24,7 @@ def command(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Print the data with the probability of each state of a variable in each case."""
+    """Print the data with the probability of each state of a variable, or its mean, in each case."""
     import pandas as pd
 
     from dirinet._posterior import load
@@ -39,8 +39,13 @@ def command(
             " ".join(predicted.attrs["notes"])
             or "These predictions are averages over draws, and so approximate."
         )
-    names = [f"P({predicted.attrs['target']}={state})" for state in loaded.model.states(target)]
-    predicted.columns = names + [f"{name} {end}" for end in ("lower", "upper") for name in names if interval]
+    if (target := predicted.attrs["target"]) in loaded.model.numeric:
+        predicted.columns = [f"{target} {column}" for column in predicted.columns]
+    else:
+        names = [f"P({target}={state})" for state in loaded.model.states(target)]
+        predicted.columns = names + [
+            f"{name} {end}" for end in ("lower", "upper") for name in names if interval
+        ]
     table = original_table(loaded._fitted, source, len(predicted), **reading)
     table = table.drop(columns=predicted.columns, errors="ignore")
     show_table(pd.concat([table, predicted], axis=1), output, as_json)

@@ -63,7 +63,7 @@ def command(
 
 
 def _asked(source: Any, text: str) -> Any:
-    from dirinet.core.engine.queries import Question
+    from dirinet.core.engine.queries import checked_question
     from dirinet.core.network.question_text import parse_beliefs
 
     if parse_beliefs(text):
@@ -72,7 +72,8 @@ def _asked(source: Any, text: str) -> Any:
         )
     if hasattr(source, "query"):
         return source.query(text)
-    return _Known(str(Question.about(source, text)), source.probability(text))
+    states, ranges, findings = checked_question(source, text, None, None)
+    return _Known(f"P({findings.after({**states, **ranges})})", source.probability(text))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,55 @@
+"""dirinet effect"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dirinet.cli import diagnosis, options
+from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.formats.tables import Reading
+
+
+def command(
+    posterior: options.PosteriorFile,
+    outcome: Annotated[
+        str,
+        typer.Argument(
+            metavar="OUTCOME", help='An event, like death=1 or "weight<2500"; or a numeric variable.'
+        ),
+    ],
+    treatment: Annotated[
+        str,
+        typer.Argument(
+            metavar="TREATMENT", help="A variable, its treated value and its control value: drug=yes,no."
+        ),
+    ],
+    reading: Reading,
+    population: Annotated[str, typer.Option(help="Whom to average over: all, treated or control.")] = "all",
+    given: Annotated[
+        list[str] | None, typer.Option(metavar="SUBGROUP", help='Like "sex=female, age<40". Repeatable.')
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="The cases to average over, in place of the fitted ones."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write a report with a forest plot here (.html).")
+    ] = None,
+    prob: options.Prob = 0.95,
+    as_json: options.Json = False,
+) -> None:
+    """Find the effect of a treatment: a difference, a ratio and an odds ratio, with intervals."""
+    from dirinet._posterior import load
+
+    loaded, subgroup = load(posterior), diagnosis.conditions(given, None)["given"]
+    effect = loaded.effect(outcome, treatment, population, subgroup, data=data, **reading)
+    if as_json:
+        show_json(effect._as_dict(prob) | {"report": report})
+    else:
+        effect._warn()
+        show(effect._text(prob))
+    if report:
+        loaded.report(report, questions=[effect])
+        tell(f"Wrote the report to {report}.")
+    finish(loaded.converged)

@@ -1,0 +1,1 @@
+"""Treatment effects, standardised over the sample's own covariates."""

@@ -1,0 +1,84 @@
+"""An effect's two arms, with all that should be said of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.data.cases import Cases
+from dirinet.core.errors import listing
+from dirinet.core.nodes.noisy_or import NoisyOR
+from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.text import counted
+from dirinet.learning.effects.contrast import Contrast, chosen_cases, sample_of
+from dirinet.learning.effects.graph import is_identified
+from dirinet.learning.effects.overlap import Overlap, overlap_of
+from dirinet.learning.effects.standardised import Population, Standardised
+from dirinet.learning.trust.identification import model_identification
+
+_FEW_CASES = 10
+
+
+class Analysis(NamedTuple):
+    contrast: Contrast
+    arms: tuple[Standardised, Standardised]
+    cases: float
+    """In the population."""
+    adjusted_for: tuple[str, ...]
+    overlap: Overlap
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analysis:
+    """Over the cases of `data`, or else over the fitted ones."""
+    sample = sample_of(contrast, fitted.cases if data is None else data, fitted.problem)
+    chosen, left_out = chosen_cases(contrast, sample, contrast.among)
+    population = Population(contrast, members := sample.take(np.flatnonzero(chosen)))
+    unseen = model_identification(fitted).variables
+    observed = [v for v in contrast.covariates if contrast.network.variables[v] not in unseen]
+    subgroup = np.flatnonzero(chosen_cases(contrast, sample, contrast.subgroup)[0])
+    overlap = overlap_of(
+        contrast, sample.take(subgroup), chosen[subgroup], observed, fitted.solution.mean_point
+    )
+    warnings = [*_unidentified(contrast, unseen), *overlap.warnings, *_one_sided(contrast)]
+    if members.total < _FEW_CASES and len(population.whole) + len(population.with_gaps) > 1:
+        warnings.append(
+            f"It is averaged over only {counted(members.total, 'case')}, so it may not hold for others."
+        )
+    arms = Standardised(population, 0), Standardised(population, 1)
+    notes = (*_account(contrast, observed, members.total), *left_out)
+    return Analysis(
+        contrast, arms, members.total, tuple(contrast.names(observed)), overlap, tuple(warnings), notes
+    )
+
+
+def _account(contrast: Contrast, observed: list[int], n_cases: float) -> list[str]:
+    adjusted = f"Adjusted for {', '.join(contrast.names(observed))}" if observed else "Adjusted for nothing"
+    summed = contrast.names([*contrast.mediators, *(v for v in contrast.covariates if v not in observed)])
+    with_what = f" with {contrast.among}" if contrast.among.variables else ""
+    return [
+        f"{adjusted}, and averaged over the {counted(round(n_cases, 1), 'case')}{with_what} by a Bayesian "
+        "bootstrap." + (f" Summed out: {', '.join(summed)}." if summed else ""),
+        "The effect is causal only if the graph is right: no common cause of the treatment and the outcome "
+        "may be left out, and nothing adjusted for may be a result of the treatment.",
+    ]
+
+
+def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
+    treatment, *outcomes = contrast.names([contrast.treatment, *contrast.outcome.variables])
+    if not unseen or is_identified(contrast.network, unseen, treatment, outcomes):
+        return []
+    return [
+        f"The graph does not identify this effect: {listing(unseen)} is seldom or never observed, and "
+        "confounds it. The answer rests on what the model and the prior assume of that."
+    ]
+
+
+def _one_sided(contrast: Contrast) -> list[str]:
+    network, treatment = contrast.network, contrast.names([contrast.treatment])[0]
+    return [
+        f"{name} is a noisy-OR, in which {treatment} can only add to the risk. So the interval cannot reach "
+        '"no effect", and is no test of one. For that, use Logistic().'
+        for name in contrast.names(contrast.affected)
+        if isinstance(network.nodes.get(name), NoisyOR) and treatment in network.parents(name)
+    ]
