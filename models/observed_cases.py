@@ -47,6 +47,7 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
     assert prepared.cases is not None
     network, cases = prepared.network, one_by_one(prepared.cases)
     observed, replicate = cases.codes.T, Replicator(network, cases)
+    likelihoods = CaseLikelihoods(network, cases)
 
     def logp(value: Any, theta: Any, _: Any) -> Any:
         if not np.array_equal(getattr(value, "data", ()), observed):
@@ -54,7 +55,6 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
                 "This model's likelihood is of its own cases. For others, call `to_pymc` again."
             )
         theta = theta.ravel()
-        likelihoods = CaseLikelihoods(network, cases)
         return ByCase(lambda theta: likelihoods(log(theta)), len(cases))(theta, total(theta))
 
     def random(theta: Floats, _: Any, rng: np.random.Generator, size: Any) -> Any:

@@ -18,12 +18,7 @@ FORMS = ["plain", "compact"]
 def sampled_tables(form, model, data, draws=1000, **options):
     """Draws of each table by name, with the axes (parents..., state, chain, draw)."""
     stated = dn.to_pymc(model, data, form=form, **options)
-    # A model with only discrete variables is so small that compiling it would take longer than running it.
-    steps = (
-        {"target_accept": 0.9}
-        if stated.continuous_value_vars
-        else {"compile_kwargs": {"mode": "FAST_COMPILE"}}
-    )
+    steps = {"target_accept": 0.9} if stated.continuous_value_vars else {}
     tree = pm.sample(
         draws,
         tune=300,

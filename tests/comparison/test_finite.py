@@ -25,7 +25,7 @@ LIMES = {"Sweet": ["lime"] * 3}
 
 @pytest.fixture(scope="module", params=FORMS)
 def health(request):
-    return sampled_tables(request.param, HEALTH, COMPLETE, draws=500, prior=FINITE)
+    return sampled_tables(request.param, HEALTH, COMPLETE, prior=FINITE)
 
 
 @pytest.fixture(scope="module", params=FORMS)
