@@ -58,8 +58,13 @@ class Network(model.Network, Diagnosis):
 
 
 def public(made: Any) -> Any:
-    """A network that a lower layer made, as the class that users know. Any other model stays as it is."""
-    if type(made) is model.Network:
-        fields, made = vars(made), object.__new__(Network)
-        vars(made).update(fields)
+    """A model that a lower layer made, as the class that users know."""
+    kind: type = Network
+    if type(made) is not model.Network:
+        from dirinet._sequences.hmm import PUBLIC_CLASSES
+
+        if (kind := PUBLIC_CLASSES.get(type(made), type(made))) is type(made):
+            return made
+    fields, made = vars(made), object.__new__(kind)
+    vars(made).update(fields)
     return made

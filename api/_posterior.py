@@ -332,7 +332,6 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
 def load(path: PathLike) -> Posterior:
     """Open a posterior that `Posterior.save` wrote, in this or any earlier version."""
-    from dirinet._sequences.hmm import HMM
     from dirinet.formats.posterior_file import ClosedForms, load_fitted
 
-    return Posterior(load_fitted(path, ClosedForms(solution_of, mixture_of), HMM))
+    return Posterior(load_fitted(path, ClosedForms(solution_of, mixture_of)))

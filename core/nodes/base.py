@@ -159,6 +159,10 @@ class Distribution(ABC):
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         """Σ weight · log density, and its gradient, at parameters of shape (size,)."""
 
+    def rescaled(self, statistics: Statistics, axes: Sequence[Axis]) -> Statistics:
+        """The statistics for the scales of other `axes`. A kind that standardises them overrides this."""
+        return statistics
+
     def is_linear_in(self, unknown: Bools) -> bool:
         """Whether the density is that of a normal `residual` which is linear in the `unknown` members."""
         return False

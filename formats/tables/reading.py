@@ -36,6 +36,7 @@ def read_cases(
     *,
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     **reading: Unpack[Reading],
@@ -48,8 +49,8 @@ def read_cases(
         The model, whose `reading` stands in for options that are not given. It comes back with the states,
         cuts and options that were settled. With None, each column (or each of `columns`) is a variable
         without arcs.
-    ignore
-        With no model, columns that are not to be variables.
+    ignore, numeric
+        With no model, columns that are not to be variables, and those that are numbers ("*" for all).
     optional
         Variables that, like hidden ones, are all gaps if the data has no column for them.
     unknown_as_gap
@@ -62,6 +63,7 @@ def read_cases(
         keep_rows=math.inf,
         columns=columns,
         ignore=ignore,
+        numeric=numeric,
         optional=optional,
         unknown_as_gap=unknown_as_gap,
         **reading,
@@ -89,6 +91,7 @@ def reduce_data[T](
     keep_rows: float = MOST_CASES_KEPT,
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     **reading: Unpack[Reading],
@@ -104,7 +107,7 @@ def reduce_data[T](
     options = checked_options(reading, network.reading if network else None)
     if columns is not None and network is not None:
         raise DirinetError("`columns` chooses the variables when there is no model. Give one or the other.")
-    optional = labels_in(optional, "optional")
+    optional, numeric = labels_in(optional, "optional"), labels_in(numeric, "numeric")
     chosen = None if columns is None else labels_in(columns, "columns")
 
     def begin(parts: list["Part"]) -> tuple[Task, Iterator["Batch"]]:
@@ -112,7 +115,8 @@ def reduce_data[T](
             task = task_for(network, options, optional, unknown_as_gap)
             return task, batches_of(parts, task.wanted)
         variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
-        task = task_for(Network(dict.fromkeys(variables, ())), options, optional, unknown_as_gap)
+        model = Network(dict.fromkeys(variables, ()), numeric=variables if numeric == ("*",) else numeric)
+        task = task_for(model, options, optional, unknown_as_gap)
         return replace(task, from_header=chosen is None), batches
 
     # A survey's weights become frequencies only once all its cases are known.

@@ -129,7 +129,8 @@ class Survey:
         remedy = "If it is an ID or free text, leave it out; if not, declare its states."
         if all(map(is_number, labels[:20])):
             remedy = (
-                f"If it is an ID, leave it out; if a measurement, cut it: `bins={{{name!r}: 4}}` (--bins)."
+                f"If it is an ID, leave it out; if a measurement, declare it with `numeric=[{name!r}]` "
+                f"(--numeric), or cut it: `bins={{{name!r}: 4}}` (--bins)."
             )
         enforce(
             "column_states",
@@ -167,14 +168,15 @@ class Survey:
             )
             scales[name] = reduce(Moments.merged, alike).scale(name)
         if empty := [name for name in self.seen if not states[name]]:
-            if not self.task.from_header or len(empty) == len(states):
+            if not self.task.from_header or len(empty) == len(network.variables):
                 raise NoValuesError(
                     f"The data has no value of {listing(empty)}, so its states are not known. Declare them "
                     f"in the model, as in states={{{empty[0]!r}: ['yes', 'no']}}, or give data that has some."
                 )
             notices.append(f"The column {listing(empty)} holds nothing but gaps, and is left out.")
-            states = {name: states[name] for name in network.variables if name not in empty}
-            network = Network(dict.fromkeys(states, ()), reading=network.reading)
+            kept = [name for name in network.variables if name not in empty]
+            states = {name: states[name] for name in kept if name in states}
+            network = Network(dict.fromkeys(kept, ()), numeric=network.numeric, reading=network.reading)
         for notice in () if quiet else notices:
             notify(notice)
         if (states, bins, scales) == (network.declared_states, network.bins, network.scales):
@@ -251,7 +253,8 @@ def _doubts(name: str, states: tuple[str, ...], seen: Seen, options: Options) ->
     if len(states) > _MANY_NUMBERS and all(map(is_number, states)):
         yield (
             f"The {len(states)} different numbers in {name!r} are each a state, in no order. If it is a "
-            f"measurement, cut it with `bins={{{name!r}: 4}}` (--bins), or leave it out."
+            f"measurement, declare it with `numeric=[{name!r}]` (--numeric), cut it with "
+            f"`bins={{{name!r}: 4}}` (--bins), or leave it out."
         )
 
 
