@@ -1,6 +1,5 @@
 """From the `model`, `data` and `prior` arguments to a problem."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -36,23 +35,23 @@ ONE_STEP_EACH = (
 
 
 def as_model(model: Any) -> Model:
-    """`as_network`, or a model over time, or the one that a result holds."""
-    own = getattr(model, "model", model)
-    return own if isinstance(own, Dynamic) else as_network(model)
-
-
-def as_network(model: Any) -> Network:
-    """A `Network`, a structure, the path of a model or network file, or a result that has a `.network`."""
-    model = getattr(model, "network", model)
-    if isinstance(model, Network):
+    """A model, the structure of a network, the path of a model or network file, or a result that has one."""
+    if isinstance(own := getattr(model, "model", model), Dynamic):
+        return own
+    if isinstance(model := getattr(model, "network", model), Network):
         return model
-    if isinstance(model, os.PathLike) or (isinstance(model, str) and is_network_path(model)):
+    if is_network_path(model):
         return read_network(model)
-    if isinstance(model, Dynamic):
-        raise DirinetError("This needs a network, and an HMM or a Dynamic is a model over time.")
     if hasattr(model, "columns"):
         raise DirinetError("The first argument is the model, and the data comes after it.")
     return Network(model)
+
+
+def as_network(model: Any) -> Network:
+    """`as_model`, for work that is not defined over time."""
+    if not isinstance(network := as_model(getattr(model, "network", model)), Network):
+        raise DirinetError("This needs a network, and an HMM or a Dynamic is a model over time.")
+    return network
 
 
 def prepare(

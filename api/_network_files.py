@@ -7,11 +7,12 @@ from dirinet.core.atomic import PathLike
 from dirinet.formats import libraries, networks
 
 
-def read_network(path: PathLike) -> Network:
+def read_network(path: PathLike) -> Any:
     """Read a network, in the format that the extension names.
 
     The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), Netica (`.dne`)
-    and the model file (`.toml`). Any of them may be gzipped.
+    and the model file (`.toml`). Any of them may be gzipped. The result is a `Network`, unless a model
+    file describes a `Dynamic` or an `HMM`.
     """
     return public(networks.read_network(path))
 

@@ -70,15 +70,17 @@ class Draft:
     def shape(self, name: str) -> tuple[int, ...]:
         """The shape of a linked variable's table. It is an error if the limit leaves no room for it."""
         if name not in self._shapes:
-            shape = tuple(len(self.states[member]) for member in (*self.parents[name], name))
-            what = f"The table of {name!r}, which has {len(shape) - 1} parents,"
-            enforce("table_cells", math.prod(shape), what)
-            self._cells += math.prod(shape)
-            enforce("table_cells", self._cells, f"With {name!r}, the whole set of tables")
-            if len(shape) - 1 > MOST_PARENTS:
-                raise DirinetError(f"{what} cannot be held: the most is {MOST_PARENTS} parents.")
-            self._shapes[name] = shape
+            self.make_room(name, tuple(len(self.states[member]) for member in (*self.parents[name], name)))
         return self._shapes[name]
+
+    def make_room(self, name: str, shape: tuple[int, ...]) -> None:
+        what = f"The table of {name!r}, which has {len(shape) - 1} parents,"
+        enforce("table_cells", math.prod(shape), what)
+        self._cells += math.prod(shape)
+        enforce("table_cells", self._cells, f"With {name!r}, the whole set of tables")
+        if len(shape) - 1 > MOST_PARENTS:
+            raise DirinetError(f"{what} cannot be held: the most is {MOST_PARENTS} parents.")
+        self._shapes[name] = shape
 
     def describe_row(self, name: str, row: int) -> str:
         axes = [Axis(parent, self.states[parent], parent) for parent in self.parents[name]]

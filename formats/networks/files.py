@@ -6,13 +6,14 @@ import os
 import re
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 from dirinet.formats.networks.source import prefixed, read_bytes
 
-# Each module has `read(bytes) -> Network`, `write(Network) -> str`, or both.
+# Each module has `read(bytes) -> Model`, `write(Model) -> str`, or both.
 _MODULES = {
     ".toml": "model_file",
     ".bif": "bif",
@@ -44,25 +45,26 @@ def is_network_path(model: object) -> bool:
     return not re.search(r"->|→|\n", model) or os.path.exists(model)
 
 
-def read_network(path: PathLike) -> Network:
+def read_network(path: PathLike) -> Any:
     """Read a network, in the format that the extension names.
 
     The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), Netica (`.dne`)
-    and the model file (`.toml`). Any of them may be gzipped.
+    and the model file (`.toml`). Any of them may be gzipped. The result is a `Network`, unless a model
+    file describes a `Dynamic` or an `HMM`.
     """
     with prefixed(f"Cannot read {_shown(path)}."):
         module = _module(path, "read")
         return module.read(read_bytes(Path(path).expanduser()))
 
 
-def write_network(network: Network, path: PathLike) -> None:
+def write_network(network: Model, path: PathLike) -> None:
     """Write a network, whole or not at all, in the format that the extension names.
 
     The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), the model file
     (`.toml`) and Graphviz (`.dot`); a further `.gz` compresses. Only the model file holds everything.
     A notice tells of names that had to change, and of anything that was left out.
     """
-    if not isinstance(network, Network):
+    if not isinstance(network, Model):
         remedy = " For a posterior, pass its `mean_network()`." if hasattr(network, "mean_network") else ""
         raise DirinetError(f"write_network takes a Network and then a path, not {network!r:.80}.{remedy}")
     with prefixed(f"Cannot write {_shown(path)}."):

@@ -1,4 +1,4 @@
-"""The TOML model file, which holds everything that a `Network` does.
+"""The TOML model file, which holds everything that a `Network`, a `Dynamic` or an `HMM` does.
 
 Its *document* is the same content as plain dicts and lists. Stored posteriors embed it as JSON, so a
 later version must go on reading every earlier one.
@@ -13,8 +13,13 @@ import numpy as np
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, RowPrior
+from dirinet.core.nodes.base import Node
+from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.sequences.dynamic import Dynamic
+from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.formats.networks.node_entries import node_entry, plain
 from dirinet.formats.networks.source import check_nesting, decode
 from dirinet.formats.tables.options import checked_options
 
@@ -27,30 +32,30 @@ _STRINGS_AND_COMMENTS = (
 )
 _BYTES_PER_VALUE = 100
 _WIDTH = 100
+_MOST_NAMED = 500
+"""More coefficients than this are written as a list, which is quicker to read back."""
 
 
-def to_document(network: Network) -> dict[str, Any]:
-    """The network as plain data, ready for JSON. The order of the keys matters."""
-    variables = {name: _variable(network, name) for name in network.variables}
-    for selector, prior in network.priors.items():
-        entry = variables[selector.table]
-        # A prior for the whole table that comes after one for some rows keeps its place among them.
-        if selector.given or "rows" in entry:
-            entry.setdefault("rows", []).append({"given": dict(selector.given), **_prior(prior)})
-        else:
-            entry.update(_prior(prior))
-    reading = checked_options({}, network.reading).remembered
-    document = {"reading": reading, "variables": variables} if reading else {"variables": variables}
-    return {"format": _lowest_format(document), **document}
+def to_document(model: Model) -> dict[str, Any]:
+    """The model as plain data, ready for JSON. The order of the keys matters."""
+    document: dict[str, Any] = {"tied": plain(model.tied)} if model.tied else {}
+    if reading := checked_options({}, model.reading).remembered:
+        document["reading"] = reading
+    if isinstance(model, Dynamic):
+        document["sequences"] = {
+            key: plain(value) for key, value in model._columns._asdict().items() if value
+        }
+    if isinstance(model, MarkovModel):
+        document["hmm"] = _chain(model)
+    if sections := _emissions(model) if isinstance(model, MarkovModel) else _variables(model):
+        document["variables"] = sections
+    is_new = document.keys() != {"variables"} or model.nodes
+    return {"format": 2 if is_new else 1, **document}
 
 
-def _lowest_format(document: dict[str, Any]) -> int:
-    return 2 if "reading" in document else 1
-
-
-def from_document(document: dict[str, Any]) -> Network:
-    """The network that `to_document`, or a model file, describes."""
-    from dirinet.formats.networks.model_schema import network_from
+def from_document(document: dict[str, Any]) -> Model:
+    """The model that `to_document`, or a model file, describes."""
+    from dirinet.formats.networks.model_reading import model_from
 
     version = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
     if isinstance(version, int) and version > FORMAT:
@@ -58,10 +63,10 @@ def from_document(document: dict[str, Any]) -> Network:
             f"The model is in format {version}, from a newer version of dirinet; this one reads formats up "
             f"to {FORMAT}. Upgrade dirinet."
         )
-    return network_from(document)
+    return model_from(document)
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes) -> Model:
     text = decode(content)
     _check_limits(text)
     try:
@@ -73,25 +78,24 @@ def read(content: bytes) -> Network:
     return from_document(document)
 
 
-def write(network: Network) -> str:
-    document = to_document(network)
-    lines = [f"format = {document['format']}"]
-    if "reading" in document:
-        lines += [
-            "",
-            "[reading]",
-            *(f"{key} = {_value(value)}" for key, value in document["reading"].items()),
-        ]
-    for name, entry in document["variables"].items():
-        lines += ["", f"[variables.{_key(name)}]"]
-        for key, value in entry.items():
-            line = f"{key} = {_value(value)}"
-            if key == "rows" or (
-                isinstance(value, list) and isinstance(value[0], list) and len(line) > _WIDTH
-            ):
-                line = "\n".join([f"{key} = [", *(f"  {_value(item)}," for item in value), "]"])
-            lines.append(line)
+def write(model: Model) -> str:
+    document = to_document(model)
+    lines = [_line(key, value) for key, value in document.items() if not isinstance(value, dict)]
+    sections = {key: value for key, value in document.items() if isinstance(value, dict)}
+    sections |= {f"variables.{_key(name)}": entry for name, entry in sections.pop("variables", {}).items()}
+    for title, entry in sections.items():
+        lines += ["", f"[{title}]", *(_line(key, value) for key, value in entry.items())]
     return "\n".join(lines) + "\n"
+
+
+def _line(key: str, value: Any) -> str:
+    """Rows, and values by name, that would make a long line get one each."""
+    line = f"{key} = {_value(value)}"
+    if isinstance(value, dict) and len(line) > _WIDTH:
+        return "\n".join(f"{key}.{_key(name)} = {_value(item)}" for name, item in value.items())
+    if key == "rows" or (len(line) > _WIDTH and isinstance(value, list) and isinstance(value[0], list)):
+        return "\n".join([f"{key} = [", *(f"  {_value(item)}," for item in value), "]"])
+    return line
 
 
 def _check_limits(text: str) -> None:
@@ -102,19 +106,73 @@ def _check_limits(text: str) -> None:
     enforce("memory_bytes", (bare.count(",") + bare.count("=")) * _BYTES_PER_VALUE, "Parsing its values")
 
 
-def _variable(network: Network, name: str) -> dict[str, Any]:
+def _variables(model: Model) -> dict[str, Any]:
+    """A section for each variable, after one for any first step that has something of its own."""
+    sections = {}
+    for name, (_, parents, child, _) in model._family.items():
+        node, parent_names = model.nodes.get(name), [parent.name for parent in parents]
+        if name == child.variable:
+            own = {"parents": parent_names, "hidden": name in model.hidden}
+            own["static"] = isinstance(model, Dynamic) and name in model.static
+            implied: Node | None = None if name in model._owner else Gaussian()
+            entry = _variable(model, name, own, node == implied and name in model.numeric)
+        else:
+            later = model.nodes.get(child.variable)
+            implied = later.for_parents(parent_names) if later and (later.is_numeric or parents) else None
+            entry = {}
+        if node and node != implied:
+            entry["node"] = node_entry(node)
+        sections[name] = entry | _values(model, name)
+    for selector, prior in model.priors.items():
+        entry = sections[selector.table]
+        # A prior for the whole table that comes after one for some rows keeps its place among them.
+        if selector.given or "rows" in entry:
+            entry.setdefault("rows", []).append({"given": dict(selector.given), **_prior(prior)})
+        else:
+            entry.update(_prior(prior))
+    return {name: entry for name, entry in sections.items() if entry or name in model.variables}
+
+
+def _chain(model: MarkovModel) -> dict[str, Any]:
+    chain = {"states": list(model.states)} | ({"covariance": "full"} if model._covariance == "full" else {})
+    return chain | {name: model.tables[name].tolist() for name in ("start", "transition") if model.tables}
+
+
+def _emissions(model: MarkovModel) -> dict[str, Any]:
+    sections = {}
+    for channel, (name, family) in zip(model._channels, list(model._family.items())[2:], strict=True):
+        is_usual = channel.node == Gaussian(by=[STATE])
+        entry = _variable(model, family.child.variable, {}, is_usual)
+        if channel.node and not is_usual:
+            entry["node"] = node_entry(channel.node)
+        if entry or channel.name:
+            sections[channel.name or "symbol"] = entry | _values(model, name)
+    return sections
+
+
+def _variable(model: Model, name: str, others: dict[str, Any], says_numeric: bool) -> dict[str, Any]:
+    bins, scale = model.bins.get(name), model.scales.get(name) if name in model.numeric else None
+    entry = {
+        "states": plain(model.declared_states.get(name)),
+        **others,
+        "numeric": says_numeric,
+        "quantiles" if isinstance(bins, int) else "cuts": plain(bins),
+        "scale": scale and scale._asdict(),
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
+def _values(model: Model, name: str) -> dict[str, Any]:
+    """A family's table or coefficients. Of those that are tied, the first has them."""
     entry: dict[str, Any] = {}
-    if name in network.declared_states:
-        entry["states"] = list(network.states(name))
-    if parents := network.parents(name):
-        entry["parents"] = list(parents)
-    if name in network.hidden:
-        entry["hidden"] = True
-    if (bins := network.bins.get(name)) is not None:
-        entry |= {"quantiles": bins} if isinstance(bins, int) else {"cuts": list(bins)}
-    if (table := network.tables.get(name)) is not None:
-        entry["table"] = (table.reshape(-1, table.shape[-1]) if parents else table).tolist()
-    if (strengths := network.strengths.get(name)) is not None:
+    if (values := model.tables.get(name)) is not None and name not in model._owner:
+        if name in model.nodes:
+            named = dict(zip(map(str, model._bound(name).labels), values.tolist(), strict=True))
+            # A parent called "sd" makes two names alike.
+            entry["coefficients"] = named if len(named) == len(values) <= _MOST_NAMED else values.tolist()
+        else:
+            entry["table"] = (values.reshape(-1, values.shape[-1]) if values.ndim > 1 else values).tolist()
+    if (strengths := model.strengths.get(name)) is not None:
         flat = np.ravel(strengths).tolist()
         entry["strengths"] = flat[0] if len(set(flat)) == 1 else flat
     return entry
@@ -122,17 +180,13 @@ def _variable(network: Network, name: str) -> dict[str, Any]:
 
 def _prior(prior: RowPrior) -> dict[str, Any]:
     if isinstance(prior, Dirichlet):
-        return {"alpha": _plain(prior.alpha)}
+        return {"alpha": plain(prior.alpha)}
     if isinstance(prior, Fixed):
-        return {"fixed": _plain(prior.p)}
+        return {"fixed": plain(prior.p)}
     if isinstance(prior, Candidates):
         weights = {} if set(prior.weights) == {1} else {"weights": list(prior.weights)}
-        return {"candidates": [_plain(p) for p in prior.ps], **weights}
+        return {"candidates": [plain(p) for p in prior.ps], **weights}
     return {"hierarchical": {"strength": prior.strength, "spread": prior.spread}}
-
-
-def _plain(values: Any) -> Any:
-    return dict(values) if isinstance(values, dict) else list(values) if isinstance(values, tuple) else values
 
 
 def _key(name: str) -> str:

@@ -134,7 +134,7 @@ def test_termination_while_writing_leaves_nothing(tmp_path):
 
 def test_a_failure_in_a_library_is_not_called_damage(tmp_path, monkeypatch):
     dn.fit("A", {"A": [1, 2]}).save(tmp_path / "p.nc")
-    monkeypatch.setattr("dirinet.formats.networks.model_schema.network_from", lambda: None)
+    monkeypatch.setattr("dirinet.formats.networks.model_reading.model_from", lambda: None)
     with pytest.raises(TypeError):
         dn.load(tmp_path / "p.nc")
 

@@ -1,0 +1,80 @@
+"""The priors that a model file gives to tables and rows."""
+
+import numpy as np
+
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import label, position
+from dirinet.core.network.base import Model
+from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
+from dirinet.core.validate import by_state, non_negative, positive, probability_rows
+from dirinet.formats.networks.model_schema import Label, PriorKeys, Sharing, Values, Variable
+from dirinet.formats.networks.source import prefixed
+
+
+def state_label(value: Label) -> str:
+    return str(value).lower() if isinstance(value, bool) else label(value)
+
+
+def priors_in(name: str, entry: Variable) -> dict[Selector, RowPrior]:
+    priors = {} if (whole := _prior(entry)) is None else {Selector(name): whole}
+    for i, row in enumerate(entry.rows or (), start=1):
+        with prefixed(f"Entry {i} of `rows`:"):
+            selector = Selector(
+                name, tuple((label(key), state_label(state)) for key, state in row.given.items())
+            )
+            if (prior := _prior(row)) is None:
+                raise DirinetError(
+                    "It has no prior. Add `alpha`, `mean` with `ess`, `fixed` or `candidates`."
+                )
+            if selector in priors:
+                raise DirinetError(f"{str(selector)!r} has a prior already.")
+            priors[selector] = prior
+    return priors
+
+
+def _prior(keys: PriorKeys) -> RowPrior | None:
+    kinds = ("alpha", "mean", "fixed", "candidates", "hierarchical")
+    given = [kind for kind in kinds if getattr(keys, kind) is not None and getattr(keys, kind) is not False]
+    if len(given) > 1:
+        raise DirinetError(f"The keys {listing(given)} are different priors. Keep one.")
+    if (keys.mean is None) != (keys.ess is None):
+        raise DirinetError("`mean` and `ess` go together: the expected row, and how many cases it is worth.")
+    if keys.weights is not None and keys.candidates is None:
+        raise DirinetError("`weights` are the prior probabilities of `candidates`, which are not given.")
+    if keys.alpha is not None:
+        return Dirichlet(keys.alpha)
+    if keys.mean is not None:
+        return _around(keys.mean, positive(keys.ess, "`ess`"))
+    if keys.fixed is not None:
+        return Fixed(keys.fixed)
+    if keys.candidates is not None:
+        return Candidates(keys.candidates, keys.weights)
+    if isinstance(keys.hierarchical, Sharing):
+        return Hierarchical(**keys.hierarchical.model_dump(exclude_none=True))
+    return Hierarchical() if keys.hierarchical else None
+
+
+def _around(mean: Values, ess: float) -> Dirichlet:
+    row = non_negative(list(mean.values()) if isinstance(mean, dict) else mean, "The numbers in `mean`")
+    alpha = (ess * probability_rows(row if row.size else np.zeros(1), lambda _: "`mean`")).tolist()
+    return Dirichlet(dict(zip(mean, alpha, strict=True)) if isinstance(mean, dict) else alpha)
+
+
+def check_priors(model: Model) -> None:
+    """Match the priors to whatever states are declared now, so that a fault is reported with its file."""
+    states = model.declared_states
+    for (name, given), prior in model.priors.items():
+        with prefixed(f"In the variable {name!r}:"):
+            if name in model.nodes:
+                raise DirinetError(
+                    "It has a node, and so no rows. Give its priors as `priors` within `node`."
+                )
+            _, parents, child, _ = model._family[name]
+            for key, state in given:
+                parent = parents[position(key, [own.name for own in parents], f"a parent of {name!r}")]
+                if parent.variable in states:
+                    position(state, states[parent.variable], f"a state of {parent.name!r}")
+            rows = [getattr(prior, "alpha", None), getattr(prior, "p", None), *getattr(prior, "ps", ())]
+            for row in rows:
+                if child.variable in states and isinstance(row, tuple | dict):
+                    by_state(row, states[child.variable], name)
