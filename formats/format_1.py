@@ -1,12 +1,25 @@
-"""The pieces of a posterior in format 1, as today's tokens (see `core.data.tokens`)."""
+"""What a posterior in format 1 holds differently: an HMM, and the `core.data.tokens` of pieces."""
+
+from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Ints, counting, spans, starts_of
 from dirinet.core.data.cases import GAP
 from dirinet.core.network.base import Model
+from dirinet.core.sequences.dynamic import Columns
+from dirinet.core.sequences.model import Channel, MarkovModel
 
 _NOTHING = -(2**62)
+
+
+def markov_model(document: dict[str, Any]) -> MarkovModel:
+    channels = [
+        Channel(c["name"], tuple(c["symbols"]), c["cuts"] and tuple(c["cuts"])) for c in document["channels"]
+    ]
+    columns = Columns(**document["columns"], schedule=document["schedule"] and tuple(document["schedule"]))
+    model = MarkovModel(document["states"])._settled(channels, columns)
+    return model if document["theta"] is None else model._with_theta(document["theta"])
 
 
 def network_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:

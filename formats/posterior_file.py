@@ -1,4 +1,5 @@
-"""What a stored posterior holds: the model, the prior, the reduced data, and each block's solution.
+"""What a stored posterior holds: the model, the prior, the reduced data, each block's solution, and
+for some models the cases.
 
 The names of the keys here are a stored format. A change needs a new `stored.FORMAT` and a migration.
 """
@@ -7,12 +8,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
+from dirinet.core.data.cases import Cases
 from dirinet.core.data.pieces import Pieces
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.blocks import Block, Draws, Mixture
@@ -21,11 +24,9 @@ from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
-from dirinet.core.sequences.model import MarkovModel
 from dirinet.formats import format_1
 from dirinet.formats.arviz_tree import arviz_tree
 from dirinet.formats.networks import model_file
-from dirinet.formats.sequences import stored as hmm_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
 
@@ -38,7 +39,7 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 def save_fitted(path: PathLike, fitted: Fitted) -> None:
     solution, data, summary = fitted.solution, fitted.problem.data, fitted.summary
     document = {
-        **_model_document(fitted.model),
+        "model": model_file.to_document(fitted.model),
         "prior": _rows_document(fitted.problem.prior),
         "prior_name": fitted.prior_name,
         "counts": data.counts,
@@ -52,6 +53,7 @@ def save_fitted(path: PathLike, fitted: Fitted) -> None:
         "sampling": fitted.sampling._asdict(),
         "summary": vars(summary) | {"gaps": dict(summary.gaps)},
         "notes": fitted.notes,
+        "cases": _cases_document(fitted),
     }
     write_stored(path, arviz_tree(_shortened(solution)), document)
 
@@ -63,10 +65,9 @@ class ClosedForms(NamedTuple):
     mixture_of: Callable[[Ints, RowDistributions, Floats, float, str], Mixture]
 
 
-def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel] = MarkovModel) -> Fitted:
-    """`hmm` is the class of the model, if the posterior is of a hidden Markov model."""
+def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
     document = read_stored(path)
-    model, summary_type = _model(document, hmm)
+    model = _model(document)
     statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
     data = Reduction(document["counts"], _pieces(document, model), document["n_cases"], statistics)
     problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden)
@@ -74,37 +75,42 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms, hmm: type[MarkovModel
     solution = closed_forms.solution_of(
         problem, blocks, document["entropy"], document["chains"], document["draws"]
     )
-    summary = _summary(summary_type, **document["summary"])
-    sampling = Sampling(**document["sampling"])
-    return Fitted(model, solution, document["prior_name"], summary, sampling, None, tuple(document["notes"]))
+    summary = _summary(DataSummary if isinstance(model, Network) else SequenceSummary, **document["summary"])
+    sampling, cases = Sampling(**document["sampling"]), _cases(document.get("cases"))
+    return Fitted(model, solution, document["prior_name"], summary, sampling, cases, tuple(document["notes"]))
 
 
-def _model_document(model: Any) -> Document:
-    if isinstance(model, Network):
-        return {"kind": "network", "model": model_file.to_document(model)}
-    return {"kind": "hmm", "model": hmm_file.to_document(model)}
+def _model(document: Document) -> Model:
+    if document["format"] > 1:
+        return model_file.from_document(document["model"])
+    read = format_1.markov_model if document["kind"] == "hmm" else model_file.from_document
+    return read(document["model"]).replace(reading=WEIGHTS_FORGOTTEN)
 
 
 def _pieces(document: Document, model: Model) -> Pieces:
-    starts, tokens, weights = document["uses"] if "uses" in document else document["pieces"]
-    if "uses" not in document:
+    if document["format"] > 1:
+        starts, tokens, weights = document["uses"]
+    else:
         migrate = format_1.network_tokens if isinstance(model, Network) else format_1.hmm_tokens
+        starts, tokens, weights = document["pieces"]
         starts, tokens = migrate(model, starts, tokens)
     return Pieces(starts, tokens, weights, model)
 
 
-def _model(document: Document, hmm: type[MarkovModel]) -> tuple[Model, type[DataSummary]]:
-    if document["kind"] == "network":
-        network = model_file.from_document(document["model"])
-        return network.replace(reading=WEIGHTS_FORGOTTEN) if document["format"] == 1 else network, DataSummary
-    if document["kind"] == "hmm":
-        return hmm_file.from_document(document["model"], hmm), SequenceSummary
-    raise DirinetError(f"This version has no model of the kind {document['kind']!r:.40}. Upgrade dirinet.")
+def _cases_document(fitted: Fitted) -> Document | None:
+    """Only a network with nodes keeps its cases, whose covariates an effect is averaged over."""
+    if (cases := fitted.cases) is None or not (isinstance(fitted.model, Network) and fitted.model.nodes):
+        return None
+    return {name: getattr(cases, name) for name in ("codes", "numbers", "weights", "intervened")}
+
+
+def _cases(document: Document | None) -> Cases | None:
+    return None if document is None else Cases(**document | {"codes": document["codes"].astype(np.int16)})
 
 
 def _shortened(solution: Solution) -> Solution:
     most = _VALUES_FOR_ARVIZ["sampled" if solution.sampled else "exact"]
-    n = max(1, most // (solution.layout.n_cells * solution.chains))
+    n = max(1, most // (solution.layout.size * solution.chains))
     if n >= solution.draws:
         return solution
 

@@ -19,6 +19,7 @@ from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, S
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
+from dirinet.core.sequences.data import Sequences
 from dirinet.learning.solve import solve
 from dirinet.learning.trust.doubts import single_state_warning
 
@@ -26,6 +27,11 @@ _MOST_QUADRATURE_ERROR = 0.1
 _COUNTED_TWICE = (
     "Two of the data sets that were combined have exactly the same counts. If they are the same cases, those "
     "are now counted twice, and every interval is too narrow."
+)
+_PRIORS_OF_THE_FIRST = (
+    "The posteriors that were merged had set the nodes' priors by different data, and those of the first are "
+    "kept. For a result that does not depend on their order, fit all with the same `scales=` and "
+    "`Gaussian(sd=)`."
 )
 
 
@@ -108,8 +114,8 @@ def _names_without_meaning(problem: Problem, alike: Iterable[str]) -> list[str]:
 
 
 def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
-    """The fit to the cases of all, with the prior counted once."""
-    first, prepared = fits[0], faded(fits[0])
+    """The fit to the cases of all, with the prior counted once. Nodes keep the priors of the first."""
+    first, prepared, parts = fits[0], faded(fits[0]), [fits[0].problem.data]
     for other in fits[1:]:
         if difference := first.model._difference(other.model):
             raise DirinetError(
@@ -119,12 +125,25 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
         if not first.problem.prior.is_same_as(other.problem.prior):
             names = f"{first.prior_name}; {other.prior_name}"
             raise DirinetError(f"These posteriors cannot be merged: their priors differ ({names}).")
-        prepared = _added(prepared, other.problem.data, other.summary, other.cases)
-    if not any(_are_same_cases(a.problem.data, b.problem.data) for a, b in combinations(fits, 2)):
-        return learn(prepared, first.sampling, rng)
-    notify(_COUNTED_TWICE)
+        parts.append(_on_scales_of(first.problem, other.problem))
+        prepared = _added(prepared, parts[-1], other.summary, other.cases)
+    notes = [] if all(_have_same_node_priors(first, other) for other in fits[1:]) else [_PRIORS_OF_THE_FIRST]
+    if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
+        notify(_COUNTED_TWICE)
+        notes.append(_COUNTED_TWICE)
     fitted = learn(prepared, first.sampling, rng)
-    return replace(fitted, notes=(*fitted.notes, _COUNTED_TWICE))
+    return replace(fitted, notes=(*fitted.notes, *notes))
+
+
+def _on_scales_of(first: Problem, other: Problem) -> Reduction:
+    """The data of `other`. Its pieces hold raw numbers, so only its statistics change."""
+    nodes = zip(other.layout.nodes, other.data.statistics, first.layout.nodes, strict=True)
+    statistics = (own if old.axes == new.axes else old.rescaled(own, new.axes) for old, own, new in nodes)
+    return replace(other.data, statistics=tuple(statistics))
+
+
+def _have_same_node_priors(first: Fitted, second: Fitted) -> bool:
+    return (first.model.nodes, first.model.scales) == (second.model.nodes, second.model.scales)
 
 
 def is_same_fit(first: Fitted, second: Fitted) -> bool:
@@ -132,7 +151,7 @@ def is_same_fit(first: Fitted, second: Fitted) -> bool:
     a, b = first.problem, second.problem
     if first.model._difference(second.model) or not a.prior.is_same_as(b.prior):
         return False
-    return a.data.is_same_as(b.data)
+    return _have_same_node_priors(first, second) and a.data.is_same_as(b.data)
 
 
 def joined(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
@@ -171,6 +190,8 @@ def _scaled(prepared: Prepared, factor: float) -> Prepared:
     if factor == 1:
         return prepared
     problem, cases = prepared.problem, prepared.cases
+    if cases is not None and not factor:  # forgotten cases must not live on in a saved file
+        cases = (cases.select if isinstance(cases, Sequences) else cases.take)(np.zeros(0, int))
     return prepared._replace(
         problem=replace(problem, data=problem.data.scaled(factor)),
         summary=prepared.summary.scaled(factor),

@@ -32,7 +32,7 @@ _PACKAGE = "dask[dataframe,distributed]"
 def reduce_on_cluster(
     data: Any, options: Options, task_for: Callable[[list[Part]], Task], reducer: Reducer, keep_rows: float
 ) -> tuple[Network, Total]:
-    """One pass over the parts, after a first pass if states or quantiles must be found."""
+    """One pass over the parts, after a first pass if states, quantiles or scales must be found."""
     dask = require("dask", _PACKAGE, "Reading on a cluster")
     if is_dask_frame(data):
         task = task_for(parts_of(data._meta, options))
@@ -48,7 +48,7 @@ def reduce_on_cluster(
         parts = [dask.delayed(file, traverse=False) for file in files]
     with _scheduler(options.scheduler) as scheduler:
         survey = Survey(task)
-        if task.open_states or task.open_cuts:
+        if task.open_states or task.open_cuts or task.open_scales:
             report_progress("Finding states on the workers", 0)
             survey = _sum(dask, partial(_survey, task), parts).compute(scheduler=scheduler)
         network = survey.network()
