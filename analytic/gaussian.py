@@ -108,6 +108,14 @@ def chance_below(
     return stdtr(2 * after.shape[setting], (at - mean) / scale)
 
 
+def log_predictive(node: GaussianDistribution, after: NormalInverseGamma, values: FamilyValues) -> Floats:
+    """(cases,) the log density of that Student's t at the child's values, in the data's units."""
+    mean, h, setting = _mean_and_leverage(node, after, values[:-1])
+    width, a = 2 * node.child.scale.spread**2 * after.scale[setting] * (1 + h), after.shape[setting]
+    tail = (a + 0.5) * np.log1p((values[-1][0, :, 0] - mean) ** 2 / width)
+    return log_rising(after.shape, np.array(0.5))[setting] - np.log(np.pi * width) / 2 - tail
+
+
 def _mean_and_leverage(
     node: GaussianDistribution, after: NormalInverseGamma, parents: FamilyValues
 ) -> tuple[Floats, Floats, Ints]:
