@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import listing, notify
 from dirinet.core.network.model import Network
+from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import Options
 
 COUNT_NAME = re.compile(r"freq|frequency|counts?|numcases", re.IGNORECASE)
@@ -92,6 +94,16 @@ def _uncounted(name: str) -> str:
         f"Each row counts once, though the column {name!r} may hold weights. If so, give `weights={name!r}` "
         "(--weights); if not, `weights=False` (--no-weights)."
     )
+
+
+def notice_of_numbers_as_categories(network: Network, names: Iterable[str], most_states: int = 2) -> None:
+    """For those of the `names` that have more than `most_states` states, all of which are numbers."""
+    states = network.declared_states
+    if found := [n for n in names if len(states.get(n, ())) > most_states and all(map(is_number, states[n]))]:
+        notify(
+            f"{listing(found)}: each distinct number is taken as a category of its own. To use them as "
+            f"numbers, give `numeric={found}` (--numeric {shlex.quote(','.join(found))})."
+        )
 
 
 def notice_of_indicators(network: Network, cases: Cases, items: Iterable[str]) -> None:

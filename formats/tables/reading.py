@@ -11,7 +11,7 @@ from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import position
+from dirinet.core.labels import find, position
 from dirinet.core.network.model import Network
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
@@ -37,6 +37,7 @@ def read_cases(
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    categorical: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     **reading: Unpack[Reading],
@@ -49,8 +50,9 @@ def read_cases(
         The model, whose `reading` stands in for options that are not given. It comes back with the states,
         cuts and options that were settled. With None, each column (or each of `columns`) is a variable
         without arcs.
-    ignore, numeric
-        With no model, columns that are not to be variables, and those that are numbers ("*" for all).
+    ignore, numeric, categorical
+        With no model, columns that are not to be variables; those that are numbers ("*" for all); and the
+        exceptions to "*".
     optional
         Variables that, like hidden ones, are all gaps if the data has no column for them.
     unknown_as_gap
@@ -64,6 +66,7 @@ def read_cases(
         columns=columns,
         ignore=ignore,
         numeric=numeric,
+        categorical=categorical,
         optional=optional,
         unknown_as_gap=unknown_as_gap,
         **reading,
@@ -92,6 +95,7 @@ def reduce_data[T](
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    categorical: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     **reading: Unpack[Reading],
@@ -115,7 +119,8 @@ def reduce_data[T](
             task = task_for(network, options, optional, unknown_as_gap)
             return task, batches_of(parts, task.wanted)
         variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
-        model = Network(dict.fromkeys(variables, ()), numeric=variables if numeric == ("*",) else numeric)
+        every = [name for name in variables if find(name, labels_in(categorical, "categorical")) is None]
+        model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
         task = task_for(model, options, optional, unknown_as_gap)
         return replace(task, from_header=chosen is None), batches
 
