@@ -159,6 +159,10 @@ class Distribution(ABC):
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         """Σ weight · log density, and its gradient, at parameters of shape (size,)."""
 
+    def curvature(self, parameters: Floats, statistics: Statistics) -> Floats | None:
+        """Minus the Hessian of `log_likelihood`, if this kind has a formula for it."""
+        return None
+
     def rescaled(self, statistics: Statistics, axes: Sequence[Axis]) -> Statistics:
         """The statistics for the scales of other `axes`. A kind that standardises them overrides this."""
         return statistics

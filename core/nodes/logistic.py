@@ -3,6 +3,7 @@
 The parameters are the coefficients of the columns, for each state after the first.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.limits import enforce
-from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, checked_names, checked_priors
+from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_names, checked_priors
 from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
 from dirinet.core.nodes.terms import Normal, Terms, combined, terms_within
 
@@ -83,6 +84,17 @@ class LogisticDistribution(Regression):
         happened = cases.child == np.arange(len(logs))[:, None]
         surprise = (happened[1:] - np.exp(logs[1:])) * cases.weights
         return (logs * happened).sum(axis=0) @ cases.weights, (surprise @ cases.columns.T).ravel()
+
+    def curvature(self, parameters: Floats, statistics: Statistics) -> Floats:
+        """Σ weight · (diag(p) − p pᵀ) ⊗ x xᵀ, for the probabilities p of the states after the first."""
+        total = np.zeros((*self.shape, *self.shape))
+        for columns, _, weights in statistics:
+            shares = np.exp(log_shares(parameters.reshape(self.shape) @ columns))
+            for i, j in itertools.combinations_with_replacement(range(self.shape[0]), 2):
+                other = np.delete(shares, i + 1, axis=0).sum(axis=0) if i == j else -shares[j + 1]
+                total[i, :, j] += (columns * (weights * shares[i + 1] * other)) @ columns.T
+                total[j, :, i] = total[i, :, j]
+        return total.reshape(self.size, self.size)
 
     def coefficients(self, parameters: Floats) -> Floats:
         return self.to_coefficients @ parameters

@@ -178,13 +178,16 @@ def log_height(
 
 
 def information(node: Distribution, parameters: Floats, statistics: Statistics, *, use_prior: bool) -> Floats:
-    """Minus the Hessian of `log_height`, by differences of its gradient, made positive definite."""
-    shifts = 1e-5 * np.eye(node.size)
-    slopes = [
-        [log_height(node, parameters + sign * shift, statistics, use_prior)[1] for shift in shifts]
-        for sign in (-1, 1)
-    ]
-    curvature = np.subtract(slopes[0], slopes[1]).reshape(node.size, node.size) / 2e-5
+    """Minus the Hessian of `log_height`, made positive definite. Without a formula, by differences."""
+    known = node.curvature(parameters, statistics)
+    curvature, rest = (np.zeros((1, 1)), statistics) if known is None else (known, node.no_statistics)
+    if known is None or use_prior:
+        shifts = 1e-5 * np.eye(node.size)
+        slopes = [
+            [log_height(node, parameters + sign * shift, rest, use_prior)[1] for shift in shifts]
+            for sign in (-1, 1)
+        ]
+        curvature = curvature + np.subtract(slopes[0], slopes[1]).reshape(node.size, node.size) / 2e-5
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     return (vectors * np.maximum(np.abs(values), 1e-14 * np.abs(values).max(initial=0) + 1e-300)) @ vectors.T
 
