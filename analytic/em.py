@@ -7,6 +7,7 @@ result is kept only if it is no worse than one plain step. It works on √θ, wh
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from dirinet.analytic.nodes import closed_forms_of, maximum
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.regression import climbed
 from dirinet.core.posterior.alignment import aligned
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.starts import among_the_cases
@@ -26,6 +28,10 @@ from dirinet.core.text import counted
 
 _ROUGH, _FINE = 1e-9, 1e-14
 """Every start runs until its relative gain in a step is below the first; the best goes on to the second."""
+
+
+class NoEstimate(DirinetError):
+    """Every top of the likelihood that was found lies at infinity."""
 
 
 class Point(NamedTuple):
@@ -53,7 +59,7 @@ class Optimum(NamedTuple):
     undetermined: Bools
     """By row."""
     objectives: Floats
-    """Where each start ended."""
+    """Where each start ended; −∞ for one that was set aside, since a variance collapsed or the like."""
 
     @property
     def n_best(self) -> int:
@@ -91,7 +97,7 @@ def maximize(
     for done, theta in enumerate(islice(_starts(problem, start, rng), restarts)):
         report_progress("EM starts", done, restarts)
         runs.append(em.run(em.at(theta), [], max_iter, _ROUGH))
-    objectives, ends = np.array([run[0].objective for run in runs]), []
+    objectives, ends = np.nan_to_num([run[0].objective for run in runs], nan=-np.inf, neginf=-np.inf), []
     for best in np.argsort(-objectives, kind="stable").tolist():
         point, history, converged = em.run(runs[best][0], runs[best][1][:-1], max_iter, _FINE)
         if not em.fault(point):
@@ -144,6 +150,7 @@ class _EM:
         self.maximizer = (MaximumPosterior if use_prior else MaximumLikelihood)(problem.prior)
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
+        self.is_gradual = accelerate and problem.data.pieces.have_gaps.any()
 
     def at(self, whole: Floats) -> Point:
         """The E step."""
@@ -155,13 +162,12 @@ class _EM:
         return Point(whole[:n_cells], log_likelihood, objective, counts, whole[n_cells:], statistics)
 
     def best_for(self, point: Point) -> Floats:
-        """The M step."""
+        """The M step. While gaps are being filled in, one step of Newton stands in for a whole climb."""
         whole = np.append(self.maximizer(point.counts), point.parameters)
         for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
-            at = self.layout.parameters(i)
-            whole[at] = maximum(
-                self.layout.nodes[i], point.statistics[i], whole[at], use_prior=self.use_prior
-            )
+            node, at = self.layout.nodes[i], self.layout.parameters(i)
+            climb = partial(climbed, steps=1) if self.is_gradual and not node.node.is_conjugate else maximum
+            whole[at] = climb(node, point.statistics[i], whole[at], use_prior=self.use_prior)
         return whole
 
     def step(self, point: Point) -> Point:
@@ -186,10 +192,9 @@ class _EM:
         if kept := [point for point in points if not self.fault(point)]:
             return kept
         every = f" from any of {len(points)} starts" if len(points) > 1 else ""
-        raise DirinetError(
+        raise NoEstimate(
             f"There is no ML estimate{every}: {self.fault(points[0])}. Use fewer terms or classes; or "
-            "`fit`, or "
-            'method="map", where the prior keeps everything finite.'
+            '`fit`, or method="map", where the prior keeps everything finite.'
         )
 
     def run(
@@ -199,6 +204,14 @@ class _EM:
         history, self.reach = [*earlier, point.objective], 4.0
         while len(history) <= max_iter:
             following = self.step(point)
+            if self.problem.free_nodes and following.objective < point.objective - 1e-6 * (
+                1 + abs(point.objective)
+            ):
+                return (
+                    point,
+                    history,
+                    True,
+                )  # a collapsed class has lost its cases to rounding; `fault` must see it
             if not following.objective - point.objective > gain * (1 + abs(following.objective)):
                 return following, [*history, following.objective], True
             point = self._extrapolated(point, following) if self.accelerate else following

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
 _PROFILE_GUIDE = (
     "Each class is a kind of case, and its profile gives the probability of each answer in that class. Marks "
     "are estimates, and bars are 95% equal-tailed intervals of the posterior. An ML estimate of 0 or 1 lies "
-    "outside its interval, since a few cases never rule a state out."
+    "outside its interval, since a few cases never rule a state out. A number has a mean and a spread in "
+    "each class."
+)
+_COVARIATES_GUIDE = (
+    "The covariates set the chance of each class before any item is seen. A coefficient is a change in the "
+    "log odds of a class against class 1, for one unit of a number or against a category's first state. "
+    "Bands and bars are 95% equal-tailed intervals of the posterior. These are associations, and need not be "
+    "causes."
 )
 _MEMBERSHIP_GUIDE = (
     "Each case is assigned to its likeliest class. Where the classes are well apart, the probability of that "
@@ -44,6 +51,14 @@ def shares_grid(shares: Profile, classes: Sequence[str]) -> Grid:
     ]
     columns = ["class", "share", "lower", "upper", ""]
     return Grid(columns, rows, formats=dict.fromkeys(columns[1:4], PROBABILITY))
+
+
+def covariates_section(coefficients: Sequence[Mapping[str, Any]], shares: "Figure") -> Section:
+    columns = ["class", "term", "estimate", "lower", "upper"]
+    rows = [[record[column] for column in columns] for record in coefficients]
+    grid = Grid(columns, rows, "Log odds against class 1.", formats=dict.fromkeys(columns[2:], ".4g"))
+    picture = Picture.of(shares, "The share of each class against each covariate.")
+    return Section("Covariates", _COVARIATES_GUIDE, [picture, grid])
 
 
 def membership_section(membership: Floats, weights: Floats, classes: Sequence[str]) -> Section:

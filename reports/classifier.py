@@ -21,7 +21,7 @@ _VALIDATION_GUIDE = (
     "mean that it is too sure of itself, as naive Bayes is when features repeat one another."
 )
 _FEATURES_GUIDE = (
-    "A feature tells the classes apart where its probabilities differ between them. Marks are estimates, and "
+    "A feature tells the classes apart where its distribution differs between them. Marks are estimates, and "
     "bars are 95% equal-tailed intervals of the posterior."
 )
 

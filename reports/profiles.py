@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.display.profiles import Profile
+from dirinet.core.display.profiles import Profile, ShareCurve
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
 
 if TYPE_CHECKING:
@@ -21,28 +21,89 @@ _MARKERS = "osD^vPX*"
 def profile_figure(profiles: Sequence[Profile], classes: Sequence[str]) -> "Figure":
     """A line for each class if every variable is binary, and otherwise a panel for each variable.
 
-    With more classes than colours it is a heat map, which has no intervals.
+    Categories alone in more classes than colours make a heat map, which has no intervals.
     """
-    if len(classes) > len(COLOURS):
+    has_numbers = any(profile.is_numeric for profile in profiles)
+    if len(classes) > len(COLOURS) and not has_numbers:
         return _heat_map(profiles, classes)
-    if all(len(profile.states) <= 2 for profile in profiles):
+    if all(len(profile.states) <= 2 for profile in profiles) and not has_numbers:
         figure, axes = new_figure(float(np.clip(3 + 0.5 * len(profiles), 6, 10)), 4.4)
         _draw(axes[0, 0], _last_states(profiles), 34)
         axes[0, 0].set_ylabel("probability in the class")
     else:
-        across = min(len(profiles), _PANELS_ACROSS)
-        down = math.ceil(len(profiles) / across)
-        figure, axes = new_figure(max(2.5 * across, 6), 0.6 + 2.3 * down, down, across, sharey=True)
-        for ax, profile in zip(axes.flat, profiles, strict=False):
+        figure, axes = _panels(profiles, 2.5, sharey=not has_numbers)
+        for at, (ax, profile) in enumerate(zip(axes.flat, profiles, strict=False)):
+            if profile.is_numeric:
+                _draw_normals(ax, profile)
+                continue
             _draw(ax, profile, 20)
-            ax.set_title(plain(profile.name, 28), fontsize=9.5, color=INK)
-        if len({profile.states for profile in profiles}) == 1:  # one scale, named under each column
-            for ax in axes.flat[: len(profiles) - across]:
+            if has_numbers or not at % axes.shape[1]:
+                ax.set_ylabel("probability in the class")
+        if len({p.states for p in profiles}) == 1 and not has_numbers:  # one scale, named under each column
+            for ax in axes.flat[: len(profiles) - axes.shape[1]]:
                 ax.tick_params(labelbottom=False)
-        for ax in axes.flat[len(profiles) :]:
-            ax.set_visible(False)
-        for ax in axes[:, 0]:
-            ax.set_ylabel("probability in the class")
+    return _with_legend(figure, axes, classes)
+
+
+def share_figure(curves: Sequence[ShareCurve], classes: Sequence[str]) -> "Figure":
+    """A panel for each covariate: lines in bands along a number, or marks with bars at each state."""
+    figure, axes = _panels([curve.profile for curve in curves], 3.2, sharey=True)
+    for ax, (profile, values) in zip(axes.flat, curves, strict=False):
+        if values is None:
+            _draw(ax, profile, 20)
+            continue
+        for c, estimate in enumerate(profile.estimate):
+            ax.plot(values, estimate, color=_colour(c), linewidth=1.6)
+            if profile.lower is not None and profile.upper is not None:
+                ax.fill_between(
+                    values, profile.lower[c], profile.upper[c], color=_colour(c), alpha=0.2, linewidth=0
+                )
+        ax.set(ylim=(-0.03, 1.03))
+        ax.grid(axis="y", color=GREY, alpha=0.3, linewidth=0.6)
+    for ax in axes[:, 0]:
+        ax.set_ylabel("share of the class")
+    if len(curves) > 1:
+        figure.supxlabel("The other covariates are at their means or commonest states.", fontsize=9)
+    return _with_legend(figure, axes, classes)
+
+
+def _panels(profiles: Sequence[Profile], width: float, *, sharey: bool) -> tuple["Figure", Any]:
+    across = min(len(profiles), _PANELS_ACROSS)
+    down = math.ceil(len(profiles) / across)
+    figure, axes = new_figure(
+        np.clip(width * across, 6, 10), 0.6 + 0.92 * width * down, down, across, sharey=sharey
+    )
+    for ax, profile in zip(axes.flat, profiles, strict=False):
+        ax.set_title(plain(profile.name, 28), fontsize=9.5, color=INK)
+    for ax in axes.flat[len(profiles) :]:
+        ax.set_visible(False)
+    return figure, axes
+
+
+def _colour(c: int) -> str:
+    return COLOURS[c % len(COLOURS)]
+
+
+def _draw_normals(ax: Any, profile: Profile) -> None:
+    """The density in each class, and under it the mean with its interval."""
+    means, sds = profile.estimate.T
+    standard, top = np.linspace(-3.2, 3.2, 101), 1 / sds.min()
+    for c, mean in enumerate(means):
+        level = -top * (0.06 + 0.22 * c / len(means))
+        ax.plot(
+            mean, level, color=_colour(c), linewidth=0.9, marker=_MARKERS[c % len(_MARKERS)], markersize=4
+        )
+        if profile.lower is not None and profile.upper is not None:
+            ax.hlines(
+                level, profile.lower[c, 0], profile.upper[c, 0], color=_colour(c), linewidth=3, alpha=0.4
+            )
+    for c, (mean, sd) in enumerate(zip(means, sds, strict=True)):
+        ax.plot(mean + sd * standard, np.exp(-(standard**2) / 2) / sd, color=_colour(c), linewidth=1.2)
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.set(yticks=[], ylabel="mean and density")
+
+
+def _with_legend(figure: "Figure", axes: Any, classes: Sequence[str]) -> "Figure":
     lines = axes[0, 0].get_lines()[: len(classes)]
     names = [plain(name, 30) for name in classes]
     figure.legend(
@@ -62,8 +123,15 @@ def _draw(ax: Any, profile: Profile, most_letters: int) -> None:
     n_classes, n_states = profile.estimate.shape
     shifts = (np.arange(n_classes) - (n_classes - 1) / 2) * min(0.1, 0.5 / n_classes)
     for c, shift in enumerate(shifts):
-        at, colour = np.arange(n_states) + shift, COLOURS[c]
-        ax.plot(at, profile.estimate[c], color=colour, linewidth=0.9, marker=_MARKERS[c], markersize=4)
+        at, colour = np.arange(n_states) + shift, _colour(c)
+        ax.plot(
+            at,
+            profile.estimate[c],
+            color=colour,
+            linewidth=0.9,
+            marker=_MARKERS[c % len(_MARKERS)],
+            markersize=4,
+        )
         if profile.lower is not None and profile.upper is not None:
             ax.vlines(at, profile.lower[c], profile.upper[c], color=colour, linewidth=3, alpha=0.4)
     step = math.ceil(n_states / (MOST_PROFILES if not profile.name else 12))

@@ -1,5 +1,6 @@
 """What the commands `classes` and `classify` share: choosing columns, and showing tables by class."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,7 +16,12 @@ from dirinet.core.labels import find, split_outside_quotes, unquote
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.formats.tables.doubts import notice_of_counts_as_variable, notice_of_indicators
+from dirinet.formats.tables.doubts import (
+    notice_of_counts_as_variable,
+    notice_of_indicators,
+    notice_of_numbers_as_categories,
+)
+from dirinet.formats.tables.outline import MOST_NUMBERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +32,12 @@ Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
 ]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B,C", help="Leave these columns out.")]
+Numeric = Annotated[
+    list[str] | None, typer.Option(metavar="A,B,C", help="Columns that are numbers, or '*' for all.")
+]
+Covariance = Annotated[
+    str, typer.Option(help="diag: the numbers are independent within a class. full: they covary.")
+]
 Plot = Annotated[Path | None, typer.Option(help="Draw the profile of each class here (.png, .svg, .pdf).")]
 
 
@@ -34,22 +46,37 @@ def read_chosen(
     columns: list[str] | None,
     ignore: list[str] | None,
     reading: Reading,
+    numeric: list[str] | None,
     target: str | None = None,
+    covariates: list[str] | None = None,
 ) -> Encoded:
-    """The cases in the columns that the flags choose, and in that of the `target`."""
+    """The cases in the columns that the flags choose, and in those of the `target` and the `covariates`."""
     if reading.get("intervened"):
         raise DirinetError("--intervened needs a causal graph. Give one to `dirinet fit`.")
-    also = [] if target is None else [target]
-    chosen = [*also, *(name for name in _names(columns) if find(name, also) is None)] if columns else None
-    network, cases, summary = read_cases(data, None, columns=chosen, ignore=_names(ignore or []), **reading)
+    also = names_in(covariates) if target is None else [target]
+    chosen = [*also, *(name for name in names_in(columns) if find(name, also) is None)] if columns else None
+    numbers, ignored = names_in(numeric), names_in(ignore)
+    if target is not None and find(target, numbers) is not None:
+        raise DirinetError(f"{target!r} is the class, so it cannot be in --numeric.")
+    network, cases, summary = read_cases(
+        data,
+        None,
+        columns=chosen,
+        ignore=ignored,
+        numeric=[*numbers],
+        categorical=[] if target is None else [target],
+        **reading,
+    )
     if not (columns or reading.keys() & {"weights", "sampling_weights"}):
         notice_of_counts_as_variable(network, summary)
-    notice_of_indicators(network, cases, [name for name in network.variables if find(name, also) is None])
+    items = [name for name in network.variables if find(name, also) is None]
+    notice_of_indicators(network, cases, items)
+    notice_of_numbers_as_categories(network, items, MOST_NUMBERS)
     return Encoded(network, cases, summary)
 
 
-def _names(flags: list[str]) -> list[str]:
-    return [unquote(name) for flag in flags for name in split_outside_quotes(flag, ",") if name.strip()]
+def names_in(flags: list[str] | None) -> list[str]:
+    return [unquote(name) for flag in flags or () for name in split_outside_quotes(flag, ",") if name.strip()]
 
 
 def check_plot(path: Path | None) -> None:
@@ -81,10 +108,13 @@ def beside_data(model: "ClassModel", data: str, added: dict[str, Any], reading: 
 
 
 def cell_text(profile: Profile, c: int, state: int) -> str:
-    text = f"{profile.estimate[c, state]:.3f}"
+    """Three decimals; or for a number, as many as show three digits of its standard deviation."""
+    decimals = max(2 - math.floor(math.log10(profile.estimate[:, 1].min())), 0) if profile.is_numeric else 3
+    text = f"{profile.estimate[c, state]:.{decimals}f}"
     if profile.lower is None or profile.upper is None:
         return text
-    return f"{text} ({profile.lower[c, state]:.3f}–{profile.upper[c, state]:.3f})"
+    lower, upper = profile.lower[c, state], profile.upper[c, state]
+    return f"{text} ({lower:.{decimals}f}{' to ' if lower < 0 else '–'}{upper:.{decimals}f})"
 
 
 def shares_text(shares: Profile, classes: Sequence[str]) -> str:
@@ -95,3 +125,13 @@ def shares_text(shares: Profile, classes: Sequence[str]) -> str:
 
 def shares_json(shares: Profile, classes: Sequence[str]) -> list[dict[str, Any]]:
     return [{key: record[key] for key in ("class", *shares.columns)} for record in shares.records(classes)]
+
+
+def covariances_json(model: "ClassModel") -> dict[str, Any]:
+    """Nothing, unless some items or features are numbers."""
+    from dirinet.analytic.classifiers import feature_covariances
+
+    if not model.numbers:
+        return {}
+    matrices = feature_covariances(model.model, model.theta)
+    return {"numeric": model.numbers, "covariance": model.settings.covariance, "covariances": matrices}

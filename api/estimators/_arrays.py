@@ -11,7 +11,8 @@ import pandas as pd
 from sklearn.utils.validation import check_array, column_or_1d
 
 from dirinet.core.arrays import Floats
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import label
 from dirinet.core.validate import non_negative
 
 FEW_VALUES = 8
@@ -86,6 +87,32 @@ def _narrow_columns(array: np.ndarray) -> np.ndarray:
     for first in range(0, len(array), _ROWS_AT_ONCE):
         columns[:, first : first + _ROWS_AT_ONCE] = array[first : first + _ROWS_AT_ONCE].T
     return columns.T
+
+
+def as_covariates(covariates: Any, items: pd.DataFrame, estimator: Any) -> pd.DataFrame:
+    """A frame whose rows go with those of `items` by position. Columns without names are "z0", "z1", ..."""
+    if isinstance(covariates, str) or (
+        isinstance(covariates, list | tuple)
+        and covariates
+        and all(isinstance(c, str) and c in items for c in covariates)
+    ):
+        raise DirinetError(
+            "`covariates` must hold the values, with a row for each case, and not the names of columns. "
+            f"Take them out of X, as in covariates=data[{covariates!r:.60}]."
+        )
+    if not hasattr(covariates, "columns") and np.ndim(covariates) == 1:
+        covariates = pd.Series(covariates, name=getattr(covariates, "name", None)).to_frame()
+    frame = as_frame(covariates, estimator)
+    numbered = isinstance(frame.columns, pd.RangeIndex) or list(frame.columns) == [0]
+    frame.columns = names = [f"z{name}" if numbered else label(name) for name in frame.columns]
+    if len(frame) != len(items):
+        raise DirinetError(f"X has {len(items):,} rows, but `covariates` has {len(frame):,}.")
+    if twice := [name for name in names if name in items or names.count(name) > 1]:
+        raise DirinetError(
+            f"{listing(dict.fromkeys(twice))} is a covariate, and also an item or another covariate. Give "
+            "it once."
+        )
+    return frame.set_axis(items.index)
 
 
 def as_labels(y: Any, n_rows: int) -> pd.Series:

@@ -1,6 +1,6 @@
 """What the two scikit-learn estimators share: reading `X`, and predicting the class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import FEW_VALUES, as_frame, as_own_errors, as_weights, is_measurement
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.doubts import notice_of_indicators
-from dirinet.formats.tables.options import checked_options
-from dirinet.learning.classes.model import ClassModel, unused_name
+from dirinet.formats.tables.options import checked_options, labels_in
+from dirinet.learning.classes.model import ClassModel
+from dirinet.learning.classes.shapes import unused_name
 
 _GROUPS_OF_A_MEASUREMENT = 4
 
@@ -32,6 +33,8 @@ class ClassEstimator(BaseEstimator):
     prior: Any
     states: Any
     bins: Any
+    numeric: Any
+    covariance: str
     missing: Any
     letter_case: Any
     unknown_as_gap: bool
@@ -54,19 +57,6 @@ class ClassEstimator(BaseEstimator):
             self._posterior = Posterior(fitted)
         return self._posterior
 
-    def predict_log_proba(self, X: Any) -> Floats:
-        """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""
-        return self._fitted_model().log_probabilities(self._new_cases(X))[self._order()].T
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(cases, classes) the probability of each class, with gaps summed out."""
-        return np.exp(self.predict_log_proba(X))
-
-    def predict_interval(self, X: Any, *, prob: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and the upper bounds, each (cases, classes), of equal-tailed posterior intervals."""
-        lower, upper = self._fitted_model().intervals(self._new_cases(X), prob)[:, :, self._order()]
-        return lower, upper
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = tags.input_tags.allow_nan = True
@@ -83,8 +73,15 @@ class ClassEstimator(BaseEstimator):
         """The model's state for each column of the probabilities."""
         return np.arange(len(self._model.classes))
 
-    def _likeliest(self, X: Any) -> Ints:
-        return self._fitted_model().log_joints(self._new_cases(X))[self._order()].argmax(axis=0)
+    def _likeliest(self, cases: Cases) -> Ints:
+        return self._model.log_joints(cases)[self._order()].argmax(axis=0)
+
+    def _log_probabilities(self, cases: Cases) -> Floats:
+        return self._model.log_probabilities(cases)[self._order()].T
+
+    def _intervals(self, cases: Cases, prob: float) -> tuple[Floats, Floats]:
+        lower, upper = self._model.intervals(cases, prob)[:, :, self._order()]
+        return lower, upper
 
     def _seed(self) -> Seed:
         seed = self.random_state if self.seed is None else self.seed
@@ -112,23 +109,38 @@ class ClassEstimator(BaseEstimator):
         return Reading(weights=False, missing=self.missing, letter_case=self.letter_case)
 
     def _new_cases(self, X: Any) -> Cases:
-        frame, model = self._frame(X, reset=False), self._model.model
+        self._fitted_model()
+        return self._cases_in(self._frame(X, reset=False))
+
+    def _cases_in(self, frame: pd.DataFrame) -> Cases:
+        model = self._model.model
         optional = model.variables[:1]
         return read_cases(
             frame, model, optional=optional, unknown_as_gap=self.unknown_as_gap, **self._reading()
         ).cases
 
-    def _read(self, frame: pd.DataFrame, sample_weight: Any, earlier: Network | None = None) -> Encoded:
-        """Training cases. Columns that an `earlier` batch had are cut as they were then, or not at all."""
+    def _read(
+        self,
+        frame: pd.DataFrame,
+        sample_weight: Any,
+        earlier: Network | None = None,
+        numbers: Sequence[str] = (),
+    ) -> Encoded:
+        """Training cases. Columns that an `earlier` batch had are cut as they were then, or not at all.
+
+        `numbers` are numeric besides those in `numeric`.
+        """
         names, reading = list(frame.columns), self._reading()
         states = self._declared_states(names)
         bins = self._by_column(self.bins, "bins", names)
-        settled = {*states, *bins, *(earlier.variables if earlier else ())}
+        numeric = self._numeric(names) | {name for name in numbers if name not in states and name not in bins}
+        settled = {*states, *bins, *numeric, *(earlier.variables if earlier else ())}
         floats = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fO" and name not in settled]
         if measured := [name for name in floats if is_measurement(frame[name])]:
             notify(
                 f"{listing(measured)}: fractional numbers with more than {FEW_VALUES} distinct values are "
-                f"cut into {_GROUPS_OF_A_MEASUREMENT} quantile groups. To choose, give `bins` or `states`."
+                f"cut into {_GROUPS_OF_A_MEASUREMENT} quantile groups. To keep them as numbers, name them "
+                "in `numeric`; or give `bins` or `states`."
             )
         reading["bins"] = (
             dict.fromkeys(measured, _GROUPS_OF_A_MEASUREMENT) | bins | dict(earlier.bins if earlier else {})
@@ -137,12 +149,18 @@ class ClassEstimator(BaseEstimator):
             reading["weights"] = column = unused_name("frequency", names)
             weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=column)
             frame = pd.concat([frame, weights], axis=1)
-        declared = Network(dict.fromkeys(names, ()), states) if states else None
-        network, cases, summary = read_cases(frame, declared, **reading)
+        declared = Network(dict.fromkeys(names, ()), states, numeric=numeric) if states else None
+        network, cases, summary = read_cases(frame, declared, numeric=numeric, **reading)
         notice_of_indicators(network, cases, [name for name in self._names if name in network.variables])
         if sample_weight is not None:  # its column was made here, so no later data has it
             network = network.replace(reading=checked_options(self._reading()).remembered)
         return Encoded(network, cases, summary)
+
+    def _numeric(self, names: list[str]) -> set[str]:
+        given = labels_in(() if self.numeric is None else self.numeric, "numeric")
+        if given == ("*",):
+            return set(self._names)
+        return {names[position(name, names, "a column of X")] for name in given}
 
     def _declared_states(self, names: list[str]) -> dict[str, Any]:
         """From `states`, or else from the network that the prior is built on."""

@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import DensityMixin, clone
 
+from dirinet._frames import coefficient_frame
+from dirinet.analytic.classifiers import feature_covariances
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.encoded import Encoded
 from dirinet.core.display.profiles import ClassCount
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.validate import Seed
 from dirinet.estimators import _presentation
-from dirinet.estimators._arrays import as_weights
+from dirinet.estimators._arrays import as_covariates, as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.learning.classes.latent import STARTS, Classes, compare
+from dirinet.formats.tables.doubts import notice_of_numbers_as_categories
+from dirinet.learning.classes.comparison import compare
+from dirinet.learning.classes.latent import STARTS, Classes
 from dirinet.learning.classes.model import Settings, checked_settings
 
 if TYPE_CHECKING:
@@ -23,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class LatentClass(DensityMixin, ClassEstimator):
-    """Hidden classes of cases, within each of which the categorical items are independent.
+    """Hidden classes of cases, within each of which the items are independent, or jointly normal.
 
     Classes are numbered from the largest to the smallest: from 0 in arrays and in `predict`, and as the
     states "1", "2", ... of the hidden variable "class" in frames, plots and the posterior.
@@ -36,13 +42,16 @@ class LatentClass(DensityMixin, ClassEstimator):
         "ml" or "map" estimate by EM. "bayes" uses the full posterior.
     restarts, max_iter
         The number of random starts of EM, and the most iterations of each.
-    prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed, random_state
+    numeric, covariance, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
+    random_state
         As in `NaiveBayes`.
 
     Attributes
     ----------
     shares_ : (classes,) the estimated share of each class.
     profiles_ : a frame of P(state | class), with a row for each (item, state) and a column for each class.
+        A numeric item has the rows "mean" and "sd".
+    means_, covariances_ : (classes, numbers) and (classes, numbers, numbers), for the numeric items.
     membership_ : a frame of P(class | case) for the fitted cases.
     log_likelihood_, bic_ : at the ML estimate (for "map", the MAP estimate). BIC is −2 LL + p log N.
     aic_ : −2 LL + 2p.
@@ -61,6 +70,8 @@ class LatentClass(DensityMixin, ClassEstimator):
         n_classes: int = 2,
         *,
         method: str = "ml",
+        numeric: Any = None,
+        covariance: str = "diag",
         prior: Any = None,
         restarts: int = STARTS,
         max_iter: int = 10_000,
@@ -78,18 +89,27 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.restarts, self.max_iter = restarts, max_iter
         self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
         self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
+        self.numeric, self.covariance = numeric, covariance
         self.seed, self.random_state = seed, random_state
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the classes. Weights are frequencies, and `y` is not used."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None) -> Self:
+        """Find the classes. Weights are frequencies, and `y` is not used.
+
+        With `covariates`, a frame with a row for each case, the shares of the classes are logistic in its
+        columns, and likelihoods are given them. Its float columns are numbers, as are any in `numeric`.
+        """
         settings, frame = self._checked_settings(), self._frame(X, reset=True)
-        model = Classes(self._read(frame, sample_weight), self.n_classes, settings)
+        items, names = self._items(frame, sample_weight, covariates)
+        model = Classes(items, self.n_classes, settings, names)
         classes, profiles = pd.Index(model.classes, name=model.name), model.profiles(None)
         rows = pd.MultiIndex.from_tuples(
             [(p.name, s) for p in profiles for s in p.states], names=["item", "state"]
         )
         self.shares_ = model.shares(None).estimate[:, 0].copy()
         self.profiles_ = pd.DataFrame(np.vstack([profile.estimate.T for profile in profiles]), rows, classes)
+        means = [profile.estimate[:, 0] for profile in profiles if profile.is_numeric]
+        self.means_ = np.reshape(means, (len(means), len(classes))).T
+        self.covariances_ = feature_covariances(model.model, model.theta)
         self.membership_ = pd.DataFrame(model.membership.T, frame.index, classes, copy=True)
         self.log_likelihood_, self.bic_, self.entropy_ = model.log_likelihood, model.bic, model.entropy
         self.aic_, self.df_ = model.aic, model.df
@@ -104,21 +124,38 @@ class LatentClass(DensityMixin, ClassEstimator):
         """Found when first needed, since gaps make it a fit of its own; NaN if that is too large."""
         return self._fitted_model().g_squared
 
-    def predict(self, X: Any) -> Ints:
+    def predict(self, X: Any, *, covariates: Any = None) -> Ints:
         """(cases,) the likeliest class, counted from 0."""
-        return self._likeliest(X)
+        return self._likeliest(self._cases(X, covariates))
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ints:
+    def predict_log_proba(self, X: Any, *, covariates: Any = None) -> Floats:
+        """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""
+        return self._log_probabilities(self._cases(X, covariates))
+
+    def predict_proba(self, X: Any, *, covariates: Any = None) -> Floats:
+        """(cases, classes) the probability of each class, with gaps summed out."""
+        return np.exp(self.predict_log_proba(X, covariates=covariates))
+
+    def predict_interval(
+        self, X: Any, *, prob: float = 0.95, covariates: Any = None
+    ) -> tuple[Floats, Floats]:
+        """The lower and the upper bounds, each (cases, classes), of equal-tailed posterior intervals."""
+        return self._intervals(self._cases(X, covariates), prob)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None
+    ) -> Ints:
         """`fit`, then `predict` the same cases."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+        self.fit(X, sample_weight=sample_weight, covariates=covariates)
+        return self.predict(X, covariates=covariates)
 
-    def score_samples(self, X: Any) -> Floats:
-        """(cases,) the log probability of each case's observed values."""
-        return self._fitted_model().log_likelihoods(self._new_cases(X))
+    def score_samples(self, X: Any, *, covariates: Any = None) -> Floats:
+        """(cases,) the log probability, or density, of each case's observed items."""
+        return self._fitted_model().log_likelihoods(self._cases(X, covariates))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None) -> float:
         """The mean of `score_samples`. Higher is better."""
-        values = self.score_samples(X)
+        values = self.score_samples(X, covariates=covariates)
         weights = as_weights(1 if sample_weight is None else sample_weight, len(values))
         if not weights.any():
             raise DirinetError("Every weight is zero, so there is nothing to score.")
@@ -136,12 +173,23 @@ class LatentClass(DensityMixin, ClassEstimator):
         records = [record for profile in model.profiles(prob) for record in profile.records(model.classes)]
         return _labelled(pd.DataFrame(records).set_index(["item", "class", "state"]), prob)
 
+    def coefficients(self, *, prob: float | None = 0.95) -> pd.DataFrame:
+        """The log odds of each class against the first, by term, with the columns of `shares`.
+
+        With `prob=None` there is only the estimate, which needs no posterior.
+        """
+        model = self._fitted_model()
+        columns, layout = model.coefficients(prob), model.problem.layout
+        frame = coefficient_frame(layout.nodes[layout.node_index(model.name)], columns)
+        return frame if prob is None else _labelled(frame, prob)
+
     def compare(
         self,
         X: Any,
         n_classes: Iterable[int] = range(1, 5),
         *,
         sample_weight: Any = None,
+        covariates: Any = None,
         evidence: str = "auto",
     ) -> pd.DataFrame:
         """For each number of classes: log-likelihood, AIC, BIC, G², entropy and marginal likelihood.
@@ -155,14 +203,17 @@ class LatentClass(DensityMixin, ClassEstimator):
                 f"n_classes must list the numbers to compare, like range(1, 5), not {n_classes!r}."
             )
         other = clone(self)
-        items = other._read(other._frame(X, reset=True), sample_weight)
-        return pd.DataFrame(compare(items, n_classes, self._checked_settings(), evidence)).set_index(
-            "classes"
-        )
+        items, names = other._items(other._frame(X, reset=True), sample_weight, covariates)
+        lines = compare(items, n_classes, self._checked_settings(), evidence, names)
+        return pd.DataFrame(lines).set_index("classes")
 
     def plot(self, *, prob: float | None = 0.95) -> "Figure":
         """The profile plot. With `prob=None` it has no intervals, and so needs no posterior."""
         return _presentation.profile_plot(self._fitted_model(), prob)
+
+    def plot_shares(self, *, prob: float | None = 0.95) -> "Figure":
+        """The share of each class against each covariate, with the others at their means or modes."""
+        return _presentation.share_plot(self._fitted_model(), prob)
 
     def report(self, path: PathLike, *, comparison: pd.DataFrame | None = None, questions: Any = ()) -> None:
         """Write the posterior's report, led by the classes, and by a table from `compare` if one is given."""
@@ -171,6 +222,31 @@ class LatentClass(DensityMixin, ClassEstimator):
             raise DirinetError("`comparison` must be a frame from `compare`, with all its columns.")
         counts = [ClassCount(**line) for line in lines]
         _presentation.classes_report(self._fitted_model(), counts, path, questions=questions)
+
+    def _items(self, frame: pd.DataFrame, sample_weight: Any, covariates: Any) -> tuple[Encoded, list[str]]:
+        """The items beside the covariates, and the names of those."""
+        if covariates is None:
+            return self._read(frame, sample_weight), []
+        given = as_covariates(covariates, frame, self)
+        floats = [name for name, dtype in given.dtypes.items() if dtype.kind == "f"]
+        items = self._read(pd.concat([frame, given], axis=1), sample_weight, numbers=floats)
+        notice_of_numbers_as_categories(
+            items.network, [name for name in given if given[name].dtype != "category"]
+        )
+        return items, list(given)
+
+    def _cases(self, X: Any, covariates: Any) -> Cases:
+        names = self._fitted_model().covariates
+        if not names and covariates is None:
+            return self._new_cases(X)
+        frame = self._frame(X, reset=False)
+        given = frame[[]] if covariates is None else as_covariates(covariates, frame, self)
+        if set(given) != set(names):
+            raise DirinetError(
+                f"The classes were fitted with the covariates {listing(names) or '(none)'}, but "
+                f"`covariates` has {listing(given) or 'none'}. Give the same ones, with NaN where unknown."
+            )
+        return self._cases_in(pd.concat([frame, given], axis=1))
 
     def _checked_settings(self) -> Settings:
         return checked_settings(
@@ -181,6 +257,7 @@ class LatentClass(DensityMixin, ClassEstimator):
             max_iter=self.max_iter,
             draws=self.draws,
             chains=self.chains,
+            covariance=self.covariance,
         )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
@@ -23,7 +23,8 @@ from dirinet.estimators._arrays import as_labels, as_weights
 from dirinet.estimators._base import ClassEstimator
 from dirinet.formats.tables.options import checked_options
 from dirinet.learning.classes.classifier import Classifier
-from dirinet.learning.classes.model import checked_settings, unused_name
+from dirinet.learning.classes.model import checked_settings
+from dirinet.learning.classes.shapes import unused_name
 from dirinet.learning.classes.training import Training
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class NaiveBayes(ClassifierMixin, ClassEstimator):
-    """A classifier for categorical features, with gaps, unlabelled cases and intervals.
+    """A classifier for categorical and numeric features, with gaps, unlabelled cases and intervals.
 
     Parameters
     ----------
@@ -39,8 +40,12 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         As in `dirinet.fit`; `Uniform()` by default. The class is named after `y`, or else "class".
     method
         "bayes" averages predictions over the posterior. "ml" and "map" predict from one estimate.
+    numeric
+        The columns that are numbers, or "*" for all. Each is normal within a class.
+    covariance
+        "diag" keeps those numbers independent within a class, and "full" lets them covary.
     tree
-        Let each feature depend on one other feature as well as the class.
+        Let each categorical feature depend on one other as well as the class.
     weight_total
         Scale `sample_weight` to this sum, or with "rows" to the number of rows. Boosting needs it.
     states, bins
@@ -71,6 +76,8 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         *,
         prior: Any = None,
         method: str = "bayes",
+        numeric: Any = None,
+        covariance: str = "diag",
         tree: bool = False,
         weight_total: float | str | None = None,
         states: Any = None,
@@ -86,6 +93,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         self.prior, self.method, self.tree, self.weight_total = prior, method, tree, weight_total
         self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
         self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
+        self.numeric, self.covariance = numeric, covariance
         self.seed, self.random_state = seed, random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -119,12 +127,24 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """(cases,) the likeliest label."""
-        likeliest = self._likeliest(X)
+        likeliest = self._likeliest(self._new_cases(X))
         return self.classes_[likeliest]
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""
+        return self._log_probabilities(self._new_cases(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(cases, classes) the probability of each class, with gaps summed out."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_interval(self, X: Any, *, prob: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and the upper bounds, each (cases, classes), of equal-tailed posterior intervals."""
+        return self._intervals(self._new_cases(X), prob)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the labelled cases that `predict` gets right."""
-        likeliest = self._likeliest(X)
+        likeliest = self._likeliest(self._new_cases(X))
         index, values = pd.factorize(as_labels(y, len(likeliest)))
         gaps = checked_options(self._reading()).gap_labels(states := self._model.classes)
         weights = as_weights(1 if sample_weight is None else sample_weight, len(index))
@@ -156,7 +176,12 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
     def _add(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> None:
         """Take in a batch. If it is refused, the earlier batches stay as they were."""
         settings = checked_settings(
-            self.method, self.prior, self._seed(), draws=self.draws, chains=self.chains
+            self.method,
+            self.prior,
+            self._seed(),
+            draws=self.draws,
+            chains=self.chains,
+            covariance=self.covariance,
         )
         total = self._checked_total()
         if self.tree not in (True, False) or not (first or self.tree == self._tree):
@@ -169,6 +194,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
             unused_name(label(labels.name or "") or "class", self._names) if first else self._training.target
         )
         values = self._labels_in(labels, target)
+        self._numeric(self._names)  # the class cannot be a number
         if values:
             frame = pd.concat([labels.set_axis(frame.index).rename(target), frame], axis=1)
         columns, cases, summary = self._read(frame, sample_weight, None if first else self._training.columns)

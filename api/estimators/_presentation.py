@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dirinet.core.atomic import PathLike
 from dirinet.core.display.profiles import ClassCount, Validation, goodness_text
+from dirinet.core.errors import DirinetError
 from dirinet.learning.classes.model import METHOD_NAMES, ClassModel
 
 if TYPE_CHECKING:
@@ -35,11 +36,34 @@ def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
     return figure
 
 
+def share_plot(model: "Classes", prob: float | None) -> "Figure":
+    from dirinet.reports.profiles import share_figure
+
+    if not model.covariates:
+        raise DirinetError("The shares can be drawn only against covariates. Give some (--covariates).")
+    return share_figure(model.share_curves(prob), [f"class {name}" for name in model.classes])
+
+
+def coefficient_records(model: "Classes", prob: float | None) -> list[dict[str, Any]]:
+    """By class after the first, and by term of the covariates."""
+    columns, layout = model.coefficients(prob), model.problem.layout
+    return [
+        {"class": own.given[0][1] if own.given else model.classes[1], "term": own.term}
+        | {name: float(values[i]) for name, values in columns.items()}
+        for i, own in enumerate(layout.nodes[layout.node_index(model.name)].labels)
+    ]
+
+
 def classes_report(
     model: "Classes", comparison: Sequence[ClassCount], path: PathLike, *, questions: Any = ()
 ) -> None:
     from dirinet._report import write_report
-    from dirinet.reports.classes import classes_section, comparison_section, membership_section
+    from dirinet.reports.classes import (
+        classes_section,
+        comparison_section,
+        covariates_section,
+        membership_section,
+    )
 
     facts = {
         "Estimate": METHOD_NAMES[model.settings.method],
@@ -53,6 +77,8 @@ def classes_report(
         facts["Entropy"] = f"{model.entropy:.3f}"
     shares, profiles = model.shares(_PROB), _profile_picture(model)
     before = [classes_section(shares, model.classes, profiles, facts, model.warnings)]
+    if len(model.classes) > 1 and model.covariates:
+        before.append(covariates_section(coefficient_records(model, _PROB), share_plot(model, _PROB)))
     if len(model.classes) > 1:
         weights = model.cases.frequencies
         before.append(

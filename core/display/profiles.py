@@ -8,9 +8,14 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 
+MOMENTS = ("mean", "sd")
+
 
 class Profile(NamedTuple):
-    """The distribution of one variable in each class. Every array is (classes, states)."""
+    """The distribution of one variable in each class. Every array is (classes, states).
+
+    A number has `MOMENTS` in place of states.
+    """
 
     name: str
     states: tuple[str, ...]
@@ -19,6 +24,7 @@ class Profile(NamedTuple):
     """The posterior mean. It and the bounds of the interval are None if no posterior was asked for."""
     lower: Floats | None = None
     upper: Floats | None = None
+    is_numeric: bool = False
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -31,6 +37,15 @@ class Profile(NamedTuple):
             | {name: float(values[c, s]) for name, values in self.columns.items()}
             for c, s in np.ndindex(self.estimate.shape)
         ]
+
+
+class ShareCurve(NamedTuple):
+    """The share of each class along one covariate."""
+
+    profile: Profile
+    """Its states are those of the covariate, or the `values` as text."""
+    values: Floats | None
+    """If the covariate is a number."""
 
 
 class ClassCount(NamedTuple):
@@ -54,7 +69,7 @@ class ClassCount(NamedTuple):
     aic: float = math.nan
     """−2 log-likelihood + 2 × parameters."""
     g_squared: float = math.nan
-    """Twice the log-likelihood that is lost against the full table; NaN if gaps put that out of reach."""
+    """Twice the log-likelihood that is lost against the full table; NaN if there is none within reach."""
     df: float = math.nan
     """G²'s degrees of freedom."""
 
@@ -71,10 +86,14 @@ class ClassCount(NamedTuple):
 
 
 def df_text(df: float) -> str:
+    if math.isnan(df):
+        return "-"
     return f"{df:,.0f}" if df < 1e9 else f"{df:.2g}"
 
 
 def goodness_text(g_squared: float, df: float) -> str:
+    if math.isnan(df):
+        return "not defined with numbers or covariates"
     if math.isnan(g_squared):
         return "not computed, since the full table is too large to fit with gaps"
     caveat = ", so the fit cannot be tested" if df <= 0 else ""

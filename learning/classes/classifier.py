@@ -32,11 +32,13 @@ class Classifier(ClassModel):
         if len(training.columns.variables) == 1:
             raise DirinetError(f"There is no feature to predict {training.target!r} from. Give at least one.")
         self.training, self.tree = training, tree
-        network = training.network()
+        network = training.network(covariance=settings.covariance)
         cases, summary = training.cases_in(network), training.summary
         if tree:
-            names, parents = network.variables, feature_tree(cases, network._families.n_states)
-            network = training.network({names[v]: names[p] for v, p in enumerate(parents) if p >= 0})
+            names, parents = network.variables, feature_tree(cases, network._graph.n_states)
+            network = training.network(
+                {names[v]: names[p] for v, p in enumerate(parents) if p >= 0}, settings.covariance
+            )
         data = training.reduction(network)
         if weight_total is not None and summary.cases:
             factor = float(summary.rows if weight_total == "rows" else weight_total) / summary.cases
@@ -51,7 +53,9 @@ class Classifier(ClassModel):
 
     @property
     def title(self) -> str:
-        return f"{'Tree-augmented naive' if self.tree else 'Naive'} Bayes for {self.name}"
+        return (
+            f"{'Tree-augmented naive' if self.tree else 'Naive'} Bayes for {self.name}{self._covariance_text}"
+        )
 
     def validation(self, folds: int) -> Validation:
         """Cross-validation. States and cut points are those of all the data.

@@ -1,16 +1,15 @@
 """Latent classes, on encoded cases: one number of classes, and a comparison of several."""
 
 import math
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from dirinet.analytic.classifiers import class_log_joints, relative_entropy
-from dirinet.analytic.em import Optimum, notices_about
-from dirinet.analytic.evidence import bic, cheeseman_stutz
+from dirinet.analytic.em import NoEstimate, Optimum, notices_about
+from dirinet.analytic.evidence import cheeseman_stutz
 from dirinet.analytic.exact import affordable_log_evidence
 from dirinet.analytic.identifiability import (
     degrees_of_freedom,
@@ -19,39 +18,55 @@ from dirinet.analytic.identifiability import (
 )
 from dirinet.core.arrays import Floats, Ints, chunks, log_sum_exp
 from dirinet.core.data.case_inference import CaseLikelihoods
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.reduction import reduce_cases
-from dirinet.core.display.profiles import ClassCount
-from dirinet.core.errors import DirinetError, DirinetWarning, notify
+from dirinet.core.display.profiles import Profile, ShareCurve
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.posterior import prediction
 from dirinet.core.posterior.fitted import Evidence, Fitted
 from dirinet.core.posterior.solution import Solution
-from dirinet.core.posterior.symmetry import relabelled_cells, symmetries
-from dirinet.core.progress import report_progress
+from dirinet.core.posterior.symmetry import relabelled, symmetries
 from dirinet.core.text import counted
-from dirinet.core.validate import one_of, whole_number
+from dirinet.core.validate import whole_number
+from dirinet.learning.classes.covariates import along, mean_shares, only_covariates, own_part, shares_given
 from dirinet.learning.classes.goodness import saturated_log_likelihood
-from dirinet.learning.classes.model import ClassModel, Settings, class_network, prepared, unused_name
+from dirinet.learning.classes.model import ClassModel, Settings, prepared, summarised
+from dirinet.learning.classes.shapes import class_network, recoded, unused_name
 from dirinet.learning.evidence import annealed
 from dirinet.learning.solve import CHEAP_TERMS
 
 STARTS = 50
 """The hardest optimum of the reference problems draws 1 start in 3, so all 50 miss it once in 10⁸ fits."""
 
-_SLOW_ANNEALING_ROWS = 1000
-EVIDENCE_METHODS = ["auto", "ais", "cheeseman-stutz", "none"]
 _DRAWS_FOR_MEMBERSHIP = 1000
 
 
 class Classes(ClassModel):
-    """A mixture of `n_classes` classes, within each of which the items are independent."""
+    """A mixture of `n_classes` classes. The columns of `items` are its items, apart from the `covariates`."""
 
-    def __init__(self, items: Encoded, n_classes: int, settings: Settings) -> None:
-        name = unused_name("class", items.network.variables)
-        network = class_network(items.network, name, whole_number(n_classes, "n_classes"), hidden=True)
-        codes = np.vstack([np.full(len(items.cases), GAP, np.int16), items.cases.codes])
-        self.cases = Cases(codes, items.cases.weights)
+    _top = "ML"
+    """Where the log-likelihood is taken under "bayes"."""
+
+    def __init__(
+        self, items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str] = ()
+    ) -> None:
+        name, self.covariates = unused_name("class", items.network.variables), tuple(covariates)
+        if len(covariates) == len(items.network.variables):
+            raise DirinetError("Every column is a covariate, so there are no items to find classes in.")
+        network = class_network(
+            items.network,
+            name,
+            whole_number(n_classes, "n_classes"),
+            hidden=True,
+            covariance=settings.covariance,
+            covariates=covariates,
+        )
+        self.cases = Cases(
+            (cases := recoded(items.cases, items.network, network)).codes,
+            cases.weights,
+            numbers=cases.numbers,
+        )
         named = replace(self.cases, describe=items.cases.describe)
         made = prepared(network, reduce_cases(network, named), settings.prior, items.summary, named)
         super().__init__(made._replace(cases=self.cases), settings)
@@ -76,11 +91,23 @@ class Classes(ClassModel):
     @property
     def notes(self) -> tuple[str, ...]:
         found = self.identification
-        return (*super().notes, *(identification_notes(found) if found.is_by_priors else ()))
+        notes = [*super().notes, *(identification_notes(found) if found.is_by_priors else ())]
+        if aside := int(np.isneginf(self.optimum.objectives).sum()) if self.model.nodes else 0:
+            notes.append(
+                f"{aside} of {len(self.optimum.objectives)} starts were set aside, since a variance "
+                "collapsed on tied values, a class had too few cases, or a coefficient ran off to infinity."
+            )
+        if gappy := [name for name in self.covariates if name in self.prepared.summary.gaps]:
+            notes.append(
+                f"Cases that lack the covariate {listing(gappy)} are kept. Its gaps are averaged over, "
+                "taking it as independent of any other covariates, and as normal if it is a number."
+            )
+        return tuple(notes)
 
     @property
     def title(self) -> str:
-        return f"{len(self.classes)} latent class{('es' if len(self.classes) > 1 else '')}"
+        ending = "es" if len(self.classes) > 1 else ""
+        return f"{len(self.classes)} latent class{ending}{self._covariance_text}"
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -93,21 +120,42 @@ class Classes(ClassModel):
 
     # The fit
 
-    @property
+    def _maximum(self, method: str) -> Optimum:
+        """A posterior exists even where the likelihood has no top. Its mode then stands in."""
+        try:
+            return super()._maximum(method)
+        except NoEstimate as error:
+            if not self.is_bayesian:
+                raise
+            notify(f"The log-likelihood and BIC are at the MAP estimate. {str(error).split(' Use ')[0]}")
+            self._top = "MAP"
+            return super()._maximum("map")
+
+    @cached_property
     def log_likelihood(self) -> float:
-        return self.optimum.point.log_likelihood
+        """Given the covariates."""
+        top = self.optimum.point
+        if not self.covariates:
+            return top.log_likelihood
+        given = reduce_cases(self.model, only_covariates(self.model, self.cases))
+        return top.log_likelihood - given.expected_counts(self.problem.layout.point_of(top.whole))[0]
 
     @property
     def likelihood_name(self) -> str:
-        return "Log-likelihood" + (" at the ML estimate" if self.is_bayesian else "")
+        given = f" given {', '.join(self.covariates)}" if self.covariates else ""
+        return f"Log-likelihood{given}" + (f" at the {self._top} estimate" if self.is_bayesian else "")
+
+    @cached_property
+    def _of_covariates(self) -> tuple[int, float]:
+        return own_part(self.problem, self.cases) if self.covariates else (0, 0.0)
 
     @property
     def parameters(self) -> int:
-        return self.problem.prior.free_parameters
+        return self.problem.free_parameters - self._of_covariates[0]
 
     @property
     def bic(self) -> float:
-        return bic(self.log_likelihood, self.problem)
+        return -2 * self.log_likelihood + self.parameters * math.log(self.problem.data.n_cases)
 
     @property
     def aic(self) -> float:
@@ -115,8 +163,8 @@ class Classes(ClassModel):
 
     @cached_property
     def saturated(self) -> float:
-        """The log-likelihood of the items' full table."""
-        return saturated_log_likelihood(self.items)
+        """The log-likelihood of the items' full table. With numbers or covariates there is none."""
+        return math.nan if self.model.nodes else saturated_log_likelihood(self.items)
 
     @property
     def g_squared(self) -> float:
@@ -124,7 +172,11 @@ class Classes(ClassModel):
 
     @property
     def df(self) -> float:
-        return degrees_of_freedom(self.model, self.problem, self.identification)
+        return (
+            math.nan
+            if self.model.nodes
+            else degrees_of_freedom(self.model, self.problem, self.identification)
+        )
 
     @cached_property
     def membership(self) -> Floats:
@@ -148,8 +200,12 @@ class Classes(ClassModel):
         return relative_entropy(self.membership[:, counts], self.cases.frequencies[counts])
 
     def log_likelihoods(self, cases: Cases) -> Floats:
-        """(cases,) log P(case) under the estimate, or averaged over the posterior."""
-        if not self.averages_draws:
+        """(cases,) log P(items | covariates) under the estimate, or averaged over the posterior."""
+        given = self._log_marginals(only_covariates(self.model, cases)) if self.covariates else 0
+        return self._log_marginals(cases) - given
+
+    def _log_marginals(self, cases: Cases) -> Floats:
+        if not (self.averages_draws or (self.is_bayesian and self.model.nodes)):
             return log_sum_exp(class_log_joints(self.model, self.theta, cases), axis=0)
         (distinct, group), draws = cases.distinct(), self.fitted.solution.log_theta()
         sums = [
@@ -158,7 +214,56 @@ class Classes(ClassModel):
         ]
         return np.concatenate(sums)[group] - math.log(draws.shape[1])
 
+    # Covariates
+
+    def shares(self, prob: float | None) -> Profile:
+        """With covariates, the shares are averaged over those of the fitted cases."""
+        if not self.covariates:
+            return super().shares(prob)
+        return self._of_points(
+            self.name, ("",), lambda at: mean_shares(self.model, at, self.cases)[:, None], prob
+        )
+
+    def share_curves(self, prob: float | None) -> list[ShareCurve]:
+        """For each covariate, with the others at their means or commonest states."""
+        curves = []
+        for name in self.covariates:
+            (grid, cases), is_number = along(self.model, self.cases, name), name in self.model.numeric
+            states = tuple(f"{value:.6g}" for value in grid) if is_number else self.model.states(name)
+            profile = self._of_points(name, states, partial(shares_given, self.model, cases=cases), prob)
+            curves.append(ShareCurve(profile, grid if is_number else None))
+        return curves
+
+    def coefficients(self, prob: float | None) -> dict[str, Floats]:
+        """Of the log odds of each class against the first, by the columns of a `Profile`."""
+        if not self.covariates:
+            raise DirinetError(
+                "There are no coefficients, since the classes were fitted without `covariates`."
+            )
+        columns = (
+            self.network.tables[self.name],
+            *(() if prob is None else self._own_summaries(self.name, prob)),
+        )
+        return dict(zip(("estimate", "mean", "lower", "upper"), columns, strict=False))
+
+    def _of_points(
+        self, name: str, states: tuple[str, ...], function: Callable[[Floats], Floats], prob: float | None
+    ) -> Profile:
+        """The profile of a `function` from points (size, draws) to (classes, states, draws)."""
+        if prob is None and not self.is_bayesian:
+            return Profile(name, states, function(self.problem.layout.point_of(self.theta)[:, None])[..., 0])
+        columns = summarised(function(self.fitted.solution.log_theta()), prob or 0.5)
+        estimate = columns[0] if self.is_bayesian else self._of_points(name, states, function, None).estimate
+        return Profile(name, states, estimate, *(() if prob is None else columns))
+
+    # The marginal likelihood
+
     def evidence(self, method: str) -> Evidence:
+        """Given the covariates."""
+        found = self._joint_evidence(method)
+        return found._replace(value=found.value - self._of_covariates[1])
+
+    def _joint_evidence(self, method: str) -> Evidence:
         if method == "none":
             return Evidence(math.nan, math.nan, "not computed")
         if method == "ais":
@@ -167,9 +272,9 @@ class Classes(ClassModel):
             value, left = affordable_log_evidence(self.problem, CHEAP_TERMS)
             if not left:
                 return Evidence(value, 0.0, "closed form" if self.prepared.summary.is_survey else "exact")
-        value = cheeseman_stutz(
-            self.problem, 0.99 * self.optimum.point.theta + 0.01 * self.problem.prior.centre
-        )
+        top = self.optimum.point
+        start = np.append(0.99 * top.theta + 0.01 * self.problem.prior.centre, top.parameters)
+        value = cheeseman_stutz(self.problem, start)
         return Evidence(value, math.nan, "Cheeseman–Stutz approximation, times the relabellings")
 
     # One numbering of the classes for the estimate and the posterior
@@ -178,11 +283,9 @@ class Classes(ClassModel):
         fitted = super()._fitted()
         if self.is_bayesian or ((order := self._nearest(fitted.solution)) == np.arange(len(order))).all():
             return fitted
-        old, source = fitted.solution, relabelled_cells(self.problem.layout, self.name, order)
-        solution = old.with_draws(
-            lambda block: replace(
-                block, log_theta=block.log_theta[np.searchsorted(block.cells, source[block.cells])]
-            )
+        moved = partial(relabelled, self.problem.layout, self.name, order)
+        solution = fitted.solution.with_draws(
+            lambda block: replace(block, log_theta=moved(block.cells, block.log_theta))
         )
         note = "The classes were then renumbered to match those of the point estimate."
         return replace(fitted, solution=solution, notes=(*fitted.notes, note))
@@ -192,51 +295,10 @@ class Classes(ClassModel):
         from scipy.optimize import linear_sum_assignment
 
         counts = self.cases.frequencies > 0
-        joints = class_log_joints(self.model, solution.mean, self.cases)[:, counts]
+        joints = class_log_joints(self.model, solution.mean_theta, self.cases)[:, counts]
         theirs = np.exp(joints - log_sum_exp(joints, axis=0))
         overlap = (self.membership[:, counts] * self.cases.frequencies[counts]) @ theirs.T
         order = np.arange(len(self.classes))
         for _, states, _ in symmetries(self.problem):
             order[states] = states[linear_sum_assignment(overlap[np.ix_(states, states)], maximize=True)[1]]
         return order
-
-
-def compare(items: Encoded, counts: Iterable[int], settings: Settings, evidence: str) -> list[ClassCount]:
-    """One line for each number of classes, fitted by maximum likelihood."""
-    evidence, settings = one_of(evidence, EVIDENCE_METHODS, "evidence"), replace(settings, method="ml")
-    numbers = sorted({whole_number(n, "A number of classes") for n in counts})
-    if not numbers:
-        raise DirinetError("There are no numbers of classes to compare. Give some, like range(1, 5).")
-    if evidence == "ais" and numbers[-1] > 1 and len(items.cases) >= _SLOW_ANNEALING_ROWS:
-        notify(
-            "With this many cases, each marginal likelihood can take minutes. For a quick approximation, "
-            "give `evidence='cheeseman-stutz'` (--evidence cheeseman-stutz). BIC does not depend on it."
-        )
-    lines, saturated = [], saturated_log_likelihood(items)
-    for done, n in enumerate(numbers):
-        report_progress("Comparing numbers of classes", done, len(numbers))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DirinetWarning)  # said below, with the number that they are about
-            model = Classes(items, n, settings)
-            optimum, model.saturated = model.optimum, saturated
-        for notice in (*model.doubts, *model._notices_about(optimum)):
-            notify(f"With {model.title}: {notice}")
-        lines.append(
-            ClassCount(
-                n,
-                model.log_likelihood,
-                model.parameters,
-                model.bic,
-                model.entropy,
-                *model.evidence(evidence),
-                float(model.theta[:n].min()),
-                optimum.n_best,
-                not model.doubts,
-                optimum.converged,
-                model.aic,
-                model.g_squared,
-                model.df,
-            )
-        )
-    report_progress("Comparing numbers of classes", len(numbers), len(numbers))
-    return lines

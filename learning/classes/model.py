@@ -1,26 +1,34 @@
 """What a classifier and a latent class model share: a fitted network whose variable 0 is the class."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dirinet.analytic.classifiers import class_log_joints, feature_information, feature_marginals
+from dirinet.analytic.classifiers import (
+    class_log_joints,
+    feature_information,
+    feature_marginals,
+    predictive_log_joints,
+)
 from dirinet.analytic.em import Optimum, maximize, notices_about
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.data.case_inference import refuse_impossible
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.display.profiles import Profile
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.display.profiles import MOMENTS, Profile
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Scale
 from dirinet.core.posterior import prediction
 from dirinet.core.posterior.building import RULED_OUT_BY_PRIOR, problem_for
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.core.validate import Seed, generator, interval_tails, one_of, whole_number
+from dirinet.learning.classes.shapes import COVARIANCES
+from dirinet.learning.coefficients import coefficient_summaries
 from dirinet.learning.fitting import learn, mean_model
 from dirinet.learning.solve import checked_sampling
 
@@ -37,6 +45,7 @@ class Settings:
     restarts: int
     max_iter: int
     entropy: int
+    covariance: str = "diag"
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.entropy, stream])
@@ -51,6 +60,7 @@ def checked_settings(
     max_iter: int = 10_000,
     draws: int | None = None,
     chains: int = 4,
+    covariance: str = "diag",
 ) -> Settings:
     return Settings(
         one_of(method, list(METHOD_NAMES), "method"),
@@ -59,32 +69,8 @@ def checked_settings(
         whole_number(restarts, "restarts"),
         whole_number(max_iter, "max_iter"),
         int(generator(seed).integers(2**63)),
+        one_of(covariance, COVARIANCES, "covariance"),
     )
-
-
-def class_network(
-    columns: Network,
-    name: str,
-    states: Any,
-    seconds: Mapping[str, str] | None = None,
-    *,
-    hidden: bool = False,
-) -> Network:
-    """The class `name` as a parent of all other `columns`, some of which have second parents."""
-    seconds = seconds or {}
-    features = [feature for feature in columns.variables if feature != name]
-    parents = {f: (name, seconds[f]) if f in seconds else (name,) for f in features}
-    every = {**columns.declared_states, name: states}
-    return Network(
-        {name: (), **parents}, every, ([name] if hidden else []), bins=columns.bins, reading=columns.reading
-    )
-
-
-def unused_name(name: str, taken: Iterable[str]) -> str:
-    folded = {other.casefold() for other in taken}
-    while name.casefold() in folded:
-        name += "_"
-    return name
 
 
 def prepared(
@@ -93,7 +79,13 @@ def prepared(
     """The problem for cases that are already reduced. Those that the prior rules out are refused."""
     if not data.n_cases:
         raise DirinetError("There is nothing to learn from: the data has no cases, or every weight is zero.")
-    return Prepared(network, *problem_for(network, data, prior, cases), summary, cases)
+    if constant := [name for name in network.numeric if not network.scales.get(name, Scale(0, 0)).spread]:
+        raise DirinetError(
+            f"The column {listing(constant)} does not vary, or has no values, so it has no normal "
+            "distribution. Leave it out, or take it out of `numeric` (--numeric)."
+        )
+    problem, prior_name = problem_for(network, data, prior, cases)
+    return Prepared(problem.model, problem, prior_name, summary, cases)
 
 
 class ClassModel:
@@ -106,12 +98,28 @@ class ClassModel:
         self.name = self.model.variables[0]
         self.classes = self.model.states(self.name)
         self.is_bayesian = settings.method == "bayes"
+        self.features = self.model.children(self.name)
+        self.numbers = tuple(name for name in self.features if name in self.model.numeric)
+        if settings.covariance == "full" and not self.numbers:
+            raise DirinetError(
+                'covariance="full" is for numeric columns, and there are none. '
+                "Name them in `numeric` (--numeric)."
+            )
+
+    @property
+    def _covariance_text(self) -> str:
+        """For the title."""
+        if len(self.numbers) < 2:
+            return ""
+        return f", with {'full' if self.settings.covariance == 'full' else 'diagonal'} covariances"
 
     @cached_property
     def optimum(self) -> Optimum:
         """The MAP estimate if that is the method, and otherwise the ML estimate."""
+        return self._maximum("map" if self.settings.method == "map" else "ml")
+
+    def _maximum(self, method: str) -> Optimum:
         settings, problem = self.settings, self.problem
-        method = "map" if settings.method == "map" else "ml"
         if method == "ml":  # which does not depend on what rows share
             problem = replace(problem, prior=replace(problem.prior, pools=()))
         optimum = maximize(
@@ -133,7 +141,8 @@ class ClassModel:
 
     @property
     def theta(self) -> Floats:
-        return self.fitted.solution.mean if self.is_bayesian else self.optimum.point.theta
+        """The cells, and then the nodes' parameters."""
+        return self.fitted.solution.mean_theta if self.is_bayesian else self.optimum.point.whole
 
     @cached_property
     def network(self) -> Network:
@@ -161,17 +170,26 @@ class ClassModel:
 
     @property
     def averages_draws(self) -> bool:
-        """Whether predictions need many θ. With independent rows, the mean gives the exact average."""
+        """Whether all predictions need many θ. With independent families, the average has a closed form."""
         return self.is_bayesian and bool(self.fitted.solution.blocks)
 
     def log_joints(self, cases: Cases) -> Floats:
         """(classes, cases) log P(class | features), up to a constant for each case."""
         if self.averages_draws:
-            return log(prediction.predict(self.model, self.fitted.solution, cases, 0, None).probabilities.T)
-        joints = class_log_joints(self.model, self.theta, cases)
+            return self._averaged(cases)
+        if self.is_bayesian and self.model.nodes:
+            solution = self.fitted.solution
+            joints, unfinished = predictive_log_joints(self.model, solution.mean, solution.nodes, cases)
+            if unfinished.any():
+                joints[:, unfinished] = self._averaged(cases.take(np.flatnonzero(unfinished)))
+        else:
+            joints = class_log_joints(self.model, self.theta, cases)
         if not self.theta.all() and np.isneginf(joints).all(axis=0).any():
             self._refuse_impossible(cases)
         return joints
+
+    def _averaged(self, cases: Cases) -> Floats:
+        return log(prediction.predict(self.model, self.fitted.solution, cases, 0, None).probabilities.T)
 
     def log_probabilities(self, cases: Cases) -> Floats:
         """(classes, cases) log P(class | features)."""
@@ -193,42 +211,55 @@ class ClassModel:
                 f"the {METHOD_NAMES[self.settings.method]} estimate, which gives probability 0 to what it "
                 'has not seen (method="bayes" does not)'
             )
-        refuse_impossible(self.model, unlabelled, self.theta > 0, cause)
+        refuse_impossible(self.model, unlabelled, self.theta[: self.model._layout.n_cells] > 0, cause)
 
     # Summaries
 
     @cached_property
     def information(self) -> dict[str, float]:
         """Bits about the class in each feature, from the most to the fewest."""
-        return dict(sorted(feature_information(self.model, self.theta).items(), key=lambda pair: -pair[1]))
+        bits = feature_information(self.model, self.theta, self.shares(None).estimate[:, 0])
+        return dict(sorted(bits.items(), key=lambda pair: -pair[1]))
 
     def shares(self, prob: float | None) -> Profile:
         """P(class), as a profile with one state. With `prob` None there are no intervals, and no sampling."""
         estimate = self.theta[: len(self.classes), None]
-        return self._profile(self.name, ("",), estimate, prob)
+        columns = () if prob is None else self._own_summaries(self.name, prob)
+        return Profile(self.name, ("",), estimate, *(column[:, None] for column in columns))
 
     def profiles(self, prob: float | None, names: Iterable[str] | None = None) -> list[Profile]:
-        """P(feature | class) for these features, or for all."""
-        estimates = feature_marginals(self.model, self.theta)
-        names = list(estimates if names is None else names)
-        if prob is None or all(len(self.model.parents(name)) == 1 for name in names):
-            return [self._profile(name, self.model.states(name), estimates[name], prob) for name in names]
-        draws = feature_marginals(self.model, np.exp(self.fitted.solution.log_theta()))
-        return [
-            Profile(
-                name,
-                self.model.states(name),
-                estimates[name],
-                draws[name].mean(axis=2),
-                *np.quantile(draws[name], interval_tails(prob), axis=2),
-            )
-            for name in names
-        ]
+        """P(feature | class) for these features, or for all. A number has its mean and standard deviation."""
+        estimates, found = feature_marginals(self.model, self.theta), []
+        for name in self.features if names is None else names:
+            estimate, is_numeric = estimates[name], name in self.numbers
+            if is_numeric and self.is_bayesian:  # a mean of standard deviations, not of their logarithms
+                estimate = self._summaries(name, 0.5)[0].reshape(estimate.shape)
+            columns = () if prob is None else self._summaries(name, prob)
+            states = MOMENTS if is_numeric else self.model.states(name)
+            profile = Profile(name, states, estimate, *(column.reshape(estimate.shape) for column in columns))
+            found.append(profile._replace(is_numeric=is_numeric))
+        return found
 
-    def _profile(self, name: str, states: tuple[str, ...], estimate: Floats, prob: float | None) -> Profile:
-        if prob is None:
-            return Profile(name, states, estimate)
-        tails, v = interval_tails(prob), self.model._position(name)
-        solution = self.fitted.solution
-        columns = (solution.mean[solution.layout.tables[v].cells], *solution.quantiles(v, tails))
-        return Profile(name, states, estimate, *(column.reshape(estimate.shape) for column in columns))
+    def _summaries(self, name: str, prob: float) -> tuple[Floats, ...]:
+        """The posterior mean of a feature's profile, and the ends of its intervals."""
+        if len(self.model.parents(name)) == 1:
+            return self._own_summaries(name, prob)
+        return summarised(self._marginal_draws[name], prob)
+
+    @cached_property
+    def _marginal_draws(self) -> dict[str, Floats]:
+        return feature_marginals(self.model, self.model._layout.theta_of(self.fitted.solution.log_theta()))
+
+    def _own_summaries(self, name: str, prob: float) -> tuple[Floats, ...]:
+        """Of a variable's own cells or coefficients, which are exact where the posterior is."""
+        tails, solution = interval_tails(prob), self.fitted.solution
+        if name in self.model.nodes:
+            mean, _, lower, upper = coefficient_summaries(solution, solution.layout.node_index(name), tails)
+            return mean, lower, upper
+        at = solution.layout.names.index(name)
+        return solution.mean[solution.layout.tables[at].cells], *solution.quantiles(at, tails)
+
+
+def summarised(draws: Floats, prob: float) -> tuple[Floats, ...]:
+    """The mean along the last axis, and the ends of the equal-tailed interval."""
+    return draws.mean(axis=-1), *np.quantile(draws, interval_tails(prob), axis=-1)

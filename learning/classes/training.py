@@ -5,19 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats
 from dirinet.core.data.case_inference import family_cells
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases, concatenate
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, natural_key
 from dirinet.core.network.model import Network
-from dirinet.learning.classes.model import class_network
+from dirinet.formats.tables.measurements import Moments
+from dirinet.learning.classes.shapes import class_network, places_of_states, recoded
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The cases so far. Past `MOST_CASES_KEPT`, the labelled ones of a naive model become counts."""
+    """The cases so far.
+
+    Past `MOST_CASES_KEPT`, the labelled ones of a naive, categorical model become counts.
+    """
 
     columns: Network
     """The variables, with their states and cut points. The class is `target`, if any case has a label."""
@@ -27,26 +32,25 @@ class Training:
     counts: Mapping[str, Floats] | None = None
     """By variable, the naive tables' counts of the cases that are no longer in `cases`."""
 
-    def network(self, seconds: Mapping[str, str] | None = None) -> Network:
-        return class_network(self.columns, self.target, self.columns.states(self.target), seconds)
+    def network(self, seconds: Mapping[str, str] | None = None, covariance: str = "diag") -> Network:
+        states = self.columns.states(self.target)
+        return class_network(self.columns, self.target, states, seconds, covariance=covariance)
 
     def cases_in(self, network: Network) -> Cases:
         """The cases in the codes of another network, which has all these variables and states."""
-        old = self.columns
-        if (old.variables, old.declared_states) == (network.variables, network.declared_states):
-            return self.cases
-        codes = np.full((len(network.variables), len(self.cases)), GAP, np.int16)
-        for name, line in zip(old.variables, self.cases.codes, strict=True):
-            codes[network._position(name)] = np.append(_places(old, network, name), GAP)[line]
-        return replace(self.cases, codes=codes)
+        return recoded(self.cases, self.columns, network)
 
     def reduction(self, network: Network) -> Reduction:
         reduced = reduce_cases(network, self.cases_in(network))
-        return Reduction(reduced.counts + self._counts_in(network), reduced.pieces, self.summary.cases)
+        return replace(reduced, counts=reduced.counts + self._counts_in(network), n_cases=self.summary.cases)
 
     def compacted(self) -> "Training":
         """The same for a naive model, in bounded memory apart from the unlabelled cases."""
-        if len(self.cases) <= MOST_CASES_KEPT or self.target not in self.columns.variables:
+        if (
+            len(self.cases) <= MOST_CASES_KEPT
+            or self.target not in self.columns.variables
+            or self.columns.numeric
+        ):
             return self
         network = self.network()
         cases = self.cases_in(network)
@@ -67,8 +71,21 @@ class Training:
             if name in first or name in second
         }
         bins = {**other.columns.bins, **self.columns.bins}
-        columns = Network(dict.fromkeys(states, ()), states, bins=bins, reading=self.columns.reading)
+        numeric = {*self.columns.numeric, *other.columns.numeric}
+        if changed := numeric & states.keys():
+            raise DirinetError(
+                f"{listing(sorted(changed))} must be in `numeric` for every batch, or for none."
+            )
+        names = [name for name in order if name in states or name in numeric]
+        columns = Network(
+            dict.fromkeys(names, ()), states, bins=bins, numeric=numeric, reading=self.columns.reading
+        )
         cases = _numbered(concatenate([self.cases_in(columns), other.cases_in(columns)]))
+        if cases.numbers is not None:  # the priors follow the scales, as they would in one fit to all
+            lines = zip(columns.numeric, cases.numbers, strict=True)
+            columns = columns.replace(
+                scales={name: Moments.of(line, cases.frequencies).scale(name) for name, line in lines}
+            )
         both = Training(columns, self.target, cases, self.summary + other.summary)
         if self.counts is None:
             return both
@@ -79,13 +96,9 @@ class Training:
         flat = np.zeros(network._layout.n_cells)
         for name, counts in (self.counts or {}).items():
             table = network._layout.tables[network._position(name)]
-            places = [_places(self.columns, network, axis.name) for axis in table.axes]
+            places = [places_of_states(self.columns, network, axis.name) for axis in table.axes]
             flat[table.cells].reshape(table.shape)[np.ix_(*places)] = counts
         return flat
-
-
-def _places(old: Network, new: Network, name: str) -> Ints:
-    return np.array([new._code(name, state) for state in old.states(name)], np.int16)
 
 
 def _all_states(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
@@ -101,4 +114,4 @@ def _all_states(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, .
 
 def _numbered(cases: Cases) -> Cases:
     """The cases without the closure that says where they came from, which could not be pickled."""
-    return Cases(cases.codes, cases.weights)
+    return Cases(cases.codes, cases.weights, numbers=cases.numbers)

@@ -1,5 +1,6 @@
 """dirinet classes"""
 
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,11 +14,14 @@ from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.display.profiles import ClassCount, df_text, evidence_methods, goodness_text
 from dirinet.core.errors import DirinetError
+from dirinet.core.labels import position
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of
 from dirinet.formats.tables import Reading, table_format, write_table
+from dirinet.formats.tables.doubts import notice_of_numbers_as_categories
 
 if TYPE_CHECKING:
+    from dirinet.core.network.model import Network
     from dirinet.learning.classes.latent import Classes
 
 _MOST_CELLS_SHOWN = 800
@@ -37,6 +41,12 @@ def command(
     ] = "1-4",
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
+    numeric: shared.Numeric = None,
+    covariance: shared.Covariance = "diag",
+    covariates: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B,C", help="Columns that are no items, but set the shares of the classes."),
+    ] = None,
     method: Annotated[str, typer.Option(help="ml or map, by EM; or bayes, the posterior mean.")] = "ml",
     prior: options.PriorText = None,
     intervals: Annotated[bool, typer.Option(help="Sample the posterior for intervals.")] = True,
@@ -48,6 +58,9 @@ def command(
     ] = None,
     output: Output = None,
     plot: shared.Plot = None,
+    plot_shares: Annotated[
+        Path | None, typer.Option(help="Draw the shares of the classes against each covariate here.")
+    ] = None,
     report: options.Report = None,
     prob: options.Prob = 0.95,
     restarts: Annotated[int | None, typer.Option(help="Starts of EM. By default 50.")] = None,
@@ -59,11 +72,14 @@ def command(
 ) -> None:
     """Find latent classes: hidden kinds of case, each with its own profile of answers."""
     from dirinet.estimators._presentation import classes_report
-    from dirinet.learning.classes.latent import EVIDENCE_METHODS, STARTS, Classes, compare
+    from dirinet.learning.classes.comparison import EVIDENCE_METHODS, compare
+    from dirinet.learning.classes.latent import STARTS, Classes
     from dirinet.learning.classes.model import checked_settings
 
-    options.check_outputs(membership, output, plot, report, inputs=(data,))
     shared.check_plot(plot)
+    shared.check_plot(plot_shares)
+    if plot_shares and not covariates:
+        raise DirinetError("--plot-shares draws the shares against covariates. Name some in --covariates.")
     if membership:
         table_format(membership)
     interval_tails(prob)
@@ -77,17 +93,28 @@ def command(
         max_iter=max_iter,
         draws=draws,
         chains=chains,
+        covariance=covariance,
     )
-    items = shared.read_chosen(data, columns, ignore, reading)
-    lines = compare(items, counts, settings, evidence) if len(counts) > 1 else []
-    model = Classes(items, min(lines, key=lambda line: line.bic).classes if lines else counts[0], settings)
+    items = shared.read_chosen(data, columns, ignore, reading, numeric, covariates=covariates)
+    given = _covariates(items.network, covariates)
+    lines = compare(items, counts, settings, evidence, given) if len(counts) > 1 else []
+    best = min(lines, key=lambda line: line.bic).classes if lines else counts[0]
+    model = Classes(items, best, settings, given)
     shown = prob if intervals else None
     if membership:
         write_table(shared.beside_data(model, data, _membership_columns(model), reading), membership)
         tell(f"Wrote each case's class to {membership}.")
     shared.save_and_plot(model, output, plot, shown)
+    if plot_shares:
+        _plot_shares(model, plot_shares, shown)
     if as_json:
-        files = {"membership": membership, "output": output, "plot": plot, "report": report}
+        files = {
+            "membership": membership,
+            "output": output,
+            "plot": plot,
+            "plot_shares": plot_shares,
+            "report": report,
+        }
         show_json(_json(model, shown) | {"comparison": lines} | files)
     else:
         show(lines and _comparison_text(lines), _text(model, shown))
@@ -104,6 +131,21 @@ def _counts(text: str) -> range:
             f"Cannot read --classes {text!r}. Give a number from 1 up, like 3, or a range, like 1-5."
         )
     return range(int(found[1]), int(found[2] or found[1]) + 1)
+
+
+def _covariates(columns: "Network", flags: list[str] | None) -> list[str]:
+    names, what = columns.variables, "a column in use, as a covariate must be"
+    found = list(dict.fromkeys(names[position(name, names, what)] for name in shared.names_in(flags)))
+    notice_of_numbers_as_categories(columns, found)
+    return found
+
+
+def _plot_shares(model: "Classes", path: Path, prob: float | None) -> None:
+    from dirinet.estimators._presentation import share_plot
+    from dirinet.reports.learning_curves import save_figure
+
+    save_figure(share_plot(model, prob), path)
+    tell(f"Drew the shares in {path}.")
 
 
 def _membership_columns(model: "Classes") -> dict[str, Any]:
@@ -145,6 +187,8 @@ def _comparison_text(lines: list[ClassCount]) -> str:
         "",
     ]
     methods = evidence_methods(lines)
+    if math.isnan(lines[0].df):  # there is no full table to test against
+        header, *rows = ([*row[:5], *row[7:]] for row in (header, *rows))
     return f"{text_table(header, rows)}\nThe marginal likelihood P(D): {methods}."
 
 
@@ -168,7 +212,9 @@ def _text(model: "Classes", prob: float | None) -> str:
         lines.append(
             f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior. Prior: {prior}."
         )
-    if (n_cells := model.problem.layout.n_cells) > _MOST_CELLS_SHOWN:
+    if (
+        n_cells := model.problem.layout.n_cells + 2 * len(model.numbers) * len(model.classes)
+    ) > _MOST_CELLS_SHOWN:
         profiles = f"The profiles have {n_cells:,} cells: see --json, --plot or --report."
     else:
         rows = [
@@ -181,7 +227,18 @@ def _text(model: "Classes", prob: float | None) -> str:
             for s, state in enumerate(profile.states)
         ]
         profiles = text_table(["item", "state", *(f"class {name}" for name in model.classes)], rows, left=2)
-    return "\n\n".join(["\n".join(lines), shared.shares_text(shares, model.classes), profiles])
+    paragraphs = ["\n".join(lines), shared.shares_text(shares, model.classes), profiles]
+    if records := _coefficients(model, prob):
+        header = [key for key in records[0] if key != "mean"]
+        table = text_table(header, [[record[key] for key in header] for record in records], left=2)
+        paragraphs.append(f"Log odds of each class against class 1:\n{table}")
+    return "\n\n".join(paragraphs)
+
+
+def _coefficients(model: "Classes", prob: float | None) -> list[dict[str, Any]]:
+    from dirinet.estimators._presentation import coefficient_records
+
+    return coefficient_records(model, prob) if model.covariates and len(model.classes) > 1 else []
 
 
 def _json(model: "Classes", prob: float | None) -> dict[str, Any]:
@@ -204,6 +261,9 @@ def _json(model: "Classes", prob: float | None) -> dict[str, Any]:
         "interval": prob and "equal-tailed",
         "shares": shared.shares_json(model.shares(prob), model.classes),
         "profiles": [record for profile in model.profiles(prob) for record in profile.records(model.classes)],
+        **shared.covariances_json(model),
+        "covariates": model.covariates,
+        "coefficients": _coefficients(model, prob),
         "converged": model.converged,
         "notes": model.notes,
     }

@@ -43,8 +43,10 @@ def command(
     ] = None,
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
+    numeric: shared.Numeric = None,
+    covariance: shared.Covariance = "diag",
     tree: Annotated[
-        bool, typer.Option("--tree", help="Let each feature depend on one other as well.")
+        bool, typer.Option("--tree", help="Let each categorical feature depend on one other as well.")
     ] = False,
     method: Annotated[str, typer.Option(help="bayes, map or ml.")] = "bayes",
     prior: options.PriorText = None,
@@ -72,8 +74,10 @@ def command(
         table_format(predictions)
     interval_tails(prob)
     folds = folds and whole_number(folds, "--folds, unless it is 0,", least=2)
-    settings = checked_settings(method, options.parse_prior(prior), seed, draws=draws, chains=chains)
-    model = Classifier(_training(data, target, columns, ignore, reading), settings, tree=tree)
+    settings = checked_settings(
+        method, options.parse_prior(prior), seed, draws=draws, chains=chains, covariance=covariance
+    )
+    model = Classifier(_training(data, target, columns, ignore, reading, numeric), settings, tree=tree)
     shown, table = prob if intervals else None, None
     if predict or predictions:
         table = _classified(model, predict or data, shown, unknown_as_gap, reading)
@@ -98,11 +102,16 @@ def command(
 
 
 def _training(
-    data: str, target: str, columns: list[str] | None, ignore: list[str] | None, reading: Reading
+    data: str,
+    target: str,
+    columns: list[str] | None,
+    ignore: list[str] | None,
+    reading: Reading,
+    numeric: list[str] | None,
 ) -> "Training":
     from dirinet.learning.classes.training import Training
 
-    network, cases, summary = shared.read_chosen(data, columns, ignore, reading, target=target)
+    network, cases, summary = shared.read_chosen(data, columns, ignore, reading, numeric, target=target)
     names = (*network.variables, *summary.unused_columns)
     if (name := names[position(target, names, f"a column of {data!r}")]) not in network.variables:
         raise DirinetError(f"The column {name!r} is ignored, or holds no label, so it cannot be the target.")
@@ -148,12 +157,14 @@ def _lines(model: "Classifier", prob: float | None) -> list[str]:
         lines.append(f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior.")
     if model.averages_draws and model.fitted.solution.sampled:
         lines.append("Predictions are averages over draws, and so approximate.")
+    elif model.is_bayesian and model.settings.covariance == "full":
+        lines.append("Predictions for cases with gaps among the numbers may be averages over draws.")
     return lines + [f"Note: {note}" for note in model.notes]
 
 
 def _paragraphs(model: "Classifier", validation: Validation | None, prob: float | None) -> list[str]:
     rows = [
-        [name, *(["".join(model.model.parents(name)[1:])] if model.tree else []), f"{bits:.4f}"]
+        [name, *([", ".join(model.model.parents(name)[1:])] if model.tree else []), f"{bits:.4f}"]
         for name, bits in model.information.items()
     ]
     header = ["feature", *(["also depends on"] if model.tree else []), "bits about the class"]
@@ -193,6 +204,7 @@ def _json(model: "Classifier", validation: Validation | None, prob: float | None
             {"name": name, "parents": model.model.parents(name), "bits": bits}
             for name, bits in model.information.items()
         ],
+        **shared.covariances_json(model),
         "profiles": [record for profile in model.profiles(prob) for record in profile.records(model.classes)],
         "validation": validation and {name: getattr(validation, name) for name in measures},
         "converged": model.converged,

@@ -1,0 +1,71 @@
+"""Comparing numbers of latent classes."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from dirinet.analytic.em import NoEstimate
+from dirinet.core.data.encoded import Encoded
+from dirinet.core.display.profiles import ClassCount
+from dirinet.core.errors import DirinetError, DirinetWarning, notify
+from dirinet.core.progress import report_progress
+from dirinet.core.validate import one_of, whole_number
+from dirinet.learning.classes.latent import Classes
+from dirinet.learning.classes.model import Settings
+
+EVIDENCE_METHODS = ["auto", "ais", "cheeseman-stutz", "none"]
+_SLOW_ANNEALING_ROWS = 1000
+
+
+def compare(
+    items: Encoded, counts: Iterable[int], settings: Settings, evidence: str, covariates: Sequence[str] = ()
+) -> list[ClassCount]:
+    """One line for each number of classes, fitted by maximum likelihood. One with no estimate is left out."""
+    evidence, settings = one_of(evidence, EVIDENCE_METHODS, "evidence"), replace(settings, method="ml")
+    numbers = sorted({whole_number(n, "A number of classes") for n in counts})
+    if not numbers:
+        raise DirinetError("There are no numbers of classes to compare. Give some, like range(1, 5).")
+    if evidence == "ais" and numbers[-1] > 1 and len(items.cases) >= _SLOW_ANNEALING_ROWS:
+        notify(
+            "With this many cases, each marginal likelihood can take minutes. For a quick approximation, "
+            "give `evidence='cheeseman-stutz'` (--evidence cheeseman-stutz). BIC does not depend on it."
+        )
+    lines, saturated = list[ClassCount](), None
+    for done, n in enumerate(numbers):
+        report_progress("Comparing numbers of classes", done, len(numbers))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter(
+                    "ignore", DirinetWarning
+                )  # said below, with the number that they are about
+                model = Classes(items, n, settings, covariates)
+                optimum = model.optimum
+        except NoEstimate as error:
+            if n == numbers[-1] and not lines:
+                raise
+            notify(f"The comparison has no line for {n} class{'es' if n > 1 else ''}. {error}")
+            continue
+        saturated = model.saturated = model.saturated if saturated is None else saturated
+        for notice in (*model.doubts, *model._notices_about(optimum)):
+            notify(f"With {model.title}: {notice}")
+        lines.append(_line(model, evidence))
+    report_progress("Comparing numbers of classes", len(numbers), len(numbers))
+    return lines
+
+
+def _line(model: Classes, evidence: str) -> ClassCount:
+    return ClassCount(
+        len(model.classes),
+        model.log_likelihood,
+        model.parameters,
+        model.bic,
+        model.entropy,
+        *model.evidence(evidence),
+        float(model.shares(None).estimate.min()),
+        model.optimum.n_best,
+        not model.doubts,
+        model.optimum.converged,
+        model.aic,
+        model.g_squared,
+        model.df,
+    )
