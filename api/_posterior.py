@@ -29,7 +29,7 @@ from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
 from dirinet.learning import fitting
 from dirinet.learning.evidence import log_evidence
-from dirinet.learning.solve import checked_sampling
+from dirinet.learning.solve import checked_sampling, refuse_if_imported
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,6 +108,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """The MAP estimates. With gaps, the mode that EM reaches from the mean."""
         from dirinet.analytic.em import maximize
 
+        refuse_if_imported(self._fitted, "Finding the mode")
         optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
         for notice in notices_about(optimum, self._fitted.problem):
             notify(notice)
@@ -117,6 +118,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """The log posterior density at a network's tables; a finite row contributes its probability."""
         from dirinet.analytic.exact import exact_posterior, log_density
 
+        refuse_if_imported(self._fitted, "The posterior density")
         exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
         return log_density(exact, theta_in(as_model(network), self.model, "the network"))
 
@@ -126,6 +128,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         "auto" is exact where it can be, and anneals the rest. The others are "exact", "sequential" (exact,
         case by case), "ais", and the quick approximations "cheeseman-stutz" and "bic".
         """
+        refuse_if_imported(self._fitted, "The marginal likelihood")
         return log_evidence(self._fitted, method, generator(seed))
 
     # Answers
@@ -247,6 +250,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """
         if np.ndim(fade) or non_negative(fade, "fade") > 1:
             raise DirinetError(f"fade must be a number from 0 to 1, not {fade!r}.")
+        refuse_if_imported(self._fitted, "An update")
         old = self._fitted.sampling
         sampling = checked_sampling(*old._replace(method=method or old.method))
         if reading.get("bins"):

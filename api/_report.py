@@ -23,6 +23,7 @@ from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.tables import Reading
 from dirinet.learning.answers import NONLINEAR, quantiles_of
+from dirinet.learning.solve import IMPORTED
 from dirinet.learning.trust.fit import NothingToCheck
 from dirinet.learning.trust.pairs import pair_work
 from dirinet.reports import effects
@@ -80,6 +81,7 @@ def write_report(
         scratch.touch()  # a path that cannot be written fails before the long work
         answers = answers_to(fitted, questions)
         checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
+        sensitivity = sensitivity and fitted.sampling.method != IMPORTED
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
         sections = [
             *before,
@@ -158,6 +160,8 @@ def _checked_fit(
     """The checks, or why there are none. Cases that the user gives are always checked."""
     if data is not None:
         return _trust.check_fit(fitted, data, seed=rng, **reading)
+    if fitted.sampling.method == IMPORTED:
+        return "Imported draws can be checked only against new cases. Give some as `data=`, or with `--data`."
     if fitted.cases is None:
         return "The posterior does not hold its cases. Give them to the report as `data=`, or with `--data`."
     if pair_work(fitted.network, fitted.summary.cases) > _MOST_PAIR_WORK:

@@ -20,7 +20,7 @@ from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.sequences.data import Sequences
-from dirinet.learning.solve import solve
+from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.learning.trust.doubts import single_state_warning
 
 _MOST_QUADRATURE_ERROR = 0.1
@@ -115,6 +115,8 @@ def _names_without_meaning(problem: Problem, alike: Iterable[str]) -> list[str]:
 
 def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     """The fit to the cases of all, with the prior counted once. Nodes keep the priors of the first."""
+    for fitted in fits:
+        refuse_if_imported(fitted, "Merging")
     first, prepared, parts = fits[0], faded(fits[0]), [fits[0].problem.data]
     for other in fits[1:]:
         if difference := first.model._difference(other.model):

@@ -25,7 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int | None, typer.Option(help="Seed for everything random.")]
 Prob = Annotated[float, typer.Option(help="Probability of the equal-tailed intervals.")]
 Report = Annotated[Path | None, typer.Option(help="Write an HTML report here.")]
-Method = Annotated[str, typer.Option(help="auto, exact, gibbs or nuts.")]
+Method = Annotated[str, typer.Option(help="auto, exact, gibbs, nuts or pymc.")]
 Draws = Annotated[
     int | None, typer.Option(help="Draws in each chain. By default, until the diagnostics are good.")
 ]

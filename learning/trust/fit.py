@@ -13,6 +13,7 @@ from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
+from dirinet.learning.solve import refuse_if_imported
 from dirinet.learning.trust.calibration import Curve, VariableChecks, calibration_curve, check_variables
 from dirinet.learning.trust.conflicts import Conflict, RowChecks, check_rows, worst_cell
 from dirinet.learning.trust.held_out import FOLDS, LeavingOut, Predictions, cross_validated, predictions
@@ -82,6 +83,8 @@ def check_fit(
     if not (sample.codes != GAP).any():
         raise NothingToCheck("There are no observed cases to check the model against.")
     leaving_out = LeavingOut(network, solution) if _were_fitted(fitted, cases) else None
+    if leaving_out:
+        refuse_if_imported(fitted, "Holding out fitted cases")
     paired, pair_notes = _cases_for_pairs(fitted, sample, total, leaving_out is None, most_cases, rng)
     completions = completed(network, solution, paired, _COMPLETIONS, rng)
     pairs = check_pairs(network, completions, replicates, rng)

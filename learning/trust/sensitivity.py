@@ -16,7 +16,7 @@ from dirinet.core.priors.resolution import network_prior
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
 from dirinet.learning.answers import Expression, Values, evaluate, questions_in
-from dirinet.learning.solve import DEFAULT_DRAWS, solve
+from dirinet.learning.solve import DEFAULT_DRAWS, refuse_if_imported, solve
 from dirinet.learning.trust.other_priors import (
     NODE_STRENGTHS,
     labelled_like,
@@ -36,6 +36,7 @@ def under_other_priors(
 
     Only the rows and nodes that the expressions read are refitted.
     """
+    refuse_if_imported(fitted, "Trying other priors")
     leaves = [leaf for expression in expressions for leaf in questions_in(expression)]
     cells = np.any([leaf.relevant_cells for leaf in leaves], axis=0)
     nodes = fitted.problem.layout.nodes_among(np.concatenate([leaf.cells for leaf in leaves]))

@@ -185,8 +185,26 @@ def test_draws_come_back_matched_by_name(drawn, tmp_path):
     post.save(tmp_path / "a.nc")
     assert [block.method for block in dn.load(tmp_path / "a.nc").plan] == ["imported"]
     assert "prior" not in post.to_arviz(by="table").children
-    post.report(tmp_path / "a.html", questions=[question], check_fit=False, sensitivity=False)
+    post.report(tmp_path / "a.html", questions=[question])
     assert "These draws were made outside dirinet" in (tmp_path / "a.html").read_text()
+
+
+def test_work_that_would_start_again_from_the_stated_prior_is_refused(drawn, tmp_path):
+    dn.from_arviz(drawn, dn.to_pymc(HEALTH, WITH_GAPS)).save(tmp_path / "a.nc")
+    post, other = dn.load(tmp_path / "a.nc"), dn.fit(HEALTH, COMPLETE)
+    for work in (
+        lambda: post.update(COMPLETE, method="auto"),
+        lambda: other.merge(post),
+        lambda: post.log_density(other.mean_network()),
+        lambda: post.check_fit(WITH_GAPS),
+        post.log_marginal_likelihood,
+        post.mode_network,
+        post.query("H=T").sensitivity,
+    ):
+        with pytest.raises(dn.DirinetError, match="came through `from_arviz`"):
+            work()
+    assert "new cases" in str(post.check_fit(COMPLETE, seed=1))
+    assert post.predict(COMPLETE, "H").shape == (5, 2)
 
 
 def test_a_changed_model_gives_its_own_tables_and_not_the_stated_prior_s(drawn):

@@ -13,7 +13,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.validate import interval_tails, one_of, whole_number
 from dirinet.formats.tables import Reading, table_format
 
-_METHODS = ["auto", "exact", "gibbs", "nuts", "ml", "map"]
+_METHODS = ["auto", "exact", "gibbs", "nuts", "pymc", "ml", "map"]
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -31,7 +31,7 @@ def command(
     time: Annotated[str | None, _text("COLUMN", "The column of whole times. Skipped ones are gaps.")] = None,
     schedule: Annotated[str | None, _text("A,B", "The time of each step, if not every whole number.")] = None,
     method: Annotated[
-        str, typer.Option(help="auto, exact, gibbs or nuts; or ml or map, by Baum-Welch.")
+        str, typer.Option(help="auto, exact, gibbs, nuts or pymc; or ml or map, by Baum-Welch.")
     ] = "auto",
     prior: Annotated[
         str | None, typer.Option(help="uniform, jeffreys, bdeu:ESS, dirichlet:ALPHA or hierarchical.")
@@ -46,6 +46,9 @@ def command(
     check: Annotated[
         bool, typer.Option("--check", help="Test the samplers against the exact posterior.")
     ] = False,
+    pymc: Annotated[
+        bool | None, typer.Option("--pymc/--no-pymc", help="With --check: whether to run pm.sample too.")
+    ] = None,
     filtered: Annotated[Path | None, typer.Option("--filter", help="Write the filtered states here.")] = None,
     smooth: Annotated[
         Path | None, typer.Option(help="Write the smoothed states here (.csv, .parquet, ...).")
@@ -79,6 +82,7 @@ def command(
     }
     layout["schedule"] = _listed(schedule)
     is_chosen = one_of(method, _METHODS, "method") != "auto"
+    _refuse("without --check", pymc=pymc is not None and not check)
     if posterior:
         why = "with --posterior, which fits nothing"
         _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
@@ -103,7 +107,7 @@ def command(
         _refuse("without --method ml or map", restarts=restarts)
         _refuse("with --check, which runs every sampler that applies", method=check and is_chosen)
         fitting = {"prior": _prior(prior, alpha, fixed), "draws": draws, "chains": chains, "seed": seed}
-        solve = hmm_runs.checked if check else partial(hmm_runs.fitted, method=method)
+        solve = partial(hmm_runs.checked, pymc=pymc) if check else partial(hmm_runs.fitted, method=method)
         run = solve(_model(states, symbols), data, layout, prob, **fitting)
     if output:
         run.source.save(output)

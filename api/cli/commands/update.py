@@ -20,7 +20,7 @@ def command(
         float, typer.Option(help="Multiply the weight of the old cases by this, from 0 to 1.")
     ] = 1.0,
     method: Annotated[
-        str | None, typer.Option(help="auto, exact, gibbs or nuts. By default, as before.")
+        str | None, typer.Option(help="auto, exact, gibbs, nuts or pymc. By default, as before.")
     ] = None,
     report: options.Report = None,
     table: Tables = None,

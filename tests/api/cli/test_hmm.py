@@ -65,7 +65,7 @@ def test_a_posterior_is_saved_applied_and_updated(run):
 
 
 def test_check(run):
-    status, out, _ = run(*FIT, "--check", "--chains", 2, "--seed", 0, "--json")
+    status, out, _ = run(*FIT, "--check", "--no-pymc", "--chains", 2, "--seed", 0, "--json")
     assert (status, json.loads(out)["check"]["verdict"]) == (0, "agree")
 
 
