@@ -1,4 +1,4 @@
-"""Bayesian learning of discrete Bayesian networks, with an interval on every answer.
+"""Bayesian learning of Bayesian networks, with an interval on every answer.
 
 The public names are those in `__all__`, which `__init__.pyi` lists. Each is imported when first used.
 """

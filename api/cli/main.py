@@ -68,7 +68,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Bayesian learning of discrete Bayesian networks, with an interval on every answer."""
+    """Bayesian learning of Bayesian networks, with an interval on every answer."""
 
 
 def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., None]:
