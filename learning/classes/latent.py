@@ -37,7 +37,7 @@ from dirinet.learning.evidence import annealed
 from dirinet.learning.solve import CHEAP_TERMS
 
 STARTS = 50
-"""The hardest optimum of the reference problems draws 1 start in 3, so all 50 miss it once in 10⁸ fits."""
+"""The hardest optimum of the reference problems draws 1 start in 6, so all 50 miss it once in 10⁴ fits."""
 
 _DRAWS_FOR_MEMBERSHIP = 1000
 

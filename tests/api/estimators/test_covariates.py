@@ -121,19 +121,7 @@ def test_whole_numbers_are_categories_unless_told():
 def test_the_command(run, fitted, tmp_path):
     X, Z, model = fitted
     X.join(Z).to_csv("d.csv", index=False)
-    flags = [
-        "-k",
-        "2",
-        "--covariates",
-        "age,home",
-        "--numeric",
-        "age",
-        "--restarts",
-        "3",
-        "--no-intervals",
-        "--seed",
-        "0",
-    ]
+    flags = ["-k2", "--covariates=age,home", "--numeric=age", "--restarts=3", "--no-intervals", "--seed=0"]
     status, out, _ = run("classes", "d.csv", *flags, "--plot-shares", "s.png")
     assert status == 0
     assert f"Log-likelihood given age, home {model.log_likelihood_:.4f}" in out
