@@ -5,7 +5,7 @@ SQUAREM (Varadhan and Roland, 2008): two steps are extrapolated and a third is t
 result is kept only if it is no worse than one plain step. It works on √θ, where any point is a valid one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -113,6 +113,12 @@ def maximize(
     if start is None and problem.hidden:
         point = em.at(layout.theta_of(aligned(problem, np.arange(layout.size), layout.point_of(point.whole))))
     return Optimum(point, np.array(history), converged, em.undetermined(point), objectives)
+
+
+def stepper(problem: Problem) -> Callable[[Floats], Floats]:
+    """One plain step toward the ML estimate, as a function of the cells followed by the nodes' parameters."""
+    em = _EM(problem, use_prior=False, accelerate=False)
+    return lambda whole: em.best_for(em.at(whole))
 
 
 def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) -> Iterator[Floats]:

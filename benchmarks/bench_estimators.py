@@ -1,4 +1,4 @@
-"""Latent classes against StepMix, and naive Bayes against scikit-learn's CategoricalNB."""
+"""Latent classes against StepMix and GaussianMixture, and naive Bayes against CategoricalNB."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ import pandas as pd
 
 import dirinet as dn
 from benchmarks.harness import DATA, Result, best_time, speedup
+from dirinet.analytic.classifiers import feature_covariances
+from dirinet.analytic.em import stepper
 
 ELECTION_OPTIMUM = -21311.5357
 """From R's poLCA 1.6. The next best optimum is less than 0.02 below it."""
@@ -16,6 +18,7 @@ ELECTION_OPTIMUM = -21311.5357
 
 def run() -> Iterator[Result]:
     yield naive_bayes()
+    yield mixture()
     if (DATA / "tables" / "election.csv").exists():
         yield latent_classes()
 
@@ -36,6 +39,34 @@ def naive_bayes() -> Result:
     result = speedup("Naive Bayes: fit and predict, 1,000,000 × 30", ours, "CategoricalNB", theirs, 2)
     # The class's own prior differs, which can tip a near tie.
     return replace(result, met=result.met and float(np.not_equal(*predictions.values()).mean()) < 1e-4)
+
+
+def mixture() -> Result:
+    """scikit-learn's step is timed by its own two methods, so that neither side pays for a start."""
+    from sklearn.mixture import GaussianMixture
+
+    rng, n_classes = np.random.default_rng(0), 5
+    means, roots = rng.normal(0, 1.5, (n_classes, 8)), rng.normal(0, 0.5, (n_classes, 8, 8)) + np.eye(8)
+    kinds = rng.integers(n_classes, size=200_000)
+    X = means[kinds] + np.einsum("nij,nj->ni", roots[kinds], rng.standard_normal((len(kinds), 8)))
+    options = {"numeric": "*", "covariance": "full", "restarts": 1, "max_iter": 1, "seed": 0}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        start = dn.LatentClass(n_classes, **options).fit(X)
+    model, peer = start._model, GaussianMixture(n_classes, reg_covar=0)
+    step, precisions = stepper(model.problem), np.linalg.cholesky(np.linalg.inv(start.covariances_))
+
+    def theirs() -> None:
+        peer.weights_, peer.means_, peer.precisions_cholesky_ = start.shares_, start.means_, precisions
+        peer._m_step(X, peer._e_step(X)[1])
+
+    ours, peers = best_time(lambda: step(model.theta)), best_time(theirs)
+    np.testing.assert_allclose(
+        feature_covariances(model.model, step(model.theta)), peer.covariances_, atol=1e-8
+    )
+    return speedup(
+        "One EM step: 200,000 × 8, five full-covariance classes", ours, "GaussianMixture", peers, 2
+    )
 
 
 def latent_classes() -> Result:

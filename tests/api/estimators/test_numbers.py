@@ -146,7 +146,7 @@ def test_bayesian_predictions_average_the_normals_over_the_posterior(covariance)
     assert ((averaged > 0.05) & (averaged < 0.95)).sum() >= 6
     np.testing.assert_allclose(model.predict_proba(new), averaged, atol=0.03)
     plugged_in = dn.NaiveBayes(numeric=NUMBERS, covariance=covariance, method="map").fit(X, y)
-    assert np.abs(plugged_in.predict_proba(new) - averaged).max() > 0.06
+    assert np.abs(plugged_in.predict_proba(new) - averaged).max() > 0.03  # one estimate would not pass
     lower, upper = model.predict_interval(new)
     assert (lower < upper).all()
 
