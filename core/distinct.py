@@ -15,7 +15,7 @@ def distinct_columns(matrix: Ints) -> tuple[Ints, Ints]:
     return distinct_runs(np.arange(n + 1) * words.shape[1], words.ravel())
 
 
-@kernel()
+@kernel(lambda starts, values: 10 * (len(starts) + len(values)))
 def distinct_runs(starts: Ints, values: Ints) -> tuple[Ints, Ints]:
     """Group the runs `values[starts[i]:starts[i + 1]]`, numbering groups in order of first sight.
 

@@ -1,116 +1,83 @@
 """The one way in which numba kernels are declared.
 
-numba renews a cached kernel only when the kernel's own file changes, but its machine code also holds the
-kernels that it calls and the constants that it reads. So the cache's key here covers those too.
+Loading numba takes half a second, and compiling takes many. So neither happens before a kernel needs it, and
+a kernel that can say how much work a call is runs as plain Python, until a process has done enough of that.
 """
 
 import atexit
-import hashlib
-import inspect
 import os
 import shlex
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from enum import Enum
-from functools import cache
-from numbers import Number
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import update_wrapper
 from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.core.caching import FunctionCache, NullCache
 
-from dirinet.core.errors import notify
+type Work = Callable[..., float]
+"""From a kernel's arguments, about how many statements it will run."""
 
-
-def kernel(**options: Any) -> Any:
-    """Compile a function when it is first called, without Python's lock, and cache the result on disk."""
-
-    def declare(function: Callable[..., Any]) -> Any:
-        compiled = njit(nogil=True, **options)(function)
-        try:
-            compiled._cache = _Cache(function)
-        except RuntimeError:  # numba found no folder that it can write to
-            compiled._cache = _NoCache()
-        return compiled
-
-    return declare
+_interpreting = ContextVar("interpreting", default=False)
+_declaring = threading.Lock()
 
 
-@cache
-def fingerprint(function: Any) -> str:
-    """A hash of a function and of all that it reaches in its own package, the same in every process."""
-    facts = _facts(function, function.__module__.partition(".")[0], set())
-    return hashlib.sha256(repr(list(facts)).encode()).hexdigest()
+def kernel(work: Work | None = None, **options: Any) -> Any:
+    """Compile a function when it is first needed, without Python's lock, and cache the result on disk."""
+    return lambda function: Kernel(function, work, options)
 
 
-def _facts(value: Any, package: str, seen: set[Any]) -> Iterator[object]:
-    """What the compiler takes from `value`. Other packages' functions and classes count as fixed."""
-    if isinstance(value, Number | str | bytes | Enum | np.generic | None):
-        yield repr(value)
-    elif isinstance(value, np.ndarray):
-        yield value.dtype.str, value.shape, value.tobytes()
-    elif isinstance(value, tuple | frozenset):
-        for item in value if isinstance(value, tuple) else sorted(value, key=repr):
-            yield from _facts(item, package, seen)
-    elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names
-        yield from _facts(value.co_consts, package, seen)
-    elif callable(value) and getattr(value, "__module__", "").partition(".")[0] == package:
-        yield getattr(value, "targetoptions", None)
-        if (plain := inspect.unwrap(value)) not in seen:
-            seen.add(plain)
-            yield _file_hash(inspect.getfile(plain))
-            if isinstance(plain, FunctionType):
-                yield from _facts((plain.__code__, plain.__defaults__, *_used_by(plain)), package, seen)
+class Kernel:
+    """Stands for numba's dispatcher, in Python and within other kernels."""
+
+    allowance = 1e6
+    """The work that may still be interpreted. In all it takes less time than loading numba."""
+
+    def __init__(self, function: Callable[..., Any], work: Work | None, options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._work, self.options = function, work, options
+        self._dispatcher: Any = None
+
+    @property
+    def dispatcher(self) -> Any:
+        if self._dispatcher is None:
+            from dirinet.core.kernel_cache import cached_dispatcher
+
+            with _declaring:
+                self._dispatcher = self._dispatcher or cached_dispatcher(self.py_func, self.options)
+        return self._dispatcher
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if _interpreting.get():
+            return self.py_func(*arguments, **named)
+        if self._dispatcher is None and self._work and (work := self._work(*arguments)) < Kernel.allowance:
+            Kernel.allowance -= work
+            with _interpreted():
+                return self.py_func(*arguments, **named)
+        return self.dispatcher(*arguments, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        """What numba reads from a function that a kernel calls, such as `_numba_type_`."""
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.dispatcher, name)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
 
 
-def _used_by(function: FunctionType) -> Iterator[object]:
-    """The variables of its closure, the globals that it names, and such attributes of modules among them."""
-    yield from (cell.cell_contents for cell in function.__closure__ or ())
-    names = sorted(_names_in(function.__code__))
-    for value in map(function.__globals__.get, names):
-        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
-
-
-@cache
-def _file_hash(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
-
-
-class _Cache(FunctionCache):
-    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        return *super()._index_key(sig, codegen), fingerprint(self._py_func)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            super().save_overload(sig, data)
-        except OSError:
-            with suppress(OSError):  # the index is written first, and may now point to older code
-                Path(self._cache_file._index_path).unlink()
-            _notice_of_no_cache()
-
-
-class _NoCache(NullCache):
-    def save_overload(self, sig: Any, data: Any) -> None:
-        _notice_of_no_cache()
-
-
-@cache
-def _notice_of_no_cache() -> None:
-    notify(
-        "Compiled code cannot be saved, so each run compiles it again. For a quicker start, set "
-        "NUMBA_CACHE_DIR to a folder that you can write to."
-    )
+@contextmanager
+def _interpreted() -> Iterator[None]:
+    """As in compiled code, integers wrap round in silence."""
+    token = _interpreting.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _interpreting.reset(token)
 
 
 def _give_pytensor_a_folder() -> None:

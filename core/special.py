@@ -28,7 +28,7 @@ def log_rising(start: Floats, steps: Floats) -> Floats:
     return _each_log_rising(start.ravel(), steps.ravel()).reshape(start.shape)
 
 
-@kernel()
+@kernel(lambda start, steps: 10 * len(start))
 def _each_log_rising(start: Floats, steps: Floats) -> Floats:
     for i in range(len(start)):
         start[i] = one_log_rising(start[i], steps[i])

@@ -26,6 +26,7 @@ from dirinet.core.network.variable_names import (
     without_slashes,
 )
 from dirinet.core.posterior.solution import Solution
+from dirinet.formats.stored import Group
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,17 +40,28 @@ type _Variable = tuple[str, Mapping[str, Sequence[str]], Floats]
 def arviz_tree(
     solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
 ) -> "xr.DataTree":
-    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
     import xarray as xr
 
-    groups = {"posterior": draws_group(solution, by, answers or {})}
+    groups = posterior_groups(solution, by, answers)
+    return xr.DataTree.from_dict({name: _group(*group) for name, group in groups.items()})
+
+
+def posterior_groups(
+    solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
+) -> dict[str, Group]:
+    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
+    groups = {"posterior": _draws(solution, by, answers or {})}
     if solution.sampled and solution.sampled.stats:
-        stats = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
-        groups["sample_stats"] = _group(stats, _sample_coords(solution))
-    return xr.DataTree.from_dict(groups)
+        stats: Any = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
+        groups["sample_stats"] = Group(stats, _sample_coords(solution), _credit())
+    return groups
 
 
 def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "xr.DataTree":
+    return _group(*_draws(solution, by, answers))
+
+
+def _draws(solution: Solution, by: str, answers: Mapping[str, Floats]) -> Group:
     """The tables, the nodes' coefficients, the parameters that rows share, and the draws of `answers`."""
     shape, coords = (solution.chains, solution.draws), _sample_coords(solution)
     variables: dict[str, Any] = {}
@@ -66,7 +78,7 @@ def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "
                 f"The tree already has something called {name!r}. Give the answer another name."
             )
         variables[name] = (_SAMPLE, draws.reshape(shape).copy())
-    return _group(variables, coords)
+    return Group(variables, coords, _credit())
 
 
 def _by_cell(solution: Solution) -> Iterator[_Variable]:
@@ -128,8 +140,13 @@ def _sample_coords(solution: Solution) -> dict[str, Any]:
     return {"chain": np.arange(solution.chains), "draw": np.arange(solution.draws)}
 
 
-def _group(variables: dict[str, Any], coords: dict[str, Any]) -> "xr.DataTree":
+def _credit() -> dict[str, Any]:
+    return {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
+
+
+def _group(
+    variables: dict[str, Any], coords: dict[str, Any], attrs: dict[str, Any] | None = None
+) -> "xr.DataTree":
     import xarray as xr
 
-    attrs = {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
-    return xr.DataTree(xr.Dataset(variables, coords, attrs))
+    return xr.DataTree(xr.Dataset(variables, coords, attrs or _credit()))

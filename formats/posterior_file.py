@@ -25,7 +25,7 @@ from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.formats import format_1
-from dirinet.formats.arviz_tree import arviz_tree
+from dirinet.formats.arviz_tree import posterior_groups
 from dirinet.formats.networks import model_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
@@ -55,7 +55,7 @@ def save_fitted(path: PathLike, fitted: Fitted) -> None:
         "notes": fitted.notes,
         "cases": _cases_document(fitted),
     }
-    write_stored(path, arviz_tree(_shortened(solution)), document)
+    write_stored(path, posterior_groups(_shortened(solution)), document)
 
 
 class ClosedForms(NamedTuple):

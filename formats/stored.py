@@ -5,12 +5,13 @@ each array is replaced by its place in `floats` or `integers`. The root's attrib
 version, and the group's `checksum` is the CRC-32 of those three variables.
 """
 
+import io
 import json
 import math
 import os
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,21 @@ from dirinet.core.atomic import PathLike, checked_path, replacing
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 FORMAT = 2
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PARTS = {"header": "u1", "floats": "<f8", "integers": "<i8"}
 _ARRAY = "\x00array"  # no label can be this key
 
 
-def write_stored(path: PathLike, tree: "xr.DataTree", document: dict[str, Any]) -> None:
-    import xarray as xr
+class Group(NamedTuple):
+    """The arguments of xarray's `Dataset`. Saving does without xarray, which takes a second to load."""
 
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]]
+    coords: dict[str, Any]
+    attrs: dict[str, Any]
+
+
+def write_stored(path: PathLike, groups: dict[str, Group], document: dict[str, Any]) -> None:
     pools: dict[str, list[np.ndarray]] = {"floats": [np.zeros(1)], "integers": [np.zeros(1, np.int64)]}
     sizes = dict.fromkeys(pools, 1)
 
@@ -45,15 +49,37 @@ def write_stored(path: PathLike, tree: "xr.DataTree", document: dict[str, Any]) 
     parts = {"header": header} | {
         name: np.concatenate(pool, dtype=_PARTS[name], casting="unsafe") for name, pool in pools.items()
     }
-    tree = tree.copy()
-    tree.attrs["dirinet_format"] = FORMAT
-    variables = {name: (f"{name}_index", values) for name, values in parts.items()}
-    tree["dirinet"] = xr.Dataset(variables, attrs={"checksum": _checksum(parts)})
-    # In memory, so that a full disk is a plain OSError. And copied, since Python crashes when it collects a
-    # view of a BytesIO together with the traceback that holds it.
-    content = bytes(tree.to_netcdf(engine="h5netcdf"))
+    variables: Any = {name: ((f"{name}_index",), values) for name, values in parts.items()}
+    content = _netcdf(groups | {"dirinet": Group(variables, {}, {"checksum": _checksum(parts)})})
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def _netcdf(groups: dict[str, Group]) -> bytes:
+    """Made in memory, so that a full disk is a plain OSError."""
+    import h5netcdf
+    import h5py
+
+    with h5netcdf.File(content := io.BytesIO(), "w") as root:
+        root.attrs["dirinet_format"] = FORMAT
+        for title, (variables, coords, attrs) in groups.items():
+            group = root.create_group(title)
+            group.attrs.update(attrs)
+            group.dimensions = {
+                dim: n
+                for dims, values in variables.values()
+                for dim, n in zip(dims, values.shape, strict=True)
+            }
+            for dim in coords:
+                is_text = not isinstance(coords[dim], np.ndarray)
+                labels = np.array(coords[dim], h5py.string_dtype()) if is_text else coords[dim]
+                group.create_variable(dim, (dim,), labels.dtype, labels)
+            for name, (dims, values) in variables.items():
+                if values.dtype == bool:  # netCDF has none; this is how xarray marks them
+                    group.create_variable(name, dims, data=values.astype("i1")).attrs["dtype"] = "bool"
+                else:
+                    group.create_variable(name, dims, data=values)
+    return content.getvalue()
 
 
 def read_stored(path: PathLike) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache
 
 from dirinet.core.arrays import Floats
 from dirinet.core.engine.sweep import EXPECTED
-from dirinet.core.kernels import fingerprint
+from dirinet.core.kernel_cache import fingerprint
 
 
 class SummedOut(Op):

@@ -3,6 +3,11 @@ import signal
 import pytest
 from hypothesis import settings
 
+from dirinet.core.kernels import Kernel
+
+# Tests are mostly small, and are meant for the compiled kernels.
+Kernel.allowance = 0
+
 # Seeded, and with no deadline, since a first call may compile.
 settings.register_profile("dirinet", derandomize=True, deadline=None, database=None)
 settings.load_profile("dirinet")

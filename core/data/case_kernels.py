@@ -10,7 +10,7 @@ from dirinet.core.network.families import Families
 _BLOCK = 208  # cases at a time; their cells stay in the first-level cache
 
 
-@kernel()
+@kernel(lambda codes, weights, intervened, families: 15 * codes.shape[1] * len(families.members))
 def count_families(
     codes: NDArray[np.int16], weights: Floats, intervened: Bools, families: Families
 ) -> tuple[Floats, Bools]:

@@ -76,7 +76,13 @@ def _rows(values: Floats) -> Floats:
     return np.require(values, float, ["C", "W"])
 
 
-@kernel()
+def _work_of_run(theta: Floats, constants: Floats, program: Program, pieces: Ints, *_: object) -> float:
+    plan = unpack.py_func(program)
+    a_piece = plan.scratch * (2 + len(plan.inputs) / len(plan.steps))
+    return (theta.shape[1] + 10) * (len(theta) + len(constants) + len(pieces) * a_piece)
+
+
+@kernel(_work_of_run)
 def _run(
     theta: Floats, constants: Floats, program: Program, pieces: Ints, mode: int, passed: Floats | None
 ) -> tuple[Floats, Floats]:

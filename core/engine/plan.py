@@ -79,7 +79,7 @@ def compile_plan(shapes: Shapes, shape_of_piece: Ints, bases: Ints, what: str) -
     return np.concatenate([header, *parts], dtype=np.uint32, casting="unsafe")
 
 
-@kernel()
+@kernel(lambda program: 20)
 def unpack(program: Program) -> Plan:
     at = program
     return Plan(
@@ -94,7 +94,7 @@ def unpack(program: Program) -> Plan:
     )
 
 
-@kernel()
+@kernel(lambda starts, factor_starts, variables, *_: 5 * (len(variables) + 10) ** 2)
 def _plan_shapes(
     starts: Ints,
     factor_starts: Ints,
@@ -186,9 +186,9 @@ def _plan_shapes(
     return (
         np.array(shape_starts),
         np.array(steps),
-        np.array(inputs),
+        np.array(inputs, np.int64),
         np.array(walk_starts),
-        np.array(walks),
+        np.array(walks, np.int64),
         largest,
         scratch,
     )
@@ -226,7 +226,7 @@ def _order_variables(
     return order
 
 
-@kernel()
+@kernel(lambda walk_starts, walks, chosen, map_starts: 3 * (len(walks) + map_starts[-1]))
 def _index_maps(walk_starts: Ints, walks: Ints, chosen: Ints, map_starts: Ints) -> Program:
     """The offsets that the chosen walks visit, the last axis fastest."""
     maps = np.zeros(map_starts[-1], np.uint32)

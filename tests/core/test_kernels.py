@@ -1,10 +1,17 @@
-"""The cache of compiled kernels is never stale, and never needed."""
+"""The cache of compiled kernels is never stale, and never needed. Small work needs no compiling."""
 
+import gc
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+import dirinet as dn
+from dirinet.core.engine import batch, plan
+from dirinet.core.kernels import Kernel
+from tests.oracle import random_net
 
 HEAD = "from dirinet.core.kernels import kernel\n"
 SOURCES = {
@@ -55,3 +62,40 @@ def test_a_full_disk_leaves_no_stale_kernel(toy):
     result, _, error = outcome(toy, "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (3000, 3000)); ")
     assert (result, "cannot be saved" in error) == (200, True)
     assert outcome(toy)[:2] == (200, 0)
+
+
+def figures(seed):
+    rng = np.random.default_rng(seed)
+    net = random_net(rng, n=int(rng.integers(1, 6)))
+    post = dn.fit(net.network(), net.frame(net.draw_cases(30, rng)), draws=5, seed=seed)
+    given = dict.fromkeys(list(net.parents)[2:], "s1")
+    answer = post.query({next(iter(net.parents)): "s0"}, given)
+    evidence = post.log_marginal_likelihood().value
+    return np.r_[answer.draws, answer.predictive, post.beliefs(given).to_numpy().ravel(), evidence]
+
+
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
+    compiled = figures(seed)
+    for declared in (own for own in gc.get_objects() if type(own) is Kernel):
+        monkeypatch.setattr(declared, "_dispatcher", None)
+    monkeypatch.setattr(Kernel, "allowance", 1e9)
+    interpreted = figures(seed)
+    assert batch._run._dispatcher is None and plan._plan_shapes._dispatcher is None
+    assert np.array_equal(interpreted[:-1], compiled[:-1])
+    assert interpreted[-1] == pytest.approx(compiled[-1], rel=1e-14)
+
+
+def test_a_small_fit_and_its_query_load_neither_numba_nor_xarray(tmp_path):
+    dn.example("titanic").to_csv(tmp_path / "t.csv", index=False)
+    script = """
+import sys, dirinet as dn
+dn.fit("Class -> Survived, Sex -> Survived, Age -> Survived", "t.csv", weights="Freq").save("t.nc")
+print(dn.load("t.nc").query("Survived=Yes | Class=1st, do(Sex=Female)"), file=sys.stderr)
+print(*sys.modules)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert not {"numba", "xarray", "pandas"} & set(done.stdout.split())
