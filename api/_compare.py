@@ -259,7 +259,12 @@ class Comparison:
         return records
 
     def _doubts(self) -> list[str]:
-        return [
+        of_evidence = [
+            f"The marginal likelihood of {name!r} is in doubt: {entry.evidence.caveat}."
+            for name, entry in self._entries.items()
+            if entry.evidence.caveat
+        ]
+        return of_evidence + [
             f"Leave-one-out for {name!r} is unreliable in {counted(entry.loo.unreliable, 'case')} "
             "(Pareto k is too high), and is probably too favourable. Go by the marginal likelihood."
             for name, entry in self._entries.items()

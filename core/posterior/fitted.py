@@ -89,6 +89,11 @@ class Evidence(NamedTuple):
     error: float
     """Its standard error: 0 when exact, and NaN for an approximation whose error is unknown."""
     method: str
+    """How it was found, and after a semicolon any reason to doubt it."""
+
+    @property
+    def caveat(self) -> str:
+        return self.method.partition("; ")[2]
 
     def __float__(self) -> float:
         return self.value
