@@ -28,7 +28,10 @@ METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
     found = _log_evidence(fitted, method, rng)
     if fitted.summary.is_survey:
-        return found._replace(method=f"{found.method.replace('exact', 'closed form')}, on survey weights")
+        name, *doubts = found.method.split("; ")
+        return found._replace(
+            method="; ".join([f"{name.replace('exact', 'closed form')}, on survey weights", *doubts])
+        )
     return found
 
 

@@ -7,6 +7,7 @@ Classes are then numbered from the largest share to the smallest.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -65,6 +66,18 @@ def unaligned(
                 swaps[:, i], swaps[np.arange(i), np.arange(i)] = np.arange(i + 1), i
                 _permute(layout, symmetry, cells, draws, swaps, rng.integers(i + 1, size=draws.shape[1]))
     return draws.reshape(log_theta.shape)
+
+
+def distances(problem: Problem, variables: Iterable[str], points: Floats, reference: Floats) -> Floats:
+    """(n,) the squared distances of whole `points` from another, whatever the labels of `variables`."""
+    layout, places, points = problem.layout, np.arange(problem.layout.size), points.copy()
+    behind = _behind(problem, places, reference)
+    labels = [Symmetry(name, np.arange(len(layout.states[name])), places) for name in variables]
+    for symmetry in labels * min(len(labels), 2):  # the best match of one depends on the others'
+        _match(problem, symmetry, places, points, reference, behind)
+    apart = layout.theta_of(points / 2) - layout.theta_of(reference[:, None] / 2)
+    in_nodes = [np.full(node.size, problem.data.n_cases / max(node.size, 1)) for node in layout.nodes]
+    return np.concatenate([behind, *in_nodes]) @ apart**2
 
 
 def _average(layout: Layout, cells: Ints, draws: Floats) -> Floats:

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.regression import log_height
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import RowDistributions
+
+_FEW_LABELS = 100
+"""More observed labels than this settle which state is which."""
 
 
 class Symmetry(NamedTuple):
@@ -44,6 +48,37 @@ def symmetries(problem: Problem) -> list[Symmetry]:
                 alike = _alike_states(problem.whole or problem, cells, variable)
                 found += [Symmetry(variable, np.array(states), cells) for states in alike if len(states) > 1]
     return found
+
+
+def doubtful_labels(problem: Problem) -> dict[str, list[tuple[int, int]]]:
+    """By variable, the pairs of states whose meanings the data may leave open: all those of a hidden
+    variable, and those of any other that are seldom observed."""
+    found = {}
+    for variable, (seen, gaps) in _observations(problem.whole or problem).items():
+        few = math.inf if variable in problem.hidden else min(gaps / 2, _FEW_LABELS)
+        rare = np.flatnonzero(seen < few).tolist()
+        if pairs := [(a, b) for a, b in combinations(rare, 2) if seen[a] + seen[b] < few]:
+            found[variable] = pairs
+    return found
+
+
+def _observations(problem: Problem) -> dict[str, tuple[Floats, float]]:
+    """By categorical variable, the cases that have each of its states, and those in which it is a gap."""
+    pieces, model, layout = problem.data.pieces, problem.model, problem.layout
+    totals = {variable: np.zeros(1 + len(states)) for variable, states in layout.states.items()}
+    for table in layout.tables:
+        counts = problem.data.counts[table.cells].reshape(-1, len(table.states))
+        totals[table.axes[-1].variable][1:] += counts.sum(axis=0)
+    if len(pieces):
+        uses, graph = pieces.plan.uses, model._graph
+        children, starts = graph.child(uses.family), starts_of(1 + graph.n_states)
+        tokens = pieces.tokens[uses.place + np.diff(graph.starts)[uses.family] - 1]
+        places = starts[children] + np.clip(tokens, -1, graph.n_states[children] - 1) + 1
+        found = np.split(np.bincount(places, pieces.weights[uses.piece], starts[-1]), starts[1:-1])
+        for name, own in zip(model.variables, found, strict=True):
+            if len(own) > 1:
+                totals[model._alike[name]] += own
+    return {variable: (own[1:], own[0]) for variable, own in totals.items()}
 
 
 def relabelled_cells(layout: Layout, variable: str, order: Ints) -> Ints:

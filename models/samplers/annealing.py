@@ -17,10 +17,10 @@ from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.posterior.symmetry import swapped_cells, symmetries
 from dirinet.models.samplers.chains import Monitor
 from dirinet.models.samplers.conditionals import Conditionals, State, choose, kernel_seed
+from dirinet.models.samplers.modes import rounded
 from dirinet.models.samplers.relabelling import Relabelling
-from dirinet.models.samplers.starts import climbed_state, height
 
-_EM_STEPS, _REFERENCES_TRIED = 30, 3
+_EM_STEPS = 30
 _MOST_SWAPS_A_STEP = 20
 _TRIES_AT_CANDIDATES = 50
 _NEARLY_ONE = 6.0  # in log odds
@@ -36,13 +36,13 @@ class Stage(Protocol):
         """The gains in log weight from each level to the next, and the last state."""
 
 
-def stages_of(conditionals: Conditionals, rng: np.random.Generator, monitor: Monitor) -> list[Stage]:
-    """The path for one group, from the pools' prior and the other rows' conjugate posterior."""
+def stages_of(conditionals: Conditionals, peak: Floats) -> list[Stage]:
+    """The path for one group, from the pools' prior and the other rows' conjugate posterior, to the
+    mode at `peak`."""
     stages: list[Stage] = [PoolCounts(conditionals)] if conditionals.pools else []
     if len(conditionals.pieces):
-        weights = conditionals.weights
-        whole = np.floor(weights) + np.diff(np.round(np.cumsum(weights % 1)), prepend=0)
-        stages.append(TemperedPieces(conditionals, whole, _reference(conditionals, rng, monitor)))
+        weights, whole = conditionals.weights, rounded(conditionals.weights)
+        stages.append(TemperedPieces(conditionals, whole, _reference(conditionals, peak)))
         if (whole != weights).any():
             stages.append(Remainders(conditionals, whole))
     return stages
@@ -99,7 +99,7 @@ class TemperedPieces:
         size = 20 + 20 * counts[conditionals.prior.free_cells].sum()
         self.span = (
             math.log(_weakest(conditionals) / size),
-            max(math.log(size), _NEARLY_ONE) if conditionals.problem.hidden else _NEARLY_ONE,
+            max(math.log(size), _NEARLY_ONE) if conditionals.doubtful_labels else _NEARLY_ONE,
         )
 
     def run(
@@ -186,13 +186,11 @@ def _weakest(conditionals: Conditionals) -> float:
     return max(weakest * lowest_in_pools, 1e-280)
 
 
-def _reference(conditionals: Conditionals, rng: np.random.Generator, monitor: Monitor) -> Floats:
-    """log θ*: near the highest mode that is found, and allowing whatever the prior allows."""
+def _reference(conditionals: Conditionals, peak: Floats) -> Floats:
+    """log θ*: near the peak, and allowing whatever the prior allows."""
     prior = conditionals.prior
     log_theta, continuous = conditionals.problem.centre.copy(), np.flatnonzero(prior.alpha > 0)
-    if conditionals.problem.hidden:
-        ends = [climbed_state(conditionals, rng, monitor) for _ in range(_REFERENCES_TRIED)]
-        log_theta[continuous] = max(ends, key=lambda end: height(conditionals, end)).log_theta[continuous]
+    log_theta[continuous] = peak[continuous]
     for _ in range(_EM_STEPS):
         exponents = np.where(
             prior.alpha > 0, prior.alpha + conditionals.counts + conditionals.pieces_given(log_theta)[1], 0

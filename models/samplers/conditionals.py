@@ -4,6 +4,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernels import kernel
 from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
 from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import doubtful_labels
 from dirinet.core.priors.rows import Kind
 from dirinet.models.samplers.pools import Pools
 
@@ -45,6 +47,16 @@ class Conditionals:
         self._log_fixed = np.append(log(self.prior.fixed), problem.centre[problem.layout.n_cells :])
         self._log_candidates = {row: log(finite.candidates) for row, finite in self.prior.finite.items()}
 
+    @cached_property
+    def doubtful_labels(self) -> dict[str, list[tuple[int, int]]]:
+        """Those of the variables that bear on some unknown."""
+        layout, problem = self.problem.layout, self.problem
+        free = [layout.tables[t] for t in np.unique(layout.table_of_row[self.prior.free])]
+        near = {
+            a.variable for part in (*free, *(layout.nodes[i] for i in problem.free_nodes)) for a in part.axes
+        }
+        return {name: pairs for name, pairs in doubtful_labels(problem).items() if name in near}
+
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
         """The pieces' log-likelihood, and their counts with the gaps drawn (or expected, with no seed)."""
         return self.pieces.completed(log_theta, seed, self.weights, counts_only=True)[:2]
@@ -60,15 +72,14 @@ class Conditionals:
         )
 
     def draw_conjugate_nodes(
-        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator
+        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator | None
     ) -> None:
-        """In place, given the completed cases."""
+        """In place, given the completed cases. With no generator, each goes to its posterior's centre."""
         layout = self.problem.layout
         for i in self.problem.free_nodes:
             if self.update and layout.nodes[i].node.is_conjugate:
-                log_theta[layout.parameters(i)] = self.update(layout.nodes[i], statistics[i]).draws(rng, 1)[
-                    :, 0
-                ]
+                posterior = self.update(layout.nodes[i], statistics[i])
+                log_theta[layout.parameters(i)] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
 
     @property
     def regressions(self) -> list[int]:

@@ -11,21 +11,18 @@ from dirinet.models.samplers.chains import Monitor, Trace
 from dirinet.models.samplers.conditionals import Conditionals, State, kernel_seed
 from dirinet.models.samplers.relabelling import Relabelling
 from dirinet.models.samplers.slices import EllipticalSlice
-from dirinet.models.samplers.starts import starting_state
 
 _RELABELLING_CHANCE = 0.1
 
 
 class GibbsChain:
-    def __init__(self, conditionals: Conditionals, rng: np.random.Generator) -> None:
+    def __init__(self, conditionals: Conditionals, start: State, rng: np.random.Generator) -> None:
         self.conditionals, self.rng, self.passes = conditionals, rng, 0
         self.relabelling = Relabelling(conditionals)
-        self.state: State | None = None
+        self.state = start
         self.slices: dict[int, EllipticalSlice] = {}
 
     def advance(self, tune: int, draws: int, thin: int, monitor: Monitor) -> Trace:
-        if self.state is None:
-            self.state, self.passes = starting_state(self.conditionals, self.rng, monitor)
         state, cells = self.state, self.conditionals.problem.unknowns
         for steps in (tune // 2, tune - tune // 2):
             self._tune_slices(state.log_theta)

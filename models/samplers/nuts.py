@@ -15,9 +15,8 @@ import pyarrow as pa
 
 from dirinet.core.arrays import Floats
 from dirinet.models.samplers.chains import Monitor, OverBudgetError, Trace, thinned_stats
-from dirinet.models.samplers.conditionals import Conditionals, kernel_seed
+from dirinet.models.samplers.conditionals import Conditionals, State, kernel_seed
 from dirinet.models.samplers.joint_density import Density
-from dirinet.models.samplers.starts import starting_state
 
 STATS = {
     "diverging": "diverging",
@@ -35,9 +34,12 @@ _PYMC_STATS = STATS | {"lp": "model_logp", "n_steps": "tree_size"}
 class NutsChain:
     """Each call of `advance` tunes afresh, from where the last one ended."""
 
-    def __init__(self, conditionals: Conditionals, rng: np.random.Generator, target_accept: float) -> None:
+    def __init__(
+        self, conditionals: Conditionals, start: State, rng: np.random.Generator, target_accept: float
+    ) -> None:
         self.conditionals, self.rng, self.target_accept = conditionals, rng, target_accept
         self.most_passes, self._other_passes, self._over_budget = math.inf, 0, False
+        self.start = start
         self.density: Density | None = None
 
     @property
@@ -46,9 +48,8 @@ class NutsChain:
 
     def advance(self, tune: int, draws: int, thin: int, monitor: Monitor) -> Trace:
         if self.density is None:
-            start, self._other_passes = starting_state(self.conditionals, self.rng, monitor)
-            self.density, self.log_theta = Density(self.conditionals, start), start.log_theta
-            self.position = self.density.first_position(start, self.rng)
+            self.density, self.log_theta = Density(self.conditionals, self.start), self.start.log_theta
+            self.position = self.density.first_position(self.start, self.rng)
         suits_nutpie = tune and self.density.size and not self.conditionals.linked_finite
         run = self._run_nutpie if suits_nutpie else self._alternate
         kept, stats = run(self.density, tune, draws * thin, thin, monitor)

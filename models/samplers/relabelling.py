@@ -1,10 +1,8 @@
-"""A Metropolis move that swaps two labels of a hidden variable.
+"""A Metropolis move that swaps two labels of a variable that is hidden or seldom observed.
 
 Where the prior or a few observed labels tell the states apart, each way of labelling the classes is a mode
 with a weight of its own. Gibbs sweeps stay in one; this move visits each in proportion.
 """
-
-from itertools import combinations
 
 import numpy as np
 
@@ -21,9 +19,8 @@ class Relabelling:
         alike = [(found.variable, set(found.states.tolist())) for found in symmetries(problem)]
         self.pairs = [
             (variable, pair)
-            for variable in problem.hidden
-            if variable in problem.layout.states
-            for pair in combinations(range(len(problem.layout.states[variable])), 2)
+            for variable, pairs in conditionals.doubtful_labels.items()
+            for pair in pairs
             if not any(name == variable and states >= set(pair) for name, states in alike)
         ]
         """The swaps that change the posterior density. The others are undone by alignment anyway."""

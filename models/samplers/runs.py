@@ -80,6 +80,11 @@ class ChainSet:
             )
         )
 
+    def reject(self, note: str) -> None:
+        """Record that the chains agree only because they all miss some mode."""
+        notes = (note, *self.convergence.notes)
+        self.convergence = self.convergence._replace(mixed=False, in_different_modes=True, notes=notes)
+
     def result(self, reason: str, advice: str) -> Draws:
         """The draws. `advice` goes with the warning, if they have not mixed."""
         convergence, notes = self.convergence, list(self.convergence.notes)
@@ -120,8 +125,7 @@ class ChainSet:
             problem, log_theta, self._shared(), trace.stats.get("diverging")
         )
         if self.method == "nuts" and self.convergence.mixed and self._misses_labellings():
-            notes = (_ONE_LABELLING, *self.convergence.notes)
-            self.convergence = self.convergence._replace(mixed=False, in_different_modes=True, notes=notes)
+            self.reject(_ONE_LABELLING)
         self.rounds_in_different_modes = (
             self.rounds_in_different_modes + 1 if self.convergence.in_different_modes else 0
         )

@@ -4,6 +4,7 @@ Cost is counted in *passes* through the data, of which a Gibbs sweep and a gradi
 decision rests on counts and on the draws, never on a clock, so a seed gives the same result anywhere.
 """
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +18,9 @@ from dirinet.models.samplers.chains import OverBudgetError, pass_work, threads_f
 from dirinet.models.samplers.conditionals import Conditionals, NodeUpdate
 from dirinet.models.samplers.convergence import GOOD_ESS
 from dirinet.models.samplers.gibbs import GibbsChain
+from dirinet.models.samplers.modes import missed_mode
 from dirinet.models.samplers.runs import ChainSet
+from dirinet.models.samplers.starts import Starts, starts_for
 
 if TYPE_CHECKING:
     from dirinet.models.samplers.nuts import NutsChain
@@ -82,6 +85,10 @@ class _Session:
         )
         self.entropy = int(rng.integers(2**63))
 
+    @cached_property
+    def starts(self) -> Starts:
+        return starts_for(self.conditionals, self._generators(2), self.threads)
+
     @property
     def is_regression(self) -> bool:
         """Whether the unknowns are only those of regressions on complete cases, whose posterior is near
@@ -91,7 +98,8 @@ class _Session:
         return only and not problem.data.pieces.have_gaps.any()
 
     def gibbs(self) -> ChainSet:
-        return self._begun("gibbs", [GibbsChain(self.conditionals, rng) for rng in self._generators(0)])
+        starts = zip(self.starts.states, self._generators(0), strict=True)
+        return self._begun("gibbs", [GibbsChain(self.conditionals, *start) for start in starts])
 
     def nuts(self, most_passes: float = np.inf) -> ChainSet:
         """NUTS, begun again with smaller steps while it diverges, unless `target_accept` is given."""
@@ -105,7 +113,8 @@ class _Session:
             )
         asked = self.sampling.target_accept
         chains: list[NutsChain] = [
-            NutsChain(self.conditionals, rng, asked or TARGETS[0]) for rng in self._generators(1)
+            NutsChain(self.conditionals, *start, asked or TARGETS[0])
+            for start in zip(self.starts.states, self._generators(1), strict=True)
         ]
         for chain in chains:
             chain.most_passes = most_passes / len(chains)
@@ -145,6 +154,8 @@ class _Session:
     def finish(self, run: ChainSet, reason: str) -> Draws:
         while self._may_double(run):
             run.double(self._tune("nuts") if run.method == "nuts" else 0)
+        if run.convergence.mixed and (missed := self._missed_mode(run)):
+            run.reject(missed)
         if run.method == "nuts" and not (
             self.conditionals.prior.alpha.any() or self.conditionals.problem.free_nodes
         ):
@@ -160,6 +171,10 @@ class _Session:
             f"Sampling stopped at its budget, after {run.passes:,} passes through the data. To go on "
             f"for longer, ask for draws={steps}. A firmer prior also helps.",
         )
+
+    def _missed_mode(self, run: ChainSet) -> str:
+        rng = np.random.default_rng([self.entropy, 3])
+        return missed_mode(self.conditionals, self.starts.peaks, run.trace.log_theta, rng)
 
     def _worth_trying_nuts(self, gibbs: ChainSet, trial: int) -> bool:
         convergence = gibbs.convergence

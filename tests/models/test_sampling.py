@@ -131,7 +131,8 @@ def test_progress_rises_to_its_total():
     with listening(lambda *report: seen.append(report)):
         sampled(problem_of(HEALTH, WITH_GAPS), "gibbs")
     assert seen[-1] == ("Sampling (Gibbs)", 4800, 4800)
-    assert seen == sorted(seen)
+    sampled_so_far = [done for task, done, _ in seen if task == "Sampling (Gibbs)"]
+    assert sampled_so_far == sorted(sampled_so_far)
 
 
 def test_stored_draws_keep_within_the_memory_limit():
