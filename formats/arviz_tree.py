@@ -1,11 +1,11 @@
 """A posterior's draws as the labelled tree that ArviZ reads.
 
 By cell, all cells are one variable, `theta`, along one dimension, `cell`, with labels such as "S=F | H=T".
-That suits any network. By table, variables and dimensions are named as in the PyMC model, which reads better,
-but `az.summary` fails at 63 dimensions.
+The nodes' are another, `coefficients`, along `term`. That suits any network. By table, variables and
+dimensions are named as in the PyMC model, which reads better, but `az.summary` fails at 63 dimensions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +15,25 @@ from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
-from dirinet.core.network.variable_names import CASE, CASES, named, table_coords, without_slashes
+from dirinet.core.network.variable_names import (
+    CASE,
+    CASES,
+    COEFFICIENTS,
+    TABLE,
+    named,
+    node_coords,
+    table_coords,
+    without_slashes,
+)
 from dirinet.core.posterior.solution import Solution
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _SAMPLE = ("chain", "draw")
+
+type _Variable = tuple[str, Mapping[str, Sequence[str]], Floats]
+"""A name, the labels of each dimension, and the draws (values, draws)."""
 
 
 def arviz_tree(
@@ -38,18 +50,13 @@ def arviz_tree(
 
 
 def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "xr.DataTree":
-    """The tables, the parameters that rows share, and the draws of `answers`."""
-    layout, shape = solution.layout, (solution.chains, solution.draws)
-    theta, coords = solution.theta().T.reshape(*shape, -1), _sample_coords(solution)
+    """The tables, the nodes' coefficients, the parameters that rows share, and the draws of `answers`."""
+    shape, coords = (solution.chains, solution.draws), _sample_coords(solution)
     variables: dict[str, Any] = {}
-    if by == "cell":
-        variables["theta"] = ((*_SAMPLE, "cell"), theta)
-        coords["cell"] = [layout.describe_cell(cell) for cell in range(layout.n_cells)]
-    else:
-        for table in layout.tables:
-            dims, values = table_coords(table), theta[..., table.cells].reshape(*shape, *table.shape)
-            variables[named("P", table.name)] = ((*_SAMPLE, *dims), values)
-            coords |= {dim: list(states) for dim, states in dims.items()}
+    for name, dims, draws in (_by_cell if by == "cell" else _by_table)(solution):
+        if len(draws):
+            variables[name] = ((*_SAMPLE, *dims), draws.T.reshape(*shape, *map(len, dims.values())))
+            coords |= {dim: list(labels) for dim, labels in dims.items()}
     if solution.sampled and (shared := solution.sampled.shared):
         variables["shared"] = ((*_SAMPLE, "parameter"), np.stack([*shared.values()], axis=-1))
         coords["parameter"] = list(shared)
@@ -60,6 +67,30 @@ def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "
             )
         variables[name] = (_SAMPLE, draws.reshape(shape).copy())
     return _group(variables, coords)
+
+
+def _by_cell(solution: Solution) -> Iterator[_Variable]:
+    layout = solution.layout
+    labels = [layout.describe_cell(place) for place in range(layout.size)]
+    yield "theta", {"cell": labels[: layout.n_cells]}, solution.theta()
+    if layout.nodes:
+        yield COEFFICIENTS, {"term": labels[layout.n_cells :]}, np.vstack(_coefficients(solution))
+
+
+def _by_table(solution: Solution) -> Iterator[_Variable]:
+    layout, theta = solution.layout, solution.theta()
+    for table in layout.tables:
+        yield named(TABLE, table.name), table_coords(table), theta[table.cells]
+    for node, draws in zip(layout.nodes, _coefficients(solution), strict=True):
+        yield named(COEFFICIENTS, node.name), node_coords(node), draws
+
+
+def _coefficients(solution: Solution) -> list[Floats]:
+    layout = solution.layout
+    return [
+        node.coefficients(solution.log_theta(np.r_[layout.parameters(i)]))
+        for i, node in enumerate(layout.nodes)
+    ]
 
 
 def case_groups(

@@ -1,9 +1,12 @@
-"""What tables and their axes are called in a PyMC model and in an ArviZ tree. The two agree."""
+"""What tables, nodes and their axes are called in a PyMC model and in an ArviZ tree. The two agree."""
 
 from dirinet.core.network.layout import Table
+from dirinet.core.nodes.base import Distribution
 
 CASES, CASE = "cases", "case"
 """The observed variable, and its dimension."""
+TABLE, COEFFICIENTS = "P", "coefficients"
+"""The roles of the variables that the likelihood reads: one for each table, and one for each node."""
 
 
 def named(role: str, subject: str) -> str:
@@ -19,3 +22,8 @@ def without_slashes(name: str) -> str:
 def table_coords(table: Table) -> dict[str, tuple[str, ...]]:
     """The dimensions of a table, in order, each with its states as labels."""
     return {named("states", axis.name): axis.states for axis in table.axes}
+
+
+def node_coords(node: Distribution) -> dict[str, tuple[str, ...]]:
+    """The one dimension of a node's coefficients, with labels such as "age" and "sd | sex=male"."""
+    return {named("term", node.name): tuple(map(str, node.labels))}
