@@ -112,3 +112,6 @@ class HMM(MarkovModel, _OverTime):
     def stationary(self) -> "pd.DataFrame":
         """The share of time spent in each state in the long run."""
         return SequenceQuestions.of_model(self).stationary()
+
+
+PUBLIC_CLASSES: dict[type, type] = {dynamic.Dynamic: Dynamic, MarkovModel: HMM}

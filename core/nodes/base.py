@@ -73,6 +73,9 @@ class NodePrior(Protocol):
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         """(size, n)"""
 
+    def with_strength(self, factor: float) -> "NodePrior":
+        """The prior with the same centre that is worth `factor` times as many cases."""
+
     def log_density(self, parameters: Floats) -> tuple[float, Floats]:
         """With all its constants, and its gradient, at parameters of shape (size,)."""
 
@@ -155,6 +158,10 @@ class Distribution(ABC):
     @abstractmethod
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         """Σ weight · log density, and its gradient, at parameters of shape (size,)."""
+
+    def rescaled(self, statistics: Statistics, axes: Sequence[Axis]) -> Statistics:
+        """The statistics for the scales of other `axes`. A kind that standardises them overrides this."""
+        return statistics
 
     def is_linear_in(self, unknown: Bools) -> bool:
         """Whether the density is that of a normal `residual` which is linear in the `unknown` members."""

@@ -23,6 +23,7 @@ from dirinet.core.nodes.base import (
     FamilyValues,
     Label,
     Node,
+    Scale,
     Settings,
     at_settings,
     checked_names,
@@ -104,6 +105,10 @@ class NormalInverseGamma(NamedTuple):
     @property
     def centre(self) -> Floats:
         return np.column_stack([self.mean, np.log(self.scale / self.shape) / 2]).ravel()
+
+    def with_strength(self, factor: float) -> "NormalInverseGamma":
+        """For the coefficients. The prior on σ stays."""
+        return self._replace(precision=factor * self.precision)
 
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         sd = np.sqrt(self.scale[:, None] / rng.standard_gamma(self.shape[:, None], (len(self.shape), n)))
@@ -227,6 +232,23 @@ class GaussianDistribution(Distribution):
         squares = (products * line).sum(axis=1) * weight
         gradient = np.column_stack([products[:, :-1] * weight[:, None], squares - n])
         return -float((n * (log_sd + self.log_unit) + squares / 2).sum()), gradient.ravel()
+
+    def rescaled(self, statistics: Floats, axes: Sequence[Axis]) -> Floats:
+        """The new z is linear in the old. The map starts from the old standard scale, to lose no digits."""
+
+        def bound(scales: Sequence[Scale]) -> GaussianDistribution:
+            own = [axis._replace(scale=scale) for axis, scale in zip(axes, scales, strict=True)]
+            return Gaussian(self.node.by, self.node.terms).bind(self.name, own)
+
+        relative = [
+            Scale((new.scale.centre - centre) / spread, new.scale.spread / spread)
+            for (*_, (centre, spread)), new in zip(self.axes, axes, strict=True)
+        ]
+        old, new = (bound(scales).terms.to_coefficients for scales in ([Scale()] * len(axes), relative))
+        change = np.zeros(statistics.shape[1:])
+        change[:-1, :-1] = np.linalg.solve(old, new).T
+        change[-1, [0, -1]] = np.array([-relative[-1].centre, 1]) / relative[-1].spread
+        return change @ statistics @ change.T
 
     def is_linear_in(self, unknown: Bools) -> bool:
         return self.terms.is_linear_in(unknown)
