@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._answer import Answer
+from dirinet._inputs import read_model_cases
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, one_of
 from dirinet.formats.arviz_tree import arviz_tree, case_groups, draws_group
-from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.answers import evaluate
 from dirinet.learning.predictive import case_draws, prior_like
 from dirinet.learning.solve import IMPORTED
@@ -30,7 +30,7 @@ class ArvizExport:
         answers: Any = None,
         data: Any = None,
         seed: Seed = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[SequenceReading],
     ) -> "xr.DataTree":
         """The draws, as a tree for ArviZ.
 
@@ -38,12 +38,12 @@ class ArvizExport:
         ----------
         by
             "cell" gives one variable, `theta`, over a dimension `cell` with labels like "S=F | H=T". "table"
-            gives a variable `"P(X)"` for each table, as in `to_pymc`, and adds the group `prior`. For a
-            network it also adds `log_likelihood`, `observed_data` and `posterior_predictive`, case by case.
+            gives a variable `"P(X)"` for each table and `"coefficients(X)"` for each node, as in `to_pymc`.
+            It adds the groups `prior`, `log_likelihood`, `observed_data` and `posterior_predictive`.
         answers
             Answers or their text, in a list or in a dict by name. Each becomes a variable beside the tables.
         data
-            The cases for those three groups, in place of the fitted ones, which a saved posterior does not
+            The cases for the last three groups, in place of the fitted ones, which a saved posterior does not
             keep.
         """
         from dirinet._trust import refuse_reading_without_data
@@ -58,8 +58,8 @@ class ArvizExport:
             before = {name: evaluate(answer._asked, prior).draws for name, answer in asked.items()}
             tree["prior"] = draws_group(prior, by, before)
         if data is not None:
-            tree.update(_by_case(fitted, read_cases(data, fitted.network, **reading).cases, rng))
-        elif by == "table" and isinstance(fitted.model, Network):
+            tree.update(_by_case(fitted, read_model_cases(fitted.model, data, **reading)[1], rng))
+        elif by == "table":
             try:
                 tree.update(_by_case(fitted, fitted.cases, rng))
             except DirinetError as error:
@@ -78,5 +78,5 @@ def _answers(fitted: Fitted, answers: Any) -> dict[str, Answer]:
 def _by_case(fitted: Fitted, cases: Cases | None, rng: np.random.Generator) -> dict[str, "xr.DataTree"]:
     if cases is None:
         raise DirinetError("This posterior does not hold its cases. Give them as `data`.")
-    network, solution = fitted.network, fitted.solution
-    return case_groups(solution, network, *case_draws(network, solution, cases, rng))
+    model, solution = fitted.model, fitted.solution
+    return case_groups(solution, model, *case_draws(model, solution, cases, rng))

@@ -19,8 +19,8 @@ def to_pymc(
     """The `pm.Model` whose posterior `fit` gives, to inspect, sample or extend.
 
     In both forms the table of `X` is the variable `"P(X)"`, with its parents' axes first. Its dimensions
-    are named `"states(A)"` and labelled by state. The likelihood reads those variables, so `pm.do` can
-    replace any of them.
+    are named `"states(A)"` and labelled by state. A node is the vector `"coefficients(X)"`, in the data's
+    units, along `"term(X)"`. The likelihood reads those variables, so `pm.do` can replace any of them.
 
     Parameters
     ----------
@@ -29,8 +29,8 @@ def to_pymc(
     form
         "compact" has one Dirichlet for all the rows with the same number of states, and one observed
         variable, `"cases"`, whose gaps are summed out by elimination. It scales to large networks and data.
-        "plain" is the textbook's meta network: one Dirichlet for each table, and one Categorical for each
-        variable.
+        "plain" is the textbook's meta network: one Dirichlet for each table, and one observed distribution
+        for each variable. It is for networks only.
     """
     one_of(form, ["compact", "plain"], "form")
     prepared = prepare_any(model, data, prior, **reading)
@@ -49,7 +49,7 @@ def from_arviz(tree: "xr.DataTree", model: "pm.Model", *, align: bool | None = N
     Parameters
     ----------
     tree
-        What `pm.sample` returned. The tables are read from its variables `"P(X)"`.
+        What `pm.sample` returned. Its variables `"P(X)"` and `"coefficients(X)"` are read.
     model
         The model that was sampled. A table that `pm.do` set is read from it.
     align

@@ -14,7 +14,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 from dirinet.core.network.variable_names import (
     CASE,
     CASES,
@@ -26,6 +26,7 @@ from dirinet.core.network.variable_names import (
     without_slashes,
 )
 from dirinet.core.posterior.solution import Solution
+from dirinet.core.sequences.data import Sequences
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -95,27 +96,36 @@ def _coefficients(solution: Solution) -> list[Floats]:
 
 def case_groups(
     solution: Solution,
-    network: Network,
+    model: Model,
     cases: Cases,
     numbers: Ints,
     log_likelihoods: Floats,
-    replicates: Ints,
+    replicates: Sequence[np.ndarray],
 ) -> dict[str, "xr.DataTree"]:
-    """From `log_likelihoods` (draws, cases) and `replicates` (variables, draws, cases) of single cases.
+    """From `log_likelihoods` (draws, cases) and each variable's `replicates` (draws, cases) of single cases.
 
-    A value is its position among the variable's states. A variable with gaps has a dimension of its own,
+    Over time, the likelihood is by sequence and the values are by step. A category's value is its position
+    among the states. A variable with gaps has a dimension of its own,
     for the cases in which it was observed, since ArviZ's plots take no missing values.
     """
-    shape, coords = (solution.chains, solution.draws, -1), {CASE: numbers}
+    shape, graph = (solution.chains, solution.draws, -1), model._graph
+    unit, along, places = CASE, CASE, numbers
+    if isinstance(cases, Sequences):
+        unit, along, places = "sequence", "step", np.arange(len(cases))
     likelihood = _group(
-        {CASES: ((*_SAMPLE, CASE), log_likelihoods.reshape(shape))}, _sample_coords(solution) | coords
+        {CASES: ((*_SAMPLE, unit), log_likelihoods.reshape(shape))},
+        _sample_coords(solution) | {unit: numbers},
     )
     observed, predicted, coords = {}, {}, {}
-    for name, codes, drawn in zip(network.variables, cases.codes, replicates, strict=True):
-        if (seen := codes != GAP).any():
-            dim, states = CASE if seen.all() else named(CASE, name), {"states": list(network.states(name))}
-            coords[dim] = numbers[seen]
-            observed[named(CASES, name)] = (dim, codes[seen], states)
+    for v, (name, drawn) in enumerate(zip(model.variables, replicates, strict=True)):
+        seen = cases.codes[v] != GAP
+        if isinstance(cases, Sequences) and graph.at_step[-1, v] < 0:  # static, so it counts once
+            seen &= cases.is_first
+        if seen.any():
+            dim = along if seen.all() else named(along, name)
+            states = {"states": list(model.declared_states[name])} if graph.n_states[v] else {}
+            coords[dim] = places[seen]
+            observed[named(CASES, name)] = (dim, cases.values(graph, v)[seen], states)
             predicted[named(CASES, name)] = ((*_SAMPLE, dim), drawn[:, seen].reshape(shape), states)
     return {
         "log_likelihood": likelihood,

@@ -20,6 +20,7 @@ from dirinet.learning.fitting import described
 from dirinet.learning.pymc_route import judged
 from dirinet.learning.solve import IMPORTED
 from dirinet.models import stated
+from dirinet.models.nodes import points_of
 
 _NOTE = (
     "These draws were made outside dirinet. The prior and the counts that are shown are those that `to_pymc` "
@@ -35,19 +36,18 @@ def imported_fit(tree: Any, model: Any, align: bool | None, rng: np.random.Gener
     """With `align` None, hidden labels are aligned only if the model's density has the terms that it had."""
     prepared, terms = stated.origin_of(model)
     posterior, layout = _posterior_group(tree), prepared.problem.layout
-    theta = np.concatenate([stated.table_draws(posterior, model, table) for table in layout.tables])
-    _refuse_improper_rows(layout, theta)
-    prior = _prior_that_allows(prepared.problem.prior, theta.reshape(len(theta), -1))
+    theta = stated.theta_draws(posterior, model, layout)
+    cells, points, (chains, draws) = theta[: layout.n_cells], _checked_points(layout, theta), theta.shape[1:]
+    prior = _prior_that_allows(prepared.problem.prior, cells.reshape(len(cells), chains * draws))
     is_changed = stated.density_terms(model) != terms
     hidden = prepared.problem.hidden if align or (align is None and not is_changed) else ()
     problem = replace(prepared.problem, prior=prior, hidden=hidden)
-    if not prior.free.any():
+    if not len(problem.unknowns):
         raise DirinetError("No table varies among these draws, so they hold no posterior. Use a `Network`.")
     block = judged(
-        problem, theta, stated.shared_draws(posterior, problem), stated.sampler_stats(tree), IMPORTED
+        problem, points, stated.shared_draws(posterior, problem), stated.sampler_stats(tree), IMPORTED
     )[0]
     block = replace(block, reason="Drawn outside dirinet, and read by `from_arviz`")
-    chains, draws = theta.shape[1:]
     solution = solution_of(problem, [block], int(rng.integers(2**63)), chains, draws)
     name = f"{prepared.prior_name}, then changed in PyMC" if is_changed else prepared.prior_name
     fitted = described(
@@ -69,6 +69,22 @@ def _posterior_group(tree: Any) -> Any:
     if not (posterior.sizes.get("chain") and posterior.sizes.get("draw")):
         raise DirinetError("The posterior needs the dimensions 'chain' and 'draw', and at least one draw.")
     return posterior
+
+
+def _checked_points(layout: Layout, theta: Floats) -> Floats:
+    _refuse_improper_rows(layout, theta[: layout.n_cells])
+    with np.errstate(invalid="ignore"):
+        points = points_of(layout, theta)
+    for i, node in enumerate(layout.nodes):
+        if len(bad := np.argwhere(~np.isfinite(points[layout.parameters(i)]).all(axis=0))):
+            chain, draw = bad[0].tolist()
+            raise DirinetError(
+                f"In draw {draw} of chain {chain}, the coefficients of {node.name!r} are "
+                f"{theta[layout.parameters(i), chain, draw].tolist()!r:.80}, which a "
+                f"{type(node.node).__name__} node cannot have. Keep standard deviations and rates above 0, "
+                "cuts in order, and strengths from 0 to 1."
+            )
+    return points
 
 
 def _refuse_improper_rows(layout: Layout, theta: Floats) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.analytic.exact import refuse_contradicted_candidates, solution_of
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.alignment import aligned
@@ -18,6 +18,7 @@ from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.progress import report_progress
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
 from dirinet.models import stated
+from dirinet.models.nodes import points_of
 from dirinet.models.samplers.chains import pass_work, thinned_stats
 from dirinet.models.samplers.conditionals import Conditionals
 from dirinet.models.samplers.convergence import Convergence, assess_convergence
@@ -37,7 +38,7 @@ _ONE_LABELLING = (
 
 def solve_by_pymc(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Solution:
     problem = prepared.problem
-    if not problem.prior.free.any():
+    if not len(problem.unknowns):
         return solve(problem, sampling, rng)
     refuse_contradicted_candidates(problem)
     block = sample_stated(prepared, "compact", sampling, rng)
@@ -45,15 +46,20 @@ def solve_by_pymc(prepared: Prepared, sampling: Sampling, rng: np.random.Generat
 
 
 def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Draws:
-    """Draws of the unknown cells. A poor run is made again, with smaller steps or with more of them.
+    """Draws of the unknowns. A poor run is made again, with smaller steps or with more of them.
 
     A `target_accept` or a number of `draws` that was asked for is kept to.
     """
-    if form == "plain" and isinstance(prepared.model, Network) and prepared.cases is not None:
+    if (
+        form == "plain"
+        and isinstance(prepared.model, Network)
+        and prepared.cases is not None
+        and not prepared.model.numeric
+    ):
         prepared = prepared._replace(cases=prepared.cases.distinct()[0])
     problem, model = prepared.problem, stated.stated_model(prepared, form)
     draws, target, thin = sampling.draws or DEFAULT_DRAWS, sampling.target_accept or _TARGET, 1
-    size = _BYTES_A_CELL * problem.layout.n_cells * sampling.chains * draws
+    size = _BYTES_A_CELL * problem.layout.size * sampling.chains * draws
     enforce(
         "memory_bytes", size, f"Holding PyMC's {sampling.chains * draws:,} draws", "Fit with fewer draws."
     )
@@ -79,11 +85,11 @@ def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.ran
 
 
 def judged(
-    problem: Problem, theta: Floats, shared: Floats | None, stats: dict[str, np.ndarray], method: str
+    problem: Problem, points: Floats, shared: Floats | None, stats: dict[str, np.ndarray], method: str
 ) -> tuple[Draws, Convergence]:
-    """From draws of all of θ (cells, chains, draws): the unknown cells, aligned, and the verdict on them."""
-    cells = problem.prior.free_cells
-    log_theta = np.ascontiguousarray(aligned(problem, cells, log(theta[cells])))
+    """From whole points (size, chains, draws): the unknowns, aligned, and the verdict on them."""
+    cells = problem.unknowns
+    log_theta = np.ascontiguousarray(aligned(problem, cells, points[cells]))
     unlabelled = {symmetry.variable for symmetry in symmetries(problem)}
     named = {} if shared is None else Pools(problem.prior).labelled(problem, shared, unlabelled)
     found = assess_convergence(problem, log_theta, named, stats.get("diverging"))
@@ -94,13 +100,13 @@ def _block(
     problem: Problem, model: Any, tree: Any, stats: dict[str, np.ndarray], thin: int
 ) -> tuple[Draws, Convergence]:
     posterior = tree["posterior"].isel(draw=slice(thin - 1, None, thin))
-    theta = np.concatenate([stated.table_draws(posterior, model, table) for table in problem.layout.tables])
+    points = points_of(problem.layout, stated.theta_draws(posterior, model, problem.layout))
     shared = stated.shared_draws(posterior, problem)
-    block, convergence = judged(problem, theta, shared, stats, "pymc")
+    block, convergence = judged(problem, points, shared, stats, "pymc")
     assert shared is not None
     # Chains that agree may all have missed the same mode, since no step of PyMC's swaps labels.
     conditionals = Conditionals(problem)
-    flat = (part.reshape(len(part), theta[0].size) for part in (block.log_theta, shared))
+    flat = (part.reshape(len(part), points[0].size) for part in (block.log_theta, shared))
     if convergence.mixed and Relabelling(conditionals).shifts(conditionals, *flat):
         block = replace(block, converged=False, notes=(_ONE_LABELLING, *block.notes))
         convergence = convergence._replace(mixed=False, in_different_modes=True)

@@ -1,17 +1,18 @@
-"""The likelihood of the pieces, with their gaps summed out, as a PyTensor operation."""
+"""The likelihood of the pieces, with their gaps summed out, as PyTensor operations."""
 
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from numba import njit
+from numba import njit, objmode
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
+from pytensor.link.numba.dispatch.basic import numba_funcify, register_funcify_default_op_cache_key
 
 from dirinet.core.arrays import Floats
+from dirinet.core.data.reduction import Reduction
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernels import fingerprint
 
@@ -47,10 +48,17 @@ class SummedOut(Op):
         return [[True, True], [False, False], [False, False]]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        gradient = cotangents[0] * outputs[1]
-        if not isinstance(cotangents[1].type, DisconnectedType):
-            gradient = grad_not_implemented(self, 0, inputs[0], "Only first derivatives are known.")
-        return [gradient, DisconnectedType()(), DisconnectedType()()]
+        return [
+            _first_derivative(self, inputs, outputs, cotangents),
+            DisconnectedType()(),
+            DisconnectedType()(),
+        ]
+
+
+def _first_derivative(op: Op, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> Any:
+    if isinstance(cotangents[1].type, DisconnectedType):
+        return cotangents[0] * outputs[1]
+    return grad_not_implemented(op, 0, inputs[0], "Only first derivatives are known.")
 
 
 @register_funcify_default_op_cache_key(SummedOut)
@@ -69,3 +77,48 @@ def _numba_body(op: SummedOut, node: Apply, **_: Any) -> tuple[Any, int]:
 def _version(kernel: Any) -> int:
     """PyTensor's disk cache sees this number and not the code, so it is a hash of the code."""
     return int(fingerprint(kernel)[:15], 16) ^ int(fingerprint(_numba_body)[:15], 16)
+
+
+class SummedOutWithNodes(Op):
+    """A point → the log-likelihood of some data, and its gradient. It calls Python, where nodes are written.
+
+    The gradient is that of the complete data's log-likelihood at the expected cases (Fisher's identity).
+    """
+
+    def __init__(self, data: Reduction) -> None:
+        self.data = data
+
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        layout = self.data.pieces.model._layout
+        with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
+            value, counts, statistics = self.data.completed(point)
+            slopes = [
+                node.log_likelihood(point[layout.parameters(i)], statistics[i])[1]
+                for i, node in enumerate(layout.nodes)
+            ]
+        return float(value), np.concatenate([counts, *slopes])
+
+    def make_node(self, point: Any) -> Apply:
+        return Apply(self, [pt.as_tensor(point)], [pt.dscalar(), pt.dvector()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0], outputs[1][0] = map(np.array, self.value_and_gradient(inputs[0]))
+
+    def infer_shape(self, *context: Any) -> list[Any]:
+        return [(), context[-1][0]]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [_first_derivative(self, inputs, outputs, cotangents)]
+
+
+@numba_funcify.register(SummedOutWithNodes)
+def _body_in_python(op: SummedOutWithNodes, **_: Any) -> Any:
+    in_python = op.value_and_gradient
+
+    @njit
+    def summed_out(point: Floats) -> tuple[Floats, Floats]:
+        with objmode(value="float64", gradient="float64[::1]"):
+            value, gradient = in_python(point)
+        return np.array(value), gradient
+
+    return summed_out

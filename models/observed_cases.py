@@ -21,14 +21,15 @@ from pytensor.raise_op import Assert
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats
 from dirinet.core.data.case_inference import CaseLikelihoods
-from dirinet.core.data.cases import MOST_CASES_KEPT
+from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases
 from dirinet.core.data.simulation import simulated_like
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.network.variable_names import CASE, CASES
 from dirinet.core.posterior.fitted import Prepared
+from dirinet.models.nodes import points_of
 
 
 def can_be_observed(prepared: Prepared) -> bool:
@@ -42,11 +43,12 @@ def can_be_observed(prepared: Prepared) -> bool:
 def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -> None:
     """Add `cases` (case, variable): each value's position among its states, or −1 for a gap.
 
-    `total(θ)` is the log-likelihood of them all.
+    A number stands as itself, or as −∞ for a gap, since PyMC would impute a NaN. `total(θ)` is the
+    log-likelihood of them all.
     """
     assert prepared.cases is not None
     network, cases = prepared.network, prepared.cases.one_by_one()
-    observed = cases.codes.T
+    layout, observed = network._layout, _as_matrix(network, cases)
     likelihoods = CaseLikelihoods(network, cases)
 
     def logp(value: Any, theta: Any, _: Any) -> Any:
@@ -55,23 +57,31 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
                 "This model's likelihood is of its own cases. For others, call `to_pymc` again."
             )
         theta = theta.ravel()
-        return ByCase(lambda theta: likelihoods(log(theta)), len(cases))(theta, total(theta))
+        return ByCase(lambda theta: likelihoods(points_of(layout, theta)), len(cases))(theta, total(theta))
 
     def random(theta: Floats, _: Any, rng: np.random.Generator, size: Any) -> Any:
-        return simulated_like(network, log(theta.ravel()), cases, rng).codes.T
+        return _as_matrix(network, simulated_like(network, points_of(layout, theta.ravel()), cases, rng))
 
     pm.modelcontext(None).add_coords({CASE: np.arange(len(cases)), "variable": network.variables})
     pm.CustomDist(
         CASES,
         theta,
-        network._families.n_states,
+        network._graph.n_states,
         logp=logp,
         random=random,
         signature="(cells),(variables)->(variables)",
-        dtype="int16",
+        dtype=observed.dtype.name,
         observed=observed,
         dims=(CASE, "variable"),
     )
+
+
+def _as_matrix(network: Network, cases: Cases) -> np.ndarray:
+    if cases.numbers is None:
+        return cases.codes.T
+    values, is_number = cases.codes.astype(float), network._graph.n_states == 0
+    values[is_number] = np.where(cases.codes[is_number] == GAP, -np.inf, cases.numbers)
+    return values.T
 
 
 def observe_in_sum(name: str, total: Any, n_cases: float) -> None:

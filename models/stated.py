@@ -7,8 +7,15 @@ import pymc as pm
 
 from dirinet.core.arrays import Floats, log
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.network.layout import Table
-from dirinet.core.network.variable_names import named, table_coords
+from dirinet.core.network.layout import Layout
+from dirinet.core.network.variable_names import (
+    COEFFICIENTS,
+    TABLE,
+    is_part_of_theta,
+    named,
+    node_coords,
+    table_coords,
+)
 from dirinet.core.posterior.fitted import Prepared, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.models.compact import compact_model
@@ -48,8 +55,8 @@ def stated_model(prepared: Prepared, form: str) -> pm.Model:
 
 
 def density_terms(model: pm.Model) -> frozenset[str]:
-    """The random variables and potentials, and any table that is now data."""
-    tables = [variable for variable in model.data_vars if variable.name.startswith("P(")]
+    """The random variables and potentials, and any table or coefficients that are now data."""
+    tables = [variable for variable in model.data_vars if is_part_of_theta(variable.name)]
     return frozenset(variable.name for variable in (*model.basic_RVs, *model.potentials, *tables))
 
 
@@ -90,15 +97,22 @@ def quiet_sample(model: pm.Model, rng: np.random.Generator, sampling: Sampling, 
     return tree
 
 
-def table_draws(posterior: Any, model: pm.Model, table: Table) -> Floats:
-    """(cells, chains, draws) from a tree's posterior group, with axes and states matched by name."""
-    name, coords = named("P", table.name), table_coords(table)
+def theta_draws(posterior: Any, model: pm.Model, layout: Layout) -> Floats:
+    """(size, chains, draws) the cells and then the nodes' coefficients, from a tree's posterior group."""
+    parts = {named(TABLE, table.name): table_coords(table) for table in layout.tables}
+    parts |= {named(COEFFICIENTS, node.name): node_coords(node) for node in layout.nodes if node.size}
+    return np.concatenate([_draws(posterior, model, name, coords) for name, coords in parts.items()])
+
+
+def _draws(posterior: Any, model: pm.Model, name: str, coords: dict[str, tuple[str, ...]]) -> Floats:
+    """(values, chains, draws) of one variable, with its axes and their labels matched by name."""
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     if name in model.named_vars and model[name] in model.data_vars:  # set by `pm.do`, and so never drawn
         return np.tile(model[name].eval(mode="FAST_COMPILE").reshape(-1, 1, 1), (1, *shape))
     if name not in posterior:
         raise DirinetError(
-            f"The draws have no variable {name!r}. Sample the model with every table among `var_names`."
+            f"The draws have no variable {name!r}. Sample the model with every table and node among "
+            "`var_names`."
         )
     values = posterior[name]
     if set(values.dims) != {"chain", "draw", *coords}:

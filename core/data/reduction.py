@@ -103,8 +103,7 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
 
     Leaving them out changes neither the likelihood nor its optima, but makes pieces smaller and EM quicker.
     """
-    if (model._graph.n_states == 1).any():  # a variable with one state is never unknown
-        cases = replace(cases, codes=np.where(model._graph.n_states[:, None] == 1, np.int16(0), cases.codes))
+    cases = as_reduced(model, cases)
     graph, layout, bounds, weights = model._graph, model._layout, cases.bounds, cases.frequencies
     over_time, statistics = (
         len(graph.at_step) > 1 or len(bounds) != len(cases) + 1,
@@ -131,6 +130,13 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
     for some in chunks(len(units), len(graph.members) * len(cases) / max(len(bounds) - 1, 1) / 4):
         pieces += cut(model, cases, units[some], wanted[:, None]).pieces
     return Reduction(counts, pieces, cases.total, tuple(statistics))
+
+
+def as_reduced(model: Model, cases: Cases) -> Cases:
+    """A variable with one state is never unknown."""
+    if not (is_certain := model._graph.n_states == 1).any():
+        return cases
+    return replace(cases, codes=np.where(is_certain[:, None], np.int16(0), cases.codes))
 
 
 class Cut(NamedTuple):

@@ -14,6 +14,10 @@ def named(role: str, subject: str) -> str:
     return f"{role}({without_slashes(subject)})"
 
 
+def is_part_of_theta(name: str) -> bool:
+    return name.startswith((f"{TABLE}(", f"{COEFFICIENTS}("))
+
+
 def without_slashes(name: str) -> str:
     """ArviZ refuses a slash in a name, so it becomes a division sign that looks alike."""
     return name.replace("/", "∕")

@@ -117,7 +117,7 @@ def rank_truths(
     orbits, ranks, methods, poor_runs = q.orbits_of(problem), [], set[str](), 0
     for run, stream in enumerate(rng.spawn(runs)):
         report_progress("Calibrating", run, runs)
-        truth = draws_from_prior(problem.prior, stream, 1)[0]
+        truth = draws_from_prior(problem, stream, 1)[0]
         simulated = replace(problem, data=simulate(truth[:, 0], stream))
         for length in _LENGTHS:
             with listening(lambda *_: None):

@@ -1,0 +1,78 @@
+"""The stated model of any node, which is in the module of this package that has its tag for a name.
+
+Each such module has these functions. Their `values` are the family's, each of shape (cases,).
+
+    constants(node)                          the numbers that `prior` and `likelihood` are `given`, by name
+    prior(name, given)                       its random variables; returns coefficients on the standard scale
+    in_units(node, standard)                 those coefficients in the data's units
+    parameters(node, coefficients)           the node's part of a point, for summing out gaps
+    design(node, values)                     what the likelihood needs of the parents
+    likelihood(coefficients, design, given)  the child's distribution in each case
+
+`prior` and `likelihood` know a node only by what they are given, so one compiled graph can serve a whole
+kind.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from dirinet.core.arrays import Floats
+from dirinet.core.errors import DirinetError
+from dirinet.core.network.layout import Layout
+from dirinet.core.network.variable_names import COEFFICIENTS, named, node_coords
+from dirinet.core.nodes.base import Distribution, FamilyValues
+
+_MOST_ROUNDING = 1e-5
+
+
+def statement_of(tag: str) -> ModuleType:
+    return import_module(f"{__package__}.{tag}")
+
+
+def stated_coefficients(node: Distribution) -> Any:
+    """Add a node's priors, and the variable `coefficients(name)`, to the model that is being built."""
+    _refuse_if_units_lose_digits(node)
+    stated = statement_of(node.node.tag)
+    standard = stated.prior(node.name, stated.constants(node))
+    pm.modelcontext(None).add_coords(coords := node_coords(node))
+    return pm.Deterministic(
+        named(COEFFICIENTS, node.name), stated.in_units(node, standard), dims=tuple(coords)
+    )
+
+
+def stated_distribution(node: Distribution, coefficients: Any, values: FamilyValues) -> Any:
+    """P(child | parents, coefficients) in each case, as one of PyMC's distributions."""
+    stated = statement_of(node.node.tag)
+    return stated.likelihood(coefficients, stated.design(node, values), stated.constants(node))
+
+
+def stated_parameters(node: Distribution, coefficients: Any) -> Any:
+    """The node's part of a point."""
+    return statement_of(node.node.tag).parameters(node, coefficients)
+
+
+def points_of(layout: Layout, theta: Floats) -> Floats:
+    """From the cells followed by the nodes' coefficients, along the first axis."""
+    points = layout.point_of(theta.reshape(layout.size, -1))
+    for i, node in enumerate(layout.nodes):
+        for draw in points[layout.parameters(i)].T:
+            draw[:] = node.parameters(draw)
+    return points.reshape(theta.shape)
+
+
+def _refuse_if_units_lose_digits(node: Distribution) -> None:
+    probe = node.scattered(np.random.default_rng(0))
+    again = node.parameters(node.coefficients(probe[:, None])[:, 0])
+    if not np.abs(again - probe).max() < _MOST_ROUNDING:
+        numbers = [axis for axis in node.axes if not axis.states]
+        far = max(numbers, key=lambda axis: abs(axis.scale.centre) / axis.scale.spread, default=node.child)
+        raise DirinetError(
+            f"The PyMC model has the coefficients of {node.name!r} in the data's units, where rounding would "
+            f"swamp them: {far.name!r} lies near {far.scale.centre:.6g} and varies by "
+            f"{far.scale.spread:.3g}. Subtract a round number from it. The other methods of `fit` have no "
+            "such trouble."
+        )

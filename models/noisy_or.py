@@ -1,0 +1,51 @@
+"""A noisy-OR or noisy-MAX node in PyMC. The leak and each cause have a row q over the grades, absent first:
+
+q ~ Dirichlet(α)
+P(y ≤ k | x) = ∏ (q₁ + … + q_k), over the leak and the causes that are present
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from dirinet.core.nodes.base import FamilyValues
+from dirinet.core.nodes.noisy_or import NoisyORDistribution
+from dirinet.models.predictors import shares
+
+
+def constants(node: NoisyORDistribution) -> dict[str, Any]:
+    grades = np.eye(len(node.child.states))
+    return {
+        "alpha": node.prior.alpha,
+        # (grades after absent, grades): whether the first is above the second
+        "above": np.tri(len(grades) - 1, len(grades)),
+        # (grades, states): turns P(y ≤ grade) into P(y = state)
+        "steps": np.diff(grades, prepend=0)[:, node.grade_of],
+    }
+
+
+def prior(name: str, given: dict[str, Any]) -> Any:
+    return shares(name, given["alpha"])[:, 1:].ravel()
+
+
+def likelihood(strengths: Any, present: Any, given: dict[str, Any]) -> Any:
+    beyond = strengths.reshape((present.shape[0], -1)) @ given["above"]
+    at_most = pt.exp(present.T @ pt.log1p(-pt.minimum(beyond, 1 - 1e-16)))
+    return pm.Categorical.dist(p=at_most @ given["steps"])
+
+
+def design(node: NoisyORDistribution, values: FamilyValues) -> Any:
+    causes = [values[parent] == state for parent, state in node.causes]
+    return pt.as_tensor(np.array([np.ones(len(values[-1])), *causes]))
+
+
+def in_units(node: NoisyORDistribution, strengths: Any) -> Any:
+    return strengths
+
+
+def parameters(node: NoisyORDistribution, strengths: Any) -> Any:
+    rows = strengths.reshape(node.shape)
+    absent = 1 - rows.sum(axis=1, keepdims=True)
+    return (pt.log(pt.maximum(rows, 1e-150)) - pt.log(pt.maximum(absent, 1e-150))).ravel()
