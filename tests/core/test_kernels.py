@@ -82,7 +82,8 @@ def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
         monkeypatch.setattr(declared, "_dispatcher", None)
     monkeypatch.setattr(Kernel, "allowance", 1e9)
     interpreted = figures(seed)
-    assert batch._run._dispatcher is None and plan._plan_shapes._dispatcher is None
+    assert batch._run._dispatcher is None
+    assert plan._plan_shapes._dispatcher is None
     assert np.array_equal(interpreted[:-1], compiled[:-1])
     assert interpreted[-1] == pytest.approx(compiled[-1], rel=1e-14)
 
