@@ -46,15 +46,19 @@ class Network(model.Network, Diagnosis):
         return known_coefficients(self, name)
 
     def tabulated(self) -> "Network":
-        """The same distribution with a table of its own for every variable. None may be a number."""
+        """The same distribution with a table of its own for every categorical variable.
+
+        Numbers keep their nodes, and none may be the parent of a category.
+        """
         point, layout, tables = self._point, self._layout, dict(self.tables)
-        for name in self.nodes:
+        numbers = {name: node for name, node in self.nodes.items() if node.is_numeric}
+        for name in self.nodes.keys() - numbers.keys():
             node, at = layout.nodes[(i := layout.node_index(name))], layout.parameters(i)
             cells = [
                 implied_cells(node, point[at, None], some) for some in chunks(table_size(node), node.size + 4)
             ]
             tables[name] = np.concatenate(cells).reshape(self._shape(name))
-        return self.replace(tables=tables, nodes=None, tied=(), priors=None, strengths=None)
+        return self.replace(tables=tables, nodes=numbers, tied=(), priors=None, strengths=None)
 
 
 def public(made: Any) -> Any:

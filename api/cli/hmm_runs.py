@@ -81,7 +81,7 @@ def answers(run: Run, files: Mapping[str, Path | None], steps: int) -> dict[str,
 
 
 def answer_text(name: str, frame: "pd.DataFrame") -> str:
-    flat = frame.drop(columns=["mean", "sd"], errors="ignore").reset_index()
+    flat = frame.drop(columns=["mean", "sd"], errors="ignore").astype(object).fillna("").reset_index()
     rows, more = flat.head(_MOST_LINES_SHOWN).itertuples(index=False), len(flat) - _MOST_LINES_SHOWN
     rest = f"\nand {more:,} more lines: see --json or --forecast-file." if more > 0 else ""
     return f"{_TITLES[name]}:\n{text_table(list(flat.columns), rows, left=frame.index.nlevels)}{rest}"

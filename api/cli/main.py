@@ -17,7 +17,8 @@ import typer
 import dirinet
 from dirinet.cli import commands
 from dirinet.cli.guard import guard_command
-from dirinet.cli.options import LIMIT_FLAG, READING_FLAGS, assignments, number, parse_reading
+from dirinet.cli.model_flags import MODEL_FLAGS, ModelFlags
+from dirinet.cli.options import LIMIT_FLAG, READING_FLAGS, SEQUENCE_FLAGS, assignments, number, parse_reading
 from dirinet.cli.output import drop_unwritten_output, progress_shown, tell
 from dirinet.core.errors import DirinetError, DirinetWarning
 from dirinet.core.limits import limits
@@ -68,20 +69,26 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Bayesian learning of discrete Bayesian networks, with an interval on every answer."""
+    """Bayesian learning of Bayesian networks, with an interval on every answer."""
 
 
 def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., None]:
     """`command` with the shared flags, its outputs checked, and errors and notices turned into messages."""
     own = inspect.signature(command, eval_str=True).parameters
-    added = (READING_FLAGS if "reading" in own else {}) | {"limit": LIMIT_FLAG}
+    plain = [name for name in own if name not in ("flags", "reading")]
+    reading = READING_FLAGS if "reading" in own else {}
+    if reading and "sequence" in own["reading"].annotation.__annotations__:
+        reading = SEQUENCE_FLAGS | reading
+    added = (MODEL_FLAGS if "flags" in own else {}) | reading | {"limit": LIMIT_FLAG}
 
     def run(**given: Any) -> None:
         try:
             changed = {k: number(v, "--limit") for k, v in assignments(given.pop("limit"), "--limit").items()}
-            guard_command(command_name, own, {name: given[name] for name in own if name != "reading"})
+            guard_command(command_name, own, {name: given[name] for name in plain})
             if "reading" in own:
-                given["reading"] = parse_reading({name: given.pop(name) for name in READING_FLAGS})
+                given["reading"] = parse_reading({name: given.pop(name) for name in reading})
+            if "flags" in own:
+                given["flags"] = ModelFlags.parse(**{name: given.pop(name) for name in MODEL_FLAGS})
             with limits(**changed), progress_shown(), warnings.catch_warnings():
                 warnings.simplefilter("always", DirinetWarning)
                 warnings.showwarning = _teller()
@@ -97,7 +104,7 @@ def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., N
             raise typer.Exit(130) from None
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "reading"]
+    parameters = [own[name].replace(kind=keyword) for name in plain]
     parameters += [inspect.Parameter(name, keyword, default=None, annotation=a) for name, a in added.items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -1,6 +1,7 @@
 """Arguments and flags that several commands share, and how their text is read."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +13,10 @@ from dirinet.core.validate import one_of
 
 Model = Annotated[
     str,
-    typer.Argument(metavar="MODEL", help='A model file, a network file, or arcs such as "A -> B, A -> C".'),
+    typer.Argument(
+        metavar="MODEL",
+        help='A model or network file, arcs such as "A -> B, A -> C" or "lag(y) -> y", or an HMM: hmm:2.',
+    ),
 ]
 Data = Annotated[
     str,
@@ -33,13 +37,6 @@ Chains = Annotated[int, typer.Option(help="Number of chains.")]
 Tune = Annotated[int | None, typer.Option(help="Warm-up steps of a sampler.")]
 TargetAccept = Annotated[float | None, typer.Option(help="The acceptance rate that NUTS aims at.")]
 Cores = Annotated[int | None, typer.Option(help="Cores for the chains. By default, all.")]
-Hidden = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME[=STATES]",
-        help="A variable with no column, and its number of states unless the model has them. Repeatable.",
-    ),
-]
 PriorText = Annotated[
     str | None,
     typer.Option(
@@ -95,6 +92,25 @@ READING_FLAGS: dict[str, Any] = {
 }
 """A command that has a parameter `reading` gets these flags, and receives them there as a `Reading`."""
 
+SEQUENCE_FLAGS: dict[str, Any] = {
+    "sequence": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that tells sequences apart.")
+    ],
+    "time": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of whole times. Skipped ones are gaps.")
+    ],
+    "schedule": Annotated[
+        str | None, typer.Option(metavar="A,B", help="The time of each step, if not every whole number.")
+    ],
+    "symbol": Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="An HMM's column of symbols. Repeatable.")
+    ],
+    "state": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="An HMM's column of states that are known.")
+    ],
+}
+"""It gets these too if that parameter is a `SequenceReading`."""
+
 LIMIT_FLAG = Annotated[
     list[str] | None,
     typer.Option("--limit", metavar="NAME=VALUE", help="Change a limit, such as table_cells=1e8."),
@@ -107,33 +123,11 @@ def parse_reading(flags: dict[str, Any]) -> dict[str, Any]:
         if reading.keys() & {"weights", "sampling_weights"}:
             raise DirinetError("Give --no-weights or a column of weights, not both.")
         reading["weights"] = False
-    if "names" in reading:
-        reading["names"] = [unquote(name) for name in split_outside_quotes(reading["names"], ",")]
+    for name in reading.keys() & {"names", "schedule"}:
+        reading[name] = listed(reading[name])
     if "bins" in reading:
         reading["bins"] = {name: _cuts(text) for name, text in assignments(reading["bins"], "--bins").items()}
     return reading
-
-
-def parse_model(model: str, hidden: list[str] | None = None) -> Any:
-    """The network for a MODEL argument and any --hidden flags."""
-    from dirinet._inputs import as_network
-
-    network = as_network(model)
-    bare = [network._name(text) for text in hidden or () if "=" not in text]
-    sized = assignments([text for text in hidden or () if "=" in text], "--hidden")
-    added = {network._name(name): number(n, "--hidden") for name, n in sized.items()}
-    for name in bare:
-        if name not in network.declared_states:
-            raise DirinetError(f"The model has no states for {name!r}. Give their number: --hidden {name}=2.")
-        added.setdefault(name, len(network.states(name)))
-    if not added:
-        return network
-    for name, n in added.items():
-        if name in network.declared_states and len(network.states(name)) != n:
-            raise DirinetError(
-                f"--hidden gives {name!r} {n:g} states, but the model has {len(network.states(name))}."
-            )
-    return network.replace(states={**added, **network.declared_states}, hidden=[*network.hidden, *added])
 
 
 def parse_prior(text: str | None, model: Any = None) -> Any:
@@ -161,6 +155,15 @@ def parse_prior(text: str | None, model: Any = None) -> Any:
     return make(*(number(argument, "--prior") for argument in arguments))
 
 
+def parse_do(given: list[str] | None) -> dict[str, str]:
+    from dirinet.core.network.question_text import parse_question
+
+    settings, *conditions = parse_question(", ".join(given or ()))
+    if any(conditions) or any(not isinstance(own, Sequence) or len(own) != 1 for own in settings.values()):
+        raise DirinetError("--do sets a variable to one state. Write it as NAME=STATE.")
+    return {name: states[0] for name, states in settings.items()}
+
+
 def assignments(given: list[str] | None, flag: str) -> dict[str, str]:
     """NAME=VALUE flags as a dict."""
     pairs = [text.rpartition("=") for text in given or ()]
@@ -182,8 +185,8 @@ def number(text: str, flag: str) -> float:
     raise DirinetError(f"{flag} needs a number, not {text!r}.")
 
 
-def check_outputs(*paths: Path | None, inputs: tuple[object, ...] = ()) -> None:
-    """Does nothing: `guard.guard_command` checks the outputs of every command."""
+def listed(text: str) -> list[str]:
+    return [unquote(item) for item in split_outside_quotes(text, ",")]
 
 
 def _cuts(text: str) -> int | list[float]:

@@ -12,10 +12,18 @@ if TYPE_CHECKING:
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the posterior here (.nc).")]
 Tables = Annotated[
-    list[str] | None, typer.Option("--table", metavar="NAME", help="Show this table only. Repeatable.")
+    list[str] | None,
+    typer.Option("--table", metavar="NAME", help="Show this table or node only. Repeatable."),
 ]
 
 _MOST_CELLS_SHOWN = 400
+
+
+def check_names(model: Any, tables: list[str] | None) -> None:
+    """Refuse an unknown --table before the work. An HMM that is not yet fitted may get more emissions."""
+    for name in tables or ():
+        if not (name.startswith("emission") and getattr(model, "symbols", ()) is None):
+            model._family_name(name)
 
 
 def deliver(
@@ -48,11 +56,15 @@ def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str]
     lines = posterior._lines()
     if posterior.is_exact:
         lines.append(f"Log marginal likelihood: {posterior.log_marginal_likelihood()}.")
-    if not tables and solution.layout.size > _MOST_CELLS_SHOWN:
-        lines.append(f"The tables have {solution.layout.size:,} cells: see --table NAME, --json or --report.")
-        return "\n".join(lines)
-    lines.append(f"Intervals are {100 * prob:g}% and equal-tailed.")
     tabled, others = _shown(posterior, tables)
+    if not tables and (n_cells := solution.layout.n_cells) > _MOST_CELLS_SHOWN:
+        lines.append(f"The tables have {n_cells:,} cells: see --table NAME, --json or --report.")
+        tabled = []
+    if not tables and (size := solution.layout.size - solution.layout.n_cells) > _MOST_CELLS_SHOWN:
+        lines.append(f"The nodes have {size:,} coefficients: see --table NAME, --json or --report.")
+        others = []
+    if tabled or others:
+        lines.append(f"Intervals are {100 * prob:g}% and equal-tailed.")
     texts = [table_as_text(solution, solution.layout.table(name), prob) for name in tabled]
     return "\n\n".join(
         ["\n".join(lines), *texts, *(coefficients_as_text(solution, name, prob) for name in others)]
@@ -62,6 +74,7 @@ def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str]
 def _shown(posterior: "Posterior", names: list[str] | None) -> tuple[list[str], list[str]]:
     """Those that have tables, and those that have coefficients."""
     layout = posterior._solution.layout
+    names = [posterior.model._family_name(name) for name in names or ()]
     names = names or [*layout.names, *(node.name for node in layout.nodes)]
     return [name for name in names if layout.has_table(name)], [n for n in names if not layout.has_table(n)]
 

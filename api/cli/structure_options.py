@@ -57,9 +57,11 @@ def parse_search(
     states_from: str | None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
+    from dirinet._inputs import as_network
+
     if variable and states_from:
         raise DirinetError("Give --variable or --states-from, not both.")
-    model = options.parse_model(states_from) if states_from else None
+    model = as_network(states_from) if states_from else None
     return {
         "score": parse_score(score, model),
         "required": require,

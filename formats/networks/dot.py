@@ -1,10 +1,10 @@
 """The graph in Graphviz's DOT language, for writing."""
 
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 
 
-def write(network: Network) -> str:
-    """Hidden variables are dashed."""
+def write(network: Model) -> str:
+    """Hidden variables are dashed. Over time, an arc from an earlier step is labelled with its lag."""
     lines = []
     for name in network.variables:
         # Graphviz would draw "&lt;" in a label as "<".
@@ -12,7 +12,10 @@ def write(network: Network) -> str:
         if name in network.hidden:
             attributes.append("style=dashed")
         lines.append(f"{_quoted(name)} [{', '.join(attributes)}]" if attributes else _quoted(name))
-    lines += [f"{_quoted(parent)} -> {_quoted(child)}" for parent, child in network.arcs]
+    for _, parents, child, _ in {own.child.variable: own for own in network._family.values()}.values():
+        for parent in parents:
+            lag = f' [label="lag {parent.lag}"]' if parent.lag > 0 else ""
+            lines.append(f"{_quoted(parent.variable)} -> {_quoted(child.variable)}{lag}")
     return "digraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.network.base import Model
 from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.gaussian import Gaussian
 
 _SIGNS = {
     "<=": "le_",
@@ -56,6 +58,7 @@ def exportable(
     network: Network, format_name: str, names: Spelling, states: Spelling, *, holds_strengths: bool = False
 ) -> Network:
     """`network` with names that the format allows. Notices tell of each change and of what is left out."""
+    refuse_what_is_not_held(network, format_name)
     if not network.tables:
         raise DirinetError(
             f"{format_name} needs probabilities, and this network has no tables. Write it as .toml or .dot, "
@@ -79,6 +82,27 @@ def exportable(
     )
 
 
+def refuse_what_is_not_held(model: Model, target: str, *, holds_gaussians: bool = False) -> None:
+    """An error for a model over time, and for any node that `target` has no place for."""
+    if not isinstance(model, Network):
+        raise DirinetError(
+            f"{target} cannot hold a model over time. Write it as .toml, which keeps everything."
+        )
+    for name, node in model.nodes.items():
+        if holds_gaussians and isinstance(node, Gaussian):
+            continue
+        remedy = "A .toml file keeps everything"
+        if isinstance(node, Gaussian):
+            remedy += ", and Hugin's .net holds Gaussian nodes"
+        elif not {name, *model.parents(name)} & set(model.numeric):
+            remedy += (
+                "; or turn the node into a table, with `network.tabulated()` or `dirinet convert --tables`"
+            )
+        else:
+            remedy += "; or cut the numbers into bins, and fit again"
+        raise DirinetError(f"{target} cannot hold {name!r}, which is {type(node).__name__}. {remedy}.")
+
+
 def notify_left_out(
     network: Network, target: str, *, holds_strengths: bool = False, holds_hidden: bool = False
 ) -> None:
@@ -88,6 +112,7 @@ def notify_left_out(
         "strengths (how many cases each row is worth)": network.strengths and not holds_strengths,
         "marks on hidden variables": network.hidden and not holds_hidden,
         "bins": network.bins,
+        "ties": network.tied,
     }
     if lost := [part for part, present in parts.items() if present]:
         notify(f"{target} has no place for the network's {', '.join(lost)}. A .toml file keeps everything.")

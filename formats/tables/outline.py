@@ -13,9 +13,10 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import find
+from dirinet.core.labels import find, position
 from dirinet.core.limits import current_limits
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Scale
 from dirinet.core.text import counted
 from dirinet.formats.tables.doubts import COUNT_NAME
 from dirinet.formats.tables.numerals import is_number
@@ -45,22 +46,38 @@ class Outline:
     """Why each of these columns is not a variable."""
     remarks: dict[str, list[str]]
     """What to know about each variable."""
+    measurements: tuple[str, ...]
+    """The columns that look like numbers, but were cut into bins since `numeric` does not name them."""
 
 
-def outline(data: Any, *, columns: Iterable[str] | None = None, **reading: Unpack[Reading]) -> Outline:
-    """Propose variables for the columns of `data`. Those named in `columns` or `bins` are never left out."""
+def outline(
+    data: Any,
+    *,
+    columns: Iterable[str] | None = None,
+    numeric: Iterable[str] = (),
+    **reading: Unpack[Reading],
+) -> Outline:
+    """Propose variables for the columns of `data`.
+
+    Those named in `columns`, `numeric` or `bins` are never left out. In `numeric`, "*" stands for all that
+    look like measurements.
+    """
     options = checked_options(reading)
     parts = parts_of(data, options)
     chosen = None if columns is None else labels_in(columns, "columns")
     sample = _sample(parts, chosen, options)
+    named, columns = labels_in(numeric, "numeric"), list(sample)
+    numbers = [columns[position(name, columns, "a column to use")] for name in named if name != "*"]
     left_out, cut = {}, {}
     for name, seen in sample.items():
-        if any(find(key, [name]) is not None for key in options.bins):
+        if name in numbers or any(find(key, [name]) is not None for key in options.bins):
             continue
         if chosen is None and (reason := reason_to_leave_out(name, seen, options)):
             left_out[name] = reason
         elif len(seen) > MOST_NUMBERS and all(map(is_number, seen)):
             cut[name] = QUANTILE_GROUPS
+    if "*" in named:
+        numbers, cut = [*numbers, *cut], {}
     variables = [name for name in chosen or sample if name not in left_out]
     if not variables:
         reasons = "".join(f" {name!r} {reason}." for name, reason in list(left_out.items())[:5])
@@ -69,12 +86,14 @@ def outline(data: Any, *, columns: Iterable[str] | None = None, **reading: Unpac
     if left_out and not options.weight_column:
         passed_on["weights"] = False  # a column of counts has its remark already
     network, flat, summary, _ = reduce_data(
-        parts, None, _state_counts, keep_rows=0, columns=variables, **passed_on
+        parts, None, _state_counts, keep_rows=0, columns=variables, numeric=numbers, **passed_on
     )
-    ends = np.cumsum([len(network.states(name)) for name in variables])
+    ends = np.cumsum([len(network.declared_states.get(name, ())) for name in variables])
     counts = dict(zip(variables, np.split(flat, ends[:-1]), strict=True))
     remarks = {name: list(_remarks(name, network, counts[name], summary, name in cut)) for name in variables}
-    return Outline(network, summary, counts, left_out, remarks)
+    for name in network.numeric:
+        remarks[name] += _remarks_on_numbers(name, sample[name], network.scales[name])
+    return Outline(network, summary, counts, left_out, remarks, tuple(cut))
 
 
 def _sample(parts: list[Part], chosen: tuple[str, ...] | None, options: Options) -> dict[str, Counter[str]]:
@@ -132,9 +151,9 @@ def _is_serial(seen: Counter[str]) -> bool:
 
 def _state_counts(network: Network, cases: Cases) -> Floats:
     """The weight of each state of each variable, end to end."""
-    sizes = [len(network.states(name)) for name in network.variables]
+    sizes = [len(network.declared_states.get(name, ())) for name in network.variables]
     counts = (
-        np.bincount(codes - GAP, cases.weights, n + 1)[1:]
+        np.bincount(codes - GAP, cases.weights, n + 1)[1 : n + 1]
         for codes, n in zip(cases.codes, sizes, strict=True)
     )
     return np.concatenate(list(counts)).astype(float)
@@ -143,7 +162,7 @@ def _state_counts(network: Network, cases: Cases) -> Floats:
 def _remarks(
     name: str, network: Network, counts: Floats, summary: DataSummary, was_cut: bool
 ) -> Iterator[str]:
-    states = network.states(name)
+    states = network.declared_states.get(name, ())
     if was_cut:
         yield "numeric, so cut at its quartiles; choose other cuts with --bins"
     if len(states) == 1:
@@ -155,3 +174,10 @@ def _remarks(
         yield f"rare: {shown}" + (f" and {len(rare) - 5} more" if len(rare) > 5 else "")
     if gaps := summary.gaps.get(name):
         yield f"{counted(gaps, 'gap')} ({100 * gaps / summary.cases:.3g}%)"
+
+
+def _remarks_on_numbers(name: str, seen: Counter[str], scale: Scale) -> Iterator[str]:
+    if not scale.spread:
+        yield "constant, so it says nothing about the others"
+    elif all(map(str.isdecimal, seen)) and "0" in seen and scale.spread**2 < 2 * scale.centre:
+        yield f"looks like a count; if so, give --node {shlex.quote(f'{name}=poisson')}"

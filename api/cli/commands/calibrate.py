@@ -5,16 +5,17 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     model: options.Model,
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
+    flags: ModelFlags,
     prior: options.PriorText = None,
-    hidden: options.Hidden = None,
     method: Annotated[str, typer.Option(help="auto, exact, gibbs or nuts.")] = "auto",
     runs: Annotated[int, typer.Option(help="Simulated data sets. More of them show smaller faults.")] = 200,
     report: options.Report = None,
@@ -27,8 +28,7 @@ def command(
     """Test the posterior on simulated data with DATA's gaps. The exit status is 1 unless it is calibrated."""
     from dirinet._calibrate import calibrate
 
-    options.check_outputs(report, inputs=(model, data))
-    network = options.parse_model(model, hidden)
+    network = flags.model(model, data, reading)
     result = calibrate(
         network,
         data,

@@ -5,16 +5,17 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     model: options.Model,
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
+    flags: ModelFlags,
     prior: options.PriorText = None,
-    hidden: options.Hidden = None,
     report: options.Report = None,
     pymc: Annotated[
         bool | None,
@@ -36,8 +37,7 @@ def command(
     """Test the sampled posterior against the exact one. The exit status is 1 unless they agree."""
     from dirinet._check import check
 
-    options.check_outputs(report, inputs=(model, data))
-    network = options.parse_model(model, hidden)
+    network = flags.model(model, data, reading)
     result = check(
         network,
         data,

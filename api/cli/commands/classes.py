@@ -62,7 +62,6 @@ def command(
     from dirinet.learning.classes.latent import EVIDENCE_METHODS, STARTS, Classes, compare
     from dirinet.learning.classes.model import checked_settings
 
-    options.check_outputs(membership, output, plot, report, inputs=(data,))
     shared.check_plot(plot)
     if membership:
         table_format(membership)

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.core.errors import DirinetError
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
@@ -15,9 +16,9 @@ def command(
         list[str], typer.Argument(metavar="MODEL...", help="Two or more files, or lists of arcs.")
     ],
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
+    flags: ModelFlags,
     prior: options.PriorText = None,
-    hidden: options.Hidden = None,
     model_prior: Annotated[
         str | None, typer.Option(metavar="W,W,...", help="The models' prior weights.")
     ] = None,
@@ -30,17 +31,11 @@ def command(
 ) -> None:
     """Rank models by marginal likelihood and by leave-one-out prediction."""
     from dirinet._compare import compare
-    from dirinet.core.labels import find
     from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 
     if len(set(models)) < len(models):
         raise DirinetError(f"The model {max(models, key=models.count)!r} is given twice.")
-    networks = {model: options.parse_model(model) for model in models}
-    for flag in hidden or ():
-        name = flag.rsplit("=", 1)[0].strip()
-        if not (holders := [model for model in models if find(name, networks[model].variables) is not None]):
-            raise DirinetError(f"--hidden names {name!r}, which is in none of the models.")
-        networks |= {model: options.parse_model(networks[model], [flag]) for model in holders}
+    networks = dict(zip(models, flags.models(models, data, reading), strict=True))
     weights = model_prior and [options.number(text, "--model-prior") for text in model_prior.split(",")]
     result = compare(
         networks,

@@ -1,14 +1,14 @@
 """dirinet convert"""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show_json, tell
-from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
 from dirinet.formats.networks import is_network_path, read_network, write_network
 
 Source = Annotated[
@@ -26,11 +26,25 @@ Target = Annotated[
 ]
 
 
-def command(source: Source, output: Target, as_json: options.Json = False) -> None:
-    """Write a network, or a posterior's mean network, in another format."""
-    network = _network(source)
-    write_network(network, output)
-    counts = {"variables": len(network.variables), "arcs": len(network.arcs)}
+def command(
+    source: Source,
+    output: Target,
+    flags: ModelFlags,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Turn each regression into the table that it implies.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a model, or a posterior's mean model, in another format."""
+    model = _model(source, flags)
+    if tables:
+        from dirinet._inputs import as_network
+        from dirinet._network import public
+
+        model = public(as_network(model)).tabulated()
+    write_network(model, output)
+    arcs = sum({own.child.variable: len(own.parents) for own in model._family.values()}.values())
+    counts = {"variables": len(model.variables), "arcs": arcs}
     if as_json:
         show_json({"output": output, **counts})
     else:
@@ -40,15 +54,11 @@ def command(source: Source, output: Target, as_json: options.Json = False) -> No
         tell(f"Wrote {sizes} to {output}.")
 
 
-def _network(source: str) -> Network:
+def _model(source: str, flags: ModelFlags) -> Any:
     if source.lower().endswith(".nc"):
         from dirinet._posterior import load
 
-        network = load(source).mean_network()
-        if not isinstance(network, Network):
-            raise DirinetError(
-                f"{source!r} is not the posterior of a network, so no network file can hold it."
-            )
-        return network
-    is_structure = source.lstrip().startswith("[") or "->" in source or "→" in source
-    return Network(source) if is_structure and not is_network_path(source) else read_network(source)
+        return flags.applied(load(source).mean_network())
+    if is_network_path(source) or re.search(r"^\s*(\[|hmm:)|->|→", source):
+        return flags.model(source)
+    return read_network(source)  # which says what is wrong with the extension

@@ -7,17 +7,18 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.estimates import estimate_json, estimate_text
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     model: options.Model,
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
+    flags: ModelFlags,
     method: Annotated[str, typer.Option(help="ml or map.")] = "ml",
     prior: options.PriorText = None,
-    hidden: options.Hidden = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the network here (.toml, .bif, .net, ...).")
     ] = None,
@@ -33,13 +34,13 @@ def command(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the ML or MAP tables, by EM where there are gaps."""
+    """Find the ML or MAP tables and coefficients, by EM where there are gaps."""
     from dirinet._estimate import estimate
     from dirinet.formats.networks.files import check_writable_format, write_network
 
+    network = flags.model(model, data, reading)
     if output:
         check_writable_format(output)
-    network = options.parse_model(model, hidden)
     result = estimate(
         network,
         data,
@@ -57,7 +58,7 @@ def command(
     else:
         show(estimate_text(result))
     if output:
-        write_network(result.network, output)
+        write_network(result.model, output)
         tell(f"Wrote the network to {output}.")
     if plot:
         from dirinet.reports.learning_curves import save_figure

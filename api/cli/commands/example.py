@@ -24,7 +24,6 @@ def command(
     from dirinet._examples import example
     from dirinet.formats.networks import write_network
 
-    options.check_outputs(output)
     if hasattr(found := example(name), "columns"):
         return show_table(found, output, as_json)
     write_network(found, output)

@@ -1,17 +1,18 @@
 """dirinet fit"""
 
 from dirinet.cli import options
-from dirinet.cli.posteriors import Output, Tables, deliver
+from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.posteriors import Output, Tables, check_names, deliver
 from dirinet.core.validate import interval_tails
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     model: options.Model,
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
+    flags: ModelFlags,
     prior: options.PriorText = None,
-    hidden: options.Hidden = None,
     method: options.Method = "auto",
     output: Output = None,
     report: options.Report = None,
@@ -25,12 +26,12 @@ def command(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn the posterior over a network's tables."""
+    """Learn the posterior over a model's tables and coefficients."""
     from dirinet._fit import fit
 
     interval_tails(prob)
-    network = options.parse_model(model, hidden)
-    tables = [network._name(name) for name in table or ()]
+    network = flags.model(model, data, reading)
+    check_names(network, table)
     posterior = fit(
         network,
         data,
@@ -44,4 +45,4 @@ def command(
         seed=seed,
         **reading,
     )
-    deliver(posterior, output=output, report=report, as_json=as_json, prob=prob, tables=tables)
+    deliver(posterior, output=output, report=report, as_json=as_json, prob=prob, tables=table)

@@ -7,11 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import hmm_runs, options
+from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.errors import DirinetError
 from dirinet.core.validate import interval_tails, one_of, whole_number
-from dirinet.formats.tables import Reading, table_format
+from dirinet.formats.sequences import SequenceReading
+from dirinet.formats.tables import table_format
 
 _METHODS = ["auto", "exact", "gibbs", "nuts", "ml", "map"]
 
@@ -22,14 +24,14 @@ def _text(metavar: str, help: str) -> Any:
 
 def command(
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
     states: Annotated[str | None, _text("N|A,B", "The number of hidden states, or their names.")] = None,
-    symbol: Annotated[list[str] | None, _text("COLUMN", "The column of symbols. Repeatable.")] = None,
     symbols: Annotated[str | None, _text("A,B", "The symbols in order. By default, those seen.")] = None,
-    sequence: Annotated[str | None, _text("COLUMN", "The column that tells sequences apart.")] = None,
-    state: Annotated[str | None, _text("COLUMN", "The column of states that are known.")] = None,
-    time: Annotated[str | None, _text("COLUMN", "The column of whole times. Skipped ones are gaps.")] = None,
-    schedule: Annotated[str | None, _text("A,B", "The time of each step, if not every whole number.")] = None,
+    numeric: Numeric = None,
+    node: Nodes = None,
+    covariance: Annotated[
+        str | None, _text("diag|full", "Whether numbers covary within a state. By default, diag.")
+    ] = None,
     method: Annotated[
         str, typer.Option(help="auto, exact, gibbs or nuts; or ml or map, by Baum-Welch.")
     ] = "auto",
@@ -70,20 +72,14 @@ def command(
         table_format(path)
     interval_tails(prob)
     steps = 0 if forecast is None else whole_number(forecast, "--forecast")
-    layout: dict[str, Any] = {
-        "symbol": symbol or None,
-        "sequence": sequence,
-        "state": state,
-        "time": time,
-        **reading,
-    }
-    layout["schedule"] = _listed(schedule)
+    model = partial(_model, states, symbols, ModelFlags.parse(numeric=numeric, node=node), covariance)
     is_chosen = one_of(method, _METHODS, "method") != "auto"
     if posterior:
         why = "with --posterior, which fits nothing"
         _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
+        _refuse(why, numeric=numeric, node=node, covariance=covariance)
         _refuse(why, method=is_chosen, check=check, output=output, restarts=restarts, draws=draws)
-        run = hmm_runs.loaded(Path(posterior), data, layout, prob)
+        run = hmm_runs.loaded(Path(posterior), data, reading, prob)
     elif method in ("ml", "map"):
         _refuse(
             f"with --method {method}, which gives no posterior",
@@ -98,13 +94,13 @@ def command(
             "restarts": restarts,
             "seed": seed,
         }
-        run = hmm_runs.estimated(_model(states, symbols), data, layout, **fitting)
+        run = hmm_runs.estimated(model(), data, reading, **fitting)
     else:
         _refuse("without --method ml or map", restarts=restarts)
         _refuse("with --check, which runs every sampler that applies", method=check and is_chosen)
         fitting = {"prior": _prior(prior, alpha, fixed), "draws": draws, "chains": chains, "seed": seed}
         solve = hmm_runs.checked if check else partial(hmm_runs.fitted, method=method)
-        run = solve(_model(states, symbols), data, layout, prob, **fitting)
+        run = solve(model(), data, reading, prob, **fitting)
     if output:
         run.source.save(output)
         tell(f"Saved the posterior to {output}.")
@@ -120,16 +116,12 @@ def command(
     finish(run.is_good)
 
 
-def _model(states: str | None, symbols: str | None) -> Any:
-    from dirinet._sequences.hmm import HMM
-
+def _model(states: str | None, symbols: str | None, flags: ModelFlags, covariance: str | None) -> Any:
     if states is None:
         raise DirinetError(
             "Give the number of hidden states, or their names: --states 2, or --states wet,dry."
         )
-    is_number = "," not in states and states.strip().lstrip("-").replace(".", "").isdecimal()
-    given: Any = options.number(states, "--states") if is_number else _listed(states)
-    return HMM(given, _listed(symbols))
+    return flags.hmm(states_in(states), symbols and options.listed(symbols), covariance or "diag")
 
 
 def _prior(text: str | None, alpha: list[str] | None, fixed: list[str] | None) -> Any:
@@ -142,12 +134,6 @@ def _prior(text: str | None, alpha: list[str] | None, fixed: list[str] | None) -
             numbers = [options.number(value, flag) for value in values.split(",")]
             rows[row] = kind(numbers[0] if kind is Dirichlet and len(numbers) == 1 else numbers)
     return Prior(options.parse_prior(text) or Uniform(), rows)
-
-
-def _listed(text: str | None) -> Any:
-    from dirinet.core.labels import split_outside_quotes, unquote
-
-    return None if text is None else [unquote(item) for item in split_outside_quotes(text, ",")]
 
 
 def _refuse(why: str, **flags: Any) -> None:

@@ -1,25 +1,31 @@
 """dirinet init"""
 
-from dataclasses import asdict
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show, show_json
 from dirinet.core.atomic import replacing
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.text import text_table
+from dirinet.core.labels import find, natural_key, quote
+from dirinet.core.text import counted, text_table
 from dirinet.formats.tables import Reading
 
 if TYPE_CHECKING:
     from dirinet.formats.tables.outline import Outline
 
 _ADVICE = """\
-# A model to start from: a variable for each usable column, and no arcs yet.
+# A model to start from: a variable for each usable column.
 # To add arcs, list a variable's parents under it:  parents = ["A", "B"]
 # States may be put in another order, or added. Those of a variable with `cuts` name its bins, lowest first.
+# To keep a number whole, put  numeric = true  in place of its `states` and `cuts`.
+# A variable with a numeric parent, or with many parents, takes a regression:  node = "logistic"
 
 """
 
@@ -27,14 +33,18 @@ _ADVICE = """\
 def command(
     data: options.Data,
     reading: Reading,
+    flags: ModelFlags,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file.")] = Path("model.toml"),
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Use only this column. Repeatable.")
     ] = None,
+    arcs: Annotated[
+        str | None, typer.Option("--arcs", metavar="ARCS", help='Use these arcs and their columns: "A -> B".')
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the model file if it exists.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a model file to start from, and point out IDs, rare states and gaps."""
+    """Write a model file to start from, and point out numbers, IDs, rare states, gaps and thin tables."""
     from dirinet.formats.networks import model_file
     from dirinet.formats.tables.outline import outline
 
@@ -42,37 +52,93 @@ def command(
         raise DirinetError(f"The name of a model file must end in .toml, and {str(output)!r} does not.")
     if output.expanduser().exists() and not force:
         raise DirinetError(f"{str(output)!r} exists. Give another name with -o, or replace it with --force.")
-    found = outline(data, columns=column or None, **reading)
+    if not arcs and (flags.hidden or flags.tied or flags.static):
+        raise DirinetError("--hidden, --tied and --static need the model's arcs. Give them with --arcs.")
+    graph = flags.opened([arcs], data, reading)[0] if arcs else None
+    if graph and not hasattr(graph, "_parents"):
+        raise DirinetError(f"--arcs takes arcs, and {arcs!r} is an HMM. `dirinet convert` writes its file.")
+    named = [name for name in graph.variables if find(name, list(flags.hidden)) is None] if graph else []
+    numeric = [*flags.numeric, *(name for name, node in flags.nodes.items() if node and node.is_numeric)]
+    columns = list(dict.fromkeys([*named, *(column or ())]))
+    found = outline(data, columns=columns or None, numeric=numeric, **reading)
+    model = _model(found, graph, flags)
     with replacing(output) as scratch:
-        scratch.write_text(_ADVICE + model_file.write(found.network), encoding="utf-8")
+        scratch.write_text(_ADVICE + model_file.write(model), encoding="utf-8")
     if as_json:
-        show_json({"output": output, **_record(found)})
+        show_json({"output": output, **_record(found, model)})
         return
-    variables = found.network.variables
     show(
         f"Read {found.summary}.",
-        text_table(
-            ["variable", "states"], [(v, listing(found.network.states(v), 5)) for v in variables], left=2
-        ),
+        text_table(["variable", "states"], [(v, _kind(model, v)) for v in model.variables], left=2),
         _section("Left out", found.left_out),
         _section("To check", {name: "; ".join(said) for name, said in found.remarks.items() if said}),
-        f"Wrote {output}. Give its variables their parents, then run `dirinet fit`.",
+        *_proposals(found, model, has_arcs=bool(graph)),
+        f"Wrote {output}. {'Now' if graph else 'Give its variables their parents, then'} run `dirinet fit`.",
     )
+
+
+def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
+    """The variables with the arcs and flags. Remarks on their nodes are added to those that were `found`."""
+    from dirinet.core.nodes.base import node_kinds
+    from dirinet.formats.tables.proposal import regression_for, thin_tables
+
+    network, nodes = found.network, dict(flags.nodes)
+    graph = graph or network
+    states = dict[str, Any](network.declared_states)
+    for group in flags.tied:  # a rater may never have used one of the grades
+        names = [name for name in map(graph._name, group) if name in states and name not in network.bins]
+        states |= dict.fromkeys(names, sorted({s for name in names for s in states[name]}, key=natural_key))
+    structure = graph._parents | {name: () for name in network.variables if name not in graph.variables}
+    model = graph.replace(structure=structure, states=states, bins=network.bins, reading=network.reading)
+    for name in states.keys() - map(model._family_name, nodes):
+        if any(parent.variable in network.numeric for parent in model._family[name].parents):
+            nodes[name] = node_kinds()[kind := regression_for(model, name)]()
+            found.remarks[name].append(f"has a number for a parent, so it is {kind} and not a table")
+    model = replace(flags, numeric=network.numeric, nodes=nodes).applied(model)
+    for name, remark in thin_tables(model, found.summary.cases).items():
+        found.remarks.setdefault(name, []).append(remark)
+    return model
+
+
+def _kind(model: Any, name: str) -> str:
+    states = "a number" if name in model.numeric else listing(model.states(name), 5)
+    return f"{states} ({model.nodes[name].tag})" if name in model.nodes else states
+
+
+def _proposals(found: "Outline", model: Any, has_arcs: bool) -> Iterator[str]:
+    from dirinet.formats.tables.proposal import most_parents
+
+    if found.measurements:
+        yield (
+            "Bins lose some of what a number says. To keep the numbers as they are, run this again with "
+            f"--force --numeric {shlex.quote(','.join(map(quote, found.measurements)))}"
+        )
+    most = max(most_parents(model, found.summary.cases), 1)
+    if not has_arcs and most < len(model.declared_states) - 1:
+        yield (
+            f"With {counted(found.summary.cases, 'case')}, a table with more than {counted(most, 'parent')} "
+            'is thin. Give such a variable node = "logistic", or add --arcs to see which need one.'
+        )
 
 
 def _section(title: str, remarks: dict[str, str]) -> str:
     return f"{title}:" + "".join(f"\n  {name}: {text}" for name, text in remarks.items()) if remarks else ""
 
 
-def _record(found: "Outline") -> dict[str, Any]:
-    network = found.network
+def _record(found: "Outline", model: Any) -> dict[str, Any]:
     variables = {
         name: {
-            "states": network.states(name),
-            "counts": found.counts[name],
-            "cuts": network.bins.get(name),
-            "remarks": found.remarks[name],
+            "states": model.declared_states.get(name, ()),
+            "counts": found.counts.get(name, ()),
+            "cuts": model.bins.get(name),
+            "remarks": found.remarks.get(name, ()),
         }
-        for name in network.variables
+        for name in model.variables
     }
-    return {"data": asdict(found.summary), "variables": variables, "left_out": found.left_out}
+    return {
+        "data": asdict(found.summary),
+        "variables": variables,
+        "left_out": found.left_out,
+        "nodes": {name: node.tag for name, node in model.nodes.items()},
+        "proposed_numeric": found.measurements,
+    }

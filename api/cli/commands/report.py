@@ -8,12 +8,12 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.guard import guard_outputs
 from dirinet.cli.output import finish, show, show_json
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     posterior: options.PosteriorFile,
-    reading: Reading,
+    reading: SequenceReading,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The HTML file. By default, beside the posterior.")
     ] = None,

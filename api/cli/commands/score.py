@@ -1,6 +1,7 @@
 """dirinet score"""
 
 from dirinet.cli import options, structure_options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show, show_json
 from dirinet.formats.tables import Reading
 
@@ -9,17 +10,18 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: Reading,
+    flags: ModelFlags,
     score: structure_options.Score = "bdeu",
     ess: structure_options.Ess = 1,
-    hidden: options.Hidden = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a graph on data: a natural logarithm, and higher is better."""
+    from dirinet._inputs import as_network
     from dirinet._structure.inputs import ScoreChoice
     from dirinet._structure.search import scored
 
-    network = options.parse_model(model, hidden)
+    network = as_network(flags.model(model, data, reading))
     choice = ScoreChoice.of(structure_options.parse_score(score, network), ess)
     (value, approximation), summary = scored(network, data, choice, seed, reading)
     approximation = approximation or ("from survey weights" if summary.is_survey else "")

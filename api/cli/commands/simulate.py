@@ -1,15 +1,14 @@
 """dirinet simulate"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from dirinet._network import public
 from dirinet.cli import options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show_table, tell
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
 from dirinet.formats.tables import table_format
 
 
@@ -18,7 +17,10 @@ def command(
         str,
         typer.Argument(metavar="MODEL", help="A network file that has tables, or a saved posterior (.nc)."),
     ],
-    n: Annotated[int, typer.Option("-n", "--cases", help="How many cases.")] = 1000,
+    n: Annotated[
+        int | None, typer.Option("-n", "--cases", help="How many cases, by default 1000; or sequences, 1.")
+    ] = None,
+    length: Annotated[int | None, typer.Option(help="Over time, the steps of each sequence.")] = None,
     do: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=STATE", help="Set a variable by intervention. Repeatable."),
@@ -28,26 +30,24 @@ def command(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Draw cases from a network's tables."""
+    """Draw cases or sequences from a model's tables."""
+    from dirinet._network import Network, public
     from dirinet._posterior import load
-    from dirinet.core.network.question_text import parse_question
 
     if output:
         table_format(output)
     if model.lower().endswith(".nc"):
-        network = load(model).mean_network()
-        if not isinstance(network, Network):
-            raise DirinetError(
-                f"{model!r} is the posterior of an HMM. Simulate it in Python, with "
-                "`dirinet.load(path).mean_network().simulate(length)`."
-            )
+        known = load(model).mean_network()
         tell("The cases are drawn from the posterior's mean tables.")
     else:
-        network = options.parse_model(model)
-    settings, *conditions = parse_question(", ".join(do or ()))
-    if any(conditions) or any(len(states) != 1 for states in settings.values()):
-        raise DirinetError("--do sets a variable to one state. Write it as NAME=STATE.")
-    held = {name: states[0] for name, states in settings.items()}
-    show_table(
-        public(network).simulate(n, seed=seed, do=held, include_hidden=include_hidden), output, as_json
-    )
+        known = public(ModelFlags().model(model))
+    drawing: dict[str, Any] = {"seed": seed, "do": options.parse_do(do), "include_hidden": include_hidden}
+    if isinstance(known, Network):
+        if length is not None:
+            raise DirinetError("--length is for a model over time. Give the number of cases with -n.")
+        frame = known.simulate(1000 if n is None else n, **drawing)
+    elif length is None:
+        raise DirinetError("This model is over time, so give the steps of each sequence: --length 100.")
+    else:
+        frame = known.simulate(length, n=1 if n is None else n, **drawing)
+    show_table(frame, output, as_json)

@@ -6,15 +6,15 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.output import tell
-from dirinet.cli.posteriors import Output, Tables, deliver
+from dirinet.cli.posteriors import Output, Tables, check_names, deliver
 from dirinet.core.validate import interval_tails
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     posterior: options.PosteriorFile,
     data: options.Data,
-    reading: Reading,
+    reading: SequenceReading,
     output: Output = None,
     fade: Annotated[
         float, typer.Option(help="Multiply the weight of the old cases by this, from 0 to 1.")
@@ -33,8 +33,7 @@ def command(
 
     interval_tails(prob)
     loaded = load(posterior)
-    for name in table or ():  # an error after saving would invite a second run, and count the cases twice
-        loaded.model._layout.table(name)
+    check_names(loaded.model, table)  # an error after saving would invite a second run, with the cases twice
     updated = loaded.update(data, fade=fade, method=method, seed=seed, **reading)
     if not output:
         tell(f"{posterior} is unchanged. To keep the update, give -o FILE.")

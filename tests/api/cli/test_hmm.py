@@ -107,7 +107,7 @@ def test_a_stored_posterior_still_answers_and_updates():
 
 @pytest.mark.parametrize(
     "arguments",
-    ["simulate h.nc", "query h.nc y=u", "predict h.nc v.csv y", "impute h.nc v.csv", "convert h.nc x.bif"],
+    ["query h.nc y=u", "predict h.nc v.csv y", "impute h.nc v.csv", "convert h.nc x.bif"],
 )
 def test_commands_for_networks_refuse_its_posterior(run, arguments):
     assert run(*FIT, "-o", "h.nc")[0] == 0
@@ -116,5 +116,5 @@ def test_commands_for_networks_refuse_its_posterior(run, arguments):
     assert (
         "posterior is of an HMM" in err
         or "posterior of an HMM" in err
-        or "not the posterior of a network" in err
+        or "cannot hold a model over time" in err
     )

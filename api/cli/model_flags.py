@@ -1,0 +1,264 @@
+"""The MODEL argument, and the flags that say more about its variables."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dirinet.cli.options import assignments, listed
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.labels import as_number, find, split_outside_quotes, unquote
+
+if TYPE_CHECKING:
+    from dirinet.core.nodes.base import Node
+
+Numeric = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help='The variables that are numbers, or "*". Repeatable.')
+]
+Nodes = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=KIND",
+        help="gaussian, poisson, logistic, ordinal, noisy_or or table. Terms and options go in brackets: "
+        '"y=gaussian(age^2, age:dose, by=sex)". Repeatable.',
+    ),
+]
+MODEL_FLAGS: dict[str, Any] = {
+    "numeric": Numeric,
+    "node": Nodes,
+    "tied": Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Variables that share a table or node. Repeatable."),
+    ],
+    "hidden": Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=STATES]",
+            help="A variable with no column, and its states unless the model has them: D=2, or D=yes,no. "
+            "Repeatable.",
+        ),
+    ],
+    "static": Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Over time, the variables that are constant within a sequence."),
+    ],
+}
+"""A command that has a parameter `flags` gets these, and receives them there as `ModelFlags`."""
+
+_HMM = re.compile(r"\s*hmm:(?!.*(?:->|→))(.+)", re.IGNORECASE)
+_LAG = re.compile(r"\blag\([^()]+\)")
+_COMMA_OUTSIDE_BRACKETS = r",(?![^()]*\))"
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    numeric: Sequence[str] = ()
+    nodes: Mapping[str, "Node | None"] = field(default_factory=dict)
+    """None stands for a table."""
+    tied: Sequence[Sequence[str]] = ()
+    hidden: Mapping[str, Any] = field(default_factory=dict)
+    """The states of each, or their number, or None for the model's own."""
+    static: Sequence[str] = ()
+
+    @staticmethod
+    def parse(**given: list[str] | None) -> "ModelFlags":
+        nodes: dict[str, Node | None] = {}
+        for name, node in (pair for text in given.get("node") or () for pair in _nodes_in(text)):
+            if nodes.setdefault(name, node) != node:
+                raise DirinetError(f"--node gives {name!r} two nodes. Give it one.")
+        hidden = given.get("hidden") or []
+        states = assignments([text for text in hidden if "=" in text], "--hidden")
+        return ModelFlags(
+            names_in(given.get("numeric")),
+            nodes,
+            [names_in([text]) for text in given.get("tied") or ()],
+            dict.fromkeys(text for text in hidden if "=" not in text)
+            | {name: _hidden_in(text) for name, text in states.items()},
+            names_in(given.get("static")),
+        )
+
+    def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
+        """The model for a MODEL argument, with the flags applied."""
+        return self.applied(self.opened([text], data, reading or {})[0])
+
+    def models(self, texts: Sequence[str], data: str, reading: Mapping[str, Any]) -> list[Any]:
+        """Several models. Each takes the flags that are about its own variables."""
+        models = self.opened(texts, data, reading)
+        own = [self._within(model) for model in models]
+        if strays := [pair for pair in self._named() if all(pair not in flags._named() for flags in own)]:
+            raise DirinetError("{} names {!r}, which is in none of the models.".format(*strays[0]))
+        return [flags.applied(model) for flags, model in zip(own, models, strict=True)]
+
+    def opened(self, texts: Sequence[str], data: str | None, reading: Mapping[str, Any]) -> list[Any]:
+        """The models without the flags. If one of them is over time, all are."""
+        from dirinet.core.network.model import Network
+
+        is_panel = bool(self.static or reading.keys() & {"sequence", "time"})
+        models = [_opened(text, None if is_panel else data, reading) for text in texts]
+        if not is_panel and all(isinstance(model, Network) for model in models):
+            return models
+        from dirinet._sequences.hmm import Dynamic
+
+        return [Dynamic(**model._arguments()) if isinstance(model, Network) else model for model in models]
+
+    def applied(self, model: Any) -> Any:
+        if not self._named():
+            return model
+        if _is_hmm(model):
+            return self._applied_to_hmm(model)
+        changes = self._kinds(model) if self.numeric or self.nodes else {}
+        if self.tied:
+            groups = (tuple(map(model._family_name, group)) for group in self.tied)
+            changes["tied"] = list(dict.fromkeys((*model.tied, *groups)))
+        if self.static:
+            changes["static"] = [*model.static, *self.static]
+        if changes and model.tables:
+            notify("The flags change the model, so the tables in its file are left out.")
+            changes |= {"tables": None, "strengths": None}
+        hidden = {model._name(name): states for name, states in self.hidden.items()}
+        states = {name: _hidden_states(model, name, given) for name, given in hidden.items()}
+        changes["states"] = states | changes.get("states", dict(model.declared_states))
+        return model.replace(hidden=[*model.hidden, *hidden], **changes)
+
+    def _kinds(self, model: Any) -> dict[str, Any]:
+        """The changes for --numeric and --node. A variable that was cut into bins can become a number."""
+        given = {model._family_name(name): node for name, node in self.nodes.items()}
+        if "*" in self.numeric:
+            taken = {*given, *model.nodes, *model.declared_states, *map(model._name, self.hidden)}
+            numeric = [name for name in model.variables if name not in taken or name in model.bins]
+        else:
+            numeric = list(map(model._name, self.numeric))
+        kept = {
+            name: node
+            for name, node in model.nodes.items()
+            if name not in given and model._family[name].child.variable not in given
+        }
+        uncut = model.bins.keys() & {*numeric, *(name for name, n in given.items() if n and n.is_numeric)}
+        return {
+            "numeric": numeric,
+            "nodes": kept | {name: node for name, node in given.items() if node},
+            "states": {name: own for name, own in model.declared_states.items() if name not in uncut},
+            "bins": {name: own for name, own in model.bins.items() if name not in uncut},
+        }
+
+    def _applied_to_hmm(self, model: Any) -> Any:
+        from dirinet._sequences.hmm import HMM
+
+        if others := [flag for flag, _ in self._named() if flag not in ("--numeric", "--node")]:
+            raise DirinetError(
+                f'{others[0]} is not for an HMM. Write the model as arcs: "lag(S) -> S, S -> y" --hidden S=2.'
+            )
+        if model != HMM(model.states):
+            raise DirinetError("This HMM's file declares its emissions. Change `numeric` and `node` there.")
+        made = self.hmm(model.states, covariance=model._covariance)
+        return made._settled(made._channels, model._columns, reading=model.reading)
+
+    def hmm(self, states: Any, symbols: Any = None, covariance: str = "diag") -> Any:
+        from dirinet._sequences.hmm import HMM
+
+        if "*" in self.numeric:
+            raise DirinetError("For an HMM, --numeric needs the names of the columns.")
+        nodes: Any = {name: node for name, node in self.nodes.items() if node}
+        return HMM(states, symbols, numeric=self.numeric, nodes=nodes, covariance=covariance)
+
+    def _named(self) -> list[tuple[str, str]]:
+        tied = [name for group in self.tied for name in group]
+        named = (self.numeric, self.nodes, tied, self.hidden, self.static)
+        return [(f"--{flag}", name) for flag, names in zip(MODEL_FLAGS, named, strict=True) for name in names]
+
+    def _within(self, model: Any) -> "ModelFlags":
+        if _is_hmm(model):
+            return replace(self, tied=(), hidden={}, static=())
+
+        def has(name: str) -> bool:
+            return name == "*" or find(name, list(model._family)) is not None
+
+        return ModelFlags(
+            list(filter(has, self.numeric)),
+            {name: node for name, node in self.nodes.items() if has(name)},
+            [own for group in self.tied if len(own := list(filter(has, group))) > 1],
+            {name: states for name, states in self.hidden.items() if has(name)},
+            list(filter(has, self.static)),
+        )
+
+
+def names_in(given: list[str] | None) -> list[str]:
+    """The names in flags such as "A,B"."""
+    parts = (part for text in given or () for part in split_outside_quotes(text, _COMMA_OUTSIDE_BRACKETS))
+    return list(filter(None, map(unquote, parts)))
+
+
+def states_in(text: str) -> Any:
+    """The names of some states, as in "wet,dry"; or their number."""
+    return float(text) if math.isfinite(as_number(text)) else listed(text)
+
+
+def _hidden_in(text: str) -> Any:
+    if isinstance(states := states_in(text), list) and len(states) < 2:
+        raise DirinetError(f"--hidden needs a number, not {text!r}; or several states, as in D=yes,no.")
+    return states
+
+
+def _opened(text: str, data: str | None, reading: Mapping[str, Any]) -> Any:
+    """In arcs, "lag(y)" is an earlier step, unless `data` has a column of that name."""
+    from dirinet._inputs import as_model
+    from dirinet.formats.networks import is_network_path
+    from dirinet.formats.tables.sources import has_columns
+
+    if is_network_path(text):
+        return as_model(text)
+    if chain := _HMM.fullmatch(text):
+        return ModelFlags().hmm(states_in(chain[1]))
+    if (lags := _LAG.findall(text)) and not (data and has_columns(data, lags, reading)):
+        from dirinet._sequences.hmm import Dynamic
+
+        return Dynamic(text)
+    return as_model(text)
+
+
+def _is_hmm(model: Any) -> bool:
+    from dirinet.core.sequences.model import MarkovModel
+
+    return isinstance(model, MarkovModel)
+
+
+def _hidden_states(model: Any, name: str, given: Any) -> Any:
+    from dirinet.core.network.checks import checked_states
+
+    if (own := model.declared_states.get(name)) is None:
+        if given is None:
+            raise DirinetError(f"The model has no states for {name!r}. Give their number: --hidden {name}=2.")
+        return given
+    if isinstance(given, float) and given != len(own):
+        raise DirinetError(f"--hidden gives {name!r} {given:g} states, but the model has {len(own)}.")
+    if isinstance(given, list) and set(checked_states(name, given)) != set(own):
+        raise DirinetError(f"--hidden gives {name!r} other states than the model's, {', '.join(own)}.")
+    return own
+
+
+def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
+    """Read "a,b=poisson" or "y=gaussian(age^2, by=sex,race)". An option's list runs to the next option."""
+    from dirinet.formats.networks.node_entries import node_from
+
+    names, *rest = split_outside_quotes(text, "=", most=1)
+    if not (
+        names_in([names]) and rest and (found := re.fullmatch(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", rest[0]))
+    ):
+        raise DirinetError(
+            f'Cannot read --node {text!r}. Write it like death=logistic, or "y=gaussian(age^2, by=sex)".'
+        )
+    lists: dict[str, list[Any]] = {}
+    option = "terms"
+    for item in filter(str.strip, split_outside_quotes(found[2] or "", _COMMA_OUTSIDE_BRACKETS)):
+        *key, value = split_outside_quotes(item, "=", most=1)
+        option = key[0].strip() if key else option
+        if option in ("priors", "kind"):
+            raise DirinetError(f"--node takes no `{option}` in its brackets. Give it in a model file.")
+        read = value.strip() if option == "terms" else as_number(value) if option == "sd" else unquote(value)
+        lists.setdefault(option, []).append(read)
+    options = {key: values[0] if len(values) == 1 else values for key, values in lists.items()}
+    node = None if found[1].lower() == "table" and not options else node_from({"kind": found[1], **options})
+    return ((name, node) for name in names_in([names]))
