@@ -15,7 +15,7 @@ from dirinet.core.validate import interval_tails, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import table_format
 
-_METHODS = ["auto", "exact", "gibbs", "nuts", "ml", "map"]
+_METHODS = ["auto", "exact", "gibbs", "nuts", "pymc", "ml", "map"]
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -33,7 +33,7 @@ def command(
         str | None, _text("diag|full", "Whether numbers covary within a state. By default, diag.")
     ] = None,
     method: Annotated[
-        str, typer.Option(help="auto, exact, gibbs or nuts; or ml or map, by Baum-Welch.")
+        str, typer.Option(help="auto, exact, gibbs, nuts or pymc; or ml or map, by Baum-Welch.")
     ] = "auto",
     prior: Annotated[
         str | None, typer.Option(help="uniform, jeffreys, bdeu:ESS, dirichlet:ALPHA or hierarchical.")
@@ -48,6 +48,9 @@ def command(
     check: Annotated[
         bool, typer.Option("--check", help="Test the samplers against the exact posterior.")
     ] = False,
+    pymc: Annotated[
+        bool | None, typer.Option("--pymc/--no-pymc", help="With --check: whether to run pm.sample too.")
+    ] = None,
     filtered: Annotated[Path | None, typer.Option("--filter", help="Write the filtered states here.")] = None,
     smooth: Annotated[
         Path | None, typer.Option(help="Write the smoothed states here (.csv, .parquet, ...).")
@@ -74,6 +77,7 @@ def command(
     steps = 0 if forecast is None else whole_number(forecast, "--forecast")
     model = partial(_model, states, symbols, ModelFlags.parse(numeric=numeric, node=node), covariance)
     is_chosen = one_of(method, _METHODS, "method") != "auto"
+    _refuse("without --check", pymc=pymc is not None and not check)
     if posterior:
         why = "with --posterior, which fits nothing"
         _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
@@ -99,7 +103,7 @@ def command(
         _refuse("without --method ml or map", restarts=restarts)
         _refuse("with --check, which runs every sampler that applies", method=check and is_chosen)
         fitting = {"prior": _prior(prior, alpha, fixed), "draws": draws, "chains": chains, "seed": seed}
-        solve = hmm_runs.checked if check else partial(hmm_runs.fitted, method=method)
+        solve = partial(hmm_runs.checked, pymc=pymc) if check else partial(hmm_runs.fitted, method=method)
         run = solve(model(), data, reading, prob, **fitting)
     if output:
         run.source.save(output)
