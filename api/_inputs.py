@@ -66,6 +66,9 @@ def prepare(
                 'Prior(Uniform(), {"transition | from=1": Dirichlet([9, 1])}).'
             )
         model = with_states_of(model, default.network)
+    for key, own in (*as_prior(prior).overrides.items(), *model.priors.items()):
+        if isinstance(own, Expert) and isinstance(model, Network):
+            model = with_states_of(model, own.network, [*model.parents(key.table), model._name(key.table)])
     if len(model.declared_states) + len(model.numeric) == len(model.variables):
         model._layout  # noqa: B018  (a table past the limit is refused before any data is read)
     model, reduction, summary, cases = reduced(

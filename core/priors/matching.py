@@ -1,6 +1,6 @@
 """Reading one network's tables in another's layout, by the names of variables and states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,7 @@ def family_conditional(source: Network, table: Table, role: str, *, fill_undefin
         for axis in table.axes
     )
     if set(parents) == set(source.parents(child)):
+        source._require_tables(f"Using {role}", of=[child])
         axes = [*map(source.parents(child).index, parents), len(parents)]
         return _in_state_order(source.tables[child].transpose(axes), _states_in(source, table), table, role)
     joint = family_joint(source, table, role)
@@ -72,12 +73,14 @@ def _same_family(source: Model, table: Table, role: str) -> Floats:
     )
 
 
-def with_states_of[M: Model](network: M, source: Model) -> M:
+def with_states_of[M: Model](network: M, source: Model, only: Iterable[str] | None = None) -> M:
     """`network`, with the states and bins of `source` for each variable that declares no states."""
     names = {
         name: source.variables[found]
-        for name in network.variables
-        if name not in network.declared_states and (found := find(name, source.variables)) is not None
+        for name in (network.variables if only is None else only)
+        if name not in network.declared_states
+        and name not in network.numeric
+        and (found := find(name, source.variables)) is not None
     }
     if not names:
         return network

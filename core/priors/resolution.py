@@ -1,6 +1,6 @@
 """From priors as users write them to one distribution for each row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,10 +8,20 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, spans
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.labels import find
 from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout, Table
 from dirinet.core.network.model import Network
-from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
+from dirinet.core.network.row_priors import (
+    Candidates,
+    Dirichlet,
+    Fixed,
+    Hierarchical,
+    KnownRows,
+    RowPrior,
+    Selector,
+)
+from dirinet.core.nodes.base import Axis
 from dirinet.core.priors.rows import FiniteRow, Kind, Pool, RowDistributions
 from dirinet.core.priors.whole import BDe, BDeu, Expert, Jeffreys, Prior, Uniform, WholePrior, as_prior
 from dirinet.core.validate import by_state
@@ -67,6 +77,23 @@ def resolve_prior(layout: Layout, prior: Any, *, fill_undefined: bool = False) -
     return builder.rows()
 
 
+def open_axes(axes: Sequence[Axis], key: Selector) -> list[Axis]:
+    """The parents that `key` does not name, and the child."""
+    names = [axis.name for axis in axes[:-1]]
+    named = {find(parent, names) for parent, _ in key.given}
+    return [axis for at, axis in enumerate(axes) if at not in named]
+
+
+def stated(prior: RowPrior, table: Table, key: Selector) -> RowPrior:
+    """`prior`, with an expert's network replaced by the exponents that it gives to the rows of `key`."""
+    if not isinstance(prior, KnownRows):
+        return prior
+    from dirinet.core.priors.matching import family_conditional
+
+    rows = family_conditional(prior.network, table, "the prior network").reshape(table.n_rows, -1)
+    return Dirichlet(prior.ess * rows[table.rows_where(dict(key.given))])
+
+
 class _Builder:
     """Rows' priors, each overwriting the one before."""
 
@@ -86,7 +113,8 @@ class _Builder:
     def override(self, priors: Mapping[Selector, RowPrior]) -> None:
         for key in sorted(priors, key=lambda key: len(key.given)):
             table = self.layout.table(key.table)
-            self._set_rows(table, table.rows.start + table.rows_where(dict(key.given)), priors[key])
+            rows = table.rows.start + table.rows_where(dict(key.given))
+            self._set_rows(table, rows, stated(priors[key], table, key), open_axes(table.axes, key))
 
     def set_table(self, table: Table, alpha: Any, otherwise: Floats | None = None) -> None:
         """Dirichlet rows; one whose exponents are all 0 is fixed at its row of `otherwise`."""
@@ -111,13 +139,12 @@ class _Builder:
             otherwise = None if reached else conditional(prior.network, table, "the prior network")
             self.set_table(table, prior.ess * values, otherwise)
         else:
-            self._set_rows(table, np.arange(table.rows.start, table.rows.stop), prior)
+            self._set_rows(table, np.arange(table.rows.start, table.rows.stop), prior, table.axes)
 
-    def _set_rows(self, table: Table, rows: Ints, prior: RowPrior) -> None:
+    def _set_rows(self, table: Table, rows: Ints, prior: RowPrior, axes: Sequence[Axis]) -> None:
         cells = spans(self.layout.row_starts, rows).reshape(len(rows), -1)
         if isinstance(prior, Dirichlet):
-            even = isinstance(prior.alpha, float)
-            self.alpha[cells] = prior.alpha if even else by_state(prior.alpha, table.states, table.name)
+            self.alpha[cells] = prior._for(table.name, axes)
             self.kind[rows] = Kind.DIRICHLET
         elif isinstance(prior, Fixed):
             self.kind[rows], self.fixed[cells] = Kind.FIXED, by_state(prior.p, table.states, table.name)
@@ -130,7 +157,7 @@ class _Builder:
                 candidates[0],
             )
             self.finite |= dict.fromkeys(rows.tolist(), finite)
-        else:
+        elif isinstance(prior, Hierarchical):
             self.kind[rows], self.alpha[cells] = Kind.POOLED, prior.strength / len(table.states)
             self.pool_of_row[rows] = len(self.pools)
             self.pools.append(prior)

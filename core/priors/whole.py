@@ -1,12 +1,19 @@
 """Priors for a whole network, as users write them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
-from dirinet.core.network.row_priors import Dirichlet, Hierarchical, checked_overrides
+from dirinet.core.network.row_priors import (
+    Dirichlet,
+    Hierarchical,
+    KnownRows,
+    checked_overrides,
+    for_each_row,
+    probabilities,
+)
 from dirinet.core.validate import positive
 
 
@@ -64,8 +71,20 @@ class BDe(_FromNetwork):
     """
 
 
-class Expert(_FromNetwork):
-    """Each row of `network` is worth `ess` cases: the exponents are ess · P₀(x|u)."""
+class Expert(_FromNetwork, KnownRows):
+    """Each row of `network` is worth `ess` cases: the exponents are ess · P₀(x|u).
+
+    It serves for a whole network, or for one variable. There, that variable's own probabilities may take the
+    place of the network: `Prior(Uniform(), {"S": Expert([[0.9, 0.1], [0.2, 0.8]], 20)})`.
+    """
+
+    def __post_init__(self) -> None:
+        if isinstance(self.network, str) or not isinstance(self.network, Iterable):
+            super().__post_init__()
+            return
+        rows = for_each_row(self.network, lambda row: probabilities(row, "Expert's probabilities"))
+        object.__setattr__(self, "network", rows)
+        object.__setattr__(self, "ess", positive(self.ess, "Expert's ess"))
 
 
 type WholePrior = Uniform | Jeffreys | BDeu | BDe | Expert | Dirichlet | Hierarchical
@@ -86,7 +105,8 @@ class Prior:
         base = as_prior(self.default) if isinstance(self.default, Prior) else None
         default = base.default if base else self.default
         is_even = isinstance(default, Dirichlet) and isinstance(default.alpha, float)
-        if not (is_even or isinstance(default, Uniform | Jeffreys | BDeu | BDe | Expert | Hierarchical)):
+        is_network = isinstance(default, BDe | Expert) and isinstance(default.network, Network)
+        if not (is_even or is_network or isinstance(default, Uniform | Jeffreys | BDeu | Hierarchical)):
             raise DirinetError(
                 "A prior for a whole network is Uniform(), Jeffreys(), BDeu(ess), BDe(network, ess), "
                 f"Expert(network, ess), Hierarchical() or Dirichlet(one number), not {default!r:.80}. "

@@ -14,9 +14,12 @@ import numpy as np
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
-from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, RowPrior
+from dirinet.core.network.layout import Table
+from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, KnownRows, RowPrior
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.priors.matching import with_states_of
+from dirinet.core.priors.resolution import stated
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.formats.networks.node_entries import node_entry, plain
@@ -49,7 +52,9 @@ def to_document(model: Model) -> dict[str, Any]:
         document["hmm"] = _chain(model)
     if sections := _emissions(model) if isinstance(model, MarkovModel) else _variables(model):
         document["variables"] = sections
-    is_new = document.keys() != {"variables"} or model.nodes
+    is_new = (
+        document.keys() != {"variables"} or model.nodes or any(map(_is_for_a_table, model.priors.values()))
+    )
     return {"format": 2 if is_new else 1, **document}
 
 
@@ -125,6 +130,10 @@ def _variables(model: Model) -> dict[str, Any]:
         sections[name] = entry | _values(model, name)
     for selector, prior in model.priors.items():
         entry = sections[selector.table]
+        if isinstance(prior, KnownRows):
+            whole = with_states_of(model, prior.network)
+            table = Table(selector.table, tuple(whole._axes(selector.table)), slice(0), slice(0))
+            prior = stated(prior, table, selector)
         # A prior for the whole table that comes after one for some rows keeps its place among them.
         if selector.given or "rows" in entry:
             entry.setdefault("rows", []).append({"given": dict(selector.given), **_prior(prior)})
@@ -178,6 +187,10 @@ def _values(model: Model, name: str) -> dict[str, Any]:
     return entry
 
 
+def _is_for_a_table(prior: RowPrior) -> bool:
+    return isinstance(prior, KnownRows) or (isinstance(prior, Dirichlet) and prior._is_matrix)
+
+
 def _prior(prior: RowPrior) -> dict[str, Any]:
     if isinstance(prior, Dirichlet):
         return {"alpha": plain(prior.alpha)}
@@ -186,6 +199,7 @@ def _prior(prior: RowPrior) -> dict[str, Any]:
     if isinstance(prior, Candidates):
         weights = {} if set(prior.weights) == {1} else {"weights": list(prior.weights)}
         return {"candidates": [plain(p) for p in prior.ps], **weights}
+    assert isinstance(prior, Hierarchical)
     return {"hierarchical": {"strength": prior.strength, "spread": prior.spread}}
 
 

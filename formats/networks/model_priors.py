@@ -1,13 +1,12 @@
 """The priors that a model file gives to tables and rows."""
 
-import numpy as np
-
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.network.base import Model
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
-from dirinet.core.validate import by_state, non_negative, positive, probability_rows
-from dirinet.formats.networks.model_schema import Label, PriorKeys, Sharing, Values, Variable
+from dirinet.core.priors.resolution import open_axes
+from dirinet.core.validate import by_state, positive
+from dirinet.formats.networks.model_schema import Label, PriorKeys, Sharing, Variable
 from dirinet.formats.networks.source import prefixed
 
 
@@ -44,7 +43,7 @@ def _prior(keys: PriorKeys) -> RowPrior | None:
     if keys.alpha is not None:
         return Dirichlet(keys.alpha)
     if keys.mean is not None:
-        return _around(keys.mean, positive(keys.ess, "`ess`"))
+        return Dirichlet.around(keys.mean, positive(keys.ess, "`ess`"))
     if keys.fixed is not None:
         return Fixed(keys.fixed)
     if keys.candidates is not None:
@@ -54,16 +53,11 @@ def _prior(keys: PriorKeys) -> RowPrior | None:
     return Hierarchical() if keys.hierarchical else None
 
 
-def _around(mean: Values, ess: float) -> Dirichlet:
-    row = non_negative(list(mean.values()) if isinstance(mean, dict) else mean, "The numbers in `mean`")
-    alpha = (ess * probability_rows(row if row.size else np.zeros(1), lambda _: "`mean`")).tolist()
-    return Dirichlet(dict(zip(mean, alpha, strict=True)) if isinstance(mean, dict) else alpha)
-
-
 def check_priors(model: Model) -> None:
     """Match the priors to whatever states are declared now, so that a fault is reported with its file."""
     states = model.declared_states
-    for (name, given), prior in model.priors.items():
+    for selector, prior in model.priors.items():
+        name, given = selector
         with prefixed(f"In the variable {name!r}:"):
             if name in model.nodes:
                 raise DirinetError(
@@ -74,6 +68,10 @@ def check_priors(model: Model) -> None:
                 parent = parents[position(key, [own.name for own in parents], f"a parent of {name!r}")]
                 if parent.variable in states:
                     position(state, states[parent.variable], f"a state of {parent.name!r}")
+            if isinstance(prior, Dirichlet) and prior._is_matrix:
+                if all(member.variable in states for member in (*parents, child)):
+                    prior._for(name, open_axes(model._axes(name), selector))
+                continue
             rows = [getattr(prior, "alpha", None), getattr(prior, "p", None), *getattr(prior, "ps", ())]
             for row in rows:
                 if child.variable in states and isinstance(row, tuple | dict):

@@ -10,6 +10,7 @@ from dirinet.formats.networks.node_entries import option_names
 
 type Label = str | bool | int | float
 type Values = list[float] | dict[str, float]
+type Rows = Values | list[Rows] | dict[str, Rows]
 
 _ROW = "a list of numbers in state order, or numbers by state such as { yes = 0.2, no = 0.8 }"
 
@@ -28,8 +29,8 @@ class Sharing(_Keys):
 
 
 class PriorKeys(_Keys):
-    alpha: float | Values | None = _must_be(f"a number, {_ROW}")
-    mean: Values | None = _must_be(_ROW)
+    alpha: float | Rows | None = _must_be(f"a number, {_ROW}; or a list of such rows")
+    mean: Rows | None = _must_be(f"{_ROW}; or a list of such rows")
     ess: float | None = _must_be("a number")
     fixed: Values | None = _must_be(_ROW)
     candidates: list[Values] | None = _must_be("a list of rows, such as [[0.2, 0.8], [0.5, 0.5]]")
