@@ -9,23 +9,39 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.optional import require
-from dirinet.formats.networks.export import notify_left_out
+from dirinet.formats.networks.export import notify_left_out, refuse_what_is_not_held
+from dirinet.formats.networks.linear import lines_of
 
 
 def to_pgmpy(network: Network) -> Any:
-    """A pgmpy `DiscreteBayesianNetwork`, with the tables if there are any. Hidden variables are latent."""
+    """A pgmpy `DiscreteBayesianNetwork`, with the tables if there are any. Hidden variables are latent.
+
+    A network whose variables are all Gaussian gives a `LinearGaussianBayesianNetwork`.
+    """
     models = require("pgmpy.models", "pgmpy", "to_pgmpy")
     factors = require("pgmpy.factors.discrete", "pgmpy", "to_pgmpy")
     _check_network(network, "to_pgmpy")
+    is_gaussian = network.numeric == network.variables
+    if network.numeric and not is_gaussian:
+        raise DirinetError(
+            f"pgmpy cannot hold numbers, such as {network.numeric[0]!r}, in one network with categories. A "
+            ".toml file keeps everything, and Hugin's .net holds Gaussian nodes."
+        )
+    refuse_what_is_not_held(network, "pgmpy", Gaussian)
     notify_left_out(network, "pgmpy", holds_hidden=True)
-    model = models.DiscreteBayesianNetwork()
+    model = models.LinearGaussianBayesianNetwork() if is_gaussian else models.DiscreteBayesianNetwork()
     for name in network.variables:
         model.add_node(name)
     model.add_edges_from(network.arcs)
     model.latents = set(network.hidden)
     for name, table in network.tables.items():
         parents = list(network.parents(name))
+        if is_gaussian:
+            *beta, sd = lines_of(network, name, "pgmpy").tolist()
+            model.add_cpds(_linear_cpd()(name, beta, sd, parents))
+            continue
         model.add_cpds(
             factors.TabularCPD(
                 name,
@@ -40,18 +56,24 @@ def to_pgmpy(network: Network) -> Any:
 
 
 def from_pgmpy(model: Any) -> Network:
-    """The network in a pgmpy `DiscreteBayesianNetwork` or `DAG`. Names and states become text."""
+    """The network in a pgmpy `DiscreteBayesianNetwork`, `LinearGaussianBayesianNetwork` or `DAG`."""
     base = require("pgmpy.base", "pgmpy", "from_pgmpy")
     factors = require("pgmpy.factors.discrete", "pgmpy", "from_pgmpy")
     if not isinstance(model, base.DAG):
         raise DirinetError(
-            f"from_pgmpy takes a DiscreteBayesianNetwork or a DAG, not a {type(model).__name__}."
+            "from_pgmpy takes a DiscreteBayesianNetwork, a LinearGaussianBayesianNetwork or a DAG, not a "
+            f"{type(model).__name__}."
         )
     parents = {node: list(model.predecessors(node)) for node in model.nodes}
     cpds = {cpd.variable: cpd for cpd in getattr(model, "cpds", ())}
+    is_gaussian = isinstance(
+        model, require("pgmpy.models", "pgmpy", "from_pgmpy").LinearGaussianBayesianNetwork
+    )
     for node, cpd in cpds.items():
-        if not isinstance(cpd, factors.TabularCPD):
-            raise DirinetError(f"{node!r} has a {type(cpd).__name__}, and dirinet handles tables only.")
+        if not isinstance(cpd, _linear_cpd() if is_gaussian else factors.TabularCPD):
+            raise DirinetError(
+                f"{node!r} has a {type(cpd).__name__}, and dirinet takes tables and linear Gaussians only."
+            )
         if set(cpd.variables[1:]) != set(parents[node]):
             raise DirinetError(
                 f"The table of {node!r} is conditional on {cpd.variables[1:]}, but its parents in the graph "
@@ -60,6 +82,9 @@ def from_pgmpy(model: Any) -> Network:
         parents[node] = cpd.variables[1:]
     if cpds and (absent := [node for node in parents if node not in cpds]):
         raise DirinetError(f"The model has no table for {listing(absent)}. Add one, or remove all.")
+    if is_gaussian:
+        lines = {node: np.append(cpd.beta, cpd.std) for node, cpd in cpds.items()}
+        return Network(parents, hidden=model.latents, tables=lines, numeric=list(parents))
     states = {node: checked_states(label(node), cpd.state_names[node]) for node, cpd in cpds.items()}
     tables = {node: _aligned(cpd, states) for node, cpd in cpds.items()}
     return Network(parents, states, model.latents, tables)
@@ -69,6 +94,7 @@ def to_pyagrum(network: Network) -> Any:
     """A `pyagrum.BayesNet`. The network needs tables."""
     gum = require("pyagrum", "pyagrum", "to_pyagrum")
     _check_network(network, "to_pyagrum")
+    refuse_what_is_not_held(network, "pyAgrum")
     if not network.tables:
         raise DirinetError("pyAgrum needs tables, and this network has none. Use `fit(...).mean_network()`.")
     notify_left_out(network, "pyAgrum")
@@ -98,6 +124,10 @@ def from_pyagrum(net: Any) -> Network:
         np.reshape(net.cpt(node).tolist(), shape) for node, shape in zip(nodes.values(), shapes, strict=True)
     ]
     return graph.replace(tables=dict(zip(graph.variables, tables, strict=True)))
+
+
+def _linear_cpd() -> Any:
+    return require("pgmpy.factors.continuous", "pgmpy", "A linear Gaussian network").LinearGaussianCPD
 
 
 def _check_network(network: object, function: str) -> None:

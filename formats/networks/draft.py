@@ -12,7 +12,8 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.layout import describe_row
 from dirinet.core.network.model import Network
-from dirinet.core.nodes.base import Axis
+from dirinet.core.nodes.base import Axis, Node
+from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.validate import non_negative, probability_rows
 from dirinet.formats.networks.source import numbers_in
 
@@ -21,11 +22,14 @@ _RESIDUE = 1e-6  # programs that work in single precision leave such errors
 
 
 def unsupported(name: str, kind: str) -> DirinetError:
-    """The refusal of a node that is not a discrete chance node."""
-    remedies = {"continuous": "Cut it into states", "temporal": "Unroll the network"}
+    """The refusal of a node of a kind that is not read."""
+    remedies = {
+        "continuous": "Save it as a Hugin NET file if it is Gaussian, or cut it into states,",
+        "temporal": "Unroll the network",
+    }
     remedy = remedies.get(kind, "Remove it, or make it a chance node,")
     return DirinetError(
-        f"{name!r} is a {kind} node, and dirinet handles discrete chance nodes only. "
+        f"{name!r} is a {kind} node, which dirinet does not read from this format. "
         f"{remedy} in the program that wrote the file."
     )
 
@@ -37,20 +41,23 @@ class Draft:
         self.states: dict[str, tuple[str, ...]] = {}
         self.parents: dict[str, tuple[str, ...]] = {}
         self.tables: dict[str, Floats] = {}
+        self.nodes: dict[str, Node] = {}
         self.strengths: dict[str, Floats] = {}
         self.notices: list[str] = []
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._cells = 0
         self._amended: dict[str, list[str]] = {}
 
-    def declare(self, name: str, states: Iterable[str] | int) -> str:
-        """Add a variable, and return its name as the network spells it."""
+    def declare(self, name: str, states: Iterable[str] | int | None) -> str:
+        """Add a variable, and return its name as the network spells it. With no `states` it is a number."""
         name = label(name)
         if not name:
             raise DirinetError("A variable has no name.")
         if name in self.states:
             raise DirinetError(f"The variable {name!r} is declared twice.")
-        self.states[name] = checked_states(name, states)
+        self.states[name] = () if states is None else checked_states(name, states)
+        if states is None:
+            self.nodes[name] = Gaussian()
         return name
 
     def known(self, name: str) -> str:
@@ -121,7 +128,8 @@ class Draft:
         if self.tables and (absent := [name for name in self.states if name not in self.tables]):
             raise DirinetError(f"It gives no probabilities for {listing(absent)}. Is the file cut short?")
         structure = {name: self.parents.get(name, ()) for name in self.states}
-        network = Network(structure, self.states, tables=self.tables, strengths=self.strengths)
+        states = {name: own for name, own in self.states.items() if own}
+        network = Network(structure, states, tables=self.tables, nodes=self.nodes, strengths=self.strengths)
         for notice, names in self._amended.items():
             notify(notice.format(listing(names)))
         for notice in self.notices:

@@ -11,7 +11,10 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.base import Model
 from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.nodes.noisy_or import NoisyOR, NoisyORDistribution
+from dirinet.formats.networks.linear import lines_of
 
 _SIGNS = {
     "<=": "le_",
@@ -55,10 +58,19 @@ class Spelling:
 
 
 def exportable(
-    network: Network, format_name: str, names: Spelling, states: Spelling, *, holds_strengths: bool = False
+    network: Network,
+    format_name: str,
+    names: Spelling,
+    states: Spelling,
+    *,
+    holds: type[Node] | None = None,
+    holds_strengths: bool = False,
 ) -> Network:
-    """`network` with names that the format allows. Notices tell of each change and of what is left out."""
-    refuse_what_is_not_held(network, format_name)
+    """`network` with names that the format allows. Notices tell of each change and of what is left out.
+
+    The format `holds` one kind of node beside tables, or none.
+    """
+    refuse_what_is_not_held(network, format_name, holds)
     if not network.tables:
         raise DirinetError(
             f"{format_name} needs probabilities, and this network has no tables. Write it as .toml or .dot, "
@@ -66,30 +78,38 @@ def exportable(
         )
     notify_left_out(network, format_name, holds_strengths=holds_strengths)
     renamed = dict(zip(network.variables, names.respell(network.variables), strict=True))
-    restated = {name: states.respell(network.states(name)) for name in network.variables}
+    restated = {name: states.respell(own) for name, own in network.declared_states.items()}
     changes = [f"{old!r} became {new!r}" for old, new in renamed.items() if old != new]
-    for name, spelled in restated.items():
-        pairs = zip(network.states(name), spelled, strict=True)
+    for name in filter(restated.__contains__, network.variables):
+        pairs = zip(network.states(name), restated[name], strict=True)
         changes += [f"the state {old!r} of {name!r} became {new!r}" for old, new in pairs if old != new]
     if not changes:
         return network
     notify(f"{format_name} cannot hold every name in a form that other programs read: {'; '.join(changes)}.")
+    nodes, tables = dict[str, Node](), dict(network.tables)
+    for name in network.nodes:
+        if isinstance(bound := network._bound(name), NoisyORDistribution):
+            members = zip(bound.axes, bound.absent, strict=True)
+            nodes[renamed[name]] = NoisyOR({renamed[a.name]: restated[a.name][state] for a, state in members})
+        else:
+            nodes[renamed[name]], tables[name] = Gaussian(by="all"), lines_of(network, name, format_name)
     return Network(
         {new: [renamed[parent] for parent in network.parents(old)] for old, new in renamed.items()},
         {renamed[name]: spelled for name, spelled in restated.items()},
-        tables={renamed[name]: table for name, table in network.tables.items()},
+        tables={renamed[name]: table for name, table in tables.items()},
+        nodes=nodes,
         strengths={renamed[name]: strengths for name, strengths in network.strengths.items()},
     )
 
 
-def refuse_what_is_not_held(model: Model, target: str, *, holds_gaussians: bool = False) -> None:
+def refuse_what_is_not_held(model: Model, target: str, holds: type[Node] | None = None) -> None:
     """An error for a model over time, and for any node that `target` has no place for."""
     if not isinstance(model, Network):
         raise DirinetError(
             f"{target} cannot hold a model over time. Write it as .toml, which keeps everything."
         )
     for name, node in model.nodes.items():
-        if holds_gaussians and isinstance(node, Gaussian):
+        if type(node) is holds:
             continue
         remedy = "A .toml file keeps everything"
         if isinstance(node, Gaussian):

@@ -45,16 +45,15 @@ def is_network_path(model: object) -> bool:
     return not re.search(r"->|→|\n", model) or os.path.exists(model)
 
 
-def read_network(path: PathLike) -> Any:
-    """Read a network, in the format that the extension names.
-
-    The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), Netica (`.dne`)
-    and the model file (`.toml`). Any of them may be gzipped. The result is a `Network`, unless a model
-    file describes a `Dynamic` or an `HMM`.
-    """
+def read_network(path: PathLike, *, keep_noisy: bool = False) -> Any:
+    """See `dirinet.read_network`."""
     with prefixed(f"Cannot read {_shown(path)}."):
         module = _module(path, "read")
-        return module.read(read_bytes(Path(path).expanduser()))
+        if keep_noisy and _extension(path) != ".xdsl":
+            raise DirinetError("`keep_noisy` (--keep-noisy) is for GeNIe's .xdsl files. Leave it out.")
+        return module.read(
+            read_bytes(Path(path).expanduser()), **({"keep_noisy": True} if keep_noisy else {})
+        )
 
 
 def write_network(network: Model, path: PathLike) -> None:

@@ -1,7 +1,8 @@
 """Hugin's NET language, which SamIam, bnlearn and others write too.
 
 In `data` the child's state varies fastest, then that of the last parent. `experience` has a count for
-each row, which is the row's strength.
+each row, which is the row's strength. A continuous node has `normal (mean, variance)` for each setting of its
+discrete parents.
 """
 
 import math
@@ -14,11 +15,13 @@ from lark import Tree
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.validate import ROW_SUM_TOLERANCE
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions
 from dirinet.formats.networks.grammar import parse, place, without_comments
+from dirinet.formats.networks.linear import lines_of, normals_as_text, normals_in
 from dirinet.formats.networks.source import check_nesting, decode
 
 _NAMES = Spelling(
@@ -57,31 +60,52 @@ def read(content: bytes) -> Network:
 
 
 def write(network: Network) -> str:
-    given, network = network.variables, exportable(network, "NET", _NAMES, _STATES, holds_strengths=True)
+    given, network = (
+        network.variables,
+        exportable(network, "NET", _NAMES, _STATES, holds=Gaussian, holds_strengths=True),
+    )
     renamed = {new: old for old, new in zip(given, network.variables, strict=True) if new != old}
     lines = ["net", "{", "}"]
     placed = positions(network)
     top = max(y for _, y in placed.values())  # Hugin's y axis points up
     for name, (x, y) in placed.items():
-        states = " ".join(f'"{state}"' for state in network.states(name))
-        lines += ["", f"node {name}", "{", f"  states = ({states});", f"  position = ({x} {top - y});"]
+        if name in network.numeric:
+            lines += ["", f"continuous node {name}", "{"]
+        else:
+            states = " ".join(f'"{state}"' for state in network.states(name))
+            lines += ["", f"node {name}", "{", f"  states = ({states});"]
+        lines.append(f"  position = ({x} {top - y});")
         if name in renamed:
             lines.append(f'  label = "{_NOT_IN_LABELS.sub("_", renamed[name])}";')
         lines.append("}")
     for name in network.variables:
+        parents = sorted(network.parents(name), key=network.numeric.__contains__)
         # pgmpy takes "node " for a declaration wherever it stands, even at the end of a parent's name.
-        family = " ".join([name, "|", *network.parents(name)]).replace("node ", "node\n")
-        lines += ["", f"potential ({family})", "{", f"  data = {_nested(network.tables[name])};"]
+        family = " ".join([name, "|", *parents]).replace("node ", "node\n")
+        lines += ["", f"potential ({family})", "{", f"  data = {_data(network, name)};"]
         if name in network.strengths:
             lines.append(f"  experience = {_nested(np.atleast_1d(network.strengths[name]))};")
         lines.append("}")
     return "\n".join(lines) + "\n"
 
 
+def _data(network: Network, name: str) -> str:
+    if name not in network.numeric:
+        return _nested(network.tables[name])
+    lines, numbers = (
+        lines_of(network, name, "NET"),
+        [p for p in network.parents(name) if p in network.numeric],
+    )
+    return _bracketed(normals_as_text(lines, numbers), lines.shape[:-1])
+
+
 def _declare(draft: Draft, name: str, kind: Tree[Any], node: Attributes) -> None:
-    for word in ("decision", "utility", "function", "continuous", "temporal"):
+    for word in ("decision", "utility", "function", "temporal"):
         if word in kind.children:
             raise unsupported(name, word)
+    if "continuous" in kind.children:
+        draft.declare(name, None)
+        return
     states, subtype = node.names("states"), node.word("subtype")
     if not (states and all(states)):  # the labels are optional where a subtype gives the states
         if subtype == "boolean":
@@ -103,6 +127,14 @@ def _fill(draft: Draft, potential: Attributes, has_tables: bool) -> None:
         if len(child.split()) != 1:
             raise DirinetError(f"A potential needs one variable before the bar, not {child.strip()!r:.80}.")
         name = draft.link(child, given.split())
+        numbers = [parent for parent in draft.parents[name] if not draft.states[parent]]
+        if numbers and draft.states[name]:
+            raise DirinetError(
+                f"{name!r} is discrete, so the continuous {numbers[0]!r} cannot be its parent."
+            )
+    if not draft.states[name]:
+        _fill_normals(draft, name, numbers, potential)
+        return
     with potential.at("data"):
         if "data" in potential:
             draft.fill(name, _normalised(draft, name, potential["data"]))
@@ -121,6 +153,17 @@ def _fill(draft: Draft, potential: Attributes, has_tables: bool) -> None:
             draft.weigh(name, counts)
 
 
+def _fill_normals(draft: Draft, name: str, numbers: list[str], potential: Attributes) -> None:
+    shape = tuple(len(draft.states[parent]) for parent in draft.parents[name] if parent not in numbers)
+    draft.nodes[name] = Gaussian(by="all" if shape else ())
+    with potential.at("data"):
+        draft.make_room(name, (*shape, len(numbers) + 2))
+        if "data" in potential:
+            draft.tables[name] = normals_in(potential["data"], name, shape, numbers)
+    if "experience" in potential:
+        draft.amend(name, "The experience of {} is not read: only tables have strengths.")
+
+
 def _normalised(draft: Draft, name: str, data: str) -> Floats:
     """Hugin keeps the numbers as they were typed, and divides each row by its sum when it compiles."""
     rows = draft.numbers(name, data).reshape(-1, len(draft.states[name]))
@@ -134,9 +177,12 @@ def _normalised(draft: Draft, name: str, data: str) -> Floats:
 
 def _nested(array: Floats) -> str:
     """The numbers, with a pair of brackets for each axis and a line for each row."""
-    spans = [math.prod(array.shape[axis:-1]) for axis in range(array.ndim)]
-    rows = [
+    return _bracketed([f"({row})" for row in number_rows(array)], array.shape[:-1])
+
+
+def _bracketed(rows: list[str], shape: tuple[int, ...]) -> str:
+    spans = [math.prod(shape[axis:]) for axis in range(len(shape))]
+    return "\n    ".join(
         "(" * sum(i % span == 0 for span in spans) + row + ")" * sum((i + 1) % span == 0 for span in spans)
-        for i, row in enumerate(number_rows(array))
-    ]
-    return "\n    ".join(rows)
+        for i, row in enumerate(rows)
+    )

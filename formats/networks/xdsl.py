@@ -12,15 +12,15 @@ import re
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
-from dirinet.core.validate import probability_rows
+from dirinet.core.nodes.noisy_or import NoisyOR
+from dirinet.formats.networks import xdsl_noisy
 from dirinet.formats.networks.attributes import intervals
-from dirinet.formats.networks.canonical import deterministic, noisy_max
+from dirinet.formats.networks.canonical import deterministic
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions
-from dirinet.formats.networks.source import numbers_in
 from dirinet.formats.networks.xml_tree import Element, parse_xml
 
 _IDS = Spelling(r"[A-Za-z][A-Za-z0-9_]*")
@@ -28,11 +28,11 @@ _LAST_AGRUM_CHECKED = (3, 3, 1)
 _REFUSED = {"equation": "continuous", "mau": "utility", "utility": "utility", "decision": "decision"}
 
 
-def read(content: bytes) -> Network:
-    return from_tree(parse_xml(content))
+def read(content: bytes, *, keep_noisy: bool = False) -> Network:
+    return from_tree(parse_xml(content), keep_noisy=keep_noisy)
 
 
-def from_tree(root: Element) -> Network:
+def from_tree(root: Element, *, keep_noisy: bool = False) -> Network:
     with root.at():
         if root.tag != "smile":
             raise DirinetError(
@@ -48,22 +48,29 @@ def from_tree(root: Element) -> Network:
         with node.at():
             parents = [parent for listed in node.all("parents") for parent in listed.text.split()]
             name = draft.link(node.attributes["id"], parents[::-1] if is_reversed else parents)
-            draft.fill(name, _TABLES[node.tag](draft, name, node))
+            if keep_noisy and node.tag == "noisymax":
+                xdsl_noisy.fill_as_node(draft, name, node)
+            else:
+                draft.fill(name, _TABLES[node.tag](draft, name, node))
     return draft.finish()
 
 
 def write(network: Network) -> str:
-    network = exportable(network, "XDSL", _IDS, _IDS)
+    network = exportable(network, "XDSL", _IDS, _IDS, holds=NoisyOR)
+    orders = {name: xdsl_noisy.state_order(network, name) for name in network.variables}
+    if turned := [name for name, order in orders.items() if (np.diff(order) < 0).any()]:
+        notify(f"The states of {listing(turned)} were put in the order that GeNIe needs, with absent last.")
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', '<smile version="1.0" id="unknown">', "  <nodes>"]
     for name in _parents_first(network):
-        lines.append(f'    <cpt id="{name}">')
-        lines += [f'      <state id="{state}" />' for state in network.states(name)]
+        inner = [f'<state id="{network.states(name)[state]}" />' for state in orders[name]]
         if parents := network.parents(name):
-            lines.append(f"      <parents>{' '.join(parents)}</parents>")
-        lines += [
-            f"      <probabilities>{' '.join(number_rows(network.tables[name]))}</probabilities>",
-            "    </cpt>",
-        ]
+            inner.append(f"<parents>{' '.join(parents)}</parents>")
+        if name in network.nodes:
+            tag, inner = "noisymax", inner + xdsl_noisy.elements(network, name, orders)
+        else:
+            table = network.tables[name][np.ix_(*(orders[member] for member in (*parents, name)))]
+            tag, inner = "cpt", [*inner, f"<probabilities>{' '.join(number_rows(table))}</probabilities>"]
+        lines += [f'    <{tag} id="{name}">', *(f"      {line}" for line in inner), f"    </{tag}>"]
     lines += ["  </nodes>", "  <extensions>", '    <genie version="1.0" app="dirinet" name="unknown">']
     for name, (x, y) in positions(network).items():
         lines += [
@@ -123,26 +130,7 @@ def _deterministic(draft: Draft, name: str, node: Element) -> Floats:
     return deterministic([codes[state] for state in states], shape, name)
 
 
-def _noisy_max(draft: Draft, name: str, node: Element) -> Floats:
-    """The child's states run from strongest to absent. `parameters` has a row for each state of each
-    parent, in the order that `strengths` lists them, and then the leak, which the other rows leave out."""
-    *sizes, n_states = draft.shape(name)
-    what = f"The noisy-max {name!r}"
-    rows = numbers_in(node.one("parameters").text, (sum(sizes) + 1) * n_states, f"{what}, in <parameters>,")
-    rows = probability_rows(rows.reshape(-1, n_states), lambda row: f"number {row + 1} of {name!r}")[:, ::-1]
-    listed = " ".join(strengths.text for strengths in node.all("strengths"))
-    strengths = numbers_in(listed, sum(sizes), f"{what}, in <strengths>,")
-    effects, start = [], 0
-    for parent, size in zip(draft.parents[name], sizes, strict=True):
-        order = strengths[start : start + size]
-        if sorted(order) != list(range(size)):
-            raise DirinetError(f"{what} must list each state of {parent!r} once in <strengths>, from 0.")
-        effects.append(rows[start + np.argsort(order)])
-        start += size
-    return noisy_max(effects, leak=rows[-1])[..., ::-1]
-
-
-_TABLES = {"cpt": _plain, "deterministic": _deterministic, "noisymax": _noisy_max}
+_TABLES = {"cpt": _plain, "deterministic": _deterministic, "noisymax": xdsl_noisy.as_table}
 
 
 def _parents_first(network: Network) -> list[str]:

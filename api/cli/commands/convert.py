@@ -33,10 +33,13 @@ def command(
     tables: Annotated[
         bool, typer.Option("--tables", help="Turn each regression into the table that it implies.")
     ] = False,
+    keep_noisy: Annotated[
+        bool, typer.Option("--keep-noisy", help="Read GeNIe's noisy-MAX nodes as nodes, not as tables.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a model, or a posterior's mean model, in another format."""
-    model = _model(source, flags)
+    model = flags.applied(read_network(source, keep_noisy=True)) if keep_noisy else _model(source, flags)
     if tables:
         from dirinet._inputs import as_network
         from dirinet._network import public

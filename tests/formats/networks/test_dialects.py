@@ -95,7 +95,6 @@ def test_dxpress_noisy_max_is_expanded():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("hugin_continuous.net", "Line 52, column 17: 'E' is a continuous node"),
         ("genie_pinball_decision.xdsl", "Line 4, column 3: 'BusinessDecision' is a decision node"),
         ("netica_cost_of_testing.dne", "Line 57, column 6: 'Test' is a decision node"),
     ],
