@@ -49,9 +49,14 @@ def cheeseman_stutz(problem: Problem, start: Floats) -> float:
     return one_mode + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))
 
 
+def bic_penalty(n_cases: float) -> float:
+    """log(N)/2: what each free parameter costs in log-likelihood."""
+    return math.log(max(n_cases, 1)) / 2
+
+
 def bic(log_likelihood: float, problem: Problem) -> float:
     """−2 log-likelihood + free parameters × log(cases). Lower is better."""
-    return -2 * log_likelihood + problem.free_parameters * math.log(problem.data.n_cases or 1)
+    return -2 * (log_likelihood - problem.free_parameters * bic_penalty(problem.data.n_cases))
 
 
 def bic_score(problem: Problem, start: Floats) -> float:

@@ -116,10 +116,11 @@ class CandidateSets:
                 self.explore(child, parents)
 
     def keep(self, graph: Graph) -> None:
-        """Make sure that the table has this graph's parent sets, however poor."""
+        """Make sure that the table has this graph's parent sets, however poor, if they have a score."""
         for child, parents in enumerate(graph):
             score = family_score(self._scorer, child, parents) + self._space.log_prior(child, parents)
-            self._kept[child].setdefault(parents, score)
+            if score > -np.inf:
+                self._kept[child].setdefault(parents, score)
 
     def table(self) -> SetTable:
         for child, kept in enumerate(self._kept):

@@ -103,7 +103,7 @@ def _score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> 
 
 
 @kernel()
-def _rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, float]:
+def rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, float]:
     """Each case's row, a bound on those numbers that is at most the number of cases, and log(all rows)."""
     n_cases = codes.shape[1]
     rows, bound, log_rows = np.zeros(n_cases, np.int64), 1, 0.0
@@ -132,7 +132,7 @@ def score_families(
     """The child's score under each line of `parent_sets`, which are padded with −1."""
     scores, size, values = np.empty(len(parent_sets)), n_states[child], codes[child]
     for i in range(len(parent_sets)):
-        rows, bound, log_rows = _rows_of(codes, n_states, parent_sets[i])
+        rows, bound, log_rows = rows_of(codes, n_states, parent_sets[i])
         cells = np.zeros(bound * size)
         for case in range(len(rows)):
             cells[rows[case] * size + values[case]] += weights[case]
@@ -155,7 +155,7 @@ def score_extensions(
 
     Only departures are counted. The commonest state's count is what they leave of the total.
     """
-    rows, bound, log_rows = _rows_of(codes, n_states, parents)
+    rows, bound, log_rows = rows_of(codes, n_states, parents)
     size, starts, columns = n_states[child], departures.starts, departures.columns
     totals, counts = np.zeros(bound * size), np.zeros((bound * size, departures.offsets[-1]))
     for case in range(len(rows)):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -73,17 +73,16 @@ def table_counts(cases: Cases, n_states: Ints, child: int, parents: ParentSet) -
 
 
 def state_counts(network: Network) -> Ints:
-    return np.array([len(network.states(name)) for name in network.variables])
+    """A number counts as one state, which is what its codes say."""
+    return np.array([len(network.declared_states.get(name, ())) or 1 for name in network.variables])
 
 
 def graph_of(network: Network) -> Graph:
     return tuple(tuple(sorted(map(network._position, network.parents(name)))) for name in network.variables)
 
 
-def network_of(graph: Graph, variables: Network) -> Network:
-    """The graph over the variables of a network, with their states and bins."""
+def network_of(graph: Graph, variables: Network, **changes: Any) -> Network:
+    """The graph over the variables of a network, with their states, bins and nodes."""
     names = variables.variables
     parents = {name: [names[u] for u in given] for name, given in zip(names, graph, strict=True)}
-    return Network(
-        parents, variables.declared_states, variables.hidden, bins=variables.bins, reading=variables.reading
-    )
+    return variables.replace(structure=parents, **changes)

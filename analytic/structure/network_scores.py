@@ -1,7 +1,8 @@
 """The score of one whole network, on cases that may have gaps.
 
 With gaps, the scores made from the likelihood use EM's maximum. A marginal likelihood is the exact mixture's
-where that is small, and otherwise Cheeseman and Stutz's (1996) approximation.
+where that is small, and otherwise Cheeseman and Stutz's (1996) approximation. A node that is not conjugate
+adds Laplace's.
 """
 
 from dataclasses import replace
@@ -38,12 +39,9 @@ def score_network(network: Network, cases: Cases, scoring: Rule | Prior, rng: np
     """Priors that the network holds take the place of those of `scoring`, except in BDs and likelihoods."""
     rule = scoring if isinstance(scoring, Rule) else rule_of(scoring)
     takes_priors = rule is None or rule.kind not in (LIKELIHOOD, PER_SEEN_ROWS)
-    if rule is not None and not has_gaps(cases) and not (takes_priors and network.priors):
-        return Scored(
-            graph_score(
-                CountScorer(rule, with_positive_weights(cases), state_counts(network)), graph_of(network)
-            )
-        )
+    if rule and not (has_gaps(cases) or network.nodes or network.tied or (takes_priors and network.priors)):
+        scorer = CountScorer(rule, with_positive_weights(cases), state_counts(network))
+        return Scored(graph_score(scorer, graph_of(network)))
     problem = problem_of(network if takes_priors else network.replace(priors=None), cases, scoring)
     if takes_priors:
         value, left = affordable_log_evidence(problem, _MOST_TERMS)
@@ -74,16 +72,21 @@ def smoothed_estimate(problem: Problem, rng: np.random.Generator) -> Point:
 
 
 def quick_score(problem: Problem, scoring: Rule | Prior, point: Point, rng: np.random.Generator) -> Scored:
-    """The score on data with gaps, from EM alone. `point` is the problem's `smoothed_estimate`."""
+    """The score from EM alone. `point` is the problem's `smoothed_estimate`."""
     prior = problem.prior
     if isinstance(scoring, Rule) and scoring.kind == LIKELIHOOD:
         restarts = _HIDDEN_RESTARTS if problem.hidden else 1
-        best = maximize(problem, "ml", rng, start=point.theta, restarts=restarts)
-        value = best.point.log_likelihood - scoring.strength * prior.free_parameters
+        best = maximize(problem, "ml", rng, start=point.whole, restarts=restarts)
+        value = best.point.log_likelihood - scoring.strength * problem.free_parameters
         return Scored(value, "" if best.converged else "where EM stopped, short of converging")
     if isinstance(scoring, Rule) and scoring.kind == PER_SEEN_ROWS:
         tables = problem.layout.table_of_row
         seen = np.bincount(tables, prior.sums(point.counts) >= 0.5)  # rows that expect half a case or more
         spread = (np.bincount(tables) / np.maximum(seen, 1))[tables]
         prior = replace(prior, alpha=prior.alpha * spread[prior.row_of_cell])
-    return Scored(cheeseman_stutz(replace(problem, prior=prior), point.theta), "Cheeseman–Stutz")
+    used = {
+        "Cheeseman–Stutz": problem.data.pieces.have_gaps.any(),
+        "Laplace": not all(node.node.is_conjugate for node in problem.layout.nodes),
+    }
+    value = cheeseman_stutz(replace(problem, prior=prior), point.whole)
+    return Scored(value, " and ".join(filter(used.get, used)))

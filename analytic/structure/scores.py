@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dirinet.analytic.evidence import bic_penalty
 from dirinet.analytic.structure import counting
 from dirinet.analytic.structure.counting import Departures, Rule, Walk
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
@@ -43,7 +44,7 @@ def named_rule(name: str, ess: float, n_cases: float) -> Rule:
         "bdeu": Rule(counting.PER_TABLE, ess),
         "k2": Rule(counting.PER_CELL, 1.0),
         "bds": Rule(counting.PER_SEEN_ROWS, ess),
-        "bic": Rule(counting.LIKELIHOOD, math.log(max(n_cases, 1.0)) / 2),
+        "bic": Rule(counting.LIKELIHOOD, bic_penalty(n_cases)),
         "aic": Rule(counting.LIKELIHOOD, 1.0),
         "loglik": Rule(counting.LIKELIHOOD, 0.0),
     }[name]
@@ -54,6 +55,13 @@ def padded(parent_sets: Sequence[ParentSet]) -> Ints:
     width = max(map(len, parent_sets), default=0)
     lines = [(*parents, *(-1,) * (width - len(parents))) for parents in parent_sets]
     return np.array(lines, np.int64).reshape(len(lines), width)
+
+
+def extended(parents: ParentSet, extras: Ints) -> Ints:
+    """A line with the parents and each one of the extras."""
+    lines = np.empty((len(extras), len(parents) + 1), np.int64)
+    lines[:, :-1], lines[:, -1] = parents, extras
+    return lines
 
 
 def family_score(scorer: Scorer, child: int, parents: ParentSet) -> float:
@@ -111,7 +119,7 @@ class CountScorer:
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         cells = math.prod(int(self._n_states[v]) for v in (*parents, child))
         if cells * int(self._departures.offsets[-1]) > max(4 * self._codes.size, 10_000):
-            return self.families(child, padded([(*parents, extra) for extra in extras]))
+            return self.families(child, extended(parents, extras))
         weights, given = family_weights(self._cases, child), np.array(parents, np.int64)
         return counting.score_extensions(
             self._rule, self._codes, weights, self._n_states, self._departures, child, given, extras

@@ -4,11 +4,12 @@ import graphlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from dirinet.analytic.structure.scores import Graph, ParentSet, Scorer, subset_sums
-from dirinet.core.arrays import Bools, Floats
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.errors import DirinetError, listing
 
 type Arc = tuple[int, int]
@@ -82,6 +83,7 @@ def graph_space(
     required: Iterable[Arc] = (),
     forbidden: Iterable[Arc] = (),
     tiers: Sequence[Sequence[int]] = (),
+    numeric: Sequence[int] = (),
     max_parents: int | None = None,
     prior: str | float | Mapping[Arc, float] = "uniform",
 ) -> GraphSpace:
@@ -90,35 +92,38 @@ def graph_space(
     `prior` is "uniform" over graphs; "sparse", which divides by the number of parent sets of each size; or
     a probability p, for all arcs or by arc, so that an arc multiplies a graph's weight by p/(1 − p).
     """
-    n, required = len(names), sorted(set(required))
-    bans = {(v, v): "no variable can be its own parent" for v in range(n)}
-    bans |= _tier_bans(names, tiers) | dict.fromkeys(forbidden, "it is forbidden too")
-    allowed = np.ones((n, n), bool)
-    allowed[tuple(np.array(list(bans)).T)] = False
+    n, required, is_numeric = len(names), sorted(set(required)), np.isin(range(len(names)), numeric)
+    tier, is_forbidden = _tier_numbers(names, tiers), np.zeros((n, n), bool)
+    is_forbidden[tuple(np.array(list(forbidden), int).reshape(-1, 2).T)] = True
+    bans = {
+        "it is forbidden too": is_forbidden,
+        "no variable can be its own parent": np.eye(n, dtype=bool),
+        "it runs from tier {} back to tier {}": (tier[:, None] > tier) & (tier > 0),
+        "the search gives a category no number for a parent": is_numeric[:, None] & ~is_numeric,
+    }
+    allowed, parents = ~reduce(np.logical_or, bans.values()), [list[int]() for _ in names]
     for u, v in required:
-        if (u, v) in bans:
+        for why in (why.format(tier[u], tier[v]) for why, banned in bans.items() if banned[u, v]):
             raise DirinetError(
-                f"The arc {names[u]} -> {names[v]} is required, but {bans[u, v]}. Drop one of the two."
+                f"The arc {names[u]} -> {names[v]} is required, but {why}. Drop one of the two."
             )
         allowed[v, u] = False
-    graph = tuple(tuple(u for u, child in required if child == v) for v in range(n))
+        parents[v].append(u)
+    graph = tuple(map(tuple, parents))
     limit = n - 1 if max_parents is None else min(max_parents, n - 1)
     _check_required(names, graph, limit)
     return GraphSpace(allowed, graph, limit, *_log_weights(n, prior))
 
 
-def _tier_bans(names: Sequence[str], tiers: Sequence[Sequence[int]]) -> dict[Arc, str]:
-    tier_of: dict[int, int] = {}
+def _tier_numbers(names: Sequence[str], tiers: Sequence[Sequence[int]]) -> Ints:
+    """Each variable's tier, from 1; or 0 if it is in none."""
+    numbers = np.zeros(len(names), int)
     for tier, variables in enumerate(tiers, 1):
         for v in variables:
-            if tier_of.setdefault(v, tier) != tier:
-                raise DirinetError(f"{names[v]!r} is in tiers {tier_of[v]} and {tier}. Keep it in one.")
-    return {
-        (u, v): f"it runs from tier {late} back to tier {early}"
-        for u, late in tier_of.items()
-        for v, early in tier_of.items()
-        if late > early
-    }
+            if numbers[v] not in (0, tier):
+                raise DirinetError(f"{names[v]!r} is in tiers {numbers[v]} and {tier}. Keep it in one.")
+            numbers[v] = tier
+    return numbers
 
 
 def _check_required(names: Sequence[str], graph: Graph, limit: int) -> None:
@@ -143,5 +148,5 @@ def _log_weights(n: int, prior: str | float | Mapping[Arc, float]) -> tuple[Floa
     elif not isinstance(prior, str):
         by_arc[:] = math.log(prior / (1 - prior))
     elif prior == "sparse":
-        by_size[:] = [-math.log(math.comb(n - 1, size)) for size in range(n)]
+        by_size[:] = [math.lgamma(size + 1) + math.lgamma(n - size) - math.lgamma(n) for size in range(n)]
     return by_arc, by_size

@@ -14,9 +14,9 @@ from dirinet.analytic.structure.criteria import network_of
 from dirinet.analytic.structure.network_scores import problem_of, quick_score, smoothed_estimate
 from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.space import GraphSpace
-from dirinet.core.arrays import log
 from dirinet.core.data.case_inference import GapInference
 from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
 from dirinet.core.progress import report_progress
@@ -44,13 +44,18 @@ def structural_em(
         network = network_of(graph, variables)
         problem = problem_of(network, cases, scoring)
         point = smoothed_estimate(problem, rng)
-        value = quick_score(problem, scoring, point, rng).value + space.graph_log_prior(graph)
+        try:
+            value = quick_score(problem, scoring, point, rng).value + space.graph_log_prior(graph)
+        except DirinetError:  # the fillings gave a regression a maximum that the data does not
+            value = -np.inf
         if value > best_value + 1e-3:
             best, best_value, best_at = graph, value, iteration
         report_progress("Structural EM", iteration)
         if iteration in (best_at + _PATIENCE, MOST_ITERATIONS) or should_stop():
             break
-        graph = search(GapInference(network, copies).completed(log(point.theta), rng), graph)
+        graph = search(
+            GapInference(network, copies).completed(problem.layout.point_of(point.whole), rng), graph
+        )
     return best
 
 

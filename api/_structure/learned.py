@@ -8,15 +8,12 @@ import numpy as np
 
 from dirinet._inputs import as_network
 from dirinet._network import public
-from dirinet._structure.inputs import GraphProblem
-from dirinet.analytic.structure.criteria import graph_of, network_of
+from dirinet.analytic.structure.criteria import graph_of
 from dirinet.analytic.structure.equivalence import (
     compelled_arcs,
     structural_hamming_distance,
     told_by_interventions,
 )
-from dirinet.analytic.structure.network_scores import Scored
-from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.space import adjacency
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
@@ -24,6 +21,8 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted, text_table
+from dirinet.learning.structure.problem import GraphProblem
+from dirinet.learning.structure.search import Found
 from dirinet.reports.page import Graph as Drawing
 from dirinet.reports.page import render_fragment, write_page
 from dirinet.reports.structure import READING_THE_CLASS, class_svg, data_section, learned_sections
@@ -52,22 +51,14 @@ class EquivalenceClass:
 class LearnedStructure:
     """What `learn_structure` returns. `fit` takes it as a model."""
 
-    def __init__(
-        self,
-        task: GraphProblem,
-        graph: Graph,
-        scored: Scored,
-        method: str,
-        is_optimal: bool,
-        notes: tuple[str, ...],
-    ) -> None:
-        self._task, self._graph, self._scored = task, graph, scored
-        self._method, self._is_optimal, self._notes = method, is_optimal, notes
+    def __init__(self, task: GraphProblem, found: Found) -> None:
+        self._task = task
+        self._graph, self._scored, self._method, self._is_optimal, self._notes = found
 
     @cached_property
     def network(self) -> Network:
-        """The graph, with the states found in the data and no tables."""
-        return public(network_of(self._graph, self._task.variables))
+        """The graph, with the states found in the data, the nodes that were scored, and no tables."""
+        return public(self._task.network(self._graph))
 
     @property
     def score(self) -> float:
@@ -134,7 +125,7 @@ class LearnedStructure:
             "" if self.score_is_exact else f" (approximate: {self._scored.approximation or 'survey weights'})"
         )
         arcs = counted(len(self.network.arcs), "arc")
-        return f"{arcs}, by {self.method}: {proof}. {self._task.choice} score {self.score:.4f}{rough}."
+        return f"{arcs}, by {self.method}: {proof}. {self._task.score_name} score {self.score:.4f}{rough}."
 
     def __repr__(self) -> str:
         shared = self.equivalence_class

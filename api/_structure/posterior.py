@@ -1,7 +1,7 @@
 """What `arc_probabilities` returns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +9,16 @@ import numpy as np
 
 from dirinet._answer import Answer
 from dirinet._network import public
-from dirinet._structure.inputs import GraphProblem
-from dirinet.analytic.structure.criteria import network_of
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.engine.queries import Question
 from dirinet.core.errors import notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
 from dirinet.learning.answers import SHARE_THAT_DECIDES
-from dirinet.learning.structure.averaging import GraphDraws, RecentredGraphs
-from dirinet.learning.structure.convergence import ArcEstimates
+from dirinet.learning.structure.averaging import GraphDraws, RecentredGraphs, question_over_graphs
+from dirinet.learning.structure.posterior import GraphPosterior
+from dirinet.learning.structure.problem import GraphProblem
 from dirinet.reports.page import Graph, Notice, Section, render_fragment, write_page
 from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
 
@@ -33,19 +31,9 @@ _LEAST_LISTED = 0.01
 class ArcProbabilities:
     """The posterior over graphs."""
 
-    def __init__(
-        self,
-        task: GraphProblem,
-        probability: Floats,
-        estimates: ArcEstimates | None,
-        drawn: Callable[[], GraphDraws],
-    ) -> None:
-        self._task, self._probability, self._estimates, self._drawn = (
-            task,
-            probability,
-            estimates,
-            drawn,
-        )
+    def __init__(self, task: GraphProblem, posterior: GraphPosterior) -> None:
+        self._task = task
+        self._probability, self._estimates, self._drawn = posterior
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -99,19 +87,20 @@ class ArcProbabilities:
         """The `n` graphs that were drawn most often, each with its share of the draws."""
         graphs = self._draws.graphs
         commonest = Counter(graphs).most_common(whole_number(n, "n"))
-        return [
-            (public(network_of(graph, self._task.variables)), count / len(graphs))
-            for graph, count in commonest
-        ]
+        return [(public(self._task.network(graph)), count / len(graphs)) for graph, count in commonest]
 
     def query(
         self, event: Any, given: Mapping[str, Any] | None = None, do: Mapping[str, Any] | None = None
     ) -> Answer:
         """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
-        question = Question.about(self._task.variables, event, given, do)
+        question = question_over_graphs(self._task.variables, event, given, do)
         values = self._answers.answer(question)
         if values.prior_share >= SHARE_THAT_DECIDES:
             notify(values.notes[0])
+        if question.do and self._task.variables.numeric:
+            values = values._replace(
+                notes=(*values.notes, "No number can be a common cause in these graphs.")
+            )
         if not self.converged:
             values = values._replace(notes=(*values.notes, "The chains of graphs did not converge."))
         return Answer(str(question), values, self._answers, question)
@@ -123,7 +112,7 @@ class ArcProbabilities:
         answers = [(a if isinstance(a, Answer) else self.query(a))._text() for a in asked]
         sections = [
             *([answers_section(answers)] if answers else []),
-            Section("Method", f"Graphs are scored by {self._task.choice}.", [verdict]),
+            Section("Method", f"Graphs are scored by {self._task.score_name}.", [verdict]),
             *arc_sections(self._task.names, self._probability, self.links),
             data_section(self.data_summary, self.notes),
         ]
@@ -163,7 +152,7 @@ class ArcProbabilities:
             formatters={"effective_size": "{:,.0f}".format},
         )
         links = links if len(self.links) else f"No link has probability {_LEAST_LISTED} or more."
-        return f"Arc probabilities under {self._task.choice}. {self._verdict()}\n{links}"
+        return f"Arc probabilities under {self._task.score_name}. {self._verdict()}\n{links}"
 
     def _repr_html_(self) -> str:
         return render_fragment([self._verdict(), Graph(arcs_svg(self._task.names, self._probability))])

@@ -1,30 +1,21 @@
 """Scoring a graph, and searching for the best one."""
 
 import math
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Unpack
 
-import numpy as np
-
 from dirinet._inputs import as_network
-from dirinet._structure.inputs import GraphProblem, ScoreChoice, read_graph_problem
+from dirinet._structure.inputs import allowed_graphs, read_table, with_numbers
 from dirinet._structure.learned import LearnedStructure
-from dirinet.analytic.structure.criteria import CountCriterion, network_of
-from dirinet.analytic.structure.exact_search import best_graph, search_bytes
 from dirinet.analytic.structure.network_scores import Scored, score_network
-from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.scores import Graph
-from dirinet.analytic.structure.structural_em import structural_em
-from dirinet.core.data.cases import Cases, has_gaps
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive
 from dirinet.formats.tables import Reading, read_cases
-
-MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
+from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.problem import as_scored, graph_problem
+from dirinet.learning.structure.search import Timer, find_graph
 
 
 def score(
@@ -33,6 +24,7 @@ def score(
     *,
     score: Any = "bdeu",
     ess: float = 1,
+    numeric: Iterable[str] = (),
     seed: Seed = None,
     **reading: Unpack[Reading],
 ) -> float:
@@ -41,31 +33,37 @@ def score(
     Parameters
     ----------
     score
-        "bdeu", "k2", "bds", "bic" (LL − p/2 · log N), "aic" (LL − p) or "loglik"; or a prior such as
-        `BDe(network, 10)`, for the log marginal likelihood under it.
+        "bdeu", "k2" or "bds", each with BGe for the numbers; `BGe(...)`, to set its options; "bic"
+        (LL − p/2 · log N), "aic" (LL − p) or "loglik"; or a prior such as `BDe(network, 10)`, for the log
+        marginal likelihood that `fit` has under it.
     ess
         The equivalent sample size of "bdeu" and "bds".
+    numeric
+        Variables to take as numbers, or "*" for all. Each gets the node that `learn_structure` would give it.
+        The nodes and ties that the model has are used as they are.
 
     Notes
     -----
-    Gaps and hidden variables are summed out. If the value is then an approximation, a notice says so.
+    Gaps and hidden variables are summed out. If the value is an approximation, a notice says so.
     """
-    choice = ScoreChoice.of(score, ess)
-    value, approximation = scored(model, data, choice, seed, reading)[0]
+    (value, approximation), name, _ = scored(model, data, ScoreChoice.of(score, ess), numeric, seed, reading)
     if approximation:
         notify(
-            f"Some values are missing or hidden, so this {choice} score is approximate ({approximation}). "
-            "`compare` estimates marginal likelihoods with a standard error."
+            f"With gaps, hidden variables or nodes that have no closed form, this {name} score is "
+            f"approximate ({approximation}). `compare` estimates marginal likelihoods with a standard error."
         )
     return value
 
 
 def scored(
-    model: Any, data: Any, choice: ScoreChoice, seed: Seed, reading: Reading
-) -> tuple[Scored, DataSummary]:
-    rng = generator(seed)
-    network, cases, summary = read_cases(data, choice.with_states(as_network(model)), **reading)
-    return score_network(network, cases, choice.scoring(cases), rng), summary
+    model: Any, data: Any, choice: ScoreChoice, numeric: Any, seed: Seed, reading: Reading
+) -> tuple[Scored, str, DataSummary]:
+    """The score, its name, and what was read."""
+    rng, given = generator(seed), choice.with_states(as_network(model))
+    network, cases, summary = read_cases(data, with_numbers(given, numeric), **reading)
+    open_nodes = [name for name in network.numeric if name not in given.nodes]
+    value = score_network(as_scored(network, cases, choice, open_nodes), cases, choice.scoring(cases), rng)
+    return value, choice.name(network), summary
 
 
 def learn_structure(
@@ -81,6 +79,7 @@ def learn_structure(
     graph_prior: Any = "uniform",
     variables: Iterable[str] | Network | None = None,
     ignore: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     effort: float = 1,
     time_limit: float | None = None,
     seed: Seed = None,
@@ -104,10 +103,13 @@ def learn_structure(
         probability p, one for all or a dict by arc, so that it multiplies a graph's weight by p/(1 − p).
     variables, ignore
         The columns to use, or a model that declares their states; and columns to leave out.
+    numeric
+        The columns that are numbers, or "*" for all. Each is Gaussian, and is the parent of no category.
     effort
         Multiplies the work of the ordering search. With the same `seed`, it gives the same graph.
     time_limit
-        Seconds after which the ordering search returns the best graph so far.
+        Seconds after which the ordering search returns the best graph so far. Reading the data counts, for
+        up to half of them.
 
     Notes
     -----
@@ -120,73 +122,9 @@ def learn_structure(
         raise DirinetError(
             "The exact search has no graph until it ends. Drop `time_limit`, or use method='auto'."
         )
-    constraints = {"required": required, "forbidden": forbidden, "tiers": tiers}
-    constraints |= {"max_parents": max_parents, "graph_prior": graph_prior}
-    task = read_graph_problem(data, choice, variables, ignore, constraints, reading)
-    timer, with_gaps = _Timer(seconds), has_gaps(task.cases)
-    is_exact = method == "exact" or (method == "auto" and _exact_is_quick(task, seconds, with_gaps))
-    search = _search(task, is_exact, effort / 3 if with_gaps else effort, rng, timer)
-    if with_gaps:
-        graph = structural_em(task.variables, task.cases, task.scoring, task.space, search, rng, timer)
-    else:
-        graph = search(task.cases, task.space.required)
-    stopped = f"The search stopped at its time limit of {seconds:g} s, so a seed may not repeat it."
-    notes = [stopped] if timer.rang else []
-    for note in notes:
-        notify(note)
-    name = "exact search" if is_exact else "ordering search"
-    return LearnedStructure(
-        task,
-        graph,
-        score_network(network_of(graph, task.variables), task.cases, task.scoring, rng),
-        f"structural EM with {name}" if with_gaps else name,
-        is_exact and not with_gaps,
-        (*task.notes, *notes),
-    )
-
-
-class _Timer:
-    """Called to ask whether the time is up."""
-
-    def __init__(self, seconds: float) -> None:
-        self._end, self.rang = time.monotonic() + seconds, False
-
-    def __call__(self) -> bool:
-        self.rang = time.monotonic() > self._end
-        return self.rang
-
-
-def _search(
-    task: GraphProblem, is_exact: bool, effort: float, rng: np.random.Generator, timer: _Timer
-) -> Callable[[Cases, Graph], Graph]:
-    def search(cases: Cases, start: Graph) -> Graph:
-        if not is_exact:
-            scorer = task.criterion.scorer(cases)
-            return search_orderings(scorer, task.space, rng, effort=effort, start=start, should_stop=timer)
-        n, cases = len(task.space), cases.distinct()[0]
-        what = f"An exact search over {n} variables"
-        enforce(
-            "memory_bytes", search_bytes(n, len(cases)), what, "Use method='orderings', or fewer variables."
-        )
-        return best_graph(task.criterion.scorer(cases), task.space)
-
-    return search
-
-
-def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool:
-    n, n_cases = len(task.space), len(task.cases.distinct()[0])
-    if n > 24 or search_bytes(n, n_cases) > current_limits().memory_bytes:
-        return False
-    work = scoring_work(task, 8 * n_cases if with_gaps else n_cases) + 4 * n * n * 2**n
-    return work * (30 if with_gaps else 1) <= MOST_EXACT_WORK * min(1, seconds / 120)
-
-
-def scoring_work(task: GraphProblem, n_cases: int) -> float:
-    """About how many cells are visited in scoring every parent set on this many distinct cases."""
-    n, largest = len(task.space), task.space.max_parents + 1
-    width = float(np.exp(np.log(task.criterion.n_states).mean()))
-    if not isinstance(task.criterion, CountCriterion):
-        return sum(math.comb(n, size) * size * (3e5 + 50 * width**size) for size in range(largest + 1))
-    marks = task.cases.intervened
-    walks = 1 if marks is None else 1 + int(marks.any(axis=1).sum())
-    return walks * sum(math.comb(n, k) * (500 + min(n_cases, width ** (k + 1))) for k in range(largest + 1))
+    timer = Timer(seconds)
+    table = read_table(data, choice, variables, ignore, numeric, reading)
+    space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
+    timer.leave_half()
+    task = graph_problem(*table, choice, space, lambda: timer(early=0.4))
+    return LearnedStructure(task, find_graph(task, method, effort, timer, rng))

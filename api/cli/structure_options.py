@@ -1,5 +1,6 @@
 """Flags that the commands about graphs share."""
 
+from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
@@ -7,11 +8,13 @@ import typer
 from dirinet.cli import options
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import split_outside_quotes, unquote
+from dirinet.core.validate import one_of
 
 Score = Annotated[
     str,
     typer.Option(
-        help="bdeu, k2, bds, bic, aic or loglik; or a prior as for `fit`, such as jeffreys or bde:ESS:FILE."
+        help="bdeu, k2, bds, bic, aic or loglik; bge with options, as in bge:iss_mu=1,scale=1; or a prior as "
+        "for `fit`, such as jeffreys or bde:ESS:FILE."
     ),
 ]
 Ess = Annotated[float, typer.Option(help="Equivalent sample size of bdeu and bds.")]
@@ -32,17 +35,33 @@ GraphPrior = Annotated[
 ]
 Variable = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only these. Repeatable.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this out. Repeatable.")]
+Numeric = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help='The columns that are numbers, or "*". Repeatable.')
+]
 StatesFrom = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="Take the variables, states and bins from this model file."),
+    typer.Option(metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."),
 ]
 Effort = Annotated[float, typer.Option(help="Multiplies the budget of work.")]
 
 
 def parse_score(text: str, model: Any = None) -> Any:
-    """A score's name as it is, or the prior that the text stands for."""
+    """A score's name as it is, or the prior or the `BGe` that the text stands for."""
+    if text.strip().lower().startswith("bge:"):
+        from dirinet.analytic.structure.bge import BGe
+
+        given: dict[str, Any] = options.assignments(text.partition(":")[2].split(","), "--score")
+        for name, value in given.items():
+            one_of(name, [field.name for field in fields(BGe)], "option of bge")
+            given[name] = value if name == "by" else options.number(value, f"bge's {name}")
+        return BGe(**given)
     is_prior = ":" in text or text.strip().lower() in ("uniform", "jeffreys", "bde", "hierarchical")
     return options.parse_prior(text, model) if is_prior else text
+
+
+def parse_names(given: list[str] | None) -> list[str]:
+    """The names in flags such as "A,B"."""
+    return [unquote(name) for text in given or () for name in split_outside_quotes(text, ",")]
 
 
 def parse_search(
@@ -54,6 +73,7 @@ def parse_search(
     graph_prior: list[str] | None,
     variable: list[str] | None,
     ignore: list[str] | None,
+    numeric: list[str] | None,
     states_from: str | None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
@@ -64,10 +84,11 @@ def parse_search(
         "score": parse_score(score, model),
         "required": require,
         "forbidden": forbid,
-        "tiers": [[unquote(name) for name in split_outside_quotes(text, ",")] for text in tier or ()],
+        "tiers": [parse_names([text]) for text in tier or ()],
         "graph_prior": _graph_prior(graph_prior or ["uniform"]),
         "variables": model or variable or None,
         "ignore": ignore or (),
+        "numeric": parse_names(numeric),
     }
 
 

@@ -19,7 +19,9 @@ def parse_structure(structure: Structure) -> Parents:
     """Variables in order of first mention, each with its parents in the order given."""
     if isinstance(structure, str):
         text = structure.strip()
-        parents = _from_families(_bracketed(text)) if text.startswith("[") else _from_chains(_chains(text))
+        parents = (
+            _from_families(_bracketed(text)) if text.startswith("[") else _from_chains(parse_chains(text))
+        )
     elif isinstance(structure, Mapping):
         parents = _from_families([(name, _names(given)) for name, given in structure.items()])
     elif isinstance(structure, Iterable):
@@ -32,6 +34,12 @@ def parse_structure(structure: Structure) -> Parents:
         raise DirinetError(f"A variable's name is empty in the structure {structure!r:.200}. {_FORMS}")
     topological_order(parents)
     return parents
+
+
+def parse_chains(text: str) -> list[list[str]]:
+    """The names along each chain of "A -> B -> C, D"."""
+    terms = [term for term in split_outside_quotes(text, r"[,;\n]") if term.strip()]
+    return [[unquote(name) for name in split_outside_quotes(term, "->|→")] for term in terms]
 
 
 def format_structure(parents: Parents) -> str:
@@ -53,11 +61,6 @@ def topological_order(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
 
 def _names(item: Any) -> list[Any]:
     return list(item) if isinstance(item, Iterable) and not isinstance(item, str) else [item]
-
-
-def _chains(text: str) -> list[list[str]]:
-    terms = [term for term in split_outside_quotes(text, r"[,;\n]") if term.strip()]
-    return [[unquote(name) for name in split_outside_quotes(term, "->|→")] for term in terms]
 
 
 def _bracketed(text: str) -> list[tuple[str, list[str]]]:

@@ -9,7 +9,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dirinet.analytic.structure.candidates import SetTable
 from dirinet.analytic.structure.criteria import Criterion
@@ -18,11 +17,9 @@ from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.data.cases import Cases, concatenate
 from dirinet.core.progress import report_progress
-from dirinet.learning.structure.completion import Gaps
+from dirinet.learning.structure.completion import Filling, Gaps
 from dirinet.learning.structure.moves import index_sets, tempered_steps
 from dirinet.learning.structure.sampler import GraphSample, TemperedChain, broad_candidates, run_rounds
-
-type Filling = NDArray[np.int16]
 
 _STEPS_PER_FILLING = 8
 _TRUE_STEPS = 32  # of the true chain, for each of the ladder's

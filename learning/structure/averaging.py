@@ -5,7 +5,7 @@ so every question sees the same tables in a draw, and answers combine draw by dr
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,7 +18,10 @@ from dirinet.analytic.structure.scores import Graph, ParentSet
 from dirinet.core.arrays import Floats, Ints, log_sum_exp
 from dirinet.core.data.cases import Cases
 from dirinet.core.engine.queries import Question
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import enforce
+from dirinet.core.network.model import Network
+from dirinet.core.network.question_text import parse_conditions, parse_question
 from dirinet.core.progress import report_progress
 from dirinet.learning.answers import SHARE_WORTH_A_NOTE, Expression, Values, arithmetic, emptiness, share_lost
 from dirinet.learning.trust.base_rates import base_rate_exponents, vague_rows
@@ -143,6 +146,21 @@ class RecentredGraphs:
 
     def other_draws(self, expression: Expression) -> Floats:
         return arithmetic(expression, lambda question: self.answer(question, recentred=True).draws)
+
+
+def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) -> Question:
+    """A question about categories. No number is among their ancestors, so numbers stand as constants."""
+    parts = list(parse_question(event)) if isinstance(event, str) else [event]
+    for part in (given, do):
+        parts += parse_conditions(part) if isinstance(part, str) else [part]
+    named = {variables._name(name) for part in parts if isinstance(part, Mapping) for name in part}
+    if numbers := named.intersection(variables.numeric):
+        raise DirinetError(
+            f"Answers over graphs are about categories only, and {listing(sorted(numbers))} is a number. Fit "
+            "the likeliest `graphs()` and ask each of them, or cut the number with `bins` and learn again."
+        )
+    states = {**variables.declared_states, **dict.fromkeys(variables.numeric, 1)}
+    return Question.about(variables.replace(states=states, nodes=None, scales=None), event, given, do)
 
 
 def _ancestral_families(graph: Graph, question: Question) -> tuple[tuple[int, ParentSet], ...]:

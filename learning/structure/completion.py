@@ -1,25 +1,37 @@
-"""Filling gaps by collapsed Gibbs sampling, for a graph that changes at every step.
+"""Filling gaps by Gibbs sampling, for a graph that changes at every step.
 
-With the parameters summed out, a gap takes a state in proportion to the product, over the families that it
-belongs to, of (ψ_x + N_x)/(ψ + N), counted over all the other cases. No elimination plan is needed.
+With tables alone, the parameters are summed out: a gap takes a state in proportion to the product, over the
+families that it belongs to, of (ψ_x + N_x)/(ψ + N), counted over all the other cases. No elimination plan is
+needed. With numbers, parameters are drawn given the last filling, and then each case's gaps given those.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dirinet.analytic.structure.criteria import Criterion, family_cells
+from dirinet.analytic.exact import exact_posterior
+from dirinet.analytic.structure.counting import Rule
+from dirinet.analytic.structure.criteria import Criterion, family_cells, network_of
+from dirinet.analytic.structure.network_scores import problem_of
 from dirinet.analytic.structure.scores import Graph, family_weights
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
+from dirinet.core.data.case_inference import GapInference
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
+from dirinet.core.network.model import Network
+from dirinet.core.priors.whole import Prior
+
+_SWEEPS_IN_A_DRAW = 4  # about what it is worth to draw each case's gaps jointly
+
+type Filling = np.ndarray
+"""A state or a number for each gap, which turns the cases into complete ones."""
 
 
 class Gaps:
-    """Cases with gaps. A *filling* is a state for each gap, and turns them into complete cases."""
+    """Cases with gaps."""
 
     def __init__(self, cases: Cases) -> None:
         merged = cases.distinct()[0]
@@ -41,22 +53,17 @@ class Gaps:
         """The number of complete cases that a filling gives."""
         return len(self._cases)
 
-    def filled(self, filling: NDArray[np.int16]) -> Cases:
+    def filled(self, filling: Filling) -> Cases:
         codes = self._cases.codes.copy()
         codes[self._variables, self._owners] = filling
         return replace(self._cases, codes=codes)
 
-    def first_filling(self, n_states: Ints, rng: np.random.Generator) -> NDArray[np.int16]:
+    def first_filling(self, n_states: Ints, rng: np.random.Generator) -> Filling:
         return rng.integers(n_states[self._variables]).astype(np.int16)
 
     def refill(
-        self,
-        filling: NDArray[np.int16],
-        graph: Graph,
-        criterion: Criterion,
-        sweeps: int,
-        rng: np.random.Generator,
-    ) -> NDArray[np.int16]:
+        self, filling: Filling, graph: Graph, criterion: Criterion, sweeps: int, rng: np.random.Generator
+    ) -> Filling:
         """A new filling, after so many sweeps over the gaps under this graph."""
         cases, n_states, n = self.filled(filling), criterion.n_states, len(graph)
         alphas = [criterion.rows(child, parents).alpha for child, parents in enumerate(graph)]
@@ -78,6 +85,40 @@ class Gaps:
             noise = rng.random(len(filling))
             _sweep(cases.codes, *gaps, cells, weights > 0, strides, n_states, alpha, counts, noise)
         return cases.codes[gaps]
+
+
+class MixedGaps(Gaps):
+    """The same, where some variables are numbers."""
+
+    def __init__(self, cases: Cases, variables: Network, scoring: Rule | Prior) -> None:
+        super().__init__(cases)
+        self._network, self._scoring = variables, scoring
+        self._lines = variables._graph.number_lines[self._variables]
+        self._is_number = self._lines >= 0
+        self._places = self._lines[self._is_number], self._owners[self._is_number]
+
+    def filled(self, filling: Filling) -> Cases:
+        numbers = np.array(self._cases.numbers)
+        numbers[self._places] = filling[self._is_number]
+        return replace(super().filled(np.where(self._is_number, 0, filling)), numbers=numbers)
+
+    def first_filling(self, n_states: Ints, rng: np.random.Generator) -> Filling:
+        scales = np.array([self._network.scales[name] for name in self._network.numeric])
+        return np.where(
+            self._is_number, rng.normal(*scales[self._lines].T), super().first_filling(n_states, rng)
+        )
+
+    def refill(
+        self, filling: Filling, graph: Graph, criterion: Criterion, sweeps: int, rng: np.random.Generator
+    ) -> Filling:
+        network = network_of(graph, self._network)
+        inference = GapInference(network, self._cases)
+        for _ in range(math.ceil(sweeps / _SWEEPS_IN_A_DRAW)):
+            problem = problem_of(network, self.filled(filling), self._scoring)
+            cases = inference.completed(exact_posterior(problem, rng).new_log_theta(rng, 1)[:, 0], rng)
+            filling = cases.codes[self._variables, self._owners].astype(float)
+            filling[self._is_number] = np.asarray(cases.numbers)[self._places]
+        return filling
 
 
 @kernel()

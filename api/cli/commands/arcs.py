@@ -32,6 +32,7 @@ def command(
     graph_prior: flags.GraphPrior = None,
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
+    numeric: flags.Numeric = None,
     states_from: flags.StatesFrom = None,
     draws: Annotated[int, typer.Option(help="Graphs kept from each chain.")] = 1000,
     chains: options.Chains = 4,
@@ -59,6 +60,7 @@ def command(
         graph_prior=graph_prior,
         variable=variable,
         ignore=ignore,
+        numeric=numeric,
         states_from=states_from,
     )
     search |= {"ess": ess, "method": method, "max_parents": max_parents, "effort": effort, "seed": seed}
@@ -79,7 +81,7 @@ def command(
         show_json(facts | {"data": vars(result.data_summary), "output": output, "report": report})
     else:
         shown = ["\n  ".join(answer._lines(prob)) for answer in answers]
-        show(f"Data: {result.data_summary}.", repr(result), *shown, result._task.assumption)
+        show(f"Data: {result.data_summary}.", repr(result), *shown, *result._task.assumptions)
         for path in filter(None, (output, report)):
             tell(f"Wrote {path}.")
     finish(result.converged)

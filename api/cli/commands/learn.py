@@ -30,6 +30,7 @@ def command(
     graph_prior: flags.GraphPrior = None,
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
+    numeric: flags.Numeric = None,
     states_from: flags.StatesFrom = None,
     effort: flags.Effort = 1,
     time_limit: Annotated[
@@ -57,6 +58,7 @@ def command(
         graph_prior=graph_prior,
         variable=variable,
         ignore=ignore,
+        numeric=numeric,
         states_from=states_from,
     )
     search |= {"ess": ess, "method": method, "max_parents": max_parents, "effort": effort, "seed": seed}
@@ -84,7 +86,7 @@ def command(
         f"Data: {result.data_summary}.",
         repr(result),
         f"One graph of the class:\n{result.network}",
-        result._task.assumption,
+        *result._task.assumptions,
     )
     for path in filter(None, (output, report)):
         tell(f"Wrote {path}.")

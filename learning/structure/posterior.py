@@ -1,0 +1,94 @@
+"""The posterior over graphs: summed exactly where that is quick, and otherwise sampled."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.analytic.structure.exact_posterior import ExactPosterior, posterior_bytes
+from dirinet.core.arrays import Floats
+from dirinet.core.data.cases import Cases, has_gaps
+from dirinet.core.data.survey_weights import rounded
+from dirinet.core.errors import DirinetError
+from dirinet.core.limits import current_limits, enforce
+from dirinet.learning.structure.augmentation import sample_with_gaps
+from dirinet.learning.structure.averaging import GraphDraws
+from dirinet.learning.structure.completion import Gaps, MixedGaps
+from dirinet.learning.structure.convergence import ArcEstimates
+from dirinet.learning.structure.problem import GraphProblem
+from dirinet.learning.structure.sampler import sample_graphs
+from dirinet.learning.structure.search import MOST_EXACT_WORK, scoring_work
+
+_MOST_CASES = 1e11
+
+
+class GraphPosterior(NamedTuple):
+    probability: Floats
+    estimates: ArcEstimates | None
+    """None after an exact sum."""
+    drawn: Callable[[], GraphDraws]
+
+
+def graph_posterior(
+    task: GraphProblem, method: str, draws: int, chains: int, effort: float, rng: np.random.Generator
+) -> GraphPosterior:
+    if (n_cases := task.summary.cases) > _MOST_CASES:
+        raise DirinetError(
+            f"The weights add up to {n_cases:.3g} cases, and past {_MOST_CASES:g} rounding would decide "
+            "between graphs. Weights are frequencies: scale them to the number of cases observed."
+        )
+    needed = draws * chains * (40 * len(task.names) + 200)
+    enforce("memory_bytes", needed, f"Keeping {draws * chains:,} graphs", "Ask for fewer draws.")
+    cases = rounded(task.cases, only_with_gaps=True) if task.summary.is_survey else task.cases
+    if has_gaps(cases):
+        if method == "exact":
+            raise DirinetError(
+                "The exact sum over graphs needs complete data, and this has gaps. Use method='mcmc'."
+            )
+        return _with_gaps(task, cases, draws, chains, effort, rng)
+    cases, entropy = cases.distinct()[0], int(rng.integers(2**63))
+    if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases))):
+        return _summed(task, cases, draws * chains, entropy)
+    scorer = task.criterion.scorer(cases)
+    graphs, arcs = sample_graphs(scorer, task.space, rng, draws=draws, chains=chains, effort=effort)
+    drawn = GraphDraws(task.criterion, graphs, [0] * len(graphs), lambda _: cases, entropy)
+    return GraphPosterior(arcs.probability, arcs, lambda: drawn)
+
+
+def _exact_is_quick(task: GraphProblem, n_cases: int) -> bool:
+    if (n := len(task.names)) > 20 or posterior_bytes(n, n_cases) > current_limits().memory_bytes:
+        return False
+    return scoring_work(task, n_cases) + 8 * 3**n <= MOST_EXACT_WORK
+
+
+def _summed(task: GraphProblem, cases: Cases, n_draws: int, entropy: int) -> GraphPosterior:
+    n = len(task.names)
+    what = f"An exact sum over the graphs on {n} variables"
+    enforce("memory_bytes", posterior_bytes(n, len(cases)), what, "Use method='mcmc', or fewer variables.")
+    posterior = ExactPosterior(task.space.subset_table(task.criterion.scorer(cases)))
+
+    def drawn() -> GraphDraws:
+        graphs = posterior.draw(n_draws, np.random.default_rng(entropy))
+        return GraphDraws(task.criterion, graphs, [0] * n_draws, lambda _: cases, entropy)
+
+    return GraphPosterior(posterior.arcs, None, drawn)
+
+
+def _with_gaps(
+    task: GraphProblem, cases: Cases, draws: int, chains: int, effort: float, rng: np.random.Generator
+) -> GraphPosterior:
+    if task.variables.numeric and not task.choice.numbers:
+        raise DirinetError(
+            "Missing values in a table with numbers are drawn under the score's prior, and "
+            f"{task.score_name} has none. Use the default score, or `learn_structure`."
+        )
+    gaps = MixedGaps(cases, task.variables, task.scoring) if task.variables.numeric else Gaps(cases)
+    entropy = int(rng.integers(2**63))
+    (graphs, arcs), fillings = sample_with_gaps(
+        task.criterion, gaps, task.space, rng, draws=draws, chains=chains, effort=effort
+    )
+    keys = np.cumsum([0] + [a is not b for a, b in itertools.pairwise(fillings)]).tolist()
+    by_key = dict(zip(keys, fillings, strict=True))
+    drawn = GraphDraws(task.criterion, graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
+    return GraphPosterior(arcs.probability, arcs, lambda: drawn)

@@ -1,0 +1,201 @@
+"""One problem of learning a graph: the cases, the graphs that are allowed, and what they are judged by."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dirinet.analytic.structure.bge import NormalWishart, under_bge, unexplained
+from dirinet.analytic.structure.counting import Rule
+from dirinet.analytic.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
+from dirinet.analytic.structure.network_scores import problem_of, score_network
+from dirinet.analytic.structure.order_search import search_orderings
+from dirinet.analytic.structure.prior_scores import PriorCriterion, rule_of
+from dirinet.analytic.structure.regressions import MixedCriterion
+from dirinet.analytic.structure.scores import Graph, family_score
+from dirinet.analytic.structure.space import GraphSpace
+from dirinet.core.data.cases import GAP, Cases, has_gaps
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.network.model import Network
+from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
+from dirinet.core.priors.whole import Prior, as_prior
+from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.tails import far_from_normal, normal_scores
+
+TOWARD_NUMBERS = (
+    "A category has no number for a parent in these graphs, so an arc between the two points to the number, "
+    "whichever is the cause."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphProblem:
+    variables: Network
+    """With states, bins, scales, and nodes under the score's prior; and no arcs."""
+    cases: Cases
+    summary: DataSummary
+    choice: ScoreChoice
+    criterion: Criterion
+    space: GraphSpace
+    warnings: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.variables.variables
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        is_mixed = 0 < len(self.variables.numeric) < len(self.names)
+        stated = {TOWARD_NUMBERS: is_mixed, MISSING_AT_RANDOM: has_gaps(self.cases)}
+        return tuple(text for text, applies in stated.items() if applies)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.summary.notes, *self.warnings, *self.assumptions)
+
+    @property
+    def scoring(self) -> Rule | Prior:
+        return self.choice.scoring(self.cases)
+
+    @property
+    def score_name(self) -> str:
+        return self.choice.name(self.variables)
+
+    def network(self, graph: Graph) -> Network:
+        """The graph as users get it: with the kinds of its nodes, and nothing of the score's prior."""
+        nodes = {name: Gaussian(node.options.get("by", ())) for name, node in self.variables.nodes.items()}
+        return network_of(graph, self.variables, nodes=nodes, scales=None)
+
+
+def graph_problem(
+    variables: Network,
+    cases: Cases,
+    summary: DataSummary,
+    doubts: Sequence[str],
+    choice: ScoreChoice,
+    space: GraphSpace,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> GraphProblem:
+    """The problem, after a notice of each of its warnings. `should_stop` ends the first look at numbers."""
+    names, scoring, warnings = variables.variables, choice.scoring(cases), list(doubts)
+    constant = [
+        name
+        for name, line in zip(names, cases.codes, strict=True)
+        if name not in variables.nodes and len(cases) > 1 and len(np.unique(line[line != GAP])) < 2
+    ]
+    if constant:
+        space = space.isolating(map(variables._position, constant))
+        warnings.append(
+            f"The column {listing(constant)} is constant, so the data says nothing about its arcs. It gets "
+            "none but those that are required."
+        )
+    if not choice.treats_equivalents_alike and len(variables.numeric) < len(names):
+        warnings.append(
+            f"{choice.name(variables)} scores equivalent graphs differently, so it prefers some directions "
+            "for reasons that are not in the data. BDeu and BIC do not."
+        )
+    criterion: Criterion
+    if variables.numeric:
+        criterion, about_numbers = _for_numbers(variables, cases, choice, space, should_stop)
+        variables, warnings = criterion.variables, warnings + about_numbers
+    elif rule := scoring if isinstance(scoring, Rule) else rule_of(scoring):
+        criterion = CountCriterion(rule, state_counts(variables))
+    else:
+        _refuse_zeros_with_gaps(choice, cases)
+        criterion = PriorCriterion(as_prior(scoring), variables)
+        problem_of(network_of(space.required, variables), cases, scoring)  # refuses cases that it rules out
+    for warning in warnings:
+        notify(warning)
+    return GraphProblem(variables, cases, summary, choice, criterion, space, tuple(warnings))
+
+
+def as_scored(network: Network, cases: Cases, choice: ScoreChoice, open_nodes: Sequence[str]) -> Network:
+    """The network under the score's prior. The `open_nodes` get the kind that a search would give them."""
+    wishart, odd = choice.wishart(network, cases), []
+    mixed = [name for name in open_nodes if not set(network.parents(name)).issubset(network.numeric)]
+    if mixed and choice.numbers and choice.numbers.by == "auto":
+        odd = [name for name in far_from_normal(network, graph_of(network), cases) if name in mixed]
+    if odd:
+        notify(_tails_warning(odd, is_additive=True))
+    return _with_nodes(network, open_nodes, choice, wishart, odd)
+
+
+def _for_numbers(
+    variables: Network, cases: Cases, choice: ScoreChoice, space: GraphSpace, should_stop: Callable[[], bool]
+) -> tuple[MixedCriterion, list[str]]:
+    """The criterion, and its warnings. Tails are judged in the graph of a short search on complete cases."""
+    if not isinstance(rule := choice.scoring(cases), Rule):
+        raise DirinetError(
+            f"{rule} is a prior for tables, and a search over numbers needs a named score. Use score='bdeu' "
+            "with `ess`, BGe(...) or 'bic'."
+        )
+    wishart, tables = choice.wishart(variables, cases), CountCriterion(rule, state_counts(variables))
+    warnings, pilot = _collinear(variables, cases, choice), space.required
+
+    def criterion(odd: Sequence[str]) -> MixedCriterion:
+        return MixedCriterion(
+            tables, _with_nodes(variables, variables.numeric, choice, wishart, odd), wishart
+        )
+
+    complete = cases.take(np.flatnonzero((cases.codes != GAP).all(axis=0)))
+    is_mixed = len(variables.numeric) < len(variables.variables)
+    if is_mixed or not wishart:
+        scorer = criterion(()).scorer(normal_scores(variables, complete))
+        if all(family_score(scorer, *family) > -math.inf for family in enumerate(pilot)):
+            rng = np.random.default_rng(0)  # the score must not depend on the user's seed
+            pilot = search_orderings(scorer, space, rng, effort=0.1, should_stop=should_stop)
+        else:  # too few cases are complete, or else this says why there is no estimate
+            score_network(network_of(pilot, criterion(()).variables), cases, rule, np.random.default_rng(0))
+    if odd := far_from_normal(variables, pilot, cases):
+        warnings.append(
+            _tails_warning(odd, is_mixed and bool(choice.numbers and choice.numbers.by == "auto"))
+        )
+    return criterion(odd if is_mixed else ()), warnings
+
+
+def _with_nodes(
+    network: Network,
+    names: Iterable[str],
+    choice: ScoreChoice,
+    wishart: NormalWishart | None,
+    odd: Sequence[str],
+) -> Network:
+    by = choice.numbers.by if choice.numbers else "all"
+    nodes = {
+        name: Gaussian(() if by == "none" or (by == "auto" and name in odd) else "all") for name in names
+    }
+    network = network.replace(nodes={**network.nodes, **nodes})
+    return under_bge(network, wishart) if wishart else network
+
+
+def _tails_warning(names: Sequence[str], is_additive: bool) -> str:
+    done = " It gets one variance, and its parents' effects add up." if is_additive else ""
+    return (
+        f"The column {listing(names)} is far from normal, with heavy tails or many ties, so a few cases can "
+        f"make an arc at it.{done} Consider its logarithm or its ranks, or cut it with `bins`."
+    )
+
+
+def _collinear(variables: Network, cases: Cases, choice: ScoreChoice) -> list[str]:
+    squares, spare = unexplained(variables, cases)
+    if not (
+        names := [name for name, own in zip(variables.numeric, squares, strict=True) if own < 1e-9 * spare]
+    ):
+        return []
+    fault = f"The column {listing(names)} is an exact linear function of others"
+    if choice.numbers is None:
+        raise DirinetError(f"{fault}, so the likelihood has no maximum. Leave one out with `ignore`.")
+    return [f"{fault}, so the data cannot tell which of them an arc belongs to. Leave one out with `ignore`."]
+
+
+def _refuse_zeros_with_gaps(choice: ScoreChoice, cases: Cases) -> None:
+    """Gaps filled under one graph would break such a zero, and so rule out every graph that has it."""
+    tables = choice.prior_network.tables if choice.prior_network and has_gaps(cases) else {}
+    if zeros := [name for name, table in tables.items() if not table.all()]:
+        raise DirinetError(
+            f"The prior network's table of {listing(zeros)} has a probability of 0, which a search cannot "
+            "use on data with gaps. Allow it a small probability, or use score='bdeu'."
+        )

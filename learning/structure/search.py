@@ -1,0 +1,119 @@
+"""Finding the best graph: which search to run, and for how long."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.analytic.structure.criteria import network_of
+from dirinet.analytic.structure.exact_search import best_graph, search_bytes
+from dirinet.analytic.structure.network_scores import Scored, score_network
+from dirinet.analytic.structure.order_search import search_orderings
+from dirinet.analytic.structure.prior_scores import PriorCriterion
+from dirinet.analytic.structure.regressions import MixedCriterion
+from dirinet.analytic.structure.scores import Graph, graph_score
+from dirinet.analytic.structure.structural_em import structural_em
+from dirinet.core.data.cases import Cases, has_gaps
+from dirinet.core.errors import notify
+from dirinet.core.limits import current_limits, enforce
+from dirinet.learning.structure.problem import GraphProblem
+
+MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
+
+
+class Found(NamedTuple):
+    graph: Graph
+    scored: Scored
+    method: str
+    is_optimal: bool
+    notes: tuple[str, ...]
+
+
+class Timer:
+    """Called to ask whether the time is up."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.rang, self._end = seconds, False, time.monotonic() + seconds
+
+    def __call__(self, early: float = 0.0) -> bool:
+        """`early` is a share of the time to leave for later work."""
+        is_up = self.seconds < math.inf and time.monotonic() > self._end - early * self.seconds
+        self.rang |= is_up
+        return is_up
+
+    def leave_half(self) -> None:
+        """However long it took to read the data."""
+        self._end = max(self._end, time.monotonic() + self.seconds / 2)
+
+
+def find_graph(
+    task: GraphProblem, method: str, effort: float, timer: Timer, rng: np.random.Generator
+) -> Found:
+    with_gaps, space = has_gaps(task.cases), task.space
+    is_exact = method == "exact" or (method == "auto" and _exact_is_quick(task, timer.seconds, with_gaps))
+
+    def search(cases: Cases, start: Graph) -> Graph:
+        if not is_exact:
+            scorer, each = task.criterion.scorer(cases), effort / 3 if with_gaps else effort
+            return search_orderings(scorer, space, rng, effort=each, start=start, should_stop=timer)
+        needed, what = (
+            search_bytes(len(space), len(cases.distinct()[0])),
+            f"An exact search over {len(space)}",
+        )
+        enforce("memory_bytes", needed, f"{what} variables", "Use method='orderings', or fewer variables.")
+        return best_graph(task.criterion.scorer(cases), space)
+
+    name = "exact search" if is_exact else "ordering search"
+    if with_gaps:
+        graph = structural_em(task.variables, task.cases, task.scoring, space, search, rng, timer)
+        scored = score_network(network_of(graph, task.variables), task.cases, task.scoring, rng)
+        name = f"structural EM with {name}"
+    else:
+        graph = search(task.cases, space.required)
+        scored = Scored(graph_score(task.criterion.scorer(task.cases), graph))
+    notes = task.notes
+    if timer.rang:
+        notes += (
+            f"The search stopped at its time limit of {timer.seconds:g} s, so a seed may not repeat it.",
+        )
+        notify(notes[-1])
+    return Found(graph, scored, name, is_exact and not with_gaps, notes)
+
+
+def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool:
+    if (n := len(task.space)) > 24:
+        return False
+    n_cases = len(task.cases.distinct()[0])
+    if search_bytes(n, n_cases) > current_limits().memory_bytes:
+        return False
+    work = scoring_work(task, 8 * n_cases if with_gaps else n_cases) + 4 * n * n * 2**n
+    return work * (30 if with_gaps else 1) <= MOST_EXACT_WORK * min(1, seconds / 120)
+
+
+def scoring_work(task: GraphProblem, n_cases: int) -> float:
+    """About how many cells are visited in scoring every parent set on this many distinct cases."""
+    n, largest = len(task.space), task.space.max_parents + 1
+    width = float(np.exp(np.log(task.criterion.n_states).mean()))
+    if isinstance(task.criterion, PriorCriterion):
+        return sum(math.comb(n, size) * size * (3e5 + 50 * width**size) for size in range(largest + 1))
+    marks = task.cases.intervened
+    walks = 1 if marks is None else 1 + int(marks.any(axis=1).sum())
+    work = walks * sum(math.comb(n, k) * (500 + min(n_cases, width ** (k + 1))) for k in range(largest + 1))
+    if isinstance(task.criterion, MixedCriterion):
+        work += _regression_work(task.criterion, largest - 1, n_cases)
+    return work
+
+
+def _regression_work(criterion: MixedCriterion, max_parents: int, n_cases: int) -> float:
+    """A pass over the cases for each set of j categories, and a factorisation for each family and setting."""
+    sizes, numbers = criterion.n_states[~criterion.is_numeric], int(criterion.is_numeric.sum())
+    width, work = float(np.prod(sizes ** (1 / max(len(sizes), 1)))), 0.0
+    for j in range(min(len(sizes), max_parents) + 1):
+        each = 2e4 + n_cases * (numbers + 1) ** 2 / 4
+        for k in range(min(numbers - 1, max_parents - j) + 1):
+            one_by_one = min(n_cases, width**j) * (40 + (k + 2) ** 3 / 4)
+            added_up = (k + 2 + j * (width - 1)) ** 3 / 4 if criterion.is_additive.any() else 0
+            each += math.comb(numbers - 1, k) * (200 + max(one_by_one, added_up))
+        work += numbers * math.comb(len(sizes), j) * each
+    return work
