@@ -218,9 +218,9 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         replicates: int = 200,
         max_cases: int = 20_000,
         seed: Seed = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[SequenceReading],
     ) -> "FitCheck":
-        """Whether the model fits: pairs that it fails to reproduce, surprising cases, and calibration.
+        """Whether the model fits: missing arcs and terms, wrong shapes, surprising cases, and calibration.
 
         `data` is held-out cases, or the fitted ones, which a saved posterior does not keep. Of more than
         `max_cases`, a random sample is used.

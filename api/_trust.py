@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
+from dirinet._inputs import read_model_cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, whole_number
-from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.trust import fit
 from dirinet.reports.trust.fit_check import FitCheck
 
@@ -21,13 +22,13 @@ def check_fit(
     replicates: int = fit.REPLICATES,
     max_cases: int = fit.MOST_CASES,
     seed: Seed = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[SequenceReading],
 ) -> FitCheck:
-    network, rng = fitted.network, generator(seed)
+    rng = generator(seed)
     replicates = whole_number(replicates, "replicates", least=_FEWEST_REPLICATES)
     max_cases = whole_number(max_cases, "max_cases")
     refuse_reading_without_data(data, reading)
-    cases = fitted.cases if data is None else read_cases(data, network, **reading).cases
+    cases = fitted.cases if data is None else read_model_cases(fitted.model, data, **reading)[1]
     if cases is None:
         raise DirinetError(
             "This posterior does not hold its cases: it was loaded, or they were too many to keep. "

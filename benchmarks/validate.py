@@ -79,6 +79,21 @@ Under the prior that the warning names, and under the default `Hierarchical()`:
 The targets are 1% of false alarms from all the checks together, and 95% for naming a dependent pair.
 
 {fits}
+
+The search for a regression's missing terms, taken by itself, has the same targets:
+
+{terms}
+
+All the checks together, on true models with nodes, ties or time:
+
+{whole_models}
+
+## Effects
+
+A logistic model of death with four confounders, in 1,500 made-up cases like those of the NHEFS study. The
+treatment is shuffled in each run, so about 5 in 100 of `effect`'s intervals should exclude 1.
+
+{shuffled}
 """
 
 

@@ -139,6 +139,10 @@ def _member(name: str) -> Member:
     variable, lag = name, 0
     while found := _LAG.fullmatch(variable):
         variable, lag = found[1].strip(), lag + int(found[2] or 1)
+    return lagged(variable, lag)
+
+
+def lagged(variable: str, lag: int) -> Member:
     return Member(
         variable if not lag else f"lag({variable}, {lag})" if lag > 1 else f"lag({variable})", variable, lag
     )

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.data.cases import Cases
-from dirinet.core.errors import listing
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import LimitError, listing
 from dirinet.core.nodes.noisy_or import NoisyOR
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
@@ -14,6 +14,7 @@ from dirinet.learning.effects.graph import is_identified
 from dirinet.learning.effects.overlap import Overlap, overlap_of
 from dirinet.learning.effects.standardised import Population, Standardised
 from dirinet.learning.trust.identification import model_identification
+from dirinet.learning.trust.missing_terms import candidate_terms, missing_terms
 
 _FEW_CASES = 10
 
@@ -40,13 +41,14 @@ def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analy
     overlap = overlap_of(
         contrast, sample.take(subgroup), chosen[subgroup], observed, fitted.solution.mean_point
     )
-    warnings = [*_unidentified(contrast, unseen), *overlap.warnings, *_one_sided(contrast)]
+    wrong, unchecked = _wrong_regressions(fitted, contrast, sample if fitted.cases is None else fitted.cases)
+    warnings = [*_unidentified(contrast, unseen), *wrong, *overlap.warnings, *_one_sided(contrast)]
     if members.total < _FEW_CASES and len(population.whole) + len(population.with_gaps) > 1:
         warnings.append(
             f"It is averaged over only {counted(members.total, 'case')}, so it may not hold for others."
         )
     arms = Standardised(population, 0), Standardised(population, 1)
-    notes = (*_account(contrast, observed, members.total), *left_out)
+    notes = (*_account(contrast, observed, members.total), *left_out, *unchecked)
     return Analysis(
         contrast, arms, members.total, tuple(contrast.names(observed)), overlap, tuple(warnings), notes
     )
@@ -72,6 +74,24 @@ def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
         f"The graph does not identify this effect: {listing(unseen)} is seldom or never observed, and "
         "confounds it. The answer rests on what the model and the prior assume of that."
     ]
+
+
+def _wrong_regressions(fitted: Fitted, contrast: Contrast, cases: Cases) -> tuple[list[str], list[str]]:
+    """Warnings of the terms that the outcome and the mediators lack, and notes on those not checked."""
+    warnings, notes, layout = [], [], fitted.solution.layout
+    for v, name in zip(contrast.affected, contrast.names(contrast.affected), strict=True):
+        if layout.has_table(name) or not candidate_terms(layout.nodes[layout.node_index(name)]):
+            continue
+        if (cases.codes[v] == GAP).all():
+            notes.append(f"The regression of {name} was not checked for missing terms: no case shows {name}.")
+            continue
+        try:
+            found = missing_terms(fitted, name, cases)
+        except LimitError as error:
+            notes.append(f"The regression of {name} was not checked for missing terms. {error}")
+        else:
+            warnings += [f"{term.message} Until then this effect may be biased." for term in found]
+    return warnings, notes
 
 
 def _one_sided(contrast: Contrast) -> list[str]:

@@ -1,38 +1,55 @@
 """All the checks of a model's fit, each on as many cases as it can afford."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.analytic.identifiability import degrees_of_freedom
-from dirinet.core.arrays import log
-from dirinet.core.data.case_inference import refuse_impossible
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, LimitError
+from dirinet.core.network.model import Network
+from dirinet.core.posterior.building import name_the_impossible
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.learning.trust.calibration import Curve, VariableChecks, calibration_curve, check_variables
 from dirinet.learning.trust.conflicts import Conflict, RowChecks, check_rows, worst_cell
-from dirinet.learning.trust.held_out import FOLDS, LeavingOut, Predictions, cross_validated, predictions
+from dirinet.learning.trust.families import check_arcs
+from dirinet.learning.trust.faults import KINDS_OF_CHECK, Assumption, check_assumptions
+from dirinet.learning.trust.held_out import (
+    FOLDS,
+    NO_PREDICTIONS,
+    LeavingOut,
+    Predictions,
+    cross_validated,
+    predictions,
+)
 from dirinet.learning.trust.identification import model_identification
-from dirinet.learning.trust.pairs import Excess, PairChecks, check_pairs, largest_excess
+from dirinet.learning.trust.pairs import NO_PAIRS, Excess, PairChecks, check_pairs, largest_excess
 from dirinet.learning.trust.residuals import check_residuals
-from dirinet.learning.trust.samples import completed, individuals, not_intervened, without_values
+from dirinet.learning.trust.samples import (
+    FALSE_ALARMS,
+    MOST_CASES,
+    completed,
+    first_cases,
+    not_intervened,
+    sampled,
+    without_values,
+)
+from dirinet.learning.trust.shapes import Shape
 from dirinet.learning.trust.surprises import Surprise, most_surprising
 
-FALSE_ALARMS = 0.01
-"""The chance, at most, that one check warns about a true model."""
 TOLERANCE = 0.05
 """Predictions may be off by this much before they count as miscalibrated."""
 REPLICATES = 200
-MOST_CASES = 20_000
 
 _COMPLETIONS = 10
 _SURPRISES = 10
 _PREDICTED_VALUES = 5_000_000
 """Cases × variables², since each prediction copies its case."""
+_COST_OF_NODES = 10
 
 
 class NothingToCheck(DirinetError):
@@ -41,6 +58,10 @@ class NothingToCheck(DirinetError):
 
 class Findings(NamedTuple):
     cases: Cases
+    names: tuple[str, ...]
+    """What the pairs number: the variables, and over time their lags."""
+    assumptions: list[Assumption]
+    shapes: list[Shape]
     pairs: PairChecks
     excess: Excess | None
     """For the worst pair."""
@@ -68,6 +89,13 @@ class Findings(NamedTuple):
         return list(failing.values())
 
 
+class _ByCase(NamedTuple):
+    note: str
+    scored: Predictions = NO_PREDICTIONS
+    judged: Predictions = NO_PREDICTIONS
+    surprises: Sequence[Surprise] = ()
+
+
 def check_fit(
     fitted: Fitted,
     cases: Cases,
@@ -76,43 +104,77 @@ def check_fit(
     most_cases: int = MOST_CASES,
 ) -> Findings:
     """Check against `cases`: those that were fitted, or else new ones."""
-    network, solution, total = fitted.network, fitted.solution, float(cases.frequencies.sum())
-    refuse_impossible(network, cases, solution.mean > 0, "the fitted model")
-    sample = individuals(cases, most_cases, rng)
+    model, solution, total = fitted.model, fitted.solution, float(cases.frequencies.sum())
+    name_the_impossible(model, cases, solution.mean > 0, "the fitted model")
+    sample = sampled(fitted, cases, most_cases, rng)
     if not (sample.codes != GAP).any():
         raise NothingToCheck("There are no observed cases to check the model against.")
-    leaving_out = LeavingOut(network, solution) if _were_fitted(fitted, cases) else None
-    paired, pair_notes = _cases_for_pairs(fitted, sample, total, leaving_out is None, most_cases, rng)
-    completions = completed(network, solution, paired, _COMPLETIONS, rng)
-    pairs = check_pairs(network, completions, replicates, rng)
-    excess = (
-        largest_excess(network, completions, pairs.sources[0], pairs.targets[0]) if len(pairs.p) else None
+    are_new, identification = not _were_fitted(fitted, cases), model_identification(fitted)
+    paired, notes = _cases_for_pairs(fitted, sample, total, are_new, most_cases, rng)
+    has_tables_only, unseen = isinstance(model, Network) and not model.nodes, identification.variables
+    completions = completed(
+        model, solution, paired, _COMPLETIONS if has_tables_only else _COMPLETIONS // 2, rng
     )
-    identification = model_identification(fitted)
-    unseen = identification.variables
-    residuals, residual_notes = _residuals(fitted, unseen, completions, replicates, rng)
-    most_predicted = max(100, _PREDICTED_VALUES * most_cases // MOST_CASES // len(network.variables) ** 2)
-    held = sample.take(np.arange(min(len(sample), most_predicted)))
-    scored, judged = _predictions(fitted, unseen, held, leaving_out, rng)
-    notes = [*pair_notes, *residual_notes, _prediction_note(fitted, len(held), total, leaving_out)]
+    names, excess, residuals = model.variables, None, NO_PAIRS
+    if has_tables_only:
+        pairs = check_pairs(fitted.network, completions, replicates, rng)
+        if len(pairs.p):
+            excess = largest_excess(fitted.network, completions, pairs.sources[0], pairs.targets[0])
+        residuals, residual_notes = _residuals(fitted, unseen, completions, replicates, rng)
+        notes += residual_notes
+    else:
+        names, pairs = check_arcs(model, completions, KINDS_OF_CHECK, replicates, rng)
+    assumptions = check_assumptions(
+        fitted, paired, completions, are_new and paired is sample, replicates, rng
+    )
+    try:
+        by_case = _case_by_case(fitted, cases, sample, are_new, most_cases, rng)
+    except LimitError as error:
+        by_case = _ByCase(f"Single predictions and surprising cases were not checked. {error}")
+    notes.append(by_case.note)
     if (cases.frequencies % 1).any():
         notes.append("Weights that are not whole were rounded at random, so these checks are approximate.")
-    rows, is_experiment = check_rows(solution, rng), len(not_intervened(cases)) < len(cases)
+    rows = check_rows(solution, rng)
     return Findings(
         cases,
+        names,
+        *assumptions,
         pairs,
         excess,
         unseen,
         residuals,
         rows,
         worst_cell(solution, int(rows.rows[0])) if len(rows.p) else None,
-        most_surprising(network, solution, cases, _SURPRISES, rng, leaving_out),
-        calibration_curve(judged),
-        check_variables(judged, TOLERANCE, fitted.problem.data.n_cases, scored),
-        not is_experiment
+        list(by_case.surprises),
+        calibration_curve(by_case.judged),
+        check_variables(by_case.judged, TOLERANCE, fitted.problem.data.n_cases, by_case.scored),
+        has_tables_only
+        and len(not_intervened(cases)) == len(cases)
         and identification.was_checked
-        and degrees_of_freedom(network, fitted.problem, identification) <= 0,
+        and degrees_of_freedom(fitted.network, fitted.problem, identification) <= 0,
         tuple(notes),
+    )
+
+
+def _case_by_case(
+    fitted: Fitted, cases: Cases, sample: Cases, are_new: bool, most_cases: int, rng: np.random.Generator
+) -> _ByCase:
+    if not isinstance(network := fitted.model, Network):
+        return _ByCase("Over time, single predictions and surprising cases are not checked.")
+    leaving_out = None if are_new else LeavingOut(network, fitted.solution)
+    values = _PREDICTED_VALUES // (_COST_OF_NODES if network.nodes else 1) * most_cases // MOST_CASES
+    held, unseen = (
+        first_cases(sample, max(100, values // len(network.variables) ** 2)),
+        model_identification(fitted).variables,
+    )
+    scored, judged = _predictions(fitted, unseen, held, leaving_out, rng)
+    surprises = most_surprising(network, fitted.solution, cases, _SURPRISES, rng, leaving_out)
+    note = _prediction_note(fitted, len(held), float(cases.frequencies.sum()), leaving_out)
+    return _ByCase(
+        note if len(scored.cases) else "No category was observed, so calibration was not checked.",
+        scored,
+        judged,
+        surprises,
     )
 
 
@@ -123,14 +185,13 @@ def _residuals(
     replicates: int,
     rng: np.random.Generator,
 ) -> tuple[PairChecks, list[str]]:
-    none = PairChecks(*np.zeros((2, 0), int), *np.zeros((4, 0)))
     if not unseen:
-        return none, []
+        return NO_PAIRS, []
     observed = [without_values(fitted.network, not_intervened(cases), unseen) for cases in completions]
     try:
         return check_residuals(fitted.network, fitted.solution, unseen, observed, replicates, rng), []
     except LimitError as error:
-        return none, [str(error)]
+        return NO_PAIRS, [str(error)]
 
 
 def _predictions(
@@ -150,23 +211,25 @@ def _predictions(
     def predicted(filled: Cases | None) -> Predictions:
         if leaving_out:
             return cross_validated(leaving_out, held, filled)
-        return predictions(network, held, solution.mean, filled)
+        return predictions(network, held, solution.mean_theta, filled)
 
     scored, is_usual = predicted(None), ~np.isin(network.variables, unseen)
     if not (held.codes[is_usual] == GAP).any():
         return scored, scored
-    codes = np.where(is_usual[:, None], completed(network, solution, held, 1, rng)[0].codes, held.codes)
-    return scored, predicted(replace(held, codes=codes))
+    (whole,) = completed(network, solution, held, 1, rng)
+    return scored, predicted(replace(whole, codes=np.where(is_usual[:, None], whole.codes, held.codes)))
 
 
 def _were_fitted(fitted: Fitted, cases: Cases) -> bool:
     """Whether these cases give the counts that the posterior was fitted to."""
     if cases is fitted.cases:
         return True
-    data, solution = reduce_cases(fitted.network, cases), fitted.solution
-    same_number = np.isclose(data.n_cases, fitted.problem.data.n_cases, rtol=1e-12)
-    return bool(same_number) and np.allclose(
-        data.expected_counts(log(solution.mean))[1], solution.counts, rtol=1e-9
+    data, solution = reduce_cases(fitted.model, cases), fitted.solution
+    value, counts = data.expected_counts(solution.mean_point)
+    return bool(
+        np.isclose(data.n_cases, fitted.problem.data.n_cases, rtol=1e-12)
+        and np.isclose(value, solution.completed[0], rtol=1e-9)
+        and np.allclose(counts, solution.counts, rtol=1e-9)
     )
 
 
@@ -175,8 +238,8 @@ def _cases_for_pairs(
 ) -> tuple[Cases, list[str]]:
     """Gaps in new cases would be filled by tables that have not seen them, whose errors look like arcs."""
     if are_new and (sample.codes == GAP).any() and fitted.cases is not None and fitted.summary.cases >= 1:
-        sample, total, are_new = individuals(fitted.cases, most_cases, rng), fitted.summary.cases, False
-    notes = [f"Pairs were checked on {_which(len(sample), total, are_new)}."]
+        sample, total, are_new = sampled(fitted, fitted.cases, most_cases, rng), fitted.summary.cases, False
+    notes = [f"Pairs were checked on {_which(fitted, len(sample), total, are_new)}."]
     if (sample.codes == GAP).any():
         effect = (
             "a pair may also fail because the tables are poorly known" if are_new else "the check is cautious"
@@ -186,13 +249,16 @@ def _cases_for_pairs(
 
 
 def _prediction_note(fitted: Fitted, n: int, total: float, leaving_out: LeavingOut | None) -> str:
-    note = f"Predictions were checked on {_which(n, total, leaving_out is None)}"
+    note = f"Predictions were checked on {_which(fitted, n, total, leaving_out is None)}"
     if leaving_out is None:
         return note + (", at the posterior mean" if fitted.solution.blocks else "") + "."
+    if fitted.model.nodes:
+        return f"{note}. Tables were held out in {FOLDS} folds, but the nodes' coefficients have seen them."
     roughly = "" if leaving_out.is_exact else ", approximately: by taking away their expected counts"
     return f"{note}, held out in {FOLDS} folds{roughly}."
 
 
-def _which(n: int, total: float, are_new: bool) -> str:
-    whole = counted(round(total, 1), "new case" if are_new else "fitted case")
+def _which(fitted: Fitted, n: int, total: float, are_new: bool) -> str:
+    unit = "case" if isinstance(fitted.model, Network) else "step"
+    whole = counted(round(total, 1), f"{'new' if are_new else 'fitted'} {unit}")
     return f"a random {n:,} of the {whole}" if n < total - 1 else f"the {whole}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.analytic import rows as closed_forms
-from dirinet.core.arrays import Bools, Floats, Ints, chunks, log, log_sum_exp, spans, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log_sum_exp, spans, starts_of
 from dirinet.core.data.case_inference import GapInference
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import reduce_cases
@@ -30,20 +30,24 @@ class Predictions(NamedTuple):
 
 
 def predictions(network: Network, cases: Cases, theta: Floats, filled: Cases | None = None) -> Predictions:
-    """P(state | the case's other values, θ), for each value that was observed and not set.
+    """P(state | the case's other values, θ), for each category that was observed and not set.
 
-    The other values are the observed ones, or those of `filled`: the same cases with some gaps filled in.
+    `theta` is the cells, and then the nodes' parameters. The other values are the observed ones, or those of
+    `filled`: the same cases with some gaps filled in.
     """
-    known = cases.codes != GAP
+    known, point = (
+        (cases.codes != GAP) & (network._graph.n_states > 0)[:, None],
+        network._layout.point_of(theta),
+    )
     variables, owners = np.nonzero(known if cases.intervened is None else known & ~cases.intervened)
-    sizes, probabilities = network._families.n_states[variables], [np.zeros(0)]
+    sizes, probabilities = network._graph.n_states[variables], [np.zeros(0)]
     for chosen in chunks(len(owners), 5 * len(known)):
         masked, copies = variables[chosen], (cases if filled is None else filled).take(owners[chosen])
         copies.codes[masked, np.arange(len(masked))] = GAP
         inference = GapInference(network, copies)
         gaps = np.flatnonzero(inference.variables == masked[inference.cases])
         in_order = gaps[np.argsort(inference.cases[gaps])]
-        probabilities.append(inference.probabilities(log(theta))[spans(inference.starts, in_order)])
+        probabilities.append(inference.probabilities(point)[spans(inference.starts, in_order)])
     value = np.repeat(np.arange(len(sizes)), sizes)
     states = np.arange(len(value)) - starts_of(sizes)[value]
     happened = states == cases.codes[variables, owners][value]
@@ -54,18 +58,20 @@ class LeavingOut:
     """The posterior mean as it would be without some of the cases that were fitted.
 
     Their counts are taken away. That is exact for complete data and independent rows. Otherwise it is an
-    approximation: gaps are shared out, and a pool's parameters set, as they are with all the data.
+    approximation: gaps are shared out, and a pool's parameters set, as they are with all the data. Nodes
+    stay as they are.
     """
 
     def __init__(self, network: Network, solution: Solution) -> None:
         self.network, self.solution = network, solution
-        self.is_exact = not solution.blocks
+        self.is_exact = not solution.blocks and not network.nodes
 
     def mean_without(self, cases: Cases) -> Floats:
-        theirs = reduce_cases(self.network, cases).expected_counts(log(self.solution.mean))[1]
+        theirs = reduce_cases(self.network, cases).expected_counts(self.solution.mean_point)[1]
         rest = self.solution.counts - theirs
         rest[rest <= 1e-9 * theirs] = 0.0  # what is left by rounding
-        return closed_forms.bayesian_estimate(closed_forms.posterior(self._prior, rest))
+        cells = closed_forms.bayesian_estimate(closed_forms.posterior(self._prior, rest))
+        return np.append(cells, self.solution.mean_point[len(cells) :])
 
     @cached_property
     def _prior(self) -> RowDistributions:
@@ -75,6 +81,9 @@ class LeavingOut:
             cells = spans(prior.starts, pool.rows).reshape(len(pool.rows), -1)
             alpha[cells] = _likeliest_exponents(pool, self.solution.counts[cells])
         return replace(prior, alpha=alpha)
+
+
+NO_PREDICTIONS = Predictions(*np.zeros((3, 0), int), np.zeros(0), np.zeros(0, bool))
 
 
 def cross_validated(leaving_out: LeavingOut, cases: Cases, filled: Cases | None = None) -> Predictions:

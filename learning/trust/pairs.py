@@ -20,8 +20,11 @@ from dirinet.core.arrays import Floats, Ints, chunks
 from dirinet.core.data.cases import Cases
 from dirinet.core.engine.factors import ancestors
 from dirinet.core.limits import enforce
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
+from dirinet.learning.trust.responses import NO_SCORE, Score
+from dirinet.learning.trust.samples import MOST_CASES
 
 # √G² has a standard deviation of 0.6 to 0.7 in a full table. A floor keeps tables that are almost always
 # zero from owning the maximum.
@@ -43,6 +46,9 @@ class PairChecks(NamedTuple):
     """The chance that some pair of a replicate is as far off."""
 
 
+NO_PAIRS = PairChecks(*np.zeros((2, 0), int), *np.zeros((4, 0)))
+
+
 class Excess(NamedTuple):
     """The states of a pair that occur together most beyond what the graph expects."""
 
@@ -62,14 +68,14 @@ def candidate_sources(network: Network) -> list[Ints]:
     return [np.flatnonzero(line) for line in allowed]
 
 
-def pair_work(network: Network, n_cases: float) -> float:
-    """About how many random counts one replicate needs, at most."""
-    spare = network._families.n_states - 1
+def pair_work(model: Model, n_cases: float) -> float:
+    """About how many random counts one replicate needs, at most; or what takes as long, for score tests."""
+    if not isinstance(model, Network) or model.nodes:
+        return len(model._family) * len(model.variables) * (100 + min(n_cases, MOST_CASES) / 20)
+    spare = model._families.n_states - 1
     return sum(
-        float(min(table.n_rows, n_cases / 2) * spare[v] * spare[sources].sum())
-        for v, (table, sources) in enumerate(
-            zip(network._layout.tables, candidate_sources(network), strict=True)
-        )
+        float(min(model._layout.table(name).n_rows, n_cases / 2) * spare[v] * spare[sources].sum())
+        for v, (name, sources) in enumerate(zip(model.variables, candidate_sources(model), strict=True))
     )
 
 
@@ -87,8 +93,7 @@ def check_pairs(
     enforce("memory_bytes", 40 * len(sources) * each * len(completions), what, "Use fewer replicates.")
     observed = np.zeros((len(sources), len(completions)))
     replicated = np.zeros((len(sources), len(completions), each))
-    counts = np.arange(len(completions[0]) + 1.0)
-    x_log_x = counts * np.log(np.maximum(counts, 1))
+    x_log_x = _x_log_x(len(completions[0]))
     for target, candidate in enumerate(candidates):
         first = int(np.searchsorted(targets, target))
         for i, cases in enumerate(completions):
@@ -106,10 +111,33 @@ def ranked(sources: Ints, targets: Ints, observed: Floats, replicated: Floats) -
     means = observed.mean(axis=1), replicated.mean(axis=1)
     # Clear failures share the least p. Among them z is noisy, so the gain by Akaike's criterion decides.
     gain = np.where(p == 1 / (replicated.shape[1] + 1), means[0] - 2 * means[1], z)
-    order = np.lexsort((-gain, p))
-    unordered = np.sort([sources, targets], axis=0)[:, order]
+    return each_pair_once(PairChecks(sources, targets, *means, z, p), np.lexsort((-gain, p)))
+
+
+def each_pair_once(checks: PairChecks, order: Ints) -> PairChecks:
+    """In this order, without the later of a pair's two directions."""
+    unordered = np.sort([checks.sources, checks.targets], axis=0)[:, order]
     kept = order[np.sort(np.unique(unordered, axis=1, return_index=True)[1])]
-    return PairChecks(*(values[kept] for values in (sources, targets, *means, z, p)))
+    return PairChecks(*(values[kept] for values in checks))
+
+
+def shuffled_score(rows: Ints, source: Ints, child: Ints, replicates: int, rng: np.random.Generator) -> Score:
+    """G² of one source, as a multiple of a χ² that has its replicates' mean and at least their variance."""
+    shape = tuple(int(codes.max()) + 1 for codes in (rows, source, child))
+    enforce("memory_bytes", 32 * math.prod(shape), "A test of fit", "Use a smaller `max_cases`.")
+    counts = np.bincount(np.ravel_multi_index((rows, source, child), shape), minlength=math.prod(shape))
+    (observed,), (replicated,) = _discrepancies(
+        counts.reshape(1, *shape), replicates, _x_log_x(len(child)), rng
+    )
+    if not (mean := float(replicated.mean())) > 1e-9:
+        return NO_SCORE
+    scale = max(1.0, float(replicated.var()) / (2 * mean))
+    return Score(observed / scale, max(mean / scale, 1.0), observed)
+
+
+def _x_log_x(most: int) -> Floats:
+    counts = np.arange(most + 1.0)
+    return counts * np.log(np.maximum(counts, 1))
 
 
 def largest_excess(network: Network, completions: Sequence[Cases], source: int, target: int) -> Excess:

@@ -81,7 +81,7 @@ def check_residuals(
         for i, (log_theta, cases) in enumerate(zip(log_thetas, itertools.cycle(completions))):
             simulated = Cases(simulate_codes(network, np.exp(log_theta), size, rng))
             both = (cases, without_values(network, simulated, unseen))
-            real, model = (_scored(network, prior, log_theta, cells, targets, some) for some in both)
+            real, model = (_scored(network, log_theta, cells, targets, some) for some in both)
             found[:, i] = _discrepancies(pairs, n_states, real, model, each, rng)
             report_progress("Checking bivariate residuals", i + 1, n_draws)
     pooled = found[..., 1:].reshape(len(pairs), n_draws * each)
@@ -104,23 +104,26 @@ def _pairs_near(network: Network, unseen: Sequence[str]) -> Ints:
 
 def _parameters(network: Network, prior: RowDistributions, variables: list[int]) -> Ints:
     """One cell for each free parameter that these variables' probabilities depend on."""
-    in_tables = np.isin(network._layout.table_of_row, ancestors(network, variables))
+    layout = network._layout
+    first_cells = network._graph.table_starts[ancestors(network, variables)]
+    in_tables = np.isin(layout.table_starts[layout.table_of_row], first_cells)
     cells = np.flatnonzero(in_tables[prior.row_of_cell] & (prior.alpha > 0))
     return cells[1:][np.diff(prior.row_of_cell[cells]) == 0]
 
 
-def _scored(
-    network: Network, prior: RowDistributions, log_theta: Floats, cells: Ints, targets: Ints, cases: Cases
-) -> _Scored:
+def _scored(network: Network, log_theta: Floats, cells: Ints, targets: Ints, cases: Cases) -> _Scored:
     """By a small step in the log odds of each of the `cells`, and of each target's states in all its rows."""
     starts = 1 + len(cells) + starts_of(network._families.n_states[targets])
     nearby, distinct = np.repeat(log_theta[:, None], starts[-1], axis=1), cases.distinct()[0]
     nearby[cells, 1 + np.arange(len(cells))] += _STEP
+    nearby = nearby[np.r_[*(network._layout.table(name).cells for name in network.variables)]]
+    untied = network.replace(tied=(), states=dict(network.declared_states)) if network.tied else network
     for target, start in zip(targets, starts, strict=False):
-        table = network._layout.tables[target]
+        table = untied._layout.tables[target]
         steps = _STEP * np.tile(np.eye(len(table.states)), (table.n_rows, 1))
         nearby[table.cells, start : start + len(table.states)] += steps
-    values = CaseLikelihoods(network, distinct)(nearby - log(prior.totals(np.exp(nearby))))
+    totals = np.add.reduceat(np.exp(nearby), untied._layout.row_starts[:-1])[untied._layout.row_of_cell]
+    values = CaseLikelihoods(untied, distinct)(nearby - log(totals))
     with np.errstate(invalid="ignore"):  # a case that this θ rules out gets 0
         by_parameter, *by_state = np.hsplit(np.nan_to_num(values - values[:, :1]) / _STEP, starts[:-1])
     return _Scored(distinct, by_parameter[:, 1:], dict(zip(targets.tolist(), by_state, strict=True)))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, chunks, log
+from dirinet.core.arrays import Bools, Floats, chunks
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.data.simulation import simulate_codes
+from dirinet.core.data.numeric_beliefs import NumericBeliefs
+from dirinet.core.data.simulation import simulated_like
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.solution import Solution
 from dirinet.learning.trust.held_out import LeavingOut, predictions
@@ -33,7 +34,7 @@ class Surprise(NamedTuple):
     variable: int
     """The value that the rest of the case predicts worst."""
     probability: float
-    """Of that value, given the rest."""
+    """Of that value, given the rest; for a number, of one as far out on either side."""
 
 
 def most_surprising(
@@ -53,20 +54,38 @@ def most_surprising(
     found = []
     for at in usable[np.argsort(-rough, kind="stable")[: _SHORTLIST * n]].tolist():
         one = distinct.take(np.array([at]))
-        weight, theta = float(one.frequencies[0]), solution.mean
+        weight, theta = float(one.frequencies[0]), solution.mean_theta
         if leaving_out:
             theta = leaving_out.mean_without(replace(one, weights=np.array([min(weight, 1.0)])))
         design = np.where(_predictable(one), GAP - 1, one.codes).tobytes()
+        if one.numbers is not None and one.intervened is not None:
+            design += one.numbers[one.intervened[network._graph.n_states == 0]].tobytes()
         if design not in simulated:
-            simulated[design] = _simulated_like(network, one, solution.mean, rng)
+            simulated[design] = CaseLikelihoods(
+                network, simulated_like(network, solution.mean_point, one.take(np.zeros(SIMULATED, int)), rng)
+            )
+        point = solution.layout.point_of(theta)
         # Both at the same tables, so that simulated copies of the case count as no more probable than it.
-        value, others = float(CaseLikelihoods(network, one)(log(theta))[0]), simulated[design](log(theta))
-        own = predictions(network, one, theta)
-        oddest = np.argmin(np.where(own.happened, own.probabilities, np.inf))
-        odd_value = int(own.variables[oddest]), float(own.probabilities[oddest])
+        value, others = float(CaseLikelihoods(network, one)(point)[0]), simulated[design](point)
         rarer = float((others <= value + 1e-9).mean())
+        odd_value = _oddest_value(network, one, theta)
         found.append(Surprise(int(firsts[at]), weight, value, float(others.mean()), rarer, *odd_value))
     return sorted(found, key=lambda case: case.log_probability - case.typical)[:n]
+
+
+def _oddest_value(network: Network, one: Cases, theta: Floats) -> tuple[int, float]:
+    own, graph = predictions(network, one, theta), network._graph
+    chances = dict(zip(own.variables[own.happened].tolist(), own.probabilities[own.happened], strict=True))
+    if len(numbers := np.flatnonzero(_predictable(one)[:, 0] & (graph.n_states == 0))):
+        copies, wanted = one.take(np.zeros(len(numbers), int)), np.eye(len(one.codes), dtype=bool)[:, numbers]
+        copies.codes[wanted] = GAP
+        beliefs = NumericBeliefs(network, copies, wanted)
+        mixtures = beliefs(network._layout.point_of(theta)[:, None])
+        at = np.array([one.values(graph, v)[0] for v in beliefs.variables])
+        tails = np.minimum(mixtures.cdf(at), 1 - mixtures.cdf(np.nextafter(at, -np.inf)))[:, 0]
+        chances |= dict(zip(beliefs.variables.tolist(), np.clip(2 * tails, 0, 1), strict=True))
+    oddest = min(chances, key=chances.__getitem__)
+    return oddest, float(chances[oddest])
 
 
 def _predictable(cases: Cases) -> Bools:
@@ -75,20 +94,18 @@ def _predictable(cases: Cases) -> Bools:
 
 def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Floats:
     """−log P(case), less each observed variable's entropy given its parents: quick, for a shortlist."""
-    prior, theta, starts = solution.problem.prior, solution.mean, solution.layout.table_starts[:-1]
-    uses = (prior.totals(solution.counts) + 1e-9) * theta
-    entropies = -np.add.reduceat(uses * np.log(np.where(theta > 0, theta, 1.0)), starts)
-    entropies /= np.add.reduceat(uses, starts)
-    parts = map(cases.take, chunks(len(cases), len(starts)))
-    return -np.concatenate(
-        [CaseLikelihoods(network, c)(log(theta)) + entropies @ _predictable(c) for c in parts]
-    )
-
-
-def _simulated_like(network: Network, one: Cases, theta: Floats, rng: np.random.Generator) -> CaseLikelihoods:
-    """Simulated cases that have this case's gaps and interventions."""
-    copies = one.take(np.zeros(SIMULATED, int))
-    held = [] if one.intervened is None else np.flatnonzero(one.intervened).tolist()
-    codes = simulate_codes(network, theta, SIMULATED, rng, {v: one.codes[v, 0] for v in held})
-    codes[copies.codes == GAP] = GAP
-    return CaseLikelihoods(network, replace(copies, codes=codes))
+    layout, graph, point = solution.layout, network._graph, solution.mean_point
+    uses = (solution.problem.prior.totals(solution.counts) + 1e-9) * solution.mean
+    terms, entropies = -uses * np.log(np.where(uses > 0, solution.mean, 1.0)), np.zeros(len(graph.nodes))
+    for v, (name, at) in enumerate(zip(network.variables, graph.nodes.tolist(), strict=True)):
+        if at < 0:
+            cells = layout.table(name).cells
+            entropies[v] = terms[cells].sum() / uses[cells].sum()
+            continue
+        total = layout.nodes[at].log_likelihood(
+            point[layout.parameters(at)], solution.completed.statistics[at]
+        )[0]
+        seen = _predictable(cases)[graph.nodes == at] @ cases.frequencies / cases.total
+        entropies[v] = -total / max(seen.sum() * solution.problem.data.n_cases, 1)
+    parts = map(cases.take, chunks(len(cases), len(entropies)))
+    return -np.concatenate([CaseLikelihoods(network, c)(point) + entropies @ _predictable(c) for c in parts])

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet.core.data.case_inference import describe_value
 from dirinet.core.data.cases import GAP
-from dirinet.core.errors import listing
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted, printable, text_table
 from dirinet.learning.trust.fit import FALSE_ALARMS, Findings
+from dirinet.learning.trust.missing_terms import p_text
 from dirinet.learning.trust.pairs import PairChecks
 from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, number_text, render_fragment
 
@@ -26,6 +28,14 @@ _RESIDUALS_GUIDE = (
     "A bivariate residual measures how far a pair's two-way table is from the one that the model expects, "
     "beyond what other tables could mend. A large one means that the pair is dependent within hidden classes."
 )
+_ASSUMPTIONS_GUIDE = (
+    "Whether a regression lacks a term, a number is normal or a count Poisson, the coefficients suit the "
+    "cases, tied variables are alike, and a table is constant over time."
+)
+_SHAPES_GUIDE = (
+    "Above, residuals should form an even band, with no curve or funnel. Below, those of a normal variable "
+    "lie on the line, as do those of a Poisson count with a mean over about 5."
+)
 _CASES_GUIDE = (
     "Look here for errors of entry. “Typical” is the log probability of simulated cases with the same gaps. "
     "Among n cases, a few are as rare as 1 in n by chance."
@@ -40,7 +50,7 @@ class FitCheck:
     """Checks of a fitted model against cases. Made by `Posterior.check_fit`."""
 
     def __init__(self, fitted: Fitted, findings: Findings) -> None:
-        self._fitted, self._found, self._names = fitted, findings, fitted.network.variables
+        self._fitted, self._found, self._names = fitted, findings, findings.names
 
     @property
     def fits(self) -> bool:
@@ -61,6 +71,19 @@ class FitCheck:
     def missing_arcs(self) -> list[tuple[str, str]]:
         """Arcs between the pairs that fail, the strongest first. One missing arc can make several fail."""
         return [(self._names[a], self._names[b]) for a, b in self._found.missing_arcs]
+
+    @property
+    def missing_terms(self) -> list[tuple[str, str]]:
+        """(variable, term) for each interaction or curve that a regression lacks, as `terms=` takes it."""
+        return [(one.variable, one.term) for one in self._found.assumptions if one.term]
+
+    @property
+    def assumptions(self) -> "pd.DataFrame":
+        """Each `check` of a node, a tie or constancy over time, the failures first, with an adjusted `p`."""
+        found = self._found.assumptions
+        return _frame(
+            {key: [getattr(one, key) for one in found] for key in ("variable", "check", "term", "p")}
+        )
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -97,11 +120,9 @@ class FitCheck:
                 "log probability": [one.log_probability for one in found],
                 "typical": [one.typical for one in found],
                 "share as rare": [one.rarer for one in found],
-                "oddest value": [
-                    self._value(one.variable, cases.codes[one.variable, one.case]) for one in found
-                ],
+                "oddest value": [self._value_in(one.case, one.variable) for one in found],
                 "its probability": [one.probability for one in found],
-                "values": [self._values(cases.codes[:, one.case]) for one in found],
+                "values": [self._values(one.case) for one in found],
             }
         )
 
@@ -134,6 +155,7 @@ class FitCheck:
         from dirinet.reports.figures import BLUE, GREY, INK, RED, new_figure, plain
 
         figure, axes = new_figure(10, 3.3, 1, 2, width_ratios=[3, 2])
+        axes[0, 1].set_visible(bool(len(self._found.curve.predicted)))
         (left, right), pairs, curve = axes[0], self._sharpest()[:_SHOWN], self._found.curve
         places = np.arange(len(pairs))
         left.barh(places, pairs["z"], color=np.where(pairs["p"] <= FALSE_ALARMS, RED, GREY).tolist() or GREY)
@@ -147,25 +169,46 @@ class FitCheck:
         right.errorbar(curve.predicted, curve.observed, 2 * curve.error, fmt="o", color=BLUE, markersize=4)
         right.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel="predicted probability")
         right.set_ylabel("how often it happened, ± 2 errors")
-        right.set_title("Calibration on held-out cases", fontsize=10, color=INK)
+        right.set_title(
+            "Calibration" if self._fitted.model.nodes else "Calibration on held-out cases",
+            fontsize=10,
+            color=INK,
+        )
         return figure
+
+    def plot_residuals(self) -> "Figure":
+        """The residuals of up to five numeric variables, the worst first, as a matplotlib figure."""
+        from dirinet.reports.trust.residual_plots import MOST_PLOTTED, residuals_figure
+
+        if not self._found.shapes:
+            raise DirinetError("No numeric variable has enough cases for a plot of residuals. See `plot`.")
+        return residuals_figure(sorted(self._found.shapes, key=lambda shape: shape.p)[:MOST_PLOTTED])
 
     # Words
 
     def _value(self, variable: int, code: int) -> str:
-        return f"{self._names[variable]}={self._fitted.network.states(self._names[variable])[code]}"
+        return f"{self._names[variable]}={self._fitted.model._states_of(self._names[variable])[code]}"
 
-    def _values(self, codes: np.ndarray) -> str:
-        return ", ".join(self._value(v, code) for v, code in enumerate(codes.tolist()) if code != GAP)
+    def _value_in(self, case: int, variable: int) -> str:
+        return (
+            f"{self._names[variable]}={describe_value(self._fitted.model, self._found.cases, variable, case)}"
+        )
+
+    def _values(self, case: int) -> str:
+        known = np.flatnonzero(self._found.cases.codes[:, case] != GAP)
+        return ", ".join(self._value_in(case, v) for v in known.tolist())
 
     def _sharpest(self) -> "pd.DataFrame":
         """The bivariate residuals, if there are any and no other pair fails; else the pairs with no arc."""
         return self.residuals if len(self._found.residuals.p) and not self._pair_warning() else self.table
 
     def _failures(self) -> list[str]:
+        assumptions = self._found.assumptions
         found = (
+            *(one.warning for one in assumptions if one.term),
             self._residual_warning(),
             self._pair_warning(),
+            *(one.warning for one in assumptions if not one.term),
             self._row_warning(),
             self._calibration_warning(),
         )
@@ -192,7 +235,7 @@ class FitCheck:
     def _pair_warning(self) -> str:
         """Nothing, if the worst pair is one that the residuals have named."""
         pairs, residuals, excess = self._found.pairs, self._found.residuals, self._found.excess
-        if excess is None or pairs.p[0] > FALSE_ALARMS:
+        if not len(pairs.p) or pairs.p[0] > FALSE_ALARMS:
             return ""
         source, target, failing = (
             int(pairs.sources[0]),
@@ -203,11 +246,16 @@ class FitCheck:
             {a, b} == {source, target} and p <= FALSE_ALARMS for a, b, *_, p in zip(*residuals, strict=True)
         ):
             return ""
+        shown = f"they depend on each other beyond what the graph allows ({p_text(pairs.p[0])})"
+        if excess:
+            shown = (
+                f"{self._value(source, excess.source_state)} and {self._value(target, excess.target_state)} "
+                f"occur together in {counted(round(excess.observed), 'case')}, where the graph expects "
+                f"{number_text(excess.expected)}"
+            )
+        hint = " More hidden states may do as well." if self._fitted.model.hidden and not excess else ""
         return (
-            f"An arc may be missing between {self._names[source]} and {self._names[target]}: "
-            f"{self._value(source, excess.source_state)} and {self._value(target, excess.target_state)} "
-            f"occur together in {counted(round(excess.observed), 'case')}, where the graph expects "
-            f"{number_text(excess.expected)}."
+            f"An arc may be missing between {self._names[source]} and {self._names[target]}: {shown}.{hint}"
             + (f" In all, {failing:,} pairs fail; one new arc may mend several." if failing > 1 else "")
         )
 
@@ -234,11 +282,15 @@ class FitCheck:
         )
 
     def _all_clear(self) -> str:
-        return (
-            f"No check fails: {counted(len(self._found.pairs.p), 'pair')} with no arc, "
-            f"{counted(len(self._found.rows.p), 'row')}, and predictions of "
-            f"{counted(len(self._found.variables.p), 'variable')}. Few cases can hide a real fault."
-        )
+        found = self._found
+        checked = [
+            (f"{counted(len(found.pairs.p), 'pair')} with no arc", True),
+            (counted(len(found.rows.p), "row"), len(found.rows.p)),
+            (counted(len(found.assumptions), "other assumption"), found.assumptions),
+            (f"and predictions of {counted(len(found.variables.p), 'variable')}", len(found.variables.p)),
+        ]
+        listed = ", ".join(text for text, has_any in checked if has_any)
+        return f"No check fails: {listed}. Few cases can hide a real fault."
 
     # Presentation
 
@@ -253,10 +305,19 @@ class FitCheck:
         cases["case"] = cases["case"].map(without_folders)
         cases = cases.drop(columns="values") if len(self._names) > 10 else cases
         figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
-        caption = "Left: the pairs with no arc that fit worst. Right: good predictions lie on the diagonal."
-        parts: list[Part] = [*self._notices(), Picture.of(self.plot(), caption)]
+        parts: list[Part] = [*self._notices()]
+        if len(self._found.curve.predicted):
+            caption = (
+                "Left: the pairs with no arc that fit worst. Right: good predictions lie on the diagonal."
+            )
+            parts.append(Picture.of(self.plot(), caption))
+        elif len(self._found.pairs.p):
+            parts.append(Picture.of(self.plot(), "The pairs with no arc that fit worst."))
+        if self._found.shapes:
+            parts.append(Picture.of(self.plot_residuals(), _SHAPES_GUIDE))
         most = max(2 * _SHOWN, len(self.missing_arcs))
         for title, guide, frame, formats in (
+            ("Other assumptions", _ASSUMPTIONS_GUIDE, self.assumptions, {"p": ".3f"}),
             ("Bivariate residuals", _RESIDUALS_GUIDE, self.residuals[:most], figures | {"p": ".3f"}),
             ("Pairs with no arc", _PAIRS_GUIDE, self.table[:most], figures | {"p": ".3f"}),
             ("The most surprising cases", _CASES_GUIDE, cases, figures | {"share as rare": ".3f"}),
@@ -273,6 +334,7 @@ class FitCheck:
 
     def _as_dict(self) -> dict[str, Any]:
         frames = {
+            "assumptions": self.assumptions,
             "pairs": self.table,
             "residuals": self.residuals,
             "rows": self.rows,
@@ -282,7 +344,9 @@ class FitCheck:
         }
         summary = {"fits": self.fits, "warnings": self.warnings, "missing_arcs": self.missing_arcs}
         return (
-            summary | {"notes": self.notes} | {name: f[:100].to_dict("records") for name, f in frames.items()}
+            summary
+            | {"missing_terms": self.missing_terms, "notes": self.notes}
+            | {name: f[:100].to_dict("records") for name, f in frames.items()}
         )
 
     def __repr__(self) -> str:
@@ -296,7 +360,9 @@ class FitCheck:
             _pairs_text(["pair with no arc", "G²"], self.table),
             text_table(
                 ["surprising case", "oddest value", "its probability", "log P", "typical"], cases, left=2
-            ),
+            )
+            if cases
+            else "",
             "\n".join(self.notes),
         ]
         return printable("\n\n".join(filter(None, paragraphs)))

@@ -258,7 +258,6 @@ def test_methods_for_the_other_kind_are_refused(exact, tmp_path):
         lambda: exact.predict(table, "state"),
         lambda: exact.impute(table),
         lambda: exact.gap_probabilities(table),
-        exact.check_fit,
     ):
         with pytest.raises(dn.DirinetError, match="needs a network, and the posterior is of an HMM"):
             work()

@@ -1,0 +1,244 @@
+"""Score tests: whether some further columns would predict what a family leaves unexplained.
+
+Any family, near its fit, is a linear model with residuals of variance 1: those of a number in standard
+deviations, and Pearson's for each state of a category. New columns are regressed on the model's own, and the
+residuals on what is left. That is Rao's score test in Neyman's C(α) form, which needs no exact optimum.
+
+Its χ² tail is too thin for rare states, and wrong for unequal variances. So the regression only picks the
+direction that fits best. That direction is judged again with more care, the lesser statistic counts, and all
+the columns' degrees of freedom are charged.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, log_sum_exp, ones_matrix
+from dirinet.core.limits import enforce
+from dirinet.core.nodes.base import Distribution, FamilyValues
+from dirinet.core.nodes.gaussian import GaussianDistribution, least_squares
+from dirinet.core.nodes.noisy_or import NoisyORDistribution
+from dirinet.core.nodes.ordinal import OrdinalDistribution
+from dirinet.core.nodes.regression import Regression, climbed
+
+_NEGLIGIBLE = 1e-9
+"""A share of the columns' own sum of squares. Less than this is rounding."""
+_STEP = 1e-5
+_MOST_LEVERAGE = 0.99
+
+
+class Score(NamedTuple):
+    statistic: float
+    """To be referred to χ²."""
+    freedom: float
+    gain: float
+    """About twice the log-likelihood that the columns would add. It ranks those that are clearly needed."""
+
+    @property
+    def p(self) -> float:
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.freedom, self.statistic)) if self.freedom else 1.0
+
+
+NO_SCORE = Score(0.0, 0.0, 0.0)
+
+
+def averaged(scores: Sequence[Score]) -> Score:
+    """Over several completions of the same cases. Each is a valid test, so their mean is a cautious one."""
+    statistics, freedoms, gains = np.transpose(scores)
+    return Score(float(np.sqrt(statistics).mean() ** 2), float(freedoms.mean()), float(gains.mean()))
+
+
+class Response(ABC):
+    """`residuals` is (cases, lines), and `own` (cases, lines, columns). Each of the `groups` has a level."""
+
+    def __init__(self, residuals: Floats, own: Floats, groups: Ints | None) -> None:
+        self.n, self._groups = len(residuals), groups
+        self.leverage: Floats = np.zeros(self.n)
+        if groups is not None:
+            self._sizes = np.bincount(groups)[groups]
+            self._summing = ones_matrix(groups, np.arange(self.n), (int(groups.max()) + 1, self.n))
+            self.leverage += 1 / self._sizes
+        self._basis: Floats = np.zeros((residuals.size, 0))
+        self._basis = self._new_directions(own)
+        self.leverage += self._by_case(self._basis) / max(residuals.shape[1] - 1, 1)
+        self.residuals = self._left_of(residuals[..., None])[:, 0]
+
+    @abstractmethod
+    def test(self, columns: Floats) -> Score:
+        """For `columns` (cases, columns) that are added to the family's predictor."""
+
+    def _by_case(self, basis: Floats) -> Floats:
+        return np.square(basis).reshape(self.n, -1).sum(axis=1)
+
+    def _left_of(self, columns: Floats) -> Floats:
+        """(cases × lines, columns) what the model's own columns cannot mimic."""
+        flat = columns.reshape(self.n, -1)
+        if self._groups is not None:
+            flat = flat - (self._summing @ flat)[self._groups] / self._sizes[:, None]
+        flat = flat.reshape(len(self._basis), -1)
+        return flat - self._basis @ (self._basis.T @ flat)
+
+    def _new_directions(self, columns: Floats) -> Floats:
+        """An orthonormal basis of that."""
+        enforce("memory_bytes", 32 * columns.size, "A test of fit", "Use a smaller `max_cases`.")
+        left = self._left_of(columns)
+        values, vectors = np.linalg.eigh(left.T @ left)
+        kept = values > _NEGLIGIBLE * (1 + np.vdot(columns, columns))
+        return left @ (vectors[:, kept] / np.sqrt(values[kept]))
+
+
+class NumericResponse(Response):
+    """A number, or a count. New columns are multiplied by `weights`, as its residuals and `own` have been."""
+
+    def __init__(self, residuals: Floats, own: Floats, groups: Ints, weights: Any = 1.0) -> None:
+        super().__init__(residuals[:, None], own[:, None], groups)
+        self.groups, self.weights = groups, np.reshape(weights, (-1, 1))
+        self.spare = round(self.n - self.leverage.sum())
+
+    def test(self, columns: Floats) -> Score:
+        """The lesser of the F test and a t test that allows for unequal variances.
+
+        The second has the jackknife's standard error (HC3; MacKinnon and White, 1985), and Satterthwaite's
+        degrees of freedom, which are few if a few cases carry the column. Both become χ² by Bartlett's
+        factor.
+        """
+        basis = self._new_directions((columns * self.weights)[:, None])
+        fitted, freedom = basis @ (basis.T @ self.residuals), basis.shape[1]
+        explained, spare = float(fitted @ fitted), self.spare - freedom
+        if spare < 2 or not explained > _NEGLIGIBLE:
+            return Score(0.0, freedom * (spare >= 2), 0.0)
+        errors, shares = self.residuals - fitted, fitted**2 / explained
+        usual = (spare + freedom / 2 - 1) * math.log1p(explained / (errors @ errors + _NEGLIGIBLE))
+        leverage = np.minimum(self.leverage + self._by_case(basis), _MOST_LEVERAGE)
+        variance, few = shares @ (errors / (1 - leverage)) ** 2, min(1 / (shares @ shares), spare)
+        careful = (few - 0.5) * math.log1p(explained / (variance + _NEGLIGIBLE) / few)
+        return Score(min(usual, careful), freedom, usual)
+
+
+class CategoricalResponse(Response):
+    """`probabilities` is (cases, states). Gradients are those of their logarithms, on a third axis."""
+
+    def __init__(
+        self,
+        child: Ints,
+        probabilities: Floats,
+        gradients: Floats,
+        groups: Ints | None = None,
+        *,
+        is_ordinal: bool = False,
+    ) -> None:
+        self.probabilities, self._child = np.maximum(probabilities, 1e-100), child
+        self._roots, states = np.sqrt(self.probabilities), np.eye(probabilities.shape[1])
+        residuals = (states[child] - probabilities) / self._roots
+        super().__init__(residuals, gradients * self._roots[..., None], groups)
+        self._pearson = residuals.ravel()
+        self._ways: Floats = (
+            self.by_cut().sum(axis=2, keepdims=True)
+            if is_ordinal
+            else (states - probabilities[:, None])[..., 1:]
+        )
+
+    def by_cut(self) -> Floats:
+        """The gradients in each cumulative log odds."""
+        below, states = self.probabilities.cumsum(axis=1)[:, None, :-1], np.eye(self._roots.shape[1])
+        above = self.probabilities[:, ::-1].cumsum(axis=1)[:, None, -2::-1]
+        return below * above * (states[:, :-1] - states[:, 1:]) / self.probabilities[..., None]
+
+    def test(self, columns: Floats) -> Score:
+        """The lesser of the score statistic and the likelihood ratio along the best direction.
+
+        Fitted probabilities make a case's variance too small by its leverage, which is allowed for.
+        """
+        ways = self._ways * self._roots[..., None]
+        enforce(
+            "memory_bytes", 32 * ways.size * columns.shape[1], "A test of fit", "Use a smaller `max_cases`."
+        )
+        basis = self._new_directions((ways[..., None] * columns[:, None, None]).reshape(*ways.shape[:2], -1))
+        along = basis.T @ self._pearson
+        if not (usual := float(along @ along)) > _NEGLIGIBLE:
+            return Score(0.0, basis.shape[1], 0.0)
+        direction = basis @ along / math.sqrt(usual)
+        inflation = self._by_case(direction) @ (1 / (1 - np.minimum(self.leverage, 0.5)))
+        gain = usual
+        if usual > basis.shape[1] + 2:  # a smaller one raises no alarm either way
+            gain = self._likelihood_ratio(
+                direction.reshape(self._roots.shape) / self._roots, math.sqrt(usual)
+            )
+        return Score(min(usual, gain) / inflation, basis.shape[1], gain)
+
+    def _likelihood_ratio(self, tilts: Floats, step: float) -> float:
+        """Twice the most that is gained by multiplying the probabilities by exp(t · tilts)."""
+        logs, tilts = np.log(self.probabilities.T), (tilts - tilts[np.arange(self.n), self._child, None]).T
+        at = best = 0.0
+        for _ in range(30):  # Newton's method, halving any step that loses
+            tilted = logs + (at + step) * tilts
+            totals = log_sum_exp(tilted, axis=0)
+            if (gain := -float(totals.sum())) < best:
+                step /= 2
+                continue
+            at, best, shares = at + step, gain, np.exp(tilted - totals)
+            means = (shares * tilts).sum(axis=0)
+            step = -means.sum() / ((shares * (tilts - means) ** 2).sum() + _NEGLIGIBLE)
+            if abs(step * means.sum()) < 1e-3:
+                break
+        return 2 * best
+
+
+def table_response(child: Ints, n_states: int, rows: Ints) -> CategoricalResponse:
+    """Each row at the shares of its own cases, so that the test judges the graph and not the prior."""
+    counts = np.bincount(rows * n_states + child, minlength=(rows.max() + 1) * n_states).reshape(-1, n_states)
+    shares = counts[rows] / counts.sum(axis=1, keepdims=True)[rows]
+    return CategoricalResponse(child, shares, np.zeros((*shares.shape, 0)), rows)
+
+
+def node_response(node: Distribution, values: FamilyValues) -> Response:
+    """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
+    design, child = node.design(values), values[-1].ravel()
+    statistics = node.statistics(design, np.ones((1, len(child))))
+    if isinstance(node, Regression):
+        return _regression_response(node, statistics, child)
+    setting = np.broadcast_to(node.settings.of(values).ravel(), len(child))  # type: ignore[attr-defined]
+    occupied, groups = np.unique(setting, return_inverse=True)
+    if not isinstance(node, GaussianDistribution):
+        means = (np.bincount(groups, child) / np.bincount(groups))[groups]
+        roots = np.sqrt(means)
+        return NumericResponse(
+            (child - means) / (roots + (means == 0)), np.zeros((len(child), 0)), groups, roots
+        )
+    _, squares, rank = least_squares(statistics[occupied])
+    spare = np.bincount(groups) - rank
+    pooled = (squares.sum() + 1e-12) / max(spare.sum(), 1)
+    weights = np.sqrt((spare + 1) / (squares + pooled))[groups]
+    z = design.z[:, 0, :, 0].T * weights[:, None]
+    return NumericResponse(z[:, -1], within_groups(z[:, 1:-1], groups), groups, weights)
+
+
+def _regression_response(node: Regression, statistics: Any, child: Ints) -> Response:
+    """A noisy-OR goes to its maximum likelihood, where a cause that protects has a strength of 0."""
+    node = replace(node.node, priors={}).bind(node.name, node.axes)  # type: ignore[call-arg, assignment]
+    top = climbed(node, statistics, node.prior.centre, use_prior=not isinstance(node, NoisyORDistribution))
+    size = 64 * len(child) * len(node.child.states) * node.size
+    enforce("memory_bytes", size, f"Testing the fit of {node.name!r}", "Use a smaller `max_cases`.")
+    nearby = top[:, None] + _STEP * np.hstack(
+        [np.zeros((node.size, 1)), np.eye(node.size), -np.eye(node.size)]
+    )
+    logs = node.log_probabilities(nearby, statistics[0].columns[:, None, :, None])[:, 0].swapaxes(0, 1)
+    logs = np.maximum(logs, -700)
+    gradients = np.subtract(*np.split(logs[..., 1:], 2, axis=2)) / (2 * _STEP)
+    is_ordinal = isinstance(node, OrdinalDistribution)
+    return CategoricalResponse(child, np.exp(logs[..., 0]), gradients, is_ordinal=is_ordinal)
+
+
+def within_groups(columns: Floats, groups: Ints) -> Floats:
+    """A copy of the columns for each group, which is 0 in the others."""
+    n_groups = int(groups.max(initial=0)) + 1
+    enforce("memory_bytes", 32 * columns.size * n_groups, "A test of fit", "Use a smaller `max_cases`.")
+    copies = np.zeros((len(columns), n_groups, columns.shape[1]))
+    copies[np.arange(len(columns)), groups] = columns
+    return copies.reshape(len(columns), -1)
