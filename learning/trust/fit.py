@@ -14,6 +14,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.posterior.building import name_the_impossible
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
+from dirinet.learning.solve import refuse_if_imported
 from dirinet.learning.trust.calibration import Curve, VariableChecks, calibration_curve, check_variables
 from dirinet.learning.trust.conflicts import Conflict, RowChecks, check_rows, worst_cell
 from dirinet.learning.trust.families import check_arcs
@@ -110,6 +111,8 @@ def check_fit(
     if not (sample.codes != GAP).any():
         raise NothingToCheck("There are no observed cases to check the model against.")
     are_new, identification = not _were_fitted(fitted, cases), model_identification(fitted)
+    if not are_new:
+        refuse_if_imported(fitted, "Holding out fitted cases")
     paired, notes = _cases_for_pairs(fitted, sample, total, are_new, most_cases, rng)
     has_tables_only, unseen = isinstance(model, Network) and not model.nodes, identification.variables
     completions = completed(

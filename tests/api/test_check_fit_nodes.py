@@ -69,7 +69,8 @@ def test_a_mistyped_number_is_the_oddest_value_even_with_gaps():
     data.loc[20:30, "U"] = np.nan
     found = dn.fit(dn.Network("U -> V, B -> V", numeric=["U", "V"]), data, **QUICK).check_fit(seed=1)
     first = found.surprising_cases.iloc[0]
-    assert first["case"].startswith("case 8 ") and first["oddest value"].startswith("V=")
+    assert first["case"].startswith("case 8 ")
+    assert first["oddest value"].startswith("V=")
     assert first["its probability"] < 1e-4
     assert len(found.plot_residuals().axes) == 4
 
@@ -78,7 +79,8 @@ def test_an_effect_passes_on_the_term_that_biases_it():
     study = rates.Regression(dn.Gaussian(), 400, lambda rng, d: rng.normal(2 * (d.A ^ d.B)))
     with pytest.warns(dn.DirinetWarning, match="add the term 'A:B'.*may be biased"):
         wrong = dn.fit(study.model, study.data(1), seed=1).effect("Y", "X=1,0")
-    assert wrong.difference.interval()[0] > 0.5 and "'A:B'" in wrong.notes[0]
+    assert wrong.difference.interval()[0] > 0.5
+    assert "'A:B'" in wrong.notes[0]
     mended = dn.fit(study._replace(node=dn.Gaussian(terms=["A:B"])).model, study.data(1), seed=1)
     right = mended.effect("Y", "X=1,0")
     assert abs(right.difference.mean) < 3 * right.difference.sd
@@ -125,4 +127,5 @@ def test_an_hmm_with_too_few_states_fails_and_the_true_one_passes():
     data, new = (truth.simulate(20, n=40, seed=seed) for seed in (1, 2))
     few, enough = (dn.fit(dn.HMM(k), data, symbol="symbol", **STEPS, **QUICK) for k in (2, 3))
     assert few.check_fit(seed=1).missing_arcs[0] == ("lag(symbol)", "symbol")
-    assert enough.check_fit(seed=1).fits and enough.check_fit(new, seed=1).fits
+    assert enough.check_fit(seed=1).fits
+    assert enough.check_fit(new, seed=1).fits
