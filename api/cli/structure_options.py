@@ -1,17 +1,20 @@
 """Flags that the commands about graphs share."""
 
+from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import names_in
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import split_outside_quotes, unquote
+from dirinet.core.validate import one_of
 
 Score = Annotated[
     str,
     typer.Option(
-        help="bdeu, k2, bds, bic, aic or loglik; or a prior as for `fit`, such as jeffreys or bde:ESS:FILE."
+        help="bdeu, k2, bds, bic, aic or loglik; bge with options, as in bge:iss_mu=1,scale=1; or a prior as "
+        "for `fit`, such as jeffreys or bde:ESS:FILE."
     ),
 ]
 Ess = Annotated[float, typer.Option(help="Equivalent sample size of bdeu and bds.")]
@@ -34,13 +37,21 @@ Variable = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use 
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this out. Repeatable.")]
 StatesFrom = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="Take the variables, states and bins from this model file."),
+    typer.Option(metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."),
 ]
 Effort = Annotated[float, typer.Option(help="Multiplies the budget of work.")]
 
 
 def parse_score(text: str, model: Any = None) -> Any:
-    """A score's name as it is, or the prior that the text stands for."""
+    """A score's name as it is, or the prior or the `BGe` that the text stands for."""
+    if text.strip().lower().startswith("bge:"):
+        from dirinet.analytic.structure.bge import BGe
+
+        given: dict[str, Any] = options.assignments(text.partition(":")[2].split(","), "--score")
+        for name, value in given.items():
+            one_of(name, [field.name for field in fields(BGe)], "option of bge")
+            given[name] = value if name == "by" else options.number(value, f"bge's {name}")
+        return BGe(**given)
     is_prior = ":" in text or text.strip().lower() in ("uniform", "jeffreys", "bde", "hierarchical")
     return options.parse_prior(text, model) if is_prior else text
 
@@ -54,20 +65,24 @@ def parse_search(
     graph_prior: list[str] | None,
     variable: list[str] | None,
     ignore: list[str] | None,
+    numeric: list[str] | None,
     states_from: str | None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
+    from dirinet._inputs import as_network
+
     if variable and states_from:
         raise DirinetError("Give --variable or --states-from, not both.")
-    model = options.parse_model(states_from) if states_from else None
+    model = as_network(states_from) if states_from else None
     return {
         "score": parse_score(score, model),
         "required": require,
         "forbidden": forbid,
-        "tiers": [[unquote(name) for name in split_outside_quotes(text, ",")] for text in tier or ()],
+        "tiers": [names_in([text]) for text in tier or ()],
         "graph_prior": _graph_prior(graph_prior or ["uniform"]),
         "variables": model or variable or None,
         "ignore": ignore or (),
+        "numeric": names_in(numeric),
     }
 
 
