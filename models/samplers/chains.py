@@ -7,7 +7,7 @@ threads there are. Work is counted, never timed, so neither does any decision.
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import NamedTuple, Protocol
@@ -24,7 +24,7 @@ _WORTH_A_THREAD = 25_000
 
 
 class Trace(NamedTuple):
-    """Draws of one chain, on the last axis; or of several, on the last two."""
+    """Draws of some chains. The last two axes are (chains, draws)."""
 
     log_theta: Floats
     """(free cells, ...)"""
@@ -59,13 +59,38 @@ class Monitor:
             raise CancelledError
 
 
-class Chain(Protocol):
+class Team(Protocol):
+    """One chain, or several that go in step."""
+
+    size: int
+
     @property
     def passes(self) -> int:
-        """How often it has gone through the data."""
+        """How often its chains have gone through the data."""
 
     def advance(self, tune: int, draws: int, thin: int, monitor: Monitor) -> Trace:
         """Make `tune` steps that are not kept, and then keep the last of every `thin` steps."""
+
+
+class Crew(ThreadPoolExecutor):
+    """Threads for the short tasks within one step. The caller's own is one of them."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, "dirinet")
+        self.size = size
+
+    def share[T](self, task: Callable[[T, int], None], items: Iterable[T]) -> None:
+        """Call `task(item, number of the thread)`. Each thread takes the next item that is free."""
+        waiting = iter(list(items))
+
+        def work(thread: int) -> None:
+            for item in waiting:
+                task(item, thread)
+
+        others = [self.submit(copy_context().run, work, thread) for thread in range(1, self.size)]
+        work(0)
+        for other in others:
+            other.result()
 
 
 def pass_work(problem: Problem) -> float:
@@ -86,10 +111,10 @@ def threads_for(problem: Problem, cores: int | None) -> int:
     return 1
 
 
-def side_by_side[T](jobs: Sequence[Callable[[Monitor], T]], threads: int, task: str, steps: int) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[Monitor], T]], threads: int, task: str, steps: float) -> list[T]:
     """The results of jobs that each tick about `steps` times. An error or Ctrl-C ends them all."""
     stop = threading.Event()
-    monitors, total = [Monitor(stop) for _ in jobs], steps * len(jobs)
+    monitors, total = [Monitor(stop) for _ in jobs], round(steps * len(jobs))
     with ThreadPoolExecutor(min(threads, len(jobs)), "dirinet") as pool:
         try:
             futures = [pool.submit(copy_context().run, job, m) for job, m in zip(jobs, monitors, strict=True)]

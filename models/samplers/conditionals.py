@@ -20,6 +20,7 @@ from dirinet.core.priors.rows import Kind
 from dirinet.models.samplers.pools import Pools
 
 _FINITE_ROWS_A_SWEEP = 3
+_HEAVIEST_LEANING_ROW = 1e9  # beyond it, rounding would show in the Metropolis ratio
 
 
 class State(NamedTuple):
@@ -28,6 +29,17 @@ class State(NamedTuple):
     shared: Floats
     """The pools' parameters; see `Pools`."""
 
+
+class Leaning(NamedTuple):
+    """What makes a draw of the rows over-relaxed."""
+
+    before: Floats
+    """The present point."""
+    correlations: Floats
+    """By cell; 0 for a fresh draw."""
+
+
+_UPRIGHT = Leaning(np.zeros(0), np.zeros(0))
 
 type NodeUpdate = Callable[[Distribution, Statistics], NodePrior]
 """The posterior of a conjugate node given complete cases. The caller supplies it, from `analytic`."""
@@ -88,16 +100,28 @@ class Conditionals:
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared) if self.pools else self.prior.alpha
 
-    def given_counts(self, shared: Floats, counts: Floats, rng: np.random.Generator) -> State:
+    def given_counts(
+        self, shared: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
+    ) -> State:
         """Move the pools' parameters, with their rows integrated out, and then draw every row."""
         if self.pools:
             shared = self.pools.updated(shared, counts, rng)
-        return State(self.rows_given(self.exponents(shared), counts, rng), shared)
+        return State(self.rows_given(self.exponents(shared), counts, rng, leaning), shared)
 
-    def rows_given(self, alpha: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+    def rows_given(
+        self, alpha: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
+    ) -> Floats:
         """A point with a draw of log θ from the conjugate posterior, and any nodes at their centres."""
         log_theta = self._log_fixed.copy()
-        _draw_dirichlet(log_theta, alpha, counts, self.prior.starts, self._continuous, kernel_seed(rng))
+        _draw_dirichlet(
+            log_theta,
+            alpha,
+            counts,
+            self.prior.starts,
+            self._continuous,
+            kernel_seed(rng),
+            *leaning or _UPRIGHT,
+        )
         for row, finite in self.prior.finite.items():
             cells = self.prior.cells(row)
             log_weights = finite.log_weights + finite.log_likelihoods(counts[cells])
@@ -136,17 +160,38 @@ def choose(log_weights: Floats, rng: np.random.Generator) -> int:
 
 
 @kernel()
-def _draw_dirichlet(out: Floats, alpha: Floats, counts: Floats, starts: Ints, rows: Ints, seed: int) -> None:
-    """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one."""
+def _draw_dirichlet(
+    out: Floats,
+    alpha: Floats,
+    counts: Floats,
+    starts: Ints,
+    rows: Ints,
+    seed: int,
+    before: Floats,
+    correlations: Floats,
+) -> None:
+    """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one.
+
+    A row is independent Gamma variables over their sum. That sum is independent of the row, so a fresh draw
+    of it recovers Gamma variables for the row `before`, from which those with a correlation move on.
+    """
     seed_kernels(seed)
     for row in rows:
-        top, largest = -math.inf, 0
+        top, largest, strength, leans = -math.inf, 0, 0.0, False
+        for cell in range(starts[row], starts[row + 1] if len(correlations) else 0):
+            strength += alpha[cell] + counts[cell] if alpha[cell] > 0 else 0.0
+            leans |= correlations[cell] != 0
+        leans &= 1 <= strength < _HEAVIEST_LEANING_ROW
+        log_sum = math.log(np.random.standard_gamma(strength)) if leans else 0.0
         for cell in range(starts[row], starts[row + 1]):
             if alpha[cell] > 0:
                 shape = alpha[cell] + counts[cell]
-                out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
-                if shape <= 1:
-                    out[cell] += math.log(1 - np.random.random()) / shape
+                if leans and shape >= 1 and correlations[cell] != 0:
+                    out[cell] = _over_relaxed(before[cell] + log_sum, shape, correlations[cell])
+                else:
+                    out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
+                    if shape <= 1:
+                        out[cell] += math.log(1 - np.random.random()) / shape
                 if out[cell] > top:
                     top, largest = out[cell], cell
         others = 0.0
@@ -156,3 +201,25 @@ def _draw_dirichlet(out: Floats, alpha: Floats, counts: Floats, starts: Ints, ro
         log_total = math.log1p(others)
         for cell in range(starts[row], starts[row + 1]):
             out[cell] -= log_total
+
+
+@kernel()
+def _over_relaxed(log_gamma: float, shape: float, correlation: float) -> float:
+    """A Metropolis move for the logarithm of a Gamma(shape) variable.
+
+    Write the variable as d(1 + z/√(9d))³ with d = shape − 1/3. Then z is nearly normal (Marsaglia and Tsang,
+    2000). The proposal keeps the normal exactly, so it is judged only by how far z's density differs from it.
+    """
+    d = shape - 1 / 3
+    width, log_d = math.sqrt(9 * d), math.log(d)
+    log_root = (log_gamma - log_d) / 3
+    root = math.exp(log_root)
+    z = (root - 1) * width
+    new_z = correlation * z + math.sqrt(1 - correlation**2) * np.random.standard_normal()
+    new_root = 1 + new_z / width
+    if new_root <= 0:
+        return log_gamma
+    new_log_root = math.log(new_root)
+    log_ratio = (new_z**2 - z**2) / 2 + d * (root**3 - new_root**3 + 3 * (new_log_root - log_root))
+    uniform = np.random.random()
+    return log_d + 3 * new_log_root if uniform < 1 + log_ratio or uniform < math.exp(log_ratio) else log_gamma

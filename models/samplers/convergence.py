@@ -32,7 +32,11 @@ class Convergence(NamedTuple):
 
 
 def assess_convergence(
-    problem: Problem, log_theta: Floats, shared: dict[str, Floats], diverging: np.ndarray | None
+    problem: Problem,
+    log_theta: Floats,
+    shared: dict[str, Floats],
+    diverging: np.ndarray | None,
+    threads: int = 1,
 ) -> Convergence:
     """Judge aligned draws (free cells, chains, draws), and those of shared parameters."""
     cells, names = problem.unknowns, list(shared)
@@ -45,7 +49,7 @@ def assess_convergence(
     if log_theta.shape[2] < 4:
         note = "The chains have not converged: they are too short to judge. Ask for more draws."
         return Convergence(np.inf, 0.0, False, diverged, False, (note, *notes))
-    parts = [diagnose(log_theta), *([diagnose(np.array(list(shared.values())))] if shared else [])]
+    parts = [diagnose(log_theta, threads), *([diagnose(np.array(list(shared.values())))] if shared else [])]
     rhats, bulk, tail = np.concatenate(parts, axis=1)
     rhats = np.where(np.isnan(rhats), 1.0, rhats)  # a cell that never varies has nothing to converge
     sizes = np.nan_to_num(np.fmin(bulk, tail), nan=np.inf, posinf=np.inf)

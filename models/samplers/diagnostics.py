@@ -6,12 +6,15 @@ A cell that never varies, or has fewer than four draws in a chain, gets NaN.
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, chunks
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.kernels import kernel
+
+_CELLS_AT_ONCE = 16  # so that their draws stay in the cache
 
 
 class Diagnostics(NamedTuple):
@@ -24,18 +27,33 @@ class Diagnostics(NamedTuple):
     """The smaller of the effective sizes for the 5% and 95% quantiles."""
 
 
-def diagnose(draws: Floats) -> Diagnostics:
+def diagnose(draws: Floats, threads: int = 1) -> Diagnostics:
     """R-hat, and the bulk and tail effective sizes."""
+    from scipy.special import ndtri
+
     result = np.full((3, len(draws)), np.nan)
     if draws.shape[2] < 4:
         return Diagnostics(*result)
-    for here in chunks(len(draws), 4 * math.prod(draws.shape[1:])):
+    n = draws.shape[1] * (draws.shape[2] // 2 * 2)
+    by_half_rank = ndtri((np.arange(2 * n - 1) / 2 + 5 / 8) / (n + 1 / 4))
+
+    def judge(first: int) -> None:
+        here = slice(first, first + _CELLS_AT_ONCE)
         halves = np.maximum(_split(draws[here]), -1e300)  # log 0 ranks lowest, but has no distance
-        scores, (low, median, high) = _normal_scores(halves)
-        folded = _normal_scores(np.abs(halves - median))[0]
+        flat = halves.reshape(len(halves), n)
+        order = np.argsort(flat, axis=1)
+        low, median, high = _quantiles(flat, order)
+        apart = np.abs(flat - median)
+        scores, folded = (
+            _by_rank(*ranked, by_half_rank).reshape(halves.shape)
+            for ranked in ((flat, order), (apart, _inwards(apart, order)))
+        )
         result[0, here] = np.fmax(_rhat(scores), _rhat(folded))
         result[1, here] = _ess(scores)
-        result[2, here] = np.fmin(_ess((halves <= low).astype(float)), _ess((halves <= high).astype(float)))
+        result[2, here] = np.fmin(*(_ess((halves <= end[..., None]).astype(float)) for end in (low, high)))
+
+    with ThreadPoolExecutor(threads, "dirinet") as pool:
+        list(pool.map(judge, range(0, len(draws), _CELLS_AT_ONCE)))
     return Diagnostics(*result)
 
 
@@ -50,18 +68,24 @@ def _split(draws: Floats) -> Floats:
     return np.ascontiguousarray(np.concatenate([draws[..., :half], draws[..., -half:]], axis=1), dtype=float)
 
 
-def _normal_scores(draws: Floats) -> tuple[Floats, Floats]:
-    """The normal quantile of each draw's rank in its cell, and the cells' 5%, 50% and 95% points."""
-    from scipy.special import ndtri
-
-    flat = draws.reshape(len(draws), -1)
-    n = flat.shape[1]
-    order = np.argsort(flat, axis=1)
-    by_half_rank = ndtri((np.arange(2 * n - 1) / 2 + 5 / 8) / (n + 1 / 4))
-    places = np.array([0.05, 0.5, 0.95]) * (n - 1)
+def _quantiles(flat: Floats, order: Ints) -> Floats:
+    """(3, cells, 1) the 5%, 50% and 95% points."""
+    places = np.array([0.05, 0.5, 0.95]) * (flat.shape[1] - 1)
     below, above = (np.take_along_axis(flat, order[:, places.astype(int) + i], axis=1) for i in (0, 1))
-    points = below + (above - below) * (places % 1)
-    return _by_rank(flat, order, by_half_rank).reshape(draws.shape), points.T[..., None, None]
+    return (below + (above - below) * (places % 1)).T[..., None]
+
+
+@kernel()
+def _inwards(apart: Floats, order: Ints) -> Ints:
+    """The order of the distances from the median, given that of the draws. The farthest is at either end."""
+    merged = np.empty_like(order)
+    for cell in range(len(order)):
+        low, high = 0, order.shape[1] - 1
+        for at in range(high, -1, -1):
+            is_low = apart[cell, order[cell, low]] > apart[cell, order[cell, high]]
+            merged[cell, at] = order[cell, low if is_low else high]
+            low, high = low + is_low, high + is_low - 1
+    return merged
 
 
 @kernel()
@@ -71,9 +95,10 @@ def _by_rank(values: Floats, order: Ints, by_half_rank: Floats) -> Floats:
     for cell in range(len(values)):
         line, at, first = values[cell], order[cell], 0
         for last in range(len(at)):
-            if last + 1 == len(at) or line[at[last + 1]] != line[at[first]]:
-                for tied in range(first, last + 1):
-                    scores[cell, at[tied]] = by_half_rank[first + last]
+            if last + 1 == len(at) or line[at[last + 1]] != line[at[last]]:
+                score = scores[cell, at[last]] = by_half_rank[first + last]
+                while first < last:
+                    scores[cell, at[first]], first = score, first + 1
                 first = last + 1
     return scores
 

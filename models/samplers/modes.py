@@ -16,7 +16,7 @@ from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp
 from dirinet.core.posterior.alignment import distances
 from dirinet.models.samplers.chains import side_by_side
 from dirinet.models.samplers.conditionals import Conditionals
-from dirinet.models.samplers.gibbs import GibbsChain
+from dirinet.models.samplers.gibbs import gibbs_teams
 from dirinet.models.samplers.starts import SAME_PLACE, Peak
 
 _WALK, _THIN = 100, 4
@@ -101,7 +101,7 @@ def _walk(conditionals: Conditionals, peak: Peak, rng: np.random.Generator) -> F
     if not pieces.has_whole_weights:
         data = replace(problem.data, pieces=replace(pieces, weights=rounded(pieces.weights)))
         conditionals = Conditionals(replace(problem, data=data), conditionals.update)
-    job = partial(GibbsChain(conditionals, peak.state, rng).advance, 0, _WALK, _THIN)
+    job = partial(gibbs_teams(conditionals, [peak.state], [rng], 1)[0].advance, 0, _WALK, _THIN)
     (trace,) = side_by_side([job], 1, "Exploring a mode", _WALK * _THIN)
     return problem.points(problem.unknowns, trace.log_theta)
 

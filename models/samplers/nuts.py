@@ -34,6 +34,8 @@ _PYMC_STATS = STATS | {"lp": "model_logp", "n_steps": "tree_size"}
 class NutsChain:
     """Each call of `advance` tunes afresh, from where the last one ended."""
 
+    size = 1
+
     def __init__(
         self, conditionals: Conditionals, start: State, rng: np.random.Generator, target_accept: float
     ) -> None:
@@ -54,7 +56,8 @@ class NutsChain:
         run = self._run_nutpie if suits_nutpie else self._alternate
         kept, stats = run(self.density, tune, draws * thin, thin, monitor)
         log_theta, shared = (np.array(part).T for part in zip(*kept, strict=True))
-        return Trace(log_theta, shared, thinned_stats(stats, thin))
+        by_draw = {name: values[None] for name, values in thinned_stats(stats, thin).items()}
+        return Trace(log_theta[:, None], shared[:, None], by_draw)
 
     def _run_nutpie(self, density: Density, tune: int, steps: int, thin: int, monitor: Monitor) -> Any:
         import nutpie

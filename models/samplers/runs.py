@@ -1,21 +1,23 @@
 """A set of chains that can be lengthened while the number of stored draws stays the same."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.posterior.alignment import aligned
 from dirinet.core.posterior.blocks import Draws
 from dirinet.core.posterior.symmetry import symmetries
-from dirinet.models.samplers.chains import Chain, Trace, side_by_side, thinned_stats
+from dirinet.models.samplers.chains import Team, Trace, side_by_side
 from dirinet.models.samplers.conditionals import Conditionals
-from dirinet.models.samplers.convergence import Convergence, assess_convergence
+from dirinet.models.samplers.convergence import GOOD_ESS, GOOD_RHAT, Convergence, assess_convergence
 from dirinet.models.samplers.relabelling import Relabelling
 
 NAMES = {"gibbs": "Gibbs", "nuts": "NUTS"}
 _STILL_DRIFTING = 1.05
+_MARGIN = 1.25
 _ONE_LABELLING = (
     "The chains have not converged: the posterior has different modes, one for each way of labelling the "
     'hidden states, and NUTS does not visit them in proportion. Use method="gibbs", or a prior that fixes '
@@ -29,22 +31,20 @@ class ChainSet:
     trace: Trace
     convergence: Convergence
 
+    spacing: Ints
+    """By stored draw, the steps since the one before."""
+
     def __init__(
-        self, conditionals: Conditionals, method: str, chains: Sequence[Chain], draws: int, threads: int
+        self, conditionals: Conditionals, method: str, teams: Sequence[Team], draws: int, threads: int
     ) -> None:
-        self.conditionals, self.method, self.chains, self.draws, self.threads = (
-            conditionals,
-            method,
-            chains,
-            draws,
-            threads,
-        )
+        self.conditionals, self.method, self.teams = conditionals, method, teams
+        self.draws, self.threads = draws, threads
         self.thin, self.steps, self.rounds_in_different_modes = 1, 0, 0
         self._unlabelled = {symmetry.variable for symmetry in symmetries(conditionals.problem)}
 
     @property
     def passes(self) -> int:
-        return sum(chain.passes for chain in self.chains)
+        return sum(team.passes for team in self.teams)
 
     @property
     def efficiency(self) -> float:
@@ -53,32 +53,49 @@ class ChainSet:
 
     @property
     def growth(self) -> float:
-        """The steps that `double` would make, as a share of those made so far."""
-        return 2 * self.thin * (self.draws - self._kept) / self.steps
+        """The steps that `lengthen` would make, as a share of those made so far."""
+        thin, _, kept = self._next_round()
+        return thin * (self.draws - len(kept)) / self.steps
 
-    @property
-    def _kept(self) -> int:
-        """The draws that `double` keeps. While chains disagree, their first halves count as warm-up."""
-        return self.draws // (4 if self.convergence.rhat > _STILL_DRIFTING else 2)
+    def _next_round(self) -> tuple[int, int, Ints]:
+        """The thinning from here on, the draws that count as warm-up, and the draws that stay.
+
+        Every other draw makes way for one at twice the spacing, the oldest first. Gibbs does so for only as
+        many as it seems to need. While chains disagree, their first halves count as warm-up.
+        """
+        verdict, places = self.convergence, np.arange(self.draws)
+        is_drifting = verdict.rhat > _STILL_DRIFTING
+        first = self.draws // 2 if is_drifting else 0
+        thin = self.thin if (self.spacing[first:] < self.thin).sum() > self.draws // 20 else 2 * self.thin
+        going = places[first:][self.spacing[first:] < thin][::2]
+        if self.method == "gibbs" and not is_drifting:
+            wanted = _MARGIN * max(GOOD_ESS / max(verdict.ess, 1), (verdict.rhat - 1) / (GOOD_RHAT - 1))
+            going = going[: math.ceil((wanted - 1) * self.spacing.sum() / thin)]
+        return thin, first, np.setdiff1d(places[first:], going)
 
     def begin(self, tune: int) -> None:
         """Tune and draw, in place of any earlier draws."""
+        self.spacing = np.full(self.draws, self.thin)
         self._keep(self._advance(tune, self.draws))
 
-    def double(self, tune: int) -> None:
-        """Keep every other draw, and go on at twice the thinning."""
-        kept = self._kept
-        old, first = self.trace, self.draws - 2 * kept
-        self.thin *= 2
-        new = self._advance(tune, self.draws - kept)
-        stats = thinned_stats({name: values[:, first:] for name, values in old.stats.items()}, 2)
-        self._keep(
-            Trace(
-                np.concatenate([old.log_theta[..., first + 1 :: 2], new.log_theta], axis=-1),
-                np.concatenate([old.shared[..., first + 1 :: 2], new.shared], axis=-1),
-                {name: np.concatenate([stats[name], new.stats[name]], axis=-1) for name in stats},
-            )
+    def lengthen(self, tune: int) -> None:
+        """Go on for up to as long again."""
+        self.thin, first, kept = self._next_round()
+        old, new = self.trace, self._advance(tune, self.draws - len(kept))
+        since, end = np.append(first, kept[:-1] + 1), kept[-1] + 1
+
+        def joined(name: str, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+            if name == "diverging":  # thinning must hide none
+                return np.concatenate(
+                    [np.logical_or.reduceat(earlier[:, :end], since, axis=-1), later], axis=-1
+                )
+            return np.concatenate([earlier[..., kept], later], axis=-1)
+
+        self.spacing = np.append(
+            np.add.reduceat(self.spacing[:end], since), [self.thin] * (self.draws - len(kept))
         )
+        stats = {name: joined(name, old.stats[name], values) for name, values in new.stats.items()}
+        self._keep(Trace(joined("", old.log_theta, new.log_theta), joined("", old.shared, new.shared), stats))
 
     def reject(self, note: str) -> None:
         """Record that the chains agree only because they all miss some mode."""
@@ -91,7 +108,7 @@ class ChainSet:
         if not (convergence.mixed or convergence.in_different_modes):
             notes[0] += f" {advice}"
         if self.thin > 1:
-            reason += f"; one step in {self.thin} is kept"
+            reason += f"; one step in {self.spacing.mean():.3g} is kept"
         cells, trace = self.conditionals.problem.unknowns, self.trace
         return Draws(
             cells,
@@ -108,13 +125,14 @@ class ChainSet:
         task = (
             f"Sampling ({NAMES[self.method]}{(f', one step in {self.thin} kept' if self.thin > 1 else '')})"
         )
-        jobs = [partial(chain.advance, tune, draws, self.thin) for chain in self.chains]
-        traces = side_by_side(jobs, self.threads, task, tune + draws * self.thin)
-        self.steps += tune + draws * self.thin
+        jobs = [partial(team.advance, tune, draws, self.thin) for team in self.teams]
+        steps, chains = tune + draws * self.thin, sum(team.size for team in self.teams)
+        traces = side_by_side(jobs, self.threads, task, steps * chains / len(jobs))
+        self.steps += steps
         return Trace(
-            np.stack([trace.log_theta for trace in traces], axis=1),
-            np.stack([trace.shared for trace in traces], axis=1),
-            {name: np.array([trace.stats[name] for trace in traces]) for name in traces[0].stats},
+            np.concatenate([trace.log_theta for trace in traces], axis=1),
+            np.concatenate([trace.shared for trace in traces], axis=1),
+            {name: np.concatenate([trace.stats[name] for trace in traces]) for name in traces[0].stats},
         )
 
     def _keep(self, trace: Trace) -> None:
@@ -122,7 +140,7 @@ class ChainSet:
         log_theta = np.ascontiguousarray(aligned(problem, problem.unknowns, trace.log_theta))
         self.trace = trace._replace(log_theta=log_theta)
         self.convergence = assess_convergence(
-            problem, log_theta, self._shared(), trace.stats.get("diverging")
+            problem, log_theta, self._shared(), trace.stats.get("diverging"), self.threads
         )
         if self.method == "nuts" and self.convergence.mixed and self._misses_labellings():
             self.reject(_ONE_LABELLING)
@@ -132,9 +150,7 @@ class ChainSet:
 
     def _misses_labellings(self) -> bool:
         """Chains that agree may all have missed the same mode. Only Gibbs has a move between labellings."""
-        log_theta, shared = (
-            part.reshape(len(part), len(self.chains) * self.draws) for part in self.trace[:2]
-        )
+        log_theta, shared = (part.reshape(len(part), math.prod(part.shape[1:])) for part in self.trace[:2])
         return Relabelling(self.conditionals).shifts(self.conditionals, log_theta, shared)
 
     def _shared(self) -> dict[str, Floats]:

@@ -4,6 +4,7 @@ Cost is counted in *passes* through the data, of which a Gibbs sweep and a gradi
 decision rests on counts and on the draws, never on a clock, so a seed gives the same result anywhere.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,16 +15,16 @@ from dirinet.core.limits import current_limits, enforce
 from dirinet.core.posterior.blocks import Draws
 from dirinet.core.posterior.fitted import Sampling
 from dirinet.core.posterior.problem import Problem
-from dirinet.models.samplers.chains import OverBudgetError, pass_work, threads_for
+from dirinet.models.samplers.chains import OverBudgetError, Team, pass_work, threads_for
 from dirinet.models.samplers.conditionals import Conditionals, NodeUpdate
 from dirinet.models.samplers.convergence import GOOD_ESS
-from dirinet.models.samplers.gibbs import GibbsChain
+from dirinet.models.samplers.gibbs import gibbs_teams
 from dirinet.models.samplers.modes import missed_mode
 from dirinet.models.samplers.runs import ChainSet
 from dirinet.models.samplers.starts import Starts, starts_for
 
 if TYPE_CHECKING:
-    from dirinet.models.samplers.nuts import NutsChain
+    pass
 
 BUDGET_WORK = 5e10
 """A chain set may do this much work, or `BUDGET_PASSES` passes for each chain if that is more."""
@@ -98,8 +99,8 @@ class _Session:
         return only and not problem.data.pieces.have_gaps.any()
 
     def gibbs(self) -> ChainSet:
-        starts = zip(self.starts.states, self._generators(0), strict=True)
-        return self._begun("gibbs", [GibbsChain(self.conditionals, *start) for start in starts])
+        teams = gibbs_teams(self.conditionals, self.starts.states, self._generators(0), self.threads)
+        return self._begun("gibbs", teams)
 
     def nuts(self, most_passes: float = np.inf) -> ChainSet:
         """NUTS, begun again with smaller steps while it diverges, unless `target_accept` is given."""
@@ -133,8 +134,8 @@ class _Session:
         """Gibbs, unless it is so slow that a trial of NUTS is worth its cost, and NUTS does better."""
         gibbs = self.gibbs()
         trial = self.sampling.chains * (self._tune("nuts") + self.draws) * _NUTS_PASSES_A_DRAW
-        while not (worth := self._worth_trying_nuts(gibbs, trial)) and self._may_double(gibbs):
-            gibbs.double(0)
+        while not (worth := self._worth_trying_nuts(gibbs, trial)) and self._may_lengthen(gibbs):
+            gibbs.lengthen(0)
         if not worth:
             return gibbs, f"Gibbs gave {_yield(gibbs)}, so NUTS was not worth a trial"
         try:
@@ -152,8 +153,8 @@ class _Session:
         return nuts if better and sound else gibbs, reason
 
     def finish(self, run: ChainSet, reason: str) -> Draws:
-        while self._may_double(run):
-            run.double(self._tune("nuts") if run.method == "nuts" else 0)
+        while self._may_lengthen(run):
+            run.lengthen(self._tune("nuts") if run.method == "nuts" else 0)
         if run.convergence.mixed and (missed := self._missed_mode(run)):
             run.reject(missed)
         if run.method == "nuts" and not (
@@ -165,7 +166,7 @@ class _Session:
             reason += "; rows with finite priors take a discrete Gibbs step"
         if self.sampling.draws is not None:
             return run.result(reason, "Ask for more draws, or leave their number to the sampler.")
-        steps = 4 * run.thin * self.draws
+        steps = 4 * int(run.spacing.sum())
         return run.result(
             reason,
             f"Sampling stopped at its budget, after {run.passes:,} passes through the data. To go on "
@@ -187,19 +188,19 @@ class _Session:
         still_needed = gibbs.passes * (
             2 * GOOD_ESS / convergence.ess - 1
         )  # a good R-hat takes twice the size
-        return gibbs.thin >= _FAIR_THINNING and still_needed > trial + _NUTS_LOADING_WORK / self.work
+        return gibbs.spacing.min() >= _FAIR_THINNING and still_needed > trial + _NUTS_LOADING_WORK / self.work
 
-    def _may_double(self, run: ChainSet) -> bool:
+    def _may_lengthen(self, run: ChainSet) -> bool:
         return (
             self.sampling.draws is None
             and not run.convergence.mixed
             and run.rounds_in_different_modes < _ROUNDS_IN_DIFFERENT_MODES
-            and run.thin < MOST_THINNING[run.method]
+            and run.spacing.min() < MOST_THINNING[run.method]
             and run.passes * (1 + run.growth) <= self.budget
         )
 
-    def _begun(self, method: str, chains: "list[GibbsChain] | list[NutsChain]") -> ChainSet:
-        run = ChainSet(self.conditionals, method, chains, self.draws, self.threads)
+    def _begun(self, method: str, teams: Sequence[Team]) -> ChainSet:
+        run = ChainSet(self.conditionals, method, teams, self.draws, self.threads)
         run.begin(self._tune(method))
         return run
 

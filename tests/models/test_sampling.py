@@ -35,6 +35,12 @@ def test_chains_go_on_until_they_are_good_and_keep_the_same_number_of_draws():
     assert min(found.ess_bulk.min(), found.ess_tail.min()) >= 400
 
 
+def test_chains_that_are_nearly_good_are_lengthened_by_less_than_doubling():
+    reasons = [sampled(mostly_gaps(300), "gibbs", seed).reason for seed in range(3)]
+    spacings = [float(re.search(r"one step in ([\d.]+) is kept", reason)[1]) for reason in reasons]
+    assert any(np.log2(spacings) % 1)
+
+
 def test_a_given_number_of_draws_is_kept_to_and_judged():
     draws = sampled(mostly_gaps(500), "gibbs", draws=300, chains=3)
     assert (draws.converged, draws.log_theta.shape) == (False, (6, 3, 300))
