@@ -1,6 +1,8 @@
 """dirinet score"""
 
+from dataclasses import replace
 from dirinet.cli import options, structure_options
+from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show, show_json
 from dirinet.formats.tables import Reading
 
@@ -9,23 +11,25 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: Reading,
+    flags: ModelFlags,
     score: structure_options.Score = "bdeu",
     ess: structure_options.Ess = 1,
-    hidden: options.Hidden = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a graph on data: a natural logarithm, and higher is better."""
-    from dirinet._structure.inputs import ScoreChoice
+    from dirinet._inputs import as_network
     from dirinet._structure.search import scored
+    from dirinet.learning.structure.choice import ScoreChoice
 
-    network = options.parse_model(model, hidden)
+    # The score decides how bare numbers depend on their parents, so --numeric goes to it.
+    network = as_network(replace(flags, numeric=()).model(model, data, reading))
     choice = ScoreChoice.of(structure_options.parse_score(score, network), ess)
-    (value, approximation), summary = scored(network, data, choice, seed, reading)
+    (value, approximation), name, summary = scored(network, data, choice, flags.numeric, seed, reading)
     approximation = approximation or ("from survey weights" if summary.is_survey else "")
     if as_json:
-        show_json({"score": value, "name": str(choice), "is_exact": not approximation, "data": vars(summary)})
+        show_json({"score": value, "name": name, "is_exact": not approximation, "data": vars(summary)})
     else:
-        scale = {"bic": "LL − p/2 · log N; ", "aic": "LL − p; "}.get(str(choice.given), "")
+        scale = {"bic": "LL − p/2 · log N; ", "aic": "LL − p; "}.get(str(choice.tables), "")
         how = f"approximate: {approximation}" if approximation else "exact"
-        show(f"Data: {summary}.\n{choice} score {value:.4f} ({scale}{how}; higher is better)")
+        show(f"Data: {summary}.\n{name} score {value:.4f} ({scale}{how}; higher is better)")
