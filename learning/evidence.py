@@ -12,15 +12,19 @@ from dirinet.analytic.exact import (
     exact_posterior,
     solution_of,
 )
+from dirinet.analytic.nodes import node_posterior
 from dirinet.core.data.case_inference import family_cells
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
-from dirinet.core.posterior.fitted import Evidence, Fitted
+from dirinet.core.posterior.blocks import Draws
+from dirinet.core.posterior.fitted import Evidence, Fitted, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import one_of
-from dirinet.learning.solve import CHEAP_TERMS
+from dirinet.learning.solve import CHEAP_TERMS, IMPORTED
+from dirinet.models.samplers.bridge import bridged_log_evidence, refuse_unbridgeable
 from dirinet.models.samplers.evidence import annealed_log_evidence
+from dirinet.models.samplers.sampling import sample
 
 METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 
@@ -50,20 +54,38 @@ def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evid
             )
         case "bic":
             return Evidence(bic_score(problem, solution.mean_theta), math.nan, "BIC approximation")
-    return annealed(problem, rng, everything=method == "ais")
+    # Draws that were cut short, or that may be of another model, are not good enough for a bridge.
+    drawn, asked = solution.sampled, fitted.sampling
+    is_usable = drawn and asked.method != IMPORTED and (drawn.converged or asked.draws is None)
+    return annealed(problem, rng, everything=method == "ais", draws=drawn if is_usable else None)
 
 
-def annealed(problem: Problem, rng: np.random.Generator, *, everything: bool) -> Evidence:
-    """Exact for the blocks where that is cheap, unless `everything` is to be annealed."""
+def annealed(
+    problem: Problem, rng: np.random.Generator, *, everything: bool, draws: Draws | None = None
+) -> Evidence:
+    """Exact for the blocks where that is cheap, unless `everything` is to be annealed.
+
+    Blocks that hold nodes are bridged instead: from `draws` of the posterior, or else from new ones.
+    """
     prior, data = problem.prior, problem.data
     solved, left = ({}, list(range(problem.n_groups))) if everything else exact_blocks(problem, CHEAP_TERMS)
+    with_nodes = [problem.part([group]) for group in left if group in problem.groups.nodes]
+    of_tables = [group for group in left if group not in problem.groups.nodes]
     known = exact_log_evidence(solution_of(problem, solved.values(), 0, 1, 1))
-    conjugate = np.isin(problem.groups[0], left) & (prior.kind != Kind.POOLED)
+    conjugate = np.isin(problem.groups[0], of_tables) & (prior.kind != Kind.POOLED)
     known += float(rows.log_marginal_likelihood(prior, data.counts)[conjugate].sum())
     if not left or known == -math.inf:
         return Evidence(known, 0.0, "exact")
-    estimate = annealed_log_evidence(problem.part(left), rng)
-    return estimate._replace(value=known + estimate.value)
+    for part in with_nodes:
+        refuse_unbridgeable(part)
+    found = [annealed_log_evidence(problem.part(of_tables), rng)] if of_tables else []
+    for part in with_nodes:
+        found.append(bridged_log_evidence(part, draws or sample(part, Sampling(), rng, node_posterior), rng))
+    names = " and ".join(dict.fromkeys(one.method.split("; ")[0] for one in found))
+    method = "; ".join([names, *dict.fromkeys(one.caveat for one in found if one.caveat)])
+    return Evidence(
+        known + sum(one.value for one in found), math.hypot(*(one.error for one in found)), method
+    )
 
 
 def _sequential(fitted: Fitted) -> float:
