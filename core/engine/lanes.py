@@ -9,9 +9,9 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.engine.plan import BLOCK, FIRST_INPUT, MAP, SETTINGS, STATES, Program
-from dirinet.core.engine.schedule import FIRST_VISIT, PLACE, TO_VISIT, Schedule, mixed
+from dirinet.core.engine.schedule import FIRST_VISIT, LANES, PLACE, TO_VISIT, Schedule, mixed
 from dirinet.core.engine.sweep import TINY
-from dirinet.core.engine.vectors import LANES, gather, in_every_lane, load, store, uniforms_from, whole_part
+from dirinet.core.engine.vectors import gather, in_every_lane, load, store, uniforms_from, whole_part
 from dirinet.core.kernels import kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)

@@ -23,6 +23,8 @@ from dirinet.core.engine.plan import (
 )
 from dirinet.core.kernels import kernel
 
+LANES = 4
+
 # A step has the columns of a plan's, but for the last. Its *visits*, one for each case that takes it, end at
 # the next step's first.
 FIRST_VISIT = 4

@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 4
+from dirinet.core.engine.schedule import LANES
+
 _MACHINE_TYPE = ir.VectorType(ir.DoubleType(), LANES)
 
 

@@ -12,9 +12,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.pieces import Pieces
-from dirinet.core.engine.lanes import Workspace
-from dirinet.core.engine.schedule import schedule_of, work_of
-from dirinet.core.engine.vectors import LANES
+from dirinet.core.engine.schedule import LANES, schedule_of, work_of
 from dirinet.models.samplers.chains import Crew
 from dirinet.models.samplers.conditionals import kernel_seed
 
@@ -66,6 +64,8 @@ class Filler:
     """For up to `LANES` chains."""
 
     def __init__(self, blocks: Blocks, threads: int) -> None:
+        from dirinet.core.engine.lanes import Workspace  # it loads numba
+
         self.blocks, schedules = blocks, [block.schedule for block in blocks.light]
         self.threads = min(threads, max(len(schedules), LANES))
         self._spaces = [Workspace(schedules, blocks.n_cells) for _ in range(self.threads)]

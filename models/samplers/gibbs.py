@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.engine.vectors import LANES
+from dirinet.core.engine.schedule import LANES
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.priors.rows import Kind
 from dirinet.models.samplers.chains import Crew, Monitor, Trace
