@@ -71,6 +71,10 @@ class Identification(NamedTuple):
 def identification_of(problem: Problem) -> Identification:
     model, prior, rng = problem.model, problem.prior, np.random.default_rng(_SEED)
     unseen, none = seldom_observed(problem), np.zeros((0, 0))
+    if isinstance(model, Dynamic) and _is_known_to_be_identified(model, problem, unseen):
+        return Identification(
+            unseen, 0, problem.centre, np.zeros(0, int), none, none
+        )  # to count takes a pass
     places, n_parameters = _places_around(problem, unseen)
     found = Identification(unseen, n_parameters, problem.centre, np.zeros(0, int), none, none)
     if not n_parameters or _is_known_to_be_identified(model, problem, unseen):
@@ -144,8 +148,9 @@ def times_observed(problem: Problem) -> Floats:
     shown = _complete_cases(problem)
     if len(pieces):
         uses = pieces.plan.uses
-        weights = np.delete(pieces.weights[uses.piece], uses.gap_use)
-        shown += np.bincount(np.delete(uses.family, uses.gap_use), weights, len(shown))
+        weights = pieces.weights[uses.piece]
+        weights[uses.gap_use] = 0
+        shown += np.bincount(uses.family, weights, len(shown))
     by_variable = np.bincount(graph.child(np.arange(len(shown))), shown)
     return np.where(graph.n_states > 0, by_variable, problem.data.n_cases)
 
@@ -210,10 +215,10 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
 
 def _longest(problem: Problem, unseen: Sequence[str]) -> int:
     """The most steps of a sequence that one piece spans; 1 in a network."""
-    model, uses = problem.model, problem.data.pieces.plan.uses
-    child = model._graph.child(uses.family)
-    steps = (np.bincount(uses.piece[child == v]).max(initial=1) for v in range(len(model.variables)))
-    return int(max(steps))
+    graph, pieces = problem.model._graph, problem.data.pieces
+    n_variables, uses = len(graph.n_states), pieces.plan.uses
+    child = graph.child(np.arange(len(graph.nodes)))[uses.family]
+    return int(np.bincount(uses.piece * n_variables + child).max(initial=1))
 
 
 def _varied_pieces(

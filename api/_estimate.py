@@ -134,7 +134,11 @@ def estimate(
     if method == "map":
         notice_of_unused_tables(model, prior)
     theta = None if start is None else _allowed(theta_in(start, model, "the start"), problem)
-    if theta is not None and problem.data.expected_counts(problem.layout.point_of(theta))[0] == -np.inf:
+    if (
+        theta is not None
+        and not theta.all()
+        and problem.data.expected_counts(problem.layout.point_of(theta))[0] == -np.inf
+    ):
         raise_impossible(
             model, data, cases, theta[: problem.layout.n_cells] > 0, "the start's tables", **reading
         )
