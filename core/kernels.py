@@ -30,6 +30,14 @@ def kernel(work: Work | None = None, **options: Any) -> Any:
     return lambda function: Kernel(function, work, options)
 
 
+def inner_kernel(**options: Any) -> Any:
+    """One that only other kernels call, and that makes no arrays.
+
+    It needs no entry from Python and counts no references, so it compiles sooner and its loops run faster.
+    """
+    return kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **options)
+
+
 class Kernel:
     """Stands for numba's dispatcher, in Python and within other kernels."""
 

@@ -115,8 +115,8 @@ def _with_legend(figure: "Figure", axes: Any, classes: Sequence[str]) -> "Figure
 def _last_states(profiles: Sequence[Profile]) -> Profile:
     """Binary variables side by side, as if the last state of each were a state of one variable."""
     names = tuple(f"{profile.name} = {profile.states[-1]}" for profile in profiles)
-    columns = {key: np.column_stack([p.columns[key][:, -1] for p in profiles]) for key in profiles[0].columns}
-    return Profile("", names, **columns)
+    columns = (np.column_stack([p.columns[key][:, -1] for p in profiles]) for key in profiles[0].columns)
+    return Profile.of("", names, *columns)
 
 
 def _draw(ax: Any, profile: Profile, most_letters: int) -> None:

@@ -99,25 +99,26 @@ class NodeFactors:
             yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
 
     def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
-        """(cells, draws) the scaled factors, and (factors, draws) the logarithms of their scales."""
-        values, n_draws = np.zeros((self.n_cells, points.shape[1])), points.shape[1]
+        """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
+        first, n_draws = self.layout.n_cells, points.shape[1]
+        whole = np.zeros((first + self.n_cells, n_draws))
+        whole[:first], values = points[:first], whole[first:]
         for block in self._blocks:
-            found = self.layout.nodes[block.node].log_density(
-                points[self.layout.parameters(block.node)], block.design
-            )
+            node, parameters = self.layout.nodes[block.node], points[self.layout.parameters(block.node)]
             shelf = values[block.shelf].reshape(block.n_settings, -1, n_draws)
             if block.repeats:
+                found = node.log_density(parameters, block.design)
                 np.add.at(shelf.swapaxes(0, 1), block.places, found.swapaxes(0, 1))
             else:
-                shelf[:, block.places] += found
+                node.add_log_density(parameters, block.design, shelf, block.places)
         for group, integral in zip(self.numeric, integrals, strict=True):
             np.add.at(values, group.cells, integral.log_values)
         scales = []
         for cells, n_settings in self._shelves:
             shelf = values[cells].reshape(n_settings, -1, n_draws)
-            scales.append(np.maximum(shelf.max(axis=0), -1e300))
+            scales.append(shelf.max(axis=0, initial=-1e300))
             shelf -= scales[-1]
-        return values, np.concatenate(scales)
+        return whole, np.concatenate(scales)
 
     def integrals(self, points: Floats, rule: Rule = usual_rule) -> list[Integral]:
         return [group.integrated(points, rule) for group in self.numeric]

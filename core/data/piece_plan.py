@@ -1,4 +1,7 @@
-"""Pieces as factors and a plan for the engine: the quick one for chains where it applies."""
+"""Pieces as factors and a plan for the engine: the quick one for chains where it applies.
+
+The modules of that kernel load numba, so they are imported only when there are chains.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -11,8 +14,6 @@ from dirinet.core.data.numeric_gaps import Integral, Rule, usual_rule
 from dirinet.core.data.tokens import FactorList, signatures, table_factors, uses_in
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.engine.batch import log_values
-from dirinet.core.engine.chain import chain_sweep
-from dirinet.core.engine.chain_paths import chain_marginals, chain_values, likeliest_path
 from dirinet.core.engine.chain_plan import compile_chains
 from dirinet.core.engine.plan import (
     FIRST_INPUT,
@@ -38,6 +39,8 @@ class PiecePlan:
         self.model, self.layout, self._tokens, self.n_pieces = model, model._layout, tokens, len(starts) - 1
         self.uses = uses_in(starts, tokens, model._graph)
         self._apart = self.uses.piece if apart is None else apart
+        self._spare: list[Floats] = []
+        """Memory that earlier passes have finished with. A pass takes one out, so threads never share it."""
         self._over_time = len(model._graph.at_step) > 1
 
     @cached_property
@@ -78,7 +81,27 @@ class PiecePlan:
 
     @property
     def kernel(self) -> tuple[Any, Program]:
-        return (sweep, self._elimination[0]) if self.chains is None else (chain_sweep, self.chains)
+        if self.chains is None:
+            return sweep, self._elimination[0]
+        from dirinet.core.engine.chain import chain_sweep
+
+        return chain_sweep, self.chains
+
+    def swept(self, cells: Floats, weights: Floats, seed: int) -> tuple[float, Floats]:
+        """What the `kernel` gives. For long chains, fresh memory would cost as much as the arithmetic."""
+        if self.chains is None:
+            return sweep(cells, self._elimination[0], weights, seed)
+        from dirinet.core.engine.chain import sweep_within
+        from dirinet.core.engine.chain_factors import memory_needed
+
+        try:
+            memory = self._spare.pop()
+        except IndexError:
+            memory = np.empty(memory_needed(self.chains))
+        counts = np.zeros(len(cells))
+        value = sweep_within(memory, counts, cells, self.chains, weights, seed)
+        self._spare.append(memory)
+        return value, counts
 
     @cached_property
     def work(self) -> float:
@@ -100,8 +123,7 @@ class PiecePlan:
             return tables, tables[:0], []
         with np.errstate(over="ignore", invalid="ignore"):  # far from the data, as a sampler may step
             integrals = self.nodes.integrals(points, rule)
-            values, scales = self.nodes.log_values(points, integrals)
-        return np.concatenate([tables, values]), scales, integrals
+            return *self.nodes.log_values(points, integrals), integrals
 
     def log_values(self, points: Floats, rule: Rule) -> Floats:
         """(pieces, draws)"""
@@ -110,6 +132,8 @@ class PiecePlan:
         for draws in chunks(points.shape[1], self.nodes.work if self.nodes else 0):
             cells, scales, _ = self.cells(points if len(draws) == points.shape[1] else points[:, draws], rule)
             if is_long:
+                from dirinet.core.engine.chain_paths import chain_values
+
                 found = np.column_stack([chain_values(column.copy(), self.chains) for column in cells.T])
             else:
                 found = log_values(self._elimination[0], self.n_pieces, np.exp(cells), cells.view)
@@ -121,6 +145,8 @@ class PiecePlan:
         """The probabilities of each categorical gap's states in turn; with a `seed`, 1 at one joint draw."""
         cells = np.require(self.cells(point[:, None])[0][:, 0], float, ["C", "W"])
         if self.chains is not None:
+            from dirinet.core.engine.chain_paths import chain_marginals
+
             return chain_marginals(cells, self.chains, seed)[self._chain_steps].ravel()
         size, places = self._marginal_places
         return step_marginals(cells, self._elimination[0], size, seed)[places]
@@ -129,6 +155,8 @@ class PiecePlan:
         """(gaps,) the likeliest joint states, where the pieces are chains."""
         if self.chains is None:
             return np.zeros(len(self.uses.gap_states), int)  # each has one state
+        from dirinet.core.engine.chain_paths import likeliest_path
+
         cells = np.require(self.cells(point[:, None])[0][:, 0], float, ["C", "W"])
         return likeliest_path(cells, self.chains)[self._chain_steps]
 

@@ -128,11 +128,10 @@ class Pieces:
             return Completed(0.0, np.zeros(layout.n_cells), nothing)
         plan, weights = self.plan, self.weights if weights is None else weights
         cells, scales, integrals = plan.cells(point[:, None])
-        kernel, program = plan.kernel
-        value, mass = kernel(np.require(cells[:, 0], float, ["C", "W"]), program, weights, seed)
+        value, mass = plan.swept(np.require(cells[:, 0], float, ["C", "W"]), weights, seed)
         if not plan.nodes:
             return Completed(value, mass, nothing)
-        value += weights[plan.scaled_pieces] @ scales[:, 0]
+        value += float(weights[plan.scaled_pieces] @ scales[:, 0])
         rng = None if seed == EXPECTED else np.random.default_rng(seed)
         statistics = nothing if counts_only else plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
         return Completed(-math.inf if math.isnan(value) else value, mass[: layout.n_cells], statistics)

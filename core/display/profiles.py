@@ -26,6 +26,11 @@ class Profile(NamedTuple):
     upper: Floats | None = None
     is_numeric: bool = False
 
+    @staticmethod
+    def of(name: str, states: tuple[str, ...], *columns: Floats, is_numeric: bool = False) -> "Profile":
+        """From the estimate, and perhaps the mean and the two bounds."""
+        return Profile._make([name, states, *columns, *[None] * (4 - len(columns)), is_numeric])
+
     @property
     def columns(self) -> dict[str, Floats]:
         names = ("estimate", "mean", "lower", "upper")

@@ -5,255 +5,250 @@ With A the move into step t, and e_t(j) the product of its pattern's factors at 
 step):
 
     predicted  p_t(j) = Σ_i f_{t−1}(i) A(i,j)
-    scale      c_t    = Σ_j p_t(j) e_t(j)          = P(step t | the steps before)
-    filtered   f_t(j) = p_t(j) e_t(j) / c_t
+    filtered   f_t(j) = p_t(j) e_t(j) s_t
+
+The rescaling s_t makes f_t sum to 1 at the last step, and wherever that sum has strayed far from 1. Elsewhere
+it is 1, so that a step need not wait for a division. P(piece) is 1 / Π s_t.
 
 Scaling alone is not safe: where transitions have zeros, a state can fall below the smallest number and still
 be the one that later steps call for. While every p_t(j) is above `TINY` or truly zero, what underflows
 changes nothing. Any other run is done again in logarithms. Time is steps × states², memory steps × states.
 """
 
+# ruff: noqa: NPY002
+
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
+from dirinet.core.engine.chain_factors import (
+    TINY,
+    Factors,
+    Room,
+    add_counts,
+    laid_out,
+    log_emitted,
+    log_move,
+    memory_needed,
+)
 from dirinet.core.engine.chain_plan import Chains, unpack_chains
 from dirinet.core.engine.multinomial import draw_multinomial, seed_kernels
 from dirinet.core.engine.plan import Program
-from dirinet.core.kernels import kernel
+from dirinet.core.engine.schedule import LANES
+from dirinet.core.engine.vectors import if_positive, in_every_lane, load, store, total
+from dirinet.core.kernels import inner_kernel, kernel
 
-TINY = 1e-100
-_LOG_TINY = math.log(TINY)
-_IN_ANY_ORDER = {"reassoc", "contract"}
-
-
-class Factors(NamedTuple):
-    """The factors at one θ, as the passes use them."""
-
-    log_moves: Floats
-    """(moves, from, to)"""
-    moves: Floats
-    arrivals: Floats
-    """(moves, to, from)"""
-    emitted: Floats
-    """(patterns, states) e, over its largest value."""
-    log_emitted: Floats
-    log_largest: Floats
-    """(patterns,)"""
-    zeros_are_true: bool
-    """Whether no factor is below `TINY` without being 0, so that no product of three can underflow."""
+_LEAST_SUM, _MOST_SUM = 1e-30, 1e4
 
 
 @kernel()
 def chain_sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tuple[float, Floats]:
     """As `sweep`, for a plan of chains."""
-    chains = unpack_chains(program)
-    factors, n = factors_at(log_theta, chains), chains.n_states
-    beliefs, scales, spare = np.empty((chains.longest, n)), np.empty(chains.longest), np.empty((3, n))
-    moved, shown, total = np.zeros(factors.moves.shape), np.zeros(factors.emitted.shape), 0.0
+    memory, counts = np.empty(memory_needed(program)), np.zeros(len(log_theta))
+    return sweep_within(memory, counts, log_theta, program, weights, seed), counts
+
+
+@kernel()
+def sweep_within(
+    memory: Floats, counts: Floats, log_theta: Floats, program: Program, weights: Floats, seed: int
+) -> float:
+    """`chain_sweep` in the caller's arrays. It adds to `counts`."""
+    chains, log_total = unpack_chains(program), 0.0
+    factors, room = laid_out(log_theta, chains, memory)
     if seed >= 0:
         seed_kernels(seed)
     for piece in range(len(weights)):
         if weights[piece] != 0:
-            first, end = chains.starts[piece], chains.starts[piece + 1]
-            steps = chains.patterns[first:end], chains.moves[first:end]
-            total += weights[piece] * both_passes(
-                factors, steps, beliefs, scales, weights[piece], seed >= 0, moved, shown, spare
-            )
-    counts = np.zeros(len(log_theta))
-    for move in range(len(moved)):
-        base, before, after = chains.move_cells[move]
-        for i in range(n):
-            for j in range(n):
-                counts[base + i * before + j * after] += moved[move, i, j]
-    for pattern in range(len(shown)):
-        for at in range(
-            np.int64(chains.read_starts[pattern]) + 1, np.int64(chains.read_starts[pattern + 1]), 2
-        ):
-            for state in range(n):
-                counts[chains.reads[at] + state * chains.reads[at + 1]] += shown[pattern, state]
-    return total, counts
+            log_total += weights[piece] * both_passes(factors, chains, room, piece, weights[piece], seed >= 0)
+    add_counts(counts, factors, chains, room)
+    return log_total
 
 
-@kernel()
+@kernel(inline="always")
 def both_passes(
-    factors: Factors,
-    steps: Any,
-    beliefs: Floats,
-    scales: Floats,
-    weight: float,
-    sample: bool,
-    moved: Floats,
-    shown: Floats,
-    spare: Floats,
+    factors: Factors, chains: Chains, room: Room, piece: int, weight: float, sample: bool
 ) -> float:
     """log P(piece). Unless that is −∞, `beliefs` is left with `weight` shared among each step's states."""
-    value, in_logs = forward(factors, steps, beliefs, scales)
-    if value > -math.inf and (in_logs or sample):
-        _share_back(factors, steps, beliefs, weight, in_logs, sample, moved, shown, spare)
-    elif value > -math.inf:
-        _backward(factors, steps, beliefs, scales, weight, moved, shown, spare)
+    value, in_logs = forward(factors, chains, room, piece)
+    if not value > -math.inf:
+        return value
+    if in_logs or (sample and weight != 1):
+        _share_back(factors, chains, room, piece, weight, in_logs, sample)
+    elif sample:
+        _draw_path(factors, chains, room, piece)
+    else:
+        _backward(factors, chains, room, piece, weight)
     return value
 
 
-@kernel()
-def factors_at(log_theta: Floats, chains: Chains) -> Factors:
-    n, n_moves, n_patterns, zeros_are_true = (
-        chains.n_states,
-        len(chains.move_cells),
-        len(chains.read_starts) - 1,
-        True,
-    )
-    log_moves, moves, arrivals = (
-        np.empty((n_moves, n, n)),
-        np.empty((n_moves, n, n)),
-        np.empty((n_moves, n, n)),
-    )
-    for move in range(n_moves):
-        base, before, after = chains.move_cells[move]
-        for i in range(n):
-            for j in range(n):
-                value = log_moves[move, i, j] = log_theta[base + i * before + j * after]
-                moves[move, i, j] = arrivals[move, j, i] = math.exp(value)
-                zeros_are_true &= value > _LOG_TINY or value == -math.inf
-    emitted, logs, largest = np.empty((n_patterns, n)), np.empty((n_patterns, n)), np.empty(n_patterns)
-    for pattern in range(n_patterns):
-        first, end, top = chains.read_starts[pattern], chains.read_starts[pattern + 1], -math.inf
-        for state in range(n):
-            value = 0.0 if state < chains.reads[first] else -math.inf
-            for at in range(first + 1, end, 2):
-                value += log_theta[chains.reads[at] + state * chains.reads[at + 1]]
-            logs[pattern, state], top = value, max(top, value)
-        largest[pattern] = top if top > -math.inf else 0.0
-        for state in range(n):
-            logs[pattern, state] -= largest[pattern]
-            emitted[pattern, state] = math.exp(logs[pattern, state])
-            zeros_are_true &= logs[pattern, state] > _LOG_TINY or logs[pattern, state] == -math.inf
-    return Factors(log_moves, moves, arrivals, emitted, logs, largest, zeros_are_true)
-
-
-@kernel()
-def forward(factors: Factors, steps: Any, beliefs: Floats, scales: Floats) -> tuple[float, bool]:
-    """log P(piece), and whether the f_t left in `beliefs` are logarithms. `steps` is their patterns and
-    moves."""
-    value = _forward_scaled(factors, steps, beliefs, scales)
+@kernel(inline="always")
+def forward(factors: Factors, chains: Chains, room: Room, piece: int) -> tuple[float, bool]:
+    """log P(piece), and whether the f_t left in `beliefs` are logarithms."""
+    value = _forward_scaled(factors, chains, room, piece)
     if math.isnan(value):
-        return _forward_in_logs(factors, steps, beliefs), True
+        return _forward_in_logs(factors.log_theta, chains, room, piece), True
     return value, False
 
 
-@kernel(fastmath=_IN_ANY_ORDER, error_model="numpy")
-def _forward_scaled(factors: Factors, steps: Any, beliefs: Floats, scales: Floats) -> float:
-    """NaN if underflow may have mattered, or the piece is impossible."""
-    arrivals, emitted, n, (patterns, moves) = factors.arrivals, factors.emitted, beliefs.shape[1], steps
-    log_total, product = 0.0, 1.0
+@kernel(inline="always")
+def steps_of(chains: Chains, piece: int) -> tuple[Program, Program]:
+    """The pattern and the move of each step."""
+    first, end = chains.starts[piece], chains.starts[piece + 1]
+    return chains.patterns[first:end], chains.moves[first:end]
+
+
+@inner_kernel(forceinline=True)
+def _weighted_lines(weights: Floats, line: int, squares: Floats, at: int, blocks: int) -> Any:
+    """Σ_i weights[line, i] × the vector `at` + i × `blocks`, in four sums that do not wait for each other."""
+    a = b = c = d = in_every_lane(0.0)
+    row = np.uint64(line)
+    for block in range(blocks):
+        i = LANES * block
+        a = a + in_every_lane(weights[row, i]) * load(squares, at + i * blocks)
+        b = b + in_every_lane(weights[row, i + 1]) * load(squares, at + (i + 1) * blocks)
+        c = c + in_every_lane(weights[row, i + 2]) * load(squares, at + (i + 2) * blocks)
+        d = d + in_every_lane(weights[row, i + 3]) * load(squares, at + (i + 3) * blocks)
+    return (a + b) + (c + d)
+
+
+@inner_kernel()
+def _forward_scaled(factors: Factors, chains: Chains, room: Room, piece: int) -> float:
+    """NaN if underflow may have mattered, or the piece is impossible.
+
+    Where the number of vectors in a line is spelled out, the compiler unrolls the loops over it.
+    """
+    blocks = room.beliefs.shape[1] // LANES
+    if blocks == 1:
+        return _forward_by(np.int64(1), factors, chains, room, piece)
+    if blocks == 2:
+        return _forward_by(np.int64(2), factors, chains, room, piece)
+    return _forward_by(blocks, factors, chains, room, piece)
+
+
+@inner_kernel(error_model="numpy", forceinline=True)
+def _forward_by(blocks: int, factors: Factors, chains: Chains, room: Room, piece: int) -> float:
+    (patterns, moves), beliefs = steps_of(chains, piece), room.beliefs
+    log_total, unsafe, one = 0.0, in_every_lane(0.0), in_every_lane(1.0)
     for t in range(len(patterns)):
-        pattern, move, scale = patterns[t], moves[t], 0.0
-        for j in range(n):
-            predicted = 1.0
-            if t > 0:
-                predicted = 0.0
-                for i in range(n):
-                    predicted += beliefs[t - 1, i] * arrivals[move, j, i]
-            if predicted < TINY and (predicted > 0 or not factors.zeros_are_true):
+        pattern, move, sums = np.int64(patterns[t]), np.int64(moves[t]) * LANES * blocks * blocks, one - one
+        for j in range(blocks):
+            predicted = _weighted_lines(beliefs, t - 1, factors.moves, move + j, blocks) if t else one
+            if_small = if_positive(predicted, one, load(factors.unsafe_zeros, j))
+            unsafe = if_positive(in_every_lane(TINY) - predicted, unsafe + if_small, unsafe)
+            filtered = predicted * load(factors.emitted, pattern * blocks + j)
+            store(beliefs, t * blocks + j, filtered)
+            sums = sums + filtered
+        size, room.rescalings[t] = total(sums), 1.0
+        log_total += factors.log_largest[patterns[t]]
+        if not _LEAST_SUM < size < _MOST_SUM or t == len(patterns) - 1:
+            if not size > 0 or total(unsafe) > 0:
                 return math.nan
-            beliefs[t, j] = predicted * emitted[pattern, j]
-            scale += beliefs[t, j]
-        if not scale > 0:
-            return math.nan
-        scales[t], inverse = scale, 1 / scale
-        for j in range(n):
-            beliefs[t, j] *= inverse
-        log_total += factors.log_largest[pattern]
-        product *= scale
-        if product < TINY:  # one logarithm for many steps
-            log_total, product = log_total + math.log(product), 1.0
-    return log_total + math.log(product)
+            room.rescalings[t] = inverse = 1 / size
+            for at in range(t * blocks, (t + 1) * blocks):
+                store(beliefs, at, load(beliefs, at) * in_every_lane(inverse))
+            log_total += math.log(size)
+    return log_total
 
 
-@kernel()
-def _forward_in_logs(factors: Factors, steps: Any, beliefs: Floats) -> float:
-    n, (patterns, moves) = beliefs.shape[1], steps
-    terms, log_total = np.empty(n), 0.0
+@inner_kernel()
+def _forward_in_logs(log_theta: Floats, chains: Chains, room: Room, piece: int) -> float:
+    (patterns, moves), n = steps_of(chains, piece), chains.n_states
+    beliefs, terms, log_total = room.beliefs, room.spare[0, :n], 0.0
     for t in range(len(patterns)):
         for j in range(n):
             for i in range(n if t > 0 else 0):
-                terms[i] = beliefs[t - 1, i] + factors.log_moves[moves[t], i, j]
-            beliefs[t, j] = (_log_sum(terms) if t > 0 else 0.0) + factors.log_emitted[patterns[t], j]
-        scale = _log_sum(beliefs[t])
+                terms[i] = beliefs[t - 1, i] + log_move(log_theta, chains, moves[t], i, j)
+            beliefs[t, j] = (_log_sum(terms) if t else 0.0) + log_emitted(log_theta, chains, patterns[t], j)
+        scale = _log_sum(beliefs[t, :n])
         if scale == -math.inf:
             return scale
-        log_total += scale + factors.log_largest[patterns[t]]
+        log_total += scale
         for j in range(n):
             beliefs[t, j] -= scale
     return log_total
 
 
-@kernel()
+@inner_kernel()
 def _log_sum(terms: Floats) -> float:
-    top, total = -math.inf, 0.0
+    top, summed = -math.inf, 0.0
     for term in terms:
         top = max(top, term)
     for term in terms:
-        total += math.exp(term - top) if term > top - 50 else 0.0
-    return top + math.log(total) if total > 0 else -math.inf
+        summed += math.exp(term - top) if term > top - 50 else 0.0
+    return top + math.log(summed) if summed > 0 else -math.inf
 
 
-@kernel(fastmath=_IN_ANY_ORDER, error_model="numpy")
-def _backward(
-    factors: Factors,
-    steps: Any,
-    beliefs: Floats,
-    scales: Floats,
-    weight: float,
-    moved: Floats,
-    shown: Floats,
-    spare: Floats,
+@inner_kernel()
+def _backward(factors: Factors, chains: Chains, room: Room, piece: int, weight: float) -> None:
+    """Turn scaled `beliefs` into weight · P(state | whole piece), and add to the expected counts."""
+    blocks = room.beliefs.shape[1] // LANES
+    if blocks == 1:
+        _backward_by(np.int64(1), factors, chains, room, piece, weight)
+    elif blocks == 2:
+        _backward_by(np.int64(2), factors, chains, room, piece, weight)
+    else:
+        _backward_by(blocks, factors, chains, room, piece, weight)
+
+
+@inner_kernel(forceinline=True)
+def _backward_by(
+    blocks: int, factors: Factors, chains: Chains, room: Room, piece: int, weight: float
 ) -> None:
-    """Turn scaled `beliefs` into weight · P(state | whole piece), adding expected counts to `moved`
-    and `shown` (patterns, states).
-
-    The move i → j into step t has probability f_{t−1}(i) A(i,j) r_t(j), where r_t(j) = P(j | piece) / p_t(j).
-    Two lines of `spare` hold r at this step and at the next, in turn.
+    """The move i → j into step t has probability f_{t−1}(i) A(i,j) r_t(j), where r_t(j) = P(j | piece) /
+    p_t(j). Two lines of `spare` hold r at this step and at the next, in turn.
     """
-    moves, emitted, n, (patterns, move_of) = factors.moves, factors.emitted, beliefs.shape[1], steps
-    last = len(patterns) - 1
+    (patterns, moves), beliefs, spare, paired = steps_of(chains, piece), room.beliefs, room.spare, room.paired
+    last, zero = len(patterns) - 1, in_every_lane(0.0)
+    for back in range(last + 1):
+        t, now, later = last - back, back & 1, 1 - (back & 1)
+        pattern = np.int64(patterns[t]) * blocks
+        move = np.int64(moves[min(t + 1, last)]) * LANES * blocks * blocks
+        for j in range(blocks if back else 0):
+            ratios = load(spare, later * blocks + j)
+            for i in range(LANES * blocks):
+                at = move + i * blocks + j
+                store(paired, at, load(paired, at) + in_every_lane(beliefs[np.uint64(t), i]) * ratios)
+        for i in range(blocks):
+            onward = in_every_lane(weight)
+            if back:
+                onward = _weighted_lines(spare, later, factors.arrivals, move + i, blocks)
+            filtered = load(beliefs, t * blocks + i)
+            emitted = load(factors.emitted, pattern + i) * in_every_lane(room.rescalings[np.uint64(t)])
+            store(spare, now * blocks + i, if_positive(filtered, emitted, zero) * onward)
+            store(beliefs, t * blocks + i, filtered * onward)
+            store(room.shown, pattern + i, load(room.shown, pattern + i) + filtered * onward)
+
+
+@inner_kernel()
+def _draw_path(factors: Factors, chains: Chains, room: Room, piece: int) -> None:
+    """Like `_backward`, for one drawn path. Before state j, state i is drawn in proportion to f(i) A(i,j)."""
+    (patterns, moves), beliefs, below = steps_of(chains, piece), room.beliefs, room.spare
+    last, following = len(patterns) - 1, 0
     for t in range(last, -1, -1):
-        pattern, move = patterns[t], move_of[min(t + 1, last)]
-        inverse, later, now = 1 / scales[t], (t + 1) & 1, t & 1
-        for i in range(n):
-            filtered, onward = beliefs[t, i], weight
-            if t < last:
-                onward = 0.0
-                for j in range(n):
-                    term = moves[move, i, j] * spare[later, j]
-                    onward += term
-                    moved[move, i, j] += filtered * term
-            beliefs[t, i] = filtered * onward
-            shown[pattern, i] += filtered * onward
-            spare[now, i] = emitted[pattern, i] * inverse * onward if filtered > 0 else 0.0
+        move, summed, state = moves[min(t + 1, last)], 0.0, 0
+        for i in range(chains.n_states):
+            summed += beliefs[t, i] * (factors.arrivals[move, following, i] if t < last else 1.0)
+            below[0, i], beliefs[t, i] = summed, 0.0
+        point = (1 - np.random.random()) * summed
+        for i in range(chains.n_states):
+            state += below[0, i] < point
+        room.moved[move, state, following] += t < last
+        room.shown[patterns[t], state] += 1
+        beliefs[t, state], following = 1.0, state
 
 
-@kernel(error_model="numpy")
+@inner_kernel(error_model="numpy")
 def _share_back(
-    factors: Factors,
-    steps: Any,
-    beliefs: Floats,
-    weight: float,
-    in_logs: bool,
-    sample: bool,
-    moved: Floats,
-    shown: Floats,
-    spare: Floats,
+    factors: Factors, chains: Chains, room: Room, piece: int, weight: float, in_logs: bool, sample: bool
 ) -> None:
     """Like `_backward`, but also from logarithms, and also by drawing `weight` whole paths.
 
     What stands on state j is shared among the states before it in proportion to f(i) A(i,j).
     """
-    n, (patterns, moves), last = beliefs.shape[1], steps, len(steps[0]) - 1
-    odds, shares, standing = spare[0], spare[1], spare[2]
+    (patterns, moves), beliefs, n = steps_of(chains, piece), room.beliefs, chains.n_states
+    odds, shares, standing, last = room.spare[0], room.spare[1], room.spare[2], len(patterns) - 1
     for t in range(last, -1, -1):
         move = moves[min(t + 1, last)]
         for i in range(n):
@@ -262,22 +257,23 @@ def _share_back(
             amount = beliefs[t + 1, j] if t < last else weight
             if amount == 0:
                 continue
-            top, total = -math.inf, 0.0
+            top, summed = -math.inf, 0.0
             for i in range(n):
                 if in_logs:
-                    odds[i] = beliefs[t, i] + (factors.log_moves[move, i, j] if t < last else 0.0)
+                    onward = log_move(factors.log_theta, chains, move, i, j) if t < last else 0.0
+                    odds[i] = beliefs[t, i] + onward
                     top = max(top, odds[i])
                 else:
                     odds[i] = beliefs[t, i] * (factors.arrivals[move, j, i] if t < last else 1.0)
             for i in range(n):
                 odds[i] = math.exp(odds[i] - top) if in_logs else odds[i]
-                total += odds[i]
+                summed += odds[i]
             if sample:
                 draw_multinomial(amount, odds, shares, np.int64(0), n)
             for i in range(n):
-                share = shares[i] if sample else amount * (odds[i] / total)
+                share = shares[i] if sample else amount * (odds[i] / summed)
                 standing[i] += share
-                moved[move, i, j] += share if t < last else 0.0
+                room.moved[move, i, j] += share if t < last else 0.0
         for i in range(n):
             beliefs[t, i] = standing[i]
-            shown[patterns[t], i] += standing[i]
+            room.shown[patterns[t], i] += standing[i]

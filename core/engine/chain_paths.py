@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.engine.chain import both_passes, factors_at, forward
+from dirinet.core.engine.chain import both_passes, forward, steps_of
+from dirinet.core.engine.chain_factors import laid_out, log_emitted, log_move, memory_needed
 from dirinet.core.engine.chain_plan import unpack_chains
 from dirinet.core.engine.multinomial import seed_kernels
 from dirinet.core.engine.plan import Program
@@ -16,13 +17,10 @@ from dirinet.core.kernels import kernel
 def chain_values(log_theta: Floats, program: Program) -> Floats:
     """(pieces,) the logarithm of each piece's value."""
     chains = unpack_chains(program)
-    factors, values = factors_at(log_theta, chains), np.empty(len(chains.starts) - 1)
-    beliefs, scales = np.empty((chains.longest, chains.n_states)), np.empty(chains.longest)
+    factors, room = laid_out(log_theta, chains, np.empty(memory_needed(program)))
+    values = np.empty(len(chains.starts) - 1)
     for piece in range(len(values)):
-        first, end = chains.starts[piece], chains.starts[piece + 1]
-        values[piece] = forward(
-            factors, (chains.patterns[first:end], chains.moves[first:end]), beliefs, scales
-        )[0]
+        values[piece] = forward(factors, chains, room, piece)[0]
     return values
 
 
@@ -30,16 +28,16 @@ def chain_values(log_theta: Floats, program: Program) -> Floats:
 def chain_marginals(log_theta: Floats, program: Program, seed: int) -> Floats:
     """(steps, states) as `step_marginals`."""
     chains = unpack_chains(program)
-    factors, n = factors_at(log_theta, chains), chains.n_states
-    marginals, scales, spare = np.empty((len(chains.moves), n)), np.empty(chains.longest), np.empty((3, n))
-    moved, shown = np.zeros(factors.moves.shape), np.zeros(factors.emitted.shape)
+    factors, room = laid_out(log_theta, chains, np.empty(memory_needed(program)))
+    marginals = np.zeros((len(chains.moves), chains.n_states))
     if seed >= 0:
         seed_kernels(seed)
     for piece in range(len(chains.starts) - 1):
-        first, end = chains.starts[piece], chains.starts[piece + 1]
-        steps, beliefs = (chains.patterns[first:end], chains.moves[first:end]), marginals[first:end]
-        if both_passes(factors, steps, beliefs, scales, 1.0, seed >= 0, moved, shown, spare) == -math.inf:
-            beliefs[:] = 0.0
+        if both_passes(factors, chains, room, piece, 1.0, seed >= 0) > -math.inf:
+            own = marginals[chains.starts[piece] : chains.starts[piece + 1]]
+            for t in range(len(own)):
+                for state in range(chains.n_states):
+                    own[t, state] = room.beliefs[t, state]
     return marginals
 
 
@@ -47,26 +45,23 @@ def chain_marginals(log_theta: Floats, program: Program, seed: int) -> Floats:
 def likeliest_path(log_theta: Floats, program: Program) -> Ints:
     """(steps,) the states that maximise each piece's product, by Viterbi's recursion in logarithms."""
     chains = unpack_chains(program)
-    factors, n = factors_at(log_theta, chains), chains.n_states
+    n = chains.n_states
     path, came_from = np.empty(len(chains.moves), np.int16), np.empty((chains.longest, n), np.int16)
     best, before = np.empty(n), np.empty(n)
     for piece in range(len(chains.starts) - 1):
-        first, length = (
-            np.int64(chains.starts[piece]),
-            np.int64(chains.starts[piece + 1]) - chains.starts[piece],
-        )
-        for t in range(length):
-            best, before, move = before, best, chains.moves[first + t]
+        patterns, moves = steps_of(chains, piece)
+        for t in range(len(patterns)):
+            best, before = before, best
             for j in range(n):
                 top, origin = 0.0 if t == 0 else -math.inf, 0
                 for i in range(n if t > 0 else 0):
-                    value = before[i] + factors.log_moves[move, i, j]
+                    value = before[i] + log_move(log_theta, chains, moves[t], i, j)
                     if value > top:
                         top, origin = value, i
-                best[j], came_from[t, j] = top + factors.log_emitted[chains.patterns[first + t], j], origin
-        state = 0
+                best[j], came_from[t, j] = top + log_emitted(log_theta, chains, patterns[t], j), origin
+        state, own = 0, path[chains.starts[piece] :]
         for j in range(n):
             state = j if best[j] > best[state] else state
-        for t in range(length - 1, -1, -1):
-            path[first + t], state = state, came_from[t, state]
+        for t in range(len(patterns) - 1, -1, -1):
+            own[t], state = state, came_from[t, state]
     return path

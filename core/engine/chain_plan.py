@@ -12,6 +12,7 @@ import numpy as np
 from dirinet.core.arrays import Ints, spans, starts_of
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.engine.plan import Program
+from dirinet.core.engine.schedule import LANES
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 
@@ -39,15 +40,17 @@ def compile_chains(
     """The plan, or None if some piece is no chain. Factor `i` is in `piece[i]`, over `gaps[starts[i]:starts[i
     + 1]]`."""
     step_starts = starts_of(np.maximum(np.diff(gap_starts), 1))  # a constant is a step that allows one state
-    is_chain, read_starts, reads, moves = _steps(
-        piece, base, starts, gaps, strides, gap_starts, step_starts, n_states
-    )
-    if not is_chain:
+    n_steps = int(step_starts[-1])  # NumPy gets large arrays from the system far sooner than numba does
+    read_starts, moves = np.zeros(n_steps + 1, np.int64), np.zeros((n_steps, 3), np.int64)
+    step_of, reads = np.empty(len(base), np.int64), np.empty(n_steps + 2 * len(base), np.int64)
+    given = piece, base, starts, gaps, strides, gap_starts, step_starts, n_states
+    if not _find_steps(*given, read_starts, moves, step_of, reads):
         return None
     pattern_of, patterns = distinct_runs(read_starts, reads)
     move_of, firsts = distinct_runs(np.arange(len(moves) + 1) * 3, moves.ravel())
     longest = int(np.diff(step_starts).max())
-    needed = 8 * (n_states + 1) * (longest + 3 * len(patterns) + 3 * n_states * len(firsts))
+    width = -(-n_states // LANES) * LANES
+    needed = 8 * (width + 1) * (longest + 2 * len(patterns) + 4 * width * len(firsts))
     enforce("memory_bytes", needed, f"A sequence of {longest:,} steps", "Cut it into shorter sequences.")
     kept = starts_of(np.diff(read_starts)[patterns]), reads[spans(read_starts, patterns)]
     parts = [step_starts, pattern_of, move_of, *kept, moves[firsts].ravel()]
@@ -56,7 +59,7 @@ def compile_chains(
 
 
 @kernel()
-def _steps(
+def _find_steps(
     piece: Ints,
     base: Ints,
     starts: Ints,
@@ -65,13 +68,12 @@ def _steps(
     gap_starts: Ints,
     step_starts: Ints,
     n_states: int,
-) -> tuple[bool, Ints, Ints, Ints]:
-    n_steps = step_starts[-1]
-    read_starts, moves, step_of = (
-        np.zeros(n_steps + 1, np.int64),
-        np.zeros((n_steps, 3), np.int64),
-        np.empty(len(base), np.int64),
-    )
+    read_starts: Ints,
+    moves: Ints,
+    step_of: Ints,
+    reads: Ints,
+) -> bool:
+    """Fill in the last four arrays, unless some piece is no chain."""
     for i in range(len(base)):
         at, n_gaps, shift = starts[i], starts[i + 1] - starts[i], step_starts[piece[i]] - gap_starts[piece[i]]
         if n_gaps < 2:
@@ -81,11 +83,11 @@ def _steps(
         early, late = (at, at + 1) if gaps[at] < gaps[at + 1] else (at + 1, at)
         step, step_of[i] = gaps[late] + shift, -1
         if n_gaps > 2 or gaps[late] != gaps[early] + 1 or moves[step, 1]:
-            return False, read_starts, step_of, moves
+            return False
         moves[step, 0], moves[step, 1], moves[step, 2] = base[i], strides[early], strides[late]
-    for step in range(n_steps):
+    for step in range(len(moves)):
         read_starts[step + 1] += read_starts[step] + 1
-    reads, filled = np.empty(read_starts[-1], np.int64), read_starts[:-1] + 1
+    filled = read_starts[:-1] + 1
     for own in range(len(step_starts) - 1):
         for step in range(step_starts[own], step_starts[own + 1]):
             reads[read_starts[step]] = n_states if gap_starts[own + 1] > gap_starts[own] else 1
@@ -95,7 +97,7 @@ def _steps(
             reads[place], reads[place + 1] = base[i], 0
             if starts[i + 1] > starts[i]:
                 reads[place + 1] = strides[starts[i]]
-    return True, read_starts, reads, moves
+    return True
 
 
 @kernel()

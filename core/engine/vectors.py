@@ -1,4 +1,4 @@
-"""Four numbers as one value inside kernels, on which `+`, `*` and `<` work lane by lane.
+"""Four numbers as one value inside kernels, on which `+`, `-`, `*` and `<` work lane by lane.
 
 The compiler makes each operation one instruction on a processor with AVX, and two or four on any other.
 A comparison gives 1 where it holds, and 0 where it does not.
@@ -98,6 +98,35 @@ def gather(_: Any, array: Any, row: Any, further: Any) -> Any:
     return _Vector()(array, types.int64, _Vector()), code
 
 
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b, c, d = (builder.extract_element(values[0], ir.IntType(32)(lane)) for lane in range(LANES))
+        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+
+    return types.float64(_Vector()), code
+
+
+@intrinsic
+def if_positive(_: Any, vector: Any, then: Any, otherwise: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", values[0], _MACHINE_TYPE(None)), *values[1:])
+
+    return _Vector()(_Vector(), _Vector(), _Vector()), code
+
+
+@intrinsic
+def power_of_two(_: Any, vector: Any) -> Any:
+    """2^k for lanes that hold 1.5 × 2⁵² + k, which has k in its last bits. For k = −1023 it is 0."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), LANES)
+        exponent = builder.add(builder.bitcast(values[0], bits), bits([1023] * LANES))
+        return builder.bitcast(builder.shl(exponent, bits([52] * LANES)), _MACHINE_TYPE)
+
+    return _Vector()(_Vector()), code
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     first = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(builder.bitcast(first, _MACHINE_TYPE.as_pointer()), [values[1]])
@@ -113,5 +142,6 @@ def _define(operation: Any, instruction: Callable[[Any, Any, Any], Any]) -> None
 
 
 _define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.lt, _less)

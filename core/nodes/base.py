@@ -159,6 +159,10 @@ class Distribution(ABC):
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         """Σ weight · log density, and its gradient, at parameters of shape (size,)."""
 
+    def add_log_density(self, parameters: Floats, design: Any, sums: Floats, places: Any) -> None:
+        """To `sums[:, places]`, of which no place repeats. `sums` is contiguous."""
+        sums[:, places] += self.log_density(parameters, design)
+
     def curvature(self, parameters: Floats, statistics: Statistics) -> Floats | None:
         """Minus the Hessian of `log_likelihood`, if this kind has a formula for it."""
         return None

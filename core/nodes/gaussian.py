@@ -14,7 +14,6 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.kernels import kernel
 from dirinet.core.labels import position
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import (
@@ -29,6 +28,7 @@ from dirinet.core.nodes.base import (
     checked_names,
     checked_priors,
 )
+from dirinet.core.nodes.gaussian_sums import add_normal_logs, weighted_products
 from dirinet.core.nodes.terms import Normal, Terms, combined, terms_within
 from dirinet.core.text import counted
 from dirinet.core.validate import positive
@@ -209,9 +209,24 @@ class GaussianDistribution(Distribution):
         return _Design(z, self.settings.of(values))
 
     def residual(self, parameters: Floats, design: _Design) -> Floats:
+        return _combined_by_setting(design.z, self._lines(parameters), design.setting)
+
+    def _lines(self, parameters: Floats) -> Floats:
+        """(settings, terms + 1, draws) (−β, 1) / σ, whose product with z is the residual."""
         by_setting = parameters.reshape(*self.shape, -1)
         weights = np.concatenate([-by_setting[:, :-1], np.ones_like(by_setting[:, -1:])], axis=1)
-        return _combined_by_setting(design.z, weights * np.exp(-by_setting[:, -1:]), design.setting)
+        return weights * np.exp(-by_setting[:, -1:])
+
+    def add_log_density(self, parameters: Floats, design: _Design, sums: Floats, places: Any) -> None:
+        """A kernel takes the shape of a large mixture at one point: the same cases in every setting."""
+        is_mixture = design.setting.shape == (len(sums), 1, 1) and design.z.shape[1] == sums.shape[2] == 1
+        if not (
+            is_mixture and isinstance(places, slice) and design.z.shape[2] == places.stop - places.start > 1
+        ):
+            return super().add_log_density(parameters, design, sums, places)
+        settings, constants = design.setting.ravel(), parameters.reshape(self.shape)[:, -1] + self.log_unit
+        lines, z = self._lines(parameters)[settings, :, 0], design.z.reshape(len(design.z), -1)
+        return add_normal_logs(z, lines, constants[settings], sums.reshape(len(sums), -1), places.start)
 
     def log_density(self, parameters: Floats, design: _Design) -> Floats:
         result = self.residual(parameters, design)
@@ -221,9 +236,11 @@ class GaussianDistribution(Distribution):
         return result
 
     def statistics(self, design: _Design, weights: Floats) -> Floats:
-        z = np.ascontiguousarray(np.broadcast_to(design.z[..., 0], (*design.z.shape[:2], weights.shape[1])))
+        z = design.z[..., 0]
+        if z.shape[2] != weights.shape[1]:
+            z = np.broadcast_to(z, (*z.shape[:2], weights.shape[1]))
         arrays = (np.require(array, None, ["C", "W"]) for array in (z, design.setting[..., 0], weights))
-        return _weighted_products(*arrays, self.settings.size)
+        return weighted_products(*arrays, self.settings.size)
 
     def log_likelihood(self, parameters: Floats, statistics: Floats) -> tuple[float, Floats]:
         by_setting, n = parameters.reshape(self.shape), statistics[:, 0, 0]
@@ -347,31 +364,3 @@ def _combined_by_setting(columns: Floats, coefficients: Floats, setting: Ints) -
     if setting.shape[1:] == (1, 1) and columns.shape[1] == columns.shape[3] == coefficients.shape[2] == 1:
         return (coefficients[setting[:, 0, 0], :, 0] @ columns[:, 0, :, 0])[..., None]  # a mixture's classes
     return sum(column * at_settings(coefficients[:, j], setting) for j, column in enumerate(columns))
-
-
-@kernel(fastmath=True)
-def _weighted_products(z: Floats, setting: Ints, weights: Floats, n_settings: int) -> Floats:
-    """Σ weight · z zᵀ by setting. `z` and `setting` may have length 1 along an axis of `weights`."""
-    size, n = len(z), weights.shape[1]
-    sums, weighted = np.zeros((n_settings, size, size)), np.empty(512)
-    for first in range(0, n, 512):
-        last = min(first + 512, n)
-        for line in range(len(weights)):
-            at, settings = min(line, z.shape[1] - 1), setting[min(line, len(setting) - 1)]
-            for i in range(size):
-                left, share = z[i, at, first:last], weights[line, first:last]
-                for case in range(last - first):
-                    weighted[case] = share[case] * left[case]
-                for j in range(i + 1):
-                    right, total = z[j, at, first:last], 0.0
-                    if len(settings) == 1:
-                        for case in range(last - first):
-                            total += weighted[case] * right[case]
-                        sums[settings[0], i, j] += total
-                    else:
-                        for case in range(last - first):
-                            sums[settings[first + case], i, j] += weighted[case] * right[case]
-    for i in range(size):
-        for j in range(i):
-            sums[:, j, i] = sums[:, i, j]
-    return sums

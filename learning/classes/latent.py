@@ -254,7 +254,7 @@ class Classes(ClassModel):
             return Profile(name, states, function(self.problem.layout.point_of(self.theta)[:, None])[..., 0])
         columns = summarised(function(self.fitted.solution.log_theta()), prob or 0.5)
         estimate = columns[0] if self.is_bayesian else self._of_points(name, states, function, None).estimate
-        return Profile(name, states, estimate, *(() if prob is None else columns))
+        return Profile.of(name, states, estimate, *(() if prob is None else columns))
 
     # The marginal likelihood
 

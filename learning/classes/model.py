@@ -225,7 +225,7 @@ class ClassModel:
         """P(class), as a profile with one state. With `prob` None there are no intervals, and no sampling."""
         estimate = self.theta[: len(self.classes), None]
         columns = () if prob is None else self._own_summaries(self.name, prob)
-        return Profile(self.name, ("",), estimate, *(column[:, None] for column in columns))
+        return Profile.of(self.name, ("",), estimate, *(column[:, None] for column in columns))
 
     def profiles(self, prob: float | None, names: Iterable[str] | None = None) -> list[Profile]:
         """P(feature | class) for these features, or for all. A number has its mean and standard deviation."""
@@ -236,8 +236,8 @@ class ClassModel:
                 estimate = self._summaries(name, 0.5)[0].reshape(estimate.shape)
             columns = () if prob is None else self._summaries(name, prob)
             states = MOMENTS if is_numeric else self.model.states(name)
-            profile = Profile(name, states, estimate, *(column.reshape(estimate.shape) for column in columns))
-            found.append(profile._replace(is_numeric=is_numeric))
+            shaped = (column.reshape(estimate.shape) for column in columns)
+            found.append(Profile.of(name, states, estimate, *shaped, is_numeric=is_numeric))
         return found
 
     def _summaries(self, name: str, prob: float) -> tuple[Floats, ...]:

@@ -156,7 +156,7 @@ def _membership_columns(model: "Classes") -> dict[str, Any]:
 
 
 def _comparison_text(lines: list[ClassCount]) -> str:
-    rows = [
+    rows: list[list[Any]] = [
         [
             line.classes,
             line.log_likelihood,
@@ -173,7 +173,7 @@ def _comparison_text(lines: list[ClassCount]) -> str:
         ]
         for line in lines
     ]
-    header = [
+    header: list[Any] = [
         "classes",
         "log-likelihood",
         "parameters",

@@ -1,15 +1,20 @@
 """The kernels and the reduction, against every hidden path."""
 
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import logsumexp
 
 from dirinet.core.arrays import log
 from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.data.simulation import blank_cases, simulated, simulated_like
+from dirinet.core.engine.chain_factors import exponentiate
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.resolution import resolve_prior
 from dirinet.core.sequences.averaging import Tables, likeliest_paths, state_beliefs
@@ -94,6 +99,48 @@ def test_filtering_smoothing_and_viterbi(seed):
                     expected = oracle.share(by_path, lambda p, t=t, state=state: p[t] == state)
                     assert found[at, state] == pytest.approx(expected)
             at += 1
+
+
+@pytest.mark.parametrize("n_states", [4, 5, 8, 9, 13])
+@pytest.mark.parametrize("zeros", [0, 0.4])
+def test_many_states_over_many_steps(n_states, zeros):
+    """Lines of one vector and of several, often rescaled, against the recursions in logarithms."""
+    rng = np.random.default_rng(n_states)
+    tables, symbols = random_tables(rng, n_states, [6], zeros), rng.integers(6, size=300)
+    tables[2] = rng.dirichlet(np.ones(6), n_states)
+    start, move, emitted = log(tables[0]), log(tables[1]), log(tables[2])[:, symbols].T
+    before, after = [start + emitted[0]], [np.zeros(n_states)]
+    for ahead, behind in zip(emitted[1:], emitted[:0:-1], strict=True):
+        before.append(logsumexp(before[-1][:, None] + move, axis=0) + ahead)
+        after.insert(0, logsumexp(move + behind + after[0], axis=1))
+    value, before, after = logsumexp(before[-1]), np.array(before), np.array(after)
+    states = np.exp(before + after - value)
+    moves = np.exp(before[:-1, :, None] + move + (emitted + after)[1:, None] - value).sum(axis=0)
+    model = model_of(tables)
+    data = reduce_cases(model, encoded([[(None, symbol) for symbol in symbols]], 1))
+    for _ in range(2):  # the second pass works in the memory of the first
+        found, counts = data.expected_counts(log(model._theta))
+        assert found == pytest.approx(value, rel=1e-12)
+        np.testing.assert_allclose(
+            counts, np.r_[states[0], moves.ravel(), (states.T @ np.eye(6)[symbols]).ravel()], atol=1e-9
+        )
+    drawn = np.array([data.completed(log(model._theta), seed).counts for seed in range(400)])
+    assert (np.abs(drawn.mean(axis=0) - counts) <= 5 * np.sqrt((drawn.var(axis=0) + 0.02) / 400)).all()
+
+
+def test_the_exponential_of_vectors():
+    values = np.r_[
+        np.random.default_rng(0).uniform(-708, 708, 4000), np.linspace(-1, 1, 400), 0, -1e-300, -800, -np.inf
+    ]
+    exponentiate(found := values.copy())
+    np.testing.assert_allclose(found, np.exp(values), rtol=5e-16)
+
+
+@pytest.mark.slow
+def test_chains_run_on_a_processor_without_vector_extensions(tmp_path):
+    script = "from tests.core.sequences.test_passes import *; test_many_states_over_many_steps(5, 0.4)"
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
 
 
 def drawn_counts_z(tables, drawn_from, weight, tiny=False):
