@@ -7,15 +7,16 @@ Frequencies w / d give it the variance d · Σ wz² / (Σ w)². The two agree at
 
 If the weights are unrelated to the values, that is Kish's Σ w² / Σ w. But a state that was sampled thinly
 has heavy weights and needs a larger d. One d serves the whole data set, so that the cases stay ordinary
-weighted cases for every analysis, and it is the largest that any share needs.
+weighted cases for every analysis, and it is the largest that any share, mean or slope needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, chunks, starts_of
+from dirinet.core.arrays import Floats, Ints, chunks, starts_of
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.errors import notify
 from dirinet.core.limits import enforce
@@ -25,28 +26,67 @@ FEWEST_ROWS = 10
 
 
 def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
-    """d: the greatest of Kish's and those of the shares P(x) and P(x | y), for all states x and y."""
+    """d: the greatest of Kish's, those of the shares P(x) and P(x | y) for all states x and y, and those of
+    the numbers. A number has 0 in `n_states`."""
     if not (unit := float(cases.frequencies.max(initial=0))):
         return 1.0
-    w = cases.frequencies / unit
-    sums = _sums_by_pair(cases, n_states, np.array([w > 0, w, w * w]))
+    w, sizes = cases.frequencies / unit, np.array(n_states)
+    needed = [w @ w / w.sum()]
+    if sizes.any():
+        needed.append(_needed_by_shares(cases.codes[sizes > 0], sizes[sizes > 0], w).max(initial=0))
+    if cases.numbers is not None:
+        numbers = np.where(cases.codes[sizes == 0] == GAP, np.nan, cases.numbers)
+        needed += _needed_by_numbers(numbers, cases.codes[sizes > 0], w)
+    return unit * float(max(needed))
+
+
+def _needed_by_numbers(numbers: Floats, codes: Ints, w: Floats) -> Iterator[float]:
+    """For each number's mean, also within each state, z is its deviation. For its slope on another number,
+    z is the residual times that number's deviation."""
+    for i, y in enumerate(numbers):
+        seen = ~np.isnan(y) & (w > 0)
+        for groups in (np.zeros(len(y), int), *codes):
+            known = seen & (groups != GAP)
+            yield from _needed(_deviations(y[known], groups[known], w[known]), groups[known], w[known])
+        for x in np.delete(numbers, i, axis=0):
+            both = seen & ~np.isnan(x)
+            one = np.zeros(both.sum(), int)
+            across, up = (_deviations(own[both], one, w[both]) for own in (x, y))
+            if squares := w[both] @ across**2:
+                residual = up - across * (w[both] @ (across * up)) / squares
+                yield from _needed(across * residual, one, w[both])
+
+
+def _deviations(values: Floats, groups: Ints, w: Floats) -> Floats:
+    """From the weighted mean of each one's group, in units of the whole range."""
+    values = (values - values[:1]) / (np.ptp(values) or 1) if len(values) else values
+    return values - np.bincount(groups, w * values)[groups] / np.bincount(groups, w)[groups]
+
+
+def _needed(z: Floats, groups: Ints, w: Floats) -> Floats:
+    rows, plain, weighted = (np.bincount(groups, terms) for terms in (None, w * z * z, (w * z) ** 2))
+    judged = (rows >= FEWEST_ROWS) & (plain > 1e-24)
+    return weighted[judged] / plain[judged]
+
+
+def _needed_by_shares(codes: Ints, n_states: Any, w: Floats) -> Floats:
+    sums = _sums_by_pair(codes, n_states, np.array([w > 0, w, w * w]))
     rest = np.repeat(np.add.reduceat(sums, starts_of(n_states)[:-1], axis=2), n_states, axis=2) - sums
     judged = (sums[0] + rest[0] >= FEWEST_ROWS) & (sums[1] > 0) & (rest[1] > 0)
     (_, inside, inside_squares), (_, outside, outside_squares) = sums[:, judged], rest[:, judged]
     share = inside / (inside + outside)
     # d, for z = 1[x] − share
-    needed = (1 - share) * inside_squares / inside + share * outside_squares / outside
-    return unit * float(needed.max(initial=w @ w / w.sum()))
+    return (1 - share) * inside_squares / inside + share * outside_squares / outside
 
 
-def _sums_by_pair(cases: Cases, n_states: Sequence[int], terms: Floats) -> Floats:
+def _sums_by_pair(all_codes: Ints, n_states: Sequence[int], terms: Floats) -> Floats:
     """(terms, states + 1, states) the sums over the cases that have both states. The last y is any case."""
     starts = starts_of(n_states)
     size = int(starts[-1])
     enforce("memory_bytes", 160 * size**2, "Finding the survey's effective size", "Use fewer variables.")
     sums = np.zeros((len(terms), size + 1, size))
-    for some in chunks(len(cases), size):
-        codes = cases.codes[:, some]
+    for some in chunks(all_codes.shape[1], size):
+        codes = all_codes[:, some]
         has = np.zeros((size + 1, codes.shape[1]))
         has[np.where(codes == GAP, size, codes + starts[:-1, None]), np.arange(codes.shape[1])] = 1
         has[size] = 1

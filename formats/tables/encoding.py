@@ -42,6 +42,8 @@ class Account:
     """Rows whose weight is not a whole number."""
     unweighted_rows: int = 0
     """Rows of files that lack the column of weights which the model remembers."""
+    infinities: dict[str, str] = field(default_factory=dict)
+    """Where the first one is, in each column that is cut."""
 
     def __add__(self, other: "Account") -> "Account":
         labels = dict(self.unknown_labels)
@@ -57,6 +59,7 @@ class Account:
             self.spreads | spreads,
             self.fractional_rows + other.fractional_rows,
             self.unweighted_rows + other.unweighted_rows,
+            other.infinities | self.infinities,
         )
 
     def announced(self, options: Options) -> DataSummary:
@@ -79,6 +82,11 @@ class Account:
                 notify(notice)
         for notice in (notice for name, spread in self.spreads.items() for notice in spread.doubts(name)):
             notify(notice)
+        for name, first in self.infinities.items():
+            notify(
+                f"The column {name!r} has infinite values, such as {first}, and they are counted in its "
+                "outer bins. If they mean a gap, list them in `missing=` (--missing)."
+            )
         if self.hidden_with_column:
             notify(
                 f"The hidden variable {listing(sorted(self.hidden_with_column))} has a column in the data, "
@@ -143,6 +151,7 @@ class Encoder:
 
     def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
         gaps, unknown_rows, unknown_labels, spreads = {}, Counter[str](), {}, {}
+        infinities = {}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
                 codes[v] = GAP
@@ -157,6 +166,8 @@ class Encoder:
                 if name in self.network.bins:
                     values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
                     lookup, spreads[name] = self._bins_of(name, column, values), Spread.of(values)
+                    if (row := column.first_row(np.isinf(values))) is not None:
+                        infinities[name] = f"{column.text_at(row)!r} at {batch.place(row)}"
                 else:
                     lookup = np.array([self._code(name, text) for text in column.labels], np.int16)
                 unknown = lookup == _UNKNOWN
@@ -184,7 +195,15 @@ class Encoder:
         fractional = 0 if weights is None else int(np.count_nonzero(weights != np.floor(weights)))
         unweighted = 0 if self.task.options.weight_column in (None, *batch.columns) else len(batch)
         return Account(
-            summary, unknown_rows, unknown_labels, hidden, batch.totals, spreads, fractional, unweighted
+            summary,
+            unknown_rows,
+            unknown_labels,
+            hidden,
+            batch.totals,
+            spreads,
+            fractional,
+            unweighted,
+            infinities,
         )
 
     def _bins_of(self, name: str, column: Column, values: Floats) -> Ints:

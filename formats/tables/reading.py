@@ -145,7 +145,9 @@ def reduce_data[T](
 
 def _as_frequencies(network: Network, cases: Cases, summary: DataSummary) -> tuple[Cases, DataSummary]:
     """A survey's cases, with weights that add up to its effective size."""
-    per_case = weight_per_case(cases, [len(network.states(name)) for name in network.variables])
+    per_case = weight_per_case(
+        cases, [len(network.declared_states.get(name, ())) for name in network.variables]
+    )
     summary = replace(summary.scaled(1 / per_case), weight_per_case=per_case)
     return replace(cases, weights=cases.frequencies / per_case), summary
 
