@@ -14,7 +14,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 from dirinet.core.network.variable_names import (
     CASE,
     CASES,
@@ -26,6 +26,8 @@ from dirinet.core.network.variable_names import (
     without_slashes,
 )
 from dirinet.core.posterior.solution import Solution
+from dirinet.core.sequences.data import Sequences
+from dirinet.formats.stored import Group
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,17 +41,28 @@ type _Variable = tuple[str, Mapping[str, Sequence[str]], Floats]
 def arviz_tree(
     solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
 ) -> "xr.DataTree":
-    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
     import xarray as xr
 
-    groups = {"posterior": draws_group(solution, by, answers or {})}
+    groups = posterior_groups(solution, by, answers)
+    return xr.DataTree.from_dict({name: _group(*group) for name, group in groups.items()})
+
+
+def posterior_groups(
+    solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
+) -> dict[str, Group]:
+    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
+    groups = {"posterior": _draws(solution, by, answers or {})}
     if solution.sampled and solution.sampled.stats:
-        stats = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
-        groups["sample_stats"] = _group(stats, _sample_coords(solution))
-    return xr.DataTree.from_dict(groups)
+        stats: Any = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
+        groups["sample_stats"] = Group(stats, _sample_coords(solution), _credit())
+    return groups
 
 
 def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "xr.DataTree":
+    return _group(*_draws(solution, by, answers))
+
+
+def _draws(solution: Solution, by: str, answers: Mapping[str, Floats]) -> Group:
     """The tables, the nodes' coefficients, the parameters that rows share, and the draws of `answers`."""
     shape, coords = (solution.chains, solution.draws), _sample_coords(solution)
     variables: dict[str, Any] = {}
@@ -66,7 +79,7 @@ def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "
                 f"The tree already has something called {name!r}. Give the answer another name."
             )
         variables[name] = (_SAMPLE, draws.reshape(shape).copy())
-    return _group(variables, coords)
+    return Group(variables, coords, _credit())
 
 
 def _by_cell(solution: Solution) -> Iterator[_Variable]:
@@ -95,27 +108,36 @@ def _coefficients(solution: Solution) -> list[Floats]:
 
 def case_groups(
     solution: Solution,
-    network: Network,
+    model: Model,
     cases: Cases,
     numbers: Ints,
     log_likelihoods: Floats,
-    replicates: Ints,
+    replicates: Sequence[np.ndarray],
 ) -> dict[str, "xr.DataTree"]:
-    """From `log_likelihoods` (draws, cases) and `replicates` (variables, draws, cases) of single cases.
+    """From `log_likelihoods` (draws, cases) and each variable's `replicates` (draws, cases) of single cases.
 
-    A value is its position among the variable's states. A variable with gaps has a dimension of its own,
+    Over time, the likelihood is by sequence and the values are by step. A category's value is its position
+    among the states. A variable with gaps has a dimension of its own,
     for the cases in which it was observed, since ArviZ's plots take no missing values.
     """
-    shape, coords = (solution.chains, solution.draws, -1), {CASE: numbers}
+    shape, graph = (solution.chains, solution.draws, -1), model._graph
+    unit, along, places = CASE, CASE, numbers
+    if isinstance(cases, Sequences):
+        unit, along, places = "sequence", "step", np.arange(len(cases))
     likelihood = _group(
-        {CASES: ((*_SAMPLE, CASE), log_likelihoods.reshape(shape))}, _sample_coords(solution) | coords
+        {CASES: ((*_SAMPLE, unit), log_likelihoods.reshape(shape))},
+        _sample_coords(solution) | {unit: numbers},
     )
     observed, predicted, coords = {}, {}, {}
-    for name, codes, drawn in zip(network.variables, cases.codes, replicates, strict=True):
-        if (seen := codes != GAP).any():
-            dim, states = CASE if seen.all() else named(CASE, name), {"states": list(network.states(name))}
-            coords[dim] = numbers[seen]
-            observed[named(CASES, name)] = (dim, codes[seen], states)
+    for v, (name, drawn) in enumerate(zip(model.variables, replicates, strict=True)):
+        seen = cases.codes[v] != GAP
+        if isinstance(cases, Sequences) and graph.at_step[-1, v] < 0:  # static, so it counts once
+            seen &= cases.is_first
+        if seen.any():
+            dim = along if seen.all() else named(along, name)
+            states = {"states": list(model.declared_states[name])} if graph.n_states[v] else {}
+            coords[dim] = places[seen]
+            observed[named(CASES, name)] = (dim, cases.values(graph, v)[seen], states)
             predicted[named(CASES, name)] = ((*_SAMPLE, dim), drawn[:, seen].reshape(shape), states)
     return {
         "log_likelihood": likelihood,
@@ -128,8 +150,13 @@ def _sample_coords(solution: Solution) -> dict[str, Any]:
     return {"chain": np.arange(solution.chains), "draw": np.arange(solution.draws)}
 
 
-def _group(variables: dict[str, Any], coords: dict[str, Any]) -> "xr.DataTree":
+def _credit() -> dict[str, Any]:
+    return {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
+
+
+def _group(
+    variables: dict[str, Any], coords: dict[str, Any], attrs: dict[str, Any] | None = None
+) -> "xr.DataTree":
     import xarray as xr
 
-    attrs = {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
-    return xr.DataTree(xr.Dataset(variables, coords, attrs))
+    return xr.DataTree(xr.Dataset(variables, coords, attrs or _credit()))
