@@ -50,9 +50,11 @@ def refuse_hierarchical(*priors: object) -> None:
 class PriorCriterion:
     def __init__(self, prior: Prior, variables: Network) -> None:
         refuse_hierarchical(prior.default, *prior.overrides.values())
-        if by_row := [key for key in prior.overrides if key.given]:
+        overrides = prior.overrides.items()
+        if by_row := [key for key, own in overrides if key.given or getattr(own, "_is_matrix", False)]:
             raise DirinetError(
-                f"The prior for {str(by_row[0])!r} names parents, which change from graph to graph. "
+                f"The prior for {str(by_row[0])!r} names parents or has a row for each of their settings, "
+                "and parents change from graph to graph. "
                 "To learn a graph, give priors for whole tables only."
             )
         self.n_states = state_counts(variables)
