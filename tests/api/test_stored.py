@@ -31,6 +31,26 @@ def test_stored_posteriors_hold_what_an_update_needs(name):
     assert updated.table("S").equals(dn.fit(HEALTH, WITH_GAPS).update(COMPLETE).table("S"))
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("format2/*.nc")), ids=lambda path: path.stem)
+def test_stored_nodes_ties_and_sequences_give_their_recorded_answers(path):
+    """Beside each posterior lie its data, and the model file of its mean."""
+    posterior, expected = dn.load(path), json.loads(path.with_name("expected.json").read_text())[path.stem]
+    assert [block.method for block in posterior.plan] == expected["plan"]
+    for summary, key in ((posterior.table, "tables"), (posterior.coefficients, "coefficients")):
+        for name, values in expected[key].items():
+            assert summary(name).to_numpy() == pytest.approx(np.array(values), rel=1e-6)
+    model, recorded = dn.read_network(path.with_suffix(".toml")), pytest.approx(expected["log_likelihood"])
+    assert (type(model), model.nodes, model.tied) == (
+        type(posterior.model),
+        posterior.model.nodes,
+        posterior.model.tied,
+    )
+    assert dn.log_likelihood(model, path.with_suffix(".csv")) == recorded
+    assert (
+        posterior._fitted.problem.data.expected_counts(model._point)[0] == recorded
+    )  # what `update` adds to
+
+
 @pytest.mark.parametrize(
     ("model", "data", "prior"),
     [
