@@ -3,9 +3,16 @@
 Gaps are assumed missing at random. Hot chains cannot share a filling that keeps changing, so the tempered
 ladder runs on fixed scores, from an average over fillings, and offers its coldest graph in trade to the
 true chain. The Metropolis rule for that trade keeps the true chain's target exact.
+
+The graph can move no faster than the filling is renewed, and a new filling changes every score. So each step
+scores only a random selection of the parent sets. It has the current graph's, and any other set s with the
+chance p(s), which is fixed within a round. Given the selection, a graph within it has its posterior weight
+divided by Π p(s) over its sets, and the moves follow that. This is a Gibbs step, so the target stays exact.
 """
 
+import itertools
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,17 +20,22 @@ import numpy as np
 from dirinet.analytic.structure.candidates import SetTable
 from dirinet.analytic.structure.criteria import Criterion
 from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.scores import Graph
+from dirinet.analytic.structure.scores import Graph, Scorer
 from dirinet.analytic.structure.space import GraphSpace
-from dirinet.core.data.cases import Cases, concatenate
+from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.cases import concatenate
 from dirinet.core.progress import report_progress
 from dirinet.learning.structure.completion import Filling, Gaps
 from dirinet.learning.structure.moves import index_sets, tempered_steps
 from dirinet.learning.structure.sampler import GraphSample, TemperedChain, broad_candidates, run_rounds
 
-_STEPS_PER_FILLING = 8
-_TRUE_STEPS = 32  # of the true chain, for each of the ladder's
+_TRUE_STEPS = 48  # of the true chain, for each filling
 _SWEEPS = 4
+_SCOUTING = 60  # steps of the ladder before each round, which show the sets that are worth selecting
+_WARM = 0.35  # the least β at which the ladder's sets count. Those between two modes must be selected too
+_SURE_SHARE = 0.0005  # a set with this share of a variable's visits is always in the selection
+_LEAST_CHANCE = 0.02
+_MORE_EFFORT = 3  # than complete data gets
 _MARGIN = 2.0  # nats by which a parent set may do better under one filling than on average
 
 
@@ -37,6 +49,7 @@ class AugmentedChain:
             self.graph = search_orderings(scorer, space, rng, effort=0.1)
         self._ladder = TemperedChain(self.graph, rng)
         self._chances = [1.0]
+        self._visits: Counter[int] = Counter()  # by a set's key, which is the same in every table
         self.fillings: list[Filling] = []
         """The one that goes with each draw of this round."""
 
@@ -47,14 +60,17 @@ class AugmentedChain:
     def prepare(self, table: SetTable) -> None:
         self._ladder.prepare(table)
         self._trade_every = 1 if np.mean(self._chances) > 0.05 else 10  # with many gaps, few trades succeed
-        self._chances = []
-        self._average, self._index, self.fillings, self._steps = table, index_sets(table), [], 0
+        self._average, self._index = table, index_sets(table)
         self._child_of = np.repeat(np.arange(len(self._space)), np.diff(table.starts))
         is_parent = table.parents >= 0
-        self._log_prior = (self._space.arc_log_odds[table.parents, self._child_of[:, None]] * is_parent).sum(
-            1
-        )
-        self._log_prior += self._space.size_log_weight[is_parent.sum(axis=1)]
+        by_arc = self._space.arc_log_odds[table.parents, self._child_of[:, None]] * is_parent
+        self._log_prior = by_arc.sum(axis=1) + self._space.size_log_weight[is_parent.sum(axis=1)]
+        for _ in range(_SCOUTING):
+            self._ladder_step()
+        shares = np.array([self._visits[key] for key in self._index.keys.tolist()]) / self._visits.total()
+        self._selection = np.clip(shares * len(self.graph) / _SURE_SHARE, _LEAST_CHANCE, 1)
+        self._chosen = self._index.locate(self.graph)
+        self._chances, self.fillings, self._steps = [], [], 0
 
     def draw(self, n_draws: int, thinning: int) -> list[Graph]:
         graphs = []
@@ -62,45 +78,58 @@ class AugmentedChain:
             for _ in range(thinning):
                 self._step()
             graphs.append(self.graph)
+            self._visits.update(self._index.keys[self._chosen].tolist())
             self.fillings.append(self.filling)
         return graphs
 
     def step_cost(self) -> float:
-        rescoring = len(self._average.scores) * (len(self._gaps) + 500) / 8_000 / _STEPS_PER_FILLING
+        scoring = (self._selection.sum() + _SWEEPS * len(self.graph)) * (len(self._gaps) + 500) / 8_000
         moves = self._ladder.step_cost() / self._trade_every + _TRUE_STEPS * len(self.graph)
-        return moves + rescoring + 50
+        return float(moves + scoring + 50)
 
     def wanderings(self) -> list[Graph]:
         return self._ladder.wanderings()
 
     def _step(self) -> None:
-        if self._steps % _STEPS_PER_FILLING == 0:
-            self._rescore(self._gaps.filled(self.refill()))
-        self._steps += 1
-        mine = self._index.locate(self.graph)
+        scorer = self._criterion.scorer(self._gaps.filled(self.refill()))
         if self._steps % self._trade_every == 0:
-            theirs = self._index.locate(self._ladder.draw(1, 1)[0])
-            chance = math.exp(min(0.0, self._excess[theirs].sum() - self._excess[mine].sum()))
-            self._chances.append(chance)
-            if self._rng.random() < chance:
-                self._ladder.replace_coldest(self.graph)
-                mine = theirs
-        rungs = self._places[mine][None]
-        tempered_steps(self._table, self._true_index, rungs, np.ones(1), _TRUE_STEPS, self._rng)
-        self.graph = self._table.graph(rungs[0])
+            self._trade(scorer)
+        self._steps += 1
+        is_selected = self._rng.random(len(self._selection)) < self._selection
+        is_selected[self._chosen] = True
+        sets = np.flatnonzero(is_selected)
+        scores = self._scores(scorer, sets) - np.log(self._selection[sets])
+        order = np.lexsort((-scores, self._child_of[sets]))
+        starts, places = np.searchsorted(sets, self._average.starts), np.argsort(order)
+        table = SetTable(starts, self._average.parents[sets[order]], scores[order])
+        rungs = places[np.searchsorted(sets, self._chosen)][None]
+        tempered_steps(table, self._index.among(sets[order]), rungs, np.ones(1), _TRUE_STEPS, self._rng)
+        self._chosen, self.graph = sets[order[rungs[0]]], table.graph(rungs[0])
 
-    def _rescore(self, cases: Cases) -> None:
-        """Score the same parent sets under a new filling, and put them best first again."""
-        scorer, (starts, parents, average) = self._criterion.scorer(cases), self._average
-        by_child = np.split(parents, starts[1:-1])
-        scores = self._log_prior + np.concatenate(
-            [scorer.families(*family) for family in enumerate(by_child)]
-        )
-        order = np.lexsort((-scores, self._child_of))
-        self._excess, self._places = scores - average, np.argsort(order)
-        self._table = SetTable(starts, parents[order], scores[order])
-        slots = np.append(self._places, -1)[self._index.slots]
-        self._true_index = self._index._replace(keys=self._index.keys[order], slots=slots)
+    def _ladder_step(self) -> Ints:
+        """The sets of the coldest graph, after one step."""
+        self._ladder.draw(1, 1)
+        warm = self._ladder.sets_down_to(_WARM)
+        self._visits.update(self._index.keys[warm].ravel().tolist())
+        return warm[0]
+
+    def _trade(self, scorer: Scorer) -> None:
+        theirs = self._ladder_step()
+        sets = np.setxor1d(theirs, self._chosen)
+        excess = self._scores(scorer, sets) - self._average.scores[sets]
+        self._chances.append(math.exp(min(0.0, np.where(np.isin(sets, theirs), excess, -excess).sum())))
+        if self._rng.random() < self._chances[-1]:
+            self._ladder.replace_coldest(self.graph)
+            self._chosen = theirs
+
+    def _scores(self, scorer: Scorer, sets: Ints) -> Floats:
+        """Score + log prior of these sets, which are in increasing order."""
+        scores, parents = self._log_prior[sets], self._average.parents[sets]
+        starts = np.searchsorted(sets, self._average.starts).tolist()
+        for child, (first, last) in enumerate(itertools.pairwise(starts)):
+            if first < last:
+                scores[first:last] += scorer.families(child, parents[first:last])
+        return scores
 
 
 def sample_with_gaps(
@@ -121,5 +150,5 @@ def sample_with_gaps(
     batches = [gaps.filled(runners[i % chains].refill(5 * _SWEEPS)) for i in range(16)]
     average = concatenate([replace(batch, weights=batch.frequencies / len(batches)) for batch in batches])
     candidates = broad_candidates(criterion.scorer(average), space, [r.graph for r in runners], _MARGIN)
-    sample = run_rounds(runners, candidates, draws, effort)
+    sample = run_rounds(runners, candidates, draws, _MORE_EFFORT * effort)
     return sample, [filling for runner in runners for filling in runner.fillings]

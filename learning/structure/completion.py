@@ -7,12 +7,13 @@ needed. With numbers, parameters are drawn given the last filling, and then each
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from dirinet.analytic.exact import exact_posterior
 from dirinet.analytic.structure.counting import Rule
-from dirinet.analytic.structure.criteria import Criterion, family_cells, network_of
+from dirinet.analytic.structure.criteria import Criterion, network_of
 from dirinet.analytic.structure.network_scores import problem_of
 from dirinet.analytic.structure.scores import Graph, family_weights
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
@@ -24,6 +25,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
 
+_KEPT_FAMILIES = 1000
 _SWEEPS_IN_A_DRAW = 4  # about what it is worth to draw each case's gaps jointly
 
 type Filling = np.ndarray
@@ -48,6 +50,7 @@ class Gaps:
         each = np.repeat(np.where(has_gap, 1.0, weights), copies)
         self._cases = replace(merged.take(np.repeat(np.arange(len(merged)), copies)), weights=each)
         self._variables, self._owners = map(np.ascontiguousarray, np.nonzero(self._cases.codes == GAP))
+        self._exponents = lru_cache(_KEPT_FAMILIES)(lambda criterion, *family: criterion.rows(*family).alpha)
 
     def __len__(self) -> int:
         """The number of complete cases that a filling gives."""
@@ -66,18 +69,19 @@ class Gaps:
     ) -> Filling:
         """A new filling, after so many sweeps over the gaps under this graph."""
         cases, n_states, n = self.filled(filling), criterion.n_states, len(graph)
-        alphas = [criterion.rows(child, parents).alpha for child, parents in enumerate(graph)]
+        alphas = [self._exponents(criterion, *family) for family in enumerate(graph)]
         starts, strides = starts_of(list(map(len, alphas))), np.zeros((n, n), np.int64)
-        cells, alpha = np.empty((n, len(cases)), np.int64), np.concatenate(alphas)
+        alpha = np.concatenate(alphas)
         if not alpha.all():
             raise DirinetError(
                 "On data with gaps, sampling graphs needs a prior whose exponents are all above 0. "
                 "Use one without fixed rows or zero probabilities."
             )
         for child, parents in enumerate(graph):
-            cells[child] = starts[child] + family_cells(cases, n_states, child, parents)
-            family = [child, *reversed(parents)]
-            strides[family, child] = np.cumprod(n_states[family]) // n_states[family]
+            stride = 1
+            for v in (child, *reversed(parents)):
+                strides[v, child], stride = stride, stride * n_states[v]
+        cells = _cells(cases.codes, strides, starts)
         weights = np.array([family_weights(cases, child) for child in range(n)])
         counts = np.bincount(cells.ravel(), weights.ravel(), len(alpha))
         gaps = self._variables, self._owners
@@ -119,6 +123,18 @@ class MixedGaps(Gaps):
             filling = cases.codes[self._variables, self._owners].astype(float)
             filling[self._is_number] = np.asarray(cases.numbers)[self._places]
         return filling
+
+
+@kernel()
+def _cells(codes: Ints, strides: Ints, starts: Ints) -> Ints:
+    """(variables, cases) the cell that each case takes in each table."""
+    cells = np.empty(codes.shape, np.int64)
+    for child in range(len(codes)):
+        cells[child] = starts[child]
+        for v in range(len(codes)):
+            for case in range(codes.shape[1] if strides[v, child] else 0):
+                cells[child, case] += strides[v, child] * codes[v, case]
+    return cells
 
 
 @kernel()

@@ -32,20 +32,31 @@ class SetIndex(NamedTuple):
         keys = np.bitwise_xor.reduce(np.append(self.parent_keys, 0)[padded(graph)], axis=1) ^ self.child_keys
         return np.array([_find(self.keys, self.slots, key) for key in keys.tolist()])
 
+    def among(self, sets: Ints) -> "SetIndex":
+        """The index of a table that has these sets alone, in this order."""
+        return self._replace(keys=self.keys[sets], slots=_slots(self.keys[sets]))
+
 
 def index_sets(table: SetTable) -> SetIndex:
     n = len(table.starts) - 1
     parent_keys, child_keys = np.random.default_rng(0).integers(1 << 62, size=(2, n))
     keys = np.bitwise_xor.reduce(np.append(parent_keys, 0)[table.parents], axis=1)
     keys ^= np.repeat(child_keys, np.diff(table.starts))
-    slots = np.full(4 << len(keys).bit_length(), -1)
-    homeless, probes = np.arange(len(keys)), 0
-    while len(homeless):
-        wanted = (keys[homeless] + probes) & (len(slots) - 1)
-        is_free = slots[wanted] < 0
-        slots[wanted[is_free]] = homeless[is_free]
-        homeless, probes = homeless[slots[wanted] != homeless], probes + 1
-    return SetIndex(parent_keys, child_keys, keys, slots)
+    return SetIndex(parent_keys, child_keys, keys, _slots(keys))
+
+
+@kernel()
+def _slots(keys: Ints) -> Ints:
+    size = 4
+    while size < 4 * len(keys):
+        size *= 2
+    slots = np.full(size, -1)
+    for at, key in enumerate(keys):
+        slot = key & (size - 1)
+        while slots[slot] >= 0:
+            slot = (slot + 1) & (size - 1)
+        slots[slot] = at
+    return slots
 
 
 @kernel(inline="always")

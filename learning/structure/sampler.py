@@ -69,6 +69,10 @@ class TemperedChain:
         self._totals.append(totals)
         return table.graphs(draws[thinning - 1 :: thinning])
 
+    def sets_down_to(self, beta: float) -> Ints:
+        """(rungs, variables) the places in the table of the graphs at this β and above, coldest first."""
+        return self._rungs[self._betas >= beta]
+
     def replace_coldest(self, graph: Graph) -> None:
         self._rungs[0] = self._index.locate(graph)
 
