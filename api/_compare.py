@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
-from dirinet._inputs import as_network, prepare
-from dirinet.analytic.structure.leave_one_out import exact_leave_one_out
+from dirinet._inputs import as_model, prepare, read_model_cases
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
-from dirinet.core.data.cases import GAP, Cases, with_positive_weights
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
-from dirinet.core.network.model import Network
+from dirinet.core.network.base import Model
 from dirinet.core.posterior.fitted import Evidence, Fitted, Prepared
 from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.progress import report_progress
+from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.text import counted, text_table
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
-from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
-from dirinet.learning.trust.loo import LeaveOneOut, smoothed_leave_one_out
+from dirinet.learning.trust.loo import LeaveOneOut, leave_one_out
 from dirinet.reports.page import Grid, Section, render_fragment, write_page
 from dirinet.reports.structure import data_section, graphs_section
 
@@ -34,20 +35,23 @@ if TYPE_CHECKING:
 
 _BY_EVIDENCE = (
     "By marginal likelihood, which depends on the priors however much data there is. A log Bayes factor is "
-    "against the best; a probability assumes that one of these models is right."
+    "against the best; a probability assumes that one of these models is right. BIC ignores the priors, "
+    "and lower is better."
 )
 _BY_PREDICTION = (
-    "By leave-one-out prediction: the sum of log P(case | all the others). A difference from the best that "
-    "is under twice its error may not hold in other data."
+    "By leave-one-out prediction: the sum of log P(case or sequence | all the others). A difference from "
+    "the best that is under twice its error may not hold in other data."
 )
 _FORMATS = dict.fromkeys(
-    ["log P(data)", "error", "log Bayes factor", "log prediction", "difference", "its error"], ",.2f"
+    ["log P(data)", "error", "log Bayes factor", "BIC", "log prediction", "difference", "its error"], ",.2f"
 )
 
 
 class _Entry(NamedTuple):
     fitted: Fitted
     evidence: Evidence
+    bic: float
+    """NaN where the likelihood has no maximum."""
     loo: LeaveOneOut | None
     loo_method: str
 
@@ -62,20 +66,20 @@ def compare(
     draws: int | None = None,
     chains: int = 4,
     seed: Seed = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[SequenceReading],
 ) -> "Comparison":
-    """Rank models of the same observed variables. They may differ in arcs, hidden variables and priors.
+    """Rank models of the same observed variables. They may differ in all else, priors included.
 
     Parameters
     ----------
     models
-        A dict of models by name, or a list.
+        A dict of models by name, or a list: all networks, or all models over time.
     prior
         A prior on the tables, as in `fit`: one for all, or a dict by the models' names.
     model_prior
         The models' prior weights, by name or in order. By default they are equal.
     loo
-        Whether to rank by leave-one-out prediction too.
+        Whether to rank by leave-one-out prediction too. Over time, a whole sequence is left out.
     draws, chains
         As in `fit`, for models whose posterior has no closed form.
     """
@@ -86,27 +90,29 @@ def compare(
     priors = _by_name(prior, list(named), "prior") if isinstance(prior, Mapping) else [prior] * len(named)
     log_weights = _log_weights(model_prior, list(named))
     prepared: dict[str, Prepared] = {}
-    for (name, network), own in zip(named.items(), priors, strict=True):
-        one = prepare(network, data, own, **reading)
-        notice_of_unused_tables(one.network, own)
+    for (name, model), own in zip(named.items(), priors, strict=True):
+        one = prepare(model, data, own, **reading)
+        notice_of_unused_tables(one.model, own)
         if one.cases is None:  # too many to be kept by default
-            one = one._replace(cases=read_cases(data, one.network, **reading).cases)
+            one = one._replace(cases=read_model_cases(one.model, data, **reading)[1])
         prepared[name] = one
     _check_same_data(prepared)
     entries = {}
     for done, (name, one) in enumerate(prepared.items()):
         report_progress("Comparing models", done, len(prepared))
         fitted = learn(one, sampling, rng)
-        entries[name] = _Entry(
-            fitted, log_evidence(fitted, "auto", rng), *(_loo(fitted) if loo else (None, ""))
+        can_leave_out = (
+            not isinstance(cases := _cases(one), Sequences) or cases.frequencies[cases.is_first].sum() > 1
         )
+        predicted = leave_one_out(fitted, cases) if loo and can_leave_out else (None, "")
+        entries[name] = _Entry(fitted, _evidence(fitted, rng), _bic(fitted), *predicted)
     comparison = Comparison(entries, log_weights)
     for note in comparison._doubts():
         notify(note)
     return comparison
 
 
-def _named(models: Any) -> dict[str, Network]:
+def _named(models: Any) -> dict[str, Model]:
     if (
         isinstance(models, str | os.PathLike)
         or not isinstance(models, Iterable)
@@ -116,12 +122,18 @@ def _named(models: Any) -> dict[str, Network]:
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
-        pairs = [(str(m if isinstance(m, str | os.PathLike) else as_network(m)), m) for m in models]
+        pairs = [(str(m if isinstance(m, str | os.PathLike) else as_model(m)), m) for m in models]
     names = [name for name, _ in pairs]
     if len(names) < 2:
         raise DirinetError(f"A comparison needs at least two models, not {len(names)}. For one, use `score`.")
     unique = [name if names.count(name) == 1 else f"{name} ({i + 1})" for i, name in enumerate(names)]
-    return {name: as_network(model) for name, (_, model) in zip(unique, pairs, strict=True)}
+    named = {name: as_model(model) for name, (_, model) in zip(unique, pairs, strict=True)}
+    if len({isinstance(model, Dynamic) for model in named.values()}) > 1:
+        raise DirinetError(
+            "A network reads cases and a model over time reads sequences, so they cannot be compared. Write "
+            "the network as a Dynamic with no lags."
+        )
+    return named
 
 
 def _by_name(given: Mapping[str, Any], names: list[str], argument: str) -> list[Any]:
@@ -150,8 +162,13 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
     """Probabilities of different things do not compare: more variables or finer bins always cost more."""
     views = {
         name: {
-            variable: (one.network.bins.get(variable), int((line == GAP).sum()))
-            for variable, line in zip(one.network.variables, _cases(one).codes, strict=True)
+            variable: (
+                one.model.bins.get(variable),
+                variable in one.model.numeric,
+                isinstance(one.model, Dynamic) and variable in one.model.static,
+                int((line == GAP).sum()),
+            )
+            for variable, line in zip(one.model.variables, _cases(one).codes, strict=True)
             if (line != GAP).any()
         }
         for name, one in prepared.items()
@@ -166,18 +183,23 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
         if odd := [variable for variable in view if view[variable] != expected[variable]]:
             raise DirinetError(
                 f"The models {first!r} and {name!r} read {listing(odd)} differently, with other bins or "
-                "other gaps, so their probabilities are of different data. Declare it alike in both."
+                "other gaps, or as a number or as static in only one, so their probabilities are of "
+                "different data. Declare it alike in both."
             )
 
 
-def _loo(fitted: Fitted) -> tuple[LeaveOneOut, str]:
-    problem, cases = fitted.problem, with_positive_weights(_cases(fitted))
-    if not (cases.frequencies % 1).any():  # merging fractions would change what one case is
-        cases = cases.distinct()[0]
-    if len(problem.data.pieces) or problem.prior.pools:
-        return smoothed_leave_one_out(fitted.network, cases, fitted.solution.log_theta()), "PSIS"
-    pointwise = exact_leave_one_out(fitted.network, problem.prior, problem.data.counts, cases)
-    return LeaveOneOut(pointwise, cases.frequencies), "closed form" if fitted.summary.is_survey else "exact"
+def _evidence(fitted: Fitted, rng: np.random.Generator) -> Evidence:
+    """Annealing is for tables alone."""
+    return log_evidence(
+        fitted, "cheeseman-stutz" if (fitted.problem.groups.nodes >= 0).any() else "auto", rng
+    )
+
+
+def _bic(fitted: Fitted) -> float:
+    try:
+        return -2 * log_evidence(fitted, "bic", generator(0)).value
+    except DirinetError:  # a regression is separated, or a variance collapses
+        return math.nan
 
 
 class Comparison:
@@ -217,6 +239,7 @@ class Comparison:
         """Assumptions and warnings that belong with the result."""
         return (
             *dict.fromkeys(note for e in self._entries.values() for note in e.fitted.notes),
+            *self._remarks(),
             *self._doubts(),
         )
 
@@ -226,7 +249,7 @@ class Comparison:
             Section(title, how_to_read, [Grid(*table, formats=_FORMATS)])
             for title, how_to_read, table in self._rankings()
         ]
-        sections.append(graphs_section({name: entry.fitted.network for name, entry in self._entries.items()}))
+        sections.append(graphs_section({name: entry.fitted.model for name, entry in self._entries.items()}))
         sections.append(data_section(self.data_summary, self.notes))
         write_page(path, "Comparison of models", sections)
 
@@ -237,7 +260,7 @@ class Comparison:
         for (name, entry), probability in zip(self._entries.items(), self._probabilities, strict=True):
             record = {
                 "model": name,
-                "parameters": entry.fitted.problem.prior.free_parameters,
+                "parameters": entry.fitted.problem.free_parameters,
                 "prior": entry.fitted.prior_name,
                 "log_marginal_likelihood": entry.evidence.value,
                 "error": entry.evidence.error,
@@ -245,6 +268,7 @@ class Comparison:
                 "log_bayes_factor": entry.evidence.value - top,
                 "bayes_factor": math.exp(entry.evidence.value - top),
                 "probability": float(probability),
+                "bic": entry.bic,
             }
             if entry.loo:
                 behind = entry.loo - max(loos, key=lambda loo: loo.total)
@@ -259,12 +283,25 @@ class Comparison:
         return records
 
     def _doubts(self) -> list[str]:
+        unit = "sequence" if isinstance(self._entries[self.best].fitted.model, Dynamic) else "case"
         return [
-            f"Leave-one-out for {name!r} is unreliable in {counted(entry.loo.unreliable, 'case')} "
-            "(Pareto k is too high), and is probably too favourable. Go by the marginal likelihood."
+            f"Leave-one-out for {name!r} is unreliable in "
+            f"{counted(entry.loo.unreliable, unit)} (Pareto k is too high), and is probably too favourable. "
+            "Go by the marginal likelihood."
             for name, entry in self._entries.items()
             if entry.loo and entry.loo.unreliable
         ]
+
+    def _remarks(self) -> list[str]:
+        models = [entry.fitted.model for entry in self._entries.values()]
+        mixed = [name for name in models[0].numeric if len({m._node_of(name).is_whole for m in models}) > 1]
+        remarks = {
+            f"{listing(mixed)} has a probability in some models and a density in others. They compare only "
+            "where its standard deviation is about 1 or more.": mixed,
+            "Some marginal likelihoods are approximations of unknown error. Where a ranking is close, go by "
+            "leave-one-out or BIC too.": any(math.isnan(e.evidence.error) for e in self._entries.values()),
+        }
+        return [remark for remark, holds in remarks.items() if holds]
 
     def _rankings(self) -> list[tuple[str, str, tuple[list[str], list[list[Any]]]]]:
         """A title, how to read it, and a header with rows."""
@@ -279,7 +316,9 @@ class Comparison:
             "log_bayes_factor": "log Bayes factor",
         }
         headers = {"prior": "prior", "parameters": "parameters", **headers, "probability": "probability"}
-        rankings = [("Marginal likelihood", _BY_EVIDENCE, table(records, **headers, method="method"))]
+        rankings = [
+            ("Marginal likelihood", _BY_EVIDENCE, table(records, **headers, bic="BIC", method="method"))
+        ]
         if "loo" in records[0]:
             headers = {
                 "loo": "log prediction",
@@ -291,9 +330,8 @@ class Comparison:
         return rankings
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{how_to_read}\n{text_table(*table)}" for _, how_to_read, table in self._rankings()
-        )
+        rankings = (f"{how_to_read}\n{text_table(*table)}" for _, how_to_read, table in self._rankings())
+        return "\n\n".join([*rankings, *self._remarks()])
 
     def _repr_html_(self) -> str:
         return render_fragment(

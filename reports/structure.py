@@ -8,6 +8,8 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg, network_svg
+from dirinet.core.display.slices import model_svg
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.reports.page import Graph, Grid, Meter, Notice, Panel, Part, Picture, Section
 
@@ -47,8 +49,8 @@ def learned_sections(network: Network, directed: Pairs, undirected: Pairs) -> li
     ]
 
 
-def graphs_section(networks: Mapping[str, Network]) -> Section:
-    panels = [Panel(name, [Graph(network_svg(network))]) for name, network in networks.items()]
+def graphs_section(networks: Mapping[str, Model]) -> Section:
+    panels = [Panel(name, [Graph(model_svg(model))]) for name, model in networks.items()]
     return Section("The models", "From the most probable to the least.", panels)
 
 

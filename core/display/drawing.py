@@ -35,6 +35,7 @@ class Node(NamedTuple):
     """A hidden variable has a dashed outline."""
     note: str = ""
     """Shown when the pointer rests on the node."""
+    is_pale: bool = False
 
 
 class Arc(NamedTuple):
@@ -235,14 +236,19 @@ def _escaped(text: str) -> str:
 
 def _node_svg(node: Node, number: int, centre: Point, width: float) -> str:
     x, y = centre
-    paint = 'fill="#fff" stroke-dasharray="4 3"' if node.hidden else 'fill="#e9f1f8"'
+    paint = (
+        'fill="#fff" stroke-dasharray="4 3"'
+        if node.hidden
+        else f'fill="{"#f2f4f6" if node.is_pale else "#e9f1f8"}"'
+    )
+    line, ink = ("#9aa7b3", "#5b6875") if node.is_pale else ("#2b6a9e", "#16222e")
     title = node.name + (" (hidden)" if node.hidden else "") + (f": {node.note}" if node.note else "")
     group = (
         f'<g class="node{(" hidden" if node.hidden else "")}" data-node="{number}">'
         f"<title>{_escaped(title)}</title>"
         f'<rect x="{x - width / 2:.1f}" y="{y - _NODE_HEIGHT / 2:.1f}" width="{width:.1f}" '
-        f'height="{_NODE_HEIGHT}" rx="7" stroke="#2b6a9e" {paint}/>'
-        f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="#16222e">{_escaped(_shortened(node.name))}</text></g>'
+        f'height="{_NODE_HEIGHT}" rx="7" stroke="{line}" {paint}/>'
+        f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="{ink}">{_escaped(_shortened(node.name))}</text></g>'
     )
     return f'<a href="{_escaped(node.link)}">{group}</a>' if node.link else group
 

@@ -1,16 +1,11 @@
-"""Models over time as SVG: the states of a hidden Markov model with their moves, and two slices."""
+"""The states of a hidden Markov model with their moves, as SVG."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.display.drawing import Arc, Node, graph_svg
-from dirinet.core.network.families import Member
-
-if TYPE_CHECKING:
-    from dirinet.core.sequences.dynamic import Dynamic
 
 LEAST_DRAWN = 0.02
 MOST_STATES_DRAWN = 12
@@ -29,16 +24,3 @@ def state_diagram(states: Sequence[str], transition: Floats) -> str:
         if i != j
     ]
     return graph_svg(nodes, arcs)
-
-
-def two_slices(model: "Dynamic") -> str:
-    """The arcs into one step, from that step, from earlier ones and from static variables."""
-    last = {family.child.variable: family for family in model._family.values()}
-
-    def shown(member: Member) -> str:
-        when = f"t − {member.lag}" if member.lag > 0 else "t"
-        return member.variable if member.variable in model.static else f"{member.variable} ({when})"
-
-    members = {shown(member): member.variable for family in last.values() for member in family.members}
-    nodes = [Node(name, hidden=variable in model.hidden) for name, variable in members.items()]
-    return graph_svg(nodes, [Arc(shown(p), shown(f.child)) for f in last.values() for p in f.parents])

@@ -127,7 +127,7 @@ class Dynamic(Model):
         return f"<Dynamic network of {len(self._variables)} variables>"
 
     def _repr_html_(self) -> str:
-        from dirinet.core.display.state_diagram import two_slices
+        from dirinet.core.display.slices import two_slices
 
         return two_slices(self)
 

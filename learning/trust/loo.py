@@ -1,7 +1,8 @@
 """Leave-one-out prediction from posterior draws, by ArviZ's Pareto-smoothed importance sampling.
 
 Weights are frequencies. One case of a row is left out at a time, so the smoothing sees the likelihood of a
-single case, and the pointwise results are weighted afterwards.
+single case, and the pointwise results are weighted afterwards. Over time, what is left out is a whole
+sequence.
 """
 
 import math
@@ -9,17 +10,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dirinet.analytic.structure.leave_one_out import exact_leave_one_out, exact_leave_unit_out
 from dirinet.core.arrays import Floats, chunks, log_sum_exp
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import Cases
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.progress import report_progress
+from dirinet.learning.trust.samples import units
 
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut:
     pointwise: Floats
-    """log P(case | the others) for each row of cases."""
+    """log P(case | the others) for each row of cases, or each sequence."""
     weights: Floats
     unreliable: float = 0.0
     """The weight of the cases whose Pareto k is too high for the number of draws."""
@@ -39,14 +44,37 @@ class LeaveOneOut:
         return LeaveOneOut(self.pointwise - other.pointwise, self.weights)
 
 
-def smoothed_leave_one_out(network: Network, cases: Cases, log_theta: Floats) -> LeaveOneOut:
-    """From `log_theta` of shape (cells, draws), drawn from the posterior given all of `cases`."""
-    n_draws, weights = log_theta.shape[1], cases.frequencies
-    pointwise, shapes = np.empty((2, len(cases)))
-    for chosen in chunks(len(cases), n_draws):
-        for case, values in zip(chosen, CaseLikelihoods(network, cases.take(chosen))(log_theta), strict=True):
+def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
+    """Of the fitted `cases`, in closed form where there is one, and the method's name."""
+    model, problem = fitted.model, fitted.problem
+    filled = np.flatnonzero(np.diff(cases.bounds))
+    cases = units(cases, filled[cases.frequencies[cases.bounds[filled]] > 0])
+    if (
+        isinstance(model, Network) and not (cases.frequencies % 1).any()
+    ):  # merging fractions would change a case
+        cases = cases.distinct()[0]
+    exact, is_plain = (
+        "closed form" if fitted.summary.is_survey else "exact",
+        isinstance(model, Network) and not model.tied,
+    )
+    if not (len(problem.data.pieces) or problem.prior.pools or model.nodes):
+        known, weights = (problem.prior, problem.data.counts, cases), cases.frequencies[cases.bounds[:-1]]
+        if is_plain:
+            return LeaveOneOut(exact_leave_one_out(fitted.network, *known), weights), exact
+        if not problem.prior.finite:
+            sharpened = model._sharpened(cases, problem.prior.possible)
+            return LeaveOneOut(exact_leave_unit_out(model, *known[:2], sharpened), weights), exact
+    return smoothed_leave_one_out(model, cases, fitted.solution.label_free.log_theta()), "PSIS"
+
+
+def smoothed_leave_one_out(model: Model, cases: Cases, log_theta: Floats) -> LeaveOneOut:
+    """From points `log_theta` of shape (size, draws), drawn from the posterior given all of `cases`."""
+    n_draws, weights = log_theta.shape[1], cases.frequencies[cases.bounds[:-1]]
+    pointwise, shapes = np.empty((2, len(weights)))
+    for chosen in chunks(len(weights), n_draws):
+        for case, values in zip(chosen, CaseLikelihoods(model, units(cases, chosen))(log_theta), strict=True):
             pointwise[case], shapes[case] = _one_case(values, min(weights[case], 1.0))
-        report_progress("Leaving out cases", chosen[-1] + 1, len(cases))
+        report_progress("Leaving out cases", chosen[-1] + 1, len(weights))
     highest = min(1 - 1 / math.log10(n_draws), 0.7)
     return LeaveOneOut(pointwise, weights, float(weights[~(shapes <= highest)].sum()))
 

@@ -68,9 +68,9 @@ def most_surprising(
         # Both at the same tables, so that simulated copies of the case count as no more probable than it.
         value, others = float(CaseLikelihoods(network, one)(point)[0]), simulated[design](point)
         rarer = float((others <= value + 1e-9).mean())
-        odd_value = _oddest_value(network, one, theta)
-        found.append(Surprise(int(firsts[at]), weight, value, float(others.mean()), rarer, *odd_value))
-    return sorted(found, key=lambda case: case.log_probability - case.typical)[:n]
+        found.append(((int(firsts[at]), weight, value, float(others.mean()), rarer), one, theta))
+    found.sort(key=lambda entry: entry[0][2] - entry[0][3])
+    return [Surprise(*figures, *_oddest_value(network, one, theta)) for figures, one, theta in found[:n]]
 
 
 def _oddest_value(network: Network, one: Cases, theta: Floats) -> tuple[int, float]:
