@@ -284,10 +284,14 @@ class Comparison:
 
     def _doubts(self) -> list[str]:
         unit = "sequence" if isinstance(self._entries[self.best].fitted.model, Dynamic) else "case"
-        return [
-            f"Leave-one-out for {name!r} is unreliable in "
-            f"{counted(entry.loo.unreliable, unit)} (Pareto k is too high), and is probably too favourable. "
-            "Go by the marginal likelihood."
+        of_evidence = [
+            f"The marginal likelihood of {name!r} is in doubt: {entry.evidence.caveat}."
+            for name, entry in self._entries.items()
+            if entry.evidence.caveat
+        ]
+        return of_evidence + [
+            f"Leave-one-out for {name!r} is unreliable in {counted(entry.loo.unreliable, unit)} "
+            "(Pareto k is too high), and is probably too favourable. Go by the marginal likelihood."
             for name, entry in self._entries.items()
             if entry.loo and entry.loo.unreliable
         ]
