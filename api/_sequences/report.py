@@ -1,97 +1,53 @@
-"""The report on the posterior of a hidden Markov model."""
+"""The sections that only the report on a model over time has."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from dirinet._sequences.answers import SequenceQuestions
-from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.errors import DirinetError, LimitError
+from dirinet.core.errors import LimitError
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences.averaging import long_run_shares, state_beliefs
-from dirinet.core.sequences.data import SequenceSummary
-from dirinet.core.sequences.model import STATE
-from dirinet.core.text import counted
-from dirinet.reports.hmm import MOST_SEQUENCES, sequences_section, states_section
-from dirinet.reports.page import Notice, Section, page_bytes
-from dirinet.reports.posterior import data_section, solution_sections
+from dirinet.core.sequences.examples import differing, emitted_numbers
+from dirinet.core.sequences.model import MarkovModel
+from dirinet.reports.hmm import MOST_SEQUENCES, sequences_picture, sequences_section, states_section
+from dirinet.reports.page import Notice, Part, Section
 
 _DRAWS_PLOTTED = 1000
+_MOST_CHAINS = 3
 
 
-def write_report(
-    fitted: Fitted,
-    path: PathLike,
-    questions: Any,
-    title: str | None,
-    data: Any,
-    before: Sequence[Section],
-    after: Sequence[Section],
-    **reading: Any,
-) -> None:
+def sections_over_time(fitted: Fitted, data: Any, reading: dict[str, Any]) -> list[Section]:
     """`data` is the sequences whose states to plot, in place of the fitted ones."""
-    if questions:
-        raise DirinetError(
-            "Questions are for networks. The report on an HMM shows its states; leave them out."
-        )
-    with replacing(path) as scratch:
-        scratch.touch()  # a path that cannot be written fails before the long work
-        asked, summary = SequenceQuestions.of_posterior(fitted, 0.95), fitted.summary
-        assert isinstance(summary, SequenceSummary)
-        warning = Notice(
-            "The chains have not converged, so sampled figures may be wrong. See Diagnostics.", "bad"
-        )
-        warnings = Section("Warnings", "Read these before you rely on the figures below.", [warning])
-        states, sequences = (
-            counted(len(fitted.problem.layout.states[STATE]), "hidden state"),
-            counted(summary.sequences, "sequence"),
-        )
-        facts = {
-            "Sequences": f"{summary.sequences:,}; each case is one step",
-            "Model": f"{states}, {counted(fitted.problem.prior.free_parameters, 'free parameter')}",
-        }
-        sections = [
-            *before,
-            *([warnings] if not fitted.converged else []),
-            data_section(summary, fitted.prior_name, fitted.notes, facts),
-            states_section(
-                fitted.solution, *long_run_shares(asked.tables(len(fitted.problem.layout.states[STATE]) ** 2))
-            ),
-            _over_time(fitted, asked, data, reading),
-            *solution_sections(fitted.solution),
-            *after,
-        ]
-        subtitle = (
-            f"{states}, learned from {counted(round(summary.cases, 1), 'step')} in {sequences}. Prior: "
-            f"{fitted.prior_name}. The posterior is {fitted.exactness}."
-        )
-        scratch.write_bytes(page_bytes(str(title or "Hidden Markov model report"), sections, subtitle))
-
-
-def _over_time(fitted: Fitted, asked: SequenceQuestions, data: Any, reading: dict[str, Any]) -> Section:
-    def absent(reason: str) -> Section:
-        return Section(
-            "States over time", "The hidden states of the first sequences.", [Notice(reason, "info")]
-        )
-
-    if data is None and fitted.cases is None and not reading:
-        return absent(
+    asked, sections = SequenceQuestions.of_posterior(fitted, 0.95), []
+    if isinstance(model := asked.model, MarkovModel):
+        shares = long_run_shares(asked.tables(len(model.states) ** 2))
+        numbers = emitted_numbers(model, fitted.solution.mean_point)
+        sections.append(states_section(model, fitted.solution, numbers, *shares))
+    if not (chains := [model._position(name) for name in model.hidden if name not in model.static]):
+        return sections
+    if data is None and fitted.cases is None:
+        reason = (
             "The posterior does not hold its sequences. Give them to the report as `data=`, or with `--data`."
         )
+        return [*sections, sequences_section([Notice(reason, "info")])]
     asked = asked.about(data, **reading)
-    assert asked.sequences is not None
-    if not len(filled := np.flatnonzero(asked.sequences.lengths)):
-        return absent("There are no steps to draw.")
-    first = asked.sequences.select(filled[:MOST_SEQUENCES])
-    tables = asked.tables(len(first) * len(fitted.problem.layout.states[STATE]))
-    if len(tables.log_theta) > _DRAWS_PLOTTED:
-        tables = replace(asked, draws=_DRAWS_PLOTTED).tables(0)
+    return [*sections, sequences_section([_plotted(fitted, asked, chain) for chain in chains[:_MOST_CHAINS]])]
+
+
+def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
+    model, sequences = asked.model, asked._sequences
+    if not len(sequences):
+        return Notice("There are no steps to draw.", "info")
     try:
-        smoothed = state_beliefs(tables, first, [0], smooth=True)
-    except LimitError:
-        return absent(
-            "The first sequences are too long to draw with intervals. Give shorter ones as `data=`."
+        some = sequences.select(
+            differing(model, fitted.solution.mean_point, sequences, chain, MOST_SEQUENCES)
         )
-    return sequences_section(fitted.solution.layout, first, smoothed, len(filled))
+        tables = asked.tables(len(some) * int(model._graph.n_states[chain]))
+        if len(tables.log_theta) > _DRAWS_PLOTTED:
+            tables = replace(asked, draws=_DRAWS_PLOTTED).tables(0)
+        smoothed = state_beliefs(tables, some, [chain], smooth=True)
+    except LimitError:
+        return Notice(
+            "The sequences are too long to draw with intervals. Give shorter ones as `data=`.", "info"
+        )
+    return sequences_picture(model, chain, some, smoothed, int((sequences.lengths > 0).sum()))
