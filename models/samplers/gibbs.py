@@ -8,6 +8,7 @@ draw of θ is *over-relaxed*: it leans to the other side of its conditional mean
 That leaves λ + ρ(1 − λ), and halves the length of run that is needed where λ is near 1.
 """
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -117,7 +118,8 @@ class GibbsTeam:
         """By chain, all the cases with their gaps drawn."""
         data, points = self.conditionals.problem.data, [chain.state.log_theta for chain in self.chains]
         if self.filler is None:
-            return [data.completed(points[0], kernel_seed(self.chains[0].rng))[1:]]
+            _, own, filled = data.pieces.completed(points[0], kernel_seed(self.chains[0].rng))
+            return [(data.counts + own, list(map(operator.add, data.statistics, filled)))]
         counts = data.counts + self.filler.counts(points, self.chains[0].rng, crew)
         return [(own, data.statistics) for own in counts]
 
