@@ -7,11 +7,13 @@ factor, and each factor is scaled by its largest value, since the engine needs f
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, counting, spans, starts_of
+from dirinet.core.data.linear_gaussians import LinearGaussians, applies_to
 from dirinet.core.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule, usual_rule
 from dirinet.core.data.tokens import FactorList, Uses
 from dirinet.core.data.use_rows import UseRows
@@ -77,6 +79,15 @@ class NodeFactors:
         self.work = self.n_cells + rows.work + sum(group.work for group in self.numeric)
         """About how many values one point needs."""
 
+    @cached_property
+    def compiled(self) -> LinearGaussians | None:
+        """The quick way to complete the cases at one point, if it applies."""
+        return (
+            LinearGaussians(self._rows, self._base, self._step, self.n_cells)
+            if applies_to(self._rows)
+            else None
+        )
+
     def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
         rows, design = self._rows, self.layout.nodes[node].design
         chosen = np.flatnonzero((rows.node == node) & (rows.n_numbers[rows.cluster] == 0))
@@ -112,7 +123,11 @@ class NodeFactors:
                 shelf[:, block.places] += found
         for group, integral in zip(self.numeric, integrals, strict=True):
             np.add.at(values, group.cells, integral.log_values)
-        scales = []
+        return self.scaled(values)
+
+    def scaled(self, values: Floats) -> tuple[Floats, Floats]:
+        """`log_values`, from the unscaled factors, which it changes."""
+        scales, n_draws = [], values.shape[1]
         for cells, n_settings in self._shelves:
             shelf = values[cells].reshape(n_settings, -1, n_draws)
             scales.append(np.maximum(shelf.max(axis=0), -1e300))

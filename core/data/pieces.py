@@ -127,14 +127,25 @@ class Pieces:
         if not len(self):
             return Completed(0.0, np.zeros(layout.n_cells), nothing)
         plan, weights = self.plan, self.weights if weights is None else weights
-        cells, scales, integrals = plan.cells(point[:, None])
+        quick = plan.nodes.compiled if plan.nodes else None
+        if plan.nodes and quick:
+            values, squares = quick.log_values(point)
+            values, scales = plan.nodes.scaled(values[:, None])
+            cells = np.concatenate([point[: layout.n_cells, None], values])
+        else:
+            cells, scales, integrals = plan.cells(point[:, None])
         kernel, program = plan.kernel
         value, mass = kernel(np.require(cells[:, 0], float, ["C", "W"]), program, weights, seed)
         if not plan.nodes:
             return Completed(value, mass, nothing)
         value += weights[plan.scaled_pieces] @ scales[:, 0]
-        rng = None if seed == EXPECTED else np.random.default_rng(seed)
-        statistics = nothing if counts_only else plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
+        if counts_only:
+            statistics = nothing
+        elif quick:
+            statistics = quick.statistics(mass[layout.n_cells :], squares, seed)
+        else:
+            rng = None if seed == EXPECTED else np.random.default_rng(seed)
+            statistics = plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
         return Completed(-math.inf if math.isnan(value) else value, mass[: layout.n_cells], statistics)
 
     def log_likelihoods(self, points: Floats, rule: Rule = usual_rule) -> Floats:
