@@ -16,6 +16,7 @@ PEERS = [
     "pgmpy",
     "hmmlearn",
     "stepmix",
+    "bambi",
     "scikit-learn",
     "pymc",
     "nutpie",

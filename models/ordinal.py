@@ -22,7 +22,7 @@ def constants(node: OrdinalDistribution) -> dict[str, Any]:
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
-    beta, pi = normal(name, given), shares(name, given["alpha"])
+    beta, pi = normal(name, given), shares(name, given["alpha"])[0]
     below, above = ((pi * states).sum(axis=1) for states in (given["up_to"], 1 - given["up_to"]))
     return pt.concatenate([beta, pt.log(below / above)])
 
