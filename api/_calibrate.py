@@ -58,7 +58,7 @@ class Calibration:
         return pd.DataFrame(self._ranking.ranks.T, columns=self._ranking.names).rename_axis("run")
 
     def plot(self) -> "Figure":
-        """Histograms of the ranks, for the log-likelihood and the worst cells."""
+        """Histograms of the ranks, for the log-likelihood and the worst other quantities."""
         return calibration_page.rank_plot(self._ranking)
 
     def report(self, path: PathLike) -> None:
@@ -98,10 +98,10 @@ def calibrate(
 ) -> Calibration:
     """Test the computed posterior by simulation, which needs no exact answer.
 
-    Each of the `runs` draws tables from the prior and cases from the tables, as many as in `data` and with
-    its gaps and interventions; fits them by `method`; and ranks the true cells and log-likelihood among the
-    draws. A correct method gets the verdict "miscalibrated" at most 1% of the time. The other arguments are
-    those of `fit`, but the method "pymc" is too slow for this.
+    Each of the `runs` draws tables and coefficients from the prior and cases from those, as many as in `data`
+    and with its gaps and interventions; fits them by `method`; and ranks the true values and log-likelihood
+    among the draws. A correct method gets the verdict "miscalibrated" at most 1% of the time. The other
+    arguments are those of `fit`, but the method "pymc" is too slow for this.
     """
     sampling, rng = checked_sampling(method, None, 4, tune, target_accept, cores), generator(seed)
     if method == "pymc":
@@ -111,7 +111,7 @@ def calibrate(
         )
     runs = whole_number(runs, "runs", least=FEWEST_RUNS)
     prepared = prepare_any(model, data, prior, **reading)
-    if not prepared.problem.prior.free.any():
+    if not len(prepared.problem.unknowns):
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to calibrate.")
 
     def solver(problem: Problem, draws: int, rng: np.random.Generator) -> Solution:

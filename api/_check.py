@@ -144,10 +144,10 @@ def check(
 ) -> Check:
     """Compute the posterior exactly and by sampling, and test whether the results agree.
 
-    The samplers are `pm.sample` on the model that `to_pymc` returns; nutpie on a PyTensor density; and
-    dirinet's Gibbs kernel, where gaps or a hierarchical prior tie rows together. Where the exact posterior is
-    past the limits, Gibbs is the reference. Correct samplers get the verdict "disagree" in at most 1% of
-    checks, whatever the size of the network.
+    The samplers are `pm.sample` on the model that `to_pymc` returns; nutpie on dirinet's own density; and
+    dirinet's Gibbs kernel, where gaps or a hierarchical prior tie unknowns together, or a node has no
+    closed form. Where there is no exact posterior within the limits, Gibbs is the reference. Correct samplers
+    get the verdict "disagree" in at most 1% of checks, whatever the size of the network.
 
     Parameters
     ----------

@@ -1,14 +1,13 @@
 """Flags that the commands about graphs share."""
 
-from dirinet.cli.model_flags import names_in
 from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import names_in
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import split_outside_quotes, unquote
 from dirinet.core.validate import one_of
 
 Score = Annotated[

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.progress import listening, report_progress
@@ -34,7 +35,7 @@ ASPECTS = ("centre", "spread", "coverage")
 
 _LENGTHS = (100, 400, 1600, 6400)
 _LEAST_ESS = 1.5 * RANKS
-_MOST_POOR_RUNS = 0.05
+_MOST_POOR_RUNS, _MOST_TRIES = 0.05, 1000
 _SCORES = np.array(
     [np.arange(RANKS), np.abs(np.arange(RANKS) * 2 + 1 - RANKS) // 2, np.arange(RANKS) % (RANKS - 1) > 0]
 )
@@ -51,6 +52,8 @@ class Ranking:
     """How the runs were solved."""
     poor_runs: int
     """Those whose chains did not give enough independent draws."""
+    redrawn: int = 0
+    """How many true values were drawn again, because their data ran off the scale."""
 
     @property
     def runs(self) -> int:
@@ -89,7 +92,11 @@ class Ranking:
 
     @property
     def sentences(self) -> list[str]:
-        covered = f"The cells' 95% intervals held the truth {self.averages[2, 1:].mean():.1%} of the time."
+        covered = f"The 95% intervals held the truth {self.averages[2, 1:].mean():.1%} of the time."
+        if self.redrawn:
+            covered += (
+                f" {self.redrawn:,} more draws from the prior were passed over: their data ran off the scale."
+            )
         poor = f"In {self.poor_runs} of the runs the chains mixed too slowly to give independent draws."
         if self.verdict == "inconclusive":
             return [poor, covered]
@@ -114,11 +121,11 @@ def rank_truths(
     problem: Problem, simulate: Simulator, solve: Solver, runs: int, rng: np.random.Generator
 ) -> Ranking:
     """Rank the truth in each of `runs` simulated problems, with the prior of `problem`."""
-    orbits, ranks, methods, poor_runs = q.orbits_of(problem), [], set[str](), 0
+    orbits, ranks, methods, poor_runs, redrawn = q.orbits_of(problem), [], set[str](), 0, 0
     for run, stream in enumerate(rng.spawn(runs)):
         report_progress("Calibrating", run, runs)
-        truth = draws_from_prior(problem, stream, 1)[0]
-        simulated = replace(problem, data=simulate(truth[:, 0], stream))
+        truth, simulated, tries = _simulated(problem, simulate, stream)
+        redrawn += tries
         for length in _LENGTHS:
             with listening(lambda *_: None):
                 solution = solve(simulated, length, stream)
@@ -132,11 +139,29 @@ def rank_truths(
         methods.add(solution.sampled.method if solution.sampled else "exact")
         poor_runs += not mixed
     report_progress("Calibrating", runs, runs)
-    return Ranking(names, np.array(ranks).T, tuple(sorted(methods)), poor_runs)
+    return Ranking(names, np.array(ranks).T, tuple(sorted(methods)), poor_runs, redrawn)
+
+
+def _simulated(
+    problem: Problem, simulate: Simulator, rng: np.random.Generator
+) -> tuple[Floats, Problem, int]:
+    """A true point (size, 1), a problem with data from it, and how many points were passed over first.
+
+    That choice looks only at the data, so given the data the truth still follows the posterior.
+    """
+    for tries in range(_MOST_TRIES):
+        truth = draws_from_prior(problem, rng, 1)[0]
+        if (data := simulate(truth[:, 0], rng)) is not None:
+            return truth, replace(problem, data=data), tries
+    raise DirinetError(
+        f"In {_MOST_TRIES:,} draws from the prior, the simulated numbers always ran far off the data's "
+        "scale. Give the slopes of lagged parents and of powers tighter `priors`, or calibrate on shorter "
+        "sequences."
+    )
 
 
 def _scores(problem: Problem, orbits: Ints, log_theta: Floats) -> tuple[list[str], Floats]:
-    cells = list(q.cell_quantities(problem, orbits, log_theta))
+    cells = [*q.cell_quantities(problem, orbits, log_theta), *q.coefficient_quantities(problem, log_theta)]
     names = ["log-likelihood", *(name for batch in cells for name in batch.names)]
     return names, settled(
         np.vstack([problem.data.log_likelihoods(log_theta), *(batch.scores for batch in cells)])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.analytic.exact import solution_of
+from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Bools, Floats, log, log_sum_exp
 from dirinet.core.engine.queries import Question
 from dirinet.core.posterior.blocks import Draws
@@ -59,13 +60,13 @@ class Reference:
         """With its exact blocks as they were before any alignment."""
         self._orbits = q.orbits_of(self.problem)
         self._log_theta = q.with_labels_shuffled(self.problem, self.solution.log_theta(), rng)
-        self._questions = q.questions_for(self.problem, np.exp(self._log_theta[:, 0]), rng)
+        self._questions = q.questions_for(
+            self.problem, self.problem.layout.theta_of(self._log_theta[:, 0]), rng
+        )
 
     def compare(self, draws: Draws) -> Measures:
-        """Measure `draws`, which hold all the unknown cells."""
-        _, chains, n = draws.log_theta.shape
-        log_theta = np.repeat(log(self.problem.prior.fixed)[:, None], chains * n, axis=1)
-        log_theta[draws.cells] = draws.log_theta.reshape(len(draws.cells), -1)
+        """Measure `draws`, which hold all the unknowns."""
+        chains, log_theta = draws.log_theta.shape[1], self.problem.points(draws.cells, draws.log_theta)
         log_theta = q.with_labels_shuffled(self.problem, log_theta, self.rng)
         theirs = self.solution.sampled.shared if self.solution.sampled else {}
         shared = [name for name in theirs if name in draws.shared]
@@ -82,6 +83,7 @@ class Reference:
 
     def _quantities(self, log_theta: Floats, shared: dict[str, Floats]) -> Iterator[q.Quantities]:
         yield from q.cell_quantities(self.problem, self._orbits, log_theta)
+        yield from q.coefficient_quantities(self.problem, log_theta)
         if self._questions:
             yield q.prediction_quantities(self._questions, log_theta)
         yield q.likelihood_quantities(self.problem, log_theta)
@@ -130,9 +132,29 @@ class Reference:
             of_mean = mean_errors(mean - predictive, spread, np.ones(len(sd)), sample.ess)
             other_mean = np.where(known, predictive, other_mean)
             mcse = np.where(known, spread / np.sqrt(sample.ess), mcse)
+        elif (summaries := self._closed_form(sampled)) is not None:
+            other_mean, other_sd = summaries[:2]
+            reach, mcse = (
+                np.abs(sampled.values - other_mean[:, None]).max(axis=1),
+                other_sd / np.sqrt(sample.ess),
+            )
+            of_mean = mean_errors(
+                (mean - other_mean) / other_sd, np.ones(len(sd)), reach / other_sd, sample.ess
+            )
         errors = np.vstack([of_mean, shape_errors(sample, other)]).T
         ess, rhat = np.minimum(sample.ess, other.ess), np.maximum(sample.rhat, other.rhat)
         return Measures(*described, other_mean, other_sd, mcse, errors, ess, rhat, _histogram(ours))
+
+    def _closed_form(self, batch: q.Quantities) -> Floats | None:
+        """The exact summaries of a node's coefficients, if it has them."""
+        if batch.kind != q.COEFFICIENT or batch.cells is None:
+            return None
+        layout, exact = self.problem.layout, self.solution.nodes
+        if (at := layout.nodes_among(batch.cells)[0]) not in exact:
+            return None
+        return closed_forms_of(layout.nodes[at]).summaries(
+            layout.nodes[at], exact[at].posterior, (0.025, 0.975)
+        )
 
     def _predictive(self, question: Question) -> float:
         """E[P_θ(event)] in closed form, or NaN if that is out of reach."""

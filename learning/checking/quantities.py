@@ -13,7 +13,7 @@ from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.alignment import unaligned
 from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.symmetry import swapped_cells, symmetries
+from dirinet.core.posterior.symmetry import swap_order, swapped_cells, symmetries
 from dirinet.core.priors.rows import RowDistributions
 
 CELL, SORTED_CELL, PREDICTION, LIKELIHOOD, SHARED = (
@@ -23,10 +23,11 @@ CELL, SORTED_CELL, PREDICTION, LIKELIHOOD, SHARED = (
     "likelihood",
     "shared",
 )
+COEFFICIENT, SORTED_COEFFICIENT = "coefficient", "sorted coefficient"
 
 _CELLS_AT_ONCE = 200
 _MOST_MARGINALS, _WHOLE_CASES, _STRETCHES = 50, 10, 10
-_MOST_VARIABLES_NAMED = 6
+_MOST_VARIABLES_NAMED, _MOST_LABELLINGS = 6, 120
 
 
 class Quantities(NamedTuple):
@@ -35,9 +36,10 @@ class Quantities(NamedTuple):
     values: Floats
     """(quantities, draws)"""
     scores: Floats
-    """The values on a scale on which none underflows: log-odds for cells, logs for predictions."""
+    """The values on a scale on which none underflows: log-odds for cells, logs for predictions.
+    Coefficients are freed of their units."""
     cells: Ints | None = None
-    """For each quantity the cell that it is, or one of the cells that it is chosen from."""
+    """For each quantity its place in a point, or that of one of the values that it is chosen from."""
 
 
 def cell_quantities(problem: Problem, orbits: Ints, log_theta: Floats) -> Iterator[Quantities]:
@@ -59,6 +61,67 @@ def cell_quantities(problem: Problem, orbits: Ints, log_theta: Floats) -> Iterat
             like = map(problem.layout.describe_cell, cells[:, 0].tolist())
             names = [f"{_place(i, size)} like {name}" for name in like for i in range(size)]
             yield Quantities(SORTED_CELL, names, expit(scores), scores, cells.ravel())
+
+
+def coefficient_quantities(problem: Problem, points: Floats) -> Iterator[Quantities]:
+    """Each node's coefficients in the data's units, a batch for each node.
+
+    One that depends on interchangeable labels takes several values under them, which are sorted in each draw.
+    """
+    layout = problem.layout
+    for i in problem.free_nodes:
+        node, places, rng = layout.nodes[i], np.r_[layout.parameters(i)], np.random.default_rng(0)
+        probes, matrices = np.column_stack([node.scattered(rng) for _ in range(4)]), _labellings(problem, i)
+        typical = np.array([node.coefficients(matrix @ probes) for matrix in matrices])
+        centre, unit = typical.mean(axis=(0, 2)), typical.std(axis=(0, 2)) + 1e-300
+        own, kind = [(at, [0]) for at in range(node.size)], COEFFICIENT
+        if len(matrices) > 1:
+            own, kind = _distinct_values((typical[..., 0] - centre) / unit), SORTED_COEFFICIENT
+        values = {
+            k: node.coefficients(matrices[k] @ points[places]) for k in {k for _, ks in own for k in ks}
+        }
+        lines = np.vstack([-np.sort([-values[k][at] for k in ks], axis=0) for at, ks in own])
+        of = np.array([at for at, ks in own for _ in ks])
+        names = [
+            f"{_place(k, len(ks))} like {name}" if len(ks) > 1 else name
+            for at, ks in own
+            for name in [layout.describe_cell(places[at])]
+            for k in range(len(ks))
+        ]
+        yield Quantities(kind, names, lines, (lines - centre[of, None]) / unit[of, None], places[of])
+
+
+def _labellings(problem: Problem, node: int) -> list[Floats]:
+    """The matrices that relabel a node's parameters, the identity first.
+
+    If they are too many, only the identity. Labels are shuffled on both sides, so that is fair, but weaker.
+    """
+    layout, own = problem.layout, problem.layout.nodes[node]
+    swaps = [
+        own.relabelling(s.variable, swap_order(layout, s.variable, s.states[i - 1 : i + 1].tolist()))
+        for s in symmetries(problem)
+        if s.variable in own.variables and node in layout.nodes_among(s.cells)
+        for i in range(1, len(s.states))
+    ]
+    found, probe = [np.eye(own.size)], np.random.default_rng(0).standard_normal(own.size)
+    images = [probe]
+    for matrix in found:  # it grows
+        for new in (swap @ matrix for swap in swaps if swap is not None):
+            if not np.isclose(images, new @ probe).all(axis=1).any():
+                found.append(new)
+                images.append(new @ probe)
+        if len(found) > _MOST_LABELLINGS:
+            return found[:1]
+    return found
+
+
+def _distinct_values(probe: Floats) -> list[tuple[int, list[int]]]:
+    """From (labellings, coefficients): a coefficient for each set of values, and a labelling for each."""
+    sets: dict[tuple[float, ...], tuple[int, list[int]]] = {}
+    for at, line in enumerate(probe.T.round(8)):
+        values, labellings = np.unique(line, return_index=True)
+        sets.setdefault(tuple(values), (at, labellings.tolist()))
+    return list(sets.values())
 
 
 def likelihood_quantities(problem: Problem, log_theta: Floats) -> Quantities:
@@ -112,7 +175,7 @@ def orbits_of(problem: Problem) -> Ints:
     """(cells,) the first of the cells that each can be turned into by exchanging interchangeable labels."""
     orbits = np.arange(problem.layout.n_cells)
     swaps = [
-        swapped_cells(problem.layout, s.variable, s.states[i - 1 : i + 1].tolist(), s.cells)
+        swapped_cells(problem.layout, s.variable, s.states[i - 1 : i + 1].tolist(), s.cells)[: len(orbits)]
         for s in symmetries(problem)
         for i in range(1, len(s.states))
     ]

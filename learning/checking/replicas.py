@@ -8,26 +8,44 @@ from collections.abc import Callable
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.data.cases import Cases
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.simulation import simulated_like
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
+from dirinet.core.network.base import Model
 from dirinet.core.posterior.problem import Problem
 
-type Simulator = Callable[[Floats, np.random.Generator], Reduction]
-"""Draws a replica from a point."""
+type Simulator = Callable[[Floats, np.random.Generator], Reduction | None]
+"""Draws a replica from a point. None if its numbers run off the scale, as an explosive series does."""
+
+_FARTHEST = 1000
+"""In standard deviations of the user's data. Much further out, sums of squares lose the residuals."""
 
 
 def simulator(problem: Problem, cases: Cases) -> Simulator:
     _refuse_unless_countable(cases)
     model, pattern = problem.model, cases.one_by_one()
 
-    def simulate(point: Floats, rng: np.random.Generator) -> Reduction:
-        replica = simulated_like(model, point, pattern, rng)
+    def simulate(point: Floats, rng: np.random.Generator) -> Reduction | None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            replica = simulated_like(model, point, pattern, rng)
+        if not _is_on_scale(model, replica):
+            return None
         return reduce_cases(model, model._sharpened(replica, problem.prior.possible))
 
     return simulate
+
+
+def _is_on_scale(model: Model, cases: Cases) -> bool:
+    graph = model._graph
+    for family in np.flatnonzero(graph.nodes >= 0):
+        node, v = model._layout.nodes[graph.nodes[family]], graph.child(family)
+        if node.node.is_numeric and not node.node.is_whole:
+            shown = cases.values(graph, v)[cases.codes[v] != GAP]
+            if not (np.abs(node.child.standardised(shown)) <= _FARTHEST).all():
+                return False
+    return True
 
 
 def _refuse_unless_countable(cases: Cases) -> None:

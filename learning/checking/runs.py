@@ -11,6 +11,7 @@ from dirinet.analytic.exact import (
     solution_of,
     with_labels_aligned,
 )
+from dirinet.analytic.nodes import node_posterior
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import current_limits
 from dirinet.core.posterior.blocks import Block, Draws, Mixture
@@ -40,7 +41,7 @@ def run_both_sides(
 ) -> Runs:
     """With `pymc` None, `pm.sample` runs if that is affordable, and counts if its chains converge."""
     problem = prepared.problem
-    if not problem.prior.free.any():
+    if not len(problem.unknowns):
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to check.")
     refuse_contradicted_candidates(problem)
     solved, left = exact_blocks(problem, current_limits().mixture_terms)
@@ -60,7 +61,8 @@ def run_both_sides(
         )
     runs = {"plain": _sample_stated(prepared, "plain", sampling, rng)} if plain else {}
     runs = {
-        method: samplers.sample(problem, sampling._replace(method=method), rng) for method in quick
+        method: samplers.sample(problem, sampling._replace(method=method), rng, node_posterior)
+        for method in quick
     } | runs
     if is_too_large:
         notes.append(
@@ -85,21 +87,26 @@ def run_both_sides(
 
 
 def is_affordable(problem: Problem) -> bool:
-    """Compiling grows with the model's random variables and tables, and sampling with its cells and gaps."""
+    """Compiling grows with the model's random variables and tables, and sampling with its cases and gaps."""
     prior, pieces = problem.prior, problem.data.pieces
+    pieces, in_nodes = (
+        pieces.take(np.flatnonzero(pieces.have_gaps)),
+        problem.layout.size - problem.layout.n_cells,
+    )
     sizes = np.unique(prior.sums((prior.alpha > 0).astype(float))[prior.kind == Kind.DIRICHLET])
     return (
-        len(sizes) + len(prior.finite) + 3 * len(prior.pools) <= _MOST_VARIABLES
+        len(sizes) + len(prior.finite) + 3 * len(prior.pools) + 2 * len(problem.free_nodes) <= _MOST_VARIABLES
+        and in_nodes * problem.data.n_cases <= _MOST_WORK
         and len(problem.layout.tables) <= _MOST_TABLES
-        and len(prior.free_cells) <= _MOST_CELLS
+        and len(problem.unknowns) <= _MOST_CELLS
         and (not len(pieces) or pieces.work <= _MOST_WORK)
     )
 
 
 def _quick_samplers(problem: Problem) -> list[str]:
-    """NUTS needs a continuous row to move. Gibbs needs rows tied together, or it redraws the closed form."""
+    """NUTS needs a continuous unknown. Gibbs needs one with no closed form, or it would only redraw that."""
     applies = {
-        "nuts": problem.prior.alpha.any(),
+        "nuts": problem.prior.alpha.any() or problem.free_nodes,
         "gibbs": problem.n_groups and problem.data.pieces.has_whole_weights,
     }
     return [method for method, yes in applies.items() if yes]
@@ -117,9 +124,15 @@ def _independent_finite_rows(problem: Problem) -> list[int]:
 
 def _what_ran(problem: Problem, sampling: Sampling) -> dict[str, str]:
     """nutpie cannot alternate with the discrete step that linked finite rows need, nor run with no tuning."""
-    if sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite):
-        return WHAT_RAN | {"nuts": "PyMC's NUTS step on a PyTensor density"}
-    return WHAT_RAN
+    alternates = sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite)
+    are_conjugate = [problem.layout.nodes[i].node.is_conjugate for i in problem.free_nodes]
+    density = "a PyTensor density"
+    if any(are_conjugate) or (are_conjugate and problem.data.pieces.have_gaps.any()):
+        in_pytensor = problem.prior.alpha.any() or not all(are_conjugate)
+        density = "a density in PyTensor and NumPy" if in_pytensor else "a density in NumPy"
+    sampler = "PyMC's NUTS step" if alternates else "nutpie"
+    slices = "" if all(are_conjugate) else " with slice steps"
+    return WHAT_RAN | {"nuts": f"{sampler} on {density}", "gibbs": WHAT_RAN["gibbs"] + slices}
 
 
 def _reference(
@@ -136,7 +149,7 @@ def _reference(
     if sampling.draws:
         draws = max(draws, _EXACT_DRAWS)
     if left:
-        gibbs, cells = runs["gibbs"], problem.part(left).prior.free_cells
+        gibbs, cells = runs["gibbs"], problem.part(left).unknowns
         blocks.append(replace(gibbs, cells=cells, log_theta=gibbs.log_theta[np.isin(gibbs.cells, cells)]))
         _, chains, draws = gibbs.log_theta.shape
     blocks += [
@@ -146,9 +159,11 @@ def _reference(
 
 
 def _weaker(problem: Problem, left: list[int]) -> str:
-    tables = np.unique(problem.layout.table_of_row[np.isin(problem.groups[0], left)])
+    layout, groups = problem.layout, problem.groups
+    names = [layout.names[table] for table in np.unique(layout.table_of_row[np.isin(groups.rows, left)])]
+    names += [layout.nodes[i].name for i in np.flatnonzero(np.isin(groups.nodes, left))]
     return (
-        f"No exact posterior is within reach for {listing(problem.layout.names[table] for table in tables)}, "
-        "so there Gibbs is the reference. That is a weaker check: the samplers share their likelihood, and "
-        "all could miss the same mode."
+        f"No exact posterior is within reach for {listing(names)}, "
+        "so there Gibbs is the reference. That is a weaker check: the samplers share their data and how "
+        "gaps are summed out, and all could miss the same mode."
     )

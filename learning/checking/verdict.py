@@ -29,6 +29,8 @@ HIGHEST_RHAT, LEAST_ESS, MOST_DIVERGENCES = 1.05, 200, 0.005
 _NOUNS = {
     q.CELL: ("cell", "cells"),
     q.SORTED_CELL: ("cell sorted over hidden labels", "cells sorted over hidden labels"),
+    q.COEFFICIENT: ("coefficient", "coefficients"),
+    q.SORTED_COEFFICIENT: ("coefficient sorted over hidden labels", "coefficients sorted over hidden labels"),
     q.PREDICTION: ("prediction", "predictions"),
     q.LIKELIHOOD: ("log-likelihood", "log-likelihoods"),
     q.SHARED: ("shared parameter", "shared parameters"),
@@ -98,7 +100,7 @@ class Outcome:
         against = (
             "the exact posterior"
             if exact.all()
-            else WHAT_RAN["gibbs"] + (" and exact parts" if exact.any() else "")
+            else self.what_ran["gibbs"] + (" and exact parts" if exact.any() else "")
         )
         return f"{SAMPLERS[sampler]} against {against}"
 
@@ -129,10 +131,12 @@ class Outcome:
                 rule,
             ]
         ess = self.measures.ess / np.where(self.measures.is_exact & (self.measures.kinds == q.CELL), 1, 2)
-        seen = (self.threshold + 2) / np.sqrt(
-            ess[np.isin(self.measures.kinds, [q.CELL, q.SORTED_CELL])].min()
+        of_nodes = np.isin(self.measures.kinds, [q.COEFFICIENT, q.SORTED_COEFFICIENT])
+        least = ess[of_nodes | np.isin(self.measures.kinds, [q.CELL, q.SORTED_CELL])].min()
+        power = (
+            f"A shift of about {(self.threshold + 2) / np.sqrt(least):.2f} posterior standard deviations in "
+            f"any {'cell or coefficient' if of_nodes.any() else 'cell'} would have shown."
         )
-        power = f"A shift of about {seen:.2f} posterior standard deviations in any cell would have shown."
         return ["No mean, spread or tail differs by more than chance.", largest, rule, power]
 
     @property

@@ -39,8 +39,9 @@ def rank_plot(ranking: Ranking) -> Any:
 def verdict_parts(ranking: Ranking) -> list[Part]:
     first, *rest = ranking.sentences
     caption = (
-        "The log-likelihood, then the worst cells. Flat is right: a slope is a bias, a U is a posterior "
-        "that is too narrow, and a hump one too wide. By chance, 99 bars in 100 end within the grey band."
+        "The log-likelihood, then the worst of the others. Flat is right: a slope is a bias, a U is a "
+        "posterior that is too narrow, and a hump one too wide. By chance, 99 bars in 100 end within the "
+        "grey band."
     )
     notice = Notice(f"{ranking.verdict.capitalize()}. {first}", _LEVELS[ranking.verdict])
     return [notice, " ".join(rest), Picture.of(rank_plot(ranking), caption)]
@@ -48,8 +49,9 @@ def verdict_parts(ranking: Ranking) -> list[Part]:
 
 def calibration_sections(ranking: Ranking) -> list[Section]:
     method = (
-        "In each run, tables were drawn from the prior, cases were drawn from them with the data's own gaps, "
-        "and the posterior was computed. If it is right, the true value falls evenly among its draws."
+        "In each run, the parameters were drawn from the prior, cases were drawn from them with the data's "
+        "own gaps, and the posterior was computed. If it is right, the true value falls evenly among its "
+        "draws."
     )
     guide = (
         "The mean rank should be near 0.5 and the coverage near 0.95. The p-values allow for the number of "

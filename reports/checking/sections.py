@@ -45,9 +45,11 @@ def comparison_section(outcome: Outcome) -> Section:
         f"±{outcome.threshold:.1f} is more than chance. The worst come first."
     )
     overview = (
-        "Each point is a cell or a prediction, and should lie on the diagonal. On the right, every z should "
-        "lie between the red lines; very large ones are drawn at the edge."
+        "Each point is a parameter or a prediction, and should lie on the diagonal. On the right, every z "
+        "should lie between the red lines; very large ones are drawn at the edge."
     )
+    if _are_coefficients(outcome).any():
+        overview += " To share the axes, each coefficient is divided by the size of its mean plus its sd."
     places = (
         "Where the draws fall in the reference distribution, for the worst quantities. Flat is right: a "
         "slope is a shift, a U is too much spread, and a hump is too little. Chance gives the grey band."
@@ -90,15 +92,20 @@ def worst_grid(outcome: Outcome, most: int) -> Grid:
     return Grid(list(shown), rows, "", formats, marks, most, "They are in the check's table.")
 
 
+def _are_coefficients(outcome: Outcome) -> Any:
+    return np.isin(outcome.measures.kinds, [q.COEFFICIENT, q.SORTED_COEFFICIENT])
+
+
 def _overview(outcome: Outcome) -> Any:
     figure, ((means, sds, errors),) = new_figure(10, 3.2, 1, 3)
     m, limit = outcome.measures, 1.6 * outcome.threshold
-    probabilities = np.isin(m.kinds, [q.CELL, q.SORTED_CELL, q.PREDICTION])
+    shown = ~np.isin(m.kinds, [q.LIKELIHOOD, q.SHARED])
+    unit = np.where(_are_coefficients(outcome), np.abs(m.reference_mean) + m.reference_sd, 1)
     for colour, sampler in zip(COLOURS, dict.fromkeys(outcome.samplers), strict=False):
         own = outcome.samplers == sampler
         style = {"color": colour, "markersize": 3.5, "alpha": 0.6, "markeredgewidth": 0}
-        means.plot(m.reference_mean[own & probabilities], m.mean[own & probabilities], "o", **style)
-        sds.plot(m.reference_sd[own & probabilities], m.sd[own & probabilities], "o", **style)
+        for ax, pair in ((means, (m.reference_mean, m.mean)), (sds, (m.reference_sd, m.sd))):
+            ax.plot(*(np.array(pair) / unit)[:, own & shown], "o", **style)
         sizes = np.clip(m.errors[own][~np.isnan(m.errors[own])], -limit, limit)
         errors.hist(sizes, bins=41, range=(-limit, limit), color=colour, alpha=0.6, label=SAMPLERS[sampler])
         if len(far := sizes[np.abs(sizes) > outcome.threshold]):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import Numeric
 from dirinet.cli import structure_options as flags
 from dirinet.cli.model_flags import Numeric
 from dirinet.cli.output import finish, show, show_json, tell

@@ -1,6 +1,7 @@
 """dirinet score"""
 
 from dataclasses import replace
+
 from dirinet.cli import options, structure_options
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show, show_json
