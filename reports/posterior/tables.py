@@ -39,8 +39,15 @@ def table_link(layout: Layout, table: int, text: str | None = None) -> Link:
     return Link(text or layout.names[table], table_anchor(table))
 
 
+def shared_with(layout: Layout, name: str) -> str:
+    others = [other for other, (owner, _) in layout.tied.items() if owner == name]
+    return f"shared with {', '.join(others)}" if others else ""
+
+
 def table_sections(solution: Solution) -> list[Section]:
-    """The section of tables, and the one of prior against posterior."""
+    """The section of tables, and the one of prior against posterior; or none, if there are no tables."""
+    if not solution.layout.tables:
+        return []
     layout, shown = solution.layout, _rows_shown(solution)
     intervals = _Intervals(
         prior_intervals(solution.problem.prior, TAILS), np.full((2, layout.n_cells), np.nan)
@@ -48,7 +55,7 @@ def table_sections(solution: Solution) -> list[Section]:
     for i, table in enumerate(layout.tables):
         intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
     parts: list[Part] = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
-    if solution.from_draws.any():
+    if solution.from_draws[: layout.n_cells].any():
         parts.insert(0, Notice("Tables marked “from draws” have a small Monte Carlo error.", "info"))
     tables = Section(
         "Tables",
@@ -114,6 +121,7 @@ def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -
     empty = int(problem.without_data[table.rows].sum())
     aside = [
         (f"given {', '.join(axis.name for axis in table.parents)}" if table.parents else ""),
+        shared_with(solution.layout, table.name),
         (f"{empty:,} of {counted(table.n_rows, 'row')} with no data" if empty else ""),
         ("from draws" if solution.from_draws[table.cells].any() else ""),
     ]
