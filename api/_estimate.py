@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._frames import known_coefficients
-from dirinet._inputs import as_model, prepare, raise_impossible, reduced
+from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import public
 from dirinet.analytic.em import maximize, notices_about
 from dirinet.analytic.evidence import bic
@@ -173,7 +173,8 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     """log P(data) under the tables of a network or HMM, with gaps summed out; −∞ if a case is impossible."""
     model = as_model(model)
     model._point  # noqa: B018  (a model without tables is refused before any data is read)
-    model, reduction, _, _ = reduced(model, data, **reading)
+    model, reduction, _, cases = reduced(model, data, **reading)
+    notice_of_single_steps(cases)
     return float(reduction.expected_counts(model._point)[0])
 
 

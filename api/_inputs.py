@@ -87,6 +87,12 @@ def prepare(
     return Prepared(problem.model, problem, prior_name, summary, cases)
 
 
+def notice_of_single_steps(cases: Cases | None) -> None:
+    """For data that is asked about: one column of steps is easily given as many sequences."""
+    if isinstance(cases, Sequences) and len(cases.names) > 1 == cases.lengths.max():
+        notify(ONE_STEP_EACH)
+
+
 def prepare_any(model: Any, data: Any, prior: Any, **reading: Any) -> Prepared:
     """`prepare`, with a notice if the model's tables play no part."""
     prepared = prepare(model, data, prior, **reading)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet._inputs import ONE_STEP_EACH
+from dirinet._inputs import notice_of_single_steps
 from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import several
@@ -58,8 +58,7 @@ class SequenceQuestions:
             raise DirinetError(f"seen must be True, False or None, not {seen!r:.60}.")
         if data is not None or self.fitted is None:
             sequences = read_sequences(data, self.model, **reading).sequences
-            if len(sequences.names) > 1 == sequences.lengths.max():
-                notify(ONE_STEP_EACH)
+            notice_of_single_steps(sequences)
             if seen is None:
                 seen = self.fitted is not None and _is_the_data_of(self.fitted, sequences)
             return replace(self, sequences=sequences, seen=bool(seen))
