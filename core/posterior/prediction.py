@@ -102,7 +102,7 @@ def impute(
 ) -> Iterator[Cases]:
     """`n` completions. Each has its own draw of θ, so they vary as much as they should."""
     gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
-    chosen = rng.choice(usable, n, replace=n > len(usable)) if solution.problem.prior.finite else None
+    chosen = None if isinstance(usable, range) else rng.choice(usable, n, replace=n > len(usable))
     for run in chunks(n, solution.layout.size):
         draws = (
             solution.new_log_theta(rng, len(run))
@@ -126,7 +126,7 @@ def gap_probabilities(
 ) -> GapProbabilities:
     """P(gap | its case, θ) averaged over evenly spaced draws: for a fitted case, the gap's posterior."""
     gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
-    chosen, total = usable[:: -(-len(usable) // most_draws)], np.zeros(gaps.starts[-1])
+    chosen, total = np.array(usable[:: -(-len(usable) // most_draws)]), np.zeros(gaps.starts[-1])
     for run in solution.runs(solution.layout.size):
         report_progress("Averaging over draws", run.start, solution.n_draws)
         if len(within := chosen[(chosen >= run.start) & (chosen < run.stop)]):
@@ -138,12 +138,12 @@ def gap_probabilities(
     return GapProbabilities(columns[0][order], columns[1][order], states[order], total[order] / len(chosen))
 
 
-def _usable_draws(network: Network, solution: Solution, cases: Cases) -> Ints:
+def _usable_draws(network: Network, solution: Solution, cases: Cases) -> Ints | range:
     """Which draws have no candidates that rule out one of these cases."""
     refuse_impossible(network, replace(cases, weights=None), solution.mean > 0, RULED_OUT_BY_PRIOR)
     prior = solution.problem.prior
     if not prior.finite:
-        return np.arange(solution.n_draws)
+        return range(solution.n_draws)
     cells = spans(prior.starts, np.array(sorted(prior.finite)))
     supports, which = np.unique(solution.log_theta(cells) > -np.inf, axis=1, return_inverse=True)
     points = np.repeat(point_allowing(solution.layout, solution.mean > 0)[:, None], supports.shape[1], axis=1)
