@@ -12,23 +12,30 @@ from dirinet import _trust
 from dirinet._answer import Answer, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._effect import Effect
-from dirinet._sequences import report as sequences
+from dirinet._sequences.report import sections_over_time
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
 from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.sequences.data import SequenceSummary
+from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
-from dirinet.formats.tables import Reading
+from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.answers import NONLINEAR, quantiles_of
 from dirinet.learning.solve import IMPORTED
 from dirinet.learning.trust.fit import NothingToCheck
 from dirinet.learning.trust.pairs import pair_work
 from dirinet.reports import effects
 from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
-from dirinet.reports.posterior import diagnostics_section, network_sections, table_sections
+from dirinet.reports.posterior import (
+    coefficient_sections,
+    diagnostics_section,
+    model_sections,
+    table_sections,
+)
 from dirinet.reports.trust.fit_check import FitCheck
 from dirinet.reports.trust.sensitivity import Sensitivity
 
@@ -66,14 +73,14 @@ def write_report(
     seed: Seed = None,
     before: Sequence[Section] = (),
     after: Sequence[Section] = (),
-    **reading: Unpack[Reading],
+    **reading: Unpack[SequenceReading],
 ) -> None:
     """`before` and `after` are sections for the start and the end. See `Posterior.report` for the rest."""
-    if not isinstance(fitted.model, Network):
-        return sequences.write_report(fitted, path, questions, title, data, before, after, **reading)
+    if (over_time := not isinstance(fitted.model, Network)) and questions:
+        raise DirinetError("Questions are for networks. A report over time shows the states; leave them out.")
     rng = generator(fitted.solution.entropy if seed is None else seed)
     _trust.refuse_reading_without_data(data, reading)
-    if data is not None and not check_fit:
+    if data is not None and not check_fit and not over_time:
         raise DirinetError(
             "`data` is for checking the fit, which `check_fit=False` leaves out. Give one of them."
         )
@@ -87,19 +94,36 @@ def write_report(
             *before,
             *_opening(fitted, answers, moved, checked),
             *_effect_sections(answers),
-            *network_sections(fitted),
-            _explorer(fitted),
+            *model_sections(fitted),
+            *(sections_over_time(fitted, data, dict(reading)) if over_time else _explorer(fitted)),
+            *coefficient_sections(fitted.solution),
             *table_sections(fitted.solution),
             *_analyses(answers, moved, checked),
             diagnostics_section(fitted.solution),
             *after,
         ]
-        subtitle = (
-            f"{counted(len(fitted.model.variables), 'variable')}, learned from "
-            f"{counted(round(fitted.summary.cases, 1), 'case')}. Prior: {fitted.prior_name}. "
-            f"The posterior is {fitted.exactness}."
+        usual, subtitle = _titles(fitted)
+        scratch.write_bytes(page_bytes(str(title or usual), sections, subtitle))
+
+
+def _titles(fitted: Fitted) -> tuple[str, str]:
+    model, summary, n = fitted.model, fitted.summary, round(fitted.summary.cases, 1)
+    title, size, read = (
+        "Bayesian network report",
+        counted(len(model.variables), "variable"),
+        counted(n, "case"),
+    )
+    if isinstance(summary, SequenceSummary):
+        title, read = (
+            "Dynamic network report",
+            f"{counted(n, 'step')} in {counted(summary.sequences, 'sequence')}",
         )
-        scratch.write_bytes(page_bytes(str(title or "Bayesian network report"), sections, subtitle))
+    if isinstance(model, MarkovModel):
+        title, size = "Hidden Markov model report", counted(len(model.states), "hidden state")
+    return (
+        title,
+        f"{size}, learned from {read}. Prior: {fitted.prior_name}. The posterior is {fitted.exactness}.",
+    )
 
 
 def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
@@ -145,17 +169,19 @@ def _answer(fitted: Fitted, question: Any) -> Answer:
     return answer
 
 
-def _explorer(fitted: Fitted) -> Section:
-    """Embedded if it is small, and otherwise a pointer to it."""
+def _explorer(fitted: Fitted) -> list[Section]:
+    """Embedded if it is small, and otherwise a pointer to it. A network with nodes may have none."""
     if fitted.solution.layout.n_cells <= _EXPLORER_CELLS:
         with suppress(LimitError, NeedsTables):
-            return PosteriorDiagnosis(fitted).explore(draws=_EXPLORER_DRAWS)._section()
+            return [PosteriorDiagnosis(fitted).explore(draws=_EXPLORER_DRAWS)._section()]
+    if fitted.model.nodes:
+        return []
     how = "This network's is too large for the report. Try `dirinet explore`, or `Posterior.explore`."
-    return Section("Explorer", "A page in which a click enters a finding and every belief moves.", [how])
+    return [Section("Explorer", "A page in which a click enters a finding and every belief moves.", [how])]
 
 
 def _checked_fit(
-    fitted: Fitted, data: Any, rng: np.random.Generator, **reading: Unpack[Reading]
+    fitted: Fitted, data: Any, rng: np.random.Generator, **reading: Unpack[SequenceReading]
 ) -> FitCheck | str:
     """The checks, or why there are none. Cases that the user gives are always checked."""
     if data is not None:
@@ -164,7 +190,7 @@ def _checked_fit(
         return "Imported draws can be checked only against new cases. Give some as `data=`, or with `--data`."
     if fitted.cases is None:
         return "The posterior does not hold its cases. Give them to the report as `data=`, or with `--data`."
-    if pair_work(fitted.network, fitted.summary.cases) > _MOST_PAIR_WORK:
+    if pair_work(fitted.model, fitted.summary.cases) > _MOST_PAIR_WORK:
         return (
             "That takes long for so large a network. To do it, give the cases as `data=`, or with `--data`."
         )

@@ -127,13 +127,23 @@ class Pieces:
         if not len(self):
             return Completed(0.0, np.zeros(layout.n_cells), nothing)
         plan, weights = self.plan, self.weights if weights is None else weights
-        cells, scales, integrals = plan.cells(point[:, None])
+        quick = plan.nodes.compiled if plan.nodes else None
+        if plan.nodes and quick:
+            values, squares = quick.log_values(point)
+            cells, scales = plan.nodes.scaled(np.append(point[: layout.n_cells], values)[:, None])
+        else:
+            cells, scales, integrals = plan.cells(point[:, None])
         value, mass = plan.swept(np.require(cells[:, 0], float, ["C", "W"]), weights, seed)
         if not plan.nodes:
             return Completed(value, mass, nothing)
         value += float(weights[plan.scaled_pieces] @ scales[:, 0])
-        rng = None if seed == EXPECTED else np.random.default_rng(seed)
-        statistics = nothing if counts_only else plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
+        if counts_only:
+            statistics = nothing
+        elif quick:
+            statistics = quick.statistics(mass[layout.n_cells :], squares, seed)
+        else:
+            rng = None if seed == EXPECTED else np.random.default_rng(seed)
+            statistics = plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
         return Completed(-math.inf if math.isnan(value) else value, mass[: layout.n_cells], statistics)
 
     def log_likelihoods(self, points: Floats, rule: Rule = usual_rule) -> Floats:

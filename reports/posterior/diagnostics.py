@@ -58,11 +58,20 @@ def _plan(solution: Solution) -> Grid:
         method = methods[owner] if free[row] else "fixed by the prior"
         solved.setdefault(method, Counter())[layout.names[layout.table_of_row[row]]] += 1
     lines = [(method, tables.total(), listing(tables)) for method, tables in solved.items()]
-    return Grid(["method", "rows", "in the tables of"], lines)
+    if not layout.nodes:
+        return Grid(["method", "rows", "in the tables of"], lines)
+    nodes: dict[str, list[str]] = {}
+    for at, node in enumerate(layout.nodes):
+        owner = solution.block_of_cell[layout.node_starts[at]] if node.size else -1
+        nodes.setdefault(methods[owner], []).append(node.name)
+    both = [(way, listing(solved.get(way, ())), listing(nodes.get(way, ()))) for way in solved | nodes]
+    return Grid(["method", "rows in the tables of", "nodes"], both)
 
 
 def _chains(solution: Solution, block: Draws) -> list[Part]:
-    draws = np.concatenate([np.exp(block.log_theta), *(values[None] for values in block.shared.values())])
+    n_cells = int((block.cells < solution.layout.n_cells).sum())
+    cells, parameters = np.exp(block.log_theta[:n_cells]), _coefficients(solution, block, n_cells)
+    draws = np.concatenate([cells, *parameters, *(values[None] for values in block.shared.values())])
     found = diagnose(draws)
     sizes = np.fmin(found.ess_bulk, found.ess_tail)
     badness = np.fmax((found.rhat - 1) / (GOOD_RHAT - 1), GOOD_ESS / sizes)
@@ -90,6 +99,15 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
 
     pictures = chain_pictures(names[:_PLOTTED], draws[worst[:_PLOTTED]], block.stats)
     return [Facts(facts), *pictures, _worst_cells(names, draws[worst], badness[worst] > 1)]
+
+
+def _coefficients(solution: Solution, block: Draws, n_cells: int) -> list[Floats]:
+    """(coefficients, chains, draws) for each node in the block."""
+    layout, found = solution.layout, []
+    for at in layout.nodes_among(block.cells[n_cells:]):
+        own = block.log_theta[np.searchsorted(block.cells, np.r_[layout.parameters(at)])]
+        found.append(layout.nodes[at].coefficients(own.reshape(len(own), -1)).reshape(own.shape))
+    return found
 
 
 def _worst_cells(names: list[str], draws: Floats, failing: Any) -> Grid:
