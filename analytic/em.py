@@ -156,7 +156,7 @@ class _EM:
         self.maximizer = (MaximumPosterior if use_prior else MaximumLikelihood)(problem.prior)
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
-        self.is_gradual = accelerate and problem.data.pieces.have_gaps.any()
+        self.is_gradual = problem.data.pieces.have_gaps.any()
 
     def at(self, whole: Floats) -> Point:
         """The E step."""

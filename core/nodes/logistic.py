@@ -5,9 +5,9 @@ The parameters are the coefficients of the columns, for each state after the fir
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,16 @@ class Logistic(Node):
         return Logistic(terms_within(self.terms, parents))
 
 
+class _EveryState(NamedTuple):
+    """A design whose settings are each state of the child in turn, over the same settings of the parents.
+
+    So it is where the child is hidden. The columns are then kept, and the shares worked out, only once.
+    """
+
+    columns: Floats
+    """(columns, settings of the parents, cases, draws)"""
+
+
 class LogisticDistribution(Regression):
     def __init__(self, node: Logistic, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
@@ -79,22 +89,67 @@ class LogisticDistribution(Regression):
             else np.zeros((1, *columns.shape[1:-1], parameters.shape[1]))
         )
 
+    def design(self, values: FamilyValues) -> Any:
+        n_states, child = len(self.child.states), values[-1]
+        each = len(child) // n_states
+        in_turn = np.array_equal(child, np.repeat(np.arange(n_states), each)[:, None, None])
+        repeated = (len(v) == 1 or np.array_equal(v[each:], v[:-each]) for v in values[:-1])
+        if not (in_turn and all(repeated)):
+            return super().design(values)
+        columns = self.columns([own[:each] for own in values])
+        return _EveryState(np.broadcast_to(columns, (len(columns), each, *columns.shape[2:])))
+
+    def log_density(self, parameters: Floats, design: Any) -> Floats:
+        if not isinstance(design, _EveryState):
+            return super().log_density(parameters, design)
+        logs = self.log_probabilities(parameters, design.columns)
+        return logs.reshape(len(logs) * logs.shape[1], *logs.shape[2:])
+
+    def statistics(self, design: Any, weights: Floats) -> Statistics:
+        """For `_EveryState`, a block for each state, all with the very same array of columns."""
+        if not isinstance(design, _EveryState):
+            return super().statistics(design, weights)
+        columns = np.broadcast_to(design.columns[..., 0], (*design.columns.shape[:2], weights.shape[1]))
+        columns, by_state = columns.reshape(len(columns), -1), weights.reshape(len(self.child.states), -1)
+        return tuple(
+            WeightedCases(columns, np.broadcast_to(state, own.shape), own)
+            for state, own in enumerate(by_state)
+        )
+
+    def _tallies(self, statistics: Statistics) -> Iterator[tuple[Floats, Floats]]:
+        """Each distinct array of columns, with the weight (states, cases) on each state there."""
+        for _, (first, *rest) in itertools.groupby(statistics, lambda cases: id(cases.columns)):
+            tally = np.zeros((len(self.child.states), len(first.weights)))
+            for _, child, weights in (first, *rest):
+                for state in range(child.min(initial=len(tally)), child.max(initial=-1) + 1):
+                    tally[state] += weights * (child == state)
+            yield first.columns, tally
+
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        logs = log_shares(parameters.reshape(self.shape) @ cases.columns)
-        happened = cases.child == np.arange(len(logs))[:, None]
-        surprise = (happened[1:] - np.exp(logs[1:])) * cases.weights
-        return (logs * happened).sum(axis=0) @ cases.weights, (surprise @ cases.columns.T).ravel()
+        return self.log_likelihood(parameters, (cases,))
+
+    def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
+        value, gradient = 0.0, np.zeros(self.shape)
+        for columns, tally in self._tallies(statistics):
+            logs = log_shares(parameters.reshape(self.shape) @ columns)
+            value += float(np.vdot(logs, tally))
+            gradient += (tally[1:] - np.exp(logs[1:]) * tally.sum(axis=0)) @ columns.T
+        return value, gradient.ravel()
 
     def curvature(self, parameters: Floats, statistics: Statistics) -> Floats:
-        """Σ weight · (diag(p) − p pᵀ) ⊗ x xᵀ, for the probabilities p of the states after the first."""
-        total = np.zeros((*self.shape, *self.shape))
-        for columns, _, weights in statistics:
-            shares = np.exp(log_shares(parameters.reshape(self.shape) @ columns))
-            for i, j in itertools.combinations_with_replacement(range(self.shape[0]), 2):
-                other = np.delete(shares, i + 1, axis=0).sum(axis=0) if i == j else -shares[j + 1]
-                total[i, :, j] += (columns * (weights * shares[i + 1] * other)) @ columns.T
-                total[j, :, i] = total[i, :, j]
-        return total.reshape(self.size, self.size)
+        """Σ weight · (diag(p) − p pᵀ) ⊗ x xᵀ, for the probabilities p of the states after the first.
+
+        It is summed over pairs of states, as p_i p_j (e_i − e_j)(e_i − e_j)ᵀ, so that nothing cancels.
+        """
+        n_states, width = len(self.child.states), self.terms.size
+        total = np.zeros((n_states, width, n_states, width))
+        for columns, tally in self._tallies(statistics):
+            shares, weights = np.exp(log_shares(parameters.reshape(self.shape) @ columns)), tally.sum(axis=0)
+            for i, j in itertools.combinations(range(n_states), 2):
+                products = (columns * (weights * shares[i] * shares[j])) @ columns.T
+                total[[i, j], :, [i, j]] += products
+                total[[i, j], :, [j, i]] -= products
+        return total[1:, :, 1:].reshape(self.size, self.size)
 
     def coefficients(self, parameters: Floats) -> Floats:
         return self.to_coefficients @ parameters

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log_sum_exp
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues, Statistics
 from dirinet.core.nodes.terms import Normal
@@ -69,8 +69,11 @@ def log_shares(log_odds: Floats) -> Floats:
     if len(log_odds) == 1:
         first = -np.maximum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds)))
         return np.concatenate([first, first + log_odds])
-    whole = np.concatenate([np.zeros((1, *log_odds.shape[1:])), log_odds])
-    return whole - log_sum_exp(whole, axis=0)
+    whole, top = np.zeros((len(log_odds) + 1, *log_odds.shape[1:])), log_odds.max(axis=0, initial=0)
+    whole[1:] = log_odds
+    whole -= top
+    whole -= np.log(np.exp(whole).sum(axis=0))
+    return whole
 
 
 class Regression(Distribution):
@@ -96,7 +99,7 @@ class Regression(Distribution):
             0
         ]
 
-    def statistics(self, design: Design, weights: Floats) -> tuple[WeightedCases]:
+    def statistics(self, design: Design, weights: Floats) -> Statistics:
         used, columns = weights > 0, design.columns[..., 0]
         if used.all() and columns.shape[1:] == weights.shape:
             columns = columns.reshape(len(columns), weights.size)

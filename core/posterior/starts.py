@@ -15,9 +15,12 @@ def among_the_cases(problem: Problem, point: Floats, rng: np.random.Generator) -
     """
     layout, point = problem.layout, point.copy()
     simpler = [
-        i for i in problem.free_nodes if layout.nodes[i].plain(layout.nodes[i].no_statistics) is not None
+        i
+        for i in problem.free_nodes
+        if layout.nodes[i].variables & set(problem.hidden)
+        and layout.nodes[i].plain(layout.nodes[i].no_statistics) is not None
     ]
-    for _ in range(rng.choice(_PLAIN_STEPS) if problem.hidden and simpler else 0):
+    for _ in range(rng.choice(_PLAIN_STEPS) if simpler else 0):
         value, _, statistics = problem.data.completed(point)
         for i in simpler if value > -np.inf else ():
             point[layout.parameters(i)] = layout.nodes[i].plain(statistics[i])

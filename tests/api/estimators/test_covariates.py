@@ -49,7 +49,7 @@ def test_the_likelihood_is_given_the_covariates(fitted):
 
 
 @pytest.mark.filterwarnings("ignore:.*(converge|effective)")
-def test_intervals_and_the_plot(fitted):
+def test_intervals_the_plot_and_the_report(fitted, tmp_path):
     X, Z, model = fitted
     found = model.coefficients(prob=0.99)
     assert (found["lower"] < [-4.5, 0.08, 1]).all()
@@ -64,6 +64,8 @@ def test_intervals_and_the_plot(fitted):
     assert [label.get_text() for label in by_home.get_xticklabels()] == ["country", "town"]
     lower, upper = model.predict_interval(X[:5], covariates=Z[:5])
     assert (lower < upper).all()
+    model.report(tmp_path / "r.html")
+    assert "Log odds against class 1" in (tmp_path / "r.html").read_text()
 
 
 def test_a_case_that_lacks_a_covariate_is_kept():
