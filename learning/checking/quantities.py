@@ -71,7 +71,10 @@ def coefficient_quantities(problem: Problem, points: Floats) -> Iterator[Quantit
     layout = problem.layout
     for i in problem.free_nodes:
         node, places, rng = layout.nodes[i], np.r_[layout.parameters(i)], np.random.default_rng(0)
-        probes, matrices = np.column_stack([node.scattered(rng) for _ in range(4)]), _labellings(problem, i)
+        probes, matrices = (
+            node.prior.centre[:, None] + rng.normal(0, 0.5, (node.size, 4)),
+            _labellings(problem, i),
+        )
         typical = np.array([node.coefficients(matrix @ probes) for matrix in matrices])
         centre, unit = typical.mean(axis=(0, 2)), typical.std(axis=(0, 2)) + 1e-300
         own, kind = [(at, [0]) for at in range(node.size)], COEFFICIENT

@@ -1,7 +1,7 @@
 """`pm.sample` on a stated model, and the distance of its draws from exact values.
 
 Distances are in Monte Carlo standard errors, by ArviZ's estimate. A sound sampler passes `LIMIT` 7 times in a
-million, and these tests look about 300 times.
+million, and these tests look about 500 times.
 """
 
 import numpy as np
@@ -15,8 +15,8 @@ LIMIT = 4.5
 FORMS = ["plain", "compact"]
 
 
-def sampled_tables(form, model, data, draws=1000, **options):
-    """Draws of each table by name, with the axes (parents..., state, chain, draw)."""
+def sampled(form, model, data, draws=1000, **options):
+    """Draws of each of the stated model's variables by name, with chain and draw as their last axes."""
     stated = dn.to_pymc(model, data, form=form, **options)
     steps = {"target_accept": 0.9} if stated.continuous_value_vars else {}
     tree = pm.sample(
@@ -30,10 +30,26 @@ def sampled_tables(form, model, data, draws=1000, **options):
         compute_convergence_checks=False,
         **steps,
     )
-    return {
-        name: tree.posterior[f"P({name})"].transpose(..., "chain", "draw").to_numpy()
-        for name in model.variables
-    }
+    return {name: own.transpose(..., "chain", "draw").to_numpy() for name, own in tree.posterior.items()}
+
+
+def sampled_tables(form, model, data, draws=1000, **options):
+    """Draws of each table by name, with the axes (parents..., state, chain, draw)."""
+    variables = sampled(form, model, data, draws, **options)
+    return {name: variables[f"P({name})"] for name in model.variables}
+
+
+def coefficients_of(posterior, name):
+    """(coefficients, chain, draw) from one of dirinet's own posteriors."""
+    return (
+        posterior.to_arviz()
+        .posterior["coefficients"]
+        .pipe(
+            lambda draws: (
+                draws.sel(term=draws.term.str.startswith(f"{name}: ")).transpose("term", ...).to_numpy()
+            )
+        )
+    )
 
 
 def distance(draws, exact):
@@ -44,15 +60,27 @@ def distance(draws, exact):
     return np.abs(errors[varies] / array_stats.mcse(lines[varies])).max(initial=0)
 
 
+def distance_in_moments(draws, mean, sd):
+    """The largest over the means and the variances."""
+    squares = (draws - np.reshape(mean, (*draws.shape[:-2], 1, 1))) ** 2
+    return max(distance(draws, mean), distance(squares, np.square(sd)))
+
+
+def by_quadrature(log_density, coefficients):
+    """The mean and sd of each of the `coefficients`, all given at the points of an even grid."""
+    weights = np.exp(log_density - log_density.max()).ravel()
+    values = np.array([np.broadcast_to(own, log_density.shape).ravel() for own in coefficients])
+    mean = np.average(values, axis=1, weights=weights)
+    return mean, np.sqrt(np.average((values - mean[:, None]) ** 2, axis=1, weights=weights))
+
+
 def distance_from(posterior, tables):
     """The largest over the mean and the variance of every cell of an exact posterior."""
     assert posterior.is_exact
-    found = []
-    for name, draws in tables.items():
-        mean, sd = posterior.table(name)[["mean", "sd"]].to_numpy().T
-        squares = (draws - mean.reshape(*draws.shape[:-2], 1, 1)) ** 2
-        found += [distance(draws, mean), distance(squares, sd**2)]
-    return max(found)
+    return max(
+        distance_in_moments(draws, *posterior.table(name)[["mean", "sd"]].to_numpy().T)
+        for name, draws in tables.items()
+    )
 
 
 def smoker_who_exercises(tables):
