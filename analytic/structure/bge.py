@@ -181,7 +181,7 @@ def design_columns(network: Network, cases: Cases, categories: Sequence[str] = (
     """(columns, cases) as a node has them: 1, the standardised numbers, and the categories' contrasts."""
     centres, spreads = np.transpose([network.scales[name] for name in network.numeric])[..., None]
     columns = [np.ones((1, len(cases))), (cases.numbers - centres) / spreads]
-    for name in categories:
+    for name in (name for name in categories if len(network.states(name)) > 1):
         terms = Terms(name, [Axis(name, network.states(name), name)], [0], ())
         columns.append(terms.columns([cases.codes[network._position(name)][None, :, None]])[1:, 0, :, 0])
     return np.vstack(columns)

@@ -121,3 +121,11 @@ def test_survey_weights_widen_a_mean_and_a_slope_to_their_linearised_errors():
     assert (found["sd"] / errors).between(0.95, 1.3).all()
     assert np.sqrt(w @ across**2 * (w @ w) / w.sum() ** 3) < 0.8 * errors[0]
     assert not post.is_exact
+
+
+def test_a_constant_category_leaves_the_learned_graph_as_it_was():
+    numbers = DATA[["x", "y", "z"]]
+    plain, wider = (
+        dn.learn_structure(frame, numeric=list(numbers), seed=1) for frame in (numbers, numbers.assign(c="a"))
+    )
+    assert (wider.score, len(wider.network.arcs)) == (pytest.approx(plain.score), 1)

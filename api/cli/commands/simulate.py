@@ -36,6 +36,7 @@ def command(
 
     if output:
         table_format(output)
+    known: Any
     if model.lower().endswith(".nc"):
         known = load(model).mean_network()
         tell("The cases are drawn from the posterior's mean tables.")
