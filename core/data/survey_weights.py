@@ -31,7 +31,7 @@ def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
     if not (unit := float(cases.frequencies.max(initial=0))):
         return 1.0
     w, sizes = cases.frequencies / unit, np.array(n_states)
-    needed = [w @ w / w.sum()]
+    needed = [float(w @ w / w.sum())]
     if sizes.any():
         needed.append(_needed_by_shares(cases.codes[sizes > 0], sizes[sizes > 0], w).max(initial=0))
     if cases.numbers is not None:
