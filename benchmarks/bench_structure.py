@@ -46,8 +46,8 @@ def _alarm() -> Iterator[Result]:
         seconds(ours),
         f"pyAgrum hill climbing {seconds(peer)}",
         f"{ours / peer:.2g}× its time",
-        "at most 10×",
-        ours <= 10 * peer,
+        "at most 3×",
+        ours <= 3 * peer,
     )
 
 

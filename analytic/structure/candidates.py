@@ -7,7 +7,7 @@ sets found so far, and explores those that it ends up using, so that the store g
 import itertools
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,17 +44,33 @@ class SetTable(NamedTuple):
         return self.scores[self.starts[:-1]] - self.scores[smallest]
 
 
-class CandidateSets:
-    """A set is left out if one of its subsets beats it by `slack`: the subset fits wherever it does."""
+class Stop(Protocol):
+    def __call__(self, early: float = 0.0) -> bool:
+        """Whether the time is up. `early` is a share of the time to leave for later work."""
 
-    def __init__(self, scorer: Scorer, space: GraphSpace, slack: float = -1e-9) -> None:
-        self._scorer, self._space, self._slack = scorer, space, slack
+
+def never(early: float = 0.0) -> bool:
+    return False
+
+
+class CandidateSets:
+    """A set is left out if one of its subsets beats it by `slack`: the subset fits wherever it does.
+
+    Once `should_stop`, nothing more is explored.
+    """
+
+    def __init__(
+        self, scorer: Scorer, space: GraphSpace, slack: float = -1e-9, should_stop: Stop = never
+    ) -> None:
+        self._scorer, self._space, self._slack, self._should_stop = scorer, space, slack, should_stop
         n = len(space)
         self._kept: list[dict[ParentSet, float]] = [{} for _ in range(n)]
         self._best_within: list[dict[ParentSet, float]] = [{} for _ in range(n)]
         self._explored: list[set[ParentSet]] = [set() for _ in range(n)]
         self._surrounded: list[set[ParentSet]] = [set() for _ in range(n)]
-        self._arrays = [(padded([]), np.empty(0)) for _ in range(n)]
+        self._arrays = [(padded([]), np.empty(0))] * n
+        for child, required in enumerate(space.required):
+            self._offer(child, required, self._score(child, required))
         for child, required in enumerate(space.required):
             self.explore(child, required)
 
@@ -67,19 +83,19 @@ class CandidateSets:
     def explore(self, child: int, parents: ParentSet) -> None:
         """Score `parents`, and each allowed set with one more."""
         space, best_within = self._space, self._best_within[child]
-        if parents in self._explored[child]:
+        if parents in self._explored[child] or self._should_stop():
             return
         self._explored[child].add(parents)
         if parents not in best_within:
-            score = family_score(self._scorer, child, parents) + space.log_prior(child, parents)
-            self._offer(child, parents, score)
+            self._offer(child, parents, self._score(child, parents))
         is_extra = space.allowed[:, child].copy()
-        is_extra[list(parents)] = False
-        if len(parents) >= space.max_parents or not is_extra.any():
+        for parent in parents:
+            is_extra[parent] = False
+        if len(parents) >= space.max_parents or not len(extras := is_extra.nonzero()[0]):
             return
-        extras = np.flatnonzero(is_extra)
-        scores = self._scorer.extensions(child, parents, extras) + space.arc_log_odds[extras, child]
-        scores += space.arc_log_odds[list(parents), child].sum() + space.size_log_weight[len(parents) + 1]
+        log_odds = space.arc_log_odds[:, child]
+        scores = self._scorer.extensions(child, parents, extras) + log_odds[extras]
+        scores += sum(log_odds[parent] for parent in parents) + space.size_log_weight[len(parents) + 1]
         good = scores > best_within[parents] - self._slack
         for extra, score in zip(extras[good].tolist(), scores[good].tolist(), strict=True):
             if (larger := tuple(sorted((*parents, extra)))) not in best_within:
@@ -118,14 +134,14 @@ class CandidateSets:
     def keep(self, graph: Graph) -> None:
         """Make sure that the table has this graph's parent sets, however poor, if they have a score."""
         for child, parents in enumerate(graph):
-            score = family_score(self._scorer, child, parents) + self._space.log_prior(child, parents)
-            if score > -np.inf:
-                self._kept[child].setdefault(parents, score)
+            if parents not in self._kept[child] and (score := self._score(child, parents)) > -np.inf:
+                self._kept[child][parents] = score
 
     def table(self) -> SetTable:
         for child, kept in enumerate(self._kept):
             parents, scores = self._arrays[child]
-            if fresh := list(kept)[len(scores) :]:
+            if len(kept) > len(scores):
+                fresh = list(kept)[len(scores) :]
                 parents = _stacked([parents, padded(fresh)])
                 scores = np.concatenate([scores, [kept[new] for new in fresh]])
                 order = np.argsort(-scores, kind="stable")
@@ -135,10 +151,14 @@ class CandidateSets:
             starts_of(list(map(len, all_scores))), _stacked(all_parents), np.concatenate(all_scores)
         )
 
+    def _score(self, child: int, parents: ParentSet) -> float:
+        return family_score(self._scorer, child, parents) + self._space.log_prior(child, parents)
+
     def _offer(self, child: int, parents: ParentSet, score: float) -> None:
         best_within, rival = self._best_within[child], -np.inf
-        for at in range(len(parents)):
-            rival = max(rival, best_within.get(parents[:at] + parents[at + 1 :], rival))
+        for subset in itertools.combinations(parents, max(len(parents) - 1, 0)):
+            if (known := best_within.get(subset, rival)) > rival:
+                rival = known
         best_within[parents] = max(score, rival)
         if score > rival - self._slack:
             self._kept[child][parents] = score

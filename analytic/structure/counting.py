@@ -25,17 +25,6 @@ class Rule(NamedTuple):
     """A Dirichlet weight, or for `LIKELIHOOD` the penalty on each free parameter."""
 
 
-class Departures(NamedTuple):
-    """Cases by where they differ from each variable's commonest state, which is usually in few places."""
-
-    starts: Ints
-    """Case `i` has `columns[starts[i]:starts[i + 1]]`."""
-    columns: Ints
-    """`offsets[variable] + state`."""
-    offsets: Ints
-    commonest: Ints
-
-
 class Walk(NamedTuple):
     """The state of `score_subsets`. Line `t` lists the cells over variables 0..t−1 and those chosen above."""
 
@@ -90,7 +79,7 @@ def _penalty(rule: Rule, log_rows: float, n_states: int) -> float:
 
 
 @kernel()
-def _score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> float:
+def score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> float:
     """The score of a table whose rows, or at least the seen ones, lie end to end in `cells`."""
     rows, seen_rows = np.zeros(len(cells) // n_states), 0
     for row in range(len(rows)):
@@ -136,44 +125,7 @@ def score_families(
         cells = np.zeros(bound * size)
         for case in range(len(rows)):
             cells[rows[case] * size + values[case]] += weights[case]
-        scores[i] = _score_counts(rule, cells, size, log_rows)
-    return scores
-
-
-@kernel()
-def score_extensions(
-    rule: Rule,
-    codes: Ints,
-    weights: Floats,
-    n_states: Ints,
-    departures: Departures,
-    child: int,
-    parents: Ints,
-    extras: Ints,
-) -> Floats:
-    """The child's score under `parents` plus each one of `extras`, from a single pass over the cases.
-
-    Only departures are counted. The commonest state's count is what they leave of the total.
-    """
-    rows, bound, log_rows = rows_of(codes, n_states, parents)
-    size, starts, columns = n_states[child], departures.starts, departures.columns
-    totals, counts = np.zeros(bound * size), np.zeros((bound * size, departures.offsets[-1]))
-    for case in range(len(rows)):
-        cell, weight = rows[case] * size + codes[child, case], weights[case]
-        totals[cell] += weight
-        for at in range(starts[case], starts[case + 1]):
-            counts[cell, columns[at]] += weight
-    scores = np.empty(len(extras))
-    for i, extra in enumerate(extras):
-        cells = np.zeros(n_states[extra] * len(totals))
-        for cell in range(len(totals)):
-            rest = totals[cell]
-            for state in range(n_states[extra]):
-                cells[state * len(totals) + cell] = counts[cell, departures.offsets[extra] + state]
-                rest -= counts[cell, departures.offsets[extra] + state]
-            if rest > 1e-11 * totals[cell]:  # anything less is rounding in fractional weights
-                cells[departures.commonest[extra] * len(totals) + cell] = rest
-        scores[i] = _score_counts(rule, cells, size, log_rows + math.log(n_states[extra]))
+        scores[i] = score_counts(rule, cells, size, log_rows)
     return scores
 
 

@@ -88,8 +88,9 @@ class _MixedScorer:
     def families(self, child: int, parent_sets: Ints) -> Floats:
         if not self._criterion.is_numeric[child]:
             return self._tables.families(child, parent_sets)
-        if self._criterion.is_additive[child]:
-            columns = self._columns[parent_sets].reshape(len(parent_sets), -1)
+        if self._criterion.is_additive[child] or not self._is_category[parent_sets].any():
+            most = None if self._criterion.is_additive[child] else 1
+            columns = self._columns[parent_sets, :most].reshape(len(parent_sets), -1)
             return self._regressions(child, np.zeros(0, np.int64), columns)
         is_category, scores = self._is_category[parent_sets], np.empty(len(parent_sets))
         by, columns = np.where(is_category, parent_sets, -1), self._columns[parent_sets, 0]
@@ -122,7 +123,7 @@ class _MixedScorer:
         """The child's score on each line of `columns`, in which −1 stands for none."""
         own, used = self._columns[child, 0], np.arange(self._width if len(by) else len(self._nu))
         wishart, n_numbers = self._criterion.wishart, ((columns > 0) & (columns < self._width)).sum(axis=1)
-        if len(by) and self._width > _NARROW:
+        if self._width > _NARROW and (len(by) or len(columns) == 1):
             if len(columns) > _NARROW // 2:
                 return np.concatenate([self._regressions(child, by, c) for c in np.array_split(columns, 2)])
             used = np.union1d(columns[columns >= 0], [0, own])

@@ -14,8 +14,9 @@ import numpy as np
 
 from dirinet.analytic.evidence import bic_penalty
 from dirinet.analytic.structure import counting
-from dirinet.analytic.structure.counting import Departures, Rule, Walk
-from dirinet.core.arrays import Bools, Floats, Ints, starts_of
+from dirinet.analytic.structure.counting import Rule, Walk
+from dirinet.analytic.structure.extensions import Extensions
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import Cases
 from dirinet.core.progress import report_progress
 
@@ -111,6 +112,7 @@ class CountScorer:
         self._cases = cases.distinct()[0]
         self._codes = self._cases.codes
         self._n_states = np.array(n_states, np.int64)
+        self._n_columns = int(self._n_states.sum())
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
         weights = family_weights(self._cases, child)
@@ -118,21 +120,17 @@ class CountScorer:
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         cells = math.prod(int(self._n_states[v]) for v in (*parents, child))
-        if cells * int(self._departures.offsets[-1]) > max(4 * self._codes.size, 10_000):
+        if cells * self._n_columns > max(4 * self._codes.size, 10_000):
             return self.families(child, extended(parents, extras))
-        weights, given = family_weights(self._cases, child), np.array(parents, np.int64)
-        return counting.score_extensions(
-            self._rule, self._codes, weights, self._n_states, self._departures, child, given, extras
-        )
+        weights = family_weights(self._cases, child)
+        return self._extensions.scores(self._rule, (*parents, child), extras, weights, self._kinds[child])
 
     def subset_table(self, max_parents: int) -> Floats:
-        n, marks = len(self._n_states), self._cases.intervened
+        n = len(self._n_states)
         table = np.zeros((n, 1 << (n - 1)))
-        # Variables that were set in the same cases, or never, share one walk over the subsets.
-        kinds = [b"" if marks is None else marks[v].tobytes() for v in range(n)]
-        for kind in dict.fromkeys(kinds):
-            wanted = np.array([other == kind for other in kinds])
-            self._add_subsets(family_weights(self._cases, kinds.index(kind)), wanted, max_parents, table)
+        for kind in set(self._kinds):
+            wanted = np.equal(self._kinds, kind)
+            self._add_subsets(family_weights(self._cases, kind), wanted, max_parents, table)
         return table
 
     def _add_subsets(self, weights: Floats, wanted: Bools, max_parents: int, table: Floats) -> None:
@@ -151,12 +149,16 @@ class CountScorer:
             report_progress("Scoring parent sets", min(subset, 1 << n), 1 << n)
 
     @cached_property
-    def _departures(self) -> Departures:
-        commonest = np.array([np.bincount(line, minlength=1).argmax() for line in self._codes])
-        differs = commonest != self._codes.T
-        offsets = starts_of(self._n_states)
-        columns = (self._codes.T + offsets[:-1].astype(np.int32))[differs].astype(np.uint32)
-        return Departures(starts_of(differs.sum(axis=1)).astype(np.uint64), columns, offsets, commonest)
+    def _kinds(self) -> list[int]:
+        """For each variable, the first that was set in the same cases, or never. Those share their counts."""
+        if (marks := self._cases.intervened) is None:
+            return [0] * len(self._codes)
+        firsts: dict[bytes, int] = {}
+        return [firsts.setdefault(line.tobytes(), v) for v, line in enumerate(marks)]
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        return Extensions(self._codes, self._n_states)
 
 
 def _start_walk(codes: Ints, weights: Floats, n_states: Ints) -> Walk:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dirinet.analytic.structure.candidates import Stop, never
 from dirinet.analytic.structure.counting import Rule
 from dirinet.analytic.structure.criteria import network_of
 from dirinet.analytic.structure.network_scores import problem_of, quick_score, smoothed_estimate
@@ -34,7 +35,7 @@ def structural_em(
     space: GraphSpace,
     search: Callable[[Cases, Graph], Graph],
     rng: np.random.Generator,
-    should_stop: Callable[[], bool] = lambda: False,
+    should_stop: Stop = never,
 ) -> Graph:
     """`search(complete cases, current graph)` gives the next graph."""
     cases = cases.distinct()[0]

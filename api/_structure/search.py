@@ -126,5 +126,5 @@ def learn_structure(
     table = read_table(data, choice, variables, ignore, numeric, reading)
     space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
     timer.leave_half()
-    task = graph_problem(*table, choice, space, lambda: timer(early=0.4))
+    task = graph_problem(*table, choice, space, lambda early=0.0: timer(early=0.4))
     return LearnedStructure(task, find_graph(task, method, effort, timer, rng))

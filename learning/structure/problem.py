@@ -1,12 +1,13 @@
 """One problem of learning a graph: the cases, the graphs that are allowed, and what they are judged by."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dirinet.analytic.structure.bge import NormalWishart, under_bge, unexplained
+from dirinet.analytic.structure.candidates import Stop, never
 from dirinet.analytic.structure.counting import Rule
 from dirinet.analytic.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
 from dirinet.analytic.structure.network_scores import problem_of, score_network
@@ -77,7 +78,7 @@ def graph_problem(
     doubts: Sequence[str],
     choice: ScoreChoice,
     space: GraphSpace,
-    should_stop: Callable[[], bool] = lambda: False,
+    should_stop: Stop = never,
 ) -> GraphProblem:
     """The problem, after a notice of each of its warnings. `should_stop` ends the first look at numbers."""
     names, scoring, warnings = variables.variables, choice.scoring(cases), list(doubts)
@@ -124,7 +125,7 @@ def as_scored(network: Network, cases: Cases, choice: ScoreChoice, open_nodes: S
 
 
 def _for_numbers(
-    variables: Network, cases: Cases, choice: ScoreChoice, space: GraphSpace, should_stop: Callable[[], bool]
+    variables: Network, cases: Cases, choice: ScoreChoice, space: GraphSpace, should_stop: Stop
 ) -> tuple[MixedCriterion, list[str]]:
     """The criterion, and its warnings. Tails are judged in the graph of a short search on complete cases."""
     if not isinstance(rule := choice.scoring(cases), Rule):

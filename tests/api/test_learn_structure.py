@@ -1,8 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dirinet as dn
+from dirinet.analytic.structure import order_search
+from dirinet.analytic.structure.scores import CountScorer
+from dirinet.learning.structure import search
 from tests.analytic.structure import oracle
 from tests.shared import shared
 
@@ -51,6 +56,28 @@ def test_a_time_limit_gives_the_graph_so_far_and_says_so(chain):
         result = dn.learn_structure(chain, time_limit=1e-9, required="C -> A")
     assert ("C", "A") in result.network.arcs
     assert not result.is_optimal
+
+
+@pytest.mark.parametrize("seconds", [100, 2000])
+def test_a_time_limit_holds_on_many_columns(monkeypatch, seconds):
+    """The clock gains a second for each parent set that is explored, and for each stride of trials."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def timed(work):
+        def run(*arguments):
+            clock.now += 1
+            return work(*arguments)
+
+        return run
+
+    monkeypatch.setattr(search, "time", clock)
+    monkeypatch.setattr(CountScorer, "extensions", timed(CountScorer.extensions))
+    monkeypatch.setattr(order_search, "_trials", timed(order_search._trials))
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 200)).repeat(2, axis=1))
+    with pytest.warns(dn.DirinetWarning, match="stopped at its time limit"):
+        result = dn.learn_structure(data, time_limit=seconds, seed=0)
+    assert seconds <= clock.now <= seconds + 1
+    assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) >= min(seconds / 4, 200)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_parent_that_gains_nothing_is_left_out():
 
 def test_a_stopped_search_still_obeys_the_constraints():
     scorer, space, log_weights = problem("constrained")
-    graph = search_orderings(scorer, space, np.random.default_rng(0), should_stop=lambda: True)
+    graph = search_orderings(scorer, space, np.random.default_rng(0), should_stop=lambda early=0: True)
     assert np.isfinite(log_weights[oracle.number_of(graph)])
 
 
