@@ -1,15 +1,17 @@
-"""The sections of a report that show a hidden Markov model: its states, and how they unfold in the data."""
+"""The sections of a report that show hidden states: an HMM's, and how any unfold in the data."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.data.cases import GAP
+from dirinet.core.arrays import Floats
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
-from dirinet.core.network.layout import Layout
+from dirinet.core.network.base import Model
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.sequences.averaging import Averaged
 from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
 from dirinet.reports.page import Bar, Graph, Grid, Notice, Part, Picture, Section, number_text
@@ -22,10 +24,12 @@ _MOST_CHANNELS, _MOST_SYMBOLS, _MOST_LABELS = 4, 30, 12
 _TAILS = (0.025, 0.975)
 
 
-def states_section(solution: Solution, shares: Averaged, is_unique: bool) -> Section:
-    """What each state emits, where it leads, and how much of the time it holds."""
+def states_section(
+    model: MarkovModel, solution: Solution, numbers: Floats, shares: Averaged, is_unique: bool
+) -> Section:
+    """What each state emits, where it leads, and how much of the time it holds. See `emitted_numbers`."""
     transition = solution.layout.tables[1]
-    parts: list[Part] = [Picture.of(tables_figure(solution), _tables_caption(solution.layout))]
+    parts: list[Part] = [Picture.of(tables_figure(model, solution, numbers), _tables_caption(model))]
     if len(transition.states) > 1:
         parts.append(_shares_grid(solution, shares))
     if not is_unique:
@@ -44,28 +48,33 @@ def states_section(solution: Solution, shares: Averaged, is_unique: bool) -> Sec
     )
 
 
-def sequences_section(layout: Layout, sequences: Sequences, smoothed: Averaged, total: int) -> Section:
-    """The smoothed states of `sequences`, which are some of `total`."""
-    caption = "The probability of each state given the whole sequence, with its 95% interval."
-    if total > len(sequences.names):
-        caption += f" These are the first {len(sequences.names)} of {counted(total, 'sequence')}."
-    if sequences.lengths.max() > MOST_STEPS:
-        caption += f" Only the first {MOST_STEPS} steps are drawn."
-    if len(layout.tables[0].states) > len(COLOURS):
-        caption += f" Only the first {len(COLOURS)} states are drawn."
+def sequences_section(parts: list[Part]) -> Section:
     return Section(
         "States over time",
         "The marks show what was observed at each step, and the lines what that says about the hidden "
         "state. A step with no mark is a gap. A wide band means that the answer depends on tables that are "
         "uncertain.",
-        [Picture.of(smoothing_figure(layout, sequences, smoothed), caption)],
+        parts,
     )
 
 
-def tables_figure(solution: Solution) -> "Figure":
-    """The mean transitions as a heat map, and each state's emissions with their intervals."""
-    layout = solution.layout
-    shown = range(2, min(len(layout.tables), 2 + _MOST_CHANNELS))
+def sequences_picture(
+    model: Model, chain: int, sequences: Sequences, smoothed: Averaged, total: int
+) -> Picture:
+    """The smoothed states of the variable `chain` in `sequences`, which are some of `total`."""
+    caption = "The probability of each state given the whole sequence, with its 95% interval."
+    if total > len(sequences.names):
+        caption += f" Of {counted(total, 'sequence')}, these are a typical one and those that differ most."
+    if sequences.lengths.max() > MOST_STEPS:
+        caption += f" Only the first {MOST_STEPS} steps are drawn."
+    if model._graph.n_states[chain] > len(COLOURS):
+        caption += f" Only the first {len(COLOURS)} states are drawn."
+    return Picture.of(smoothing_figure(model, chain, sequences, smoothed), caption)
+
+
+def tables_figure(model: MarkovModel, solution: Solution, numbers: Floats) -> "Figure":
+    """The mean transitions as a heat map, and what each state emits."""
+    layout, shown = solution.layout, list(model._family.values())[2 : 2 + _MOST_CHANNELS]
     figure, axes = new_figure(
         10, 3.4, 1, 1 + len(shown), width_ratios=[1, *[1.7 / len(shown) ** 0.5] * len(shown)]
     )
@@ -73,21 +82,29 @@ def tables_figure(solution: Solution) -> "Figure":
     _draw_transitions(
         axes[0, 0], transition.states, solution.mean[transition.cells].reshape(transition.shape)
     )
-    for ax, table in zip(axes[0, 1:], shown, strict=True):
-        _draw_emissions(ax, solution, table)
-    axes[0, 1].set_ylabel("probability")
+    for ax, family in zip(axes[0, 1:], shown, strict=True):
+        if (variable := family.child.variable) in model.numeric:
+            _draw_numbers(ax, model.states, numbers[..., model.numeric.index(variable)])
+        else:
+            _draw_emissions(ax, solution, layout.names.index(family.name))
+        ax.set_title(
+            plain(variable if variable in model.numeric else family.name, 30),
+            fontsize=9,
+            loc="left",
+            color=INK,
+        )
     figure.legend(
         *axes[0, 1].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8.5
     )
     return figure
 
 
-def smoothing_figure(layout: Layout, sequences: Sequences, smoothed: Averaged) -> "Figure":
+def smoothing_figure(model: Model, chain: int, sequences: Sequences, smoothed: Averaged) -> "Figure":
     """For each sequence, the symbols above the smoothed states. Short sequences stand side by side."""
-    n = len(sequences.names)
+    n, name, shown = len(sequences.names), model.variables[chain], _showing(model, chain)
     across = min(n, 3) if sequences.lengths.max() <= 25 else 1
     down = -(-n // across)
-    marks = min(0.25 + 0.16 * min(len(layout.tables[2].states), _MOST_LABELS), 1.8)
+    marks = min(0.25 + 0.16 * min(model._graph.n_states[shown] or 5, _MOST_LABELS), 1.8)
     figure, axes = new_figure(10, (marks + 1.7) * down, 2 * down, across, height_ratios=[marks, 1.3] * down)
     for i in range(down * across):
         above, below = axes[2 * (i // across) : 2 * (i // across) + 2, i % across]
@@ -98,9 +115,9 @@ def smoothing_figure(layout: Layout, sequences: Sequences, smoothed: Averaged) -
         steps = slice(sequences.starts[i], min(sequences.starts[i + 1], sequences.starts[i] + MOST_STEPS))
         times = sequences.times[steps]
         x = times if times.dtype.kind == "i" else np.arange(len(times))
-        _draw_symbols(above, layout, x, sequences.codes[1, steps])
+        _draw_observed(above, model, shown, x, sequences.take(np.r_[steps]))
         above.set_title(plain(f"sequence {sequences.names[i]}", 40), fontsize=9, loc="left", color=INK)
-        _draw_beliefs(below, layout.tables[0].states, x, smoothed, steps)
+        _draw_beliefs(below, [f"{name} {state}" for state in model._states_of(name)], x, smoothed, steps)
         above.sharex(below)
         if times.dtype.kind != "i":
             every = -(-len(x) // _MOST_LABELS)
@@ -111,11 +128,22 @@ def smoothing_figure(layout: Layout, sequences: Sequences, smoothed: Averaged) -
     return figure
 
 
-def _tables_caption(layout: Layout) -> str:
-    caption = "Left: the mean probability of each move. Right: what each state emits, with 95% intervals."
+def _showing(model: Model, chain: int) -> int:
+    """The first observed child of the chain, or else the first variable that is observed."""
+    name = model.variables[chain]
+    children = [f.child.variable for f in model._family.values() if name in (p.variable for p in f.parents)]
+    return model._position(next((v for v in (*children, *model.variables) if v not in model.hidden), name))
+
+
+def _tables_caption(model: MarkovModel) -> str:
+    layout, caption = model._layout, "Left: the mean probability of each move. Right: what each state emits."
+    if len(layout.tables) > 2:
+        caption += " Probabilities have 95% intervals."
+    if model.numeric:
+        caption += " For a number, the bars hold 50% and 95% of a state's values, at the posterior mean."
     many = [
         len(layout.tables[0].states) > len(COLOURS),
-        len(layout.tables) > 2 + _MOST_CHANNELS,
+        len(model.variables) > 1 + _MOST_CHANNELS,
         any(len(table.states) > _MOST_SYMBOLS for table in layout.tables[2:]),
     ]
     return caption + (
@@ -178,24 +206,32 @@ def _draw_emissions(ax: Any, solution: Solution, number: int) -> None:
         ax.plot(x, mean[i], "o", color=COLOURS[i], markersize=5, label=plain(f"state {state}", 24))
     labels = [plain(symbol, 12) for symbol in symbols]
     ax.set_xticks(range(len(symbols)), labels, rotation=90 if sum(map(len, labels)) > 40 else 0)
-    ax.set(xlim=(-0.5, len(symbols) - 0.5), ylim=(-0.03, 1.03))
+    ax.set(xlim=(-0.5, len(symbols) - 0.5), ylim=(-0.03, 1.03), ylabel="probability")
     ax.grid(axis="y", color=GREY, alpha=0.25)
-    ax.set_title(plain(table.name, 30), fontsize=9, loc="left", color=INK)
 
 
-def _draw_symbols(ax: Any, layout: Layout, x: np.ndarray, codes: np.ndarray) -> None:
-    """The first channel's symbols."""
-    table = layout.tables[2]
-    ax.plot(x[codes != GAP], codes[codes != GAP], "s", color=INK, markersize=3)
-    every = -(-len(table.states) // _MOST_LABELS)
-    ax.set_yticks(range(0, len(table.states), every), [plain(symbol, 12) for symbol in table.states[::every]])
-    ax.set_ylim(len(table.states) - 0.5, -0.5)
+def _draw_numbers(ax: Any, states: tuple[str, ...], quantiles: Floats) -> None:
+    states = states[: len(COLOURS)]
+    for i, (state, (lowest, low, median, high, highest)) in enumerate(zip(states, quantiles, strict=False)):
+        ax.vlines([i, i], [lowest, low], [highest, high], color=COLOURS[i], linewidth=[1.2, 4])
+        ax.plot(i, median, "o", color=COLOURS[i], markersize=7, label=plain(f"state {state}", 24))
+    ax.set_xticks(range(len(states)), [plain(state, 12) for state in states])
+    ax.set(xlim=(-0.5, len(states) - 0.5), xlabel="state")
+    ax.grid(axis="y", color=GREY, alpha=0.25)
+
+
+def _draw_observed(ax: Any, model: Model, variable: int, x: np.ndarray, steps: Cases) -> None:
+    known, name = steps.codes[variable] != GAP, model.variables[variable]
+    ax.plot(x[known], steps.values(model._graph, variable)[known], "s", color=INK, markersize=3)
+    if states := model.declared_states.get(name):
+        every = -(-len(states) // _MOST_LABELS)
+        ax.set_yticks(range(0, len(states), every), [plain(state, 12) for state in states[::every]])
+        ax.set_ylim(len(states) - 0.5, -0.5)
     ax.tick_params(labelbottom=False)
-    if len(layout.tables) > 3:
-        ax.set_ylabel(plain(table.name.removeprefix("emission "), 10))
+    ax.set_ylabel(plain(name, 10))
 
 
-def _draw_beliefs(ax: Any, states: tuple[str, ...], x: np.ndarray, smoothed: Averaged, steps: slice) -> None:
+def _draw_beliefs(ax: Any, states: list[str], x: np.ndarray, smoothed: Averaged, steps: slice) -> None:
     for i, state in enumerate(states[: 1 if len(states) == 2 else len(COLOURS)]):  # of two, one tells all
         band = smoothed.lower[steps, i], smoothed.upper[steps, i]
         if len(x) == 1:
@@ -207,6 +243,6 @@ def _draw_beliefs(ax: Any, states: tuple[str, ...], x: np.ndarray, smoothed: Ave
             "marker": "o" if len(x) <= 25 else None,
             "markersize": 3,
         }
-        ax.plot(x, smoothed.probability[steps, i], label=plain(f"state {state}", 24), **style)
+        ax.plot(x, smoothed.probability[steps, i], label=plain(state, 24), **style)
     ax.set(ylim=(-0.04, 1.04), xlim=(x[0] - 0.5, x[-1] + 0.5), xlabel="step", ylabel="probability")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)

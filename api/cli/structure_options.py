@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import names_in
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import split_outside_quotes, unquote
 from dirinet.core.validate import one_of
 
 Score = Annotated[
@@ -35,9 +35,6 @@ GraphPrior = Annotated[
 ]
 Variable = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only these. Repeatable.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this out. Repeatable.")]
-Numeric = Annotated[
-    list[str] | None, typer.Option(metavar="A,B", help='The columns that are numbers, or "*". Repeatable.')
-]
 StatesFrom = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."),
@@ -59,11 +56,6 @@ def parse_score(text: str, model: Any = None) -> Any:
     return options.parse_prior(text, model) if is_prior else text
 
 
-def parse_names(given: list[str] | None) -> list[str]:
-    """The names in flags such as "A,B"."""
-    return [unquote(name) for text in given or () for name in split_outside_quotes(text, ",")]
-
-
 def parse_search(
     *,
     score: str,
@@ -77,18 +69,20 @@ def parse_search(
     states_from: str | None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
+    from dirinet._inputs import as_network
+
     if variable and states_from:
         raise DirinetError("Give --variable or --states-from, not both.")
-    model = options.parse_model(states_from) if states_from else None
+    model = as_network(states_from) if states_from else None
     return {
         "score": parse_score(score, model),
         "required": require,
         "forbidden": forbid,
-        "tiers": [parse_names([text]) for text in tier or ()],
+        "tiers": [names_in([text]) for text in tier or ()],
         "graph_prior": _graph_prior(graph_prior or ["uniform"]),
         "variables": model or variable or None,
         "ignore": ignore or (),
-        "numeric": parse_names(numeric),
+        "numeric": names_in(numeric),
     }
 
 

@@ -127,7 +127,7 @@ class Dynamic(Model):
         return f"<Dynamic network of {len(self._variables)} variables>"
 
     def _repr_html_(self) -> str:
-        from dirinet.core.display.state_diagram import two_slices
+        from dirinet.core.display.slices import two_slices
 
         return two_slices(self)
 
@@ -139,6 +139,10 @@ def _member(name: str) -> Member:
     variable, lag = name, 0
     while found := _LAG.fullmatch(variable):
         variable, lag = found[1].strip(), lag + int(found[2] or 1)
+    return lagged(variable, lag)
+
+
+def lagged(variable: str, lag: int) -> Member:
     return Member(
         variable if not lag else f"lag({variable}, {lag})" if lag > 1 else f"lag({variable})", variable, lag
     )

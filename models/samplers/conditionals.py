@@ -4,20 +4,25 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.data.linear_gaussians import complete_square, place_normal
 from dirinet.core.engine.multinomial import seed_kernels
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernels import kernel
 from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
+from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import doubtful_labels
 from dirinet.core.priors.rows import Kind
 from dirinet.models.samplers.pools import Pools
 
 _FINITE_ROWS_A_SWEEP = 3
+_HEAVIEST_LEANING_ROW = 1e9  # beyond it, rounding would show in the Metropolis ratio
 
 
 class State(NamedTuple):
@@ -26,6 +31,17 @@ class State(NamedTuple):
     shared: Floats
     """The pools' parameters; see `Pools`."""
 
+
+class Leaning(NamedTuple):
+    """What makes a draw of the rows over-relaxed."""
+
+    before: Floats
+    """The present point."""
+    correlations: Floats
+    """By cell; 0 for a fresh draw."""
+
+
+_UPRIGHT = Leaning(np.zeros(0), np.zeros(0))
 
 type NodeUpdate = Callable[[Distribution, Statistics], NodePrior]
 """The posterior of a conjugate node given complete cases. The caller supplies it, from `analytic`."""
@@ -45,6 +61,16 @@ class Conditionals:
         self._log_fixed = np.append(log(self.prior.fixed), problem.centre[problem.layout.n_cells :])
         self._log_candidates = {row: log(finite.candidates) for row, finite in self.prior.finite.items()}
 
+    @cached_property
+    def doubtful_labels(self) -> dict[str, list[tuple[int, int]]]:
+        """Those of the variables that bear on some unknown."""
+        layout, problem = self.problem.layout, self.problem
+        free = [layout.tables[t] for t in np.unique(layout.table_of_row[self.prior.free])]
+        near = {
+            a.variable for part in (*free, *(layout.nodes[i] for i in problem.free_nodes)) for a in part.axes
+        }
+        return {name: pairs for name, pairs in doubtful_labels(problem).items() if name in near}
+
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
         """The pieces' log-likelihood, and their counts with the gaps drawn (or expected, with no seed)."""
         return self.pieces.completed(log_theta, seed, self.weights, counts_only=True)[:2]
@@ -60,15 +86,32 @@ class Conditionals:
         )
 
     def draw_conjugate_nodes(
-        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator
+        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator | None
     ) -> None:
-        """In place, given the completed cases."""
+        """In place, given the completed cases. With no generator, each goes to its posterior's centre."""
         layout = self.problem.layout
         for i in self.problem.free_nodes:
-            if self.update and layout.nodes[i].node.is_conjugate:
-                log_theta[layout.parameters(i)] = self.update(layout.nodes[i], statistics[i]).draws(rng, 1)[
-                    :, 0
-                ]
+            node, at = layout.nodes[i], layout.parameters(i)
+            if rng and isinstance(node, GaussianDistribution):
+                _draw_gaussian(log_theta[at], *self._gaussian_priors[i], statistics[i], kernel_seed(rng))
+            elif self.update and node.node.is_conjugate:
+                posterior = self.update(node, statistics[i])
+                log_theta[at] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
+
+    @cached_property
+    def _gaussian_priors(self) -> dict[int, tuple[Floats, Floats]]:
+        """By node, the shapes; and the rest as imagined statistics, [[Λ, Λm], [·, mᵀΛm + 2b]]."""
+        found = {}
+        for i, node in enumerate(self.problem.layout.nodes):
+            if isinstance(node, GaussianDistribution):
+                mean, precision, shape, scale = node.prior
+                lines = np.concatenate(
+                    [np.broadcast_to(np.eye(mean.shape[1]), precision.shape), mean[..., None]], axis=2
+                )
+                imagined = lines.mT @ precision @ lines
+                imagined[:, -1, -1] += 2 * scale
+                found[i] = shape, imagined
+        return found
 
     @property
     def regressions(self) -> list[int]:
@@ -77,16 +120,28 @@ class Conditionals:
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared) if self.pools else self.prior.alpha
 
-    def given_counts(self, shared: Floats, counts: Floats, rng: np.random.Generator) -> State:
+    def given_counts(
+        self, shared: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
+    ) -> State:
         """Move the pools' parameters, with their rows integrated out, and then draw every row."""
         if self.pools:
             shared = self.pools.updated(shared, counts, rng)
-        return State(self.rows_given(self.exponents(shared), counts, rng), shared)
+        return State(self.rows_given(self.exponents(shared), counts, rng, leaning), shared)
 
-    def rows_given(self, alpha: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+    def rows_given(
+        self, alpha: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
+    ) -> Floats:
         """A point with a draw of log θ from the conjugate posterior, and any nodes at their centres."""
         log_theta = self._log_fixed.copy()
-        _draw_dirichlet(log_theta, alpha, counts, self.prior.starts, self._continuous, kernel_seed(rng))
+        _draw_dirichlet(
+            log_theta,
+            alpha,
+            counts,
+            self.prior.starts,
+            self._continuous,
+            kernel_seed(rng),
+            *leaning or _UPRIGHT,
+        )
         for row, finite in self.prior.finite.items():
             cells = self.prior.cells(row)
             log_weights = finite.log_weights + finite.log_likelihoods(counts[cells])
@@ -125,17 +180,38 @@ def choose(log_weights: Floats, rng: np.random.Generator) -> int:
 
 
 @kernel()
-def _draw_dirichlet(out: Floats, alpha: Floats, counts: Floats, starts: Ints, rows: Ints, seed: int) -> None:
-    """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one."""
+def _draw_dirichlet(
+    out: Floats,
+    alpha: Floats,
+    counts: Floats,
+    starts: Ints,
+    rows: Ints,
+    seed: int,
+    before: Floats,
+    correlations: Floats,
+) -> None:
+    """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one.
+
+    A row is independent Gamma variables over their sum. That sum is independent of the row, so a fresh draw
+    of it recovers Gamma variables for the row `before`, from which those with a correlation move on.
+    """
     seed_kernels(seed)
     for row in rows:
-        top, largest = -math.inf, 0
+        top, largest, strength, leans = -math.inf, 0, 0.0, False
+        for cell in range(starts[row], starts[row + 1] if len(correlations) else 0):
+            strength += alpha[cell] + counts[cell] if alpha[cell] > 0 else 0.0
+            leans |= correlations[cell] != 0
+        leans &= 1 <= strength < _HEAVIEST_LEANING_ROW
+        log_sum = math.log(np.random.standard_gamma(strength)) if leans else 0.0
         for cell in range(starts[row], starts[row + 1]):
             if alpha[cell] > 0:
                 shape = alpha[cell] + counts[cell]
-                out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
-                if shape <= 1:
-                    out[cell] += math.log(1 - np.random.random()) / shape
+                if leans and shape >= 1 and correlations[cell] != 0:
+                    out[cell] = _over_relaxed(before[cell] + log_sum, shape, correlations[cell])
+                else:
+                    out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
+                    if shape <= 1:
+                        out[cell] += math.log(1 - np.random.random()) / shape
                 if out[cell] > top:
                     top, largest = out[cell], cell
         others = 0.0
@@ -145,3 +221,47 @@ def _draw_dirichlet(out: Floats, alpha: Floats, counts: Floats, starts: Ints, ro
         log_total = math.log1p(others)
         for cell in range(starts[row], starts[row + 1]):
             out[cell] -= log_total
+
+
+@kernel()
+def _draw_gaussian(out: Floats, shapes: Floats, imagined: Floats, statistics: Floats, seed: int) -> None:
+    """A draw from a Gaussian node's normal-inverse-gamma posterior: like its `draws`, but quicker for one."""
+    seed_kernels(seed)
+    size = imagined.shape[1] - 1
+    form, noise = np.empty((size + 1, size + 1)), np.empty(size)
+    for setting in range(len(shapes)):
+        for i in range(size + 1):
+            for j in range(i + 1):
+                form[i, j] = imagined[setting, i, j] + statistics[setting, i, j]
+        squares = max(complete_square(form, size), 1e-16 * statistics[setting, size, size])
+        sd = math.sqrt(
+            squares / 2 / np.random.standard_gamma(shapes[setting] + statistics[setting, 0, 0] / 2)
+        )
+        for i in range(size):
+            noise[i] = sd * np.random.standard_normal()
+        place_normal(form, size, noise)
+        for i in range(size):
+            out[setting * (size + 1) + i] = noise[i]
+        out[setting * (size + 1) + size] = math.log(sd)
+
+
+@kernel()
+def _over_relaxed(log_gamma: float, shape: float, correlation: float) -> float:
+    """A Metropolis move for the logarithm of a Gamma(shape) variable.
+
+    Write the variable as d(1 + z/√(9d))³ with d = shape − 1/3. Then z is nearly normal (Marsaglia and Tsang,
+    2000). The proposal keeps the normal exactly, so it is judged only by how far z's density differs from it.
+    """
+    d = shape - 1 / 3
+    width, log_d = math.sqrt(9 * d), math.log(d)
+    log_root = (log_gamma - log_d) / 3
+    root = math.exp(log_root)
+    z = (root - 1) * width
+    new_z = correlation * z + math.sqrt(1 - correlation**2) * np.random.standard_normal()
+    new_root = 1 + new_z / width
+    if new_root <= 0:
+        return log_gamma
+    new_log_root = math.log(new_root)
+    log_ratio = (new_z**2 - z**2) / 2 + d * (root**3 - new_root**3 + 3 * (new_log_root - log_root))
+    uniform = np.random.random()
+    return log_d + 3 * new_log_root if uniform < 1 + log_ratio or uniform < math.exp(log_ratio) else log_gamma

@@ -6,25 +6,37 @@ from pathlib import PurePath
 from typing import Any
 
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.display.drawing import network_svg
+from dirinet.core.display.slices import model_svg
+from dirinet.core.network.base import Model
+from dirinet.core.network.families import Family
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.sequences.data import SequenceSummary
+from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
-from dirinet.reports.page import Facts, Graph, Grid, Meter, Notice, Panel, Part, Section
-from dirinet.reports.posterior.tables import table_anchor, table_link
+from dirinet.reports.page import Facts, Graph, Grid, Link, Meter, Notice, Panel, Part, Section
+from dirinet.reports.posterior.nodes import family_anchor
 
 
-def network_sections(fitted: Fitted) -> list[Section]:
-    """The data and the graph of a fitted network."""
-    network = fitted.network
+def model_sections(fitted: Fitted) -> list[Section]:
+    """The data and the graph."""
+    model, summary = fitted.model, fitted.summary
+    arcs = sum(len(family.parents) for family in _last_families(model).values())
     sizes = [
-        counted(len(network.variables), "variable")
-        + (f" ({len(network.hidden)} hidden)" if network.hidden else ""),
-        counted(len(network.arcs), "arc"),
-        counted(fitted.problem.prior.free_parameters, "free parameter"),
+        counted(len(model.variables), "variable")
+        + (f" ({len(model.hidden)} hidden)" if model.hidden else ""),
+        counted(arcs, "arc"),
+        counted(fitted.problem.free_parameters, "free parameter"),
     ]
-    data = data_section(fitted.summary, fitted.prior_name, fitted.notes, {"Model": ", ".join(sizes)})
-    return [data._replace(parts=[*data.parts, _variables(fitted)]), graph_section(network)]
+    facts = {"Model": ", ".join(sizes)}
+    if isinstance(summary, SequenceSummary):
+        facts["Sequences"] = f"{summary.sequences:,}; each case is one step"
+    if model.tied:
+        facts["Tied"] = "; ".join(" = ".join(group) for group in model.tied)
+    data = data_section(summary, fitted.prior_name, fitted.notes, facts)
+    if isinstance(model, MarkovModel):
+        return [data]
+    return [data._replace(parts=[*data.parts, _variables(fitted)]), graph_section(model)]
 
 
 def data_section(
@@ -55,35 +67,47 @@ def without_folders(place: str) -> str:
     return re.sub(r"""(.* of ['"]).*[/\\](?=[^'"])""", r"\1", place)
 
 
-def graph_section(network: Network) -> Section:
-    """The graph, with each variable linked to its table."""
-    links = {name: f"#{table_anchor(i)}" for i, name in enumerate(network.variables)}
-    return Section(
-        "Graph",
+def graph_section(model: Model) -> Section:
+    """The graph, with each variable linked to its table or its coefficients."""
+    links = {name: f"#{family_anchor(model._layout, name)}" for name in model.variables}
+    guide = (
         "Each variable has a table of probabilities given the variables that point at it. Click a variable "
-        "to go to its table." + (" A dashed outline marks a hidden variable." if network.hidden else ""),
-        [Graph(network_svg(network, links))],
+        "to go to its table."
+        if not model.nodes
+        else "Each variable depends on those that point at it. Click it to go to its table or coefficients."
     )
+    if not isinstance(model, Network):
+        guide += (
+            " The arcs into step t are the same at every step, and earlier steps are grey. A variable with "
+            "no step is static. A first step, which has no past, has its own table or node: first(...)."
+        )
+    guide += " A dashed outline marks a hidden variable." if model.hidden else ""
+    return Section("Graph", guide, [Graph(model_svg(model, links))])
+
+
+def _last_families(model: Model) -> dict[str, Family]:
+    return {family.child.variable: family for family in model._family.values()}
 
 
 def _variables(fitted: Fitted) -> Part:
-    network, layout, summary = fitted.network, fitted.solution.layout, fitted.summary
+    model, layout, summary = fitted.model, fitted.solution.layout, fitted.summary
     rows = []
-    for i, table in enumerate(layout.tables):
-        missing = summary.gaps.get(table.name, 0) / summary.cases if summary.cases else 0.0
-        states = ", ".join(table.states[:12]) + (
-            f" and {len(table.states) - 12} more" if len(table.states) > 12 else ""
+    for name, family in _last_families(model).items():
+        missing = summary.gaps.get(name, 0) / summary.cases if summary.cases else 0.0
+        states, table = (
+            model.declared_states.get(name, ["a number"]),
+            layout.has_table(name) and layout.table(name),
         )
         rows.append(
             (
-                table_link(layout, i),
-                states,
-                ", ".join(network.parents(table.name)),
-                table.n_rows,
-                int(fitted.problem.without_data[table.rows].sum()),
-                Meter(missing or float(table.name in network.hidden and table.name not in summary.gaps)),
+                Link(name, family_anchor(layout, name)),
+                ", ".join(states[:12]) + (f" and {len(states) - 12} more" if len(states) > 12 else ""),
+                ", ".join(parent.name for parent in family.parents),
+                table.n_rows if table else None,
+                int(fitted.problem.without_data[table.rows].sum()) if table else None,
+                Meter(missing or float(name in model.hidden and name not in summary.gaps)),
             )
         )
     columns = ["variable", "states", "parents", "rows", "rows with no data", "not observed"]
-    shown = len(columns) - (not summary.gaps and not network.hidden)
+    shown = len(columns) - (not summary.gaps and not model.hidden)
     return Panel("Variables", [Grid(columns[:shown], [row[:shown] for row in rows])], is_open=len(rows) <= 12)

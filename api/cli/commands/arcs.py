@@ -7,6 +7,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli import structure_options as flags
+from dirinet.cli.model_flags import Numeric
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.formats.tables import Reading, table_format, write_table
 
@@ -32,7 +33,7 @@ def command(
     graph_prior: flags.GraphPrior = None,
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
-    numeric: flags.Numeric = None,
+    numeric: Numeric = None,
     states_from: flags.StatesFrom = None,
     draws: Annotated[int, typer.Option(help="Graphs kept from each chain.")] = 1000,
     chains: options.Chains = 4,

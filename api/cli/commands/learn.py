@@ -8,6 +8,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli import structure_options as flags
+from dirinet.cli.model_flags import Numeric
 from dirinet.cli.output import show, show_json, tell
 from dirinet.formats.tables import Reading
 
@@ -30,7 +31,7 @@ def command(
     graph_prior: flags.GraphPrior = None,
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
-    numeric: flags.Numeric = None,
+    numeric: Numeric = None,
     states_from: flags.StatesFrom = None,
     effort: flags.Effort = 1,
     time_limit: Annotated[
