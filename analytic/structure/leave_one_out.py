@@ -52,12 +52,12 @@ def exact_leave_unit_out(model: Model, prior: RowDistributions, counts: Floats, 
     cells = np.concatenate([cells_of(graph, family, values) for family, (_, values) in enumerate(uses)])
     left_out = np.minimum(cases.frequencies[cases.bounds[:-1]], 1.0)
     is_free = prior.alpha[cells] > 0
-    total = np.bincount(units[~is_free], log(prior.fixed[cells[~is_free]]), n).astype(float)
+    total: Floats = np.zeros(n) + np.bincount(units[~is_free], log(prior.fixed[cells[~is_free]]), n)
     for sign, places, alpha, seen in (
         (1, cells, prior.alpha, counts),
         (-1, prior.row_of_cell[cells], prior.sums(prior.alpha), prior.sums(counts)),
     ):
         (unit, place), times = np.unique([units[is_free], places[is_free]], axis=1, return_counts=True)
         others = alpha[place] + np.maximum(seen[place] - left_out[unit] * times, 0)
-        total += sign * np.bincount(unit, log_rising(others, times), n)
+        total += sign * np.bincount(unit, log_rising(others, times.astype(float)), n)
     return total

@@ -83,7 +83,7 @@ class LeavingOut:
         return replace(prior, alpha=alpha)
 
 
-NO_PREDICTIONS = Predictions(*np.zeros((3, 0), int), np.zeros(0), np.zeros(0, bool))
+NO_PREDICTIONS = Predictions._make([*np.zeros((3, 0), int), np.zeros(0), np.zeros(0, bool)])
 
 
 def cross_validated(leaving_out: LeavingOut, cases: Cases, filled: Cases | None = None) -> Predictions:

@@ -126,8 +126,9 @@ def _scores(node: Distribution, completions: Sequence[FamilyValues]) -> dict[str
         response = node_response(node, values)
         for term, scores in found.items():
             columns = term_columns(node, term, values)
-            is_numeric = isinstance(response, NumericResponse)
-            scores.append(response.test(within_groups(columns, response.groups) if is_numeric else columns))
+            if isinstance(response, NumericResponse):
+                columns = within_groups(columns, response.groups)
+            scores.append(response.test(columns))
     means = {term_text(node, term): averaged(scores) for term, scores in found.items()}
     return {term: score for term, score in means.items() if score.freedom}
 

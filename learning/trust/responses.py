@@ -116,9 +116,9 @@ class NumericResponse(Response):
         errors, shares = self.residuals - fitted, fitted**2 / explained
         usual = (spare + freedom / 2 - 1) * math.log1p(explained / (errors @ errors + _NEGLIGIBLE))
         leverage = np.minimum(self.leverage + self._by_case(basis), _MOST_LEVERAGE)
-        variance, few = shares @ (errors / (1 - leverage)) ** 2, min(1 / (shares @ shares), spare)
+        variance, few = shares @ (errors / (1 - leverage)) ** 2, min(1 / float(shares @ shares), spare)
         careful = (few - 0.5) * math.log1p(explained / (variance + _NEGLIGIBLE) / few)
-        return Score(min(usual, careful), freedom, usual)
+        return Score(min(usual, float(careful)), freedom, usual)
 
 
 class CategoricalResponse(Response):

@@ -55,8 +55,8 @@ def first_cases(cases: Cases, n: int) -> Cases:
     if not isinstance(cases, Sequences):
         return cases.take(np.arange(n))
     starts = np.append(cases.starts[cases.starts < n], n)
-    labels = {"names": cases.names[: len(starts) - 1], "times": cases.times[:n]}
-    return Sequences(**vars(cases.take(np.arange(n))), starts=starts, **labels)
+    names, times = cases.names[: len(starts) - 1], cases.times[:n]
+    return Sequences(**vars(cases.take(np.arange(n))), starts=starts, names=names, times=times)
 
 
 def completed(
