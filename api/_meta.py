@@ -27,6 +27,7 @@ def meta_network(
     valid only given that evidence, which `meta_evidence` gives.
     """
     network, n = as_network(model), whole_number(n, "n", least=0)
+    network._require_tables("A meta network")
     enforce("table_cells", n * len(network.variables), "The meta network", "Use fewer cases.")
     codes = np.full((len(network.variables), n), GAP, np.int16)
     if data is not None:
@@ -49,6 +50,7 @@ def meta_evidence(model: Any, data: Any, **reading: Unpack[Reading]) -> dict[str
 
 
 def _plain_cases(data: Any, network: Network, **reading: Unpack[Reading]) -> Encoded:
+    network._require_tables("A meta network")
     encoded = read_cases(data, network, **reading)
     if (encoded.cases.frequencies != 1).any() or encoded.cases.intervened is not None:
         raise DirinetError(

@@ -131,9 +131,7 @@ class PoissonDistribution(Distribution):
         return np.where(np.less(at, 0), 0.0, pdtr(np.floor(np.clip(at, 0, 1e18)), mean))
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
-        from scipy.special import pdtrik
-
-        return np.ceil(pdtrik(uniforms, self.moments(parameters, parents)[0]))
+        return quantiles(uniforms, self.moments(parameters, parents)[0])
 
     def coefficients(self, parameters: Floats) -> Floats:
         return np.exp(parameters)
@@ -143,3 +141,18 @@ class PoissonDistribution(Distribution):
 
     def relabelling(self, variable: str, order: Ints) -> Floats:
         return self.settings.relabelling(variable, order)
+
+
+def quantiles(chances: Floats, means: Floats) -> Floats:
+    """The least counts k with P(Y ≤ k) ≥ chance.
+
+    Cornish and Fisher's expansion is nearly always right, and checking it costs a tenth of a search.
+    """
+    from scipy.special import ndtri, pdtr, pdtrik
+
+    z, (chances, means) = ndtri(chances), np.broadcast_arrays(chances, means)
+    with np.errstate(invalid="ignore"):
+        counts = np.maximum(np.ceil(means + z * np.sqrt(means) + (z**2 - 1) / 6 - 0.5), 0)
+        wrong = ~((pdtr(counts, means) >= chances) & ((counts == 0) | (pdtr(counts - 1, means) < chances)))
+    counts[wrong] = np.ceil(pdtrik(chances[wrong], means[wrong]))
+    return counts
