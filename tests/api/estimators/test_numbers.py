@@ -60,8 +60,8 @@ def test_a_mixture_with_gaps_has_the_likelihood_of_its_normals(covariance, param
 
 def test_intervals_follow_the_classes_of_the_estimate():
     X, _ = measured(1, 150)
-    model = dn.LatentClass(numeric=NUMBERS, covariance="full", restarts=3, draws=200, seed=0).fit(X)
-    swapped = dn.LatentClass(numeric=NUMBERS, covariance="full", restarts=3, draws=200, seed=0).fit(X)
+    model = dn.LatentClass(numeric=NUMBERS, covariance="full", restarts=3, draws=300, seed=0).fit(X)
+    swapped = dn.LatentClass(numeric=NUMBERS, covariance="full", restarts=3, draws=300, seed=0).fit(X)
     swapped._model.membership = swapped._model.membership[
         ::-1
     ]  # as if EM had ranked the classes the other way
@@ -98,7 +98,7 @@ def test_where_every_start_collapses_only_a_prior_gives_an_answer():
     with pytest.warns(dn.DirinetWarning, match="no line for 2 classes"):
         assert list(dn.LatentClass(numeric="x", restarts=3, seed=0).compare(X, [1, 2]).index) == [1]
     with pytest.warns(dn.DirinetWarning, match="at the MAP estimate"):
-        model = dn.LatentClass(numeric="x", method="bayes", restarts=3, draws=200, seed=0).fit(X)
+        model = dn.LatentClass(numeric="x", method="bayes", restarts=3, draws=300, seed=0).fit(X)
     np.testing.assert_allclose(model.means_[:, 0], [1, 2], atol=0.01)
 
 
