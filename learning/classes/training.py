@@ -13,7 +13,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, natural_key
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.measurements import Moments
+from dirinet.core.nodes.base import Scale
 from dirinet.learning.classes.shapes import class_network, places_of_states, recoded
 
 
@@ -83,9 +83,7 @@ class Training:
         cases = _numbered(concatenate([self.cases_in(columns), other.cases_in(columns)]))
         if cases.numbers is not None:  # the priors follow the scales, as they would in one fit to all
             lines = zip(columns.numeric, cases.numbers, strict=True)
-            columns = columns.replace(
-                scales={name: Moments.of(line, cases.frequencies).scale(name) for name, line in lines}
-            )
+            columns = columns.replace(scales={name: _scale(line, cases.frequencies) for name, line in lines})
         both = Training(columns, self.target, cases, self.summary + other.summary)
         if self.counts is None:
             return both
@@ -99,6 +97,15 @@ class Training:
             places = [places_of_states(self.columns, network, axis.name) for axis in table.axes]
             flat[table.cells].reshape(table.shape)[np.ix_(*places)] = counts
         return flat
+
+
+def _scale(values: Floats, weights: Floats) -> Scale:
+    """The mean and standard deviation of the values that are no gaps. A constant has no spread."""
+    values, weights = (array[np.isfinite(values) & (weights > 0)] for array in (values, weights))
+    if not len(values):
+        return Scale(0.0, 0.0)
+    mean = values[0] + np.average(values - values[0], weights=weights)
+    return Scale(float(mean), float(np.average((values - mean) ** 2, weights=weights)) ** 0.5)
 
 
 def _all_states(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
