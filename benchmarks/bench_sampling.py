@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ def run() -> Iterator[Result]:
         fit = in_a_new_process(name, 10_000, share)
         work = f"`fit`, {name}, 10,000 cases, {share:.0%} gaps"
         yield Result(work, seconds(fit.seconds), "", f"least ESS {fit.ess:.0f}", "converges", fit.converged)
+    yield penguins_with_gaps()
     for name in ("insurance", "hepar2"):
         for n in (200, 1000):
             yield held_out_log_loss(name, n)
@@ -50,6 +52,20 @@ def alarm_with_gaps() -> Iterator[Result]:
     ):
         met = ratio <= 10 and large.converged
         yield Result(f"The same on 100,000 cases: {what}", ours, "", f"{ratio:.2g}×", "at most 10×", met)
+
+
+def penguins_with_gaps() -> Result:
+    """Three hidden classes behind four measurements, each class with a full covariance."""
+    import pandas as pd
+
+    frame = pd.read_csv(DATA / "mixed/penguins.csv").iloc[:, 2:6]
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    nodes = {name: dn.Gaussian(by="class") for name in frame}
+    network = dn.Network(list(combinations(["class", *frame], 2)), {"class": 3}, ["class"], nodes=nodes)
+    converged, start = dn.fit(network, frame, seed=1).converged, time.perf_counter()
+    dn.fit(network, frame, seed=1)
+    taken, work = time.perf_counter() - start, "`fit`, penguins, 3 Gaussian classes, 10% gaps"
+    return Result(work, seconds(taken), "", "", "converges in 5 s", converged and taken < 5)
 
 
 def with_gaps(name: str, n: int, share: float) -> tuple[dn.Network, Any]:

@@ -63,6 +63,8 @@ class Team(Protocol):
     """One chain, or several that go in step."""
 
     size: int
+    price: float
+    """Of one chain's pass through the data, where that of the general kernel is 1."""
 
     @property
     def passes(self) -> int:

@@ -12,13 +12,16 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.pieces import Pieces
+from dirinet.core.engine.plan import unpack
 from dirinet.core.engine.schedule import LANES, schedule_of, work_of
+from dirinet.core.limits import current_limits
 from dirinet.models.samplers.chains import Crew
 from dirinet.models.samplers.conditionals import kernel_seed
 
 WORTH_LANES = 100_000
 """Where a pass has less work than this, compiling the kernels would cost more than they save."""
-_BLOCK_WORK = 1e6
+_BLOCK_WORK, _MOST_THREADS = 1e6, 8
+_PRICE = 0.2  # of a pass for one chain, against the general kernel's
 _HEAVIEST = 200  # lanes draw case by case, and one multinomial draw is quicker for more cases than this
 
 
@@ -47,13 +50,15 @@ class Blocks:
         cuts = np.searchsorted(work, work[-1] * np.arange(1, n_blocks) / n_blocks)
         self.light = [_Block(pieces, chosen) for chosen in np.split(light, cuts) if len(chosen)]
         self.n_cells = pieces.model._layout.n_cells
+        self.price = _PRICE + (1 - _PRICE) * (self.heavy.work / pieces.work if len(self.heavy) else 0)
 
 
 def blocks_of(pieces: Pieces) -> Blocks | None:
-    """None where lanes do not apply, as to nodes and to sequences, or do not pay."""
+    """None where lanes do not apply, as to nodes and to sequences, or do not pay, or lack room."""
     if not len(pieces) or pieces.plan.nodes or pieces.plan.chains is not None or not len(_light(pieces)):
         return None
-    return Blocks(pieces) if pieces.work >= WORTH_LANES else None
+    needed = 16 * len(pieces.tokens) + 8 * LANES * _MOST_THREADS * unpack(pieces.plan.kernel[1]).scratch
+    return Blocks(pieces) if pieces.work >= WORTH_LANES and needed < current_limits().memory_bytes else None
 
 
 def _light(pieces: Pieces) -> Ints:
@@ -67,7 +72,7 @@ class Filler:
         from dirinet.core.engine.lanes import Workspace  # it loads numba
 
         self.blocks, schedules = blocks, [block.schedule for block in blocks.light]
-        self.threads = min(threads, max(len(schedules), LANES))
+        self.threads = min(threads, max(len(schedules), LANES), _MOST_THREADS)
         self._spaces = [Workspace(schedules, blocks.n_cells) for _ in range(self.threads)]
 
     def counts(self, points: Sequence[Floats], rng: np.random.Generator, crew: Crew) -> Floats:

@@ -81,6 +81,7 @@ class GibbsTeam:
     def __init__(self, chains: list[_Chain], filler: Filler | None) -> None:
         self.chains, self.filler, self.conditionals = chains, filler, chains[0].conditionals
         self.size, self._sweeps = len(chains), 0
+        self.price = filler.blocks.price if filler else 1.0
         self._correlations: Floats | None = None
 
     @property
@@ -106,7 +107,10 @@ class GibbsTeam:
 
     def _sweep(self, times: int, crew: Crew, monitor: Monitor) -> None:
         def move(i: int, _: int) -> None:
-            self.chains[i].move(*completed[i], self._correlations if self._sweeps % _PLAIN_EVERY else None)
+            counts, statistics = completed[i]
+            self.chains[i].move(
+                counts, statistics, self._correlations if self._sweeps % _PLAIN_EVERY else None
+            )
 
         for _ in range(times):
             self._sweeps += 1

@@ -34,7 +34,7 @@ _PYMC_STATS = STATS | {"lp": "model_logp", "n_steps": "tree_size"}
 class NutsChain:
     """Each call of `advance` tunes afresh, from where the last one ended."""
 
-    size = 1
+    size, price = 1, 1.0
 
     def __init__(
         self, conditionals: Conditionals, start: State, rng: np.random.Generator, target_accept: float

@@ -47,9 +47,19 @@ class ChainSet:
         return sum(team.passes for team in self.teams)
 
     @property
+    def cost(self) -> float:
+        """The passes, with those in lanes counted at their price."""
+        return sum(team.passes * team.price for team in self.teams)
+
+    @property
     def efficiency(self) -> float:
-        """Effective draws of the worst cell for each pass through the data."""
-        return self.convergence.ess / max(self.passes, 1)
+        """Effective draws of the worst cell for each unit of `cost`."""
+        return self.convergence.ess / max(self.cost, 1)
+
+    @property
+    def thinning(self) -> int:
+        """The least spacing of the stored draws."""
+        return int(self.spacing.min())
 
     @property
     def growth(self) -> float:

@@ -185,17 +185,15 @@ class _Session:
             return False
         if self.sampling.draws is not None:
             return convergence.ess < GOOD_ESS and convergence.ess < self.sampling.chains * self.draws / 100
-        still_needed = gibbs.passes * (
-            2 * GOOD_ESS / convergence.ess - 1
-        )  # a good R-hat takes twice the size
-        return gibbs.spacing.min() >= _FAIR_THINNING and still_needed > trial + _NUTS_LOADING_WORK / self.work
+        still_needed = gibbs.cost * (2 * GOOD_ESS / convergence.ess - 1)  # a good R-hat takes twice the size
+        return gibbs.thinning >= _FAIR_THINNING and still_needed > trial + _NUTS_LOADING_WORK / self.work
 
     def _may_lengthen(self, run: ChainSet) -> bool:
         return (
             self.sampling.draws is None
             and not run.convergence.mixed
             and run.rounds_in_different_modes < _ROUNDS_IN_DIFFERENT_MODES
-            and run.spacing.min() < MOST_THINNING[run.method]
+            and run.thinning < MOST_THINNING[run.method]
             and run.passes * (1 + run.growth) <= self.budget
         )
 

@@ -85,6 +85,16 @@ def test_a_logistic_regression_agrees_with_quadrature():
     assert abs(errors_off(posterior, grid_moments(log_p, a, b)[0] + of_x)) < LIMIT
 
 
+def test_a_comparison_finds_two_classes_only_where_there_are_two():
+    models = {
+        "one": dn.Network("y", numeric=["y"]),
+        "two": dn.Network("Z -> y", {"Z": 2}, hidden=["Z"], nodes={"y": dn.Gaussian("Z")}),
+    }
+    noise = np.random.default_rng(0).normal(size=40)
+    for apart, best in ((0, "one"), (8, "two")):
+        assert dn.compare(models, {"y": noise + apart * (np.arange(40) % 2)}, loo=False, seed=0).best == best
+
+
 def test_chains_that_have_not_converged_give_a_caveat(two_classes):
     posterior, truth = two_classes
     fitted = posterior._fitted

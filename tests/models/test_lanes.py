@@ -85,6 +85,13 @@ def test_gibbs_in_lanes_agrees_with_the_exact_mixture(seed, chains):
     assert worst_moment_error(sampled(problem, "gibbs", seed, chains=chains), exact(problem)) < LIMIT
 
 
+def test_lanes_are_not_used_where_memory_is_short():
+    pieces = problem_of(LOPSIDED, GAPPY).data.pieces
+    assert filling.blocks_of(pieces).price < 1
+    with dn.limits(memory_bytes=1000):
+        assert filling.blocks_of(pieces) is None
+
+
 def test_gibbs_in_lanes_passes_the_check():
     assert dn.check(HEALTH, WITH_GAPS, pymc=False, seed=1).verdict == "agree"
 

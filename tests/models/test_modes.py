@@ -88,7 +88,7 @@ def test_the_evidence_counts_each_of_three_equal_modes(seed):
 def test_modes_that_the_evidence_leaves_out_are_in_its_error_and_in_a_comparison(monkeypatch):
     monkeypatch.setattr(evidence, "_MOST_MODES", 1)
     monkeypatch.setattr(evidence, "_MOST_STEPS", 200)
-    network, data = clusters([6] * 3)
+    network, data = clusters([40] * 3)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = dn.compare(
@@ -102,3 +102,11 @@ def test_modes_that_the_evidence_leaves_out_are_in_its_error_and_in_a_comparison
     assert result.table.error["two"] == pytest.approx(np.log(3), abs=0.15)
     for notes in (result.notes, [str(warning.message) for warning in caught]):
         assert any("marginal likelihood of 'two'" in note and "modes are counted" in note for note in notes)
+
+
+def test_semi_supervised_naive_bayes_keeps_the_doubt_that_one_label_leaves():
+    """The two labellings differ only in the class of the labelled case, which is between the clusters."""
+    items = pd.DataFrame([[1, 1, 0, 0]] + [[1] * 4] * 40 + [[0] * 4] * 40, columns=list("ABCD"))
+    network = dn.Network([("class", item) for item in items], states={"class": ["x", "y"]})
+    posterior = dn.fit(network, items.assign(**{"class": ["x"] + [None] * 80}), seed=0)
+    assert posterior.query({"class": "x"}, dict.fromkeys("ABCD", 1)).mean == pytest.approx(0.5, abs=0.1)
