@@ -82,11 +82,15 @@ class ModelFlags:
 
     def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
         """The model for a MODEL argument, with the flags applied."""
-        return self.applied(self.opened([text], data, reading or {})[0])
+        model = self.applied(self.opened([text], data, reading or {})[0])
+        if data:
+            _notice_of_one_sequence(model, reading or {})
+        return model
 
     def models(self, texts: Sequence[str], data: str, reading: Mapping[str, Any]) -> list[Any]:
         """Several models. Each takes the flags that are about its own variables."""
         models = self.opened(texts, data, reading)
+        _notice_of_one_sequence(models[0], reading)
         own = [self._within(model) for model in models]
         if strays := [pair for pair in self._named() if all(pair not in flags._named() for flags in own)]:
             raise DirinetError("{} names {!r}, which is in none of the models.".format(*strays[0]))
@@ -217,6 +221,18 @@ def _opened(text: str, data: str | None, reading: Mapping[str, Any]) -> Any:
 
         return Dynamic(text)
     return as_model(text)
+
+
+def _notice_of_one_sequence(model: Any, reading: Mapping[str, Any]) -> None:
+    """A panel that is read without its columns would join each person to the next."""
+    from dirinet.core.sequences.dynamic import Dynamic
+
+    is_laid_out = reading.keys() & {"sequence", "time"} or any(getattr(model, "_columns", ()))
+    if isinstance(model, Dynamic) and not (is_laid_out or _is_hmm(model)):
+        notify(
+            "The rows are taken in their order, as one sequence unless a column is called 'sequence'. For a "
+            "panel, name its columns with --sequence and --time."
+        )
 
 
 def _is_hmm(model: Any) -> bool:

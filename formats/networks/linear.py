@@ -56,7 +56,9 @@ def normals_as_text(lines: Floats, numbers: Sequence[str]) -> list[str]:
     texts = []
     for intercept, *slopes, sd in (lines + 0.0).reshape(-1, lines.shape[-1]).tolist():
         terms = (f" {'-' if b < 0 else '+'} {abs(b)!r} * {x}" for b, x in zip(slopes, numbers, strict=True))
-        texts.append(f"normal ( {intercept!r}{''.join(terms)}, {sd * sd!r} )")
+        short = float(f"{sd * sd:.15g}")
+        variance = short if np.sqrt(short) == sd else sd * sd
+        texts.append(f"normal ( {intercept!r}{''.join(terms)}, {variance!r} )")
     return texts
 
 

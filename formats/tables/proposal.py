@@ -20,14 +20,14 @@ def regression_for(model: Model, name: str) -> str:
 
 
 def thin_tables(model: Model, cases: float) -> dict[str, str]:
-    """A remark on each table that is thin, where a regression would have fewer parameters."""
+    """A remark on each thin table with several parents, where a regression has fewer parameters."""
     remarks = {}
     for name in (name for name in model.variables if name not in model.nodes):
         *parents, n_states = (len(axis.states) for axis in model._axes(name))
         rows, kind = math.prod(parents), regression_for(model, name)
         slopes = sum(parents) - len(parents)
         size = n_states - 1 + slopes * (1 if kind == "ordinal" else n_states - 1)
-        if size < rows * (n_states - 1) > cases / THIN_CASES:
+        if len(parents) > 1 and size < rows * (n_states - 1) > cases / THIN_CASES:
             remarks[name] = (
                 f"its table has {counted(rows, 'row')} for {counted(cases, 'case')}, which is thin; "
                 f"--node {shlex.quote(f'{name}={kind}')} has {size} coefficients"

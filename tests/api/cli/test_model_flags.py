@@ -96,7 +96,9 @@ def test_each_compared_model_takes_its_own_flags():
     assert (first.numeric, first.hidden, second.numeric, second.hidden) == (("age",), (), (), ("D",))
     with pytest.raises(dn.DirinetError, match="--numeric names 'age', which is in none"):
         flags.models(["D -> ill", "D, ill"], "people.csv", {})
-    assert all(isinstance(m, dn.Dynamic) for m in ModelFlags().models(["y", "lag(y) -> y"], "panel.csv", {}))
+    with pytest.warns(dn.DirinetWarning, match="one sequence"):
+        models = ModelFlags().models(["y", "lag(y) -> y"], "panel.csv", {})
+    assert all(isinstance(model, dn.Dynamic) for model in models)
 
 
 def test_a_panel_from_fit_to_forecast(run):
@@ -110,6 +112,7 @@ def test_a_panel_from_fit_to_forecast(run):
     )
     assert run("simulate", "p.nc", "--length", 5, "-n", 3, "-o", "new.csv")[0] == 0
     assert as_json(run("update", "p.nc", "new.csv", "--json"))["data"]["sequences"] == 23
+    assert "name its columns with --sequence" in run("fit", "lag(y) -> y", "panel.csv")[2]
     assert "--length" in run("simulate", "p.nc")[2]
 
 
