@@ -130,15 +130,13 @@ class Pieces:
         quick = plan.nodes.compiled if plan.nodes else None
         if plan.nodes and quick:
             values, squares = quick.log_values(point)
-            values, scales = plan.nodes.scaled(values[:, None])
-            cells = np.concatenate([point[: layout.n_cells, None], values])
+            cells, scales = plan.nodes.scaled(np.append(point[: layout.n_cells], values)[:, None])
         else:
             cells, scales, integrals = plan.cells(point[:, None])
-        kernel, program = plan.kernel
-        value, mass = kernel(np.require(cells[:, 0], float, ["C", "W"]), program, weights, seed)
+        value, mass = plan.swept(np.require(cells[:, 0], float, ["C", "W"]), weights, seed)
         if not plan.nodes:
             return Completed(value, mass, nothing)
-        value += weights[plan.scaled_pieces] @ scales[:, 0]
+        value += float(weights[plan.scaled_pieces] @ scales[:, 0])
         if counts_only:
             statistics = nothing
         elif quick:
