@@ -4,14 +4,14 @@ Gaps are assumed missing at random. Hot chains cannot share a filling that keeps
 ladder runs on fixed scores, from an average over fillings, and offers its coldest graph in trade to the
 true chain. The Metropolis rule for that trade keeps the true chain's target exact.
 
-The graph can move no faster than the filling is renewed, and a new filling changes every score. So each step
-scores only a random selection of the parent sets. It has the current graph's, and any other set s with the
-chance p(s), which is fixed within a round. Given the selection, a graph within it has its posterior weight
-divided by Π p(s) over its sets, and the moves follow that. This is a Gibbs step, so the target stays exact.
+The graph can move no faster than the filling is renewed, and a new filling changes every score. So each
+filling scores only a random selection of the parent sets. It has the current graph's, and any other set s
+with the chance p(s), which is fixed within a round. Given the selection, a graph within it has its posterior
+weight divided by Π p(s) over its sets, and the moves follow that. This is a Gibbs step, so the target stays
+exact.
 """
 
 import itertools
-import math
 from collections import Counter
 from dataclasses import replace
 
@@ -29,7 +29,8 @@ from dirinet.learning.structure.completion import Filling, Gaps
 from dirinet.learning.structure.moves import index_sets, tempered_steps
 from dirinet.learning.structure.sampler import GraphSample, TemperedChain, broad_candidates, run_rounds
 
-_TRUE_STEPS = 48  # of the true chain, for each filling
+_STEPS_PER_FILLING = 4
+_TRUE_STEPS = 12  # of the true chain, in each step
 _SWEEPS = 4
 _SCOUTING = 60  # steps of the ladder before each round, which show the sets that are worth selecting
 _WARM = 0.35  # the least β at which the ladder's sets count. Those between two modes must be selected too
@@ -48,7 +49,6 @@ class AugmentedChain:
             scorer = criterion.scorer(gaps.filled(self.filling))
             self.graph = search_orderings(scorer, space, rng, effort=0.1)
         self._ladder = TemperedChain(self.graph, rng)
-        self._chances = [1.0]
         self._visits: Counter[int] = Counter()  # by a set's key, which is the same in every table
         self.fillings: list[Filling] = []
         """The one that goes with each draw of this round."""
@@ -59,7 +59,6 @@ class AugmentedChain:
 
     def prepare(self, table: SetTable) -> None:
         self._ladder.prepare(table)
-        self._trade_every = 1 if np.mean(self._chances) > 0.05 else 10  # with many gaps, few trades succeed
         self._average, self._index = table, index_sets(table)
         self._child_of = np.repeat(np.arange(len(self._space)), np.diff(table.starts))
         is_parent = table.parents >= 0
@@ -70,7 +69,7 @@ class AugmentedChain:
         shares = np.array([self._visits[key] for key in self._index.keys.tolist()]) / self._visits.total()
         self._selection = np.clip(shares * len(self.graph) / _SURE_SHARE, _LEAST_CHANCE, 1)
         self._chosen = self._index.locate(self.graph)
-        self._chances, self.fillings, self._steps = [], [], 0
+        self.fillings, self._steps = [], 0
 
     def draw(self, n_draws: int, thinning: int) -> list[Graph]:
         graphs = []
@@ -84,27 +83,34 @@ class AugmentedChain:
 
     def step_cost(self) -> float:
         scoring = (self._selection.sum() + _SWEEPS * len(self.graph)) * (len(self._gaps) + 500) / 8_000
-        moves = self._ladder.step_cost() / self._trade_every + _TRUE_STEPS * len(self.graph)
-        return float(moves + scoring + 50)
+        renewal = self._ladder.step_cost() + scoring + self._gaps.overhead
+        return float(renewal / _STEPS_PER_FILLING + _TRUE_STEPS * len(self.graph))
 
     def wanderings(self) -> list[Graph]:
         return self._ladder.wanderings()
 
     def _step(self) -> None:
-        scorer = self._criterion.scorer(self._gaps.filled(self.refill()))
-        if self._steps % self._trade_every == 0:
+        if self._steps % _STEPS_PER_FILLING == 0:
+            scorer = self._criterion.scorer(self._gaps.filled(self.refill()))
             self._trade(scorer)
+            self._select(scorer)
         self._steps += 1
+        tempered_steps(self._table, self._true_index, self._places[None], np.ones(1), _TRUE_STEPS, self._rng)
+        self._chosen, self.graph = self._selected[self._places], self._table.graph(self._places)
+
+    def _select(self, scorer: Scorer) -> None:
+        """Make the table for this filling, from a new selection of the sets."""
         is_selected = self._rng.random(len(self._selection)) < self._selection
         is_selected[self._chosen] = True
         sets = np.flatnonzero(is_selected)
         scores = self._scores(scorer, sets) - np.log(self._selection[sets])
-        order = np.lexsort((-scores, self._child_of[sets]))
-        starts, places = np.searchsorted(sets, self._average.starts), np.argsort(order)
-        table = SetTable(starts, self._average.parents[sets[order]], scores[order])
-        rungs = places[np.searchsorted(sets, self._chosen)][None]
-        tempered_steps(table, self._index.among(sets[order]), rungs, np.ones(1), _TRUE_STEPS, self._rng)
-        self._chosen, self.graph = sets[order[rungs[0]]], table.graph(rungs[0])
+        order, starts = (
+            np.lexsort((-scores, self._child_of[sets])),
+            np.searchsorted(sets, self._average.starts),
+        )
+        self._selected, self._places = sets[order], np.argsort(order)[np.searchsorted(sets, self._chosen)]
+        self._table = SetTable(starts, self._average.parents[self._selected], scores[order])
+        self._true_index = self._index.among(self._selected)
 
     def _ladder_step(self) -> Ints:
         """The sets of the coldest graph, after one step."""
@@ -117,8 +123,7 @@ class AugmentedChain:
         theirs = self._ladder_step()
         sets = np.setxor1d(theirs, self._chosen)
         excess = self._scores(scorer, sets) - self._average.scores[sets]
-        self._chances.append(math.exp(min(0.0, np.where(np.isin(sets, theirs), excess, -excess).sum())))
-        if self._rng.random() < self._chances[-1]:
+        if -self._rng.exponential() < np.where(np.isin(sets, theirs), excess, -excess).sum():
             self._ladder.replace_coldest(self.graph)
             self._chosen = theirs
 

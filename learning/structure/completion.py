@@ -26,6 +26,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
 
 _KEPT_FAMILIES = 1000
+_KEPT_GRAPHS = 32
 _SWEEPS_IN_A_DRAW = 4  # about what it is worth to draw each case's gaps jointly
 
 type Filling = np.ndarray
@@ -34,6 +35,9 @@ type Filling = np.ndarray
 
 class Gaps:
     """Cases with gaps."""
+
+    overhead = 200
+    """What any new filling costs, in the units of `Chain.step_cost`."""
 
     def __init__(self, cases: Cases) -> None:
         merged = cases.distinct()[0]
@@ -94,12 +98,19 @@ class Gaps:
 class MixedGaps(Gaps):
     """The same, where some variables are numbers."""
 
+    overhead = 3000
+
     def __init__(self, cases: Cases, variables: Network, scoring: Rule | Prior) -> None:
         super().__init__(cases)
         self._network, self._scoring = variables, scoring
         self._lines = variables._graph.number_lines[self._variables]
         self._is_number = self._lines >= 0
         self._places = self._lines[self._is_number], self._owners[self._is_number]
+        self._planned = lru_cache(_KEPT_GRAPHS)(self._plan)
+
+    def _plan(self, graph: Graph) -> tuple[Network, GapInference]:
+        network = network_of(graph, self._network)
+        return network, GapInference(network, self._cases)
 
     def filled(self, filling: Filling) -> Cases:
         numbers = np.array(self._cases.numbers)
@@ -115,8 +126,7 @@ class MixedGaps(Gaps):
     def refill(
         self, filling: Filling, graph: Graph, criterion: Criterion, sweeps: int, rng: np.random.Generator
     ) -> Filling:
-        network = network_of(graph, self._network)
-        inference = GapInference(network, self._cases)
+        network, inference = self._planned(graph)
         for _ in range(math.ceil(sweeps / _SWEEPS_IN_A_DRAW)):
             problem = problem_of(network, self.filled(filling), self._scoring)
             cases = inference.completed(exact_posterior(problem, rng).new_log_theta(rng, 1)[:, 0], rng)

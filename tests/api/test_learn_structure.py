@@ -224,3 +224,8 @@ def test_the_report_shows_names_as_text(chain, tmp_path):
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
     assert "the best of all allowed graphs" in page
+
+
+@pytest.mark.slow
+def test_arcs_of_the_voting_records_converge_with_the_defaults():
+    assert dn.arc_probabilities(shared("tables/house_votes_84.csv"), seed=1).converged

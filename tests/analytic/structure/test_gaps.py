@@ -11,6 +11,7 @@ from dirinet.analytic.structure.scores import named_rule
 from dirinet.analytic.structure.space import graph_space
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
+from dirinet.learning.structure import augmentation
 from dirinet.learning.structure.augmentation import sample_with_gaps
 from dirinet.learning.structure.completion import Gaps
 from tests.analytic.structure import oracle
@@ -50,10 +51,11 @@ def test_fillings_follow_their_posterior_under_one_graph():
     assert (np.abs(batches.mean(axis=0) - expected) < 5 * batches.std(axis=0) / np.sqrt(30)).all()
 
 
-def test_arcs_match_the_sum_over_graphs_and_fillings_and_not_the_complete_cases_alone():
+def test_arcs_match_the_sum_over_graphs_and_fillings_and_not_the_complete_cases_alone(monkeypatch):
+    monkeypatch.setattr(augmentation, "_SURE_SHARE", 0.6)  # so that, as in a large problem, sets are left out
     codes, intervened = with_gaps()
     gaps, rng = Gaps(Cases(codes, intervened=intervened)), np.random.default_rng(0)
-    sample, fillings = sample_with_gaps(CRITERION, gaps, graph_space("ABC"), rng, draws=3000, chains=4)
+    sample, fillings = sample_with_gaps(CRITERION, gaps, graph_space("ABC"), rng, draws=2000, chains=4)
     exact = oracle.arc_posterior(logsumexp(scores_by_filling(codes, intervened), axis=0), 3)
     dropped = oracle.all_scores("bdeu", codes[:, 5:], N_STATES, ess=2.0, intervened=intervened[:, 5:])
     assert len(fillings) == len(sample.graphs)

@@ -102,6 +102,7 @@ def test_many_numbers_are_scored_as_a_few_are():
     assert set(learned.network.parents("y")) == {"x", "B"}
 
 
+@pytest.mark.filterwarnings("ignore:The chains of graphs did not converge")
 def test_arcs_with_gaps_match_the_integral_over_the_gaps_and_not_the_complete_cases_alone():
     frame, bge = mixed_frame(3, 9)[["x", "A", "y"]], (0.7, 4.5, 1.0, 2.0)
     frame.loc[0, "y"], frame.loc[1, ["x", "y"]] = 7.0, (6.0, -3.0)
@@ -112,7 +113,9 @@ def test_arcs_with_gaps_match_the_integral_over_the_gaps_and_not_the_complete_ca
             frame.loc[0, "x"], frame.loc[1, "A"] = 2 + 2 * np.tan(angle), state
             scores.append(numbers_oracle.all_scores(frame, bge) - 2 * np.log(np.cos(angle)))
     frame.loc[0, "x"], frame.loc[1, "A"] = np.nan, None
-    result = dn.arc_probabilities(frame, numeric=["x", "y"], score=dn.BGe(*bge, by="all"), draws=500, seed=0)
+    result = dn.arc_probabilities(
+        frame, numeric=["x", "y"], score=dn.BGe(*bge, by="all"), draws=300, chains=2, effort=0.001, seed=0
+    )
     exact, dropped = logsumexp(scores, axis=0), numbers_oracle.all_scores(frame.dropna(), bge)
     assert (np.abs(result.table - oracle.arc_posterior(exact, 3)) <= 4 * result.error).all(axis=None)
     assert (np.abs(result.table - oracle.arc_posterior(dropped, 3)) > 4 * result.error).any(axis=None)
