@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from dirinet._inputs import as_model, prepare, read_model_cases
+from dirinet._structure.inputs import prepare_under_bge
+from dirinet.analytic.structure.bge import BGe
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
@@ -75,7 +77,8 @@ def compare(
     models
         A dict of models by name, or a list: all networks, or all models over time.
     prior
-        A prior on the tables, as in `fit`: one for all, or a dict by the models' names.
+        A prior on the tables, as in `fit`: one for all, or a dict by the models' names. Under `BGe()`
+        the marginal likelihoods are the default scores, so equivalent graphs tie.
     model_prior
         The models' prior weights, by name or in order. By default they are equal.
     loo
@@ -91,8 +94,12 @@ def compare(
     log_weights = _log_weights(model_prior, list(named))
     prepared: dict[str, Prepared] = {}
     for (name, model), own in zip(named.items(), priors, strict=True):
-        one = prepare(model, data, own, **reading)
-        notice_of_unused_tables(one.model, own)
+        one = (
+            prepare_under_bge(model, data, own, reading)
+            if isinstance(own, BGe)
+            else prepare(model, data, own, **reading)
+        )
+        notice_of_unused_tables(one.model, None if isinstance(own, BGe) else own)
         if one.cases is None:  # too many to be kept by default
             one = one._replace(cases=read_model_cases(one.model, data, **reading)[1])
         prepared[name] = one

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from dirinet._inputs import as_network
+from dirinet._inputs import as_network, prepare
+from dirinet.analytic.structure.bge import BGe
 from dirinet.analytic.structure.space import Arc, GraphSpace, graph_space
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.data.summary import DataSummary
@@ -17,6 +18,8 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position, several, split_outside_quotes, unquote
 from dirinet.core.network.graphs import parse_chains
 from dirinet.core.network.model import Network
+from dirinet.core.posterior.fitted import Prepared
+from dirinet.core.priors.whole import BDeu
 from dirinet.core.validate import one_of, whole_number
 from dirinet.formats.networks import is_network_path
 from dirinet.formats.tables import Reading, read_cases
@@ -24,6 +27,7 @@ from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import checked_options
 from dirinet.formats.tables.outline import reason_to_leave_out
 from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.problem import as_scored
 
 _FEWEST_IDS = 13  # fewer rows than this may all differ by chance
 
@@ -46,6 +50,13 @@ def read_table(
         )
     cases = with_positive_weights(cases)
     return network, cases, summary, _doubtful_columns(network, cases, reading) if variables is None else []
+
+
+def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared:
+    """What a fit is made from, under the score's priors: BGe for Gaussian nodes, and BDeu(1) for tables."""
+    choice, (network, cases, _) = ScoreChoice.of(bge, 1), read_cases(data, as_network(model), **reading)
+    prepared = prepare(as_scored(network, cases, choice, ()), data, BDeu(1), **reading)
+    return prepared._replace(prior_name=choice.name(network))
 
 
 def with_numbers(network: Network, numeric: Any) -> Network:

@@ -44,16 +44,22 @@ Effort = Annotated[float, typer.Option(help="Multiplies the budget of work.")]
 
 def parse_score(text: str, model: Any = None) -> Any:
     """A score's name as it is, or the prior or the `BGe` that the text stands for."""
-    if text.strip().lower().startswith("bge:"):
-        from dirinet.analytic.structure.bge import BGe
-
-        given: dict[str, Any] = options.assignments(text.partition(":")[2].split(","), "--score")
-        for name, value in given.items():
-            one_of(name, [field.name for field in fields(BGe)], "option of bge")
-            given[name] = value if name == "by" else options.number(value, f"bge's {name}")
-        return BGe(**given)
     is_prior = ":" in text or text.strip().lower() in ("uniform", "jeffreys", "bde", "hierarchical")
-    return options.parse_prior(text, model) if is_prior else text
+    return parse_prior_or_bge(text, model) if is_prior else text
+
+
+def parse_prior_or_bge(text: str | None, model: Any) -> Any:
+    """A prior as for `fit`; or "bge", perhaps with options, as in "bge:iss_mu=1,scale=1"."""
+    from dirinet.analytic.structure.bge import BGe
+
+    kind, _, settings = (text or "").partition(":")
+    if kind.strip().lower() != "bge":
+        return options.parse_prior(text, model)
+    given: dict[str, Any] = options.assignments(settings.split(",") if settings else [], "bge")
+    for name, value in given.items():
+        one_of(name, [field.name for field in fields(BGe)], "option of bge")
+        given[name] = value if name == "by" else options.number(value, f"bge's {name}")
+    return BGe(**given)
 
 
 def parse_search(

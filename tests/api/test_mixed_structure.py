@@ -87,6 +87,17 @@ def test_the_graph_is_found_when_no_case_is_complete(score):
     assert learned.score_is_exact == (score == "bic")
 
 
+def test_compare_has_the_scores_under_bge(frame):
+    graphs = {"truth": TRUTH, "turned": TRUTH.replace("A -> B", "B -> A"), "none": "A, B, x, y"}
+    nodes = dict.fromkeys(NUMBERS, dn.Gaussian(by="all"))
+    models = {name: dn.Network(graph, nodes=nodes) for name, graph in graphs.items()}
+    table = dn.compare(models, frame, prior=dn.BGe(), draws=200, seed=0).table
+    for name, graph in graphs.items():
+        assert table.log_marginal_likelihood[name] == pytest.approx(dn.score(graph, frame, numeric=NUMBERS))
+    assert table.probability["truth"] == pytest.approx(0.5)
+    assert set(table.prior) == {"BDeu(1) + BGe"}
+
+
 def test_answers_over_graphs_are_about_categories(frame):
     options = {"score": dn.BGe(), "seed": 0, "draws": 100}
     arcs, plain = (
@@ -141,5 +152,7 @@ def test_the_commands_take_numbers(frame, run, tmp_path):
     assert facts(line)["score"] == pytest.approx(expected)
     links = facts("arcs d.csv --states-from graph.toml --report arcs.html")["links"]
     assert {link["from"] for link in links if link["to"] == "y" and link["link"] > 0.99} == {"x", "B"}
+    ranked = facts("compare x->y y->x d.csv --numeric x,y --prior bge --no-loo")["models"]
+    assert ranked[0]["probability"] == pytest.approx(0.5)
     assert run("fit", "graph.toml", "d.csv")[0] == 0
     assert "whichever is the cause" in (tmp_path / "arcs.html").read_text()

@@ -7,6 +7,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.structure_options import parse_prior_or_bge
 from dirinet.core.errors import DirinetError
 from dirinet.formats.sequences import SequenceReading
 
@@ -40,7 +41,7 @@ def command(
     result = compare(
         networks,
         data,
-        prior={model: options.parse_prior(prior, network) for model, network in networks.items()},
+        prior={model: parse_prior_or_bge(prior, network) for model, network in networks.items()},
         model_prior=weights or None,
         loo=loo,
         draws=draws,
