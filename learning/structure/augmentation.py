@@ -36,7 +36,8 @@ _SCOUTING = 60  # steps of the ladder before each round, which show the sets tha
 _WARM = 0.35  # the least β at which the ladder's sets count. Those between two modes must be selected too
 _SURE_SHARE = 0.0005  # a set with this share of a variable's visits is always in the selection
 _LEAST_CHANCE = 0.02
-_MORE_EFFORT = 3  # than complete data gets
+_WHOLE_EVERY = 8  # fillings. Scoring every set lets a chain leave a mode that the ladder never saw
+_MORE_EFFORT = 4  # than complete data gets
 _MARGIN = 2.0  # nats by which a parent set may do better under one filling than on average
 
 
@@ -82,7 +83,8 @@ class AugmentedChain:
         return graphs
 
     def step_cost(self) -> float:
-        scoring = (self._selection.sum() + _SWEEPS * len(self.graph)) * (len(self._gaps) + 500) / 8_000
+        n_sets = self._selection.sum() + len(self._selection) / _WHOLE_EVERY
+        scoring = (n_sets + _SWEEPS * len(self.graph)) * (len(self._gaps) + 500) / 8_000
         renewal = self._ladder.step_cost() + scoring + self._gaps.overhead
         return float(renewal / _STEPS_PER_FILLING + _TRUE_STEPS * len(self.graph))
 
@@ -100,10 +102,12 @@ class AugmentedChain:
 
     def _select(self, scorer: Scorer) -> None:
         """Make the table for this filling, from a new selection of the sets."""
-        is_selected = self._rng.random(len(self._selection)) < self._selection
+        is_whole = self._steps % (_WHOLE_EVERY * _STEPS_PER_FILLING) == 0
+        chances = np.ones(len(self._selection)) if is_whole else self._selection
+        is_selected = self._rng.random(len(chances)) < chances
         is_selected[self._chosen] = True
         sets = np.flatnonzero(is_selected)
-        scores = self._scores(scorer, sets) - np.log(self._selection[sets])
+        scores = self._scores(scorer, sets) - np.log(chances[sets])
         order, starts = (
             np.lexsort((-scores, self._child_of[sets])),
             np.searchsorted(sets, self._average.starts),
