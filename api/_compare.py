@@ -189,10 +189,12 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
 
 
 def _evidence(fitted: Fitted, rng: np.random.Generator) -> Evidence:
-    """Annealing is for tables alone."""
-    return log_evidence(
-        fitted, "cheeseman-stutz" if (fitted.problem.groups.nodes >= 0).any() else "auto", rng
-    )
+    try:
+        return log_evidence(fitted, "auto", rng)
+    except DirinetError:  # bridge sampling refuses finite and pooled rows; the result names its method
+        if not fitted.model.nodes:
+            raise
+        return log_evidence(fitted, "cheeseman-stutz", rng)
 
 
 def _bic(fitted: Fitted) -> float:

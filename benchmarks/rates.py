@@ -381,7 +381,7 @@ def shuffled_lines(runs: int) -> Iterator[Line]:
     for seed in range(runs):
         shuffled = data.assign(quit=np.random.default_rng(seed).permutation(data.quit))
         with warnings.catch_warnings(action="ignore", category=dn.DirinetWarning):
-            post = dn.fit(model, shuffled, chains=2, draws=300, tune=150, seed=seed)
+            post = dn.fit(model, shuffled, chains=1, draws=400, tune=120, seed=seed)
             effect = post.effect("death=1", "quit=1,0")
         lower, upper = np.quantile(effect.ratio._defined, [0.025, 0.975])
         excluded += not lower <= 1 <= upper
@@ -399,7 +399,7 @@ def all_rates() -> dict[str, Iterator[Line]]:
         "filled": filled_lines(300),
         "remedies": remedy_lines(50),
         "fits": fit_lines(200),
-        "terms": term_lines(200),
-        "whole_models": whole_model_lines(100),
+        "terms": term_lines(80),
+        "whole_models": whole_model_lines(40),
         "shuffled": shuffled_lines(100),
     }

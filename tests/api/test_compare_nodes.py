@@ -53,10 +53,10 @@ def test_gaussian_nodes_are_exact_and_psis_is_near_refitting():
 def test_a_regression_with_the_true_term_wins_by_every_measure():
     study, term = rates.WRONG_REGRESSIONS["Logistic in the exclusive-or of A and B, 300 cases"]
     models = {"main": study.model, "both": study._replace(node=dn.Logistic(terms=[term])).model}
-    table = dn.compare(models, study.data(1), draws=200, chains=2, seed=1).table
+    table = dn.compare(models, study.data(1), chains=2, seed=1).table
     assert table.index[0] == table.bic.idxmin() == table.loo.idxmax() == "both"
     assert table.log_bayes_factor["main"] == pytest.approx(-np.ptp(table.bic) / 2, abs=3)
-    assert "exact" not in set(table.method)
+    assert table.method.str.contains("bridge").all()
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,16 @@ def test_hmms_are_compared_by_sequence_and_with_chains():
     assert table.loo_method.to_dict() == {"hmm": "PSIS", "chain": "exact"}
     assert table.loo["hmm"] == pytest.approx(by_refitting(hmm, data, data.sequence, **STEPS), abs=0.2)
     assert "loo" not in dn.compare([dn.HMM(1), dn.HMM(2)], [list("aabba")], seed=1).table
+
+
+def test_an_approximate_evidence_says_so():
+    data, finite = rates.mixed_cases(1, 40), {"A": dn.Candidates([[0.5, 0.5], [0.3, 0.7]])}
+    models = [dn.Network(arcs, numeric=["U"], priors=finite) for arcs in ("A -> U", "A, U")]
+    found = dn.compare(
+        models, data.assign(A=data.A.mask(data.index < 4)), draws=50, chains=1, loo=False, seed=1
+    )
+    assert set(found.table.method) == {"exact", "Cheeseman–Stutz approximation"}
+    assert "approximations of unknown error" in repr(found)
 
 
 def test_different_kinds_of_data_are_refused():
