@@ -29,7 +29,8 @@ def case(name, gaps=0.0, *, slow=False):
 
 def checked(name, gaps):
     data, reading = sample(MODELS[name], 60, 1, gaps)
-    return dn.check(blank(MODELS[name]), data, pymc=False, draws=400, tune=150, seed=1, **reading)
+    draws = None if name == "regressions" else 400  # slice steps need longer for a weak cause of a noisy-OR
+    return dn.check(blank(MODELS[name]), data, pymc=False, draws=draws, tune=150, seed=1, **reading)
 
 
 def calibrated(name, gaps, n_runs):
