@@ -7,11 +7,13 @@ factor, and each factor is scaled by its largest value, since the engine needs f
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, counting, spans, starts_of
+from dirinet.core.data.linear_gaussians import LinearGaussians, applies_to
 from dirinet.core.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule, usual_rule
 from dirinet.core.data.tokens import FactorList, Uses
 from dirinet.core.data.use_rows import UseRows
@@ -77,6 +79,15 @@ class NodeFactors:
         self.work = self.n_cells + rows.work + sum(group.work for group in self.numeric)
         """About how many values one point needs."""
 
+    @cached_property
+    def compiled(self) -> LinearGaussians | None:
+        """The quick way to complete the cases at one point, if it applies."""
+        return (
+            LinearGaussians(self._rows, self._base, self._step, self.n_cells)
+            if applies_to(self._rows)
+            else None
+        )
+
     def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
         rows, design = self._rows, self.layout.nodes[node].design
         chosen = np.flatnonzero((rows.node == node) & (rows.n_numbers[rows.cluster] == 0))
@@ -99,25 +110,30 @@ class NodeFactors:
             yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
 
     def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
-        """(cells, draws) the scaled factors, and (factors, draws) the logarithms of their scales."""
-        values, n_draws = np.zeros((self.n_cells, points.shape[1])), points.shape[1]
+        """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
+        first, n_draws = self.layout.n_cells, points.shape[1]
+        whole = np.zeros((first + self.n_cells, n_draws))
+        whole[:first], values = points[:first], whole[first:]
         for block in self._blocks:
-            found = self.layout.nodes[block.node].log_density(
-                points[self.layout.parameters(block.node)], block.design
-            )
+            node, parameters = self.layout.nodes[block.node], points[self.layout.parameters(block.node)]
             shelf = values[block.shelf].reshape(block.n_settings, -1, n_draws)
             if block.repeats:
+                found = node.log_density(parameters, block.design)
                 np.add.at(shelf.swapaxes(0, 1), block.places, found.swapaxes(0, 1))
             else:
-                shelf[:, block.places] += found
+                node.add_log_density(parameters, block.design, shelf, block.places)
         for group, integral in zip(self.numeric, integrals, strict=True):
             np.add.at(values, group.cells, integral.log_values)
-        scales = []
+        return self.scaled(whole)
+
+    def scaled(self, whole: Floats) -> tuple[Floats, Floats]:
+        """`log_values`, from the tables and the unscaled factors, which it changes."""
+        scales, values, n_draws = [], whole[self.layout.n_cells :], whole.shape[1]
         for cells, n_settings in self._shelves:
             shelf = values[cells].reshape(n_settings, -1, n_draws)
-            scales.append(np.maximum(shelf.max(axis=0), -1e300))
+            scales.append(shelf.max(axis=0, initial=-1e300))
             shelf -= scales[-1]
-        return values, np.concatenate(scales)
+        return whole, np.concatenate(scales)
 
     def integrals(self, points: Floats, rule: Rule = usual_rule) -> list[Integral]:
         return [group.integrated(points, rule) for group in self.numeric]

@@ -8,6 +8,7 @@ draw of θ is *over-relaxed*: it leans to the other side of its conditional mean
 That leaves λ + ρ(1 − λ), and halves the length of run that is needed where λ is near 1.
 """
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -80,6 +81,7 @@ class GibbsTeam:
     def __init__(self, chains: list[_Chain], filler: Filler | None) -> None:
         self.chains, self.filler, self.conditionals = chains, filler, chains[0].conditionals
         self.size, self._sweeps = len(chains), 0
+        self.price = filler.blocks.price if filler else 1.0
         self._correlations: Floats | None = None
 
     @property
@@ -105,7 +107,10 @@ class GibbsTeam:
 
     def _sweep(self, times: int, crew: Crew, monitor: Monitor) -> None:
         def move(i: int, _: int) -> None:
-            self.chains[i].move(*completed[i], self._correlations if self._sweeps % _PLAIN_EVERY else None)
+            counts, statistics = completed[i]
+            self.chains[i].move(
+                counts, statistics, self._correlations if self._sweeps % _PLAIN_EVERY else None
+            )
 
         for _ in range(times):
             self._sweeps += 1
@@ -117,7 +122,8 @@ class GibbsTeam:
         """By chain, all the cases with their gaps drawn."""
         data, points = self.conditionals.problem.data, [chain.state.log_theta for chain in self.chains]
         if self.filler is None:
-            return [data.completed(points[0], kernel_seed(self.chains[0].rng))[1:]]
+            _, own, filled = data.pieces.completed(points[0], kernel_seed(self.chains[0].rng))
+            return [(data.counts + own, list(map(operator.add, data.statistics, filled)))]
         counts = data.counts + self.filler.counts(points, self.chains[0].rng, crew)
         return [(own, data.statistics) for own in counts]
 
