@@ -6,6 +6,7 @@ needed. With numbers, parameters are drawn given the last filling, and then each
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -54,7 +55,9 @@ class Gaps:
         each = np.repeat(np.where(has_gap, 1.0, weights), copies)
         self._cases = replace(merged.take(np.repeat(np.arange(len(merged)), copies)), weights=each)
         self._variables, self._owners = map(np.ascontiguousarray, np.nonzero(self._cases.codes == GAP))
-        self._exponents = lru_cache(_KEPT_FAMILIES)(lambda criterion, *family: criterion.rows(*family).alpha)
+        self._exponents: Callable[..., Floats] = lru_cache(_KEPT_FAMILIES)(
+            lambda criterion, *family: criterion.rows(*family).alpha
+        )
 
     def __len__(self) -> int:
         """The number of complete cases that a filling gives."""
