@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats
+from dirinet.core.data.moments import Moments
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import folded, natural_key
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
-from dirinet.formats.tables.measurements import Moments
 from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point
 from dirinet.formats.tables.options import GAP_TOKENS, Options
 from dirinet.formats.tables.side_columns import weights_in

@@ -8,12 +8,12 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.case_inference import family_cells
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases, concatenate
+from dirinet.core.data.moments import Moments
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, natural_key
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.measurements import Moments
 from dirinet.learning.classes.shapes import class_network, places_of_states, recoded
 
 
