@@ -26,7 +26,7 @@ type Height = Callable[[Floats], tuple[float, Floats]]
 class _Whitened(NamedTuple):
     """A node whose parameters are mode + root · its part of the position."""
 
-    index: int
+    at: int
     places: slice
     """In a point."""
     coordinates: slice
@@ -101,9 +101,7 @@ class Density:
         for node in self._nodes:
             of_node, slope = node.height(parameters := point[node.places])
             if filled and node.has_gaps:  # the pieces' value has their part already
-                slope += self.problem.layout.nodes[node.index].log_likelihood(parameters, filled[node.index])[
-                    1
-                ]
+                slope += self.problem.layout.nodes[node.at].log_likelihood(parameters, filled[node.at])[1]
             value, gradient[node.coordinates] = value + of_node, slope @ node.root
         return value, gradient
 
