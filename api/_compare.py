@@ -307,7 +307,7 @@ class Comparison:
 
     def _remarks(self) -> list[str]:
         models = [entry.fitted.model for entry in self._entries.values()]
-        mixed = [name for name in models[0].numeric if len({m._node_of(name).is_whole for m in models}) > 1]
+        mixed = [name for name in models[0].numeric if len({m._node_of[name].is_whole for m in models}) > 1]
         remarks = {
             f"{listing(mixed)} has a probability in some models and a density in others. They compare only "
             "where its standard deviation is about 1 or more.": mixed,

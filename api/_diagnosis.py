@@ -206,7 +206,7 @@ class Diagnosis:
         frame.attrs["findings_probability"] = float(np.exp(found.log_evidence))
         frame.attrs["log_findings_probability"] = found.log_evidence
         if any(
-            r.is_point and not network._node_of(network.variables[v]).is_whole
+            r.is_point and not network._node_of[network.variables[v]].is_whole
             for v, r in findings.ranges.items()
         ):
             frame.attrs["is_density"] = True

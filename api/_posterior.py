@@ -123,10 +123,11 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         return log_density(exact, theta_in(as_model(network), self.model, "the network"))
 
     def log_marginal_likelihood(self, *, method: str = "auto", seed: Seed = None) -> Evidence:
-        """log P(D) of the cases in their order: `.value`, `.error` (0 when exact) and `.method`.
+        """log P(D) of the cases in their order: `.value`, `.error` (0 when exact), `.method`, any `.caveat`.
 
-        "auto" is exact where it can be, and anneals the rest. The others are "exact", "sequential" (exact,
-        case by case), "ais", and the quick approximations "cheeseman-stutz" and "bic".
+        "auto" is exact where it can be, anneals other tables, and bridges other nodes. The others are
+        "exact", "sequential" (exact, case by case), "ais", and the quick approximations "cheeseman-stutz" and
+        "bic".
         """
         refuse_if_imported(self._fitted, "The marginal likelihood")
         return log_evidence(self._fitted, method, generator(seed))

@@ -51,7 +51,7 @@ class NumericBeliefs:
         self._wanted = ~is_categorical & wanted[variables, np.minimum(steps, wanted.shape[1] - 1)]
         self.variables, self.cases = variables[self._wanted], steps[self._wanted]
         whole = np.array(
-            [name in model.numeric and model._node_of(name).is_whole for name in model.variables]
+            [name in model.numeric and model._node_of[name].is_whole for name in model.variables]
         )
         self._is_whole = whole[self.variables]
         assert self._plan.nodes is not None

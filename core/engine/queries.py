@@ -123,7 +123,7 @@ def checked_question(network: Network, event: Any, given: Any, do: Any) -> tuple
     if not (asked or ranges):
         raise DirinetError('The event is empty. Name a variable and its state, as in {"lung": "yes"}.')
     for name, found in ((network.variables[v], found) for v, found in ranges.items()):
-        if found.is_point and not network._node_of(name).is_whole:
+        if found.is_point and not network._node_of[name].is_whole:
             raise DirinetError(
                 f"{name!r} is continuous, so any one value has probability 0. Ask for a range, as in "
                 f'"{name}<{found.low:g}", or for its mean, with `expect`.'

@@ -190,7 +190,7 @@ class Model:
         """The code of a state, or of the bin that a number is in; or for a numeric variable, the number."""
         name, number = self._name(name), as_number(given)
         if name in self._numeric:
-            node = self._node_of(name)
+            node = self._node_of[name]
             if not node.allows(np.array(number)):
                 raise DirinetError(f"{name!r} must be {node.values_needed}, not {given!r:.60}.")
             return number
@@ -202,10 +202,10 @@ class Model:
             return int(np.searchsorted(cuts, number, side="right"))
         return self._code(name, given)
 
-    def _node_of(self, variable: str) -> Node:
-        return next(
-            node for name, node in self._nodes.items() if self._family[name].child.variable == variable
-        )
+    @cached_property
+    def _node_of(self) -> dict[str, Node]:
+        """By variable. One with several families has the node of the first."""
+        return {self._family[name].child.variable: node for name, node in reversed(self._nodes.items())}
 
     def _axes(self, family: str) -> list[Axis]:
         def axis(name: str, variable: str) -> Axis:

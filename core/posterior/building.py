@@ -55,7 +55,7 @@ def name_the_impossible(model: Model, cases: Cases, possible: Bools, cause: str)
 def _with_priors_settled(model: Model, data: Reduction) -> Model:
     for name in model.numeric:
         if (
-            isinstance(model._node_of(name), Gaussian)
+            isinstance(model._node_of[name], Gaussian)
             and not model.scales.get(model._alike[name], Scale(0, 0)).spread
         ):
             raise DirinetError(

@@ -134,7 +134,7 @@ def _from_panel[M: Dynamic](data: Any, model: M, layout: dict[str, Any], reading
         model.declared_states,
         model.hidden,
         bins=model.bins,
-        nodes={name: type(model._node_of(name))() for name in model.numeric},
+        nodes={name: type(model._node_of[name])() for name in model.numeric},
         tied=[names for names in alike if len(names) > 1],
         scales=model.scales,
         reading=model.reading,

@@ -151,16 +151,16 @@ class Encoder:
 
     def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
         gaps, unknown_rows, unknown_labels, spreads = {}, Counter[str](), {}, {}
-        infinities = {}
+        infinities, row_of = {}, {name: i for i, name in enumerate(self.network.numeric)}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
                 codes[v] = GAP
                 continue
-            if name in self.network.numeric:
-                node = self.network._node_of(name)
+            if name in row_of:
+                node = self.network._node_of[name]
                 values = measurements(column, name, node, batch, self.task.gap_labels(name))
                 spreads[name], values = Spread.of(values), np.append(values, np.nan)[column.index]
-                numbers[self.network.numeric.index(name)] = values
+                numbers[row_of[name]] = values
                 codes[v] = recoded = np.where(np.isnan(values), GAP, 0)
             else:
                 if name in self.network.bins:

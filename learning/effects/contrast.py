@@ -129,7 +129,7 @@ class Contrast:
         if (
             self.population != "all"
             and name in self.network.numeric
-            and not self.network._node_of(name).is_whole
+            and not self.network._node_of[name].is_whole
         ):
             raise DirinetError(
                 f'{name!r} is continuous, so its cases fall into no arms. Use population="all".'

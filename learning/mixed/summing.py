@@ -45,7 +45,7 @@ class CaseSums:
         self._number, self._beliefs = next(iter(target.ranges), target.number), None
         if self._number is not None:
             self._known = variants.values(network._graph, self._number)[:, None]
-            self._is_whole = network._node_of(network.variables[self._number]).is_whole
+            self._is_whole = network._node_of[network.variables[self._number]].is_whole
             if (variants.codes[self._number] == GAP).any():
                 wanted = (np.arange(len(network.variables)) == self._number)[:, None]
                 self._beliefs = NumericBeliefs(network, variants, wanted)
