@@ -156,7 +156,10 @@ class Model:
         return MappingProxyType(self._reading)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed."""
+        """A copy with some of the constructor's arguments changed. New `nodes` leave numbers numbers."""
+        if "nodes" in changes:
+            settled = {*(changes["nodes"] or ()), *(changes.get("states") or ())}
+            changes.setdefault("numeric", [name for name in self._numeric if name not in settled])
         return type(self)(**(self._arguments() | changes))
 
     # For the layers of this package: positions, codes and the flat vector

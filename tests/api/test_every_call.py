@@ -112,7 +112,7 @@ CALLS = {
     "from_arviz": lambda s: near_truth(s, brought_back(s)),
     "to_arviz": lambda s: s.post.to_arviz(by="table", data=s.data).log_likelihood.sizes["case"] == 300,
     "meta_network": lambda s: (
-        len(dn.meta_network(s.model, 2, prior=dn.Prior(dn.Candidates([0.3, 0.7]))).variables) > 6
+        len(dn.meta_network(s.model, 2, prior=dn.Prior(dn.Candidates([[0.3, 0.7], [0.6, 0.4]]))).variables) > 6
     ),
     "meta_evidence": lambda s: len(dn.meta_evidence(s.model, s.data.head(2))) == 6,
     "save": lambda s: np.array_equal(saved(s).query(f"{s.event} | A=yes").draws, s.answer.draws),

@@ -140,3 +140,9 @@ def test_a_term_brings_those_within_it():
 def test_a_wrong_description_is_named(options, message):
     with pytest.raises(dn.DirinetError, match=message):
         dn.Network("x -> y, a -> y", {"a": 2}, **options).free_parameters  # noqa: B018
+
+
+def test_replacing_the_nodes_keeps_the_other_numbers():
+    model = dn.Network("age -> ill, age -> weight", numeric=["age", "weight"], nodes={"ill": dn.Logistic()})
+    changed = model.replace(nodes={"ill": dn.Logistic(terms=["age^2"])})
+    assert (changed.numeric, changed.nodes["ill"].terms) == (("age", "weight"), ("age^2",))
