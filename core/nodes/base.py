@@ -86,6 +86,8 @@ class Node(ABC):
 
     tag: ClassVar[str]
     """Its name in files and on the command line, and that of its modules in `analytic` and `models`."""
+    meaning: ClassVar[str]
+    """How to read its coefficients, for a report. "{first}" stands for the first state."""
     is_numeric: ClassVar[bool] = False
     """Whether its variable is a number."""
     is_conjugate: ClassVar[bool] = False
@@ -204,6 +206,10 @@ class Distribution(ABC):
     @abstractmethod
     def parameters(self, coefficients: Floats) -> Floats:
         """(size,) the inverse of `coefficients`. It is not finite where they are out of range."""
+
+    @abstractmethod
+    def prior_texts(self) -> list[str]:
+        """Each coefficient's prior by itself, as a named distribution in the data's units."""
 
     def relabelling(self, variable: str, order: Ints) -> Floats | None:
         """The matrix that turns parameters into those for which state `order[i]` of `variable` is state `i`.

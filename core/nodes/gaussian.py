@@ -69,6 +69,7 @@ class Gaussian(Node):
     sd: Any = field(default=None, kw_only=True)
 
     tag = "gaussian"
+    meaning = "Normal, around a mean that adds up these terms, with the residual standard deviation sd."
     is_numeric = True
     is_conjugate = True
 
@@ -188,6 +189,20 @@ class GaussianDistribution(Distribution):
         return NormalInverseGamma(
             means, precision, np.full(len(guess), _PRIOR_CASES / 2), (_PRIOR_CASES + p) * guess**2 / 2
         )
+
+    def prior_texts(self) -> list[str]:
+        """With σ² ~ InverseGamma(a, b), cᵀβ is Student's t on 2a degrees of freedom, of scale √(b/a ·
+        cᵀΛ⁻¹c)."""
+        rows, texts = self.to_coefficients, []
+        for mean, precision, a, b in zip(*self.prior, strict=True):
+            scales = np.sqrt(b / a * np.diag(rows @ np.linalg.solve(precision, rows.T)))
+            centres = np.round((rows @ mean + self.offset) / scales, 9) * scales
+            texts += [
+                f"Student t({2 * a:g} df, centre {c:z.4g}, scale {s:.4g})"
+                for c, s in zip(centres, scales, strict=True)
+            ]
+            texts.append(f"sd² ~ InverseGamma(shape {a:g}, scale {b * self.child.scale.spread**2:.4g})")
+        return texts
 
     def settled(self, statistics: Floats) -> Node:
         if self.node.sd is not None:

@@ -41,6 +41,7 @@ class NoisyOR(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "noisy_or"
+    meaning = "Each cause, and the leak, brings about the effect by itself with this probability."
 
     def __post_init__(self) -> None:
         if isinstance(self.absent, Mapping):

@@ -36,6 +36,10 @@ class Ordinal(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "ordinal"
+    meaning = (
+        "The log odds of a state or any before it are its cut, less the terms. So a positive slope favours "
+        "later states."
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
@@ -64,6 +68,11 @@ class OrdinalDistribution(Regression):
         default, rows = Normal(np.zeros(n), SLOPE_SD**2 * np.eye(n)), self.terms.to_coefficients[1:, 1:]
         normal = default.with_marginals(rows[list(named)], [*named.values()], name)
         self.prior = RegressionPrior(normal, np.ones((1, len(states))))
+
+    def prior_texts(self) -> list[str]:
+        exponents = ", ".join(f"{alpha:g}" for alpha in self.prior.alpha[0])
+        cuts = [f"shares at the parents' centres ~ Dirichlet({exponents})"] * (self.size - self.n_slopes)
+        return super().prior_texts()[: self.n_slopes] + cuts
 
     def columns(self, values: FamilyValues) -> Floats:
         return self.terms.columns(values)[1:]

@@ -33,6 +33,7 @@ class Poisson(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "poisson"
+    meaning = "A Poisson count, at these rates."
     is_numeric = True
     is_conjugate = True
     is_whole = True
@@ -132,6 +133,9 @@ class PoissonDistribution(Distribution):
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         return quantiles(uniforms, self.moments(parameters, parents)[0])
+
+    def prior_texts(self) -> list[str]:
+        return [f"Gamma(shape {shape:.4g}, rate {rate:.4g})" for shape, rate in zip(*self.prior, strict=True)]
 
     def coefficients(self, parameters: Floats) -> Floats:
         return np.exp(parameters)

@@ -91,6 +91,19 @@ class Regression(Distribution):
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
         """`log_likelihood` for one block."""
 
+    def prior_texts(self) -> list[str]:
+        """The first coefficients are linear in normal parameters. A share of a Dirichlet is Beta."""
+        prior, n = self.prior, len(self.prior.mean)
+        steps = np.zeros((self.size, n + 1))
+        steps[:n, 1:] = prior.root
+        moved = self.coefficients(prior.centre[:, None] + steps)[:n]
+        sds = np.linalg.norm(moved[:, 1:] - moved[:, :1], axis=1)
+        means = np.round(moved[:, 0] / sds, 9) * sds
+        texts = [f"Normal(mean {mean:z.4g}, sd {sd:.4g})" for mean, sd in zip(means, sds, strict=True)]
+        return texts + [
+            f"Beta({alpha:.4g}, {row.sum() - alpha:.4g})" for row in prior.alpha for alpha in row[1:]
+        ]
+
     def design(self, values: FamilyValues) -> Design:
         return Design(self.columns(values), values[-1].astype(np.int64))
 

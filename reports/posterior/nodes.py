@@ -9,7 +9,6 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.base import Distribution
 from dirinet.core.posterior.solution import Solution
 from dirinet.learning.coefficients import coefficient_summaries
-from dirinet.learning.node_priors import marginal_priors
 from dirinet.reports.figures import BLUE, GREY, new_figure, plain
 from dirinet.reports.page import Grid, Panel, Part, Picture, Section
 from dirinet.reports.posterior.tables import TAILS, shared_with, table_anchor
@@ -20,14 +19,6 @@ _GUIDE = (
     "95% equal-tailed interval, and its prior taken by itself. A category's is a difference from its first "
     "state."
 )
-_MEANINGS = {
-    "gaussian": "Normal, around a mean that adds up these terms, with the residual standard deviation sd.",
-    "poisson": "A Poisson count, at these rates.",
-    "logistic": "The terms add up to the log odds against the state {first!r}.",
-    "ordinal": "The log odds of a state or any before it are its cut, less the terms. So a positive slope "
-    "favours later states.",
-    "noisy_or": "Each cause, and the leak, brings about the effect by itself with this probability.",
-}
 _SLOPES = "Means and 95% intervals, each on its own scale. One that crosses the line may have either sign."
 
 
@@ -49,9 +40,9 @@ def coefficient_sections(solution: Solution) -> list[Section]:
 def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
     layout, node = solution.layout, solution.layout.nodes[at]
     mean, sd, lower, upper = summaries = coefficient_summaries(solution, at, TAILS)
-    lines = list(zip(map(str, node.labels), mean, lower, upper, sd, marginal_priors(node), strict=True))
+    lines = list(zip(map(str, node.labels), mean, lower, upper, sd, node.prior_texts(), strict=True))
     parts: list[Part] = [
-        _MEANINGS[node.node.tag].format(first=next(iter(node.child.states), "")),
+        node.node.meaning.format(first=next(iter(node.child.states), "")),
         Grid(["coefficient", "mean", "lower", "upper", "sd", "prior"], lines),
     ]
     if is_plotted:

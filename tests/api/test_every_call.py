@@ -11,6 +11,7 @@ import dirinet as dn
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
 YES_NO = ["no", "yes"]
+TWO_ROWS = dn.Candidates([[0.3, 0.7], [0.6, 0.4]])
 KINDS = {
     "gaussian": (dn.Gaussian(), None, [5, 2, 1, 1]),
     "poisson": (dn.Poisson(), None, [2, 3, 4, 6]),
@@ -108,12 +109,10 @@ CALLS = {
     "compare": lambda s: ranked(s).table.index[0] == "with",
     "check": lambda s: dn.check(s.model, s.data, pymc=False, chains=2, seed=1).verdict != "disagree",
     "calibrate": lambda s: len(dn.calibrate(s.model, s.data.head(20), runs=20, seed=1).table) > 0,
-    "to_pymc": lambda s: len(dn.to_pymc(s.model, s.data).free_RVs) > 1,
+    "to_pymc": lambda s: {"P(Y)", "coefficients(Y)"} & dn.to_pymc(s.model, s.data).named_vars.keys(),
     "from_arviz": lambda s: near_truth(s, brought_back(s)),
     "to_arviz": lambda s: s.post.to_arviz(by="table", data=s.data).log_likelihood.sizes["case"] == 300,
-    "meta_network": lambda s: (
-        len(dn.meta_network(s.model, 2, prior=dn.Prior(dn.Candidates([[0.3, 0.7], [0.6, 0.4]]))).variables) > 6
-    ),
+    "meta_network": lambda s: len(dn.meta_network(s.model, 2, prior=dn.Prior(TWO_ROWS)).variables) > 6,
     "meta_evidence": lambda s: len(dn.meta_evidence(s.model, s.data.head(2))) == 6,
     "save": lambda s: np.array_equal(saved(s).query(f"{s.event} | A=yes").draws, s.answer.draws),
     "load": lambda s: saved(s).model == s.post.model,
@@ -126,7 +125,9 @@ CALLS = {
     "table": lambda s: finite(s.post.table("Y")["mean"]),
     "coefficients": lambda s: finite(s.post.coefficients("Y")),
     "exponents": lambda s: finite(s.post.exponents("Y")),
-    "candidates": lambda s: s.post.candidates("Y") is not None,
+    "candidates": lambda s: finite(
+        dn.fit(s.model, s.data, prior=dn.Prior(dn.Uniform(), {"Y": TWO_ROWS})).candidates("Y")
+    ),
     "mean_network": lambda s: near_truth(s, s.post.mean_network()),
     "mode_network": lambda s: near_truth(s, s.post.mode_network()),
     "log_density": lambda s: finite(s.post.log_density(s.known)),

@@ -10,7 +10,6 @@ import dirinet as dn
 from benchmarks import rates
 from dirinet.core.sequences.examples import differing, emitted_numbers
 from dirinet.formats.sequences.reading import read_sequences
-from dirinet.learning.node_priors import marginal_priors
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
@@ -100,7 +99,7 @@ def test_each_stated_prior_is_that_of_the_priors_draws(node):
         "sd²": lambda shape, scale: stats.invgamma(shape, scale=scale),
     }
     draws = bound.coefficients(bound.prior.draws(np.random.default_rng(0), 5000))
-    for text, own in zip(marginal_priors(bound), draws, strict=True):
+    for text, own in zip(bound.prior_texts(), draws, strict=True):
         if (kind := re.match(r"\w+", text)[0]) != "shares":
             stated = kinds[kind](*map(float, re.findall(r"-?[0-9.]+", text)))
             assert stats.kstest(own**2 if kind == "sd²" else own, stated.cdf).pvalue > 1e-4
