@@ -40,8 +40,8 @@ def plant(monkeypatch, method, change):
     """Make one sampler solve a changed problem."""
     real = sampling.sample
 
-    def faulty(problem, settings, rng):
-        return real(change(problem) if settings.method == method else problem, settings, rng)
+    def faulty(problem, settings, *rest):
+        return real(change(problem) if settings.method == method else problem, settings, *rest)
 
     monkeypatch.setattr(sampling, "sample", faulty)
 
@@ -136,7 +136,7 @@ def test_finite_rows_are_checked_by_pymc_alone_and_a_fault_in_its_model_is_named
     assert result.table.loc[("pymc", "H=T"), "reference_mean"] == pytest.approx(0.762657, abs=1e-6)
     assert "PyMC against the exact posterior (pm.sample on the stated model, " in str(result)
     stated = compact.log_likelihood
-    monkeypatch.setattr(compact, "log_likelihood", lambda data, theta: stated(data.scaled(0.5), theta))
+    monkeypatch.setattr(compact, "log_likelihood", lambda prepared, theta: stated(prepared, theta) / 2)
     result = dn.check(HEALTH, COMPLETE, prior=FINITE, seed=1)
     assert (result.verdict, "under PyMC" in str(result)) == ("disagree", True)
 

@@ -228,8 +228,9 @@ def test_with_gaps_the_pull_is_near_that_of_a_refit():
         study.model, data, prior=dn.Prior(overrides={"Y": dn.Dirichlet(alpha)}), method="gibbs", seed=2
     )
     first, second = (p.query("Y=1 | do(X=1)") for p in (posterior, refit))
-    assert first.prior_pull > 1.5
-    assert first.prior_pull == pytest.approx((first.mean - second.mean) / first.sd, abs=4 * (2 / 400) ** 0.5)
+    error = (2 / 400) ** 0.5  # of the difference between two means, in standard deviations
+    assert first.prior_pull == pytest.approx((first.mean - second.mean) / first.sd, abs=4 * error)
+    assert first.prior_pull > 16 * error  # so a pull that was a quarter off would show
 
 
 @quiet
