@@ -5,9 +5,11 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 import dirinet as dn
 
-RELEASED = Path(__file__).parents[1] / "stored" / "surface.json"
+RELEASED = sorted((Path(__file__).parents[1] / "stored").rglob("surface.json"))
 MADE_BY_USERS = {
     "BDe",
     "BDeu",
@@ -20,6 +22,7 @@ MADE_BY_USERS = {
     "Hypotheses",
 }
 MADE_BY_USERS |= {"LatentClass", "NaiveBayes", "Network", "Prior"}
+MADE_BY_USERS |= {"BGe", "Dynamic", "Gaussian", "Logistic", "NoisyOR", "Ordinal", "Poisson"}
 
 
 def arguments(function):
@@ -50,8 +53,9 @@ def surface(run):
     return found
 
 
-def test_nothing_released_is_gone(run):
+@pytest.mark.parametrize("record", RELEASED, ids=lambda path: path.parent.name)
+def test_nothing_released_is_gone(run, record):
     today = surface(run)
-    for name, released in json.loads(RELEASED.read_text()).items():
+    for name, released in json.loads(record.read_text()).items():
         assert name in today
         assert set(released) <= set(today[name]), name

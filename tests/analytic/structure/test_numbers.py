@@ -114,7 +114,7 @@ def test_arcs_with_gaps_match_the_integral_over_the_gaps_and_not_the_complete_ca
             scores.append(numbers_oracle.all_scores(frame, bge) - 2 * np.log(np.cos(angle)))
     frame.loc[0, "x"], frame.loc[1, "A"] = np.nan, None
     result = dn.arc_probabilities(
-        frame, numeric=["x", "y"], score=dn.BGe(*bge, by="all"), draws=300, chains=2, effort=0.001, seed=0
+        frame, numeric=["x", "y"], score=dn.BGe(*bge, by="all"), draws=1000, chains=2, effort=0.001, seed=0
     )
     exact, dropped = logsumexp(scores, axis=0), numbers_oracle.all_scores(frame.dropna(), bge)
     assert (np.abs(result.table - oracle.arc_posterior(exact, 3)) <= 4 * result.error).all(axis=None)
