@@ -33,21 +33,23 @@ def symmetries(problem: Problem) -> list[Symmetry]:
     aligning them would invent a link between the group's classes and theirs.
     """
     found = []
-    layout = problem.layout
-    for variable in (
-        name for name in problem.hidden if name in layout.states
-    ):  # one stands for those tied to it
-        tables = np.array([any(a.variable == variable for a in table.axes) for table in layout.tables], bool)
-        nodes = np.array([variable in node.variables for node in layout.nodes], bool)
-        groups = np.unique(
-            np.append(problem.groups.rows[tables[layout.table_of_row]], problem.groups.nodes[nodes])
-        )
-        for group in groups[groups >= 0].tolist():
-            if (problem.groups[1] == group).any():
-                cells = problem.cells_of(group)
-                alike = _alike_states(problem.whole or problem, cells, variable)
-                found += [Symmetry(variable, np.array(states), cells) for states in alike if len(states) > 1]
+    for variable in problem.hidden:
+        if variable not in problem.layout.states:  # one stands for those tied to it
+            continue
+        for group in groups_with(problem, variable):
+            cells = problem.cells_of(group)
+            alike = _alike_states(problem.whole or problem, cells, variable)
+            found += [Symmetry(variable, np.array(states), cells) for states in alike if len(states) > 1]
     return found
+
+
+def groups_with(problem: Problem, variable: str) -> list[int]:
+    """The groups that have pieces, and a row or node whose family has this variable."""
+    layout, groups = problem.layout, problem.groups
+    tables = np.array([any(a.variable == variable for a in table.axes) for table in layout.tables], bool)
+    nodes = np.array([variable in node.variables for node in layout.nodes], bool)
+    near = np.append(groups.rows[tables[layout.table_of_row]], groups.nodes[nodes])
+    return np.intersect1d(near[near >= 0], groups.pieces).tolist()
 
 
 def doubtful_labels(problem: Problem) -> dict[str, list[tuple[int, int]]]:

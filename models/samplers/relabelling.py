@@ -7,7 +7,7 @@ with a weight of its own. Gibbs sweeps stay in one; this move visits each in pro
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.posterior.symmetry import relabelled, swap_order, swapped_cells, symmetries
+from dirinet.core.posterior.symmetry import groups_with, relabelled, swap_order, swapped_cells, symmetries
 from dirinet.models.samplers.conditionals import Conditionals, State
 
 _DRAWS_TESTED, _CLEAR_SHIFT = 1000, 6
@@ -18,12 +18,15 @@ class Relabelling:
         self.problem = problem = conditionals.problem
         alike = [(found.variable, set(found.states.tolist())) for found in symmetries(problem)]
         self.pairs = [
-            (variable, pair)
+            (variable, pair, group)
             for variable, pairs in conditionals.doubtful_labels.items()
+            for group in groups_with(problem, variable)
             for pair in pairs
             if not any(name == variable and states >= set(pair) for name, states in alike)
         ]
-        """The swaps that change the posterior density. The others are undone by alignment anyway."""
+        """The swaps that change the posterior density. The others are undone by alignment anyway.
+
+        Groups are independent, so each is swapped by itself: a table that no gap touches must not veto it."""
 
     def step(self, conditionals: Conditionals, state: State, rng: np.random.Generator) -> Floats:
         """A swap is its own inverse and keeps volume, so it is accepted by the ratio of the densities.
@@ -57,14 +60,16 @@ class Relabelling:
         errors = np.std(changes, axis=0) / np.sqrt(len(changes))
         return bool((np.abs(np.mean(changes, axis=0)) > _CLEAR_SHIFT * errors + 1e-3).any())
 
-    def _swapped(self, point: Floats, variable: str, pair: tuple[int, int]) -> Floats:
-        """The labels swapped in the nodes, and in those Dirichlet rows whose partners allow the same
+    def _swapped(self, point: Floats, variable: str, pair: tuple[int, int], group: int) -> Floats:
+        """The labels swapped in a group's nodes, and in its Dirichlet rows whose partners allow the same
         states."""
         prior, layout = self.problem.prior, self.problem.layout
-        index, live = swapped_cells(layout, variable, pair)[: layout.n_cells], prior.alpha > 0
+        inside = np.isin(np.arange(layout.size), self.problem.cells_of(group))
+        index = swapped_cells(layout, variable, pair)[: layout.n_cells]
+        live = (prior.alpha > 0) & inside[: layout.n_cells]
         stays = np.flatnonzero((prior.totals((live != live[index]).astype(float)) > 0) | ~live)
         swapped = relabelled(
             layout, variable, swap_order(layout, variable, pair), np.arange(layout.size), point
         )
         swapped[stays] = point[stays]
-        return swapped
+        return np.where(inside, swapped, point)

@@ -86,6 +86,7 @@ def test_labels_that_data_outside_the_block_tell_apart_are_not_aligned(method):
     posterior = dn.fit(model, data, method=method, seed=1)
     answer = posterior.query("W=0 | A=0, B=0, C=0")
     lower, upper = answer.interval()
+    assert posterior.converged
     assert lower < 0.1 < 0.9 < upper
     assert answer.mean == pytest.approx(0.5, abs=0.05)
     if method == "gibbs":
