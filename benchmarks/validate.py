@@ -51,7 +51,7 @@ checks of 100. The example is the cell whose sampled mean is furthest from the r
 ## Calibration
 
 Where no exact posterior is within reach: tables drawn from the prior, and cases drawn from them and fitted.
-Coverage is how often a cell's 95% interval held the truth.
+Coverage is how often the 95% interval of a cell or a coefficient held the truth.
 
 {calibrations}
 
@@ -188,11 +188,17 @@ def check_lines(name: str, outcome: Outcome) -> Iterator[dict[str, str]]:
 
 def calibration_lines() -> Iterator[dict[str, str]]:
     gappy = pd.concat([WITH_GAPS] * 20)
+    rng = np.random.default_rng(SEED)
+    measured = pd.DataFrame(
+        {"G": rng.integers(2, size=40), "x": rng.normal(size=40), "y": rng.normal(size=40)}
+    )
+    measured = measured.mask(rng.random(measured.shape) < 0.15)
     problems: dict[str, tuple[Any, Any, dict[str, Any]]] = {
         "Gaps, 100 cases": (HEALTH, gappy, {}),
         "Hierarchical, with gaps": (HEALTH, gappy, {"prior": Hierarchical()}),
         "Latent classes, 50 cases": (CLASSES, cases("TTT FFF " * 25, "ABC"), {}),
         "Hidden Markov model, 100 steps": (HMM(2), SEQUENCES * 10, {}),
+        "Gaussian nodes with gaps, 40 cases": (Network("G -> y, x -> y", numeric=["x", "y"]), measured, {}),
     }
     for name, (model, data, options) in problems.items():
         result = calibrate(model, data, method="gibbs", runs=500, seed=SEED, **options)

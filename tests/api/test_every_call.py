@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
 YES_NO = ["no", "yes"]
 TWO_ROWS = dn.Candidates([[0.3, 0.7], [0.6, 0.4]])
+SHORT = {"draws": 200, "tune": 200, "chains": 2, "seed": 1}
 KINDS = {
     "gaussian": (dn.Gaussian(), None, [5, 2, 1, 1]),
     "poisson": (dn.Poisson(), None, [2, 3, 4, 6]),
@@ -107,8 +108,8 @@ CALLS = {
     "log_likelihood": lambda s: dn.log_likelihood(s.known, s.data) < 0,
     "score": lambda s: dn.score(s.model, s.data, score="bic") < dn.log_likelihood(s.known, s.data) + 10,
     "compare": lambda s: ranked(s).table.index[0] == "with",
-    "check": lambda s: dn.check(s.model, s.data, pymc=False, chains=2, seed=1).verdict != "disagree",
-    "calibrate": lambda s: len(dn.calibrate(s.model, s.data.head(20), runs=20, seed=1).table) > 0,
+    "check": lambda s: dn.check(s.model, s.data, pymc=False, **SHORT).verdict != "disagree",
+    "calibrate": lambda s: len(dn.calibrate(s.model, s.data.head(20), runs=20, tune=100, seed=1).table) > 0,
     "to_pymc": lambda s: {"P(Y)", "coefficients(Y)"} & dn.to_pymc(s.model, s.data).named_vars.keys(),
     "from_arviz": lambda s: near_truth(s, brought_back(s)),
     "to_arviz": lambda s: s.post.to_arviz(by="table", data=s.data).log_likelihood.sizes["case"] == 300,
@@ -138,7 +139,9 @@ CALLS = {
     "expect": lambda s: options(s)["yes"].mean > options(s)["no"].mean,
     "decide": lambda s: s.post.decide(options(s)).index[0] == "yes",
     "effect": lambda s: s.post.effect(s.event, "A=yes,no").difference.interval()[0] > 0,
-    "beliefs": lambda s: s.post.beliefs(s.event).loc[("A", "yes"), "mean"] > s.post.query("A=yes").mean,
+    "beliefs": lambda s: (
+        s.post.beliefs({"Y": "yes" if s.values else 7}).loc[("A", "yes"), "mean"] > s.post.query("A=yes").mean
+    ),
     "most_probable": lambda s: "Y" in s.post.most_probable({"A": "yes"}, over=["Y"])[0].states,
     "information": lambda s: s.post.information("Y").index[0] == "A",
     "explore": lambda s: page(s, s.post.explore),
