@@ -112,8 +112,7 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
     if over_time:
         counts, incomplete = np.zeros(layout.n_cells), np.diff(bounds) > 0
     else:
-        given = np.zeros(0) if cases.weights is None else np.require(weights, float, ["C", "W"])
-        counts, incomplete = count_families(_codes(cases), given, _marks(cases), graph)
+        counts, incomplete = complete_counts(model, cases)
     for family in np.flatnonzero(((graph.nodes >= 0) | over_time) & ~graph.keeps_cases):
         chosen, values = complete_values(graph, family, cases)
         if (at := graph.nodes[family]) < 0:
@@ -147,6 +146,12 @@ class Cut(NamedTuple):
     """By piece: its case or sequence."""
     cases: Ints
     """By use of a family: the case or step of its child."""
+
+
+def complete_counts(model: Model, cases: Cases) -> tuple[Floats, Bools]:
+    """N(x,u) over a network's fully observed families, and which cases have a gap."""
+    weights = np.zeros(0) if cases.weights is None else np.require(cases.weights, float, ["C", "W"])
+    return count_families(_codes(cases), weights, _marks(cases), model._graph)
 
 
 def cut(model: Model, cases: Cases, units: Ints, wanted: Bools | None = None, *, whole: bool = False) -> Cut:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.data.case_inference import family_cells
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases, concatenate
 from dirinet.core.data.moments import Moments
-from dirinet.core.data.reduction import Reduction, reduce_cases
+from dirinet.core.data.reduction import Reduction, complete_counts, reduce_cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, natural_key
@@ -57,8 +56,7 @@ class Training:
         unlabelled = np.flatnonzero(cases.codes[0] == GAP)
         labelled = cases.take(np.flatnonzero(cases.codes[0] != GAP)) if len(unlabelled) else cases
         # Not by `reduce_cases`, which fills the gaps of a variable that has shown only one state so far.
-        cells, counts = family_cells(network, labelled), self._counts_in(network)
-        np.add.at(counts, cells[cells >= 0], np.broadcast_to(labelled.frequencies, cells.shape)[cells >= 0])
+        counts = complete_counts(network, labelled)[0] + self._counts_in(network)
         kept = _numbered(cases.take(unlabelled))
         return Training(network, self.target, kept, self.summary, network._layout.split(counts))
 
