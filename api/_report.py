@@ -42,6 +42,10 @@ from dirinet.reports.trust.sensitivity import Sensitivity
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
 _EXPLORER_DRAWS, _EXPLORER_CELLS = 200, 2_500
+_AMONG_COVARIATES = (
+    " An effect uses the cases' own covariates, so a fault among those and the treatment matters only where "
+    "they have gaps."
+)
 _ANSWERS_GUIDE = (
     "Each answer is the posterior median, with an equal-tailed interval that holds the true value with "
     "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
@@ -222,7 +226,11 @@ def _opening(
             parts.append(moved[i]._notice())
         parts += [n for n in (Notice(note, "info") for note in answer._remarks()) if n not in said]
     if isinstance(checked, FitCheck):
-        parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
+        of_effects = any(answer._effect for answer in answers.values())
+        parts += [
+            Notice(f"A check under “Model fit” fails. {text}{_AMONG_COVARIATES if of_effects else ''}")
+            for text in checked._failures()[:1]
+        ]
     if answers:
         return [Section("Answers", _ANSWERS_GUIDE, parts)]
     return [Section("Warnings", "Read these before you rely on the figures below.", parts)] if parts else []
