@@ -48,7 +48,7 @@ def build_meta_network(network: Network, prior: RowDistributions, codes: Ints) -
         for row, root in enumerate(roots)
     }
     cells = 0
-    for case, table in itertools.product(range(codes.shape[1]), layout.tables):
+    for case, table in itertools.product(range(codes.shape[1]), map(layout.table, network.variables)):
         known = [codes[network._position(axis.name), case] for axis in table.parents]
         index = tuple(slice(None) if code == GAP else code for code in known)
         rows = table.rows.start + np.arange(table.n_rows).reshape(table.shape[:-1])[index]

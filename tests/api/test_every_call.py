@@ -102,6 +102,11 @@ def ranked(s):
     return dn.compare({"with": s.model, "without": without_a}, s.data, draws=250, chains=2, seed=1)
 
 
+def tied_copies_share_a_root(s):
+    meta = dn.meta_network(s.model, 1, prior=dn.Prior(dn.Uniform(), dict.fromkeys("AY", TWO_ROWS)))
+    return meta.probability({"A[1]": "no", "B[1]": "no"}) == pytest.approx((0.3**2 + 0.6**2) / 2)
+
+
 CALLS = {
     "fit": lambda s: near_truth(s, s.post),
     "estimate": lambda s: near_truth(s, dn.estimate(s.model, s.data, seed=1).network),
@@ -113,7 +118,7 @@ CALLS = {
     "to_pymc": lambda s: {"P(Y)", "coefficients(Y)"} & dn.to_pymc(s.model, s.data).named_vars.keys(),
     "from_arviz": lambda s: near_truth(s, brought_back(s)),
     "to_arviz": lambda s: s.post.to_arviz(by="table", data=s.data).log_likelihood.sizes["case"] == 300,
-    "meta_network": lambda s: len(dn.meta_network(s.model, 2, prior=dn.Prior(TWO_ROWS)).variables) > 6,
+    "meta_network": lambda s: tied_copies_share_a_root(s),
     "meta_evidence": lambda s: len(dn.meta_evidence(s.model, s.data.head(2))) == 6,
     "save": lambda s: np.array_equal(saved(s).query(f"{s.event} | A=yes").draws, s.answer.draws),
     "load": lambda s: saved(s).model == s.post.model,
@@ -127,7 +132,7 @@ CALLS = {
     "coefficients": lambda s: finite(s.post.coefficients("Y")),
     "exponents": lambda s: finite(s.post.exponents("Y")),
     "candidates": lambda s: finite(
-        dn.fit(s.model, s.data, prior=dn.Prior(dn.Uniform(), {"Y": TWO_ROWS})).candidates("Y")
+        dn.fit(s.model, s.data, prior=dn.Prior(dn.Uniform(), {"Y": TWO_ROWS})).candidates("Y").posterior
     ),
     "mean_network": lambda s: near_truth(s, s.post.mean_network()),
     "mode_network": lambda s: near_truth(s, s.post.mode_network()),
