@@ -22,8 +22,10 @@ lint: install-dev
 test-slow: install-dev
 	$(BIN)/pytest -m slow
 
+# With the demo, which CI leaves out for its compiling.
+WITH ?= demo
 test-install: uv
-	UV=$(UV) bash .ci/install-check
+	UV=$(UV) bash .ci/install-check $(WITH)
 
 # The oldest versions that pyproject.toml allows, in an environment of their own.
 test-lowest: uv

@@ -93,6 +93,7 @@ def test_map_is_the_maximum_that_a_general_optimiser_finds():
 
 
 @pytest.mark.parametrize(("smoothing", "steps", "allowed"), [(1, 1, 1e-12), (1e-9, 1000, 1e-5)])
+@pytest.mark.slow
 def test_em_agrees_with_pyagrum(tmp_path, smoothing, steps, allowed):
     """One MAP step, and ML to the end. pyAgrum stops when the likelihood falls, which under MAP it may."""
     import pyagrum as gum

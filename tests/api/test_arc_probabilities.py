@@ -29,6 +29,7 @@ def test_the_table_runs_from_row_to_column():
         assert link == pytest.approx(forward + backward)
 
 
+@pytest.mark.slow
 def test_the_sampler_agrees_with_the_exact_posterior_on_sachs():
     path = shared("tables/sachs_discrete.csv")
     sampled = dn.arc_probabilities(path, method="mcmc", seed=0)
@@ -43,6 +44,7 @@ def test_the_sampler_agrees_with_the_exact_posterior_on_sachs():
     assert not agrees(dn.arc_probabilities(path, ess=10).table)
 
 
+@pytest.mark.slow
 def test_fifteen_variables_are_exact_and_their_draws_agree():
     result = dn.arc_probabilities(pd.DataFrame(oracle.random_cases(0, 300, (2, 3, 2) * 5)[0].T), seed=0)
     drawn = result.table * 0

@@ -65,10 +65,12 @@ def test_titanic_agrees_by_nuts_alone():
 @pytest.mark.parametrize(
     ("model", "table"), [(CORONARY, "coronary"), (SACHS, "sachs_discrete")], ids=["coronary", "sachs"]
 )
+@pytest.mark.slow
 def test_published_data_agrees(model, table):
     assert check(model, shared(f"tables/{table}.csv"), seed=1).verdict == "agree"
 
 
+@pytest.mark.slow
 def test_alarm_agrees():
     alarm = dn.read_network(shared("networks/alarm.bif"))
     result = dn.check(alarm, alarm.simulate(5000, seed=1), prior=dn.Uniform(), seed=1)
@@ -100,6 +102,7 @@ def test_it_prints_and_shows_in_a_notebook(with_gaps):
     assert "They agree." in with_gaps._repr_html_()
 
 
+@pytest.mark.slow
 def test_the_report_takes_answers_from_another_fit_of_the_same_problem(with_gaps, tmp_path):
     other = dn.fit(HEALTH, WITH_GAPS[::-1])
     ratio = other.query("S=T | H=T") / other.query("S=T | H=F")
@@ -213,6 +216,7 @@ def test_shared_parameters_of_a_hierarchical_prior_are_compared():
     assert result.table.loc[("nuts", "strength of C"), "reference"] == "gibbs"
 
 
+@pytest.mark.slow
 def test_an_hmm_agrees(tmp_path):
     result = check(dn.HMM(2), [list("aabcc"), list("cca"), list("ab")], seed=1)
     assert (result.verdict, pairs(result)) == ("agree", {("nuts", "exact"), ("gibbs", "exact")})

@@ -1,5 +1,6 @@
 """Each kind of node with each public call: it works, or is refused for a reason that the reference lists."""
 
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -34,10 +35,15 @@ NOT_ABOUT_A_NETWORK = {
 }
 
 
-@pytest.fixture(scope="module", params=KINDS)
-def study(request, tmp_path_factory):
+@pytest.fixture
+def study(kind, tmp_path):
+    return SimpleNamespace(**fitted(kind), folder=tmp_path)
+
+
+@cache
+def fitted(kind):
     """A and B cause Y. In the tied network, B and A share their table too."""
-    node, states, values = KINDS[request.param]
+    node, states, values = KINDS[kind]
     known = dn.Network(
         "A -> Y, B -> Y",
         {"A": YES_NO, "B": YES_NO} | ({"Y": states} if states else {}),
@@ -48,8 +54,8 @@ def study(request, tmp_path_factory):
     model, data = known.replace(tables={}), known.simulate(300, seed=1)
     event = "Y=yes" if states else "Y>4.5"
     post = dn.fit(model, data, draws=500, chains=2, seed=1)
-    return SimpleNamespace(
-        kind=request.param,
+    return dict(
+        kind=kind,
         known=known,
         model=model,
         data=data,
@@ -59,7 +65,6 @@ def study(request, tmp_path_factory):
         values={state: i for i, state in enumerate(states)} if states else None,
         answer=post.query(f"{event} | A=yes"),
         truth=known.probability(f"{event} | A=yes"),
-        folder=tmp_path_factory.mktemp(request.param),
     )
 
 
@@ -118,7 +123,7 @@ CALLS = {
     "to_pymc": lambda s: {"P(Y)", "coefficients(Y)"} & dn.to_pymc(s.model, s.data).named_vars.keys(),
     "from_arviz": lambda s: near_truth(s, brought_back(s)),
     "to_arviz": lambda s: s.post.to_arviz(by="table", data=s.data).log_likelihood.sizes["case"] == 300,
-    "meta_network": lambda s: tied_copies_share_a_root(s),
+    "meta_network": tied_copies_share_a_root,
     "meta_evidence": lambda s: len(dn.meta_evidence(s.model, s.data.head(2))) == 6,
     "save": lambda s: np.array_equal(saved(s).query(f"{s.event} | A=yes").draws, s.answer.draws),
     "load": lambda s: saved(s).model == s.post.model,
@@ -162,7 +167,14 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("call", CALLS)
+def pair(kind, call):
+    """The three regressions share the code of the calls that sample again, so one stands for them here."""
+    samples_again = call in ("check", "calibrate", "sensitivity", "compare")
+    is_slow = samples_again and kind in ("ordinal", "noisy_or")
+    return pytest.param(kind, call, marks=[pytest.mark.slow] if is_slow else [])
+
+
+@pytest.mark.parametrize(("kind", "call"), [pair(kind, call) for kind in KINDS for call in CALLS])
 def test_it_works_or_is_refused(study, call):
     if study.kind in REFUSED.get(call, ()):
         with pytest.raises(dn.DirinetError, match="Y"):

@@ -77,6 +77,7 @@ def test_a_textbook_step_against_every_path(method):
         assert found.model.tables[name] == pytest.approx(table / table.sum(axis=-1, keepdims=True))
 
 
+@pytest.mark.slow
 def test_against_hmmlearn():
     peer = pytest.importorskip("hmmlearn.hmm").CategoricalHMM(
         4, n_features=6, n_iter=5, tol=-1, init_params=""

@@ -31,6 +31,7 @@ def test_the_best_graph_is_proved_and_goes_into_fit():
     )
 
 
+@pytest.mark.slow
 def test_alarm_scores_at_least_as_well_as_the_graph_that_generated_it():
     result = dn.learn_structure(shared("tables/alarm_20000.csv.gz"), seed=0)
     assert result.score >= -218063.0

@@ -71,6 +71,7 @@ def test_the_commands_fit_and_update_by_it(run, scripted):
     assert (status, "each run would compile a model of its own" in err) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_update_of_a_saved_posterior_samples_the_old_cases_too(tmp_path):
     dn.fit(HEALTH, WITH_GAPS[:3], prior=FINITE).save(tmp_path / "a.nc")
     post = dn.load(tmp_path / "a.nc").update(WITH_GAPS[3:], method="pymc", seed=1)
@@ -80,6 +81,7 @@ def test_an_update_of_a_saved_posterior_samples_the_old_cases_too(tmp_path):
     assert worst_moment_error(drawn, dn.fit(HEALTH, WITH_GAPS[3:], prior=FINITE)._solution) > LIMIT
 
 
+@pytest.mark.slow
 def test_a_poor_run_is_made_again_with_smaller_steps_and_then_with_more(scripted):
     asked = scripted(HEALTH, COMPLETE, diverged, sticky)
     post = dn.fit(HEALTH, COMPLETE, method="pymc", seed=1)

@@ -56,6 +56,7 @@ def test_tables_sort_and_search(browser, small):
         assert len(column(page, "#table-1", 1)) == 3
 
 
+@pytest.mark.slow
 def test_a_large_network_is_small_navigable_and_printable(browser, tmp_path):
     hepar = dn.read_network(shared("networks/hepar2.bif"))
     posterior = dn.fit(hepar, hepar.simulate(1000, seed=1), prior=dn.Uniform(), seed=1)

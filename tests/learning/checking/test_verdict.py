@@ -63,6 +63,7 @@ STUDIES = {
 }
 
 
+@pytest.mark.slow
 def test_errors_of_right_chains_are_no_larger_than_normal_ones():
     """Bonferroni's bound rests on this. The lower limit shows that the errors are not simply shrunk."""
     rng = np.random.default_rng(1)
