@@ -54,18 +54,18 @@ def fitted(kind):
     model, data = known.replace(tables={}), known.simulate(300, seed=1)
     event = "Y=yes" if states else "Y>4.5"
     post = dn.fit(model, data, draws=500, chains=2, seed=1)
-    return dict(
-        kind=kind,
-        known=known,
-        model=model,
-        data=data,
-        gappy=data.head(8).assign(A=None),
-        post=post,
-        event=event,
-        values={state: i for i, state in enumerate(states)} if states else None,
-        answer=post.query(f"{event} | A=yes"),
-        truth=known.probability(f"{event} | A=yes"),
-    )
+    return {
+        "kind": kind,
+        "known": known,
+        "model": model,
+        "data": data,
+        "gappy": data.head(8).assign(A=None),
+        "post": post,
+        "event": event,
+        "values": {state: i for i, state in enumerate(states)} if states else None,
+        "answer": post.query(f"{event} | A=yes"),
+        "truth": known.probability(f"{event} | A=yes"),
+    }
 
 
 def near_truth(s, source):
