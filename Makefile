@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/dirinet demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: install-dev
 	$(BIN)/ruff check .

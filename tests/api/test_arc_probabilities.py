@@ -82,6 +82,7 @@ def near(draws, expected):
 
 
 @pytest.mark.parametrize(("method", "gaps"), [("exact", False), ("mcmc", False), ("mcmc", True)])
+@pytest.mark.slow
 def test_answers_have_the_moments_that_further_cases_imply(method, gaps):
     """E[P(x)] is the chance of one more case x, and E[P(x) P(y)] that of two."""
     codes = CODES.copy()

@@ -82,6 +82,7 @@ def test_chains_that_never_mix_are_inconclusive(monkeypatch):
     ],
     ids=["finite", "skewed", "hidden", "interventions", "hmm"],
 )
+@pytest.mark.slow
 def test_every_kind_of_model_is_calibrated(model, data, options):
     assert dn.calibrate(model, data, runs=100, seed=1, **options).verdict == "calibrated"
 

@@ -144,6 +144,7 @@ def test_finite_rows_are_checked_by_pymc_alone_and_a_fault_in_its_model_is_named
     assert (result.verdict, "under PyMC" in str(result)) == ("disagree", True)
 
 
+@pytest.mark.slow
 def test_finite_rows_beside_others_are_not_passed_off_as_checked():
     prior = dn.Prior(dn.Uniform(), {"H": dn.Candidates([[0.75, 0.25], [0.9, 0.1]])})
     assert (
@@ -184,6 +185,7 @@ def test_hidden_variables_are_compared_without_their_labels():
     assert first > second + 0.05
 
 
+@pytest.mark.slow
 def test_with_no_exact_posterior_the_samplers_meet_each_other(monkeypatch, tmp_path):
     def checked():
         return check(bags(0.6, 0.6, 0.4), pd.DataFrame(SWEETS), prior=dn.Uniform(), weights="Freq", seed=1)

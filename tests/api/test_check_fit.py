@@ -54,6 +54,7 @@ def test_a_removed_arc_is_found_and_the_true_network_passes(name, arc, gaps):
 
 
 @pytest.mark.parametrize("n", [100, 3000])
+@pytest.mark.slow
 def test_false_alarms_of_the_pair_check_are_as_rare_as_stated(n):
     """Each bound is passed by chance 1 time in 1,000. The last line shows that p is not always large."""
     asia, rng = standard("asia"), np.random.default_rng(1)

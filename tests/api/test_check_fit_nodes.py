@@ -16,6 +16,7 @@ def failures(found):
     return found.assumptions.query("p <= 0.01")[["variable", "check"]].values.tolist()
 
 
+@pytest.mark.slow
 def test_true_models_seldom_fail():
     assert {line["Verdict"] for line in rates.whole_model_lines(5)} <= {"met", "within chance"}
 

@@ -46,6 +46,7 @@ def covered(posterior, truth):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The chains have not converged")
+@pytest.mark.slow
 def test_intervals_cover_where_dropping_rows_fails(runs, n, options):
     rng, using_all, dropping = np.random.default_rng(1), [], []
     for _ in range(runs):

@@ -168,9 +168,9 @@ CALLS = {
 
 
 def pair(kind, call):
-    """The three regressions share the code of the calls that sample again, so one stands for them here."""
+    """Calls that sample a regression again and again are slow."""
     samples_again = call in ("check", "calibrate", "sensitivity", "compare")
-    is_slow = samples_again and kind in ("ordinal", "noisy_or")
+    is_slow = samples_again and kind in ("logistic", "ordinal", "noisy_or")
     return pytest.param(kind, call, marks=[pytest.mark.slow] if is_slow else [])
 
 

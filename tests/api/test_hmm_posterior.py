@@ -68,6 +68,7 @@ def test_the_samplers(method):
     assert np.abs((means(post) - backwards) / errors).max() > 4.5
 
 
+@pytest.mark.slow
 def test_check_agrees_and_reports(tmp_path):
     found = dn.check(MODEL, **as_data(SEQUENCES), prior=PRIOR, pymc=False, chains=2, cores=1, seed=0)
     assert found.verdict == "agree"

@@ -20,6 +20,7 @@ def chain():
     return CHAIN.simulate(1500, seed=0)
 
 
+@pytest.mark.slow
 def test_the_best_graph_is_proved_and_goes_into_fit():
     path = shared("tables/coronary.csv")
     result = dn.learn_structure(path)

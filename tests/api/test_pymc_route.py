@@ -101,6 +101,7 @@ def test_settings_that_were_asked_for_are_kept_to(scripted, fault, options, mess
     assert len(asked) == 1
 
 
+@pytest.mark.slow
 def test_chains_that_all_miss_a_labelling_have_not_converged(scripted):
     """Aligned draws have one labelling. A prior that barely prefers one leaves weight on the other."""
     data = rows("TTT " * 12 + "FFF " * 3, "ABC")

@@ -64,6 +64,7 @@ def test_the_end_of_the_budget_is_a_warning(monkeypatch):
     assert 8000 < int(passes.replace(",", "")) <= 16_000
 
 
+@pytest.mark.slow
 def test_auto_takes_nuts_where_gibbs_crawls():
     draws = sampled(mostly_gaps(50_000), "auto", chains=2, draws=1000)
     assert draws.method == "nuts"

@@ -105,6 +105,7 @@ def test_after_random_clicks_the_numbers_are_pythons_and_the_address_restores_th
 
 
 @pytest.mark.parametrize("kind", ["network", "mixture", "sampled"])
+@pytest.mark.slow
 def test_every_kind_of_tables(browser, tmp_path, kind):
     rng = np.random.default_rng(3)
     net = oracle.random_net(rng, n=5)

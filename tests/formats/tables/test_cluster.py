@@ -92,6 +92,7 @@ def test_a_worker_that_dies_loses_nothing_and_doubles_nothing(address, tmp_path)
 
 @pytest.mark.parametrize("gaps", [0, 0.02])
 @pytest.mark.parametrize("dies", [False, True])
+@pytest.mark.slow
 def test_the_posterior_is_that_of_one_machine(address, tmp_path, monkeypatch, gaps, dies):
     frame = table(gaps)
     alone = dn.fit(MODEL, frame, method="exact")
