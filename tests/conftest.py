@@ -34,3 +34,15 @@ def run(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file's tests stay in one process. So do the comparisons, whose shared models compile slowly."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class ByFile(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return "comparison" if nodeid.startswith("tests/comparison/") else super()._split_scope(nodeid)
+
+    return ByFile(config, log)
