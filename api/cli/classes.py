@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dirinet._posterior import Posterior
+from dirinet.cli.options import names_in
 from dirinet.cli.output import tell
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.display.profiles import Profile
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import find, split_outside_quotes, unquote
+from dirinet.core.labels import find
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
@@ -32,9 +33,6 @@ Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
 ]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B,C", help="Leave these columns out.")]
-Numeric = Annotated[
-    list[str] | None, typer.Option(metavar="A,B,C", help="Columns that are numbers, or '*' for all.")
-]
 Covariance = Annotated[
     str, typer.Option(help="diag: the numbers are independent within a class. full: they covary.")
 ]
@@ -73,10 +71,6 @@ def read_chosen(
     notice_of_indicators(network, cases, items)
     notice_of_numbers_as_categories(network, items, MOST_NUMBERS)
     return Encoded(network, cases, summary)
-
-
-def names_in(flags: list[str] | None) -> list[str]:
-    return [unquote(name) for flag in flags or () for name in split_outside_quotes(flag, ",") if name.strip()]
 
 
 def check_plot(path: Path | None) -> None:

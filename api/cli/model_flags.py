@@ -72,12 +72,12 @@ class ModelFlags:
         hidden = given.get("hidden") or []
         states = assignments([text for text in hidden if "=" in text], "--hidden")
         return ModelFlags(
-            names_in(given.get("numeric")),
+            _families_in(given.get("numeric")),
             nodes,
-            [names_in([text]) for text in given.get("tied") or ()],
+            [_families_in([text]) for text in given.get("tied") or ()],
             dict.fromkeys(text for text in hidden if "=" not in text)
             | {name: _hidden_in(text) for name, text in states.items()},
-            names_in(given.get("static")),
+            _families_in(given.get("static")),
         )
 
     def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
@@ -189,8 +189,8 @@ class ModelFlags:
         )
 
 
-def names_in(given: list[str] | None) -> list[str]:
-    """The names in flags such as "A,B"."""
+def _families_in(given: list[str] | None) -> list[str]:
+    """The names in flags such as "A,B", where one may be like "first(y, 2)"."""
     parts = (part for text in given or () for part in split_outside_quotes(text, _COMMA_OUTSIDE_BRACKETS))
     return list(filter(None, map(unquote, parts)))
 
@@ -261,7 +261,7 @@ def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
 
     names, *rest = split_outside_quotes(text, "=", most=1)
     if not (
-        names_in([names]) and rest and (found := re.fullmatch(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", rest[0]))
+        _families_in([names]) and rest and (found := re.fullmatch(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", rest[0]))
     ):
         raise DirinetError(
             f'Cannot read --node {text!r}. Write it like death=logistic, or "y=gaussian(age^2, by=sex)".'
@@ -277,4 +277,4 @@ def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
         lists.setdefault(option, []).append(read)
     options = {key: values[0] if len(values) == 1 else values for key, values in lists.items()}
     node = None if found[1].lower() == "table" and not options else node_from({"kind": found[1], **options})
-    return ((name, node) for name in names_in([names]))
+    return ((name, node) for name in _families_in([names]))

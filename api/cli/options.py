@@ -193,3 +193,7 @@ def _cuts(text: str) -> int | list[float]:
     return (
         int(text) if text.isdecimal() else [number(cut, "--bins") for cut in text.split(",") if cut.strip()]
     )
+
+
+def names_in(flags: list[str] | None) -> list[str]:
+    return [unquote(name) for flag in flags or () for name in split_outside_quotes(flag, ",") if name.strip()]

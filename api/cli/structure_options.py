@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import names_in
 from dirinet.core.errors import DirinetError
 from dirinet.core.validate import one_of
 
@@ -84,11 +83,11 @@ def parse_search(
         "score": parse_score(score, model),
         "required": require,
         "forbidden": forbid,
-        "tiers": [names_in([text]) for text in tier or ()],
+        "tiers": [options.listed(text) for text in tier or ()],
         "graph_prior": _graph_prior(graph_prior or ["uniform"]),
         "variables": model or variable or None,
         "ignore": ignore or (),
-        "numeric": names_in(numeric),
+        "numeric": options.names_in(numeric),
     }
 
 

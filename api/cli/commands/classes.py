@@ -10,6 +10,7 @@ import typer
 
 from dirinet.cli import classes as shared
 from dirinet.cli import options
+from dirinet.cli.model_flags import Numeric
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.display.profiles import ClassCount, df_text, evidence_methods, goodness_text
@@ -41,7 +42,7 @@ def command(
     ] = "1-4",
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
-    numeric: shared.Numeric = None,
+    numeric: Numeric = None,
     covariance: shared.Covariance = "diag",
     covariates: Annotated[
         list[str] | None,
@@ -135,7 +136,7 @@ def _counts(text: str) -> range:
 
 def _covariates(columns: "Network", flags: list[str] | None) -> list[str]:
     names, what = columns.variables, "a column in use, as a covariate must be"
-    found = list(dict.fromkeys(names[position(name, names, what)] for name in shared.names_in(flags)))
+    found = list(dict.fromkeys(names[position(name, names, what)] for name in options.names_in(flags)))
     notice_of_numbers_as_categories(columns, found)
     return found
 

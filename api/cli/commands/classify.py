@@ -9,6 +9,7 @@ import typer
 from dirinet._prediction import unweighted
 from dirinet.cli import classes as shared
 from dirinet.cli import options
+from dirinet.cli.model_flags import Numeric
 from dirinet.cli.output import finish, show, show_json, show_table, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.data.cases import GAP
@@ -43,7 +44,7 @@ def command(
     ] = None,
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
-    numeric: shared.Numeric = None,
+    numeric: Numeric = None,
     covariance: shared.Covariance = "diag",
     tree: Annotated[
         bool, typer.Option("--tree", help="Let each categorical feature depend on one other as well.")
