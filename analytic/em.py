@@ -210,14 +210,10 @@ class _EM:
         history, self.reach = [*earlier, point.objective], 4.0
         while len(history) <= max_iter:
             following = self.step(point)
-            if self.problem.free_nodes and following.objective < point.objective - 1e-6 * (
-                1 + abs(point.objective)
-            ):
-                return (
-                    point,
-                    history,
-                    True,
-                )  # a collapsed class has lost its cases to rounding; `fault` must see it
+            has_fallen = following.objective < point.objective - 1e-6 * (1 + abs(point.objective))
+            if self.problem.free_nodes and has_fallen:
+                # A collapsed class has lost its cases to rounding, and `fault` must see it.
+                return point, history, True
             if not following.objective - point.objective > gain * (1 + abs(following.objective)):
                 return following, [*history, following.objective], True
             point = self._extrapolated(point, following) if self.accelerate else following

@@ -210,7 +210,7 @@ def _from_tables(question: Question, solution: Solution) -> Values:
     """The draws are P_θ(event | evidence). The predictive is E[P_θ(event, evidence)] / E[P_θ(evidence)]."""
     cells, label_free = question.cells, question.variables.isdisjoint(solution.problem.hidden)
     terms = solution.term_means(cells, label_free=label_free)
-    source = solution.label_free if label_free else solution
+    source = solution.drawn_for(question.variables)
     parts = np.hstack([_log_parts(question, source, draws) for draws in source.runs(len(cells))])
     if np.isneginf(parts[1]).all():
         exact = solution.mean[cells, None] if terms is None else terms[1]

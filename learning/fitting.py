@@ -19,7 +19,6 @@ from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, S
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
-from dirinet.core.sequences.data import Sequences
 from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.learning.trust.doubts import single_state_warning
 
@@ -193,7 +192,7 @@ def _scaled(prepared: Prepared, factor: float) -> Prepared:
         return prepared
     problem, cases = prepared.problem, prepared.cases
     if cases is not None and not factor:  # forgotten cases must not live on in a saved file
-        cases = (cases.select if isinstance(cases, Sequences) else cases.take)(np.zeros(0, int))
+        cases = cases.select(np.zeros(0, int))
     return prepared._replace(
         problem=replace(problem, data=problem.data.scaled(factor)),
         summary=prepared.summary.scaled(factor),

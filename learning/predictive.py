@@ -85,9 +85,9 @@ def _informative(cases: Cases) -> tuple[Cases, Ints]:
     numbers = np.flatnonzero(np.diff(starts_of(shown)[cases.bounds]))
     if not len(numbers):
         raise DirinetError("No case has an observed value, so there is nothing to predict.")
-    unit, take = ("sequence", cases.select) if isinstance(cases, Sequences) else ("case", cases.take)
+    unit = "sequence" if isinstance(cases, Sequences) else "case"
     if blank := len(cases.bounds) - 1 - len(numbers):
         notify(
             f"The groups by case leave out {counted(blank, unit)} with no observed value and likelihood 1."
         )
-    return take(numbers), numbers
+    return cases.select(numbers), numbers

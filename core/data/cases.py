@@ -66,6 +66,10 @@ class Cases:
         self.codes[variable, chosen] = 0
         self.values(graph, variable)[chosen] = values
 
+    def select(self, chosen: Ints) -> "Cases":
+        """The chosen units of `bounds`: cases here, and whole sequences over time."""
+        return self.take(chosen)
+
     def take(self, chosen: Ints) -> "Cases":
         """The chosen cases, which keep their descriptions."""
         return Cases(

@@ -15,8 +15,7 @@ def model_svg(model: Model, links: Mapping[str, str] | None = None) -> str:
 
 def two_slices(model: Model, links: Mapping[str, str] | None = None) -> str:
     """The arcs into one step, and those within the step before it. A longer lag adds the nodes it needs."""
-    last = {family.child.variable: family for family in model._family.values()}
-    static = {name for name, family in last.items() if family.steps.stop == 1}
+    static = {name for name, family in model._last_families.items() if family.steps.stop == 1}
     nodes: dict[tuple[str, int], Node] = {}
 
     def shown(variable: str, lag: int) -> str:
@@ -29,7 +28,7 @@ def two_slices(model: Model, links: Mapping[str, str] | None = None) -> str:
 
     arcs = []
     for back in (1, 0):
-        for name, family in last.items():
+        for name, family in model._last_families.items():
             child = shown(name, back)
             within = [parent for parent in family.parents if not back or parent.lag <= 0]
             arcs += [Arc(shown(parent.variable, parent.lag + back), child) for parent in within]

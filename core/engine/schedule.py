@@ -29,8 +29,7 @@ LANES = 4
 # the next step's first.
 FIRST_VISIT = 4
 # An input's columns are PLACE, TO_VISIT and a plan's MAP. A message's TO_VISIT is the first of the visits
-# that
-# this step pays to its sender.
+# that this step pays to its sender.
 PLACE, TO_VISIT = range(2)
 
 

@@ -206,6 +206,11 @@ class Model:
         return self._code(name, given)
 
     @cached_property
+    def _last_families(self) -> dict[str, Family]:
+        """By variable. Over time, the one that serves every step after the first ones."""
+        return {family.child.variable: family for family in self._family.values()}
+
+    @cached_property
     def _node_of(self) -> dict[str, Node]:
         """By variable. One with several families has the node of the first."""
         return {self._family[name].child.variable: node for name, node in reversed(self._nodes.items())}

@@ -1,7 +1,7 @@
 """A posterior as a product of independent blocks, with draws that are made when first asked for."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -75,6 +75,10 @@ class Solution:
     def label_free(self) -> "Solution":
         """This posterior, for questions that name no hidden variable."""
         return self._unaligned or self
+
+    def drawn_for(self, names: Iterable[str]) -> "Solution":
+        """The posterior whose draws answer a question that names these variables."""
+        return self.label_free if set(self.problem.hidden).isdisjoint(names) else self
 
     @cached_property
     def _unaligned(self) -> "Solution | None":

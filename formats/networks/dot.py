@@ -12,7 +12,7 @@ def write(network: Model) -> str:
         if name in network.hidden:
             attributes.append("style=dashed")
         lines.append(f"{_quoted(name)} [{', '.join(attributes)}]" if attributes else _quoted(name))
-    for _, parents, child, _ in {own.child.variable: own for own in network._family.values()}.values():
+    for _, parents, child, _ in network._last_families.values():
         for parent in parents:
             lag = f' [label="lag {parent.lag}"]' if parent.lag > 0 else ""
             lines.append(f"{_quoted(parent.variable)} -> {_quoted(child.variable)}{lag}")

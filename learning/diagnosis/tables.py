@@ -115,7 +115,7 @@ class Tables:
     def drawn_for(self, variables: Iterable[int]) -> Solution:
         """The posterior whose draws answer a question that names these variables."""
         assert self.solution is not None
-        return self.solution.label_free if self.is_label_free(variables) else self.solution
+        return self.solution.drawn_for(self.network.variables[v] for v in variables)
 
     def terms(self, cells: Ints, variables: Iterable[int]) -> tuple[Floats, Floats] | None:
         """Weights (terms,) and θ[cells] (cells, terms) for such a question's exact forecast, if any."""

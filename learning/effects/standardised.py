@@ -103,7 +103,7 @@ class Standardised(Quantity):
         return self._averaged(theta, solution.entropy)[0]
 
     def answer(self, solution: Solution) -> Values:
-        source = solution.label_free if self.variables.isdisjoint(solution.problem.hidden) else solution
+        source = solution.drawn_for(self.variables)
         draws, notes = self.values_of_draws(source.theta(self.cells), solution), self._notes
         if not self._is_summed and len(self._population.whole):
             mean = solution.mean_theta[self.cells, None]
@@ -141,13 +141,12 @@ class Standardised(Quantity):
 
     def _whole_parts(self) -> Iterator[_Part]:
         cases, graph = self._population.whole, self.network._graph
-        weights = cases.frequencies
+        if not len(weights := cases.frequencies):
+            return
+        pairs = max(_FEWEST_PAIRS, math.ceil(_MEDIATED_CASES / 2 * (weights @ weights) / weights.sum() ** 2))
         for first in range(0, len(cases), _CASES_AT_ONCE):
             some = slice(first, first + _CASES_AT_ONCE)
             held = {v: cases.values(graph, v)[None, some, None] for v in self._contrast.covariates}
-            pairs = max(
-                _FEWEST_PAIRS, math.ceil(_MEDIATED_CASES / 2 * (weights @ weights) / weights.sum() ** 2)
-            )
             yield weights[some], partial(self._forward, held, len(weights[some]), first, pairs)
 
     def _forward(

@@ -84,7 +84,7 @@ class MixedQuestion(Quantity):
         return float(self._kept_in_range(found)[0]), simulation_note(found, [self.target], are_draws=False)
 
     def answer(self, solution: Solution) -> Values:
-        source = solution.label_free if self.variables.isdisjoint(solution.problem.hidden) else solution
+        source = solution.drawn_for(self.variables)
         found = self._possible(self._expectations.at(source.theta(self.cells), are_draws=True))
         draws, notes = self._kept_in_range(found), simulation_note(found, [self.target], are_draws=True)
         notes += self._taken_as_independent()

@@ -18,7 +18,6 @@ from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.progress import report_progress
-from dirinet.learning.trust.samples import units
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
     """Of the fitted `cases`, in closed form where there is one, and the method's name."""
     model, problem = fitted.model, fitted.problem
     filled = np.flatnonzero(np.diff(cases.bounds))
-    cases = units(cases, filled[cases.frequencies[cases.bounds[filled]] > 0])
+    cases = cases.select(filled[cases.frequencies[cases.bounds[filled]] > 0])
     if (
         isinstance(model, Network) and not (cases.frequencies % 1).any()
     ):  # merging fractions would change a case
@@ -72,7 +71,7 @@ def smoothed_leave_one_out(model: Model, cases: Cases, log_theta: Floats) -> Lea
     n_draws, weights = log_theta.shape[1], cases.frequencies[cases.bounds[:-1]]
     pointwise, shapes = np.empty((2, len(weights)))
     for chosen in chunks(len(weights), n_draws):
-        for case, values in zip(chosen, CaseLikelihoods(model, units(cases, chosen))(log_theta), strict=True):
+        for case, values in zip(chosen, CaseLikelihoods(model, cases.select(chosen))(log_theta), strict=True):
             pointwise[case], shapes[case] = _one_case(values, min(weights[case], 1.0))
         report_progress("Leaving out cases", chosen[-1] + 1, len(weights))
     highest = min(1 - 1 / math.log10(n_draws), 0.7)

@@ -40,12 +40,7 @@ def individuals(cases: Cases, most: int, rng: np.random.Generator) -> Cases:
         total = int(ends[-1]) if len(ends) else 0
         chosen = np.searchsorted(ends, rng.choice(total, min(most, total), replace=False), side="right")
     begun = starts_of(np.diff(cases.bounds)[filled[chosen]])[:-1] < most
-    return first_cases(replace(units(cases, filled[chosen[begun]]), weights=None), most)
-
-
-def units(cases: Cases, chosen: Ints) -> Cases:
-    """The chosen cases, or the chosen sequences."""
-    return cases.select(chosen) if isinstance(cases, Sequences) else cases.take(chosen)
+    return first_cases(replace(cases.select(filled[chosen[begun]]), weights=None), most)
 
 
 def first_cases(cases: Cases, n: int) -> Cases:

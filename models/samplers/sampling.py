@@ -6,7 +6,6 @@ decision rests on counts and on the draws, never on a clock, so a seed gives the
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,6 @@ from dirinet.models.samplers.gibbs import gibbs_teams
 from dirinet.models.samplers.modes import missed_mode
 from dirinet.models.samplers.runs import ChainSet
 from dirinet.models.samplers.starts import Starts, starts_for
-
-if TYPE_CHECKING:
-    pass
 
 BUDGET_WORK = 5e10
 """A chain set may do this much work, or `BUDGET_PASSES` passes for each chain if that is more."""

@@ -8,7 +8,6 @@ from typing import Any
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.slices import model_svg
 from dirinet.core.network.base import Model
-from dirinet.core.network.families import Family
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences.data import SequenceSummary
@@ -21,7 +20,7 @@ from dirinet.reports.posterior.nodes import family_anchor
 def model_sections(fitted: Fitted) -> list[Section]:
     """The data and the graph."""
     model, summary = fitted.model, fitted.summary
-    arcs = sum(len(family.parents) for family in _last_families(model).values())
+    arcs = sum(len(family.parents) for family in model._last_families.values())
     sizes = [
         counted(len(model.variables), "variable")
         + (f" ({len(model.hidden)} hidden)" if model.hidden else ""),
@@ -85,14 +84,10 @@ def graph_section(model: Model) -> Section:
     return Section("Graph", guide, [Graph(model_svg(model, links))])
 
 
-def _last_families(model: Model) -> dict[str, Family]:
-    return {family.child.variable: family for family in model._family.values()}
-
-
 def _variables(fitted: Fitted) -> Part:
     model, layout, summary = fitted.model, fitted.solution.layout, fitted.summary
     rows = []
-    for name, family in _last_families(model).items():
+    for name, family in model._last_families.items():
         missing = summary.gaps.get(name, 0) / summary.cases if summary.cases else 0.0
         states, table = (
             model.declared_states.get(name, ["a number"]),

@@ -46,7 +46,7 @@ def command(
 
         model = public(as_network(model)).tabulated()
     write_network(model, output)
-    arcs = sum({own.child.variable: len(own.parents) for own in model._family.values()}.values())
+    arcs = sum(len(family.parents) for family in model._last_families.values())
     counts = {"variables": len(model.variables), "arcs": arcs}
     if as_json:
         show_json({"output": output, **counts})
