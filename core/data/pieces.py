@@ -113,6 +113,12 @@ class Pieces:
         return self.plan.work
 
     @property
+    def peak_bytes(self) -> int:
+        """About the most that planning and passing over the gaps hold at once, as measured for each token."""
+        tokens = int(np.diff(self.starts)[self.have_gaps].sum()) if len(self) else 0
+        return tokens * (160 if self.model._layout.nodes else 75)
+
+    @property
     def compiled(self) -> Compiled:
         if self.plan.nodes:
             self.model._require_tables()
