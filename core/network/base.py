@@ -363,6 +363,7 @@ class Model:
         return {name: nodes[name] for name in self._family if name in nodes}
 
     def _check_variables(self) -> None:
+        numeric = set(self._numeric)
         for name in self._numeric:
             if name in self._hidden:
                 raise DirinetError(f"{name!r} is a number, and only a categorical variable can be hidden.")
@@ -371,7 +372,7 @@ class Model:
                     f"{name!r} is a number, so it takes no states or bins. Remove those, or its node."
                 )
         if mixed := [
-            name for name, first in self._alike.items() if (name in self._numeric) != (first in self._numeric)
+            name for name, first in self._alike.items() if (name in numeric) != (first in numeric)
         ]:
             raise cannot_tie(self._alike[mixed[0]], mixed[0], "one is a number and the other is categorical")
         if stateless := [name for name in self._hidden if name not in self._states]:
@@ -380,7 +381,7 @@ class Model:
                 f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
             )
         for name, family in self._family.items():
-            numbers = [member.name for member in family.members if member.variable in self._numeric]
+            numbers = [member.name for member in family.members if member.variable in numeric]
             if numbers and name not in self._nodes:
                 raise DirinetError(
                     f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "

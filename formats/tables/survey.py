@@ -161,12 +161,12 @@ class Survey:
             if name != first and name in self.seen:
                 self.seen[first].merge(self.seen[name])
         states |= {name: self._states(network._alike[name], notices) for name in self.seen}
-        scales = dict(network.scales)
-        for name in self.moments:
-            alike = (
-                own for other, own in self.moments.items() if network._alike[other] == network._alike[name]
-            )
-            scales[name] = reduce(Moments.merged, alike).scale(name)
+        pooled: dict[str, list[Moments]] = {}
+        for name, own in self.moments.items():
+            pooled.setdefault(network._alike[name], []).append(own)
+        scales = dict(network.scales) | {
+            name: reduce(Moments.merged, pooled[network._alike[name]]).scale(name) for name in self.moments
+        }
         if empty := [name for name in self.seen if not states[name]]:
             if not self.task.from_header or len(empty) == len(network.variables):
                 raise NoValuesError(
