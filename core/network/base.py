@@ -371,9 +371,7 @@ class Model:
                 raise DirinetError(
                     f"{name!r} is a number, so it takes no states or bins. Remove those, or its node."
                 )
-        if mixed := [
-            name for name, first in self._alike.items() if (name in numeric) != (first in numeric)
-        ]:
+        if mixed := [name for name, first in self._alike.items() if (name in numeric) != (first in numeric)]:
             raise cannot_tie(self._alike[mixed[0]], mixed[0], "one is a number and the other is categorical")
         if stateless := [name for name in self._hidden if name not in self._states]:
             raise DirinetError(
