@@ -8,7 +8,7 @@ importance sampling.
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit, softmax
+from scipy.special import softmax
 from scipy.stats import multivariate_t
 
 import dirinet as dn
@@ -50,18 +50,19 @@ def test_a_lost_sweet_would_show(drawn):
 
 
 def by_importance_sampling(counts):
-    """The mean chance of each kind, from a Student's t around the book's optimum, adapted three times."""
-    rng, spread = np.random.default_rng(0), 0.1 * np.eye(7)
-    centre = logit([0.419424, 0.893377, 0.319159, 0.797449, 0.362624, 0.836496, 0.343027])
+    """The mean chance of each kind, from a Student's t around the book's optimum, adapted three times.
+
+    It is a t in the probabilities: in log-odds the posterior has long ridges, which give uneven weights.
+    """
+    rng, spread = np.random.default_rng(0), 0.05**2 * np.eye(7)
+    centre = [0.419424, 0.893377, 0.319159, 0.797449, 0.362624, 0.836496, 0.343027]
     for n in (50_000, 50_000, 50_000, 1_000_000):
         proposal = multivariate_t(centre, spread, df=4, seed=rng)
-        p = expit(points := proposal.rvs(n)).T
-        rows = np.stack([p, 1 - p], axis=1)
-        kinds = chances(dict(zip(BAGS.variables, [rows[0], *rows[1:].reshape(3, 2, 2, n)], strict=True)))
-        with np.errstate(divide="ignore"):  # the uniform prior has the density p(1 − p) in the log-odds
-            weights = softmax(
-                counts @ np.log(kinds) + np.log(rows).sum(axis=(0, 1)) - proposal.logpdf(points)
-            )
+        points = proposal.rvs(n)
+        points = points[((points > 0) & (points < 1)).all(axis=1)]  # where the uniform prior is not 0
+        rows = np.stack([points.T, 1 - points.T], axis=1)
+        kinds = chances(dict(zip(BAGS.variables, [rows[0], *rows[1:].reshape(3, 2, 2, -1)], strict=True)))
+        weights = softmax(counts @ np.log(kinds) - proposal.logpdf(points))
         centre, spread = weights @ points, np.cov(points.T, aweights=weights)
     assert 1 / (weights**2).sum() > 100_000
     return kinds @ weights
