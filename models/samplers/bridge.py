@@ -1,7 +1,7 @@
 """The marginal likelihood of a group that holds nodes, by bridge sampling (Meng and Wong, 1996).
 
-Annealing needs a conjugate move at every level, which nodes do not have. Here a normal density q is fitted to
-half of the posterior's draws. With r = prior · likelihood / q, the marginal likelihood Z solves
+Annealing needs a conjugate move at every level, which nodes do not have. Here a mixture q of normal densities
+is fitted to half of the posterior's draws. With r = prior · likelihood / q, the marginal likelihood Z solves
 
     Σ over draws from q of r / (r + Z)  =  Σ over as many draws from the posterior of Z / (r + Z).
 
@@ -26,6 +26,7 @@ from dirinet.models.samplers.diagnostics import effective_size
 
 METHOD = "bridge sampling approximation"
 _TRUSTED_ERROR = 0.3
+_MOST_CLUSTERS, _DRAWS_A_COORDINATE, _ROUNDS = 6, 5, 10
 _POOR_OVERLAP = "the posterior is far from normal, so the value is rough"
 _NOT_CONVERGED = "its chains have not converged, so the value is rough and may miss modes"
 
@@ -51,6 +52,8 @@ def bridged_log_evidence(part: Problem, draws: Draws, rng: np.random.Generator) 
     early, late = log_theta[..., :half], log_theta[..., half:].reshape(len(cells), -1)
     # Chains that disagree may be in different modes, so then each has a normal density of its own.
     normals = [_Normal(space.of(own)) for own in ([early] if draws.converged else early.swapaxes(0, 1))]
+    if symmetries(part):
+        normals += _clusters(space.of(early), rng)
     n = late.shape[1]
     proposed = space.draws(np.hstack([normal.draws(rng, n // len(normals)) for normal in normals]))
     centre = part.points(cells, space.draws(normals[0].mean))[:, 0]
@@ -137,3 +140,21 @@ class _Normal:
     def log_density(self, points: Floats) -> Floats:
         squares = (np.linalg.solve(self.root, points - self.mean) ** 2).sum(axis=0)
         return -squares / 2 - np.log(math.sqrt(2 * math.pi) * np.diag(self.root)).sum()
+
+
+def _clusters(sample: Floats, rng: np.random.Generator) -> list[_Normal]:
+    """Normal densities for clusters of the draws, as many as they can fill, by hard EM from a random split.
+
+    A spare class is empty in some draws, with its wide prior, and shares another's cases in the rest. One
+    normal density would miss both.
+    """
+    sample = np.unique(sample, axis=1)  # the repeats of a stuck chain would be a cluster with no spread
+    size, n = sample.shape
+    fewest = _DRAWS_A_COORDINATE * size
+    if (count := min(_MOST_CLUSTERS, n // (2 * fewest))) < 2:
+        return []
+    nearest = rng.permutation(n) % count
+    for _ in range(_ROUNDS):
+        normals = [_Normal(sample[:, nearest == i]) for i in np.flatnonzero(np.bincount(nearest) >= fewest)]
+        nearest = np.argmax([normal.log_density(sample) for normal in normals], axis=0)
+    return normals
