@@ -46,23 +46,24 @@ def bridged_log_evidence(part: Problem, draws: Draws, rng: np.random.Generator) 
     part = replace(
         part, whole=None
     )  # labels that only other groups tell apart are interchangeable in this one
-    cells, space = part.unknowns, _LogOdds(part)
+    cells, space, interchangeable = part.unknowns, _LogOdds(part), symmetries(part)
     log_theta = aligned(part, cells, draws.log_theta[np.searchsorted(draws.cells, cells)])
     chains, half = log_theta.shape[1], log_theta.shape[2] // 2
     early, late = log_theta[..., :half], log_theta[..., half:].reshape(len(cells), -1)
     # Chains that disagree may be in different modes, so then each has a normal density of its own.
     normals = [_Normal(space.of(own)) for own in ([early] if draws.converged else early.swapaxes(0, 1))]
-    if symmetries(part):
+    if interchangeable:
         normals += _clusters(space.of(early), rng)
     n = late.shape[1]
     proposed = space.draws(np.hstack([normal.draws(rng, n // len(normals)) for normal in normals]))
     centre = part.points(cells, space.draws(normals[0].mean))[:, 0]
     both = aligned_to(part, cells, np.hstack([late, proposed]), centre)
-    log_q = log_sum_exp(np.array([normal.log_density(space.of(both)) for normal in normals]), axis=0)
+    coordinates = space.of(both)
+    log_q = log_sum_exp(np.array([normal.log_density(coordinates) for normal in normals]), axis=0)
     log_ratios = space.log_joint(both) - log_q + math.log(len(normals))
     log_ratios[n:][~np.isclose(both[:, n:], proposed).all(axis=0)] = -math.inf
     value, error = _bridged(log_ratios[:n].reshape(chains, -1), log_ratios[n:])
-    value += sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(part))
+    value += sum(math.lgamma(len(symmetry.states) + 1) for symmetry in interchangeable)
     if not draws.converged:  # a mode's share of the chains may be that far from its share of the mass
         return Evidence(value, math.hypot(error, math.log(max(chains, 2))), f"{METHOD}; {_NOT_CONVERGED}")
     return Evidence(value, error, METHOD if error < _TRUSTED_ERROR else f"{METHOD}; {_POOR_OVERLAP}")
