@@ -144,14 +144,10 @@ def even_rows(prior: RowDistributions) -> Bools:
 
 def times_observed(problem: Problem) -> Floats:
     """(variables,) the cases that show each, other than by intervention. A number counts as always shown."""
-    graph, pieces = problem.model._graph, problem.data.pieces
-    shown = _complete_cases(problem)
-    if len(pieces):
-        uses = pieces.plan.uses
-        weights = pieces.weights[uses.piece]
-        weights[uses.gap_use] = 0
-        shown += np.bincount(uses.family, weights, len(shown))
-    by_variable = np.bincount(graph.child(np.arange(len(shown))), shown)
+    graph, complete = problem.model._graph, _complete_cases(problem)
+    by_variable = np.bincount(graph.child(np.arange(len(complete))), complete)
+    if len(problem.data.pieces):
+        by_variable += [own[1:].sum() for own in problem.data.pieces.tallies]
     return np.where(graph.n_states > 0, by_variable, problem.data.n_cases)
 
 
@@ -216,9 +212,14 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
 def _longest(problem: Problem, unseen: Sequence[str]) -> int:
     """The most steps of a sequence that one piece spans; 1 in a network."""
     graph, pieces = problem.model._graph, problem.data.pieces
-    n_variables, uses = len(graph.n_states), pieces.plan.uses
-    child = graph.child(np.arange(len(graph.nodes)))[uses.family]
-    return int(np.bincount(uses.piece * n_variables + child).max(initial=1))
+    n_variables, longest, carried = len(graph.n_states), 1, (-1, np.zeros(0, int))
+    for uses in pieces.plan.stretches():
+        first, last = uses.piece[[0, -1]]
+        slots = (uses.piece - first) * n_variables + graph.child(uses.family)
+        steps = np.bincount(slots, minlength=(last - first + 1) * n_variables).reshape(-1, n_variables)
+        steps[0] += carried[1] if carried[0] == first else 0
+        longest, carried = max(longest, int(steps.max())), (last, steps[-1])
+    return longest
 
 
 def _varied_pieces(

@@ -9,7 +9,6 @@ from dirinet.core.data.cases import Cases
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.limits import current_limits
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.building import (
@@ -25,7 +24,6 @@ from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE
-from dirinet.core.text import byte_size
 from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import reduce_data
 from dirinet.formats.tables.reading import read_cases
@@ -114,18 +112,10 @@ def reduced(
     `possible` gives the cells that the prior allows, for that model.
     """
     if isinstance(model, Network):
-        reduce = partial(reduce_cases, keep_barren=keep_barren)
-        model, reduction, summary, cases = reduce_data(data, model, reduce, **reading)
-    else:
-        model, cases, summary = read_model_cases(model, data, **reading)
-        sharpened = model._sharpened(cases, possible(model)) if possible else cases
-        reduction = reduce_cases(model, sharpened, keep_barren=keep_barren)
-    if (needed := reduction.pieces.peak_bytes) > (limit := current_limits().memory_bytes):
-        notify(
-            f"Summing over the gaps and hidden values of this data will take about {byte_size(needed)}, "
-            f"past `memory_bytes` ({byte_size(limit)}). If the machine has less, use a part of the data."
-        )
-    return model, reduction, summary, cases
+        return reduce_data(data, model, partial(reduce_cases, keep_barren=keep_barren), **reading)
+    model, cases, summary = read_model_cases(model, data, **reading)
+    sharpened = model._sharpened(cases, possible(model)) if possible else cases
+    return model, reduce_cases(model, sharpened, keep_barren=keep_barren), summary, cases
 
 
 def read_model_cases(model: Model, data: Any, **reading: Any) -> tuple[Model, Cases, DataSummary]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Ints, starts_of
 from dirinet.core.kernels import kernel
 
 
@@ -48,3 +48,20 @@ def distinct_runs(starts: Ints, values: Ints) -> tuple[Ints, Ints]:
             n_groups += 1
         group[run] = slots[slot]
     return group, firsts[:n_groups]
+
+
+def runs_of(starts: Ints, values: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The starts and values of the chosen runs, with no index made for each value."""
+    if len(chosen) == len(starts) - 1 and (np.diff(chosen) == 1).all():
+        return starts, values
+    new_starts = starts_of(starts[chosen + 1] - starts[chosen])
+    copied = np.empty(new_starts[-1], values.dtype)
+    _copy_runs(starts[chosen], values, new_starts, copied)
+    return new_starts, copied
+
+
+@kernel(lambda sources, values, starts, copied: 3 * len(copied))
+def _copy_runs(sources: Ints, values: Ints, starts: Ints, copied: Ints) -> None:
+    for run in range(len(sources)):
+        for i in range(starts[run + 1] - starts[run]):
+            copied[starts[run] + i] = values[sources[run] + i]

@@ -77,7 +77,7 @@ def _node_warnings(solution: Solution) -> list[str]:
         for node, own in zip(layout.nodes, solution.completed.statistics, strict=True)
         for note in node.notes(own)
     ]
-    if len(pieces) and pieces.plan.nodes and not all(group.is_exact for group in pieces.plan.nodes.numeric):
+    if not pieces.are_exact:
         point, finer = solution.mean_point[:, None], partial(usual_rule, fineness=2)
         error = abs(
             pieces.weights @ (pieces.log_likelihoods(point) - pieces.log_likelihoods(point, finer))[:, 0]

@@ -18,7 +18,7 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.network.variable_names import CASES, is_part_of_theta, named
 from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
-from dirinet.models.likelihood_op import SummedOut, SummedOutWithNodes
+from dirinet.models.likelihood_op import SummedOut, SummedOutInPython
 from dirinet.models.nodes import stated_coefficients, stated_distribution, stated_parameters
 from dirinet.models.observed_cases import can_be_observed, observe_cases, observe_in_sum
 from dirinet.models.row_variables import row_groups, start_at_possible_candidates, table_dims
@@ -100,14 +100,14 @@ def _of_complete_nodes(prepared: Prepared, theta: Any) -> Any:
 
 def _summed_out(layout: Layout, rest: Reduction, theta: Any) -> Any:
     pieces, log_cells = rest.pieces, pt.log(theta[: layout.n_cells])
-    if any(map(np.any, rest.statistics)) or (len(pieces) and pieces.plan.nodes):
+    if any(map(np.any, rest.statistics)) or (len(pieces) and not pieces.compiled):
         nodes = [
             stated_parameters(node, theta[layout.parameters(i)])
             for i, node in enumerate(layout.nodes)
             if node.size
         ]
-        return SummedOutWithNodes(rest)(pt.concatenate([log_cells, *nodes]))[0]
-    if not len(pieces):
+        return SummedOutInPython(rest)(pt.concatenate([log_cells, *nodes]))[0]
+    if not pieces.compiled:
         return 0
     kernel, program, weights = pieces.compiled
     return SummedOut(kernel)(log_cells, program, weights)[0]

@@ -79,7 +79,7 @@ def _version(kernel: Any) -> int:
     return int(fingerprint(kernel)[:15], 16) ^ int(fingerprint(_numba_body)[:15], 16)
 
 
-class SummedOutWithNodes(Op):
+class SummedOutInPython(Op):
     """A point → the log-likelihood of some data, and its gradient. It calls Python, where nodes are written.
 
     The gradient is that of the complete data's log-likelihood at the expected cases (Fisher's identity).
@@ -111,8 +111,8 @@ class SummedOutWithNodes(Op):
         return [_first_derivative(self, inputs, outputs, cotangents)]
 
 
-@numba_funcify.register(SummedOutWithNodes)
-def _body_in_python(op: SummedOutWithNodes, **_: Any) -> Any:
+@numba_funcify.register(SummedOutInPython)
+def _body_in_python(op: SummedOutInPython, **_: Any) -> Any:
     in_python = op.value_and_gradient
 
     @njit

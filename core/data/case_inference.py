@@ -8,7 +8,7 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Index, Ints, chunks, log, ones_matrix, starts_of
 from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
-from dirinet.core.data.piece_plan import PiecePlan
+from dirinet.core.data.pieces import Pieces
 from dirinet.core.data.reduction import cut
 from dirinet.core.data.simulation import simulated
 from dirinet.core.errors import DirinetError
@@ -122,20 +122,23 @@ class GapInference:
 
     def probabilities(self, point: Floats) -> Floats:
         """P(gap = state | its case, θ), for the states of each gap in turn."""
-        return self.gaps.plan.marginals(point) if len(self.gaps.cases) else np.zeros(0)
+        parts = self.gaps.pieces.parts if len(self.gaps.cases) else ()
+        return np.concatenate([np.zeros(0), *(plan.marginals(point) for _, plan in parts)])
 
     def completed(self, point: Floats, rng: np.random.Generator) -> Cases:
         """The cases with all the gaps of each drawn jointly. Every case must be possible under θ."""
-        (plan, variables, cases, is_categorical), given, graph = self._needed, self._given, self._model._graph
+        gaps, given, graph, done = self._needed, self._given, self._model._graph, 0
         filled = replace(
             given, codes=given.codes.copy(), numbers=None if given.numbers is None else given.numbers.copy()
         )
-        if len(cases):
-            states, drawn = (
-                np.zeros(len(cases), int),
-                np.flatnonzero(plan.marginals(point, int(rng.integers(2**32)))),
+        for _, plan in gaps.pieces.parts if len(gaps.cases) else ():
+            sizes = plan.gaps[1]
+            (variables, cases, is_categorical), done = (
+                (a[done : done + len(sizes)] for a in gaps[1:]),
+                done + len(sizes),
             )
-            states[is_categorical] = drawn - starts_of(plan.uses.gap_states)[:-1][is_categorical]
+            states, drawn = np.zeros(len(cases), int), plan.marginals(point, int(rng.integers(2**32)))
+            states[is_categorical] = np.flatnonzero(drawn) - starts_of(sizes)[:-1][is_categorical]
             filled.codes[variables, cases] = states
             if plan.nodes and filled.numbers is not None:
                 lines, numbers = graph.number_lines[variables], plan.nodes.drawn_numbers(point, states, rng)
@@ -155,14 +158,16 @@ class GapInference:
         given, graph = self._given, self._model._graph
         incomplete = np.flatnonzero(np.diff(starts_of((given.codes == GAP).any(axis=0))[given.bounds]))
         pieces, _, steps = cut(self._model, given, incomplete, wanted)
-        uses = pieces.plan.uses
-        return Gaps(
-            pieces.plan, graph.child(uses.family[uses.gap_use]), steps[uses.gap_use], uses.gap_states > 0
-        )
+        variables, cases, done = [steps[:0]], [steps[:0]], 0
+        for uses in pieces.plan.stretches():
+            variables.append(graph.child(uses.family[uses.gap_use]))
+            cases.append(steps[done + uses.gap_use])
+            done += len(uses.family)
+        return Gaps(pieces, np.concatenate(variables), np.concatenate(cases), pieces.plan.gaps[1] > 0)
 
 
 class Gaps(NamedTuple):
-    plan: PiecePlan
+    pieces: Pieces
     variables: Ints
     cases: Ints
     is_categorical: Bools

@@ -77,9 +77,10 @@ def cut_pieces(
         )
     tokens = np.empty(n_steps * (len(graph.members) + n_variables), np.int64)
     cases, unit_of = np.empty(n_steps * n_variables, np.int64), np.empty(n_steps * n_variables, np.int64)
-    starts, family_starts = np.zeros(len(cases) + 1, np.int64), np.zeros(len(cases) + 1, np.int64)
+    starts, family_starts = np.empty(len(cases) + 1, np.int64), np.empty(len(cases) + 1, np.int64)
+    starts[0] = family_starts[0] = 0
     # A *slot* is one variable at one step of the unit.
-    room = np.empty((3, longest * n_variables), np.int64)
+    room = np.empty((3, longest * n_variables), np.int32)
     leader, piece, number = room[0], room[1], room[2]
     filled = np.empty((longest * n_variables, 3), np.int64)  # by piece: its tokens, families and gaps so far
     n_pieces = 0

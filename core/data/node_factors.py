@@ -6,7 +6,7 @@ counts on them are then the weights of the node's completed cases. Uses that hav
 factor, and each factor is scaled by its largest value, since the engine needs factors of at most 1.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,11 +15,9 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, counting, spans, starts_of
 from dirinet.core.data.linear_gaussians import LinearGaussians, applies_to
 from dirinet.core.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule, usual_rule
-from dirinet.core.data.tokens import FactorList, Uses
+from dirinet.core.data.tokens import FactorList
 from dirinet.core.data.use_rows import UseRows
 from dirinet.core.distinct import distinct_runs
-from dirinet.core.network.families import Families
-from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.base import Statistics
 
 _WORTH_A_BLOCK = 10_000
@@ -41,9 +39,10 @@ class _Block(NamedTuple):
 
 
 class NodeFactors:
-    def __init__(self, uses: Uses, tokens: Ints, graph: Families, layout: Layout, apart: Ints) -> None:
+    def __init__(self, make_rows: Callable[[], UseRows], apart: Ints) -> None:
         """Uses share a factor only if they have the same number in `apart`."""
-        self.layout, self._rows = layout, UseRows(uses, tokens, graph, layout)
+        self._make_rows = make_rows
+        self.layout = layout = self._rows.layout
         rows, first_cell = self._rows, layout.n_cells
         keys = np.insert(rows.scope, rows.scope_starts[:-1], apart[rows.last_use])
         factor, firsts = distinct_runs(rows.scope_starts + np.arange(len(rows.scope_starts)), keys)
@@ -87,6 +86,15 @@ class NodeFactors:
             if applies_to(self._rows)
             else None
         )
+
+    @cached_property
+    def _rows(self) -> UseRows:
+        return self._make_rows()
+
+    def shed(self) -> list[Any]:
+        """Forget the rows, which a pass does not need. Returns what is kept."""
+        vars(self).pop("_rows", None)
+        return [own for own in list(vars(self).values()) if own is not self._make_rows]
 
     def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
         rows, design = self._rows, self.layout.nodes[node].design

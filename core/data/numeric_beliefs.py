@@ -47,7 +47,8 @@ class NumericBeliefs:
     `wanted`."""
 
     def __init__(self, model: Model, cases: Cases, wanted: Bools) -> None:
-        self._plan, variables, steps, is_categorical = GapInference(model, cases, wanted).gaps
+        pieces, variables, steps, is_categorical = GapInference(model, cases, wanted).gaps
+        self._plan = pieces.plan
         self._wanted = ~is_categorical & wanted[variables, np.minimum(steps, wanted.shape[1] - 1)]
         self.variables, self.cases = variables[self._wanted], steps[self._wanted]
         whole = np.array(

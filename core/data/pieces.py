@@ -7,7 +7,7 @@ has the format.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -16,13 +16,13 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, connected, spans, starts_of
 from dirinet.core.data.numeric_gaps import Rule, usual_rule
-from dirinet.core.data.piece_plan import PiecePlan
-from dirinet.core.data.tokens import cells_read, is_gap
-from dirinet.core.distinct import distinct_runs
+from dirinet.core.data.piece_plan import Completed, PiecePlan
+from dirinet.core.data.plan_parts import PlanParts
+from dirinet.core.data.tokens import Uses, cells_read, is_gap
+from dirinet.core.distinct import distinct_runs, runs_of
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
-from dirinet.core.nodes.base import Statistics
 
 
 class Compiled(NamedTuple):
@@ -36,15 +36,6 @@ class Compiled(NamedTuple):
     program: Any
     """A one-dimensional array of uint32."""
     weights: Floats
-
-
-class Completed(NamedTuple):
-    """Cases with their gaps filled in at some point."""
-
-    log_likelihood: float
-    counts: Floats
-    statistics: Sequence[Statistics]
-    """By node."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +57,7 @@ class Pieces:
     def take(self, chosen: Ints) -> Self:
         if len(chosen) == len(self) and (np.diff(chosen) == 1).all():
             return self
-        starts, tokens = starts_of(np.diff(self.starts)[chosen]), self.tokens[spans(self.starts, chosen)]
+        starts, tokens = runs_of(self.starts, self.tokens, chosen)
         return replace(self, starts=starts, tokens=tokens, weights=self.weights[chosen])
 
     def distinct(self) -> tuple[Self, Ints]:
@@ -77,16 +68,15 @@ class Pieces:
         weights = np.bincount(group, self.weights, len(firsts)).astype(float)
         return replace(self.take(firsts), weights=weights), group
 
-    def __add__(self, other: Self) -> Self:
-        if not len(other):
-            return self
-        if not len(self):
-            return replace(other, model=self.model).distinct()[0]
+    def joined(self, *others: Self) -> Self:
+        """These and others that are each distinct, with equal ones merged."""
+        if len(every := [own for own in (self, *others) if len(own)]) < 2:
+            return replace(every[0], model=self.model) if every and every[0] is not self else self
         return replace(
             self,
-            starts=np.concatenate([self.starts, other.starts[1:] + self.starts[-1]]),
-            tokens=np.concatenate([self.tokens, other.tokens]),
-            weights=np.concatenate([self.weights, other.weights]),
+            starts=starts_of(np.concatenate([np.diff(own.starts) for own in every])),
+            tokens=np.concatenate([own.tokens for own in every]),
+            weights=np.concatenate([own.weights for own in every]),
         ).distinct()[0]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,6 +88,14 @@ class Pieces:
         return PiecePlan(self.model, self.starts, self.tokens)
 
     @cached_property
+    def parts(self) -> PlanParts | list[tuple[slice, PiecePlan]]:
+        """Runs of the pieces with their plans. It is all of them with the `plan`, where that has room."""
+        if not len(self):
+            return []
+        parts = PlanParts(self.model, self.starts, self.tokens)
+        return parts if len(parts) > 1 else [(slice(0, len(self)), self.plan)]
+
+    @cached_property
     def have_gaps(self) -> Bools:
         """By piece."""
         return np.logical_or.reduceat(is_gap(self.tokens), self.starts[:-1])
@@ -107,54 +105,48 @@ class Pieces:
         """Whether the gaps can be filled in one case at a time, as Gibbs and the exact mixture do."""
         return not (self.weights[self.have_gaps] % 1).any()
 
-    @property
+    @cached_property
     def work(self) -> float:
         """About how many multiplications one pass makes. Samplers budget by it."""
-        return self.plan.work
+        return sum(plan.work for _, plan in self.parts)
+
+    @cached_property
+    def read_nodes(self) -> bool:
+        nodes = self.model._graph.nodes
+        stretches = self.plan.stretches() if self.model._layout.nodes else ()
+        return any((nodes[uses.family] >= 0).any() for uses in stretches)
 
     @property
-    def peak_bytes(self) -> int:
-        """About the most that planning and passing over the gaps hold at once, as measured for each token."""
-        tokens = int(np.diff(self.starts)[self.have_gaps].sum()) if len(self) else 0
-        return tokens * (160 if self.model._layout.nodes else 75)
+    def are_exact(self) -> bool:
+        """False if some gap is integrated out by quadrature."""
+        return not self.read_nodes or all(
+            group.is_exact for _, plan in self.parts if plan.nodes for group in plan.nodes.numeric
+        )
 
     @property
-    def compiled(self) -> Compiled:
-        if self.plan.nodes:
-            self.model._require_tables()
+    def compiled(self) -> Compiled | None:
+        """None where only Python can make a pass: with nodes, or in parts."""
+        if self.read_nodes or len(self.parts) != 1:
+            return None
         return Compiled(*self.plan.kernel, self.weights)
 
     def completed(
         self, point: Floats, seed: int = EXPECTED, weights: Floats | None = None, *, counts_only: bool = False
     ) -> Completed:
         """Σ weight · log P(piece), and the cases with their gaps averaged over; or with a `seed`, drawn."""
-        layout = self.model._layout
-        nothing = [node.no_statistics for node in layout.nodes]
-        if not len(self):
-            return Completed(0.0, np.zeros(layout.n_cells), nothing)
-        plan, weights = self.plan, self.weights if weights is None else weights
-        quick = plan.nodes.compiled if plan.nodes else None
-        if plan.nodes and quick:
-            values, squares = quick.log_values(point)
-            cells, scales = plan.nodes.scaled(np.append(point[: layout.n_cells], values)[:, None])
-        else:
-            cells, scales, integrals = plan.cells(point[:, None])
-        value, mass = plan.swept(np.require(cells[:, 0], float, ["C", "W"]), weights, seed)
-        if not plan.nodes:
-            return Completed(value, mass, nothing)
-        value += float(weights[plan.scaled_pieces] @ scales[:, 0])
-        if counts_only:
-            statistics = nothing
-        elif quick:
-            statistics = quick.statistics(mass[layout.n_cells :], squares, seed)
-        else:
-            rng = None if seed == EXPECTED else np.random.default_rng(seed)
-            statistics = plan.nodes.statistics(mass[layout.n_cells :], integrals, rng)
-        return Completed(-math.inf if math.isnan(value) else value, mass[: layout.n_cells], statistics)
+        layout, weights = self.model._layout, self.weights if weights is None else weights
+        total = None
+        for chosen, plan in self.parts:
+            own = plan.completed(point, seed, weights[chosen], counts_only)
+            total = own if total is None else total.plus(own)
+            if seed != EXPECTED and chosen.stop < len(self):
+                seed = int(np.random.default_rng([seed, chosen.stop]).integers(2**32))
+        return total or Completed(0.0, np.zeros(layout.n_cells), [n.no_statistics for n in layout.nodes])
 
     def log_likelihoods(self, points: Floats, rule: Rule = usual_rule) -> Floats:
         """(pieces, draws) log P(piece), unweighted, for `points` of shape (size, draws)."""
-        return self.plan.log_values(points, rule)
+        values = [plan.log_values(points, rule) for _, plan in self.parts]
+        return values[0] if len(values) == 1 else np.vstack([np.zeros((0, points.shape[1])), *values])
 
     def components(self, row_of_cell: Ints, free: Bools) -> tuple[Ints, Ints]:
         """Group what is `free`, rows and then nodes, as pieces link it. Returns the groups of those and the
@@ -162,39 +154,44 @@ class Pieces:
 
         Groups are numbered from 0. What no piece reads, and a piece that reads nothing free, get −1.
         """
-        uses, tables, graph = self.plan.uses, self.plan.tables, self.model._graph
-        # A graph on what is free, then the distinct factors of tables, then the pieces.
+        label: Ints = np.arange(len(free))
+        is_read, anchor = np.zeros(len(free), bool), np.full(len(self), -1)
+        for uses in self.plan.stretches():
+            piece, one, (first, second) = self._reads(uses, row_of_cell, free)
+            anchor[piece] = np.where(anchor[piece] < 0, one, anchor[piece])
+            first, second = np.append(first, one), np.append(second, anchor[piece])
+            is_read[first], apart = True, label[first] != label[second]
+            if apart.any():
+                label = connected(len(free), label[first[apart]], label[second[apart]])[label]
+        group = np.where(is_read, np.searchsorted(np.unique(label[is_read]), label), -1)
+        return group, np.append(group, -1)[anchor]
+
+    def _reads(self, uses: Uses, row_of_cell: Ints, free: Bools) -> tuple[Ints, Ints, tuple[Ints, Ints]]:
+        """For the uses that read something free: their pieces, and one thing that each reads. Then pairs
+        that link each of those to the rest that the use reads."""
+        tables, nodes = self.plan.tables_of(uses), self.model._graph.nodes[uses.family]
         reach = np.append(0, np.cumsum(tables.strides * (uses.gap_states[tables.gaps] - 1)))
         kind, firsts = distinct_runs(
             np.arange(len(tables.base) + 1), tables.base << 32 | np.diff(reach[tables.starts])
         )
         reader, cells = cells_read(tables.take(firsts), uses.gap_states)
         reader, row = reader[free[row_of_cell[cells]]], row_of_cell[cells][free[row_of_cell[cells]]]
-        live, first_piece = np.bincount(reader, minlength=len(firsts))[kind] > 0, len(free) + len(firsts)
-        node = graph.nodes[uses.family] + len(free) - len(self.model._layout.nodes)
-        in_nodes = np.flatnonzero(graph.nodes[uses.family] >= 0)
-        in_nodes = in_nodes[free[node[in_nodes]]]
-        first = np.concatenate([row, node[in_nodes], len(free) + kind[live]])
-        second = np.concatenate(
-            [len(free) + reader, first_piece + uses.piece[np.append(in_nodes, tables.use[live])]]
-        )
-        labels = connected(first_piece + len(self), first, second)
-        linked = np.unique(labels[first[: len(row) + len(in_nodes)]])
-        number = np.full(len(labels), -1)
-        number[linked] = np.arange(len(linked))
-        return number[labels[: len(free)]], number[labels[first_piece:]]
+        of_kind, one = np.full(len(firsts), -1), nodes + len(free) - len(self.model._layout.nodes)
+        of_kind[reader] = row
+        one[tables.use] = of_kind[kind]
+        live = (one >= 0) & free[one]
+        return uses.piece[live], one[live], (row, of_kind[reader])
 
     def n_completions(self) -> Floats:
         """(pieces,) in how many ways each piece's gaps can be filled, where all families are tables."""
-        uses = self.plan.uses
-        log_ways = np.bincount(uses.piece[uses.gap_use], np.log(uses.gap_states), len(self))
+        starts, states = self.plan.gaps
+        log_ways = np.bincount(np.repeat(np.arange(len(self)), np.diff(starts)), np.log(states), len(self))
         return np.round(np.exp(np.minimum(log_ways, 700)))
 
     def completions(self, piece: int) -> Ints:
         """(completions, factors) the cells that each way of filling the piece's gaps uses."""
-        uses, tables = self.plan.uses, self.plan.tables
-        own = tables.take(np.arange(*np.searchsorted(uses.piece, [piece, piece + 1])))
-        sizes = uses.gap_states[uses.gap_starts[piece] : uses.gap_starts[piece + 1]]
+        plan = self.take(np.array([piece])).plan
+        own, sizes = plan.factors, plan.gaps[1]
         enforce(
             "memory_bytes",
             32 * math.prod(sizes.tolist()) * len(own.gaps),
@@ -202,16 +199,36 @@ class Pieces:
             'Use method="auto".',
         )
         states = np.arange(sizes.prod()) // (sizes.prod() // sizes.cumprod())[:, None] % sizes[:, None]
-        offsets = states[own.gaps - uses.gap_starts[piece]] * own.strides[:, None]
+        offsets = states[own.gaps] * own.strides[:, None]
         return (np.add.reduceat(offsets, own.starts[:-1], axis=0) + own.base[:, None]).T
 
     def state_totals(self, point: Floats, variable: str) -> Floats:
         """The expected number of gaps of `variable`, or of one that is tied to it, in each of its states."""
-        uses, graph = self.plan.uses, self.model._graph
-        gaps = np.flatnonzero(self._alike(variable)[graph.child(uses.family[uses.gap_use])])
-        probabilities = self.plan.marginals(point)[spans(starts_of(uses.gap_states), gaps)]
-        n_states = len(self.model.declared_states[variable])
-        return self.weights[uses.piece[uses.gap_use[gaps]]] @ probabilities.reshape(len(gaps), n_states)
+        graph, alike = self.model._graph, self._alike(variable)
+        totals = np.zeros(len(self.model.declared_states[variable]))
+        for chosen, plan in self.parts:
+            shares, done = plan.marginals(point), 0
+            for uses in plan.stretches():
+                child = graph.child(uses.family[uses.gap_use])
+                starts, gaps = done + starts_of(graph.n_states[child]), np.flatnonzero(alike[child])
+                own, done = shares[spans(starts, gaps)].reshape(-1, len(totals)), starts[-1]
+                totals += self.weights[chosen][uses.piece[uses.gap_use[gaps]]] @ own
+        return totals
+
+    @cached_property
+    def tallies(self) -> list[Floats]:
+        """By variable, the weight of the uses of its own families: as a gap, and then in each state. A
+        number has one state."""
+        graph = self.model._graph
+        sizes = np.maximum(graph.n_states, 1)
+        starts = starts_of(1 + sizes)
+        totals = np.zeros(starts[-1])
+        for uses in self.plan.stretches():
+            child = graph.child(uses.family)
+            tokens = self.tokens[uses.place + np.diff(graph.starts)[uses.family] - 1]
+            place = np.where(is_gap(tokens), 0, 1 + np.clip(tokens, 0, sizes[child] - 1))
+            totals += np.bincount(starts[child] + place, self.weights[uses.piece], len(totals))
+        return np.split(totals, starts[1:-1])
 
     def _alike(self, variable: str) -> Bools:
         alike = self.model._alike
@@ -220,8 +237,10 @@ class Pieces:
     def known_states(self, variable: str) -> set[int]:
         """The states in which some piece has `variable` observed, or one that is tied to it."""
         graph, known, same = self.model._graph, set[int](), self._alike(variable)
-        for at in np.flatnonzero(same[graph.members]) if len(self) else ():
-            family, uses = np.searchsorted(graph.starts, at, side="right") - 1, self.plan.uses
-            tokens = self.tokens[uses.place[uses.family == family] + at - graph.starts[family]]
-            known.update(np.unique(tokens[tokens >= 0]).tolist())
+        places = np.flatnonzero(same[graph.members])
+        families = np.searchsorted(graph.starts, places, side="right") - 1
+        for uses in self.plan.stretches():
+            for family, member in zip(families, places - graph.starts[families], strict=True):
+                tokens = self.tokens[uses.place[uses.family == family] + member]
+                known.update(np.unique(tokens[tokens >= 0]).tolist())
         return known

@@ -13,7 +13,8 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, weighted_log
 from dirinet.core.data.case_kernels import count_families, cut_pieces
 from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
-from dirinet.core.data.pieces import Completed, Pieces
+from dirinet.core.data.piece_plan import Completed
+from dirinet.core.data.pieces import Pieces
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
@@ -34,12 +35,15 @@ class Reduction:
             mine + theirs for mine, theirs in zip(self.statistics, other.statistics, strict=True)
         )
         return Reduction(
-            self.counts + other.counts, self.pieces + other.pieces, self.n_cases + other.n_cases, statistics
+            self.counts + other.counts,
+            self.pieces.joined(other.pieces),
+            self.n_cases + other.n_cases,
+            statistics,
         )
 
     def is_same_as(self, other: "Reduction") -> bool:
         """Whether two reductions, in one layout, have the same counts and pieces."""
-        both = self.pieces + other.pieces
+        both = self.pieces.joined(other.pieces)
         return (
             np.allclose(self.counts, other.counts, rtol=1e-12, atol=0)
             and all(map(np.allclose, self.statistics, other.statistics))
@@ -63,11 +67,8 @@ class Reduction:
 
         The expected counts are also the gradient of the log-likelihood in log θ. Drawing needs whole weights.
         """
-        value, counts, statistics = self.pieces.completed(point, seed, counts_only=counts_only)
-        value += self.of_complete(point)
-        return Completed(
-            value, self.counts + counts, [a + b for a, b in zip(self.statistics, statistics, strict=True)]
-        )
+        complete = Completed(self.of_complete(point), self.counts, self.statistics)
+        return complete.plus(self.pieces.completed(point, seed, counts_only=counts_only))
 
     def of_complete(self, point: Floats) -> float:
         """The part of the log-likelihood that is not in the pieces."""
@@ -122,13 +123,13 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
                 layout.nodes[at].design(values), weights[None, chosen]
             )
     units = np.flatnonzero(incomplete | (graph.keeps_cases.any() and np.diff(bounds) > 0))
-    units, pieces = units[weights[bounds[units]] > 0], Pieces.none(model)
+    units = units[weights[bounds[units]] > 0]
     wanted = (graph.n_states > 0) & keep_barren
     if over_time:  # the textbook's steps fill in states, but not symbols
         wanted &= np.bincount(graph.members[graph.lags > 0], minlength=len(wanted)) > 0
-    for some in chunks(len(units), len(graph.members) * len(cases) / max(len(bounds) - 1, 1) / 4):
-        pieces += cut(model, cases, units[some], wanted[:, None]).pieces
-    return Reduction(counts, pieces, cases.total, tuple(statistics))
+    runs = chunks(len(units), len(graph.members) * len(cases) / max(len(bounds) - 1, 1) / 4)
+    each = [cut(model, cases, units[some], wanted[:, None]).pieces.distinct()[0] for some in runs]
+    return Reduction(counts, Pieces.none(model).joined(*each), cases.total, tuple(statistics))
 
 
 def as_reduced(model: Model, cases: Cases) -> Cases:

@@ -18,7 +18,7 @@ _LEAST_GAP = -(2**40)
 
 
 class Uses(NamedTuple):
-    """Every use of a family in some pieces. The gaps of all the pieces are numbered on, from 0."""
+    """The uses of families in a stretch of tokens. The gaps of all the pieces are numbered on, from 0."""
 
     family: Ints
     piece: Ints
@@ -27,7 +27,7 @@ class Uses(NamedTuple):
     gap_starts: Ints
     """By piece."""
     gap_use: Ints
-    """By gap, the use in which it is the child."""
+    """By gap of this stretch, the use in which it is the child."""
     gap_states: Ints
     """By gap; 0 for a number."""
 
@@ -58,38 +58,47 @@ def is_gap(tokens: Ints) -> Bools:
 
 
 @kernel()
-def uses_in(starts: Ints, tokens: Ints, graph: Families) -> Uses:
-    most = len(tokens) // 2
-    family, piece, place = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
-    gap_starts, gap_use, gap_states = (
-        np.zeros(len(starts), np.int64),
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-    )
-    n, n_gaps = 0, 0
-    for i in range(len(starts) - 1):
-        at = starts[i]
-        while at < starts[i + 1]:
-            own = tokens[at]
-            family[n], piece[n], place[n] = own, i, at + 1
-            at += 1 + graph.starts[own + 1] - graph.starts[own]
+def gaps_in(starts: Ints, tokens: Ints, graph: Families) -> tuple[Ints, Ints]:
+    """The `gap_starts` and `gap_states` of `Uses`."""
+    gap_starts, states, n = np.zeros(len(starts), np.int64), np.empty(len(tokens) // 2, np.int16), 0
+    for piece in range(len(starts) - 1):
+        at = starts[piece]
+        while at < starts[piece + 1]:
+            end = graph.starts[tokens[at] + 1]
+            at += 1 + end - graph.starts[tokens[at]]
             if _LEAST_GAP < tokens[at - 1] < 0:
-                gap_use[n_gaps], gap_states[n_gaps] = (
-                    n,
-                    graph.n_states[graph.members[graph.starts[own + 1] - 1]],
-                )
-                n_gaps += 1
-            n += 1
-        gap_starts[i + 1] = n_gaps
-    return Uses(family[:n], piece[:n], place[:n], gap_starts, gap_use[:n_gaps], gap_states[:n_gaps])
+                states[n], n = graph.n_states[graph.members[end - 1]], n + 1
+        gap_starts[piece + 1] = n
+    return gap_starts, states[:n].astype(np.int64)
+
+
+@kernel()
+def uses_in(
+    starts: Ints, tokens: Ints, graph: Families, gaps: tuple[Ints, Ints], at: int, stop: int
+) -> tuple[Uses, int]:
+    """The uses that start from the token `at` to before `stop`, and where the next one starts."""
+    most, n, n_gaps, i = (stop - at + 1) // 2, 0, 0, 0
+    family, piece = np.empty(most, np.int64), np.empty(most, np.int64)
+    place, gap_use = np.empty(most, np.int64), np.empty(most, np.int64)
+    while at < stop:
+        while at >= starts[i + 1]:
+            i += 1
+        family[n], piece[n], place[n] = tokens[at], i, at + 1
+        at += 1 + graph.starts[family[n] + 1] - graph.starts[family[n]]
+        if _LEAST_GAP < tokens[at - 1] < 0:
+            gap_use[n_gaps], n_gaps = n, n_gaps + 1
+        n += 1
+    return Uses(family[:n], piece[:n], place[:n], gaps[0], gap_use[:n_gaps], gaps[1]), at
 
 
 @kernel()
 def table_factors(uses: Uses, tokens: Ints, graph: Families) -> FactorList:
     """One factor for each use of a table."""
-    most = len(uses.family)
+    most, n_members = len(uses.family), 0
+    for family in uses.family:
+        n_members += graph.starts[family + 1] - graph.starts[family]
     use, base, starts = np.empty(most, np.int64), np.empty(most, np.int64), np.zeros(most + 1, np.int64)
-    gaps, strides, n, filled = np.empty(len(tokens), np.int64), np.empty(len(tokens), np.int64), 0, 0
+    gaps, strides, n, filled = np.empty(n_members, np.int64), np.empty(n_members, np.int64), 0, 0
     for i in range(most):
         family = uses.family[i]
         if graph.nodes[family] >= 0:

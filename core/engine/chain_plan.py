@@ -5,16 +5,19 @@ step before. Its *pattern* is the list of its other factors. Equal moves and pat
 out, once.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Ints, spans, starts_of
-from dirinet.core.distinct import distinct_runs
+from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.distinct import distinct_runs, runs_of
 from dirinet.core.engine.plan import Program
-from dirinet.core.engine.schedule import LANES
+from dirinet.core.engine.schedule import LANES, mixed
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
+
+_RECENT_BITS = 14
 
 
 class Chains(NamedTuple):
@@ -34,32 +37,41 @@ class Chains(NamedTuple):
     """(moves, 3) the base, and the strides of the earlier and the later state."""
 
 
-def compile_chains(
-    piece: Ints, base: Ints, starts: Ints, gaps: Ints, strides: Ints, gap_starts: Ints, n_states: int
-) -> Program | None:
-    """The plan, or None if some piece is no chain. Factor `i` is in `piece[i]`, over `gaps[starts[i]:starts[i
-    + 1]]`."""
-    step_starts = starts_of(np.maximum(np.diff(gap_starts), 1))  # a constant is a step that allows one state
-    n_steps = int(step_starts[-1])  # NumPy gets large arrays from the system far sooner than numba does
-    read_starts, moves = np.zeros(n_steps + 1, np.int64), np.zeros((n_steps, 3), np.int64)
-    step_of, reads = np.empty(len(base), np.int64), np.empty(n_steps + 2 * len(base), np.int64)
-    given = piece, base, starts, gaps, strides, gap_starts, step_starts, n_states
-    if not _find_steps(*given, read_starts, moves, step_of, reads):
-        return None
-    pattern_of, patterns = distinct_runs(read_starts, reads)
-    move_of, firsts = distinct_runs(np.arange(len(moves) + 1) * 3, moves.ravel())
-    longest = int(np.diff(step_starts).max())
+def compile_chains(batches: Iterable[tuple[Ints, ...]], gap_starts: Ints, n_states: int) -> Program | None:
+    """The plan, or None if some piece is no chain. The factors come in batches, so only the plan is held.
+
+    A batch is (piece, base, starts, gaps, strides): its factor `i` is in `piece[i]`, over
+    `gaps[starts[i]:starts[i + 1]]`. Until the last batch a step has two *links*, of three numbers each. One
+    is its move. The other is its latest factor: −1 − the link to the factor before, the base, and the stride.
+    Links 0 and 1 stand for nothing yet, in a step that allows every state and in one that allows one.
+    """
+    lengths = np.maximum(np.diff(gap_starts), 1)  # a constant is a step that allows one state
+    step_starts, longest = starts_of(lengths), int(lengths.max())
+    pattern_of = np.repeat((np.diff(gap_starts) == 0).astype(np.uint32), lengths)
+    move_of, recent = np.zeros_like(pattern_of), np.zeros((1 << _RECENT_BITS, 4), np.int64)
+    made, n_links = [np.zeros((2, 3), np.int64)], 2
+    for batch in batches:
+        new = np.empty((len(batch[0]), 3), np.int64)
+        n_new = _link(*batch, gap_starts, step_starts, pattern_of, move_of, recent, new, n_links)
+        if n_new < 0:
+            return None
+        made.append(new[:n_new].copy())
+        n_links += n_new
+    links = np.concatenate(made)
+    patterns, moves = (_in_use(by_step, n_links) for by_step in (pattern_of, move_of))
+    read_starts, reads = _spelled_out(links, patterns, n_states)
+    kept = _merged(pattern_of, n_links, patterns, read_starts, reads)
+    move_cells = _merged(move_of, n_links, moves, 3 * np.arange(len(moves) + 1), links[moves].ravel())[1]
     width = -(-n_states // LANES) * LANES
-    needed = 8 * (width + 1) * (longest + 2 * len(patterns) + 4 * width * len(firsts))
+    needed = 8 * (width + 1) * (longest + 2 * (len(kept[0]) - 1) + 4 * width * (len(move_cells) // 3))
     enforce("memory_bytes", needed, f"A sequence of {longest:,} steps", "Cut it into shorter sequences.")
-    kept = starts_of(np.diff(read_starts)[patterns]), reads[spans(read_starts, patterns)]
-    parts = [step_starts, pattern_of, move_of, *kept, moves[firsts].ravel()]
+    parts = [step_starts, pattern_of, move_of, *kept, move_cells]
     header = [*(starts_of([len(part) for part in parts]) + len(parts) + 3), n_states, longest]
     return np.concatenate([header, *parts], dtype=np.uint32, casting="unsafe")
 
 
 @kernel()
-def _find_steps(
+def _link(
     piece: Ints,
     base: Ints,
     starts: Ints,
@@ -67,37 +79,68 @@ def _find_steps(
     strides: Ints,
     gap_starts: Ints,
     step_starts: Ints,
-    n_states: int,
-    read_starts: Ints,
-    moves: Ints,
-    step_of: Ints,
-    reads: Ints,
-) -> bool:
-    """Fill in the last four arrays, unless some piece is no chain."""
+    pattern_of: Ints,
+    move_of: Ints,
+    recent: Ints,
+    new: Ints,
+    n_links: int,
+) -> int:
+    """Give each factor to its step. Returns how many links are `new`, or −1 if some piece is no chain.
+
+    `recent` holds links and their numbers, by hash. One that has been pushed out is made again.
+    """
+    n_new = 0
     for i in range(len(base)):
         at, n_gaps, shift = starts[i], starts[i + 1] - starts[i], step_starts[piece[i]] - gap_starts[piece[i]]
         if n_gaps < 2:
-            step_of[i] = gaps[at] + shift if n_gaps else step_starts[piece[i]]
-            read_starts[step_of[i] + 1] += 2
-            continue
-        early, late = (at, at + 1) if gaps[at] < gaps[at + 1] else (at + 1, at)
-        step, step_of[i] = gaps[late] + shift, -1
-        if n_gaps > 2 or gaps[late] != gaps[early] + 1 or moves[step, 1]:
-            return False
-        moves[step, 0], moves[step, 1], moves[step, 2] = base[i], strides[early], strides[late]
-    for step in range(len(moves)):
-        read_starts[step + 1] += read_starts[step] + 1
-    filled = read_starts[:-1] + 1
-    for own in range(len(step_starts) - 1):
-        for step in range(step_starts[own], step_starts[own + 1]):
-            reads[read_starts[step]] = n_states if gap_starts[own + 1] > gap_starts[own] else 1
-    for i in range(len(base)):
-        if step_of[i] >= 0:
-            place, filled[step_of[i]] = filled[step_of[i]], filled[step_of[i]] + 2
-            reads[place], reads[place + 1] = base[i], 0
-            if starts[i + 1] > starts[i]:
-                reads[place + 1] = strides[starts[i]]
-    return True
+            step = gaps[at] + shift if n_gaps else step_starts[piece[i]]
+            a, b, c = -1 - np.int64(pattern_of[step]), base[i], strides[at] if n_gaps else 0
+        else:
+            early, late = (at, at + 1) if gaps[at] < gaps[at + 1] else (at + 1, at)
+            step, a, b, c = gaps[late] + shift, base[i], strides[early], strides[late]
+            if n_gaps > 2 or gaps[late] != gaps[early] + 1 or move_of[step]:
+                return -1
+        slot = mixed(np.uint64((a << 40) + (b << 16) + c)) >> np.uint64(64 - _RECENT_BITS)
+        if recent[slot, 0] != a or recent[slot, 1] != b or recent[slot, 2] != c:
+            recent[slot, 0], recent[slot, 1], recent[slot, 2], recent[slot, 3] = a, b, c, n_links + n_new
+            new[n_new, 0], new[n_new, 1], new[n_new, 2] = a, b, c
+            n_new += 1
+        if n_gaps < 2:
+            pattern_of[step] = recent[slot, 3]
+        else:
+            move_of[step] = recent[slot, 3]
+    return n_new
+
+
+def _in_use(by_step: Ints, n_links: int) -> Ints:
+    is_used = np.zeros(n_links, bool)
+    is_used[by_step] = True
+    return np.flatnonzero(is_used)
+
+
+@kernel()
+def _spelled_out(links: Ints, last: Ints, n_states: int) -> tuple[Ints, Ints]:
+    """`read_starts` and `reads`, for the patterns that end in these links."""
+    starts = np.zeros(len(last) + 1, np.int64)
+    for i in range(len(last)):
+        link, starts[i + 1] = last[i], starts[i] + 1
+        while link > 1:
+            link, starts[i + 1] = -1 - links[link, 0], starts[i + 1] + 2
+    reads = np.empty(starts[-1], np.int64)
+    for i in range(len(last)):
+        link = last[i]
+        for at in range(starts[i + 1] - 2, starts[i], -2):
+            reads[at], reads[at + 1], link = links[link, 1], links[link, 2], -1 - links[link, 0]
+        reads[starts[i]] = 1 if link else n_states
+    return starts, reads
+
+
+def _merged(by_step: Ints, n_links: int, used: Ints, starts: Ints, values: Ints) -> tuple[Ints, Ints]:
+    """The distinct runs among those of the `used` links. `by_step` is renumbered to them, in place."""
+    number = np.zeros(n_links, np.uint32)
+    number[used], firsts = distinct_runs(starts, values)
+    by_step[:] = number[by_step]
+    return runs_of(starts, values, firsts)
 
 
 @kernel()

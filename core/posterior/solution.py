@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log
-from dirinet.core.data.pieces import Completed
+from dirinet.core.data.piece_plan import Completed
 from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Layout
 from dirinet.core.posterior.alignment import unaligned

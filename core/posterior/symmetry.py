@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, starts_of
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.regression import log_height
 from dirinet.core.posterior.problem import Problem
@@ -71,15 +71,9 @@ def _observations(problem: Problem) -> dict[str, tuple[Floats, float]]:
     for table in layout.tables:
         counts = problem.data.counts[table.cells].reshape(-1, len(table.states))
         totals[table.axes[-1].variable][1:] += counts.sum(axis=0)
-    if len(pieces):
-        uses, graph = pieces.plan.uses, model._graph
-        children, starts = graph.child(uses.family), starts_of(1 + graph.n_states)
-        tokens = pieces.tokens[uses.place + np.diff(graph.starts)[uses.family] - 1]
-        places = starts[children] + np.clip(tokens, -1, graph.n_states[children] - 1) + 1
-        found = np.split(np.bincount(places, pieces.weights[uses.piece], starts[-1]), starts[1:-1])
-        for name, own in zip(model.variables, found, strict=True):
-            if len(own) > 1:
-                totals[model._alike[name]] += own
+    for name, own in zip(model.variables, pieces.tallies, strict=True) if len(pieces) else ():
+        if name in model.declared_states:
+            totals[model._alike[name]] += own
     return {variable: (own[1:], own[0]) for variable, own in totals.items()}
 
 

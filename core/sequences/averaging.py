@@ -8,13 +8,13 @@ mean tables. For a sequence y that the posterior has not seen, the average must 
 For one that it has seen, the draws are already given y, and count equally.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp
 from dirinet.core.data.case_inference import CaseLikelihoods, GapInference
 from dirinet.core.data.cases import GAP
 from dirinet.core.data.numeric_beliefs import NumericBeliefs
@@ -24,7 +24,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.filtering import Filter, refuse_impossible_sequence
+from dirinet.core.sequences.filtering import Filter, batches, refuse_impossible_sequence
 
 VALUES_AT_ONCE = 20_000_000
 _CANDIDATE_PATHS = 32
@@ -93,9 +93,7 @@ def numeric_forecasts(
 ) -> tuple[Averaged, Floats]:
     """The expected values of numeric `variables`, and (2, steps, variables) the bounds of a new value."""
     sequences, points, parts, bounds = _checked(tables, sequences), tables.log_theta.T, [], []
-    for batch in _batches(
-        sequences, np.full(len(sequences.names), steps), 50 * len(variables) * points.shape[1]
-    ):
+    for batch in batches(tables.model, sequences, steps * 50 * len(variables) * points.shape[1]):
         padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
         beliefs, log_weights = NumericBeliefs(tables.model, padded, wanted), _log_weights(tables, batch)
         mixtures, log_weights = beliefs(points), np.repeat(log_weights, steps, axis=0)
@@ -189,12 +187,12 @@ def likeliest_paths(tables: Tables, sequences: Sequences) -> tuple[Ints, Floats]
     model, points = tables.model, tables.log_theta.T
     mean = model._layout.point_of(model._layout.theta_of(points).mean(axis=1))
     tried, paths, log_probabilities = [mean, *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)]], [], []
-    for batch in _batches(sequences, np.ones(len(sequences.names), int), 4 * n_draws):
+    for batch in batches(model, sequences, 4 * n_draws):
         gaps = GapInference(model, batch, np.arange(len(model.variables))[:, None] == 0).gaps
         evidence, known = CaseLikelihoods(model, batch)(points), replace(batch, codes=batch.codes.copy())
         best, highest = np.zeros(len(batch), np.int16), np.full(len(batch.names), -np.inf)
         for log_theta in tried[n_draws == 1 :]:
-            known.codes[0, gaps.cases] = gaps.plan.likeliest(log_theta)
+            known.codes[0, gaps.cases] = gaps.pieces.plan.likeliest(log_theta)
             path, joint = known.codes[0], CaseLikelihoods(model, known)(points)
             if tables.seen:
                 scores = log_sum_exp(joint - evidence, axis=1) - np.log(n_draws)
@@ -245,7 +243,7 @@ def _averaged(
         "memory_bytes", 60 * int(rows.sum()) * width, "The table of answers", "Ask about fewer sequences."
     )
     parts, done = [], 0
-    for batch in _batches(sequences, rows, n_draws * width):
+    for batch in batches(tables.model, sequences, rows * n_draws * width):
         read, size = reader(batch), int(rows[done : done + len(batch.names)].sum())
         values, log_weights = np.empty((n_draws, size, width)), np.empty((n_draws, size))
         for draw in range(n_draws):
@@ -296,10 +294,3 @@ def _checked(tables: Tables, sequences: Sequences) -> Sequences:
             tables.model, sequences, possible[: tables.model._layout.n_cells], "the model's tables"
         )
     return sequences
-
-
-def _batches(sequences: Sequences, rows: Ints, values_a_row: int) -> Iterator[Sequences]:
-    """Consecutive sequences, with about `VALUES_AT_ONCE` values between them. There is at least one batch."""
-    batch = starts_of(rows)[:-1] // max(1, VALUES_AT_ONCE // values_a_row)
-    for chosen in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1):
-        yield sequences.select(chosen)

@@ -7,19 +7,20 @@ done in logarithms.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, starts_of
+from dirinet.core.arrays import VALUES_AT_ONCE, Bools, Floats, Ints, starts_of
 from dirinet.core.data.case_inference import describe_value, point_allowing
 from dirinet.core.data.cases import GAP
-from dirinet.core.data.piece_plan import PiecePlan
+from dirinet.core.data.piece_plan import PiecePlan, bytes_a_token
 from dirinet.core.data.reduction import cut
 from dirinet.core.data.tokens import FactorList
 from dirinet.core.errors import DirinetError
 from dirinet.core.kernels import kernel
-from dirinet.core.limits import enforce
+from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.model import STATE, MarkovModel
@@ -181,11 +182,24 @@ def _running_sums(values: Floats, bounds: Ints) -> Floats:
     return values
 
 
+def batches(model: Model, sequences: Sequences, values: Ints | int = 0) -> Iterator[Sequences]:
+    """Consecutive sequences, which have room for one plan, and for about `VALUES_AT_ONCE` of their `values`.
+
+    There is at least one batch.
+    """
+    a_step = bytes_a_token(model) * (len(model._graph.members) + len(model.variables))
+    shares = np.maximum(
+        values / VALUES_AT_ONCE, sequences.lengths * 4 * a_step / current_limits().memory_bytes
+    )
+    batch = np.floor(np.cumsum(shares) - shares)
+    for chosen in np.split(np.arange(len(shares)), np.flatnonzero(np.diff(batch)) + 1):
+        yield sequences.select(chosen)
+
+
 def refuse_impossible_sequence(model: Model, sequences: Sequences, possible: Bools, cause: str) -> None:
     """An error that names the first step which no path through the `possible` cells can reach."""
-    so_far = Filter(model, sequences, np.zeros((len(model.variables), 1), bool))(
-        point_allowing(model._layout, possible)
-    )[1]
+    nothing, point = np.zeros((len(model.variables), 1), bool), point_allowing(model._layout, possible)
+    so_far = np.concatenate([Filter(model, some, nothing)(point)[1] for some in batches(model, sequences)])
     if not (impossible := np.isneginf(so_far) & (sequences.frequencies > 0)).any():
         return
     step = int(np.argmax(impossible))

@@ -39,8 +39,7 @@ class CaseSums:
         self._likelihoods = CaseLikelihoods(network, variants)
         self._summing = ones_matrix(self._owner, np.arange(len(variants)), (len(cases), len(variants)))
         self.work = _work(self._likelihoods.pieces) + len(variants) * len(network.variables)
-        plan = self._likelihoods.pieces.plan if len(self._likelihoods.pieces) else None
-        self.is_exact = not (plan and plan.nodes) or all(group.is_exact for group in plan.nodes.numeric)
+        self.is_exact = self._likelihoods.pieces.are_exact
         """False if some gap is integrated out by quadrature."""
         self._number, self._beliefs = next(iter(target.ranges), target.number), None
         if self._number is not None:
@@ -137,10 +136,4 @@ def _with_states(cases: Cases, target: Target) -> tuple[Cases, Ints]:
 
 
 def _work(pieces: Pieces) -> float:
-    return (
-        pieces.plan.nodes.work
-        if len(pieces) and pieces.plan.nodes
-        else pieces.work / 10
-        if len(pieces)
-        else 0
-    )
+    return sum(plan.nodes.work if plan.nodes else plan.work / 10 for _, plan in pieces.parts)

@@ -41,10 +41,9 @@ class TableDensity:
             "alpha": np.where(pooled[prior.row_of_cell], 0, prior.alpha)[cells],
             "counts": conditionals.counts[cells],
         }
-        pieces = conditionals.pieces
-        compiled = pieces.compiled if len(pieces) and not pieces.plan.nodes else None
+        compiled = conditionals.pieces.compiled
         self.has_pieces = compiled is not None
-        """Pieces that read nodes cannot be compiled in. The caller then gives their expected counts."""
+        """Where the pieces cannot be compiled in, the caller gives their expected counts."""
         if compiled:
             data |= {"program": compiled.program, "weights": compiled.weights}
         if conditionals.pools:

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.pieces import Pieces
-from dirinet.core.engine.plan import unpack
+from dirinet.core.engine.plan import Program, unpack
 from dirinet.core.engine.schedule import LANES, schedule_of, work_of
 from dirinet.core.limits import current_limits
 from dirinet.models.samplers.chains import Crew
@@ -26,10 +26,11 @@ _HEAVIEST = 200  # lanes draw case by case, and one multinomial draw is quicker 
 
 
 class _Block:
-    def __init__(self, pieces: Pieces, chosen: Ints) -> None:
-        self._all, self._chosen = pieces, chosen
+    def __init__(self, pieces: Pieces, part: slice, program: Program, chosen: Ints) -> None:
+        """`chosen` counts from the start of the `part` whose plan is `program`."""
+        self._all, self._chosen = pieces, part.start + chosen
         n_cells = pieces.model._layout.n_cells
-        self.schedule = schedule_of(pieces.plan.kernel[1], chosen, pieces.weights[chosen], n_cells)
+        self.schedule = schedule_of(program, chosen, pieces.weights[self._chosen], n_cells)
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -40,29 +41,35 @@ class Blocks:
     """The pieces, ready for lanes. It has no state, so all the chains share one."""
 
     def __init__(self, pieces: Pieces) -> None:
-        light = _light(pieces)
-        self.heavy = pieces.take(np.setdiff1d(np.arange(len(pieces)), light))
-        light = light[
-            np.argsort(pieces.tokens[pieces.starts[light]], kind="stable")
-        ]  # neighbours share steps
-        work = np.cumsum(work_of(pieces.plan.kernel[1], pieces.weights)[light])
-        n_blocks = 2 ** max(1, math.ceil(math.log2(work[-1] / _BLOCK_WORK)))
-        cuts = np.searchsorted(work, work[-1] * np.arange(1, n_blocks) / n_blocks)
-        self.light = [_Block(pieces, chosen) for chosen in np.split(light, cuts) if len(chosen)]
+        is_light, self.light = _is_light(pieces), list[_Block]()
+        self.heavy = pieces.take(np.flatnonzero(~is_light))
+        for part, plan in pieces.parts:
+            if len(light := np.flatnonzero(is_light[part])):
+                first_families = pieces.tokens[pieces.starts[part][light]]
+                light = light[np.argsort(first_families, kind="stable")]  # neighbours share steps
+                work = np.cumsum(work_of(program := plan.kernel[1], pieces.weights[part])[light])
+                n_blocks = 2 ** max(1, math.ceil(math.log2(work[-1] / _BLOCK_WORK)))
+                cuts = np.searchsorted(work, work[-1] * np.arange(1, n_blocks) / n_blocks)
+                self.light += [
+                    _Block(pieces, part, program, own) for own in np.split(light, cuts) if len(own)
+                ]
         self.n_cells = pieces.model._layout.n_cells
         self.price = _PRICE + (1 - _PRICE) * (self.heavy.work / pieces.work if len(self.heavy) else 0)
 
 
 def blocks_of(pieces: Pieces) -> Blocks | None:
     """None where lanes do not apply, as to nodes and to sequences, or do not pay, or lack room."""
-    if not len(pieces) or pieces.plan.nodes or pieces.plan.chains is not None or not len(_light(pieces)):
+    if pieces.read_nodes or not _is_light(pieces).any():
         return None
-    needed = 16 * len(pieces.tokens) + 8 * LANES * _MOST_THREADS * unpack(pieces.plan.kernel[1]).scratch
+    scratch = max(
+        unpack(plan.kernel[1]).scratch if plan.chains is None else math.inf for _, plan in pieces.parts
+    )
+    needed = 16 * len(pieces.tokens) + 8 * LANES * _MOST_THREADS * scratch
     return Blocks(pieces) if pieces.work >= WORTH_LANES and needed < current_limits().memory_bytes else None
 
 
-def _light(pieces: Pieces) -> Ints:
-    return np.flatnonzero((pieces.weights <= _HEAVIEST) & (pieces.weights > 0) & (pieces.weights % 1 == 0))
+def _is_light(pieces: Pieces) -> Bools:
+    return (pieces.weights <= _HEAVIEST) & (pieces.weights > 0) & (pieces.weights % 1 == 0)
 
 
 class Filler:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, log
-from dirinet.core.data.pieces import Completed
+from dirinet.core.data.piece_plan import Completed
 from dirinet.core.errors import DirinetError
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.regression import climbed, information

@@ -1,7 +1,6 @@
 """The HMM itself, Baum-Welch, and what known tables say about sequences."""
 
 import pickle
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -254,21 +253,5 @@ def test_refusals(work, message):
 
 
 def test_a_long_sequence_is_refused_before_its_memory_is_taken():
-    with (
-        dn.limits(memory_bytes=250_000),
-        pytest.warns(dn.DirinetWarning, match="will take about 2.25 MB"),
-        pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"),
-    ):
+    with dn.limits(memory_bytes=250_000), pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"):
         dn.estimate(dn.HMM(8), [np.arange(5000) % 3])
-
-
-def test_a_plan_past_the_limit_is_announced_at_about_its_true_size():
-    even = {"start": [0.5, 0.5], "transition": [[0.5, 0.5]] * 2, "emission": [[0.5, 0.5]] * 2}
-    start, steps = dn.HMM(2, ["a", "b"], tables=even), [np.array(["a", "b"])[np.arange(100_000) % 2]]
-    dn.log_likelihood(start, steps)  # with room there is no notice, and the kernels load
-    tracemalloc.start()
-    with dn.limits(memory_bytes=20e6), pytest.warns(dn.DirinetWarning, match="will take about 45 MB"):
-        assert dn.log_likelihood(start, steps) == pytest.approx(-100_000 * np.log(2))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert 30e6 < peak < 60e6

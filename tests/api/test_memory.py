@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import dirinet as dn
 
@@ -60,3 +61,33 @@ def test_many_small_questions_do_not_add_up():
         for name in names:
             post.query({"class": 1}, {name: 1})
         assert post.query("class=1 | x0=1").draws.tolist() == first.tolist()
+
+
+def two_states(**emissions):
+    moves = {"start": [0.5, 0.5], "transition": [[0.5, 0.5]] * 2}
+    return dn.HMM(2, tables=moves | {"emission": emissions.pop("table")}, **emissions)
+
+
+def test_the_plan_for_many_sequences_of_numbers_is_made_in_parts():
+    normal = {f"{name} | state={s}": value for s in "12" for name, value in (("intercept", 0), ("sd", 1))}
+    model, x = two_states(numeric=["x"], table=normal), np.random.default_rng(0).normal(size=200_000)
+    steps = pd.DataFrame({"x": x, "sequence": np.arange(len(x)) // 200})
+    dn.log_likelihood(model, steps[:60_000])  # compiles
+    with dn.limits(memory_bytes=40e6), holding_at_most(40e6):  # one plan for them all takes over 100 MB
+        assert dn.log_likelihood(model, steps) == pytest.approx(stats.norm.logpdf(x).sum())
+
+
+def test_one_long_sequence_of_symbols_needs_no_whole_list_of_factors():
+    model, n = two_states(symbols=["a", "b"], table=[[0.5, 0.5]] * 2), 300_000
+    steps = [np.array(["a", "b"])[np.arange(n) % 2]]
+    dn.log_likelihood(model, steps)
+    with holding_at_most(250 * n):
+        assert dn.log_likelihood(model, steps) == pytest.approx(-n * np.log(2))
+
+
+def test_what_cannot_be_split_is_announced():
+    x = np.random.default_rng(0).normal(size=5000)
+    with dn.limits(memory_bytes=2e6), pytest.warns(dn.DirinetWarning, match="One sequence is never split"):
+        dn.estimate(dn.HMM(2, numeric=["x"]), {"x": x}, restarts=1, max_iter=1)
+    with dn.limits(memory_bytes=200_000), pytest.warns(dn.DirinetWarning, match="take 239 kB by themselves"):
+        dn.estimate(dn.HMM(2), list((x > 0).reshape(100, 50)), restarts=1, max_iter=1)
