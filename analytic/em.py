@@ -23,7 +23,7 @@ from dirinet.core.nodes.regression import climbed
 from dirinet.core.posterior.alignment import aligned
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.starts import among_the_cases
-from dirinet.core.progress import report_progress
+from dirinet.core.progress import checkpoint, report_progress
 from dirinet.core.text import counted
 
 _ROUGH, _FINE = 1e-9, 1e-14
@@ -160,6 +160,7 @@ class _EM:
 
     def at(self, whole: Floats) -> Point:
         """The E step."""
+        checkpoint()
         point, n_cells = self.layout.point_of(whole), self.layout.n_cells
         log_likelihood, counts, statistics = self.problem.data.completed(point)
         objective = log_likelihood + self.maximizer.log_prior(point)

@@ -15,6 +15,7 @@ from dirinet.core.posterior.blocks import Block, ConjugateNode, Draws, Mixture
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
+from dirinet.core.progress import checkpoint
 
 
 def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains: int, draws: int) -> Solution:
@@ -39,6 +40,7 @@ def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[
     """
     solved, left = {}, []
     for group in np.argsort(-np.bincount(problem.groups[1] + 1, minlength=problem.n_groups + 1)[1:]).tolist():
+        checkpoint()
         try:
             solved[group] = exact_block(problem.part([group]), most_terms)
         except LimitError:

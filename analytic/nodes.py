@@ -14,6 +14,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
 from dirinet.core.nodes.regression import climbed, information, log_height
+from dirinet.core.progress import checkpoint
 
 
 def closed_forms_of(node: Distribution) -> ModuleType:
@@ -26,6 +27,7 @@ def node_posterior(node: Distribution, statistics: Statistics) -> NodePrior:
 
 def maximum(node: Distribution, statistics: Statistics, start: Floats, *, use_prior: bool) -> Floats:
     """The ML or MAP parameters for complete cases. Those that no case bears on stay as in `start`."""
+    checkpoint()
     if not node.node.is_conjugate:
         return climbed(node, statistics, start, use_prior=use_prior)
     if use_prior:

@@ -14,6 +14,7 @@ import numpy as np
 from dirinet.analytic.structure.scores import Graph, ParentSet, Scorer, family_score, padded
 from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.arrays import Floats, Ints, starts_of
+from dirinet.core.progress import checkpoint
 
 
 class SetTable(NamedTuple):
@@ -44,9 +45,13 @@ class SetTable(NamedTuple):
         return self.scores[self.starts[:-1]] - self.scores[smallest]
 
 
+AFTER_THE_SEARCH = 0.1
+"""The share of a time limit that is kept for scoring what the search has found."""
+
+
 class Stop(Protocol):
     def __call__(self, early: float = 0.0) -> bool:
-        """Whether the time is up. `early` is a share of the time to leave for later work."""
+        """Whether the search's time is up. `early` is a further share of the limit to leave for later."""
 
 
 def never(early: float = 0.0) -> bool:
@@ -70,6 +75,7 @@ class CandidateSets:
         self._surrounded: list[set[ParentSet]] = [set() for _ in range(n)]
         self._arrays = [(padded([]), np.empty(0))] * n
         for child, required in enumerate(space.required):
+            checkpoint()
             self._offer(child, required, self._score(child, required))
         for child, required in enumerate(space.required):
             self.explore(child, required)

@@ -18,7 +18,7 @@ from dirinet.analytic.structure.counting import Rule, Walk
 from dirinet.analytic.structure.extensions import Extensions
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import Cases
-from dirinet.core.progress import report_progress
+from dirinet.core.progress import checkpoint, report_progress
 
 type ParentSet = tuple[int, ...]
 type Graph = tuple[ParentSet, ...]
@@ -70,7 +70,11 @@ def family_score(scorer: Scorer, child: int, parents: ParentSet) -> float:
 
 
 def graph_score(scorer: Scorer, graph: Graph) -> float:
-    return math.fsum(family_score(scorer, child, parents) for child, parents in enumerate(graph))
+    scores = []
+    for child, parents in enumerate(graph):
+        checkpoint()
+        scores.append(family_score(scorer, child, parents))
+    return math.fsum(scores)
 
 
 def squeeze(mask: Any, child: Any) -> Any:

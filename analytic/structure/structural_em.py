@@ -6,10 +6,11 @@ complete cases. The graph that is kept is the best by its score on the data as o
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from dirinet.analytic.structure.candidates import Stop, never
+from dirinet.analytic.structure.candidates import AFTER_THE_SEARCH, Stop, never
 from dirinet.analytic.structure.counting import Rule
 from dirinet.analytic.structure.criteria import network_of
 from dirinet.analytic.structure.network_scores import problem_of, quick_score, smoothed_estimate
@@ -20,7 +21,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
-from dirinet.core.progress import report_progress
+from dirinet.core.progress import checkpoint, report_progress, until
 
 MOST_ITERATIONS = 20
 _PATIENCE = 3  # iterations without a better graph
@@ -37,26 +38,35 @@ def structural_em(
     rng: np.random.Generator,
     should_stop: Stop = never,
 ) -> Graph:
-    """`search(complete cases, current graph)` gives the next graph."""
-    cases = cases.distinct()[0]
-    copies, graph = _copies(cases), space.required
-    best, best_value, best_at = graph, -np.inf, 0
+    """`search(complete cases, current graph)` gives the next graph.
+
+    A graph that there is no time to score is kept only if it is the first one found. Its fillings come from
+    the required arcs alone, so they cannot have made up a dependence.
+    """
+    cases, graph = cases.distinct()[0], space.required
+    best, best_value, best_at, copies = graph, -np.inf, 0, cache(lambda: _copies(cases))
     for iteration in range(MOST_ITERATIONS + 1):
-        network = network_of(graph, variables)
-        problem = problem_of(network, cases, scoring)
-        point = smoothed_estimate(problem, rng)
-        try:
-            value = quick_score(problem, scoring, point, rng).value + space.graph_log_prior(graph)
-        except DirinetError:  # the fillings gave a regression a maximum that the data does not
-            value = -np.inf
+        value = filled = None
+        with until(lambda: should_stop(early=-AFTER_THE_SEARCH)):
+            checkpoint()
+            problem = problem_of(network := network_of(graph, variables), cases, scoring)
+            point = smoothed_estimate(problem, rng)
+            try:
+                value = quick_score(problem, scoring, point, rng).value + space.graph_log_prior(graph)
+            except DirinetError:  # the fillings gave a regression a maximum that the data does not
+                value = -np.inf
+        if value is None:
+            return graph if iteration == 1 else best
         if value > best_value + 1e-3:
             best, best_value, best_at = graph, value, iteration
         report_progress("Structural EM", iteration)
-        if iteration in (best_at + _PATIENCE, MOST_ITERATIONS) or should_stop():
+        if iteration not in (best_at + _PATIENCE, MOST_ITERATIONS):
+            with until(should_stop):
+                checkpoint()
+                filled = GapInference(network, copies()).completed(problem.layout.point_of(point.whole), rng)
+        if filled is None or should_stop():
             break
-        graph = search(
-            GapInference(network, copies).completed(problem.layout.point_of(point.whole), rng), graph
-        )
+        graph = search(filled, graph)
     return best
 
 

@@ -14,6 +14,7 @@ from dirinet.analytic.structure.equivalence import (
     structural_hamming_distance,
     told_by_interventions,
 )
+from dirinet.analytic.structure.network_scores import Scored
 from dirinet.analytic.structure.space import adjacency
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
@@ -53,7 +54,11 @@ class LearnedStructure:
 
     def __init__(self, task: GraphProblem, found: Found) -> None:
         self._task = task
-        self._graph, self._scored, self._method, self._is_optimal, self._notes = found
+        self._graph, self._in_time, self._method, self._is_optimal, self._notes = found
+
+    @cached_property
+    def _scored(self) -> Scored:
+        return self._in_time or self._task.scored(self._graph)
 
     @cached_property
     def network(self) -> Network:

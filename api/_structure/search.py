@@ -108,7 +108,7 @@ def learn_structure(
     effort
         Multiplies the work of the ordering search. With the same `seed`, it gives the same graph.
     time_limit
-        Seconds after which the ordering search returns the best graph so far. Reading the data counts, for
+        Seconds within which the ordering search returns the best graph so far. Reading the data counts, for
         up to half of them.
 
     Notes

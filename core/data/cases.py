@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dirinet.core.arrays import Bools, Floats, Index, Ints
 from dirinet.core.network.families import STATIC, Families
+from dirinet.core.progress import checkpoint
 
 GAP = -1
 MOST_CASES_KEPT = 200_000
@@ -149,6 +150,7 @@ def family_places(graph: Families, family: Index, cases: Cases) -> list[Any]:
 
 def complete_values(graph: Families, family: Index, cases: Cases) -> tuple[Ints, list[np.ndarray]]:
     """The cases in which a family has no gap, and each member's values there, as (1, cases, 1)."""
+    checkpoint()
     members, places = graph.members[graph.of(family)], family_places(graph, family, cases)
     known = reduce(np.logical_and, (cases.codes[v][at] != GAP for v, at in zip(members, places, strict=True)))
     chosen = slice(None) if known.all() else np.flatnonzero(known)

@@ -44,7 +44,7 @@ class LinearGaussians:
         self._constants = np.zeros(len(owner))
         units, links, columns = [np.zeros(0, np.int64)], [np.zeros((0, 4), np.int64)], [np.zeros(0)]
         for i in np.unique(rows.node[n_units[rows.cluster] > 0]).tolist():
-            chosen, node = np.flatnonzero(rows.node == i), self._nodes[i]
+            chosen, node = rows.of_node[i], self._nodes[i]
             each, setting = (
                 np.repeat(chosen, n_units[rows.cluster[chosen]]),
                 counting(n_units[rows.cluster[chosen]]),

@@ -20,10 +20,11 @@ class Moments(NamedTuple):
 
     @staticmethod
     def of(values: Floats, weights: Floats) -> "Moments":
-        values, weights = (array[np.isfinite(values) & (weights > 0)] for array in (values, weights))
+        counts = np.isfinite(values) & (weights > 0)
+        values, weights = values[counts], weights[counts]
         if not len(values):
             return Moments()
-        mean = values[0] + np.average(values - values[0], weights=weights)
+        mean = values[0] + ((values - values[0]) * weights).sum() / weights.sum()
         with np.errstate(over="ignore"):
             return Moments(float(weights.sum()), float(mean), float(weights @ (values - mean) ** 2))
 

@@ -98,7 +98,7 @@ class NodeFactors:
 
     def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
         rows, design = self._rows, self.layout.nodes[node].design
-        chosen = np.flatnonzero((rows.node == node) & (rows.n_numbers[rows.cluster] == 0))
+        chosen = rows.of_node[node][rows.n_numbers[rows.cluster[rows.of_node[node]]] == 0]
         if not len(chosen):
             return
         radix, n_settings = rows.member_radix(chosen), rows.n_settings[rows.cluster[chosen]]

@@ -137,14 +137,13 @@ class NumericGaps:
         self._diagonal = (self._stand_in | ~real[self._owner])[:, None, :, None] * np.eye(self.size)
         self._constant = (real * np.log(math.sqrt(2 * math.pi) * self.spreads)).sum(axis=1)[self._owner, None]
         inside = np.isin(rows.cluster, clusters)
-        kinds = np.unique(np.column_stack([rows.node, rows.is_linear])[inside], axis=0).tolist()
         self._links = [
-            self._linked(
-                rows, np.flatnonzero(inside & (rows.node == node) & (rows.is_linear == linear)), linear
-            )
-            for node, linear in kinds
+            self._linked(rows, chosen, linear)
+            for own in rows.of_node
+            for linear in (False, True)
+            if len(chosen := own[inside[own] & (rows.is_linear[own] == linear)])
         ]
-        self.is_exact = all(linear for _, linear in kinds)
+        self.is_exact = bool(rows.is_linear[inside].all())
         n_points = 2 * self.size if self.is_exact else len(usual_rule(self.size)[1])
         self.work = sum(
             len(link.unit) * (self.size**2 + n_points * 2 * len(link.values)) for link in self._links

@@ -15,6 +15,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Families
 from dirinet.core.network.layout import Layout
+from dirinet.core.progress import checkpoint
 
 
 def blank_cases(model: Model, n: int, do: Any = None, *, purpose: str = "Simulating") -> Cases:
@@ -60,6 +61,7 @@ def _fill(graph: Families, layout: Layout, point: Floats, cases: Cases, rng: np.
     bounds, below = cases.bounds, _cumulative(np.exp(point[: layout.n_cells]), layout.row_starts)
     first = np.repeat(bounds[:-1], np.diff(bounds))
     for group, is_loop in _groups(graph):
+        checkpoint()
         rounds: Iterable[Ints] = [np.arange(len(cases))]
         if (graph.nodes[np.isin(graph.child(np.arange(len(graph.nodes))), group)] < 0).all():
             if (cases.codes[group] == GAP).any():

@@ -16,6 +16,7 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.families import Families
 from dirinet.core.network.layout import Layout
+from dirinet.core.progress import checkpoint
 
 _MOST_NUMBERS = 200
 
@@ -71,8 +72,15 @@ class UseRows:
                 f"{_MOST_NUMBERS}. Cut a sequence at so long a gap."
             )
 
+    @cached_property
+    def of_node(self) -> list[Ints]:
+        """Each node's rows, in order."""
+        sizes = np.bincount(self.node, minlength=len(self.layout.nodes))
+        return np.split(np.argsort(self.node, kind="stable"), np.cumsum(sizes)[:-1])
+
     def tokens(self, rows: Ints) -> Ints:
         """(rows, members) for rows of one node."""
+        checkpoint()
         return self._tokens[
             self._place[rows, None] + np.arange(len(self.layout.nodes[self.node[rows[0]]].axes))
         ]
@@ -118,8 +126,8 @@ class UseRows:
     def is_linear(self) -> Bools:
         """By row, whether it is normal and linear in its numeric gaps, or has none."""
         linear = np.ones(len(self.use), bool)
-        for node, distribution in enumerate(self.layout.nodes):
-            if len(rows := np.flatnonzero((self.node == node) & (self.n_numbers[self.cluster] > 0))):
+        for own, distribution in zip(self.of_node, self.layout.nodes, strict=True):
+            if len(rows := own[self.n_numbers[self.cluster[own]] > 0]):
                 patterns, which = np.unique(self.member_dimension(rows) >= 0, axis=0, return_inverse=True)
                 linear[rows] = np.array([distribution.is_linear_in(pattern) for pattern in patterns])[
                     which.ravel()

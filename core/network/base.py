@@ -28,6 +28,7 @@ from dirinet.core.network.row_priors import RowPrior, Selector, checked_override
 from dirinet.core.network.ties import alike_variables, cannot_tie, checked_groups, shared_states
 from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, node_kinds
 from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.progress import checkpoint
 
 
 class Model:
@@ -225,6 +226,7 @@ class Model:
         return [axis(name, variable) for name, variable, _ in self._family[family].members]
 
     def _bound(self, family: str) -> Distribution:
+        checkpoint()
         return self._nodes[family].bind(family, self._axes(family))
 
     @cached_property

@@ -19,7 +19,7 @@ from dirinet.formats.tables.options import Options
 COUNT_NAME = re.compile(r"freq|frequency|counts?|numcases", re.IGNORECASE)
 _WEIGHT_NAME = re.compile(r".*(weights?|wgt|wght|wt)[\W\d_]*|pw.*|w", re.IGNORECASE)
 _MISSING_CODES = np.array([-7, -8, -9, -77, -88, -97, -98, -99, -888, -998, -999, -9999, -99999.0])
-_MISSING_CODES = np.concatenate([_MISSING_CODES, -_MISSING_CODES[3:]])
+_MISSING_CODES = np.union1d(_MISSING_CODES, -_MISSING_CODES[3:])
 _FEWEST_ROWS = 20
 _ROWS_JUDGED = 5000
 
@@ -36,7 +36,7 @@ class Spread:
 
     @classmethod
     def of(cls, numbers: Floats) -> "Spread":
-        is_code = np.isin(numbers, _MISSING_CODES)
+        is_code = _MISSING_CODES[np.searchsorted(_MISSING_CODES[:-1], numbers)] == numbers
         rest = numbers[~is_code & np.isfinite(numbers)]
         codes = frozenset(numbers[is_code].tolist())
         return cls(rest.min(initial=math.inf), rest.max(initial=-math.inf), len(rest), codes)

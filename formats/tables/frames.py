@@ -99,7 +99,7 @@ def _pandas_column(series: Any, name: str) -> Column:
         numbers = np.ascontiguousarray(series)
         if 0 <= (least := numbers.min()) <= (most := numbers.max()) < 127:  # codes, which need no hashing
             return Column(np.arange(least, most + 1), (numbers - least).astype(np.int8, copy=False))
-    index, values = pd.factorize(series)
+    index, values = pd.factorize(series.to_numpy() if series.dtype == np.float64 else series)
     return Column(_values(values), narrow(index, len(values)))
 
 

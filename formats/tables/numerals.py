@@ -56,7 +56,8 @@ def numbers_in(column: Column, name: str, describe: Callable[[int], str], gaps: 
         values = plain
     else:
         values = _written_numbers(column, name, describe, gaps)
-    values[np.isin(values, [float(with_point(t).replace(",", "")) for t in gaps if is_number(t)])] = np.nan
+    for text in filter(is_number, gaps):
+        values[values == float(with_point(text).replace(",", ""))] = np.nan
     return values
 
 

@@ -93,7 +93,9 @@ def survey_and_reduce(
     held, size = [], 0
     for batch in surveyed:
         held.append(batch)
-        size += batch.cells + 50 * sum(len(column.values) for column in batch.columns.values())
+        size += batch.cells + sum(
+            getattr(c.values, "nbytes", 50 * len(c.values)) for c in batch.columns.values()
+        )
         if size > HELD_CELLS:
             break
     else:

@@ -10,11 +10,11 @@ from dirinet.analytic.structure.bge import NormalWishart, under_bge, unexplained
 from dirinet.analytic.structure.candidates import Stop, never
 from dirinet.analytic.structure.counting import Rule
 from dirinet.analytic.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
-from dirinet.analytic.structure.network_scores import problem_of, score_network
+from dirinet.analytic.structure.network_scores import Scored, problem_of, score_network
 from dirinet.analytic.structure.order_search import search_orderings
 from dirinet.analytic.structure.prior_scores import PriorCriterion, rule_of
 from dirinet.analytic.structure.regressions import MixedCriterion
-from dirinet.analytic.structure.scores import Graph, family_score
+from dirinet.analytic.structure.scores import Graph, family_score, graph_score
 from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.data.cases import GAP, Cases, has_gaps
 from dirinet.core.data.summary import DataSummary
@@ -64,6 +64,12 @@ class GraphProblem:
     @property
     def score_name(self) -> str:
         return self.choice.name(self.variables)
+
+    def scored(self, graph: Graph) -> Scored:
+        if not has_gaps(self.cases):
+            return Scored(graph_score(self.criterion.scorer(self.cases), graph))
+        rng = np.random.default_rng(0)  # EM's one start is not random
+        return score_network(network_of(graph, self.variables), self.cases, self.scoring, rng)
 
     def network(self, graph: Graph) -> Network:
         """The graph as users get it: with the kinds of its nodes, and nothing of the score's prior."""

@@ -2,21 +2,23 @@
 
 import math
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.structure.criteria import network_of
+from dirinet.analytic.structure.candidates import AFTER_THE_SEARCH, CandidateSets
 from dirinet.analytic.structure.exact_search import best_graph, search_bytes
-from dirinet.analytic.structure.network_scores import Scored, score_network
+from dirinet.analytic.structure.network_scores import Scored
 from dirinet.analytic.structure.order_search import search_orderings
 from dirinet.analytic.structure.prior_scores import PriorCriterion
 from dirinet.analytic.structure.regressions import MixedCriterion
-from dirinet.analytic.structure.scores import Graph, graph_score
+from dirinet.analytic.structure.scores import Graph
 from dirinet.analytic.structure.structural_em import structural_em
 from dirinet.core.data.cases import Cases, has_gaps
 from dirinet.core.errors import notify
 from dirinet.core.limits import current_limits, enforce
+from dirinet.core.progress import checkpoint, until
 from dirinet.learning.structure.problem import GraphProblem
 
 MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
@@ -24,7 +26,8 @@ MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
 
 class Found(NamedTuple):
     graph: Graph
-    scored: Scored
+    scored: Scored | None
+    """None if there was no time for it."""
     method: str
     is_optimal: bool
     notes: tuple[str, ...]
@@ -34,7 +37,8 @@ class Timer:
     """Called to ask whether the time is up."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.rang, self._end = seconds, False, time.monotonic() + seconds
+        self.seconds, self.rang = seconds, False
+        self._end = time.monotonic() + seconds * (1 - AFTER_THE_SEARCH)
 
     def __call__(self, early: float = 0.0) -> bool:
         """`early` is a share of the time to leave for later work."""
@@ -44,7 +48,7 @@ class Timer:
 
     def leave_half(self) -> None:
         """However long it took to read the data."""
-        self._end = max(self._end, time.monotonic() + self.seconds / 2)
+        self._end = max(self._end, time.monotonic() + self.seconds * (1 / 2 - AFTER_THE_SEARCH))
 
 
 def find_graph(
@@ -53,10 +57,22 @@ def find_graph(
     with_gaps, space = has_gaps(task.cases), task.space
     is_exact = method == "exact" or (method == "auto" and _exact_is_quick(task, timer.seconds, with_gaps))
 
+    n_tried, is_late = 0, partial(timer, early=-AFTER_THE_SEARCH)
+
     def search(cases: Cases, start: Graph) -> Graph:
+        nonlocal n_tried
         if not is_exact:
-            scorer, each = task.criterion.scorer(cases), effort / 3 if with_gaps else effort
-            return search_orderings(scorer, space, rng, effort=each, start=start, should_stop=timer)
+            sets, each = None, effort / 3 if with_gaps else effort
+            with until(is_late):
+                checkpoint()
+                sets = CandidateSets(scorer := task.criterion.scorer(cases), space, should_stop=timer)
+            if sets is None:
+                return start
+            n_tried = max(n_tried, sum(map(sets.is_explored, range(len(space)), space.required)))
+            return search_orderings(
+                scorer, space, rng, effort=each, start=start, candidates=sets, should_stop=timer
+            )
+        n_tried = len(space)
         needed, what = (
             search_bytes(len(space), len(cases.distinct()[0])),
             f"An exact search over {len(space)}",
@@ -67,17 +83,22 @@ def find_graph(
     name = "exact search" if is_exact else "ordering search"
     if with_gaps:
         graph = structural_em(task.variables, task.cases, task.scoring, space, search, rng, timer)
-        scored = score_network(network_of(graph, task.variables), task.cases, task.scoring, rng)
         name = f"structural EM with {name}"
     else:
         graph = search(task.cases, space.required)
-        scored = Scored(graph_score(task.criterion.scorer(task.cases), graph))
-    notes = task.notes
+    notes, scored = task.notes, None
     if timer.rang:
-        notes += (
-            f"The search stopped at its time limit of {timer.seconds:g} s, so a seed may not repeat it.",
-        )
-        notify(notes[-1])
+        note = f"The search stopped at its time limit of {timer.seconds:g} s, so a seed may not repeat it."
+        if n_tried < len(space):
+            note += (
+                f" It had tried parents for only {n_tried:,} of the {len(space):,} variables, so the lack of "
+                "an arc means nothing."
+            )
+        notify(note)
+        notes += (note,)
+    with until(is_late):
+        checkpoint()
+        scored = task.scored(graph)
     return Found(graph, scored, name, is_exact and not with_gaps, notes)
 
 

@@ -72,6 +72,6 @@ def _has_heavy_tails(z: Floats, weights: Floats, settings: Ints) -> bool:
     slopes, squares, _ = least_squares(products)
     residuals = z[:, -1] - (z[:, :-1] * slopes[settings]).sum(axis=1)
     standardised = residuals**2 * products[settings, 0, 0] / (squares[settings] + 1e-12)
-    second, fourth = (np.average(standardised**power, weights=weights) for power in (1, 2))
+    second, fourth = (weights @ standardised**power / weights.sum() for power in (1, 2))
     excess = max(_MOST_EXCESS, _STANDARD_ERRORS * math.sqrt(24 / weights.sum()))
     return bool(fourth > (3 + excess) * second**2)

@@ -1,3 +1,4 @@
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 import dirinet as dn
 from dirinet.analytic.structure import order_search
 from dirinet.analytic.structure.scores import CountScorer
+from dirinet.core import progress
+from dirinet.core.kernels import Kernel
 from dirinet.learning.structure import search
 from tests.analytic.structure import oracle
 from tests.shared import shared
@@ -78,8 +81,44 @@ def test_a_time_limit_holds_on_many_columns(monkeypatch, seconds):
     data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 200)).repeat(2, axis=1))
     with pytest.warns(dn.DirinetWarning, match="stopped at its time limit"):
         result = dn.learn_structure(data, time_limit=seconds, seed=0)
-    assert seconds <= clock.now <= seconds + 1
+    assert 0.9 * seconds <= clock.now <= 0.9 * seconds + 1  # the rest is kept for the score
     assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) >= min(seconds / 4, 200)
+
+
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+@pytest.mark.parametrize("numeric", ["*", ()])
+def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
+    """Time is counted in calls of dirinet's Python functions."""
+    clock, rng = SimpleNamespace(now=0, monotonic=lambda: clock.now), np.random.default_rng(0)
+    values = rng.normal(size=(80, 10)).repeat(2, axis=1) + 0.2 * rng.normal(size=(80, 20))
+    data = pd.DataFrame(values if numeric else values > 0).mask(rng.random(values.shape) < 0.05)
+
+    def tick(frame, event, _):
+        if event == "call" and frame.f_globals.get("__name__", "").startswith("dirinet."):
+            clock.now += 1
+
+    def learned(limit):
+        clock.now = 0
+        sys.setprofile(tick)
+        try:
+            return dn.learn_structure(data, numeric=numeric, method="orderings", time_limit=limit, seed=0)
+        finally:
+            sys.setprofile(None)
+
+    monkeypatch.setattr(search, "time", clock)
+    monkeypatch.setattr(Kernel, "allowance", 0)
+    learned(1e9)  # loads the kernels
+    hurried, reading = learned(1), clock.now
+    assert not hurried.network.arcs
+    assert "tried parents for only 0 of the 20 variables" in hurried.notes[-1]
+    for limit in reading * np.array([3, 4, 5, 7, 10, 14]):
+        result = learned(limit)
+        assert clock.now < 1.1 * limit
+        assert result.score == pytest.approx(dn.score(result.network, data))
+    assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) == 10
+    monkeypatch.setattr(progress, "_is_late", SimpleNamespace(get=lambda: None, set=id, reset=id))
+    learned(3 * reading)  # the planted fault: no checkpoint is heeded
+    assert clock.now > 1.1 * 3 * reading
 
 
 @pytest.mark.parametrize(
