@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from dirinet.analytic.structure.candidates import AFTER_THE_SEARCH, Stop, never
-from dirinet.analytic.structure.counting import Rule
+from dirinet.analytic.structure.counting import LIKELIHOOD, Rule
 from dirinet.analytic.structure.criteria import network_of
 from dirinet.analytic.structure.network_scores import problem_of, quick_score, smoothed_estimate
 from dirinet.analytic.structure.scores import Graph
@@ -41,7 +41,8 @@ def structural_em(
     """`search(complete cases, current graph)` gives the next graph.
 
     A graph that there is no time to score is kept only if it is the first one found. Its fillings come from
-    the required arcs alone, so they cannot have made up a dependence.
+    the required arcs alone, so they cannot have made up a dependence. They can give a regression a maximum
+    that the data does not, so under a likelihood even that graph needs its score.
     """
     cases, graph = cases.distinct()[0], space.required
     best, best_value, best_at, copies = graph, -np.inf, 0, cache(lambda: _copies(cases))
@@ -56,7 +57,8 @@ def structural_em(
             except DirinetError:  # the fillings gave a regression a maximum that the data does not
                 value = -np.inf
         if value is None:
-            return graph if iteration == 1 else best
+            may_have_none = variables.nodes and isinstance(scoring, Rule) and scoring.kind == LIKELIHOOD
+            return graph if iteration == 1 and not may_have_none else best
         if value > best_value + 1e-3:
             best, best_value, best_at = graph, value, iteration
         report_progress("Structural EM", iteration)

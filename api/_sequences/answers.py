@@ -21,7 +21,7 @@ from dirinet.formats.sequences.reading import read_sequences
 if TYPE_CHECKING:
     import pandas as pd
 
-_FEWEST_DRAWS = 200
+_MOST_VALUES, _FEWEST_DRAWS = 20_000_000, 200
 _FEW_EFFECTIVE_DRAWS = 50
 
 
@@ -179,7 +179,7 @@ class SequenceQuestions:
         if self.fitted is None:
             return Tables(self.model, self.model._point[None].copy(), tails=interval_tails(self.prob))
         solution = self.fitted.solution
-        wanted = self.draws or max(averaging.VALUES_AT_ONCE // max(values_a_draw, 1), _FEWEST_DRAWS)
+        wanted = self.draws or max(_MOST_VALUES // max(values_a_draw, 1), _FEWEST_DRAWS)
         chosen = np.linspace(0, solution.n_draws, min(wanted, solution.n_draws), endpoint=False).astype(int)
         return Tables(self.model, solution.log_theta().T[chosen].copy(), self.seen, interval_tails(self.prob))
 

@@ -1,6 +1,6 @@
 """The result of a search, and its equivalence class."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import quote
+from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted, text_table
 from dirinet.learning.structure.problem import GraphProblem
@@ -53,12 +54,14 @@ class LearnedStructure:
     """What `learn_structure` returns. `fit` takes it as a model."""
 
     def __init__(self, task: GraphProblem, found: Found) -> None:
-        self._task = task
+        self._task, self._limits = task, asdict(current_limits())
         self._graph, self._in_time, self._method, self._is_optimal, self._notes = found
 
     @cached_property
     def _scored(self) -> Scored:
-        return self._in_time or self._task.scored(self._graph)
+        now = asdict(current_limits())
+        with limits(**{name: max(then, now[name]) for name, then in self._limits.items()}):
+            return self._in_time or self._task.scored(self._graph)
 
     @cached_property
     def network(self) -> Network:

@@ -40,6 +40,8 @@ _LONG = 100
 """Chains of more steps than this are evaluated one draw at a time."""
 _STRETCH = 1 << 15
 """Tokens. What is made from so many stays in the processor's cache."""
+_BYTES_IN_A_CHAIN = 35
+"""For each token, as measured, where a chain is planned from stretches. Each state adds about one more."""
 
 
 class Completed(NamedTuple):
@@ -72,13 +74,16 @@ class PiecePlan:
 
     @cached_property
     def uses(self) -> Uses:
-        needed = bytes_a_token(self.model) * int(np.diff(self._starts).max(initial=0))
+        self._announce_longest(bytes_a_token(self.model))
+        return uses_in(self._starts, self._tokens, self.model._graph, self.gaps, 0, len(self._tokens))[0]
+
+    def _announce_longest(self, bytes_each: int) -> None:
+        needed = bytes_each * int(np.diff(self._starts).max(initial=0))
         if needed > (limit := current_limits().memory_bytes):
             notify(
                 f"One sequence is never split, and summing over its gaps may take {byte_size(needed)}, past "
                 f"`memory_bytes` ({byte_size(limit)}). If the machine has less, cut it into shorter ones."
             )
-        return uses_in(self._starts, self._tokens, self.model._graph, self.gaps, 0, len(self._tokens))[0]
 
     def stretches(self) -> Iterator[Uses]:
         """The `uses`, a few at a time."""
@@ -113,6 +118,8 @@ class PiecePlan:
         gap_starts, sizes = self.gaps
         if not (self._over_time and len(sizes) and sizes.min() == sizes.max() > 1):
             return None
+        if not self.nodes:
+            self._announce_longest(_BYTES_IN_A_CHAIN + int(sizes[0]))
 
         def batches() -> Iterator[tuple[Ints, ...]]:
             for uses in self.stretches():

@@ -24,9 +24,8 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.filtering import Filter, batches, refuse_impossible_sequence
+from dirinet.core.sequences.filtering import BYTES_A_VALUE, Filter, batches, refuse_impossible_sequence
 
-VALUES_AT_ONCE = 20_000_000
 _CANDIDATE_PATHS = 32
 
 type _Reader = Callable[[int], tuple[Floats, Any]]
@@ -240,7 +239,10 @@ def _averaged(
         "memory_bytes", largest, f"Averaging over {n_draws:,} draws", "Ask for fewer `draws`, or fewer steps."
     )
     enforce(
-        "memory_bytes", 60 * int(rows.sum()) * width, "The table of answers", "Ask about fewer sequences."
+        "memory_bytes",
+        BYTES_A_VALUE * int(rows.sum()) * width,
+        "The table of answers",
+        "Ask about fewer sequences.",
     )
     parts, done = [], 0
     for batch in batches(tables.model, sequences, rows * n_draws * width):

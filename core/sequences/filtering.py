@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import VALUES_AT_ONCE, Bools, Floats, Ints, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, starts_of
 from dirinet.core.data.case_inference import describe_value, point_allowing
 from dirinet.core.data.cases import GAP
 from dirinet.core.data.piece_plan import PiecePlan, bytes_a_token
@@ -25,6 +25,8 @@ from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.model import STATE, MarkovModel
 
+BYTES_A_VALUE = 60
+"""With the copies that are made to summarise it."""
 _TINY = 1e-140
 
 
@@ -183,13 +185,13 @@ def _running_sums(values: Floats, bounds: Ints) -> Floats:
 
 
 def batches(model: Model, sequences: Sequences, values: Ints | int = 0) -> Iterator[Sequences]:
-    """Consecutive sequences, which have room for one plan, and for about `VALUES_AT_ONCE` of their `values`.
+    """Consecutive sequences, which have room for one plan, and for the `values` of each.
 
     There is at least one batch.
     """
     a_step = bytes_a_token(model) * (len(model._graph.members) + len(model.variables))
-    shares = np.maximum(
-        values / VALUES_AT_ONCE, sequences.lengths * 4 * a_step / current_limits().memory_bytes
+    shares = (
+        np.maximum(BYTES_A_VALUE * values, sequences.lengths * 4 * a_step) / current_limits().memory_bytes
     )
     batch = np.floor(np.cumsum(shares) - shares)
     for chosen in np.split(np.arange(len(shares)), np.flatnonzero(np.diff(batch)) + 1):

@@ -49,7 +49,7 @@ def predict_number(
             source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS))),
             True,
         )
-        for run in chunks(len(rest), 4 * points.shape[1]):
+        for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
             report_progress("Predicting", run[0], len(rest))
             values[:, rest[run]], is_own_normal = _from_draws(
                 network, distinct.take(rest[run]), target, points, tails

@@ -94,6 +94,8 @@ def find_graph(
                 f" It had tried parents for only {n_tried:,} of the {len(space):,} variables, so the lack of "
                 "an arc means nothing."
             )
+        elif graph == space.required:
+            note += " It had confirmed no arc by then, so the lack of one means nothing."
         notify(note)
         notes += (note,)
     with until(is_late):

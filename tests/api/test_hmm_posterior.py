@@ -186,7 +186,7 @@ def test_intervals_are_those_of_the_draws(exact):
 def test_batches_change_nothing(exact, monkeypatch):
     data = {**as_data([NEW, [], *SEQUENCES]), "draws": 50}
     at_once = [ask(**data) for ask in (exact.smooth, exact.viterbi, exact.forecast)]
-    monkeypatch.setattr("dirinet.core.sequences.filtering.VALUES_AT_ONCE", 300)
+    monkeypatch.setattr("dirinet.core.sequences.filtering.BYTES_A_VALUE", 4_000_000)  # 300 at once
     for frame, ask in zip(at_once, (exact.smooth, exact.viterbi, exact.forecast), strict=True):
         assert ask(**data).round(12).equals(frame.round(12))
 

@@ -1,3 +1,4 @@
+import itertools
 import sys
 from types import SimpleNamespace
 
@@ -119,6 +120,33 @@ def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
     monkeypatch.setattr(progress, "_is_late", SimpleNamespace(get=lambda: None, set=id, reset=id))
     learned(3 * reading)  # the planted fault: no checkpoint is heeded
     assert clock.now > 1.1 * 3 * reading
+
+
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+def test_a_time_limit_gives_no_graph_whose_likelihood_has_no_maximum(monkeypatch):
+    """The first graph found here has one on the filled cases alone. Each look at the clock takes a second."""
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    rng = np.random.default_rng(10)
+    data = pd.DataFrame(rng.normal(size=(8, 1)) + 0.3 * rng.normal(size=(8, 8)))
+    data = data.mask(rng.random(data.shape) < 0.25)
+    notes = []
+    for seconds in (200, 400, 800, 1600):
+        result = dn.learn_structure(
+            data, numeric="*", score="bic", method="orderings", time_limit=seconds, seed=0
+        )
+        assert result.score == pytest.approx(dn.score(result.network, data, score="bic"))
+        notes += result.notes
+    assert any("confirmed no arc by then" in note for note in notes)
+
+
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+def test_a_score_that_is_worked_out_late_keeps_the_limits_of_the_search():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(3, size=(200, 4)), columns=list("abcd")).mask(rng.random((200, 4)) < 0.5)
+    result = dn.learn_structure(data, required="a -> d, b -> d, c -> d", time_limit=1e-9)
+    expected = dn.score(result.network, data)
+    with dn.limits(step_cells=20):
+        assert result.score == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -89,5 +89,17 @@ def test_what_cannot_be_split_is_announced():
     x = np.random.default_rng(0).normal(size=5000)
     with dn.limits(memory_bytes=2e6), pytest.warns(dn.DirinetWarning, match="One sequence is never split"):
         dn.estimate(dn.HMM(2, numeric=["x"]), {"x": x}, restarts=1, max_iter=1)
+    with dn.limits(memory_bytes=1e6), pytest.warns(dn.DirinetWarning, match="never split.* take 1.11 MB"):
+        dn.log_likelihood(two_states(symbols=[0, 1], table=[[0.5, 0.5]] * 2), [(x > 0).astype(int)])
     with dn.limits(memory_bytes=200_000), pytest.warns(dn.DirinetWarning, match="take 239 kB by themselves"):
         dn.estimate(dn.HMM(2), list((x > 0).reshape(100, 50)), restarts=1, max_iter=1)
+
+
+def test_a_number_is_predicted_in_runs_however_few_the_draws():
+    rng = np.random.default_rng(0)
+    full = pd.DataFrame(rng.normal(size=(40_000, 3)).cumsum(axis=1), columns=list("xyz"))
+    data = full.mask(rng.random(full.shape) < 0.3)
+    post = dn.fit(dn.Network("x -> y -> z", numeric=list("xyz")), full[:500], draws=5, chains=2, seed=0)
+    with dn.limits(memory_bytes=10e6):
+        predicted = post.predict(data, "y")
+    assert np.allclose(predicted[-50:], post.predict(data[-50:], "y"))
