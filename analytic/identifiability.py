@@ -17,10 +17,11 @@ import numpy as np
 
 from dirinet.analytic.flat_directions import SLIGHT, flat_directions, null_space, random_point, unfelt
 from dirinet.core.arrays import Bools, Floats, Ints, log, spans
-from dirinet.core.data.cases import GAP
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.pieces import Pieces
-from dirinet.core.data.reduction import reduce_cases
+from dirinet.core.data.reduction import complete_values, reduce_cases
 from dirinet.core.data.simulation import blank_cases, simulated
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.problem import Problem
@@ -91,6 +92,35 @@ def identification_of(problem: Problem) -> Identification:
     left = flat @ null_space(flat[: len(cells)][firm_rows(prior)[prior.row_of_cell[cells]]], SLIGHT)
     length = _longest(problem, unseen) if isinstance(model, Dynamic) else None
     return found._replace(point=point, places=places, flat=flat, flat_given_priors=left, length=length)
+
+
+def refuse_if_never_together(problem: Problem, cases: Cases | None, *, use_prior: bool) -> None:
+    """For a point estimate: where no case shows a family whole, the cases may leave its table open."""
+    model, layout, prior = problem.model, problem.layout, problem.prior
+    if not problem.data.pieces.have_gaps.any():
+        return
+    unseen = {model._alike[name] for name in seldom_observed(problem)}
+    unknown = (prior.alpha > 0) & ~(firm_rows(prior)[prior.row_of_cell] & use_prior)
+    apart = [
+        (table.axes, np.r_[table.cells][unknown[table.cells]])
+        for table in layout.tables
+        if not (problem.data.counts[table.cells].any() or problem.without_data[table.rows].all())
+    ]
+    for at, node in enumerate(layout.nodes if cases is not None else ()):
+        families = np.flatnonzero(model._graph.nodes == at)
+        if not any(len(complete_values(model._graph, family, cases)[0]) for family in families):
+            apart.append((node.axes, np.r_[layout.parameters(at)]))
+    rng = np.random.default_rng(_SEED)
+    for axes, places in apart:
+        is_judged = len(axes) > 1 and 0 < len(places) <= MOST_PARAMETERS
+        if not is_judged or any(axis.variable in unseen for axis in axes):
+            continue
+        if flat_directions(problem, places, random_point(problem, rng), problem.data.pieces, rng).shape[1]:
+            raise DirinetError(
+                f"The model is not identified: no case shows {listing(axis.name for axis in axes)} together, "
+                f"so many ways for {axes[-1].name!r} to depend on the rest fit equally well. If one case is "
+                "spread over several rows, join them into one. `fit` shows how little the data settles."
+            )
 
 
 def moves_along(directions: Floats, found: Identification, gradient: Floats) -> bool:

@@ -1,6 +1,6 @@
 """`estimate`: one best set of tables, by maximum likelihood or MAP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,12 +12,13 @@ from dirinet._network import public
 from dirinet.analytic.em import maximize, notices_about
 from dirinet.analytic.evidence import bic
 from dirinet.analytic.exact import refuse_contradicted_candidates
-from dirinet.analytic.identifiability import identification_notes, identification_of
+from dirinet.analytic.identifiability import identification_notes, identification_of, refuse_if_never_together
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.symmetry import refuse_names_without_meaning
 from dirinet.core.priors.matching import theta_in, with_states_of
 from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.sequences.model import MarkovModel
@@ -131,6 +132,9 @@ def estimate(
         model = with_states_of(model, start)
     model, problem, _, summary, cases = prepare(model, data, prior, keep_barren=not accelerate, **reading)
     refuse_contradicted_candidates(problem)
+    refuse_if_never_together(problem, cases, use_prior=method == "map")
+    if start is None:
+        refuse_names_without_meaning(problem if method == "map" else _as_ml_sees_it(problem))
     if method == "map":
         notice_of_unused_tables(model, prior)
     theta = None if start is None else _allowed(theta_in(start, model, "the start"), problem)
@@ -180,6 +184,11 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     model, reduction, _, cases = reduced(model, data, **reading)
     notice_of_single_steps(cases)
     return float(reduction.expected_counts(model._point)[0])
+
+
+def _as_ml_sees_it(problem: Problem) -> Problem:
+    """Of the prior's exponents, only the zeros count."""
+    return replace(problem, prior=replace(problem.prior, alpha=np.sign(problem.prior.alpha)))
 
 
 def _allowed(theta: Floats, problem: Problem) -> Floats:

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
+from dirinet.core.posterior.symmetry import refuse_names_without_meaning
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import learn
@@ -48,4 +49,6 @@ def fit(
         For samplers: warm-up steps, the acceptance rate that NUTS aims at, and the cores to use.
     """
     sampling, rng = checked_sampling(method, draws, chains, tune, target_accept, cores), generator(seed)
-    return Posterior(learn(prepare_any(model, data, prior, **reading), sampling, rng))
+    prepared = prepare_any(model, data, prior, **reading)
+    refuse_names_without_meaning(prepared.problem)
+    return Posterior(learn(prepared, sampling, rng))

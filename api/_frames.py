@@ -9,6 +9,8 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Distribution
+from dirinet.core.nodes.noisy_or import NoisyOR
+from dirinet.core.nodes.ordinal import Ordinal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +23,8 @@ def column_of(model: Model, cases: Cases, name: str) -> Any:
     v = model._position(name)
     if name in model.numeric:
         return np.where(cases.codes[v] == GAP, np.nan, cases.values(model._graph, v))
-    return pd.Categorical.from_codes(cases.codes[v], model.declared_states[name])
+    is_graded = name in model.bins or isinstance(model._node_of.get(name), Ordinal | NoisyOR)
+    return pd.Categorical.from_codes(cases.codes[v], model.declared_states[name], ordered=is_graded)
 
 
 def cases_frame(model: Model, cases: Cases, include_hidden: bool) -> "pd.DataFrame":
@@ -39,7 +42,8 @@ def coefficient_frame(node: Distribution, columns: Mapping[str, Floats]) -> "pd.
     keys = [(*(state for _, state in own.given), own.term) for own in node.labels]
     levels = [pd.factorize(np.array([key[i] for key in keys], object)) for i in range(len(names))]
     index = pd.MultiIndex([level for _, level in levels], [codes for codes, _ in levels], names=names)
-    return pd.DataFrame(dict(columns), index if len(names) > 1 else index.get_level_values(0), copy=True)
+    frame = pd.DataFrame(dict(columns), index if len(names) > 1 else index.get_level_values(0), copy=True)
+    return frame.rename_axis(columns=node.modelled or None)
 
 
 def known_coefficients(model: Model, name: str) -> "pd.DataFrame":

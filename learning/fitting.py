@@ -1,6 +1,5 @@
 """Making a `Fitted`: from data, from an earlier fit and more data, or from several fits."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -53,7 +52,6 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
         *_single_states(problem),
         *unidentified,
         *_node_warnings(solution),
-        *_names_without_meaning(problem, alike),
         *(solution.sampled.notes if solution.sampled else ()),
     )
     for warning in warnings:
@@ -99,17 +97,6 @@ def _single_states(problem: Problem) -> list[str]:
     (name, state), *others = single.items()
     also = f" The same holds for {listing(v for v, _ in others)}." if others else ""
     return [single_state_warning(name, state) + also]
-
-
-def _names_without_meaning(problem: Problem, alike: Iterable[str]) -> list[str]:
-    """A warning for each variable whose interchangeable states have names, such as "yes", not numbers."""
-    states = problem.layout.states
-    return [
-        f"Nothing in the prior or the data tells some states of {name!r} apart ({listing(states[name])}), so "
-        "their names only rank them by size. To give them their meaning, use a prior that describes them."
-        for name in alike
-        if not all(state[-1].isdigit() for state in states[name])
-    ]
 
 
 def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:

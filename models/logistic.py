@@ -1,4 +1,4 @@
-"""A logistic node in PyMC. With β₁ = 0 for the first state, on the standard scale:
+"""A logistic node in PyMC. With β₁ = 0 for the reference state, on the standard scale:
 
 β ~ Normal(m, Σ)
 y | x ~ Categorical(softmax(β₁ · x, β₂ · x, …))
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.logistic import LogisticDistribution
@@ -16,7 +15,11 @@ from dirinet.models.predictors import columns, normal, normal_constants
 
 
 def constants(node: LogisticDistribution) -> dict[str, Any]:
-    return normal_constants(node.prior.mean, node.prior.root) | {"is_binary": len(node.child.states) == 2}
+    return normal_constants(node.prior.mean, node.prior.root) | {
+        "is_binary": len(node.child.states) == 2,
+        # (states, states but the reference): puts each β at its state
+        "placing": np.eye(len(node.child.states))[:, node.child.states.others],
+    }
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
@@ -24,10 +27,10 @@ def prior(name: str, given: dict[str, Any]) -> Any:
 
 
 def likelihood(beta: Any, x: Any, given: dict[str, Any]) -> Any:
+    placing = given["placing"]
     if given["is_binary"]:  # the same distribution, and quicker
-        return pm.Bernoulli.dist(logit_p=beta @ x)
-    log_odds = beta.reshape((-1, x.shape[0])) @ x
-    return pm.Categorical.dist(logit_p=pt.concatenate([pt.zeros_like(log_odds[:1]), log_odds]).T)
+        return pm.Bernoulli.dist(logit_p=((placing[1, 0] - placing[0, 0]) * beta) @ x)
+    return pm.Categorical.dist(logit_p=(placing @ beta.reshape((-1, x.shape[0])) @ x).T)
 
 
 def design(node: LogisticDistribution, values: FamilyValues) -> Any:

@@ -19,7 +19,7 @@ def columns(terms: Terms, values: FamilyValues) -> Any:
 
     def factors(member: int, power: int) -> list[Any]:
         if states := terms.axes[member].states:
-            return [(values[member] == state).astype(float) for state in range(1, len(states))]
+            return [(values[member] == state).astype(float) for state in states.others]
         return [values[member] ** power]
 
     ones = pt.ones_like(values[-1], dtype="float64")

@@ -20,9 +20,7 @@ from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.doubts import (
     notice_of_counts_as_variable,
     notice_of_indicators,
-    notice_of_numbers_as_categories,
 )
-from dirinet.formats.tables.outline import MOST_NUMBERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,20 +54,15 @@ def read_chosen(
     numbers, ignored = names_in(numeric), names_in(ignore)
     if target is not None and find(target, numbers) is not None:
         raise DirinetError(f"{target!r} is the class, so it cannot be in --numeric.")
+    if target is not None:
+        reading = {**reading, "categorical": [target, *(reading.get("categorical") or ())]}
     network, cases, summary = read_cases(
-        data,
-        None,
-        columns=chosen,
-        ignore=ignored,
-        numeric=[*numbers],
-        categorical=[] if target is None else [target],
-        **reading,
+        data, None, columns=chosen, ignore=ignored, numeric=numbers, **reading
     )
     if not (columns or reading.keys() & {"weights", "sampling_weights"}):
         notice_of_counts_as_variable(network, summary)
     items = [name for name in network.variables if find(name, also) is None]
     notice_of_indicators(network, cases, items)
-    notice_of_numbers_as_categories(network, items, MOST_NUMBERS)
     return Encoded(network, cases, summary)
 
 

@@ -82,15 +82,11 @@ class ModelFlags:
 
     def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
         """The model for a MODEL argument, with the flags applied."""
-        model = self.applied(self.opened([text], data, reading or {})[0])
-        if data:
-            _notice_of_one_sequence(model, reading or {})
-        return model
+        return self.applied(self.opened([text], data, reading or {})[0])
 
     def models(self, texts: Sequence[str], data: str, reading: Mapping[str, Any]) -> list[Any]:
         """Several models. Each takes the flags that are about its own variables."""
         models = self.opened(texts, data, reading)
-        _notice_of_one_sequence(models[0], reading)
         own = [self._within(model) for model in models]
         if strays := [pair for pair in self._named() if all(pair not in flags._named() for flags in own)]:
             raise DirinetError("{} names {!r}, which is in none of the models.".format(*strays[0]))
@@ -223,18 +219,6 @@ def _opened(text: str, data: str | None, reading: Mapping[str, Any]) -> Any:
     return as_model(text)
 
 
-def _notice_of_one_sequence(model: Any, reading: Mapping[str, Any]) -> None:
-    """A panel that is read without its columns would join each person to the next."""
-    from dirinet.core.sequences.dynamic import Dynamic
-
-    is_laid_out = reading.keys() & {"sequence", "time"} or any(getattr(model, "_columns", ()))
-    if isinstance(model, Dynamic) and not (is_laid_out or _is_hmm(model)):
-        notify(
-            "The rows are taken in their order, as one sequence unless a column is called 'sequence'. For a "
-            "panel, name its columns with --sequence and --time."
-        )
-
-
 def _is_hmm(model: Any) -> bool:
     from dirinet.core.sequences.model import MarkovModel
 
@@ -250,6 +234,8 @@ def _hidden_states(model: Any, name: str, given: Any) -> Any:
         return given
     if isinstance(given, float) and given != len(own):
         raise DirinetError(f"--hidden gives {name!r} {given:g} states, but the model has {len(own)}.")
+    if isinstance(given, float) and not model.tables:
+        return given
     if isinstance(given, list) and set(checked_states(name, given)) != set(own):
         raise DirinetError(f"--hidden gives {name!r} other states than the model's, {', '.join(own)}.")
     return own

@@ -67,6 +67,10 @@ READING_FLAGS: dict[str, Any] = {
             help="Cut a numeric column: Age=18,65 at points, Age=65, at one point, Age=4 into quartiles.",
         ),
     ],
+    "categorical": Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help='The columns whose numbers are labels of states, or "*".'),
+    ],
     "intervened": Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The column that lists variables set by intervention."),
@@ -96,6 +100,7 @@ SEQUENCE_FLAGS: dict[str, Any] = {
     "sequence": Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that tells sequences apart.")
     ],
+    "one_sequence": Annotated[bool, typer.Option("--one-sequence", help="All the rows are one sequence.")],
     "time": Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column of whole times. Skipped ones are gaps.")
     ],
@@ -123,7 +128,9 @@ def parse_reading(flags: dict[str, Any]) -> dict[str, Any]:
         if reading.keys() & {"weights", "sampling_weights"}:
             raise DirinetError("Give --no-weights or a column of weights, not both.")
         reading["weights"] = False
-    for name in reading.keys() & {"names", "schedule"}:
+    if reading.pop("one_sequence", False) and reading.setdefault("sequence", False):
+        raise DirinetError("Give --one-sequence or --sequence, not both.")
+    for name in reading.keys() & {"names", "schedule", "categorical"}:
         reading[name] = listed(reading[name])
     if "bins" in reading:
         reading["bins"] = {name: _cuts(text) for name, text in assignments(reading["bins"], "--bins").items()}

@@ -29,6 +29,7 @@ from dirinet.core.network.ties import alike_variables, cannot_tie, checked_group
 from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, node_kinds
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.progress import checkpoint
+from dirinet.core.states import States
 
 
 class Model:
@@ -106,7 +107,7 @@ class Model:
         return self._numeric
 
     @property
-    def declared_states(self) -> Mapping[str, tuple[str, ...]]:
+    def declared_states(self) -> Mapping[str, States]:
         """The states of each variable for which they are known."""
         return ByName(self._states)
 
@@ -178,7 +179,7 @@ class Model:
             return name
         return list(self._family)[position(name, list(self._family), "a variable of the network")]
 
-    def _states_of(self, name: str) -> tuple[str, ...]:
+    def _states_of(self, name: str) -> States:
         if (name := self._name(name)) in self._numeric:
             raise DirinetError(f"{name!r} is a number, so it has no states.")
         if name not in self._states:
@@ -221,7 +222,7 @@ class Model:
             if variable not in self._numeric:
                 return Axis(name, self._states_of(variable), self._alike[variable])
             centre, spread = self._scales.get(self._alike[variable], Scale())
-            return Axis(name, (), self._alike[variable], Scale(centre, spread or 1.0))
+            return Axis(name, States(), self._alike[variable], Scale(centre, spread or 1.0))
 
         return [axis(name, variable) for name, variable, _ in self._family[family].members]
 

@@ -13,6 +13,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.network.layout import describe_row
 from dirinet.core.nodes.base import Axis, Distribution, Scale
+from dirinet.core.states import States
 from dirinet.core.validate import by_state, non_negative, probability_rows, whole_number
 
 type Bins = int | tuple[float, ...]
@@ -21,7 +22,7 @@ type Bins = int | tuple[float, ...]
 MOST_STATES = 32_767  # codes are 16-bit
 
 
-def checked_states(name: str, given: Any) -> tuple[str, ...]:
+def checked_states(name: str, given: Any) -> States:
     """The distinct labels in a list of states, or "1", "2", ... for a number of them."""
     if isinstance(given, numbers.Number):
         given = range(1, min(whole_number(given, f"The number of states of {name!r}"), MOST_STATES + 1) + 1)
@@ -33,7 +34,7 @@ def checked_states(name: str, given: Any) -> tuple[str, ...]:
     if len(set(states)) < len(states):
         repeated = sorted({state for state in states if states.count(state) > 1})
         raise DirinetError(f"The state {listing(repeated)} of {name!r} is listed twice.")
-    return states
+    return given if isinstance(given, States) else States(states)
 
 
 def checked_bins(name: str, given: Any) -> Bins:

@@ -10,6 +10,7 @@ from dirinet.core.network.families import Families, Family, Member
 from dirinet.core.network.graphs import Structure, format_structure, parse_structure
 from dirinet.core.network.row_priors import RowPrior
 from dirinet.core.nodes.base import Node
+from dirinet.core.states import States
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -99,7 +100,7 @@ class Network(Model):
         name = self._name(name)
         return tuple(child for child, given in self._parents.items() if name in given)
 
-    def states(self, name: str) -> tuple[str, ...]:
+    def states(self, name: str) -> States:
         return self._states_of(name)
 
     def d_separated(self, first: Iterable[str], second: Iterable[str], given: Iterable[str] = ()) -> bool:

@@ -1,12 +1,15 @@
 """Families that share one table or node."""
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import as_number
 from dirinet.core.network.families import Family
+from dirinet.core.states import States
 
 _FORM = 'Give `tied` as lists of variables that share a table, such as [["r1", "r2"], ["s1", "s2"]].'
 
@@ -43,23 +46,35 @@ def alike_variables(groups: Iterable[Sequence[Family]], first: Iterable[str]) ->
     return leader
 
 
-def shared_states(
-    states: Mapping[str, tuple[str, ...]], leader: Mapping[str, str]
-) -> dict[str, tuple[str, ...]]:
+def shared_states(states: Mapping[str, States], leader: Mapping[str, str]) -> dict[str, States]:
     """Variables that are alike get the same states, in the order of the first that declares them."""
     source: dict[str, str] = {}
     for name in leader:
         if name in states:
             first = source.setdefault(leader[name], name)
             if set(states[first]) != set(states[name]):
-                raise DirinetError(
-                    f"Tied tables need the same states, but {first!r} has {listing(states[first])}, and "
-                    f"{name!r} has {listing(states[name])}. Declare the same ones for both."
-                )
+                raise _other_states({first: states[first], name: states[name]})
     return {name: states[source[leader[name]]] for name in (*states, *leader) if leader[name] in source}
 
 
 def cannot_tie(first: str, second: str, difference: str) -> DirinetError:
     return DirinetError(
         f"{first!r} and {second!r} cannot be tied: {difference}. Parents are matched in order."
+    )
+
+
+def pooled_labels(labels: Mapping[str, Collection[str]]) -> set[str]:
+    """The labels of tied columns. One may lack a state, but two codings must not add up to one list."""
+    every = set[str]().union(*labels.values())
+    fullest = max(labels, key=lambda name: len(labels[name]))
+    if len(labels[fullest]) < len(every) and any(math.isnan(as_number(text)) for text in every):
+        other = next(name for name in labels if set(labels[name]) - set(labels[fullest]))
+        raise _other_states({name: sorted(labels[name]) for name in (fullest, other)})
+    return every
+
+
+def _other_states(states: Mapping[str, Iterable[str]]) -> DirinetError:
+    both = ", and ".join(f"{name!r} has {listing(own)}" for name, own in states.items())
+    return DirinetError(
+        f"Tied tables need the same states, but {both}. Use the same labels in both, and declare them all."
     )

@@ -25,6 +25,7 @@ from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.errors import DirinetError, listing, suggestion
 from dirinet.core.labels import label, several
 from dirinet.core.limits import enforce
+from dirinet.core.states import States
 
 type FamilyValues = Sequence[np.ndarray]
 type Statistics = Any
@@ -42,7 +43,7 @@ class Axis(NamedTuple):
     """One member of a family."""
 
     name: str
-    states: tuple[str, ...]
+    states: States
     """Empty for a number."""
     variable: str
     """Whose states these are. It differs from `name` at an earlier step, and where tables are tied."""
@@ -87,7 +88,7 @@ class Node(ABC):
     tag: ClassVar[str]
     """Its name in files and on the command line, and that of its modules in `analytic` and `models`."""
     meaning: ClassVar[str]
-    """How to read its coefficients, for a report. "{first}" stands for the first state."""
+    """How to read its coefficients, for a report. "{reference}" stands for the reference state."""
     is_numeric: ClassVar[bool] = False
     """Whether its variable is a number."""
     is_conjugate: ClassVar[bool] = False
@@ -142,6 +143,11 @@ class Distribution(ABC):
     def __init__(self, node: Node, name: str, axes: Sequence[Axis]) -> None:
         self.node, self.name, self.axes = node, name, tuple(axes)
         self.parents, self.child = self.axes[:-1], self.axes[-1]
+
+    @property
+    def modelled(self) -> str:
+        """For a category: which of its states the coefficients speak of."""
+        return ""
 
     # The likelihood
 

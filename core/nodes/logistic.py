@@ -1,6 +1,6 @@
-"""A category whose log odds against its first state are linear in its parents.
+"""A category whose log odds against its reference state are linear in its parents.
 
-The parameters are the coefficients of the columns, for each state after the first.
+The parameters are the coefficients of the columns, for each of the other states.
 """
 
 import itertools
@@ -23,7 +23,7 @@ INTERCEPT_SD, SLOPE_SD = 5.0, 2.5
 
 @dataclass(frozen=True, repr=False)
 class Logistic(Node):
-    """Log odds against the first state that add up the parents' effects, for any number of states.
+    """Log odds against the first state that has cases, which add up the parents' effects.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class Logistic(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "logistic"
-    meaning = "The terms add up to the log odds against the state {first!r}."
+    meaning = "The terms add up to the log odds against the state {reference!r}."
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
@@ -63,14 +63,19 @@ class _EveryState(NamedTuple):
 class LogisticDistribution(Regression):
     def __init__(self, node: Logistic, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
-        self.terms, others = Terms(name, axes, range(len(self.parents)), node.terms), self.child.states[1:]
+        self.terms = Terms(name, axes, range(len(self.parents)), node.terms)
+        states = self.child.states
+        others = [states[at] for at in states.others]
+        self.ranked = np.array([states.reference, *states.others])
+        """The child's states, the reference first."""
+        self.rank_of = np.argsort(self.ranked)
         self.shape = (len(others), self.terms.size)
         self.size = math.prod(self.shape)
         enforce("memory_bytes", 64 * self.size**2, f"The node {name!r}", "Give it fewer states or terms.")
         givens = [((self.child.name, state),) if len(others) > 1 else () for state in others]
         self.labels = [Label(term, given) for given in givens for term in self.terms.labels]
         self.to_coefficients: Any = np.kron(np.eye(len(others)), self.terms.to_coefficients)
-        # Log odds share the first state, so a correlation of ½ between them treats all states alike.
+        # Log odds share the reference, so a correlation of ½ between them treats all states alike.
         sds = np.r_[INTERCEPT_SD, np.full(self.terms.size - 1, SLOPE_SD)]
         covariance: Any = np.kron((np.eye(len(others)) + 1) / 2, np.diag(sds**2))
         default = Normal(np.zeros(self.size), covariance)
@@ -79,13 +84,19 @@ class LogisticDistribution(Regression):
             default.with_marginals(self.to_coefficients[list(named)], [*named.values()], name)
         )
 
+    @property
+    def modelled(self) -> str:
+        states = self.child.states
+        which = f"{self.child.name}={states[states.others[0]]}" if len(states) == 2 else "each state"
+        return f"log odds of {which} against {states[states.reference]}"
+
     def columns(self, values: FamilyValues) -> Floats:
         return self.terms.columns(values)
 
     def log_probabilities(self, parameters: Floats, columns: Floats) -> Floats:
         log_odds = [combined(columns, own) for own in parameters.reshape(*self.shape, parameters.shape[1])]
         return (
-            log_shares(np.array(log_odds))
+            log_shares(np.array(log_odds))[self.rank_of]
             if log_odds
             else np.zeros((1, *columns.shape[1:-1], parameters.shape[1]))
         )
@@ -118,12 +129,12 @@ class LogisticDistribution(Regression):
         )
 
     def _tallies(self, statistics: Statistics) -> Iterator[tuple[Floats, Floats]]:
-        """Each distinct array of columns, with the weight (states, cases) on each state there."""
+        """Each distinct array of columns, with the weight (states, cases) on each of the `ranked` states."""
         for _, (first, *rest) in itertools.groupby(statistics, lambda cases: id(cases.columns)):
             tally = np.zeros((len(self.child.states), len(first.weights)))
             for _, child, weights in (first, *rest):
                 for state in range(child.min(initial=len(tally)), child.max(initial=-1) + 1):
-                    tally[state] += weights * (child == state)
+                    tally[self.rank_of[state]] += weights * (child == state)
             yield first.columns, tally
 
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
@@ -160,6 +171,7 @@ class LogisticDistribution(Regression):
 
     def relabelling(self, variable: str, order: Ints) -> Floats:
         states = np.eye(len(self.child.states))[order if self.child.variable == variable else slice(None)]
+        states = states[self.ranked][:, self.ranked]
         return np.kron((states[1:] - states[0])[:, 1:], self.terms.relabelling(variable, order))
 
     def involved(self, direction: Floats) -> list[str]:

@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats, log
-from dirinet.core.errors import DirinetError
-from dirinet.core.labels import find, label, position
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import label, position
 from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_priors
 from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
 from dirinet.core.nodes.terms import combined
-
-_SOUNDS_PRESENT = {"yes", "y", "true", "t", "present", "positive", "pos"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,8 +28,8 @@ class NoisyOR(Node):
     Parameters
     ----------
     absent
-        The state that means absent, for every member that has it; or a dict of them by variable. By default
-        it is each variable's first state.
+        The state that means absent, in every member of the family; or a dict of them by variable. By default
+        it is a state such as "no", "false" or 0, or else the first of states that have an order.
     priors
         Dirichlet exponents, absent first, by the name of a strength such as "leak" or "smoke=yes". By default
         1.
@@ -57,7 +55,13 @@ class NoisyOR(Node):
 
     def for_parents(self, parents: Sequence[str]) -> Node:
         if isinstance(self.absent, dict):
-            return NoisyOR({name: state for name, state in self.absent.items() if name in parents})
+            return NoisyOR(
+                {
+                    name: state
+                    for name, state in self.absent.items()
+                    if name in parents or not name.startswith("lag(")
+                }
+            )
         return NoisyOR(self.absent)
 
 
@@ -94,18 +98,26 @@ class NoisyORDistribution(Regression):
     def _absent_states(self) -> list[int]:
         given, names = self.node.absent, [axis.name for axis in self.axes]
         if not isinstance(given, dict):
-            found = [None if given is None else find(given, axis.states) for axis in self.axes]
-            if given is not None and set(found) == {None}:
-                raise DirinetError(
-                    f"{given!r} is a state of neither {self.name!r} nor its parents, so it cannot be "
-                    "`absent`."
-                )
-            return [state or 0 for state in found]
-        absent = [0] * len(names)
+            given = dict.fromkeys(() if given is None else names, given)
+        absent = {at: axis.states.absent for at, axis in enumerate(self.axes)}
         for member, state in given.items():
             at = position(member, names, f"in the family of {self.name!r}, so it cannot be in `absent`")
-            absent[at] = position(state, self.axes[at].states, f"a state of {names[at]!r}")
-        return absent
+            what = f"a state of {names[at]!r}, as `absent` needs; a dict gives one for each variable"
+            absent[at] = position(state, self.axes[at].states, what)
+        for at in (at for at, state in absent.items() if state is None):
+            raise DirinetError(
+                f"{self.name!r} is NoisyOR, and nothing says which state of {names[at]!r} means absent: "
+                f"{listing(self.axes[at].states)}. Give it as NoisyOR(absent=STATE), as a dict by variable, "
+                f'or with --node "{self.name}=noisy_or(absent=STATE)".'
+            )
+        if len(self.child.states) > 2:
+            self.child.states.require_order(self.child.name, "A NoisyOR with several grades")
+        return [state or 0 for state in absent.values()]
+
+    @property
+    def modelled(self) -> str:
+        states = self.child.states
+        return f"chance of {self.child.name}={states[self.graded[1]]}" if len(states) == 2 else ""
 
     def columns(self, values: FamilyValues) -> Floats:
         present = [np.ones((1, 1, 1)), *(values[at] == state for at, state in self.causes)]
@@ -154,16 +166,3 @@ class NoisyORDistribution(Regression):
 
     def _separating(self, parameters: Floats, statistics: Statistics) -> str:
         return ""  # a strength of 0 or 1 is an estimate like any other
-
-    def notes(self, statistics: Statistics) -> list[str]:
-        odd = [
-            axis
-            for axis in self.axes
-            if axis.states[0].casefold() in _SOUNDS_PRESENT and len(axis.states) == 2
-        ]
-        if self.node.absent is None and odd:
-            return [
-                f"In {self.name!r}, the first state of {odd[0].name!r} is taken to mean absent, and it is "
-                f"{odd[0].states[0]!r}. If that is wrong, give NoisyOR(absent={odd[0].states[1]!r})."
-            ]
-        return super().notes(statistics)

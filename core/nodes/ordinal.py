@@ -56,6 +56,7 @@ class OrdinalDistribution(Regression):
     def __init__(self, node: Ordinal, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
         self.terms, states = Terms(name, axes, range(len(self.parents)), node.terms), self.child.states
+        states.require_order(self.child.name, "An Ordinal node", "If they have no order, use Logistic().")
         self.n_slopes = n = self.terms.size - 1
         self.size = n + len(states) - 1
         cuts = [f"cut {low} to {high}" for low, high in pairwise(states)]
@@ -68,6 +69,10 @@ class OrdinalDistribution(Regression):
         default, rows = Normal(np.zeros(n), SLOPE_SD**2 * np.eye(n)), self.terms.to_coefficients[1:, 1:]
         normal = default.with_marginals(rows[list(named)], [*named.values()], name)
         self.prior = RegressionPrior(normal, np.ones((1, len(states))))
+
+    @property
+    def modelled(self) -> str:
+        return f"log odds toward {self.child.name}={self.child.states[-1]}"
 
     def prior_texts(self) -> list[str]:
         exponents = ", ".join(f"{alpha:g}" for alpha in self.prior.alpha[0])

@@ -2,7 +2,7 @@
 
 The columns that are computed with are not those that users read. A number is standardised, and a category has
 orthonormal contrasts. So one prior suits any units, treats all states alike, and changing the labels is a
-rotation. `to_coefficients` turns the result into slopes in the data's units and differences from first
+rotation. `to_coefficients` turns the result into slopes in the data's units and differences from reference
 states.
 """
 
@@ -107,9 +107,10 @@ class Terms:
 
     def _in_users_terms(self, at: int, level: int, scale: Scale | None = None) -> dict[int, float]:
         """One factor as a sum of powers of the raw number, or of the indicators of states. Level 0 is 1."""
-        if self.axes[at].states:
+        if states := self.axes[at].states:
             contrast = self._contrasts[at][:, level - 1]
-            return {0: contrast[0]} | dict(enumerate(contrast[1:] - contrast[0], start=1))
+            base = contrast[states.reference]
+            return {0: base} | dict(enumerate(contrast[states.others] - base, start=1))
         centre, spread = scale or self.axes[at].scale
         return {k: math.comb(level, k) * (-centre) ** (level - k) / spread**level for k in range(level + 1)}
 
@@ -133,7 +134,7 @@ class Terms:
     def _label(self, column: Term) -> str:
         def text(axis: Axis, level: int) -> str:
             if axis.states:
-                return f"{axis.name}={axis.states[level]}"
+                return f"{axis.name}={axis.states[axis.states.others[level - 1]]}"
             return axis.name if level == 1 else f"{axis.name}^{level}"
 
         return ":".join(text(self.axes[at], level) for at, level in column) or "intercept"

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dirinet.core.arrays import Bools
 from dirinet.core.data.case_inference import refuse_impossible
-from dirinet.core.data.cases import Cases
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
@@ -15,6 +17,7 @@ from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.resolution import network_prior
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.filtering import refuse_impossible_sequence
+from dirinet.core.states import States
 
 RULED_OUT_BY_PRIOR = "the fixed rows and structural zeros of the prior"
 
@@ -28,7 +31,7 @@ def problem_for(
     """
     rows, prior_name = network_prior(model, prior, fill_undefined=fill_undefined)
     if model.nodes:
-        model = _with_priors_settled(model, data)
+        model = _with_priors_settled(_with_references(model, cases), data)
         data = replace(data, pieces=replace(data.pieces, model=model))
         of_nodes = (
             "as given for the nodes"
@@ -50,6 +53,21 @@ def name_the_impossible(model: Model, cases: Cases, possible: Bools, cause: str)
         refuse_impossible_sequence(model, cases, possible, cause)
         return 0
     return refuse_impossible(model, cases, possible, cause)
+
+
+def _with_references(model: Model, cases: Cases | None) -> Model:
+    """Coefficients are differences from the first state that has cases, unless some are given by name."""
+    if cases is None or model.tables or any(getattr(node, "priors", 0) for node in model.nodes.values()):
+        return model
+    changed = {}
+    for first in {axis.variable for node in model._layout.nodes for axis in node.axes if axis.states}:
+        alike = [name for name in model.variables if model._alike[name] == first]
+        codes = cases.codes[list(map(model._position, alike))]
+        shown = np.unique(codes[(codes != GAP) & (cases.frequencies > 0)])
+        states = model.declared_states[first]
+        if len(shown) and states.reference not in shown and first not in model.hidden:
+            changed |= dict.fromkeys(alike, States(states, states.is_ordered, int(shown[0])))
+    return model.replace(states={**model.declared_states, **changed}) if changed else model
 
 
 def _with_priors_settled(model: Model, data: Reduction) -> Model:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.regression import log_height
 from dirinet.core.posterior.problem import Problem
@@ -41,6 +43,22 @@ def symmetries(problem: Problem) -> list[Symmetry]:
             alike = _alike_states(problem.whole or problem, cells, variable)
             found += [Symmetry(variable, np.array(states), cells) for states in alike if len(states) > 1]
     return found
+
+
+def refuse_names_without_meaning(problem: Problem) -> None:
+    """States that are interchangeable can be numbered, but a name such as "yes" would be a guess."""
+    never_seen = [name for name, (seen, gaps) in _observations(problem).items() if gaps and not seen.any()]
+    for variable, alike, _ in symmetries(replace(problem, hidden=(*problem.hidden, *never_seen))):
+        states = problem.layout.states[variable]
+        if named := [states[at] for at in alike if not states[at][-1].isdigit()]:
+            raise DirinetError(
+                f"Nothing in the prior or the data says which state of {variable!r} is which, so the names "
+                f"{listing(named)} would be given by chance. Give a prior that describes them, such as "
+                "Dirichlet([[9, 1], [1, 9]]) for a test that beats chance (in `estimate`, with method='map'; "
+                "or give a `start`), or some cases whose state is known. "
+                f"Or give their number, {len(states)}, in place of their names, and read each one's meaning "
+                "from the tables."
+            )
 
 
 def groups_with(problem: Problem, variable: str) -> list[int]:

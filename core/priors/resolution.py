@@ -24,6 +24,7 @@ from dirinet.core.network.row_priors import (
 from dirinet.core.nodes.base import Axis
 from dirinet.core.priors.rows import FiniteRow, Kind, Pool, RowDistributions
 from dirinet.core.priors.whole import BDe, BDeu, Expert, Jeffreys, Prior, Uniform, WholePrior, as_prior
+from dirinet.core.states import States
 from dirinet.core.validate import by_state
 
 
@@ -94,6 +95,34 @@ def stated(prior: RowPrior, table: Table, key: Selector) -> RowPrior:
     return Dirichlet(prior.ess * rows[table.rows_where(dict(key.given))])
 
 
+def _refuse_guessed_order(prior: RowPrior, name: str, axes: Sequence[Axis]) -> None:
+    """A prior must say the same of states that have no order, however they are listed.
+
+    A swap and a rotation make every order between them.
+    """
+
+    def by_cell(axes: Sequence[Axis]) -> Floats:
+        shape = [len(axis.states) for axis in axes]
+        if isinstance(prior, Dirichlet):
+            return np.resize(prior._for(name, axes), (1, *shape))
+        rows = [prior.p] if isinstance(prior, Fixed) else prior.ps if isinstance(prior, Candidates) else []
+        return np.array([np.resize(by_state(row, axes[-1].states, name), shape) for row in rows])
+
+    unordered = {axis.states: axis.name for axis in axes if not axis.states.is_ordered}
+    for states, variable in unordered.items() if isinstance(prior, Dirichlet | Fixed | Candidates) else ():
+        for order in ([1, 0, *range(2, len(states))], np.roll(range(len(states)), 1)):
+            relisted = States(states[at] for at in order)
+            expected = by_cell(axes)
+            for at, axis in enumerate(axes, start=1):
+                expected = expected.take(order, axis=at) if axis.states == states else expected
+            found = by_cell(
+                [axis._replace(states=relisted) if axis.states == states else axis for axis in axes]
+            )
+            if not np.array_equal(found, expected):
+                remedy = "Or give the prior as a dict by state."
+                states.require_order(variable, f"The prior of {name!r}, which is a list,", remedy)
+
+
 class _Builder:
     """Rows' priors, each overwriting the one before."""
 
@@ -143,6 +172,7 @@ class _Builder:
 
     def _set_rows(self, table: Table, rows: Ints, prior: RowPrior, axes: Sequence[Axis]) -> None:
         cells = spans(self.layout.row_starts, rows).reshape(len(rows), -1)
+        _refuse_guessed_order(prior, table.name, axes)
         if isinstance(prior, Dirichlet):
             self.alpha[cells] = prior._for(table.name, axes)
             self.kind[rows] = Kind.DIRICHLET

@@ -12,7 +12,7 @@ from dirinet.core.network.families import STATIC, Family, Member
 from dirinet.core.network.graphs import Structure, parse_structure
 from dirinet.core.validate import one_of
 
-_LAG = re.compile(r"lag\((.*?)(?:,\s*([0-9]{1,4}))?\)", re.DOTALL)
+_LAG = re.compile(r"lag\((.*?)(?:,(\s*[-+−]?[0-9.]+\s*))?\)", re.DOTALL)
 
 
 class Columns(NamedTuple):
@@ -22,6 +22,8 @@ class Columns(NamedTuple):
     state: str | None = None
     time: str | None = None
     schedule: tuple[str, ...] | None = None
+    spacing: int | None = None
+    """The time from one step to the next, where there is no schedule."""
 
 
 class Dynamic(Model):
@@ -50,7 +52,7 @@ class Dynamic(Model):
         **options: Any,
     ) -> None:
         if isinstance(structure, str):
-            structure = re.sub(r'(?<!")(lag\([^(),"]+,\s*[0-9]+\))', r'"\1"', structure)
+            structure = re.sub(r'(?<!")(lag\([^(),"]+,\s*[-+−]?[0-9.]+\s*\))', r'"\1"', structure)
         written = parse_structure(structure)
         members = {name: _member(name) for name in written}
         if late := [name for name, parents in written.items() if parents and members[name].lag]:
@@ -138,7 +140,13 @@ _OPTIONS = ["priors", "strengths", "bins", "numeric", "nodes", "tied", "scales",
 def _member(name: str) -> Member:
     variable, lag = name, 0
     while found := _LAG.fullmatch(variable):
-        variable, lag = found[1].strip(), lag + int(found[2] or 1)
+        steps = (found[2] or "1").strip()
+        if not re.fullmatch(r"[0-9]{1,4}", steps):
+            raise DirinetError(
+                f"Cannot read {name!r:.80}. A lag is a whole number of steps back, up to 9999, as in lag(y, 2)."
+            )
+        variable = found[1].strip()
+        lag += int(steps)
     return lagged(variable, lag)
 
 

@@ -19,6 +19,7 @@ from dirinet.core.network.layout import Table
 from dirinet.core.nodes.base import Node, Scale, checked_names
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Columns, Dynamic
+from dirinet.core.states import States
 from dirinet.core.text import counted
 from dirinet.core.validate import by_state, one_of, probability_rows
 
@@ -120,7 +121,7 @@ class MarkovModel(Dynamic):
             return self
         return self._settled(source._channels, source._columns)
 
-    def _states_of(self, name: str) -> tuple[str, ...]:
+    def _states_of(self, name: str) -> States:
         if name in self._variables and name not in (*self._states, *self._numeric):
             table = list(self._family)[1 + self._index[name]]
             raise DirinetError(

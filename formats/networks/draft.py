@@ -14,6 +14,7 @@ from dirinet.core.network.layout import describe_row
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Axis, Node
 from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.states import States
 from dirinet.core.validate import non_negative, probability_rows
 from dirinet.formats.networks.source import numbers_in
 
@@ -90,7 +91,7 @@ class Draft:
         self._shapes[name] = shape
 
     def describe_row(self, name: str, row: int) -> str:
-        axes = [Axis(parent, self.states[parent], parent) for parent in self.parents[name]]
+        axes = [Axis(parent, States(self.states[parent]), parent) for parent in self.parents[name]]
         return repr(describe_row(name, axes, row))
 
     def numbers(self, name: str, text: str) -> Floats:

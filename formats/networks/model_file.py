@@ -22,12 +22,12 @@ from dirinet.core.priors.matching import with_states_of
 from dirinet.core.priors.resolution import stated
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.core.states import States
 from dirinet.formats.networks.node_entries import node_entry, plain
 from dirinet.formats.networks.source import check_nesting, decode
 from dirinet.formats.tables.options import checked_options
 
-FORMAT = 2
-"""The latest format. A model is written in the lowest that can hold it, which older versions then read."""
+FORMAT = 3
 
 _STRINGS_AND_COMMENTS = (
     r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
@@ -52,10 +52,7 @@ def to_document(model: Model) -> dict[str, Any]:
         document["hmm"] = _chain(model)
     if sections := _emissions(model) if isinstance(model, MarkovModel) else _variables(model):
         document["variables"] = sections
-    is_new = (
-        document.keys() != {"variables"} or model.nodes or any(map(_is_for_a_table, model.priors.values()))
-    )
-    return {"format": 2 if is_new else 1, **document}
+    return {"format": FORMAT, **document}
 
 
 def from_document(document: dict[str, Any]) -> Model:
@@ -161,14 +158,17 @@ def _emissions(model: MarkovModel) -> dict[str, Any]:
 
 def _variable(model: Model, name: str, others: dict[str, Any], says_numeric: bool) -> dict[str, Any]:
     bins, scale = model.bins.get(name), model.scales.get(name) if name in model.numeric else None
+    states = model.declared_states.get(name, States())
     entry = {
-        "states": plain(model.declared_states.get(name)),
+        "states": plain(states),
+        "ordered": states.is_ordered,
+        "reference": states.reference and states[states.reference],
         **others,
         "numeric": says_numeric,
         "quantiles" if isinstance(bins, int) else "cuts": plain(bins),
         "scale": scale and scale._asdict(),
     }
-    return {key: value for key, value in entry.items() if value}
+    return {key: value for key, value in entry.items() if (not value if key == "ordered" else value)}
 
 
 def _values(model: Model, name: str) -> dict[str, Any]:
@@ -185,10 +185,6 @@ def _values(model: Model, name: str) -> dict[str, Any]:
         flat = np.ravel(strengths).tolist()
         entry["strengths"] = flat[0] if len(set(flat)) == 1 else flat
     return entry
-
-
-def _is_for_a_table(prior: RowPrior) -> bool:
-    return isinstance(prior, KnownRows) or (isinstance(prior, Dirichlet) and prior._is_matrix)
 
 
 def _prior(prior: RowPrior) -> dict[str, Any]:

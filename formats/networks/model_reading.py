@@ -14,6 +14,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Columns, Dynamic
 from dirinet.core.sequences.model import STATE, Channel, MarkovModel
+from dirinet.core.states import States
 from dirinet.formats.networks.draft import Draft
 from dirinet.formats.networks.model_priors import check_priors, priors_in, state_label
 from dirinet.formats.networks.model_schema import Document, Label, PriorKeys, Variable, checked_document
@@ -27,7 +28,17 @@ type _Arguments = dict[str, dict[str, Any]]
 _LAG = re.compile(r"lag\((.*?)(,\s*[0-9]+)?\)", re.DOTALL)
 _FIRST = re.compile(r"first\((.*?)(,\s*[0-9]+)?\)", re.DOTALL)
 _OF_A_FAMILY = {"node", "table", "coefficients", "strengths", "rows", *PriorKeys.model_fields}
-_OF_AN_EMISSION = {"states", "numeric", "cuts", "quantiles", "scale", "node", "table", "coefficients"}
+_OF_AN_EMISSION = {
+    "states",
+    "ordered",
+    "numeric",
+    "cuts",
+    "quantiles",
+    "scale",
+    "node",
+    "table",
+    "coefficients",
+}
 
 
 def model_from(document: Any) -> Model:
@@ -99,6 +110,16 @@ def _states(name: str, given: list[Label] | int) -> tuple[str, ...]:
     return checked_states(name, given if isinstance(given, int) else map(state_label, given))
 
 
+def _declared_states(name: str, entry: Variable) -> States | None:
+    if entry.states is None:
+        if entry.model_fields_set & {"ordered", "reference"}:
+            raise DirinetError("`ordered` and `reference` speak of its `states`. List those.")
+        return None
+    states = _states(name, entry.states)
+    reference = states[0] if entry.reference is None else state_label(entry.reference)
+    return States(states, entry.ordered is not False, position(reference, states, f"a state of {name!r}"))
+
+
 def _arguments(sections: dict[str, Variable]) -> _Arguments:
     given: _Arguments = defaultdict(dict)
     for name, entry in sections.items():
@@ -107,7 +128,7 @@ def _arguments(sections: dict[str, Variable]) -> _Arguments:
                 if entry.model_fields_set.issuperset(pair):
                     raise DirinetError("Give `{}` or `{}`, not both.".format(*pair))
             own = {
-                "states": None if entry.states is None else _states(name, entry.states),
+                "states": _declared_states(name, entry),
                 "hidden": entry.hidden or None,
                 "numeric": entry.numeric or None,
                 "bins": entry.quantiles if entry.cuts is None else entry.cuts,
@@ -166,7 +187,7 @@ def _columns(checked: Document) -> Columns:
             )
         schedule = None if given.schedule is None else _states("schedule", given.schedule)
     sequence, state, time = (name and label(name) for name in (given.sequence, given.state, given.time))
-    return Columns(sequence, state, time, schedule)
+    return Columns(sequence, state, time, schedule, given.spacing)
 
 
 def _markov_model(checked: Document, sections: dict[str, Variable], reading: dict[str, Any]) -> MarkovModel:

@@ -49,6 +49,8 @@ class _Scale(_Keys):
 
 class Variable(PriorKeys):
     states: list[Label] | int | None = _must_be("a list of names, or their number")
+    ordered: bool | None = _must_be("true or false")
+    reference: Label | None = _must_be("one of the states")
     parents: list[str] | None = _must_be("a list of names")
     hidden: bool | None = _must_be("true or false")
     static: bool | None = _must_be("true or false")
@@ -78,6 +80,9 @@ class _Sequences(_Keys):
     state: str | None = _must_be("the name of a column")
     time: str | None = _must_be("the name of a column")
     schedule: list[Label] | None = _must_be("a list of the times of the steps, in order")
+    spacing: Annotated[int, Field(ge=1)] | None = _must_be(
+        "the time from one step to the next, a whole number"
+    )
 
 
 class _Chain(_Keys):

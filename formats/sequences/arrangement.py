@@ -13,6 +13,9 @@ from dirinet.core.sequences.dynamic import Columns
 from dirinet.formats import tables
 from dirinet.formats.tables.numerals import with_point
 
+_FEWEST_INTERVALS = 3
+"""Fewer than this may be equally long by chance, where steps were skipped."""
+
 
 class Arrangement(NamedTuple):
     step_of_row: Ints
@@ -20,6 +23,7 @@ class Arrangement(NamedTuple):
     starts: Ints
     names: np.ndarray
     times: np.ndarray
+    spacing: int | None = None
 
 
 def in_order(starts: Ints) -> Arrangement:
@@ -45,15 +49,30 @@ def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
     first, last = np.full(len(names), ticks.max(initial=0)), np.full(len(names), ticks.min(initial=0))
     np.minimum.at(first, owner, 0 if columns.schedule else ticks)
     np.maximum.at(last, owner, ticks)
-    span, remedy = float((last - first + 1.0).sum()), "Count time in steps, or list the times in `schedule`."
-    enforce("memory_bytes", 200 * span, f"A step for each whole number of {columns.time!r}", remedy)
-    starts = starts_of(last - first + 1)
-    step_of_row = starts[owner] + ticks - first[owner]
+    elapsed = ticks - first[owner]
+    spacing = 1 if columns.schedule else _spacing(table, columns, elapsed)
+    lengths = (last - first) // spacing + 1
+    remedy = "Count time in steps, or list the times in `schedule`."
+    enforce("memory_bytes", 200 * lengths.sum(dtype=float), f"A step for each {columns.time!r}", remedy)
+    starts = starts_of(lengths)
+    step_of_row = starts[owner] + elapsed // spacing
     _refuse_repeats(table, columns, step_of_row)
-    times = _within(starts) + np.repeat(first, np.diff(starts))
-    return Arrangement(
-        step_of_row, starts, names, np.array(columns.schedule, object)[times] if columns.schedule else times
-    )
+    times = spacing * _within(starts) + np.repeat(first, lengths)
+    if columns.schedule:
+        return Arrangement(step_of_row, starts, names, np.array(columns.schedule, object)[times])
+    return Arrangement(step_of_row, starts, names, times, spacing)
+
+
+def _spacing(table: tables.Columns, columns: Columns, elapsed: Ints) -> int:
+    """That of the first fit, or else the longest that suits every row: 2, for waves in 2010, 2012 and 2016."""
+    if not columns.spacing:
+        return int(np.gcd.reduce(elapsed)) if np.count_nonzero(elapsed) >= _FEWEST_INTERVALS else 1
+    if (between := elapsed % columns.spacing > 0).any():
+        raise DirinetError(
+            f"The model's steps are {columns.spacing} apart in {columns.time!r}, and the time at "
+            f"{table.describe(int(np.argmax(between)))} falls between two. Correct it, or fit all the data anew."
+        )
+    return columns.spacing
 
 
 def _within(starts: Ints) -> Ints:

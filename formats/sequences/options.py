@@ -1,7 +1,7 @@
 """The options that say how sequences are laid out."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from dirinet.formats.tables.options import Reading
 
@@ -11,11 +11,11 @@ class SequenceReading(Reading, total=False):
 
     symbol: str | Sequence[str] | None
     """The column of symbols, or several. Needed unless the model names them, or there is no other column."""
-    sequence: str | None
-    """The column that tells the sequences apart. Without it, the table is one sequence."""
+    sequence: str | Literal[False] | None
+    """The column that tells the sequences apart. False: the table is one sequence."""
     state: Any
     """The column of known states, with gaps elsewhere. For lists of sequences, lists of the same lengths."""
     time: str | None
-    """The column that orders the steps: whole numbers, one step apart. Skipped times are gaps."""
+    """The column that orders the steps: whole numbers, evenly spaced. Skipped times are gaps."""
     schedule: Sequence[Any] | None
     """The value of `time` at each step, in order, in place of one step for each whole number."""

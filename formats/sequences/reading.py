@@ -12,16 +12,17 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.simulation import blank_cases
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import find, position
-from dirinet.core.network.checks import checked_states
+from dirinet.core.labels import find
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.sequences.model import Channel, MarkovModel
+from dirinet.core.sequences.model import STATE, Channel, MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
 from dirinet.formats.sequences import lists
 from dirinet.formats.sequences.arrangement import Arrangement, arranged, in_order
+from dirinet.formats.sequences.layout import Header, columns_in, refuse_joined_sequences
 from dirinet.formats.sequences.options import SequenceReading
 from dirinet.formats.tables import read_cases, read_columns
 from dirinet.formats.tables.options import checked_options, labels_in
@@ -79,7 +80,7 @@ def _from_lists[M: MarkovModel](
     given = reading.pop("weights", False)
     weights = None if given is False else _listed_weights(given, len(sequences))
     steps = lists.Steps(table, starts=starts)
-    encoded = read_cases(steps, _carrier(model, channels, state), weights=False, **reading)
+    encoded = read_cases(steps, _carrier(model, channels, state), weights=False, are_symbols=True, **reading)
     return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
 
 
@@ -114,7 +115,11 @@ def _from_table[M: MarkovModel](
     symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
     channels = _channels(header, model, symbol, {*columns[:3], weights})
     encoded, arrangement = _arranged_cases(
-        source, [c.name for c in channels], _carrier(model, channels, columns.state), columns, reading
+        source,
+        [c.name for c in channels],
+        _carrier(model, channels, columns.state),
+        columns,
+        reading | {"are_symbols": True},
     )
     return _assembled(model, channels, columns, encoded, arrangement, _weights(encoded.cases, arrangement))
 
@@ -139,14 +144,20 @@ def _from_panel[M: Dynamic](data: Any, model: M, layout: dict[str, Any], reading
         scales=model.scales,
         reading=model.reading,
     )
+    with_states = [
+        *(name for name in model._node_of if name not in model.numeric),
+        *(key.table for key in model.priors),
+    ]
+    reading["categorical"] = [*with_states, *labels_in(reading.get("categorical", ()), "categorical")]
     encoded, arrangement = _arranged_cases(source, model.variables, carrier, columns, reading)
     found = encoded.network
     model = model.replace(
         states=found.declared_states,
         bins=found.bins,
+        numeric=found.numeric,
         scales=found.scales,
         reading=found.reading,
-        columns=columns,
+        columns=columns._replace(spacing=arrangement.spacing),
     )
     weights = _weights(encoded.cases, arrangement)
     return Read(model, *_as_sequences(model, np.arange(len(model.variables)), encoded, arrangement, weights))
@@ -154,26 +165,31 @@ def _from_panel[M: Dynamic](data: Any, model: M, layout: dict[str, Any], reading
 
 def _opened(
     data: Any, model: Dynamic, layout: dict[str, Any], reading: dict[str, Any]
-) -> tuple[Any, "_Header", Columns]:
+) -> tuple[Any, Header, Columns]:
     from dirinet.formats.tables.sources import batches_of, parts_of
 
     options = checked_options(reading, model.reading)
     parts = parts_of(data, options)  # so that a pipe is read only once
-    named = {name: labels_in(value, name) for name, value in layout.items() if name != "schedule"}
+    named = {
+        name: () if value is False else labels_in(value, name)
+        for name, value in layout.items()
+        if name != "schedule"
+    }
     own = [c.name for c in model._channels] if isinstance(model, MarkovModel) else model.variables
     hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weight_column]
     first = next(
         batches_of(parts, Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints)))))
     )
-    header = _Header(tuple(first.columns), first.place.source)
+    header = Header(tuple(first.columns), first.place.source)
     weights = options.weight_column
     if weights and weights not in option_columns(options) and not header.get(weights):
         reading["weights"] = False  # sequences to decode have none
-    return (
-        parts if len(parts) > 1 else parts[0],
-        header,
-        _columns(header, model._columns, named, layout.get("schedule")),
-    )
+    columns = columns_in(header, model._columns, named, layout.get("schedule"))
+    if not (columns.sequence or columns.time or "sequence" in named):
+        refuse_joined_sequences(
+            {n: c for n, c in first.columns.items() if find(n, list(filter(None, hints))) is None}
+        )
+    return parts if len(parts) > 1 else parts[0], header, columns
 
 
 def _arranged_cases(
@@ -184,45 +200,17 @@ def _arranged_cases(
         raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
     encoded = read_cases(source, carrier, **reading)
     if ordering := [name for name in (columns.sequence, columns.time) if name]:
-        arrangement = arranged(
-            read_columns(source, columns=ordering, network=encoded.network, **reading), columns
-        )
+        reading.pop("are_symbols", None)
+        table = read_columns(source, columns=ordering, network=encoded.network, **reading)
+        arrangement = arranged(table, columns)
     else:
         arrangement = in_order(np.unique([0, len(encoded.cases)]))
     unused = tuple(name for name in encoded.summary.unused_columns if find(name, ordering) is None)
     return encoded._replace(summary=replace(encoded.summary, unused_columns=unused)), arrangement
 
 
-class _Header(NamedTuple):
-    names: tuple[str, ...]
-    source: str
-
-    def name(self, given: str, option: str) -> str:
-        return self.names[position(given, self.names, f"a column of {self.source}, as `{option}` needs")]
-
-    def get(self, given: str | None) -> str | None:
-        at = None if given is None else find(given, self.names)
-        return None if at is None else self.names[at]
-
-
-def _columns(header: _Header, earlier: Columns, named: dict[str, tuple[str, ...]], schedule: Any) -> Columns:
-    """The columns given, or else those of the first fit, of which only the states' may now be absent."""
-    found = {"sequence": header.get("sequence"), "state": header.get(earlier.state), "time": None}
-    for option in found:
-        before = (getattr(earlier, option),) if option != "state" and getattr(earlier, option) else None
-        if (given := named.get(option, before)) is not None:
-            if len(given) != 1:
-                raise DirinetError(f"With a table, `{option}` must be the name of one column.")
-            found[option] = header.name(given[0], option)
-    if schedule is not None and not found["time"]:
-        raise DirinetError("`schedule` lists the values of a column of times. Name that column in `time`.")
-    if schedule is not None:
-        schedule = checked_states("schedule", labels_in(schedule, "schedule"))
-    return Columns(found["sequence"], found["state"], found["time"], schedule or earlier.schedule)
-
-
 def _channels(
-    header: _Header, model: MarkovModel, given: tuple[str, ...] | None, taken: set[str | None]
+    header: Header, model: MarkovModel, given: tuple[str, ...] | None, taken: set[str | None]
 ) -> tuple[Channel, ...]:
     """The model's channels, each named as its column."""
     channels, names = model._channels, [channel.name for channel in model._channels]
@@ -300,11 +288,12 @@ def _assembled[M: MarkovModel](
             name=names[at] if len(names) > 1 and (at := find(new.name, names)) is not None else new.name,
             symbols=carrier.declared_states.get(new.name),
             cuts=cast(Any, carrier.bins.get(new.name)),
+            node=new.node or (Gaussian(by=[STATE]) if new.name in carrier.numeric else None),
             scale=carrier.scales.get(new.name),
         )
         for new in channels
     ]
-    model = model._settled(settled, columns, reading=carrier.reading)
+    model = model._settled(settled, columns._replace(spacing=arrangement.spacing), reading=carrier.reading)
     return Read(
         model, *_as_sequences(model, np.roll(np.arange(len(channels) + 1), -1), encoded, arrangement, weights)
     )
@@ -314,7 +303,7 @@ def _as_sequences(
     model: Dynamic, lines: Ints, encoded: Encoded, arrangement: Arrangement, weights: Floats | None
 ) -> tuple[Sequences, SequenceSummary]:
     """`lines` has the model's variable for each of those that were read."""
-    (carrier, rows, read), (step_of_row, starts, names, times) = encoded, arrangement
+    (carrier, rows, read), (step_of_row, starts, names, times, _) = encoded, arrangement
     steps, lines = (
         blank_cases(model, int(starts[-1]), purpose="Holding sequences of"),
         lines[: len(rows.codes)],

@@ -29,7 +29,9 @@ class Column:
     index: Ints
     """The position of each row's value, or −1 for a null."""
     categorical: bool = False
-    """Whether `values` declares the states and their order."""
+    """Whether `values` declares the states."""
+    is_ordered: bool = False
+    """Whether it also declares their order."""
     separator: str = ""
     """What separates the cells, if the column comes from a text file."""
     decimal_marks: set[str] = field(default_factory=set)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ def _pandas_column(series: Any, name: str) -> Column:
     import pandas as pd
 
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Column(_values(series.array.categories), series.array.codes, categorical=True)
+        return Column(_values(series.array.categories), series.array.codes, True, series.array.ordered)
     if isinstance(series.dtype, pd.ArrowDtype):
         chunks = pa.chunked_array(pa.array(series.array))
         return arrow_column(chunks, name, pa.types.is_dictionary(chunks.type))
@@ -161,12 +162,12 @@ def any_column(cells: Sequence[Any], name: str) -> Column:
     return _object_column(cells.tolist() if isinstance(cells, np.ma.MaskedArray) else cells, name)
 
 
-def _numeric_column(values: np.ndarray, index: np.ndarray, categorical: bool = False) -> Column:
+def _numeric_column(values: np.ndarray, index: np.ndarray) -> Column:
     """NaN is a null, whatever the tokens for a gap are."""
     if (known := ~np.isnan(values)).all():
-        return Column(values, narrow(index, len(values)), categorical)
+        return Column(values, narrow(index, len(values)))
     moved = np.append(np.where(known, np.cumsum(known) - 1, -1), -1)
-    return Column(values[known], narrow(moved[index], len(values)), categorical)
+    return Column(values[known], narrow(moved[index], len(values)))
 
 
 def is_categorical(field: pa.Field) -> bool:
@@ -195,10 +196,10 @@ def arrow_column(array: pa.Array | pa.ChunkedArray, name: str, categorical: bool
     if (
         pa.types.is_integer(distinct.type) or pa.types.is_floating(distinct.type)
     ) and not distinct.null_count:
-        return _numeric_column(_numbers(distinct), index, categorical)
-    return Column(
-        [cell_text(value) for value in distinct.to_pylist()], narrow(index, len(distinct)), categorical
-    )
+        column = _numeric_column(_numbers(distinct), index)
+    else:
+        column = Column([cell_text(value) for value in distinct.to_pylist()], narrow(index, len(distinct)))
+    return replace(column, categorical=categorical, is_ordered=categorical and array.type.ordered)
 
 
 def _numbers(array: pa.Array) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import label
+from dirinet.core.labels import find, label
 from dirinet.core.validate import one_of, whole_number
 
 GAP_TOKENS = frozenset({"?", "*", "NA", "N/A", "NaN", "nan"})
@@ -31,6 +31,8 @@ class Reading(TypedDict, total=False):
     """A column that lists the variables set by intervention, or a true/false column for each variable."""
     bins: Mapping[str, int | Sequence[float]] | None
     """For numeric columns: cut points, or a number of quantile groups."""
+    categorical: str | Sequence[str] | None
+    """The columns whose numbers are labels of states, or "*" for all."""
     sheet: str | int | None
     """The sheet of a workbook, by name or by number from 1."""
     encoding: str | None
@@ -56,6 +58,7 @@ class Options:
     missing: frozenset[str] | None = None
     intervened: str | Mapping[str, str] | Literal[False] | None = None
     bins: Mapping[str, Any] = field(default_factory=dict)
+    categorical: tuple[str, ...] = ()
     sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
@@ -83,6 +86,9 @@ class Options:
         values = {name: getattr(self, name) for name in REMEMBERED}
         values["missing"] = None if self.missing is None else sorted(self.missing)
         return {name: value for name, value in values.items() if value not in (None, False)}
+
+    def is_categorical(self, name: str) -> bool:
+        return "*" in self.categorical or find(name, self.categorical) is not None
 
     def gap_labels(self, declared: Iterable[str] = ()) -> frozenset[str]:
         """The labels that mean a gap in a variable with these declared states."""
@@ -191,6 +197,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "missing": lambda given, option: frozenset(labels_in(given, option)),
     "intervened": _marks,
     "bins": _bins,
+    "categorical": labels_in,
     "sheet": lambda given, _: given,
     "encoding": _encoding,
     "separator": _separator,

@@ -19,6 +19,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Scale
 from dirinet.core.text import counted
 from dirinet.formats.tables.doubts import COUNT_NAME
+from dirinet.formats.tables.kinds import MOST_NUMBERS
 from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.reading import reduce_data
@@ -28,11 +29,8 @@ from dirinet.formats.tables.wanted import Wanted
 
 SAMPLE_ROWS = 20_000
 """The kind of a column is judged on about this many first rows. States and counts come from all."""
-MOST_NUMBERS = 12
-"""A column with more distinct numbers than this is a measurement."""
-QUANTILE_GROUPS = 4
 RARE_CASES = 5
-_ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
+ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,6 @@ class Outline:
     """Why each of these columns is not a variable."""
     remarks: dict[str, list[str]]
     """What to know about each variable."""
-    measurements: tuple[str, ...]
-    """The columns that look like numbers, but were cut into bins since `numeric` does not name them."""
 
 
 def outline(
@@ -59,8 +55,8 @@ def outline(
 ) -> Outline:
     """Propose variables for the columns of `data`.
 
-    Those named in `columns`, `numeric` or `bins` are never left out. In `numeric`, "*" stands for all that
-    look like measurements.
+    Those named in `columns`, `numeric` or `bins` are never left out. A column of many different numbers is
+    a number, unless it is `categorical`.
     """
     options = checked_options(reading)
     parts = parts_of(data, options)
@@ -68,21 +64,19 @@ def outline(
     sample = _sample(parts, chosen, options)
     named, columns = labels_in(numeric, "numeric"), list(sample)
     numbers = [columns[position(name, columns, "a column to use")] for name in named if name != "*"]
-    left_out, cut = {}, {}
+    left_out = {}
     for name, seen in sample.items():
         if name in numbers or any(find(key, [name]) is not None for key in options.bins):
             continue
         if chosen is None and (reason := reason_to_leave_out(name, seen, options)):
             left_out[name] = reason
-        elif len(seen) > MOST_NUMBERS and all(map(is_number, seen)):
-            cut[name] = QUANTILE_GROUPS
-    if "*" in named:
-        numbers, cut = [*numbers, *cut], {}
+        elif len(seen) > MOST_NUMBERS and all(map(is_number, seen)) and not options.is_categorical(name):
+            numbers.append(name)
     variables = [name for name in chosen or sample if name not in left_out]
     if not variables:
         reasons = "".join(f" {name!r} {reason}." for name, reason in list(left_out.items())[:5])
         raise DirinetError(f"No column of the data can be a variable.{reasons} Choose some with --column.")
-    passed_on: Reading = {**reading, "bins": {**cut, **options.bins}}
+    passed_on: Reading = {**reading}
     if left_out and not options.weight_column:
         passed_on["weights"] = False  # a column of counts has its remark already
     network, flat, summary, _ = reduce_data(
@@ -90,10 +84,10 @@ def outline(
     )
     ends = np.cumsum([len(network.declared_states.get(name, ())) for name in variables])
     counts = dict(zip(variables, np.split(flat, ends[:-1]), strict=True))
-    remarks = {name: list(_remarks(name, network, counts[name], summary, name in cut)) for name in variables}
+    remarks = {name: list(_remarks(name, network, counts[name], summary)) for name in variables}
     for name in network.numeric:
         remarks[name] += _remarks_on_numbers(name, sample[name], network.scales[name])
-    return Outline(network, summary, counts, left_out, remarks, tuple(cut))
+    return Outline(network, summary, counts, left_out, remarks)
 
 
 def _sample(parts: list[Part], chosen: tuple[str, ...] | None, options: Options) -> dict[str, Counter[str]]:
@@ -121,7 +115,7 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
     if numeric and options.weights is None and not options.sampling_weights and _are_counts(name, seen):
         return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
     all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
-    named_so = _ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
+    named_so = ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
     if named_so or (all_differ and (not numeric or _is_serial(seen))):
         return f"looks like an ID ({values})"
     if not numeric and distinct > MOST_NUMBERS and 2 * sum(map(is_number, seen)) > distinct:
@@ -159,12 +153,8 @@ def _state_counts(network: Network, cases: Cases) -> Floats:
     return np.concatenate(list(counts)).astype(float)
 
 
-def _remarks(
-    name: str, network: Network, counts: Floats, summary: DataSummary, was_cut: bool
-) -> Iterator[str]:
+def _remarks(name: str, network: Network, counts: Floats, summary: DataSummary) -> Iterator[str]:
     states = network.declared_states.get(name, ())
-    if was_cut:
-        yield "numeric, so cut at its quartiles; choose other cuts with --bins"
     if len(states) == 1:
         yield "constant, so it says nothing about the others"
     elif len(states) > 2 * MOST_NUMBERS:

@@ -11,7 +11,7 @@ from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import find, position
+from dirinet.core.labels import position
 from dirinet.core.network.model import Network
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
@@ -37,9 +37,9 @@ def read_cases(
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
-    categorical: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
+    are_symbols: bool = False,
     **reading: Unpack[Reading],
 ) -> Encoded:
     """All the cases in `data`, in the order of its rows.
@@ -50,13 +50,15 @@ def read_cases(
         The model, whose `reading` stands in for options that are not given. It comes back with the states,
         cuts and options that were settled. With None, each column (or each of `columns`) is a variable
         without arcs.
-    ignore, numeric, categorical
-        With no model, columns that are not to be variables; those that are numbers ("*" for all); and the
-        exceptions to "*".
+    ignore, numeric
+        With no model, columns that are not to be variables; and those that are numbers, or "*" for all that
+        are not `categorical`.
     optional
         Variables that, like hidden ones, are all gaps if the data has no column for them.
     unknown_as_gap
         Treat a value that is not a declared state as a gap, with a notice, and not as an error.
+    are_symbols
+        Whether whole numbers are labels however many there are, as an HMM's symbols are.
     """
     network, _, summary, cases = reduce_data(
         data,
@@ -66,9 +68,9 @@ def read_cases(
         columns=columns,
         ignore=ignore,
         numeric=numeric,
-        categorical=categorical,
         optional=optional,
         unknown_as_gap=unknown_as_gap,
+        are_symbols=are_symbols,
         **reading,
     )
     assert cases is not None
@@ -95,9 +97,9 @@ def reduce_data[T](
     columns: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
-    categorical: Iterable[str] = (),
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
+    are_symbols: bool = False,
     **reading: Unpack[Reading],
 ) -> Reduced[T]:
     """The sum of `reducer(network, cases)` over batches of `data`, which is never held whole.
@@ -105,6 +107,7 @@ def reduce_data[T](
     The reducer is called at least once, and what is added up was computed on the returned network. For a
     Dask frame, or files with `scheduler=`, it runs on the workers. Other arguments are as in `read_cases`.
     """
+    from dirinet.formats.tables.kinds import with_numbers_found
     from dirinet.formats.tables.reduction import survey_and_reduce, with_progress
     from dirinet.formats.tables.sources import batches_of, is_dask_frame, parts_of
 
@@ -117,12 +120,16 @@ def reduce_data[T](
     def begin(parts: list["Part"]) -> tuple[Task, Iterator["Batch"]]:
         if network is not None:
             task = task_for(network, options, optional, unknown_as_gap)
-            return task, batches_of(parts, task.wanted)
-        variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
-        every = [name for name in variables if find(name, labels_in(categorical, "categorical")) is None]
-        model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
-        task = task_for(model, options, optional, unknown_as_gap)
-        return replace(task, from_header=chosen is None), batches
+            batches = batches_of(parts, task.wanted)
+        else:
+            variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
+            every = [name for name in variables if not options.is_categorical(name)]
+            model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
+            task = replace(task_for(model, options, optional, unknown_as_gap), from_header=chosen is None)
+        first = next(batches)
+        return with_numbers_found(replace(task, are_symbols=are_symbols), first), itertools.chain(
+            [first], batches
+        )
 
     # A survey's weights become frequencies only once all its cases are known.
     work, rows = (_nothing, math.inf) if options.sampling_weights else (reducer, keep_rows)

@@ -105,5 +105,5 @@ def _labelled(
     shown = [names.get(code) or code for code in codes]
     uses = Counter(shown)
     shown = [text if uses[text] == 1 else f"{text} ({code})" for text, code in zip(shown, codes, strict=True)]
-    labelled = Column(shown, index, categorical=shown != codes)
+    labelled = Column(shown, index, categorical=shown != codes, is_ordered=not is_text)
     return labelled if is_text else replace(labelled, numbers=np.array(codes, float))

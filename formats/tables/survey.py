@@ -14,16 +14,19 @@ from dirinet.core.data.moments import Moments
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import folded, natural_key
 from dirinet.core.limits import enforce
+from dirinet.core.network.checks import checked_states
 from dirinet.core.network.model import Network
+from dirinet.core.network.ties import pooled_labels
+from dirinet.core.states import States, found_states
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
+from dirinet.formats.tables.kinds import refuse_undeclared_numbers
 from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point
 from dirinet.formats.tables.options import GAP_TOKENS, Options
 from dirinet.formats.tables.side_columns import weights_in
 from dirinet.formats.tables.task import Task
 from dirinet.formats.tables.totals import is_total
 
-_MANY_NUMBERS = 24
 _LIKE_GAPS = {"na", "n/a", "nan", "null", "#n/a", "<na>", "n.a.", ".", "\\n"}
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _STATA_GAP = re.compile(r"\.[a-z]")
@@ -45,13 +48,20 @@ class Seen:
 
     places: dict[str, str] = field(default_factory=dict)
     """Where each was first seen."""
-    orders: dict[tuple[str, ...], None] = field(default_factory=dict)
-    """The lists of categories that columns declared."""
+    orders: dict[tuple[str, ...], bool] = field(default_factory=dict)
+    """The lists of categories that columns declared, and whether each is an order."""
     counts: Counter[str] = field(default_factory=Counter)
     """Kept only when spellings are to be merged under the commonest."""
     decimal_commas: bool = False
     totals: set[str] = field(default_factory=set)
     """Labels such as "Total" that first came in a last row."""
+
+    @property
+    def labels(self) -> set[str]:
+        labels = set(self.places)
+        if not self.orders and self.decimal_commas and has_decimal_commas(labels):
+            return set(map(with_point, labels))
+        return labels
 
     def merge(self, other: "Seen") -> None:
         self.places = self.places | other.places | self.places
@@ -111,7 +121,7 @@ class Survey:
         if column.categorical:
             gaps = self.task.options.gaps_among(labels)
             order = tuple(dict.fromkeys(text for text in labels if text not in gaps))
-            seen.orders[order] = None
+            seen.orders[order] = column.is_ordered
             seen.places |= {text: "its categories" for text in order if text not in seen.places}
         elif new := [i for i, text in enumerate(labels) if text not in gaps and text not in seen.places]:
             first = np.full(len(labels) + 1, -1)
@@ -157,10 +167,16 @@ class Survey:
         for name, cuts in bins.items():
             assert isinstance(cuts, tuple)
             states.setdefault(name, bin_names(cuts))
-        for name, first in network._alike.items():  # variables that are tied pool what was seen
-            if name != first and name in self.seen:
-                self.seen[first].merge(self.seen[name])
-        states |= {name: self._states(network._alike[name], notices) for name in self.seen}
+        refuse_undeclared_numbers(
+            self.task, {name: seen.labels for name, seen in self.seen.items() if not seen.orders}
+        )
+        found = self._found_states(notices)
+        states |= {
+            name: found[name]
+            for name, seen in self.seen.items()
+            if any(filter(None, seen.orders)) and any(seen.orders.values())
+        }
+        states |= _in_shared_orders(found, states)
         pooled: dict[str, list[Moments]] = {}
         for name, own in self.moments.items():
             pooled.setdefault(network._alike[name], []).append(own)
@@ -198,12 +214,24 @@ class Survey:
             notices.append(f"{fewer}: {listing(bin_names(cuts))}.")
         return cuts
 
-    def _states(self, name: str, notices: list[str]) -> tuple[str, ...]:
-        seen, options = self.seen[name], self.task.options
-        labels = set(seen.places)
+    def _found_states(self, notices: list[str]) -> dict[str, States]:
+        """Variables that are tied pool what was seen."""
+        alike = defaultdict(list)
+        for name in self.seen:
+            alike[self.task.network._alike[name]].append(name)
+        found = {}
+        for first, names in alike.items():
+            if len(names) > 1:
+                pooled_labels({name: set(map(likeness, self.seen[name].labels)) for name in names})
+            seen = Seen()
+            for name in names:
+                seen.merge(self.seen[name])
+            found |= dict.fromkeys(names, self._states(first, seen, notices))
+        return found
+
+    def _states(self, name: str, seen: Seen, notices: list[str]) -> States:
+        options, labels = self.task.options, seen.labels
         declared = next((order for order in seen.orders if len(order) == len(labels)), None)
-        if declared is None and seen.decimal_commas and has_decimal_commas(labels):
-            labels = set(map(with_point, labels))
         states = declared or tuple(sorted(labels, key=natural_key))
         spellings = defaultdict(list)
         for text in states:
@@ -220,7 +248,19 @@ class Survey:
                 f"{listing(kept)} is a category of {name!r}, and so a state. If it means a gap, list it in "
                 "`missing=` (--missing)."
             )
-        return states
+        return States(states) if declared and seen.orders[declared] else found_states(states, states)
+
+
+def _in_shared_orders(found: dict[str, States], declared: dict[str, Any]) -> dict[str, States]:
+    """Variables with the same labels take the same order: a `declared` one, or else the first found."""
+    orders: dict[frozenset[str], set[States]] = defaultdict(set)
+    for own in map(checked_states, declared, declared.values()):
+        if own.is_ordered:
+            orders[frozenset(own)].add(own)
+    shared = {labels: States(*given) for labels, given in orders.items() if len(given) == 1}
+    return {
+        name: shared.setdefault(frozenset(own), own) for name, own in found.items() if name not in declared
+    }
 
 
 def _unclear_case(name: str, places: dict[str, str]) -> DirinetError:
@@ -249,12 +289,6 @@ def _doubts(name: str, states: tuple[str, ...], seen: Seen, options: Options) ->
         yield (
             f"{text!r} is read as a state of {name!r} ({seen.places[text]}). If that row adds up the "
             "others, remove it."
-        )
-    if len(states) > _MANY_NUMBERS and all(map(is_number, states)):
-        yield (
-            f"The {len(states)} different numbers in {name!r} are each a state, in no order. If it is a "
-            f"measurement, declare it with `numeric=[{name!r}]` (--numeric), cut it with "
-            f"`bins={{{name!r}: 4}}` (--bins), or leave it out."
         )
 
 

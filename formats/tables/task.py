@@ -21,6 +21,7 @@ class Task:
     unknown_as_gap: bool = False
     from_header: bool = False
     """Whether the variables are simply the columns, so that one without any value can be left out."""
+    are_symbols: bool = False
 
     @property
     def wanted(self) -> Wanted:

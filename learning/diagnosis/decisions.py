@@ -85,6 +85,9 @@ def payoffs_by_state(network: Network, variables: Sequence[int], values: Any) ->
         raise DirinetError("Give `values` as a dict by tuples of states, or as `frame.stack()`.")
     if hasattr(values, "keys"):
         values = _in_order(network, names, values, shape)
+    else:
+        for name in names:
+            network.states(name).require_order(name, "A list of `values`", "Or give a dict by state.")
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError, OverflowError):

@@ -17,6 +17,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.logistic import Logistic, LogisticDistribution
 from dirinet.core.nodes.regression import climbed
+from dirinet.core.states import States
 from dirinet.learning.effects.contrast import Contrast
 
 BANDS = np.linspace(0, 1, 11)
@@ -106,7 +107,9 @@ def _log_odds(contrast: Contrast, cases: Cases, covariates: list[int], arm: Ints
     n_products = sum(a * b for a, b in itertools.combinations(widths, 2))
     terms = squares if sum(widths) + len(squares) <= room else []
     terms = terms + products if sum(widths) + len(squares) + n_products <= room else terms
-    node = LogisticDistribution(Logistic(terms), "arm", [*axes, Axis("arm", ("treated", "control"), "")])
+    node = LogisticDistribution(
+        Logistic(terms), "arm", [*axes, Axis("arm", States(["treated", "control"]), "")]
+    )
     values = [cases.values(network._graph, v)[None, :, None] for v in covariates]
     fitted = np.flatnonzero(arm < 2)
     fitted = fitted[np.argsort(arm[fitted], kind="stable")][:: -(-len(fitted) // _MOST_CASES_FITTED)]

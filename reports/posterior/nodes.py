@@ -41,8 +41,9 @@ def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
     layout, node = solution.layout, solution.layout.nodes[at]
     mean, sd, lower, upper = summaries = coefficient_summaries(solution, at, TAILS)
     lines = list(zip(map(str, node.labels), mean, lower, upper, sd, node.prior_texts(), strict=True))
+    states = node.child.states
     parts: list[Part] = [
-        node.node.meaning.format(first=next(iter(node.child.states), "")),
+        node.node.meaning.format(reference=states and states[states.reference]),
         Grid(["coefficient", "mean", "lower", "upper", "sd", "prior"], lines),
     ]
     if is_plotted:
@@ -51,6 +52,7 @@ def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
         parts.append(Picture.of(_forest(node, slopes[:_MOST_PLOTTED_SLOPES], summaries), _SLOPES + rest))
     aside = [
         type(node.node).__name__,
+        node.modelled,
         f"given {', '.join(axis.name for axis in node.parents)}" if node.parents else "",
         shared_with(layout, node.name),
         "" if at in solution.nodes else "from draws",

@@ -1,6 +1,5 @@
 """dirinet init"""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,7 +12,9 @@ from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show, show_json
 from dirinet.core.atomic import replacing
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import find, natural_key, quote
+from dirinet.core.labels import find
+from dirinet.core.network.ties import pooled_labels
+from dirinet.core.states import found_states
 from dirinet.core.text import counted, text_table
 from dirinet.formats.tables import Reading
 
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 _ADVICE = """\
 # A model to start from: a variable for each usable column.
 # To add arcs, list a variable's parents under it:  parents = ["A", "B"]
-# States may be put in another order, or added. Those of a variable with `cuts` name its bins, lowest first.
-# To keep a number whole, put  numeric = true  in place of its `states` and `cuts`.
+# States may be added. If they have an order, put them in it, and remove  ordered = false
+# To cut a number into bins, put  cuts = [18, 65]  in place of  numeric = true
 # A variable with a numeric parent, or with many parents, takes a regression:  node = "logistic"
 
 """
@@ -87,7 +88,10 @@ def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
     states = dict[str, Any](network.declared_states)
     for group in flags.tied:  # a rater may never have used one of the grades
         names = [name for name in map(graph._name, group) if name in states and name not in network.bins]
-        states |= dict.fromkeys(names, sorted({s for name in names for s in states[name]}, key=natural_key))
+        if len({states[name] for name in names}) > 1:
+            states |= dict.fromkeys(
+                names, found_states(pooled_labels({name: states[name] for name in names}))
+            )
     structure = graph._parents | {name: () for name in network.variables if name not in graph.variables}
     model = graph.replace(structure=structure, states=states, bins=network.bins, reading=network.reading)
     for name in states.keys() - map(model._family_name, nodes):
@@ -108,11 +112,6 @@ def _kind(model: Any, name: str) -> str:
 def _proposals(found: "Outline", model: Any, has_arcs: bool) -> Iterator[str]:
     from dirinet.formats.tables.proposal import most_parents
 
-    if found.measurements:
-        yield (
-            "Bins lose some of what a number says. To keep the numbers as they are, run this again with "
-            f"--force --numeric {shlex.quote(','.join(map(quote, found.measurements)))}"
-        )
     most = max(most_parents(model, found.summary.cases), 1)
     if not has_arcs and most < len(model.declared_states) - 1:
         yield (
@@ -140,5 +139,4 @@ def _record(found: "Outline", model: Any) -> dict[str, Any]:
         "variables": variables,
         "left_out": found.left_out,
         "nodes": {name: node.tag for name, node in model.nodes.items()},
-        "proposed_numeric": found.measurements,
     }
