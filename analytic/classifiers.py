@@ -202,7 +202,11 @@ def _normals(network: Network, theta: Floats) -> dict[str, tuple[Floats, dict[st
     for at, node in enumerate(layout.nodes):
         if node.node.is_numeric and node.parents:
             coefficients = node.coefficients(theta[layout.parameters(at)].reshape(node.size, -1))
-            by_class = coefficients.reshape(len(node.parents[0].states), -1, *theta.shape[1:])
+            n_classes = len(node.parents[0].states)
+            if not node.labels[0].given:  # the classes differ only by a shift of the intercept
+                first, shifts, shared = np.split(coefficients, [1, n_classes])
+                coefficients = np.array([np.vstack([first + shift, shared]) for shift in (0, *shifts)])
+            by_class = coefficients.reshape(n_classes, -1, *theta.shape[1:])
             mean, *slopes, sd = by_class.swapaxes(0, 1)
             loadings = {node.name: sd}
             for slope, parent in zip(slopes, node.parents[1:], strict=True):

@@ -173,7 +173,7 @@ class _EM:
         whole = np.append(self.maximizer(point.counts), point.parameters)
         for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
             node, at = self.layout.nodes[i], self.layout.parameters(i)
-            climb = partial(climbed, steps=1) if self.is_gradual and not node.node.is_conjugate else maximum
+            climb = partial(climbed, steps=1) if self.is_gradual and not node.node.has_sums else maximum
             whole[at] = climb(node, point.statistics[i], whole[at], use_prior=self.use_prior)
         return whole
 
@@ -263,7 +263,7 @@ def notices_about(optimum: Optimum, problem: Problem) -> list[str]:
     if unknown := [
         f"{node.name}: {node.labels[at]}"
         for node, own in zip(problem.layout.nodes, optimum.point.statistics, strict=True)
-        if node.node.is_conjugate
+        if node.node.has_sums
         for at in np.flatnonzero(np.isnan(closed_forms_of(node).ml_estimate(own)))
     ]:
         notices.append(f"No case bears on {listing(unknown, most=4)}, so the estimate says nothing there.")

@@ -70,6 +70,9 @@ class Identification(NamedTuple):
 
 
 def identification_of(problem: Problem) -> Identification:
+    if problem.digest:
+        variables, *rest = problem.digest.identification
+        return Identification(tuple(variables), *rest)
     model, prior, rng = problem.model, problem.prior, np.random.default_rng(_SEED)
     unseen, none = seldom_observed(problem), np.zeros((0, 0))
     if isinstance(model, Dynamic) and _is_known_to_be_identified(model, problem, unseen):

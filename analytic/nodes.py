@@ -12,7 +12,7 @@ from types import ModuleType
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
+from dirinet.core.nodes.base import Distribution, NodePosterior, Statistics
 from dirinet.core.nodes.regression import climbed, information, log_height
 from dirinet.core.progress import checkpoint
 
@@ -21,17 +21,17 @@ def closed_forms_of(node: Distribution) -> ModuleType:
     return import_module(f"{__package__}.{node.node.tag}")
 
 
-def node_posterior(node: Distribution, statistics: Statistics) -> NodePrior:
+def node_posterior(node: Distribution, statistics: Statistics) -> NodePosterior:
     return closed_forms_of(node).posterior(node.prior, statistics)
 
 
 def maximum(node: Distribution, statistics: Statistics, start: Floats, *, use_prior: bool) -> Floats:
     """The ML or MAP parameters for complete cases. Those that no case bears on stay as in `start`."""
     checkpoint()
-    if not node.node.is_conjugate:
+    if not node.node.has_sums:
         return climbed(node, statistics, start, use_prior=use_prior)
     if use_prior:
-        return closed_forms_of(node).map_estimate(node.prior, statistics)
+        return closed_forms_of(node).map_estimate(node.prior, statistics, start)
     estimate = closed_forms_of(node).ml_estimate(statistics)
     return np.where(np.isnan(estimate), start, estimate)
 

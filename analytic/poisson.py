@@ -4,6 +4,8 @@ The source is Gelman and others, *Bayesian Data Analysis*, 3rd edition, section 
 number of cases N, their total count T, and Σ log y!, for each setting of the parents.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dirinet.core.arrays import Floats
@@ -32,12 +34,12 @@ def ml_estimate(statistics: Floats) -> Floats:
     return np.log(np.maximum(total, 1e-300 * cases) / np.where(cases > 0, cases, np.nan))
 
 
-def map_estimate(prior: Gamma, statistics: Floats) -> Floats:
+def map_estimate(prior: Gamma, statistics: Floats, start: Floats) -> Floats:
     """The mode of the log rate, log((a + T) / (b + N))."""
     return posterior(prior, statistics).centre
 
 
-def summaries(node: PoissonDistribution, after: Gamma, tails: tuple[float, float]) -> Floats:
+def summaries(node: PoissonDistribution, after: Gamma, tails: Sequence[float]) -> Floats:
     """(4, rates) the mean a/b, the sd √a/b, and two quantiles."""
     from scipy.special import gammaincinv
 
@@ -46,15 +48,14 @@ def summaries(node: PoissonDistribution, after: Gamma, tails: tuple[float, float
 
 
 def prediction(
-    node: PoissonDistribution, after: Gamma, parents: FamilyValues, tails: tuple[float, float]
+    node: PoissonDistribution, after: Gamma, parents: FamilyValues, tails: Sequence[float]
 ) -> Floats:
-    """(5, cases) the rate's mean and two quantiles, and two of a new count, which is negative binomial."""
+    """(1 + 2 · tails, cases) the rate's mean and quantiles, and a new count's, which is negative binomial."""
     from scipy.stats import nbinom
 
+    mean, _, *ends = summaries(node, after, tails)
     counts = [nbinom.ppf(tail, after.shape, after.rate / (1 + after.rate)) for tail in tails]
-    return np.vstack([summaries(node, after, tails)[[0, 2, 3]], counts])[
-        :, node.settings.of(parents)[0, :, 0]
-    ]
+    return np.array([mean, *ends, *counts])[:, node.settings.of(parents)[0, :, 0]]
 
 
 def chance_below(node: PoissonDistribution, after: Gamma, parents: FamilyValues, at: float) -> Floats:

@@ -15,6 +15,7 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import figure
 from dirinet.core.validate import Seed, generator, interval_tails
+from dirinet.learning.agreement import disagreement
 from dirinet.learning.answers import (
     NONLINEAR,
     SHARE_THAT_DECIDES,
@@ -221,8 +222,9 @@ class Answer:
     @cached_property
     def _doubts(self) -> Doubts:
         if self._expression is not None and isinstance(self._source, Fitted):
+            poor = disagreement(self._source, self._label, lambda: self._values.draws)
             found = doubts_about(self._expression, self._defined, self._source)
-            return found._replace(warnings=(*self._values.warnings, *found.warnings))
+            return found._replace(warnings=(*self._values.warnings, *poor, *found.warnings))
         if self._expression is not None and isinstance(self._source, OtherPrior):
             return doubts_over_graphs(self._expression, self._defined, self._source)
         return Doubts()
@@ -314,8 +316,6 @@ def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
         notify(values.notes[0] if not isinstance(expression, Operation) else " ".join(values.notes))
     if fitted.summary.is_survey:
         values = values._replace(is_exact=False, notes=(*values.notes, *fitted.summary.notes))
-    if not fitted.converged:
-        values = values._replace(notes=(*values.notes, "The sampler did not converge; see the fit's notes."))
     return Answer(label, values, fitted, expression)
 
 

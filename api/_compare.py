@@ -17,6 +17,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
 from dirinet.core.network.base import Model
+from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import Evidence, Fitted, Prepared
 from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.progress import report_progress
@@ -25,6 +26,7 @@ from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.text import counted, text_table
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.covariates import links_for, relinked
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
@@ -104,6 +106,7 @@ def compare(
             one = one._replace(cases=read_model_cases(one.model, data, **reading)[1])
         prepared[name] = one
     _check_same_data(prepared)
+    prepared = _with_shared_links(prepared)
     entries = {}
     for done, (name, one) in enumerate(prepared.items()):
         report_progress("Comparing models", done, len(prepared))
@@ -193,6 +196,29 @@ def _check_same_data(prepared: dict[str, Prepared]) -> None:
                 "other gaps, or as a number or as static in only one, so their probabilities are of "
                 "different data. Declare it alike in both."
             )
+
+
+def _with_shared_links(prepared: dict[str, Prepared]) -> dict[str, Prepared]:
+    """Complete covariates leave each graph as written. Where they have gaps, all get the same links."""
+    networks = [one.model for one in prepared.values() if isinstance(one.model, Network)]
+    written = {name: relinked(one, {}) for name, one in prepared.items()}
+    if not networks or any(network._named_covariates == () for network in networks):
+        return written
+    shared = [
+        name
+        for name in dict.fromkeys(name for network in networks for name in network.covariates)
+        if all(
+            name in n.variables and not n._causes[name] and name not in (*n.hidden, *sum(n.tied, ()))
+            for n in networks
+        )
+    ]
+    first = next(iter(written.values()))
+    if not first.summary.gaps.keys() & set(shared):
+        return written
+    named = {name: one._replace(model=one.model.replace(covariates=shared)) for name, one in written.items()}
+    first = next(iter(named.values()))
+    links = links_for(first, _cases(first))
+    return {name: relinked(one, links) for name, one in named.items()} if links else written
 
 
 def _evidence(fitted: Fitted, rng: np.random.Generator) -> Evidence:

@@ -12,6 +12,7 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails
+from dirinet.learning.agreement import disagreement_at
 from dirinet.learning.answers import Expression
 from dirinet.learning.diagnosis.decisions import chances_of_being_best, expected_regrets
 from dirinet.learning.diagnosis.tables import Spread, Tables
@@ -92,8 +93,7 @@ class PosteriorDiagnosis(Diagnosis):
 
     @property
     def _doubts(self) -> tuple[str, ...]:
-        poor = () if self._fitted.converged else ("The sampler did not converge; see the fit's notes.",)
-        return (*poor, *self._fitted.summary.notes)
+        return (*disagreement_at(self._fitted, "the tables behind this"), *self._fitted.summary.notes)
 
     @property
     def _origin(self) -> str:

@@ -1,7 +1,7 @@
 """Questions about one case, which a network with tables and a posterior both answer."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -97,8 +97,8 @@ class Diagnosis:
         `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
         `.is_proven` say whether its probability and its rank are certain.
         """
-        tables, tails = self._judged_by, interval_tails(prob)
-        network, findings = tables.network, Findings.of(tables.network, given, do)
+        findings, tails = Findings.of(self._judged_by.network, given, do), interval_tails(prob)
+        tables, network = self._judging(findings), findings.network
         found = most_probable(tables, findings, _positions(network, over, "over"), whole_number(n, "n"))
         names, notes = [network.variables[v] for v in found.variables], self._told(found.notes)
         drawn: Any = [(None, None, None)] * len(found.settings)
@@ -131,8 +131,8 @@ class Diagnosis:
         """
         import pandas as pd
 
-        tables, tails = self._judged_by, interval_tails(prob)
-        network, findings = tables.network, Findings.of(tables.network, given, do)
+        findings, tails = Findings.of(self._judged_by.network, given, do), interval_tails(prob)
+        tables, network = self._judging(findings), findings.network
         found = information(tables, findings, network._position(target), _positions(network, among, "among"))
         columns = {"bits": found.bits, "share": (found.bits / (found.entropy or 1.0)).clip(max=1.0)}
         if found.draws is not None and found.chance_best is not None:
@@ -183,6 +183,9 @@ class Diagnosis:
             page.save(path)
         return page
 
+    def _judging(self, findings: Findings) -> Tables:
+        return replace(self._judged_by, network=findings.network)
+
     def _beliefs_asked_by(
         self, question: Any, given: Any, do: Any, prob: float = 0.95
     ) -> "pd.DataFrame | None":
@@ -194,8 +197,8 @@ class Diagnosis:
     def _beliefs(self, findings: Findings, variables: Any, prob: float) -> "pd.DataFrame":
         import pandas as pd
 
-        tables, tails, network = self._judged_by, interval_tails(prob), findings.network
-        shown = _positions(network, variables, "variables") or list(range(len(network.variables)))
+        tables, tails, network = self._judging(findings), interval_tails(prob), findings.network
+        shown = _positions(network, variables, "variables") or list(network._askable)
         found = beliefs(tables, findings, shown)
         spread = found.spread(tails)
         columns = {"probability": found.predictive}

@@ -10,7 +10,7 @@ from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import public
 from dirinet.analytic.em import maximize, notices_about
-from dirinet.analytic.evidence import bic
+from dirinet.analytic.evidence import bic_penalty
 from dirinet.analytic.exact import refuse_contradicted_candidates
 from dirinet.analytic.identifiability import identification_notes, identification_of, refuse_if_never_together
 from dirinet.core.arrays import Floats, frozen
@@ -25,6 +25,8 @@ from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
+from dirinet.formats.tables import rereadable
+from dirinet.learning.covariates import gain_of_links, note_on
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +132,10 @@ def estimate(
         model = model._like(start)
     elif start is not None:
         model = with_states_of(model, start)
-    model, problem, _, summary, cases = prepare(model, data, prior, keep_barren=not accelerate, **reading)
+    prepared = prepare(
+        model, data, prior, keep_barren=not accelerate, links=start is None and accelerate, **reading
+    )
+    model, problem, _, summary, cases = prepared
     refuse_contradicted_candidates(problem)
     refuse_if_never_together(problem, cases, use_prior=method == "map")
     if start is None:
@@ -160,19 +165,23 @@ def estimate(
     ]
     for warning in warnings:
         notify(warning)
-    point, p = optimum.point, problem.free_parameters
+    point = optimum.point
+    gain = gain_of_links(prepared, lambda own: maximize(own, method, rng).point.log_likelihood)
+    top = point.log_likelihood - gain
+    p = problem.free_parameters - round(gain_of_links(prepared, lambda own: own.free_parameters))
+    links = [note_on(model.links)] if isinstance(model, Network) and model.links else []
     return Estimate(
         public(model._with_theta(point.whole)),
         method,
-        point.log_likelihood,
-        frozen(optimum.history),
+        top,
+        frozen(optimum.history - gain),
         optimum.converged,
         p,
-        bic(point.log_likelihood, problem),
+        -2 * (top - p * bic_penalty(problem.data.n_cases)),
         len(optimum.objectives),
         optimum.n_best,
         tuple(map(problem.layout.describe_row, np.flatnonzero(optimum.undetermined).tolist())),
-        (*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else []), *warnings),
+        (*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else []), *links, *warnings),
         str(summary),
     )
 
@@ -181,7 +190,10 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     """log P(data) under the tables of a network or HMM, with gaps summed out; −∞ if a case is impossible."""
     model = as_model(model)
     model._point  # noqa: B018  (a model without tables is refused before any data is read)
-    model, reduction, _, cases = reduced(model, data, **reading)
+    data = rereadable(data) if model.covariates else data
+    model, reduction, summary, cases = reduced(model, data, **reading)
+    if isinstance(model, Network) and model.links and not summary.gaps.keys() & set(model.covariates):
+        model, reduction, _, cases = reduced(public(model)._as_written(), data, **reading)
     notice_of_single_steps(cases)
     return float(reduction.expected_counts(model._point)[0])
 

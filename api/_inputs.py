@@ -1,14 +1,18 @@
 """From the `model`, `data` and `prior` arguments to a problem."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, cast
+
+import numpy as np
 
 from dirinet.core.arrays import Bools
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, DirinetWarning, listing, notify
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.building import (
@@ -25,8 +29,9 @@ from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE
 from dirinet.formats.networks import is_network_path, read_network
-from dirinet.formats.tables import reduce_data
+from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
+from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
 
 ONE_STEP_EACH = (
     "No sequence has more than one step, so the data says nothing about the transitions. If these "
@@ -55,10 +60,20 @@ def as_network(model: Any) -> Network:
 
 
 def prepare(
-    model: Any, data: Any, prior: Any = None, *, keep_barren: bool = False, **reading: Any
+    model: Any,
+    data: Any,
+    prior: Any = None,
+    *,
+    keep_barren: bool = False,
+    links: bool = False,
+    **reading: Any,
 ) -> Prepared:
-    """Read and reduce the data, give each row its prior, and refuse cases that the prior rules out."""
+    """Read and reduce the data, give each row its prior, and refuse cases that the prior rules out.
+
+    With `links`, covariates that have none get those that the data shows.
+    """
     model = as_model(model)
+    data = rereadable(data) if links and (model.nodes or model.covariates) else data
     if isinstance(default := as_prior(prior).default, BDe | Expert):
         if not isinstance(model, Network):
             raise DirinetError(
@@ -84,7 +99,34 @@ def prepare(
         and len(model.declared_states.get(STATE, "..")) > 1
     ):
         notify(ONE_STEP_EACH)
-    return Prepared(problem.model, problem, prior_name, summary, cases)
+    prepared = Prepared(problem.model, problem, prior_name, summary, cases)
+    return _linked(prepared, data, reading) if links and len(model.covariates) > 1 else prepared
+
+
+def _linked(prepared: Prepared, data: Any, reading: dict[str, Any]) -> Prepared:
+    model, cases, gaps = prepared.model, prepared.cases, prepared.summary.gaps
+    if isinstance(cases, Sequences):
+        firsts = cases.take(np.flatnonzero(cases.is_first))
+        if gaps and (linked := linked_with(model, firsts, model.covariates, gaps)):
+            raise DirinetError(
+                f"{listing(linked)} depend on one another, but the graph takes them as independent, so their "
+                "gaps would be filled wrongly. Add arcs among them, or keep the graph with `covariates=[]`."
+            )
+    if not isinstance(model, Network) or model.links:
+        return prepared
+    if cases is not None:
+        return relinked(prepared, links_for(prepared, cases))
+
+    def again(network: Network, reducer: Any) -> Any:
+        with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # they have been issued
+            return reduce_data(data, network, reducer, keep_rows=0, **reading).value
+
+    sample = again(model, partial(_every, -(-prepared.summary.rows // MOST_CASES)))
+    return relinked(prepared, links_for(prepared, sample), partial(again, reducer=reduce_cases))
+
+
+def _every(step: int, network: Network, cases: Cases) -> Cases:
+    return replace(cases.take(np.arange(0, len(cases), step)), describe=Cases.describe)
 
 
 def notice_of_single_steps(cases: Cases | None) -> None:
@@ -94,9 +136,9 @@ def notice_of_single_steps(cases: Cases | None) -> None:
 
 
 def prepare_any(model: Any, data: Any, prior: Any, **reading: Any) -> Prepared:
-    """`prepare`, with a notice if the model's tables play no part."""
-    prepared = prepare(model, data, prior, **reading)
-    notice_of_unused_tables(prepared.model, prior)
+    """`prepare`, with links, and with a notice if the model's tables play no part."""
+    prepared = prepare(model, data, prior, links=True, **reading)
+    notice_of_unused_tables(as_model(model) if prepared.model.covariates else prepared.model, prior)
     return prepared
 
 

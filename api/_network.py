@@ -38,12 +38,25 @@ class Network(model.Network, Diagnosis):
         self, n: int, *, seed: Seed = None, do: Mapping[str, Any] | None = None, include_hidden: bool = False
     ) -> "pd.DataFrame":
         """`n` cases drawn from the tables, as categorical and numeric columns."""
-        point, blank = self._point, blank_cases(self, whole_number(n, "n", least=0), do)
-        return cases_frame(self, simulated(self, point, blank, generator(seed)), include_hidden)
+        point, network = (
+            self._point,
+            self._setting(self._position(name) for name, _ in self._by_name(do, "do")),
+        )
+        blank = blank_cases(network, whole_number(n, "n", least=0), do)
+        return cases_frame(self, simulated(network, point, blank, generator(seed)), include_hidden)
 
     def coefficients(self, name: str) -> "pd.DataFrame":
         """The coefficients of a node, in the data's units."""
         return known_coefficients(self, name)
+
+    def _as_written(self) -> "Network":
+        """Without links: each covariate has the shares, or the mean and sd, that they imply."""
+        beliefs, written = self.beliefs(variables=list(self.links))["probability"], self._with_links({})
+        own = {
+            name: beliefs[name].to_numpy()[: written._bound(name).size if name in self.nodes else None]
+            for name in self.links
+        }
+        return written.replace(tables={**self.tables, **own})
 
     def tabulated(self) -> "Network":
         """The same distribution with a table of its own for every categorical variable.

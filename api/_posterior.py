@@ -28,6 +28,8 @@ from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
 from dirinet.learning import fitting
+from dirinet.learning.agreement import disagreement_at
+from dirinet.learning.covariates import covariates_alone, has_complete_links
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.solve import checked_sampling, refuse_if_imported
 
@@ -81,27 +83,47 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         With gaps, `count` is the expected number of cases. `.attrs["prior_only"]` lists rows with no data.
         A node whose family is all categorical gives the table that it implies, with no counts.
         """
-        if not self._solution.layout.has_table(name):
-            return _tables.implied_table_frame(self._solution, name, prob)
-        return _tables.table_frame(self._fitted, self._solution.layout.table(name), prob)
+        layout = (source := self._holding(name)).solution.layout
+        if not layout.has_table(name):
+            return self._noted(_tables.implied_table_frame(source.solution, name, prob), name)
+        return self._noted(_tables.table_frame(source, layout.table(name), prob), name)
 
     def coefficients(self, name: str, *, prob: float = 0.95) -> "pd.DataFrame":
         """A node's coefficients by term, in the data's units: mean, sd and an equal-tailed interval."""
-        return _tables.coefficients_frame(self._solution, name, prob, self._fitted.summary.is_survey)
+        solution = self._holding(name).solution
+        return self._noted(
+            _tables.coefficients_frame(solution, name, prob, self._fitted.summary.is_survey), name
+        )
+
+    def _holding(self, name: str) -> Fitted:
+        """A complete covariate is shown as it was written, without its links."""
+        fitted = self._fitted
+        if has_complete_links(fitted) and fitted.model._family_name(name) in fitted.network.links:
+            return replace(fitted, solution=covariates_alone(fitted))
+        return fitted
+
+    def _noted(self, frame: "pd.DataFrame", name: str) -> "pd.DataFrame":
+        for note in disagreement_at(self._fitted, repr(name), self._solution.layout.places(name)):
+            notify(note)
+            frame.attrs["notes"] = (note,)
+        return frame
 
     def exponents(self, name: str) -> "pd.Series":
         """The exponents of a table whose posterior is Dirichlet; NaN on fixed rows."""
-        return _tables.exponents(self._solution, self._solution.layout.table(name))
+        solution = self._holding(name).solution
+        return _tables.exponents(solution, solution.layout.table(name))
 
     def candidates(self, name: str) -> "pd.DataFrame":
         """The prior and posterior probability of each candidate `p` in a table's finite rows."""
-        return _tables.candidates_frame(self._solution, self._solution.layout.table(name))
+        return self._noted(_tables.candidates_frame(self._solution, self._solution.layout.table(name)), name)
 
     def mean_network(self) -> Network:
         """The Bayesian estimates, with each row's strength: the Dirichlet total that has its variance.
 
         The posterior of an `HMM` gives an `HMM` here and in `mode_network`.
         """
+        for note in disagreement_at(self._fitted, "the mean tables"):
+            notify(note)
         return public(fitting.mean_model(self._fitted))
 
     def mode_network(self) -> Network:
@@ -226,7 +248,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     ) -> "FitCheck":
         """Whether the model fits: missing arcs and terms, wrong shapes, surprising cases, and calibration.
 
-        `data` is held-out cases, or the fitted ones, which a saved posterior does not keep. Of more than
+        `data` is held-out cases, or the fitted ones if the posterior does not hold them. Of more than
         `max_cases`, a random sample is used.
         """
         from dirinet._trust import check_fit
@@ -283,6 +305,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         data: Any = None,
         check_fit: bool = True,
         sensitivity: bool = True,
+        cases: bool = False,
         seed: Seed = None,
         **reading: Unpack[SequenceReading],
     ) -> None:
@@ -290,23 +313,29 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
         `questions` are answers, effects or text, in a list or in a dict by title. `data` is as in
         `check_fit`. `check_fit=False` and `sensitivity=False` leave out those analyses, which take most of
-        the time.
+        the time. The page holds no individual case, unless `cases=True` adds the surprising ones, residuals
+        and some sequences.
         """
         from dirinet._report import write_report
 
         options: dict[str, Any] = {
             "check_fit": check_fit,
             "sensitivity": sensitivity,
+            "cases": cases,
             "seed": seed,
             **reading,
         }
         write_report(self._fitted, path, questions=questions, title=title, data=data, **options)
 
     def save(self, path: PathLike) -> None:
-        """Write one netCDF file, whole or not at all, which `load` and ArviZ open."""
-        from dirinet.formats.posterior_file import save_fitted
+        """Write a netCDF file, which `load` and ArviZ open, and which holds no individual case.
 
-        save_fitted(path, self._fitted)
+        Cases that `update`, `effect` or the checks need go beside it: in study.cases.nc, for study.nc.
+        """
+        from dirinet.formats.posterior_file import save_fitted
+        from dirinet.learning.trust.identification import model_identification
+
+        save_fitted(path, self._fitted, model_identification(self._fitted))
 
     def _lines(self) -> list[str]:
         return [
@@ -325,7 +354,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
             f"<p><b>Posterior</b><br>{'<br>'.join(map(escape, self._lines()))}</p>{self.model._repr_html_()}"
         )
         layout = self._solution.layout
-        if layout.size > _MOST_CELLS_SHOWN:
+        if layout.size > _MOST_CELLS_SHOWN or not self.converged:
             return html + "<p>See <code>.table(name)</code> for each table.</p>"
         tables = [self.table(name).to_html(float_format="{:.4g}".format) for name in layout.names]
         tables += [

@@ -24,6 +24,7 @@ from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.agreement import is_refused
 from dirinet.learning.answers import NONLINEAR, quantiles_of
 from dirinet.learning.solve import IMPORTED
 from dirinet.learning.trust.fit import NothingToCheck
@@ -42,10 +43,6 @@ from dirinet.reports.trust.sensitivity import Sensitivity
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
 _EXPLORER_DRAWS, _EXPLORER_CELLS = 200, 2_500
-_AMONG_COVARIATES = (
-    " An effect uses the cases' own covariates, so a fault among those and the treatment matters only where "
-    "they have gaps."
-)
 _ANSWERS_GUIDE = (
     "Each answer is the posterior median, with an equal-tailed interval that holds the true value with "
     "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
@@ -74,6 +71,7 @@ def write_report(
     data: Any = None,
     check_fit: bool = True,
     sensitivity: bool = True,
+    cases: bool = False,
     seed: Seed = None,
     before: Sequence[Section] = (),
     after: Sequence[Section] = (),
@@ -92,22 +90,26 @@ def write_report(
         scratch.touch()  # a path that cannot be written fails before the long work
         answers = answers_to(fitted, questions)
         checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
-        sensitivity = sensitivity and fitted.sampling.method != IMPORTED
+        sensitivity = sensitivity and fitted.sampling.method != IMPORTED and not fitted.problem.digest
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
         sections = [
             *before,
             *_opening(fitted, answers, moved, checked),
             *_effect_sections(answers),
             *model_sections(fitted),
-            *(sections_over_time(fitted, data, dict(reading)) if over_time else _explorer(fitted)),
-            *coefficient_sections(fitted.solution),
-            *table_sections(fitted.solution),
-            *_analyses(answers, moved, checked),
+            *([] if is_refused(fitted) else _estimates(fitted, data, cases, dict(reading))),
+            *_analyses(answers, moved, checked, cases),
             diagnostics_section(fitted.solution),
             *after,
         ]
         usual, subtitle = _titles(fitted)
         scratch.write_bytes(page_bytes(str(title or usual), sections, subtitle))
+
+
+def _estimates(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) -> list[Section]:
+    is_network = isinstance(fitted.model, Network)
+    first = _explorer(fitted) if is_network else sections_over_time(fitted, data, cases, reading)
+    return [*first, *coefficient_sections(fitted.solution), *table_sections(fitted.solution)]
 
 
 def _titles(fitted: Fitted) -> tuple[str, str]:
@@ -193,7 +195,8 @@ def _checked_fit(
     if fitted.sampling.method == IMPORTED:
         return "Imported draws can be checked only against new cases. Give some as `data=`, or with `--data`."
     if fitted.cases is None:
-        return "The posterior does not hold its cases. Give them to the report as `data=`, or with `--data`."
+        lack = fitted.lack_of_cases or "The posterior does not hold its cases."
+        return f"{lack} Give them to the report as `data=`, or with `--data`."
     if pair_work(fitted.model, fitted.summary.cases) > _MOST_PAIR_WORK:
         return (
             "That takes long for so large a network. To do it, give the cases as `data=`, or with `--data`."
@@ -213,9 +216,8 @@ def _opening(
     """The answers, with every warning that a reader who goes no further should see."""
     parts: list[Part] = []
     if not fitted.converged:
-        parts.append(
-            Notice("The chains have not converged, so sampled figures may be wrong. See Diagnostics.", "bad")
-        )
+        result = "the tables are left out" if is_refused(fitted) else "sampled figures may be wrong"
+        parts.append(Notice(f"The chains have not converged, so {result}. See Diagnostics.", "bad"))
     for i, (title, answer) in enumerate(answers.items()):
         said = parts if answer._effect else []  # an effect's answers have the same notes
         parts += [
@@ -226,11 +228,7 @@ def _opening(
             parts.append(moved[i]._notice())
         parts += [n for n in (Notice(note, "info") for note in answer._remarks()) if n not in said]
     if isinstance(checked, FitCheck):
-        of_effects = any(answer._effect for answer in answers.values())
-        parts += [
-            Notice(f"A check under “Model fit” fails. {text}{_AMONG_COVARIATES if of_effects else ''}")
-            for text in checked._failures()[:1]
-        ]
+        parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
     if answers:
         return [Section("Answers", _ANSWERS_GUIDE, parts)]
     return [Section("Warnings", "Read these before you rely on the figures below.", parts)] if parts else []
@@ -246,7 +244,7 @@ def _headline(title: str, answer: Answer) -> Headline:
 
 
 def _analyses(
-    answers: Mapping[str, Answer], moved: Sequence[Sensitivity], checked: FitCheck | str | None
+    answers: Mapping[str, Answer], moved: Sequence[Sensitivity], checked: FitCheck | str | None, cases: bool
 ) -> list[Section]:
     sections = []
     is_open = len(answers) <= _OPEN_PANELS
@@ -262,7 +260,7 @@ def _analyses(
         parts = (
             [Notice(f"The fit was not checked. {checked}", "info")]
             if isinstance(checked, str)
-            else checked._parts()
+            else checked._parts(cases)
         )
         sections.append(Section("Model fit", _FIT_GUIDE, parts))
     return sections

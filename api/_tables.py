@@ -168,5 +168,6 @@ def coefficients_as_text(solution: Solution, name: str, prob: float) -> str:
     records = coefficient_records(solution, name, prob)
     given = list(records[0]["given"]) if records else []
     rows = [[*own["given"].values(), own["term"], *(own[column] for column in SUMMARIES)] for own in records]
-    kind = solution.layout.nodes[solution.layout.node_index(name)].node.tag
+    node = solution.layout.nodes[solution.layout.node_index(name)]
+    kind = ": ".join(filter(None, (node.node.tag, node.modelled)))
     return text_table([*given, f"{name} ({kind})", *SUMMARIES], rows, left=len(given) + 1)

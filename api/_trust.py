@@ -31,8 +31,9 @@ def check_fit(
     cases = fitted.cases if data is None else read_model_cases(fitted.model, data, **reading)[1]
     if cases is None:
         raise DirinetError(
-            "This posterior does not hold its cases: it was loaded, or they were too many to keep. "
-            "Give them, or held-out ones, as `data`."
+            "This posterior does not hold its cases. "
+            f"{fitted.lack_of_cases or 'It was loaded, or they were too many to keep.'} Give them, or "
+            "held-out ones, as `data`."
         )
     return FitCheck(fitted, fit.check_fit(fitted, cases, rng, replicates, max_cases))
 

@@ -47,8 +47,8 @@ class States(tuple[str, ...]):
             raise DirinetError(
                 f"{what} depends on the order of the states of {name!r}, and nothing gives one: "
                 f"{listing(self)} are only as they were found. Declare them in order, as in "
-                f"states={{{name!r}: [...]}}, or in a model file without `ordered = false`; or make the column "
-                f"an ordered categorical. {remedy}".strip()
+                f"states={{{name!r}: [...]}}, or in a model file without `ordered = false`; or make the "
+                f"column an ordered categorical. {remedy}".strip()
             )
 
 

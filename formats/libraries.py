@@ -34,7 +34,7 @@ def to_pgmpy(network: Network) -> Any:
     model = models.LinearGaussianBayesianNetwork() if is_gaussian else models.DiscreteBayesianNetwork()
     for name in network.variables:
         model.add_node(name)
-    model.add_edges_from(network.arcs)
+    model.add_edges_from((parent, name) for name in network.variables for parent in network.parents(name))
     model.latents = set(network.hidden)
     for name, table in network.tables.items():
         parents = list(network.parents(name))

@@ -1,11 +1,14 @@
-"""What a stored posterior holds: the model, the prior, the reduced data, each block's solution, and
-for some models the cases.
+"""What a stored posterior holds: the model, the prior, counts and sums, and each block's solution.
+
+Whatever is about individual cases goes in a file beside it; see `cases_file`.
 
 The names of the keys here are a stored format. A change needs a new `stored.FORMAT` and a migration.
 """
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +16,22 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.pieces import Pieces
+from dirinet.core.data.pieces import Pieces, Withheld
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.blocks import Block, Draws, Mixture
 from dirinet.core.posterior.fitted import Fitted, Sampling
-from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.problem import Digest, Groups, Problem
 from dirinet.core.posterior.solution import Solution
+from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
-from dirinet.formats import format_1
+from dirinet.formats import format_1, format_2
 from dirinet.formats.arviz_tree import posterior_groups
+from dirinet.formats.cases_file import read_cases_of, token_of, write_pair
 from dirinet.formats.networks import model_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
@@ -36,26 +42,50 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 """The group for ArviZ has fewer draws where it would pass this size. dirinet itself never reads it."""
 
 
-def save_fitted(path: PathLike, fitted: Fitted) -> None:
-    solution, data, summary = fitted.solution, fitted.problem.data, fitted.summary
+def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -> None:
+    solution, problem, summary = fitted.solution, fitted.problem, fitted.summary
+    cases = None if problem.digest else _individuals(fitted)
+    token = problem.digest.token if problem.digest else cases and token_of(cases)
     document = {
         "model": model_file.to_document(fitted.model),
-        "prior": _rows_document(fitted.problem.prior),
+        "prior": _rows_document(problem.prior),
         "prior_name": fitted.prior_name,
-        "counts": data.counts,
-        "n_cases": data.n_cases,
-        "statistics": data.statistics,
-        "uses": [data.pieces.starts, data.pieces.tokens, data.pieces.weights],
+        "counts": problem.data.counts,
+        "n_cases": problem.data.n_cases,
+        "statistics": problem.data.statistics,
         "blocks": [_block_document(block) for block in solution.blocks],
         "entropy": solution.entropy,
         "chains": solution.chains,
         "draws": solution.draws,
         "sampling": fitted.sampling._asdict(),
-        "summary": vars(summary) | {"gaps": dict(summary.gaps)},
+        "summary": vars(summary) | {"gaps": dict(summary.gaps), "sources": ()},
         "notes": fitted.notes,
-        "cases": _cases_document(fitted),
+        "token": token,
+        "digest": None,
     }
-    write_stored(path, posterior_groups(_shortened(solution)), document)
+    if problem.digest or len(problem.data.pieces):
+        document["digest"] = {
+            "groups": [problem.groups.rows, problem.groups.nodes],
+            "counts": solution.counts,
+            "without_data": problem.without_data,
+            "symmetries": symmetries(problem),
+            "identification": identification,
+        }
+    write_pair(
+        path, token, cases, partial(write_stored, path, posterior_groups(_shortened(solution)), document)
+    )
+
+
+def _individuals(fitted: Fitted) -> Document | None:
+    """The pieces; and the rows of a network with nodes or covariates, which an effect is averaged over."""
+    model, pieces, rows = fitted.model, fitted.problem.data.pieces, None
+    if fitted.cases is not None and isinstance(model, Network) and (model.nodes or model.covariates):
+        rows = {name: getattr(fitted.cases, name) for name in ("codes", "numbers", "weights", "intervened")}
+    return (
+        {"uses": [pieces.starts, pieces.tokens, pieces.weights], "cases": rows}
+        if rows or len(pieces)
+        else None
+    )
 
 
 class ClosedForms(NamedTuple):
@@ -67,41 +97,54 @@ class ClosedForms(NamedTuple):
 
 def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
     document = read_stored(path)
-    model = _model(document)
+    if document.get("is_cases"):
+        raise DirinetError(
+            f"{os.fspath(path)!r} holds the cases of a posterior. Open the posterior beside it."
+        )
+    model, lack, digest = _model(document), "", None
+    if document["format"] > 2:
+        found = read_cases_of(path, document["token"]) if document["token"] else {}
+        lack = found if isinstance(found, str) else ""
+        document |= {} if isinstance(found, str) else {key: found.get(key) for key in ("uses", "cases")}
+    if lack and (known := document["digest"]):
+        rows, nodes = known.pop("groups")
+        digest = Digest(document["token"], Groups(rows, np.zeros(0, int), nodes), **known)
+    pieces = Withheld(model, lack) if digest else _pieces(document, model)
     statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
-    data = Reduction(document["counts"], _pieces(document, model), document["n_cases"], statistics)
-    problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden)
+    data = Reduction(document["counts"], pieces, document["n_cases"], statistics)
+    problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden, digest=digest)
     blocks = [_block(block, closed_forms) for block in document["blocks"]]
     solution = closed_forms.solution_of(
         problem, blocks, document["entropy"], document["chains"], document["draws"]
     )
     summary = _summary(DataSummary if isinstance(model, Network) else SequenceSummary, **document["summary"])
     sampling, cases = Sampling(**document["sampling"]), _cases(document.get("cases"))
-    return Fitted(model, solution, document["prior_name"], summary, sampling, cases, tuple(document["notes"]))
+    return Fitted(
+        model, solution, document["prior_name"], summary, sampling, cases, tuple(document["notes"]), lack
+    )
 
 
 def _model(document: Document) -> Model:
-    if document["format"] > 1:
+    if document["format"] > 2:
         return model_file.from_document(document["model"])
+    if document["format"] == 2:
+        return format_2.with_poisson_priors(
+            model_file.from_document(format_2.with_fitted_priors(document["model"]))
+        )
     read = format_1.markov_model if document["kind"] == "hmm" else model_file.from_document
     return read(document["model"]).replace(reading=WEIGHTS_FORGOTTEN)
 
 
 def _pieces(document: Document, model: Model) -> Pieces:
     if document["format"] > 1:
+        if not document.get("uses"):
+            return Pieces.none(model)
         starts, tokens, weights = document["uses"]
     else:
         migrate = format_1.network_tokens if isinstance(model, Network) else format_1.hmm_tokens
         starts, tokens, weights = document["pieces"]
         starts, tokens = migrate(model, starts, tokens)
     return Pieces(starts, tokens, weights, model)
-
-
-def _cases_document(fitted: Fitted) -> Document | None:
-    """Only a network with nodes keeps its cases, whose covariates an effect is averaged over."""
-    if (cases := fitted.cases) is None or not (isinstance(fitted.model, Network) and fitted.model.nodes):
-        return None
-    return {name: getattr(cases, name) for name in ("codes", "numbers", "weights", "intervened")}
 
 
 def _cases(document: Document | None) -> Cases | None:
@@ -156,6 +199,7 @@ def _block_document(block: Block) -> Document:
         "notes": block.notes,
         "stats": dict(block.stats),
         "shared": dict(block.shared),
+        "misses_a_mode": block.misses_a_mode,
         "exact": block.exact and _block_document(block.exact),
     }
 
@@ -173,6 +217,9 @@ def _block(document: Document, closed_forms: ClosedForms) -> Block:
         document["stats"],
         document["shared"],
         document["exact"] and _mixture(document["exact"], closed_forms),
+        document.get(
+            "misses_a_mode", any("the posterior has different modes" in n for n in document["notes"])
+        ),
     )
 
 

@@ -19,7 +19,7 @@ from dirinet.core.atomic import PathLike, checked_path, replacing
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 
-FORMAT = 2
+FORMAT = 3
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PARTS = {"header": "u1", "floats": "<f8", "integers": "<i8"}
 _ARRAY = "\x00array"  # no label can be this key
@@ -45,7 +45,7 @@ def write_stored(path: PathLike, groups: dict[str, Group], document: dict[str, A
         sizes[pool] += value.size
         return {_ARRAY: [pool, sizes[pool] - value.size, value.shape, value.dtype.kind == "b"]}
 
-    header = np.frombuffer(json.dumps(document, default=place).encode(), np.uint8)
+    header = np.frombuffer(json.dumps(document | {"format": FORMAT}, default=place).encode(), np.uint8)
     parts = {"header": header} | {
         name: np.concatenate(pool, dtype=_PARTS[name], casting="unsafe") for name, pool in pools.items()
     }
@@ -101,7 +101,10 @@ def read_stored(path: PathLike) -> dict[str, Any]:
         array = parts[pool][first : first + math.prod(shape)].reshape(shape)
         return array.astype(bool) if is_bool else array
 
-    return dict(json.loads(parts["header"].tobytes(), object_hook=fetch), format=version)
+    document = json.loads(parts["header"].tobytes(), object_hook=fetch)
+    if document.setdefault("format", 2 if "uses" in document else 1) != version:
+        raise _damaged(path)
+    return document
 
 
 def _damaged(path: PathLike) -> DirinetError:
@@ -133,7 +136,9 @@ def _read_parts(path: PathLike, file: Path, name: str) -> tuple[int, dict[str, n
 def _version(attributes: Any, name: str) -> int:
     if "dirinet_format" not in attributes:
         raise _foreign(name)
-    if (version := np.asarray(attributes["dirinet_format"]).item()) > FORMAT:
+    if not isinstance(version := np.asarray(attributes["dirinet_format"]).tolist(), int):
+        raise KeyError("dirinet_format")
+    if version > FORMAT:
         raise DirinetError(
             f"{name} was saved by a newer dirinet, in format {version}; this version reads formats up "
             f"to {FORMAT}. Upgrade dirinet."

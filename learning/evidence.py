@@ -1,6 +1,7 @@
 """The marginal likelihood of a fit, by the method that suits it."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from dirinet.core.posterior.fitted import Evidence, Fitted, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import one_of
+from dirinet.learning.covariates import gain_of_links
 from dirinet.learning.solve import CHEAP_TERMS, IMPORTED
 from dirinet.models.samplers.bridge import bridged_log_evidence, refuse_unbridgeable
 from dirinet.models.samplers.evidence import annealed_log_evidence
@@ -31,12 +33,19 @@ METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 
 def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
     found = _log_evidence(fitted, method, rng)
+    gain = gain_of_links(fitted, partial(_of_complete_cases, method))
+    found = found._replace(value=found.value - gain)
     if fitted.summary.is_survey:
         name, *doubts = found.method.split("; ")
         return found._replace(
             method="; ".join([f"{name.replace('exact', 'closed form')}, on survey weights", *doubts])
         )
     return found
+
+
+def _of_complete_cases(method: str, problem: Problem) -> float:
+    solution = solution_of(problem, (), 0, 1, 1)
+    return bic_score(problem, solution.mean_theta) if method == "bic" else exact_log_evidence(solution)
 
 
 def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:

@@ -14,10 +14,12 @@ from dirinet.core.data.numeric_gaps import usual_rule
 from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.network.model import Network
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.solution import Solution
 from dirinet.core.posterior.symmetry import symmetries
+from dirinet.learning.covariates import links_for, note_on, relinked
 from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.learning.trust.doubts import single_state_warning
 
@@ -28,8 +30,7 @@ _COUNTED_TWICE = (
 )
 _PRIORS_OF_THE_FIRST = (
     "The posteriors that were merged had set the nodes' priors by different data, and those of the first are "
-    "kept. For a result that does not depend on their order, fit all with the same `scales=` and "
-    "`Gaussian(sd=)`."
+    "kept. For a result that does not depend on their order, fit all with the `.model` of one."
 )
 
 
@@ -57,6 +58,8 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     for warning in warnings:
         notify(warning)
     notes = [*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
+    if isinstance(model, Network) and model.links:
+        notes.append(note_on(model.links))
     if alike:
         notes.append(
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
@@ -74,6 +77,7 @@ def _node_warnings(solution: Solution) -> list[str]:
         note
         for node, own in zip(layout.nodes, solution.completed.statistics, strict=True)
         for note in node.notes(own)
+        if node.name not in solution.problem.model.covariates
     ]
     if not pieces.are_exact:
         point, finer = solution.mean_point[:, None], partial(usual_rule, fineness=2)
@@ -103,23 +107,28 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     """The fit to the cases of all, with the prior counted once. Nodes keep the priors of the first."""
     for fitted in fits:
         refuse_if_imported(fitted, "Merging")
-    first, prepared, parts = fits[0], faded(fits[0]), [fits[0].problem.data]
-    for other in fits[1:]:
+    each = list(map(faded, fits))
+    if all(one.cases is not None for one in each) and any(
+        one.model._difference(each[0].model) for one in each
+    ):
+        each = [relinked(one, {}) for one in each]
+    first, prepared, parts = each[0], each[0], [each[0].problem.data]
+    for other in each[1:]:
         if difference := first.model._difference(other.model):
             raise DirinetError(
                 f"These posteriors cannot be merged: {difference}. Fit them to one model that declares its "
-                "states and cut points."
+                "states and cut points, such as the `.model` of the first."
             )
         if not first.problem.prior.is_same_as(other.problem.prior):
             names = f"{first.prior_name}; {other.prior_name}"
             raise DirinetError(f"These posteriors cannot be merged: their priors differ ({names}).")
         parts.append(_on_scales_of(first.problem, other.problem))
         prepared = _added(prepared, parts[-1], other.summary, other.cases)
-    notes = [] if all(_have_same_node_priors(first, other) for other in fits[1:]) else [_PRIORS_OF_THE_FIRST]
+    notes = [] if all(_have_same_node_priors(first, other) for other in each[1:]) else [_PRIORS_OF_THE_FIRST]
     if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
         notify(_COUNTED_TWICE)
         notes.append(_COUNTED_TWICE)
-    fitted = learn(prepared, first.sampling, rng)
+    fitted = learn(_linked_anew(prepared), fits[0].sampling, rng)
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
@@ -130,7 +139,7 @@ def _on_scales_of(first: Problem, other: Problem) -> Reduction:
     return replace(other.data, statistics=tuple(statistics))
 
 
-def _have_same_node_priors(first: Fitted, second: Fitted) -> bool:
+def _have_same_node_priors(first: Fitted | Prepared, second: Fitted | Prepared) -> bool:
     return (first.model.nodes, first.model.scales) == (second.model.nodes, second.model.scales)
 
 
@@ -146,7 +155,12 @@ def joined(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | 
     """With more cases, and a warning if they look like the old ones again."""
     if _are_same_cases(old.problem.data, data):
         notify(_COUNTED_TWICE)
-    return _added(old, data, summary, cases)
+    return _linked_anew(_added(old, data, summary, cases))
+
+
+def _linked_anew(prepared: Prepared) -> Prepared:
+    """More cases may show more links. Where they were too many to keep, the links stay."""
+    return prepared if prepared.cases is None else relinked(prepared, links_for(prepared, prepared.cases))
 
 
 def _are_same_cases(first: Reduction, second: Reduction) -> bool:

@@ -1,8 +1,9 @@
 """A Gaussian node in PyMC. For each setting of `by`, on the standard scale:
 
-σ² ~ InverseGamma(a, b)
-β | σ ~ Normal(m, σ² Λ⁻¹)
-y | x ~ Normal(β · x, σ²)
+t − least ~ Gamma(shape, rate), which hidden classes share
+σ² ~ InverseGamma(a, b + c·t)
+δ ~ Normal(0, σ²/t), or Normal(0, sd²) where a prior is stated
+y | x ~ Normal((mean + basis · δ) · x, σ²)
 """
 
 from typing import Any
@@ -14,22 +15,30 @@ import pytensor.tensor as pt
 from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.gaussian import GaussianDistribution
-from dirinet.models.predictors import columns, normal, normal_constants, setting_of
+from dirinet.models.predictors import columns, setting_of
 
 
 def constants(node: GaussianDistribution) -> dict[str, Any]:
-    mean, precision, a, b = node.prior
-    return normal_constants(mean, np.linalg.cholesky(np.linalg.inv(precision))) | {"a": a, "b": b}
+    return {
+        name: getattr(node.prior, name) for name in ("mean", "basis", "stated", "a", "b", "c", "hyperprior")
+    }
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
-    sigma = pt.sqrt(pm.InverseGamma(named("variance", name), alpha=given["a"], beta=given["b"]))[:, None]
-    return pt.concatenate([normal(name, given, scale=sigma), sigma], axis=1)
+    t = pt.ones(1)
+    if hyper := given["hyperprior"]:
+        size = 1 if hyper.is_shared else len(given["b"])
+        t = hyper.least + pm.Gamma(named("scale", name), hyper.shape, hyper.rate, size=size)
+    variance = pm.InverseGamma(named("variance", name), alpha=given["a"], beta=given["b"] + given["c"] * t)
+    sd = pt.where(given["stated"] > 0, given["stated"], pt.sqrt(variance / t)[:, None])
+    delta = pm.Normal(named("standard", name), 0, sd)
+    beta = given["mean"] + (given["basis"] * delta[:, None, :]).sum(axis=-1)
+    return pt.concatenate([beta, pt.sqrt(variance)[:, None]], axis=1)
 
 
 def likelihood(coefficients: Any, design: Any, given: dict[str, Any]) -> Any:
     x, setting = design
-    own = coefficients.reshape((len(given["a"]), -1))[setting]
+    own = coefficients.reshape((len(given["b"]), -1))[setting]
     return pm.Normal.dist(mu=(own[:, :-1] * x.T).sum(axis=1), sigma=own[:, -1])
 
 

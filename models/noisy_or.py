@@ -1,6 +1,7 @@
 """A noisy-OR or noisy-MAX node in PyMC. The leak and each cause have a row q over the grades, absent first:
 
-q ~ Dirichlet(α)
+q ~ Dirichlet(α), or by default for a cause Dirichlet(B, 1, …, 1), with B one of 1, 10, 100 and 1,000
+P(the j-th B) ∝ exp(tilt · j), where tilt ~ Normal(0, 2²)
 P(y ≤ k | x) = ∏ (q₁ + … + q_k), over the leak and the causes that are present
 """
 
@@ -10,14 +11,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.noisy_or import NoisyORDistribution
+from dirinet.core.nodes.sparse_prior import TILT_SD, SparsePrior
 from dirinet.models.predictors import shares
 
 
 def constants(node: NoisyORDistribution) -> dict[str, Any]:
     grades = np.eye(len(node.child.states))
-    return {
+    sparse = {"sparse": node.prior} if isinstance(node.prior, SparsePrior) else {}
+    return sparse | {
         "alpha": node.prior.alpha,
         # (grades after absent, grades): whether the first is above the second
         "above": np.tri(len(grades) - 1, len(grades)),
@@ -27,7 +31,15 @@ def constants(node: NoisyORDistribution) -> dict[str, Any]:
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
-    return shares(name, given["alpha"])[:, 1:].ravel()
+    if (own := given.get("sparse")) is None:
+        return shares(name, given["alpha"])[:, 1:].ravel()
+    tilt = pm.Normal(named("tilt", name), 0, TILT_SD)
+    chances = pt.special.softmax(tilt * np.arange(len(own.exponents)), axis=0)
+    exponents = np.ones((own.sparse.sum(), len(own.exponents), given["alpha"].shape[1]))
+    exponents[..., 0] = own.exponents
+    causes = pm.Mixture(named("causes", name), w=chances, comp_dists=pm.Dirichlet.dist(exponents))
+    rows = pt.concatenate([shares(name, given["alpha"][~own.sparse]), causes])
+    return rows[np.argsort(np.argsort(own.sparse, kind="stable")), 1:].ravel()
 
 
 def likelihood(strengths: Any, present: Any, given: dict[str, Any]) -> Any:

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 _PROFILE_GUIDE = (
     "Each class is a kind of case, and its profile gives the probability of each answer in that class. Marks "
-    "are estimates, and bars are 95% equal-tailed intervals of the posterior. An ML estimate of 0 or 1 lies "
-    "outside its interval, since a few cases never rule a state out. A number has a mean and a spread in "
+    "are the posterior's means, and bars its 95% equal-tailed intervals. A number has a mean and a spread in "
     "each class."
 )
 _COVARIATES_GUIDE = (

@@ -96,6 +96,7 @@ def _model_data(
             "states": network.states(name),
             "parents": [index[parent] for parent in network.parents(name)],
             "hidden": name in network.hidden,
+            "linked": any(name in parents for parents in network.links.values()),
             "table": [place.table.start, place.table.stop],
             "finding": place.finding.start,
             "x": round(x),

@@ -28,7 +28,8 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.labels import as_number, position
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Axis
-from dirinet.core.nodes.gaussian import Gaussian, GaussianDistribution, NormalInverseGamma
+from dirinet.core.nodes.gaussian import Gaussian, GaussianDistribution
+from dirinet.core.nodes.gaussian_prior import GaussianPrior
 from dirinet.core.nodes.terms import Terms
 from dirinet.core.validate import one_of, positive
 
@@ -113,12 +114,12 @@ class NormalWishart(NamedTuple):
         """m ννᵀ + T: what the prior adds to the sums of products of these columns."""
         return self.m * np.outer(nu, nu) + np.diag(diagonal)
 
-    def of_family(self, node: GaussianDistribution) -> NormalInverseGamma:
+    def of_family(self, node: GaussianDistribution) -> GaussianPrior:
         terms, (nu_y, t_y) = node.terms.labels[1:], self.numbers[node.name]
         (nu, diagonal), k = self.of_columns(terms), sum(term in self.numbers for term in terms)
-        mean, precision = nu_y * np.eye(len(nu))[0], self.products(nu, diagonal)
-        one_setting = (mean, precision, (self.degrees + k + 1) / 2, t_y / 2)
-        return NormalInverseGamma(*(np.array([part] * node.settings.size) for part in one_setting))
+        one_setting = (nu_y * np.eye(len(nu))[0], self.products(nu, diagonal), t_y / 2)
+        mean, precision, b = (np.array([part] * node.settings.size) for part in one_setting)
+        return GaussianPrior.conjugate(mean, precision, (self.degrees + k + 1) / 2, b)
 
 
 @dataclass(frozen=True, repr=False)

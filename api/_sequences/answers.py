@@ -17,6 +17,7 @@ from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.formats.sequences.reading import read_sequences
+from dirinet.learning.agreement import disagreement_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -211,8 +212,8 @@ class SequenceQuestions:
                     f"{found.effective_draws:.0f} of {found.draws:,} draws. `update` the posterior with it, "
                     "or give seen=True if it was part of the fit."
                 )
-        if (sampled := self.fitted.solution.sampled) and not sampled.converged:
-            notify("The sampler did not converge, so these figures may be wrong. See the fit's notes.")
+        for note in disagreement_at(self.fitted, "the tables behind this"):
+            notify(note)
         return frame
 
 

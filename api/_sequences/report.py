@@ -16,14 +16,15 @@ _DRAWS_PLOTTED = 1000
 _MOST_CHAINS = 3
 
 
-def sections_over_time(fitted: Fitted, data: Any, reading: dict[str, Any]) -> list[Section]:
-    """`data` is the sequences whose states to plot, in place of the fitted ones."""
+def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) -> list[Section]:
+    """With `cases`, the states of some sequences are plotted: those of `data`, or else the fitted ones."""
     asked, sections = SequenceQuestions.of_posterior(fitted, 0.95), []
     if isinstance(model := asked.model, MarkovModel):
         shares = long_run_shares(asked.tables(len(model.states) ** 2))
         numbers = emitted_numbers(model, fitted.solution.mean_point)
         sections.append(states_section(model, fitted.solution, numbers, *shares))
-    if not (chains := [model._position(name) for name in model.hidden if name not in model.static]):
+    chains = [model._position(name) for name in model.hidden if name not in model.static]
+    if not (chains and cases):
         return sections
     if data is None and fitted.cases is None:
         reason = (

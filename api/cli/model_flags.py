@@ -45,6 +45,12 @@ MODEL_FLAGS: dict[str, Any] = {
         list[str] | None,
         typer.Option(metavar="A,B", help="Over time, the variables that are constant within a sequence."),
     ],
+    "covariates": Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help='Variables that may depend on one another. "" keeps the graph as written.'
+        ),
+    ],
 }
 """A command that has a parameter `flags` gets these, and receives them there as `ModelFlags`."""
 
@@ -62,6 +68,7 @@ class ModelFlags:
     hidden: Mapping[str, Any] = field(default_factory=dict)
     """The states of each, or their number, or None for the model's own."""
     static: Sequence[str] = ()
+    covariates: Sequence[str] | None = None
 
     @staticmethod
     def parse(**given: list[str] | None) -> "ModelFlags":
@@ -78,6 +85,7 @@ class ModelFlags:
             dict.fromkeys(text for text in hidden if "=" not in text)
             | {name: _hidden_in(text) for name, text in states.items()},
             _families_in(given.get("static")),
+            _families_in(given["covariates"]) if given.get("covariates") else None,
         )
 
     def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
@@ -105,7 +113,7 @@ class ModelFlags:
         return [Dynamic(**model._arguments()) if isinstance(model, Network) else model for model in models]
 
     def applied(self, model: Any) -> Any:
-        if not self._named():
+        if not self._named() and self.covariates is None:
             return model
         if _is_hmm(model):
             return self._applied_to_hmm(model)
@@ -118,6 +126,8 @@ class ModelFlags:
         if changes and model.tables:
             notify("The flags change the model, so the tables in its file are left out.")
             changes |= {"tables": None, "strengths": None}
+        if self.covariates is not None:
+            changes["covariates"] = self.covariates
         hidden = {model._name(name): states for name, states in self.hidden.items()}
         states = {name: _hidden_states(model, name, given) for name, given in hidden.items()}
         changes["states"] = states | changes.get("states", dict(model.declared_states))
@@ -166,12 +176,12 @@ class ModelFlags:
 
     def _named(self) -> list[tuple[str, str]]:
         tied = [name for group in self.tied for name in group]
-        named = (self.numeric, self.nodes, tied, self.hidden, self.static)
+        named = (self.numeric, self.nodes, tied, self.hidden, self.static, self.covariates or ())
         return [(f"--{flag}", name) for flag, names in zip(MODEL_FLAGS, named, strict=True) for name in names]
 
     def _within(self, model: Any) -> "ModelFlags":
         if _is_hmm(model):
-            return replace(self, tied=(), hidden={}, static=())
+            return replace(self, tied=(), hidden={}, static=(), covariates=None)
 
         def has(name: str) -> bool:
             return name == "*" or find(name, list(model._family)) is not None
@@ -182,6 +192,7 @@ class ModelFlags:
             [own for group in self.tied if len(own := list(filter(has, group))) > 1],
             {name: states for name, states in self.hidden.items() if has(name)},
             list(filter(has, self.static)),
+            self.covariates and list(filter(has, self.covariates)),
         )
 
 

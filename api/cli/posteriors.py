@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.core.errors import listing
 
 if TYPE_CHECKING:
     from dirinet._posterior import Posterior
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the posterior here (.nc).")]
+Cases = Annotated[bool, typer.Option("--cases", help="List individual cases in the report.")]
 Tables = Annotated[
     list[str] | None,
     typer.Option("--table", metavar="NAME", help="Show this table or node only. Repeatable."),
@@ -63,20 +65,36 @@ def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str]
     if not tables and (size := solution.layout.size - solution.layout.n_cells) > _MOST_CELLS_SHOWN:
         lines.append(f"The nodes have {size:,} coefficients: see --table NAME, --json or --report.")
         others = []
+    if withheld := _withheld(posterior, tables):
+        lines.append(f"Not shown, since the chains disagree: {listing(withheld)}. To see them, give --draws.")
     if tabled or others:
         lines.append(f"Intervals are {100 * prob:g}% and equal-tailed.")
-    texts = [table_as_text(solution, solution.layout.table(name), prob) for name in tabled]
-    return "\n\n".join(
-        ["\n".join(lines), *texts, *(coefficients_as_text(solution, name, prob) for name in others)]
-    )
+    own = {name: posterior._holding(name).solution for name in (*tabled, *others)}
+    texts = [table_as_text(own[name], own[name].layout.table(name), prob) for name in tabled]
+    texts += [coefficients_as_text(own[name], name, prob) for name in others]
+    return "\n\n".join(["\n".join(lines), *texts])
 
 
 def _shown(posterior: "Posterior", names: list[str] | None) -> tuple[list[str], list[str]]:
     """Those that have tables, and those that have coefficients."""
-    layout = posterior._solution.layout
-    names = [posterior.model._family_name(name) for name in names or ()]
-    names = names or [*layout.names, *(node.name for node in layout.nodes)]
+    layout, withheld = posterior._solution.layout, _withheld(posterior, names)
+    names = [name for name in _asked(posterior, names) if name not in withheld]
     return [name for name in names if layout.has_table(name)], [n for n in names if not layout.has_table(n)]
+
+
+def _asked(posterior: "Posterior", names: list[str] | None) -> list[str]:
+    layout = posterior._solution.layout
+    return list(
+        map(posterior.model._family_name, names or [*layout.names, *(node.name for node in layout.nodes)])
+    )
+
+
+def _withheld(posterior: "Posterior", names: list[str] | None) -> list[str]:
+    from dirinet.learning.agreement import is_refused
+
+    layout = posterior._solution.layout
+    asked = [] if posterior.converged else _asked(posterior, names)
+    return [name for name in asked if is_refused(posterior._fitted, layout.places(name))]
 
 
 def posterior_json(
@@ -86,7 +104,7 @@ def posterior_json(
 
     fitted = posterior._fitted
     tabled, others = _shown(posterior, tables)
-    shown = map(fitted.solution.layout.table, tabled)
+    own = {name: posterior._holding(name).solution for name in (*tabled, *others)}
     return {
         "data": vars(fitted.summary),
         "prior": fitted.prior_name,
@@ -97,6 +115,6 @@ def posterior_json(
         "log_marginal_likelihood": posterior.log_marginal_likelihood() if posterior.is_exact else None,
         "prob": prob,
         "interval": "equal-tailed",
-        "tables": {table.name: table_records(fitted.solution, table, prob) for table in shown},
-        "coefficients": {name: coefficient_records(fitted.solution, name, prob) for name in others},
+        "tables": {name: table_records(own[name], own[name].layout.table(name), prob) for name in tabled},
+        "coefficients": {name: coefficient_records(own[name], name, prob) for name in others},
     }

@@ -20,7 +20,7 @@ from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_covariates, as_weights
 from dirinet.estimators._base import ClassEstimator
 from dirinet.formats.tables.doubts import notice_of_numbers_as_categories
-from dirinet.learning.classes.comparison import compare
+from dirinet.learning.classes.comparison import compare, fitted_classes
 from dirinet.learning.classes.latent import STARTS, Classes
 from dirinet.learning.classes.model import Settings, checked_settings
 
@@ -42,7 +42,10 @@ class LatentClass(DensityMixin, ClassEstimator):
         "ml" or "map" estimate by EM. "bayes" uses the full posterior.
     restarts, max_iter
         The number of random starts of EM, and the most iterations of each.
-    numeric, covariance, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
+    covariance
+        Of the numbers within a class: "diag", "full", or "tied" for one that all classes share. "auto" takes
+        the one with the lowest BIC, and `covariance_` says which.
+    numeric, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
     random_state
         As in `NaiveBayes`.
 
@@ -71,7 +74,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         *,
         method: str = "ml",
         numeric: Any = None,
-        covariance: str = "diag",
+        covariance: str = "auto",
         prior: Any = None,
         restarts: int = STARTS,
         max_iter: int = 10_000,
@@ -100,7 +103,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         """
         settings, frame = self._checked_settings(), self._frame(X, reset=True)
         items, names = self._items(frame, sample_weight, covariates)
-        model = Classes(items, self.n_classes, settings, names)
+        model = fitted_classes(items, self.n_classes, settings, names)
         classes, profiles = pd.Index(model.classes, name=model.name), model.profiles(None)
         rows = pd.MultiIndex.from_tuples(
             [(p.name, s) for p in profiles for s in p.states], names=["item", "state"]
@@ -109,6 +112,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.profiles_ = pd.DataFrame(np.vstack([profile.estimate.T for profile in profiles]), rows, classes)
         means = [profile.estimate[:, 0] for profile in profiles if profile.is_numeric]
         self.means_ = np.reshape(means, (len(means), len(classes))).T
+        self.covariance_ = model.settings.covariance
         self.covariances_ = feature_covariances(model.model, model.theta)
         self.membership_ = pd.DataFrame(model.membership.T, frame.index, classes, copy=True)
         self.log_likelihood_, self.bic_, self.entropy_ = model.log_likelihood, model.bic, model.entropy
@@ -162,7 +166,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         return float(np.average(values[weights > 0], weights=weights[weights > 0]))
 
     def shares(self, *, prob: float = 0.95) -> pd.DataFrame:
-        """By class: the `estimate`, and the posterior's `mean`, `lower` and `upper` (equal-tailed)."""
+        """By class, the posterior's `mean`, which is also the `estimate`; and `lower` and `upper`."""
         model = self._fitted_model()
         records = pd.DataFrame(model.shares(prob).records(model.classes))
         return _labelled(records.drop(columns=["item", "state"]).set_index("class"), prob)
@@ -258,6 +262,7 @@ class LatentClass(DensityMixin, ClassEstimator):
             draws=self.draws,
             chains=self.chains,
             covariance=self.covariance,
+            has_hidden_classes=True,
         )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dirinet.core.atomic import PathLike
 from dirinet.core.display.profiles import ClassCount, Validation, goodness_text
 from dirinet.core.errors import DirinetError
-from dirinet.learning.classes.model import METHOD_NAMES, ClassModel
+from dirinet.learning.classes.model import ClassModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,7 @@ def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
     names, is_latent = list(model.information)[:MOST_PROFILES], bool(model.model.hidden)
     if is_latent:
         names.sort(key=model.model._position)
-    shares = model.shares(None).estimate[:, 0]
+    shares = model.shares(prob).estimate[:, 0]
     classes = [
         f"{('class ' if is_latent else '')}{name} ({share:.0%})"
         for name, share in zip(model.classes, shares, strict=True)
@@ -66,7 +66,7 @@ def classes_report(
     )
 
     facts = {
-        "Estimate": METHOD_NAMES[model.settings.method],
+        "Estimate": model.estimate_name(_PROB),
         model.likelihood_name: f"{model.log_likelihood:,.4f}",
         "BIC (−2 LL + p log N)": f"{model.bic:,.3f}, with {model.parameters:,} free parameters",
         "AIC (−2 LL + 2p)": f"{model.aic:,.3f}",
@@ -105,5 +105,5 @@ def classifier_report(
 def _profile_picture(model: ClassModel) -> "Picture":
     from dirinet.reports.page import Picture
 
-    caption = f"The profile of each class. Estimate: {METHOD_NAMES[model.settings.method]}."
+    caption = f"The profile of each class. Estimate: {model.estimate_name(_PROB)}."
     return Picture.of(profile_plot(model, _PROB), caption)

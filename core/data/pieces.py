@@ -21,6 +21,7 @@ from dirinet.core.data.plan_parts import PlanParts
 from dirinet.core.data.tokens import Uses, cells_read, is_gap
 from dirinet.core.distinct import distinct_runs, runs_of
 from dirinet.core.engine.sweep import EXPECTED
+from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 
@@ -244,3 +245,26 @@ class Pieces:
                 tokens = self.tokens[uses.place[uses.family == family] + member]
                 known.update(np.unique(tokens[tokens >= 0]).tolist())
         return known
+
+
+class Withheld(Pieces):
+    """In place of the pieces of a posterior that was loaded without its cases. Any use of them is refused."""
+
+    reason: str
+
+    def __init__(self, model: Model, reason: str) -> None:
+        vars(self).update(model=model, reason=reason)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__dataclass_fields__:
+            raise CasesWithheld(
+                f"This needs the cases that were fitted. {self.reason} Put it there, and load again."
+            )
+        raise AttributeError(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
+class CasesWithheld(DirinetError):
+    """The work needs individual cases, which a shared posterior does not hold."""

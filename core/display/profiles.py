@@ -28,8 +28,11 @@ class Profile(NamedTuple):
 
     @staticmethod
     def of(name: str, states: tuple[str, ...], *columns: Floats, is_numeric: bool = False) -> "Profile":
-        """From the estimate, and perhaps the mean and the two bounds."""
-        return Profile._make([name, states, *columns, *[None] * (4 - len(columns)), is_numeric])
+        """From the estimate, and perhaps the mean and the two bounds. The mean then stands in for it, since
+        an estimate from another fit may lie outside them."""
+        estimate, *summaries = columns
+        mean, lower, upper = summaries or (None, None, None)
+        return Profile(name, states, estimate if mean is None else mean, mean, lower, upper, is_numeric)
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -77,11 +80,14 @@ class ClassCount(NamedTuple):
     """Twice the log-likelihood that is lost against the full table; NaN if there is none within reach."""
     df: float = math.nan
     """G²'s degrees of freedom."""
+    covariance: str = ""
+    """Of the numbers, if there are any."""
 
     def remark(self, lines: "Sequence[ClassCount]") -> str:
         """What to say of this line among `lines`."""
         is_best = self is min(lines, key=lambda line: line.bic)
         remarks = {
+            f"{self.covariance} covariance": len({line.covariance for line in lines}) > 1,
             "lowest BIC": is_best,
             "try more classes": is_best and self.identified and self is lines[-1] and len(lines) > 1,
             "not identified": not self.identified,

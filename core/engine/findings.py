@@ -69,7 +69,8 @@ class Findings:
         ]:
             what = "state" if variable in held else "number"
             raise DirinetError(f"An intervention sets {network.variables[variable]!r} to one {what}.")
-        return Findings(network, found, held, ranges, {v: number.low for v, number in numbers.items()})
+        set_to = {v: number.low for v, number in numbers.items()}
+        return Findings(network._setting([*held, *set_to]), found, held, ranges, set_to)
 
     def __str__(self) -> str:
         return format_conditions(*self._shown)

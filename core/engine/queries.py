@@ -31,7 +31,7 @@ class Question:
         """For a network of tables. The parts are as in `checked_question`."""
         network._require_tables()
         asked, _, findings = checked_question(network, event, given, do)
-        return Question(network, asked, findings.given, findings.do)
+        return Question(findings.network, asked, findings.given, findings.do)
 
     def __str__(self) -> str:
         return f"P({self.findings.after(self.event)})"

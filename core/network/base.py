@@ -55,6 +55,7 @@ class Model:
         tied: Any = (),
         scales: Any = None,
         reading: Any = None,
+        covariates: Any = None,
     ) -> None:
         self._variables, self._family = tuple(variables), {family.name: family for family in families}
         self._index = {name: i for i, name in enumerate(self._variables)}
@@ -71,7 +72,9 @@ class Model:
         self._numeric = self._in_order(
             self._family[f].child.variable for f, n in self._nodes.items() if n.is_numeric
         )
+        self._named_covariates = None if covariates is None else self._in_order(covariates)
         self._check_variables()
+        self._check_covariates()
         if tables and (reordered := [name for name in declared if declared[name] != self._states[name]]):
             raise DirinetError(
                 f"With tables, declare the states of {listing(reordered)} in the order of those tied to it."
@@ -119,6 +122,16 @@ class Model:
     @property
     def tied(self) -> tuple[tuple[str, ...], ...]:
         return self._tied
+
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        """Those that may depend on one another, with no claim about cause: by default, the parents of nodes
+        that have none of their own, and are neither hidden nor tied."""
+        if self._named_covariates is not None:
+            return self._named_covariates
+        parents = (parent.variable for name in self._nodes for parent in self._family[name].parents)
+        unfit = {*self._hidden, *(name for group in self._tied for name in group)}
+        return self._in_order(n for n in parents if n not in unfit and not self._last_families[n].parents)
 
     @property
     def free_parameters(self) -> int:
@@ -220,7 +233,8 @@ class Model:
     def _axes(self, family: str) -> list[Axis]:
         def axis(name: str, variable: str) -> Axis:
             if variable not in self._numeric:
-                return Axis(name, self._states_of(variable), self._alike[variable])
+                first = self._alike[variable]
+                return Axis(name, self._states_of(variable), first, is_hidden=first in self._hidden)
             centre, spread = self._scales.get(self._alike[variable], Scale())
             return Axis(name, States(), self._alike[variable], Scale(centre, spread or 1.0))
 
@@ -321,7 +335,7 @@ class Model:
             "scales",
             "reading",
         ]
-        return {name: getattr(self, f"_{name}") for name in names}
+        return {name: getattr(self, f"_{name}") for name in names} | {"covariates": self._named_covariates}
 
     # Validation
 
@@ -388,6 +402,17 @@ class Model:
                     f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "
                     f"Give it a regression, as in nodes={{{name!r}: Logistic()}} or --node {name}=logistic; "
                     "or cut the number into bins."
+                )
+
+    def _check_covariates(self) -> None:
+        named = set(self._named_covariates or ())
+        for name in named:
+            if name in self._hidden or any(name in group for group in self._tied):
+                raise DirinetError(f"{name!r} is hidden or tied, so it cannot be in `covariates`.")
+            if causes := [p.name for p in self._last_families[name].parents if p.name not in named]:
+                raise DirinetError(
+                    f"{name!r} has the parent {listing(causes)}, so it cannot be in `covariates`. Only "
+                    "covariates may lead to one another."
                 )
 
     def _checked_tables(self, given: Any) -> dict[str, Floats]:

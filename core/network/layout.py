@@ -116,6 +116,12 @@ class Layout:
             raise DirinetError(f"{name!r} has a table, and no coefficients. See `table`, or `tables`.")
         return [node.name for node in self.nodes].index(owner)
 
+    def places(self, name: str) -> Ints:
+        """Those of a table or a node in a point."""
+        return np.r_[
+            self.table(name).cells if self.has_table(name) else self.parameters(self.node_index(name))
+        ]
+
     def _named(self, name: str) -> tuple[str, str]:
         names = [*self.names, *(node.name for node in self.nodes), *self.tied]
         name = names[position(name, names, "a variable of the model")]

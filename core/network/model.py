@@ -1,10 +1,11 @@
 """The immutable description of a Bayesian network."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import several
+from dirinet.core.labels import ByName, several
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import Families, Family, Member
 from dirinet.core.network.graphs import Structure, format_structure, parse_structure
@@ -50,7 +51,13 @@ class Network(Model):
     reading
         How this model's data is read unless a call says otherwise, such as {"weights": "Freq"}. A fitted
         model remembers its `weights`, `sampling_weights`, `missing`, `intervened` and `letter_case` here.
+    covariates
+        Variables that may depend on one another, with no claim about cause. A fit gives them `links` where
+        the data clearly shows it. By default they are the nodes' parents that have none; [] keeps the graph
+        as it is.
     """
+
+    _n_copies = 0
 
     def __init__(
         self,
@@ -67,6 +74,7 @@ class Network(Model):
         tied: Iterable[Iterable[str]] = (),
         scales: Mapping[str, Any] | None = None,
         reading: Mapping[str, Any] | None = None,
+        covariates: Iterable[str] | None = None,
     ) -> None:
         self._parents = parse_structure(structure)
         families = (
@@ -87,11 +95,20 @@ class Network(Model):
             tied=tied,
             scales=scales,
             reading=reading,
+            covariates=covariates,
         )
 
     @property
     def arcs(self) -> tuple[tuple[str, str], ...]:
-        return tuple((parent, child) for child, given in self._parents.items() for parent in given)
+        """Without the `links`."""
+        return tuple((parent, child) for child, given in self._causes.items() for parent in given)
+
+    @cached_property
+    def links(self) -> Mapping[str, tuple[str, ...]]:
+        """The parents of covariates. They stand for dependence, so no intervention passes along them."""
+        return ByName(
+            {name: self._parents[name] for name in self._named_covariates or () if self._parents[name]}
+        )
 
     def parents(self, name: str) -> tuple[str, ...]:
         return self._parents[self._name(name)]
@@ -113,13 +130,17 @@ class Network(Model):
         return bool(nx.is_d_separator(self.to_networkx(), *sets))
 
     def to_networkx(self) -> "nx.DiGraph":
-        """A new directed graph. Each node has the attributes `states` (None if unknown) and `hidden`."""
+        """A new directed graph. Each node has the attributes `states` (None if unknown) and `hidden`.
+
+        The edge of a link has `link`.
+        """
         import networkx as nx
 
         graph: nx.DiGraph = nx.DiGraph()
         for name in self._variables:
             graph.add_node(name, states=self._states.get(name), hidden=name in self._hidden)
         graph.add_edges_from(self.arcs)
+        graph.add_edges_from(((p, name) for name, own in self.links.items() for p in own), link=True)
         return graph
 
     @property
@@ -128,6 +149,38 @@ class Network(Model):
         self._require_tables()
         return self._graph
 
+    @property
+    def _causes(self) -> dict[str, tuple[str, ...]]:
+        return self._parents | dict.fromkeys(self.links, ())
+
+    def _with_links(self, links: Mapping[str, tuple[str, ...]]) -> Self:
+        """Without tables."""
+        return self.replace(
+            structure=self._causes | dict(links), covariates=self.covariates, tables=None, strengths=None
+        )
+
+    def _setting(self, variables: Iterable[int]) -> Self:
+        """The network in which to set these variables. It has the same points.
+
+        A covariate that others are linked to keeps its natural value for them, in a tied copy at the end.
+        """
+        sources = {parent for parents in self.links.values() for parent in parents}
+        mark = "°" * (1 + max(name.count("°") for name in self._variables)) if sources else ""
+        copies = {name: name + mark for v in sorted(variables) if (name := self._variables[v]) in sources}
+        if not copies:
+            return self
+        linked = {name: tuple(copies.get(p, p) for p in self._parents[name]) for name in self.covariates}
+        structure = self._parents | linked | {copy: linked[name] for name, copy in copies.items()}
+        tied = [*self._tied, *copies.items()]
+        network = self.replace(structure=structure, tied=tied, covariates=(), priors=None, strengths=None)
+        network._n_copies = len(copies)
+        return network
+
+    @property
+    def _askable(self) -> range:
+        """The positions of all variables but such copies."""
+        return range(len(self._variables) - self._n_copies)
+
     def _shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(axis.states) for axis in self._axes(name))
 
@@ -135,7 +188,7 @@ class Network(Model):
         return {"structure": self._parents, **super()._arguments()}
 
     def __str__(self) -> str:
-        return format_structure(self._parents)
+        return format_structure(self._causes)
 
     def __repr__(self) -> str:
         if len(text := str(self)) <= 200:

@@ -48,6 +48,7 @@ class Axis(NamedTuple):
     variable: str
     """Whose states these are. It differs from `name` at an earlier step, and where tables are tied."""
     scale: Scale = Scale()
+    is_hidden: bool = False
 
     def standardised(self, numbers: Floats) -> Floats:
         return (numbers - self.scale.centre) / self.scale.spread
@@ -64,7 +65,7 @@ class Label(NamedTuple):
         return f"{self.term} | {given}" if given else self.term
 
 
-class NodePrior(Protocol):
+class NodePosterior(Protocol):
     """A distribution over a node's parameters."""
 
     @property
@@ -74,6 +75,8 @@ class NodePrior(Protocol):
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         """(size, n)"""
 
+
+class NodePrior(NodePosterior, Protocol):
     def with_strength(self, factor: float) -> "NodePrior":
         """The prior with the same centre that is worth `factor` times as many cases."""
 
@@ -91,7 +94,7 @@ class Node(ABC):
     """How to read its coefficients, for a report. "{reference}" stands for the reference state."""
     is_numeric: ClassVar[bool] = False
     """Whether its variable is a number."""
-    is_conjugate: ClassVar[bool] = False
+    has_sums: ClassVar[bool] = False
     """Whether it has statistics of a fixed size, and closed forms in `analytic`."""
     is_whole: ClassVar[bool] = False
     """Whether its numbers are whole."""
@@ -99,6 +102,11 @@ class Node(ABC):
 
     @abstractmethod
     def bind(self, name: str, axes: Sequence[Axis]) -> "Distribution": ...
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether those closed forms give its posterior."""
+        return self.has_sums
 
     def allows(self, numbers: Floats) -> Bools:
         """Which of its variable's values are `values_needed`."""
@@ -179,6 +187,10 @@ class Distribution(ABC):
         """The statistics for the scales of other `axes`. A kind that standardises them overrides this."""
         return statistics
 
+    def without_parents(self, statistics: Statistics) -> Statistics:
+        """For a kind with sums: those of the same cases, for a node that has no parents."""
+        raise NotImplementedError
+
     def is_linear_in(self, unknown: Bools) -> bool:
         """Whether the density is that of a normal `residual` which is linear in the `unknown` members."""
         return False
@@ -233,8 +245,9 @@ class Distribution(ABC):
         mixture."""
         return None
 
-    def settled(self, statistics: Statistics) -> Node:
-        """The node with any part of its default prior that the first fit's complete cases decide."""
+    def settled(self, statistics: Statistics, numbers: Floats) -> Node:
+        """The node with any part of its default prior that the first fit decides: from its complete cases,
+        and a numeric child's observed `numbers` if they are at hand."""
         return self.node
 
     def degenerate(self, parameters: Floats, statistics: Statistics) -> str:

@@ -28,21 +28,25 @@ from dirinet.core.nodes.base import (
     checked_names,
     checked_priors,
 )
+from dirinet.core.nodes.gaussian_prior import LOG_ROOT_TWO_PI, GaussianPrior, Hyperprior
 from dirinet.core.nodes.gaussian_sums import add_normal_logs, weighted_products
-from dirinet.core.nodes.terms import Normal, Terms, combined, terms_within
+from dirinet.core.nodes.terms import Terms, checked_normal, combined, terms_within
 from dirinet.core.text import counted
-from dirinet.core.validate import positive
+from dirinet.core.validate import non_negative, positive
 
 _SLOPE_SD = 2.5
-"""The default prior's sd for a coefficient: standard deviations of the child for each of a parent."""
+"""The default prior's scale for a coefficient: standard deviations of the child for each of a parent."""
 _PRIOR_CASES = 3.0
 """What the prior on σ is worth. With fewer, a coefficient with no data would have no variance."""
-_SD_OF_A_CLASS = 0.1
-"""The guess at σ where there are no complete cases to guess from, as in a mixture."""
+_OF_THE_VARIANCE = (0.2, 0.5)
+"""The Gamma prior on the variance to expect. Its logarithm is nearly uniform up to the variable's own."""
+_OF_THE_SLOPES = (2.0, 2.0)
+"""That on the precision of the coefficients, where the variance to expect is stated."""
+_COLLINEAR = 10
+"""A term whose variance the others inflate by more than this gets a wider prior."""
 _LEAST_SD = 1e-6
 _COLLAPSED = 1e-5
 """A variance below this share of the variable's own has collapsed, if it rests on filled-in gaps."""
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,21 +61,34 @@ class Gaussian(Node):
     terms
         Interactions "a:b" and powers "a^2" to add to the main effects. Each brings the terms within it.
     priors
-        (mean, sd) in the data's units, by the name of a coefficient. The others are weak on the data's scale.
+        Normal priors, as (mean, sd) in the data's units, by the name of a coefficient. The others are weak on
+        the data's scale.
     sd
         A guess at the residual standard deviation, worth three cases: one number, or one for each setting of
-        `by`. By default the first fit takes it from its complete cases.
+        `by`. By default it is learned.
+    resolution
+        The step to which the values are rounded. No sd is expected below that of the rounding, so that tied
+        values cannot make a class of their own. By default the first fit finds it.
+    widths
+        By term, how many times wider than usual its default prior is. The first fit widens those of numbers
+        that the other terms nearly decide, since their slopes can be that much larger.
+    conjugate
+        The textbook's normal-inverse-gamma prior. It needs `sd`, and scales `priors` by the true sd over
+        that.
     """
 
     by: Any = ()
     terms: Any = ()
     priors: Any = field(default_factory=dict, kw_only=True)
     sd: Any = field(default=None, kw_only=True)
+    resolution: Any = field(default=None, kw_only=True)
+    widths: Any = field(default_factory=dict, kw_only=True)
+    conjugate: bool = field(default=False, kw_only=True)
 
     tag = "gaussian"
     meaning = "Normal, around a mean that adds up these terms, with the residual standard deviation sd."
     is_numeric = True
-    is_conjugate = True
+    has_sums = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", "all" if self.by == "all" else checked_names(self.by, "by"))
@@ -81,55 +98,33 @@ class Gaussian(Node):
             object.__setattr__(
                 self, "sd", tuple(positive(sd, "Gaussian's sd") for sd in np.ravel(self.sd).tolist())
             )
+        if self.resolution is not None:
+            object.__setattr__(
+                self, "resolution", non_negative(self.resolution, "Gaussian's resolution").item(0)
+            )
+        widths = checked_priors(self.widths, '{"age": 10}').items()
+        object.__setattr__(self, "widths", {term: positive(own[0], "A width") for term, own in widths})
+        if self.conjugate and self.sd is None:
+            raise DirinetError(
+                "Gaussian(conjugate=True) needs a guess at the residual standard deviation, `sd`."
+            )
+
+    @property
+    def is_conjugate(self) -> bool:
+        return self.conjugate or not self.priors
 
     def bind(self, name: str, axes: Sequence[Axis]) -> "GaussianDistribution":
         return GaussianDistribution(self, name, axes)
 
     @property
     def unsettled(self) -> Node:
-        return replace(self, sd=None)
+        return replace(
+            self, sd=None if self.conjugate else self.sd, resolution=None, widths={}, conjugate=False
+        )
 
     def for_parents(self, parents: Sequence[str]) -> Node:
         by = self.by if self.by == "all" else [name for name in self.by if name in parents]
         return Gaussian(by, terms_within(self.terms, parents))
-
-
-class NormalInverseGamma(NamedTuple):
-    """For each setting, σ² ~ InverseGamma(shape, scale), and β | σ ~ Normal(mean, σ² precision⁻¹)."""
-
-    mean: Floats
-    """(settings, terms)"""
-    precision: Floats
-    shape: Floats
-    scale: Floats
-
-    @property
-    def centre(self) -> Floats:
-        return np.column_stack([self.mean, np.log(self.scale / self.shape) / 2]).ravel()
-
-    def with_strength(self, factor: float) -> "NormalInverseGamma":
-        """For the coefficients. The prior on σ stays."""
-        return self._replace(precision=factor * self.precision)
-
-    def draws(self, rng: np.random.Generator, n: int) -> Floats:
-        sd = np.sqrt(self.scale[:, None] / rng.standard_gamma(self.shape[:, None], (len(self.shape), n)))
-        root = np.linalg.cholesky(self.precision, upper=True)
-        beta = self.mean[..., None] + sd[:, None] * np.linalg.solve(
-            root, rng.standard_normal((*self.mean.shape, n))
-        )
-        return np.concatenate([beta, np.log(sd)[:, None]], axis=1).reshape(-1, n)
-
-    def log_density(self, parameters: Floats) -> tuple[float, Floats]:
-        from scipy.special import gammaln
-
-        by_setting, n_terms = parameters.reshape(len(self.mean), -1), self.mean.shape[1]
-        apart, log_sd = by_setting[:, :-1] - self.mean, by_setting[:, -1]
-        pull, power = np.einsum("sij,sj->si", self.precision, apart), 2 * self.shape + n_terms
-        squares, weight = (apart * pull).sum(axis=1) + 2 * self.scale, np.exp(-2 * log_sd)
-        constant = self.shape * np.log(self.scale) - gammaln(self.shape) + math.log(2)
-        constant += np.linalg.slogdet(self.precision)[1] / 2 - n_terms * _LOG_ROOT_TWO_PI
-        gradient = np.column_stack([-pull * weight[:, None], squares * weight - power])
-        return float((constant - power * log_sd - squares * weight / 2).sum()), gradient.ravel()
 
 
 class _Design(NamedTuple):
@@ -158,64 +153,101 @@ class GaussianDistribution(Distribution):
         )
         self.size, self.labels = math.prod(self.shape), self.settings.labels([*self.terms.labels, "sd"])
         self.no_statistics = np.zeros((*self.shape, self.shape[1]))
-        self.log_unit = math.log(self.child.scale.spread) + _LOG_ROOT_TWO_PI
+        self.log_unit = math.log(self.child.scale.spread) + LOG_ROOT_TWO_PI
         """What each case's log density loses to the normal's constant and to the data's units."""
         self.to_coefficients = self.child.scale.spread * self.terms.to_coefficients
         self.offset = np.eye(self.terms.size)[0] * self.child.scale.centre
-        self.prior: NormalInverseGamma = self._prior()
+        self.prior: GaussianPrior = self._prior()
 
-    def _prior(self) -> NormalInverseGamma:
-        """Vague coefficients add nothing to the sum of squares, though each uses up a case. So the scale
-        counts the guess once more for each of them, and σ comes out as by least squares, not too small.
-        """
-        given = np.array(self.node.sd or [_SD_OF_A_CLASS * self.child.scale.spread]) / self.child.scale.spread
+    def _prior(self) -> GaussianPrior:
+        n_settings, p = self.settings.size, self.terms.size
+        spread, a = self.child.scale.spread, _PRIOR_CASES / 2
+        mean, stated = np.zeros((2, n_settings, p))
+        widths = np.array([self.node.widths.get(term, 1.0) for term in self.terms.labels])
+        basis = np.tile(_SLOPE_SD * np.eye(p), (n_settings, 1, 1))
+        for setting, named in self._stated_by_setting().items():
+            # Each stated coefficient is one δ, and the other δ span what leaves those alone.
+            rows = self.to_coefficients[list(named)] * widths
+            centres, sds = np.transpose(list(named.values()))
+            lengths = np.linalg.norm(rows, axis=1)
+            moving = np.linalg.pinv(rows / lengths[:, None])
+            basis[setting] = np.hstack([moving, _SLOPE_SD * np.linalg.svd(moving)[0][:, len(named) :]])
+            mean[setting] = moving @ ((centres - self.offset[list(named)]) / lengths)
+            stated[setting, : len(named)] = sds / lengths
+        mean *= widths
+        basis *= widths[:, None]
+        if self.node.sd is None:
+            least = max((self.node.resolution or 0) ** 2 / 12 / spread**2, _LEAST_SD**2)
+            is_shared = any(axis.is_hidden for axis in self.settings.axes)
+            hyperprior = Hyperprior(*_OF_THE_VARIANCE, least, is_shared)
+            return GaussianPrior(mean, basis, stated, a, np.zeros(n_settings), a, hyperprior)
+        guess = self._guesses() / spread
+        if self.node.conjugate:  # each vague coefficient uses up a case, so the guess counts once more for it
+            basis *= np.where(stated > 0, stated, 1)[:, None] / guess[:, None, None]
+            return GaussianPrior(mean, basis, 0 * stated, a, (a + p / 2) * guess**2)
+        basis /= np.where(stated > 0, 1, guess[:, None])[:, None]
+        return GaussianPrior(
+            mean, basis, stated, a, a * guess**2, 0.0, Hyperprior(*_OF_THE_SLOPES, _LEAST_SD**2)
+        )
+
+    def _stated_by_setting(self) -> dict[int, dict[int, tuple[float, ...]]]:
+        found: dict[int, dict[int, tuple[float, ...]]] = {}
+        for at, pair in self.by_coefficient(self.node.priors).items():
+            setting, term = divmod(at, self.shape[1])
+            if term == self.terms.size:
+                raise DirinetError(
+                    f"Give the prior on the sd of {self.name!r} as Gaussian(sd=...), not in `priors`."
+                )
+            found.setdefault(setting, {})[term] = checked_normal(pair, self.name)
+        return found
+
+    def _guesses(self) -> Floats:
+        given = self.node.sd
         if len(given) not in (1, self.settings.size):
             raise DirinetError(
                 f"{self.name!r} has {self.settings.size} settings of `by`, but {len(given)} of `sd`."
             )
-        guess, p = np.broadcast_to(given, self.settings.size), self.terms.size
-        default, normals = Normal(np.zeros(p), _SLOPE_SD**2 * np.eye(p)), []
-        named = self.by_coefficient(self.node.priors)
-        if any(at % (p + 1) == p for at in named):
-            raise DirinetError(
-                f"Give the prior on the sd of {self.name!r} as Gaussian(sd=...), not in `priors`."
-            )
-        for setting in range(self.settings.size):
-            own = {at % (p + 1): pair for at, pair in named.items() if at // (p + 1) == setting}
-            pairs = [(pair[0] - self.offset[at], *pair[1:]) for at, pair in own.items()]
-            normals.append(default.with_marginals(self.to_coefficients[list(own)], pairs, self.name))
-        means, covariances = map(np.array, zip(*normals, strict=True))
-        precision = guess[:, None, None] ** 2 * np.linalg.inv(covariances)
-        return NormalInverseGamma(
-            means, precision, np.full(len(guess), _PRIOR_CASES / 2), (_PRIOR_CASES + p) * guess**2 / 2
-        )
+        for axis in self.settings.axes if len(set(given)) > 1 else ():
+            axis.states.require_order(axis.name, f"The list of `sd` of {self.name!r}")
+        return np.resize(given, self.settings.size)
 
     def prior_texts(self) -> list[str]:
-        """With σ² ~ InverseGamma(a, b), cᵀβ is Student's t on 2a degrees of freedom, of scale √(b/a ·
-        cᵀΛ⁻¹c)."""
-        rows, texts = self.to_coefficients, []
-        for mean, precision, a, b in zip(*self.prior, strict=True):
-            scales = np.sqrt(b / a * np.diag(rows @ np.linalg.solve(precision, rows.T)))
-            centres = np.round((rows @ mean + self.offset) / scales, 9) * scales
-            texts += [
-                f"Student t({2 * a:g} df, centre {c:z.4g}, scale {s:.4g})"
-                for c, s in zip(centres, scales, strict=True)
-            ]
-            texts.append(f"sd² ~ InverseGamma(shape {a:g}, scale {b * self.child.scale.spread**2:.4g})")
+        """δ is Student's t on 2a degrees of freedom: exactly so, unless `sd` is stated and t is learned."""
+        prior, unit, texts = self.prior, self.child.scale.spread, []
+        for setting, b in enumerate(prior.b):
+            loadings = self.to_coefficients @ prior.basis[setting]
+            free = prior.is_free[setting] * math.sqrt((b / prior.usual_t + prior.c) / prior.a)
+            scales = np.hypot.reduce(loadings * (free + prior.stated[setting]), axis=1)
+            centres = self.to_coefficients @ prior.mean[setting] + self.offset
+            named = self._stated_by_setting().get(setting, {}) if prior.stated.any() else {}
+            for term, (centre, scale) in enumerate(zip(centres, scales, strict=True)):
+                centre = centre if abs(centre) > 1e-9 * scale else 0
+                student = f"Student t({2 * prior.a:g} df, centre {centre:.4g}, scale {scale:.4g})"
+                is_rough = named or (b and prior.hyperprior)
+                normal = "Normal(mean {:.4g}, sd {:.4g})"
+                texts.append(
+                    normal.format(*named[term]) if term in named else "about " * bool(is_rough) + student
+                )
+            learned = f"learned, up to about {prior.c * unit**2:.4g}"
+            texts.append(
+                f"sd² ~ InverseGamma(shape {prior.a:g}, scale {f'{b * unit**2:.4g}' if b else learned})"
+            )
         return texts
 
-    def settled(self, statistics: Floats) -> Node:
-        if self.node.sd is not None:
+    def settled(self, statistics: Floats, numbers: Floats) -> Node:
+        if self.node.resolution is not None or self.node.conjugate:
             return self.node
-        _, squares, rank = least_squares(statistics)
-        spare = np.maximum(statistics[:, 0, 0] - rank, 0)
-        pooled = squares.sum() / spare.sum() if spare.sum() >= 2 else 1.0
-        if statistics[:, 0, 0].sum() < 2:
-            pooled = _SD_OF_A_CLASS**2
-        # Each setting's own estimate, but never far below the pooled one on the word of a few cases.
-        variances = np.maximum((squares + pooled / (1 + spare)) / (spare + 1 / (1 + spare)), _LEAST_SD**2)
-        sds = np.sqrt(variances) * self.child.scale.spread
-        return replace(self.node, sd=sds if np.ptp(sds) else sds[0])
+        columns = statistics[:, :-1, :-1].sum(axis=0)
+        inflations = columns[0, 0] * np.diag(np.linalg.pinv(columns, 1e-12, hermitian=True))
+        widths = {
+            term: float(round(math.sqrt(inflation)))
+            for term, inflation, is_plain in zip(
+                self.terms.labels, inflations, self.terms.without_numbers, strict=True
+            )
+            if inflation > _COLLINEAR and not is_plain
+        }
+        resolution = 0.0 if self.node.sd else _resolution(numbers)
+        return replace(self.node, resolution=resolution, widths=widths | self.node.widths)
 
     def design(self, values: FamilyValues) -> _Design:
         columns, y = self.terms.columns(values), self.child.standardised(values[-1])
@@ -281,6 +313,9 @@ class GaussianDistribution(Distribution):
         change[:-1, :-1] = np.linalg.solve(old, new).T
         change[-1, [0, -1]] = np.array([-relative[-1].centre, 1]) / relative[-1].spread
         return change @ statistics @ change.T
+
+    def without_parents(self, statistics: Floats) -> Floats:
+        return statistics[:, [[0], [-1]], [0, -1]].sum(axis=0, keepdims=True)
 
     def is_linear_in(self, unknown: Bools) -> bool:
         return self.terms.is_linear_in(unknown)
@@ -360,6 +395,14 @@ class GaussianDistribution(Distribution):
 
     def _collinear(self, statistics: Floats) -> str:
         return listing(self.terms.involved(np.linalg.eigh(statistics[:-1, :-1])[1][:, 0]))
+
+
+def _resolution(numbers: Floats) -> float:
+    """The least difference between two numbers, if all the others are multiples of it; and else 0."""
+    steps = np.diff(np.unique(numbers))
+    if len(steps) < 2 or np.abs((steps / steps.min() + 0.5) % 1 - 0.5).max() > 1e-3:
+        return 0.0
+    return float(f"{steps.min():.9g}")
 
 
 def least_squares(statistics: Floats) -> tuple[Floats, Floats, Ints]:

@@ -16,6 +16,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_priors
 from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
+from dirinet.core.nodes.sparse_prior import SparsePrior
 from dirinet.core.nodes.terms import combined
 
 
@@ -31,12 +32,15 @@ class NoisyOR(Node):
         The state that means absent, in every member of the family; or a dict of them by variable. By default
         it is a state such as "no", "false" or 0, or else the first of states that have an order.
     priors
-        Dirichlet exponents, absent first, by the name of a strength such as "leak" or "smoke=yes". By default
-        1.
+        Dirichlet exponents, absent first, by the name of a strength such as "leak" or "smoke=yes".
+    sparse
+        Whether the other causes may well do next to nothing, as `SparsePrior` has it. If not, their strengths
+        are uniform, as the leak's is.
     """
 
     absent: Any = None
     priors: Any = field(default_factory=dict, kw_only=True)
+    sparse: bool = field(default=True, kw_only=True)
 
     tag = "noisy_or"
     meaning = "Each cause, and the leak, brings about the effect by itself with this probability."
@@ -54,15 +58,10 @@ class NoisyOR(Node):
         return NoisyORDistribution(self, name, axes)
 
     def for_parents(self, parents: Sequence[str]) -> Node:
-        if isinstance(self.absent, dict):
-            return NoisyOR(
-                {
-                    name: state
-                    for name, state in self.absent.items()
-                    if name in parents or not name.startswith("lag(")
-                }
-            )
-        return NoisyOR(self.absent)
+        absent = self.absent
+        if isinstance(absent, dict):
+            absent = {name: state for name, state in absent.items() if name in parents or "lag(" not in name}
+        return NoisyOR(absent, sparse=self.sparse)
 
 
 class NoisyORDistribution(Regression):
@@ -87,13 +86,22 @@ class NoisyORDistribution(Regression):
         self.labels = [Label(row, given) for row in rows for given in givens]
         self.shape, self.size = (len(rows), n_states - 1), len(self.labels)
         alpha = np.ones((len(rows), n_states))
+        sparse = (np.arange(len(rows)) > 0) & bool(node.sparse) & (n_states > 1)
         for at, exponents in self.by_coefficient(node.priors).items():
             if len(exponents) != n_states or min(exponents) <= 0:
                 raise DirinetError(
                     f"A prior on a strength of {name!r} is {n_states} exponents above 0, absent first."
                 )
             alpha[at // (n_states - 1)] = exponents
-        self.prior = RegressionPrior(alpha=alpha)
+            sparse[at // (n_states - 1)] = False
+        self.prior = SparsePrior(alpha, sparse) if sparse.any() else RegressionPrior(alpha=alpha)
+
+    def prior_texts(self) -> list[str]:
+        texts = super().prior_texts()
+        if isinstance(self.prior, SparsePrior):
+            for at in np.flatnonzero(self.prior.sparse.repeat(self.shape[1])):
+                texts[at] = "uniform, or near 0.1, 0.01 or 0.001, in learned shares"
+        return texts
 
     def _absent_states(self) -> list[int]:
         given, names = self.node.absent, [axis.name for axis in self.axes]

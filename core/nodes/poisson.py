@@ -4,7 +4,7 @@ The parameters are the log rates. The statistics of a setting are its cases, the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,32 +20,51 @@ from dirinet.core.nodes.base import (
     at_settings,
     checked_priors,
 )
+from dirinet.core.validate import non_negative
+
+_LEAST_SHAPE = 0.25
+"""Below this, a setting with no event would be sure that it has none."""
 
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Node):
     """A count, with a rate for each setting of its categorical parents.
 
-    `priors` gives a rate, by its name, the (shape, rate) of a Gamma prior: as if `shape` events had been seen
-    in `rate` cases. By default that is one event, at the variable's mean rate.
+    Parameters
+    ----------
+    priors
+        The (shape, rate) of a Gamma prior, by the name of a rate: as if `shape` events had been seen in
+        `rate` cases.
+    default
+        That of the other rates. The first fit makes it worth at most one event, and as wide as the rates
+        differ.
     """
 
     priors: Any = field(default_factory=dict, kw_only=True)
+    default: Any = field(default=None, kw_only=True)
 
     tag = "poisson"
     meaning = "A Poisson count, at these rates."
     is_numeric = True
-    is_conjugate = True
+    has_sums = True
     is_whole = True
     values_needed = "a count: a whole number that is not negative"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", checked_priors(self.priors, '{"rate": (2, 0.5)}'))
-        if any(len(pair) != 2 or min(pair) <= 0 for pair in self.priors.values()):
+        if self.default is not None:
+            object.__setattr__(
+                self, "default", tuple(non_negative(self.default, "`default`").ravel().tolist())
+            )
+        if any(len(pair) != 2 or min(pair) <= 0 for pair in (*self.priors.values(), self.default or (1, 1))):
             raise DirinetError("A prior on a Poisson rate is (shape, rate), both above 0.")
 
     def bind(self, name: str, axes: Sequence[Axis]) -> "PoissonDistribution":
         return PoissonDistribution(self, name, axes)
+
+    @property
+    def unsettled(self) -> Node:
+        return replace(self, default=None)
 
     def allows(self, numbers: Floats) -> Bools:
         return np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
@@ -83,16 +102,35 @@ class Gamma(NamedTuple):
 
 
 class PoissonDistribution(Distribution):
+    node: Poisson
+
     def __init__(self, node: Poisson, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
         self.refuse_numeric_parents("Cut that into bins, or use Gaussian().")
         self.settings = Settings(axes, range(len(self.parents)), name)
         self.size, self.labels = self.settings.size, self.settings.labels(["rate"])
         self.no_statistics = np.zeros((3, self.size))
-        pairs = np.tile([1.0, 1 / (self.child.scale.centre or 1.0)], (self.size, 1))
+        pairs = np.tile(node.default or (1.0, 1 / (self.child.scale.centre or 1.0)), (self.size, 1))
         for at, pair in self.by_coefficient(node.priors).items():
             pairs[at] = pair
         self.prior: Gamma = Gamma(*pairs.T)
+
+    def settled(self, statistics: Floats, numbers: Floats) -> Node:
+        """One event at the mean rate, unless the rates differ more than that allows: then the Gamma that has
+        their mean and variance. Each setting counts alike, so that a large one cannot overrule a small
+        one."""
+        if self.node.default is not None:
+            return self.node
+        cases, totals, _ = statistics[:, statistics[0] > 0]
+        mean, spread = self.child.scale
+        variance = spread**2 - mean  # what is left of the counts' own, beyond Poisson's
+        if len(cases) > 1 and not any(axis.is_hidden for axis in self.parents):
+            rates = totals / cases
+            mean = rates.mean() or mean
+            variance = rates.var(ddof=1) - (rates / cases).mean()
+        mean = mean or 1.0
+        shape = mean**2 / max(variance, mean**2)
+        return replace(self.node, default=(max(shape, _LEAST_SHAPE), shape / mean))
 
     def design(self, values: FamilyValues) -> tuple[Ints, Floats, Floats]:
         from scipy.special import gammaln
@@ -115,6 +153,9 @@ class PoissonDistribution(Distribution):
         setting = np.broadcast_to(design[0][..., 0], weights.shape).ravel()
         terms = (weights, weights * design[1][..., 0], weights * design[2][..., 0])
         return np.array([np.bincount(setting, term.ravel(), self.size) for term in terms], float)
+
+    def without_parents(self, statistics: Floats) -> Floats:
+        return statistics.sum(axis=1, keepdims=True)
 
     def log_likelihood(self, parameters: Floats, statistics: Floats) -> tuple[float, Floats]:
         cases, total, log_factorials = statistics

@@ -24,6 +24,7 @@ type Term = tuple[tuple[int, int], ...]
 """A product of (member of the family, power). A category's power is 1."""
 
 _MOST_POWER, _MOST_COLUMNS = 6, 2000
+_WIDEST_PRIOR = 6
 
 
 def parse_term(text: str, parents: Sequence[str]) -> list[tuple[str, int]]:
@@ -174,6 +175,12 @@ def combined(columns: Floats, coefficients: Floats) -> Floats:
     return np.einsum("p...d,pd->...d", columns, coefficients)
 
 
+def checked_normal(pair: tuple[float, ...], name: str) -> tuple[float, ...]:
+    if len(pair) != 2 or pair[1] <= 0:
+        raise DirinetError(f"A prior on a coefficient of {name!r} is (mean, sd), with an sd above 0.")
+    return pair
+
+
 class Normal(NamedTuple):
     mean: Floats
     covariance: Floats
@@ -181,12 +188,15 @@ class Normal(NamedTuple):
     def with_marginals(self, rows: Any, named: Sequence[tuple[float, ...]], name: str) -> "Normal":
         """Each `rows @ x` made independent, with the `named` mean and sd. Given them, the rest is as it
         was."""
-        if any(len(pair) != 2 or pair[1] <= 0 for pair in named):
-            raise DirinetError(f"A prior on a coefficient of {name!r} is (mean, sd), with an sd above 0.")
         if not named:
             return self
-        means, sds = np.transpose(named)
+        means, sds = np.transpose([checked_normal(pair, name) for pair in named])
         before = rows @ self.covariance @ rows.T
+        if (np.abs(np.log10(sds / np.sqrt(np.diag(before)))) > _WIDEST_PRIOR).any():
+            raise DirinetError(
+                f"A prior on a coefficient of {name!r} has an sd over 10^{_WIDEST_PRIOR} times narrower or "
+                "wider than the default, which the sampler cannot follow. Give one nearer to it."
+            )
         gain = np.linalg.solve(before, rows @ self.covariance).T
         kept = np.eye(len(self.mean)) - gain @ rows
         covariance = kept @ self.covariance @ kept.T + (gain * sds**2) @ gain.T

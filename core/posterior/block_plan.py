@@ -66,7 +66,13 @@ def plan_of(solution: Solution, is_survey: bool = False) -> SolutionPlan:
     for tag in dict.fromkeys(layout.nodes[i].node.tag for i in solution.nodes):
         alike = [i for i in solution.nodes if layout.nodes[i].node.tag == tag]
         steps.append(
-            step(np.zeros(0, int), alike, tag, "Exact: the prior is conjugate, and no gap is in the way.", 1)
+            step(
+                np.zeros(0, int),
+                alike,
+                tag,
+                "Exact: the prior is conjugate, or a mixture of such, and no gap is in the way.",
+                1,
+            )
         )
     for block in solution.blocks:
         size = len(block.weights) if isinstance(block, Mixture) else solution.n_draws

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.nodes.base import NodePrior
+from dirinet.core.nodes.base import NodePosterior
 from dirinet.core.posterior.marginals import Marginal, cell_marginal
 from dirinet.core.priors.rows import RowDistributions
 
@@ -24,7 +24,7 @@ class Conjugate(NamedTuple):
 class ConjugateNode(NamedTuple):
     """A node that no gap ties to anything else."""
 
-    posterior: NodePrior
+    posterior: NodePosterior
     log_evidence: float
 
 
@@ -81,6 +81,8 @@ class Draws:
     """Draws of parameters that rows share, by label, each (chains, draws)."""
     exact: Mixture | None = None
     """The mixture that these independent draws are from, if they were made only to align its labels."""
+    misses_a_mode: bool = False
+    """Whether the chains agree only because they all stay away from some mode."""
 
     @cached_property
     def _theta(self) -> Floats:

@@ -1,5 +1,6 @@
 """From reduced data and a `prior=` argument to a problem."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +32,7 @@ def problem_for(
     """
     rows, prior_name = network_prior(model, prior, fill_undefined=fill_undefined)
     if model.nodes:
-        model = _with_priors_settled(_with_references(model, cases), data)
+        model = _with_priors_settled(_with_references(model, cases), data, cases)
         data = replace(data, pieces=replace(data.pieces, model=model))
         of_nodes = (
             "as given for the nodes"
@@ -70,7 +71,7 @@ def _with_references(model: Model, cases: Cases | None) -> Model:
     return model.replace(states={**model.declared_states, **changed}) if changed else model
 
 
-def _with_priors_settled(model: Model, data: Reduction) -> Model:
+def _with_priors_settled(model: Model, data: Reduction, cases: Cases | None) -> Model:
     for name in model.numeric:
         if (
             isinstance(model._node_of[name], Gaussian)
@@ -80,9 +81,13 @@ def _with_priors_settled(model: Model, data: Reduction) -> Model:
                 f"The column {name!r} does not vary, or has no values, so it has no scale to set a prior "
                 f"by. Leave it out, make it categorical, or give `scales={{{name!r}: (centre, spread)}}`."
             )
-    layout = model._layout
-    settled = {node.name: node.settled(own) for node, own in zip(layout.nodes, data.statistics, strict=True)}
-    nodes = {**model.nodes, **settled}
+    observed = defaultdict(list)
+    if cases is not None and cases.numbers is not None:
+        for name, line in zip(model.numeric, cases.numbers, strict=True):
+            observed[model._alike[name]].append(line[~np.isnan(line) & (cases.frequencies > 0)])
+    nodes = dict(model.nodes)
+    for node, own in zip(model._layout.nodes, data.statistics, strict=True):
+        nodes[node.name] = node.settled(own, np.concatenate([[], *observed[node.child.variable]]))
     return model if nodes == dict(model.nodes) else model.replace(nodes=nodes)
 
 

@@ -54,9 +54,11 @@ class Fitted:
     summary: DataSummary
     sampling: Sampling
     cases: Cases | None = None
-    """The cases, if they were few enough to keep. They are not saved."""
+    """The cases, if they were few enough to keep."""
     notes: tuple[str, ...] = ()
     """Assumptions and warnings that belong with every presentation of the result."""
+    lack_of_cases: str = ""
+    """For a posterior that was loaded without the file of its cases, a sentence that names it."""
 
     @property
     def problem(self) -> Problem:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,20 @@ class Groups(NamedTuple):
     nodes: Ints
 
 
+class Digest(NamedTuple):
+    """What answers need to know of pieces that are `Withheld`. None of it is about one case."""
+
+    token: str
+    """Of the file that holds them."""
+    groups: Groups
+    counts: Floats
+    """Expected at the posterior mean."""
+    without_data: Bools
+    symmetries: list[Any]
+    identification: list[Any]
+    """The fields of those two records."""
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Tables and nodes, their priors, and reduced data: all that EM, a sampler or an exact method needs."""
@@ -35,6 +49,7 @@ class Problem:
     """The problem that this one is a `part` of."""
     fixed_nodes: frozenset[int] = frozenset()
     """Those that are no part of it."""
+    digest: Digest | None = None
 
     @property
     def model(self) -> Model:
@@ -79,6 +94,8 @@ class Problem:
 
         Rows and nodes in no group (−1) have a conjugate posterior, and pieces in none a constant likelihood.
         """
+        if self.digest:
+            return self.digest.groups
         n_rows, nodes = self.layout.n_rows, self.layout.nodes
         free = np.append(self.prior.free, np.isin(np.arange(len(nodes)), self.free_nodes))
         group, of_piece = np.full(len(free), -1), np.zeros(0, int)
@@ -129,5 +146,7 @@ class Problem:
     @cached_property
     def without_data(self) -> Bools:
         """(rows,) the unknown rows that no case can have used."""
+        if self.digest:
+            return self.digest.without_data
         counts = self.data.expected_counts(self.centre)[1]
         return self.prior.free & (self.prior.sums(counts) == 0)

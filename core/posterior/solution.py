@@ -113,7 +113,7 @@ class Solution:
     @cached_property
     def counts(self) -> Floats:
         """The cases behind each cell, with gaps shared out as the posterior mean expects."""
-        return self.completed.counts
+        return self.problem.digest.counts if self.problem.digest else self.completed.counts
 
     @cached_property
     def completed(self) -> Completed:

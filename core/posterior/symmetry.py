@@ -34,6 +34,8 @@ def symmetries(problem: Problem) -> list[Symmetry]:
     Labels that the prior or the data tell apart anywhere, even outside the group, are not interchangeable:
     aligning them would invent a link between the group's classes and theirs.
     """
+    if problem.digest:
+        return [Symmetry(*fields) for fields in problem.digest.symmetries]
     found = []
     for variable in problem.hidden:
         if variable not in problem.layout.states:  # one stands for those tied to it

@@ -132,7 +132,7 @@ class RowDistributions:
     # Other distributions made from this one
 
     def select(self, rows: Ints) -> "RowDistributions":
-        """Only these rows, which must be in increasing order and hold any pool whole."""
+        """Only these rows, which must not decrease, and must hold any pool whole."""
         cells = spans(self.starts, rows)
         places = np.flatnonzero(self.kind[rows] == Kind.FINITE)
         pools = [pool for pool in self.pools if pool.rows[0] in rows]

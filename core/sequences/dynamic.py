@@ -70,6 +70,10 @@ class Dynamic(Model):
             one_of(option, _OPTIONS, "argument of Dynamic")
         families = (family for name in variables for family in self._families_of(name))
         super().__init__(variables, families, states=states, hidden=hidden, tables=tables, **options)
+        if self._named_covariates:
+            raise DirinetError(
+                "Over time, covariates get no links. Write arcs among them, or give covariates=[]."
+            )
 
     @property
     def static(self) -> tuple[str, ...]:
@@ -134,7 +138,7 @@ class Dynamic(Model):
         return two_slices(self)
 
 
-_OPTIONS = ["priors", "strengths", "bins", "numeric", "nodes", "tied", "scales", "reading"]
+_OPTIONS = ["priors", "strengths", "bins", "numeric", "nodes", "tied", "scales", "reading", "covariates"]
 
 
 def _member(name: str) -> Member:
@@ -143,7 +147,8 @@ def _member(name: str) -> Member:
         steps = (found[2] or "1").strip()
         if not re.fullmatch(r"[0-9]{1,4}", steps):
             raise DirinetError(
-                f"Cannot read {name!r:.80}. A lag is a whole number of steps back, up to 9999, as in lag(y, 2)."
+                f"Cannot read {name!r:.80}. A lag is a whole number of steps back, up to 9999, as in lag(y, "
+                "2)."
             )
         variable = found[1].strip()
         lag += int(steps)

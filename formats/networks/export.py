@@ -133,6 +133,7 @@ def notify_left_out(
         "marks on hidden variables": network.hidden and not holds_hidden,
         "bins": network.bins,
         "ties": network.tied,
+        "marks on links among covariates, which become arcs": network.links,
     }
     if lost := [part for part, present in parts.items() if present]:
         notify(f"{target} has no place for the network's {', '.join(lost)}. A .toml file keeps everything.")

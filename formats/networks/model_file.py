@@ -23,6 +23,7 @@ from dirinet.core.priors.resolution import stated
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.states import States
+from dirinet.formats import format_2
 from dirinet.formats.networks.node_entries import node_entry, plain
 from dirinet.formats.networks.source import check_nesting, decode
 from dirinet.formats.tables.options import checked_options
@@ -42,6 +43,8 @@ _MOST_NAMED = 500
 def to_document(model: Model) -> dict[str, Any]:
     """The model as plain data, ready for JSON. The order of the keys matters."""
     document: dict[str, Any] = {"tied": plain(model.tied)} if model.tied else {}
+    if model._named_covariates is not None:
+        document["covariates"] = list(model.covariates)
     if reading := checked_options({}, model.reading).remembered:
         document["reading"] = reading
     if isinstance(model, Dynamic):
@@ -58,6 +61,7 @@ def to_document(model: Model) -> dict[str, Any]:
 def from_document(document: dict[str, Any]) -> Model:
     """The model that `to_document`, or a model file, describes."""
     from dirinet.formats.networks.model_reading import model_from
+    from dirinet.formats.networks.model_schema import checked_document
 
     version = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
     if isinstance(version, int) and version > FORMAT:
@@ -65,6 +69,9 @@ def from_document(document: dict[str, Any]) -> Model:
             f"The model is in format {version}, from a newer version of dirinet; this one reads formats up "
             f"to {FORMAT}. Upgrade dirinet."
         )
+    if version in (1, 2):
+        checked_document(document)
+        document = format_2.with_absent_states(document, only_with_coefficients=True)
     return model_from(document)
 
 

@@ -63,7 +63,7 @@ def model_from(document: Any) -> Model:
     if over_time:
         static = [name for name in variables if sections[name].static]
         make = partial(Dynamic, static=static, columns=_columns(checked))
-    make = partial(make, structure, tied=checked.tied or (), reading=reading)
+    make = partial(make, structure, tied=checked.tied or (), reading=reading, covariates=checked.covariates)
     given = _arguments(sections)
     known = {key: given.pop(key, {}) for key in ("tables", "strengths")}
     model = make(**given)

@@ -125,13 +125,13 @@ def _independent_finite_rows(problem: Problem) -> list[int]:
 def _what_ran(problem: Problem, sampling: Sampling) -> dict[str, str]:
     """nutpie cannot alternate with the discrete step that linked finite rows need, nor run with no tuning."""
     alternates = sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite)
-    are_conjugate = [problem.layout.nodes[i].node.is_conjugate for i in problem.free_nodes]
+    have_sums = [problem.layout.nodes[i].node.has_sums for i in problem.free_nodes]
     density = "a PyTensor density"
-    if any(are_conjugate) or (are_conjugate and problem.data.pieces.have_gaps.any()):
-        in_pytensor = problem.prior.alpha.any() or not all(are_conjugate)
+    if any(have_sums) or (have_sums and problem.data.pieces.have_gaps.any()):
+        in_pytensor = problem.prior.alpha.any() or not all(have_sums)
         density = "a density in PyTensor and NumPy" if in_pytensor else "a density in NumPy"
     sampler = "PyMC's NUTS step" if alternates else "nutpie"
-    slices = "" if all(are_conjugate) else " with slice steps"
+    slices = "" if all(have_sums) else " with slice steps"
     return WHAT_RAN | {"nuts": f"{sampler} on {density}", "gibbs": WHAT_RAN["gibbs"] + slices}
 
 

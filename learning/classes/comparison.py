@@ -12,6 +12,7 @@ from dirinet.core.progress import report_progress
 from dirinet.core.validate import one_of, whole_number
 from dirinet.learning.classes.latent import Classes
 from dirinet.learning.classes.model import Settings
+from dirinet.learning.classes.shapes import COVARIANCES
 
 EVIDENCE_METHODS = ["auto", "ais", "cheeseman-stutz", "none"]
 _SLOW_ANNEALING_ROWS = 1000
@@ -34,23 +35,48 @@ def compare(
     for done, n in enumerate(numbers):
         report_progress("Comparing numbers of classes", done, len(numbers))
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter(
-                    "ignore", DirinetWarning
-                )  # said below, with the number that they are about
-                model = Classes(items, n, settings, covariates)
-                optimum = model.optimum
+            model = _best(items, n, settings, covariates)
         except NoEstimate as error:
             if n == numbers[-1] and not lines:
                 raise
             notify(f"The comparison has no line for {n} class{'es' if n > 1 else ''}. {error}")
             continue
         saturated = model.saturated = model.saturated if saturated is None else saturated
-        for notice in (*model.doubts, *model._notices_about(optimum)):
+        for notice in (*model.doubts, *model._notices_about(model.optimum)):
             notify(f"With {model.title}: {notice}")
         lines.append(_line(model, evidence))
     report_progress("Comparing numbers of classes", len(numbers), len(numbers))
     return lines
+
+
+def fitted_classes(
+    items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str] = ()
+) -> Classes:
+    model = _best(items, n_classes, settings, covariates)
+    for notice in model.warnings:
+        notify(notice)
+    return model
+
+
+def _best(items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str]) -> Classes:
+    """Under "auto", the covariance with the lowest BIC: else classes would be spent on mere correlation."""
+    n_numbers, covariances = len(set(items.network.numeric) - set(covariates)), [settings.covariance]
+    if settings.covariance == "auto":
+        differs = {"diag": True, "tied": n_numbers > 0 and n_classes != 1, "full": n_numbers > 1}
+        covariances = [name for name in COVARIANCES if differs[name]]
+    models, errors = [], []
+    for covariance in covariances:
+        try:
+            model = Classes(items, n_classes, replace(settings, covariance=covariance), covariates)
+            with warnings.catch_warnings(
+                action="ignore", category=DirinetWarning
+            ):  # only the best one's count
+                models.append((bool(model.optimum and model.lack_of_top), model.bic, model))
+        except NoEstimate as error:
+            errors.append(error)
+    if not models:
+        raise errors[0]
+    return min(models, key=lambda found: found[:2])[2]
 
 
 def _line(model: Classes, evidence: str) -> ClassCount:
@@ -68,4 +94,5 @@ def _line(model: Classes, evidence: str) -> ClassCount:
         model.aic,
         model.g_squared,
         model.df,
+        model.settings.covariance if model.numbers else "",
     )

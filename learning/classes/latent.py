@@ -22,7 +22,7 @@ from dirinet.core.data.cases import Cases
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.display.profiles import Profile, ShareCurve
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.posterior import prediction
 from dirinet.core.posterior.fitted import Evidence, Fitted
 from dirinet.core.posterior.solution import Solution
@@ -45,8 +45,8 @@ _DRAWS_FOR_MEMBERSHIP = 1000
 class Classes(ClassModel):
     """A mixture of `n_classes` classes. The columns of `items` are its items, apart from the `covariates`."""
 
-    _top = "ML"
-    """Where the log-likelihood is taken under "bayes"."""
+    lack_of_top = ""
+    """Under "bayes", why the log-likelihood is taken at the mode, if it is."""
 
     def __init__(
         self, items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str] = ()
@@ -75,8 +75,6 @@ class Classes(ClassModel):
             self.identification = self.identification.without_priors
         self.doubts = self._doubts()
         """Why the data cannot identify this many classes."""
-        for doubt in self.doubts:
-            notify(doubt)
 
     def _doubts(self) -> tuple[str, ...]:
         n_classes, patterns = len(self.classes), len(self.problem.data.pieces)
@@ -111,7 +109,7 @@ class Classes(ClassModel):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self.doubts, *super().warnings)
+        return (*self.doubts, *filter(None, [self.lack_of_top]), *super().warnings)
 
     def _notices_about(self, optimum: Optimum) -> list[str]:
         if self.is_bayesian:  # the optimum only gives the log-likelihood, and its rows are not shown
@@ -127,8 +125,9 @@ class Classes(ClassModel):
         except NoEstimate as error:
             if not self.is_bayesian:
                 raise
-            notify(f"The log-likelihood and BIC are at the MAP estimate. {str(error).split(' Use ')[0]}")
-            self._top = "MAP"
+            self.lack_of_top = (
+                f"The log-likelihood and BIC are at the MAP estimate. {str(error).split(' Use ')[0]}"
+            )
             return super()._maximum("map")
 
     @cached_property
@@ -143,7 +142,9 @@ class Classes(ClassModel):
     @property
     def likelihood_name(self) -> str:
         given = f" given {', '.join(self.covariates)}" if self.covariates else ""
-        return f"Log-likelihood{given}" + (f" at the {self._top} estimate" if self.is_bayesian else "")
+        return f"Log-likelihood{given}" + (
+            f" at the {'MAP' if self.lack_of_top else 'ML'} estimate" if self.is_bayesian else ""
+        )
 
     @cached_property
     def _of_covariates(self) -> tuple[int, float]:
@@ -240,11 +241,8 @@ class Classes(ClassModel):
             raise DirinetError(
                 "There are no coefficients, since the classes were fitted without `covariates`."
             )
-        columns = (
-            self.network.tables[self.name],
-            *(() if prob is None else self._own_summaries(self.name, prob)),
-        )
-        return dict(zip(("estimate", "mean", "lower", "upper"), columns, strict=False))
+        summaries = () if prob is None else self._own_summaries(self.name, prob)
+        return Profile.of(self.name, (), self.network.tables[self.name], *summaries).columns
 
     def _of_points(
         self, name: str, states: tuple[str, ...], function: Callable[[Floats], Floats], prob: float | None

@@ -27,6 +27,7 @@ from dirinet.core.posterior import prediction
 from dirinet.core.posterior.building import RULED_OUT_BY_PRIOR, problem_for
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.core.validate import Seed, generator, interval_tails, one_of, whole_number
+from dirinet.learning.agreement import disagreement_at
 from dirinet.learning.classes.shapes import COVARIANCES
 from dirinet.learning.coefficients import coefficient_summaries
 from dirinet.learning.fitting import learn, mean_model
@@ -61,6 +62,7 @@ def checked_settings(
     draws: int | None = None,
     chains: int = 4,
     covariance: str = "diag",
+    has_hidden_classes: bool = False,
 ) -> Settings:
     return Settings(
         one_of(method, list(METHOD_NAMES), "method"),
@@ -69,7 +71,7 @@ def checked_settings(
         whole_number(restarts, "restarts"),
         whole_number(max_iter, "max_iter"),
         int(generator(seed).integers(2**63)),
-        one_of(covariance, COVARIANCES, "covariance"),
+        one_of(covariance, ["auto", *COVARIANCES] if has_hidden_classes else ["diag", "full"], "covariance"),
     )
 
 
@@ -100,18 +102,17 @@ class ClassModel:
         self.is_bayesian = settings.method == "bayes"
         self.features = self.model.children(self.name)
         self.numbers = tuple(name for name in self.features if name in self.model.numeric)
-        if settings.covariance == "full" and not self.numbers:
+        if settings.covariance != "diag" and not self.numbers:
             raise DirinetError(
-                'covariance="full" is for numeric columns, and there are none. '
+                f'covariance="{settings.covariance}" is for numeric columns, and there are none. '
                 "Name them in `numeric` (--numeric)."
             )
 
     @property
     def _covariance_text(self) -> str:
         """For the title."""
-        if len(self.numbers) < 2:
-            return ""
-        return f", with {'full' if self.settings.covariance == 'full' else 'diagonal'} covariances"
+        covariance = self.settings.covariance
+        return f", with {COVARIANCES[covariance]}" if len(self.numbers) > 1 or covariance == "tied" else ""
 
     @cached_property
     def optimum(self) -> Optimum:
@@ -137,7 +138,9 @@ class ClassModel:
         return self._fitted()
 
     def _fitted(self) -> Fitted:
-        return learn(self.prepared, self.settings.sampling, self.settings.rng(1))
+        fitted = learn(self.prepared, self.settings.sampling, self.settings.rng(1))
+        disagreement_at(fitted, "the classes")
+        return fitted
 
     @property
     def theta(self) -> Floats:
@@ -215,6 +218,10 @@ class ClassModel:
 
     # Summaries
 
+    def estimate_name(self, prob: float | None) -> str:
+        """Beside an interval, the estimate is the posterior's own."""
+        return METHOD_NAMES[self.settings.method if prob is None else "bayes"]
+
     @cached_property
     def information(self) -> dict[str, float]:
         """Bits about the class in each feature, from the most to the fewest."""
@@ -242,7 +249,9 @@ class ClassModel:
 
     def _summaries(self, name: str, prob: float) -> tuple[Floats, ...]:
         """The posterior mean of a feature's profile, and the ends of its intervals."""
-        if len(self.model.parents(name)) == 1:
+        if len(self.model.parents(name)) == 1 and not (
+            name in self.numbers and self.settings.covariance == "tied"
+        ):
             return self._own_summaries(name, prob)
         return summarised(self._marginal_draws[name], prob)
 

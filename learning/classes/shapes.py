@@ -13,7 +13,7 @@ from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.nodes.logistic import Logistic
 
-COVARIANCES = ["diag", "full"]
+COVARIANCES = {"diag": "diagonal covariances", "tied": "one covariance for all", "full": "full covariances"}
 
 
 def class_network(
@@ -29,13 +29,14 @@ def class_network(
     """The class `name` as a child of the `covariates`, and a parent of all other `columns`.
 
     Some categorical ones have second parents. A number is normal in each class. With the "full" covariance it
-    is regressed on the numbers before it, which gives every multivariate normal exactly once.
+    is regressed on the numbers before it, which gives every multivariate normal exactly once. With
+    "tied" the classes share those slopes and variances.
     """
     features = [feature for feature in columns.variables if feature != name and feature not in covariates]
     numbers = [feature for feature in features if feature in columns.numeric]
     others = {feature: (second,) for feature, second in (seconds or {}).items()}
-    others |= {number: tuple(numbers[:i]) for i, number in enumerate(numbers) if covariance == "full"}  # type: ignore[misc]
-    nodes: dict[str, Node] = dict.fromkeys(numbers, Gaussian(by=[name]))
+    others |= {number: tuple(numbers[:i]) for i, number in enumerate(numbers) if covariance != "diag"}  # type: ignore[misc]
+    nodes: dict[str, Node] = dict.fromkeys(numbers, Gaussian(by=[] if covariance == "tied" else [name]))
     return Network(
         {
             name: tuple(covariates),

@@ -55,7 +55,7 @@ def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]
             f"{listing(names)} make {math.prod(sizes):,} options. Compare from 2 to {_MOST_PAYOFFS:,}."
         )
     return {
-        str(Findings(network, {}, do)): replace(findings, do=findings.do | do)
+        str(Findings(network, {}, do)): replace(findings, network=network._setting(do), do=findings.do | do)
         for do in _settings(variables, sizes)
     }
 

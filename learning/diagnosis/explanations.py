@@ -52,9 +52,8 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
     """
     with naming_conflicts(tables.mean):
         if over is None:
-            over = [
-                v for v in np.flatnonzero(tables.network._graph.n_states).tolist() if not findings.is_known(v)
-            ]
+            network = tables.network
+            over = [v for v in network._askable if network._graph.n_states[v] and not findings.is_known(v)]
         if not (findings := findings.as_covariates()).needs_only_tables(over):
             return _by_listing(tables, findings, over, n)
         enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")

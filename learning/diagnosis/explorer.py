@@ -14,7 +14,7 @@ from dirinet.core.engine.conditions import Likelihood
 from dirinet.core.engine.factors import ancestors, compile_products
 from dirinet.core.engine.findings import Findings
 from dirinet.core.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
-from dirinet.core.errors import LimitError
+from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.text import byte_size, counted
@@ -66,6 +66,10 @@ def exploration(
 ) -> Exploration:
     """For these variables, those of the findings, and their ancestors. Too much for a page is refused."""
     network, nothing = tables.network, Findings(tables.network, {}, {})
+    if findings.network is not network:
+        raise DirinetError(
+            "The page cannot set a covariate that has links. Ask for `beliefs` with that `do`."
+        )
     shown = ancestors(network, [*(variables or range(len(network.variables))), *findings.variables])
     if nodes := [network.variables[v] for v in shown if network._graph.nodes[v] >= 0]:
         raise NeedsTables(

@@ -38,7 +38,7 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
     network = tables.network
     if among is None:
         unseen = (
-            v for v, name in enumerate(network.variables) if name not in (*network.hidden, *network.numeric)
+            v for v in network._askable if network.variables[v] not in (*network.hidden, *network.numeric)
         )
         among = [v for v in unseen if v != target and not findings.is_known(v)]
     if numbers := [name for v in (target, *among) if (name := network.variables[v]) in network.numeric]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.errors import LimitError, listing
+from dirinet.core.errors import DirinetError, LimitError, listing
 from dirinet.core.nodes.noisy_or import NoisyOR
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
+from dirinet.learning.covariates import linked_with
 from dirinet.learning.effects.contrast import Contrast, chosen_cases, sample_of
 from dirinet.learning.effects.graph import is_identified
 from dirinet.learning.effects.overlap import Overlap, overlap_of
@@ -32,7 +33,8 @@ class Analysis(NamedTuple):
 
 def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analysis:
     """Over the cases of `data`, or else over the fitted ones."""
-    sample = sample_of(contrast, fitted.cases if data is None else data, fitted.problem)
+    sample = sample_of(contrast, fitted.cases if data is None else data, fitted)
+    _refuse_gaps_filled_blindly(fitted, contrast, sample)
     chosen, left_out = chosen_cases(contrast, sample, contrast.among)
     population = Population(contrast, members := sample.take(np.flatnonzero(chosen)))
     unseen = model_identification(fitted).variables
@@ -52,6 +54,30 @@ def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analy
     return Analysis(
         contrast, arms, members.total, tuple(contrast.names(observed)), overlap, tuple(warnings), notes
     )
+
+
+def _refuse_gaps_filled_blindly(fitted: Fitted, contrast: Contrast, sample: Cases) -> None:
+    """A network of tables keeps its graph, which may fill a confounder's gaps without the treatment."""
+    network = contrast.network
+    if network._named_covariates is not None:
+        return
+    names = contrast.names([contrast.treatment, *contrast.covariates])
+    roots = [name for name in names if not network.parents(name) and name not in network.hidden]
+    has_gaps = {
+        name
+        for name in roots
+        if name in fitted.summary.gaps or (sample.codes[network._position(name)] == GAP).any()
+    }
+    if (
+        has_gaps
+        and not set(roots) <= set(network.covariates)
+        and (linked := linked_with(network, sample, roots, has_gaps))
+    ):
+        raise DirinetError(
+            f"{listing(linked)} depend on one another, but the graph takes them as independent. Their gaps "
+            f"would be filled wrongly, and bias the effect. Fit again with `covariates={roots}` "
+            "(--covariates), or with arcs among them."
+        )
 
 
 def _account(contrast: Contrast, observed: list[int], n_cases: float) -> list[str]:

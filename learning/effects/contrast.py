@@ -19,7 +19,7 @@ from dirinet.core.labels import find, quote
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import parse_arms
 from dirinet.core.network.ranges import Range
-from dirinet.core.posterior.problem import Problem
+from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.core.validate import one_of
 from dirinet.learning.mixed.targets import Target
@@ -65,7 +65,11 @@ class Contrast:
     def affected(self) -> list[int]:
         """The outcome, and the mediators: all that lies on a directed path to it from the treatment."""
         before = ancestors(self.network, self.outcome.variables, cut=[self.treatment])
-        return [v for v in before if self.treatment in ancestors(self.network, [v])]
+        return list(filter(self._follows_treatment, before))
+
+    def _follows_treatment(self, v: int) -> bool:
+        """By arcs that are causes. The arms' network leads no link out of the treatment."""
+        return self.treatment in ancestors(self.arms[0].network, [v])
 
     @property
     def mediators(self) -> list[int]:
@@ -116,7 +120,7 @@ class Contrast:
                 f"No arrows lead from {name!r} to {listing(self.names(apart))}, so this graph assumes that "
                 "there is no effect. To estimate one, add the arc."
             )
-        if later := [v for v in given.variables if self.treatment in ancestors(self.network, [v])]:
+        if later := list(filter(self._follows_treatment, given.variables)):
             raise DirinetError(
                 f"A subgroup must be settled before the treatment, and {listing(self.names(later))} is not. "
                 "For "
@@ -180,11 +184,11 @@ def chosen_cases(contrast: Contrast, cases: Cases, among: Findings) -> tuple[Boo
     return fits, (note,) if unsure else ()
 
 
-def sample_of(contrast: Contrast, cases: Cases | None, problem: Problem) -> Cases:
+def sample_of(contrast: Contrast, cases: Cases | None, fitted: Fitted) -> Cases:
     """The cases, if they are at hand. Failing that, the counts of a table that shows all that is needed."""
     if cases is not None:
         return with_positive_weights(cases)
-    network, graph = contrast.network, contrast.network._graph
+    network, graph, problem = contrast.network, contrast.network._graph, fitted.problem
     needed = {contrast.treatment, *contrast.covariates, *contrast.subgroup.variables}
     for v in np.flatnonzero(graph.nodes < 0):
         members, table = graph.members[graph.of(v)], problem.layout.table(network.variables[v])
@@ -200,5 +204,5 @@ def sample_of(contrast: Contrast, cases: Cases | None, problem: Problem) -> Case
             return replace(cases, weights=counts[used])
     raise DirinetError(
         "An effect is averaged over the sample's own cases, and this posterior does not hold them. Give "
-        "them as `data` (--data)."
+        f"them as `data` (--data). {fitted.lack_of_cases}".strip()
     )

@@ -93,7 +93,9 @@ class Standardised(Quantity):
         contrast, twin = self._contrast, self._population.twin
         if contrast.population != "all":
             return question_for(twin.findings(self._arm), twin.outcome, _POINTS_FOR_A_GRADIENT)
-        findings = replace(contrast.subgroup, do=self._arm.do, set_to=self._arm.set_to)
+        findings = replace(
+            contrast.subgroup, network=self._arm.network, do=self._arm.do, set_to=self._arm.set_to
+        )
         return question_for(findings, contrast.outcome, _POINTS_FOR_A_GRADIENT)
 
     def values(self, theta: Floats) -> Floats:

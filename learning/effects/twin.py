@@ -30,7 +30,9 @@ class Twin:
             *((name,) for name in copies if not any(name in group for group in network.tied)),
         ]
         tied = [[*group, *(copies[name] for name in group if name in copies)] for group in groups]
-        self.network = network.replace(structure=parents, tied=tied, tables=None, strengths=None)
+        self.network = network.replace(
+            structure=parents, tied=tied, tables=None, strengths=None, covariates=()
+        )
         self._copy = {network._position(name): self.network._position(copy) for name, copy in copies.items()}
         states, ranges, number = contrast.outcome[:3]
         self.outcome = Target(

@@ -39,10 +39,8 @@ def predict_number(
         parents = [
             distinct.values(graph, v)[None, is_plain, None] for v in graph.members[graph.of(target)][:-1]
         ]
-        found = closed_forms_of(node).prediction(
-            node, solution.nodes[at].posterior, parents, tails or (0.25, 0.75)
-        )
-        values[:, is_plain] = found[: len(values)]
+        after = solution.nodes[at].posterior
+        values[:, is_plain] = closed_forms_of(node).prediction(node, after, parents, tails or ())
     if len(rest := np.flatnonzero(~is_plain)):
         source = solution.label_free if is_label_free(network, distinct, target) else solution
         points, is_normal = (

@@ -10,7 +10,6 @@ from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Bools, Floats, log_sum_exp
 from dirinet.core.engine.findings import Findings
 from dirinet.core.engine.queries import Question, checked_question
-from dirinet.core.errors import listing
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.posterior.solution import Solution
@@ -87,24 +86,10 @@ class MixedQuestion(Quantity):
         source = solution.drawn_for(self.variables)
         found = self._possible(self._expectations.at(source.theta(self.cells), are_draws=True))
         draws, notes = self._kept_in_range(found), simulation_note(found, [self.target], are_draws=True)
-        notes += self._taken_as_independent()
         if (exact := self._closed_form(solution)) is not None:
             return Values(draws, exact, True, notes=notes)
         weights = np.exp(found.log_evidence - log_sum_exp(found.log_evidence))
         return Values(draws, float(np.nan_to_num(draws) @ weights), False, notes=notes)
-
-    def _taken_as_independent(self) -> tuple[str, ...]:
-        """A regression's covariates are often left without arcs, though they are not independent."""
-        graph, network = self.network._graph, self.network
-        for v in (v for v in self._expectations.needed if graph.nodes[v] >= 0):
-            unknown = [p for p in graph.members[graph.of(v)][:-1].tolist() if not self.findings.is_known(p)]
-            roots = [network.variables[p] for p in unknown if not network.parents(network.variables[p])]
-            if len(roots) > 1:
-                return (
-                    f"It takes {listing(roots, most=4)} to be independent, as the graph does. For an "
-                    "average over the sample's own cases, use `effect` or `predict`.",
-                )
-        return ()
 
     def _possible(self, found: Estimates) -> Estimates:
         if np.isneginf(found.log_evidence).all():
@@ -134,7 +119,7 @@ class MixedQuestion(Quantity):
             for p in parents
         ]
         if self.target.number is not None:
-            return float(closed_forms_of(node).prediction(node, after, values, (0.25, 0.75))[0, 0])
+            return float(closed_forms_of(node).prediction(node, after, values, ())[0, 0])
         edges = self.target.ranges[v].edges(node.node.is_whole)
         low, high = (closed_forms_of(node).chance_below(node, after, values, edge)[0] for edge in edges)
         return float(high - low)

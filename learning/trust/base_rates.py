@@ -135,7 +135,7 @@ def _mean_under(solution: Solution, moved: Bools, other: Floats) -> Floats:
         weights = ratios * (alpha + counts)
         last, theta = theta, np.divide(weights, prior.totals(weights), out=mean.copy(), where=live)
         step, whole = (np.abs((theta - start) / scale).max() for start in (last, mean))
-        if not len(data.pieces) or step <= _SETTLED * whole:
+        if solution.problem.digest or not len(data.pieces) or step <= _SETTLED * whole:
             break
         counts = data.expected_counts(np.append(log(theta), solution.mean_point[len(theta) :]))[1]
     return theta

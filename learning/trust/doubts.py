@@ -53,6 +53,10 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
         note = "It is identified through the stated priors, and more cases will not free it from them."
         return Doubts(tuple(warnings), (note,), pull=math.nan, identified=identified)
     notes, sizes, is_pulled = [], [0.0], False
+    if identified is Identified.UNTESTED:
+        notes.append(
+            "Whether the gaps leave it unidentified was not tested: the posterior's cases are not at hand."
+        )
     reads_tables = any(question.relevant_cells.any() for question in questions_in(expression))
     for role in recentred(solution) if reads_tables else ():
         other = RecentredTables(solution, role)

@@ -14,6 +14,7 @@ from dirinet.core.arrays import Ints
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Member
+from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.dynamic import Dynamic, lagged
@@ -105,6 +106,8 @@ def candidate_parents(model: Model, name: str) -> list[Member]:
     below = {family.child.variable}
     while more := {child for parent, child in arcs if parent in below} - below:
         below |= more
+    if isinstance(model, Network) and name in model.covariates:  # no arcs are claimed among those
+        below |= set(model.covariates)
     members = [Member(v, v, STATIC if v in static else 0) for v in model.variables if v not in below]
     if family.child.variable in static:
         members = [member for member in members if member.lag == STATIC]

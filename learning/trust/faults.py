@@ -62,10 +62,11 @@ def check_assumptions(
         )
         if is_complete := seen[-1].size == values[0][-1].size:
             values = values[:1]
-        terms += _terms(node, values, KINDS_OF_CHECK * searches)
+        if node.name not in model.covariates:
+            terms += _terms(node, values, KINDS_OF_CHECK * searches)
         if node.node.is_numeric and (own := [s for each in values if (s := shape_of(node, each, rng))]):
             shapes.append(sorted(own, key=lambda shape: shape.p)[len(own) // 2])
-            tested.append(_shape(node, shapes[-1]))
+            tested.append(_shape(node, shapes[-1], node.name in model.covariates))
         if is_complete and seen[-1].size and node.size:
             tested.append(
                 _coefficients(fitted, at, seen, sample.total / max(fitted.summary.cases, 1) * are_new)
@@ -86,7 +87,7 @@ def _terms(node: Distribution, values: Sequence[FamilyValues], others: int) -> l
     return [Assumption(node.name, "terms", min(least * len(tried) * others, 1.0), "")]
 
 
-def _shape(node: Distribution, shape: Shape) -> _Tested:
+def _shape(node: Distribution, shape: Shape, is_covariate: bool) -> _Tested:
     if shape.is_count:
         return _Tested(
             node.name,
@@ -109,7 +110,9 @@ def _shape(node: Distribution, shape: Shape) -> _Tested:
         f"{how}off by up to {shape.size:.2f} in the probability of a range",
         "That misleads about its ranges, new values and gaps, and less about means. Transform it, cut it "
         "into bins, or add a hidden class."
-        + ("" if node.parents else " Where it is observed, it does no harm as a parent."),
+        + (
+            "" if node.parents and not is_covariate else " Where it is observed, it does no harm as a parent."
+        ),
     )
 
 
@@ -122,7 +125,7 @@ def _coefficients(fitted: Fitted, at: int, values: FamilyValues, new_to_fitted: 
     node, held = layout.nodes[at], fitted.solution.mean_point[layout.parameters(at)]
     statistics, p = node.statistics(node.design(values), np.ones((1, values[-1].size))), 1.0
     best = maximum(node, statistics, held, use_prior=False)
-    if np.isfinite(best).all() and not (node.node.is_conjugate and node.degenerate(best, statistics)):
+    if np.isfinite(best).all() and not (node.node.has_sums and node.degenerate(best, statistics)):
         gain = 2 * (node.log_likelihood(best, statistics)[0] - node.log_likelihood(held, statistics)[0])
         p = Score(max(gain, 0) / (1 + new_to_fitted), node.size, gain).p
     return _Tested(

@@ -57,6 +57,8 @@ class Identified(Enum):
     """As far as the tests can tell."""
     BY_PRIORS = "by priors"
     NO = "no"
+    UNTESTED = "untested"
+    """The test of gaps needs the cases."""
 
 
 @once_for_each
@@ -68,7 +70,7 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     solution = fitted.solution
     lower, upper = quantiles_of(draws, 0.025, 0.975)
     deviation = (upper - lower) / 3.92
-    if not fitted.problem.data.pieces.have_gaps.any() or not deviation > 1e-12 * abs(lower):
+    if not (fitted.summary.gaps or fitted.model.hidden) or not deviation > 1e-12 * abs(lower):
         return Identified.YES
     found, expression = model_identification(fitted), fold(expression, _in_population, float, Operation)
     if found.n_flat:
@@ -81,7 +83,11 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
                 else Identified.BY_PRIORS
             )
     names_unseen = any(q.variables.intersection(found.variables) for q in questions_in(expression))
-    if names_unseen or not _has_other_gaps(fitted):  # equal heights may then be mere swaps of labels
+    if names_unseen:  # equal heights may then be mere swaps of labels
+        return Identified.YES
+    if fitted.problem.digest:
+        return Identified.UNTESTED if fitted.summary.gaps else Identified.YES
+    if not (fitted.problem.data.pieces.have_gaps.any() and _has_other_gaps(fitted)):
         return Identified.YES
     if not deviation > np.sqrt(_COST_OF_GAPS * _variance_if_complete(solution, expression)):
         return Identified.YES

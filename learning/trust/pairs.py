@@ -62,6 +62,8 @@ def candidate_sources(network: Network) -> list[Ints]:
     """For each variable, those from which a new arc to it would make no cycle."""
     families, n = network._families, len(network.variables)
     allowed = np.outer(families.n_states > 1, families.n_states > 1)
+    is_covariate = np.isin(network.variables, network.covariates)
+    allowed &= ~np.outer(is_covariate, is_covariate)
     for v in range(n):
         allowed[ancestors(network, [v]), v] = False
         allowed[v, families.members[families.starts[v] : families.starts[v + 1]]] = False

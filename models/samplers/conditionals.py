@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
-from dirinet.core.data.linear_gaussians import complete_square, place_normal
 from dirinet.core.engine.multinomial import seed_kernels
 from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernels import kernel
-from dirinet.core.nodes.base import Distribution, NodePrior, Statistics
+from dirinet.core.nodes.base import Distribution, NodePosterior, Statistics
 from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.posterior.problem import Problem
 from dirinet.core.posterior.symmetry import doubtful_labels
 from dirinet.core.priors.rows import Kind
+from dirinet.models.samplers.gaussian_step import gaussian_step
 from dirinet.models.samplers.pools import Pools
 
 _FINITE_ROWS_A_SWEEP = 3
@@ -43,7 +43,7 @@ class Leaning(NamedTuple):
 
 _UPRIGHT = Leaning(np.zeros(0), np.zeros(0))
 
-type NodeUpdate = Callable[[Distribution, Statistics], NodePrior]
+type NodeUpdate = Callable[[Distribution, Statistics], NodePosterior]
 """The posterior of a conjugate node given complete cases. The caller supplies it, from `analytic`."""
 
 
@@ -85,37 +85,28 @@ class Conditionals:
             for i in self.problem.free_nodes
         )
 
-    def draw_conjugate_nodes(
-        self, log_theta: Floats, statistics: Sequence[Statistics], rng: np.random.Generator | None
+    def draw_nodes_with_sums(
+        self,
+        log_theta: Floats,
+        before: Floats,
+        statistics: Sequence[Statistics],
+        rng: np.random.Generator | None,
     ) -> None:
         """In place, given the completed cases. With no generator, each goes to its posterior's centre."""
         layout = self.problem.layout
         for i in self.problem.free_nodes:
             node, at = layout.nodes[i], layout.parameters(i)
-            if rng and isinstance(node, GaussianDistribution):
-                _draw_gaussian(log_theta[at], *self._gaussian_priors[i], statistics[i], kernel_seed(rng))
+            if isinstance(node, GaussianDistribution) and rng:
+                log_theta[at] = gaussian_step(node.prior, statistics[i], before[at], kernel_seed(rng))
             elif self.update and node.node.is_conjugate:
                 posterior = self.update(node, statistics[i])
                 log_theta[at] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
-
-    @cached_property
-    def _gaussian_priors(self) -> dict[int, tuple[Floats, Floats]]:
-        """By node, the shapes; and the rest as imagined statistics, [[Λ, Λm], [·, mᵀΛm + 2b]]."""
-        found = {}
-        for i, node in enumerate(self.problem.layout.nodes):
-            if isinstance(node, GaussianDistribution):
-                mean, precision, shape, scale = node.prior
-                lines = np.concatenate(
-                    [np.broadcast_to(np.eye(mean.shape[1]), precision.shape), mean[..., None]], axis=2
-                )
-                imagined = lines.mT @ precision @ lines
-                imagined[:, -1, -1] += 2 * scale
-                found[i] = shape, imagined
-        return found
+            elif isinstance(node, GaussianDistribution):
+                log_theta[at] = node.prior.mode(statistics[i], before[at])
 
     @property
     def regressions(self) -> list[int]:
-        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].node.is_conjugate]
+        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].node.has_sums]
 
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared) if self.pools else self.prior.alpha
@@ -221,28 +212,6 @@ def _draw_dirichlet(
         log_total = math.log1p(others)
         for cell in range(starts[row], starts[row + 1]):
             out[cell] -= log_total
-
-
-@kernel()
-def _draw_gaussian(out: Floats, shapes: Floats, imagined: Floats, statistics: Floats, seed: int) -> None:
-    """A draw from a Gaussian node's normal-inverse-gamma posterior: like its `draws`, but quicker for one."""
-    seed_kernels(seed)
-    size = imagined.shape[1] - 1
-    form, noise = np.empty((size + 1, size + 1)), np.empty(size)
-    for setting in range(len(shapes)):
-        for i in range(size + 1):
-            for j in range(i + 1):
-                form[i, j] = imagined[setting, i, j] + statistics[setting, i, j]
-        squares = max(complete_square(form, size), 1e-16 * statistics[setting, size, size])
-        sd = math.sqrt(
-            squares / 2 / np.random.standard_gamma(shapes[setting] + statistics[setting, 0, 0] / 2)
-        )
-        for i in range(size):
-            noise[i] = sd * np.random.standard_normal()
-        place_normal(form, size, noise)
-        for i in range(size):
-            out[setting * (size + 1) + i] = noise[i]
-        out[setting * (size + 1) + size] = math.log(sd)
 
 
 @kernel()

@@ -64,7 +64,7 @@ class _Chain:
         conditionals, rng, before = self.conditionals, self.rng, self.state.log_theta
         leaning = None if correlations is None else Leaning(before, correlations)
         state = conditionals.given_counts(self.state.shared, counts, rng, leaning)
-        conditionals.draw_conjugate_nodes(state.log_theta, statistics, rng)
+        conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
         for node, move in self.slices.items():
             at = conditionals.problem.layout.parameters(node)
             state.log_theta[at] = move.step(before[at], statistics[node], rng)

@@ -6,6 +6,7 @@ nodes, the gradient is that of the complete-data density at the expected cases, 
 identity).
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,6 +18,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, Statistics
 from dirinet.core.nodes.regression import Regression, climbed, information, log_height
+from dirinet.core.nodes.sparse_prior import SparsePrior
 from dirinet.models.samplers.conditionals import Conditionals, State
 from dirinet.models.samplers.slices import inverse_root
 
@@ -108,8 +110,20 @@ class Density:
 
 def height_of(node: Distribution, complete: Statistics) -> Height:
     """A node's log prior plus the log-likelihood of its complete cases, with the gradient."""
-    if isinstance(node, Regression) and complete:
-        from dirinet.models.samplers.regression_density import RegressionDensity
+    if not (isinstance(node, Regression) and complete):
+        return partial(log_height, node, statistics=complete, use_prior=True)
+    from dirinet.models.samplers.regression_density import RegressionDensity
 
+    if not isinstance(prior := node.prior, SparsePrior):
         return RegressionDensity(node, complete)
-    return partial(log_height, node, statistics=complete, use_prior=True)
+    node = copy.copy(node)
+    node.prior = prior.plain
+    compiled = RegressionDensity(node, complete)
+
+    def height(parameters: Floats) -> tuple[float, Floats]:
+        """The stated model's tilt is integrated out."""
+        value, gradient = compiled(parameters)
+        more, slope = prior.excess(parameters)
+        return value + more, gradient + slope
+
+    return height

@@ -111,6 +111,7 @@ class ChainSet:
         """Record that the chains agree only because they all miss some mode."""
         notes = (note, *self.convergence.notes)
         self.convergence = self.convergence._replace(mixed=False, in_different_modes=True, notes=notes)
+        self._misses_a_mode = True
 
     def result(self, reason: str, advice: str) -> Draws:
         """The draws. `advice` goes with the warning, if they have not mixed."""
@@ -129,6 +130,7 @@ class ChainSet:
             tuple(notes),
             trace.stats,
             self._shared(),
+            misses_a_mode=self._misses_a_mode,
         )
 
     def _advance(self, tune: int, draws: int) -> Trace:
@@ -149,6 +151,7 @@ class ChainSet:
         problem = self.conditionals.problem
         log_theta = np.ascontiguousarray(aligned(problem, problem.unknowns, trace.log_theta))
         self.trace = trace._replace(log_theta=log_theta)
+        self._misses_a_mode = False
         self.convergence = assess_convergence(
             problem, log_theta, self._shared(), trace.stats.get("diverging"), self.threads
         )

@@ -138,7 +138,7 @@ def _stepped(
     else:
         rows = log((alpha + counts) / np.maximum(conditionals.prior.totals(alpha + counts), 1))
     np.copyto(point[: len(alpha)], rows, where=alpha > 0)
-    conditionals.draw_conjugate_nodes(point, statistics, rng)
+    conditionals.draw_nodes_with_sums(point, point, statistics, rng)
     for i in conditionals.regressions:
         point[layout.parameters(i)] = climbed(
             layout.nodes[i], statistics[i], point[layout.parameters(i)], use_prior=True, steps=1

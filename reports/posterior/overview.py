@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 from typing import Any
 
 from dirinet.core.data.summary import DataSummary
@@ -44,7 +43,6 @@ def data_section(
     """What was read, the prior, any other `facts`, and the assumptions in `notes`."""
     gaps = sum(summary.gaps.values())
     read = {
-        "Source": ", ".join(PurePath(name).name for name in summary.sources if name != "the data"),
         "Cases": f"{round(summary.cases, 1):,.12g}"
         + (f", in {counted(summary.rows, 'row')}" if summary.rows != summary.cases else ""),
         "Gaps": f"{round(gaps, 1):,.12g}, in {counted(len(summary.gaps), 'column')}" if gaps else "none",

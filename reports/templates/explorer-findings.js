@@ -67,7 +67,7 @@ function fromAddress(hash, variables) {
     const weights = value.split(",").map((text) => text.trim() ? Number(text) : NaN), old = read.findings.get(v);
     if (key === "target" && numberOf(value) >= 0) read.target = numberOf(value);
     else if (key === "view" && ["graph", "list"].includes(value)) read.view = value;
-    else if (kind === "do" && state >= 0 && !old) read.findings.set(v, { set: state });
+    else if (kind === "do" && state >= 0 && !old && !variables[v].linked) read.findings.set(v, { set: state });
     else if (kind === "is" && state >= 0 && !old) read.findings.set(v, seen(state, states));
     else if (kind === "is" && state >= 0 && old.weights && !isLikelihood(old)) old.weights[state] = 1;
     else if (kind === "likelihood" && weights.length === states.length && areLikelihoods(weights) && !old) read.findings.set(v, { weights });

@@ -52,6 +52,9 @@ class Page {
   }
 
   enter(v, finding) {
+    if (finding && "set" in finding && this.variables[v].linked) {
+      return say(byId("unread"), `${this.variables[v].name} is linked to other covariates, so this page cannot set it. Ask dirinet for beliefs with that intervention.`);
+    }
     const findings = new Map(this.findings);
     if (finding) findings.set(v, finding);
     if (finding || findings.delete(v)) this.change(findings);

@@ -298,10 +298,10 @@ class FitCheck:
         untested = [Notice(self._saturation(), "info")] if self._found.is_saturated else []
         return [*map(Notice, self._failures()), *untested] or [Notice(self._all_clear(), "good")]
 
-    def _parts(self) -> list[Part]:
+    def _parts(self, with_cases: bool = True) -> list[Part]:
         from dirinet.reports.posterior.overview import without_folders
 
-        cases = self.surprising_cases
+        cases = self.surprising_cases[: None if with_cases else 0].copy()
         cases["case"] = cases["case"].map(without_folders)
         cases = cases.drop(columns="values") if len(self._names) > 10 else cases
         figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
@@ -313,7 +313,7 @@ class FitCheck:
             parts.append(Picture.of(self.plot(), caption))
         elif len(self._found.pairs.p):
             parts.append(Picture.of(self.plot(), "The pairs with no arc that fit worst."))
-        if self._found.shapes:
+        if self._found.shapes and with_cases:
             parts.append(Picture.of(self.plot_residuals(), _SHAPES_GUIDE))
         most = max(2 * _SHOWN, len(self.missing_arcs))
         for title, guide, frame, formats in (

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,7 +44,9 @@ def command(
     columns: shared.Columns = None,
     ignore: shared.Ignore = None,
     numeric: Numeric = None,
-    covariance: shared.Covariance = "diag",
+    covariance: Annotated[
+        str, typer.Option(help="Of the numbers in a class: diag, tied, full, or auto for the lowest BIC.")
+    ] = "auto",
     covariates: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B,C", help="Columns that are no items, but set the shares of the classes."),
@@ -73,8 +76,8 @@ def command(
 ) -> None:
     """Find latent classes: hidden kinds of case, each with its own profile of answers."""
     from dirinet.estimators._presentation import classes_report
-    from dirinet.learning.classes.comparison import EVIDENCE_METHODS, compare
-    from dirinet.learning.classes.latent import STARTS, Classes
+    from dirinet.learning.classes.comparison import EVIDENCE_METHODS, compare, fitted_classes
+    from dirinet.learning.classes.latent import STARTS
     from dirinet.learning.classes.model import checked_settings
 
     shared.check_plot(plot)
@@ -95,12 +98,15 @@ def command(
         draws=draws,
         chains=chains,
         covariance=covariance,
+        has_hidden_classes=True,
     )
     items = shared.read_chosen(data, columns, ignore, reading, numeric, covariates=covariates)
     given = _covariates(items.network, covariates)
     lines = compare(items, counts, settings, evidence, given) if len(counts) > 1 else []
-    best = min(lines, key=lambda line: line.bic).classes if lines else counts[0]
-    model = Classes(items, best, settings, given)
+    best = min(lines, key=lambda line: line.bic, default=None)
+    if best and best.covariance:
+        settings = replace(settings, covariance=best.covariance)
+    model = fitted_classes(items, best.classes if best else counts[0], settings, given)
     shown = prob if intervals else None
     if membership:
         write_table(shared.beside_data(model, data, _membership_columns(model), reading), membership)
@@ -194,12 +200,11 @@ def _comparison_text(lines: list[ClassCount]) -> str:
 
 
 def _text(model: "Classes", prob: float | None) -> str:
-    from dirinet.learning.classes.model import METHOD_NAMES
 
     shares, optimum = model.shares(prob), model.optimum
     entropy = f"; entropy {model.entropy:.3f}" if len(model.classes) > 1 else ""
     lines = [
-        f"{model.title}; estimate: {METHOD_NAMES[model.settings.method]}.",
+        f"{model.title}; estimate: {model.estimate_name(prob)}.",
         f"Data: {model.prepared.summary}.",
         f"{model.likelihood_name} {model.log_likelihood:.4f}; {model.parameters:,} free parameters; "
         f"BIC (−2 LL + p log N) {model.bic:.3f}{entropy}.",

@@ -144,10 +144,9 @@ def _unlabelled(model: "Classifier") -> float:
 
 
 def _lines(model: "Classifier", prob: float | None) -> list[str]:
-    from dirinet.learning.classes.model import METHOD_NAMES
 
     lines = [
-        f"{model.title}; estimate: {METHOD_NAMES[model.settings.method]}.",
+        f"{model.title}; estimate: {model.estimate_name(prob)}.",
         f"Data: {model.prepared.summary}.",
         f"Prior: {model.prepared.prior_name}.",
     ]

@@ -7,6 +7,7 @@ import typer
 
 from dirinet.cli import diagnosis, options
 from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.posteriors import Cases
 from dirinet.formats.tables import Reading
 
 
@@ -36,6 +37,7 @@ def command(
     report: Annotated[
         Path | None, typer.Option(help="Write a report with a forest plot here (.html).")
     ] = None,
+    cases: Cases = False,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:
@@ -50,6 +52,6 @@ def command(
         effect._warn()
         show(effect._text(prob))
     if report:
-        loaded.report(report, questions=[effect])
+        loaded.report(report, questions=[effect], cases=cases)
         tell(f"Wrote the report to {report}.")
     finish(loaded.converged)

@@ -9,7 +9,7 @@ import typer
 from dirinet.cli import hmm_runs, options
 from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.cli.posteriors import Output
+from dirinet.cli.posteriors import Cases, Output
 from dirinet.core.errors import DirinetError
 from dirinet.core.validate import interval_tails, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
@@ -62,6 +62,7 @@ def command(
     ] = None,
     output: Output = None,
     report: options.Report = None,
+    cases: Cases = False,
     prob: options.Prob = 0.95,
     draws: options.Draws = None,
     chains: options.Chains = 4,
@@ -115,7 +116,7 @@ def command(
     else:
         show(run.text, *(hmm_runs.answer_text(name, frame) for name, frame in shown.items()))
     if report:
-        (run.check or run.source).report(report, **run.about)
+        (run.check or run.source).report(report, cases=cases, **run.about)
         tell(f"Wrote the report to {report}.")
     finish(run.is_good)
 

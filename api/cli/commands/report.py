@@ -8,6 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.guard import guard_outputs
 from dirinet.cli.output import finish, show, show_json
+from dirinet.cli.posteriors import Cases
 from dirinet.formats.sequences import SequenceReading
 
 
@@ -31,6 +32,7 @@ def command(
     ] = None,
     title: Annotated[str | None, typer.Option(help="The page's title.")] = None,
     sensitivity: Annotated[bool, typer.Option(help="Answer the questions under other priors too.")] = True,
+    cases: Cases = False,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
@@ -44,7 +46,14 @@ def command(
         guard_outputs([output], {"posterior": posterior, "data": data})
     answers = answers_to(loaded._fitted, question)
     loaded.report(
-        output, questions=answers, title=title, data=data, sensitivity=sensitivity, seed=seed, **reading
+        output,
+        questions=answers,
+        title=title,
+        data=data,
+        sensitivity=sensitivity,
+        cases=cases,
+        seed=seed,
+        **reading,
     )
     if as_json:
         show_json({"report": output, "answers": [answer._as_dict() for answer in answers.values()]})

@@ -1,0 +1,70 @@
+"""The default prior of a noisy-OR's strengths, under which a cause may well do next to nothing.
+
+Each cause's row over the grades is Dirichlet(B, 1, …, 1), for one of the `ABSENT_EXPONENTS` B: uniform, or
+with a strength of about a tenth, a hundredth or a thousandth. The chance of the j-th is in proportion to
+exp(tilt · j). All the causes share the tilt, which is normal, so the data says how common weak causes are.
+"""
+
+import math
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, log_sum_exp
+from dirinet.core.nodes.regression import RegressionPrior, log_shares
+
+ABSENT_EXPONENTS = np.array([1.0, 10.0, 100.0, 1000.0])
+TILT_SD = 2.0
+
+
+class SparsePrior(RegressionPrior):
+    """The rows that are `sparse` have exponents of 1 in `alpha`, and the others keep theirs."""
+
+    def __init__(self, alpha: Floats, sparse: Bools, exponents: Floats = ABSENT_EXPONENTS) -> None:
+        super().__init__(alpha=alpha)
+        self.sparse, self.exponents = sparse, exponents
+        self.plain = RegressionPrior(alpha=alpha)
+        tilts = TILT_SD * np.linspace(-5, 5, 31 + 10 * math.ceil(math.sqrt(sparse.sum())))
+        self._log_weights = -((tilts / TILT_SD) ** 2) / 2
+        self._log_weights -= log_sum_exp(self._log_weights)
+        self._chances = _chances(tilts)
+        # Dirichlet(B, 1, …, 1) over the uniform is this constant times P(absent)^(B − 1).
+        grades = alpha.shape[1]
+        self._log_constants = np.array(
+            [math.lgamma(b + grades - 1) - math.lgamma(b) - math.lgamma(grades) for b in exponents]
+        )
+
+    def with_strength(self, factor: float) -> "SparsePrior":
+        alpha = np.where(self.sparse[:, None], 1, factor * self.alpha)
+        return SparsePrior(alpha, self.sparse, 1 + factor * (self.exponents - 1))
+
+    def draws(self, rng: np.random.Generator, n: int) -> Floats:
+        below = _chances(rng.normal(0, TILT_SD, n)).cumsum(axis=1)[:, :-1]
+        absent = self.exponents[(rng.random((self.sparse.sum(), n, 1)) > below).sum(axis=2)]
+        others = rng.standard_exponential((len(absent), self.alpha.shape[1] - 1, n))
+        log_odds = self.plain.draws(rng, n).reshape(len(self.alpha), -1, n)
+        log_odds[self.sparse] = np.log(others / rng.standard_gamma(absent)[:, None])
+        return log_odds.reshape(-1, n)
+
+    def log_density(self, parameters: Floats) -> tuple[float, Floats]:
+        value, gradient = self.plain.log_density(parameters)
+        more, slope = self.excess(parameters)
+        return value + more, gradient + slope
+
+    def excess(self, parameters: Floats) -> tuple[float, Floats]:
+        """The log density beyond the `plain` prior's, with the tilt integrated out; and its gradient."""
+        by_row = parameters.reshape(len(self.alpha), -1)
+        logs = log_shares(by_row[self.sparse].T).T
+        ratios = np.exp(self._log_constants + logs[:, :1] * (self.exponents - 1))
+        by_tilt = ratios @ self._chances.T + 1e-300
+        heights = np.log(by_tilt).sum(axis=0) + self._log_weights
+        total = np.logaddexp.reduce(heights)
+        pull = ((ratios * (self.exponents - 1)) @ self._chances.T / by_tilt) @ np.exp(heights - total)
+        gradient = np.zeros(by_row.shape)
+        gradient[self.sparse] = -pull[:, None] * np.exp(logs[:, 1:])
+        return float(total), gradient.ravel()
+
+
+def _chances(tilts: Floats) -> Floats:
+    """(tilts, exponents)"""
+    weights = np.exp(np.outer(tilts, np.arange(len(ABSENT_EXPONENTS))))
+    return weights / weights.sum(axis=1, keepdims=True)
