@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, cast
 
@@ -126,7 +125,7 @@ def _linked(prepared: Prepared, data: Any, reading: dict[str, Any]) -> Prepared:
 
 
 def _every(step: int, network: Network, cases: Cases) -> Cases:
-    return replace(cases.take(np.arange(0, len(cases), step)), describe=Cases.describe)
+    return cases.take(np.arange(0, len(cases), step))
 
 
 def notice_of_single_steps(cases: Cases | None) -> None:

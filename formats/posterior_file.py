@@ -66,6 +66,7 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
     if problem.digest or len(problem.data.pieces):
         document["digest"] = {
             "groups": [problem.groups.rows, problem.groups.nodes],
+            "log_likelihood": solution.log_likelihood,
             "counts": solution.counts,
             "without_data": problem.without_data,
             "symmetries": symmetries(problem),

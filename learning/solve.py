@@ -10,6 +10,7 @@ from dirinet.analytic.exact import (
 )
 from dirinet.analytic.nodes import node_posterior
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.limits import enforce
 from dirinet.core.posterior.blocks import Block, Mixture
 from dirinet.core.posterior.fitted import Fitted, Sampling
 from dirinet.core.posterior.problem import Problem
@@ -20,6 +21,8 @@ from dirinet.models.samplers.sampling import sample
 CHEAP_TERMS = 50_000
 """`auto` takes the exact mixture of a block up to this many terms. Sampling costs seconds, these far less."""
 DEFAULT_DRAWS = 1000
+_BYTES_A_DRAW = 100
+"""About what the least of answers needs."""
 METHODS = ["auto", "exact", "gibbs", "nuts", "pymc"]
 IMPORTED = "imported"
 """In place of a method: the draws were made outside dirinet, from a model that it does not know."""
@@ -35,7 +38,7 @@ def checked_sampling(
 ) -> Sampling:
     if target_accept is not None and positive(target_accept, "target_accept") >= 1:
         raise DirinetError(f"target_accept must lie between 0 and 1, like 0.95, not {target_accept!r}.")
-    return Sampling(
+    sampling = Sampling(
         one_of(method, METHODS, "method"),
         None if draws is None else whole_number(draws, "draws"),
         whole_number(chains, "chains"),
@@ -43,6 +46,14 @@ def checked_sampling(
         None if target_accept is None else float(target_accept),
         None if cores is None else whole_number(cores, "cores"),
     )
+    n = sampling.chains * (sampling.draws or DEFAULT_DRAWS)
+    enforce(
+        "memory_bytes",
+        _BYTES_A_DRAW * n if draws or chains > 4 else 0,
+        f"Answering from {n:,} draws",
+        "Fit with fewer draws or chains.",
+    )
+    return sampling
 
 
 def refuse_if_imported(fitted: Fitted, what: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,15 @@ MOST_CASES_KEPT = 200_000
 
 def _numbered(case: int) -> str:
     return f"case {case + 1}"
+
+
+def _among(describe: Callable[[int], str], chosen: Ints, case: int) -> str:
+    return describe(int(chosen[case]))
+
+
+def _end_to_end(describers: Sequence[Callable[[int], str]], ends: Ints, case: int) -> str:
+    at = int(np.searchsorted(ends, case, side="right"))
+    return describers[at](case - (int(ends[at - 1]) if at else 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +86,7 @@ class Cases:
             np.ascontiguousarray(self.codes[:, chosen]),
             None if self.weights is None else self.weights[chosen],
             None if self.intervened is None else np.ascontiguousarray(self.intervened[:, chosen]),
-            lambda case: self.describe(int(chosen[case])),
+            partial(_among, self.describe, chosen),
             None if self.numbers is None else np.ascontiguousarray(self.numbers[:, chosen]),
         )
 
@@ -102,12 +111,7 @@ def concatenate(batches: list[Cases]) -> Cases:
     if len(batches) == 1:
         return batches[0]
     ends = np.cumsum([len(batch) for batch in batches])
-    describers = [batch.describe for batch in batches]
-
-    def describe(case: int) -> str:
-        at = int(np.searchsorted(ends, case, side="right"))
-        return describers[at](case - (int(ends[at - 1]) if at else 0))
-
+    describe = partial(_end_to_end, [batch.describe for batch in batches], ends)
     weights = intervened = None
     if any(batch.weights is not None for batch in batches):
         weights = np.concatenate([batch.frequencies for batch in batches])

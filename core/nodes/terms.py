@@ -52,6 +52,9 @@ class Terms:
     def __init__(self, name: str, axes: Sequence[Axis], members: Sequence[int], extra: Sequence[str]) -> None:
         self.axes = axes
         wanted = [((at, 1),) for at in members] + [self._parsed(name, text, members) for text in extra]
+        _refuse_if_too_many(
+            name, max((math.prod(power + 1 for _, power in term) for term in wanted), default=1)
+        )
         self.terms: list[Term] = sorted(
             dict.fromkeys([(), *(inner for term in wanted for inner in _within(term))]),
             key=lambda term: sum(power for _, power in term),
@@ -59,11 +62,7 @@ class Terms:
         self.size = sum(
             math.prod(max(len(axes[at].states) - 1, not axes[at].states) for at, _ in t) for t in self.terms
         )
-        if self.size > _MOST_COLUMNS:
-            raise LimitError(
-                f"{name!r} would have {self.size:,} coefficients, and the most is {_MOST_COLUMNS:,}. Use "
-                "fewer terms, and check that no parent is an ID, or a number that was read as categories."
-            )
+        _refuse_if_too_many(name, self.size)
         self._columns = [column for term in self.terms for column in self._columns_of(term)]
         self.labels = [self._label(column) for column in self._columns]
         self._contrasts = {at: _contrasts(len(axes[at].states)) for at in members if axes[at].states}
@@ -138,7 +137,9 @@ class Terms:
                 return f"{axis.name}={axis.states[axis.states.others[level - 1]]}"
             return axis.name if level == 1 else f"{axis.name}^{level}"
 
-        return ":".join(text(self.axes[at], level) for at, level in column) or "intercept"
+        written = ":".join(text(self.axes[at], level) for at, level in column)
+        is_taken = written == "intercept" or (written == "sd" and not self.axes[-1].states)
+        return f'"{written}"' if is_taken else written or "intercept"
 
     def _parsed(self, name: str, text: str, members: Sequence[int]) -> Term:
         names, powers = [self.axes[at].name for at in members], Counter[int]()
@@ -152,6 +153,14 @@ class Terms:
                     f"numeric variable has powers, from 1 to {_MOST_POWER}."
                 )
         return tuple(sorted(powers.items()))
+
+
+def _refuse_if_too_many(name: str, size: int) -> None:
+    if size > _MOST_COLUMNS:
+        raise LimitError(
+            f"{name!r} would have {size:,} coefficients, and the most is {_MOST_COLUMNS:,}. Use fewer terms, "
+            "and check that no parent is an ID, or a number that was read as categories."
+        )
 
 
 def _within(term: Term) -> list[Term]:

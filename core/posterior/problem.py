@@ -27,8 +27,9 @@ class Digest(NamedTuple):
     token: str
     """Of the file that holds them."""
     groups: Groups
+    log_likelihood: float
     counts: Floats
-    """Expected at the posterior mean."""
+    """Both at the posterior mean."""
     without_data: Bools
     symmetries: list[Any]
     identification: list[Any]

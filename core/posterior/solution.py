@@ -115,6 +115,11 @@ class Solution:
         """The cases behind each cell, with gaps shared out as the posterior mean expects."""
         return self.problem.digest.counts if self.problem.digest else self.completed.counts
 
+    @property
+    def log_likelihood(self) -> float:
+        """At the `mean_point`."""
+        return self.problem.digest.log_likelihood if self.problem.digest else self.completed.log_likelihood
+
     @cached_property
     def completed(self) -> Completed:
         return self.problem.data.completed(self.mean_point)

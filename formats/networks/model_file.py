@@ -184,7 +184,6 @@ def _values(model: Model, name: str) -> dict[str, Any]:
     if (values := model.tables.get(name)) is not None and name not in model._owner:
         if name in model.nodes:
             named = dict(zip(map(str, model._bound(name).labels), values.tolist(), strict=True))
-            # A parent called "sd" makes two names alike.
             entry["coefficients"] = named if len(named) == len(values) <= _MOST_NAMED else values.tolist()
         else:
             entry["table"] = (values.reshape(-1, values.shape[-1]) if values.ndim > 1 else values).tolist()

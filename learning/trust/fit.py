@@ -113,6 +113,10 @@ def check_fit(
     are_new, identification = not _were_fitted(fitted, cases), model_identification(fitted)
     if not are_new:
         refuse_if_imported(fitted, "Holding out fitted cases")
+    if fitted.problem.digest and not are_new:  # they stand in for the file that is not at hand
+        problem = replace(fitted.problem, data=reduce_cases(model, cases), digest=None)
+        solution = replace(solution, problem=problem)
+        fitted = replace(fitted, solution=solution)
     paired, notes = _cases_for_pairs(fitted, sample, total, are_new, most_cases, rng)
     has_tables_only, unseen = isinstance(model, Network) and not model.nodes, identification.variables
     completions = completed(
@@ -231,7 +235,7 @@ def _were_fitted(fitted: Fitted, cases: Cases) -> bool:
     value, counts = data.expected_counts(solution.mean_point)
     return bool(
         np.isclose(data.n_cases, fitted.problem.data.n_cases, rtol=1e-12)
-        and np.isclose(value, solution.completed[0], rtol=1e-9)
+        and np.isclose(value, solution.log_likelihood, rtol=1e-9)
         and np.allclose(counts, solution.counts, rtol=1e-9)
     )
 
