@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
@@ -35,8 +34,12 @@ def writable_target(path: PathLike) -> Path:
     try:
         with suppress(FileNotFoundError):
             target.stat()  # fails for a name that is too long
-        with tempfile.TemporaryFile(dir=target.parent, buffering=0) as trial:
-            trial.write(b"\0")
+        trial = _scratch_beside(target)  # on Windows, `tempfile` tries for ever in a folder that refuses
+        try:
+            trial.write_bytes(b"\0")
+        finally:
+            with suppress(OSError):
+                trial.unlink()
     except OSError as error:
         raise _cannot_write(path, error.strerror or error) from None
     return target
@@ -46,7 +49,7 @@ def writable_target(path: PathLike) -> Path:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a scratch path to write to, which takes the place of `path` only if the block succeeds."""
     target = writable_target(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name[-50:]}")
+    scratch = _scratch_beside(target)
     with _unwinding_on_signals():
         try:
             yield scratch
@@ -60,6 +63,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 scratch.unlink()
+
+
+def _scratch_beside(target: Path) -> Path:
+    return target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name[-50:]}")
 
 
 def _cannot_write(path: PathLike, cause: object) -> DirinetError:

@@ -172,7 +172,12 @@ def _normalised(draft: Draft, name: str, data: str) -> Floats:
     off = (np.abs(sums - 1) > ROW_SUM_TOLERANCE) & (sums > 0)
     if off.any():
         draft.amend(name, "Rows of {} do not sum to 1; each was divided by its sum, as Hugin does.")
-    return rows / np.where(off, sums, 1)
+    empty = ~rows.any(axis=1, keepdims=True)
+    if empty.any():
+        draft.amend(
+            name, "Rows of {} are all zeros, as for parents' states with no data; they were made uniform."
+        )
+    return np.where(empty, 1 / rows.shape[1], rows / np.where(off, sums, 1))
 
 
 def _nested(array: Floats) -> str:

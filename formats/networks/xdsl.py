@@ -57,6 +57,11 @@ def from_tree(root: Element, *, keep_noisy: bool = False) -> Network:
 
 def write(network: Network) -> str:
     network = exportable(network, "XDSL", _IDS, _IDS, holds=NoisyOR)
+    if certain := [name for name in network.variables if len(network.states(name)) < 2]:
+        raise DirinetError(
+            f"GeNIe needs at least two states in a node, but {listing(certain)} has one. Declare another "
+            "state, leave the variable out, or write another format, such as BIF."
+        )
     orders = {name: xdsl_noisy.state_order(network, name) for name in network.variables}
     if turned := [name for name, order in orders.items() if (np.diff(order) < 0).any()]:
         notify(f"The states of {listing(turned)} were put in the order that GeNIe needs, with absent last.")

@@ -1,7 +1,8 @@
 """GeNIe's noisy-MAX nodes, as tables or as `NoisyOR`.
 
 The child's states run from strongest to absent. `parameters` has a row for each state of each parent, in the
-order that `strengths` lists them, and then the leak, which the other rows leave out.
+order that `strengths` lists them or else in their own, and then the leak, which the other rows
+leave out.
 """
 
 from collections.abc import Mapping
@@ -56,6 +57,7 @@ def _effects(draft: Draft, name: str, element: Element) -> tuple[list[Floats], l
     )
     rows = probability_rows(rows.reshape(-1, n_states), lambda row: f"number {row + 1} of {name!r}")[:, ::-1]
     listed = " ".join(strengths.text for strengths in element.all("strengths"))
+    listed = listed.strip() or " ".join(str(state) for size in sizes for state in range(size))
     strengths = numbers_in(listed, sum(sizes), f"{what}, in <strengths>,")
     effects, orders, start = [], [], 0
     for parent, size in zip(draft.parents[name], sizes, strict=True):

@@ -76,10 +76,10 @@ def test_every_output_is_checked_before_any_work(run, name):
 
 
 def test_a_folder_that_takes_no_file_is_found_at_once(run, monkeypatch):
-    def refuse(**_):
+    def refuse(*_):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    monkeypatch.setattr("pathlib.Path.write_bytes", refuse)
     assert (
         run("fit", "A", "absent.csv", "-o", "p.nc")[2] == "error: Cannot write 'p.nc': Permission denied.\n"
     )

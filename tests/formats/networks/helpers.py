@@ -56,11 +56,11 @@ ODD_NAMES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".joi
 
 
 @st.composite
-def networks(draw, names=PLAIN_NAMES):
+def networks(draw, names=PLAIN_NAMES, fewest_states=1):
     """Up to four variables in any order, with tables that have zeros and tiny values."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     variables = draw(st.lists(names, min_size=1, max_size=4, unique=True))
-    states = {v: draw(st.lists(names, min_size=1, max_size=3, unique=True)) for v in variables}
+    states = {v: draw(st.lists(names, min_size=fewest_states, max_size=3, unique=True)) for v in variables}
     parents = {
         v: [variables[j] for j in rng.permutation(i) if rng.random() < 0.7] for i, v in enumerate(variables)
     }

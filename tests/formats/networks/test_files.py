@@ -38,7 +38,7 @@ def test_paths_are_told_from_structures():
 @pytest.mark.parametrize("extension", WRITTEN)
 def test_plain_names_round_trip_bit_for_bit(folder, extension):
     @seeded(10)
-    @given(networks())
+    @given(networks(fewest_states=2 if extension == "xdsl" else 1))
     def check(network):
         write_network(network, folder / f"n.{extension}.gz")
         assert gzip.decompress((folder / f"n.{extension}.gz").read_bytes())

@@ -61,7 +61,6 @@ def test_a_potential_without_data_is_uniform(tmp_path):
         ("instance I : Other (X = A; Y = Z) { }", "'I' is an instance of another network"),
         ("node C { }", "'C' has no states"),
         ('node C { label = "c"\n states = ("a"); }', "Line 6, column 2: Expected ';', but found 'states"),
-        ("potential (B) { data = (0 0 0); }", "Line 5, column 24: The row 'B' sums to 0"),
         ("potential (B) { data = (.9 .2 -.1); }", "The row 'B' has a negative value"),
         ("potential (B) { data = ((1 0 0); }", "The table of 'B' has a bracket without its partner"),
         ("potential (B) { data = (1 0 0); data = (0 1 0); }", "`data` is given twice"),

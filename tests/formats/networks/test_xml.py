@@ -117,3 +117,11 @@ def test_faults_in_xdsl(tmp_path, node, message):
 def test_xdsl_is_written_with_parents_first(tmp_path):
     write_network(lopsided(), tmp_path / "n.xdsl")
     assert read_network(tmp_path / "n.xdsl").variables == ("A", "B", "C", "Z")
+
+
+def test_a_noisy_max_without_strengths_has_its_parents_states_in_their_order(tmp_path):
+    listed = XDSL.format(NOISY.replace("0 1 2 0 1", "0 1 0 1 2"))
+    bare = listed.replace("<strengths>0 1 0 1 2</strengths>", "")
+    network = read_text(tmp_path, "bare.xdsl", bare)
+    assert network == read_text(tmp_path, "listed.xdsl", listed)
+    assert network.tables["C"][1, 0, 2] == pytest.approx(0.3 * 0.95)
