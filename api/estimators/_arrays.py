@@ -116,7 +116,7 @@ def as_covariates(covariates: Any, items: pd.DataFrame, estimator: Any) -> pd.Da
 
 
 def as_labels(y: Any, n_rows: int) -> pd.Series:
-    """`y` as a series, numbered from 0."""
+    """`y` as a series, numbered from 0. A category that no case has is no class, as in scikit-learn."""
     if y is None:
         raise DirinetError("NaiveBayes requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.Series):
@@ -132,6 +132,8 @@ def as_labels(y: Any, n_rows: int) -> pd.Series:
             f"Unknown label type: y is continuous, with values like {odd[0]:g}. A classifier needs classes: "
             "give them as text or whole numbers."
         )
+    if isinstance(y.dtype, pd.CategoricalDtype):
+        y = y.cat.remove_unused_categories()
     return y.reset_index(drop=True)
 
 

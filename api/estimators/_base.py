@@ -14,19 +14,17 @@ from dirinet._posterior import Posterior
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.encoded import Encoded
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed
-from dirinet.estimators._arrays import FEW_VALUES, as_frame, as_own_errors, as_weights, is_measurement
+from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights, is_measurement
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.doubts import notice_of_indicators
 from dirinet.formats.tables.options import checked_options, labels_in
 from dirinet.learning.classes.model import ClassModel
 from dirinet.learning.classes.shapes import unused_name
-
-_GROUPS_OF_A_MEASUREMENT = 4
 
 
 class ClassEstimator(BaseEstimator):
@@ -126,7 +124,7 @@ class ClassEstimator(BaseEstimator):
         earlier: Network | None = None,
         numbers: Sequence[str] = (),
     ) -> Encoded:
-        """Training cases. Columns that an `earlier` batch had are cut as they were then, or not at all.
+        """Training cases. Columns that an `earlier` batch had are read as they were then.
 
         `numbers` are numeric besides those in `numeric`.
         """
@@ -134,17 +132,11 @@ class ClassEstimator(BaseEstimator):
         states = self._declared_states(names)
         bins = self._by_column(self.bins, "bins", names)
         numeric = self._numeric(names) | {name for name in numbers if name not in states and name not in bins}
-        settled = {*states, *bins, *numeric, *(earlier.variables if earlier else ())}
+        settled = {*states, *bins, *(earlier.variables if earlier else ())}
         floats = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fO" and name not in settled]
-        if measured := [name for name in floats if is_measurement(frame[name])]:
-            notify(
-                f"{listing(measured)}: fractional numbers with more than {FEW_VALUES} distinct values are "
-                f"cut into {_GROUPS_OF_A_MEASUREMENT} quantile groups. To keep them as numbers, name them "
-                "in `numeric`; or give `bins` or `states`."
-            )
-        reading["bins"] = (
-            dict.fromkeys(measured, _GROUPS_OF_A_MEASUREMENT) | bins | dict(earlier.bins if earlier else {})
-        )
+        numeric |= {name for name in floats if is_measurement(frame[name])}
+        numeric |= set(earlier.numeric if earlier else ())
+        reading["bins"] = bins | dict(earlier.bins if earlier else {})
         if sample_weight is not None:
             reading["weights"] = column = unused_name("frequency", names)
             weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=column)

@@ -1,6 +1,7 @@
 """`NaiveBayes`: the scikit-learn front of `Classifier`."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -145,7 +146,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the labelled cases that `predict` gets right."""
         likeliest = self._likeliest(self._new_cases(X))
-        index, values = pd.factorize(as_labels(y, len(likeliest)))
+        index, values = pd.factorize(_spelled_as(as_labels(y, len(likeliest)), self.classes_))
         gaps = checked_options(self._reading()).gap_labels(states := self._model.classes)
         weights = as_weights(1 if sample_weight is None else sample_weight, len(index))
         weights *= np.array([*(label(value) not in gaps for value in values), False])[index]
@@ -190,6 +191,11 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
             )
         frame = self._frame(X, reset=first)
         labels = as_labels(y, len(frame))
+        if classes is not None:
+            classes = _spelled_as(pd.Series(np.ravel(classes)), () if first else self.classes_)
+            labels = _spelled_as(labels, classes)
+        elif not first:
+            labels = _spelled_as(labels, self.classes_)
         target = (
             unused_name(label(labels.name or "") or "class", self._names) if first else self._training.target
         )
@@ -202,7 +208,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         if not first:
             training = self._training.joined(training, [target, *self._names])
         if classes is not None:
-            listed = self._labels_in(pd.Series(np.ravel(classes)), target)
+            listed = self._labels_in(classes, target)
             training, values = self._with_classes(training, listed), [*listed, *values]
         if not first and (
             as_prior(self.prior).overrides or isinstance(as_prior(self.prior).default, BDe | Expert)
@@ -253,3 +259,11 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         classes = np.array([str(value) for value in given], object) if is_text else np.array(given)
         self._states_of_classes = np.argsort(classes, kind="stable")
         self.classes_ = classes[self._states_of_classes]
+
+
+def _spelled_as(labels: pd.Series, classes: Iterable[Any]) -> pd.Series:
+    """As in scikit-learn, a label is the class that it equals: 1 is True, and False is 0."""
+    known = {value: value for value in classes}
+    if all(label(known.get(value, value)) == label(value) for value in labels.dropna().unique()):
+        return labels
+    return labels.astype(object).map(lambda value: known.get(value, value))

@@ -52,7 +52,7 @@ def test_many_integer_codes_are_read_as_their_labels(values):
         ([10, -1, 2], [-1, 2, 10]),
         ([1.0, np.nan, 0.0], [0.0, 1.0]),
         (pd.Series([2, None, 1], dtype="Int64"), [1, 2]),
-        (pd.Series(pd.Categorical(["z", "a", "z"], ["z", "m", "a"])), ["a", "m", "z"]),
+        (pd.Series(pd.Categorical(["z", "a", "z"], ["z", "m", "a"])), ["a", "z"]),
         (["None", "b", np.nan], ["None", "b"]),
     ],
 )
@@ -67,12 +67,13 @@ def test_a_feature_may_be_named_like_the_class_or_the_weights():
     assert dn.NaiveBayes().fit(frame, Y, [1, 2, 3]).network_.variables == ("class_", "class", "sample_weight")
 
 
-def test_measurements_are_cut_with_a_notice_unless_told_how():
-    frame, y = pd.DataFrame({"size": np.arange(20) + 0.5, "dose": [0.5, 1.5] * 10}), [0] * 10 + [1] * 10
-    with pytest.warns(dn.DirinetWarning, match="^'size': fractional numbers .* 4 quantile groups"):
-        model = dn.NaiveBayes().fit(frame, y)
-    assert [len(model.network_.states(name)) for name in frame] == [4, 2]
-    assert model.predict(frame + np.array([0.01, 0])).tolist() == y
+def test_measurements_are_numbers_unless_told_otherwise():
+    frame = pd.DataFrame({"size": np.arange(20) + 0.5})
+    y = [0] * 10 + [1] * 10
+    model = dn.NaiveBayes().fit(frame, y)
+    assert list(model.network_.numeric) == ["size"]
+    assert model.predict(frame + 0.01).tolist() == y
+    assert list(model.partial_fit(frame[:1].round(), [0]).network_.numeric) == ["size"]
     assert dn.NaiveBayes(bins={"size": [10]}).fit(frame, y).network_.bins == {"size": (10,)}
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -64,3 +65,22 @@ def test_weights_that_sum_to_one_need_a_total():
     with pytest.warns(dn.DirinetWarning, match='sum to 1.* weight_total="rows"'):
         swamped = AdaBoostClassifier(dn.NaiveBayes(), n_estimators=1).fit(X, y).estimators_[0]
     assert swamped.predict_proba(X.to_numpy()).max() < 0.45 < 0.8 < plain.max()
+
+
+SIGNS = np.array([[0], [0], [0], [1], [1], [1], [1], [0]] * 3)
+ILL = np.array([0, 0, 0, 1, 1, 1, 0, 1] * 3)
+
+
+@pytest.mark.parametrize(("fitted", "scored"), [(ILL == 1, ILL), (ILL, ILL == 1), (ILL == 1, ILL * 1.0)])
+def test_a_label_is_the_class_that_it_equals(fitted, scored):
+    assert dn.NaiveBayes().fit(SIGNS, fitted).score(SIGNS, scored) == 0.75
+    twice = dn.NaiveBayes().partial_fit(SIGNS, fitted).partial_fit(SIGNS, scored)
+    assert twice.classes_.tolist() == [0, 1]
+    assert dn.NaiveBayes().partial_fit(SIGNS, scored, classes=np.unique(fitted)).score(SIGNS, fitted) == 0.75
+
+
+def test_a_category_that_no_case_has_is_no_class():
+    y = pd.Series(pd.Categorical(np.array(["no", "yes"])[ILL], ["maybe", "no", "yes"]))
+    assert dn.NaiveBayes().fit(SIGNS, y).classes_.tolist() == ["no", "yes"]
+    areas = cross_val_score(dn.NaiveBayes(), SIGNS, y, scoring="roc_auc", cv=KFold(3))
+    assert areas.tolist() == [0.75] * 3
