@@ -43,6 +43,9 @@ def diagnose(draws: Floats, threads: int = 1) -> Diagnostics:
         flat = halves.reshape(len(halves), n)
         order = np.argsort(flat, axis=1)
         low, median, high = _quantiles(flat, order)
+        if draws.shape[2] % 2:  # the tails are those of all the draws, though the halves lack the middle one
+            whole = np.maximum(draws[here], -1e300).reshape(len(flat), -1)
+            low, _, high = _quantiles(whole, np.argsort(whole, axis=1))
         apart = np.abs(flat - median)
         scores, folded = (
             _by_rank(*ranked, by_half_rank).reshape(halves.shape)

@@ -27,6 +27,13 @@ def test_agrees_with_arviz(correlation):
     )
 
 
+@pytest.mark.parametrize("n", [41, 101, 250])
+def test_the_tail_size_is_that_of_arviz_for_odd_and_even_chains(n):
+    draws = chains(4, 0.5, (30, 4, n))
+    tails = [az.ess(cell, method="tail", prob=(0.05, 0.95)) for cell in draws]
+    np.testing.assert_allclose(diagnose(draws).ess_tail, tails, rtol=1e-9)
+
+
 def test_the_effective_size_of_an_autoregression_is_its_known_one():
     sizes = effective_size(chains(2, 0.8, (200, 4, 2000)))
     assert sizes.mean() == pytest.approx(8000 * 0.2 / 1.8, rel=0.03)
