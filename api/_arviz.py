@@ -2,18 +2,16 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from dirinet._answer import Answer
 from dirinet._inputs import read_model_cases
-from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.labels import position
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, one_of
-from dirinet.formats.arviz_tree import arviz_tree, case_groups, draws_group
+from dirinet.formats.arviz_tree import case_groups, log_prior_group, parameter_groups, readable_form
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.answers import evaluate
-from dirinet.learning.predictive import case_draws, prior_like
+from dirinet.learning.predictive import case_draws, log_priors, model_variables, prior_like
 from dirinet.learning.solve import IMPORTED
 
 if TYPE_CHECKING:
@@ -26,45 +24,59 @@ class ArvizExport:
     def to_arviz(
         self,
         *,
-        by: str = "cell",
+        by: str | None = None,
         answers: Any = None,
         data: Any = None,
+        target: Any = None,
         seed: Seed = None,
         **reading: Unpack[SequenceReading],
     ) -> "xr.DataTree":
-        """The draws, as a tree for ArviZ.
+        """The draws, as a tree for ArviZ, and for PyMC's functions on the model from `to_pymc`.
 
         Parameters
         ----------
         by
-            "cell" gives one variable, `theta`, over a dimension `cell` with labels like "S=F | H=T". "table"
-            gives a variable `"P(X)"` for each table and `"coefficients(X)"` for each node, as in `to_pymc`.
-            It adds the groups `prior`, `log_likelihood`, `observed_data` and `posterior_predictive`.
+            "table" gives a variable `"P(X)"` for each table and `"coefficients(X)"` for each node, as in
+            `to_pymc`. "cell" gives `theta` and `coefficients`, each along one dimension with labels like
+            "S=F | H=T". The default is "table", unless there are more tables than `az.summary` can take.
         answers
             Answers or their text, in a list or in a dict by name. Each becomes a variable beside the tables.
         data
-            The cases for the last three groups, in place of the fitted ones, which a saved posterior does not
-            keep.
+            The cases for `log_likelihood`, `observed_data` and `posterior_predictive`, in place of the fitted
+            ones. False leaves those groups out.
+        target
+            A variable, to have those groups for it alone, given its parents. `az.loo_r2` needs that.
         """
+        import xarray as xr
+
         from dirinet._trust import refuse_reading_without_data
 
-        fitted, solution = self._fitted, self._fitted.solution
+        fitted = self._fitted
+        model = fitted.model
+        solution = fitted.solution
+        refuse_reading_without_data(None if data is False else data, reading)
+        only = None if target is None else position(target, model.variables, "a variable of the model")
+        rng = generator(solution.entropy if seed is None else seed)
+        asked = _answers(fitted, answers)
+        variables = model_variables(solution)
+        by = readable_form(solution, variables) if by is None else by
         one_of(by, ["cell", "table"], "value of `by`")
-        refuse_reading_without_data(data, reading)
-        rng, asked = generator(solution.entropy if seed is None else seed), _answers(fitted, answers)
-        tree = arviz_tree(solution, by, {name: answer.draws for name, answer in asked.items()})
-        if by == "table" and fitted.sampling.method != IMPORTED:
+        after = {name: answer.draws for name, answer in asked.items()}
+        groups = parameter_groups(solution, by, after, variables)
+        if fitted.sampling.method != IMPORTED:
             prior = prior_like(solution, rng)
             before = {name: evaluate(answer._asked, prior).draws for name, answer in asked.items()}
-            tree["prior"] = draws_group(prior, by, before)
-        if data is not None:
-            tree.update(_by_case(fitted, read_model_cases(fitted.model, data, **reading)[1], rng))
-        elif by == "table":
+            groups["prior"] = parameter_groups(prior, by, before, model_variables(prior))["posterior"]
+            groups["log_prior"] = log_prior_group(solution, log_priors(solution))
+        if data is not False:
+            cases = fitted.cases if data is None else read_model_cases(model, data, **reading)[1]
             try:
-                tree.update(_by_case(fitted, fitted.cases, rng))
+                groups |= case_groups(solution, model, *case_draws(model, solution, cases, only, rng))
             except DirinetError as error:
+                if data is not None or target is not None:
+                    raise
                 notify(f"The tree has no log_likelihood, observed_data or posterior_predictive. {error}")
-        return tree
+        return xr.DataTree.from_dict({name: xr.Dataset(*group) for name, group in groups.items()})
 
 
 def _answers(fitted: Fitted, answers: Any) -> dict[str, Answer]:
@@ -73,10 +85,3 @@ def _answers(fitted: Fitted, answers: Any) -> dict[str, Answer]:
     from dirinet._report import answers_to
 
     return answers_to(fitted, answers)
-
-
-def _by_case(fitted: Fitted, cases: Cases | None, rng: np.random.Generator) -> dict[str, "xr.DataTree"]:
-    if cases is None:
-        raise DirinetError("This posterior does not hold its cases. Give them as `data`.")
-    model, solution = fitted.model, fitted.solution
-    return case_groups(solution, model, *case_draws(model, solution, cases, rng))

@@ -32,7 +32,7 @@ def timed_fit(model: dn.Network, data: pd.DataFrame, name: str, repeats: int = 2
     time = best_time(
         lambda: fits.append(dn.fit(model, data, draws=DRAWS, seed=1)), repeats, warm_up=repeats > 1
     )
-    draws = fits[-1].to_arviz().posterior["coefficients"]
+    draws = fits[-1].to_arviz(by="cell", data=False).posterior["coefficients"]
     return time, least_ess(draws.sel(term=draws.term.str.startswith(f"{name}: ")).to_dataset())
 
 

@@ -1,18 +1,18 @@
 """A posterior's draws as the labelled tree that ArviZ reads.
 
-By cell, all cells are one variable, `theta`, along one dimension, `cell`, with labels such as "S=F | H=T".
-The nodes' are another, `coefficients`, along `term`. That suits any network. By table, variables and
-dimensions are named as in the PyMC model, which reads better, but `az.summary` fails at 63 dimensions.
+By table, variables and dimensions are named as in the PyMC model. By cell, all cells are one variable,
+`theta`, along one dimension, `cell`, with labels such as "S=F | H=T". The nodes' are another, `coefficients`,
+along `term`. That suits any network, whereas `az.summary` fails past 32 dimensions.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.variable_names import (
@@ -29,44 +29,65 @@ from dirinet.core.posterior.solution import Solution
 from dirinet.core.sequences.data import Sequences
 from dirinet.formats.stored import Group
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 _SAMPLE = ("chain", "draw")
+_MOST_DIMENSIONS = 30
 
-type _Variable = tuple[str, Mapping[str, Sequence[str]], Floats]
+type _Variable = tuple[str, Mapping[str, Sequence[Any]], np.ndarray]
 """A name, the labels of each dimension, and the draws (values, draws)."""
 
 
-def arviz_tree(
-    solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
-) -> "xr.DataTree":
-    import xarray as xr
+def readable_form(solution: Solution, variables: Sequence[_Variable]) -> str:
+    """By table, if `az.summary` can take the tables' dimensions beside those of the other `variables`."""
+    layout = solution.layout
+    dims = {dim for table in layout.tables for dim in table_coords(table)}
+    dims |= _dimensions(map(_by_position, variables))
+    return "table" if len(dims) + len(layout.nodes) <= _MOST_DIMENSIONS else "cell"
 
-    groups = posterior_groups(solution, by, answers)
-    return xr.DataTree.from_dict({name: _group(*group) for name, group in groups.items()})
 
-
-def posterior_groups(
-    solution: Solution, by: str = "cell", answers: Mapping[str, Floats] | None = None
+def parameter_groups(
+    solution: Solution, by: str, answers: Mapping[str, Floats], variables: Sequence[_Variable]
 ) -> dict[str, Group]:
-    """The groups `posterior` and, for a sampler that has any, `sample_stats`."""
-    groups = {"posterior": _draws(solution, by, answers or {})}
+    """The groups `posterior` and, for a sampler that has any, `sample_stats`.
+
+    The other `variables` follow the tables and the nodes.
+    """
+    own = list((_by_cell if by == "cell" else _by_table)(solution))
+    if len(_dimensions([*own, *variables])) > _MOST_DIMENSIONS:
+        variables = list(map(_by_position, variables))
+    groups = {"posterior": _draws(solution, [*own, *variables], answers)}
     if solution.sampled and solution.sampled.stats:
         stats: Any = {name: (_SAMPLE, values) for name, values in solution.sampled.stats.items()}
         groups["sample_stats"] = Group(stats, _sample_coords(solution), _credit())
     return groups
 
 
-def draws_group(solution: Solution, by: str, answers: Mapping[str, Floats]) -> "xr.DataTree":
-    return _group(*_draws(solution, by, answers))
+def posterior_groups(solution: Solution) -> dict[str, Group]:
+    """What a stored posterior shows to ArviZ."""
+    return parameter_groups(solution, "cell", {}, ())
 
 
-def _draws(solution: Solution, by: str, answers: Mapping[str, Floats]) -> Group:
-    """The tables, the nodes' coefficients, the parameters that rows share, and the draws of `answers`."""
+def log_prior_group(solution: Solution, log_priors: Mapping[str, Floats]) -> Group:
+    shape = (solution.chains, solution.draws)
+    variables: Any = {name: (_SAMPLE, values.reshape(shape)) for name, values in log_priors.items()}
+    return Group(variables, _sample_coords(solution), _credit())
+
+
+def _dimensions(variables: Iterable[_Variable]) -> set[str]:
+    return {dim for _, dims, _ in variables for dim in dims}
+
+
+def _by_position(variable: _Variable) -> _Variable:
+    """With dimensions that all the variables of its shape share."""
+    name, dims, draws = variable
+    sizes = map(len, dims.values())
+    return name, {f"axis_{axis}_of_{size}": range(size) for axis, size in enumerate(sizes)}, draws
+
+
+def _draws(solution: Solution, parts: Iterable[_Variable], answers: Mapping[str, Floats]) -> Group:
+    """These `parts`, the parameters that rows share, and the draws of `answers`."""
     shape, coords = (solution.chains, solution.draws), _sample_coords(solution)
     variables: dict[str, Any] = {}
-    for name, dims, draws in (_by_cell if by == "cell" else _by_table)(solution):
+    for name, dims, draws in parts:
         if len(draws):
             variables[name] = ((*_SAMPLE, *dims), draws.T.reshape(*shape, *map(len, dims.values())))
             coords |= {dim: list(labels) for dim, labels in dims.items()}
@@ -111,38 +132,45 @@ def case_groups(
     model: Model,
     cases: Cases,
     numbers: Ints,
-    log_likelihoods: Floats,
-    replicates: Sequence[np.ndarray],
-) -> dict[str, "xr.DataTree"]:
-    """From `log_likelihoods` (draws, cases) and each variable's `replicates` (draws, cases) of single cases.
+    log_likelihoods: Floats | None,
+    by_variable: Mapping[int, tuple[Ints, Floats, np.ndarray]],
+) -> dict[str, Group]:
+    """From `log_likelihoods` (draws, cases), and each variable's cases, log-likelihoods and replicates.
 
-    Over time, the likelihood is by sequence and the values are by step. A category's value is its position
-    among the states. A variable with gaps has a dimension of its own,
-    for the cases in which it was observed, since ArviZ's plots take no missing values.
+    Over time, the whole likelihood is by sequence and the rest is by step. A category's value is its position
+    among the states. A variable that lacks some cases has a dimension of its own, since ArviZ's plots take no
+    missing values.
+
+    `az.loo` wants one variable in `log_likelihood`, and `az.psense` sums all there are, but `az.loo_pit`
+    looks one up for each observed variable. So beside the whole likelihood, those are coordinates.
     """
-    shape, graph = (solution.chains, solution.draws, -1), model._graph
-    unit, along, places = CASE, CASE, numbers
-    if isinstance(cases, Sequences):
-        unit, along, places = "sequence", "step", np.arange(len(cases))
-    likelihood = _group(
-        {CASES: ((*_SAMPLE, unit), log_likelihoods.reshape(shape))},
-        _sample_coords(solution) | {unit: numbers},
-    )
-    observed, predicted, coords = {}, {}, {}
-    for v, (name, drawn) in enumerate(zip(model.variables, replicates, strict=True)):
-        seen = cases.codes[v] != GAP
-        if isinstance(cases, Sequences) and graph.at_step[-1, v] < 0:  # static, so it counts once
-            seen &= cases.is_first
-        if seen.any():
-            dim = along if seen.all() else named(along, name)
-            states = {"states": list(model.declared_states[name])} if graph.n_states[v] else {}
-            coords[dim] = places[seen]
-            observed[named(CASES, name)] = (dim, cases.values(graph, v)[seen], states)
-            predicted[named(CASES, name)] = ((*_SAMPLE, dim), drawn[:, seen].reshape(shape), states)
+    shape = (solution.chains, solution.draws, -1)
+    graph = model._graph
+    over_time = isinstance(cases, Sequences)
+    along = "step" if over_time else CASE
+    places = np.arange(len(cases)) if over_time else numbers
+    observed: dict[str, Any] = {}
+    predicted: dict[str, Any] = {}
+    likelihoods: dict[str, Any] = {}
+    coords: dict[str, Any] = {}
+    for v, (chosen, own, replicates) in by_variable.items():
+        name = model.variables[v]
+        dim = along if len(chosen) == len(cases) else named(along, name)
+        states = {"states": list(model.declared_states[name])} if graph.n_states[v] else {}
+        coords[dim] = places[chosen]
+        observed[named(CASES, name)] = (dim, cases.values(graph, v)[chosen], states)
+        predicted[named(CASES, name)] = ((*_SAMPLE, dim), replicates.reshape(shape), states)
+        likelihoods[named(CASES, name)] = ((*_SAMPLE, dim), own.reshape(shape))
+    by_draw = _sample_coords(solution) | coords
+    likelihood = Group(likelihoods, by_draw, _credit())
+    if log_likelihoods is not None:
+        unit = "sequence" if over_time else CASE
+        whole: Any = {CASES: ((*_SAMPLE, unit), log_likelihoods.reshape(shape))}
+        likelihood = Group(whole, by_draw | {unit: numbers} | likelihoods, _credit())
     return {
         "log_likelihood": likelihood,
-        "observed_data": _group(observed, coords),
-        "posterior_predictive": _group(predicted, _sample_coords(solution) | coords),
+        "observed_data": Group(observed, coords, _credit()),
+        "posterior_predictive": Group(predicted, by_draw, _credit()),
     }
 
 
@@ -152,11 +180,3 @@ def _sample_coords(solution: Solution) -> dict[str, Any]:
 
 def _credit() -> dict[str, Any]:
     return {"inference_library": "dirinet", "inference_library_version": version("dirinet")}
-
-
-def _group(
-    variables: dict[str, Any], coords: dict[str, Any], attrs: dict[str, Any] | None = None
-) -> "xr.DataTree":
-    import xarray as xr
-
-    return xr.DataTree(xr.Dataset(variables, coords, attrs or _credit()))

@@ -18,7 +18,7 @@ from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.progress import report_progress
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
 from dirinet.models import stated
-from dirinet.models.nodes import points_of
+from dirinet.models.nodes import in_double_precision, points_of
 from dirinet.models.samplers.chains import pass_work, thinned_stats
 from dirinet.models.samplers.conditionals import Conditionals
 from dirinet.models.samplers.convergence import Convergence, assess_convergence
@@ -45,6 +45,7 @@ def solve_by_pymc(prepared: Prepared, sampling: Sampling, rng: np.random.Generat
     return solution_of(problem, [block], int(rng.integers(2**63)), *block.log_theta.shape[1:])
 
 
+@in_double_precision()
 def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Draws:
     """Draws of the unknowns. A poor run is made again, with smaller steps or with more of them.
 

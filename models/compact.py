@@ -18,7 +18,7 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.network.variable_names import CASES, is_part_of_theta, named
 from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
-from dirinet.models.likelihood_op import SummedOut, SummedOutInPython
+from dirinet.models.likelihood_op import PythonDensity, SummedOut, summed_out_in_python
 from dirinet.models.nodes import stated_coefficients, stated_distribution, stated_parameters
 from dirinet.models.observed_cases import can_be_observed, observe_cases, observe_in_sum
 from dirinet.models.row_variables import row_groups, start_at_possible_candidates, table_dims
@@ -51,7 +51,7 @@ def _tables(problem: Problem) -> list[Any]:
     """One Dirichlet serves all the rows with the same number of states, since each takes long to compile."""
     layout, prior = problem.layout, problem.prior
     theta = pt.as_tensor(prior.fixed)
-    for group in row_groups(layout, prior, np.arange(layout.n_rows), lambda size: f"rows_of_{size}"):
+    for group in row_groups(layout, prior):
         theta = theta[group.cells.ravel()].set(group.theta.ravel())
     return [
         pm.Deterministic(
@@ -106,7 +106,7 @@ def _summed_out(layout: Layout, rest: Reduction, theta: Any) -> Any:
             for i, node in enumerate(layout.nodes)
             if node.size
         ]
-        return SummedOutInPython(rest)(pt.concatenate([log_cells, *nodes]))[0]
+        return PythonDensity(partial(summed_out_in_python, rest))(pt.concatenate([log_cells, *nodes]))[0]
     if not pieces.compiled:
         return 0
     kernel, program, weights = pieces.compiled

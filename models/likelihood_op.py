@@ -1,5 +1,6 @@
 """The likelihood of the pieces, with their gaps summed out, as PyTensor operations."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -79,27 +80,29 @@ def _version(kernel: Any) -> int:
     return int(fingerprint(kernel)[:15], 16) ^ int(fingerprint(_numba_body)[:15], 16)
 
 
-class SummedOutInPython(Op):
-    """A point → the log-likelihood of some data, and its gradient. It calls Python, where nodes are written.
+def summed_out_in_python(data: Reduction, point: Floats) -> tuple[float, Floats]:
+    """The log-likelihood of some data at a point, and its gradient, in Python, where nodes are written.
 
     The gradient is that of the complete data's log-likelihood at the expected cases (Fisher's identity).
     """
+    layout = data.pieces.model._layout
+    with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
+        value, counts, statistics = data.completed(point)
+        slopes = [
+            node.log_likelihood(point[layout.parameters(i)], statistics[i])[1]
+            for i, node in enumerate(layout.nodes)
+        ]
+    return float(value), np.concatenate([counts, *slopes])
 
-    def __init__(self, data: Reduction) -> None:
-        self.data = data
 
-    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
-        layout = self.data.pieces.model._layout
-        with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
-            value, counts, statistics = self.data.completed(point)
-            slopes = [
-                node.log_likelihood(point[layout.parameters(i)], statistics[i])[1]
-                for i, node in enumerate(layout.nodes)
-            ]
-        return float(value), np.concatenate([counts, *slopes])
+class PythonDensity(Op):
+    """A vector → a log density and its gradient, from a function in Python."""
+
+    def __init__(self, value_and_gradient: Callable[[Floats], tuple[float, Floats]]) -> None:
+        self.value_and_gradient = value_and_gradient
 
     def make_node(self, point: Any) -> Apply:
-        return Apply(self, [pt.as_tensor(point)], [pt.dscalar(), pt.dvector()])
+        return Apply(self, [pt.as_tensor(point).astype("float64")], [pt.dscalar(), pt.dvector()])
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
         outputs[0][0], outputs[1][0] = map(np.array, self.value_and_gradient(inputs[0]))
@@ -111,14 +114,14 @@ class SummedOutInPython(Op):
         return [_first_derivative(self, inputs, outputs, cotangents)]
 
 
-@numba_funcify.register(SummedOutInPython)
-def _body_in_python(op: SummedOutInPython, **_: Any) -> Any:
-    in_python = op.value_and_gradient
+@numba_funcify.register(PythonDensity)
+def _body_in_python(op: PythonDensity, **_: Any) -> Any:
+    function = op.value_and_gradient
 
     @njit
     def summed_out(point: Floats) -> tuple[Floats, Floats]:
         with objmode(value="float64", gradient="float64[::1]"):
-            value, gradient = in_python(point)
+            value, gradient = function(point)
         return np.array(value), gradient
 
     return summed_out

@@ -10,15 +10,21 @@ Each such module has these functions. Their `values` are the family's, each of s
     likelihood(coefficients, design, given)  the child's distribution in each case
 
 `prior` and `likelihood` know a node only by what they are given, so one compiled graph can serve a whole
-kind.
+kind. The unconstrained values of the random variables must be an affine function of the node's parameters.
 """
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph import vectorize_graph
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
@@ -27,6 +33,14 @@ from dirinet.core.network.variable_names import COEFFICIENTS, named, node_coords
 from dirinet.core.nodes.base import Distribution, FamilyValues
 
 _MOST_ROUNDING = 1e-5
+_configuring = threading.RLock()
+
+
+@contextmanager
+def in_double_precision() -> Iterator[None]:
+    """For dirinet's own graphs, whatever `floatX` the user has set. Threads share it, so they take turns."""
+    with _configuring, pytensor.config.change_flags(floatX="float64"):
+        yield
 
 
 def statement_of(tag: str) -> ModuleType:
@@ -55,6 +69,55 @@ def stated_parameters(node: Distribution, coefficients: Any) -> Any:
     return statement_of(node.node.tag).parameters(node, coefficients)
 
 
+@in_double_precision()
+def node_values(node: Distribution, parameters: Floats) -> list[Any]:
+    """The random variables of a node's prior that give these `parameters` (size, draws).
+
+    Each is (name, dimensions, (values, draws)). The affine map is read off the prior, at 0 and a step along
+    each axis, and inverted.
+    """
+    if not node.size or _loses_digits(node):
+        return []
+    with pm.Model(model=None) as model:
+        coefficients = stated_coefficients(node)
+    outputs = model.replace_rvs_by_values([coefficients, *model.free_RVs])
+    shapes = [start.shape for start in _evaluated(_starts(model))]
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
+
+    def at(values: Floats, wanted: list[Any]) -> list[Floats]:
+        parts = np.split(values, ends[:-1], axis=1)
+        given = [
+            pt.as_tensor(part.reshape(len(values), *own)) for part, own in zip(parts, shapes, strict=True)
+        ]
+        return _evaluated(vectorize_graph(wanted, dict(zip(model.value_vars, given, strict=True))))
+
+    (probes,) = at(np.eye(ends[-1] + 1, ends[-1], -1), outputs[:1])
+    origin, *steps = map(node.parameters, probes)
+    values = np.linalg.solve((steps - origin).T, parameters - origin[:, None]).T
+    return [
+        (
+            variable.name,
+            {f"{variable.name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
+            draws.reshape(len(draws), -1).T,
+        )
+        for variable, draws in zip(model.free_RVs, at(values, outputs[1:]), strict=True)
+    ]
+
+
+def _starts(model: pm.Model) -> list[Any]:
+    """Something in the shape of each random variable's unconstrained value."""
+    ones = {variable: pt.ones(variable.shape) for variable in model.free_RVs}
+    transforms = model.rvs_to_transforms
+    return [
+        transforms[rv].forward(one, *rv.owner.inputs) if transforms[rv] else one for rv, one in ones.items()
+    ]
+
+
+def _evaluated(outputs: list[Any]) -> list[Floats]:
+    """In Python, since compiling would take longer."""
+    return pytensor.function([], outputs, mode=pytensor.compile.Mode("py", "fast_compile"))()
+
+
 def points_of(layout: Layout, theta: Floats) -> Floats:
     """From the cells followed by the nodes' coefficients, along the first axis."""
     points = layout.point_of(theta.reshape(layout.size, -1))
@@ -64,10 +127,14 @@ def points_of(layout: Layout, theta: Floats) -> Floats:
     return points.reshape(theta.shape)
 
 
-def _refuse_if_units_lose_digits(node: Distribution) -> None:
+def _loses_digits(node: Distribution) -> bool:
     probe = node.scattered(np.random.default_rng(0))
     again = node.parameters(node.coefficients(probe[:, None])[:, 0])
-    if not np.abs(again - probe).max() < _MOST_ROUNDING:
+    return not np.abs(again - probe).max() < _MOST_ROUNDING
+
+
+def _refuse_if_units_lose_digits(node: Distribution) -> None:
+    if _loses_digits(node):
         numbers = [axis for axis in node.axes if not axis.states]
         far = max(numbers, key=lambda axis: abs(axis.scale.centre) / axis.scale.spread, default=node.child)
         raise DirinetError(

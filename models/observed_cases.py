@@ -12,6 +12,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numba import njit, objmode
+from pymc.pytensorf import floatX
 from pytensor.gradient import DisconnectedType
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
@@ -21,7 +22,7 @@ from pytensor.raise_op import Assert
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases
 from dirinet.core.data.simulation import simulated_like
@@ -37,7 +38,16 @@ def can_be_observed(prepared: Prepared) -> bool:
     if not isinstance(prepared.model, Network) or prepared.cases is None:
         return False
     weights = prepared.cases.frequencies
-    return 0 < float(weights.sum()) <= MOST_CASES_KEPT and not (weights % 1).any()
+    shows_something = weights[informative_units(prepared.cases)].any()
+    return bool(shows_something and weights.sum() <= MOST_CASES_KEPT and not (weights % 1).any())
+
+
+def informative_units(cases: Cases) -> Ints:
+    """The cases or sequences that show something. The others' likelihood is 1, on which `az.loo` fails."""
+    shown = cases.codes != GAP
+    if cases.intervened is not None:
+        shown &= ~cases.intervened
+    return np.flatnonzero(np.diff(starts_of(shown.any(axis=0))[cases.bounds]))
 
 
 def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -> None:
@@ -48,11 +58,13 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
     """
     assert prepared.cases is not None
     network, cases = prepared.network, prepared.cases.one_by_one()
+    numbers = informative_units(cases)
+    cases = cases.take(numbers)
     layout, observed = network._layout, _as_matrix(network, cases)
     likelihoods = CaseLikelihoods(network, cases)
 
     def logp(value: Any, theta: Any, _: Any) -> Any:
-        if not np.array_equal(getattr(value, "data", ()), observed):
+        if not np.array_equal(getattr(value, "data", ()), observed.astype(value.dtype)):
             raise DirinetError(
                 "This model's likelihood is of its own cases. For others, call `to_pymc` again."
             )
@@ -60,9 +72,11 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
         return ByCase(lambda theta: likelihoods(points_of(layout, theta)), len(cases))(theta, total(theta))
 
     def random(theta: Floats, _: Any, rng: np.random.Generator, size: Any) -> Any:
-        return _as_matrix(network, simulated_like(network, points_of(layout, theta.ravel()), cases, rng))
+        return _as_matrix(
+            network, simulated_like(network, points_of(layout, theta.ravel().astype(float)), cases, rng)
+        )
 
-    pm.modelcontext(None).add_coords({CASE: np.arange(len(cases)), "variable": network.variables})
+    pm.modelcontext(None).add_coords({CASE: numbers, "variable": network.variables})
     pm.CustomDist(
         CASES,
         theta,
@@ -81,7 +95,7 @@ def _as_matrix(network: Network, cases: Cases) -> np.ndarray:
         return cases.codes.T
     values, is_number = cases.codes.astype(float), network._graph.n_states == 0
     values[is_number] = np.where(cases.codes[is_number] == GAP, -np.inf, cases.numbers)
-    return values.T
+    return floatX(values.T)
 
 
 def observe_in_sum(name: str, total: Any, n_cases: float) -> None:
@@ -113,7 +127,7 @@ class ByCase(Op):
         self.likelihoods, self.n_cases = likelihoods, n_cases
 
     def make_node(self, theta: Any, total: Any) -> Apply:
-        return Apply(self, [theta, total], [pt.dvector()])
+        return Apply(self, [theta.astype("float64"), total.astype("float64")], [pt.dvector()])
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
         outputs[0][0] = self.likelihoods(inputs[0])

@@ -25,7 +25,12 @@ from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.posterior.problem import Problem
 from dirinet.models.nodes import stated_coefficients, stated_distribution
 from dirinet.models.observed_cases import observe_in_sum
-from dirinet.models.row_variables import row_groups, start_at_possible_candidates, table_dims
+from dirinet.models.row_variables import (
+    is_one_dirichlet,
+    row_groups,
+    start_at_possible_candidates,
+    table_dims,
+)
 
 _REMEDY = 'Use the compact model: form="compact", or `check` without `plain`.'
 
@@ -68,13 +73,13 @@ def plain_model(prepared: Prepared) -> pm.Model:
 
 
 def _table(problem: Problem, table: Table) -> Any:
-    prior, name, dims, rows = problem.prior, named("P", table.name), table_dims(table), table.rows
-    alpha = prior.alpha[table.cells].reshape(table.shape)
-    if alpha.all() and not any(rows.start <= pool.rows[0] < rows.stop for pool in prior.pools):
-        return pm.Dirichlet(name, a=alpha, dims=dims)
+    prior = problem.prior
+    name = named("P", table.name)
+    dims = table_dims(table)
+    if is_one_dirichlet(prior, table):
+        return pm.Dirichlet(name, a=prior.alpha[table.cells].reshape(table.shape), dims=dims)
     theta = pt.as_tensor(prior.fixed[table.cells])
-    own = np.arange(rows.start, rows.stop)
-    for group in row_groups(problem.layout, prior, own, lambda size: named(f"rows_of_{size}", table.name)):
+    for group in row_groups(problem.layout, prior, table):
         theta = theta[group.cells.ravel() - table.cells.start].set(group.theta.ravel())
     return pm.Deterministic(name, theta.reshape(table.shape), dims=dims)
 

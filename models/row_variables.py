@@ -1,17 +1,17 @@
 """Rows' priors as PyMC random variables, for the models that people read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from dirinet.core.arrays import Ints, log
+from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.network.layout import Layout, Table
 from dirinet.core.network.variable_names import named, table_coords
 from dirinet.core.posterior.problem import Problem
-from dirinet.core.priors.rows import Kind, Pool, RowDistributions
+from dirinet.core.priors.rows import FiniteRow, Kind, Pool, RowDistributions
 from dirinet.models.samplers.conditionals import Conditionals
 from dirinet.models.samplers.starts import scattered
 
@@ -25,23 +25,28 @@ class RowGroup(NamedTuple):
 
 def table_dims(table: Table) -> tuple[str, ...]:
     """The dimensions of a table, added to the model that is being built."""
-    pm.modelcontext(None).add_coords(coords := table_coords(table))
+    return _added(table_coords(table))
+
+
+def _added(coords: dict[str, Any]) -> tuple[str, ...]:
+    pm.modelcontext(None).add_coords(coords)
     return tuple(coords)
 
 
-def row_groups(
-    layout: Layout, prior: RowDistributions, rows: Ints, name: Callable[[int], str]
-) -> Iterator[RowGroup]:
-    """Variables for the unknown ones among `rows`, in the model that is being built.
+def is_one_dirichlet(prior: RowDistributions, table: Table) -> bool:
+    """Whether a table can itself be a random variable, as it is in the plain model."""
+    return bool(prior.alpha[table.cells].all() and (prior.kind[table.rows] == Kind.DIRICHLET).all())
 
-    Dirichlet rows with the same number of possible states share one variable, called `name(states)`.
+
+def row_groups(layout: Layout, prior: RowDistributions, table: Table | None = None) -> Iterator[RowGroup]:
+    """Variables for the unknown rows, or those of one `table`, in the model that is being built.
+
+    Dirichlet rows with the same number of possible states share one variable.
     """
-    sizes = prior.sums((prior.alpha > 0).astype(float)).astype(int)
-    dirichlet = rows[prior.kind[rows] == Kind.DIRICHLET]
-    for size in np.unique(sizes[dirichlet]).tolist():
-        cells = _live_cells(prior, dirichlet[sizes[dirichlet] == size])
-        dims = _group_dims(name(size), layout, cells)
-        yield RowGroup(cells, pm.Dirichlet(name(size), a=prior.alpha[cells], dims=dims))
+    rows = _rows_of(layout, table)
+    for group, cells in _dirichlet_groups(prior, rows, table).items():
+        dims = _added(_group_coords(group, layout, cells))
+        yield RowGroup(cells, pm.Dirichlet(group, a=prior.alpha[cells], dims=dims))
     for pool in prior.pools:
         if pool.rows[0] in rows:
             yield _pooled(layout, prior, pool)
@@ -52,6 +57,49 @@ def row_groups(
         yield RowGroup(cells[None], pt.as_tensor(candidates)[choice][None])
 
 
+def row_values(problem: Problem, theta: Floats, shared: Sequence[Sequence[Floats]]) -> list[Any]:
+    """The variables of `row_groups` in either model, as (name, dimensions, (values, draws)).
+
+    `theta` is (cells, draws). `shared` has each pool's strength and then its means, if they are known.
+    """
+    layout = problem.layout
+    prior = problem.prior
+    groups: dict[str, Ints] = {}
+    for table in [None, *(table for table in layout.tables if not is_one_dirichlet(prior, table))]:
+        groups |= _dirichlet_groups(prior, _rows_of(layout, table), table)
+    found = [
+        (name, _group_coords(name, layout, cells), theta[cells.ravel()]) for name, cells in groups.items()
+    ]
+    for pool, own in zip(prior.pools, shared, strict=True):
+        cells = _live_cells(prior, pool.rows)
+        subject = pool_subject(layout, pool)
+        coords = _group_coords(named("pooled", subject), layout, cells)
+        found.append((named("pooled", subject), coords, theta[cells.ravel()]))
+        found.append((named("strength", subject), {}, np.array(own[:1])))
+        found.append((named("mean", subject), dict([*coords.items()][1:]), np.array(own[1:])))
+    for row, finite in prior.finite.items():
+        choices = finite_choices(finite, theta[prior.cells(row)])
+        found.append((named("candidate", layout.describe_row(row)), {}, choices[None]))
+    return found
+
+
+def finite_choices(finite: FiniteRow, theta: Floats) -> np.ndarray:
+    """(draws,) which candidate each draw of a row (states, draws) is."""
+    return np.abs(finite.candidates[..., None] - theta).sum(axis=1).argmin(axis=0)
+
+
+def _rows_of(layout: Layout, table: Table | None) -> Ints:
+    return np.arange(layout.n_rows)[slice(None) if table is None else table.rows]
+
+
+def _dirichlet_groups(prior: RowDistributions, rows: Ints, table: Table | None) -> dict[str, Ints]:
+    """By the name of its variable, the cells (rows, states) of each group."""
+    rows = rows[prior.kind[rows] == Kind.DIRICHLET]
+    sizes = prior.sums((prior.alpha > 0).astype(float)).astype(int)[rows]
+    groups = {f"rows_of_{size}": _live_cells(prior, rows[sizes == size]) for size in np.unique(sizes)}
+    return groups if table is None else {named(role, table.name): cells for role, cells in groups.items()}
+
+
 def pool_subject(layout: Layout, pool: Pool) -> str:
     """What a pool's variables are named after: its table, or its first row if it has only some of them."""
     table = layout.tables[layout.table_of_row[pool.rows[0]]]
@@ -60,7 +108,7 @@ def pool_subject(layout: Layout, pool: Pool) -> str:
 
 def _pooled(layout: Layout, prior: RowDistributions, pool: Pool) -> RowGroup:
     cells, subject = _live_cells(prior, pool.rows), pool_subject(layout, pool)
-    dims = _group_dims(named("pooled", subject), layout, cells)
+    dims = _added(_group_coords(named("pooled", subject), layout, cells))
     mean = pm.Dirichlet(named("mean", subject), a=np.ones(cells.shape[1]), dims=dims[1])
     strength = pm.LogNormal(named("strength", subject), np.log(pool.strength), pool.spread)
     rows = pm.Dirichlet(named("pooled", subject), a=strength * mean, shape=cells.shape, dims=dims)
@@ -71,7 +119,7 @@ def _live_cells(prior: RowDistributions, rows: Ints) -> Ints:
     return np.flatnonzero(np.isin(prior.row_of_cell, rows) & (prior.alpha > 0)).reshape(len(rows), -1)
 
 
-def _group_dims(name: str, layout: Layout, cells: Ints) -> tuple[str, ...]:
+def _group_coords(name: str, layout: Layout, cells: Ints) -> dict[str, Any]:
     """Dimensions that label a group's rows and states. Where the states differ, each row lists its own."""
     rows = layout.row_of_cell[cells[:, 0]].tolist()
     labels = [layout.describe_row(row) for row in rows]
@@ -83,8 +131,7 @@ def _group_dims(name: str, layout: Layout, cells: Ints) -> tuple[str, ...]:
     if len(set(states)) > 1:
         labels = [f"{label} ({', '.join(own)})" for label, own in zip(labels, states, strict=True)]
         columns = tuple(f"state {i + 1}" for i in range(len(columns)))
-    pm.modelcontext(None).add_coords(coords := {named("row", name): labels, named("state", name): columns})
-    return tuple(coords)
+    return {named("row", name): labels, named("state", name): columns}
 
 
 def start_at_possible_candidates(model: pm.Model, problem: Problem) -> None:
@@ -99,5 +146,5 @@ def start_at_possible_candidates(model: pm.Model, problem: Problem) -> None:
     if prior.finite and problem.data.expected_counts(log(theta))[0] == -np.inf:
         theta = np.exp(scattered(Conditionals(problem), np.random.default_rng(0)).log_theta)
         for row, finite in prior.finite.items():
-            chosen = np.abs(finite.candidates - theta[prior.cells(row)]).sum(axis=1).argmin()
+            chosen = finite_choices(finite, theta[prior.cells(row), None])[0]
             model.set_initval(model[named("candidate", problem.layout.describe_row(row))], np.array(chosen))

@@ -101,7 +101,9 @@ def theta_draws(posterior: Any, model: pm.Model, layout: Layout) -> Floats:
     """(size, chains, draws) the cells and then the nodes' coefficients, from a tree's posterior group."""
     parts = {named(TABLE, table.name): table_coords(table) for table in layout.tables}
     parts |= {named(COEFFICIENTS, node.name): node_coords(node) for node in layout.nodes if node.size}
-    return np.concatenate([_draws(posterior, model, name, coords) for name, coords in parts.items()])
+    return np.concatenate(
+        [_draws(posterior, model, name, coords) for name, coords in parts.items()], dtype=float
+    )
 
 
 def _draws(posterior: Any, model: pm.Model, name: str, coords: dict[str, tuple[str, ...]]) -> Floats:

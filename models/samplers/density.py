@@ -1,7 +1,6 @@
 """The PyTensor density that nutpie samples. A problem is only its inputs, so it is compiled once."""
 
 import math
-import threading
 from functools import cache
 from typing import Any
 
@@ -14,10 +13,9 @@ from pytensor.graph import graph_replace
 from dirinet.core.arrays import Floats
 from dirinet.core.priors.rows import Kind
 from dirinet.models.likelihood_op import SummedOut
+from dirinet.models.nodes import in_double_precision
 from dirinet.models.samplers.conditionals import Conditionals, State
 from dirinet.models.samplers.coordinates import log_odds, log_probabilities, split_rows, warp_for
-
-_compiling = threading.Lock()
 
 
 class TableDensity:
@@ -53,7 +51,7 @@ class TableDensity:
         )
         types = tuple((name, array.dtype.name) for name, array in zip(data, self._data, strict=True))
         self._counts_at = list(data).index("counts")
-        with _compiling:
+        with in_double_precision():
             self._function = _compiled(compiled.kernel if compiled else None, types)
             self(np.zeros(self.size), start.log_theta)
 

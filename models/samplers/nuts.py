@@ -6,7 +6,6 @@ discrete step, which nutpie cannot do. Nor can nutpie run with no tuning.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -136,17 +135,22 @@ class NutsChain:
         return kept, dict(zip(_PYMC_STATS, map(np.array, zip(*reports[tune:], strict=True)), strict=False))
 
     def _pymc_nuts(self, density: Density) -> Any:
+        """It calls the compiled density from Python, so nothing is compiled for this problem and chain."""
         import pymc as pm
+        from pytensor.compile import Mode
 
-        with pm.Model(model=None) as model:
-            pm.Flat("position", shape=density.size)
-        return pm.NUTS(
-            model=model,
-            logp_dlogp_func=_CompiledDensity(lambda position: density(position, self.log_theta)),
-            initial_point={"position": self.position},
-            target_accept=self.target_accept,
-            rng=self.rng.spawn(1)[0],
-        )
+        from dirinet.models.likelihood_op import PythonDensity
+        from dirinet.models.nodes import in_double_precision
+
+        log_density = PythonDensity(lambda position: density(position, self.log_theta))
+        with in_double_precision(), pm.Model(model=None):
+            pm.Potential("density", log_density(pm.Flat("position", shape=density.size))[0])
+            return pm.NUTS(
+                initial_point={"position": self.position},
+                target_accept=self.target_accept,
+                rng=self.rng.spawn(1)[0],
+                compile_kwargs={"mode": Mode("py", "fast_run")},
+            )
 
     def _completed(self, density: Density, position: Floats) -> tuple[Floats, Floats]:
         """The unknown cells and the pools' parameters, with the rows that NUTS leaves out drawn given it."""
@@ -171,13 +175,3 @@ class NutsChain:
         monitor.tick(steps)
         if self._over_budget:
             raise OverBudgetError
-
-
-@dataclass
-class _CompiledDensity:
-    """What PyMC's NUTS reads of the function that it would otherwise compile for each problem and chain."""
-
-    _pytensor_function: Any
-    _extra_vars_shared: dict[str, Any] = field(default_factory=dict)
-    _raveled_inputs: bool = True
-    dtype: str = "float64"

@@ -4,7 +4,6 @@ The cases and the prior's numbers are inputs, so one function serves every node 
 machine code on disk.
 """
 
-import threading
 from functools import cache
 from typing import Any
 
@@ -18,10 +17,8 @@ from scipy.linalg import block_diag
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.regression import Regression
-from dirinet.models.nodes import statement_of
+from dirinet.models.nodes import in_double_precision, statement_of
 from dirinet.models.predictors import normal_constants
-
-_compiling = threading.Lock()
 
 
 class RegressionDensity:
@@ -35,7 +32,7 @@ class RegressionDensity:
         types = tuple((name, array.dtype.name, array.ndim) for name, array in arrays.items())
         options = tuple((name, value) for name, value in given.items() if name not in arrays)
         self._data, self._centre, self._to_values = tuple(arrays.values()), *_value_map(node)
-        with _compiling:
+        with in_double_precision():
             self._function = _compiled(node.node.tag, types, options)
             self(node.prior.centre)
 

@@ -26,16 +26,17 @@ def lizards(graph="linked"):
 
 @pytest.fixture(scope="module")
 def tree():
-    return lizards().to_arviz(by="table", answers={"ratio": RATIO})
+    return lizards().to_arviz(answers={"ratio": RATIO})
 
 
 def cells(group, name):
     return group[name].transpose(..., "chain", "draw").to_numpy().reshape(-1, 4, group.sizes["draw"])
 
 
-def test_with_no_arguments_there_are_only_the_cells():
-    plain = lizards().to_arviz()
-    assert (list(plain.children), list(plain.posterior.data_vars)) == (["posterior"], ["theta"])
+def test_the_groups_by_case_can_be_left_out():
+    plain = lizards().to_arviz(by="cell", data=False)
+    assert list(plain.children) == ["posterior", "prior", "log_prior"]
+    assert list(plain.posterior.data_vars) == ["theta", "rows_of_2"]
 
 
 def test_the_summary_is_labelled_and_has_the_answers(tree):
@@ -53,7 +54,7 @@ def test_loo_and_compare_give_the_exact_figures(tree):
     exact = dn.compare(GRAPHS, LIZARDS, weights="Freq").table
     found = {
         "linked": az.loo(tree, pointwise=True),
-        "apart": az.loo(lizards("apart").to_arviz(by="table"), pointwise=True),
+        "apart": az.loo(lizards("apart").to_arviz(), pointwise=True),
     }
     assert (found["linked"].n_data_points, set(exact["loo_method"])) == (409, {"exact"})
     # The estimate is about the mean of the total log-likelihood, less half its variance.
@@ -98,9 +99,7 @@ def test_each_case_has_the_likelihood_of_enumeration(seed):
     rng = np.random.default_rng(seed)
     net = oracle.random_net(rng, n=3, density=0.8)
     cases, weights = net.draw_cases(6, rng, gaps=0.25), rng.integers(1, 3, 6)
-    made = dn.fit(net.network(), net.frame(cases).assign(w=weights), weights="w", draws=2).to_arviz(
-        by="table"
-    )
+    made = dn.fit(net.network(), net.frame(cases).assign(w=weights), weights="w", draws=2).to_arviz()
     draw = made.posterior.isel(chain=3, draw=1)
     at = oracle.Net(net.parents, net.sizes, {(v, u): draw[f"P({v})"].values[u] for v, u in net.rows})
     expected, found = (
@@ -111,22 +110,21 @@ def test_each_case_has_the_likelihood_of_enumeration(seed):
     assert float(found[3, 1].sum()) == pytest.approx(expected.sum())
 
 
-def test_replicates_follow_each_draw_and_keep_gaps_and_interventions():
+def test_replicates_follow_each_draw_and_leave_out_gaps_and_interventions():
     data = rows("?FT TFT T?T FFF ?TF ???", "HSE").assign(set=["", "", "", "H", "", ""])
     with pytest.warns(dn.DirinetWarning, match="leave out 1 case with no observed value"):
-        made = dn.fit(HEALTH, data, intervened="set", seed=1).to_arviz(by="table")
-    assert made.observed_data["cases(H)"].to_series().to_dict() == {1: 0, 2: 0, 3: 1}
+        made = dn.fit(HEALTH, data, intervened="set", seed=1).to_arviz()
+    assert made.observed_data["cases(H)"].to_series().to_dict() == {1: 0, 2: 0}
     assert made.observed_data["cases(H)"].attrs["states"] == ["T", "F"]
-    first, _, was_set = cells(made.posterior_predictive, "cases(H)") == 0
+    first, _ = cells(made.posterior_predictive, "cases(H)") == 0
     chance = cells(made.posterior, "P(H)")[0]
-    assert not was_set.any()
     assert worst_error(np.array([first - chance, (first - chance) * chance]), 0) < LIMIT
     assert worst_error(((np.roll(first, 1) - chance) * chance)[None], 0) > LIMIT
 
 
 def test_the_prior_group_is_the_prior_also_of_pooled_rows():
     prior = dn.Prior(dn.Dirichlet(3), {"H": dn.Dirichlet([2, 6]), "S": dn.Hierarchical(4, 1)})
-    drawn = dn.fit(HEALTH, COMPLETE, prior=prior, seed=1).to_arviz(by="table").prior
+    drawn = dn.fit(HEALTH, COMPLETE, prior=prior, seed=1).to_arviz().prior
     assert worst_error(cells(drawn, "P(H)"), [0.25, 0.75]) < LIMIT
     strength, mean, _ = cells(drawn, "shared")
     assert worst_error(np.log(strength)[None], np.log(4)) < LIMIT
@@ -139,8 +137,8 @@ def test_the_prior_group_is_the_prior_also_of_pooled_rows():
 def test_cases_that_are_absent_or_unsuitable_are_asked_for(tmp_path):
     (post := dn.fit(HEALTH, COMPLETE, draws=5, seed=1)).save(tmp_path / "a.nc")
     with pytest.warns(dn.DirinetWarning, match="no log_likelihood.*Give them as `data`"):
-        assert set(dn.load(tmp_path / "a.nc").to_arviz(by="table").children) == {"posterior", "prior"}
-    assert dn.load(tmp_path / "a.nc").to_arviz(by="table", data=COMPLETE).equals(post.to_arviz(by="table"))
+        assert set(dn.load(tmp_path / "a.nc").to_arviz().children) == {"posterior", "prior", "log_prior"}
+    assert dn.load(tmp_path / "a.nc").to_arviz(data=COMPLETE).equals(post.to_arviz())
     refused = [
         ({"data": COMPLETE.assign(w=0.5), "weights": "w"}, "has the weight 0.5"),
         ({"data": COMPLETE.assign(w=1e9), "weights": "w"}, "each of 5,000,000,000 cases"),
@@ -157,19 +155,17 @@ def test_cases_that_are_absent_or_unsuitable_are_asked_for(tmp_path):
 def test_awkward_names_and_an_hmm_survive_a_file(tmp_path):
     data = {"draw": [0, 1, 1], "a/b": [0, 1, 2], "case": [0, 0, 1]}
     post = dn.fit([("draw", "a/b"), ("draw", "case")], data, draws=5)
-    post.to_arviz(by="table", answers={"x/y": post.query({"case": 1})}).to_netcdf(
-        tmp_path / "a.nc", engine="h5netcdf"
-    )
+    post.to_arviz(answers={"x/y": post.query({"case": 1})}).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
     with az.from_netcdf(tmp_path / "a.nc") as again:
-        assert set(again.posterior.data_vars) == {"P(draw)", "P(a∕b)", "P(case)", "x∕y"}
-    made = dn.fit(dn.HMM(2), [list("aabcc"), list("cca")], draws=5).to_arviz(by="table")
+        assert set(again.posterior.data_vars) > {"P(draw)", "P(a∕b)", "P(case)", "x∕y"}
+    made = dn.fit(dn.HMM(2), [list("aabcc"), list("cca")], draws=5).to_arviz()
     assert made.prior["P(transition)"].dims == ("chain", "draw", "states(from)", "states(to)")
 
 
 @pytest.fixture
 def drawn():
     """Exact draws, laid out as `pm.sample` gives them."""
-    return dn.fit(HEALTH, WITH_GAPS, seed=1).to_arviz(by="table")
+    return dn.fit(HEALTH, WITH_GAPS, seed=1).to_arviz()
 
 
 def test_draws_come_back_matched_by_name(drawn, tmp_path):
@@ -184,7 +180,7 @@ def test_draws_come_back_matched_by_name(drawn, tmp_path):
     assert (post.converged, post.is_exact, post.query(question).is_exact) == (True, False, False)
     post.save(tmp_path / "a.nc")
     assert [block.method for block in dn.load(tmp_path / "a.nc").plan] == ["imported"]
-    assert "prior" not in post.to_arviz(by="table").children
+    assert "prior" not in post.to_arviz().children
     post.report(tmp_path / "a.html", questions=[question])
     assert "These draws were made outside dirinet" in (tmp_path / "a.html").read_text()
 
@@ -223,7 +219,7 @@ def test_a_changed_model_gives_its_own_tables_and_not_the_stated_prior_s(drawn):
 
 def test_hidden_labels_are_aligned_unless_a_change_may_have_given_them_a_meaning():
     data = rows("TTT " * 12 + "FFF " * 3, "ABC")
-    made, model = dn.fit(THREE_ITEMS, data, seed=1).to_arviz(by="table"), dn.to_pymc(THREE_ITEMS, data)
+    made, model = dn.fit(THREE_ITEMS, data, seed=1).to_arviz(), dn.to_pymc(THREE_ITEMS, data)
     for name in "ZABC":
         values = made.posterior[f"P({name})"].values
         values[:] = np.flip(values, axis=2).copy()

@@ -60,7 +60,7 @@ def test_the_samplers(method):
     post = dn.fit(
         MODEL, **as_data(SEQUENCES), prior=PRIOR, method=method, draws=2000, chains=2, cores=1, seed=0
     )
-    draws = post.to_arviz()["posterior"]["theta"].transpose("cell", ...).to_numpy()
+    draws = post.to_arviz(by="cell", data=False)["posterior"]["theta"].transpose("cell", ...).to_numpy()
     errors = draws.std(axis=(1, 2)) / np.sqrt(effective_size(draws))
     assert [block.method for block in post.plan] == [method]
     assert np.abs((means(post) - MEANS) / errors).max() < 4.5
@@ -170,7 +170,7 @@ def test_the_likeliest_path_on_average(exact):
 
 
 def test_intervals_are_those_of_the_draws(exact):
-    theta = exact.to_arviz()["posterior"]["theta"].to_numpy().reshape(-1, 12).T
+    theta = exact.to_arviz(by="cell", data=False)["posterior"]["theta"].to_numpy().reshape(-1, 12).T
     first = theta[4] / (theta[3] + theta[4])
     line = exact.stationary(prob=0.8).loc["0"]
     assert line[["mean", "lower", "upper"]].tolist() == pytest.approx(

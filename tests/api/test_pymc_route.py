@@ -21,9 +21,7 @@ def scripted(monkeypatch):
 
         def sample(_, rng, sampling):
             asked.append((sampling.draws, sampling.target_accept))
-            tree = dn.fit(model, data, draws=sampling.draws, seed=rng, **options).to_arviz(
-                by="table", data=data
-            )
+            tree = dn.fit(model, data, draws=sampling.draws, seed=rng, **options).to_arviz(data=False)
             return faults[len(asked) - 1](tree) if len(asked) <= len(faults) else tree
 
         monkeypatch.setattr(stated, "quiet_sample", sample)
@@ -52,7 +50,7 @@ def test_it_gives_the_exact_posterior_and_says_what_made_it(tmp_path):
     (block,) = (loaded := dn.load(tmp_path / "a.nc")).plan
     assert block.method == "pymc"
     assert "pm.sample on the compact model, by nutpie's NUTS" in block.reason
-    assert {"diverging", "energy", "lp", "tree_depth"} < set(loaded.to_arviz()["sample_stats"])
+    assert {"diverging", "energy", "lp", "tree_depth"} < set(loaded.to_arviz(data=False)["sample_stats"])
     loaded.report(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
     assert "PyMC: pm.sample on the compact model" in page

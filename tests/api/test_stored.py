@@ -22,7 +22,11 @@ def test_stored_posteriors_open_whole(path, tmp_path):
         assert posterior.table(name).to_numpy() == pytest.approx(np.array(values), abs=1e-6)
     assert expected["data"] in repr(posterior)
     posterior.save(tmp_path / "again.nc")
-    assert dn.load(tmp_path / "again.nc").to_arviz().equals(posterior.to_arviz())
+    assert (
+        dn.load(tmp_path / "again.nc")
+        .to_arviz(by="cell", data=False)
+        .equals(posterior.to_arviz(by="cell", data=False))
+    )
 
 
 @pytest.mark.parametrize("name", ["format1_mixture", "format1_gibbs", "format1_nuts"])

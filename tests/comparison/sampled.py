@@ -42,7 +42,7 @@ def sampled_tables(form, model, data, draws=1000, **options):
 def coefficients_of(posterior, name):
     """(coefficients, chain, draw) from one of dirinet's own posteriors."""
     return (
-        posterior.to_arviz()
+        posterior.to_arviz(by="cell", data=False)
         .posterior["coefficients"]
         .pipe(
             lambda draws: (

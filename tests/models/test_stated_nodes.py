@@ -148,7 +148,10 @@ def test_arviz_gets_every_group(name):
     assert tree.log_likelihood["cases"].sum(axis=2).values.ravel() == pytest.approx(totals)
     assert set(tree.observed_data.data_vars) == set(tree.posterior_predictive.data_vars)
     assert post.to_arviz(data=data, **reading).log_likelihood["cases"].equals(tree.log_likelihood["cases"])
-    assert len(az.summary(tree, kind="stats")) == post._solution.layout.size
+    assert (
+        len(az.summary(tree, var_names=["P(", "coefficients("], filter_vars="like", kind="stats"))
+        == post._solution.layout.size
+    )
 
 
 def test_arviz_gets_numbers_in_their_units_and_answers_under_the_prior(linear):
