@@ -1,13 +1,16 @@
 """Predictions and imputations as pandas frames."""
 
+import os
 import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from dirinet._frames import column_of
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import listing, notify
 from dirinet.core.labels import find, label
@@ -57,14 +60,19 @@ def predict(
 def impute(
     fitted: Fitted, data: Any, n: int, rng: np.random.Generator, **reading: Unpack[Reading]
 ) -> list["pd.DataFrame"]:
-
     model, data = fitted.network, rereadable(data)
-    weight_column = checked_options(reading, model.reading).weights
+    weight_column = checked_options(reading, model.reading).frequencies
     if not weight_column:  # a survey's row is one case, and its weight passes through
         reading = unweighted(reading)
     cases = read_cases(data, model, **reading).cases
-    table = original_table(fitted, data, len(cases), **reading)
+    table, is_typed = _typed_table(fitted, data, len(cases), reading)
     headers = [label(column) for column in table.columns]
+    places = {name: find(name, headers) for name in model.variables}
+    casts = {
+        name: _cast_like(table.iloc[:, at], cases.codes[model._position(name)], model, name, is_typed)
+        for name, at in places.items()
+        if at is not None and name not in model.bins
+    }
     rows, single = _one_case_a_row(cases)
     enforce(
         "memory_bytes",
@@ -75,13 +83,94 @@ def impute(
     for completed in prediction.impute(model, fitted.solution, single, n, rng):
         kept, weights = _regrouped(rows, completed)
         frame = table.iloc[rows[kept]].copy()
-        for name in model.variables:
-            at = find(name, headers)
-            frame[name if at is None else table.columns[at]] = column_of(model, completed, name)[kept]
+        for name, at in places.items():
+            values = column_of(model, completed, name)[kept]
+            if name in casts:
+                values = casts[name](values).set_axis(frame.index)
+            frame[name if at is None else table.columns[at]] = values
         if len(rows) > len(cases):
-            frame[table.columns[find(weight_column, headers)]] = weights
-        frames.append(frame)
+            column = table.columns[find(weight_column, headers)]
+            frame[column] = _numbers_as(weights, table[column].dtype).set_axis(frame.index)
+        frames.append(frame if _is_pandas(data, len(cases)) else frame.infer_objects())
     return frames
+
+
+def _typed_table(fitted: Fitted, data: Any, n_rows: int, reading: Reading) -> tuple["pd.DataFrame", bool]:
+    """All the columns of `data`, and whether they have types of their own, which those of text have not."""
+    import pandas as pd
+    import pyarrow.parquet
+
+    from dirinet.formats.tables.frames import as_arrow
+
+    if _is_pandas(data, n_rows):
+        return data, True
+    if isinstance(data, Mapping):
+        own = {name: pd.Series(c, dtype=None if hasattr(c, "dtype") else object) for name, c in data.items()}
+        return pd.DataFrame({name: cells.reset_index(drop=True) for name, cells in own.items()}), True
+    if isinstance(data, list | tuple) and isinstance(data[0], Mapping):
+        return pd.DataFrame(list(data), dtype=object), True
+    if isinstance(data, str | os.PathLike) and os.fspath(data).lower().endswith((".parquet", ".pq")):
+        with suppress(ValueError, OSError):  # the name does not decide the format
+            data = pyarrow.parquet.read_table(data)
+    if hasattr(type(data), "schema"):
+        return as_arrow(data).to_pandas(integer_object_nulls=True).reset_index(drop=True), True
+    table = original_table(fitted, data, n_rows, **reading)
+    return pd.DataFrame({name: _parsed(cells) for name, cells in table.items()}), False
+
+
+def _parsed(texts: "pd.Series") -> "pd.Series":
+    """Plain numbers, and True and False, as such. A code such as 007 keeps its column text."""
+    import pandas as pd
+
+    known = texts.dropna().astype("str")
+    if len(known) and known.str.lower().isin(["true", "false"]).all():
+        return texts.str.lower().map({"true": True, "false": False})
+    if len(known) and known.str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?").all():
+        return pd.to_numeric(texts)
+    return texts
+
+
+def _cast_like(
+    original: "pd.Series", codes: Ints, model: Any, name: str, is_typed: bool
+) -> Callable[[Any], "pd.Series"]:
+    """What gives a completed variable the type of its `original` column, whose cells have these `codes`."""
+    import pandas as pd
+
+    if name in model.numeric:
+        dtype = original.dtype if is_typed and original.dtype.kind in "iuf" else np.dtype(int)
+        return lambda values: _numbers_as(values, dtype)
+    states = model.declared_states[name]
+    values = _parsed(pd.Series(states, dtype="str"))
+    if not is_typed:
+        values = values if values.is_unique else pd.Series(states)
+        return lambda completed: values.take(completed.codes)
+    # Each state is given back as a cell or a category has it. One that none has follows their type.
+    present, firsts = np.unique(codes, return_index=True)
+    own = dict(zip(present.tolist(), original.iloc[firsts].tolist(), strict=True))
+    own.pop(GAP, None)
+    is_categorical = isinstance(original.dtype, pd.CategoricalDtype)
+    own |= {find(c, states): c for c in (original.cat.categories if is_categorical else ())}
+    is_text = isinstance(original.dtype, pd.StringDtype) or any(isinstance(c, str) for c in own.values())
+    others = states if is_text else values.tolist()
+    values = pd.Series([own.get(code, other) for code, other in enumerate(others)], dtype=object)
+    dtype = original.dtype
+    if is_categorical:
+        dtype = original.cat.add_categories(values[~values.isin(dtype.categories)]).dtype
+    with suppress(TypeError, ValueError):  # as for a column of NaN alone, whose states are words
+        if (cast := values.astype(dtype)).tolist() == values.tolist():
+            values = cast
+    return lambda completed: values.take(completed.codes)
+
+
+def _numbers_as(values: Floats, dtype: Any) -> "pd.Series":
+    """The numbers in this type, unless it is for whole ones and would change them."""
+    import pandas as pd
+
+    numbers = pd.Series(values)
+    with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):
+        if dtype.kind == "f" or (dtype.kind in "iu" and (numbers.astype(dtype) == numbers).all()):
+            return numbers.astype(dtype)
+    return numbers if isinstance(dtype, np.dtype) else numbers.astype("Float64")
 
 
 def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[Reading]) -> "pd.DataFrame":
@@ -111,7 +200,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
 
 def unweighted(reading: Reading) -> Reading:
     """For work that goes row by row, in which weights play no part and their column need not be there."""
-    return {**reading, "weights": False, "sampling_weights": None}
+    return {**reading, "weights": False, "frequency_weights": None, "sampling_weights": None}
 
 
 def original_table(fitted: Fitted, data: Any, n_rows: int, **reading: Unpack[Reading]) -> "pd.DataFrame":

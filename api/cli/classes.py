@@ -18,9 +18,10 @@ from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.doubts import (
-    notice_of_counts_as_variable,
     notice_of_indicators,
+    refuse_counts_as_variable,
 )
+from dirinet.formats.tables.options import KINDS_OF_WEIGHT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,8 +60,8 @@ def read_chosen(
     network, cases, summary = read_cases(
         data, None, columns=chosen, ignore=ignored, numeric=numbers, **reading
     )
-    if not (columns or reading.keys() & {"weights", "sampling_weights"}):
-        notice_of_counts_as_variable(network, summary)
+    if not (columns or reading.keys() & KINDS_OF_WEIGHT):
+        refuse_counts_as_variable(network)
     items = [name for name in network.variables if find(name, also) is None]
     notice_of_indicators(network, cases, items)
     return Encoded(network, cases, summary)

@@ -18,7 +18,7 @@ import dirinet
 from dirinet.cli import commands
 from dirinet.cli.guard import guard_command
 from dirinet.cli.model_flags import MODEL_FLAGS, ModelFlags
-from dirinet.cli.options import LIMIT_FLAG, READING_FLAGS, SEQUENCE_FLAGS, assignments, number, parse_reading
+from dirinet.cli.options import LIMIT_FLAG, assignments, number, parse_reading, reading_flags
 from dirinet.cli.output import drop_unwritten_output, progress_shown, tell
 from dirinet.core.errors import DirinetError, DirinetWarning
 from dirinet.core.limits import limits
@@ -76,9 +76,7 @@ def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., N
     """`command` with the shared flags, its outputs checked, and errors and notices turned into messages."""
     own = inspect.signature(command, eval_str=True).parameters
     plain = [name for name in own if name not in ("flags", "reading")]
-    reading = READING_FLAGS if "reading" in own else {}
-    if reading and "sequence" in own["reading"].annotation.__annotations__:
-        reading = SEQUENCE_FLAGS | reading
+    reading = reading_flags(own["reading"].annotation) if "reading" in own else {}
     added = (MODEL_FLAGS if "flags" in own else {}) | reading | {"limit": LIMIT_FLAG}
 
     def run(**given: Any) -> None:
@@ -86,7 +84,9 @@ def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., N
             changed = {k: number(v, "--limit") for k, v in assignments(given.pop("limit"), "--limit").items()}
             guard_command(command_name, own, {name: given[name] for name in plain})
             if "reading" in own:
-                given["reading"] = parse_reading({name: given.pop(name) for name in reading})
+                given["reading"] = parse_reading(
+                    own["reading"].annotation, {name: given.pop(name) for name in reading}
+                )
             if "flags" in own:
                 given["flags"] = ModelFlags.parse(**{name: given.pop(name) for name in MODEL_FLAGS})
             with limits(**changed), progress_shown(), warnings.catch_warnings():

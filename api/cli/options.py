@@ -10,6 +10,7 @@ import typer
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import split_outside_quotes, unquote
 from dirinet.core.validate import one_of
+from dirinet.formats.tables.options import KINDS_OF_WEIGHT, declared_in
 
 Model = Annotated[
     str,
@@ -46,75 +47,11 @@ PriorText = Annotated[
     ),
 ]
 
-READING_FLAGS: dict[str, Any] = {
-    "weights": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of frequencies.")],
-    "sampling_weights": Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of a survey's weights.")
-    ],
-    "no_weights": Annotated[
-        bool, typer.Option("--no-weights", help="Count each row once, whatever the model remembers.")
-    ],
-    "missing": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="TOKEN", help="A token that means a gap, in place of ? * NA N/A NaN nan. Repeatable."
-        ),
-    ],
-    "bins": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=CUTS",
-            help="Cut a numeric column: Age=18,65 at points, Age=65, at one point, Age=4 into quartiles.",
-        ),
-    ],
-    "categorical": Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help='The columns whose numbers are labels of states, or "*".'),
-    ],
-    "intervened": Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The column that lists variables set by intervention."),
-    ],
-    "sheet": Annotated[str | None, typer.Option(help="The sheet of a workbook: its name, or its number.")],
-    "encoding": Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The encoding of the text, such as cp1251 or shift_jis."),
-    ],
-    "separator": Annotated[
-        str | None, typer.Option(metavar="CHARACTER", help="What separates the cells; or tab, or space.")
-    ],
-    "names": Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="The names of the columns, if there is no header.")
-    ],
-    "skip": Annotated[
-        int | None, typer.Option(metavar="N", help="How many rows under the header are not cases.")
-    ],
-    "letter_case": Annotated[
-        str | None, typer.Option(metavar="merge|keep", help="Whether Yes and yes are one state or two.")
-    ],
-    "scheduler": Annotated[str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask cluster.")],
+_SWITCHES = {
+    "no_weights": ("weights", "Count each row once, whatever the model remembers."),
+    "one_sequence": ("sequence", "All the rows are one sequence."),
 }
-"""A command that has a parameter `reading` gets these flags, and receives them there as a `Reading`."""
-
-SEQUENCE_FLAGS: dict[str, Any] = {
-    "sequence": Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column that tells sequences apart.")
-    ],
-    "one_sequence": Annotated[bool, typer.Option("--one-sequence", help="All the rows are one sequence.")],
-    "time": Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of whole times. Skipped ones are gaps.")
-    ],
-    "schedule": Annotated[
-        str | None, typer.Option(metavar="A,B", help="The time of each step, if not every whole number.")
-    ],
-    "symbol": Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="An HMM's column of symbols. Repeatable.")
-    ],
-    "state": Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="An HMM's column of states that are known.")
-    ],
-}
-"""It gets these too if that parameter is a `SequenceReading`."""
+"""The flags that give False to an option."""
 
 LIMIT_FLAG = Annotated[
     list[str] | None,
@@ -122,16 +59,32 @@ LIMIT_FLAG = Annotated[
 ]
 
 
-def parse_reading(flags: dict[str, Any]) -> dict[str, Any]:
+def reading_flags(record: Any) -> dict[str, Any]:
+    """The flags of a command whose parameter `reading` is this record of options."""
+    flags: dict[str, Any] = {}
+    for name, option in declared_in(record).items():
+        kind = list[str] if option.is_repeatable else int if option.metavar == "N" else str
+        described = typer.Option(
+            metavar=option.metavar, help=option.help + option.is_repeatable * " Repeatable."
+        )
+        flags[name] = Annotated[kind | None, described]
+        for switch, (turned_off, help) in _SWITCHES.items():
+            if turned_off == name:
+                flags[switch] = Annotated[bool, typer.Option("--" + switch.replace("_", "-"), help=help)]
+    return flags
+
+
+def parse_reading(record: Any, flags: dict[str, Any]) -> dict[str, Any]:
     reading = {name: value for name, value in flags.items() if value is not None and value != []}
     if reading.pop("no_weights", False):
-        if reading.keys() & {"weights", "sampling_weights"}:
+        if reading.keys() & KINDS_OF_WEIGHT:
             raise DirinetError("Give --no-weights or a column of weights, not both.")
         reading["weights"] = False
     if reading.pop("one_sequence", False) and reading.setdefault("sequence", False):
         raise DirinetError("Give --one-sequence or --sequence, not both.")
-    for name in reading.keys() & {"names", "schedule", "categorical"}:
-        reading[name] = listed(reading[name])
+    for name, option in declared_in(record).items():
+        if name in reading and "," in option.metavar:
+            reading[name] = listed(reading[name])
     if "bins" in reading:
         reading["bins"] = {name: _cuts(text) for name, text in assignments(reading["bins"], "--bins").items()}
     return reading

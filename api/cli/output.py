@@ -45,6 +45,8 @@ def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> Non
         show_json(frame.astype(object).where(frame.notna(), None).to_dict("records"))
     else:
         text = table_text(frame)
+        if not sys.stdout.isatty() and hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")  # the bytes that -o would write
         _write(printable(text) if sys.stdout.isatty() else text)
 
 

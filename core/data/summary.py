@@ -21,9 +21,11 @@ class DataSummary:
     """The weight of the gaps in each column that has any."""
     unused_columns: tuple[str, ...] = ()
     skipped_lines: int = 0
-    """Title lines, empty rows, and the rows of `skip`."""
+    """Title lines, units, empty rows, the rows of `skip`, and the `closing_lines`."""
     weight_per_case: float | None = None
     """For a survey, how much of its weight counts as one case."""
+    closing_lines: int = 0
+    """Totals and notes below the cases."""
 
     @property
     def is_survey(self) -> bool:
@@ -44,6 +46,15 @@ class DataSummary:
             f"{self.effective_size:,.0f} cases, the least effective size among the variables and their "
             "pairs. Clusters and strata are not allowed for.",
         )
+
+    @property
+    def skipped(self) -> str:
+        """The lines that are not cases, in words; empty if there are none."""
+        others = self.skipped_lines - self.closing_lines
+        parts = [counted(others, "title or empty line")] if others else []
+        if self.closing_lines:
+            parts.append(f"{counted(self.closing_lines, 'last line')} of totals or notes")
+        return f"{' and '.join(parts)} skipped" if parts else ""
 
     def scaled(self, factor: float) -> Self:
         """As if every case had `factor` times its weight."""
@@ -66,6 +77,7 @@ class DataSummary:
             tuple(dict.fromkeys(self.unused_columns + other.unused_columns)),
             self.skipped_lines + other.skipped_lines,
             max(filter(None, (self.weight_per_case, other.weight_per_case)), default=None),
+            self.closing_lines + other.closing_lines,
         )
 
     def __str__(self) -> str:
@@ -80,6 +92,4 @@ class DataSummary:
         parts.append(f"{counted(gaps, 'gap')} in {counted(len(self.gaps), 'column')}" if gaps else "no gaps")
         if self.unused_columns:
             parts.append(f"columns not used: {listing(self.unused_columns)}")
-        if self.skipped_lines:
-            parts.append(f"{counted(self.skipped_lines, 'title or empty line')} skipped")
-        return "; ".join(parts)
+        return "; ".join(filter(None, [*parts, self.skipped]))

@@ -64,13 +64,14 @@ def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
 
 
 def _spacing(table: tables.Columns, columns: Columns, elapsed: Ints) -> int:
-    """That of the first fit, or else the longest that suits every row: 2, for waves in 2010, 2012 and 2016."""
+    """That of the first fit, or the longest that suits every row: 2, for waves in 2010, 2012 and 2016."""
     if not columns.spacing:
         return int(np.gcd.reduce(elapsed)) if np.count_nonzero(elapsed) >= _FEWEST_INTERVALS else 1
     if (between := elapsed % columns.spacing > 0).any():
         raise DirinetError(
             f"The model's steps are {columns.spacing} apart in {columns.time!r}, and the time at "
-            f"{table.describe(int(np.argmax(between)))} falls between two. Correct it, or fit all the data anew."
+            f"{table.describe(int(np.argmax(between)))} falls between two. Correct it, or fit all "
+            "the data anew."
         )
     return columns.spacing
 

@@ -55,9 +55,9 @@ def refuse_joined_sequences(unused: Mapping[str, Column]) -> None:
     for name, column in unused.items():
         if _tells_sequences_apart(name, column):
             raise DirinetError(
-                f"The column {name!r} seems to tell sequences apart, and without it the last step of each would "
-                f"lead to the first of the next. Give `sequence={name!r}` (--sequence); or if all the rows are "
-                "one sequence, `sequence=False` (--one-sequence)."
+                f"The column {name!r} seems to tell sequences apart, and without it the last step of each "
+                f"would lead to the first of the next. Give `sequence={name!r}` (--sequence); or if all the "
+                "rows are one sequence, `sequence=False` (--one-sequence)."
             )
 
 

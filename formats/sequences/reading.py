@@ -80,7 +80,8 @@ def _from_lists[M: MarkovModel](
     given = reading.pop("weights", False)
     weights = None if given is False else _listed_weights(given, len(sequences))
     steps = lists.Steps(table, starts=starts)
-    encoded = read_cases(steps, _carrier(model, channels, state), weights=False, are_symbols=True, **reading)
+    reading |= {"weights": False, "skip_last": 0, "are_symbols": True}
+    encoded = read_cases(steps, _carrier(model, channels, state), **reading)
     return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
 
 
@@ -185,6 +186,8 @@ def _opened(
     if weights and weights not in option_columns(options) and not header.get(weights):
         reading["weights"] = False  # sequences to decode have none
     columns = columns_in(header, model._columns, named, layout.get("schedule"))
+    if not (columns.sequence or weights):
+        reading["weights"] = False  # a column of counts over time is no frequency of the one sequence
     if not (columns.sequence or columns.time or "sequence" in named):
         refuse_joined_sequences(
             {n: c for n, c in first.columns.items() if find(n, list(filter(None, hints))) is None}
@@ -198,7 +201,7 @@ def _arranged_cases(
     used = [*names, *filter(None, columns[:3])]
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
-    encoded = read_cases(source, carrier, **reading)
+    encoded = read_cases(source, carrier, are_steps=not (columns.sequence or columns.time), **reading)
     if ordering := [name for name in (columns.sequence, columns.time) if name]:
         reading.pop("are_symbols", None)
         table = read_columns(source, columns=ordering, network=encoded.network, **reading)

@@ -1,16 +1,17 @@
 """Rows of a table as every source hands them over: each column's distinct values, and an index."""
 
 import datetime
+import decimal
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
-from dirinet.formats.decoding import text_of
 
 BATCH_CELLS = 8_000_000
 """About how many cells are encoded and reduced at a time."""
@@ -18,6 +19,10 @@ BATCH_CELLS = 8_000_000
 
 def rows_per_batch(columns: int) -> int:
     return max(BATCH_CELLS // max(columns, 16), 1)
+
+
+class Exact(str):
+    """The text of a cell that holds a number, whose point is decimal whatever the file's text has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +37,9 @@ class Column:
     """Whether `values` declares the states."""
     is_ordered: bool = False
     """Whether it also declares their order."""
-    separator: str = ""
-    """What separates the cells, if the column comes from a text file."""
-    decimal_marks: set[str] = field(default_factory=set)
-    """The marks seen so far in this column of this file. Its batches share one set."""
-    is_mark_unknown: bool = False
-    """Whether nothing but its own numbers can tell the decimal mark, as with a sheet's text cells."""
+    marks: str = "."
+    """The decimal marks of its file. Unless there is just one, a number such as 4.097 is unclear."""
+    is_mark_stated: bool = False
     numbers: Floats | None = None
     """The number behind each value, where the values are a file's labels for numbers."""
 
@@ -81,18 +83,16 @@ def cell_text(value: object) -> str:
         return value
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
-    if isinstance(value, float | np.floating) and np.isnan(value):
-        return ""
+    if isinstance(value, float | np.floating | decimal.Decimal):
+        return "" if value != value else Exact(label(value))
     if isinstance(value, bytes):
-        return _text_of_cell(value)
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise DirinetError(f"The cell {value!r:.60} is not UTF-8. Decode its column first.") from None
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return label(value)
-
-
-@lru_cache(maxsize=1024)
-def _text_of_cell(raw: bytes) -> str:
-    return text_of(raw, "a cell that holds bytes", "Decode the column first.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +124,10 @@ class Batch:
     """The file, folder or frame, as the summary lists it."""
     unused: tuple[str, ...] = ()
     skipped: int = 0
-    totals: dict[str, str] = field(default_factory=dict)
-    """The place and label of a row that a column which is not read calls a total."""
+    closing: int = 0
+    """How many of the skipped rows are totals or notes at the end."""
+    notices: tuple[str, ...] = ()
+    """They travel with the rows, since a worker's warnings would not reach the caller."""
 
     def __len__(self) -> int:
         return len(self.place.numbers)
@@ -140,8 +142,8 @@ class Batch:
         for start in range(0, max(len(self), 1), step):
             rows = slice(start, start + step)
             columns = {name: replace(c, index=c.index[rows]) for name, c in self.columns.items()}
-            skipped, totals = 0 if start else self.skipped, self.totals if rows.stop >= len(self) else {}
-            yield Batch(columns, self.place.part(rows), self.origin, self.unused, skipped, totals)
+            part = replace(self, columns=columns, place=self.place.part(rows))
+            yield replace(part, skipped=0, closing=0) if start else part
 
 
 @dataclass(frozen=True, eq=False)

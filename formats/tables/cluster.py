@@ -63,7 +63,9 @@ def _partitions(dask: Any, frame: Any, task: Task) -> list[Any]:
     match = task.wanted.match(header, FRAME)
     wanted = [frame.columns[i] for i in match.positions.values() if i < len(frame.columns)]
     return [
-        dask.delayed(partial(Frame, name=f"partition {i} of {FRAME}", unused=match.unused))(partition)
+        dask.delayed(
+            partial(Frame, name=f"partition {i} of {FRAME}", unused=match.unused, options=task.options)
+        )(partition)
         for i, partition in enumerate(frame[wanted].to_delayed())
     ]
 

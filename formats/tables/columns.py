@@ -15,7 +15,7 @@ from dirinet.core.network.model import Network
 from dirinet.formats.tables.batches import Batch, Column, Places, narrow
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.side_columns import weights_in
-from dirinet.formats.tables.task import option_columns
+from dirinet.formats.tables.task import Task, option_columns
 from dirinet.formats.tables.wanted import Wanted, unnamed
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def _gap_labels(name: str, column: Column, network: Network | None, options: Opt
         return options.gaps_among(column.labels if column.categorical else ())
     if (at := find(name, network.variables)) is None:
         return frozenset({""})
-    return options.gap_labels(network.declared_states.get(network.variables[at], ()))
+    return Task(network, options).gap_labels(network.variables[at])
 
 
 def _summary(batch: Batch, codes: dict[str, Ints], weights: Floats | None) -> DataSummary:

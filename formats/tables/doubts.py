@@ -1,99 +1,66 @@
-"""Notices about data that is read as asked, but may have been meant otherwise."""
+"""Columns that may have been meant otherwise: as weights, as numbers, or as one variable."""
 
-import math
 import re
 import shlex
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import listing, notify
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.network.model import Network
+from dirinet.formats.tables.batches import Batch
 from dirinet.formats.tables.numerals import is_number
-from dirinet.formats.tables.options import Options
+from dirinet.formats.tables.options import KINDS_OF_WEIGHT, Options
 
 COUNT_NAME = re.compile(r"freq|frequency|counts?|numcases", re.IGNORECASE)
-_WEIGHT_NAME = re.compile(r".*(weights?|wgt|wght|wt)[\W\d_]*|pw.*|w", re.IGNORECASE)
-_MISSING_CODES = np.array([-7, -8, -9, -77, -88, -97, -98, -99, -888, -998, -999, -9999, -99999.0])
-_MISSING_CODES = np.union1d(_MISSING_CODES, -_MISSING_CODES[3:])
+_WEIGHT_NAME = re.compile(r".*(weight|wgt|wght|wt|gewicht|pond|peso).*|pw.*|w", re.IGNORECASE)
 _FEWEST_ROWS = 20
 _ROWS_JUDGED = 5000
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The range of a numeric column, apart from numbers like −99 that often stand for a gap. Spreads add."""
-
-    low: float = math.inf
-    high: float = -math.inf
-    distinct: int = 0
-    """At least this many different numbers make up the range."""
-    codes: frozenset[float] = frozenset()
-
-    @classmethod
-    def of(cls, numbers: Floats) -> "Spread":
-        is_code = _MISSING_CODES[np.searchsorted(_MISSING_CODES[:-1], numbers)] == numbers
-        rest = numbers[~is_code & np.isfinite(numbers)]
-        codes = frozenset(numbers[is_code].tolist())
-        return cls(rest.min(initial=math.inf), rest.max(initial=-math.inf), len(rest), codes)
-
-    def __add__(self, other: "Spread") -> "Spread":
-        ends = min(self.low, other.low), max(self.high, other.high)
-        return Spread(*ends, max(self.distinct, other.distinct), self.codes | other.codes)
-
-    def doubts(self, name: str) -> Iterator[str]:
-        below = [code for code in self.codes if self.distinct and code < 2 * min(self.low, 0)]
-        above = [code for code in self.codes if self.distinct >= 5 and code > 2 * max(self.high, 0)]
-        if below or above:
-            yield (
-                f"The column {name!r} has {', '.join(f'{code:g}' for code in sorted(below + above))}, far "
-                f"from its other numbers. If that means a gap, list it in "
-                "`missing=` (--missing)."
-            )
+def count_names(options: Options) -> re.Pattern[str] | None:
+    """The names of columns that may hold frequencies, unless the call has settled the weights."""
+    if not (options.given.keys() - options.from_model).isdisjoint(KINDS_OF_WEIGHT):
+        return None
+    is_forgotten = "weights" in options.from_model and not options.weights
+    return re.compile(COUNT_NAME.pattern + "|#" + is_forgotten * "|n|w|wt|weights?", re.IGNORECASE)
 
 
-def doubts_about_weights(options: Options, summary: DataSummary, fractional_rows: int) -> Iterator[str]:
-    if options.weights and summary.rows >= _FEWEST_ROWS and not COUNT_NAME.match(options.weights):
-        named_so = _WEIGHT_NAME.fullmatch(options.weights) and summary.cases > 10 * summary.rows
-        if named_so or 2 * fractional_rows > summary.rows:
-            yield (
-                f"The weights in {options.weights!r} look like survey weights, but as `weights` they make "
-                f"{summary.rows:,} rows count as {summary.cases:,.0f} cases. For a survey, give them as "
-                "`sampling_weights=` (--sampling-weights)."
-            )
-    if options.weights is None and options.sampling_weights is None:
-        forgotten = "weights" in options.from_model
-        for name in summary.unused_columns:
-            if _is_count_name(name, summary.sources) or (
-                forgotten and (_WEIGHT_NAME.fullmatch(name) or name == "n")
-            ):
-                yield _uncounted(name)
-
-
-def notice_of_counts_as_variable(network: Network, summary: DataSummary) -> None:
-    """For a table whose columns were all taken as variables."""
-    for name in network.variables:
-        if _is_count_name(name, summary.sources) and all(
-            map(str.isdecimal, network.declared_states.get(name, "?"))
-        ):
-            notify(_uncounted(name))
-
-
-def _is_count_name(name: str, sources: Iterable[str]) -> bool:
+def refuse_unused_counts(batch: Batch) -> None:
     """Hugin's .dat files call the column of counts "#", which elsewhere numbers the rows."""
-    from_hugin = name == "#" and any(".dat" in source.lower() for source in sources)
-    return from_hugin or COUNT_NAME.fullmatch(name) is not None
+    for name in batch.columns.keys() & batch.unused:
+        values = set(batch.columns[name].labels) - {""}
+        are_counts = values - {"1"} and all(is_number(text) and text[0] != "-" for text in values)
+        if are_counts and (name != "#" or ".dat" in batch.origin.lower()):
+            raise _uncounted(name)
 
 
-def _uncounted(name: str) -> str:
-    return (
-        f"Each row counts once, though the column {name!r} may hold weights. If so, give `weights={name!r}` "
-        "(--weights); if not, `weights=False` (--no-weights)."
+def refuse_counts_as_variable(network: Network) -> None:
+    """For a table whose columns were all taken as variables."""
+    for name in filter(COUNT_NAME.fullmatch, network.variables):
+        if all(map(str.isdecimal, network.declared_states.get(name, "?"))):
+            raise _uncounted(name)
+
+
+def _uncounted(name: str) -> DirinetError:
+    return DirinetError(
+        f"The column {name!r} may say how many cases each row stands for. If so, give `weights={name!r}` "
+        "(--weights); if each row is one case, `weights=False` (--no-weights)."
     )
+
+
+def refuse_survey_weights(name: str, summary: DataSummary, fractional_rows: int) -> None:
+    """Weights may be a survey's if most are fractional, or they are named so and above 10 on average."""
+    is_named_so = _WEIGHT_NAME.fullmatch(name) and summary.cases > 10 * summary.rows
+    is_unclear = is_named_so or 2 * fractional_rows > summary.rows
+    if is_unclear and summary.rows >= _FEWEST_ROWS and not COUNT_NAME.match(name):
+        raise DirinetError(
+            f"The weights in {name!r} look like survey weights, but as `weights` they would make "
+            f"{summary.rows:,} rows count as {summary.cases:,.0f} cases. Give them as `sampling_weights=` "
+            "(--sampling-weights); or if they are frequencies, as `frequency_weights=` (--frequency-weights)."
+        )
 
 
 def notice_of_numbers_as_categories(network: Network, names: Iterable[str], most_states: int = 2) -> None:

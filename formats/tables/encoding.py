@@ -1,5 +1,6 @@
 """From batches to cases, once every state and cut point is known."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,22 +11,22 @@ from dirinet.core.arrays import Bools, Floats, Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify, suggestion
-from dirinet.core.labels import folded, label
+from dirinet.core.labels import label
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Places
-from dirinet.formats.tables.doubts import Spread, doubts_about_weights
-from dirinet.formats.tables.measurements import measurements
+from dirinet.formats.tables.doubts import refuse_survey_weights, refuse_unused_counts
+from dirinet.formats.tables.gaps import CODES, Spread, remedy_for
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.side_columns import interventions_in, weights_in
-from dirinet.formats.tables.survey import likeness
+from dirinet.formats.tables.spellings import likeness, spelling
 from dirinet.formats.tables.task import Task
-from dirinet.formats.tables.totals import is_total
 
 _UNKNOWN = -2
 _EXAMPLES = 20
+_NO_ANSWER = re.compile(r"(?i).*('t know|not know|unknown|refus|missing|no answer|not appl|declin|skip).*")
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,12 @@ class Account:
     summary: DataSummary = field(default_factory=DataSummary)
     unknown_rows: Counter[str] = field(default_factory=Counter)
     unknown_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    hidden_with_column: frozenset[str] = frozenset()
-    totals: dict[str, str] = field(default_factory=dict)
+    notices: dict[str, None] = field(default_factory=dict)
     spreads: dict[str, Spread] = field(default_factory=dict)
     fractional_rows: int = 0
     """Rows whose weight is not a whole number."""
     unweighted_rows: int = 0
     """Rows of files that lack the column of weights which the model remembers."""
-    infinities: dict[str, str] = field(default_factory=dict)
-    """Where the first one is, in each column that is cut."""
 
     def __add__(self, other: "Account") -> "Account":
         labels = dict(self.unknown_labels)
@@ -54,16 +52,14 @@ class Account:
             self.summary + other.summary,
             self.unknown_rows + other.unknown_rows,
             labels,
-            self.hidden_with_column | other.hidden_with_column,
-            self.totals | other.totals,
+            self.notices | other.notices,
             self.spreads | spreads,
             self.fractional_rows + other.fractional_rows,
             self.unweighted_rows + other.unweighted_rows,
-            other.infinities | self.infinities,
         )
 
     def announced(self, options: Options) -> DataSummary:
-        """The summary, after issuing the notices."""
+        """The summary, after refusing what has two readings and issuing the notices."""
         if not np.isfinite(self.summary.cases):
             raise DirinetError("The weights add up to more than a number can hold. Weights are frequencies.")
         if self.unweighted_rows and options.sampling_weights:
@@ -74,34 +70,31 @@ class Account:
             )
         if self.unweighted_rows:
             notify(
-                f"The model's data has weights in the column {options.weights!r}. Without that column, each "
+                f"The model's data has weights in the column {options.weight_column!r}. Without that column, each "
                 f"row counts once ({counted(self.unweighted_rows, 'row')})."
             )
-        else:
-            for notice in doubts_about_weights(options, self.summary, self.fractional_rows):
-                notify(notice)
-        for notice in (notice for name, spread in self.spreads.items() for notice in spread.doubts(name)):
+        elif options.weights:
+            refuse_survey_weights(options.weights, self.summary, self.fractional_rows)
+        for name, spread in self.spreads.items():
+            codes = [label(code) for code in sorted(spread.codes) if spread.stands_apart(code)]
+            if codes := [code for code in codes if not options.is_value(code)]:
+                raise _gap_or_value(name, codes, "far from its other numbers")
+        for notice in self.notices:
             notify(notice)
-        for name, first in self.infinities.items():
-            notify(
-                f"The column {name!r} has infinite values, such as {first}, and they are counted in its "
-                "outer bins. If they mean a gap, list them in `missing=` (--missing)."
-            )
-        if self.hidden_with_column:
-            notify(
-                f"The hidden variable {listing(sorted(self.hidden_with_column))} has a column in the data, "
-                "whose values are used. Remove the column to treat the variable as never observed."
-            )
-        for place, text in list(self.totals.items())[:_EXAMPLES]:
-            notify(
-                f"The row labelled {text!r} ({place}) is read as data. If it adds up the others, remove it."
-            )
         for name, rows in self.unknown_rows.items():
             notify(
                 f"Values that are not states of {name!r} are treated as gaps, in {counted(rows, 'row')}: "
                 f"{listing(self.unknown_labels[name][:8])}."
             )
         return self.summary
+
+
+def _gap_or_value(name: str, codes: list[str], why: str) -> DirinetError:
+    listed = ", ".join(codes)
+    return DirinetError(
+        f"The column {name!r} has {listed}, {why}. If that means a gap, give `missing=[{listed}]` "
+        f"(--missing={codes[0]}); if it is a value, `not_missing=[{listed}]` (--not-missing={codes[0]})."
+    )
 
 
 class Encoder:
@@ -112,13 +105,14 @@ class Encoder:
     def _spellings(self, name: str) -> tuple[dict[str, int], dict[str, int]]:
         """The code of each exact label, and of each likeness that only one state has."""
         states, options = self.network.declared_states.get(name, ()), self.task.options
-        exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(options.gap_labels(states), GAP)
+        gaps = options.gap_labels(states, are_numbers=name in self.network.bins)
+        exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(gaps, GAP)
         fits = Counter(map(self._likeness, states))
         alike = {self._likeness(state): exact[state] for state in states if fits[self._likeness(state)] == 1}
         return exact, {} if options.letter_case == "keep" else alike
 
     def _likeness(self, text: str) -> str:
-        return likeness(text) if self.task.options.letter_case == "merge" else folded(text)
+        return likeness(text) if self.task.options.letter_case == "merge" else spelling(text)
 
     def encode(self, batches: Sequence[Batch]) -> tuple[Cases, Account]:
         """The cases of one or more batches, end to end."""
@@ -151,23 +145,21 @@ class Encoder:
 
     def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
         gaps, unknown_rows, unknown_labels, spreads = {}, Counter[str](), {}, {}
-        infinities, row_of = {}, {name: i for i, name in enumerate(self.network.numeric)}
+        row_of = {name: i for i, name in enumerate(self.network.numeric)}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
                 codes[v] = GAP
                 continue
             if name in row_of:
-                node = self.network._node_of[name]
-                values = measurements(column, name, node, batch, self.task.gap_labels(name))
-                spreads[name], values = Spread.of(values), np.append(values, np.nan)[column.index]
+                values, spreads[name] = self._numbers(name, batch)
+                self._check_measurements(name, values, batch)
+                values = np.append(values, np.nan)[column.index]
                 numbers[row_of[name]] = values
                 codes[v] = recoded = np.where(np.isnan(values), GAP, 0)
             else:
                 if name in self.network.bins:
-                    values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
-                    lookup, spreads[name] = self._bins_of(name, column, values), Spread.of(values)
-                    if (row := column.first_row(np.isinf(values))) is not None:
-                        infinities[name] = f"{column.text_at(row)!r} at {batch.place(row)}"
+                    values, spreads[name] = self._numbers(name, batch)
+                    lookup = self._bins_of(name, column, values)
                 else:
                     lookup = np.array([self._code(name, text) for text in column.labels], np.int16)
                 unknown = lookup == _UNKNOWN
@@ -188,23 +180,58 @@ class Encoder:
         with np.errstate(over="ignore"):
             total = float(len(batch) if weights is None else weights.sum())
         gaps = {name: weight for name, weight in gaps.items() if weight}
+        unused = batch.unused + left_out
         summary = DataSummary(
-            (batch.origin,), len(batch), total, gaps, batch.unused + left_out, batch.skipped
+            (batch.origin,), len(batch), total, gaps, unused, batch.skipped, closing_lines=batch.closing
         )
-        hidden = frozenset(self.network.hidden).intersection(batch.columns)
+        notices = list(batch.notices)
+        if hidden := [name for name in self.network.hidden if name in batch.columns]:
+            notices.append(
+                f"The hidden variable {listing(hidden)} has a column in the data, whose values are used. "
+                "Remove the column to treat the variable as never observed."
+            )
+        if self.task.options.weight_column not in batch.columns:
+            refuse_unused_counts(batch)
         fractional = 0 if weights is None else int(np.count_nonzero(weights != np.floor(weights)))
         unweighted = 0 if self.task.options.weight_column in (None, *batch.columns) else len(batch)
         return Account(
-            summary,
-            unknown_rows,
-            unknown_labels,
-            hidden,
-            batch.totals,
-            spreads,
-            fractional,
-            unweighted,
-            infinities,
+            summary, unknown_rows, unknown_labels, dict.fromkeys(notices), spreads, fractional, unweighted
         )
+
+    def _numbers(self, name: str, batch: Batch) -> tuple[Floats, Spread]:
+        """The number of each of a column's values, and where they and those of an earlier fit lie."""
+        column = batch.columns[name]
+        values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
+        rows = column.totals()
+        for i in np.flatnonzero(rows * np.isfinite(values)) if column.numbers is not None else ():
+            text, code = column.labels[i], label(values[i])
+            is_code = _NO_ANSWER.fullmatch(text) or (values[i] in CODES and not re.search(r"\d", text))
+            if is_code and not self.task.options.is_value(code):
+                raise _gap_or_value(name, [code], f"labelled {text!r}")
+        spread = Spread.of(values, rows)
+        if (scale := self.task.network.scales.get(name)) and spread.rows < _EXAMPLES:
+            spread += Spread.of(scale.centre + scale.spread * np.array([-2.01, 0.01, 2.01]), np.full(3, 2))
+        return values, spread
+
+    def _check_measurements(self, name: str, values: Floats, batch: Batch) -> None:
+        column, node = batch.columns[name], self.network._node_of[name]
+        gaps = self.task.gap_labels(name)
+        wrong = ~node.allows(values)
+        for i in np.flatnonzero(np.isnan(values)).tolist():
+            text = label(column.values[i])
+            wrong[i] = not (text in gaps or is_number(text) or column.numbers is not None)
+        if (row := column.first_row(wrong)) is not None:
+            text = column.text_at(row)
+            other_node = "Correct it, list it in `missing=` (--missing), or give another kind of node."
+            raise DirinetError(
+                f"{text!r:.100} at {batch.place(row)} is not {node.values_needed}, as the column {name!r} "
+                f"needs. {other_node if is_number(text) else remedy_for(text) + self._heading(batch, row)}"
+            )
+
+    def _heading(self, batch: Batch, row: int) -> str:
+        """The end of a remedy."""
+        is_first = batch.place.unit != "case" and batch.place.numbers[row] == 2
+        return ". If that row belongs to the header, give `skip=1` (--skip 1)." if is_first else "."
 
     def _bins_of(self, name: str, column: Column, values: Floats) -> Ints:
         """The code of each value of a column that is cut."""
@@ -212,7 +239,7 @@ class Encoder:
         # What is left is a gap, a number listed as one, or the name of a bin as `simulate` writes it.
         for i in np.flatnonzero(np.isnan(values)).tolist():
             text = label(column.values[i])
-            lookup[i] = GAP if is_number(text) else self._code(name, text)
+            lookup[i] = GAP if is_number(text) or column.numbers is not None else self._code(name, text)
         return lookup
 
     def _code(self, name: str, text: str) -> int:
@@ -223,27 +250,18 @@ class Encoder:
 
     def _unknown(self, name: str, text: str, batch: Batch, row: int) -> DirinetError:
         place = batch.place(row)
-        cells = [batch.totals.get(place), *(column.text_at(row) for column in batch.columns.values())]
-        known = {state.casefold() for states in self.network.declared_states.values() for state in states}
-        if total := next((c for c in cells if c and is_total(c) and c.casefold() not in known), None):
-            return DirinetError(
-                f"{text!r:.100} at {place} is not a state of {name!r}. That row is labelled {total!r}: "
-                "remove it if it adds up the others, and otherwise correct the value or declare it."
-            )
-        gap = "list it in `missing=` (--missing) if it means a gap"
-        if batch.place.unit != "case" and batch.place.numbers[row] == 2 and self.task.options.skip is None:
-            gap += ". If that row belongs to the header, give `skip=1` (--skip 1)"
         if name in self.network.bins:
             return DirinetError(
                 f"{text!r:.100} at {place} is not a number, but the column {name!r} is cut into bins. "
-                f"Correct the value, or {gap}."
+                f"{remedy_for(text)}{self._heading(batch, row)}"
             )
         states = self.network.states(name)
-        alike = [state for state in states if folded(state) == folded(text)]
+        alike = [state for state in states if spelling(state) == spelling(text)]
         near = f"It could be any of {listing(alike)}." if len(alike) > 1 else suggestion(text, states)
         return DirinetError(
             f"{text!r:.100} at {place} is not a state of {name!r}. {near} "
-            f"Correct the value, declare it as a state, or {gap}."
+            "Correct the value, declare it as a state, or list it in `missing=` (--missing) if it means a "
+            f"gap{self._heading(batch, row)}"
         )
 
     def _check_interventions(self, intervened: Bools, codes: Ints, batch: Batch) -> None:

@@ -1,8 +1,9 @@
 """Data frames, Arrow tables and dicts of columns. They are only ever read."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,36 +12,59 @@ import pyarrow as pa
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
 from dirinet.formats.tables.batches import Batch, Column, Place, cell_text, narrow, text_column
-from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
 from dirinet.formats.tables.wanted import Wanted
 
 FRAME = "the data"
+TAIL_ROWS = 200
 
 
-def frame_batches(data: Any, wanted: Wanted, source: str = FRAME) -> Iterator[Batch]:
+def frame_batch(data: Any, wanted: Wanted, source: str) -> tuple[Batch, list[Column]]:
+    """The wanted columns; and the last `TAIL_ROWS` of the others that hold text, which may name a total."""
     pandas = sys.modules.get("pandas")
+    keys = None
     if pandas and isinstance(data, pandas.Series) and data.name is not None:
         data = data.to_frame()
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
-        data = {name: [row.get(name) for row in data] for name in names}
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(chain.from_iterable(data))}
     if pandas and isinstance(data, pandas.DataFrame):
-        return _pandas_batch(data, wanted, source).split()
-    if isinstance(data, Mapping):
-        return _dict_batch(data, wanted, source).split()
-    table = _as_arrow(data)
-    match = wanted.match([label(name) for name in table.column_names], source)
+        header, levels = pandas_header(data, wanted)
+        given = [column for _, column in data.items()] + [data.index.get_level_values(n) for n in levels]
+        given += [] if levels else [data.index]
+        keys = None if data.index.equals(pandas.RangeIndex(len(data))) else data.index
+    elif isinstance(data, Mapping):
+        header, given = _checked_dict(data)
+    else:
+        data = as_arrow(data)
+        header, given = [label(name) for name in data.column_names], data.columns
+    match = wanted.match(header, source)
     columns = {
-        name: arrow_column(table.column(i), name, is_categorical(table.field(i)))
+        name: arrow_column(given[i], name, is_categorical(data.field(i)))
+        if isinstance(data, pa.Table)
+        else any_column(given[i], name)
         for name, i in match.positions.items()
     }
-    batch = Batch(columns, Place(source, "case", range(1, table.num_rows + 1)), FRAME, match.unused)
-    tail, read = table.slice(max(table.num_rows - TAIL_ROWS, 0)), set(match.positions.values())
-    texts = (c for i, c in enumerate(tail.columns) if i not in read and "string" in str(c.type))
-    return with_totals_noted(batch, (column.to_pylist() for column in texts)).split()
+    rows = len(given[0]) if given else 0
+    read = set(match.positions.values())
+    tails = [tail for i, cells in enumerate(given) if i not in read and (tail := _tail(cells, rows))]
+    return Batch(columns, Place(source, "case", range(1, rows + 1), keys), FRAME, match.unused), tails
 
 
-def _as_arrow(data: Any) -> pa.Table:
+def _tail(cells: Any, rows: int) -> Column | None:
+    if isinstance(cells, pa.ChunkedArray):
+        last = cells[-TAIL_ROWS:].to_pylist() if "string" in str(cells.type) else []
+    else:
+        is_text = isinstance(cells, list | tuple) or getattr(getattr(cells, "dtype", 0), "kind", "") in (
+            "O",
+            "U",
+        )
+        last = list(getattr(cells, "iloc", cells)[-TAIL_ROWS:]) if is_text else []
+    if not any(isinstance(cell, str) for cell in last):
+        return None
+    column = text_column([cell if isinstance(cell, str) else "" for cell in last])
+    return replace(column, index=np.pad(column.index, (rows - len(last), 0), constant_values=-1))
+
+
+def as_arrow(data: Any) -> pa.Table:
     if isinstance(data, pa.Table):
         return data
     if isinstance(data, pa.RecordBatch):
@@ -51,7 +75,8 @@ def _as_arrow(data: Any) -> pa.Table:
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, narwhals.DataFrame):
-        return frame.to_arrow()
+        wide = [name for name, kind in frame.schema.items() if kind in (narwhals.Int128, narwhals.UInt128)]
+        return (frame.with_columns(narwhals.col(wide).cast(narwhals.String)) if wide else frame).to_arrow()
     if isinstance(data, pa.RecordBatchReader):
         return data.read_all()
     raise DirinetError(
@@ -66,24 +91,6 @@ def pandas_header(frame: Any, wanted: Wanted) -> tuple[list[str], list[Any]]:
     sought = set(wanted.expected).difference(header)
     levels = [name for name in frame.index.names if name is not None and label(name) in sought]
     return header + [label(name) for name in levels], levels
-
-
-def _pandas_batch(frame: Any, wanted: Wanted, source: str) -> Batch:
-    import pandas as pd
-
-    header, levels = pandas_header(frame, wanted)
-    match = wanted.match(header, source)
-    series = [column for _, column in frame.items()] + [frame.index.get_level_values(n) for n in levels]
-    columns = {name: _pandas_column(series[i], name) for name, i in match.positions.items()}
-    plain = isinstance(frame.index, pd.RangeIndex) and (frame.index.start, frame.index.step) == (0, 1)
-    place = Place(source, "case", range(1, len(frame) + 1), None if plain else frame.index)
-    read = set(match.positions.values())
-    unread = [column for i, column in enumerate(series) if i not in read] + (
-        [frame.index] if not levels else []
-    )
-    last = np.arange(max(len(frame) - TAIL_ROWS, 0), len(frame))
-    tails = (c.take(last).tolist() for c in unread if c.dtype.kind in "OU")
-    return with_totals_noted(Batch(columns, place, FRAME, match.unused), tails)
 
 
 def _pandas_column(series: Any, name: str) -> Column:
@@ -124,7 +131,7 @@ def _nested(name: str, kind: object) -> DirinetError:
     return DirinetError(f"The column {name!r} holds values of type {kind}. Each cell must be a single label.")
 
 
-def _dict_batch(data: Mapping[Any, Any], wanted: Wanted, source: str) -> Batch:
+def _checked_dict(data: Mapping[Any, Any]) -> tuple[list[str], list[Any]]:
     for name, cells in data.items():
         if (
             isinstance(cells, str | bytes | set | Mapping)
@@ -143,16 +150,12 @@ def _dict_batch(data: Mapping[Any, Any], wanted: Wanted, source: str) -> Batch:
                 f"The columns differ in length: {names[0]!r} has {rows:,} values "
                 f"and {name!r} has {len(cells):,}."
             )
-    match = wanted.match(names, source)
-    columns = {name: any_column(given[i], name) for name, i in match.positions.items()}
-    read = set(match.positions.values())
-    unread = (cells for i, cells in enumerate(given) if i not in read and isinstance(cells, list | tuple))
-    batch = Batch(columns, Place(source, "case", range(1, rows + 1)), FRAME, match.unused)
-    return with_totals_noted(batch, (cells[-TAIL_ROWS:] for cells in unread))
+    return names, given
 
 
 def any_column(cells: Sequence[Any], name: str) -> Column:
-    if (pandas := sys.modules.get("pandas")) and isinstance(cells, pandas.Series | pandas.Categorical):
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(cells, pandas.Series | pandas.Categorical | pandas.Index):
         return _pandas_column(pandas.Series(cells), name)
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return arrow_column(cells, name, pa.types.is_dictionary(cells.type))
@@ -186,7 +189,8 @@ def arrow_column(array: pa.Array | pa.ChunkedArray, name: str, categorical: bool
     if pa.types.is_null(array.type) or not (len(array) or categorical):
         return Column([], np.full(len(array), -1, np.int8))
     if isinstance(array, pa.ExtensionArray):
-        return _object_column(array.to_pylist(), name)
+        is_pandas = array.type.extension_name.startswith("pandas.")  # such as periods, stored as numbers
+        return any_column(array.to_pandas() if is_pandas else array.to_pylist(), name)
     if not pa.types.is_dictionary(array.type):
         array = array.dictionary_encode()
     distinct, index = array.dictionary, _numbers(array.indices).astype(np.int32, copy=False)

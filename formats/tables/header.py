@@ -1,23 +1,29 @@
 """Finding the header among the first records of a text file or a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import folded, label
+from dirinet.formats.tables.batches import Exact
+from dirinet.formats.tables.gaps import NUMBER_GAPS
 from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import Options
-from dirinet.formats.tables.safety import unguarded
 
 SAMPLE_RECORDS = 200
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-–%$€£]|°[CF]?|years?|yrs?|months?|weeks?|days?|h|min|USD|EUR|GBP|CHF|mmHg|bpm|lbs?|ft"
+    r"|[kcdmµn]?(?:g|m|[lL]|s|mol|Pa|W|J|V|Hz|cal)[²³23]?(?:/\S+)?"
+)
 
 
 class Record(NamedTuple):
     line: int
     """The line on which it starts, from 1."""
-    cells: Sequence[str]
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -38,33 +44,39 @@ class Header:
     """The share of the rows below whose length fits it."""
     below: Sequence[Record]
     """The first rows below that are not blank, with their cells stripped."""
+    records: int
+    """How many records were looked at."""
 
-    def check(self, source: str, unit: str, options: Options) -> None:
-        """Speak up if the header may be a case, or the first cases may be more of the header."""
+    @property
+    def skipped(self) -> int:
+        return self.end - bool(self.line)
+
+    def checked(self, source: str, unit: str, options: Options, nameless: bool) -> "Header":
+        """The header with its row of units, or an error if it may be a case or go on in the first cases."""
         rows = [record.cells for record in self.below]
-        if self.line and len(self.names) > 1 and not self.known and _is_like_a_case([self.names, *rows]):
-            notify(
-                f"The column names in {source} look like data: {listing(self.names, 4)}. If the table has "
-                "no header, give the names in `names=` (--names), or its first case is lost."
-            )
+        if self.end > self.records:
+            raise DirinetError(f"`skip` passes the end of {source}, or of the part that has its header.")
+        header = self._with_nameless() if nameless and rows and self.names[1:] else self
         if options.skip is not None or not self.line:
-            return
-        exported = _exported_headings(rows)
-        if count := exported or next((n for n in (2, 1) if _are_headings(rows[:n], rows[n:])), 0):
+            return header
+        if len(self.names) > 1 and not self.known and _is_like_a_case([self.names, *rows]):
+            raise DirinetError(
+                f"The column names in {source} look like data: {listing(self.names, 4)}. If the table has "
+                "no header, give the names in `names=` (--names); if these are its names, `skip=0` (--skip 0)."
+            )
+        if _are_units(rows) and self.below[0].line == self.line + 1:
+            return replace(header, end=self.end + 1)
+        if count := _exported_headings(rows) or next((n for n in (2, 1) if _are_headings(rows, n)), 0):
             first, last = self.below[0], self.below[count - 1]
             where = f"{unit} {first.line}" if count == 1 else f"{unit}s {first.line} and {last.line}"
-            message = (
+            raise DirinetError(
                 f"The header of {source} seems to go on in {where}: {listing(filter(None, first.cells), 4)}. "
                 f"If so, give `skip={count}` (--skip {count}); if that is data, `skip=0`."
             )
-            if exported:
-                raise DirinetError(message)
-            notify(message)
+        return header
 
-    def with_nameless(self) -> "Header":
+    def _with_nameless(self) -> "Header":
         """With the columns after the last name, as far as the first rows have values in them."""
-        if len(self.names) == 1 or not self.below:
-            return self
         filled = max(i + 1 for _, cells in self.below for i, cell in enumerate(cells) if cell)
         width = min(filled, self.length, *(len(cells) for _, cells in self.below))
         return replace(self, names=(*self.names, *[""] * (width - len(self.names))))
@@ -78,13 +90,6 @@ def _fits(cells: Sequence[str], names: int, length: int) -> bool:
     return len(cells) == length or (len(cells) >= names and is_blank(cells[names:]))
 
 
-def check_skip(header: Header, records: int, source: str) -> None:
-    if header.end > records:
-        raise DirinetError(
-            f"`skip` passes the end of {source}, or of the part in which its header is sought."
-        )
-
-
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
 
@@ -94,7 +99,7 @@ def find_header(records: Sequence[Record], expected: Sequence[str], options: Opt
 
     The shape of the records decides, unless another record holds more of the `expected` names.
     """
-    rows = {i: [cell.strip() for cell in r.cells] for i, r in enumerate(records) if not is_blank(r.cells)}
+    rows = {i: list(map(_stripped, r.cells)) for i, r in enumerate(records) if not is_blank(r.cells)}
     if not rows:
         return None
     sought = set(map(folded, expected))
@@ -102,7 +107,7 @@ def find_header(records: Sequence[Record], expected: Sequence[str], options: Opt
     end = at + 1 + (options.skip or 0)
     below = {i: cells for i, cells in rows.items() if i >= end}
     cases = list(below.values())
-    names = list(options.names or (label(unguarded(cell)) for cell in rows[at]))
+    names = list(options.names or map(label, rows[at]))
     if not options.names and _has_row_names(names, cases):
         names.insert(0, "")
     length = len(names)
@@ -117,7 +122,12 @@ def find_header(records: Sequence[Record], expected: Sequence[str], options: Opt
         len(sought.intersection(map(folded, names))),
         sum(_fits(cells, len(names), length) for cells in cases) / len(cases) if cases else 1.0,
         [Record(records[i].line, cells) for i, cells in below.items()],
+        len(records),
     )
+
+
+def _stripped(cell: str) -> str:
+    return cell if isinstance(cell, Exact) else cell.strip()
 
 
 def _position(rows: dict[int, list[str]], sought: set[str]) -> int:
@@ -184,7 +194,8 @@ def _is_like_a_case(rows: Sequence[Sequence[str]]) -> bool:
         is_number(cell) and all(map(is_number, second[i : i + 1])) for i, cell in enumerate(first) if cell
     ]
     alike = [again or number for again, number in zip(_recurring(rows), numeric, strict=True)]
-    return bool(second) and 2 * sum(alike) > len(alike)
+    is_numbered = list(first) == [str(i) for i in range(len(first))]  # as pandas names columns
+    return bool(second) and not is_numbered and 2 * sum(alike) > len(alike)
 
 
 def _exported_headings(rows: Sequence[Sequence[str]]) -> int:
@@ -196,8 +207,24 @@ def _exported_headings(rows: Sequence[Sequence[str]]) -> int:
     return int(bool(rows) and not rows[0][0] and any(prompts[0]) and not any(_recurring(prompts)))
 
 
-def _are_headings(top: Sequence[Sequence[str]], rest: Sequence[Sequence[str]]) -> bool:
-    """Whether the `top` rows hold only words of their own, over two columns of numbers or of few labels."""
+def _are_units(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row has no number, and only units above the columns of numbers."""
+    if not rows[1:] or any(map(is_number, rows[0])):
+        return False
+    below = [{cell for row in rows[1:] for cell in row[i : i + 1]} - {""} for i in range(len(rows[0]))]
+    units = []
+    for cell, others in zip(rows[0], below, strict=True):
+        if cell and (values := others - NUMBER_GAPS) and all(map(is_number, values)):
+            units.append(cell)
+        elif cell in others or (cell and not _UNIT.fullmatch(cell)):
+            return False
+    return bool(units) and all(map(_UNIT.fullmatch, units))
+
+
+def _are_headings(rows: Sequence[Sequence[str]], count: int) -> bool:
+    """Whether the first rows hold only words of their own, over two columns of numbers or of few labels."""
+    top = [["" if cell in NUMBER_GAPS else cell for cell in row] for row in rows[:count]]
+    rest = rows[count:]
     if len(rest) < 10 or any(any(_recurring([row, *rest])) or any(map(is_number, row)) for row in top):
         return False
     columns = [[row[i] for row in rest if any(row[i : i + 1])] for i, cell in enumerate(top[-1]) if cell]

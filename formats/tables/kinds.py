@@ -1,5 +1,7 @@
 """Whether a column that was not declared holds numbers or labels."""
 
+import itertools
+import re
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -8,12 +10,14 @@ import numpy as np
 
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import quote
-from dirinet.formats.tables.batches import Batch, Column
-from dirinet.formats.tables.numerals import has_decimal_commas, is_number, with_point
+from dirinet.formats.tables.batches import Batch
+from dirinet.formats.tables.gaps import remedy_for
+from dirinet.formats.tables.numerals import is_number, numbers_in, numeral
 from dirinet.formats.tables.task import Task
 
 MOST_NUMBERS = 12
 """More different whole numbers than this may as well be a measurement as labels."""
+_LIST = re.compile("[1-9],[1-9]")
 
 
 def with_numbers_found(task: Task, first: Batch) -> Task:
@@ -22,7 +26,7 @@ def with_numbers_found(task: Task, first: Batch) -> Task:
     found = {
         network._alike[name]
         for name in _undeclared(task)
-        if name in first.columns and _has_fractions(first.columns[name], task.gap_labels(name))
+        if name in first.columns and _has_fractions(name, first, task)
     }
     if not (names := [name for name in network.variables if network._alike[name] in found]):
         return task
@@ -37,12 +41,18 @@ def with_numbers_found(task: Task, first: Batch) -> Task:
 
 def refuse_undeclared_numbers(task: Task, labels: Mapping[str, Collection[str]]) -> None:
     """For columns of plain `labels` that would each be a state."""
-    names = [
-        name
-        for name in _undeclared(task)
-        if all(map(is_number, own := labels.get(name, ())))
-        and (_are_fractional(own) or (len(own) > MOST_NUMBERS and not task.are_symbols))
-    ]
+    names = []
+    for name in filter(labels.__contains__, _undeclared(task)):
+        numbers = [found.value for found in map(numeral, labels[name]) if found]
+        is_many = len(numbers) > MOST_NUMBERS and not task.are_symbols
+        if not (is_many or (2 * len(numbers) > len(labels[name]) and any(x % 1 > 0 for x in numbers))):
+            continue
+        if words := sorted(text for text in labels[name] if not is_number(text)):
+            raise DirinetError(
+                f"The column {name!r} mixes {len(numbers):,} different numbers with {listing(words, 3)}. "
+                f"{remedy_for(words[0])}. If all are labels of states, {_as_labels([name])}."
+            )
+        names.append(name)
     if names:
         raise DirinetError(
             f"The numbers in {listing(names)} may be measurements or labels: {names[0]!r} has "
@@ -59,25 +69,21 @@ def _undeclared(task: Task) -> list[str]:
     return [name for name in task.open_states if name not in meant and not task.options.is_categorical(name)]
 
 
-def _has_fractions(column: Column, gaps: frozenset[str]) -> bool:
+def _has_fractions(name: str, batch: Batch, task: Task) -> bool:
+    """Whether all its values are numbers, and some are not whole. A few like "1,2" may be lists of answers."""
+    column = batch.columns[name]
+    gaps = task.options.gap_labels(are_numbers=True)
     if column.categorical:
         return False
-    if isinstance(column.values, np.ndarray):
-        fractions = column.values[np.isfinite(column.values) & (column.values != np.round(column.values))]
-        return any(str(value) not in gaps for value in fractions)
-    texts = set()
-    for text in map(str.strip, column.values):
-        if not (text in gaps or is_number(text)):
+    if not isinstance(column.values, np.ndarray):
+        texts = [
+            text for text in itertools.compress(column.values, column.totals()) if text.strip() not in gaps
+        ]
+        may_list = column.marks != "," and any(map(_LIST.fullmatch, texts)) and len(texts) <= MOST_NUMBERS
+        if may_list or not all(map(is_number, texts)):
             return False
-        texts.add(text)
-    texts -= gaps
-    if column.separator not in ("", ",") and has_decimal_commas(texts):
-        texts = set(map(with_point, texts))
-    return _are_fractional(texts)
-
-
-def _are_fractional(numbers: Collection[str]) -> bool:
-    return not any("," in text for text in numbers) and any(float(text) % 1 > 0 for text in numbers)
+    values = numbers_in(column, name, batch.place, gaps)
+    return bool((values[np.isfinite(values) & (column.totals() > 0)] % 1).any())
 
 
 def _as_labels(names: list[str]) -> str:

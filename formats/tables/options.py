@@ -1,129 +1,45 @@
-"""The options that every function which takes data passes on to the readers."""
+"""The options that every function which takes data passes on to the readers.
+
+Each is declared once, in `Reading`. Its check, its flag and its key in a model file follow from that.
+"""
 
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from functools import cache
+from typing import Annotated, Any, Literal, TypedDict
 
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, label
 from dirinet.core.validate import one_of, whole_number
+from dirinet.formats.tables.gaps import GAP_TOKENS, NUMBER_GAPS
+from dirinet.formats.tables.numerals import is_number
 
-GAP_TOKENS = frozenset({"?", "*", "NA", "N/A", "NaN", "nan"})
-REMEMBERED = ("weights", "sampling_weights", "missing", "intervened", "letter_case")
-"""The options that a model keeps. They say what the data means; the others describe one file."""
 WEIGHTS_FORGOTTEN = {"weights": None}
 """What a model holds for them if it was stored in a format that did not keep them."""
-_MAY_BE_CATEGORIES = frozenset({"NA", "N/A"})
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-class Reading(TypedDict, total=False):
-    """How to read the data. A value of None is the same as leaving the option out."""
-
-    weights: str | Literal[False] | None
-    """The column that holds each row's frequency. False: each row counts once, whatever the model says."""
-    sampling_weights: str | None
-    """The column that holds a survey's weights. The results are then approximate."""
-    missing: str | float | Sequence[str | float] | None
-    """The tokens that mean a gap, in place of ?, *, NA, N/A, NaN and nan. Nulls and empty cells always do."""
-    intervened: str | Mapping[str, str] | Literal[False] | None
-    """A column that lists the variables set by intervention, or a true/false column for each variable."""
-    bins: Mapping[str, int | Sequence[float]] | None
-    """For numeric columns: cut points, or a number of quantile groups."""
-    categorical: str | Sequence[str] | None
-    """The columns whose numbers are labels of states, or "*" for all."""
-    sheet: str | int | None
-    """The sheet of a workbook, by name or by number from 1."""
-    encoding: str | None
-    """The encoding of the file's text, such as "cp1251"."""
-    separator: str | None
-    """The character between the cells of a text file. " " stands for any run of spaces."""
-    names: Sequence[str] | None
-    """The names of the columns, for a file that has no header."""
-    skip: int | None
-    """How many rows under the header are not cases. With `names`, how many at the top."""
-    letter_case: Literal["merge", "keep"] | None
-    """Whether labels that look alike, such as Yes and yes, are one state or several."""
-    scheduler: str | None
-    """The address of a Dask scheduler whose workers should do the reading."""
+KINDS_OF_WEIGHT = ("weights", "frequency_weights", "sampling_weights")
+_MAY_BE_CATEGORIES = frozenset({"NA", "N/A", "n/a"})
 
 
 @dataclass(frozen=True)
-class Options:
-    """A checked `Reading`, with names and tokens as labels."""
+class Option:
+    """What an option means. pydantic holds a value to the option's type after `tidy` has seen it."""
 
-    weights: str | Literal[False] | None = None
-    sampling_weights: str | None = None
-    missing: frozenset[str] | None = None
-    intervened: str | Mapping[str, str] | Literal[False] | None = None
-    bins: Mapping[str, Any] = field(default_factory=dict)
-    categorical: tuple[str, ...] = ()
-    sheet: str | int | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    names: tuple[str, ...] | None = None
-    skip: int | None = None
-    letter_case: str | None = None
-    scheduler: str | None = None
-    from_model: frozenset[str] = frozenset()
-    """The options that the model supplied. The data need not have the columns that they name."""
+    help: str
+    metavar: str
+    must_be: str = ""
+    tidy: Callable[[Any], Any] = lambda given: given
+    is_remembered: bool = False
+    """Whether it says what the data means, so that a model keeps it. The others describe one file."""
+    is_repeatable: bool = False
 
-    @property
-    def weight_column(self) -> str | None:
-        return self.weights or self.sampling_weights
+    def __get_pydantic_core_schema__(self, kind: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
 
-    @property
-    def columns(self) -> dict[str, str]:
-        """The columns that the options name, each with the option that names it."""
-        marks = [self.intervened] if isinstance(self.intervened, str) else (self.intervened or {}).values()
-        weights = {self.weights: "weights", self.sampling_weights: "sampling_weights"}
-        return dict.fromkeys(marks, "intervened") | {name: option for name, option in weights.items() if name}
-
-    @property
-    def remembered(self) -> dict[str, Any]:
-        """The options for a model to keep, as plain data."""
-        values = {name: getattr(self, name) for name in REMEMBERED}
-        values["missing"] = None if self.missing is None else sorted(self.missing)
-        return {name: value for name, value in values.items() if value not in (None, False)}
-
-    def is_categorical(self, name: str) -> bool:
-        return "*" in self.categorical or find(name, self.categorical) is not None
-
-    def gap_labels(self, declared: Iterable[str] = ()) -> frozenset[str]:
-        """The labels that mean a gap in a variable with these declared states."""
-        return (GAP_TOKENS.difference(declared) if self.missing is None else self.missing) | {""}
-
-    def gaps_among(self, categories: Iterable[str]) -> frozenset[str]:
-        """The same for a categorical column. Its "NA" is a state, but a "?" got there only by conversion."""
-        return self.gap_labels(_MAY_BE_CATEGORIES.intersection(categories))
-
-    def refuse(self, names: Iterable[str], why: str) -> None:
-        """An error if any of these options is given."""
-        if given := [name for name in names if getattr(self, name) is not None]:
-            raise DirinetError(f"`{given[0]}` does not apply, since {why}. Leave it out.")
+        return core_schema.no_info_before_validator_function(self.tidy, handler(kind))
 
 
-def checked_options(reading: Mapping[str, Any], of_model: Mapping[str, Any] | None = None) -> Options:
-    """The options of a call, with those that the model remembers where the call is silent."""
-    given = {one_of(key, list(_CHECKS), "option"): value for key, value in reading.items()}
-    given = {key: value for key, value in given.items() if value is not None}
-    if foreign := [key for key in of_model or () if key not in REMEMBERED]:
-        raise DirinetError(f"A model's `reading` may hold {listing(REMEMBERED)}, but not {listing(foreign)}.")
-    kinds_of_weight = {"weights", "sampling_weights"}
-    overridden = given.keys() | (kinds_of_weight if given.keys() & kinds_of_weight else set())
-    defaults = {key: value for key, value in (of_model or {}).items() if key not in overridden}
-    checked = {
-        key: _CHECKS[key](value, key) for key, value in (defaults | given).items() if value is not None
-    }
-    if checked.get("weights") and checked.get("sampling_weights"):
-        raise DirinetError(
-            "Give `weights` for frequencies or `sampling_weights` for a survey's weights, not both."
-        )
-    return Options(**checked, from_model=frozenset(defaults))
-
-
-def labels_in(given: Any, option: str) -> tuple[str, ...]:
+def labels_in(given: Any, option: str = "") -> tuple[str, ...]:
     """The labels in a list, or the one label given in place of a list."""
     if isinstance(given, str | numbers.Number):
         return (label(given),)
@@ -132,77 +48,215 @@ def labels_in(given: Any, option: str) -> tuple[str, ...]:
     return tuple(label(item) for item in given)
 
 
-def _column_name(given: Any, option: str) -> str:
-    if isinstance(given, bool) or not isinstance(given, str | numbers.Integral) or not label(given):
-        raise DirinetError(f"`{option}` must be the name of a column of the data, not {given!r:.60}.")
-    return label(given)
-
-
-def _column_or_false(given: Any, option: str) -> str | bool:
-    return given is not False and _column_name(given, option)
-
-
-def _marks(given: Any, option: str) -> Any:
+def _named(given: Any) -> Any:
+    """A column's name, or a dict of such, as labels."""
     if isinstance(given, Mapping):
-        return {label(name): _column_name(column, option) for name, column in given.items()}
-    return _column_or_false(given, option)
+        return {label(name): _named(column) for name, column in given.items()}
+    is_name = isinstance(given, str | numbers.Integral) and not isinstance(given, bool) and label(given)
+    if not (is_name or given is False):
+        raise ValueError
+    return given is not False and label(given)
 
 
-def _bins(given: Any, option: str) -> Mapping[str, Any]:
-    if not isinstance(given, Mapping):
-        raise DirinetError(
-            f"`bins` must be a dict by column, like {{'Age': [18, 65]}} or {{'Age': 4}}, not {given!r:.80}."
-        )
-    return given
-
-
-def _encoding(given: Any, option: str) -> str:
+def _encoding(given: Any) -> Any:
     try:
         "a".encode(given)
-    except (LookupError, TypeError, ValueError):
-        raise DirinetError(
-            f"`encoding` must name one, like 'utf-8', 'cp1251' or 'shift_jis', not {given!r:.60}."
-        ) from None
+    except (LookupError, TypeError):
+        raise ValueError from None
     return given
 
 
-def _separator(given: Any, option: str) -> str:
-    mark = _SEPARATOR_NAMES.get(given, given) if isinstance(given, str) else ""
+def _separator(given: Any) -> str:
+    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given) if isinstance(given, str) else ""
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
-        raise DirinetError(
-            f"`separator` must be one ASCII character other than a quote or a line end, or 'tab' or "
-            f"'space', not {given!r:.60}."
-        )
+        raise ValueError
     return mark
 
 
-def _names(given: Any, option: str) -> tuple[str, ...]:
-    names = labels_in(given, option)
+def _names(given: Any) -> tuple[str, ...]:
+    names = labels_in(given)
     if isinstance(given, set | frozenset) or not names or "" in names or len(set(names)) < len(names):
-        raise DirinetError(
-            f"`names` must list a name of its own for each column, in order, not {given!r:.80}."
-        )
+        raise ValueError
     return names
 
 
-def _address(given: Any, option: str) -> str:
-    if not isinstance(given, str):
-        raise DirinetError(f"`scheduler` must be an address, like 'tcp://127.0.0.1:8786', not {given!r:.80}.")
-    return given
+def _column(help: str) -> Option:
+    return Option(help, "COLUMN", "the name of a column", _named, is_remembered=True)
 
 
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {
-    "weights": _column_or_false,
-    "sampling_weights": _column_name,
-    "missing": lambda given, option: frozenset(labels_in(given, option)),
-    "intervened": _marks,
-    "bins": _bins,
-    "categorical": labels_in,
-    "sheet": lambda given, _: given,
-    "encoding": _encoding,
-    "separator": _separator,
-    "names": _names,
-    "skip": lambda given, option: whole_number(given, option, least=0),
-    "letter_case": lambda given, option: one_of(given, ["merge", "keep"], option),
-    "scheduler": _address,
-}
+def _tokens(help: str) -> Option:
+    return Option(help, "TOKEN", "a list of tokens", lambda given: sorted(set(labels_in(given))), True, True)
+
+
+def _rows(help: str) -> Option:
+    return Option(help, "N", "a whole number from 0", lambda given: whole_number(given, "", least=0))
+
+
+class Reading(TypedDict, total=False):
+    """How to read the data. A value of None is the same as leaving the option out."""
+
+    weights: Annotated[str | Literal[False] | None, _column("The column of frequencies.")]
+    frequency_weights: Annotated[
+        str | None, _column("The same, for frequencies that look like a survey's weights.")
+    ]
+    sampling_weights: Annotated[str | None, _column("The column of a survey's weights.")]
+    missing: Annotated[
+        str | float | Sequence[str | float] | None, _tokens("A further token that means a gap.")
+    ]
+    not_missing: Annotated[
+        str | float | Sequence[str | float] | None, _tokens("A value that only looks like a gap: NA, 999.")
+    ]
+    intervened: Annotated[
+        str | Mapping[str, str] | Literal[False] | None,
+        _column("The column that lists the variables set by intervention."),
+    ]
+    bins: Annotated[
+        Mapping[Any, Any] | None,
+        Option(
+            "Cut a numeric column: Age=18,65 at points, Age=65, at one point, Age=4 into quartiles.",
+            "NAME=CUTS",
+            "a dict by column, like {'Age': [18, 65]} or {'Age': 4}",
+            is_repeatable=True,
+        ),
+    ]
+    categorical: Annotated[
+        str | Sequence[str] | None,
+        Option('The columns whose numbers are labels of states, or "*".', "A,B", "a list", labels_in),
+    ]
+    letter_case: Annotated[
+        Literal["merge", "keep"] | None,
+        Option("Whether AA and Aa are one state or two.", "merge|keep", "'merge' or 'keep'", str, True),
+    ]
+    decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark.", "MARK", "'.' or ','")]
+    thousands: Annotated[
+        Literal[".", ",", " ", "'", ""] | None,
+        Option("The mark between thousands.", "MARK", "a point, a comma, a space, an apostrophe or ''"),
+    ]
+    sheet: Annotated[str | int | None, Option("The sheet of a workbook.", "SHEET", "a name or a number")]
+    encoding: Annotated[
+        str | None, Option("The encoding of the text.", "NAME", "a name like 'cp1251'", _encoding)
+    ]
+    separator: Annotated[
+        str | None,
+        Option("What separates the cells.", "CHARACTER", "one ASCII character, 'tab' or 'space'", _separator),
+    ]
+    names: Annotated[
+        Sequence[str] | None,
+        Option("The columns, if there is no header.", "A,B,C", "a name of its own for each column", _names),
+    ]
+    skip: Annotated[int | None, _rows("How many rows under the header are not cases.")]
+    skip_last: Annotated[int | None, _rows("How many rows at the end are not cases.")]
+    scheduler: Annotated[
+        str | None, Option("Read on this Dask cluster.", "ADDRESS", "an address, like 'tcp://127.0.0.1:8786'")
+    ]
+
+
+def declared_in(record: Any) -> dict[str, Option]:
+    return {name: kind.__metadata__[0] for name, kind in record.__annotations__.items()}
+
+
+OPTIONS = declared_in(Reading)
+REMEMBERED = tuple(name for name, option in OPTIONS.items() if option.is_remembered)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A checked `Reading`, with names and tokens as labels. Each option is an attribute, or None."""
+
+    given: Mapping[str, Any] = field(default_factory=dict)
+    from_model: frozenset[str] = frozenset()
+    """The options that the model supplied. The data need not have the columns that they name."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in OPTIONS:
+            raise AttributeError(name)
+        return self.given.get(name)
+
+    @property
+    def frequencies(self) -> str | None:
+        return self.weights or self.frequency_weights
+
+    @property
+    def weight_column(self) -> str | None:
+        return self.frequencies or self.sampling_weights
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that the options name, each with the option that names it."""
+        marks = [self.intervened] if isinstance(self.intervened, str) else (self.intervened or {}).values()
+        weights = {self.given[kind]: kind for kind in KINDS_OF_WEIGHT if self.given.get(kind)}
+        return dict.fromkeys(marks, "intervened") | weights
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        """The options for a model to keep, as plain data."""
+        return {name: self.given[name] for name in REMEMBERED if self.given.get(name, False) is not False}
+
+    @property
+    def decimal_marks(self) -> str:
+        """The marks that were said to be decimal ones, if any."""
+        return self.decimal or ("" if self.thousands is None else ".,".replace(self.thousands, ""))
+
+    def is_categorical(self, name: str) -> bool:
+        return any(find(text, self.categorical or ()) is not None for text in ("*", name))
+
+    def is_value(self, text: str) -> bool:
+        """Whether a token that may look like a gap was said to be none."""
+        return self.missing in ([], [""]) or text in (self.not_missing or ())
+
+    def gap_labels(self, declared: Sequence[str] = (), *, are_numbers: bool = False) -> frozenset[str]:
+        """The labels that mean a gap in a variable with these declared states, or among numbers."""
+        among_numbers = declared and all(map(is_number, declared))
+        usual = (NUMBER_GAPS if among_numbers else GAP_TOKENS).difference(declared)
+        gaps = (
+            NUMBER_GAPS.difference(declared)
+            if are_numbers
+            else frozenset(text for text in usual if not self.is_value(text))
+        )
+        return gaps.union(self.missing or (), [""])
+
+    def gaps_among(self, categories: Iterable[str]) -> frozenset[str]:
+        """The same for a categorical column. Its "NA" is a state, but a "?" got there only by conversion."""
+        return self.gap_labels(list(_MAY_BE_CATEGORIES.intersection(categories)))
+
+    def refuse(self, names: Iterable[str], why: str) -> None:
+        """An error if any of these options is given."""
+        if given := [name for name in names if name in self.given]:
+            raise DirinetError(f"`{given[0]}` does not apply, since {why}. Leave it out.")
+
+
+def checked_options(reading: Mapping[str, Any], of_model: Mapping[str, Any] | None = None) -> Options:
+    """The options of a call, with those that the model remembers where the call is silent."""
+    given = {one_of(key, list(OPTIONS), "option"): value for key, value in reading.items()}
+    given = {key: value for key, value in given.items() if value is not None}
+    if foreign := [key for key in of_model or () if key not in REMEMBERED]:
+        raise DirinetError(f"A model's `reading` may hold {listing(REMEMBERED)}, but not {listing(foreign)}.")
+    overridden = given.keys() | (KINDS_OF_WEIGHT if given.keys() & KINDS_OF_WEIGHT else ())
+    defaults = {key: value for key, value in (of_model or {}).items() if key not in overridden}
+    values = {key: value for key, value in (defaults | given).items() if value is not None}
+    options = Options(_validated(values) if values else {}, frozenset(defaults))
+    if len(kinds := [kind for kind in KINDS_OF_WEIGHT if options.given.get(kind)]) > 1:
+        raise DirinetError(f"Give `{kinds[0]}` or `{kinds[1]}`, not both.")
+    if options.decimal and options.decimal == options.thousands:
+        raise DirinetError("`decimal` and `thousands` must be different marks.")
+    if both := set(options.missing or ()).intersection(options.not_missing or ()):
+        raise DirinetError(f"{listing(both)} is in both `missing` and `not_missing`. Take it out of one.")
+    return options
+
+
+def _validated(values: dict[str, Any]) -> dict[str, Any]:
+    from pydantic import ValidationError
+
+    try:
+        return _adapter().validate_python(values, strict=True)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise DirinetError(f"`{name}` must be {OPTIONS[name].must_be}, not {values[name]!r:.80}.") from None
+
+
+@cache
+def _adapter() -> Any:
+    """pydantic is loaded only by a call that gives an option."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Reading)

@@ -19,9 +19,10 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Scale
 from dirinet.core.text import counted
 from dirinet.formats.tables.doubts import COUNT_NAME
+from dirinet.formats.tables.gaps import remedy_for
 from dirinet.formats.tables.kinds import MOST_NUMBERS
 from dirinet.formats.tables.numerals import is_number
-from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
+from dirinet.formats.tables.options import KINDS_OF_WEIGHT, Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.reading import reduce_data
 from dirinet.formats.tables.sources import Part, batches_of, parts_of
 from dirinet.formats.tables.task import option_columns
@@ -66,7 +67,7 @@ def outline(
     numbers = [columns[position(name, columns, "a column to use")] for name in named if name != "*"]
     left_out = {}
     for name, seen in sample.items():
-        if name in numbers or any(find(key, [name]) is not None for key in options.bins):
+        if name in numbers or any(find(key, [name]) is not None for key in options.bins or ()):
             continue
         if chosen is None and (reason := reason_to_leave_out(name, seen, options)):
             left_out[name] = reason
@@ -104,6 +105,10 @@ def _sample(parts: list[Part], chosen: tuple[str, ...] | None, options: Options)
         rows += len(batch)
         if rows >= SAMPLE_ROWS and all(seen.values()):
             break
+    for counts in seen.values():
+        if all(map(is_number, values := counts.keys() - options.gap_labels(["0"]))) and values:
+            for text in counts.keys() - values:
+                del counts[text]
     return seen
 
 
@@ -112,7 +117,7 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
         return "has no values"
     distinct, rows, numeric = len(seen), seen.total(), all(map(is_number, seen))
     values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
-    if numeric and options.weights is None and not options.sampling_weights and _are_counts(name, seen):
+    if numeric and options.given.keys().isdisjoint(KINDS_OF_WEIGHT) and _are_counts(name, seen):
         return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
     all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
     named_so = ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
@@ -120,7 +125,7 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
         return f"looks like an ID ({values})"
     if not numeric and distinct > MOST_NUMBERS and 2 * sum(map(is_number, seen)) > distinct:
         words = [text for text in seen if not is_number(text)]
-        return f"mixes numbers with {listing(words, 3)}; if that means a gap, list it in --missing"
+        return f"mixes numbers with {listing(words, 3)}. {remedy_for(words[0])}"
     if not numeric and distinct > current_limits().column_states:
         return f"has too many labels for states ({values})"
     return None

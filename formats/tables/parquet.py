@@ -1,14 +1,14 @@
 """Parquet files, a batch at a time and only the wanted columns."""
 
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from dirinet.core.labels import label
-from dirinet.formats.tables.batches import Batch, Place, rows_per_batch
-from dirinet.formats.tables.frames import arrow_column, is_categorical
+from dirinet.formats.tables.batches import Batch, Column, Place, rows_per_batch
+from dirinet.formats.tables.frames import any_column, arrow_column, is_categorical
 from dirinet.formats.tables.wanted import Wanted
 
 
@@ -31,8 +31,17 @@ def parquet_batches(stream: IO[bytes], source: str, origin: str, wanted: Wanted)
             for group in range(file.num_row_groups)
             for part in file.iter_batches(rows_per_batch(len(stored)), [group], stored)
         )
+    # Arrow gives back neither pandas' periods nor its categories of numbers.
+    described_by_pandas = (schema.pandas_metadata or {}).get("columns", ())
+    kinds = {own["field_name"]: own["pandas_type"] + own["numpy_type"] for own in described_by_pandas}
+
+    def column(part: Any, name: str, field: pa.Field) -> Column:
+        if "period[" in (kind := kinds.get(field.name, "")):
+            return any_column(part.select([field.name]).to_pandas().iloc[:, 0], name)
+        return arrow_column(part[field.name], name, is_categorical(field) or kind.startswith("categorical"))
+
     start = 1
     for part in parts:
-        columns = {name: arrow_column(part[f.name], name, is_categorical(f)) for name, f in fields.items()}
+        columns = {name: column(part, name, field) for name, field in fields.items()}
         yield Batch(columns, Place(source, "row", range(start, start + part.num_rows)), origin, match.unused)
         start += part.num_rows

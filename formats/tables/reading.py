@@ -13,6 +13,7 @@ from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
+from dirinet.formats.tables.doubts import count_names
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
 from dirinet.formats.tables.wanted import Wanted
@@ -40,6 +41,7 @@ def read_cases(
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     are_symbols: bool = False,
+    are_steps: bool = False,
     **reading: Unpack[Reading],
 ) -> Encoded:
     """All the cases in `data`, in the order of its rows.
@@ -59,6 +61,8 @@ def read_cases(
         Treat a value that is not a declared state as a gap, with a notice, and not as an error.
     are_symbols
         Whether whole numbers are labels however many there are, as an HMM's symbols are.
+    are_steps
+        Whether a row's place gives its time, so that an empty row within a file is a case of gaps.
     """
     network, _, summary, cases = reduce_data(
         data,
@@ -71,6 +75,7 @@ def read_cases(
         optional=optional,
         unknown_as_gap=unknown_as_gap,
         are_symbols=are_symbols,
+        are_steps=are_steps,
         **reading,
     )
     assert cases is not None
@@ -100,6 +105,7 @@ def reduce_data[T](
     optional: Iterable[str] = (),
     unknown_as_gap: bool = False,
     are_symbols: bool = False,
+    are_steps: bool = False,
     **reading: Unpack[Reading],
 ) -> Reduced[T]:
     """The sum of `reducer(network, cases)` over batches of `data`, which is never held whole.
@@ -119,7 +125,7 @@ def reduce_data[T](
 
     def begin(parts: list["Part"]) -> tuple[Task, Iterator["Batch"]]:
         if network is not None:
-            task = task_for(network, options, optional, unknown_as_gap)
+            task = replace(task_for(network, options, optional, unknown_as_gap), are_steps=are_steps)
             batches = batches_of(parts, task.wanted)
         else:
             variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
@@ -171,7 +177,9 @@ def _variables_in(
     from dirinet.formats.tables.sources import batches_of
 
     required = dict.fromkeys(chosen or (), "It was given in `columns`.") | option_columns(options)
-    batches = batches_of(parts, Wanted(required, everything=chosen is None))
+    batches = batches_of(
+        parts, Wanted(required, everything=chosen is None, watched=count_names(options) if chosen else None)
+    )
     first = next(batches)
     variables = [name for name in first.columns if name not in options.columns] if chosen is None else chosen
     unused = tuple(variables[position(name, variables, "a column that can be ignored")] for name in ignored)
@@ -182,9 +190,5 @@ def _variables_in(
 
 
 def _without(batch: "Batch", names: tuple[str, ...]) -> "Batch":
-    from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
-
-    rows = range(len(batch))[-TAIL_ROWS:]
-    tails = [[batch.columns[name].text_at(row) for row in rows] for name in names]
     columns = {name: column for name, column in batch.columns.items() if name not in names}
-    return with_totals_noted(replace(batch, columns=columns, unused=batch.unused + names), tails)
+    return replace(batch, columns=columns, unused=batch.unused + names)

@@ -1,20 +1,67 @@
-"""From records of text to batches, one row at a time: the rules for empty, ragged and repeated rows."""
+"""From the rows of a text file or a sheet to batches: the rules for empty, ragged and repeated rows."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
+from dirinet.core.arrays import Bools, Ints
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import label
-from dirinet.core.text import counted
-from dirinet.formats.tables.batches import Batch, Column, Place, rows_per_batch, text_column
-from dirinet.formats.tables.header import Header, Record, is_blank
-from dirinet.formats.tables.numerals import UnclearNumber
-from dirinet.formats.tables.safety import unguarded
-from dirinet.formats.tables.totals import TAIL_ROWS, with_totals_noted
-from dirinet.formats.tables.wanted import Match, unnamed
+from dirinet.core.limits import enforce
+from dirinet.formats.tables.batches import Batch, Column, Place, narrow, text_column
+from dirinet.formats.tables.foot import FOOT_ROWS, foot_of
+from dirinet.formats.tables.header import Header, Record
+from dirinet.formats.tables.numerals import marks_in, numeral
+from dirinet.formats.tables.options import Options
+from dirinet.formats.tables.wanted import Match, Wanted, unnamed
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows. A column is made only when it is asked for."""
+
+    lines: Ints
+    column: Callable[[int], Column]
+    filled: Bools
+    """Whether each row has any value."""
+    faults: dict[int, DirinetError] = field(default_factory=dict)
+    """By line, the rows that are wrong if they are cases."""
+    nameless: frozenset[int] = frozenset()
+    """The columns past the header's last name that have values."""
+
+    @classmethod
+    def of(cls, records: Sequence[Record], width: int) -> "Block":
+        return cls(
+            np.array([line for line, _ in records], np.int64),
+            cache(lambda i: text_column([cells[i] if i < len(cells) else "" for _, cells in records])),
+            np.array([any(map(str.strip, cells)) for _, cells in records], bool),
+            nameless=frozenset(i for _, row in records for i in range(width, len(row)) if row[i].strip()),
+        )
+
+    def take(self, rows: np.ndarray) -> "Block":
+        column = cache(lambda i: replace(self.column(i), index=self.column(i).index[rows]))
+        return replace(self, lines=self.lines[rows], column=column, filled=self.filled[rows])
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    def column(i: int) -> Column:
+        places: dict[str, int] = {}
+        parts = [
+            part.spread(np.array([places.setdefault(text, len(places)) for text in part.values], int), -1)
+            for part in (block.column(i) for block in blocks)
+        ]
+        return Column(list(places), narrow(np.concatenate(parts), len(places)))
+
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block(
+        np.concatenate([block.lines for block in blocks]),
+        cache(column),
+        np.concatenate([block.filled for block in blocks]),
+        {line: fault for block in blocks for line, fault in block.faults.items()},
+        frozenset().union(*(block.nameless for block in blocks)),
+    )
 
 
 @dataclass(frozen=True)
@@ -24,96 +71,83 @@ class Sheet:
     source: str
     origin: str
     header: Header
-    match: Match
+    wanted: Wanted
+    options: Options
     separator: str = ""
     """Empty for a workbook."""
-    decimal_marks: dict[str, set[str]] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
 
-    @property
-    def unit(self) -> str:
-        return "line" if self.separator else "row"
+    @cached_property
+    def match(self) -> Match:
+        return self.wanted.match(self.header.names, self.source)
 
-    def batch(self, columns: dict[str, Column], lines: Sequence[int] | np.ndarray, skipped: int) -> Batch:
-        if self.separator:
-            columns = {name: self._as_written(name, column) for name, column in columns.items()}
-        else:
-            columns = {
-                name: replace(column, is_mark_unknown=UnclearNumber in map(type, column.values))
-                for name, column in columns.items()
-            }
-        return Batch(columns, Place(self.source, self.unit, lines), self.origin, self.match.unused, skipped)
+    @cached_property
+    def marks(self) -> str:
+        """The decimal marks in the first rows of all the columns. Between commas, a point is always one."""
+        cells = {cell for _, row in self.header.below for cell in row if "." in cell or "," in cell}
+        return marks_in(map(numeral, cells | ({"0.5"} if self.separator == "," else set())))
 
-    def _as_written(self, name: str, column: Column) -> Column:
-        marks = self.decimal_marks.setdefault(name, set())
-        values = column.values
-        if "'" in "".join(values):
-            values = [unguarded(text) for text in values]
-        return Column(values, column.index, separator=self.separator, decimal_marks=marks)
+    def batches(self, blocks: Iterable[Block]) -> Iterator[Batch]:
+        """At least one. The last rows are held back until it is known whether they are the foot."""
+        held = []
+        is_whole = True
+        for block in blocks:
+            if block.filled.sum() > FOOT_ROWS + (self.options.skip_last or 0) and held:
+                yield self._batch(joined(held), is_first=is_whole, end=np.inf)
+                held = []
+                is_whole = False
+            held.append(block)
+            cells = sum(len(part.lines) for part in held) * self.header.length
+            enforce("memory_bytes", 8 * cells, f"Holding the rows of {self.source}")
+        last = joined(held or [Block.of([], 0)])
+        rows = last.take(np.flatnonzero(last.filled))
+        if (foot := self.options.skip_last) is None:
+            columns = [replace(rows.column(i), marks=self.marks) for i in range(len(self.header.names))]
+            foot = foot_of(columns, self._place(rows), is_whole=is_whole)
+        if foot > len(rows.lines):
+            raise DirinetError(f"`skip_last` passes the start of {self.source}.")
+        end = rows.lines[-foot - 1] if foot < len(rows.lines) else 0
+        yield from replace(self._batch(last, is_first=is_whole, end=end), closing=foot).split()
 
-    def batches(self, records: Iterator[Record]) -> Iterator[Batch]:
-        """At least one batch. In a table of one column, only a record without any cell is skipped."""
-        size = max(rows_per_batch(self.header.length) // 8, 1)  # Python's strings are large
-        while True:
-            group = list(itertools.islice(records, size))
-            yield self._batch_of(group)
-            if len(group) < size:
-                return
+    def _place(self, block: Block) -> Place:
+        return Place(self.source, "line" if self.separator else "row", block.lines)
 
-    def _batch_of(self, records: list[Record]) -> Batch:
-        width = len(self.header.names)
-        kept = [r for r in records if (r.cells if width == 1 else not is_blank(r.cells))]
-        nameless: set[int] = set()
-        for line, cells in kept:
-            if len(cells) != width:
-                if self.separator and not self.header.fits(cells):
-                    raise self._ragged(line, cells)
-                nameless.update(i for i in range(width, len(cells)) if cells[i].strip())
-        self._refuse_second_header(kept)
-        columns = {name: text_column([r.cells[i] for r in kept]) for name, i in self.match.positions.items()}
-        batch = self.batch(columns, np.array([r.line for r in kept], np.int64), len(records) - len(kept))
-        batch = replace(batch, unused=batch.unused + tuple(map(unnamed, sorted(nameless))))
-        return with_totals_noted(batch, self.unread(kept[-TAIL_ROWS:]))
+    def _batch(self, block: Block, *, is_first: bool, end: float) -> Batch:
+        """The cases up to the line `end`. Among steps or in one column, an empty row between cases is one."""
+        kept = block.filled
+        if self.wanted.are_steps or len(self.header.names) == 1:
+            kept = np.logical_or.accumulate(kept | (not is_first))
+        kept = kept & (block.lines <= end)
+        skipped = len(kept) - int(kept.sum()) + is_first * self.header.skipped
+        block = block if kept.all() else block.take(np.flatnonzero(kept))
+        if faulty := [line for line in block.faults if line <= end]:
+            raise block.faults[min(faulty)]
+        columns = {n: replace(block.column(i), marks=self.marks) for n, i in self.match.positions.items()}
+        self._refuse_second_header(block)
+        unused = self.match.unused + tuple(map(unnamed, sorted(block.nameless)))
+        return Batch(columns, self._place(block), self.origin, unused, skipped, notices=self.notices)
 
-    def unread(self, records: list[Record]) -> list[list[str]]:
-        """The cells of these records in each column that is not wanted."""
-        others = sorted(set(range(len(self.header.names))).difference(self.match.positions.values()))
-        return [[cells[i] if i < len(cells) else "" for _, cells in records] for i in others]
-
-    def _ragged(self, line: int, cells: Sequence[str]) -> DirinetError:
-        width = len(self.header.names)
-        remedy = (
-            f"Put a cell that contains {self.separator!r} in double quotes, or name the extra column."
-            if len(cells) > width
-            else "Add the missing cells (an empty one is a gap), or remove the line if it is not a case."
-        )
-        header = f"the header on line {self.header.line}" if self.header.line else "`names`"
-        return DirinetError(
-            f"Line {line} of {self.source} has {counted(len(cells), 'cell')}, but {header} has {width}: "
-            f"{self.separator.join(cells)!r:.100}. {remedy}"
-        )
-
-    def _refuse_second_header(self, rows: list[Record]) -> None:
+    def _refuse_second_header(self, block: Block) -> None:
         """A row that equals the header is a case only if those names are values in other rows too."""
-        named = [(i, name) for i, name in enumerate(self.header.names) if name]
-        if len(named) < 2:
+        names = self.header.names
+        matches = []
+        for i in dict.fromkeys([*self.match.positions.values(), *range(len(names))]):
+            if names[i]:
+                # A second file's byte order mark also hides its first quote.
+                is_name = [text.strip('\ufeff" ') == names[i] for text in block.column(i).values]
+                if not any(is_name):
+                    return
+                matches.append(block.column(i).spread(is_name, False))
+        if len(matches) < 2 or not matches[0].any() or (np.array(matches) != matches[0]).any():
             return
-        copies = rows
-        for i, name in named:
-            spellings = {text for text in {r.cells[i] for r in copies} if as_name(text) == name}
-            copies = [r for r in copies if r.cells[i] in spellings]
-        if copies and all(sum(as_name(r.cells[i]) == name for r in rows) == len(copies) for i, name in named):
-            if not self.header.line:
-                raise DirinetError(
-                    f"The names stand in {self.unit} {copies[0].line} of {self.source}, so it has a header. "
-                    f"Leave `names` out, or pass over the header with `skip={copies[0].line}`."
-                )
+        row = int(np.argmax(matches[0]))
+        if not self.header.line:
             raise DirinetError(
-                f"The header is repeated at {self.unit} {copies[0].line} of {self.source}, as happens when "
-                f"files are joined. Remove that {self.unit}, or give a folder with the separate files. "
-                "If the table has no header, give the names in `names=` (--names)."
+                f"The names stand in {self._place(block)(row)}, so it has a header. "
+                f"Leave `names` out, or pass over the header with `skip={block.lines[row]}`."
             )
-
-
-def as_name(cell: str) -> str:
-    """A cell as a header would have it. A second file's byte order mark also hides its first quote."""
-    return label(cell[1:].strip('"') if cell[:1] == "\ufeff" else cell)
+        raise DirinetError(
+            f"The header is repeated at {self._place(block)(row)}, as happens when files are joined. Remove "
+            "it, or give a folder with the separate files. If the table has no header, give the names in "
+            "`names=` (--names)."
+        )

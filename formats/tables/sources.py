@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -22,7 +22,8 @@ from dirinet.core.labels import find, natural_key
 from dirinet.core.limits import enforce
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.delimited import text_batches
-from dirinet.formats.tables.frames import FRAME, frame_batches
+from dirinet.formats.tables.foot import foot_of
+from dirinet.formats.tables.frames import FRAME, frame_batch
 from dirinet.formats.tables.options import Options, checked_options
 from dirinet.formats.tables.statistical import statistical_batches, statistical_format
 from dirinet.formats.tables.wanted import Wanted
@@ -30,6 +31,7 @@ from dirinet.formats.tables.wanted import Wanted
 _TABLE_FILE = re.compile(
     r".*\.(csv|tsv|tab|part|parquet|parq|pq|xlsx|z?sav|dta|sas7bdat|xpt)(\.gz)?", re.IGNORECASE
 )
+_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (xls), or a workbook with a password",
     b"\xfd7zXZ": "compressed with xz",
@@ -49,10 +51,29 @@ class Frame:
     name: str = FRAME
     unused: tuple[str, ...] = ()
     """Columns that were left out before the frame got here."""
+    options: Options = field(default_factory=Options)
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        for batch in frame_batches(self.data, wanted, self.name):
-            yield replace(batch, unused=batch.unused + self.unused)
+        """No row of a frame is passed over, since results are matched to its rows by position."""
+        batch, tails = frame_batch(self.data, wanted, self.name)
+        batch = _with_stated_marks(replace(batch, unused=batch.unused + self.unused), self.options)
+        if self.options.skip_last:
+            raise DirinetError("`skip_last` is for files. Leave those rows out of the frame.")
+        if self.options.skip_last is None and (
+            rows := foot_of([*batch.columns.values(), *tails], batch.place)
+        ):
+            raise DirinetError(
+                f"From {batch.place(len(batch) - rows)} on, the rows seem to be totals or notes. Leave them "
+                "out; or if they are cases, give `skip_last=0`."
+            )
+        return batch.split()
+
+
+def _with_stated_marks(batch: Batch, options: Options) -> Batch:
+    if not (marks := options.decimal_marks):
+        return batch
+    columns = {name: replace(own, marks=marks, is_mark_stated=True) for name, own in batch.columns.items()}
+    return replace(batch, columns=columns)
 
 
 @dataclass(frozen=True)
@@ -75,12 +96,10 @@ class File:
         stated = {name: keys[at] for name in wanted.names if (at := find(name, keys)) is not None}
         if wanted.everything:
             stated |= {key: key for key in keys if key not in stated.values()}
-        inner = Wanted(
-            {name: remedy for name, remedy in wanted.required.items() if name not in stated},
-            (*stated, *(name for name in wanted.optional if name not in stated)),
-            wanted.everything,
-            wanted.hints,
-            wanted.nameless,
+        inner = replace(
+            wanted,
+            required={name: remedy for name, remedy in wanted.required.items() if name not in stated},
+            optional=(*stated, *(name for name in wanted.optional if name not in stated)),
         )
         unused = tuple(key for key in keys if key not in stated.values())
         for batch in self._read(inner):
@@ -100,7 +119,8 @@ class File:
                 stream = stream or stack.enter_context(open(self.content, "rb"))
                 if _start(stream).startswith(b"\x1f\x8b"):
                     stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-                yield from self._by_format(stream, source, wanted)
+                for batch in self._by_format(stream, source, wanted):
+                    yield _with_stated_marks(batch, self.options)
         except _DAMAGE as error:
             if isinstance(error, OSError) and error.strerror:
                 raise DirinetError(f"Cannot read {source}: {error.strerror}.") from error
@@ -126,7 +146,7 @@ class File:
                 f"The sheet {options.sheet!r} was asked for, but {source} is not an xlsx workbook."
             )
         if is_parquet or statistical:
-            options.refuse(["names", "skip"], f"{source} stores the names of its columns")
+            options.refuse(["names", "skip", "skip_last"], f"{source} stores its names apart from its cases")
         if statistical:
             path = self.content if isinstance(self.content, Path) else None
             return statistical_batches(stream, statistical, path, source, self.origin, wanted, options)
@@ -204,7 +224,8 @@ def parts_of(data: Any, options: Options) -> list[Part]:
             f"The sheet {options.sheet!r} was asked for, but the data is not an xlsx workbook."
         )
     options.refuse(_FILE_OPTIONS, "the data is not a file")
-    return [data if isinstance(data, Frame) else Frame(data.compute() if is_dask_frame(data) else data)]
+    frame = data if isinstance(data, Frame) else Frame(data.compute() if is_dask_frame(data) else data)
+    return [replace(frame, options=options)]
 
 
 def _files(name: str, options: Options) -> list[Part]:
@@ -217,6 +238,11 @@ def _files(name: str, options: Options) -> list[Part]:
         with path.open("rb") as stream:
             return [File(name, _whole(stream, repr(name)), name, options)]
     inside = [file.relative_to(path) for file in path.rglob("*") if not file.is_dir()]
+    if any(_TABLE_LOG.search(file.as_posix()) for file in inside):
+        raise DirinetError(
+            f"The folder {name!r} holds a table of Delta Lake, Iceberg or Hudi, whose files include rows that "
+            "were removed. Read it into a frame with that format's library, such as `deltalake`."
+        )
     tables = sorted(filter(is_table_in_folder, inside), key=lambda file: natural_key(str(file)))
     if not tables:
         raise DirinetError(f"The folder {name!r} has no CSV, TSV, Parquet or xlsx files, nor other tables.")

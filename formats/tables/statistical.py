@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +15,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.optional import require
 from dirinet.formats.tables.batches import Batch, Column, Place, narrow
 from dirinet.formats.tables.frames import any_column
+from dirinet.formats.tables.kinds import MOST_NUMBERS
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 
@@ -25,6 +26,15 @@ _STARTS = {
     "xport": rb"HEADER RECORD\*{3}",
 }
 _BYTES_PER_CELL = 40
+_CALENDARS = {
+    "sav": [(r"[AEJS]?DATE|YMDHMS", "1582-10-14", 1)],
+    "dta": [(r"%-?t?d", "1960-01-01", 86400), (r"%-?t[cC]", "1960-01-01", 0.001)],
+    "sas": [
+        (r"DATETIME|.8601DT", "1960-01-01", 1),
+        (r"DATE|YYMMDD|MMDDYY|DDMMYY|.8601DA", "1960-01-01", 86400),
+    ],
+}
+"""The formats of dates, each with its first day and its unit in seconds. Python's own end in 9999."""
 
 
 def statistical_format(start: bytes) -> str | None:
@@ -61,21 +71,23 @@ def statistical_batches(
         "memory_bytes", size, f"Holding {source}", "Save it as Parquet or CSV, which are read in batches."
     )
     # SPSS's missing codes are asked for so that their labels can be told from those of the states.
-    extra = {"user_missing": True} if kind == "sav" else {}
+    extra = {"disable_datetime_conversion": True} | ({"user_missing": True} if kind == "sav" else {})
     table, about = read(kind, stream, usecols=list(stored.values()) or about.column_names[:1], **extra)
     label_sets = about.value_labels
     if kind == "sas7bdat" and (catalog := _catalog_beside(path)):
         label_sets = read("sas7bcat", str(catalog))[1].value_labels
-    columns = {
-        name: _labelled(
-            any_column(table[key], name),
-            label_sets.get(about.variable_to_label.get(key), {}),
-            about.missing_ranges.get(key, []),
-            options.missing or frozenset(),
-            is_text=about.readstat_variable_types[key] == "string",
-        )
-        for name, key in stored.items()
-    }
+    columns = {}
+    for name, key in stored.items():
+        storage = about.readstat_variable_types[key]
+        precision = np.float32 if storage == "float" else np.float64
+        column = any_column(table[key] if storage == "string" else np.array(table[key], precision), name)
+        label_set = about.variable_to_label.get(key) or ""
+        names = label_sets.get(label_set) or label_sets.get(
+            label_set.rstrip("0123456789.")
+        )  # SAS adds a width
+        names = names or _dates(column, about.original_variable_types.get(key) or "", kind)
+        ranges = about.missing_ranges.get(key, [])
+        columns[name] = _labelled(column, names, ranges, options.missing or (), is_text=storage == "string")
     rows = len(next(iter(table.values()), ()))
     return Batch(columns, Place(source, "case", range(1, rows + 1)), origin, match.unused).split()
 
@@ -86,8 +98,17 @@ def _catalog_beside(path: Path | None) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
+def _dates(column: Column, shown_as: str, kind: str) -> dict[float, str]:
+    for pattern, start, unit in _CALENDARS.get(kind, _CALENDARS["sas"]):
+        if re.match(pattern, shown_as) and isinstance(column.values, np.ndarray):
+            moments = np.datetime64(start) + (column.values.astype(float) * unit).astype("timedelta64[s]")
+            texts = (str(moment).removesuffix("T00:00:00").replace("T", " ") for moment in moments)
+            return dict(zip(column.values, texts, strict=True))
+    return {}
+
+
 def _labelled(
-    column: Column, names: Mapping[Any, str], ranges: list[Any], missing: frozenset[str], *, is_text: bool
+    column: Column, names: Mapping[Any, str], ranges: list[Any], missing: Sequence[str], *, is_text: bool
 ) -> Column:
     """The column without its missing codes, and with value labels as categories in the order of the codes."""
     if not (names or ranges):
@@ -105,5 +126,7 @@ def _labelled(
     shown = [names.get(code) or code for code in codes]
     uses = Counter(shown)
     shown = [text if uses[text] == 1 else f"{text} ({code})" for text, code in zip(shown, codes, strict=True)]
-    labelled = Column(shown, index, categorical=shown != codes, is_ordered=not is_text)
+    # A measurement may have labels for a few of its numbers.
+    has_states = shown != codes and sum(code not in names for code in codes) <= MOST_NUMBERS
+    labelled = Column(shown, index, categorical=has_states, is_ordered=not is_text)
     return labelled if is_text else replace(labelled, numbers=np.array(codes, float))

@@ -1,8 +1,6 @@
 """What the data must show before it can be encoded: undeclared states, and cuts at quantiles."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -12,30 +10,21 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.moments import Moments
 from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.labels import folded, natural_key
-from dirinet.core.limits import enforce
+from dirinet.core.labels import natural_key
+from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.model import Network
 from dirinet.core.network.ties import pooled_labels
 from dirinet.core.states import States, found_states
+from dirinet.core.text import printable
 from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.bins import bin_names, quantile_cuts
+from dirinet.formats.tables.gaps import UNCLEAR_GAPS
 from dirinet.formats.tables.kinds import refuse_undeclared_numbers
-from dirinet.formats.tables.numerals import has_decimal_commas, is_number, numbers_in, with_point
-from dirinet.formats.tables.options import GAP_TOKENS, Options
+from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
 from dirinet.formats.tables.side_columns import weights_in
+from dirinet.formats.tables.spellings import likeness, merged
 from dirinet.formats.tables.task import Task
-from dirinet.formats.tables.totals import is_total
-
-_LIKE_GAPS = {"na", "n/a", "nan", "null", "#n/a", "<na>", "n.a.", ".", "\\n"}
-_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-_STATA_GAP = re.compile(r"\.[a-z]")
-_TRUTH = {"0": "false", "1": "true"}
-
-
-def likeness(text: str) -> str:
-    """What labels that may be one state share. Beside True and False, 1 and 0 are such labels."""
-    return _TRUTH.get(text) or folded(text)
 
 
 class NoValuesError(DirinetError):
@@ -46,27 +35,26 @@ class NoValuesError(DirinetError):
 class Seen:
     """The labels of one variable."""
 
+    gaps_among_numbers: frozenset[str]
     places: dict[str, str] = field(default_factory=dict)
     """Where each was first seen."""
     orders: dict[tuple[str, ...], bool] = field(default_factory=dict)
     """The lists of categories that columns declared, and whether each is an order."""
     counts: Counter[str] = field(default_factory=Counter)
-    """Kept only when spellings are to be merged under the commonest."""
+    """Of the batches that bring a new label, and of all once two labels look alike."""
     decimal_commas: bool = False
-    totals: set[str] = field(default_factory=set)
-    """Labels such as "Total" that first came in a last row."""
 
     @property
     def labels(self) -> set[str]:
         labels = set(self.places)
-        if not self.orders and self.decimal_commas and has_decimal_commas(labels):
-            return set(map(with_point, labels))
-        return labels
+        numbers = labels - self.gaps_among_numbers
+        if self.orders or not numbers or not all(map(is_number, numbers)):
+            return labels
+        return set(map(with_point, numbers)) if self.decimal_commas else numbers
 
     def merge(self, other: "Seen") -> None:
         self.places = self.places | other.places | self.places
         self.orders |= other.orders
-        self.totals |= other.totals
         self.counts += other.counts
         self.decimal_commas |= other.decimal_commas
 
@@ -76,7 +64,7 @@ class Survey:
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.seen = {name: Seen() for name in task.open_states}
+        self.seen = {name: Seen(task.options.gap_labels(["0"])) for name in task.open_states}
         self.numbers: dict[str, list[tuple[Floats, Floats]]] = {name: [] for name in task.open_cuts}
         self.moments = dict.fromkeys(task.open_scales, Moments())
 
@@ -112,12 +100,13 @@ class Survey:
 
     def _add_labels(self, name: str, column: Column, batch: Batch) -> None:
         seen, gaps = self.seen[name], self.task.gap_labels(name)
-        seen.decimal_commas |= column.separator not in ("", ",")
+        seen.decimal_commas |= column.marks == ","
         if len(column.values) > 10_000:  # refuse an ID column before spelling out all its labels
             present = np.arange(len(column.values)) if column.categorical else np.flatnonzero(column.totals())
             some = Column([column.values[i] for i in present[:10_000]], present[:0]).labels
             self._limit(name, len(set(some) - gaps), some)
         labels = column.labels
+        known = len(seen.places)
         if column.categorical:
             gaps = self.task.options.gaps_among(labels)
             order = tuple(dict.fromkeys(text for text in labels if text not in gaps))
@@ -128,20 +117,16 @@ class Survey:
             first[column.index[::-1]] = np.arange(len(batch))[::-1]
             for i in sorted((i for i in new if first[i] >= 0), key=first.__getitem__):
                 seen.places.setdefault(labels[i], batch.place(int(first[i])))
-                if first[i] == len(batch) - 1 and is_total(labels[i]):
-                    seen.totals.add(labels[i])
-        if self.task.options.letter_case == "merge":
+        if len(seen.places) > min(known, len(set(map(likeness, seen.places)))):
             for text, count in zip(labels, column.totals(), strict=True):
                 seen.counts[text] += int(count)
         self._limit(name, len(seen.places), list(seen.places))
 
     def _limit(self, name: str, count: int, labels: list[str]) -> None:
+        if count <= current_limits().column_states:
+            return
+        refuse_undeclared_numbers(self.task, {name: set(labels) - self.seen[name].gaps_among_numbers})
         remedy = "If it is an ID or free text, leave it out; if not, declare its states."
-        if all(map(is_number, labels[:20])):
-            remedy = (
-                f"If it is an ID, leave it out; if a measurement, declare it with `numeric=[{name!r}]` "
-                f"(--numeric), or cut it: `bins={{{name!r}: 4}}` (--bins)."
-            )
         enforce(
             "column_states",
             count,
@@ -157,7 +142,7 @@ class Survey:
         if held and size > 2 * len(held[0][0]):
             what = f"Finding the quantiles of {name!r}"
             enforce("memory_bytes", 64 * size, what, "Give its cut points, or round its values.")
-            held[:] = [_merged(held)]
+            held[:] = [_pooled(held)]
 
     def network(self, *, quiet: bool = False) -> Network:
         """The model with every variable's states and cuts. `quiet` holds back notices, for a first guess."""
@@ -201,7 +186,7 @@ class Survey:
 
     def _cuts(self, name: str, notices: list[str]) -> tuple[float, ...]:
         groups = self.task.open_cuts[name]
-        cuts = quantile_cuts(*_merged(self.numbers[name]), groups)
+        cuts = quantile_cuts(*_pooled(self.numbers[name]), groups)
         if not cuts:
             raise DirinetError(
                 f"{name!r} cannot be cut at quantiles, since the data has fewer than two different numbers "
@@ -223,7 +208,7 @@ class Survey:
         for first, names in alike.items():
             if len(names) > 1:
                 pooled_labels({name: set(map(likeness, self.seen[name].labels)) for name in names})
-            seen = Seen()
+            seen = Seen(self.seen[names[0]].gaps_among_numbers)
             for name in names:
                 seen.merge(self.seen[name])
             found |= dict.fromkeys(names, self._states(first, seen, notices))
@@ -233,16 +218,20 @@ class Survey:
         options, labels = self.task.options, seen.labels
         declared = next((order for order in seen.orders if len(order) == len(labels)), None)
         states = declared or tuple(sorted(labels, key=natural_key))
-        spellings = defaultdict(list)
-        for text in states:
-            spellings[likeness(text)].append(text)
-        if options.letter_case == "merge":
-            states = tuple(max(texts, key=seen.counts.__getitem__) for texts in spellings.values())
+        if steering := [text for text in (name, *states) if printable(text) != text]:
+            raise DirinetError(
+                f"{steering[0]!r:.100} in the column {name!r} holds a control character, which could steer a "
+                f"terminal. Remove it from the data ({seen.places.get(steering[0], 'its header')})."
+            )
+        if options.letter_case == "merge" or not (declared or options.letter_case):
+            states = merged(name, states, seen.counts, seen.places, is_asked=bool(options.letter_case))
         if declared is None:
-            unclear = [texts for texts in spellings.values() if len(texts) > 1]
-            if unclear and options.letter_case is None:
-                raise _unclear_case(name, {text: seen.places.get(text, "") for text in unclear[0]})
-            notices += _doubts(name, states, seen, options)
+            unclear = [text for text in states if text in UNCLEAR_GAPS and not options.is_value(text)]
+            if unclear and not self.task.are_symbols:
+                raise DirinetError(
+                    f"{unclear[0]!r} in the column {name!r} ({seen.places[unclear[0]]}) may be a gap or a state. "
+                    "List it in `missing=` (--missing) or in `not_missing=` (--not-missing)."
+                )
         elif kept := [text for text in states if text in options.gap_labels()]:
             notices.append(
                 f"{listing(kept)} is a category of {name!r}, and so a state. If it means a gap, list it in "
@@ -263,36 +252,7 @@ def _in_shared_orders(found: dict[str, States], declared: dict[str, Any]) -> dic
     }
 
 
-def _unclear_case(name: str, places: dict[str, str]) -> DirinetError:
-    shown = " and ".join(f"{text!r} ({place})" for text, place in places.items())
-    how = "differ only in letter case"
-    if len({text.casefold() for text in places}) > 1:
-        is_spacing = len(set(map(folded, places))) == 1
-        how = "differ only in spaces or invisible characters" if is_spacing else "may mean the same"
-    return DirinetError(
-        f"The column {name!r} has {shown}, which {how}. If they are one state, use `letter_case='merge'` "
-        "(--letter-case merge); if they are different states, like the genotypes AA and Aa, use "
-        "`letter_case='keep'`. Declaring the states settles it too."
-    )
-
-
-def _doubts(name: str, states: tuple[str, ...], seen: Seen, options: Options) -> Iterator[str]:
-    """Notices about states that may not be meant as such. `missing=[]` says that all are."""
-    like_gaps = _LIKE_GAPS | _SPREADSHEET_ERRORS | GAP_TOKENS
-    odd = [text for text in states if text.casefold() in like_gaps or _STATA_GAP.fullmatch(text)]
-    if odd and options.missing != frozenset():
-        yield (
-            f"{listing(odd)} is read as a state of {name!r} ({seen.places[odd[0]]}). If it means a gap, "
-            "list it in `missing=` (--missing), with the other tokens that do."
-        )
-    for text in sorted(seen.totals):
-        yield (
-            f"{text!r} is read as a state of {name!r} ({seen.places[text]}). If that row adds up the "
-            "others, remove it."
-        )
-
-
-def _merged(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+def _pooled(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     """The distinct values in increasing order, and the total weight of each."""
     values, index = np.unique(np.concatenate([[], *(values for values, _ in parts)]), return_inverse=True)
     return values, np.bincount(index, np.concatenate([[], *(weights for _, weights in parts)]), len(values))

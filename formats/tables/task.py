@@ -8,6 +8,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
 from dirinet.core.network.checks import MOST_STATES, checked_bins
 from dirinet.core.network.model import Network
+from dirinet.formats.tables.doubts import count_names
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 
@@ -22,6 +23,7 @@ class Task:
     from_header: bool = False
     """Whether the variables are simply the columns, so that one without any value can be left out."""
     are_symbols: bool = False
+    are_steps: bool = False
 
     @property
     def wanted(self) -> Wanted:
@@ -35,7 +37,12 @@ class Task:
         required = {name: remedy for name in self.network.variables if name not in optional}
         required |= option_columns(self.options)
         optional += tuple(name for name in self.options.columns if name not in required)
-        return Wanted(required, tuple(dict.fromkeys(optional)))
+        return Wanted(
+            required,
+            tuple(dict.fromkeys(optional)),
+            watched=count_names(self.options),
+            are_steps=self.are_steps,
+        )
 
     @property
     def open_states(self) -> list[str]:
@@ -51,7 +58,8 @@ class Task:
         return [name for name in self.network.numeric if name not in self.network.scales]
 
     def gap_labels(self, name: str) -> frozenset[str]:
-        return self.options.gap_labels(self.network.declared_states.get(name, ()))
+        are_numbers = name in self.network.numeric or name in self.network.bins
+        return self.options.gap_labels(self.network.declared_states.get(name, ()), are_numbers=are_numbers)
 
 
 def option_columns(options: Options) -> dict[str, str]:
@@ -70,8 +78,8 @@ def task_for(network: Network, options: Options, optional: Iterable[str], unknow
         marks = {
             _variable(network, name, "intervened"): column for name, column in options.intervened.items()
         }
-        options = replace(options, intervened=marks)
-    network = _with_bins(network, options.bins)
+        options = replace(options, given={**options.given, "intervened": marks})
+    network = _with_bins(network, options.bins or {})
     if network.reading != options.remembered:
         network = network.replace(reading=options.remembered)
     return Task(network, options, tuple(map(network._name, optional)), unknown_as_gap)

@@ -6,64 +6,78 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import closing
 from typing import IO, Any
 
-from dirinet.core.errors import DirinetError, listing, notify
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, label, position
 from dirinet.core.limits import enforce
 from dirinet.formats.tables.batches import Batch, cell_text
-from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, check_skip, find_header, is_blank
-from dirinet.formats.tables.numerals import marked_if_unclear
+from dirinet.formats.tables.header import SAMPLE_RECORDS, Header, Record, find_header
 from dirinet.formats.tables.options import Options
-from dirinet.formats.tables.records import Sheet
-from dirinet.formats.tables.sheet_marks import Marks
+from dirinet.formats.tables.records import Block, Sheet
 from dirinet.formats.tables.wanted import Wanted
 
+_MERGED = re.compile(rb'mergeCell\s+ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _PADDED = re.compile("00+")
 
 
 def workbook_batches(
     stream: IO[bytes], source: str, origin: str, wanted: Wanted, options: Options
 ) -> Iterator[Batch]:
-    book = _open(stream, source)
-    try:
-        page, header = _choose(book, source, wanted, options)
-        source, marks = f"the sheet {page.title!r} of {source}", Marks(page)
-        _refuse_unsaved(marks, header, set(), source)
-        header.check(source, "row", options)
-        header = header.with_nameless() if wanted.nameless else header
-        table = Sheet(source, origin, header, wanted.match(header.names, source))
-        _refuse_unsaved(marks, header, set(table.match.positions.values()), source)
-        cases = itertools.islice(_records(page, source), header.end, None)
-        records = _padded(marks.filled(cases, len(header.names)), header)
-        batches = table.batches(_blanks_as_gaps(records) if len(header.names) == 1 else records)
-        first = next(batches)
-        yield replace(first, skipped=first.skipped + header.end - bool(header.line))
-        yield from batches
-    finally:
-        book.close()
+    has_merged_cells, has_formulas = _features(stream, source)
+    with closing(_open(stream, source, read_only=True, data_only=True)) as book:
+        page, header, notices = _choose(book, source, wanted, options)
+        source = f"the sheet {page.title!r} of {source}"
+        header = header.checked(source, "row", options, wanted.nameless)
+        sheet = Sheet(source, origin, header, wanted, options, notices=notices)
+        if has_formulas:
+            with closing(_open(stream, source, read_only=True)) as formulas:
+                _refuse_unsaved(page, formulas[page.title], sheet)
+        records = list(_records(page, source))
+    if has_merged_cells:  # only openpyxl's slow reader knows of them
+        for cells in _open(stream, source)[page.title].merged_cells.ranges:
+            if cells.min_row > header.end:
+                _fill(records[cells.min_row - 1 : cells.max_row], cells, len(header.names))
+    return sheet.batches([Block.of(records[header.end :], len(header.names))])
 
 
-def _open(stream: IO[bytes], source: str) -> Any:
-    import openpyxl
-
+def _features(stream: IO[bytes], source: str) -> tuple[bool, bool]:
+    """Whether the workbook has merged cells, and formulas. Each costs another reading."""
     with zipfile.ZipFile(stream) as archive:
-        parts = archive.infolist()
-    if not any(part.filename.startswith("xl/") for part in parts):
-        raise DirinetError(
-            f"{source} is a zip archive but not an xlsx workbook. Unpack it, or save it as xlsx."
-        )
-    unpacked = sum(part.file_size for part in parts)
-    enforce(
-        "memory_bytes", unpacked, f"Unpacking {source}", "Save the sheet as CSV, which is read in batches."
-    )
+        parts = [part for part in archive.infolist() if part.filename.startswith("xl/")]
+        if not parts:
+            raise DirinetError(f"{source} is a zip archive but not an xlsx workbook. Unpack it.")
+        remedy = "Save the sheet as CSV, which is read in batches."
+        size = sum(part.file_size for part in archive.infolist())
+        enforce("memory_bytes", 2 * size, f"Unpacking {source}", remedy)
+        xml = b"".join(archive.read(part) for part in parts if "sheets/" in part.filename)
+    ranges = [openpyxl.utils.range_boundaries(found.decode()) for found in _MERGED.findall(xml)]
+    merged = sum((right - left + 1) * (bottom - top + 1) for left, top, right, bottom in ranges)
+    enforce("memory_bytes", bool(merged) * 10 * size + 400 * merged, f"The merged cells of {source}", remedy)
+    return bool(merged), bool(_FORMULA.search(xml))
+
+
+def _open(stream: IO[bytes], source: str, **how: bool) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which hold no data
-            return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            return openpyxl.load_workbook(stream, keep_links=False, **how)
     except Exception as error:
         raise _unreadable(source, error) from error
+
+
+def _fill(records: list[Record], merged: Any, width: int) -> None:
+    """Put the value of a merged range in all its cells."""
+    first = merged.min_col - 1
+    value = records[0].cells[first : first + 1] if records else []
+    for _, cells in records if value and first < width else ():
+        cells += [""] * (width - len(cells))
+        cells[first : min(merged.max_col, width)] = value * (min(merged.max_col, width) - first)
 
 
 def _unreadable(source: str, error: Exception) -> Exception:
@@ -79,16 +93,23 @@ def _unreadable(source: str, error: Exception) -> Exception:
     )
 
 
-def _refuse_unsaved(marks: Marks, header: Header, columns: set[int], source: str) -> None:
-    if cell := marks.first_unsaved(header.line, header.end, columns):
-        raise DirinetError(
-            f"The cell {cell} of {source} holds a formula whose value was never saved. Open the workbook in "
-            "a spreadsheet and save it again."
-        )
+def _refuse_unsaved(values: Any, formulas: Any, sheet: Sheet) -> None:
+    """A formula in the header or in a wanted column needs its value. An empty one is real only as text."""
+    formulas.reset_dimensions()
+    cells = (itertools.chain.from_iterable(page.iter_rows()) for page in (values, formulas))
+    for saved, cell in zip(*cells, strict=True):
+        if cell.data_type != "f" or saved.value is not None or saved.data_type != "n":
+            continue
+        is_case = cell.row > sheet.header.end
+        if cell.row == sheet.header.line or (is_case and cell.column - 1 in sheet.match.positions.values()):
+            raise DirinetError(
+                f"The cell {cell.coordinate} of {sheet.source} holds a formula whose value was never saved. "
+                "Open the workbook in a spreadsheet and save it again."
+            )
 
 
-def _choose(book: Any, source: str, wanted: Wanted, options: Options) -> tuple[Any, Header]:
-    """The sheet asked for, or else the first visible one that has the most of the wanted columns."""
+def _choose(book: Any, source: str, wanted: Wanted, options: Options) -> tuple[Any, Header, tuple[str, ...]]:
+    """The sheet asked for, or else the visible one that has the most of the wanted columns; and a notice."""
     sheet = options.sheet
     pages = book.worksheets
     titles = [label(page.title) for page in pages]
@@ -100,24 +121,28 @@ def _choose(book: Any, source: str, wanted: Wanted, options: Options) -> tuple[A
         pages = [pages[int(label(sheet)) - 1]]
     else:
         pages = [pages[position(sheet, titles, f"a sheet of {source} (their numbers start at 1)")]]
-    tables = []
+    tables = {}
     for page in pages:
         sample = list(itertools.islice(_records(page, source), SAMPLE_RECORDS + (options.skip or 0)))
         width = max((len(record.cells) for record in sample), default=0)
         sample = [Record(line, [*cells, *[""] * (width - len(cells))]) for line, cells in sample]
         if header := find_header(sample, wanted.expected, options):
-            tables.append((page, header, len(sample)))
+            tables[page] = header
     if not tables:
         empty = source if sheet is None else f"The sheet {pages[0].title!r} of {source}"
         raise DirinetError(f"{empty} is empty. A table needs at least a row of column names at its top.")
-    page, header, rows = max(tables, key=lambda table: (table[1].known, len(table[1].names) > 1))
-    check_skip(header, rows, source)
-    if others := [other.title for other, *_ in tables if other is not page]:
-        notify(
-            f"Read the sheet {page.title!r} of {source}, and not {listing(others)}. "
-            "Choose a sheet with `sheet=` (--sheet)."
+    merits = {page: (header.known, len(header.names) > 1) for page, header in tables.items()}
+    page, *equals = [page for page, merit in merits.items() if merit == max(merits.values())]
+    if equals:
+        raise DirinetError(
+            f"The table could be any of the sheets {listing(own.title for own in [page, *equals])} of "
+            f"{source}. Choose one with `sheet=` (--sheet)."
         )
-    return page, header
+    others = listing(other.title for other in tables if other is not page)
+    notice = (
+        f"Read the sheet {page.title!r} of {source}, and not {others}. Choose one with `sheet=` (--sheet)."
+    )
+    return page, tables[page], (notice,) if others else ()
 
 
 def _records(page: Any, source: str) -> Iterator[Record]:
@@ -135,26 +160,7 @@ def _records(page: Any, source: str) -> Iterator[Record]:
 def _text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, str):
-        return "" if value == "#N/A" else marked_if_unclear(value)
+        return "" if cell.data_type == "e" else unescape(value).replace("\r\n", "\n")
     if type(value) is int and _PADDED.fullmatch(cell.number_format):
         return str(value).zfill(len(cell.number_format))  # a code such as 01 is shown with its zeros
     return cell_text(float(f"{value:.15g}") if isinstance(value, float) else value)
-
-
-def _padded(records: Iterator[Record], header: Header) -> Iterator[Record]:
-    """A sheet has no ragged rows: cells that were never filled in are empty."""
-    for line, cells in records:
-        yield Record(line, [*cells, *[""] * (len(header.names) - len(cells))] if cells else [])
-
-
-def _blanks_as_gaps(records: Iterator[Record]) -> Iterator[Record]:
-    """For a table of one column: empty rows between values get an empty cell, and the others none."""
-    blanks, started = range(0), False
-    for record in records:
-        if is_blank(record.cells):
-            blanks = range(blanks.start if blanks else record.line, record.line + 1)
-            continue
-        yield from (Record(line, [""] if started else []) for line in blanks)
-        yield record
-        blanks, started = range(0), True
-    yield from (Record(line, []) for line in blanks)

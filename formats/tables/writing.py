@@ -134,8 +134,10 @@ def _write_workbook(frame: "pd.DataFrame", stream: IO[bytes]) -> None:
         for row in (header, *zip(*columns, strict=True)):
             sheet.append([cell(value) for value in row] if any(v is not None for v in row) else ["?"])
     except OSError:
-        with suppress(OSError):  # or openpyxl's temporary file would fail again when it is collected
-            sheet._writer.close()
+        with suppress(
+            OSError, StopIteration
+        ):  # or openpyxl's temporary file would fail again when it is collected
+            sheet.close()
         raise
     packed = io.BytesIO()  # a zip archive is written with seeks, which gzip does not allow
     book.save(packed)

@@ -7,8 +7,10 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
+from dirinet.core.labels import find
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
-from dirinet.formats.tables import Reading, table_format
+from dirinet.formats.tables import Reading, rereadable, table_format
+from dirinet.formats.tables.options import checked_options
 
 
 def command(
@@ -27,6 +29,7 @@ def command(
     import pandas as pd
 
     from dirinet._posterior import load
+    from dirinet._prediction import original_table
 
     if output:
         table_format(output)
@@ -35,11 +38,17 @@ def command(
         frame = loaded.gap_probabilities(data, **reading)
         frame["case"] += 1
     else:
-        copies = loaded.impute(data, n=n, seed=seed, **reading)
+        source = rereadable(data)
+        copies = loaded.impute(source, n=n, seed=seed, **reading)
+        weights = checked_options(reading, loaded.model.reading).frequencies
+        changed = [*loaded.model.variables, *filter(None, [weights])]
+        written = original_table(loaded._fitted, source, 0, **reading)
+        others = [name for name in written if name in copies[0] and find(name, changed) is None]
         name = "imputation"
         while name in copies[0].columns:
             name += "_"
         for number, copy in enumerate(copies, 1):
+            copy[others] = written[others].iloc[copy.index].set_axis(copy.index)
             copy.insert(0, name, number)
         frame = pd.concat(copies, ignore_index=True)
     tell(" ".join([MISSING_AT_RANDOM, *loaded._fitted.summary.notes]))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dirinet.core.errors import DirinetError, DirinetWarning
 from dirinet.core.network.model import Network
-from dirinet.formats.decoding import as_utf8
+from dirinet.formats.decoding import text_of
 from dirinet.formats.tables import read_cases, read_columns
 from tests.formats.tables.helpers import read, rows, small_batches, states, stream
 from tests.shared import shared
@@ -135,13 +135,11 @@ def test_a_header_that_starts_like_a_picture_is_text():
 @given(
     st.text("ab,\nüé€", max_size=60),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
-    st.sampled_from([4, 8, 12, 40]),
 )
-def test_text_comes_back_wherever_its_pieces_end(text, encoding, size):
+def test_text_comes_back(text, encoding):
     content = f"Name,Town\n{text}\n".encode(encoding)
-    pieces = [content[i : i + size] for i in range(0, len(content), size)]
     with warnings.catch_warnings(action="ignore", category=DirinetWarning):
-        assert b"".join(as_utf8(pieces, "it", "")).decode() == content.decode(encoding)
+        assert text_of(content, "it", "") == content.decode(encoding)
 
 
 @pytest.mark.parametrize(
