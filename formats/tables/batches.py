@@ -37,8 +37,10 @@ class Column:
     """Whether `values` declares the states."""
     is_ordered: bool = False
     """Whether it also declares their order."""
-    marks: str = "."
-    """The decimal marks of its file. Unless there is just one, a number such as 4.097 is unclear."""
+    marks: str = ""
+    """The decimal marks that its file shows. Unless there is just one, a number such as 4.097 is unclear."""
+    is_point_usual: bool = True
+    """Whether a point is decimal if no mark is shown, as in a frame or between commas."""
     is_mark_stated: bool = False
     numbers: Floats | None = None
     """The number behind each value, where the values are a file's labels for numbers."""

@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -26,7 +26,7 @@ from dirinet.formats.tables.records import Block, Sheet, joined
 from dirinet.formats.tables.safety import unguarded
 from dirinet.formats.tables.wanted import Wanted
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
 _HEAD_BYTES = 1 << 22
 _SEPARATORS = "\t;,|"  # where two fit equally, the earlier is less likely to be part of a label
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
@@ -84,7 +84,8 @@ class _Text(io.RawIOBase):
 
     def _encoded(self, text: str) -> bytes:
         try:
-            return text.replace("\r", "").removesuffix("\x1a").encode()  # DOS ends a file with that mark
+            text = text.replace("\r", "") if "\r" in text else text
+            return text.removesuffix("\x1a").encode()  # DOS ends a file with that mark
         except UnicodeEncodeError:
             line = next(number for number, line in self.lines() if re.search("[\ud800-\udfff]", line))
             raise DirinetError(
@@ -100,13 +101,16 @@ def _unspaced(text: str, separator: str) -> str:
     return text
 
 
-def _parsed(file: Any, separator: str, width: int, ragged: Any) -> Iterator[pa.RecordBatch]:
+def _parsed(
+    file: Any, separator: str, width: int, ragged: Any, coded: Iterable[int] = ()
+) -> Iterator[pa.RecordBatch]:
     """The rows of `width` cells. Others go to `ragged`. A cell of one column is null unless it has quotes."""
-    names = list(map(str, range(width)))
+    types = dict.fromkeys(map(str, range(width)), pa.string())
+    types |= dict.fromkeys(map(str, coded), pa.dictionary(pa.int32(), pa.string()))
     try:
         yield from pyarrow.csv.open_csv(
             file,
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=1 << 26),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -114,7 +118,7 @@ def _parsed(file: Any, separator: str, width: int, ragged: Any) -> Iterator[pa.R
                 invalid_row_handler=lambda row: ragged.append(row) or "skip",
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=types,
                 check_utf8=False,
                 null_values=[""],
                 strings_can_be_null=width == 1,
@@ -147,7 +151,9 @@ def _sample(lines: list[str], separator: str) -> list[Record]:
     wide = dict(zip((row.number for row in ragged), _cells(ragged, separator), strict=True))
     records = []
     line = 1
-    while cells := wide.get(len(records) + 1) or [cell or "" for cell in itertools.islice(single, 1)]:
+    while cells := wide.get(len(records) + 1) or [
+        unguarded(cell or "") for cell in itertools.islice(single, 1)
+    ]:
         records.append(Record(line, cells))
         line += 1 + "".join(cells).count("\n")
     return [*records, Record(line, [])]
@@ -184,14 +190,18 @@ def _dialect(
             "if it has one column, `separator=','`."
         )
     commas = [",".join(cells) for _, cells in header.below if cells[1:]]
-    return ";" if commas and all(map(is_number, commas)) else ",", header, above
+    if commas and all(map(is_number, commas)):
+        return _dialect(lines, source, expected, replace(options, given={**options.given, "separator": ";"}))
+    return ",", header, above
 
 
 def _blocks(text: _Text, sheet: Sheet, line: int) -> Iterator[Block]:
     """The rows from `line` on. Arrow parses the next ones meanwhile."""
     ragged: deque[Any] = deque()
     width = max(sheet.header.row_length, len(sheet.header.names))
-    batches = _parsed(text, sheet.separator, width, ragged)
+    batches = _parsed(
+        text, sheet.separator, width, ragged, sheet.match.positions.values() if width > 1 else ()
+    )
     inside_cells: dict[int, int] = {}
     done = 0
     with ThreadPoolExecutor(1) as ahead:
@@ -224,7 +234,7 @@ def _blocks(text: _Text, sheet: Sheet, line: int) -> Iterator[Block]:
 
 def _line_breaks(arrays: list[pa.Array]) -> Any:
     """How many each row has within its cells."""
-    broken = [array for array in arrays if b"\n" in array.buffers()[2].to_pybytes()]
+    broken = [a for a in arrays if b"\n" in getattr(a, "dictionary", a).buffers()[2].to_pybytes()]
     return sum(np.array([(cell or "").count("\n") for cell in array.to_pylist()]) for array in broken)
 
 
@@ -242,7 +252,8 @@ def _check_quotes(text: _Text, inside_cells: dict[int, int], sheet: Sheet) -> No
 def _regular(arrays: list[pa.Array], lines: np.ndarray, sheet: Sheet) -> Block:
     @cache
     def column(i: int) -> Column:
-        coded = arrays[i].dictionary_encode(null_encoding="encode")
+        is_coded = pa.types.is_dictionary(arrays[i].type)
+        coded = arrays[i] if is_coded else arrays[i].dictionary_encode(null_encoding="encode")
         values = [unguarded(cell or "") for cell in coded.dictionary.to_pylist()]
         # `to_numpy` would import pandas, which takes longer than a whole small fit.
         return Column(values, narrow(np.from_dlpack(coded.indices), len(values)))

@@ -70,8 +70,8 @@ class Account:
             )
         if self.unweighted_rows:
             notify(
-                f"The model's data has weights in the column {options.weight_column!r}. Without that column, each "
-                f"row counts once ({counted(self.unweighted_rows, 'row')})."
+                f"The model's data has weights in the column {options.frequencies!r}. Without that column, "
+                f"each row counts once ({counted(self.unweighted_rows, 'row')})."
             )
         elif options.weights:
             refuse_survey_weights(options.weights, self.summary, self.fractional_rows)

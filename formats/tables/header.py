@@ -62,7 +62,7 @@ class Header:
         if len(self.names) > 1 and not self.known and _is_like_a_case([self.names, *rows]):
             raise DirinetError(
                 f"The column names in {source} look like data: {listing(self.names, 4)}. If the table has "
-                "no header, give the names in `names=` (--names); if these are its names, `skip=0` (--skip 0)."
+                "no header, give the names in `names=` (--names); if it has, `skip=0` (--skip 0)."
             )
         if _are_units(rows) and self.below[0].line == self.line + 1:
             return replace(header, end=self.end + 1)

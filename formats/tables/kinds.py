@@ -70,7 +70,7 @@ def _undeclared(task: Task) -> list[str]:
 
 
 def _has_fractions(name: str, batch: Batch, task: Task) -> bool:
-    """Whether all its values are numbers, and some are not whole. A few like "1,2" may be lists of answers."""
+    """Whether its values are numbers, and some are not whole. A few like "1,2" may be lists of answers."""
     column = batch.columns[name]
     gaps = task.options.gap_labels(are_numbers=True)
     if column.categorical:

@@ -93,7 +93,9 @@ def _plain_numbers(column: Column, gaps: frozenset[str]) -> Floats | None:
     """The quick way, for a column with nothing but digits and points that are surely decimal."""
     texts = ["nan" if text in gaps else text for text in column.values]
     lines = "\n".join(texts).replace("nan", "")
-    is_sure = column.marks == "." or not (column.is_mark_stated or _ONE_GROUP.search(lines))
+    is_sure = (column.marks or "." * column.is_point_usual) == "." or not (
+        column.is_mark_stated or _ONE_GROUP.search(lines)
+    )
     try:
         return np.array(texts, float) if is_sure and not _NOT_PLAIN.search(lines) else None
     except ValueError:
@@ -110,6 +112,8 @@ def _written_numbers(
         for text, occurs in zip(column.values, present, strict=True)
     ]
     marks = column.marks if column.is_mark_stated else marks_in(numerals) or column.marks
+    if not marks and column.is_point_usual and all(found.mark != "," for found in numerals if found):
+        marks = "."
     usual = next((found.unit for found in numerals if found and found.value), "")
     values = np.full(len(numerals), np.nan)
 

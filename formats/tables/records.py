@@ -83,9 +83,13 @@ class Sheet:
 
     @cached_property
     def marks(self) -> str:
-        """The decimal marks in the first rows of all the columns. Between commas, a point is always one."""
+        """The decimal marks in the first rows of all the columns."""
         cells = {cell for _, row in self.header.below for cell in row if "." in cell or "," in cell}
-        return marks_in(map(numeral, cells | ({"0.5"} if self.separator == "," else set())))
+        marks = marks_in(map(numeral, cells))
+        return ",." if marks == self.separator == "," else marks  # "1,2" may be a list of answers
+
+    def _column(self, block: Block, i: int) -> Column:
+        return replace(block.column(i), marks=self.marks, is_point_usual=self.separator == ",")
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[Batch]:
         """At least one. The last rows are held back until it is known whether they are the foot."""
@@ -102,7 +106,7 @@ class Sheet:
         last = joined(held or [Block.of([], 0)])
         rows = last.take(np.flatnonzero(last.filled))
         if (foot := self.options.skip_last) is None:
-            columns = [replace(rows.column(i), marks=self.marks) for i in range(len(self.header.names))]
+            columns = [self._column(rows, i) for i in range(len(self.header.names))]
             foot = foot_of(columns, self._place(rows), is_whole=is_whole)
         if foot > len(rows.lines):
             raise DirinetError(f"`skip_last` passes the start of {self.source}.")
@@ -122,7 +126,7 @@ class Sheet:
         block = block if kept.all() else block.take(np.flatnonzero(kept))
         if faulty := [line for line in block.faults if line <= end]:
             raise block.faults[min(faulty)]
-        columns = {n: replace(block.column(i), marks=self.marks) for n, i in self.match.positions.items()}
+        columns = {n: self._column(block, i) for n, i in self.match.positions.items()}
         self._refuse_second_header(block)
         unused = self.match.unused + tuple(map(unnamed, sorted(block.nameless)))
         return Batch(columns, self._place(block), self.origin, unused, skipped, notices=self.notices)

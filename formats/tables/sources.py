@@ -240,8 +240,8 @@ def _files(name: str, options: Options) -> list[Part]:
     inside = [file.relative_to(path) for file in path.rglob("*") if not file.is_dir()]
     if any(_TABLE_LOG.search(file.as_posix()) for file in inside):
         raise DirinetError(
-            f"The folder {name!r} holds a table of Delta Lake, Iceberg or Hudi, whose files include rows that "
-            "were removed. Read it into a frame with that format's library, such as `deltalake`."
+            f"The folder {name!r} holds a table of Delta Lake, Iceberg or Hudi, whose files include "
+            "rows that were removed. Read it into a frame with its own library, such as `deltalake`."
         )
     tables = sorted(filter(is_table_in_folder, inside), key=lambda file: natural_key(str(file)))
     if not tables:

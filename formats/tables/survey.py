@@ -229,8 +229,8 @@ class Survey:
             unclear = [text for text in states if text in UNCLEAR_GAPS and not options.is_value(text)]
             if unclear and not self.task.are_symbols:
                 raise DirinetError(
-                    f"{unclear[0]!r} in the column {name!r} ({seen.places[unclear[0]]}) may be a gap or a state. "
-                    "List it in `missing=` (--missing) or in `not_missing=` (--not-missing)."
+                    f"{unclear[0]!r} in the column {name!r} ({seen.places[unclear[0]]}) may be a gap or "
+                    "a state. List it in `missing=` (--missing) or in `not_missing=` (--not-missing)."
                 )
         elif kept := [text for text in states if text in options.gap_labels()]:
             notices.append(

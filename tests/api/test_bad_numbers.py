@@ -26,7 +26,9 @@ def file_with(folder, column, value):
 @pytest.mark.parametrize("text", ["abc", "<0.5", "5%", "True", "inf", "-Infinity", "1e999"])
 def test_what_is_no_finite_number(tmp_path, text):
     path = file_with(tmp_path, "y", text)
-    with pytest.raises(dn.DirinetError, match=f"'{text}' at line 5 .* column 'y' .* `missing=`"):
+    with pytest.raises(
+        dn.DirinetError, match=f"'{text}' (at line 5 .* column 'y'|in the column 'y', at line 5)"
+    ):
         dn.fit(LINEAR, path)
     found = dn.estimate(LINEAR, path, missing=[text]).coefficients("y")["value"]
     rest = DATA.drop(3).assign(intercept=1)
@@ -48,9 +50,9 @@ def test_what_is_no_count(tmp_path, value):
 
 
 @pytest.mark.parametrize("bins", [[0], 2])
-def test_an_infinity_in_a_binned_column_gets_a_notice(tmp_path, bins):
+def test_an_infinity_in_a_binned_column_is_in_an_outer_bin(tmp_path, bins):
     path = file_with(tmp_path, "y", "inf")
-    with small_batches(block_bytes=500), pytest.warns(dn.DirinetWarning, match="'y' has infinite.*at line 5"):
+    with small_batches(block_bytes=500):
         counted = dn.fit("y", path, bins={"y": bins}).table("y")["count"]
     assert (counted - dn.fit("y", path, bins={"y": bins}, missing="inf").table("y")["count"]).tolist() == [
         0,

@@ -72,3 +72,34 @@ def test_imputations_carry_the_uncertainty_of_the_tables():
     assert {copy["n"].sum() for copy in copies} == {202}
     squares = np.array([(copy["n"][copy["A"] == "x"].sum() - 101) ** 2 for copy in copies])
     assert abs(squares.mean() - 2040) < 4 * squares.std() / np.sqrt(200) < 2040 - 50
+
+
+TYPED = {
+    "b": [1, 0, None, 1],
+    "f": [True, None, False, True],
+    "t": ["u", "v", "u", None],
+    "id": [7, 8, 9, 10],
+}
+
+
+def test_imputations_have_the_types_of_a_frame():
+    data = pd.DataFrame(TYPED).astype({"b": "Int8", "f": "boolean"}).set_axis([3, 3, 1, 0])
+    data["o"] = pd.Categorical(["hi", None, "lo", "hi"], ["lo", "mid", "hi"], ordered=True)
+    data["w"], data["r"], data["k"] = [0, 1, 1, 0], [0, 1, np.nan, 1], pd.array([3, None, 0, 2], "Int64")
+    model = dn.Network("b, f, t, o, w, r, k", nodes={"k": dn.Poisson()})
+    (copy,) = dn.fit(model, data, seed=1).impute(data, n=1, seed=1)
+    assert copy.notna().all(axis=None)
+    pd.testing.assert_frame_equal(copy.mask(data.isna().to_numpy()), data)
+
+
+@pytest.mark.parametrize("form", ["dict", "polars", "arrow", "parquet", "csv"])
+def test_imputations_of_other_sources_have_plain_types(tmp_path, form):
+    import polars as pl
+
+    frame = pl.DataFrame(TYPED)
+    frame.write_parquet(tmp_path / "a.parquet")
+    frame.write_csv(tmp_path / "a.csv")
+    data = {"dict": TYPED, "polars": frame, "arrow": frame.to_arrow()}.get(form, tmp_path / f"a.{form}")
+    (copy,) = dn.fit("b, f, t", data).impute(data, n=1, seed=1)
+    assert [dtype.kind for dtype in copy.dtypes] == ["i", "b", "O", "i"]
+    assert (copy.b[[0, 1, 3]] == 1).sum() == copy.f[[0, 2, 3]].sum() == 2

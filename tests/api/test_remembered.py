@@ -99,10 +99,10 @@ def test_a_model_holds_no_options_about_one_file():
         dn.fit(dn.Network("Ill", reading={"skip": 1}), FIRST)
 
 
-def test_the_first_format_gets_a_notice_of_a_column_like_weights():
+def test_the_first_format_refuses_a_column_like_weights():
     old, data = dn.load(STORED / "format1_dirichlet.nc"), {"wt": [2]}
     data |= {name: old.model.states(name)[:1] for name in old.model.variables}
-    with pytest.warns(dn.DirinetWarning, match="the column 'wt' may hold weights"):
+    with pytest.raises(dn.DirinetError, match="The column 'wt' may say how many cases"):
         old.update(data)
     old.predict(data, old.model.variables[0])
     dn.fit(old.model.replace(reading=None), data).update(data)

@@ -81,8 +81,8 @@ def test_equal_weights_change_nothing_but_the_label():
 
 def test_the_election_study():
     path = shared("mixed/ces11.csv")
-    with pytest.warns(
-        dn.DirinetWarning, match="look like survey weights.*16,023,538 cases.*`sampling_weights=`"
+    with pytest.raises(
+        dn.DirinetError, match="look like survey weights.*16,023,538 cases.*`sampling_weights=`"
     ):
         dn.fit("abortion", path, weights="weight")
     row = dn.fit("abortion", path, sampling_weights="weight").table("abortion").loc["Yes"]

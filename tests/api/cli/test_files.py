@@ -196,3 +196,11 @@ def test_a_plain_fit_loads_no_optional_package(tmp_path):
         main(["fit", "A -> B", "d.csv"])
     """
     assert python(script, cwd=tmp_path, stdout=subprocess.PIPE).stdout.endswith("set()\n")
+
+
+def test_a_table_on_standard_output_is_utf8_in_any_locale(tmp_path):
+    (tmp_path / "m.toml").write_text('[variables.A]\nstates = ["Łódź"]\ntable = [1.0]\n', encoding="utf-8")
+    script = "from dirinet.cli.main import main; main(['simulate', 'm.toml', '-n', '1'])"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.stdout == "A\nŁódź\n".encode()

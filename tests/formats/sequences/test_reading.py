@@ -1,6 +1,7 @@
 """Sequences from lists and from tables."""
 
 import io
+import math
 
 import numpy as np
 import pandas as pd
@@ -108,9 +109,11 @@ def test_bacteria_has_skipped_weeks():
 def test_rows_in_any_order(seen):
     table = {"id": [key[0] for key in seen], "t": [key[1] for key in seen], "y": list(seen.values())}
     found = read(table, sequence="id", time="t")
+    elapsed = [t - min(u for other, u in seen if other == owner) for owner, t in seen]
+    spacing = math.gcd(*elapsed) if sum(map(bool, elapsed)) >= 3 else 1
     for name, steps in zip(found.sequences.names, labels(found), strict=True):
         times = [t for owner, t in seen if owner == name]
-        assert steps == [seen.get((name, t)) for t in range(min(times), max(times) + 1)]
+        assert steps == [seen.get((name, t)) for t in range(min(times), max(times) + 1, spacing)]
     assert found.sequences.names.tolist() == list(dict.fromkeys(table["id"]))
 
 
@@ -156,15 +159,19 @@ BY_ID = {"symbol": "y", "sequence": "id"}
         ([[0, 1]], {"symbol": "y"}, "`symbol` is for a table"),
         ([[0, 1]], {"weights": [1, 2]}, "a number for each of the 1 sequence"),
         ([[0, 1]], {"weights": [-1]}, "not negative"),
-        ([["Yes", "yes"]], {}, "letter case"),
-        (VISITS, {}, "Name the column of symbols.*'id', 'week', 'y'"),
+        ([["AA", "Aa"]], {}, "letter_case"),
+        (VISITS, {"sequence": False}, "Name the column of symbols.*'id', 'week', 'y'"),
         (VISITS, {"symbol": "y", "sequnce": "id"}, "Did you mean 'sequence'"),
         (VISITS, {"symbol": "y", "time": "wek"}, "Did you mean 'week'"),
         (VISITS, {"symbol": "y", "intervened": "s"}, "Unknown option for sequences 'intervened'"),
         (VISITS, {"symbol": "y", "sequence": "y"}, "'y' is given for two purposes"),
         (VISITS, {"symbol": "y", "sequence": "s"}, "'s' has a gap at line 2"),
         (VISITS, {"symbol": "y", "time": "week"}, "same 'week' at line 3 .* and at line 4.*`sequence`"),
-        (VISITS, {"symbol": "y", "weights": "w"}, "whole sequence, but it is 2 at line 2 .* and 1 at line 3"),
+        (
+            VISITS,
+            {"symbol": "y", "weights": "w", "sequence": False},
+            "whole sequence, but it is 2 at line 2 .* and 1 at line 3",
+        ),
         (VISITS, {**BY_ID, "schedule": [1, 2]}, "Name that column in `time`"),
         (
             VISITS,
@@ -176,7 +183,7 @@ BY_ID = {"symbol": "y", "sequence": "id"}
             {**BY_ID, "time": "t"},
             "'1.5' in the column 't', at line 2.*not a whole number",
         ),
-        ("id,t,y\na,1,u\na,1700000000000,v\n", {**BY_ID, "time": "t"}, "A step for each whole number of 't'"),
+        ("id,t,y\na,1,u\na,1700000000000,v\n", {**BY_ID, "time": "t"}, "A step for each 't'"),
     ],
 )
 def test_refusals(data, reading, message):
@@ -187,3 +194,18 @@ def test_refusals(data, reading, message):
 def test_an_undeclared_symbol_is_named_with_its_place():
     with pytest.raises(dn.DirinetError, match=r"'lng' at step 2 of sequence 2 is not.*Did you mean 'long'"):
         read([["long"], ["short", "lng"]], dn.HMM(2, ["long", "short"]))
+
+
+@pytest.mark.parametrize("empty", ["", ","])
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_an_empty_row_between_steps_is_a_step_of_gaps(tmp_path, empty, suffix):
+    path = tmp_path / f"steps{suffix}"
+    if suffix == ".csv":
+        path.write_text("\n".join(["y,z", empty, "u,1", empty, "v,2", "u,3", empty, empty, ""]))
+    else:
+        pd.DataFrame({"y": [None, "u", None, "v", "u"], "z": [None, 1, None, 2, 3]}).to_excel(
+            path, index=False
+        )
+    assert labels(read_sequences(path, dn.HMM(2), symbol="y")) == [["u", None, "v", "u"]]
+    assert read_sequences(path, dn.Dynamic("lag(y) -> y")).summary.gaps == {"y": 1}
+    assert read_sequences(path, dn.Dynamic("lag(y) -> y"), time="z").summary.gaps == {}

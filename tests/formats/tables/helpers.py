@@ -62,7 +62,13 @@ def small_batches(block_bytes=64, cells=160, held_cells=400):
     """Make a table of a few hundred rows behave like a large one."""
     with (
         mock.patch.object(delimited, "BLOCK_BYTES", block_bytes),
+        mock.patch.object(delimited, "_HEAD_BYTES", 400),
         mock.patch.object(batches, "BATCH_CELLS", cells),
         mock.patch.object(reduction, "HELD_CELLS", held_cells),
     ):
         yield
+
+
+def numbers(data, name, **options):
+    """A column as it is read when it is declared a number."""
+    return read(data, Network(name, numeric=[name]), **options).cases.numbers[0].tolist()

@@ -141,3 +141,10 @@ def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(DirinetError, match=r'pip install "dask\[dataframe,distributed\]"'):
             read_cases(tmp_path / "a.csv", MODEL, scheduler=closed)
+
+
+def test_a_notice_about_a_file_comes_back_from_its_worker(address, tmp_path):
+    (tmp_path / "1.csv").write_text("A\nBern\n")
+    (tmp_path / "2.csv").write_bytes("A\nZürich\n".encode("cp1252"))
+    with pytest.warns(DirinetWarning, match="2.csv.*Windows-1252 was assumed"):
+        read_cases(tmp_path, Network("A"), scheduler=address)

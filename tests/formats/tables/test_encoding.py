@@ -70,7 +70,7 @@ def test_the_order_of_states():
 
 def test_labels_are_matched_as_text():
     assert states({"A": [1, 1.0, "1", " 1.0 ", np.int8(1)]}) == ("1",)
-    assert states("A\n01\n1\n1.10\n1.1\n") == ("01", "1", "1.1", "1.10")
+    assert states("A\n01\n1\n1.10\n1.1\n", categorical="A") == ("01", "1", "1.1", "1.10")
     assert states(pd.DataFrame({"A": pd.Series([1, True], dtype=object)}), letter_case="keep") == (
         "1",
         "True",
@@ -96,9 +96,12 @@ def test_letter_case_against_declared_names():
 
 def test_letter_case_without_declared_states():
     text = "A\nyes\nYes\nyes\nno\n"
-    with pytest.raises(DirinetError, match=r"'Yes' \(line 3 .*'yes' \(line 2 .*'merge'.*'keep'"):
-        read(text)
-    assert rows(text, letter_case="merge") == [("yes",), ("yes",), ("yes",), ("no",)]
+    assert rows(text) == [("yes",), ("yes",), ("yes",), ("no",)]
+    assert states({"A": ["male", "male", "Male", "male.", "ｍａｌｅ", "M", *["m"] * 30]}) == ("m", "male")
+    for labels in (["AA", "Aa"] * 9, ["AA"] * 99 + ["Aa"], ["a", "A"] * 9, ["True", "1"]):
+        with pytest.raises(DirinetError, match=r"\(case \d+ .*may mean the same.*'merge'.*'keep'"):
+            read({"A": labels})
+        assert len(states({"A": labels}, letter_case="merge")) == 1
     assert states(text, letter_case="keep") == ("no", "Yes", "yes")
     assert states({"A": pd.Categorical(["AA", "Aa"])}) == ("AA", "Aa")
 
@@ -107,17 +110,20 @@ def test_gaps():
     column = {"A": ["x", "", " ", "?", "*", "NA", "N/A", "NaN", "nan", None, float("nan"), pd.NA, pd.NaT]}
     assert rows(column) == [("x",)] + [(None,)] * 12
     assert rows({"A": ["NA", "?"]}, lone("EU", "NA")) == [("NA",), (None,)]
-    with pytest.warns(DirinetWarning, match="'NA' is read as a state of 'A'"):
-        assert rows({"A": ["NA", -99.0, "", None]}, missing=[-99]) == [("NA",), (None,), (None,), (None,)]
+    assert rows({"A": ["NA", -99.0, "x"]}, missing=[-99]) == [(None,), (None,), ("x",)]
+    assert rows({"A": ["NA", "?", "x"]}, not_missing="NA") == [("NA",), (None,), ("x",)]
+    assert rows({"A": ["NA", "?"]}, missing=[]) == [("NA",), ("?",)]
+    assert rows("A\nx\nn/a\n#DIV/0!\n#NV\nNULL\n-\n") == [("x",), *[(None,)] * 4, ("-",)]
+    assert rows("A\n1\n.\n.a\n-\n2\n") == [("1",), *[(None,)] * 3, ("2",)]
     assert rows({"A": np.array([1, np.nan])}, missing=[]) == [("1",), (None,)]
     assert rows({"A": ["x", "none"]}, lone("x", "none"), missing="none") == [("x",), (None,)]
 
 
-def test_states_that_may_not_be_meant_get_a_notice():
-    with pytest.warns(DirinetWarning, match=r"'NULL' is read as a state of 'A' \(line 3 .*missing="):
-        read("A\nx\nNULL\n")
-    with pytest.warns(DirinetWarning, match=r"'Total' is read as a state of 'A' \(line 4 .*adds up"):
-        read("A,n\nx,1\ny,2\nTotal,3\n", weights="n")
+def test_a_label_that_may_be_a_gap_must_be_settled():
+    with pytest.raises(DirinetError, match=r"'null' in the column 'A' \(line 3 .*`missing=`.*`not_missing=`"):
+        read("A\nx\nnull\n")
+    assert states("A\nx\nnull\n", missing="null") == ("x",)
+    assert states("A\nx\nnull\n", not_missing="null") == ("null", "x")
     assert states("A\nTotal\nPartial\nTotal\n") == ("Partial", "Total")
 
 
@@ -151,8 +157,8 @@ def test_an_id_column_is_refused(n):
 
 
 def test_limits_can_be_changed():
-    with limits(column_states=300), pytest.warns(DirinetWarning, match="300 different numbers"):
-        assert len(states({"A": range(300)})) == 300
+    with limits(column_states=300):
+        assert len(states({"A": range(300)}, categorical="A")) == 300
     assert len(rows({"A": range(300)}, lone(*range(300)))) == 300
     with limits(memory_bytes=1000), pytest.raises(LimitError, match="Holding all the cases"):
         read({"A": [1] * 1000})
@@ -213,7 +219,7 @@ def test_interventions():
         ({"weights": "Ill"}, "'Ill' cannot be both a variable .* and `weights`"),
         ({"weights": "huge"}, "weights add up to more"),
         ({"missing": {"Ill": "?"}}, "`missing` must be a list"),
-        ({"letter_case": "marge"}, "Did you mean 'merge'"),
+        ({"letter_case": "marge"}, "must be 'merge' or 'keep', not 'marge'"),
         ({"bins": 4}, "`bins` must be a dict"),
         ({"bins": {"Il": 4}}, "'Il' is not a variable, so it cannot be in `bins`. Did you mean 'Ill'"),
         ({"sheet": "Data"}, "sheet 'Data' was asked for, but .* not an xlsx workbook"),
@@ -250,11 +256,17 @@ def test_codes_follow_names_and_never_positions(size, seed):
     assert read({"A": column}, lone(*declared)).cases.codes[0].tolist() == expected
 
 
-def test_a_measurement_taken_as_a_variable_gets_a_notice():
+def test_many_whole_numbers_must_be_declared():
     data = {"Age": list(range(20, 50)) * 3}
-    with pytest.warns(DirinetWarning, match=r"30 different numbers in 'Age' .*--bins"):
+    with pytest.raises(DirinetError, match=r"'Age' may be measurements or labels.*--bins.*--categorical"):
         read_cases(data, None)
     assert len(read_cases(data, None, bins={"Age": 3}).network.states("Age")) == 3
-    with pytest.warns(DirinetWarning, match=r"30 different numbers in 'Age' .*--bins"):
-        assert len(read(data, "Age").network.states("Age")) == 30
+    assert len(states(data, categorical="Age")) == 30
     assert len(read_cases(data, Network("Age", {"Age": range(20, 50)})).network.states("Age")) == 30
+
+
+@pytest.mark.parametrize("data", [{"A": ["x", "\x1b[31mred"]}, {"\x1b]0;A\x07": ["x"]}, {"A": ["a\u202eb"]}])
+def test_control_characters_are_refused_and_shown_escaped(data):
+    with pytest.raises(DirinetError, match="holds a control character") as caught:
+        read(data)
+    assert str(caught.value).isprintable()

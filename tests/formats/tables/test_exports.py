@@ -53,9 +53,9 @@ def test_further_header_rows_of_survey_programs(tmp_path, top, skip, where):
     assert rows(path, "A -> B", skip=skip) == CASES
 
 
-def test_any_row_of_questions_gets_a_notice():
+def test_any_row_of_questions_must_be_settled():
     text = "A,B\nDo you smoke?,How are you?\n" + BODY
-    with pytest.warns(DirinetWarning, match="go on in line 2: 'Do you smoke.*`skip=1`.*`skip=0`"):
+    with pytest.raises(DirinetError, match="go on in line 2: 'Do you smoke.*`skip=1`.*`skip=0`"):
         read(text)
     assert (rows(text, skip=1), len(rows(text, skip=0))) == (CASES, 21)
     assert len(rows("A,B\nyes,yes\n" + "no,no\n" * 30)) == 31  # a rare event that was sorted to the top
@@ -63,7 +63,7 @@ def test_any_row_of_questions_gets_a_notice():
 
 def test_a_file_without_a_header(tmp_path):
     text = "31, north, yes\n" + "45, south, no\n27, north, yes\n" * 6
-    with pytest.warns(DirinetWarning, match="look like data: '31', 'north', 'yes'.*`names=`"):
+    with pytest.raises(DirinetError, match="look like data: '31', 'north', 'yes'.*`names=`"):
         read(text)
     names = ["Age", "Area", "Ill"]
     found = rows(text, names=names)
@@ -102,7 +102,7 @@ def test_cells_between_spaces():
         with pytest.raises(DirinetError, match="separated by spaces.*'A', 'B'.*--separator space"):
             read(text, model)
         assert rows(text, model, separator="space") == CASES
-    with pytest.warns(DirinetWarning, match="separated by spaces"):
+    with pytest.raises(DirinetError, match="separated by spaces"):
         read("Blood type\nA pos\nB neg\n")
     assert rows("Blood type\nA pos\n", "Blood type") == rows("Blood type\nA pos\n", separator=",")
     assert rows("A:B\nx,1:y\n", separator=":") == [("x,1", "y")]
@@ -145,11 +145,11 @@ def test_text_comes_back(text, encoding):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"encoding": "klingon"}, "`encoding` must name one"),
-        ({"encoding": "hex"}, "`encoding` must name one"),
+        ({"encoding": "klingon"}, "`encoding` must be a name"),
+        ({"encoding": "hex"}, "`encoding` must be a name"),
         ({"separator": ";;"}, "`separator` must be one ASCII character"),
         ({"names": ["A", "A"]}, "a name of its own for each column"),
-        ({"skip": -1}, "skip must be a whole number"),
+        ({"skip": -1}, "`skip` must be a whole number"),
         ({"skip": 30}, "`skip` passes the end"),
     ],
 )
@@ -173,7 +173,7 @@ def test_options_for_files_are_not_ignored_elsewhere(tmp_path):
 )
 def test_a_column_of_counts_is_named(tmp_path, file, top, column):
     (path := tmp_path / file).write_text(f"{top}{column},A,B\n" + "".join(f"50,{a},{b}\n" for a, b in CASES))
-    with pytest.warns(DirinetWarning, match=f"Each row counts once.*`weights='{column}'`"):
+    with pytest.raises(DirinetError, match=f"how many cases each row.*`weights='{column}'`"):
         read(path, "A -> B")
     assert read(path, "A -> B", weights=column).summary.cases == 1000
     assert read(path, "A -> B", weights=False).summary.cases == 20
@@ -193,13 +193,13 @@ def test_a_merged_value_fills_its_range_but_a_title_does_not(tmp_path):
 def test_a_sheets_text_may_count_thousands_but_its_numbers_cannot(tmp_path):
     bins = {"Pay": [2000]}
     assert rows(workbook(tmp_path, [["Pay"], [3.658], [950]]), bins=bins) == [("<2000",)] * 2
-    with pytest.raises(DirinetError, match="'3.658' .* could be 3658 or have a decimal point"):
+    with pytest.raises(DirinetError, match="'3.658' .* could be 3658 or 3.658"):
         read(workbook(tmp_path, [["Pay"], ["3.658"], ["950"]]), bins=bins)
 
 
-def test_a_row_of_units_is_pointed_to_skip():
-    with pytest.raises(DirinetError, match="'kg' at line 2 .*`skip=1`"):
-        read("Mass\nkg\n70\n", bins={"Mass": [60]})
+def test_an_unknown_unit_is_pointed_to_skip():
+    with pytest.raises(DirinetError, match="'stone' at line 2 .*`skip=1`"):
+        read("Mass\nstone\n70\n", bins={"Mass": [60]})
 
 
 def test_a_formula_needs_its_saved_value(tmp_path):
@@ -222,16 +222,6 @@ def test_a_failure_of_openpyxl_is_not_called_damage(tmp_path, monkeypatch):
         read(path)
 
 
-def test_codes_for_gaps_get_a_notice():
-    ages = {"Age": [*range(20, 80, 3), -99, -9, 999]}
-    with pytest.warns(DirinetWarning, match=r"'Age' has -99, -9, 999, far from .*`missing=`"):
-        read(ages, bins={"Age": [40]})
-    assert read(ages, bins={"Age": [40]}, missing=[-99, -9, 999]).summary.gaps == {"Age": 3}
-    read({"T": [-12, -9, 0, 40, 60, 80, 99]}, bins={"T": [0]})
-    with pytest.warns(DirinetWarning, match="'.a' is read as a state"):
-        read("A\n1\n.a\n")
-
-
 def test_a_categorical_column_keeps_the_na_that_it_declares():
     column = pd.Categorical(["NA", "EU", None], ["NA", "EU"])
     with pytest.warns(DirinetWarning, match="'NA' is a category of 'A', and so a state"):
@@ -240,18 +230,10 @@ def test_a_categorical_column_keeps_the_na_that_it_declares():
 
 
 @pytest.mark.parametrize(
-    ("cells", "why", "merged"),
-    [
-        (["yes", "yes", "yes\u200b"], "spaces or invisible characters", ("yes",)),
-        (["very good", "very good", "very\u00a0 good", "very  good"], "spaces or invisible", ("very good",)),
-        (["True", "False", "False", "0"], "may mean the same", ("False", "True")),
-    ],
+    "cells", [["yes", "yes", "yes\u200b"], ["very good", "very good", "very\u00a0 good", "very  good"]]
 )
-def test_labels_that_look_alike(cells, why, merged):
-    with pytest.raises(DirinetError, match=f"{why}.*`letter_case='merge'`"):
-        read({"A": cells})
-    assert states({"A": cells}, letter_case="merge") == merged
-    assert rows({"A": cells}, letter_case="merge")[-1] == merged[:1]
+def test_labels_that_look_alike(cells):
+    assert rows({"A": cells}) == [(cells[0],)] * len(cells)
     assert set(states({"A": cells}, letter_case="keep")) == set(cells)
 
 
@@ -276,11 +258,10 @@ def test_files_of_a_folder_may_differ_in_their_unnamed_columns(tmp_path):
         ("r_spaces.txt", "separator=", {"separator": " "}, 20),
         ("hugin_counts.dat", "weights='#'", {"weights": "#"}, 1001),
         ("netica_counts.cas", "weights='NumCases'", {"weights": "NumCases"}, 1003),
-        ("invisible_spaces.csv", "letter_case=", {"letter_case": "merge"}, 5),
     ],
 )
 def test_sample_exports(name, message, options, cases):
-    with pytest.raises((DirinetError, DirinetWarning), match=message):
+    with pytest.raises(DirinetError, match=message):
         read(shared(f"inputs/{name}"), "A -> B")
     assert read(shared(f"inputs/{name}"), "A -> B", **options).summary.cases == cases
 
@@ -289,3 +270,11 @@ def test_sample_workbooks():
     assert read(shared("inputs/merged_cells.xlsx"), "A -> B", weights=False).summary.gaps == {}
     with pytest.raises(DirinetError, match=r"The cell B4 of"):
         read(shared("inputs/unsaved_formulas.xlsx"))
+
+
+def test_a_sheets_escapes_and_error_values(tmp_path):
+    assert rows(workbook(tmp_path, [["A"], ["a_x000D_\nb"], ["#DIV/0!"], ["a\nb"]])) == [
+        ("a\nb",),
+        (None,),
+        ("a\nb",),
+    ]

@@ -72,7 +72,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_cases(form):
-    assert rows(FORMS[form]()) == ROWS
+    assert rows(FORMS[form](), categorical="real") == ROWS
 
 
 def test_a_frame_is_neither_changed_nor_shared():
@@ -162,13 +162,13 @@ def test_a_cell_is_read_as_it_is_shown():
         book.active.append(row)
     book.active["A2"].number_format = "00"
     book.save(file := io.BytesIO())
-    assert rows(file.getvalue()) == [("01", "0.3")]
+    assert rows(file.getvalue(), categorical="B") == [("01", "0.3")]
 
 
 def test_choosing_a_sheet():
     book = workbook(Notes=[["Read me"]], First=[["A", "B"], [1, 2]], Second=[["C", "D"], [3, 4]], Blank=[])
-    with pytest.warns(DirinetWarning, match="Read the sheet 'First' .* not 'Notes', 'Second'. Choose"):
-        assert rows(book) == [("1", "2")]
+    with pytest.raises(DirinetError, match="any of the sheets 'First', 'Second' .*`sheet=`"):
+        read(book)
     with pytest.warns(DirinetWarning, match="Read the sheet 'Second'"):
         assert rows(book, "C -> D") == [("3", "4")]
     assert rows(book, sheet="second") == rows(book, sheet=3) == rows(book, sheet="3") == [("3", "4")]
@@ -206,3 +206,16 @@ def test_columns_as_text_line_up_with_the_cases():
     assert read_columns({"A": []}).to_pandas().shape == (0, 1)
     with pytest.raises(DirinetError, match="'regio' is not a column .*Did you mean 'region'"):
         columns.text("regio")
+
+
+def test_parquet_keeps_the_periods_and_numbered_categories_of_pandas():
+    frame = pd.DataFrame(
+        {"P": pd.period_range("2020-01", periods=20, freq="M"), "C": pd.Categorical(range(20))}
+    )
+    assert rows(frame.to_parquet()) == rows(pa.table(frame)) == rows(frame)
+    assert rows(frame)[1] == ("2020-02", "1")
+
+
+def test_polars_widest_integers():
+    frame = pl.DataFrame({"A": ["x", "y"], "ID": pl.Series([2**100, 1], dtype=pl.Int128)})
+    assert rows(frame, "A") == [("x",), ("y",)]

@@ -45,7 +45,8 @@ def test_a_column_that_starts_empty():
 
 
 @pytest.mark.parametrize(
-    ("last", "message"), [("x,u,u", "Line 602 of .* has 3 cells"), ("X,u", r"'X' \(line 602 .*letter case")]
+    ("last", "message"),
+    [("x,u,u", "Line 602 of .* has 3 cells"), ("null,u", r"'null' .*line 602 .*a gap or")],
 )
 def test_a_late_fault_is_not_lost(last, message):
     with pytest.raises(DirinetError, match=message):
@@ -112,4 +113,12 @@ def test_faulty_folders(tmp_path):
     (tmp_path / "1.csv").write_text("A,B\nx,u\n")
     (tmp_path / "2.csv").write_text("A,C\nx,u\n")
     with pytest.raises(DirinetError, match="no column 'B' in .*2.csv.*Every file must have the columns"):
+        read_cases(tmp_path, None)
+
+
+def test_a_delta_lake_table_is_not_read_file_by_file(tmp_path):
+    pd.DataFrame({"A": ["x"]}).to_parquet(tmp_path / "removed.parquet")
+    (tmp_path / "_delta_log").mkdir()
+    (tmp_path / "_delta_log" / "00000000000000000000.json").write_text("{}")
+    with pytest.raises(DirinetError, match="Delta Lake.*its own library"):
         read_cases(tmp_path, None)

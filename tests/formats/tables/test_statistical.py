@@ -8,7 +8,7 @@ import pytest
 
 from dirinet.core.errors import DirinetError
 from dirinet.formats.tables import read_cases
-from tests.formats.tables.helpers import read, rows
+from tests.formats.tables.helpers import numbers, read, rows
 
 pyreadstat = pytest.importorskip("pyreadstat")
 pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
@@ -90,3 +90,49 @@ def test_faults_name_their_cause(spss, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(DirinetError, match="pip install pyreadstat"):
         read_cases(spss, None)
+
+
+def test_single_precision_is_read_as_it_is_shown(tmp_path):
+    frame = pd.DataFrame({"x": [5.6, 5.7, 5.7, 6.4, 6.5, 99.9]}, dtype="float32")
+    frame.to_stata(tmp_path / "x.dta", write_index=False)
+    found = rows(tmp_path / "x.dta", bins={"x": [5.7, 6.5]}, missing=[99.9])
+    assert found == [("<5.7",), *[("5.7 to <6.5",)] * 3, ("6.5+",), (None,)]
+
+
+def test_a_labelled_code_among_numbers_must_be_settled(tmp_path):
+    path, ages = tmp_path / "a.dta", list(range(60, 90))
+    labels = {"age": {89: "89 or older", 98: "Don't know"}}
+    pyreadstat.write_dta(pd.DataFrame({"age": [*ages, 98]}), path, variable_value_labels=labels)
+    with pytest.raises(DirinetError, match=r"has 98, labelled \"Don't know\".*`missing=\[98\]`"):
+        numbers(path, "age")
+    with pytest.raises(DirinetError, match="mixes 29 different numbers"):
+        read(path)
+    assert numbers(path, "age", not_missing=98) == [*ages, 98]
+    for gap in (98, "Don't know"):
+        assert numbers(path, "age", missing=gap) == pytest.approx([*ages, float("nan")], nan_ok=True)
+
+
+def test_dates_past_9999_and_with_a_missing_code(tmp_path):
+    seconds = pd.DataFrame({"day": [86400.0, 3e11 - 3e11 % 86400, -9]})
+    pyreadstat.write_sav(
+        seconds, tmp_path / "a.sav", variable_format={"day": "DATE11"}, missing_ranges={"day": [-9]}
+    )
+    pyreadstat.write_dta(
+        pd.DataFrame({"day": [1.0, 2936550]}), tmp_path / "a.dta", variable_format={"day": "%td"}
+    )
+    assert rows(tmp_path / "a.dta") == [("1960-01-02",), ("10000-01-01",)]
+    first, late, gap = rows(tmp_path / "a.sav")
+    assert (first, late[0][:6], gap) == (("1582-10-15",), "11089-", (None,))
+
+
+def test_a_sas_format_may_have_a_width(tmp_path, monkeypatch):
+    pyreadstat.write_xport(pd.DataFrame({"A": [2, 1]}), tmp_path / "s.xpt")
+    plain = pyreadstat.read_xport
+
+    def with_labels(*arguments, **options):
+        table, about = plain(*arguments, **options)
+        about.variable_to_label, about.value_labels = {"A": "HEALTH8"}, {"HEALTH": HEALTH}
+        return table, about
+
+    monkeypatch.setattr(pyreadstat, "read_xport", with_labels)
+    assert rows(tmp_path / "s.xpt") == [("fair",), ("poor",)]

@@ -100,7 +100,7 @@ def test_one_column_has_gaps_between_values_only():
 def test_one_column_may_hold_other_separators_and_its_own_name():
     assert rows("Genre\na|b\nc|d\na|b\n") == [("a|b",), ("c|d",), ("a|b",)]
     assert rows("A\nA\nB\n") == [("A",), ("B",)]
-    assert rows("Dose\n1,5\n2,5\n3\n", "Dose") == [("1.5",), ("2.5",), ("3",)]
+    assert rows("Dose\n1,5\n2,5\n3\n", "Dose", categorical="*") == [("1.5",), ("2.5",), ("3",)]
 
 
 @pytest.mark.parametrize("block_bytes", [8, 13, 64])
@@ -113,11 +113,11 @@ def test_one_column_across_blocks(block_bytes):
 
 
 def test_semicolons_win_where_commas_would_fit_too():
-    assert rows("Size, cm;Mass, kg\n1,5;2,5\n") == [("1.5", "2.5")]
+    assert rows("Size, cm;Mass, kg\n1,5;2,5\n", categorical="*") == [("1.5", "2.5")]
 
 
-def test_a_table_without_a_header_gets_a_notice():
-    with pytest.warns(DirinetWarning, match="column names in .* look like data: 'x', 'y'"):
+def test_a_table_without_a_header_is_refused():
+    with pytest.raises(DirinetError, match="column names in .* look like data: 'x', 'y'"):
         read("x,y\nx,w\nz,y\n")
 
 
@@ -132,12 +132,11 @@ def test_unnamed_columns_are_reported():
 
 
 def test_decimal_commas_in_labels():
-    assert states("A;B\n1,5;x\n10;x\n2,25;x\n") == ("1.5", "2.25", "10")
-    assert states("A;B\n1,000;x\n2,500;x\n") == ("1,000", "2,500")
+    assert states("A;B\n1,5;x\n10;x\n2,25;x\n", categorical="A") == ("1.5", "2.25", "10")
+    assert states("A;B\n1,000;x\n2,500;x\n", categorical="A") == ("1,000", "2,500")
     assert states("A;B\n1,2;x\n1,2,3;x\n") == ("1,2", "1,2,3")
 
 
-@pytest.mark.filterwarnings("ignore:The column names")
 @pytest.mark.parametrize("model", [None, "A -> B"])
 @pytest.mark.parametrize(
     ("content", "message"),
@@ -165,7 +164,7 @@ def test_decimal_commas_in_labels():
 )
 def test_faulty_files(content, message, model):
     with pytest.raises(DirinetError, match=message):
-        read(content, model)
+        read(content, model, skip=0)
 
 
 def test_a_case_may_equal_the_header_where_the_names_are_states():
@@ -248,7 +247,7 @@ def test_any_table_comes_back_with_its_lines_wherever_blocks_end(
             lines.append(f"line {line} of '<stream>'")
         line += 1 + "".join(row or ()).count("\n")
     with small_batches(block_bytes):
-        network, cases, _ = read(text.getvalue().encode(encoding), model)
+        network, cases, _ = read(text.getvalue().encode(encoding), model, categorical="*", skip=0)
     assert rows_of(network, cases) == expected[1:]
     assert [cases.describe(i) for i in range(len(cases))] == lines[1:]
 
@@ -276,7 +275,7 @@ def test_real_files_agree_with_a_plain_reading(name):
     path = shared(f"tables/{name}.csv")
     with path.open(newline="") as file:
         header, *plain = csv.reader(file)
-    network, cases, _ = read_cases(path, None)
+    network, cases, _ = read_cases(path, None, categorical="*")
     assert list(network.variables) == header
     assert rows_of(network, cases) == [tuple(None if c in ("", "?") else c.strip() for c in r) for r in plain]
 

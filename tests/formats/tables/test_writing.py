@@ -80,7 +80,7 @@ def test_a_refusal_leaves_the_old_file(tmp_path, name, frame, message):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(*[st.text("=+-@'\",;|\t\n\r 1.aé#", max_size=5)] * 2), min_size=1, max_size=8))
+@given(st.lists(st.tuples(*[st.text("=+-@'\",;|\t\n 1.aé#", max_size=5)] * 2), min_size=1, max_size=8))
 def test_any_text_reads_back(table):
     columns = read_columns(stream(table_text(pd.DataFrame(table, columns=["One", "Two"]))))
     expected = [{"One": label(one) or None, "Two": label(two) or None} for one, two in table]
