@@ -20,6 +20,7 @@ from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
+from dirinet.learning.agreement import disagreement_on_gaps
 from dirinet.learning.mixed.prediction import COLUMNS, predict_number
 
 if TYPE_CHECKING:
@@ -40,10 +41,11 @@ def predict(
     target = model._name(target)
     reading = unweighted(reading)
     cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
+    poor = _judged(fitted, cases, model._position(target))
     if target in model.numeric:
         found, notes = predict_number(model, fitted.solution, cases, model._position(target), tails)
         frame = pd.DataFrame(found, _index(data, len(cases)), list(COLUMNS[: found.shape[1]]))
-        notes = (*notes, *fitted.summary.notes)
+        notes = (*poor, *notes, *fitted.summary.notes)
         frame.attrs = {"target": target, "is_exact": not notes, "notes": notes}
         return frame
     result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
@@ -53,8 +55,14 @@ def predict(
         values += list(result.bounds)
     frame = pd.DataFrame(np.hstack(values), _index(data, len(cases)), names)
     frame.attrs = {"target": target, "is_exact": result.is_exact and not fitted.summary.is_survey}
-    frame.attrs["notes"] = fitted.summary.notes
+    frame.attrs["notes"] = (*poor, *fitted.summary.notes)
     return frame
+
+
+def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
+    for note in (notes := disagreement_on_gaps(fitted, cases, target)):
+        notify(note)
+    return notes
 
 
 def impute(
@@ -65,6 +73,7 @@ def impute(
     if not weight_column:  # a survey's row is one case, and its weight passes through
         reading = unweighted(reading)
     cases = read_cases(data, model, **reading).cases
+    _judged(fitted, cases)
     table, is_typed = _typed_table(fitted, data, len(cases), reading)
     headers = [label(column) for column in table.columns]
     places = {name: find(name, headers) for name in model.variables}
@@ -178,6 +187,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
 
     model = fitted.network
     cases = read_cases(data, model, **unweighted(reading)).cases
+    _judged(fitted, cases)
     if numbers := [name for name in model.numeric if (cases.codes[model._position(name)] == GAP).any()]:
         notify(
             f"The gaps in {listing(numbers)} are numbers, so they are not listed. Use `predict` or `impute` "

@@ -136,7 +136,7 @@ def _read_parts(path: PathLike, file: Path, name: str) -> tuple[int, dict[str, n
 def _version(attributes: Any, name: str) -> int:
     if "dirinet_format" not in attributes:
         raise _foreign(name)
-    if not isinstance(version := np.asarray(attributes["dirinet_format"]).tolist(), int):
+    if not isinstance(version := np.squeeze(attributes["dirinet_format"]).tolist(), int):
         raise KeyError("dirinet_format")
     if version > FORMAT:
         raise DirinetError(

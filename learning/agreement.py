@@ -5,13 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.case_inference import CaseLikelihoods, GapInference
+from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.posterior.fitted import Fitted
+from dirinet.core.posterior.prediction import to_predict
 from dirinet.learning.solve import IMPORTED
 from dirinet.models.samplers.diagnostics import diagnose
 
 _WORST_RHAT, _LEAST_ESS = 1.05, 100
 """Past these, chains disagree. The sampler's own aims are stricter."""
+_CASES_JUDGED = 40
 
 
 class NotConverged(DirinetError):
@@ -48,6 +52,27 @@ def disagreement_at(fitted: Fitted, what: str, places: Ints | None = None) -> tu
         return ()
     chosen = slice(None) if places is None else np.isin(sampled.cells, places)
     return disagreement(fitted, what, lambda: sampled.log_theta[chosen])
+
+
+def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
+    """About the `target` in these cases, or all their gaps: P(a completion | case), in a few of them."""
+
+    def draws() -> Floats:
+        network, points = fitted.network, fitted.solution.log_theta()
+        asked = cases if target is None else to_predict(network, fitted.solution, cases, target)[0]
+        gappy = np.flatnonzero((asked.codes == GAP).any(axis=0))
+        given = asked.take(gappy[:: -(-len(gappy) // _CASES_JUDGED) or 1])
+        if not len(given):
+            return points[:0]
+        completed = GapInference(network, given).completed(points[:, 0], np.random.default_rng(0))
+        if target is not None:
+            stays_open = (given.codes == GAP) & (np.arange(len(given.codes)) != target)[:, None]
+            completed.codes[stays_open] = GAP
+            if completed.numbers is not None:
+                completed.numbers[stays_open[network._graph.n_states == 0]] = np.nan
+        return CaseLikelihoods(network, completed)(points) - CaseLikelihoods(network, given)(points)
+
+    return disagreement(fitted, "the gaps" if target is None else repr(fitted.model.variables[target]), draws)
 
 
 def is_refused(fitted: Fitted, places: Ints | None = None) -> bool:

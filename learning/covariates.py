@@ -141,8 +141,11 @@ def relinked(
     if not isinstance(prepared.model, Network) or links == dict(prepared.model.links):
         return prepared
     model = prepared.model._with_links(links)
-    assert reduced or prepared.cases is not None
-    data = reduced(model) if reduced else reduce_cases(model, prepared.cases)
+    if reduced:
+        data = reduced(model)
+    else:
+        assert prepared.cases is not None
+        data = reduce_cases(model, prepared.cases)
     problem = Problem(model._layout, _prior_for(model, prepared.problem), data, model.hidden)
     return prepared._replace(model=model, problem=problem)
 

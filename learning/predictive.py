@@ -74,8 +74,9 @@ def model_variables(solution: Solution) -> list[Any]:
 
     layout = solution.layout
     variables = row_values(solution.problem, solution.theta(), _shared(solution))
+    rng = np.random.default_rng(solution.entropy)
     for i, node in enumerate(layout.nodes):
-        variables += node_values(node, solution.log_theta(np.r_[layout.parameters(i)]))
+        variables += node_values(node, solution.log_theta(np.r_[layout.parameters(i)]), rng)
     return variables
 
 

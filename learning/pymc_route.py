@@ -109,7 +109,7 @@ def _block(
     conditionals = Conditionals(problem)
     flat = (part.reshape(len(part), points[0].size) for part in (block.log_theta, shared))
     if convergence.mixed and Relabelling(conditionals).shifts(conditionals, *flat):
-        block = replace(block, converged=False, notes=(_ONE_LABELLING, *block.notes))
+        block = replace(block, converged=False, misses_a_mode=True, notes=(_ONE_LABELLING, *block.notes))
         convergence = convergence._replace(mixed=False, in_different_modes=True)
     return block, convergence
 

@@ -12,6 +12,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from dirinet.core.arrays import Floats
 from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.gaussian import GaussianDistribution
@@ -34,6 +35,14 @@ def prior(name: str, given: dict[str, Any]) -> Any:
     delta = pm.Normal(named("standard", name), 0, sd)
     beta = given["mean"] + (given["basis"] * delta[:, None, :]).sum(axis=-1)
     return pt.concatenate([beta, pt.sqrt(variance)[:, None]], axis=1)
+
+
+def hyperparameters(node: GaussianDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    if not (hyper := node.prior.hyperprior):
+        return {}
+    return {
+        named("scale", node.name): np.array([node.prior.drawn_t(draw, rng) for draw in draws]) - hyper.least
+    }
 
 
 def likelihood(coefficients: Any, design: Any, given: dict[str, Any]) -> Any:

@@ -10,7 +10,10 @@ Each such module has these functions. Their `values` are the family's, each of s
     likelihood(coefficients, design, given)  the child's distribution in each case
 
 `prior` and `likelihood` know a node only by what they are given, so one compiled graph can serve a whole
-kind. The unconstrained values of the random variables must be an affine function of the node's parameters.
+kind. The unconstrained values of the random variables must be an affine function of the node's parameters,
+but for those that the closed forms integrate out. A module with such variables also has
+
+    hyperparameters(node, draws, rng)        each of them by name, drawn given each of the node's `draws`
 """
 
 import threading
@@ -70,7 +73,7 @@ def stated_parameters(node: Distribution, coefficients: Any) -> Any:
 
 
 @in_double_precision()
-def node_values(node: Distribution, parameters: Floats) -> list[Any]:
+def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator) -> list[Any]:
     """The random variables of a node's prior that give these `parameters` (size, draws).
 
     Each is (name, dimensions, (values, draws)). The affine map is read off the prior, at 0 and a step along
@@ -80,8 +83,12 @@ def node_values(node: Distribution, parameters: Floats) -> list[Any]:
         return []
     with pm.Model(model=None) as model:
         coefficients = stated_coefficients(node)
-    outputs = model.replace_rvs_by_values([coefficients, *model.free_RVs])
-    shapes = [start.shape for start in _evaluated(_starts(model))]
+    draw_hyperparameters = getattr(statement_of(node.node.tag), "hyperparameters", None)
+    found = draw_hyperparameters(node, parameters.T, rng) if draw_hyperparameters else {}
+    variables = [variable for variable in model.free_RVs if variable.name not in found]
+    inputs = [model.rvs_to_values[variable] for variable in variables]
+    outputs = model.replace_rvs_by_values([coefficients, *variables])
+    shapes = [start.shape for start in _evaluated(_starts(model, variables))]
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
 
     def at(values: Floats, wanted: list[Any]) -> list[Floats]:
@@ -89,24 +96,25 @@ def node_values(node: Distribution, parameters: Floats) -> list[Any]:
         given = [
             pt.as_tensor(part.reshape(len(values), *own)) for part, own in zip(parts, shapes, strict=True)
         ]
-        return _evaluated(vectorize_graph(wanted, dict(zip(model.value_vars, given, strict=True))))
+        return _evaluated(vectorize_graph(wanted, dict(zip(inputs, given, strict=True))))
 
     (probes,) = at(np.eye(ends[-1] + 1, ends[-1], -1), outputs[:1])
     origin, *steps = map(node.parameters, probes)
     values = np.linalg.solve((steps - origin).T, parameters - origin[:, None]).T
+    found |= zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True)
     return [
         (
-            variable.name,
-            {f"{variable.name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
+            name,
+            {f"{name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
             draws.reshape(len(draws), -1).T,
         )
-        for variable, draws in zip(model.free_RVs, at(values, outputs[1:]), strict=True)
+        for name, draws in found.items()
     ]
 
 
-def _starts(model: pm.Model) -> list[Any]:
+def _starts(model: pm.Model, variables: list[Any]) -> list[Any]:
     """Something in the shape of each random variable's unconstrained value."""
-    ones = {variable: pt.ones(variable.shape) for variable in model.free_RVs}
+    ones = {variable: pt.ones(variable.shape) for variable in variables}
     transforms = model.rvs_to_transforms
     return [
         transforms[rv].forward(one, *rv.owner.inputs) if transforms[rv] else one for rv, one in ones.items()

@@ -11,6 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from dirinet.core.arrays import Floats
 from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.noisy_or import NoisyORDistribution
@@ -40,6 +41,12 @@ def prior(name: str, given: dict[str, Any]) -> Any:
     causes = pm.Mixture(named("causes", name), w=chances, comp_dists=pm.Dirichlet.dist(exponents))
     rows = pt.concatenate([shares(name, given["alpha"][~own.sparse]), causes])
     return rows[np.argsort(np.argsort(own.sparse, kind="stable")), 1:].ravel()
+
+
+def hyperparameters(node: NoisyORDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    if not isinstance(node.prior, SparsePrior):
+        return {}
+    return {named("tilt", node.name): np.array([node.prior.drawn_tilt(draw, rng) for draw in draws])}
 
 
 def likelihood(strengths: Any, present: Any, given: dict[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from dirinet._inputs import notice_of_single_steps
 from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import several
+from dirinet.core.limits import enforce
 from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences import averaging
 from dirinet.core.sequences.averaging import Averaged, Tables
@@ -120,6 +121,8 @@ class SequenceQuestions:
             [v for v in asked if (model.variables[v] in model.numeric) == kind] for kind in (False, True)
         )
         labels, frames = self._labels(categorical), []
+        lines = steps * len(sequences.names) * (len(labels["value"]) + len(numeric))
+        enforce("memory_bytes", 200 * lines, f"A forecast of {steps:,} steps", "Ask for fewer.")
         tables = self.tables(
             len(sequences) * len(labels["value"]) // 2
             + steps * len(sequences.names) * (len(labels["value"]) + 20 * len(numeric))

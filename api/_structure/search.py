@@ -55,11 +55,16 @@ def score(
     return value
 
 
+def as_written(model: Any) -> Network:
+    network = as_network(model)
+    return network._with_links({}) if network.links else network
+
+
 def scored(
     model: Any, data: Any, choice: ScoreChoice, numeric: Any, seed: Seed, reading: Reading
 ) -> tuple[Scored, str, DataSummary]:
     """The score, its name, and what was read."""
-    rng, given = generator(seed), choice.with_states(as_network(model))
+    rng, given = generator(seed), choice.with_states(as_written(model))
     network, cases, summary = read_cases(data, with_numbers(given, numeric), **reading)
     open_nodes = [name for name in network.numeric if name not in given.nodes]
     value = score_network(as_scored(network, cases, choice, open_nodes), cases, choice.scoring(cases), rng)

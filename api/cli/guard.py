@@ -71,9 +71,14 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _files_read(inputs: Mapping[str, Any]) -> Iterator[str | Path]:
-    """Each text, what follows each colon or equals sign in it (expert:10:FILE), and the tables in folders."""
+    """Each text, what follows each colon or equals sign in it (expert:10:FILE), the cases beside a
+    posterior, and the tables in folders."""
+    from dirinet.formats.cases_file import paths_of_cases
+
     for text in _texts(list(inputs.values())):
         yield from (os.path.expanduser(text[mark.end() :]) for mark in re.finditer("^|[:=]", text))
+        if os.path.isfile(os.path.expanduser(text)):
+            yield from paths_of_cases(text)
     for folder in _folders_read(inputs):
         yield from (file for file in folder.rglob("*") if _is_table(file.relative_to(folder)))
 

@@ -15,8 +15,6 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label
 from dirinet.core.validate import non_negative
 
-FEW_VALUES = 8
-"""A column of fractional numbers with more distinct values than this is a measurement."""
 _ROWS_AT_ONCE = 4096
 
 
@@ -142,11 +140,6 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     if weights.shape not in ((), (n_rows,)):
         raise DirinetError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
     return np.full(n_rows, weights)
-
-
-def is_measurement(column: pd.Series) -> bool:
-    numbers = _numbers(column)
-    return numbers is not None and len(numbers) > FEW_VALUES and bool(_fractional(numbers).any())
 
 
 def _numbers(column: pd.Series) -> Floats | None:

@@ -19,7 +19,7 @@ from dirinet.core.labels import label, position
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed
-from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights, is_measurement
+from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.doubts import notice_of_indicators
 from dirinet.formats.tables.options import checked_options, labels_in
@@ -32,6 +32,7 @@ class ClassEstimator(BaseEstimator):
     states: Any
     bins: Any
     numeric: Any
+    categorical: Any
     covariance: str
     missing: Any
     letter_case: Any
@@ -132,10 +133,12 @@ class ClassEstimator(BaseEstimator):
         states = self._declared_states(names)
         bins = self._by_column(self.bins, "bins", names)
         numeric = self._numeric(names) | {name for name in numbers if name not in states and name not in bins}
-        settled = {*states, *bins, *(earlier.variables if earlier else ())}
-        floats = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fO" and name not in settled]
-        numeric |= {name for name in floats if is_measurement(frame[name])}
         numeric |= set(earlier.numeric if earlier else ())
+        labels = {*names}.difference(self._names, numbers) | {*(earlier.declared_states if earlier else ())}
+        reading["categorical"] = [
+            *labels_in(self.categorical or (), "categorical"),
+            *labels.intersection(names),
+        ]
         reading["bins"] = bins | dict(earlier.bins if earlier else {})
         if sample_weight is not None:
             reading["weights"] = column = unused_name("frequency", names)

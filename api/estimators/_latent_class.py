@@ -1,6 +1,7 @@
 """`LatentClass`: the scikit-learn front of `Classes`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from sklearn.base import DensityMixin, clone
 
 from dirinet._frames import coefficient_frame
 from dirinet.analytic.classifiers import feature_covariances
+from dirinet.analytic.em import NoEstimate
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.display.profiles import ClassCount
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.validate import Seed
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_covariates, as_weights
@@ -39,13 +41,14 @@ class LatentClass(DensityMixin, ClassEstimator):
     n_classes
         The number of classes. `compare` helps to choose it.
     method
-        "ml" or "map" estimate by EM. "bayes" uses the full posterior.
+        "ml" or "map" estimate by EM. "auto" is "ml", or "map" with a notice where the likelihood has no top.
+        "bayes" uses the full posterior.
     restarts, max_iter
         The number of random starts of EM, and the most iterations of each.
     covariance
         Of the numbers within a class: "diag", "full", or "tied" for one that all classes share. "auto" takes
         the one with the lowest BIC, and `covariance_` says which.
-    numeric, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
+    numeric, categorical, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
     random_state
         As in `NaiveBayes`.
 
@@ -72,8 +75,9 @@ class LatentClass(DensityMixin, ClassEstimator):
         self,
         n_classes: int = 2,
         *,
-        method: str = "ml",
+        method: str = "auto",
         numeric: Any = None,
+        categorical: Any = None,
         covariance: str = "auto",
         prior: Any = None,
         restarts: int = STARTS,
@@ -93,6 +97,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
         self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
         self.numeric, self.covariance = numeric, covariance
+        self.categorical = categorical
         self.seed, self.random_state = seed, random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None) -> Self:
@@ -103,7 +108,13 @@ class LatentClass(DensityMixin, ClassEstimator):
         """
         settings, frame = self._checked_settings(), self._frame(X, reset=True)
         items, names = self._items(frame, sample_weight, covariates)
-        model = fitted_classes(items, self.n_classes, settings, names)
+        try:
+            model = fitted_classes(items, self.n_classes, settings, names)
+        except NoEstimate as error:
+            if self.method != "auto" or names:
+                raise
+            notify(f"This is the MAP estimate. {str(error).split(' Use ')[0]}")
+            model = fitted_classes(items, self.n_classes, replace(settings, method="map"))
         classes, profiles = pd.Index(model.classes, name=model.name), model.profiles(None)
         rows = pd.MultiIndex.from_tuples(
             [(p.name, s) for p in profiles for s in p.states], names=["item", "state"]
@@ -254,7 +265,7 @@ class LatentClass(DensityMixin, ClassEstimator):
 
     def _checked_settings(self) -> Settings:
         return checked_settings(
-            self.method,
+            "ml" if self.method == "auto" else self.method,
             self.prior,
             self._seed(),
             restarts=self.restarts,

@@ -42,7 +42,10 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
     method
         "bayes" averages predictions over the posterior. "ml" and "map" predict from one estimate.
     numeric
-        The columns that are numbers, or "*" for all. Each is normal within a class.
+        The columns that are numbers, or "*" for all. Each is normal within a class. One with fractions
+        is a number without being named.
+    categorical
+        The columns whose numbers are labels of states, or "*" for all.
     covariance
         "diag" keeps those numbers independent within a class, and "full" lets them covary.
     tree
@@ -78,6 +81,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         prior: Any = None,
         method: str = "bayes",
         numeric: Any = None,
+        categorical: Any = None,
         covariance: str = "diag",
         tree: bool = False,
         weight_total: float | str | None = None,
@@ -95,6 +99,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
         self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
         self.numeric, self.covariance = numeric, covariance
+        self.categorical = categorical
         self.seed, self.random_state = seed, random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -234,7 +239,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         distinct = labels.cat.categories if is_declared else pd.Series(labels.unique()).dropna()
         declared = self._declared_states([target, *self._names]).get(target, ())
         options = checked_options(self._reading())
-        gaps = options.gap_labels(map(label, declared))
+        gaps = options.gap_labels([label(state) for state in declared])
         if is_declared and not declared:
             gaps = options.gaps_among(map(label, distinct))
         return [value for value in (*distinct.to_numpy(), *declared) if label(value) not in gaps]

@@ -137,7 +137,8 @@ class GaussianPrior:
         """Of β and log σ, with t integrated out."""
         apart, log_sd = self._split(parameters)
         weight, power = np.exp(-2 * log_sd), 2 * self.a + self.is_free.sum(axis=1)
-        t, rate, of_t = self._t_given(apart, weight)
+        chances, rate, of_t = self._t_given(apart, weight)
+        t = chances @ self.grid.points
         pull = apart * (self.is_free * (t * weight)[:, None] + self.precisions)
         value = self._constant + of_t - (power * log_sd + self.b * weight).sum()
         value -= (self.precisions * apart**2).sum() / 2
@@ -152,7 +153,7 @@ class GaussianPrior:
         apart, log_sd = self._split(start)
         cases = statistics[:, 0, 0] + 2 * self.a + self.is_free.sum(axis=1)
         for _ in range(_MOST_STEPS):
-            t = self._t_given(apart, np.exp(-2 * log_sd))[0]
+            t = self._t_given(apart, np.exp(-2 * log_sd))[0] @ self.grid.points
             ridge = self.is_free * t[:, None] + self.precisions * np.exp(2 * log_sd)[:, None]
             apart = np.linalg.solve(xx + ridge[..., None] * np.eye(xy.shape[1]), xy[..., None])[..., 0]
             squares = np.maximum(yy + (apart * (_times(xx, apart) - 2 * xy)).sum(axis=1), 0)
@@ -162,17 +163,26 @@ class GaussianPrior:
                 break
         return np.column_stack([self.mean + _times(self.basis, apart), log_sd]).ravel()
 
+    def drawn_t(self, parameters: Floats, rng: np.random.Generator) -> Floats:
+        """Given β and σ: one for each setting, or one for all."""
+        apart, log_sd = self._split(parameters)
+        chances = self._t_given(apart, np.exp(-2 * log_sd))[0][: 1 if self.is_shared else None]
+        return self.grid.points[(chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)]
+
     def _split(self, parameters: Floats) -> tuple[Floats, Floats]:
         """δ and log σ."""
         by_setting = parameters.reshape(len(self.mean), -1)
         return _times(self.to_apart, by_setting[:, :-1] - self.mean), by_setting[:, -1]
 
     def _t_given(self, apart: Floats, weight: Floats) -> tuple[Floats, Floats, float]:
-        """t enters the density as t^power · exp(−rate · t). Gives its mean, the rate and the log integral."""
+        """t enters the density as t^power · exp(−rate · t).
+
+        Gives its chances at the points of the grid, the rate and the log integral.
+        """
         rate = ((self.is_free * apart**2).sum(axis=1) / 2 + self.c) * weight
         points = self.grid.points
         chances, total = self.chances_of_t(np.outer(self.powers, np.log(points)) - np.outer(rate, points))
-        return chances @ points, rate, total
+        return chances, rate, total
 
     @cached_property
     def _constant(self) -> float:

@@ -23,7 +23,7 @@ class SparsePrior(RegressionPrior):
         super().__init__(alpha=alpha)
         self.sparse, self.exponents = sparse, exponents
         self.plain = RegressionPrior(alpha=alpha)
-        tilts = TILT_SD * np.linspace(-5, 5, 31 + 10 * math.ceil(math.sqrt(sparse.sum())))
+        self._tilts = tilts = TILT_SD * np.linspace(-5, 5, 31 + 10 * math.ceil(math.sqrt(sparse.sum())))
         self._log_weights = -((tilts / TILT_SD) ** 2) / 2
         self._log_weights -= log_sum_exp(self._log_weights)
         self._chances = _chances(tilts)
@@ -54,14 +54,24 @@ class SparsePrior(RegressionPrior):
         """The log density beyond the `plain` prior's, with the tilt integrated out; and its gradient."""
         by_row = parameters.reshape(len(self.alpha), -1)
         logs = log_shares(by_row[self.sparse].T).T
-        ratios = np.exp(self._log_constants + logs[:, :1] * (self.exponents - 1))
-        by_tilt = ratios @ self._chances.T + 1e-300
-        heights = np.log(by_tilt).sum(axis=0) + self._log_weights
+        ratios, by_tilt, heights = self._by_tilt(logs[:, :1])
         total = np.logaddexp.reduce(heights)
         pull = ((ratios * (self.exponents - 1)) @ self._chances.T / by_tilt) @ np.exp(heights - total)
         gradient = np.zeros(by_row.shape)
         gradient[self.sparse] = -pull[:, None] * np.exp(logs[:, 1:])
         return float(total), gradient.ravel()
+
+    def drawn_tilt(self, parameters: Floats, rng: np.random.Generator) -> float:
+        """Given the strengths."""
+        logs = log_shares(parameters.reshape(len(self.alpha), -1)[self.sparse].T).T
+        heights = self._by_tilt(logs[:, :1])[2]
+        return self._tilts[np.argmax(heights + rng.gumbel(size=len(heights)))]
+
+    def _by_tilt(self, log_absent: Floats) -> tuple[Floats, Floats, Floats]:
+        """Over the uniform density: each cause's at each exponent, at each tilt, and the log of them all."""
+        ratios = np.exp(self._log_constants + log_absent * (self.exponents - 1))
+        by_tilt = ratios @ self._chances.T + 1e-300
+        return ratios, by_tilt, np.log(by_tilt).sum(axis=0) + self._log_weights
 
 
 def _chances(tilts: Floats) -> Floats:

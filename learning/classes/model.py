@@ -26,6 +26,7 @@ from dirinet.core.nodes.base import Scale
 from dirinet.core.posterior import prediction
 from dirinet.core.posterior.building import RULED_OUT_BY_PRIOR, problem_for
 from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
+from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, interval_tails, one_of, whole_number
 from dirinet.learning.agreement import disagreement_at
 from dirinet.learning.classes.shapes import COVARIANCES
@@ -83,8 +84,8 @@ def prepared(
         raise DirinetError("There is nothing to learn from: the data has no cases, or every weight is zero.")
     if constant := [name for name in network.numeric if not network.scales.get(name, Scale(0, 0)).spread]:
         raise DirinetError(
-            f"The column {listing(constant)} does not vary, or has no values, so it has no normal "
-            "distribution. Leave it out, or take it out of `numeric` (--numeric)."
+            f"The column {listing(constant)} does not vary in {counted(summary.rows, 'sample')}, or has no "
+            "values, so it has no normal distribution. Leave it out, or take it out of `numeric` (--numeric)."
         )
     problem, prior_name = problem_for(network, data, prior, cases)
     return Prepared(problem.model, problem, prior_name, summary, cases)

@@ -13,6 +13,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, natural_key
 from dirinet.core.network.model import Network
+from dirinet.core.states import found_states
 from dirinet.learning.classes.shapes import class_network, places_of_states, recoded
 
 
@@ -105,9 +106,11 @@ def _all_states(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, .
         new = tuple(state for state in second if state not in first)
     else:
         new = tuple(state for state in second if find(state, first) is None)
-    if not first or first != tuple(sorted(first, key=natural_key)):
+    if not (first and new):
+        return first or second
+    if first != tuple(sorted(first, key=natural_key)):
         return first + new
-    return tuple(sorted(first + new, key=natural_key))
+    return found_states(first + new)
 
 
 def _numbered(cases: Cases) -> Cases:

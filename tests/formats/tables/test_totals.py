@@ -26,7 +26,8 @@ def test_the_staff_table(name):
     text = shared("inputs/staff_footnote.csv").read_text() if name is None else total
     post = dn.fit(LINE, stream(text))
     assert post.coefficients("income")["mean"]["age"] == pytest.approx(2.6, abs=0.05)
-    assert "24 cases" in str(post) and "1 last line of totals or notes skipped" in str(post)
+    assert "24 cases" in str(post)
+    assert "1 last line of totals or notes skipped" in str(post)
 
 
 @pytest.mark.parametrize(
