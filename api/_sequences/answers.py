@@ -1,5 +1,6 @@
 """Filtering, smoothing, paths, forecasts and long-run shares as pandas frames."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -223,9 +224,11 @@ class SequenceQuestions:
 def _is_the_data_of(fitted: Fitted, sequences: Sequences) -> bool:
     """Whether these are all the fitted sequences and no others, as far as the likelihood can tell."""
     problem = fitted.problem
-    return problem.data.is_same_as(
-        reduce_cases(fitted.model, fitted.model._sharpened(sequences, problem.prior.possible))
-    )
+    given = reduce_cases(fitted.model, fitted.model._sharpened(sequences, problem.prior.possible))
+    if problem.digest:
+        own = given.completed(fitted.solution.mean_point).log_likelihood
+        return math.isclose(own, problem.digest.log_likelihood, rel_tol=1e-12)
+    return problem.data.is_same_as(given)
 
 
 def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":

@@ -306,7 +306,7 @@ class GaussianDistribution(Distribution):
 
         relative = [
             Scale((new.scale.centre - centre) / spread, new.scale.spread / spread)
-            for (*_, (centre, spread)), new in zip(self.axes, axes, strict=True)
+            for (centre, spread), new in zip((axis.scale for axis in self.axes), axes, strict=True)
         ]
         old, new = (bound(scales).terms.to_coefficients for scales in ([Scale()] * len(axes), relative))
         change = np.zeros(statistics.shape[1:])

@@ -111,7 +111,7 @@ def test_with_complete_covariates_likelihoods_are_those_of_the_graph_as_written(
         (second.log_likelihood, second.bic, second.free_parameters)
     )
     assert dn.log_likelihood(first.network, cases) == pytest.approx(second.log_likelihood)
-    assert dn.score(linked.model, cases) == dn.score(LINEAR, cases)
+    assert dn.score(linked.model, cases) == dn.score(written.model, cases)
 
 
 def test_links_follow_all_the_cases_through_saves_updates_and_merges(tmp_path):

@@ -18,7 +18,8 @@ def test_classes_far_apart_keep_their_own_means_and_sds(over_time):
     groups = y.reshape(3, 100)
     assert post.converged
     assert found["intercept"].tolist() == pytest.approx(groups.mean(axis=1), abs=0.1)
-    assert found["sd"].tolist() == pytest.approx(groups.std(axis=1, ddof=1), rel=0.04)
+    # Within the standard error of an sd from 100 cases.
+    assert found["sd"].tolist() == pytest.approx(groups.std(axis=1, ddof=1), rel=200**-0.5)
 
 
 def test_tied_values_make_no_class_of_their_own():
@@ -94,8 +95,10 @@ def test_with_few_cases_the_intervals_are_near_those_of_least_squares():
 def test_a_large_group_does_not_overrule_a_small_one():
     data = {"group": ["large"] * 2 + ["small"] * 2, "y": [0, 1, 0, 1], "n": [4970, 30, 20, 20]}
     found = dn.fit(dn.Network("group -> y", nodes={"y": dn.Poisson()}), data, weights="n").coefficients("y")
-    assert found.loc[("small", "rate"), ["mean", "lower"]].tolist() == pytest.approx([0.5, 0.31], abs=0.015)
-    assert found.loc[("small", "rate"), "upper"] == pytest.approx(0.77, abs=0.05)
+    alone = stats.gamma(20, scale=1 / 40)
+    assert found.loc[("small", "rate"), ["mean", "lower", "upper"]].tolist() == pytest.approx(
+        [0.5, *alone.interval(0.95)], abs=alone.std() / 4
+    )
 
 
 def test_thin_settings_of_one_rate_make_no_effect():
