@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.coverage import coverage_lines
 from benchmarks.rates import all_rates
 from dirinet._calibrate import calibrate
 from dirinet._check import check
@@ -54,6 +55,14 @@ Where no exact posterior is within reach: tables drawn from the prior, and cases
 Coverage is how often the 95% interval of a cell or a coefficient held the truth.
 
 {calibrations}
+
+## Default priors
+
+Studies with a known truth, each of which is hard for a default prior of numbers, counts or causes. They are
+in `benchmarks/coverage.py`. A line is "within chance" if true 95% intervals would cover as seldom more than
+1 time in 1,000.
+
+{coverage}
 
 ## The prior's pull
 
@@ -227,7 +236,12 @@ def markdown(lines: list[dict[str, str]]) -> str:
 
 def main() -> int:
     compared = (line for name, outcome in checks() for line in check_lines(name, outcome))
-    sections = {"checks": compared, "calibrations": calibration_lines(), **all_rates()}
+    sections = {
+        "checks": compared,
+        "calibrations": calibration_lines(),
+        "coverage": coverage_lines(),
+        **all_rates(),
+    }
     found = {name: shown(lines) for name, lines in sections.items()}
     versions = {name: metadata.version(name) for name in ("dirinet", "pymc", "nutpie")}
     page = TEXT.format(seed=SEED, **{name: markdown(lines) for name, lines in found.items()}, **versions)

@@ -18,7 +18,9 @@ CASES = pd.DataFrame(
     }
 )
 NETWORK = dn.Network(
-    "x -> y", nodes={name: dn.Gaussian(sd=1) for name in "xy"}, scales=dict.fromkeys("xy", (0, 1))
+    "x -> y",
+    nodes={name: dn.Gaussian(sd=1, conjugate=True) for name in "xy"},
+    scales=dict.fromkeys("xy", (0, 1)),
 )
 
 

@@ -26,3 +26,13 @@ def test_half_an_event_too_many_would_show(monkeypatch):
     right = poisson.posterior
     monkeypatch.setattr(poisson, "posterior", lambda *a: right(*a)._replace(shape=right(*a).shape + 0.5))
     assert distance(by_pymc("visits"), in_closed_form("visits")["mean"]) > LIMIT
+
+
+def test_the_default_prior_has_the_mean_and_the_variance_of_the_rates():
+    """There were 1 and 15 falls. The rates' variance is net of what Poisson's own would give."""
+    falls = np.array([1, 15])
+    mean, variance = falls.mean() / 6, (falls / 6).var(ddof=1) - falls.mean() / 36
+    shape, rate = mean**2 / variance + falls, mean / variance + 6
+    assert in_closed_form("falls")["mean"].tolist() == pytest.approx(shape / rate)
+    assert distance_in_moments(by_pymc("falls"), shape / rate, np.sqrt(shape) / rate) < LIMIT
+    assert distance(by_pymc("falls"), (1 + falls) / (1 / mean + 6)) > LIMIT  # a prior of one whole event
