@@ -130,7 +130,7 @@ def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) ->
     elif not (problem.hidden or prior.finite) or not problem.data.pieces.have_gaps.any():
         known = (
             maximum(n, own, n.prior.centre, use_prior=True)
-            for n, own in zip(nodes, problem.data.statistics, strict=True)
+            for n, own in zip(nodes, _smoothed_statistics(problem), strict=True)
         )
         tables = replace(flat, finite={}, fixed=np.where(prior.alpha > 0, 0, prior.centre))
         yield np.concatenate([rows.bayesian_estimate(rows.posterior(tables, problem.data.counts)), *known])
@@ -143,6 +143,18 @@ def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) ->
             theta = np.where(prior.alpha > 0, theta, MaximumLikelihood(prior)(counts))
         point = among_the_cases(problem, np.concatenate([log(theta), *parameters]), rng)
         yield np.append(theta, point[len(theta) :])
+
+
+def _smoothed_statistics(problem: Problem) -> Sequence[Statistics]:
+    """Those of the complete cases, and one average case. A few cases alone could leave a variance of 0."""
+    data, nodes = problem.data, problem.layout.nodes
+    if not (data.pieces.have_gaps.any() and any(node.node.has_sums for node in nodes)):
+        return data.statistics
+    expected = data.completed(problem.centre).statistics
+    return [
+        own + whole / data.n_cases if node.node.has_sums else own
+        for node, own, whole in zip(nodes, data.statistics, expected, strict=True)
+    ]
 
 
 class _EM:

@@ -116,7 +116,9 @@ def refuse_if_never_together(problem: Problem, cases: Cases | None, *, use_prior
     rng = np.random.default_rng(_SEED)
     for axes, places in apart:
         is_judged = len(axes) > 1 and 0 < len(places) <= MOST_PARAMETERS
-        if not is_judged or any(axis.variable in unseen for axis in axes):
+        # One long sequence can settle how a variable follows its own past, though it is a single piece.
+        is_chain = any(axis.variable == axes[-1].variable for axis in axes[:-1])
+        if not is_judged or is_chain or any(axis.variable in unseen for axis in axes):
             continue
         if flat_directions(problem, places, random_point(problem, rng), problem.data.pieces, rng).shape[1]:
             raise DirinetError(

@@ -164,7 +164,7 @@ def _cast_like(
     values = pd.Series([own.get(code, other) for code, other in enumerate(others)], dtype=object)
     dtype = original.dtype
     if is_categorical:
-        dtype = original.cat.add_categories(values[~values.isin(dtype.categories)]).dtype
+        dtype = original.cat.add_categories(values[~values.isin(dtype.categories)].tolist()).dtype
     with suppress(TypeError, ValueError):  # as for a column of NaN alone, whose states are words
         if (cast := values.astype(dtype)).tolist() == values.tolist():
             values = cast

@@ -23,9 +23,9 @@ from dirinet.core.priors.whole import BDeu
 from dirinet.core.validate import one_of, whole_number
 from dirinet.formats.networks import is_network_path
 from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.tables.doubts import reason_to_leave_out
 from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import checked_options
-from dirinet.formats.tables.outline import reason_to_leave_out
 from dirinet.learning.structure.choice import ScoreChoice
 from dirinet.learning.structure.problem import as_scored
 

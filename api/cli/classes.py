@@ -17,11 +17,7 @@ from dirinet.core.labels import find
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.formats.tables.doubts import (
-    notice_of_indicators,
-    refuse_counts_as_variable,
-)
-from dirinet.formats.tables.options import KINDS_OF_WEIGHT
+from dirinet.learning.classes.indicators import notice_of_indicators
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +56,6 @@ def read_chosen(
     network, cases, summary = read_cases(
         data, None, columns=chosen, ignore=ignored, numeric=numbers, **reading
     )
-    if not (columns or reading.keys() & KINDS_OF_WEIGHT):
-        refuse_counts_as_variable(network)
     items = [name for name in network.variables if find(name, also) is None]
     notice_of_indicators(network, cases, items)
     return Encoded(network, cases, summary)

@@ -21,8 +21,8 @@ from dirinet.core.priors.whole import BDe, Expert, as_prior
 from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.formats.tables.doubts import notice_of_indicators
 from dirinet.formats.tables.options import checked_options, labels_in
+from dirinet.learning.classes.indicators import notice_of_indicators
 from dirinet.learning.classes.model import ClassModel
 from dirinet.learning.classes.shapes import unused_name
 
@@ -58,7 +58,8 @@ class ClassEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = self.categorical is not None  # whether any whole numbers are codes
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -21,7 +21,6 @@ from dirinet.core.validate import Seed
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_covariates, as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.formats.tables.doubts import notice_of_numbers_as_categories
 from dirinet.learning.classes.comparison import compare, fitted_classes
 from dirinet.learning.classes.latent import STARTS, Classes
 from dirinet.learning.classes.model import Settings, checked_settings
@@ -245,9 +244,6 @@ class LatentClass(DensityMixin, ClassEstimator):
         given = as_covariates(covariates, frame, self)
         floats = [name for name, dtype in given.dtypes.items() if dtype.kind == "f"]
         items = self._read(pd.concat([frame, given], axis=1), sample_weight, numbers=floats)
-        notice_of_numbers_as_categories(
-            items.network, [name for name in given if given[name].dtype != "category"]
-        )
         return items, list(given)
 
     def _cases(self, X: Any, covariates: Any) -> Cases:

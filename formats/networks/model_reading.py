@@ -44,7 +44,7 @@ _OF_AN_EMISSION = {
 def model_from(document: Any) -> Model:
     checked = checked_document(document)
     with prefixed("In [reading]:"):
-        reading = checked_options(checked.reading.model_dump() if checked.reading else {}).remembered
+        reading = checked_options({}, checked.reading).remembered
     sections = _sections(checked)
     if checked.hmm:
         return _markov_model(checked, sections, reading)

@@ -67,14 +67,6 @@ class Variable(PriorKeys):
     rows: list[_Row] | None = _must_be('a list such as [{ given = { H = "T" }, alpha = 2 }]')
 
 
-class _Reading(_Keys):
-    weights: str | None = _must_be("the name of a column")
-    sampling_weights: str | None = _must_be("the name of a column")
-    missing: list[Label] | Label | None = _must_be('a list of tokens, such as [-99, "n/a"]')
-    intervened: str | dict[str, str] | None = _must_be("the name of a column, or names by variable")
-    letter_case: str | None = _must_be('"merge" or "keep"')
-
-
 class _Sequences(_Keys):
     sequence: str | None = _must_be("the name of a column")
     state: str | None = _must_be("the name of a column")
@@ -96,13 +88,13 @@ class Document(_Keys):
     format: Annotated[int, Field(ge=1)] | None = _must_be("a whole number from 1")
     tied: list[list[str]] | list[str] | None = _must_be('lists of names, such as [["r1", "r2"]]')
     covariates: list[str] | None = _must_be("a list of names")
-    reading: _Reading | None = _must_be("a section [reading]")
+    reading: dict[str, Any] | None = _must_be("a section [reading]")
     sequences: _Sequences | None = _must_be("a section [sequences]")
     hmm: _Chain | None = _must_be("a section [hmm]")
     variables: dict[str, Variable] | None = _must_be("a section [variables.NAME] for each variable")
 
 
-_SECTIONS: dict[Any, type[_Keys]] = {"reading": _Reading, "sequences": _Sequences, "hmm": _Chain}
+_SECTIONS: dict[Any, type[_Keys]] = {"sequences": _Sequences, "hmm": _Chain}
 _INNER: dict[Any, type[_Keys]] = {"hierarchical": Sharing, "scale": _Scale}
 
 

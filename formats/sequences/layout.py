@@ -11,8 +11,8 @@ from dirinet.core.labels import find, position
 from dirinet.core.network.checks import checked_states
 from dirinet.core.sequences.dynamic import Columns
 from dirinet.formats.tables.batches import Column
+from dirinet.formats.tables.doubts import ID_NAME
 from dirinet.formats.tables.options import labels_in
-from dirinet.formats.tables.outline import ID_NAME
 
 _SUBJECT = re.compile(r"(subject|patient|person|participant|respondent|individual|child|unit)\w*", re.I)
 _PERIOD = re.compile(r".*(year|quarter|month|week|day|date|hour|time).*|yr", re.I)

@@ -1,23 +1,23 @@
-"""Columns that may have been meant otherwise: as weights, as numbers, or as one variable."""
+"""Columns that may have been meant otherwise: as weights, or as IDs."""
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
-from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.network.model import Network
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.limits import current_limits
+from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch
-from dirinet.formats.tables.numerals import is_number
+from dirinet.formats.tables.gaps import remedy_for
+from dirinet.formats.tables.numerals import MOST_NUMBERS, is_number
 from dirinet.formats.tables.options import KINDS_OF_WEIGHT, Options
 
 COUNT_NAME = re.compile(r"freq|frequency|counts?|numcases", re.IGNORECASE)
+ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
 _WEIGHT_NAME = re.compile(r".*(weight|wgt|wght|wt|gewicht|pond|peso).*|pw.*|w", re.IGNORECASE)
 _FEWEST_ROWS = 20
-_ROWS_JUDGED = 5000
 
 
 def count_names(options: Options) -> re.Pattern[str] | None:
@@ -28,27 +28,16 @@ def count_names(options: Options) -> re.Pattern[str] | None:
     return re.compile(COUNT_NAME.pattern + "|#" + is_forgotten * "|n|w|wt|weights?", re.IGNORECASE)
 
 
-def refuse_unused_counts(batch: Batch) -> None:
-    """Hugin's .dat files call the column of counts "#", which elsewhere numbers the rows."""
-    for name in batch.columns.keys() & batch.unused:
+def refuse_counts(batch: Batch, names: Iterable[str]) -> None:
+    """Among these columns. Hugin's .dat files call the counts "#", which elsewhere numbers the rows."""
+    for name in names:
         values = set(batch.columns[name].labels) - {""}
         are_counts = values - {"1"} and all(is_number(text) and text[0] != "-" for text in values)
         if are_counts and (name != "#" or ".dat" in batch.origin.lower()):
-            raise _uncounted(name)
-
-
-def refuse_counts_as_variable(network: Network) -> None:
-    """For a table whose columns were all taken as variables."""
-    for name in filter(COUNT_NAME.fullmatch, network.variables):
-        if all(map(str.isdecimal, network.declared_states.get(name, "?"))):
-            raise _uncounted(name)
-
-
-def _uncounted(name: str) -> DirinetError:
-    return DirinetError(
-        f"The column {name!r} may say how many cases each row stands for. If so, give `weights={name!r}` "
-        "(--weights); if each row is one case, `weights=False` (--no-weights)."
-    )
+            raise DirinetError(
+                f"The column {name!r} may say how many cases each row stands for. If so, give "
+                f"`weights={name!r}` (--weights); if each row is one case, `weights=False` (--no-weights)."
+            )
 
 
 def refuse_survey_weights(name: str, summary: DataSummary, fractional_rows: int) -> None:
@@ -63,31 +52,37 @@ def refuse_survey_weights(name: str, summary: DataSummary, fractional_rows: int)
         )
 
 
-def notice_of_numbers_as_categories(network: Network, names: Iterable[str], most_states: int = 2) -> None:
-    """For those of the `names` that have more than `most_states` states, all of which are numbers."""
-    states = network.declared_states
-    if found := [n for n in names if len(states.get(n, ())) > most_states and all(map(is_number, states[n]))]:
-        notify(
-            f"{listing(found)}: each distinct number is taken as a category of its own. To use them as "
-            f"numbers, give `numeric={found}` (--numeric {shlex.quote(','.join(found))})."
-        )
+def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str | None:
+    if not seen:
+        return "has no values"
+    distinct, rows, numeric = len(seen), seen.total(), all(map(is_number, seen))
+    values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
+    if numeric and options.given.keys().isdisjoint(KINDS_OF_WEIGHT) and _are_counts(name, seen):
+        return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
+    all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
+    named_so = ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
+    if named_so or (all_differ and (not numeric or _is_serial(seen))):
+        return f"looks like an ID ({values})"
+    if not numeric and distinct > MOST_NUMBERS and 2 * sum(map(is_number, seen)) > distinct:
+        words = [text for text in seen if not is_number(text)]
+        return f"mixes numbers with {listing(words, 3)}. {remedy_for(words[0])}"
+    if not numeric and distinct > current_limits().column_states:
+        return f"has too many labels for states ({values})"
+    return None
 
 
-def notice_of_indicators(network: Network, cases: Cases, items: Iterable[str]) -> None:
-    """For models that take the `items` as independent in each class: neighbouring one-hot columns are not."""
-    codes, run, ones = cases.codes[:, :_ROWS_JUDGED], list[str](), list[np.ndarray]()
-    for name in items:
-        if network.declared_states.get(name) not in (("0", "1"), ("False", "True")):
-            run, ones = [], []
-            continue
-        line = codes[network._position(name)]
-        run, ones = [*run, name], [*ones, np.where(line == GAP, np.nan, line)]
-        while np.any(sum(ones) > 1):
-            run, ones = run[1:], ones[1:]
-        total = np.sum(ones, axis=0)
-        if len(run) > 1 and (total == 1).sum() >= _FEWEST_ROWS and not (total == 0).any():
-            notify(
-                f"Exactly one of the columns {listing(run, 4)} is set in each case, so they cannot be "
-                "independent within a class. If they encode one variable, give it as one column of labels."
-            )
-            return
+def _are_counts(name: str, seen: Counter[str]) -> bool:
+    """A "weight" is more often a body's, unless it holds a 0 or a 1. Hugin's "#" may also number the rows."""
+    if name.casefold() in ("weight", "weights"):
+        may_count = "0" in seen or "1" in seen
+    else:
+        may_count = len(seen) < seen.total() if name == "#" else COUNT_NAME.fullmatch(name) is not None
+    return may_count and all(map(str.isdecimal, seen))
+
+
+def _is_serial(seen: Counter[str]) -> bool:
+    """Whole numbers that are each used once, with hardly any left out between the least and the greatest."""
+    if not all(text.isdecimal() and len(text) < 20 for text in seen) or len(seen) < seen.total():
+        return False
+    numbers = [int(text) for text in seen]
+    return max(numbers) - min(numbers) < 1.25 * len(numbers) or min(map(len, seen)) >= 8

@@ -103,7 +103,8 @@ def _terms(column: Column, row: int, is_whole: bool, is_called: bool) -> int:
     decimals = len(f"{total:.12g}".partition(".")[2])
     slack = 0 if (above % 1 == 0).all() and not is_called else 10.0**-decimals * np.sqrt(len(above)) / 2
     with np.errstate(over="ignore", invalid="ignore"):
-        is_sum = abs(total - above.sum()) <= min(slack, abs(total) / 200) + 1e-9 * abs(total)
+        slack = slack if is_called else min(slack, abs(total) / 200)
+        is_sum = abs(total - above.sum()) <= slack + 1e-9 * abs(total)
         is_mean = is_called and abs(total - np.nanmean(values[:row])) <= 10.0**-decimals / 2
         exceeds = not is_whole and above.min() > 0 and total > above.sum() and (is_called or len(above) > 999)
     return len(above) if is_sum or is_mean or exceeds else 0

@@ -12,11 +12,9 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import quote
 from dirinet.formats.tables.batches import Batch
 from dirinet.formats.tables.gaps import remedy_for
-from dirinet.formats.tables.numerals import is_number, numbers_in, numeral
+from dirinet.formats.tables.numerals import MOST_NUMBERS, is_number, numbers_in, numeral
 from dirinet.formats.tables.task import Task
 
-MOST_NUMBERS = 12
-"""More different whole numbers than this may as well be a measurement as labels."""
 _LIST = re.compile("[1-9],[1-9]")
 
 
@@ -25,7 +23,7 @@ def with_numbers_found(task: Task, first: Batch) -> Task:
     network = task.network
     found = {
         network._alike[name]
-        for name in _undeclared(task)
+        for name in task.undeclared
         if name in first.columns and _has_fractions(name, first, task)
     }
     if not (names := [name for name in network.variables if network._alike[name] in found]):
@@ -42,7 +40,7 @@ def with_numbers_found(task: Task, first: Batch) -> Task:
 def refuse_undeclared_numbers(task: Task, labels: Mapping[str, Collection[str]]) -> None:
     """For columns of plain `labels` that would each be a state."""
     names = []
-    for name in filter(labels.__contains__, _undeclared(task)):
+    for name in filter(labels.__contains__, task.undeclared):
         numbers = [found.value for found in map(numeral, labels[name]) if found]
         is_many = len(numbers) > MOST_NUMBERS and not task.are_symbols
         if not (is_many or (2 * len(numbers) > len(labels[name]) and any(x % 1 > 0 for x in numbers))):
@@ -60,13 +58,6 @@ def refuse_undeclared_numbers(task: Task, labels: Mapping[str, Collection[str]])
             f"(--numeric {_flag(names)}), or cut them: `bins={{{names[0]!r}: 4}}` (--bins). For labels of "
             f"states, {_as_labels(names)}. Leave an ID out."
         )
-
-
-def _undeclared(task: Task) -> list[str]:
-    """A node or a prior for a variable says that it has states."""
-    network = task.network
-    meant = {*network._node_of, *(key.table for key in network.priors)}
-    return [name for name in task.open_states if name not in meant and not task.options.is_categorical(name)]
 
 
 def _has_fractions(name: str, batch: Batch, task: Task) -> bool:

@@ -11,6 +11,8 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
 from dirinet.formats.tables.batches import Column, Exact
 
+MOST_NUMBERS = 12
+"""More different whole numbers than this may as well be a measurement as labels."""
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−’\xa0\u202f\u2009", "-'   "
 )

@@ -229,8 +229,8 @@ def checked_options(reading: Mapping[str, Any], of_model: Mapping[str, Any] | No
     """The options of a call, with those that the model remembers where the call is silent."""
     given = {one_of(key, list(OPTIONS), "option"): value for key, value in reading.items()}
     given = {key: value for key, value in given.items() if value is not None}
-    if foreign := [key for key in of_model or () if key not in REMEMBERED]:
-        raise DirinetError(f"A model's `reading` may hold {listing(REMEMBERED)}, but not {listing(foreign)}.")
+    for key in of_model or ():
+        one_of(key, REMEMBERED, "key of a model's `reading`:")
     overridden = given.keys() | (KINDS_OF_WEIGHT if given.keys() & KINDS_OF_WEIGHT else ())
     defaults = {key: value for key, value in (of_model or {}).items() if key not in overridden}
     values = {key: value for key, value in (defaults | given).items() if value is not None}

@@ -13,7 +13,7 @@ from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.doubts import count_names
+from dirinet.formats.tables.doubts import count_names, refuse_counts
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
 from dirinet.formats.tables.wanted import Wanted
@@ -31,53 +31,9 @@ class Reduced[T](NamedTuple):
     """All the cases, unless there were more rows than `keep_rows`."""
 
 
-def read_cases(
-    data: Any,
-    network: Network | None,
-    *,
-    columns: Iterable[str] | None = None,
-    ignore: Iterable[str] = (),
-    numeric: Iterable[str] = (),
-    optional: Iterable[str] = (),
-    unknown_as_gap: bool = False,
-    are_symbols: bool = False,
-    are_steps: bool = False,
-    **reading: Unpack[Reading],
-) -> Encoded:
-    """All the cases in `data`, in the order of its rows.
-
-    Parameters
-    ----------
-    network
-        The model, whose `reading` stands in for options that are not given. It comes back with the states,
-        cuts and options that were settled. With None, each column (or each of `columns`) is a variable
-        without arcs.
-    ignore, numeric
-        With no model, columns that are not to be variables; and those that are numbers, or "*" for all that
-        are not `categorical`.
-    optional
-        Variables that, like hidden ones, are all gaps if the data has no column for them.
-    unknown_as_gap
-        Treat a value that is not a declared state as a gap, with a notice, and not as an error.
-    are_symbols
-        Whether whole numbers are labels however many there are, as an HMM's symbols are.
-    are_steps
-        Whether a row's place gives its time, so that an empty row within a file is a case of gaps.
-    """
-    network, _, summary, cases = reduce_data(
-        data,
-        network,
-        _nothing,
-        keep_rows=math.inf,
-        columns=columns,
-        ignore=ignore,
-        numeric=numeric,
-        optional=optional,
-        unknown_as_gap=unknown_as_gap,
-        are_symbols=are_symbols,
-        are_steps=are_steps,
-        **reading,
-    )
+def read_cases(data: Any, network: Network | None, **options: Any) -> Encoded:
+    """All the cases in `data`, in the order of its rows. The options are those of `reduce_data`."""
+    network, _, summary, cases = reduce_data(data, network, _nothing, keep_rows=math.inf, **options)
     assert cases is not None
     return Encoded(network, cases, summary)
 
@@ -111,7 +67,25 @@ def reduce_data[T](
     """The sum of `reducer(network, cases)` over batches of `data`, which is never held whole.
 
     The reducer is called at least once, and what is added up was computed on the returned network. For a
-    Dask frame, or files with `scheduler=`, it runs on the workers. Other arguments are as in `read_cases`.
+    Dask frame, or files with `scheduler=`, it runs on the workers.
+
+    Parameters
+    ----------
+    network
+        The model, whose `reading` stands in for options that are not given. It comes back with the states,
+        cuts and options that were settled. With None, each column (or each of `columns`) is a variable
+        without arcs.
+    ignore, numeric
+        With no model, columns that are not to be variables; and those that are numbers, or "*" for all that
+        are not `categorical`.
+    optional
+        Variables that, like hidden ones, are all gaps if the data has no column for them.
+    unknown_as_gap
+        Treat a value that is not a declared state as a gap, with a notice, and not as an error.
+    are_symbols
+        Whether whole numbers are labels however many there are, as an HMM's symbols are.
+    are_steps
+        Whether a row's place gives its time, so that an empty row within a file is a case of gaps.
     """
     from dirinet.formats.tables.kinds import with_numbers_found
     from dirinet.formats.tables.reduction import survey_and_reduce, with_progress
@@ -133,6 +107,8 @@ def reduce_data[T](
             model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
             task = replace(task_for(model, options, optional, unknown_as_gap), from_header=chosen is None)
         first = next(batches)
+        if task.from_header and not are_symbols and (pattern := count_names(options)):
+            refuse_counts(first, filter(pattern.fullmatch, task.undeclared))
         return with_numbers_found(replace(task, are_symbols=are_symbols), first), itertools.chain(
             [first], batches
         )
@@ -182,6 +158,8 @@ def _variables_in(
     )
     first = next(batches)
     variables = [name for name in first.columns if name not in options.columns] if chosen is None else chosen
+    for name in {*(options.categorical or ())} - {"*"} if chosen is None else ():
+        position(name, list(first.columns), f"a column of {first.place.source}")
     unused = tuple(variables[position(name, variables, "a column that can be ignored")] for name in ignored)
     variables = [name for name in variables if name not in unused]
     if not variables:

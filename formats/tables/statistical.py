@@ -15,7 +15,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.optional import require
 from dirinet.formats.tables.batches import Batch, Column, Place, narrow
 from dirinet.formats.tables.frames import any_column
-from dirinet.formats.tables.kinds import MOST_NUMBERS
+from dirinet.formats.tables.numerals import MOST_NUMBERS
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 

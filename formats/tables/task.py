@@ -50,6 +50,12 @@ class Task:
         return [name for name in self.network.variables if name not in known]
 
     @property
+    def undeclared(self) -> list[str]:
+        """The variables that may be numbers or labels. A node or a prior says that one has states."""
+        meant = {*self.network._node_of, *(key.table for key in self.network.priors)}
+        return [n for n in self.open_states if n not in meant and not self.options.is_categorical(n)]
+
+    @property
     def open_cuts(self) -> dict[str, int]:
         return {name: bins for name, bins in self.network.bins.items() if isinstance(bins, int)}
 

@@ -138,7 +138,7 @@ def test_items_of_a_hidden_class_are_left_out_with_their_case():
 
 
 def test_a_power_of_the_prior_is_the_prior_at_that_strength():
-    prior = dn.Prior(dn.Uniform(), {"A": dn.Dirichlet([1, 3])})
+    prior = dn.Prior(dn.Uniform(), {"A": dn.Dirichlet({"a": 1, "b": 3})})
     tree = dn.fit("A", {"A": ["a"] * 6 + ["b"]}, prior=prior, seed=1).to_arviz()
     weights = np.exp(0.5 * tree.log_prior["P(A)"].values)
     apart = tree.posterior["P(A)"].values[..., 0] - (6 + 1.5) / (7 + 6)
@@ -151,7 +151,7 @@ def test_prior_sensitivity_tells_a_prior_that_pulls(line):
         return set(az.psense_summary(post.to_arviz())["diagnosis"])
 
     assert found(dn.Uniform()) == {"✓"}
-    assert found(dn.Prior(dn.Uniform(), {"Species": dn.Dirichlet([180, 20])})) == {
+    assert found(dn.Prior(dn.Uniform(), {"Species": dn.Dirichlet({"Distichus": 180, "Sagrei": 20})})) == {
         "potential prior-data conflict"
     }
     of_node = az.psense_summary(line[2].to_arviz(), var_names=["coefficients(y)"])

@@ -72,7 +72,12 @@ def test_a_count_that_is_always_zero():
 
 @pytest.mark.parametrize(("child", "node"), [("y", dn.Gaussian()), ("c", dn.Logistic()), ("c", dn.Ordinal())])
 def test_collinear_parents_have_no_estimate(child, node):
-    model = dn.Network({child: ["x", "z"]}, numeric=["x", "z"], nodes={child: node})
+    model = dn.Network(
+        {child: ["x", "z"]},
+        {"c": ["a", "b"]} if child == "c" else {},
+        numeric=["x", "z"],
+        nodes={child: node},
+    )
     with pytest.raises(dn.DirinetError, match=f"'{child}'.* the terms '[xz]', '[xz]'. Use fewer terms"):
         dn.estimate(model, DATA.assign(z=2 * X + 1))
 

@@ -150,7 +150,9 @@ def test_a_prior_that_the_data_denies_is_named():
         found = checked("A", counts, weights="n", prior=dn.Prior(dn.Uniform(), {"A": firm}))
         assert "The prior conflicts with the data: it holds P(A=a) at 0.50" in found.warnings[0]
     tail = stats.power_divergence([150, 50], [140, 60], lambda_=0).pvalue
-    found = checked("A", counts, weights="n", prior=dn.Prior(dn.Uniform(), {"A": dn.Fixed([0.7, 0.3])}))
+    found = checked(
+        "A", counts, weights="n", prior=dn.Prior(dn.Uniform(), {"A": dn.Fixed({"a": 0.7, "b": 0.3})})
+    )
     assert found.rows.to_dict("records") == [{"row": "A", "cases": 200, "p": pytest.approx(tail)}]
 
 

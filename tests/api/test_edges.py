@@ -38,7 +38,7 @@ def test_rare_evidence_is_not_called_impossible():
 def test_huge_work_is_refused_before_it_is_allocated():
     with pytest.raises(dn.DirinetError, match="Taking the cases one by one needs"):
         tosses(1e12, 1).log_marginal_likelihood(method="sequential")
-    with pytest.raises(dn.DirinetError, match="Aligning 40,000,000,000 draws"):
+    with pytest.raises(dn.DirinetError, match="40,000,000,000 draws needs"):
         dn.fit(THREE_ITEMS, rows("000 111", "ABC"), draws=10**10)
 
 
@@ -76,6 +76,8 @@ def test_a_name_too_long_to_save_leaves_nothing(tmp_path):
 
 
 def test_imputing_holds_only_the_draws_that_it_uses():
-    posterior = dn.fit(PAIR, {"A": [1, 2], "B": [1, 2]}, prior=dn.BDeu(1e-6), draws=10**9)
-    for frame in posterior.impute({"A": [1, 2], "B": [None, None]}, seed=0):
-        assert frame["B"].tolist() == ["1", "2"]
+    posterior = dn.fit(PAIR, {"A": [1, 2], "B": [1, 2]}, prior=dn.BDeu(1e-6), draws=10**6)
+    with dn.limits(memory_bytes=10**6):
+        frames = posterior.impute({"A": [1, 2], "B": [None, None]}, seed=0)
+    for frame in frames:
+        assert frame["B"].tolist() == [1, 2]

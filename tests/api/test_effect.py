@@ -92,7 +92,7 @@ def test_the_bootstrap_adds_the_samples_own_variance():
 def test_a_missing_covariate_is_inferred_from_its_whole_case():
     data = study(300).astype(object)
     data.loc[(data["y"] == 1) & (np.arange(300) % 3 == 0), "c"] = None
-    post = dn.fit(CONFOUNDED, data, seed=1)
+    post = dn.fit(dn.Network(CONFOUNDED, covariates=[]), data, seed=1)
     mean, wanted = post.mean_network(), 0
     for (c, d, t, m, y), n in data.fillna(-1).value_counts().items():
         share = c if c >= 0 else mean.probability({"c": 1}, {"d": d, "t": t, "m": m, "y": y})

@@ -81,7 +81,7 @@ def test_an_impossible_case_is_named(tmp_path, last, reason):
 def test_an_impossible_case_is_named_in_data_too_large_to_keep():
     data = pd.DataFrame({"A": pd.Categorical.from_codes([0] * 200_500 + [1], ["x", "y"])})
     with pytest.raises(dn.DirinetError, match=r"200,?50[01].*\(A=y\) is impossible"):
-        dn.fit("A", data, prior=dn.Prior(overrides={"A": dn.Dirichlet([1, 0])}))
+        dn.fit("A", data, prior=dn.Prior(overrides={"A": dn.Dirichlet({"x": 1, "y": 0})}))
 
 
 def test_an_intervention_says_nothing_about_its_own_table():

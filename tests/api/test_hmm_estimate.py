@@ -255,3 +255,15 @@ def test_refusals(work, message):
 def test_a_long_sequence_is_refused_before_its_memory_is_taken():
     with dn.limits(memory_bytes=250_000), pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"):
         dn.estimate(dn.HMM(8), [np.arange(5000) % 3])
+
+
+def test_a_state_labelled_now_and_then_settles_its_transitions():
+    truth = dn.Dynamic(
+        "lag(z) -> z -> y",
+        {"z": [0, 1], "y": [0, 1]},
+        tables={"first(z)": [0.5, 0.5], "z": [[0.9, 0.1], [0.2, 0.8]], "y": [[0.9, 0.1], [0.1, 0.9]]},
+    )
+    steps = truth.simulate(3000, seed=1)[["z", "y"]]
+    steps["z"] = steps["z"].where(steps.index % 5 == 0)
+    found = dn.estimate(truth.replace(tables=None), steps, seed=1).model.tables["z"]
+    assert found == pytest.approx(truth.tables["z"], abs=0.06)  # four standard errors of the rarer row

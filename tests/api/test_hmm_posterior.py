@@ -241,14 +241,14 @@ def test_the_report(tmp_path):
     states, path = ["<b>", "$a$", "c"], tmp_path / "report.html"
     data = [[("x", "p"), ("y", None), ("x", "q")], [], [("y", "p")]]
     post = dn.fit(dn.HMM(states), data, state=[states, [], [None]], draws=50, seed=0)
-    post.report(path)
+    post.report(path, cases=True)
     page = path.read_text()
     assert len(re.findall("data:image/png", page)) >= 2
     assert "3 hidden states, learned from 4 steps in 3 sequences" in page
     assert "&lt;b&gt;" in page
     assert "state <b>" not in page
     post.save(tmp_path / "post.nc")
-    dn.load(tmp_path / "post.nc").report(path)
+    dn.load(tmp_path / "post.nc").report(path, cases=True)
     assert "does not hold its sequences" in path.read_text()
 
 

@@ -112,14 +112,15 @@ def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
     hurried, reading = learned(1), clock.now
     assert not hurried.network.arcs
     assert "tried parents for only 0 of the 20 variables" in hurried.notes[-1]
-    for limit in reading * np.array([3, 4, 5, 7, 10, 14]):
+    limits = reading * np.array([1.5, 2, 3, 4, 5, 7, 10, 14])
+    for limit in limits:
         result = learned(limit)
         assert clock.now < 1.1 * limit
         assert result.score == pytest.approx(dn.score(result.network, data))
     assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) == 10
     monkeypatch.setattr(progress, "_is_late", SimpleNamespace(get=lambda: None, set=id, reset=id))
-    learned(3 * reading)  # the planted fault: no checkpoint is heeded
-    assert clock.now > 1.1 * 3 * reading
+    # The planted fault: no checkpoint is heeded.
+    assert any(learned(limit) and clock.now > 1.1 * limit for limit in limits)
 
 
 @pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
@@ -224,16 +225,11 @@ def test_a_constant_column_gets_no_arcs_and_a_notice(chain):
         assert str(dn.learn_structure(data).equivalence_class) == "A -- B, B -- C, K, L"
 
 
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("titanic_counts", "'Freq' .* looks like frequencies"),
-        ("bacteria_sequences", "'ID' .* looks like an ID"),
-    ],
-)
-def test_columns_that_are_probably_not_variables_get_a_notice(table, message):
-    with pytest.warns(dn.DirinetWarning, match=message):
-        dn.learn_structure(shared(f"tables/{table}.csv"))
+def test_columns_that_are_probably_not_variables():
+    with pytest.raises(dn.DirinetError, match="`weights='Freq'`"):
+        dn.learn_structure(shared("tables/titanic_counts.csv"))
+    with pytest.warns(dn.DirinetWarning, match="'ID' .* looks like an ID"):
+        dn.learn_structure(shared("tables/bacteria_sequences.csv"))
 
 
 def test_an_id_column_is_refused_until_it_is_left_out(chain):

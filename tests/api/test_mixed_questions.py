@@ -304,7 +304,7 @@ def test_bad_questions(question, message):
         NETWORK.probability(question)
 
 
-def test_simulated_draws_state_their_error_and_what_they_take_as_independent():
+def test_simulated_draws_state_their_error():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(200, 2)), columns=["u", "v"]).eval("y = u + v")
     model = dn.Network("u -> y, v -> y", numeric=["u", "v", "y"], nodes={"y": dn.Gaussian(terms="u:v")})
@@ -313,7 +313,6 @@ def test_simulated_draws_state_their_error_and_what_they_take_as_independent():
         warnings.simplefilter("error")
         answer = post.expect("y")
     assert "simulated cases, with an error of about" in answer.notes[0]
-    assert "It takes 'u', 'v' to be independent" in answer.notes[1]
     by_name = {name: post._solution.layout.node_index(name) for name in "uvy"}
     u, v, y = (
         post._solution.layout.nodes[i].coefficients(

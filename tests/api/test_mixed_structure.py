@@ -114,7 +114,7 @@ def test_answers_over_graphs_are_about_categories(frame):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({}, {"numeric": ()}, r"numeric=\['x'\]"),
+        ({"x": lambda f: (100 * f.x).round()}, {"numeric": ()}, r"numeric=\['x'\]"),
         ({}, {"numeric": ["x", "y", "A"]}, "'A'"),
         ({}, {"numeric": ["x", "y", "q"]}, "'q'"),
         ({"x": 3.0}, {}, "'x' does not vary"),

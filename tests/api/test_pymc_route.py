@@ -123,7 +123,7 @@ def test_what_needs_no_sampler_or_too_much_memory_compiles_nothing(monkeypatch):
     monkeypatch.delattr(stated.pm, "sample")
     known = dn.Prior(dn.Uniform(), dict.fromkeys("HSE", dn.Fixed([0.5, 0.5])))
     assert [block.method for block in dn.fit(HEALTH, COMPLETE, prior=known, method="pymc").plan] == ["fixed"]
-    with pytest.raises(dn.LimitError, match="Holding PyMC's 4,000,000,000 draws"):
+    with pytest.raises(dn.LimitError, match="4,000,000,000 draws needs"):
         dn.fit(HEALTH, COMPLETE, method="pymc", draws=10**9)
 
 

@@ -35,7 +35,6 @@ def test_a_matrix_of_exponents(matrix, tmp_path):
     model = MODEL.replace(priors={"C": dn.Dirichlet(matrix)})
     dn.write_network(model, tmp_path / "m.toml")
     assert dn.read_network(tmp_path / "m.toml") == model
-    assert (tmp_path / "m.toml").read_text().startswith("format = 2")
 
 
 def test_a_matrix_runs_over_the_parents_that_its_key_leaves_open():

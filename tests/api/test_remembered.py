@@ -70,21 +70,25 @@ def test_a_call_overrides_the_model_and_an_absent_column_gets_a_notice(loaded):
         assert cases(loaded.update(MORE.drop(columns=["n", "Set"]))) == pytest.approx(16)
 
 
-def test_the_model_file_states_them_in_the_lowest_format_that_can(loaded, tmp_path):
+def test_the_model_file_states_them(loaded, tmp_path):
     dn.write_network(loaded.model, path := tmp_path / "m.toml")
-    assert path.read_text().startswith('format = 2\n\n[reading]\nweights = "n"\nmissing = ["-99"]\n')
+    assert path.read_text().startswith('format = 3\n\n[reading]\nweights = "n"\nmissing = ["-99"]\n')
     assert dn.fit(path, FIRST).table("Ill").equals(loaded.table("Ill"))
-    dn.write_network(loaded.model.replace(reading=None), path)
-    assert path.read_text().startswith("format = 1\n\n[variables")
+
+
+def test_frequencies_and_tokens_that_are_values_are_stored_too(tmp_path):
+    data = {"A": ["NA", "x"] * 10, "wt": [0.5] * 20}
+    dn.fit("A", data, frequency_weights="wt", not_missing="NA").save(tmp_path / "p.nc")
+    assert dn.load(tmp_path / "p.nc").update(data).table("A")["count"].tolist() == [10, 10]
 
 
 @pytest.mark.parametrize(
     ("section", "message"),
     [
-        ('weight = "n"', "Unknown key 'weight'. Did you mean 'weights'"),
-        ('scheduler = "here"', "Unknown key 'scheduler'"),
-        ("weights = 3", "`weights` must be the name of a column"),
-        ('letter_case = "fold"', "Unknown letter_case"),
+        ('weight = "n"', "'weight'. Did you mean 'weights'"),
+        ('scheduler = "here"', "Unknown key .* 'scheduler'"),
+        ("weights = 0.5", "`weights` must be the name of a column"),
+        ('letter_case = "fold"', "`letter_case` must be 'merge' or 'keep'"),
         ('weights = "a"\nsampling_weights = "b"', "not both"),
     ],
 )

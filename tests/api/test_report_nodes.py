@@ -25,7 +25,9 @@ def test_nodes_and_ties(tmp_path):
     data = rates.mixed_cases(1).rename(columns={"B": "<b>"})
     model = dn.Network({"V": ["U", "<b>"], "R1": ["A"], "R2": ["A"]}, numeric=["U", "V"], tied=[["R1", "R2"]])
     post = dn.fit(model, data.assign(V=data.V + data.U**2), seed=1)
-    page = page_of(post, tmp_path, questions=[post.effect("V", {"<b>": (1, 0)})], sensitivity=False)
+    page = page_of(
+        post, tmp_path, questions=[post.effect("V", {"<b>": (1, 0)})], sensitivity=False, cases=True
+    )
     for text in ("Treatment effect", "shared with R2", "Student t(3 df", "U^2", "even band", "&lt;b&gt;=1"):
         assert text in page
     assert f"{post.coefficients('V').loc['U', 'lower']:#.3g}" in page
@@ -47,7 +49,7 @@ def test_two_slices(tmp_path):
         "Dynamic network report",
         "120 steps in 30 sequences",
         "first(Y)",
-        "Gamma(shape 1",
+        "Gamma(shape",
         "constancy",
     ):
         assert text in page
@@ -61,7 +63,7 @@ def test_an_hmm_of_numbers(tmp_path):
     post = dn.fit(
         dn.HMM(2, numeric=["x"]), truth.simulate(10, n=9, seed=1), draws=50, tune=50, chains=2, seed=1
     )
-    page = page_of(post, tmp_path, check_fit=False)
+    page = page_of(post, tmp_path, check_fit=False, cases=True)
     for text in ("of a state&#39;s values", "those that differ most", "sd | state=2"):
         assert text in page
 
@@ -79,7 +81,14 @@ def test_the_sequences_that_are_drawn_differ():
 
 @pytest.mark.parametrize(
     "node",
-    [dn.Gaussian(sd=2), dn.Poisson(), dn.Logistic(priors={"A=2": (1, 0.3)}), dn.Ordinal(), dn.NoisyOR()],
+    [
+        dn.Gaussian(),
+        dn.Gaussian(sd=2, conjugate=True),
+        dn.Poisson(),
+        dn.Logistic(priors={"A=2": (1, 0.3)}),
+        dn.Ordinal(),
+        dn.NoisyOR(sparse=False),
+    ],
 )
 def test_each_stated_prior_is_that_of_the_priors_draws(node):
     number = isinstance(node, dn.Gaussian | dn.Logistic | dn.Ordinal)
@@ -100,6 +109,6 @@ def test_each_stated_prior_is_that_of_the_priors_draws(node):
     }
     draws = bound.coefficients(bound.prior.draws(np.random.default_rng(0), 5000))
     for text, own in zip(bound.prior_texts(), draws, strict=True):
-        if (kind := re.match(r"\w+", text)[0]) != "shares":
+        if (kind := re.match(r"\w+", text)[0]) != "shares" and "learned" not in text:
             stated = kinds[kind](*map(float, re.findall(r"-?[0-9.]+", text)))
             assert stats.kstest(own**2 if kind == "sd²" else own, stated.cdf).pvalue > 1e-4

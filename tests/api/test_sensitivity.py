@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
 def coin(heads, tails, **options):
     counts = pd.DataFrame({"A": ["h", "t"], "n": [heads, tails]})
-    return dn.fit("A", counts, weights="n", seed=1, **options).query("A=h")
+    return dn.fit(dn.Network("A", {"A": ["h", "t"]}), counts, weights="n", seed=1, **options).query("A=h")
 
 
 def test_each_line_is_the_beta_posterior_of_its_prior():

@@ -1,9 +1,11 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -35,7 +37,23 @@ def test_stored_posteriors_hold_what_an_update_needs(name):
     assert updated.table("S").equals(dn.fit(HEALTH, WITH_GAPS).update(COMPLETE).table("S"))
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("format2/*.nc")), ids=lambda path: path.stem)
+def _shape_of(model):
+    """A posterior keeps the default priors of its day, which a model file leaves to the reader."""
+    nodes = {
+        name: (
+            node.tag,
+            {k: v for k, v in node.options.items() if k not in ("conjugate", "default", "sparse")},
+        )
+        for name, node in model.nodes.items()
+    }
+    return type(model), nodes, model.tied, model.covariates
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path.with_suffix(".nc") for path in sorted(STORED.glob("format*/*.toml"))],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
 def test_stored_nodes_ties_and_sequences_give_their_recorded_answers(path):
     """Beside each posterior lie its data, and the model file of its mean."""
     posterior, expected = dn.load(path), json.loads(path.with_name("expected.json").read_text())[path.stem]
@@ -44,11 +62,7 @@ def test_stored_nodes_ties_and_sequences_give_their_recorded_answers(path):
         for name, values in expected[key].items():
             assert summary(name).to_numpy() == pytest.approx(np.array(values), rel=1e-6)
     model, recorded = dn.read_network(path.with_suffix(".toml")), pytest.approx(expected["log_likelihood"])
-    assert (type(model), model.nodes, model.tied) == (
-        type(posterior.model),
-        posterior.model.nodes,
-        posterior.model.tied,
-    )
+    assert _shape_of(model) == _shape_of(posterior.model)
     assert dn.log_likelihood(model, path.with_suffix(".csv")) == recorded
     assert (
         posterior._fitted.problem.data.expected_counts(model._point)[0] == recorded
@@ -138,4 +152,15 @@ def test_a_failed_write_leaves_the_old_file_whole(saved, monkeypatch, fault, rai
     monkeypatch.setattr(Path, "write_bytes", half_written)
     with pytest.raises(raised):
         dn.fit(HEALTH, COMPLETE).save(saved)
-    assert (saved.read_bytes(), os.listdir(saved.parent)) == (before, ["p.nc"])
+    assert (saved.read_bytes(), sorted(os.listdir(saved.parent))) == (before, ["p.cases.nc", "p.nc"])
+
+
+@pytest.mark.parametrize("name", ["gaps", "covariates"])
+def test_a_stored_pair_is_matched_and_its_posterior_opens_alone(name, tmp_path):
+    path = STORED / "format3" / f"{name}.nc"
+    rows = pd.read_csv(path.with_suffix(".csv"))
+    paired, alone = dn.load(path), dn.load(shutil.copy(path, tmp_path))
+    assert len(paired._fitted.cases) == len(rows)
+    assert repr(alone.mean_network()) == repr(paired.mean_network())
+    with pytest.raises(dn.DirinetError, match=rf"{name}\.cases\.nc"):
+        alone.update(rows)

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.formats.stored import read_stored
 from tests.formats.tables.helpers import small_batches
 from tests.mixed_examples import KNOWN, LINEAR, PANEL, REGRESSIONS, blank, sample
 
@@ -61,16 +60,15 @@ def test_only_a_network_with_nodes_stores_its_cases(tmp_path):
     kept, loaded = before._fitted.cases, reloaded(before, tmp_path)._fitted.cases
     for field in ("codes", "numbers", "weights", "intervened"):
         np.testing.assert_array_equal(getattr(loaded, field), getattr(kept, field), strict=True)
-    assert b"private" not in (tmp_path / "p.nc").read_bytes()
+    assert b"private" not in (tmp_path / "p.nc").read_bytes() + (tmp_path / "p.cases.nc").read_bytes()
     for posterior in (dn.fit("sex", frame), dn.fit(blank(PANEL), sample(PANEL, 50, 1)[0])):
-        posterior.save(tmp_path / "p.nc")
-        assert read_stored(tmp_path / "p.nc")["cases"] is None
+        assert reloaded(posterior, tmp_path)._fitted.cases is None
 
 
 def test_cases_that_are_faded_away_leave_the_file(tmp_path):
     old, new = (LINEAR.simulate(20, seed=seed) for seed in (1, 2))
     dn.fit(blank(LINEAR), old).update(new, fade=0).save(tmp_path / "p.nc")
-    content = (tmp_path / "p.nc").read_bytes()
+    content = (tmp_path / "p.cases.nc").read_bytes()
     assert new["height"].to_numpy()[:1].tobytes() in content
     assert old["height"].to_numpy()[:1].tobytes() not in content
 

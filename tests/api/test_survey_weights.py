@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +92,7 @@ def test_the_election_study():
 
 
 @pytest.mark.parametrize(
-    ("name", "weights", "warns"),
+    ("name", "weights", "is_refused"),
     [
         ("k", np.linspace(0.3, 2.2, 40), True),
         ("PWGTP", np.arange(60, 100), True),
@@ -100,9 +101,11 @@ def test_the_election_study():
         ("Freq", np.linspace(0.3, 2.2, 40), False),
     ],
 )
-def test_frequencies_that_look_like_survey_weights(name, weights, warns, recwarn):
-    dn.fit("A", {"A": [0, 1] * 20, name: weights}, weights=name)
-    assert ["look like survey weights" in str(notice.message) for notice in recwarn] == [True] * warns
+def test_frequencies_that_look_like_survey_weights(name, weights, is_refused):
+    data = {"A": [0, 1] * 20, name: weights}
+    with pytest.raises(dn.DirinetError, match="look like survey") if is_refused else nullcontext():
+        dn.fit("A", data, weights=name)
+    assert dn.fit("A", data, frequency_weights=name).table("A")["count"].sum() == pytest.approx(sum(weights))
 
 
 def test_new_data_needs_the_weights_only_to_be_learned_from(tmp_path):
@@ -113,7 +116,7 @@ def test_new_data_needs_the_weights_only_to_be_learned_from(tmp_path):
     with pytest.raises(dn.DirinetError, match="survey weights in the column 'w', which this data lacks"):
         loaded.update(data[["X", "Y"]])
     (filled,) = loaded.impute({"X": [1, 0], "Y": [None, 1], "w": [500, 20]}, n=1, seed=1)
-    assert filled["w"].tolist() == ["500", "20"]
+    assert filled["w"].tolist() == [500, 20]
 
 
 def coverage(design, n, runs):

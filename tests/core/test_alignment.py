@@ -41,8 +41,8 @@ def test_only_labels_that_are_alike_are_permuted():
         assert alike(THREE, DATA.assign(Z=["2"] + [None] * 99)) == [[0, 2]]
 
 
-def test_named_states_that_nothing_tells_apart_get_a_warning():
-    with pytest.warns(dn.DirinetWarning, match="states of 'Z' apart .'ill', 'well'.*only rank them by size"):
+def test_named_states_that_nothing_tells_apart_are_refused():
+    with pytest.raises(dn.DirinetError, match="which state of 'Z' is which, so the names 'ill', 'well'"):
         dn.fit(THREE_ITEMS.replace(states={"Z": ["ill", "well"]}), DATA)
 
 

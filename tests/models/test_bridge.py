@@ -19,7 +19,10 @@ TOGETHER = [-1.1, -0.4, -0.2, 0.1, 0.3, 0.9, 1.6]
 def mixture(values, k, labels=None, seed=1):
     """A fit of k normal classes, and log P(D) as a sum over every way to put the cases in them."""
     network = dn.Network(
-        "Z -> y", {"Z": list(range(k))}, hidden=[] if labels else ["Z"], nodes={"y": dn.Gaussian("Z")}
+        "Z -> y",
+        {"Z": list(range(k))},
+        hidden=[] if labels else ["Z"],
+        nodes={"y": dn.Gaussian("Z", sd=1, conjugate=True)},
     )
     posterior = dn.fit(
         network, {"y": values} | ({"Z": labels} if labels else {}), prior=dn.Uniform(), seed=seed
@@ -29,11 +32,9 @@ def mixture(values, k, labels=None, seed=1):
     ways = itertools.product(*(range(k) if z is None else [z] for z in labels or [None] * len(y)))
     members = np.array(list(ways))[..., None] == np.arange(k)
     n, total, squares = (np.einsum("wck,c->wk", members, y**power) for power in range(3))
-    before = prior.precision[:, 0, 0]
-    shape, scale = prior.shape + n / 2, prior.scale + (squares - total**2 / (before + n)) / 2
-    by_class = (
-        gammaln(shape) - gammaln(prior.shape) + prior.shape * np.log(prior.scale) - shape * np.log(scale)
-    )
+    before = prior.basis[:, 0, 0] ** -2
+    shape, scale = prior.a + n / 2, prior.b + (squares - total**2 / (before + n)) / 2
+    by_class = gammaln(shape) - gammaln(prior.a) + prior.a * np.log(prior.b) - shape * np.log(scale)
     by_class += np.log(before / (before + n)) / 2 + gammaln(1 + n)
     constant = (
         gammaln(k) - gammaln(k + len(y)) - len(y) * np.log(np.sqrt(2 * np.pi) * node.child.scale.spread)

@@ -23,9 +23,8 @@ def test_the_compiled_density_is_the_nodes_own_and_serves_other_data(kind, n_sta
         network = problems.family(kind, np.random.default_rng(seed), n_states)
         node = network.nodes["y"]
         priors = PRIORS.get(kind, {"leak": range(2, 2 + n_states)})
-        model = blank(network).replace(
-            nodes={**network.nodes, "y": type(node)(**node.options, priors=priors)}
-        )
+        options = node.options | ({"sparse": False} if kind == "noisy_or" else {})
+        model = blank(network).replace(nodes={**network.nodes, "y": type(node)(**options, priors=priors)})
         problem = prepare_any(model, network.simulate(30 * seed, seed=seed), None).problem
         at = problem.layout.node_index("y")
         node, statistics = problem.layout.nodes[at], problem.data.completed(problem.centre).statistics[at]

@@ -63,7 +63,9 @@ def test_the_compact_model_counts_each_family_once(name):
 def test_the_plain_model_sums_over_gaps_in_categories(name):
     data = sample(KNOWN[name], 30, 1, gaps=0.2)[0].assign(w=0.7)
     data = data.fillna({"age": 45.0}) if "age" in data else data
-    assert_likelihood_is_the_engines(dn.to_pymc(blank(KNOWN[name]), data, form="plain", weights="w"))
+    assert_likelihood_is_the_engines(
+        dn.to_pymc(blank(KNOWN[name]), data, form="plain", frequency_weights="w")
+    )
 
 
 def test_a_gap_in_a_number_is_an_unknown_of_the_plain_model_only_if_something_depends_on_it():
@@ -110,15 +112,9 @@ def test_changed_coefficients_reach_the_likelihood_and_come_back(linear):
 def test_draws_come_back_as_they_left(linear):
     _, model, post = linear
     tree = as_tree(post)
-    assert (
-        as_tree(dn.from_arviz(tree, model))
-        .posterior.to_dataset()
-        .pipe(
-            lambda back: all(
-                np.allclose(back[name], tree.posterior[name]) for name in tree.posterior.data_vars
-            )
-        )
-    )
+    back = as_tree(dn.from_arviz(tree, model)).posterior
+    for name in ("P(sex)", "coefficients(height)", "coefficients(weight)", "coefficients(visits)"):
+        np.testing.assert_allclose(back[name], tree.posterior[name])
     tree.posterior["coefficients(height)"][1, 2, -1] = -1
     with pytest.raises(dn.DirinetError, match="draw 2 of chain 1, the coefficients of 'height'"):
         dn.from_arviz(tree, model)

@@ -20,7 +20,6 @@ from dirinet.core.labels import position
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of
 from dirinet.formats.tables import Reading, table_format, write_table
-from dirinet.formats.tables.doubts import notice_of_numbers_as_categories
 
 if TYPE_CHECKING:
     from dirinet.core.network.model import Network
@@ -142,9 +141,7 @@ def _counts(text: str) -> range:
 
 def _covariates(columns: "Network", flags: list[str] | None) -> list[str]:
     names, what = columns.variables, "a column in use, as a covariate must be"
-    found = list(dict.fromkeys(names[position(name, names, what)] for name in options.names_in(flags)))
-    notice_of_numbers_as_categories(columns, found)
-    return found
+    return list(dict.fromkeys(names[position(name, names, what)] for name in options.names_in(flags)))
 
 
 def _plot_shares(model: "Classes", path: Path, prob: float | None) -> None:

@@ -19,7 +19,7 @@ from dirinet.core.text import counted, text_table
 from dirinet.formats.tables import Reading
 
 if TYPE_CHECKING:
-    from dirinet.formats.tables.outline import Outline
+    from dirinet.cli.outline import Outline
 
 _ADVICE = """\
 # A model to start from: a variable for each usable column.
@@ -46,8 +46,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a model file to start from, and point out numbers, IDs, rare states, gaps and thin tables."""
+    from dirinet.cli.outline import outline
     from dirinet.formats.networks import model_file
-    from dirinet.formats.tables.outline import outline
 
     if output.suffix.lower() != ".toml":
         raise DirinetError(f"The name of a model file must end in .toml, and {str(output)!r} does not.")
@@ -80,8 +80,8 @@ def command(
 
 def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
     """The variables with the arcs and flags. Remarks on their nodes are added to those that were `found`."""
+    from dirinet.cli.proposal import regression_for, thin_tables
     from dirinet.core.nodes.base import node_kinds
-    from dirinet.formats.tables.proposal import regression_for, thin_tables
 
     network, nodes = found.network, dict(flags.nodes)
     graph = graph or network
@@ -110,7 +110,7 @@ def _kind(model: Any, name: str) -> str:
 
 
 def _proposals(found: "Outline", model: Any, has_arcs: bool) -> Iterator[str]:
-    from dirinet.formats.tables.proposal import most_parents
+    from dirinet.cli.proposal import most_parents
 
     most = max(most_parents(model, found.summary.cases), 1)
     if not has_arcs and most < len(model.declared_states) - 1:

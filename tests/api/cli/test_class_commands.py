@@ -111,7 +111,7 @@ def test_classify_splits_weighted_rows_among_the_folds_and_reports(run, tmp_path
     ("arguments", "message"),
     [
         ("classify train.csv knid", "Did you mean 'kind'"),
-        ("classify train.csv kind --ignore kind", "cannot be the target"),
+        ("classify train.csv kind --ignore kind,id", "cannot be the target"),
         ("classify train.csv kind --columns kind", "no feature to predict 'kind' from"),
         ("classify train.csv kind --folds 1", "at least 2"),
         ("classify train.csv kind --predict new.csv", "'id'"),

@@ -157,9 +157,10 @@ def test_bad_input_is_one_message_and_status_2(run, arguments, message):
 
 
 def test_a_label_cannot_steer_the_terminal(run):
-    Path("odd.csv").write_text("A\n[bold]x\n\x1b[2Jy\n")
-    out = run("fit", "A", "odd.csv")[1]
-    assert ("[bold]x" in out, "\\x1b[2Jy" in out, "\x1b" in out) == (True, True, False)
+    Path("odd.csv").write_text("A\n" + "[bold]x\n" * 30 + "\x1b[2Jy\n")
+    status, _, err = run("fit", "A", "odd.csv")
+    assert (status, "\\x1b[2Jy" in err, "\x1b" in err) == (2, True, False)
+    assert "[bold]x" in run("fit", "A", "odd.csv", "--missing", "\x1b[2Jy")[1]
 
 
 def test_help_lists_every_command_and_each_takes_json(run):

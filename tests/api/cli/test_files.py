@@ -192,7 +192,7 @@ def test_a_plain_fit_loads_no_optional_package(tmp_path):
     script = """if True:
         import atexit, sys
         from dirinet.cli.main import main
-        atexit.register(lambda: print({"anyascii", "chardet", "pyreadstat", "rich"} & set(sys.modules)))
+        atexit.register(lambda: print({"anyascii", "pyreadstat", "rich"} & set(sys.modules)))
         main(["fit", "A -> B", "d.csv"])
     """
     assert python(script, cwd=tmp_path, stdout=subprocess.PIPE).stdout.endswith("set()\n")

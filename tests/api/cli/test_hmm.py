@@ -51,6 +51,7 @@ def test_a_posterior_is_saved_applied_and_updated(run):
         "next.csv",
         "--report",
         "r.html",
+        "--cases",
     ]
     assert run("hmm", "v.csv", "--posterior", "p.nc", *files)[0] == 0
     assert Path("again.csv").read_text() == Path("first.csv").read_text()
@@ -74,7 +75,7 @@ def test_check(run):
     [
         (["hmm", "v.csv", *COLUMNS], "--states 2"),
         (["hmm", "v.csv", "--states", "0", *COLUMNS], "at least 1"),
-        (["hmm", "v.csv", "--states", "2"], "Name the column of symbols"),
+        (["hmm", "v.csv", "--states", "2", "--one-sequence"], "Name the column of symbols"),
         ([*FIT, "--method", "em"], "Unknown method 'em'"),
         ([*FIT, "--method", "ml", "-o", "p.nc"], "--output cannot be used with --method ml"),
         ([*FIT, "--posterior", "p.nc"], "--states cannot be used with --posterior"),

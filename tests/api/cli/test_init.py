@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
+from dirinet.cli import outline
 from dirinet.cli.main import main
-from dirinet.formats.tables import outline
 from tests.formats.tables.helpers import small_batches
 
 
@@ -50,16 +50,15 @@ def test_columns_are_sorted_out_and_the_model_fits(capsys):
         "Freq: looks like frequencies",
         "Smoker: rare: 'Former' (2); 10 gaps (10%)",
         "Paid: constant",
-        "Age: numeric, so cut at its quartiles",
     ]:
         assert remark in text
     network = dn.read_network("model.toml")
     assert network.variables == ("Age", "Weight", "Income", "Grade", "Smoker", "Paid")
-    assert (network.states("Grade"), list(network.bins)) == (
+    assert (network.states("Grade"), list(network.numeric)) == (
         ("1", "2", "3", "10"),
         ["Age", "Weight", "Income"],
     )
-    assert dn.fit("model.toml", "visits.csv").table("Income")["count"].tolist() == [25] * 4
+    assert dn.fit("model.toml", "visits.csv", weights=False).table("Grade")["count"].tolist() == [25] * 4
 
 
 def test_options_are_followed(capsys):
@@ -71,12 +70,12 @@ def test_options_are_followed(capsys):
         "cuts": [51],
         "remarks": [],
     }
-    assert sum(result["variables"]["Pulse"]["counts"]) == 198
+    assert (result["nodes"]["Pulse"], result["data"]["gaps"]["Pulse"]) == ("gaussian", 2)
     assert (result["data"]["cases"], list(result["left_out"])) == (200, ["Name", "patient_id", "Notes"])
 
 
 def test_a_chosen_column_is_kept_as_it_is(capsys):
-    init(capsys, "visits.csv", "--column", "Name", "--column", "Paid")
+    init(capsys, "visits.csv", "--column", "Name", "--column", "Paid", "--no-weights")
     assert [len(states) for states in dn.read_network("model.toml").declared_states.values()] == [100, 1]
 
 

@@ -96,8 +96,7 @@ def test_each_compared_model_takes_its_own_flags():
     assert (first.numeric, first.hidden, second.numeric, second.hidden) == (("age",), (), (), ("D",))
     with pytest.raises(dn.DirinetError, match="--numeric names 'age', which is in none"):
         flags.models(["D -> ill", "D, ill"], "people.csv", {})
-    with pytest.warns(dn.DirinetWarning, match="one sequence"):
-        models = ModelFlags().models(["y", "lag(y) -> y"], "panel.csv", {})
+    models = ModelFlags().models(["y", "lag(y) -> y"], "panel.csv", {})
     assert all(isinstance(model, dn.Dynamic) for model in models)
 
 
@@ -112,7 +111,7 @@ def test_a_panel_from_fit_to_forecast(run):
     )
     assert run("simulate", "p.nc", "--length", 5, "-n", 3, "-o", "new.csv")[0] == 0
     assert as_json(run("update", "p.nc", "new.csv", "--json"))["data"]["sequences"] == 23
-    assert "name its columns with --sequence" in run("fit", "lag(y) -> y", "panel.csv")[2]
+    assert "`sequence='id'` (--sequence)" in run("fit", "lag(y) -> y", "panel.csv")[2]
     assert "--length" in run("simulate", "p.nc")[2]
 
 
@@ -166,7 +165,8 @@ def test_bad_flags(run, arguments, said):
 
 
 def test_init_proposes_numbers_and_nodes(run):
-    assert "--force --numeric age,weight\n" in run("init", "people.csv")[1]
+    assert run("init", "people.csv")[0] == 0
+    assert dn.read_network("model.toml").numeric == ("age", "weight")
     arcs = "age -> ill, sex -> r1, r2 -> r1, ill -> r1, visits"
     out = run("init", "people.csv", "--force", "--arcs", arcs, "--numeric", "*,visits")[1]
     assert "r1: its table has 12 rows for 120 cases, which is thin; --node r1=logistic has 10 coeff" in out

@@ -57,9 +57,9 @@ def test_intervals_the_plot_and_the_report(fitted, tmp_path):
     assert found.loc["age", "lower"] > 0
     shares = model.shares()
     assert shares["estimate"].between(shares["lower"], shares["upper"]).all()
-    by_age, by_home = model.plot_shares().axes
+    by_age, by_home = model.plot_shares(prob=None).axes
     ages, curve = by_age.get_lines()[1].get_data()
-    b, in_town = found["estimate"], Z["home"].mode()[0] == "town"
+    b, in_town = model.coefficients(prob=None)["estimate"], Z["home"].mode()[0] == "town"
     np.testing.assert_allclose(curve, expit(b["intercept"] + b["age"] * ages + b["home=town"] * in_town))
     assert [label.get_text() for label in by_home.get_xticklabels()] == ["country", "town"]
     lower, upper = model.predict_interval(X[:5], covariates=Z[:5])

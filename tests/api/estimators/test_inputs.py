@@ -91,14 +91,14 @@ def test_measurements_are_numbers_unless_told_otherwise():
         ({}, (X, Y[:2]), "X has 3 rows, but y has 2"),
         ({}, (X, [None, "?", np.nan]), "No case has a label"),
         ({}, (X, [0.5, 1.2, 3]), "y is continuous"),
-        ({}, (X, ["Yes", "yes", "no"]), "differ only in letter case"),
+        ({}, (X, ["AA", "Aa", "no"]), "may mean the same"),
         ({}, (X, Y, [1, -1, 1]), "sample_weight must be finite and not negative"),
         ({}, (X, Y, [0, 0, 0]), "every weight is zero"),
         ({}, (X, Y, [1, 1]), r"shape \(2,\), but X has 3 rows"),
         ({}, ("cases.csv", Y), "not the path 'cases.csv'"),
         ({}, ([0, 1, 1], Y), "Expected 2D array"),
         ({}, (pd.DataFrame(X, columns=["a", "a "]), Y), "needs a name of its own"),
-        ({}, (np.arange(300)[:, None], [0, 1] * 150), "If it is an ID, leave it out"),
+        ({}, (np.arange(300)[:, None], [0, 1] * 150), "Leave an ID out"),
     ],
 )
 def test_bad_input_is_named_and_leaves_no_model(options, arguments, message):

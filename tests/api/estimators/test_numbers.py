@@ -85,7 +85,7 @@ def test_one_normal_cloud_is_one_class(covariance):
 def test_a_class_that_collapses_on_tied_values_is_set_aside():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": np.r_[rng.normal(0, 1, 60), rng.normal(6, 1, 60), np.full(6, 2.5)]})
-    model = dn.LatentClass(3, numeric=["x"], restarts=20, seed=0).fit(X)
+    model = dn.LatentClass(3, numeric=["x"], covariance="diag", restarts=20, seed=0).fit(X)
     assert model.covariances_.min() > 1e-5 * X["x"].var()
     assert model.shares_.min() > 0.01
     assert any("were set aside" in note for note in model._model.notes)
@@ -94,7 +94,7 @@ def test_a_class_that_collapses_on_tied_values_is_set_aside():
 def test_where_every_start_collapses_only_a_prior_gives_an_answer():
     X = pd.DataFrame({"x": [1.0] * 20 + [2.0] * 15})
     with pytest.raises(dn.DirinetError, match="no ML estimate.*collapses"):
-        dn.LatentClass(numeric="x", restarts=3, seed=0).fit(X)
+        dn.LatentClass(numeric="x", method="ml", restarts=3, seed=0).fit(X)
     with pytest.warns(dn.DirinetWarning, match="no line for 2 classes"):
         assert list(dn.LatentClass(numeric="x", restarts=3, seed=0).compare(X, [1, 2]).index) == [1]
     with pytest.warns(dn.DirinetWarning, match="at the MAP estimate"):
@@ -170,11 +170,16 @@ def test_batches_give_the_model_of_one_fit():
     np.testing.assert_allclose(batched.predict_proba(X), whole.predict_proba(X), atol=1e-10)
 
 
-def test_a_tree_links_only_categories_and_unlabelled_cases_teach():
+def test_a_tree_links_only_categories():
     X, y = measured(6, 150)
     X["shade"] = X["colour"].where(X.index % 9 > 0, "red")
     model = dn.NaiveBayes(numeric=NUMBERS, tree=True, method="ml").fit(X, y)
     assert [model.network_.parents(name) for name in ("shade", "v")] == [("kind", "colour"), ("kind",)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_class_with_a_handful_of_labels_does_not_collapse_on_them(seed):
+    X, y = measured(seed, 150)
     few = dn.NaiveBayes(numeric=NUMBERS, covariance="full", method="ml").fit(X, y.where(y.index < 12))
     assert few.score(X, y) > 0.97
 
@@ -195,7 +200,7 @@ def test_the_bits_in_a_number():
         ({"u": np.inf}, {"numeric": NUMBERS}, "not a finite number.*'u'"),
         ({}, {"numeric": "*"}, "colour"),
         ({}, {"numeric": ["uu"]}, "'uu' is not a column of X"),
-        ({}, {"numeric": NUMBERS, "covariance": "tied"}, "covariance"),
+        ({}, {"numeric": NUMBERS, "covariance": "round"}, "covariance"),
         ({}, {"numeric": NUMBERS, "bins": {"u": 3}}, "'u' is a number"),
         (dict.fromkeys(NUMBERS, "a"), {"covariance": "full"}, "there are none"),
         (
@@ -223,7 +228,8 @@ def test_the_classes_command(run, tmp_path):
     model = dn.LatentClass(numeric=NUMBERS, covariance="full", restarts=3, seed=0).fit(X)
     np.testing.assert_allclose(result["covariances"], model.covariances_, rtol=1e-5)
     np.testing.assert_allclose(pd.read_csv("m.csv")["P(class=1)"], model.membership_["1"], atol=1e-5)
-    assert "--numeric u,v,w" in run("classes", "d.csv", "-k", "1", "--no-intervals")[2]
+    found = run("classes", "d.csv", *flags[1:], "--json", "--no-intervals")[1]
+    assert json.loads(found)["covariances"] == result["covariances"]
 
 
 def test_the_classify_command(run):

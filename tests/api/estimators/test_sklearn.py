@@ -17,10 +17,9 @@ from tests.api.estimators.helpers import labelled, table, two_kinds
     [
         dn.NaiveBayes(),
         dn.NaiveBayes(tree=True),
-        dn.NaiveBayes(numeric="*"),
+        dn.NaiveBayes(tree=True, categorical="*"),
         dn.LatentClass(),
-        dn.LatentClass(numeric="*"),
-        dn.LatentClass(method="map", prior=dn.Dirichlet(2), restarts=3),
+        dn.LatentClass(method="map", prior=dn.Dirichlet(2), categorical="*", restarts=3),
     ],
     ids=repr,
 )

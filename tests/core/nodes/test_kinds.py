@@ -69,7 +69,7 @@ def test_simulation_follows_the_density(kind):
 def test_the_priors_draws_follow_its_density(kind):
     """Under the density itself, E[score] = 0 and E[score · parameter] = −1."""
     prior = node_of(family(kind, np.random.default_rng(1)))[0].prior
-    draws = prior.draws(np.random.default_rng(0), 4000)
+    draws = prior.draws(np.random.default_rng(0), 8000)
 
     def largest_z(draws):
         scores = np.array([prior.log_density(draw)[1] for draw in draws.T]).T

@@ -77,7 +77,8 @@ def test_the_compiled_draw_of_a_node_follows_its_closed_form():
     conditionals, rng, statistics = Conditionals(problem), np.random.default_rng(0), problem.data.statistics
     ours = np.tile(point, (3000, 1))
     for draw in ours:
-        conditionals.draw_conjugate_nodes(draw, statistics, rng)
+        for _ in range(10):  # the learned scale makes it a chain
+            conditionals.draw_nodes_with_sums(draw, draw.copy(), statistics, rng)
     for i, node in enumerate(problem.layout.nodes):
         both = ours[:, problem.layout.parameters(i)].T, node_posterior(node, statistics[i]).draws(rng, 3000)
         views = np.vstack([np.eye(node.size), rng.normal(size=(4, node.size))])

@@ -6,13 +6,14 @@ from scipy.special import log_softmax
 
 import dirinet as dn
 from dirinet.core.nodes.base import Axis, Scale
+from dirinet.core.states import States
 
 
 @pytest.mark.parametrize("n_states", [2, 4])
 @pytest.mark.parametrize("child_slowest", [True, False])
 def test_a_hidden_child_and_a_hidden_parent(n_states, child_slowest):
-    rng, states = np.random.default_rng(0), tuple("abcd"[:n_states])
-    axes = [Axis("g", ("u", "v", "w"), "g"), Axis("x", (), "x", Scale(5, 2)), Axis("y", states, "y")]
+    rng, states = np.random.default_rng(0), States("abcd"[:n_states])
+    axes = [Axis("g", States("uvw"), "g"), Axis("x", (), "x", Scale(5, 2)), Axis("y", states, "y")]
     node = dn.Logistic().bind("y", axes)
     y, g = (
         np.indices((n_states, 3)).reshape(2, -1, 1, 1)

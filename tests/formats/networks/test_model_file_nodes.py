@@ -119,11 +119,6 @@ def test_files_as_they_are_written_by_hand():
     assert read("[hmm]\nstates = 2\n[variables.rt]\nnumeric = true") == dn.HMM(2, numeric=["rt"])
 
 
-def test_only_a_model_that_needs_it_is_in_format_2():
-    assert model_file.to_document(dn.Network("A -> B", bins={"A": 2}))["format"] == 1
-    assert {model_file.to_document(model)["format"] for model in KNOWN.values()} == {2}
-
-
 @pytest.mark.parametrize("model", [PANEL, CHAIN], ids=["dynamic", "hmm"])
 def test_a_model_over_time_is_refused_where_a_network_is_needed(model, tmp_path):
     dn.write_network(model, tmp_path / "m.toml")

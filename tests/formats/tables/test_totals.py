@@ -25,7 +25,8 @@ def test_the_staff_table(name):
     total = shared("inputs/staff_total_unlabelled.csv").read_text().replace("\n,,,", f"\n{name},,,")
     text = shared("inputs/staff_footnote.csv").read_text() if name is None else total
     post = dn.fit(LINE, stream(text))
-    assert post.coefficients("income")["mean"]["age"] == pytest.approx(2.6, abs=0.05)
+    clean = dn.fit(LINE, pd.read_csv(shared("inputs/staff.csv")))
+    assert post.coefficients("income").to_numpy() == pytest.approx(clean.coefficients("income").to_numpy())
     assert "24 cases" in str(post)
     assert "1 last line of totals or notes skipped" in str(post)
 

@@ -1,6 +1,5 @@
 """A first look at a table: which columns can be variables, and what to know about them."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,17 +11,14 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError
 from dirinet.core.labels import find, position
-from dirinet.core.limits import current_limits
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Scale
 from dirinet.core.text import counted
-from dirinet.formats.tables.doubts import COUNT_NAME
-from dirinet.formats.tables.gaps import remedy_for
-from dirinet.formats.tables.kinds import MOST_NUMBERS
-from dirinet.formats.tables.numerals import is_number
-from dirinet.formats.tables.options import KINDS_OF_WEIGHT, Options, Reading, checked_options, labels_in
+from dirinet.formats.tables.doubts import reason_to_leave_out
+from dirinet.formats.tables.numerals import MOST_NUMBERS, is_number
+from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.reading import reduce_data
 from dirinet.formats.tables.sources import Part, batches_of, parts_of
 from dirinet.formats.tables.task import option_columns
@@ -31,7 +27,6 @@ from dirinet.formats.tables.wanted import Wanted
 SAMPLE_ROWS = 20_000
 """The kind of a column is judged on about this many first rows. States and counts come from all."""
 RARE_CASES = 5
-ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
 
 
 @dataclass(frozen=True)
@@ -110,42 +105,6 @@ def _sample(parts: list[Part], chosen: tuple[str, ...] | None, options: Options)
             for text in counts.keys() - values:
                 del counts[text]
     return seen
-
-
-def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str | None:
-    if not seen:
-        return "has no values"
-    distinct, rows, numeric = len(seen), seen.total(), all(map(is_number, seen))
-    values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
-    if numeric and options.given.keys().isdisjoint(KINDS_OF_WEIGHT) and _are_counts(name, seen):
-        return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
-    all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
-    named_so = ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
-    if named_so or (all_differ and (not numeric or _is_serial(seen))):
-        return f"looks like an ID ({values})"
-    if not numeric and distinct > MOST_NUMBERS and 2 * sum(map(is_number, seen)) > distinct:
-        words = [text for text in seen if not is_number(text)]
-        return f"mixes numbers with {listing(words, 3)}. {remedy_for(words[0])}"
-    if not numeric and distinct > current_limits().column_states:
-        return f"has too many labels for states ({values})"
-    return None
-
-
-def _are_counts(name: str, seen: Counter[str]) -> bool:
-    """A "weight" is more often a body's, unless it holds a 0 or a 1. Hugin's "#" may also number the rows."""
-    if name.casefold() in ("weight", "weights"):
-        may_count = "0" in seen or "1" in seen
-    else:
-        may_count = len(seen) < seen.total() if name == "#" else COUNT_NAME.fullmatch(name) is not None
-    return may_count and all(map(str.isdecimal, seen))
-
-
-def _is_serial(seen: Counter[str]) -> bool:
-    """Whole numbers that are each used once, with hardly any left out between the least and the greatest."""
-    if not all(text.isdecimal() and len(text) < 20 for text in seen) or len(seen) < seen.total():
-        return False
-    numbers = [int(text) for text in seen]
-    return max(numbers) - min(numbers) < 1.25 * len(numbers) or min(map(len, seen)) >= 8
 
 
 def _state_counts(network: Network, cases: Cases) -> Floats:
