@@ -206,14 +206,9 @@ class Options:
 
     def gap_labels(self, declared: Sequence[str] = (), *, are_numbers: bool = False) -> frozenset[str]:
         """The labels that mean a gap in a variable with these declared states, or among numbers."""
-        among_numbers = declared and all(map(is_number, declared))
-        usual = (NUMBER_GAPS if among_numbers else GAP_TOKENS).difference(declared)
-        gaps = (
-            NUMBER_GAPS.difference(declared)
-            if are_numbers
-            else frozenset(text for text in usual if not self.is_value(text))
-        )
-        return gaps.union(self.missing or (), [""])
+        usual = NUMBER_GAPS if are_numbers or (declared and all(map(is_number, declared))) else GAP_TOKENS
+        values = () if are_numbers else usual if self.missing in ([], [""]) else self.not_missing or ()
+        return usual.difference(declared, values).union(self.missing or (), [""])
 
     def gaps_among(self, categories: Iterable[str]) -> frozenset[str]:
         """The same for a categorical column. Its "NA" is a state, but a "?" got there only by conversion."""

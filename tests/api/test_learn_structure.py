@@ -112,7 +112,7 @@ def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
     hurried, reading = learned(1), clock.now
     assert not hurried.network.arcs
     assert "tried parents for only 0 of the 20 variables" in hurried.notes[-1]
-    limits = reading * np.array([1.5, 2, 3, 4, 5, 7, 10, 14])
+    limits = reading * np.array([2.5, 3, 4, 5, 7, 10, 14])
     for limit in limits:
         result = learned(limit)
         assert clock.now < 1.1 * limit

@@ -75,11 +75,14 @@ def test_drawn_gaps_average_to_the_expected_statistics():
 def test_the_compiled_draw_of_a_node_follows_its_closed_form():
     problem, point = mixed_problem(1)
     conditionals, rng, statistics = Conditionals(problem), np.random.default_rng(0), problem.data.statistics
+    exact = [node_posterior(*own) for own in zip(problem.layout.nodes, statistics, strict=True)]
     ours = np.tile(point, (3000, 1))
-    for draw in ours:
-        for _ in range(10):  # the learned scale makes it a chain
-            conditionals.draw_nodes_with_sums(draw, draw.copy(), statistics, rng)
+    ours[:, problem.layout.n_cells :] = np.vstack([own.draws(rng, 3000) for own in exact]).T
+    before = ours.copy()
+    for draw in [*ours] * 3:  # the learned scale makes it a chain, which must keep the posterior
+        conditionals.draw_nodes_with_sums(draw, draw.copy(), statistics, rng)
+    assert (ours != before)[:, problem.layout.n_cells :].all()
     for i, node in enumerate(problem.layout.nodes):
-        both = ours[:, problem.layout.parameters(i)].T, node_posterior(node, statistics[i]).draws(rng, 3000)
+        both = ours[:, problem.layout.parameters(i)].T, exact[i].draws(rng, 3000)
         views = np.vstack([np.eye(node.size), rng.normal(size=(4, node.size))])
         assert stats.ks_2samp(*(views @ draws for draws in both), axis=1).pvalue.min() > 1e-4
