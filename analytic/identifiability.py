@@ -109,9 +109,11 @@ def refuse_if_never_together(problem: Problem, cases: Cases | None, *, use_prior
         for table in layout.tables
         if not (problem.data.counts[table.cells].any() or problem.without_data[table.rows].all())
     ]
-    for at, node in enumerate(layout.nodes if cases is not None else ()):
+    for at, node in enumerate(layout.nodes):
         families = np.flatnonzero(model._graph.nodes == at)
-        if not any(len(complete_values(model._graph, family, cases)[0]) for family in families):
+        if cases is not None and not any(
+            len(complete_values(model._graph, family, cases)[0]) for family in families
+        ):
             apart.append((node.axes, np.r_[layout.parameters(at)]))
     rng = np.random.default_rng(_SEED)
     for axes, places in apart:

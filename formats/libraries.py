@@ -1,5 +1,6 @@
 """Networks to and from pgmpy and pyAgrum, which are optional. Tables are matched by name."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,7 @@ def _check_network(network: object, function: str) -> None:
         raise DirinetError(f"{function} takes a Network, not a {type(network).__name__}.{remedy}")
 
 
-def _aligned(cpd: Any, states: dict[Any, tuple[str, ...]]) -> Floats:
+def _aligned(cpd: Any, states: Mapping[Any, tuple[str, ...]]) -> Floats:
     """A pgmpy table with the child last, and each parent's states in the order of that parent's own table."""
     table = np.moveaxis(np.asarray(cpd.values, dtype=float), 0, -1)
     for axis, parent in enumerate(cpd.variables[1:]):

@@ -45,7 +45,7 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -> None:
     solution, problem, summary = fitted.solution, fitted.problem, fitted.summary
     cases = None if problem.digest else _individuals(fitted)
-    token = problem.digest.token if problem.digest else cases and token_of(cases)
+    token = problem.digest.token if problem.digest else token_of(cases) if cases else None
     document = {
         "model": model_file.to_document(fitted.model),
         "prior": _rows_document(problem.prior),

@@ -101,7 +101,7 @@ def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator
     (probes,) = at(np.eye(ends[-1] + 1, ends[-1], -1), outputs[:1])
     origin, *steps = map(node.parameters, probes)
     values = np.linalg.solve((steps - origin).T, parameters - origin[:, None]).T
-    found |= zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True)
+    found.update(zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True))
     return [
         (
             name,

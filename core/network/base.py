@@ -395,9 +395,11 @@ class Model:
                 f"The hidden variable {listing(stateless)} has no data to show its states. "
                 f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
             )
+        known = self._states.keys() | self._bins.keys()
         for name, family in self._family.items():
             numbers = [member.name for member in family.members if member.variable in numeric]
-            if numbers and name not in self._nodes:
+            # A variable with no states yet may turn out to be a number when its column is read.
+            if numbers and name not in self._nodes and family.child.variable in known:
                 raise DirinetError(
                     f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "
                     f"Give it a regression, as in nodes={{{name!r}: Logistic()}} or --node {name}=logistic; "

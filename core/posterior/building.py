@@ -60,7 +60,7 @@ def _with_references(model: Model, cases: Cases | None) -> Model:
     """Coefficients are differences from the first state that has cases, unless some are given by name."""
     if cases is None or model.tables or any(getattr(node, "priors", 0) for node in model.nodes.values()):
         return model
-    changed = {}
+    changed: dict[str, States] = {}
     for first in {axis.variable for node in model._layout.nodes for axis in node.axes if axis.states}:
         alike = [name for name in model.variables if model._alike[name] == first]
         codes = cases.codes[list(map(model._position, alike))]

@@ -63,10 +63,10 @@ def refuse_joined_sequences(unused: Mapping[str, Column]) -> None:
 
 def _tells_sequences_apart(name: str, column: Column) -> bool:
     """Its values repeat, and it is named like an ID; or each has one unbroken run, and it is no period."""
-    distinct = np.count_nonzero(column.totals())
+    distinct = int(np.count_nonzero(column.totals()))
     if not 1 < distinct < np.count_nonzero(column.index >= 0):
         return False
     if ID_NAME.fullmatch(name) or _SUBJECT.fullmatch(name):
         return True
-    runs = 1 + np.count_nonzero(np.diff(column.index))
+    runs = 1 + int(np.count_nonzero(np.diff(column.index)))
     return 2 < distinct == runs <= len(column.index) / 2 and not _PERIOD.fullmatch(name)

@@ -68,7 +68,7 @@ class Column:
         return "" if self.index[row] < 0 else label(self.values[self.index[row]])
 
 
-def narrow(index: Ints, values: int) -> Ints:
+def narrow(index: np.ndarray, values: int) -> Ints:
     """`index` in the smallest signed type that holds this many values."""
     return index.astype(np.int8 if values < 2**7 else np.int16 if values < 2**15 else np.int32, copy=False)
 

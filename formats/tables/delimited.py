@@ -149,7 +149,7 @@ def _sample(lines: list[str], separator: str) -> list[Record]:
     file = pa.BufferReader(_unspaced("".join(lines), separator).encode())
     single = iter([cell for batch in _parsed(file, separator, 1, ragged) for cell in batch[0].to_pylist()])
     wide = dict(zip((row.number for row in ragged), _cells(ragged, separator), strict=True))
-    records = []
+    records: list[Record] = []
     line = 1
     while cells := wide.get(len(records) + 1) or [
         unguarded(cell or "") for cell in itertools.islice(single, 1)

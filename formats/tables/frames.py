@@ -1,7 +1,7 @@
 """Data frames, Arrow tables and dicts of columns. They are only ever read."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -153,7 +153,7 @@ def _checked_dict(data: Mapping[Any, Any]) -> tuple[list[str], list[Any]]:
     return names, given
 
 
-def any_column(cells: Sequence[Any], name: str) -> Column:
+def any_column(cells: Any, name: str) -> Column:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(cells, pandas.Series | pandas.Categorical | pandas.Index):
         return _pandas_column(pandas.Series(cells), name)

@@ -93,7 +93,7 @@ class Sheet:
 
     def batches(self, blocks: Iterable[Block]) -> Iterator[Batch]:
         """At least one. The last rows are held back until it is known whether they are the foot."""
-        held = []
+        held: list[Block] = []
         is_whole = True
         for block in blocks:
             if block.filled.sum() > FOOT_ROWS + (self.options.skip_last or 0) and held:

@@ -101,7 +101,9 @@ def _catalog_beside(path: Path | None) -> Path | None:
 def _dates(column: Column, shown_as: str, kind: str) -> dict[float, str]:
     for pattern, start, unit in _CALENDARS.get(kind, _CALENDARS["sas"]):
         if re.match(pattern, shown_as) and isinstance(column.values, np.ndarray):
-            moments = np.datetime64(start) + (column.values.astype(float) * unit).astype("timedelta64[s]")
+            moments: Any = np.datetime64(start) + (column.values.astype(float) * unit).astype(
+                "timedelta64[s]"
+            )
             texts = (str(moment).removesuffix("T00:00:00").replace("T", " ") for moment in moments)
             return dict(zip(column.values, texts, strict=True))
     return {}

@@ -204,7 +204,7 @@ class Survey:
         alike = defaultdict(list)
         for name in self.seen:
             alike[self.task.network._alike[name]].append(name)
-        found = {}
+        found: dict[str, States] = {}
         for first, names in alike.items():
             if len(names) > 1:
                 pooled_labels({name: set(map(likeness, self.seen[name].labels)) for name in names})
@@ -246,7 +246,7 @@ def _in_shared_orders(found: dict[str, States], declared: dict[str, Any]) -> dic
     for own in map(checked_states, declared, declared.values()):
         if own.is_ordered:
             orders[frozenset(own)].add(own)
-    shared = {labels: States(*given) for labels, given in orders.items() if len(given) == 1}
+    shared = {labels: States(given.pop()) for labels, given in orders.items() if len(given) == 1}
     return {
         name: shared.setdefault(frozenset(own), own) for name, own in found.items() if name not in declared
     }

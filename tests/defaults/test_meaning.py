@@ -192,3 +192,11 @@ def test_init_keeps_numbers(run):
     assert run("init", "a.csv", "--arcs", "age -> y, dose -> y")[0] == 0
     model = dn.read_network("model.toml")
     assert (model.numeric, dict(model.bins), model.nodes["y"]) == (("age", "dose"), {}, dn.Logistic())
+
+
+def test_a_fractional_child_of_a_declared_number_needs_no_declaring():
+    data = {"age": range(20, 60), "pay": [10.5 + age + age % 3 for age in range(20, 60)], "ill": [0, 1] * 20}
+    post = dn.fit(dn.Network("age -> pay", numeric=["age"]), data)
+    assert post.coefficients("pay").loc["age", "mean"] == pytest.approx(1, abs=0.03)
+    with pytest.raises(dn.DirinetError, match="'ill' has a table, which cannot have the number 'age'"):
+        dn.fit(dn.Network("age -> ill", numeric=["age"]), data)
