@@ -1,1 +1,1 @@
-"""Closed forms, exact mixtures, EM, scores and structure search. Nothing here uses PyMC."""
+"""Closed forms, in one file for each family. Nothing here uses PyMC."""

@@ -5,8 +5,8 @@ import numpy as np
 from dirinet.analytic import finite, rows
 from dirinet.core.arrays import Bools, Floats
 from dirinet.core.errors import DirinetError
-from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import FiniteRow, RowDistributions
+from dirinet.posterior.problem import Problem
 
 
 class MaximumLikelihood:

@@ -15,9 +15,9 @@ from dirinet.core.arrays import Floats, Ints, chunks, counting, log, log_sum_exp
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.errors import DirinetError, LimitError, listing
 from dirinet.core.limits import current_limits, enforce
-from dirinet.core.posterior.blocks import Mixture
-from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
+from dirinet.posterior.blocks import Mixture
+from dirinet.posterior.problem import Problem
 
 _WORK_PER_TERM = 40
 """Multiplying out may form this many monomials, before merging, for each term that is allowed."""

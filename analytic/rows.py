@@ -10,8 +10,8 @@ import numpy as np
 
 from dirinet.analytic import dirichlet, finite
 from dirinet.core.arrays import Floats, with_axes_of
-from dirinet.core.posterior.blocks import Conjugate
 from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.posterior.blocks import Conjugate
 
 
 def posterior(prior: RowDistributions, counts: Floats) -> RowDistributions:

@@ -32,7 +32,7 @@ from ._structure.learned import LearnedStructure as LearnedStructure
 from ._structure.posterior import ArcProbabilities as ArcProbabilities
 from ._structure.search import learn_structure as learn_structure
 from ._structure.search import score as score
-from .analytic.structure.bge import BGe as BGe
+from .analytic.bge import BGe as BGe
 from .core.errors import DirinetError as DirinetError
 from .core.errors import DirinetWarning as DirinetWarning
 from .core.errors import LimitError as LimitError

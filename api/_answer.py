@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from dirinet.checks.doubts import Doubts, doubts_about, doubts_over_graphs
+from dirinet.checks.explanation import sources_of
+from dirinet.checks.prior.pull import OtherPrior
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.engine.findings import naming_conflicts
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import figure
 from dirinet.core.validate import Seed, generator, interval_tails
-from dirinet.learning.agreement import disagreement
-from dirinet.learning.answers import (
+from dirinet.engine.findings import naming_conflicts
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.agreement import disagreement
+from dirinet.questions.answers import (
     NONLINEAR,
     SHARE_THAT_DECIDES,
     Expression,
@@ -28,10 +31,7 @@ from dirinet.learning.answers import (
     quantiles_of,
     tail_index,
 )
-from dirinet.learning.mixed.questions import question_about
-from dirinet.learning.trust.doubts import Doubts, doubts_about, doubts_over_graphs
-from dirinet.learning.trust.explanation import sources_of
-from dirinet.learning.trust.pull import OtherPrior
+from dirinet.questions.mixed.questions import question_about
 
 if TYPE_CHECKING:
     from dirinet.reports.trust.explanation import Explanation
@@ -323,8 +323,8 @@ def sensitivities(
     answers: Sequence[Answer], priors: Any, prob: float, rng: np.random.Generator
 ) -> list["Sensitivity"]:
     """For answers of one posterior, which share each refit."""
-    from dirinet.learning.trust.influence import influence_of
-    from dirinet.learning.trust.sensitivity import under_other_priors
+    from dirinet.checks.influence import influence_of
+    from dirinet.checks.prior.sensitivity import under_other_priors
     from dirinet.reports.trust.sensitivity import Sensitivity
 
     interval_tails(prob)

@@ -6,13 +6,13 @@ from dirinet._answer import Answer
 from dirinet._inputs import read_model_cases
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.labels import position
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, one_of
 from dirinet.formats.arviz_tree import case_groups, log_prior_group, parameter_groups, readable_form
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.answers import evaluate
-from dirinet.learning.predictive import case_draws, log_priors, model_variables, prior_like
 from dirinet.learning.solve import IMPORTED
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.answers import evaluate
+from dirinet.questions.predictive import case_draws, log_priors, model_variables, prior_like
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._inputs import prepare_any
+from dirinet.checks.computation.calibration import FEWEST_RUNS, CalibrationVerdict, Ranking, rank_truths
+from dirinet.checks.computation.replicas import Simulator, simulator
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError
-from dirinet.core.posterior.fitted import Prepared
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.checking.calibration import FEWEST_RUNS, CalibrationVerdict, Ranking, rank_truths
-from dirinet.learning.checking.replicas import Simulator, simulator
 from dirinet.learning.solve import checked_sampling, solve
+from dirinet.posterior.fitted import Prepared
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
 from dirinet.reports.checking import calibration_page
 from dirinet.reports.page import render_fragment, write_page
 

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, Unpack
 from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
+from dirinet.checks.computation.runs import run_both_sides
+from dirinet.checks.computation.verdict import Outcome, Verdict, compare_runs
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator
+from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.answers import evaluate
-from dirinet.learning.checking.runs import run_both_sides
-from dirinet.learning.checking.verdict import Outcome, Verdict, compare_runs
 from dirinet.learning.fitting import described, is_same_fit
 from dirinet.learning.solve import checked_sampling
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.answers import evaluate
 
 if TYPE_CHECKING:
     import pandas as pd

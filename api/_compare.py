@@ -9,7 +9,8 @@ import numpy as np
 
 from dirinet._inputs import as_model, prepare, read_model_cases
 from dirinet._structure.inputs import prepare_under_bge
-from dirinet.analytic.structure.bge import BGe
+from dirinet.analytic.bge import BGe
+from dirinet.checks.fit.loo import LeaveOneOut, leave_one_out
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
@@ -18,8 +19,6 @@ from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import Evidence, Fitted, Prepared
-from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
@@ -30,7 +29,8 @@ from dirinet.learning.covariates import links_for, relinked
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
-from dirinet.learning.trust.loo import LeaveOneOut, leave_one_out
+from dirinet.posterior.fitted import Evidence, Fitted, Prepared
+from dirinet.posterior.resolution import notice_of_unused_tables
 from dirinet.reports.page import Grid, Section, render_fragment, write_page
 from dirinet.reports.structure import data_section, graphs_section
 

@@ -9,13 +9,13 @@ import numpy as np
 from dirinet._answer import Answer, answer_to
 from dirinet._diagnosis import Diagnosis
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails
-from dirinet.learning.agreement import disagreement_at
-from dirinet.learning.answers import Expression
-from dirinet.learning.diagnosis.decisions import chances_of_being_best, expected_regrets
-from dirinet.learning.diagnosis.tables import Spread, Tables
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.agreement import disagreement_at
+from dirinet.questions.answers import Expression
+from dirinet.questions.diagnosis.decisions import chances_of_being_best, expected_regrets
+from dirinet.questions.diagnosis.tables import Spread, Tables
 
 if TYPE_CHECKING:
     import pandas as pd

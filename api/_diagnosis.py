@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.core.atomic import PathLike
-from dirinet.core.engine.findings import Findings, naming_conflicts
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import format_conditions, parse_beliefs
 from dirinet.core.text import counted, figure
 from dirinet.core.validate import interval_tails, whole_number
-from dirinet.learning.answers import Expression, Leaf, Quantity, arithmetic
-from dirinet.learning.diagnosis.beliefs import beliefs
-from dirinet.learning.diagnosis.decisions import Payoffs, expectation, payoffs_by_state
-from dirinet.learning.diagnosis.explanations import most_probable
-from dirinet.learning.diagnosis.information import information
-from dirinet.learning.diagnosis.tables import Spread, Tables
-from dirinet.learning.mixed.questions import mean_label, question_about
-from dirinet.learning.mixed.targets import Target
+from dirinet.engine.findings import Findings, naming_conflicts
+from dirinet.questions.answers import Expression, Leaf, Quantity, arithmetic
+from dirinet.questions.diagnosis.beliefs import beliefs
+from dirinet.questions.diagnosis.decisions import Payoffs, expectation, payoffs_by_state
+from dirinet.questions.diagnosis.explanations import most_probable
+from dirinet.questions.diagnosis.information import information
+from dirinet.questions.diagnosis.tables import Spread, Tables
+from dirinet.questions.mixed.questions import mean_label, question_about
+from dirinet.questions.mixed.targets import Target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +163,7 @@ class Diagnosis:
         It opens with `given`, `do` and `target`. With `variables`, it holds only those and their ancestors.
         `draws` is how many of a posterior's it holds: by default 400, or down to 200 in a large network.
         """
-        from dirinet.learning.diagnosis.explorer import exploration
+        from dirinet.questions.diagnosis.explorer import exploration
         from dirinet.reports.explorer import Explorer
 
         tables, _ = self._judged_by, interval_tails(prob)

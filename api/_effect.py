@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer, answer_to
 from dirinet._trust import refuse_reading_without_data
+from dirinet.checks.effect import Analysis, analysis_of
 from dirinet.core.errors import DirinetError, notify
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.learning.answers import quantiles_of
-from dirinet.learning.effects.analysis import Analysis, analysis_of
-from dirinet.learning.effects.contrast import Contrast
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.answers import quantiles_of
+from dirinet.questions.effects.contrast import Contrast
 from dirinet.reports import effects
 
 if TYPE_CHECKING:

@@ -9,24 +9,24 @@ import numpy as np
 from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import public
-from dirinet.analytic.em import maximize, notices_about
-from dirinet.analytic.evidence import bic_penalty
-from dirinet.analytic.exact import refuse_contradicted_candidates
-from dirinet.analytic.identifiability import identification_notes, identification_of, refuse_if_never_together
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.symmetry import refuse_names_without_meaning
-from dirinet.core.priors.matching import theta_in, with_states_of
-from dirinet.core.priors.resolution import notice_of_unused_tables
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import rereadable
+from dirinet.learning.approximations import bic_penalty
 from dirinet.learning.covariates import gain_of_links, note_on
+from dirinet.learning.em import maximize, notices_about
+from dirinet.learning.exact import refuse_contradicted_candidates
+from dirinet.learning.identifiability import identification_notes, identification_of, refuse_if_never_together
+from dirinet.posterior.fitted import MISSING_AT_RANDOM
+from dirinet.posterior.matching import theta_in, with_states_of
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.resolution import notice_of_unused_tables
+from dirinet.posterior.symmetry import refuse_names_without_meaning
 
 if TYPE_CHECKING:
     import pandas as pd

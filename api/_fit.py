@@ -4,11 +4,11 @@ from typing import Any, Unpack
 
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
-from dirinet.core.posterior.symmetry import refuse_names_without_meaning
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
+from dirinet.posterior.symmetry import refuse_names_without_meaning
 
 
 def fit(

@@ -10,17 +10,17 @@ import numpy as np
 from dirinet._inputs import as_network
 from dirinet.analytic.hypotheses import bits, posterior, prediction, running_log_likelihoods
 from dirinet.core.arrays import Floats, log, log_sum_exp
-from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import Cases, concatenate
-from dirinet.core.engine.findings import ImpossibleEvidence
-from dirinet.core.engine.queries import Question
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import Evidence
-from dirinet.core.priors.matching import theta_in
 from dirinet.core.text import counted, text_table
 from dirinet.core.validate import Seed, by_state, generator, probability_rows, whole_number
+from dirinet.engine.data.case_inference import CaseLikelihoods
+from dirinet.engine.findings import ImpossibleEvidence
+from dirinet.engine.queries import Question
 from dirinet.formats.tables import Reading, read_cases
+from dirinet.posterior.fitted import Evidence
+from dirinet.posterior.matching import theta_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,7 +139,7 @@ class Hypotheses:
 
     def sample(self, *, draws: int = 1000, chains: int = 4, seed: Seed = None) -> np.ndarray:
         """(chains, draws) names of hypotheses drawn from the posterior by PyMC."""
-        from dirinet.models.hypotheses import sample_hypotheses
+        from dirinet.learning.hypotheses import sample_hypotheses
 
         sizes = whole_number(chains, "chains"), whole_number(draws, "draws")
         return np.array(self._names)[

@@ -9,28 +9,28 @@ import numpy as np
 
 from dirinet.core.arrays import Bools
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, DirinetWarning, listing, notify
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.building import (
+from dirinet.core.priors.whole import BDe, Expert, as_prior
+from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.dynamic import Dynamic
+from dirinet.core.sequences.model import STATE
+from dirinet.engine.data.reduction import Reduction, reduce_cases
+from dirinet.formats.networks import is_network_path, read_network
+from dirinet.formats.tables import reduce_data, rereadable
+from dirinet.formats.tables.reading import read_cases
+from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
+from dirinet.posterior.building import (
     RULED_OUT_BY_PRIOR,
     ImpossibleData,
     name_the_impossible,
     problem_for,
 )
-from dirinet.core.posterior.fitted import Prepared
-from dirinet.core.priors.matching import with_states_of
-from dirinet.core.priors.resolution import network_prior, notice_of_unused_tables
-from dirinet.core.priors.whole import BDe, Expert, as_prior
-from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.sequences.model import STATE
-from dirinet.formats.networks import is_network_path, read_network
-from dirinet.formats.tables import reduce_data, rereadable
-from dirinet.formats.tables.reading import read_cases
-from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
+from dirinet.posterior.fitted import Prepared
+from dirinet.posterior.matching import with_states_of
+from dirinet.posterior.resolution import network_prior, notice_of_unused_tables
 
 ONE_STEP_EACH = (
     "No sequence has more than one step, so the data says nothing about the transitions. If these "

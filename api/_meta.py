@@ -12,9 +12,9 @@ from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
-from dirinet.core.priors.resolution import network_prior
 from dirinet.core.validate import whole_number
 from dirinet.formats.tables import Reading, read_cases
+from dirinet.posterior.resolution import network_prior
 
 
 def meta_network(

@@ -8,11 +8,11 @@ import numpy as np
 from dirinet._diagnosis import Diagnosis
 from dirinet._frames import cases_frame, known_coefficients
 from dirinet.core.arrays import chunks
-from dirinet.core.data.simulation import blank_cases, simulated
 from dirinet.core.network import model
 from dirinet.core.validate import Seed, generator, whole_number
-from dirinet.learning.coefficients import implied_cells, table_size
-from dirinet.learning.diagnosis.tables import Tables
+from dirinet.engine.data.simulation import blank_cases, simulated
+from dirinet.questions.coefficients import implied_cells, table_size
+from dirinet.questions.diagnosis.tables import Tables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,23 +15,23 @@ from dirinet._decisions import PosteriorDiagnosis
 from dirinet._inputs import as_model, raise_impossible, reduced
 from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
-from dirinet.analytic.em import notices_about
-from dirinet.analytic.exact import solution_of
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.block_plan import SolutionPlan, plan_of
-from dirinet.core.posterior.fitted import Evidence, Fitted
-from dirinet.core.priors.matching import theta_in
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
 from dirinet.learning import fitting
-from dirinet.learning.agreement import disagreement_at
 from dirinet.learning.covariates import covariates_alone, has_complete_links
+from dirinet.learning.em import notices_about
 from dirinet.learning.evidence import log_evidence
+from dirinet.learning.exact import solution_of
 from dirinet.learning.solve import checked_sampling, refuse_if_imported
+from dirinet.posterior.block_plan import SolutionPlan, plan_of
+from dirinet.posterior.fitted import Evidence, Fitted
+from dirinet.posterior.matching import theta_in
+from dirinet.questions.agreement import disagreement_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +128,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
     def mode_network(self) -> Network:
         """The MAP estimates. With gaps, the mode that EM reaches from the mean."""
-        from dirinet.analytic.em import maximize
+        from dirinet.learning.em import maximize
 
         refuse_if_imported(self._fitted, "Finding the mode")
         optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
@@ -138,7 +138,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
     def log_density(self, network: Network) -> float:
         """The log posterior density at a network's tables; a finite row contributes its probability."""
-        from dirinet.analytic.exact import exact_posterior, log_density
+        from dirinet.learning.exact import exact_posterior, log_density
 
         refuse_if_imported(self._fitted, "The posterior density")
         exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
@@ -332,8 +332,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
         Cases that `update`, `effect` or the checks need go beside it: in study.cases.nc, for study.nc.
         """
+        from dirinet.checks.identification import model_identification
         from dirinet.formats.posterior_file import save_fitted
-        from dirinet.learning.trust.identification import model_identification
 
         save_fitted(path, self._fitted, model_identification(self._fitted))
 

@@ -15,13 +15,13 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
-from dirinet.core.posterior import prediction
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
-from dirinet.learning.agreement import disagreement_on_gaps
-from dirinet.learning.mixed.prediction import COLUMNS, predict_number
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions import prediction
+from dirinet.questions.agreement import disagreement_on_gaps
+from dirinet.questions.mixed.prediction import COLUMNS, predict_number
 
 if TYPE_CHECKING:
     import pandas as pd

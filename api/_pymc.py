@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior
-from dirinet.analytic.exact import refuse_contradicted_candidates
 from dirinet.core.validate import generator, one_of
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.exact import refuse_contradicted_candidates
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -35,7 +35,7 @@ def to_pymc(
     one_of(form, ["compact", "plain"], "form")
     prepared = prepare_any(model, data, prior, **reading)
     refuse_contradicted_candidates(prepared.problem)
-    from dirinet.models.stated import stated_model
+    from dirinet.learning.stated import stated_model
 
     return stated_model(prepared, form)
 

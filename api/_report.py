@@ -13,22 +13,22 @@ from dirinet._answer import Answer, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._effect import Effect
 from dirinet._sequences.report import sections_over_time
+from dirinet.checks.fit.findings import NothingToCheck
+from dirinet.checks.fit.pairs import pair_work
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.agreement import is_refused
-from dirinet.learning.answers import NONLINEAR, quantiles_of
 from dirinet.learning.solve import IMPORTED
-from dirinet.learning.trust.fit import NothingToCheck
-from dirinet.learning.trust.pairs import pair_work
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.agreement import is_refused
+from dirinet.questions.answers import NONLINEAR, quantiles_of
 from dirinet.reports import effects
 from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
 from dirinet.reports.posterior import (

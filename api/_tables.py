@@ -8,13 +8,13 @@ from dirinet._frames import coefficient_frame
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Table
-from dirinet.core.posterior.blocks import Mixture
-from dirinet.core.posterior.fitted import Fitted
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails
-from dirinet.learning.coefficients import SUMMARIES, coefficient_summaries, table_summaries
+from dirinet.posterior.blocks import Mixture
+from dirinet.posterior.fitted import Fitted
+from dirinet.posterior.solution import Solution
+from dirinet.questions.coefficients import SUMMARIES, coefficient_summaries, table_summaries
 
 if TYPE_CHECKING:
     import pandas as pd

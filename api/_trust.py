@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from dirinet._inputs import read_model_cases
+from dirinet.checks.fit import findings as fit
 from dirinet.core.errors import DirinetError
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.trust import fit
+from dirinet.posterior.fitted import Fitted
 from dirinet.reports.trust.fit_check import FitCheck
 
 _FEWEST_REPLICATES = 100

@@ -9,8 +9,8 @@ import pandas as pd
 
 import dirinet as dn
 from benchmarks.harness import DATA, Result, best_time, speedup
-from dirinet.analytic.classifiers import feature_covariances
-from dirinet.analytic.em import stepper
+from dirinet.learning.em import stepper
+from dirinet.questions.classes.densities import feature_covariances
 
 ELECTION_OPTIMUM = -21311.5357
 """From R's poLCA 1.6. The next best optimum is less than 0.02 below it."""

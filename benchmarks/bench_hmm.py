@@ -11,8 +11,8 @@ import pandas as pd
 import dirinet as dn
 from benchmarks.harness import Result, best_time, seconds, speedup
 from dirinet._inputs import prepare_any
-from dirinet.analytic.em import stepper
 from dirinet.core.arrays import Floats, Ints
+from dirinet.learning.em import stepper
 
 STEPS, STATES, SYMBOLS = 1_000_000, 8, 20
 PASSES = 10

@@ -88,7 +88,7 @@ def first_fit(name: str, n: int, share: float) -> Fit:
     posterior = dn.fit(network, frame, prior=dn.Uniform(), seed=3)
     taken, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    from dirinet.models.samplers.diagnostics import diagnose
+    from dirinet.learning.samplers.diagnostics import diagnose
 
     found = diagnose(posterior._fitted.solution.sampled.log_theta)
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)

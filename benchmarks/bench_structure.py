@@ -11,8 +11,8 @@ import pandas as pd
 
 import dirinet as dn
 from benchmarks.harness import DATA, Result, best_time, seconds
-from dirinet.analytic.structure.criteria import graph_of
-from dirinet.analytic.structure.equivalence import structural_hamming_distance
+from dirinet.learning.structure.criteria import graph_of
+from dirinet.learning.structure.equivalence import structural_hamming_distance
 
 ALARM_GENERATING_SCORE = -218063.0
 SIMULATED_CASES = 5_000

@@ -13,11 +13,11 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.analytic.em import maximize
-from dirinet.analytic.exact import solution_of
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.fitted import Fitted, Sampling
-from dirinet.learning.trust.missing_terms import missing_terms
+from dirinet.checks.fit.missing_terms import missing_terms
+from dirinet.learning.em import maximize
+from dirinet.learning.exact import solution_of
+from dirinet.posterior.blocks import Draws
+from dirinet.posterior.fitted import Fitted, Sampling
 
 type Line = dict[str, str]
 

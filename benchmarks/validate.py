@@ -20,17 +20,17 @@ from dirinet._examples import TITANIC, titanic_counts, two_bags
 from dirinet._inputs import prepare
 from dirinet._sequences.hmm import HMM
 from dirinet.analytic import rows as closed_forms
-from dirinet.analytic.exact import solution_of
 from dirinet.analytic.mixture import mixture_of
+from dirinet.checks.computation.verdict import SAMPLERS, Outcome, compare_runs
 from dirinet.core.arrays import log_sum_exp
 from dirinet.core.atomic import replacing
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical
-from dirinet.core.posterior.fitted import Sampling
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.core.priors.whole import BDeu, Prior, Uniform
-from dirinet.learning.checking.verdict import SAMPLERS, Outcome, compare_runs
-from dirinet.models.samplers.sampling import sample
+from dirinet.learning.exact import solution_of
+from dirinet.learning.samplers.sampling import sample
+from dirinet.posterior.fitted import Sampling
 
 PAGE = Path(__file__).resolve().parents[1] / "reports" / "VALIDATION.md"
 SEED = 1

@@ -1,1 +1,1 @@
-"""Networks, priors, encoded cases, posterior blocks and the inference engine."""
+"""The vocabulary: models, nodes, priors and cases."""

@@ -25,9 +25,9 @@ from dirinet.core.network.variable_names import (
     table_coords,
     without_slashes,
 )
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.sequences.data import Sequences
 from dirinet.formats.stored import Group
+from dirinet.posterior.solution import Solution
 
 _SAMPLE = ("chain", "draw")
 _MOST_DIMENSIONS = 30

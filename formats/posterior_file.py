@@ -16,25 +16,25 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.pieces import Pieces, Withheld
-from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.blocks import Block, Draws, Mixture
-from dirinet.core.posterior.fitted import Fitted, Sampling
-from dirinet.core.posterior.problem import Digest, Groups, Problem
-from dirinet.core.posterior.solution import Solution
-from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
+from dirinet.engine.data.pieces import Pieces, Withheld
+from dirinet.engine.data.reduction import Reduction
 from dirinet.formats import format_1, format_2
 from dirinet.formats.arviz_tree import posterior_groups
 from dirinet.formats.cases_file import read_cases_of, token_of, write_pair
 from dirinet.formats.networks import model_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
+from dirinet.posterior.blocks import Block, Draws, Mixture
+from dirinet.posterior.fitted import Fitted, Sampling
+from dirinet.posterior.problem import Digest, Groups, Problem
+from dirinet.posterior.solution import Solution
+from dirinet.posterior.symmetry import symmetries
 
 type Document = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""Whatever needs both the closed forms and the samplers: the choice of method, updates, evidence, checks."""
+"""From data to a posterior: the choice of method, EM, the samplers, evidence and structure."""

@@ -10,18 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.analytic.exact import solution_of
 from dirinet.core.arrays import Floats, starts_of
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.data.pieces import Pieces
-from dirinet.core.data.reduction import Reduction, reduce_cases
 from dirinet.core.errors import listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import Fitted, Prepared
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import Kind, RowDistributions
+from dirinet.engine.data.pieces import Pieces
+from dirinet.engine.data.reduction import Reduction, reduce_cases
+from dirinet.learning.exact import solution_of
+from dirinet.posterior.fitted import Fitted, Prepared
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
 
 type Links = dict[str, tuple[str, ...]]
 """By covariate, the others that it is given."""

@@ -6,27 +6,27 @@ from functools import partial
 import numpy as np
 
 from dirinet.analytic import rows
-from dirinet.analytic.evidence import bic_score, cheeseman_stutz, sequential_log_evidence
-from dirinet.analytic.exact import (
+from dirinet.analytic.nodes import node_posterior
+from dirinet.core.errors import DirinetError
+from dirinet.core.limits import enforce
+from dirinet.core.priors.rows import Kind
+from dirinet.core.validate import one_of
+from dirinet.engine.data.case_inference import family_cells
+from dirinet.learning.approximations import bic_score, cheeseman_stutz, sequential_log_evidence
+from dirinet.learning.covariates import gain_of_links
+from dirinet.learning.exact import (
     exact_blocks,
     exact_log_evidence,
     exact_posterior,
     solution_of,
 )
-from dirinet.analytic.nodes import node_posterior
-from dirinet.core.data.case_inference import family_cells
-from dirinet.core.errors import DirinetError
-from dirinet.core.limits import enforce
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.fitted import Evidence, Fitted, Sampling
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.priors.rows import Kind
-from dirinet.core.validate import one_of
-from dirinet.learning.covariates import gain_of_links
+from dirinet.learning.samplers.bridge import bridged_log_evidence, refuse_unbridgeable
+from dirinet.learning.samplers.evidence import annealed_log_evidence
+from dirinet.learning.samplers.sampling import sample
 from dirinet.learning.solve import CHEAP_TERMS, IMPORTED
-from dirinet.models.samplers.bridge import bridged_log_evidence, refuse_unbridgeable
-from dirinet.models.samplers.evidence import annealed_log_evidence
-from dirinet.models.samplers.sampling import sample
+from dirinet.posterior.blocks import Draws
+from dirinet.posterior.fitted import Evidence, Fitted, Sampling
+from dirinet.posterior.problem import Problem
 
 METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 

@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.analytic.exact import matched_strengths
-from dirinet.analytic.identifiability import identification_notes, identification_of
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
-from dirinet.core.data.numeric_gaps import usual_rule
-from dirinet.core.data.reduction import Reduction
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.solution import Solution
-from dirinet.core.posterior.symmetry import symmetries
+from dirinet.engine.data.numeric_gaps import usual_rule
+from dirinet.engine.data.reduction import Reduction
 from dirinet.learning.covariates import links_for, note_on, relinked
+from dirinet.learning.exact import matched_strengths
+from dirinet.learning.identifiability import identification_notes, identification_of
 from dirinet.learning.solve import refuse_if_imported, solve
-from dirinet.learning.trust.doubts import single_state_warning
+from dirinet.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
+from dirinet.posterior.symmetry import symmetries
 
 _MOST_QUADRATURE_ERROR = 0.1
 _COUNTED_TWICE = (
@@ -206,4 +205,11 @@ def mean_model(fitted: Fitted) -> Any:
     solution, strengths = fitted.solution, matched_strengths(fitted.solution)
     return fitted.model._with_theta(
         solution.mean_theta, {table.name: strengths[table.rows] for table in solution.layout.tables}
+    )
+
+
+def single_state_warning(name: str, state: str) -> str:
+    return (
+        f"{name} has only one state, {state!r}, so the model takes it as certain. If another is possible, "
+        f"declare them all: states={{{name!r}: [{state!r}, ...]}}, or `states` in the model file."
     )

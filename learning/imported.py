@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.analytic.exact import solution_of
 from dirinet.core.arrays import Bools, Floats
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.layout import Layout
-from dirinet.core.posterior.fitted import Fitted, Sampling
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.core.validate import ROW_SUM_TOLERANCE
+from dirinet.learning import stated
+from dirinet.learning.exact import solution_of
 from dirinet.learning.fitting import described
 from dirinet.learning.pymc_route import judged
 from dirinet.learning.solve import IMPORTED
-from dirinet.models import stated
 from dirinet.models.nodes import points_of
+from dirinet.posterior.fitted import Fitted, Sampling
 
 _NOTE = (
     "These draws were made outside dirinet. The prior and the counts that are shown are those that `to_pymc` "

@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.analytic.exact import refuse_contradicted_candidates, solution_of
 from dirinet.core.arrays import Floats
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.alignment import aligned
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.fitted import Prepared, Sampling
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.solution import Solution
-from dirinet.core.posterior.symmetry import symmetries
 from dirinet.core.progress import report_progress
+from dirinet.learning import stated
+from dirinet.learning.exact import refuse_contradicted_candidates, solution_of
+from dirinet.learning.samplers.chains import pass_work, thinned_stats
+from dirinet.learning.samplers.conditionals import Conditionals
+from dirinet.learning.samplers.convergence import Convergence, assess_convergence
+from dirinet.learning.samplers.pools import Pools
+from dirinet.learning.samplers.relabelling import Relabelling
+from dirinet.learning.samplers.sampling import BUDGET_WORK
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
-from dirinet.models import stated
 from dirinet.models.nodes import in_double_precision, points_of
-from dirinet.models.samplers.chains import pass_work, thinned_stats
-from dirinet.models.samplers.conditionals import Conditionals
-from dirinet.models.samplers.convergence import Convergence, assess_convergence
-from dirinet.models.samplers.pools import Pools
-from dirinet.models.samplers.relabelling import Relabelling
-from dirinet.models.samplers.sampling import BUDGET_WORK
+from dirinet.posterior.alignment import aligned
+from dirinet.posterior.blocks import Draws
+from dirinet.posterior.fitted import Prepared, Sampling
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
+from dirinet.posterior.symmetry import symmetries
 
 _TARGET, _CAUTIOUS_TARGET = 0.9, 0.99
 _GROWTH, _MOST_THINNING = 4, 16

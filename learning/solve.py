@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from dirinet.analytic.exact import (
+from dirinet.analytic.nodes import node_posterior
+from dirinet.core.errors import DirinetError, notify
+from dirinet.core.limits import enforce
+from dirinet.core.validate import one_of, positive, whole_number
+from dirinet.learning.exact import (
     exact_blocks,
     refuse_contradicted_candidates,
     solution_of,
     with_labels_aligned,
 )
-from dirinet.analytic.nodes import node_posterior
-from dirinet.core.errors import DirinetError, notify
-from dirinet.core.limits import enforce
-from dirinet.core.posterior.blocks import Block, Mixture
-from dirinet.core.posterior.fitted import Fitted, Sampling
-from dirinet.core.posterior.problem import Problem
-from dirinet.core.posterior.solution import Solution
-from dirinet.core.validate import one_of, positive, whole_number
-from dirinet.models.samplers.sampling import sample
+from dirinet.learning.samplers.sampling import sample
+from dirinet.posterior.blocks import Block, Mixture
+from dirinet.posterior.fitted import Fitted, Sampling
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
 
 CHEAP_TERMS = 50_000
 """`auto` takes the exact mixture of a block up to this many terms. Sampling costs seconds, these far less."""

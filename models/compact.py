@@ -13,15 +13,15 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.data.cases import complete_values
-from dirinet.core.data.reduction import Reduction, as_reduced
 from dirinet.core.network.layout import Layout
 from dirinet.core.network.variable_names import CASES, is_part_of_theta, named
-from dirinet.core.posterior.fitted import Prepared
-from dirinet.core.posterior.problem import Problem
+from dirinet.engine.data.reduction import Reduction, as_reduced
 from dirinet.models.likelihood_op import PythonDensity, SummedOut, summed_out_in_python
 from dirinet.models.nodes import stated_coefficients, stated_distribution, stated_parameters
 from dirinet.models.observed_cases import can_be_observed, observe_cases, observe_in_sum
-from dirinet.models.row_variables import row_groups, start_at_possible_candidates, table_dims
+from dirinet.models.row_variables import row_groups, table_dims
+from dirinet.posterior.fitted import Prepared
+from dirinet.posterior.problem import Problem
 
 
 class _TablesFirst(pm.Model):
@@ -43,7 +43,6 @@ def compact_model(prepared: Prepared) -> pm.Model:
             observe_cases(prepared, theta, total)
         else:
             observe_in_sum(CASES, total(theta), problem.data.n_cases)
-    start_at_possible_candidates(model, problem)
     return model
 
 

@@ -13,9 +13,9 @@ from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_funcify, register_funcify_default_op_cache_key
 
 from dirinet.core.arrays import Floats
-from dirinet.core.data.reduction import Reduction
-from dirinet.core.engine.sweep import EXPECTED
 from dirinet.core.kernel_cache import fingerprint
+from dirinet.engine.data.reduction import Reduction
+from dirinet.engine.sweep import EXPECTED
 
 
 class SummedOut(Op):

@@ -23,14 +23,14 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from dirinet.core.arrays import Floats, Ints, starts_of
-from dirinet.core.data.case_inference import CaseLikelihoods
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases
-from dirinet.core.data.simulation import simulated_like
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.network.variable_names import CASE, CASES
-from dirinet.core.posterior.fitted import Prepared
+from dirinet.engine.data.case_inference import CaseLikelihoods
+from dirinet.engine.data.simulation import simulated_like
 from dirinet.models.nodes import points_of
+from dirinet.posterior.fitted import Prepared
 
 
 def can_be_observed(prepared: Prepared) -> bool:

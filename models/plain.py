@@ -21,16 +21,15 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Table
 from dirinet.core.network.model import Network
 from dirinet.core.network.variable_names import CASES, named
-from dirinet.core.posterior.fitted import Prepared
-from dirinet.core.posterior.problem import Problem
 from dirinet.models.nodes import stated_coefficients, stated_distribution
 from dirinet.models.observed_cases import observe_in_sum
 from dirinet.models.row_variables import (
     is_one_dirichlet,
     row_groups,
-    start_at_possible_candidates,
     table_dims,
 )
+from dirinet.posterior.fitted import Prepared
+from dirinet.posterior.problem import Problem
 
 _REMEDY = 'Use the compact model: form="compact", or `check` without `plain`.'
 
@@ -68,7 +67,6 @@ def plain_model(prepared: Prepared) -> pm.Model:
         if has_gap.any():
             log_p = _incomplete(network, owners, cases.take(np.flatnonzero(has_gap)), natural[:, has_gap])
             observe_in_sum("cases_with_gaps", (weights[has_gap] * log_p).sum(), weights[has_gap].sum())
-    start_at_possible_candidates(model, prepared.problem)
     return model
 
 

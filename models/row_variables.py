@@ -7,13 +7,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout, Table
 from dirinet.core.network.variable_names import named, table_coords
-from dirinet.core.posterior.problem import Problem
 from dirinet.core.priors.rows import FiniteRow, Kind, Pool, RowDistributions
-from dirinet.models.samplers.conditionals import Conditionals
-from dirinet.models.samplers.starts import scattered
+from dirinet.posterior.problem import Problem
 
 
 class RowGroup(NamedTuple):
@@ -132,19 +130,3 @@ def _group_coords(name: str, layout: Layout, cells: Ints) -> dict[str, Any]:
         labels = [f"{label} ({', '.join(own)})" for label, own in zip(labels, states, strict=True)]
         columns = tuple(f"state {i + 1}" for i in range(len(columns)))
     return {named("row", name): labels, named("state", name): columns}
-
-
-def start_at_possible_candidates(model: pm.Model, problem: Problem) -> None:
-    """Give the finite rows initial values that allow every case, if PyMC's own choice does not.
-
-    That choice is each row's likeliest candidate. `pm.do` and `pm.observe` refuse a model with initial
-    values.
-    """
-    prior, theta = problem.prior, problem.prior.centre.copy()
-    for row, finite in prior.finite.items():
-        theta[prior.cells(row)] = finite.candidates[finite.log_weights.argmax()]
-    if prior.finite and problem.data.expected_counts(log(theta))[0] == -np.inf:
-        theta = np.exp(scattered(Conditionals(problem), np.random.default_rng(0)).log_theta)
-        for row, finite in prior.finite.items():
-            chosen = finite_choices(finite, theta[prior.cells(row), None])[0]
-            model.set_initval(model[named("candidate", problem.layout.describe_row(row))], np.array(chosen))

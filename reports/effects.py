@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dirinet.learning.effects.analysis import Analysis
-from dirinet.learning.effects.overlap import BANDS
+from dirinet.checks.effect import Analysis
+from dirinet.questions.effects.overlap import BANDS
 from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, Section
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ import numpy as np
 
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.display.drawing import Arc, diagram
-from dirinet.core.engine.sweep import TINY
 from dirinet.core.text import byte_size, counted
-from dirinet.learning.answers import SHARE_THAT_DECIDES
-from dirinet.learning.diagnosis.explorer import Exploration
-from dirinet.learning.diagnosis.information import ROUNDING
-from dirinet.learning.diagnosis.tables import FEW_EFFECTIVE_DRAWS
+from dirinet.engine.sweep import TINY
+from dirinet.questions.answers import SHARE_THAT_DECIDES
+from dirinet.questions.diagnosis.explorer import Exploration
+from dirinet.questions.diagnosis.information import ROUNDING
+from dirinet.questions.diagnosis.tables import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render, render_fragment
 
 _SCRIPTS = ("engine", "findings", "cards", "panels", "viewport", "main")

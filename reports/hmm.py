@@ -8,11 +8,11 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
 from dirinet.core.network.base import Model
-from dirinet.core.posterior.solution import Solution
-from dirinet.core.sequences.averaging import Averaged
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
+from dirinet.posterior.solution import Solution
+from dirinet.questions.time.averaging import Averaged
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
 from dirinet.reports.page import Bar, Graph, Grid, Notice, Part, Picture, Section, number_text
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet._inputs import notice_of_single_steps
-from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import several
 from dirinet.core.limits import enforce
-from dirinet.core.posterior.fitted import Fitted
-from dirinet.core.sequences import averaging
-from dirinet.core.sequences.averaging import Averaged, Tables
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.validate import interval_tails, whole_number
+from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences.reading import read_sequences
-from dirinet.learning.agreement import disagreement_at
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.agreement import disagreement_at
+from dirinet.questions.time import averaging
+from dirinet.questions.time.averaging import Averaged, Tables
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,12 +6,12 @@ import numpy as np
 
 from dirinet._frames import column_of, known_coefficients
 from dirinet._sequences.answers import SequenceQuestions
-from dirinet.core.data.simulation import blank_cases, simulated
 from dirinet.core.errors import DirinetError
 from dirinet.core.sequences import dynamic
 from dirinet.core.sequences.data import numbered
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.validate import Seed, generator, whole_number
+from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.formats.sequences import SequenceReading
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.formats.sequences import SequenceReading
+from dirinet.posterior.fitted import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,10 @@ from typing import Any
 
 from dirinet._sequences.answers import SequenceQuestions
 from dirinet.core.errors import LimitError
-from dirinet.core.posterior.fitted import Fitted
-from dirinet.core.sequences.averaging import long_run_shares, state_beliefs
-from dirinet.core.sequences.examples import differing, emitted_numbers
 from dirinet.core.sequences.model import MarkovModel
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.time.averaging import long_run_shares, state_beliefs
+from dirinet.questions.time.examples import differing, emitted_numbers
 from dirinet.reports.hmm import MOST_SEQUENCES, sequences_picture, sequences_section, states_section
 from dirinet.reports.page import Notice, Part, Section
 

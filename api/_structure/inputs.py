@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 
 from dirinet._inputs import as_network, prepare
-from dirinet.analytic.structure.bge import BGe
-from dirinet.analytic.structure.space import Arc, GraphSpace, graph_space
+from dirinet.analytic.bge import BGe
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position, several, split_outside_quotes, unquote
 from dirinet.core.network.graphs import parse_chains
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import Prepared
 from dirinet.core.priors.whole import BDeu
 from dirinet.core.validate import one_of, whole_number
 from dirinet.formats.networks import is_network_path
@@ -28,6 +26,8 @@ from dirinet.formats.tables.numerals import is_number
 from dirinet.formats.tables.options import checked_options
 from dirinet.learning.structure.choice import ScoreChoice
 from dirinet.learning.structure.problem import as_scored
+from dirinet.learning.structure.space import Arc, GraphSpace, graph_space
+from dirinet.posterior.fitted import Prepared
 
 _FEWEST_IDS = 13  # fewer rows than this may all differ by chance
 

@@ -8,14 +8,6 @@ import numpy as np
 
 from dirinet._inputs import as_network
 from dirinet._network import public
-from dirinet.analytic.structure.criteria import graph_of
-from dirinet.analytic.structure.equivalence import (
-    compelled_arcs,
-    structural_hamming_distance,
-    told_by_interventions,
-)
-from dirinet.analytic.structure.network_scores import Scored
-from dirinet.analytic.structure.space import adjacency
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
@@ -23,8 +15,16 @@ from dirinet.core.labels import quote
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted, text_table
+from dirinet.learning.structure.criteria import graph_of
+from dirinet.learning.structure.equivalence import (
+    compelled_arcs,
+    structural_hamming_distance,
+    told_by_interventions,
+)
+from dirinet.learning.structure.network_scores import Scored
 from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.search import Found
+from dirinet.learning.structure.space import adjacency
 from dirinet.reports.page import Graph as Drawing
 from dirinet.reports.page import render_fragment, write_page
 from dirinet.reports.structure import READING_THE_CLASS, class_svg, data_section, learned_sections

@@ -15,10 +15,10 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
-from dirinet.learning.answers import SHARE_THAT_DECIDES
-from dirinet.learning.structure.averaging import GraphDraws, RecentredGraphs, question_over_graphs
-from dirinet.learning.structure.posterior import GraphPosterior
+from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
 from dirinet.learning.structure.problem import GraphProblem
+from dirinet.questions.answers import SHARE_THAT_DECIDES
+from dirinet.questions.graphs import RecentredGraphs, question_over_graphs
 from dirinet.reports.page import Graph, Notice, Section, render_fragment, write_page
 from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
 
@@ -119,7 +119,7 @@ class ArcProbabilities:
         write_page(path, "Probabilities of arcs", sections)
 
     @cached_property
-    def _draws(self) -> GraphDraws:
+    def _draws(self) -> DrawnGraphs:
         return self._drawn()
 
     @cached_property

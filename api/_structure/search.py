@@ -7,13 +7,13 @@ from typing import Any, Unpack
 from dirinet._inputs import as_network
 from dirinet._structure.inputs import allowed_graphs, read_table, with_numbers
 from dirinet._structure.learned import LearnedStructure
-from dirinet.analytic.structure.network_scores import Scored, score_network
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.network_scores import Scored, score_network
 from dirinet.learning.structure.problem import as_scored, graph_problem
 from dirinet.learning.structure.search import Timer, find_graph
 

@@ -17,12 +17,12 @@ from dirinet.core.labels import find
 from dirinet.core.text import figure, text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.learning.classes.indicators import notice_of_indicators
+from dirinet.questions.classes.indicators import notice_of_indicators
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.learning.classes.model import ClassModel
+    from dirinet.questions.classes.model import ClassModel
 
 Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
@@ -111,7 +111,7 @@ def shares_json(shares: Profile, classes: Sequence[str]) -> list[dict[str, Any]]
 
 def covariances_json(model: "ClassModel") -> dict[str, Any]:
     """Nothing, unless some items or features are numbers."""
-    from dirinet.analytic.classifiers import feature_covariances
+    from dirinet.questions.classes.densities import feature_covariances
 
     if not model.numbers:
         return {}

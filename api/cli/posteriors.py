@@ -90,7 +90,7 @@ def _asked(posterior: "Posterior", names: list[str] | None) -> list[str]:
 
 
 def _withheld(posterior: "Posterior", names: list[str] | None) -> list[str]:
-    from dirinet.learning.agreement import is_refused
+    from dirinet.questions.agreement import is_refused
 
     layout = posterior._solution.layout
     asked = [] if posterior.converged else _asked(posterior, names)

@@ -49,7 +49,7 @@ def parse_score(text: str, model: Any = None) -> Any:
 
 def parse_prior_or_bge(text: str | None, model: Any) -> Any:
     """A prior as for `fit`; or "bge", perhaps with options, as in "bge:iss_mu=1,scale=1"."""
-    from dirinet.analytic.structure.bge import BGe
+    from dirinet.analytic.bge import BGe
 
     kind, _, settings = (text or "").partition(":")
     if kind.strip().lower() != "bge":

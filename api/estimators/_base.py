@@ -22,9 +22,9 @@ from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.options import checked_options, labels_in
-from dirinet.learning.classes.indicators import notice_of_indicators
-from dirinet.learning.classes.model import ClassModel
-from dirinet.learning.classes.shapes import unused_name
+from dirinet.questions.classes.indicators import notice_of_indicators
+from dirinet.questions.classes.model import ClassModel
+from dirinet.questions.classes.shapes import unused_name
 
 
 class ClassEstimator(BaseEstimator):

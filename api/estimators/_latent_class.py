@@ -9,8 +9,6 @@ import pandas as pd
 from sklearn.base import DensityMixin, clone
 
 from dirinet._frames import coefficient_frame
-from dirinet.analytic.classifiers import feature_covariances
-from dirinet.analytic.em import NoEstimate
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
@@ -21,9 +19,11 @@ from dirinet.core.validate import Seed
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_covariates, as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.learning.classes.comparison import compare, fitted_classes
-from dirinet.learning.classes.latent import STARTS, Classes
-from dirinet.learning.classes.model import Settings, checked_settings
+from dirinet.learning.em import NoEstimate
+from dirinet.questions.classes.comparison import compare, fitted_classes
+from dirinet.questions.classes.densities import feature_covariances
+from dirinet.questions.classes.latent import STARTS, Classes
+from dirinet.questions.classes.model import Settings, checked_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

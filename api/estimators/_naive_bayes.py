@@ -23,10 +23,10 @@ from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_labels, as_weights
 from dirinet.estimators._base import ClassEstimator
 from dirinet.formats.tables.options import checked_options
-from dirinet.learning.classes.classifier import Classifier
-from dirinet.learning.classes.model import checked_settings
-from dirinet.learning.classes.shapes import unused_name
-from dirinet.learning.classes.training import Training
+from dirinet.questions.classes.classifier import Classifier
+from dirinet.questions.classes.model import checked_settings
+from dirinet.questions.classes.shapes import unused_name
+from dirinet.questions.classes.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from dirinet.core.atomic import PathLike
 from dirinet.core.display.profiles import ClassCount, Validation, goodness_text
 from dirinet.core.errors import DirinetError
-from dirinet.learning.classes.model import ClassModel
+from dirinet.questions.classes.model import ClassModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dirinet.learning.classes.classifier import Classifier
-    from dirinet.learning.classes.latent import Classes
+    from dirinet.questions.classes.classifier import Classifier
+    from dirinet.questions.classes.latent import Classes
     from dirinet.reports.page import Picture
 
 _PROB = 0.95

@@ -1,1 +1,1 @@
-"""Cases as codes, and their reduction to counts and pieces."""
+"""Cases as codes, and the account of their reading."""

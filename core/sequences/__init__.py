@@ -1,1 +1,1 @@
-"""Networks over time: their description, sequences as their data, and filtering."""
+"""Networks over time, and sequences as their data."""

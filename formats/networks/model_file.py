@@ -18,8 +18,6 @@ from dirinet.core.network.layout import Table
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, KnownRows, RowPrior
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
-from dirinet.core.priors.matching import with_states_of
-from dirinet.core.priors.resolution import stated
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE, MarkovModel
 from dirinet.core.states import States
@@ -27,6 +25,8 @@ from dirinet.formats import format_2
 from dirinet.formats.networks.node_entries import node_entry, plain
 from dirinet.formats.networks.source import check_nesting, decode
 from dirinet.formats.tables.options import checked_options
+from dirinet.posterior.matching import with_states_of
+from dirinet.posterior.resolution import stated
 
 FORMAT = 3
 

@@ -4,10 +4,10 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.network.base import Model
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
-from dirinet.core.priors.resolution import open_axes
 from dirinet.core.validate import by_state, positive
 from dirinet.formats.networks.model_schema import Label, PriorKeys, Sharing, Variable
 from dirinet.formats.networks.source import prefixed
+from dirinet.posterior.resolution import open_axes
 
 
 def state_label(value: Label) -> str:

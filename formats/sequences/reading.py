@@ -7,10 +7,8 @@ from typing import Any, NamedTuple, Unpack, cast
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
-from dirinet.core.data.case_inference import describe_value
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.encoded import Encoded
-from dirinet.core.data.simulation import blank_cases
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find
 from dirinet.core.network.model import Network
@@ -20,6 +18,8 @@ from dirinet.core.sequences.dynamic import Columns, Dynamic
 from dirinet.core.sequences.model import STATE, Channel, MarkovModel
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
+from dirinet.engine.data.case_inference import describe_value
+from dirinet.engine.data.simulation import blank_cases
 from dirinet.formats.sequences import lists
 from dirinet.formats.sequences.arrangement import Arrangement, arranged, in_order
 from dirinet.formats.sequences.layout import Header, columns_in, refuse_joined_sequences

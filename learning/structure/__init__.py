@@ -1,1 +1,1 @@
-"""The posterior over graphs by MCMC, and answers averaged over graphs."""
+"""Scores of graphs, search, and the posterior over graphs."""

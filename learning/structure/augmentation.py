@@ -17,17 +17,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.analytic.structure.candidates import SetTable
-from dirinet.analytic.structure.criteria import Criterion
-from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.scores import Graph, Scorer
-from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import concatenate
 from dirinet.core.progress import report_progress
+from dirinet.learning.structure.candidates import SetTable
 from dirinet.learning.structure.completion import Filling, Gaps
+from dirinet.learning.structure.criteria import Criterion
 from dirinet.learning.structure.moves import index_sets, tempered_steps
+from dirinet.learning.structure.order_search import search_orderings
 from dirinet.learning.structure.sampler import GraphSample, TemperedChain, broad_candidates, run_rounds
+from dirinet.learning.structure.scores import Graph, Scorer
+from dirinet.learning.structure.space import GraphSpace
 
 _STEPS_PER_FILLING = 4
 _TRUE_STEPS = 12  # of the true chain, in each step

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dirinet.analytic.structure.bge import BGe, NormalWishart
-from dirinet.analytic.structure.counting import LIKELIHOOD, PER_TABLE, Rule
-from dirinet.analytic.structure.prior_scores import rule_of
-from dirinet.analytic.structure.scores import SCORE_NAMES, named_rule
+from dirinet.analytic.bge import BGe, NormalWishart
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.network.model import Network
-from dirinet.core.priors.matching import with_states_of
 from dirinet.core.priors.whole import BDe, Expert, Prior, as_prior
 from dirinet.core.validate import one_of, positive
+from dirinet.learning.structure.counting import LIKELIHOOD, PER_TABLE, Rule
+from dirinet.learning.structure.prior_scores import rule_of
+from dirinet.learning.structure.scores import SCORE_NAMES, named_rule
+from dirinet.posterior.matching import with_states_of
 
 _ALIASES = {"ll": "loglik", "log-likelihood": "loglik", "log_likelihood": "loglik"}
 

@@ -12,19 +12,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from dirinet.analytic.exact import exact_posterior
-from dirinet.analytic.structure.counting import Rule
-from dirinet.analytic.structure.criteria import Criterion, network_of
-from dirinet.analytic.structure.network_scores import problem_of
-from dirinet.analytic.structure.scores import Graph, family_weights
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
-from dirinet.core.data.case_inference import GapInference
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
+from dirinet.engine.data.case_inference import GapInference
+from dirinet.learning.exact import exact_posterior
+from dirinet.learning.structure.counting import Rule
+from dirinet.learning.structure.criteria import Criterion, network_of
+from dirinet.learning.structure.network_scores import problem_of
+from dirinet.learning.structure.scores import Graph, family_weights
 
 _KEPT_FAMILIES = 1000
 _KEPT_GRAPHS = 32

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dirinet.analytic.structure.scores import Graph, ParentSet
 from dirinet.core.arrays import Floats
+from dirinet.learning.structure.scores import Graph, ParentSet
 
 MOST_R_HAT = 1.05
 MOST_ERROR = 0.02

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.structure.candidates import SetTable
-from dirinet.analytic.structure.scores import Graph, padded
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.kernels import kernel
+from dirinet.learning.structure.candidates import SetTable
+from dirinet.learning.structure.scores import Graph, padded
 
 _NEGLIGIBLE = 36.0  # a weight this many nats below another is lost in their sum
 _TURN, _EXCHANGE = range(2)

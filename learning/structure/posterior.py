@@ -1,33 +1,44 @@
 """The posterior over graphs: summed exactly where that is quick, and otherwise sampled."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.structure.exact_posterior import ExactPosterior, posterior_bytes
 from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import Cases, has_gaps
 from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits, enforce
 from dirinet.learning.structure.augmentation import sample_with_gaps
-from dirinet.learning.structure.averaging import GraphDraws
 from dirinet.learning.structure.completion import Gaps, MixedGaps
 from dirinet.learning.structure.convergence import ArcEstimates
+from dirinet.learning.structure.criteria import Criterion
+from dirinet.learning.structure.exact_posterior import ExactPosterior, posterior_bytes
 from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.sampler import sample_graphs
+from dirinet.learning.structure.scores import Graph
 from dirinet.learning.structure.search import MOST_EXACT_WORK, scoring_work
 
 _MOST_CASES = 1e11
+
+
+class DrawnGraphs(NamedTuple):
+    """Draw `d` goes with the complete cases `completed(fillings[d])`."""
+
+    criterion: Criterion
+    graphs: Sequence[Graph]
+    fillings: Sequence[Hashable]
+    completed: Callable[..., Cases]
+    entropy: int
 
 
 class GraphPosterior(NamedTuple):
     probability: Floats
     estimates: ArcEstimates | None
     """None after an exact sum."""
-    drawn: Callable[[], GraphDraws]
+    drawn: Callable[[], DrawnGraphs]
 
 
 def graph_posterior(
@@ -52,7 +63,7 @@ def graph_posterior(
         return _summed(task, cases, draws * chains, entropy)
     scorer = task.criterion.scorer(cases)
     graphs, arcs = sample_graphs(scorer, task.space, rng, draws=draws, chains=chains, effort=effort)
-    drawn = GraphDraws(task.criterion, graphs, [0] * len(graphs), lambda _: cases, entropy)
+    drawn = DrawnGraphs(task.criterion, graphs, [0] * len(graphs), lambda _: cases, entropy)
     return GraphPosterior(arcs.probability, arcs, lambda: drawn)
 
 
@@ -68,9 +79,9 @@ def _summed(task: GraphProblem, cases: Cases, n_draws: int, entropy: int) -> Gra
     enforce("memory_bytes", posterior_bytes(n, len(cases)), what, "Use method='mcmc', or fewer variables.")
     posterior = ExactPosterior(task.space.subset_table(task.criterion.scorer(cases)))
 
-    def drawn() -> GraphDraws:
+    def drawn() -> DrawnGraphs:
         graphs = posterior.draw(n_draws, np.random.default_rng(entropy))
-        return GraphDraws(task.criterion, graphs, [0] * n_draws, lambda _: cases, entropy)
+        return DrawnGraphs(task.criterion, graphs, [0] * n_draws, lambda _: cases, entropy)
 
     return GraphPosterior(posterior.arcs, None, drawn)
 
@@ -90,5 +101,5 @@ def _with_gaps(
     )
     keys = np.cumsum([0] + [a is not b for a, b in itertools.pairwise(fillings)]).tolist()
     by_key = dict(zip(keys, fillings, strict=True))
-    drawn = GraphDraws(task.criterion, graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
+    drawn = DrawnGraphs(task.criterion, graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
     return GraphPosterior(arcs.probability, arcs, lambda: drawn)

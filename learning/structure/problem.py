@@ -6,25 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dirinet.analytic.structure.bge import NormalWishart, under_bge, unexplained
-from dirinet.analytic.structure.candidates import Stop, never
-from dirinet.analytic.structure.counting import Rule
-from dirinet.analytic.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
-from dirinet.analytic.structure.network_scores import Scored, problem_of, score_network
-from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.prior_scores import PriorCriterion, rule_of
-from dirinet.analytic.structure.regressions import MixedCriterion
-from dirinet.analytic.structure.scores import Graph, family_score, graph_score
-from dirinet.analytic.structure.space import GraphSpace
+from dirinet.analytic.bge import NormalWishart, under_bge, unexplained
 from dirinet.core.data.cases import GAP, Cases, has_gaps
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
-from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.core.priors.whole import Prior, as_prior
+from dirinet.learning.structure.candidates import Stop, never
 from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.counting import Rule
+from dirinet.learning.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
+from dirinet.learning.structure.network_scores import Scored, problem_of, score_network
+from dirinet.learning.structure.order_search import search_orderings
+from dirinet.learning.structure.prior_scores import PriorCriterion, rule_of
+from dirinet.learning.structure.regressions import MixedCriterion
+from dirinet.learning.structure.scores import Graph, family_score, graph_score
+from dirinet.learning.structure.space import GraphSpace
 from dirinet.learning.structure.tails import far_from_normal, normal_scores
+from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
 TOWARD_NUMBERS = (
     "A category has no number for a parent in these graphs, so an arc between the two points to the number, "

@@ -13,14 +13,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dirinet.analytic.structure.candidates import CandidateSets, SetTable
-from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.scores import Graph, Scorer
-from dirinet.analytic.structure.space import GraphSpace
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.progress import report_progress
+from dirinet.learning.structure.candidates import CandidateSets, SetTable
 from dirinet.learning.structure.convergence import ArcEstimates, estimate_arcs, family_counts
 from dirinet.learning.structure.moves import index_sets, tempered_steps
+from dirinet.learning.structure.order_search import search_orderings
+from dirinet.learning.structure.scores import Graph, Scorer
+from dirinet.learning.structure.space import GraphSpace
 
 _BUDGET = 4e6  # at effort 1, no longer round is started after one of this much work
 _MOST_RUNGS = 24

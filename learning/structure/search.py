@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.structure.candidates import AFTER_THE_SEARCH, CandidateSets
-from dirinet.analytic.structure.exact_search import best_graph, search_bytes
-from dirinet.analytic.structure.network_scores import Scored
-from dirinet.analytic.structure.order_search import search_orderings
-from dirinet.analytic.structure.prior_scores import PriorCriterion
-from dirinet.analytic.structure.regressions import MixedCriterion
-from dirinet.analytic.structure.scores import Graph
-from dirinet.analytic.structure.structural_em import structural_em
 from dirinet.core.data.cases import Cases, has_gaps
 from dirinet.core.errors import notify
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.progress import checkpoint, until
+from dirinet.learning.structure.candidates import AFTER_THE_SEARCH, CandidateSets
+from dirinet.learning.structure.exact_search import best_graph, search_bytes
+from dirinet.learning.structure.network_scores import Scored
+from dirinet.learning.structure.order_search import search_orderings
+from dirinet.learning.structure.prior_scores import PriorCriterion
 from dirinet.learning.structure.problem import GraphProblem
+from dirinet.learning.structure.regressions import MixedCriterion
+from dirinet.learning.structure.scores import Graph
+from dirinet.learning.structure.structural_em import structural_em
 
 MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.analytic.structure.bge import design_columns
-from dirinet.analytic.structure.counting import rows_of
-from dirinet.analytic.structure.criteria import state_counts
-from dirinet.analytic.structure.regressions import sums_of_products
-from dirinet.analytic.structure.scores import Graph, family_weights
+from dirinet.analytic.bge import design_columns
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import least_squares
+from dirinet.learning.structure.counting import rows_of
+from dirinet.learning.structure.criteria import state_counts
+from dirinet.learning.structure.regressions import sums_of_products
+from dirinet.learning.structure.scores import Graph, family_weights
 
 _MOST_TIED = 0.2
 _MOST_EXCESS = 1.0  # of kurtosis, unless chance allows more

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.learning.checking.calibration import ASPECTS, RANKS, Ranking
-from dirinet.learning.checking.discrepancy import FALSE_ALARMS
+from dirinet.checks.computation.calibration import ASPECTS, RANKS, Ranking
+from dirinet.checks.computation.discrepancy import FALSE_ALARMS
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"calibrated": "good", "miscalibrated": "bad", "inconclusive": "warning"}

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.analytic.exact import solution_of
-from dirinet.core.posterior.blocks import Draws
-from dirinet.core.posterior.solution import Solution
-from dirinet.learning.checking import quantities as q
-from dirinet.learning.checking.discrepancy import ASPECTS
-from dirinet.learning.checking.verdict import SAMPLERS, Outcome
+from dirinet.checks.computation import quantities as q
+from dirinet.checks.computation.discrepancy import ASPECTS
+from dirinet.checks.computation.verdict import SAMPLERS, Outcome
+from dirinet.learning.exact import solution_of
+from dirinet.posterior.blocks import Draws
+from dirinet.posterior.solution import Solution
 from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
 from dirinet.reports.figures import COLOURS, GREY, RED, new_figure
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section

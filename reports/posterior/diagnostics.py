@@ -7,12 +7,12 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import listing
-from dirinet.core.posterior.blocks import Draws, Mixture
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.text import counted
+from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT
+from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import IMPORTED
-from dirinet.models.samplers.convergence import GOOD_ESS, GOOD_RHAT
-from dirinet.models.samplers.diagnostics import diagnose
+from dirinet.posterior.blocks import Draws, Mixture
+from dirinet.posterior.solution import Solution
 from dirinet.reports.page import Facts, Grid, Notice, Part, Section
 
 _LISTED = 20

@@ -7,8 +7,8 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.network.layout import Layout
 from dirinet.core.nodes.base import Distribution
-from dirinet.core.posterior.solution import Solution
-from dirinet.learning.coefficients import coefficient_summaries
+from dirinet.posterior.solution import Solution
+from dirinet.questions.coefficients import coefficient_summaries
 from dirinet.reports.figures import BLUE, GREY, new_figure, plain
 from dirinet.reports.page import Grid, Panel, Part, Picture, Section
 from dirinet.reports.posterior.tables import TAILS, shared_with, table_anchor

@@ -8,10 +8,10 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.slices import model_svg
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
+from dirinet.posterior.fitted import Fitted
 from dirinet.reports.page import Facts, Graph, Grid, Link, Meter, Notice, Panel, Part, Section
 from dirinet.reports.posterior.nodes import family_anchor
 

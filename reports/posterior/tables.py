@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dirinet.checks.prior.other_priors import prior_intervals
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout
-from dirinet.core.posterior.solution import Solution
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import counted
-from dirinet.learning.trust.other_priors import prior_intervals
+from dirinet.posterior.solution import Solution
 from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
 from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Notice, Panel, Part, Picture, Section
 from dirinet.reports.posterior.priors import priors_panel

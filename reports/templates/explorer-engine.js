@@ -1,5 +1,5 @@
 "use strict";
-// Runs the plan that core/engine/plan.py wrote, at one set of tables after another.
+// Runs the plan that engine/plan.py wrote, at one set of tables after another.
 // `work` holds the tables, a factor for each variable's finding, and then the plan's blocks and messages.
 
 const FIRST_INPUT = 0, SETTINGS = 1, STATES = 2, BLOCK = 3, STEP = 5;

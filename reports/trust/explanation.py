@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet.checks.explanation import Sources
 from dirinet.core.text import counted, printable, text_table
-from dirinet.learning.trust.explanation import Sources
 from dirinet.reports.page import Grid, Meter, Notice, Part, render_fragment
 
 if TYPE_CHECKING:

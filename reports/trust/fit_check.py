@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.data.case_inference import describe_value
+from dirinet.checks.fit.findings import FALSE_ALARMS, Findings
+from dirinet.checks.fit.missing_terms import p_text
+from dirinet.checks.fit.pairs import PairChecks
 from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.posterior.fitted import Fitted
 from dirinet.core.text import counted, printable, text_table
-from dirinet.learning.trust.fit import FALSE_ALARMS, Findings
-from dirinet.learning.trust.missing_terms import p_text
-from dirinet.learning.trust.pairs import PairChecks
+from dirinet.engine.data.case_inference import describe_value
+from dirinet.posterior.fitted import Fitted
 from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dirinet.learning.trust.shapes import Shape
+from dirinet.checks.fit.shapes import Shape
 from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
 
 if TYPE_CHECKING:

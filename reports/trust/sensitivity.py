@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet.checks.influence import Influence, UnderPrior
 from dirinet.core.text import printable, text_table
-from dirinet.learning.trust.influence import Influence, UnderPrior
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:

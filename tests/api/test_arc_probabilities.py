@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp
 
 import dirinet as dn
-from tests.analytic.structure import oracle
+from tests.learning.structure import oracle
 from tests.shared import shared
 
 N_STATES = (2, 3, 2)

@@ -9,12 +9,12 @@ from scipy import stats
 import dirinet as dn
 from dirinet import _calibrate
 from dirinet._inputs import prepare_any
-from dirinet.analytic.exact import solution_of
+from dirinet.checks.computation.calibration import RANKS, Ranking
 from dirinet.core.arrays import log
-from dirinet.core.posterior.blocks import Draws
-from dirinet.learning.checking.calibration import RANKS, Ranking
+from dirinet.learning.exact import solution_of
+from dirinet.posterior.blocks import Draws
+from tests.checks.chains import LOPSIDED, lopsided_cases
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
-from tests.learning.checking.chains import LOPSIDED, lopsided_cases
 
 GAPPY = lopsided_cases(60).mask(np.random.default_rng(0).random((60, 4)) < 0.25)
 

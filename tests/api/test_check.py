@@ -11,10 +11,10 @@ import pytest
 import dirinet as dn
 from dirinet._examples import TITANIC, titanic_counts
 from dirinet.learning import pymc_route
+from dirinet.learning.samplers import sampling
 from dirinet.models import compact
-from dirinet.models.samplers import sampling
+from tests.checks.chains import LOPSIDED, lopsided_cases
 from tests.examples import COMPLETE, FINITE, HEALTH, SWEETS, THREE_ITEMS, WITH_GAPS, bags, rows
-from tests.learning.checking.chains import LOPSIDED, lopsided_cases
 from tests.shared import shared
 
 CORONARY = (

@@ -7,10 +7,10 @@ from scipy import optimize, special, stats
 
 import dirinet as dn
 from benchmarks import rates
+from dirinet.checks.fit import findings as fit
+from dirinet.checks.fit.pairs import check_pairs
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.simulation import simulate_codes
-from dirinet.learning.trust import fit
-from dirinet.learning.trust.pairs import check_pairs
+from dirinet.engine.data.simulation import simulate_codes
 from tests.examples import COMPLETE, FINITE, HEALTH, WITH_GAPS, rows
 from tests.shared import shared
 

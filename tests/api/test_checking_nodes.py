@@ -9,8 +9,8 @@ import dirinet as dn
 from dirinet import _calibrate
 from dirinet._inputs import prepare_any
 from dirinet.analytic import gaussian
-from dirinet.core.posterior.symmetry import relabelled
-from dirinet.learning.checking import quantities, runs
+from dirinet.checks.computation import quantities, runs
+from dirinet.posterior.symmetry import relabelled
 from tests.mixed_examples import KNOWN, YES_NO, blank, sample
 
 PAIR = dn.Network(

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.analytic.structure.leave_one_out import exact_leave_one_out
+from dirinet.analytic.leave_one_out import exact_leave_one_out
+from dirinet.checks.fit.loo import smoothed_leave_one_out
 from dirinet.core.data.cases import Cases
-from dirinet.learning.trust.loo import smoothed_leave_one_out
 from tests.shared import shared
 
 MODELS = {"fork": "H -> S, H -> E", "apart": "H, S, E"}

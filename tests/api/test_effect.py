@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import dirinet as dn
-from dirinet.analytic.flat_directions import moved
-from dirinet.analytic.identifiability import identification_of
-from dirinet.learning.effects.graph import is_identified
+from dirinet.learning.flat_directions import moved
+from dirinet.learning.identifiability import identification_of
+from dirinet.questions.effects.graph import is_identified
 from tests.shared import shared
 
 ARMS = {"t": (1, 0)}
@@ -143,7 +143,7 @@ def test_a_hidden_confounder_is_a_warning_unless_the_front_door_is_open():
 def test_the_graph_criterion_agrees_with_the_likelihood(seed):
     """With hidden variables of many states, an effect is identified if no flat direction moves it."""
     from dirinet._inputs import prepare
-    from dirinet.core.engine.queries import Question
+    from dirinet.engine.queries import Question
 
     rng, names = np.random.default_rng(seed), ["a", "t", "m", "y"]
     pairs = [(a, b) for i, a in enumerate(names) for b in names[i + 1 :]]

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.core.engine.findings import Findings
-from dirinet.core.engine.queries import Question
+from dirinet.engine.findings import Findings
+from dirinet.engine.queries import Question
 from tests import diagnosis_oracle as slow
 
 seeds = st.integers(0, 2**32)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from tests.core.sequences import oracle
-from tests.core.sequences.problems import as_data, flat, model_of, random_steps, random_tables
+from tests.engine.sequences import oracle
+from tests.engine.sequences.problems import as_data, flat, model_of, random_steps, random_tables
 from tests.shared import shared
 
 IDENTITY = dn.Prior(

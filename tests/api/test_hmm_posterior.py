@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import dirinet as dn
-from dirinet.models.samplers.diagnostics import effective_size
-from tests.core.sequences import oracle
-from tests.core.sequences.problems import as_data
+from dirinet.learning.samplers.diagnostics import effective_size
+from tests.engine.sequences import oracle
+from tests.engine.sequences.problems import as_data
 from tests.shared import shared
 
 ALPHA = [[1.0, 2.0], [[3.0, 1.0], [0.5, 1.0]], [[2.0, 1.0, 0.5], [0.5, 1.0, 2.0]]]
@@ -186,7 +186,7 @@ def test_intervals_are_those_of_the_draws(exact):
 def test_batches_change_nothing(exact, monkeypatch):
     data = {**as_data([NEW, [], *SEQUENCES]), "draws": 50}
     at_once = [ask(**data) for ask in (exact.smooth, exact.viterbi, exact.forecast)]
-    monkeypatch.setattr("dirinet.core.sequences.filtering.BYTES_A_VALUE", 4_000_000)  # 300 at once
+    monkeypatch.setattr("dirinet.engine.filtering.BYTES_A_VALUE", 4_000_000)  # 300 at once
     for frame, ask in zip(at_once, (exact.smooth, exact.viterbi, exact.forecast), strict=True):
         assert ask(**data).round(12).equals(frame.round(12))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.analytic.identifiability import identification_of, times_observed
+from dirinet.learning.identifiability import identification_of, times_observed
 from tests.oracle import random_net
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")

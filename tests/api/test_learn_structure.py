@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.analytic.structure import order_search
-from dirinet.analytic.structure.scores import CountScorer
 from dirinet.core import progress
 from dirinet.core.kernels import Kernel
-from dirinet.learning.structure import search
-from tests.analytic.structure import oracle
+from dirinet.learning.structure import order_search, search
+from dirinet.learning.structure.scores import CountScorer
+from tests.learning.structure import oracle
 from tests.shared import shared
 
 STRONG = [[0.9, 0.1], [0.15, 0.85]]

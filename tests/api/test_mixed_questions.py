@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import dirinet as dn
-from dirinet.core.engine.queries import checked_question
-from dirinet.learning.mixed import expectations
-from dirinet.learning.mixed.targets import Target
+from dirinet.engine.queries import checked_question
+from dirinet.questions.mixed import expectations
+from dirinet.questions.mixed.targets import Target
 
 NETWORK = dn.Network(
     "a -> x, x -> y, b -> y, a -> b, a -> n, y -> pick",

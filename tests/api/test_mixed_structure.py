@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from tests.analytic.structure.numbers_oracle import mixed_frame
+from tests.learning.structure.numbers_oracle import mixed_frame
 
 NUMBERS = ["x", "y"]
 TRUTH = "A -> B, A -> x, x -> y, B -> y"

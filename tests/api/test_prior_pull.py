@@ -15,8 +15,8 @@ from scipy import stats
 import dirinet as dn
 from benchmarks import rates
 from benchmarks.rates import THIN, Study
-from dirinet.learning.trust import pull
-from dirinet.learning.trust.base_rates import Role, base_rate_prior, recentred, recentred_draws
+from dirinet.checks.prior import pull
+from dirinet.learning.base_rates import Role, base_rate_prior, recentred, recentred_draws
 from tests.examples import COMPLETE, HEALTH, rows
 from tests.oracle import random_net
 from tests.shared import shared

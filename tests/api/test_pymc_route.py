@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import dirinet as dn
-from dirinet.models import stated
+from dirinet.learning import stated
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
 from tests.models.helpers import LIMIT, worst_moment_error
 

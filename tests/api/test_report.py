@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.analytic.exact import solution_of
+from dirinet.learning.exact import solution_of
 from dirinet.reports.page import Grid, Notice
 from dirinet.reports.posterior import diagnostics_section, table_sections, tables
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows

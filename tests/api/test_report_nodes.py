@@ -8,8 +8,8 @@ from scipy import stats
 
 import dirinet as dn
 from benchmarks import rates
-from dirinet.core.sequences.examples import differing, emitted_numbers
 from dirinet.formats.sequences.reading import read_sequences
+from dirinet.questions.time.examples import differing, emitted_numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 

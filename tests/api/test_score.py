@@ -82,7 +82,7 @@ def test_the_likelihood_with_gaps_is_ems_maximum():
 
 
 def test_an_approximate_score_says_so_and_is_a_close_lower_bound(monkeypatch):
-    monkeypatch.setattr("dirinet.analytic.structure.network_scores._MOST_TERMS", 1)
+    monkeypatch.setattr("dirinet.learning.structure.network_scores._MOST_TERMS", 1)
     with pytest.warns(dn.DirinetWarning, match=r"K2 score is approximate \(Cheeseman–Stutz\)"):
         score = dn.score("H -> S, H -> E", HEALTH, score="k2")
     assert -8.845468661 - 0.5 < score < -8.845468661

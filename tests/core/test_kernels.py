@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import dirinet as dn
-from dirinet.core.engine import batch, plan
 from dirinet.core.kernels import Kernel
+from dirinet.engine import batch, plan
 from tests.oracle import random_net
 
 HEAD = "from dirinet.core.kernels import kernel\n"

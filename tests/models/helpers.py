@@ -4,10 +4,10 @@ import numpy as np
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.analytic.exact import exact_posterior
-from dirinet.core.posterior.fitted import Sampling
-from dirinet.models.samplers.diagnostics import effective_size
-from dirinet.models.samplers.sampling import sample
+from dirinet.learning.exact import exact_posterior
+from dirinet.learning.samplers.diagnostics import effective_size
+from dirinet.learning.samplers.sampling import sample
+from dirinet.posterior.fitted import Sampling
 from tests import oracle
 
 LIMIT = 4.5

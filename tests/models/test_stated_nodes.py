@@ -9,7 +9,7 @@ import xarray as xr
 
 import dirinet as dn
 from dirinet.core.nodes.base import node_kinds
-from dirinet.models import stated
+from dirinet.learning import stated
 from dirinet.models.nodes import points_of, statement_of
 from tests.core.nodes import problems
 from tests.mixed_examples import KNOWN, LINEAR, REGRESSIONS, blank, sample

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
-from dirinet.core.engine.findings import Findings
-from dirinet.learning.diagnosis.beliefs import beliefs
-from dirinet.learning.diagnosis.information import information
+from dirinet.engine.findings import Findings
+from dirinet.questions.diagnosis.beliefs import beliefs
+from dirinet.questions.diagnosis.information import information
 from dirinet.reports.page import Section, write_page
 from tests import oracle
 from tests.reports.browsing import HOSTILE, opened

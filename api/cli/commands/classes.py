@@ -23,7 +23,7 @@ from dirinet.formats.tables import Reading, table_format, write_table
 
 if TYPE_CHECKING:
     from dirinet.core.network.model import Network
-    from dirinet.learning.classes.latent import Classes
+    from dirinet.questions.classes.latent import Classes
 
 _MOST_CELLS_SHOWN = 800
 
@@ -75,9 +75,9 @@ def command(
 ) -> None:
     """Find latent classes: hidden kinds of case, each with its own profile of answers."""
     from dirinet.estimators._presentation import classes_report
-    from dirinet.learning.classes.comparison import EVIDENCE_METHODS, compare, fitted_classes
-    from dirinet.learning.classes.latent import STARTS
-    from dirinet.learning.classes.model import checked_settings
+    from dirinet.questions.classes.comparison import EVIDENCE_METHODS, compare, fitted_classes
+    from dirinet.questions.classes.latent import STARTS
+    from dirinet.questions.classes.model import checked_settings
 
     shared.check_plot(plot)
     shared.check_plot(plot_shares)

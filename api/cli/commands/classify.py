@@ -23,8 +23,8 @@ from dirinet.formats.tables import Reading, read_cases, table_format, write_tabl
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.learning.classes.classifier import Classifier
-    from dirinet.learning.classes.training import Training
+    from dirinet.questions.classes.classifier import Classifier
+    from dirinet.questions.classes.training import Training
 
 _MOST_FEATURES_SHOWN = 20
 _MOST_CLASSES_SHOWN = 12
@@ -67,8 +67,8 @@ def command(
 ) -> None:
     """Train a naive Bayes classifier, measure its accuracy, and classify new cases."""
     from dirinet.estimators._presentation import classifier_report
-    from dirinet.learning.classes.classifier import Classifier
-    from dirinet.learning.classes.model import checked_settings
+    from dirinet.questions.classes.classifier import Classifier
+    from dirinet.questions.classes.model import checked_settings
 
     shared.check_plot(plot)
     if predictions:
@@ -110,7 +110,7 @@ def _training(
     reading: Reading,
     numeric: list[str] | None,
 ) -> "Training":
-    from dirinet.learning.classes.training import Training
+    from dirinet.questions.classes.training import Training
 
     network, cases, summary = shared.read_chosen(data, columns, ignore, reading, numeric, target=target)
     names = (*network.variables, *summary.unused_columns)

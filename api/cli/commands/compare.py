@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Rank models by marginal likelihood and by leave-one-out prediction."""
     from dirinet._compare import compare
-    from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
+    from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
     if len(set(models)) < len(models):
         raise DirinetError(f"The model {max(models, key=models.count)!r} is given twice.")

@@ -31,8 +31,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find a mean or an expected utility, or compare options by it."""
-    from dirinet.core.engine.findings import Findings
-    from dirinet.learning.diagnosis.decisions import choices
+    from dirinet.engine.findings import Findings
+    from dirinet.questions.diagnosis.decisions import choices
 
     source = diagnosis.opened(posterior)
     network = source._judged_by.network
@@ -61,10 +61,10 @@ def command(
 
 
 def _payoff(network: Any, text: str) -> tuple[Any, float]:
-    from dirinet.core.engine.queries import checked_question
     from dirinet.core.labels import find
     from dirinet.core.network.question_text import labelled_number
-    from dirinet.learning.mixed.targets import Target
+    from dirinet.engine.queries import checked_question
+    from dirinet.questions.mixed.targets import Target
 
     parts = (text, 1.0) if find(text, network.numeric) is not None else labelled_number(text)
     if parts is None or not math.isfinite(parts[1]):

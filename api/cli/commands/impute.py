@@ -8,9 +8,9 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
 from dirinet.core.labels import find
-from dirinet.core.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.formats.tables import Reading, rereadable, table_format
 from dirinet.formats.tables.options import checked_options
+from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
 
 def command(

@@ -63,8 +63,8 @@ def command(
 
 
 def _asked(source: Any, text: str) -> Any:
-    from dirinet.core.engine.queries import checked_question
     from dirinet.core.network.question_text import parse_beliefs
+    from dirinet.engine.queries import checked_question
 
     if parse_beliefs(text):
         raise DirinetError(

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import dirinet as dn
-from dirinet.analytic import identifiability
-from dirinet.learning.classes.latent import STARTS
+from dirinet.learning import identifiability
+from dirinet.questions.classes.latent import STARTS
 from tests.api.estimators.helpers import enumerated, labelled, normalised, table, two_kinds
 
 # From R's poLCA 1.6: data, items, classes, log-likelihood, parameters, BIC, shares.

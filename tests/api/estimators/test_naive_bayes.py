@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import dirinet as dn
-from dirinet.learning.classes import training as _training
+from dirinet.questions.classes import training as _training
 from tests.api.estimators.helpers import SIZES, enumerated, labelled, normalised, table, two_kinds
 
 seeds = st.integers(0, 2**32)

@@ -7,10 +7,10 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet._frames import cases_frame
-from dirinet.core.data import node_factors
-from dirinet.core.data.case_inference import CaseLikelihoods, GapInference
-from dirinet.core.data.numeric_beliefs import NumericBeliefs
-from dirinet.core.data.reduction import reduce_cases
+from dirinet.engine.data import node_factors
+from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
+from dirinet.engine.data.numeric_beliefs import NumericBeliefs
+from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.tables import read_cases
 from tests.core.nodes import oracle
 from tests.core.nodes.problems import mixed

@@ -6,8 +6,8 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet.analytic.nodes import node_posterior
-from dirinet.core.data import linear_gaussians
-from dirinet.models.samplers.conditionals import Conditionals
+from dirinet.engine.data import linear_gaussians
+from dirinet.learning.samplers.conditionals import Conditionals
 from tests.models.helpers import LIMIT, problem_of
 
 MIXED = dn.Network(

@@ -12,10 +12,10 @@ import pytest
 
 import dirinet as dn
 from dirinet.cli.main import main
-from dirinet.core.data.reduction import reduce_cases
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
 from dirinet.core.network.model import Network
+from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.tables import cluster, read_cases, read_columns, reduce_data
 from tests.formats.tables.helpers import dying_once, process_ids, rows_of, tally
 

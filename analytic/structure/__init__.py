@@ -1,1 +1,0 @@
-"""Scores of graphs, search, and the posterior over graphs."""

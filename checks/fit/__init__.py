@@ -1,0 +1,1 @@
+"""Whether a model fits its cases."""

@@ -1,0 +1,89 @@
+"""Cases one by one, as the checks of fit need them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dirinet.core.arrays import Ints, spans, starts_of
+from dirinet.core.data.cases import GAP, Cases, complete_values
+from dirinet.core.network.base import Model
+from dirinet.core.network.model import Network
+from dirinet.core.sequences.data import Sequences
+from dirinet.engine.data.case_inference import GapInference
+from dirinet.posterior.fitted import Fitted
+from dirinet.posterior.solution import Solution
+
+FALSE_ALARMS = 0.01
+"""The chance, at most, that the checks warn about a true model."""
+MOST_CASES = 20_000
+
+
+def sampled(fitted: Fitted, cases: Cases, most: int, rng: np.random.Generator) -> Cases:
+    """`individuals`, of which none is a copy made by a survey weight: copies would look like dependence."""
+    if fitted.summary.is_survey and cases.weights is not None and cases.weights.any():
+        cases = replace(cases, weights=cases.weights / cases.weights.max())
+    return individuals(cases, most, rng)
+
+
+def individuals(cases: Cases, most: int, rng: np.random.Generator) -> Cases:
+    """At most `most` cases of weight 1, in random order. A fractional weight is rounded at random.
+
+    Sequences are kept whole, but for the last, which is cut short where the steps run out.
+    """
+    filled = np.flatnonzero(np.diff(cases.bounds))
+    weights = cases.frequencies[cases.bounds[filled]]
+    if weights.sum() > 1e15:
+        chosen = rng.choice(len(weights), most, p=weights / weights.sum())
+    else:
+        ends = np.cumsum(np.floor(weights) + (rng.random(len(weights)) < weights % 1)).astype(np.int64)
+        total = int(ends[-1]) if len(ends) else 0
+        chosen = np.searchsorted(ends, rng.choice(total, min(most, total), replace=False), side="right")
+    begun = starts_of(np.diff(cases.bounds)[filled[chosen]])[:-1] < most
+    return first_cases(replace(cases.select(filled[chosen[begun]]), weights=None), most)
+
+
+def first_cases(cases: Cases, n: int) -> Cases:
+    """The first `n` cases or steps."""
+    if len(cases) <= n:
+        return cases
+    if not isinstance(cases, Sequences):
+        return cases.take(np.arange(n))
+    starts = np.append(cases.starts[cases.starts < n], n)
+    names, times = cases.names[: len(starts) - 1], cases.times[:n]
+    return Sequences(**vars(cases.take(np.arange(n))), starts=starts, names=names, times=times)
+
+
+def completed(
+    model: Model, solution: Solution, cases: Cases, n: int, rng: np.random.Generator
+) -> list[Cases]:
+    """`n` copies with the gaps filled in from different posterior draws, or only `cases` if it has no gap."""
+    if not (cases.codes == GAP).any():
+        return [cases]
+    inference = GapInference(model, cases)
+    return [inference.completed(draw, rng) for draw in solution.new_log_theta(rng, n).T]
+
+
+def completions_needed(model: Model, families: Ints, cases: Cases, n: int) -> int:
+    """`n` if any member of these families has a gap, and else 1."""
+    members = model._graph.members[spans(model._graph.starts, families)]
+    return n if (cases.codes[members] == GAP).any() else 1
+
+
+def node_values(model: Model, node: int, cases: Cases) -> list[np.ndarray]:
+    """The members' values in all the uses of a node, which ties may share among several families."""
+    graph = model._graph
+    uses = (complete_values(graph, family, cases)[1] for family in np.flatnonzero(graph.nodes == node))
+    return [np.concatenate(member, axis=1) for member in zip(*uses, strict=True)]
+
+
+def without_values(network: Network, cases: Cases, names: Sequence[str]) -> Cases:
+    """The cases with these variables as gaps, except where an intervention set them."""
+    hidden = np.isin(network.variables, names)[:, None] & (
+        True if cases.intervened is None else ~cases.intervened
+    )
+    return replace(cases, codes=np.where(hidden, np.int16(GAP), cases.codes))
+
+
+def not_intervened(cases: Cases) -> Cases:
+    return cases if cases.intervened is None else cases.take(np.flatnonzero(~cases.intervened.any(axis=0)))

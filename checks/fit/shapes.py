@@ -1,0 +1,77 @@
+"""Whether a number is spread around its mean as its node says: normally, or as a Poisson count.
+
+With many cases nothing is exactly either. So a test counts only if the departure is large enough to matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.checks.fit.responses import NumericResponse, node_response
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import Distribution, FamilyValues
+
+_TOLERATED_ERROR = 0.05
+"""In the probability of any range of residuals."""
+_TOLERATED_DISPERSION = 1.25
+_FEWEST = 10
+_MOST_TESTED = 5000
+"""Shapiro and Wilk's p is accurate up to here."""
+
+
+class Shape(NamedTuple):
+    name: str
+    is_count: bool
+    residuals: Floats
+    """In standard deviations."""
+    fitted: Floats
+    """The means that they are from, in the data's units."""
+    p: float
+    """1 if the departure is tolerated."""
+    size: float
+    """The largest error in the probability of a range; or for a count, its variance over its mean."""
+    skewness: float
+
+
+def shape_of(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
+    """Of a numeric node, fitted afresh to these complete cases. None if they are too few."""
+    child = values[-1].ravel()
+    if len(child) < _FEWEST or not np.ptp(child):
+        return None
+    if not node.node.is_whole:  # a rounded value stands for any that rounds to it
+        child = child + np.diff(np.unique(child)).min() * rng.uniform(-0.5, 0.5, len(child))
+    response = node_response(node, [*values[:-1], child[None, :, None]])
+    assert isinstance(response, NumericResponse)
+    return (_count_shape if node.node.is_whole else _normal_shape)(node, child, response)
+
+
+def _normal_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
+    """Shapiro and Wilk's test of the studentised residuals, and Kuiper's distance from the normal."""
+    from scipy import stats
+
+    kept = (np.bincount(response.groups)[response.groups] >= _FEWEST) & (response.leverage < 0.5)
+    residuals = response.residuals[kept] / np.sqrt(1 - response.leverage[kept])
+    if len(residuals) < _FEWEST or residuals.std() < 1e-6:
+        return None
+    apart = stats.norm.cdf(np.sort(residuals)) - (np.arange(len(residuals)) + 0.5) / len(residuals)
+    error = float(np.ptp(apart))
+    p = float(stats.shapiro(residuals[:_MOST_TESTED]).pvalue) if error > _TOLERATED_ERROR else 1.0
+    fitted = child - node.child.scale.spread * response.residuals / response.weights.ravel()
+    return Shape(node.name, False, residuals, fitted[kept], p, error, float(stats.skew(residuals)))
+
+
+def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
+    """The likelihood ratio of a negative binomial, which is χ² half the time and otherwise 0."""
+    from scipy import stats
+
+    if response.spare < _FEWEST:
+        return None
+    means = response.weights.ravel() ** 2
+    dispersion, p = float(response.residuals @ response.residuals / response.spare), 1.0
+    if dispersion > _TOLERATED_DISPERSION:
+        sizes = child.mean() / np.geomspace(0.1, 10 * dispersion, 20)[:, None]
+        wider = stats.nbinom.logpmf(child, sizes, sizes / (sizes + means)).sum(axis=1).max()
+        p = float(stats.chi2.sf(2 * (wider - stats.poisson.logpmf(child, means).sum()), 1) / 2)
+    return Shape(
+        node.name, True, response.residuals, means, p, dispersion, float(stats.skew(response.residuals))
+    )

@@ -1,1 +1,0 @@
-"""A problem, its solution as independent blocks, and what is read from that."""

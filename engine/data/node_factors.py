@@ -1,0 +1,215 @@
+"""Nodes that are not tables, as factors for the one engine.
+
+Each use of a node is a function of the categorical gaps in it, once its numeric gaps are integrated out. Its
+values at every setting of those gaps become further cells, after the tables' own. The engine's expected
+counts on them are then the weights of the node's completed cases. Uses that have the same gaps share one
+factor, and each factor is scaled by its largest value, since the engine needs factors of at most 1.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints, counting, spans, starts_of
+from dirinet.core.distinct import distinct_runs
+from dirinet.core.nodes.base import Statistics
+from dirinet.engine.data.linear_gaussians import LinearGaussians, applies_to
+from dirinet.engine.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule, usual_rule
+from dirinet.engine.data.tokens import FactorList
+from dirinet.engine.data.use_rows import UseRows
+
+_WORTH_A_BLOCK = 10_000
+"""Uses with gaps in the same places are laid out as (settings, cases) if that has this many values."""
+
+
+class _Block(NamedTuple):
+    """Uses of one node that have no numeric gap."""
+
+    node: int
+    design: Any
+    shelf: slice
+    """The cells of all the factors with its number of settings; or for a block that is flat, all the
+    cells."""
+    n_settings: int
+    places: Any
+    """Where its cases lie along that shelf."""
+    repeats: bool
+
+
+class NodeFactors:
+    def __init__(self, make_rows: Callable[[], UseRows], apart: Ints) -> None:
+        """Uses share a factor only if they have the same number in `apart`."""
+        self._make_rows = make_rows
+        self.layout = layout = self._rows.layout
+        rows, first_cell = self._rows, layout.n_cells
+        keys = np.insert(rows.scope, rows.scope_starts[:-1], apart[rows.last_use])
+        factor, firsts = distinct_runs(rows.scope_starts + np.arange(len(rows.scope_starts)), keys)
+        n_settings = rows.n_settings[firsts]
+        sizes, shelf_of, widths = np.unique(n_settings, return_inverse=True, return_counts=True)
+        shelf_starts, order = starts_of(sizes * widths), np.argsort(shelf_of, kind="stable")
+        self.n_cells = int(shelf_starts[-1])
+        self._shelves = [
+            (slice(a, b), n) for a, b, n in zip(shelf_starts, shelf_starts[1:], sizes, strict=False)
+        ]
+        place = np.empty(len(firsts), np.int64)
+        place[order] = counting(widths)
+        base, step = shelf_starts[shelf_of] + place, widths[shelf_of]
+        last_use = np.zeros(len(firsts), np.int64)
+        np.maximum.at(last_use, factor, rows.last_use)
+        at, counts = spans(rows.scope_starts, firsts), np.diff(rows.scope_starts)[firsts]
+        self.factors = FactorList(
+            last_use,
+            first_cell + base,
+            starts_of(counts),
+            rows.scope[at],
+            rows.radix[at] * np.repeat(step, counts),
+        )
+        self.scaled_uses = last_use[order]
+        """The use that each of the scales in `log_values` belongs to."""
+        self._base, self._step = base[factor], step[factor]  # by cluster
+        self._blocks = [
+            b for node in range(len(layout.nodes)) for b in self._blocks_of(node, shelf_of[factor])
+        ]
+        self.numeric = [
+            NumericGaps(rows, clusters, self._base, self._step) for clusters in rows.numeric_groups()
+        ]
+        self.work = self.n_cells + rows.work + sum(group.work for group in self.numeric)
+        """About how many values one point needs."""
+
+    @cached_property
+    def compiled(self) -> LinearGaussians | None:
+        """The quick way to complete the cases at one point, if it applies."""
+        return (
+            LinearGaussians(self._rows, self._base, self._step, self.n_cells)
+            if applies_to(self._rows)
+            else None
+        )
+
+    @cached_property
+    def _rows(self) -> UseRows:
+        return self._make_rows()
+
+    def shed(self) -> list[Any]:
+        """Forget the rows, which a pass does not need. Returns what is kept."""
+        vars(self).pop("_rows", None)
+        return [own for own in list(vars(self).values()) if own is not self._make_rows]
+
+    def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
+        rows, design = self._rows, self.layout.nodes[node].design
+        chosen = rows.of_node[node][rows.n_numbers[rows.cluster[rows.of_node[node]]] == 0]
+        if not len(chosen):
+            return
+        radix, n_settings = rows.member_radix(chosen), rows.n_settings[rows.cluster[chosen]]
+        patterns = np.column_stack([n_settings, radix])
+        pattern = distinct_runs(np.arange(len(chosen) + 1) * patterns.shape[1], patterns.ravel())[0]
+        is_large = np.bincount(pattern, n_settings) >= _WORTH_A_BLOCK
+        for same in (np.flatnonzero(pattern == large) for large in np.flatnonzero(is_large)):
+            clusters = rows.cluster[chosen[same]]
+            shelf, n = self._shelves[shelf_of_cluster[clusters[0]]]
+            values = rows.values(chosen[same], radix[same[:1]], np.arange(n)[:, None])
+            yield _Block(node, design(values), shelf, n, *_as_index(self._base[clusters] - shelf.start))
+        if len(rest := np.flatnonzero(~is_large[pattern])):
+            each, setting = np.repeat(rest, n_settings[rest]), counting(n_settings[rest])
+            clusters = rows.cluster[chosen[each]]
+            cells = self._base[clusters] + setting * self._step[clusters]
+            values = rows.values(chosen[each], radix[each], setting[None])
+            yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
+
+    def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
+        """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
+        first, n_draws = self.layout.n_cells, points.shape[1]
+        whole = np.zeros((first + self.n_cells, n_draws))
+        whole[:first], values = points[:first], whole[first:]
+        for block in self._blocks:
+            node, parameters = self.layout.nodes[block.node], points[self.layout.parameters(block.node)]
+            shelf = values[block.shelf].reshape(block.n_settings, -1, n_draws)
+            if block.repeats:
+                found = node.log_density(parameters, block.design)
+                np.add.at(shelf.swapaxes(0, 1), block.places, found.swapaxes(0, 1))
+            else:
+                node.add_log_density(parameters, block.design, shelf, block.places)
+        for group, integral in zip(self.numeric, integrals, strict=True):
+            np.add.at(values, group.cells, integral.log_values)
+        return self.scaled(whole)
+
+    def scaled(self, whole: Floats) -> tuple[Floats, Floats]:
+        """`log_values`, from the tables and the unscaled factors, which it changes."""
+        scales, values, n_draws = [], whole[self.layout.n_cells :], whole.shape[1]
+        for cells, n_settings in self._shelves:
+            shelf = values[cells].reshape(n_settings, -1, n_draws)
+            scales.append(shelf.max(axis=0, initial=-1e300))
+            shelf -= scales[-1]
+        return whole, np.concatenate(scales)
+
+    def integrals(self, points: Floats, rule: Rule = usual_rule) -> list[Integral]:
+        return [group.integrated(points, rule) for group in self.numeric]
+
+    def statistics(
+        self, mass: Floats, integrals: Sequence[Integral], rng: np.random.Generator | None
+    ) -> list[Statistics]:
+        """By node, for the engine's counts on these cells. Numeric gaps are drawn, or with no `rng`
+        averaged."""
+        found = [node.no_statistics for node in self.layout.nodes]
+        for block in self._blocks:
+            weights = mass[block.shelf].reshape(block.n_settings, -1)[:, block.places]
+            found[block.node] = found[block.node] + self.layout.nodes[block.node].statistics(
+                block.design, weights
+            )
+        for group, integral in zip(self.numeric, integrals, strict=True):
+            for node, statistics in group.statistics(integral, mass[group.cells], rng):
+                found[node] = found[node] + statistics
+        return found
+
+    def components(
+        self, points: Floats, integrals: Sequence[Integral], wanted: Bools
+    ) -> Iterator[Components]:
+        """The distribution of each `wanted` numeric gap at each setting of the categorical gaps around it."""
+        rows = self._rows
+        for group, integral in zip(self.numeric, integrals, strict=True):
+            yield group.components(integral, wanted)
+        lone = np.flatnonzero(rows.is_lone[rows.cluster])
+        lone = lone[wanted[rows.numbers[rows.number_starts[rows.cluster[lone]]]]]
+        for at in np.unique(rows.node[lone]):
+            own, node, parameters = (
+                lone[rows.node[lone] == at],
+                self.layout.nodes[at],
+                points[self.layout.parameters(at)],
+            )
+            each, setting = (
+                np.repeat(own, rows.n_settings[rows.cluster[own]]),
+                counting(rows.n_settings[rows.cluster[own]]),
+            )
+            clusters, parents = (
+                rows.cluster[each],
+                rows.values(each, rows.member_radix(each), setting[None])[:-1],
+            )
+            mean, sd = (
+                np.broadcast_to(m[0], (len(each), points.shape[1])) for m in node.moments(parameters, parents)
+            )
+            cells = self._base[clusters] + setting * self._step[clusters]
+            yield Components(rows.numbers[rows.number_starts[clusters]], cells, mean, sd, node.cdf)
+
+    def earlier_uses(self, time: Ints) -> Ints:
+        """The uses that are in a cluster with one of a later `time`."""
+        return self._rows.use[time[self._rows.use] < time[self._rows.last_use[self._rows.cluster]]]
+
+    def drawn_numbers(self, point: Floats, states: Ints, rng: np.random.Generator) -> Floats:
+        """(gaps,) a draw of each numeric gap, given the `states` of the categorical ones."""
+        rows, numbers = self._rows, np.zeros(len(states))
+        owner = np.repeat(np.arange(len(rows.n_settings)), np.diff(rows.scope_starts))
+        setting = np.bincount(owner, states[rows.scope] * rows.radix, len(rows.n_settings)).astype(int)
+        for group, integral in zip(
+            self.numeric, self.integrals(point[:, None], random_rule(rng)), strict=True
+        ):
+            drawn, gaps = integral.drawn(group.first_unit + setting[group.clusters], rng), group.gaps
+            numbers[gaps[gaps >= 0]] = (group.centres + group.spreads * drawn.T)[gaps >= 0]
+        return numbers
+
+
+def _as_index(places: Ints) -> tuple[Any, bool]:
+    """The places, as a slice if they are consecutive; and whether any of them repeats."""
+    if (np.diff(places) == 1).all():
+        return slice(int(places[0]), int(places[-1]) + 1), False
+    return places, bool(np.bincount(places).max() > 1)

@@ -1,0 +1,85 @@
+"""The distribution of missing numbers given the rest of their cases: a mixture, over the categorical gaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, ones_matrix
+from dirinet.core.data.cases import Cases
+from dirinet.core.network.base import Model
+from dirinet.engine.data.case_inference import GapInference
+from dirinet.engine.data.numeric_gaps import Components
+from dirinet.engine.sweep import EXPECTED
+
+
+class Mixtures:
+    """One mixture for each gap and draw. Results have the shape (gaps, draws)."""
+
+    def __init__(self, parts: Sequence[Components], weights: Floats, gap_of: Ints, is_whole: Bools) -> None:
+        self._parts, self._weights, self._gap_of, self._is_whole = parts, weights, gap_of, is_whole
+        self._summing = ones_matrix(gap_of, np.arange(len(gap_of)), (len(is_whole), len(gap_of)))
+        means, sds = np.vstack([part.mean for part in parts]), np.vstack([part.sd for part in parts])
+        self.mean: Floats = self._summing @ (weights * means)
+        self.variance: Floats = self._summing @ (weights * (sds**2 + (means - self.mean[gap_of]) ** 2))
+
+    def cdf(self, at: Floats) -> Floats:
+        """P(gap ≤ at), for one value of `at` for each gap."""
+        each = np.split(at[self._gap_of, None], np.cumsum([len(part.gaps) for part in self._parts])[:-1])
+        below = [part.cdf(part.mean, part.sd, x) for part, x in zip(self._parts, each, strict=True)]
+        return self._summing @ (self._weights * np.vstack(below))
+
+    def quantile(self, prob: float, shares: Floats) -> Floats:
+        """(gaps,) for a new value, when the draws have these `shares`. It is found by bisection."""
+        centre = (shares * self.mean).sum(axis=1)
+        reach = np.sqrt(
+            (shares * (self.variance + (self.mean - centre[:, None]) ** 2)).sum(axis=1) / min(prob, 1 - prob)
+        )
+        low, high = centre - reach, centre + reach  # by Chebyshev's inequality
+        for _ in range(24):
+            middle = (low + high) / 2
+            is_above = (shares * self.cdf(middle)).sum(axis=1) >= prob
+            low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+        return np.where(self._is_whole, np.floor(high), high)
+
+
+class NumericBeliefs:
+    """Gap `i` is the variable `variables[i]` of case `cases[i]`. They are the numeric ones that are
+    `wanted`."""
+
+    def __init__(self, model: Model, cases: Cases, wanted: Bools) -> None:
+        pieces, variables, steps, is_categorical = GapInference(model, cases, wanted).gaps
+        self._plan = pieces.plan
+        self._wanted = ~is_categorical & wanted[variables, np.minimum(steps, wanted.shape[1] - 1)]
+        self.variables, self.cases = variables[self._wanted], steps[self._wanted]
+        whole = np.array(
+            [name in model.numeric and model._node_of[name].is_whole for name in model.variables]
+        )
+        self._is_whole = whole[self.variables]
+        assert self._plan.nodes is not None
+        self._nodes = self._plan.nodes
+        self.work = self._nodes.work
+        self.is_exact = all(group.is_exact for group in self._nodes.numeric)
+
+    def __call__(self, points: Floats) -> Mixtures:
+        plan, found = self._plan, []
+        (kernel, program), ones = plan.kernel, np.ones(plan.n_pieces)
+        for draws in chunks(points.shape[1], self._nodes.work):
+            cells, _, integrals = plan.cells(points[:, draws])
+            parts = list(self._nodes.components(points[:, draws], integrals, self._wanted))
+            read = plan.layout.n_cells + np.concatenate([part.cells for part in parts])
+            found.append(
+                (
+                    parts,
+                    np.column_stack(
+                        [kernel(own.copy(), program, ones, EXPECTED)[1][read] for own in cells.T]
+                    ),
+                )
+            )
+        parts = [
+            same[0]._replace(
+                mean=np.hstack([part.mean for part in same]), sd=np.hstack([part.sd for part in same])
+            )
+            for same in zip(*(parts for parts, _ in found), strict=True)
+        ]
+        gap_of = (np.cumsum(self._wanted) - 1)[np.concatenate([part.gaps for part in parts])]
+        return Mixtures(parts, np.hstack([weights for _, weights in found]), gap_of, self._is_whole)

@@ -1,0 +1,60 @@
+"""Plans for pieces, made in parts where one plan for them all would pass `memory_bytes`.
+
+A part is some consecutive pieces. Its plan is kept while there is room, and is otherwise made again for each
+pass. So the limit changes the time that a pass takes, and not its result.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from dirinet.core.arrays import Ints
+from dirinet.core.errors import notify
+from dirinet.core.limits import current_limits
+from dirinet.core.network.base import Model
+from dirinet.core.text import byte_size
+from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
+
+_SHARE_KEPT, _SHARE_A_PART = 1 / 2, 1 / 16
+"""Of what the pieces leave of the limit; and of the limit, since each chain may be planning a part."""
+_LEAST_PART, _MANY_PASSES = 1_000_000, 8
+
+
+class PlanParts:
+    def __init__(self, model: Model, starts: Ints, tokens: Ints) -> None:
+        self._model, self._starts, self._tokens = model, starts, tokens
+        self._limit, each = current_limits().memory_bytes, bytes_a_token(model)
+        if tokens.nbytes > self._limit:
+            notify(
+                f"The cases with gaps take {byte_size(tokens.nbytes)} by themselves, past `memory_bytes` "
+                f"({byte_size(self._limit)}). If the machine has less, use a part of the data."
+            )
+        self._room = _SHARE_KEPT * max(self._limit - tokens.nbytes, self._limit / 4)
+        self._cuts = [0, len(starts) - 1]
+        if each * len(tokens) > self._room:
+            part = starts[:-1] // (max(self._limit * _SHARE_A_PART, _LEAST_PART) // each)
+            self._cuts[1:1] = (np.flatnonzero(np.diff(part)) + 1).tolist()
+        self._kept: dict[int, tuple[PiecePlan, int]] = {}
+        self._passes = 0
+
+    def __len__(self) -> int:
+        return len(self._cuts) - 1
+
+    def __iter__(self) -> Iterator[tuple[slice, PiecePlan]]:
+        """Each part's pieces, and their plan."""
+        self._passes += 1
+        if self._passes == _MANY_PASSES and len(self._kept) < len(self):
+            notify(
+                f"The plan for summing over this data's gaps does not fit in `memory_bytes` "
+                f"({byte_size(self._limit)}), so parts of it are made again for every pass. It is far "
+                "quicker with a higher limit."
+            )
+        for first, end in pairwise(self._cuts):
+            starts, kept = self._starts[first : end + 1], self._kept.get(first)
+            tokens = self._tokens[starts[0] : starts[-1]]
+            plan = kept[0] if kept else PiecePlan(self._model, starts - starts[0], tokens)
+            yield slice(first, end), plan
+            self._kept[first] = plan, plan.shed()
+            if sum(size for _, size in list(self._kept.values())) > self._room:
+                self._kept.pop(first, None)

@@ -1,0 +1,215 @@
+"""Filtering: the distribution of each step's gaps given the sequence so far, by the frontier algorithm.
+
+The *frontier* is the joint distribution of the gaps that later factors still need. Factors are multiplied
+into it in order of time, and a gap is summed out once its last one has come (Murphy, *Dynamic Bayesian
+Networks*, 2002, section 3.3). Time is linear in the length. Where anything comes near underflow, it is all
+done in logarithms.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints, starts_of
+from dirinet.core.data.cases import GAP
+from dirinet.core.errors import DirinetError
+from dirinet.core.kernels import kernel
+from dirinet.core.limits import current_limits, enforce
+from dirinet.core.network.base import Model
+from dirinet.core.sequences.data import Sequences
+from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.engine.data.case_inference import describe_value, point_allowing
+from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
+from dirinet.engine.data.reduction import cut
+from dirinet.engine.data.tokens import FactorList
+
+BYTES_A_VALUE = 60
+"""With the copies that are made to summarise it."""
+_TINY = 1e-140
+
+
+class _Schedule(NamedTuple):
+    time: Ints
+    """By factor."""
+    piece: Ints
+    born: Ints
+    """By gap: its step; its last factor; its number of states; and its place in the result, or −1."""
+    last: Ints
+    n_states: Ints
+    place: Ints
+    widest: int
+    size: int
+
+
+class Filter:
+    """Gap `i` is variable `variables[i]` at step `cases[i]`, as in `GapInference`."""
+
+    def __init__(self, model: Model, sequences: Sequences, wanted: Bools) -> None:
+        pieces, _, self._steps = cut(model, sequences, np.flatnonzero(sequences.lengths), wanted, whole=True)
+        self._plan = plan = PiecePlan(model, pieces.starts, pieces.tokens, self._steps)
+        uses, factors, self._bounds = plan.uses, plan.factors, sequences.starts
+        variables, born = model._graph.child(uses.family[uses.gap_use]), self._steps[uses.gap_use]
+        shown = wanted[variables, np.minimum(born, wanted.shape[1] - 1)]
+        self.variables, self.cases, self.starts = (
+            variables[shown],
+            born[shown],
+            starts_of(uses.gap_states[shown]),
+        )
+        time, last, place = self._steps[factors.use], np.zeros(len(born), np.int64), np.full(len(born), -1)
+        last[factors.gaps], place[shown] = (
+            np.repeat(np.arange(len(time)), np.diff(factors.starts)),
+            self.starts[:-1],
+        )
+        logs, n = np.log(np.maximum(uses.gap_states, 1)), len(sequences) + 1
+        width = np.cumsum(np.bincount(born, logs, n) - np.bincount(time[last] + 1, logs, n))
+        widest = round(math.exp(min(width.max(initial=0), 700)))
+        enforce(
+            "step_cells", widest, "Filtering one step", "Observe more of the variables, or use fewer arcs."
+        )
+        self._schedule = _Schedule(
+            time, uses.piece[factors.use], born, last, uses.gap_states, place, widest, int(self.starts[-1])
+        )
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether a missing number ties something observed or wanted to a later step, whose factor holds
+        both."""
+        if not (self._plan.nodes and self._plan.nodes.numeric):
+            return False
+        uses, early = self._plan.uses, self._plan.nodes.earlier_uses(self._steps)
+        return not np.isin(early, uses.gap_use[uses.gap_states == 0]).all()
+
+    def __call__(self, point: Floats) -> tuple[Floats, Floats]:
+        """The probabilities of each gap's states in turn, and for each step log P(its sequence so far).
+
+        That is −∞ from the first impossible step on, and the probabilities there mean nothing.
+        """
+        cells, scales, _ = self._plan.cells(point[:, None])
+        logs, n_steps = cells[:, 0].copy(), int(self._bounds[-1])
+        is_safe = not ((logs < math.log(_TINY)) & (logs > -np.inf)).any()
+        if is_safe:
+            is_safe, probabilities, gains = _filtered(
+                np.exp(logs), self._plan.factors, self._schedule, n_steps, False
+            )
+        if not is_safe:
+            _, probabilities, gains = _filtered(logs, self._plan.factors, self._schedule, n_steps, True)
+        if self._plan.nodes:
+            gains += np.bincount(self._steps[self._plan.nodes.scaled_uses], scales[:, 0], n_steps)
+        return probabilities, _running_sums(gains, self._bounds)
+
+
+@kernel(error_model="numpy")
+def _filtered(
+    cells: Floats, factors: FactorList, plan: _Schedule, n_steps: int, in_logs: bool
+) -> tuple[bool, Floats, Floats]:
+    """Whether nothing came near underflow; the probabilities; and log P(step | the steps before)."""
+    probabilities, gains = np.zeros(plan.size), np.zeros(n_steps)
+    frontier, offsets = np.empty(plan.widest), np.empty(plan.widest, np.int64)
+    live, n_live, size = np.empty(len(plan.born) + 1, np.int64), 0, 1
+    stride_of, is_live = np.zeros(len(plan.born), np.int64), np.zeros(len(plan.born), np.bool_)
+    for i in range(len(plan.time)):
+        now, ends_step = plan.time[i], i + 1 == len(plan.time) or plan.time[i + 1] != plan.time[i]
+        if i == 0 or plan.piece[i] != plan.piece[i - 1]:
+            frontier[0] = 0.0 if in_logs else 1.0
+        for at in range(factors.starts[i], factors.starts[i + 1]):
+            gap = factors.gaps[at]
+            stride_of[gap] = factors.strides[at]
+            if not is_live[gap]:  # a new gap is the slowest axis
+                is_live[gap], live[n_live], n_live = True, gap, n_live + 1
+                for cell in range(size, size * plan.n_states[gap]):
+                    frontier[cell] = frontier[cell - size]
+                size *= plan.n_states[gap]
+        offsets[0], filled = factors.base[i], 1
+        for axis in range(n_live):
+            stride, stride_of[live[axis]] = stride_of[live[axis]], 0
+            for cell in range(filled, filled * plan.n_states[live[axis]]):
+                offsets[cell] = offsets[cell - filled] + stride
+            filled *= plan.n_states[live[axis]]
+        for cell in range(size):
+            frontier[cell] = (
+                frontier[cell] + cells[offsets[cell]] if in_logs else frontier[cell] * cells[offsets[cell]]
+            )
+            if not in_logs and 0 < frontier[cell] < _TINY:
+                return False, probabilities, gains
+        if ends_step:
+            gains[now] = _normalise(frontier[:size], in_logs)
+        inner, kept = 1, 0
+        for gap in live[:n_live]:
+            n, is_due = plan.n_states[gap], plan.place[gap] >= 0 and plan.born[gap] == now
+            if is_due and ends_step:
+                for cell in range(size):
+                    value = math.exp(frontier[cell]) if in_logs else frontier[cell]
+                    probabilities[plan.place[gap] + (cell // inner % n if size > n else cell)] += value
+            if plan.last[gap] <= i and (ends_step or not is_due):
+                size = _summed_out(frontier, size, inner, n, in_logs)
+            else:
+                live[kept], kept, inner = gap, kept + 1, inner * n
+        n_live = kept
+    return True, probabilities, gains
+
+
+@kernel(inline="always")
+def _normalise(frontier: Floats, in_logs: bool) -> float:
+    total = -math.inf if in_logs else 0.0
+    for value in frontier:
+        total = np.logaddexp(total, value) if in_logs else total + value
+    if total == (-math.inf if in_logs else 0.0):
+        return -math.inf
+    for cell in range(len(frontier)):
+        frontier[cell] = frontier[cell] - total if in_logs else frontier[cell] / total
+    return total if in_logs else math.log(total)
+
+
+@kernel(inline="always")
+def _summed_out(frontier: Floats, size: int, inner: int, n: int, in_logs: bool) -> int:
+    """Sum over the axis with `n` states and the stride `inner`, in place. Returns the new size."""
+    filled = 0
+    for start in range(0, size, inner * n):
+        for first in range(start, start + inner):
+            total = frontier[first]
+            for state in range(1, n):
+                value = frontier[first + state * inner]
+                total = np.logaddexp(total, value) if in_logs else total + value
+            frontier[filled], filled = total, filled + 1
+    return filled
+
+
+@kernel()
+def _running_sums(values: Floats, bounds: Ints) -> Floats:
+    for sequence in range(len(bounds) - 1):
+        for step in range(bounds[sequence] + 1, bounds[sequence + 1]):
+            values[step] += values[step - 1]
+    return values
+
+
+def batches(model: Model, sequences: Sequences, values: Ints | int = 0) -> Iterator[Sequences]:
+    """Consecutive sequences, which have room for one plan, and for the `values` of each.
+
+    There is at least one batch.
+    """
+    a_step = bytes_a_token(model) * (len(model._graph.members) + len(model.variables))
+    shares = (
+        np.maximum(BYTES_A_VALUE * values, sequences.lengths * 4 * a_step) / current_limits().memory_bytes
+    )
+    batch = np.floor(np.cumsum(shares) - shares)
+    for chosen in np.split(np.arange(len(shares)), np.flatnonzero(np.diff(batch)) + 1):
+        yield sequences.select(chosen)
+
+
+def refuse_impossible_sequence(model: Model, sequences: Sequences, possible: Bools, cause: str) -> None:
+    """An error that names the first step which no path through the `possible` cells can reach."""
+    nothing, point = np.zeros((len(model.variables), 1), bool), point_allowing(model._layout, possible)
+    so_far = np.concatenate([Filter(model, some, nothing)(point)[1] for some in batches(model, sequences)])
+    if not (impossible := np.isneginf(so_far) & (sequences.frequencies > 0)).any():
+        return
+    step = int(np.argmax(impossible))
+    known = np.flatnonzero(sequences.codes[:, step] != GAP)
+    names = [STATE, *list(model._family)[2:]] if isinstance(model, MarkovModel) else model.variables
+    shown = [f"{names[v]} {describe_value(model, sequences, v, step)!r}" for v in known]
+    where = "as a first step" if sequences.is_first[step] else "after the steps before it"
+    raise DirinetError(
+        f"A sequence is impossible under {cause}: {sequences.describe(step)} has {' with '.join(shown)}, "
+        f"which cannot occur {where}. Correct the data, or give that a probability above 0."
+    )

@@ -1,0 +1,177 @@
+"""Running a plan at one θ: forward for the likelihood, backward for expected or sampled counts.
+
+Two arrays hold everything. `work` is θ, then the blocks and messages of the current piece. `mass` has the
+same layout: the counts, then the weight of cases on each cell of those blocks and messages.
+
+Every factor and message is at most 1, so a piece whose value is above `TINY` lost nothing that matters to
+underflow. Any other piece is done again in logarithms.
+"""
+
+import math
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.kernels import kernel
+from dirinet.engine.multinomial import draw_multinomial, seed_kernels
+from dirinet.engine.plan import (
+    BLOCK,
+    FIRST_INPUT,
+    IS_MESSAGE,
+    MAP,
+    SETTINGS,
+    SOURCE,
+    STATES,
+    Plan,
+    Program,
+    unpack,
+)
+
+TINY = 1e-200
+EXPECTED = -1
+"""The seed that asks for expected counts in place of sampled ones."""
+
+
+@kernel()
+def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tuple[float, Floats]:
+    """Σ weight · log P(piece), and the counts of the pieces with their gaps filled in.
+
+    The expected counts are also the gradient of that sum in log θ. With a `seed` of 0 or more, the gaps
+    are drawn instead, which needs whole weights. An impossible piece gives −∞ and adds no counts.
+    """
+    plan, n_cells = unpack(program), len(log_theta)
+    work, logs = np.empty(n_cells + plan.scratch), np.empty(n_cells + plan.scratch)
+    mass = np.zeros(n_cells + plan.scratch)
+    for cell in range(n_cells):
+        work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
+    if seed >= 0:
+        seed_kernels(seed)
+    total = 0.0
+    for piece in range(len(weights)):
+        value = _forward(plan, piece, n_cells, work)
+        log_value = math.log(value) if value > TINY else _forward_in_logs(plan, piece, n_cells, logs, work)
+        total += weights[piece] * log_value
+        if log_value > -math.inf:
+            _backward(plan, piece, n_cells, work, mass, weights[piece], seed >= 0)
+    return total, mass[:n_cells]
+
+
+@kernel(inline="always")
+def place_of(plan: Plan, piece: int, operand: int, n_cells: int) -> int:
+    """Where an input of a step starts in `work`."""
+    source = np.int64(plan.inputs[operand, SOURCE])
+    if plan.inputs[operand, IS_MESSAGE]:
+        return int(n_cells + source)
+    return np.int64(plan.bases[plan.piece_starts[piece] + source])  # type: ignore[return-value]
+
+
+@kernel(inline="always")
+def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
+    """A step's settings and states, and where its block and its message start in `work`."""
+    settings, states = np.int64(plan.steps[step, SETTINGS]), np.int64(plan.steps[step, STATES])
+    block = n_cells + np.int64(plan.steps[step, BLOCK])
+    return settings, states, block, block + settings * states  # type: ignore[return-value]
+
+
+@kernel(inline="always")
+def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
+    shape, total = np.int64(plan.shape_of_piece[piece]), 1.0
+    for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
+        settings, states, block, message = step_of(plan, step, n_cells)
+        for cell in range(block, message):
+            work[cell] = 1.0
+        for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
+            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            for cell in range(settings * states):
+                work[block + cell] *= work[place + plan.maps[walk + cell]]
+        for setting in range(settings):
+            total = 0.0
+            for state in range(states):
+                total += work[block + setting * states + state]
+            work[message + setting] = total
+    return total
+
+
+@kernel()
+def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
+    """Like `_forward`. It leaves in `work` each setting's cells relative to their largest, and their sum."""
+    shape, log_total = np.int64(plan.shape_of_piece[piece]), 0.0
+    for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
+        settings, states, block, message = step_of(plan, step, n_cells)
+        for cell in range(block, message):
+            logs[cell] = 0.0
+        for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
+            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            for cell in range(settings * states):
+                logs[block + cell] += logs[place + plan.maps[walk + cell]]
+        for setting in range(settings):
+            start, top, total = block + setting * states, -math.inf, 0.0
+            for cell in range(start, start + states):
+                top = max(top, logs[cell])
+            for cell in range(start, start + states):
+                work[cell] = math.exp(logs[cell] - top) if top > -math.inf else 0.0
+                total += work[cell]
+            log_total = top + math.log(total) if total > 0 else -math.inf
+            work[message + setting], logs[message + setting] = total, log_total
+    return log_total
+
+
+@kernel(inline="always")
+def _backward(
+    plan: Plan, piece: int, n_cells: int, work: Floats, mass: Floats, weight: float, sample: bool
+) -> None:
+    """Pass the piece's weight back through its steps, sharing it among the states of each variable.
+
+    A block's cells over their sum are P(variable | setting, everything observed).
+    """
+    shape = np.int64(plan.shape_of_piece[piece])
+    first, last = np.int64(plan.shape_starts[shape]), np.int64(plan.shape_starts[shape + 1]) - 1
+    end = step_of(plan, last, n_cells)[3]
+    for cell in range(n_cells, end):
+        mass[cell] = 0.0
+    mass[end] = weight
+    for step in range(last, first - 1, -1):
+        settings, states, block, message = step_of(plan, step, n_cells)
+        low, high = settings * states, 0  # the part of the block that has any mass
+        for setting in range(settings):
+            arrived, start = mass[message + setting], block + setting * states
+            if arrived > 0:
+                low, high = min(low, start - block), start - block + states
+                if sample:
+                    draw_multinomial(arrived, work, mass, start, start + states)
+                else:
+                    for cell in range(start, start + states):
+                        mass[cell] = arrived * (work[cell] / work[message + setting])
+        for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
+            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            for cell in range(low, high):
+                mass[place + plan.maps[walk + cell]] += mass[block + cell]
+
+
+@kernel()
+def step_marginals(log_theta: Floats, program: Program, size: int, seed: int) -> Floats:
+    """For each piece and each of its steps in turn, the distribution of the variable summed out there.
+
+    `size` is the number of those states in all. With a `seed` of 0 or more, the variables of each piece
+    are drawn jointly, and the result marks the drawn states with 1.
+    """
+    plan, n_cells = unpack(program), len(log_theta)
+    work, logs = np.empty(n_cells + plan.scratch), np.empty(n_cells + plan.scratch)
+    mass, marginals, at = np.zeros(n_cells + plan.scratch), np.zeros(size), 0
+    for cell in range(n_cells):
+        work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
+    if seed >= 0:
+        seed_kernels(seed)
+    for piece in range(len(plan.shape_of_piece)):
+        if _forward(plan, piece, n_cells, work) <= TINY:
+            _forward_in_logs(plan, piece, n_cells, logs, work)
+        shape = np.int64(plan.shape_of_piece[piece])
+        possible = work[step_of(plan, np.int64(plan.shape_starts[shape + 1]) - 1, n_cells)[3]] > 0
+        _backward(plan, piece, n_cells, work, mass, 1.0 if possible else 0.0, seed >= 0)
+        for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
+            settings, states, block, _ = step_of(plan, step, n_cells)
+            for setting in range(settings):
+                for state in range(states):
+                    marginals[at + state] += mass[block + setting * states + state]
+            at += states
+    return marginals

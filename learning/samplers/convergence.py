@@ -1,0 +1,103 @@
+"""Judging a set of chains, and saying in words what is wrong with them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.learning.samplers.diagnostics import diagnose
+from dirinet.posterior.problem import Problem
+
+GOOD_RHAT, GOOD_ESS = 1.01, 400
+_TOLERATED_DIVERGENCES = 0.005
+_SETTLED_ESS = 30
+_CELLS_TRIED_FOR_MODES = 20
+
+
+class Convergence(NamedTuple):
+    rhat: float
+    """The largest over all the unknowns."""
+    ess: float
+    """The smallest, in the bulk or the tails."""
+    mixed: bool
+    """Whether both are good."""
+    diverged: float
+    """The share of draws with a divergence."""
+    in_different_modes: bool
+    notes: tuple[str, ...]
+
+    @property
+    def converged(self) -> bool:
+        return self.mixed and self.diverged <= _TOLERATED_DIVERGENCES
+
+
+def assess_convergence(
+    problem: Problem,
+    log_theta: Floats,
+    shared: dict[str, Floats],
+    diverging: np.ndarray | None,
+    threads: int = 1,
+) -> Convergence:
+    """Judge aligned draws (free cells, chains, draws), and those of shared parameters."""
+    cells, names = problem.unknowns, list(shared)
+
+    def name_of(at: int) -> str:
+        return repr(problem.layout.describe_cell(cells[at]) if at < len(cells) else names[at - len(cells)])
+
+    diverged = 0.0 if diverging is None else float(diverging.mean())
+    notes = [] if diverging is None or not diverged else [_divergence_note(diverging)]
+    if log_theta.shape[2] < 4:
+        note = "The chains have not converged: they are too short to judge. Ask for more draws."
+        return Convergence(np.inf, 0.0, False, diverged, False, (note, *notes))
+    parts = [diagnose(log_theta, threads), *([diagnose(np.array(list(shared.values())))] if shared else [])]
+    rhats, bulk, tail = np.concatenate(parts, axis=1)
+    rhats = np.where(np.isnan(rhats), 1.0, rhats)  # a cell that never varies has nothing to converge
+    sizes = np.nan_to_num(np.fmin(bulk, tail), nan=np.inf, posinf=np.inf)
+    rhat, ess = float(rhats.max()), float(min(sizes.min(), log_theta[0].size * 10))
+    mixed = rhat <= GOOD_RHAT and ess >= GOOD_ESS
+    apart = None if mixed else _cell_in_different_modes(log_theta, rhats[: len(cells)])
+    if apart is not None:
+        notes.insert(0, _modes_note(problem, log_theta, apart))
+    elif not mixed:
+        faults = (
+            [f"R-hat is {rhat:.3f} for {name_of(int(rhats.argmax()))}, above {GOOD_RHAT}"]
+            if rhat > GOOD_RHAT
+            else []
+        )
+        if ess < GOOD_ESS:
+            faults.append(
+                f"the effective size is {int(ess)} for {name_of(int(sizes.argmin()))}, below {GOOD_ESS}"
+            )
+        notes.insert(0, f"The chains have not converged: {', and '.join(faults)}.")
+    return Convergence(rhat, ess, mixed, diverged, apart is not None, tuple(notes))
+
+
+def _cell_in_different_modes(log_theta: Floats, rhats: Floats) -> int | None:
+    """A cell on which two chains do not overlap, although each has settled. Slow chains have not settled."""
+    for at in np.argsort(-rhats)[:_CELLS_TRIED_FOR_MODES].tolist():
+        low, high = np.quantile(log_theta[at], [0.1, 0.9], axis=1, method="inverted_cdf")
+        if low.max() > high.min():
+            alone = diagnose(log_theta[at, [low.argmax(), high.argmin()], None])
+            if not (alone.ess_bulk < _SETTLED_ESS).any():
+                return at
+    return None
+
+
+def _modes_note(problem: Problem, log_theta: Floats, at: int) -> str:
+    cells, some = problem.unknowns, log_theta[..., :: -(-log_theta.shape[2] // 25)]
+    heights = problem.data.log_likelihoods(problem.points(cells, some)).reshape(some.shape[1:]).mean(axis=1)
+    values = np.exp(log_theta[at]) if cells[at] < problem.layout.n_cells else log_theta[at]
+    return (
+        "The chains have not converged: they sit in different modes, which relabelling does not reconcile. "
+        f"By chain, {problem.layout.describe_cell(cells[at])!r} has the means "
+        f"{', '.join(f'{mean:.3g}' for mean in values.mean(axis=1))}, and the log-likelihood "
+        f"{', '.join(f'{height:.1f}' for height in heights)}. Summaries weigh each mode by its number of "
+        "chains, not by its probability. Use a prior that tells the modes apart."
+    )
+
+
+def _divergence_note(diverging: np.ndarray) -> str:
+    return (
+        f"NUTS diverged in {int(diverging.sum()):,} of {diverging.size:,} draws, so it may have missed "
+        'part of the posterior. Raise target_accept, or use method="gibbs", which cannot diverge.'
+    )

@@ -1,0 +1,144 @@
+"""dirinet's Gibbs kernel: data augmentation (Tanner and Wong, 1987). It does not use PyMC.
+
+A sweep fills in the gaps given θ, and then draws θ from its conjugate posterior given the completed counts.
+A node with no closed form takes a step of slice sampling.
+
+If a share λ of the information about a cell is missing, successive draws of it have correlation λ. So the
+draw of θ is *over-relaxed*: it leans to the other side of its conditional mean, with a correlation ρ < 0.
+That leaves λ + ρ(1 − λ), and halves the length of run that is needed where λ is near 1.
+"""
+
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import Statistics
+from dirinet.core.priors.rows import Kind
+from dirinet.engine.fast.schedule import LANES
+from dirinet.learning.samplers.chains import Crew, Monitor, Trace
+from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State, kernel_seed
+from dirinet.learning.samplers.filling import Filler, blocks_of
+from dirinet.learning.samplers.relabelling import Relabelling
+from dirinet.learning.samplers.slices import EllipticalSlice
+
+_RELABELLING_CHANCE = 0.1
+_REFILLS, _SHORTEST_TUNING = 16, 50
+_STRONGEST_LEAN, _LEAST_SHARE = 0.95, 0.1
+_PLAIN_EVERY = 25  # an over-relaxed draw is slow to leave the far tail of its conditional
+
+
+def gibbs_teams(
+    conditionals: Conditionals, starts: Sequence[State], rngs: Sequence[np.random.Generator], threads: int
+) -> list["GibbsTeam"]:
+    """Teams of four chains that share the threads, where lanes apply; and else each chain by itself."""
+    blocks, relabelling = blocks_of(conditionals.pieces), Relabelling(conditionals)
+    chains = [_Chain(conditionals, relabelling, *start) for start in zip(starts, rngs, strict=True)]
+    if blocks is None:
+        return [GibbsTeam([chain], None) for chain in chains]
+    return [
+        GibbsTeam(chains[at : at + LANES], Filler(blocks, threads)) for at in range(0, len(chains), LANES)
+    ]
+
+
+class _Chain:
+    def __init__(
+        self, conditionals: Conditionals, relabelling: Relabelling, start: State, rng: np.random.Generator
+    ) -> None:
+        self.conditionals, self.relabelling, self.state, self.rng = conditionals, relabelling, start, rng
+        self.slices: dict[int, EllipticalSlice] = {}
+        self.passes = 0
+
+    def tune_slices(self) -> None:
+        problem, point = self.conditionals.problem, self.state.log_theta
+        if regressions := self.conditionals.regressions:
+            layout, statistics = problem.layout, problem.data.completed(point).statistics
+            self.slices = {
+                i: EllipticalSlice(layout.nodes[i], statistics[i], point[layout.parameters(i)])
+                for i in regressions
+            }
+
+    def move(self, counts: Floats, statistics: Sequence[Statistics], correlations: Floats | None) -> None:
+        """The rest of a sweep, given the completed cases."""
+        conditionals, rng, before = self.conditionals, self.rng, self.state.log_theta
+        leaning = None if correlations is None else Leaning(before, correlations)
+        state = conditionals.given_counts(self.state.shared, counts, rng, leaning)
+        conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
+        for node, move in self.slices.items():
+            at = conditionals.problem.layout.parameters(node)
+            state.log_theta[at] = move.step(before[at], statistics[node], rng)
+        self.passes += 1 + conditionals.redraw_some_candidates(state.log_theta, rng)
+        if self.relabelling.pairs and rng.random() < _RELABELLING_CHANCE:
+            state = state._replace(log_theta=self.relabelling.step(conditionals, state, rng))
+            self.passes += 2
+        self.state = state
+
+
+class GibbsTeam:
+    """Independent chains that go in step."""
+
+    def __init__(self, chains: list[_Chain], filler: Filler | None) -> None:
+        self.chains, self.filler, self.conditionals = chains, filler, chains[0].conditionals
+        self.size, self._sweeps = len(chains), 0
+        self.price = filler.blocks.price if filler else 1.0
+        self._correlations: Floats | None = None
+
+    @property
+    def passes(self) -> int:
+        return sum(chain.passes for chain in self.chains)
+
+    def advance(self, tune: int, draws: int, thin: int, monitor: Monitor) -> Trace:
+        cells = self.conditionals.problem.unknowns
+        log_theta = np.empty((self.size, draws, len(cells)))
+        shared = np.empty((self.size, draws, len(self.chains[0].state.shared)))
+        with Crew(self.filler.threads if self.filler else 1) as crew:
+            for half, steps in enumerate((tune // 2, tune - tune // 2)):
+                for chain in self.chains:
+                    chain.tune_slices()
+                if half and tune >= _SHORTEST_TUNING:
+                    self._tune_leaning(crew)
+                self._sweep(steps, crew, monitor)
+            for draw in range(draws):
+                self._sweep(thin, crew, monitor)
+                for i, chain in enumerate(self.chains):
+                    log_theta[i, draw], shared[i, draw] = chain.state.log_theta[cells], chain.state.shared
+        return Trace(log_theta.transpose(2, 0, 1), shared.transpose(2, 0, 1), {})
+
+    def _sweep(self, times: int, crew: Crew, monitor: Monitor) -> None:
+        def move(i: int, _: int) -> None:
+            counts, statistics = completed[i]
+            self.chains[i].move(
+                counts, statistics, self._correlations if self._sweeps % _PLAIN_EVERY else None
+            )
+
+        for _ in range(times):
+            self._sweeps += 1
+            completed = self._filled(crew)
+            crew.share(move, range(self.size))
+            monitor.tick(self.size)
+
+    def _filled(self, crew: Crew) -> list[tuple[Floats, Sequence[Statistics]]]:
+        """By chain, all the cases with their gaps drawn."""
+        data, points = self.conditionals.problem.data, [chain.state.log_theta for chain in self.chains]
+        if self.filler is None:
+            _, own, filled = data.pieces.completed(points[0], kernel_seed(self.chains[0].rng))
+            return [(data.counts + own, list(map(operator.add, data.statistics, filled)))]
+        counts = data.counts + self.filler.counts(points, self.chains[0].rng, crew)
+        return [(own, data.statistics) for own in counts]
+
+    def _tune_leaning(self, crew: Crew) -> None:
+        """λ is the variance of a cell's conditional mean, over fillings at one θ, in units of its conditional
+        variance. A pooled row must be drawn afresh, since its pool has moved with it integrated out."""
+        prior = self.conditionals.prior
+        if not self.conditionals.pieces.have_gaps.any():
+            return
+        exponents = np.array([[prior.alpha + own for own, _ in self._filled(crew)] for _ in range(_REFILLS)])
+        totals = np.apply_along_axis(prior.totals, 2, exponents) + 1e-300
+        means = exponents / totals
+        variances = (means * (1 - means) / (totals + 1)).mean(axis=0)
+        share = np.minimum((means.var(axis=0, ddof=1) / (variances + 1e-300)).mean(axis=0), 0.99)
+        leans = (share > _LEAST_SHARE) & (prior.kind[prior.row_of_cell] == Kind.DIRICHLET)
+        self._correlations = -np.minimum(share / (1 - share), _STRONGEST_LEAN) * leans
+        for chain in self.chains:
+            chain.passes += _REFILLS

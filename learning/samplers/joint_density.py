@@ -1,0 +1,129 @@
+"""The log posterior of all the continuous unknowns, for NUTS.
+
+A *position* is that of the tables (see `density`), and then each node's parameters, whitened by the curvature
+at the start. A regression's prior and complete cases are compiled from its stated model. Where gaps involve
+nodes, the gradient is that of the complete-data density at the expected cases, which is exact (Fisher's
+identity).
+"""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.nodes.base import Distribution, Statistics
+from dirinet.core.nodes.regression import Regression, climbed, information, log_height
+from dirinet.core.nodes.sparse_prior import SparsePrior
+from dirinet.learning.samplers.conditionals import Conditionals, State
+from dirinet.learning.samplers.slices import inverse_root
+
+type Height = Callable[[Floats], tuple[float, Floats]]
+
+
+class _Whitened(NamedTuple):
+    """A node whose parameters are mode + root · its part of the position."""
+
+    at: int
+    places: slice
+    """In a point."""
+    coordinates: slice
+    mode: Floats
+    root: Floats
+    height: Height
+    has_gaps: bool
+
+
+class Density:
+    def __init__(self, conditionals: Conditionals, start: State) -> None:
+        problem = self.problem = conditionals.problem
+        self.tables: Any = None
+        if problem.prior.alpha.any():
+            from dirinet.learning.samplers.density import TableDensity
+
+            self.tables = TableDensity(conditionals, start)
+        self.n_splits: int = self.tables.splits.size if self.tables else 0
+        self.n_tables: int = self.tables.size if self.tables else 0
+        self.collapsed = self.tables.collapsed if self.tables else np.zeros(0, int)
+        pieces = problem.data.pieces
+        is_left = pieces.have_gaps & (not (self.tables and self.tables.has_pieces))
+        self._with_gaps = pieces.take(np.flatnonzero(is_left))
+        self._nodes = list(self._whitened_nodes(start.log_theta))
+        self.calls, self.size = 0, self.n_tables + sum(len(node.mode) for node in self._nodes)
+
+    def _whitened_nodes(self, point: Floats) -> Iterator[_Whitened]:
+        problem, data, first = self.problem, self.problem.data, self.n_tables
+        whole = replace(data, pieces=data.pieces.take(np.flatnonzero(~data.pieces.have_gaps)))
+        complete, filled = (part.completed(point).statistics for part in (whole, self._with_gaps))
+        for i in problem.free_nodes:
+            node, places, expected = (
+                problem.layout.nodes[i],
+                problem.layout.parameters(i),
+                complete[i] + filled[i],
+            )
+            mode = climbed(node, expected, point[places], use_prior=True)
+            root = inverse_root(information(node, mode, expected, use_prior=True))
+            has_gaps = filled[i] is not node.no_statistics
+            yield _Whitened(
+                i, places, slice(first, first + node.size), mode, root, height_of(node, complete[i]), has_gaps
+            )
+            first += node.size
+
+    def first_position(self, start: State, rng: np.random.Generator) -> Floats:
+        return np.concatenate(
+            [rng.uniform(-1, 1, self.n_splits), start.shared, rng.standard_normal(self.size - self.n_tables)]
+        )
+
+    def point(self, position: Floats, others: Floats) -> Floats:
+        """What has no coordinates comes from `others`."""
+        point = self.tables(position[: self.n_tables], others)[2] if self.tables else others.copy()
+        for node in self._nodes:
+            point[node.places] = node.mode + node.root @ position[node.coordinates]
+        return point
+
+    def __call__(self, position: Floats, others: Floats) -> tuple[Any, Floats]:
+        """The log density and its gradient."""
+        self.calls += 1
+        if self.tables and not (self._nodes or len(self._with_gaps)):
+            return self.tables(position, others)[:2]
+        point, value, gradient = self.point(position, others), 0.0, np.zeros(self.size)
+        counts = filled = None
+        if len(self._with_gaps):
+            value, counts, filled = self._with_gaps.completed(point)
+            if value == -math.inf:
+                return value, gradient
+        if self.tables:
+            of_tables, gradient[: self.n_tables], _ = self.tables(position[: self.n_tables], others, counts)
+            cells = self.tables.splits.cells
+            value += of_tables - (0.0 if counts is None else counts[cells] @ point[cells])
+        for node in self._nodes:
+            of_node, slope = node.height(parameters := point[node.places])
+            if filled and node.has_gaps:  # the pieces' value has their part already
+                slope += self.problem.layout.nodes[node.at].log_likelihood(parameters, filled[node.at])[1]
+            value, gradient[node.coordinates] = value + of_node, slope @ node.root
+        return value, gradient
+
+
+def height_of(node: Distribution, complete: Statistics) -> Height:
+    """A node's log prior plus the log-likelihood of its complete cases, with the gradient."""
+    if not (isinstance(node, Regression) and complete):
+        return partial(log_height, node, statistics=complete, use_prior=True)
+    from dirinet.learning.samplers.regression_density import RegressionDensity
+
+    if not isinstance(prior := node.prior, SparsePrior):
+        return RegressionDensity(node, complete)
+    node = copy.copy(node)
+    node.prior = prior.plain
+    compiled = RegressionDensity(node, complete)
+
+    def height(parameters: Floats) -> tuple[float, Floats]:
+        """The stated model's tilt is integrated out."""
+        value, gradient = compiled(parameters)
+        more, slope = prior.excess(parameters)
+        return value + more, gradient + slope
+
+    return height

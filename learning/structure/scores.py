@@ -1,0 +1,177 @@
+"""Decomposable scores of complete cases: a graph's score is the sum of its families' scores.
+
+A *graph* is a tuple with each variable's parents, as a sorted tuple of positions. A *subset table* has the
+shape (variables, 2^(variables − 1)): line `v` is indexed by the bit mask of a set of the other variables,
+with bit `v` squeezed out.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.data.cases import Cases
+from dirinet.core.progress import checkpoint, report_progress
+from dirinet.learning.approximations import bic_penalty
+from dirinet.learning.structure import counting
+from dirinet.learning.structure.counting import Rule, Walk
+from dirinet.learning.structure.extensions import Extensions
+
+type ParentSet = tuple[int, ...]
+type Graph = tuple[ParentSet, ...]
+
+SCORE_NAMES = ("bdeu", "k2", "bds", "bic", "aic", "loglik")
+
+
+class Scorer(Protocol):
+    """Scores of families on one batch of complete cases. Natural logarithms; higher is better."""
+
+    def families(self, child: int, parent_sets: Ints) -> Floats:
+        """The child's score under each line of `parent_sets`, which are padded with −1."""
+
+    def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
+        """The child's score under `parents` plus each one of `extras`."""
+
+    def subset_table(self, max_parents: int) -> Floats:
+        """A new subset table of scores. Entries for more than `max_parents` parents mean nothing."""
+
+
+def named_rule(name: str, ess: float, n_cases: float) -> Rule:
+    """The rule for one of `SCORE_NAMES`. BIC is LL − p/2 · log N, and AIC is LL − p."""
+    return {
+        "bdeu": Rule(counting.PER_TABLE, ess),
+        "k2": Rule(counting.PER_CELL, 1.0),
+        "bds": Rule(counting.PER_SEEN_ROWS, ess),
+        "bic": Rule(counting.LIKELIHOOD, bic_penalty(n_cases)),
+        "aic": Rule(counting.LIKELIHOOD, 1.0),
+        "loglik": Rule(counting.LIKELIHOOD, 0.0),
+    }[name]
+
+
+def padded(parent_sets: Sequence[ParentSet]) -> Ints:
+    """Parent sets as the lines of a matrix, padded with −1."""
+    width = max(map(len, parent_sets), default=0)
+    lines = [(*parents, *(-1,) * (width - len(parents))) for parents in parent_sets]
+    return np.array(lines, np.int64).reshape(len(lines), width)
+
+
+def extended(parents: ParentSet, extras: Ints) -> Ints:
+    """A line with the parents and each one of the extras."""
+    lines = np.empty((len(extras), len(parents) + 1), np.int64)
+    lines[:, :-1], lines[:, -1] = parents, extras
+    return lines
+
+
+def family_score(scorer: Scorer, child: int, parents: ParentSet) -> float:
+    return float(scorer.families(child, padded([parents]))[0])
+
+
+def graph_score(scorer: Scorer, graph: Graph) -> float:
+    scores = []
+    for child, parents in enumerate(graph):
+        checkpoint()
+        scores.append(family_score(scorer, child, parents))
+    return math.fsum(scores)
+
+
+def squeeze(mask: Any, child: Any) -> Any:
+    """Where a bit mask of variables, or an array of them, lies in the child's line of a subset table."""
+    return mask & ((1 << child) - 1) | mask >> (child + 1) << child
+
+
+def members(mask: int) -> ParentSet:
+    return tuple(v for v in range(mask.bit_length()) if mask >> v & 1)
+
+
+def subset_sums(values: Any) -> Any:
+    """The sum of every subset of `values`, indexed by bit mask."""
+    sums = np.zeros(1, np.asarray(values).dtype)
+    for value in values:
+        sums = np.concatenate([sums, sums + value])
+    return sums
+
+
+def halves(line: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each bit of the index, views of the entries without it and with it."""
+    for bit in range(len(line).bit_length() - 1):
+        pairs = line.reshape(-1, 2, 1 << bit)
+        yield pairs[:, 0], pairs[:, 1]
+
+
+def family_weights(cases: Cases, child: int) -> Floats:
+    """The cases' weights in one family. A value that was set by intervention says nothing about it."""
+    if cases.intervened is None:
+        return cases.frequencies
+    return np.where(cases.intervened[child], 0.0, cases.frequencies)
+
+
+class CountScorer:
+    """A `Scorer` for the scores that depend on counts and sizes alone."""
+
+    def __init__(self, rule: Rule, cases: Cases, n_states: Ints) -> None:
+        self._rule = rule
+        self._cases = cases.distinct()[0]
+        self._codes = self._cases.codes
+        self._n_states = np.array(n_states, np.int64)
+        self._n_columns = int(self._n_states.sum())
+
+    def families(self, child: int, parent_sets: Ints) -> Floats:
+        weights = family_weights(self._cases, child)
+        return counting.score_families(self._rule, self._codes, weights, self._n_states, child, parent_sets)
+
+    def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
+        cells = math.prod(int(self._n_states[v]) for v in (*parents, child))
+        if cells * self._n_columns > max(4 * self._codes.size, 10_000):
+            return self.families(child, extended(parents, extras))
+        weights = family_weights(self._cases, child)
+        return self._extensions.scores(self._rule, (*parents, child), extras, weights, self._kinds[child])
+
+    def subset_table(self, max_parents: int) -> Floats:
+        n = len(self._n_states)
+        table = np.zeros((n, 1 << (n - 1)))
+        for kind in set(self._kinds):
+            wanted = np.equal(self._kinds, kind)
+            self._add_subsets(family_weights(self._cases, kind), wanted, max_parents, table)
+        return table
+
+    def _add_subsets(self, weights: Floats, wanted: Bools, max_parents: int, table: Floats) -> None:
+        n = len(self._n_states)
+        merged = Cases(self._codes, weights).distinct()[0]  # cases may have differed only in their marks
+        order, weights = np.lexsort(merged.codes[::-1]), merged.frequencies
+        order = order[weights[order] > 0]
+        codes, weights = np.ascontiguousarray(merged.codes[:, order]), weights[order]
+        unit = 1.0 if (weights % 1 == 0).all() else 1 / 16  # sixteenths are then tallied like whole cases
+        walk, subset = _start_walk(codes, weights / unit, self._n_states), 0
+        steps = max(1, 50_000_000 // (len(order) + 200))
+        while subset < 1 << n:
+            subset = counting.score_subsets(
+                self._rule, codes, unit, self._n_states, wanted, max_parents + 1, walk, subset, steps, table
+            )
+            report_progress("Scoring parent sets", min(subset, 1 << n), 1 << n)
+
+    @cached_property
+    def _kinds(self) -> list[int]:
+        """For each variable, the first that was set in the same cases, or never. Those share their counts."""
+        if (marks := self._cases.intervened) is None:
+            return [0] * len(self._codes)
+        firsts: dict[bytes, int] = {}
+        return [firsts.setdefault(line.tobytes(), v) for v, line in enumerate(marks)]
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        return Extensions(self._codes, self._n_states)
+
+
+def _start_walk(codes: Ints, weights: Floats, n_states: Ints) -> Walk:
+    n, n_cases = codes.shape
+    shape = (n + 1, n_cases)
+    blocks = np.zeros(shape, np.int32)
+    blocks[1:, 1:] = np.logical_or.accumulate(codes[:, 1:] != codes[:, :-1], axis=0).cumsum(axis=1)
+    cases, counts = np.zeros(shape, np.uint32), np.zeros(shape)
+    cases[n], counts[n] = np.arange(n_cases), weights
+    scratch = np.empty(n_cases * int(n_states.max()), np.int32)
+    seen = np.zeros(1 << n, np.int32)
+    return Walk(np.full(n + 1, n_cases), cases, np.zeros(shape, np.uint32), counts, blocks, seen, scratch)

@@ -1,0 +1,1 @@
+"""The records of learning: a problem, and its solution as independent blocks."""

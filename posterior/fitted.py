@@ -1,0 +1,113 @@
+"""Everything that a fit knows, as one record for the layers below the public `Posterior`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dirinet.core.data.cases import Cases
+from dirinet.core.data.summary import DataSummary
+from dirinet.core.errors import DirinetError
+from dirinet.core.network.base import Model
+from dirinet.core.network.model import Network
+from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
+
+MISSING_AT_RANDOM = (
+    "Gaps are summed out, assuming that they are missing at random: whether a value is missing may depend "
+    "on the values that were observed, but not on the missing ones."
+)
+
+
+class Sampling(NamedTuple):
+    """How a posterior was asked for. An update uses the same settings."""
+
+    method: str = "auto"
+    draws: int | None = None
+    """For each chain. None lets the sampler go on until its diagnostics are good."""
+    chains: int = 4
+    tune: int | None = None
+    target_accept: float | None = None
+    cores: int | None = None
+
+
+class Prepared(NamedTuple):
+    """What a fit is made from."""
+
+    model: Model
+    """With all its states and cut points."""
+    problem: Problem
+    prior_name: str
+    summary: DataSummary
+    cases: Cases | None
+    """None if there were too many to keep."""
+
+    @property
+    def network(self) -> Network:
+        return _network(self.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: Model
+    """A network or a hidden Markov model, with all its states and cut points."""
+    solution: Solution
+    prior_name: str
+    summary: DataSummary
+    sampling: Sampling
+    cases: Cases | None = None
+    """The cases, if they were few enough to keep."""
+    notes: tuple[str, ...] = ()
+    """Assumptions and warnings that belong with every presentation of the result."""
+    lack_of_cases: str = ""
+    """For a posterior that was loaded without the file of its cases, a sentence that names it."""
+
+    @property
+    def problem(self) -> Problem:
+        return self.solution.problem
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no block needed MCMC, and the data has no survey weights."""
+        return self.solution.sampled is None and not self.summary.is_survey
+
+    @property
+    def exactness(self) -> str:
+        """The word for the posterior."""
+        return "approximate" if self.summary.is_survey else "exact" if self.is_exact else "sampled"
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.sampled is None or self.solution.sampled.converged
+
+    @property
+    def network(self) -> Network:
+        """The model, for work that only a network allows."""
+        return _network(self.model)
+
+
+class Evidence(NamedTuple):
+    """The natural logarithm of the marginal likelihood P(D) of the cases in their order."""
+
+    value: float
+    error: float
+    """Its standard error: 0 when exact, and NaN for an approximation whose error is unknown."""
+    method: str
+    """How it was found, and after a semicolon any reason to doubt it."""
+
+    @property
+    def caveat(self) -> str:
+        return self.method.partition("; ")[2]
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return f"{self.value:.4f}{f' ± {self.error:.2g}' if self.error > 0 else ''} ({self.method})"
+
+
+def _network(model: Model) -> Network:
+    if not isinstance(model, Network):
+        raise DirinetError(
+            "This needs a network, and the posterior is of an HMM or another model over time. Ask it for "
+            "`filter`, `smooth`, `viterbi`, `forecast` or `stationary`; or see `dirinet hmm --help`."
+        )
+    return model

@@ -1,0 +1,1 @@
+"""From a posterior to an answer: queries, predictions, beliefs, effects and time."""

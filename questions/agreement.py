@@ -1,0 +1,83 @@
+"""What a posterior whose sampler did not converge may still be asked."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import DirinetError
+from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
+from dirinet.learning.samplers.diagnostics import diagnose
+from dirinet.learning.solve import IMPORTED
+from dirinet.posterior.fitted import Fitted
+from dirinet.questions.prediction import to_predict
+
+_WORST_RHAT, _LEAST_ESS = 1.05, 100
+"""Past these, chains disagree. The sampler's own aims are stricter."""
+_CASES_JUDGED = 40
+
+
+class NotConverged(DirinetError):
+    """The chains disagree about what was asked."""
+
+
+def disagreement(fitted: Fitted, what: str, draws: Callable[[], Floats]) -> tuple[str, ...]:
+    """An error if the chains disagree on a line of the `draws`; or a note, if their number was fixed."""
+    solution = fitted.solution
+    if (sampled := solution.sampled) is None or sampled.converged:
+        return ()
+    lines = np.clip(np.nan_to_num(draws()), -1e300, 1e300).reshape(-1, solution.chains, solution.draws)
+    if not len(lines := lines[np.ptp(lines, axis=(1, 2)) > 0]):
+        return ()
+    found = diagnose(lines)
+    if (
+        not sampled.misses_a_mode
+        and (found.rhat <= _WORST_RHAT).all()
+        and (found.ess_bulk >= _LEAST_ESS).all()
+    ):
+        return ()
+    if fitted.sampling.draws is None and fitted.sampling.method != IMPORTED:
+        raise NotConverged(
+            f"The chains disagree about {what}, so it is not known. {sampled.notes[0]} To see the figures "
+            "anyway, fit with `draws=` (--draws)."
+        )
+    return (f"The chains disagree about {what}, so these figures may be wrong. See the fit's notes.",)
+
+
+def disagreement_at(fitted: Fitted, what: str, places: Ints | None = None) -> tuple[str, ...]:
+    """About some places of a point, or all."""
+    sampled = fitted.solution.sampled
+    if sampled is None:
+        return ()
+    chosen = slice(None) if places is None else np.isin(sampled.cells, places)
+    return disagreement(fitted, what, lambda: sampled.log_theta[chosen])
+
+
+def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
+    """About the `target` in these cases, or all their gaps: P(a completion | case), in a few of them."""
+
+    def draws() -> Floats:
+        network, points = fitted.network, fitted.solution.log_theta()
+        asked = cases if target is None else to_predict(network, fitted.solution, cases, target)[0]
+        gappy = np.flatnonzero((asked.codes == GAP).any(axis=0))
+        given = asked.take(gappy[:: -(-len(gappy) // _CASES_JUDGED) or 1])
+        if not len(given):
+            return points[:0]
+        completed = GapInference(network, given).completed(points[:, 0], np.random.default_rng(0))
+        if target is not None:
+            stays_open = (given.codes == GAP) & (np.arange(len(given.codes)) != target)[:, None]
+            completed.codes[stays_open] = GAP
+            if completed.numbers is not None:
+                completed.numbers[stays_open[network._graph.n_states == 0]] = np.nan
+        return CaseLikelihoods(network, completed)(points) - CaseLikelihoods(network, given)(points)
+
+    return disagreement(fitted, "the gaps" if target is None else repr(fitted.model.variables[target]), draws)
+
+
+def is_refused(fitted: Fitted, places: Ints | None = None) -> bool:
+    try:
+        disagreement_at(fitted, "", places)
+    except NotConverged:
+        return True
+    return False

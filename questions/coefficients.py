@@ -1,0 +1,62 @@
+"""What a posterior says of a node's coefficients, and of the table that they imply."""
+
+import math
+
+import numpy as np
+
+from dirinet.analytic.nodes import closed_forms_of
+from dirinet.core.arrays import Floats, chunks
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.limits import enforce
+from dirinet.core.nodes.base import Distribution
+from dirinet.posterior.solution import Solution
+
+SUMMARIES = ("mean", "sd", "lower", "upper")
+
+
+def parameter_draws(solution: Solution, node: int) -> Floats:
+    return solution.log_theta(np.r_[solution.layout.parameters(node)])
+
+
+def coefficient_draws(solution: Solution, node: int) -> Floats:
+    """(coefficients, draws) in the data's units."""
+    return solution.layout.nodes[node].coefficients(parameter_draws(solution, node))
+
+
+def coefficient_summaries(solution: Solution, node: int, tails: tuple[float, float]) -> Floats:
+    """(`SUMMARIES`, coefficients). They are exact for a node in `solution.nodes`."""
+    own = solution.layout.nodes[node]
+    if node in solution.nodes:
+        return closed_forms_of(own).summaries(own, solution.nodes[node].posterior, tails)
+    return _summaries(coefficient_draws(solution, node), tails)
+
+
+def table_summaries(solution: Solution, node: int, tails: tuple[float, float]) -> Floats:
+    """(`SUMMARIES`, cells) of the full table of a node whose family is all categorical."""
+    own, draws = solution.layout.nodes[node], parameter_draws(solution, node)
+    parts = chunks(table_size(own), draws.shape[1] * (own.size + 4))
+    return np.hstack([_summaries(implied_cells(own, draws, cells), tails) for cells in parts])
+
+
+def table_size(node: Distribution) -> int:
+    """An error unless the node can be laid out as a table."""
+    if numbers := [axis.name for axis in node.axes if not axis.states]:
+        raise DirinetError(
+            f"{node.name!r} has no table, since {listing(numbers)} is a number. See its `coefficients`, or "
+            "ask `query` or `expect` at some values."
+        )
+    size = math.prod(len(axis.states) for axis in node.axes)
+    what = f"The full table of {node.name!r}, which has {len(node.parents)} parents,"
+    enforce("table_cells", size, what, "See its `coefficients`, or ask `query` for some rows.")
+    return size
+
+
+def implied_cells(node: Distribution, parameters: Floats, cells: np.ndarray) -> Floats:
+    """(cells, draws) some cells of that table."""
+    codes = np.unravel_index(cells, [len(axis.states) for axis in node.axes])
+    return np.exp(node.log_density(parameters, node.design([own[None, :, None] for own in codes]))[0])
+
+
+def _summaries(draws: Floats, tails: tuple[float, float]) -> Floats:
+    spread = draws.std(axis=1, ddof=min(1, draws.shape[1] - 1))
+    return np.array([draws.mean(axis=1), spread, *np.quantile(draws, tails, axis=1)])

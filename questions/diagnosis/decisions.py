@@ -1,0 +1,132 @@
+"""Expected values of utilities, and the comparison of options."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dirinet.core.arrays import Floats
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.network.conditions import Allowed
+from dirinet.core.network.model import Network
+from dirinet.engine.findings import Findings
+from dirinet.questions.answers import Expression, Leaf, Operation
+from dirinet.questions.mixed.questions import question_for
+from dirinet.questions.mixed.targets import Target
+
+type Payoffs = Sequence[tuple[Target, float]]
+"""Events or numbers, each with what it is worth. Where several hold, their values add."""
+
+_MOST_PAYOFFS = 1000
+_TIE = 1e-12
+
+
+def expectation(findings: Findings, payoffs: Payoffs, n_points: int) -> Expression:
+    """Σ value · P(event | findings), as a balanced tree of arithmetic on questions."""
+    terms: list[Expression] = [
+        _times(float(value), question_for(findings, target, n_points))
+        for target, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]
+    ]
+    while len(terms) > 1:
+        terms = [Operation("+", *pair) if len(pair) == 2 else pair[0] for pair in itertools.batched(terms, 2)]
+    return terms[0]
+
+
+def _times(value: float, leaf: Leaf) -> Expression:
+    return leaf if value == 1 else Operation("*", value, leaf)
+
+
+def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]:
+    """The findings with each way of setting these variables, by its text."""
+    network = findings.network
+    names, sizes = (
+        [network.variables[v] for v in variables],
+        [len(network.states(network.variables[v])) for v in variables],
+    )
+    if len({*variables, *findings.variables}) < len(variables) + len(set(findings.variables)):
+        raise DirinetError(
+            f"Each of {listing(names)} is chosen, so it can have no finding, and is named only once."
+        )
+    if not 1 < math.prod(sizes) <= _MOST_PAYOFFS:
+        raise DirinetError(
+            f"{listing(names)} make {math.prod(sizes):,} options. Compare from 2 to {_MOST_PAYOFFS:,}."
+        )
+    return {
+        str(Findings(network, {}, do)): replace(findings, network=network._setting(do), do=findings.do | do)
+        for do in _settings(variables, sizes)
+    }
+
+
+def chances_of_being_best(draws: Floats, rounding: float = 0.0) -> Floats:
+    """(options,) the share of the draws (options, draws) that each wins. A tie is shared equally."""
+    top = draws.max(axis=0)
+    wins = draws >= top - np.maximum(_TIE * np.abs(top), rounding)
+    return (wins / wins.sum(axis=0)).mean(axis=1)
+
+
+def expected_regrets(draws: Floats) -> Floats:
+    """(options,) the mean of what each loses against the best option of each draw."""
+    return (draws.max(axis=0) - draws).mean(axis=1)
+
+
+def payoffs_by_state(network: Network, variables: Sequence[int], values: Any) -> Payoffs:
+    """From a value for each setting: a dict by state or by tuple of states, or an array in their order."""
+    names = [network.variables[v] for v in variables]
+    shape = tuple(len(network.states(name)) for name in names)
+    if math.prod(shape) > _MOST_PAYOFFS:
+        raise DirinetError(
+            f"{listing(names)} have {math.prod(shape):,} settings, and values can be given for at most "
+            f"{_MOST_PAYOFFS:,}. Split the utility into parts, and add their expectations."
+        )
+    if hasattr(values, "columns"):
+        raise DirinetError("Give `values` as a dict by tuples of states, or as `frame.stack()`.")
+    if hasattr(values, "keys"):
+        values = _in_order(network, names, values, shape)
+    else:
+        for name in names:
+            network.states(name).require_order(name, "A list of `values`", "Or give a dict by state.")
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        array = np.array(np.nan)
+    if array.shape != shape or not np.isfinite(array).all():
+        example = (
+            {network.states(names[0])[0]: 10}
+            if len(names) == 1
+            else {tuple(network.states(n)[0] for n in names): 10}
+        )
+        raise DirinetError(
+            f"`values` must give a finite number for each of the {math.prod(shape)} settings of "
+            f"{listing(names)}, as in {repr(example)[:-1]}, ...}}; got {values!r:.80}."
+        )
+    return [
+        (Target(setting, {}), value)
+        for setting, value in zip(_settings(variables, shape), array.ravel().tolist(), strict=True)
+    ]
+
+
+def _settings(variables: Sequence[int], shape: Sequence[int]) -> list[Allowed]:
+    return [{v: (s,) for v, s in zip(variables, at, strict=True)} for at in np.ndindex(*shape)]
+
+
+def _in_order(network: Network, names: Sequence[str], values: Any, shape: tuple[int, ...]) -> Any:
+    placed: dict[tuple[int, ...], Any] = {}
+    for key, value in values.items():
+        setting = key if isinstance(key, tuple) else (key,)
+        if len(setting) != len(names):
+            raise DirinetError(f"A value is keyed {key!r}, but needs one state for each of {listing(names)}.")
+        if (codes := tuple(map(network._code, names, setting))) in placed:
+            raise DirinetError(f"The value for {key!r} is given twice.")
+        placed[codes] = value
+    ordered = np.empty(shape, object)
+    for codes in np.ndindex(shape):
+        if codes not in placed:
+            absent = ", ".join(f"{n}={network.states(n)[c]}" for n, c in zip(names, codes, strict=True))
+            raise DirinetError(
+                f"No value is given for {absent}. Name every state, with 0 where it counts nothing."
+            )
+        ordered[codes] = placed[codes]
+    return ordered.tolist()

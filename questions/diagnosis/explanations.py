@@ -1,0 +1,130 @@
+"""The most probable explanations of the findings, and how far the draws agree on them."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, log
+from dirinet.core.errors import LimitError
+from dirinet.core.limits import enforce
+from dirinet.engine.batch import LogTheta
+from dirinet.engine.findings import Findings, naming_conflicts
+from dirinet.engine.maximization import Maximization, Setting
+from dirinet.engine.propagation import Propagation
+from dirinet.questions.diagnosis.tables import Tables
+from dirinet.questions.mixed.expectations import Expectations
+from dirinet.questions.mixed.targets import Target
+
+_SPARE_CANDIDATES = 20
+_DRAWS_SEARCHED = 20
+_MOST_LISTED = 256
+_TIE = 1e-9
+"""Logarithms that are this close count as equal."""
+
+
+class Explanations(NamedTuple):
+    """Best first."""
+
+    variables: list[int]
+    settings: list[Setting]
+    probabilities: Floats
+    """E[P_θ(setting, findings)] / E[P_θ(findings)]"""
+    draws: Floats | None
+    """(settings, draws) P_θ(setting | findings), in each draw that allows the findings."""
+    chance_best: Floats | None
+    """The share of those draws in which no setting at all is more probable."""
+    is_exact: bool
+    """Whether the probabilities are free of Monte Carlo error."""
+    is_proven: bool
+    """Whether it is certain that no better setting was missed."""
+    notes: tuple[str, ...]
+
+
+def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None, n: int) -> Explanations:
+    """The best `n` settings of the variables `over`, by default all that are not known, or all there are.
+
+    Where the rows are independent, the predictive distribution is the network of mean tables, and the search
+    there is exact. Elsewhere the best settings at the mean and at some draws are only candidates, which are
+    ranked by their predictive probabilities.
+    """
+    with naming_conflicts(tables.mean):
+        if over is None:
+            network = tables.network
+            over = [v for v in network._askable if network._graph.n_states[v] and not findings.is_known(v)]
+        if not (findings := findings.as_covariates()).needs_only_tables(over):
+            return _by_listing(tables, findings, over, n)
+        enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
+        plan, evidence = Maximization(findings, over), Propagation(findings, [])
+        cells, split = np.concatenate([evidence.cells, plan.cells]), len(evidence.cells)
+        terms = tables.terms(cells, [*findings.variables, *over])
+        is_at_mean = terms is not None and len(terms[0]) == 1
+        if terms is not None and is_at_mean:
+            settings = list(islice(plan.best(log(terms[1][split:, 0])), n))
+        else:
+            settings = _candidates(tables, plan, n)
+
+        def scores(theta: Floats, log_theta: LogTheta) -> Floats:
+            total = evidence(theta[:split], lambda: log_theta()[:split])
+            return np.vstack([total, plan.log_values(settings, theta[split:], lambda: log_theta()[split:])])
+
+        found = tables.evaluate(scores, cells, evidence.size + plan.size + len(settings), findings, over)
+    notes = [*found.notes(findings), *tables.resting_on_prior(findings, over)]
+    probabilities = np.exp(found.points[1:-1] - found.points[0]) @ found.weights
+    order = np.arange(len(settings)) if is_at_mean else np.argsort(-probabilities, kind="stable")[:n]
+    unlisted = 1 - probabilities.sum()
+    draws = best = None
+    if (defined := found.defined) is not None:
+        draws = np.exp(defined[1:-1][order] - defined[0])
+        best = (defined[1:-1][order] >= defined[-1] - _TIE).mean(axis=1)
+    return Explanations(
+        list(over),
+        [settings[i] for i in order],
+        probabilities[order].clip(max=1.0),
+        draws,
+        best,
+        found.is_exact,
+        is_at_mean or (found.is_exact and bool(unlisted <= probabilities[order[-1]])),
+        tuple(notes),
+    )
+
+
+def _candidates(tables: Tables, plan: Maximization, n: int) -> list[Setting]:
+    found = list(islice(plan.best(log(tables.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
+    source = tables.drawn_for([*plan.findings.variables, *plan.variables])
+    draws = source.log_theta(plan.cells, source.runs(len(plan.cells))[0])
+    for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
+        found += islice(plan.best(log_theta), n)
+    return list(dict.fromkeys(found))
+
+
+def _by_listing(tables: Tables, findings: Findings, over: Sequence[int], n: int) -> Explanations:
+    """Where nodes are read, every setting is asked for in turn."""
+    network = tables.network
+    states = [range(len(network.states(network.variables[v]))) for v in over]
+    if (count := math.prod(map(len, states))) > _MOST_LISTED:
+        raise LimitError(
+            f"With nodes in the way, every explanation is tried, and these variables have {count:,}, past "
+            f"the limit of {_MOST_LISTED}. Name fewer in `over`, or ask for `beliefs`."
+        )
+    settings = list(product(*(findings.states(v) for v in over)))
+    targets = [Target({v: (s,) for v, s in zip(over, setting, strict=True)}, {}) for setting in settings]
+    found, notes = tables.estimates(Expectations(findings, targets, tables.n_points))
+    probabilities = found.points[1:] @ found.weights
+    order, draws, best = np.argsort(-probabilities, kind="stable")[:n], None, None
+    if (defined := found.defined) is not None:
+        draws = defined[1:][order]
+        best = (draws >= defined[1:].max(axis=0) - _TIE).mean(axis=1)
+    notes = (*found.notes(findings), *notes)
+    return Explanations(
+        list(over),
+        [settings[i] for i in order],
+        probabilities[order],
+        draws,
+        best,
+        found.is_exact,
+        found.is_exact,
+        notes,
+    )

@@ -1,0 +1,181 @@
+"""E[target | findings] at many points, by the method that suits it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints, chunks, log, spans
+from dirinet.core.errors import DirinetError, LimitError
+from dirinet.core.limits import current_limits, limits
+from dirinet.core.network.model import Network
+from dirinet.core.progress import report_progress
+from dirinet.engine.findings import Findings
+from dirinet.questions.mixed.forward import Forward, stratified
+from dirinet.questions.mixed.summing import Summed
+from dirinet.questions.mixed.targets import Estimates, Target
+
+_MOST_WORK = 4e8
+"""Values worked out, over all the points."""
+_MOST_WORK_A_POINT = 1e7
+_CASES_A_BLOCK, _DRAWS_ALIKE, _DRAWS_TRIED = 128, 50, 200
+_SHARE_OF_NOISE = 0.04
+"""Of an answer's variance over the draws. It widens an interval by 2%."""
+
+
+class Expectations:
+    """`n_points` is how many points it is meant for, which decides what is affordable."""
+
+    def __init__(self, findings: Findings, targets: Sequence[Target], n_points: int) -> None:
+        self.findings, self.targets, self._n_points = findings, targets, n_points
+        self.needed = findings.needed_for(v for target in targets for v in target.variables)
+        self.places = places_of(findings.network, self.needed)
+        self._allowed_work = min(_MOST_WORK / n_points, _MOST_WORK_A_POINT)
+
+    @property
+    def is_summed(self) -> bool:
+        return self._summed is not None
+
+    def at(self, theta: Floats, *, are_draws: bool = False) -> Estimates:
+        """From θ[`places`] (places, points).
+
+        Simulated cases have the same random numbers at every point, so that the points differ by θ alone. If
+        they `are_draws`, the numbers change from time to time, so that the errors average out; two questions
+        still have the same ones, and their errors largely cancel in a contrast.
+        """
+        if self._summed is not None:
+            parts = [
+                self._summed(self._points(theta[:, some])) for some in chunks(theta.shape[1], self._size)
+            ]
+            return Estimates(
+                np.hstack([p.values for p in parts]), np.concatenate([p.log_evidence for p in parts])
+            )
+        width = sum(
+            len(self.findings.network._family[self.findings.network.variables[v]].members)
+            for v in self.needed
+        )
+        most = max(2, int(self._allowed_work / (_CASES_A_BLOCK * (3 * width + len(self.targets)))))
+        blocks = most if theta.shape[1] == 1 else min(most, 8)
+        if are_draws and theta.shape[1] > _DRAWS_TRIED:
+            blocks = min(most, self._blocks_needed(theta[:, :: theta.shape[1] // _DRAWS_TRIED]))
+        found = self._simulated(theta, min(blocks, 2048), are_draws)
+        if np.isneginf(found.log_evidence).all() and (are_draws or theta.shape[1] == 1):
+            raise DirinetError(
+                f"None of {found.cases * theta.shape[1]:,} simulated cases fits the findings "
+                f"{self.findings}. They are impossible, or too rare for Monte Carlo, and this question has "
+                "no closed form."
+            )
+        return found
+
+    @cached_property
+    def _summed(self) -> Summed | None:
+        now, most = current_limits(), max(int(self._allowed_work), 1000)
+        try:
+            with limits(
+                step_cells=min(most, now.step_cells), memory_bytes=min(400 * most + 10**6, now.memory_bytes)
+            ):
+                summed = Summed(self.findings, self.targets)
+        except LimitError:
+            return None
+        return summed if summed.work <= most * len(self.targets) else None
+
+    @property
+    def _size(self) -> int:
+        return self.findings.network._layout.size
+
+    def _points(self, theta: Floats) -> Floats:
+        return points_from(self.findings.network, self.places, theta)
+
+    def _blocks_needed(self, theta: Floats) -> int:
+        """A power of 2, so that related questions mostly agree on it."""
+        trial = self._simulated(theta, 2, True)
+        assert trial.errors is not None
+        noise, defined = trial.errors**2, trial.values[:, trial.log_evidence > -np.inf]
+        signal = np.maximum(defined.var(axis=1) - noise, 0) if defined.size else 0 * noise
+        needed = (
+            (2 * noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
+        )
+        return 2 ** math.ceil(math.log2(max(needed, 2)))
+
+    def _simulated(self, theta: Floats, blocks: int, are_draws: bool) -> Estimates:
+        """Each block is a Latin hypercube of its own, so the blocks' spread gives the error."""
+        n, parts = theta.shape[1], []
+        for group, first in enumerate(range(0, n, _DRAWS_ALIKE)):
+            report_progress("Simulating cases", first, n)
+            points, stream = self._points(theta[:, first : first + _DRAWS_ALIKE]), group if are_draws else 0
+            runs = chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1))
+            parts.append(np.concatenate([self._blocks(points, stream, run) for run in runs], axis=1))
+        report_progress("Simulating cases", n, n)
+        log_totals, means = np.split(np.concatenate(parts, axis=2), [1])
+        top = np.nan_to_num(log_totals[0].max(axis=0), neginf=0.0)
+        weights = np.exp(log_totals[0] - top)
+        total = weights.sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            values = (weights * means).sum(axis=1) / total
+            variances = (
+                ((weights * (means - values[:, None])) ** 2).sum(axis=1) / total**2 * blocks / (blocks - 1)
+            )
+        errors = np.sqrt(variances[:, total > 0].sum(axis=1) / max((total > 0).sum(), 1))
+        return Estimates(values, top + log(total / blocks), errors, blocks * _CASES_A_BLOCK)
+
+    def _blocks(self, points: Floats, stream: int, run: Ints) -> Floats:
+        """(1 + targets, blocks, points) the log of each block's mean weight, and then its weighted means."""
+
+        def uniforms(v: int) -> Floats:
+            return stratified(np.random.default_rng([v, stream, run[0]]), _CASES_A_BLOCK, len(run)).T[
+                ..., None
+            ]
+
+        forward, shape = (
+            Forward(self.findings, self.needed, points, uniforms),
+            (len(run), _CASES_A_BLOCK, points.shape[1]),
+        )
+        log_weights = np.broadcast_to(forward.log_weights, shape)
+        top = np.nan_to_num(log_weights.max(axis=1, keepdims=True), neginf=0.0)
+        weights = np.exp(log_weights - top)
+        total = weights.sum(axis=1)
+        means = [
+            (weights * forward.value_of(t)).sum(axis=1) / np.where(total > 0, total, 1) for t in self.targets
+        ]
+        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), *means])
+
+
+def places_of(network: Network, variables: Sequence[int]) -> Ints:
+    """Where the tables and nodes of these variables lie in a point."""
+    layout, graph, chosen = network._layout, network._graph, np.array(variables, int)
+    nodes = graph.nodes[chosen]
+    tables = np.searchsorted(layout.table_starts, graph.table_starts[chosen[nodes < 0]])
+    return np.append(
+        spans(layout.table_starts, np.unique(tables)), spans(layout.node_starts, np.unique(nodes[nodes >= 0]))
+    )
+
+
+def points_from(network: Network, places: Ints, theta: Floats) -> Floats:
+    """Whole points from θ[`places`]. The other places, which the caller does not read, are 0."""
+    points, n = (
+        np.zeros((network._layout.size, theta.shape[1])),
+        np.searchsorted(places, network._layout.n_cells),
+    )
+    points[places[:n]], points[places[n:]] = log(theta[:n]), theta[n:]
+    return points
+
+
+def simulation_note(found: Estimates, targets: Sequence[Target], *, are_draws: bool) -> tuple[str, ...]:
+    """The Monte Carlo error of the target for which it counts most."""
+    if found.errors is None:
+        return ()
+    if not are_draws:
+        error = found.errors[[target.power == 1 for target in targets]].max()
+        return (
+            f"Monte Carlo, from {found.cases:,} simulated cases: the standard error is up to {error:.1g}.",
+        )
+    spreads = np.nanstd(found.values, axis=1)
+    shares = np.divide(found.errors, spreads, out=np.zeros(len(spreads)), where=spreads > 1e-12)
+    shares *= [target.power == 1 for target in targets]
+    worst = int(shares.argmax())
+    note = (
+        f"Monte Carlo: each draw is from {found.cases:,} simulated cases, with an error of about "
+        f"{found.errors[worst]:.1g}, which is {min(shares[worst], 1):.0%} of the sd."
+    )
+    return (note + " That widens the interval, and may bias it." if shares[worst] > 0.5 else note,)

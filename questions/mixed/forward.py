@@ -1,0 +1,151 @@
+"""One pass through a network from parents to children, for many cases and points at once.
+
+Every array broadcasts to (replicates, cases, points). A variable with a finding is drawn from its
+distribution within that finding, and the case is weighted by the finding's chance (likelihood weighting: Fung
+and Chang, 1989; Shachter and Peot, 1989). One that nothing else depends on is not drawn: its own distribution
+gives its part in a target exactly.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, log
+from dirinet.core.network.conditions import Likelihood
+from dirinet.core.network.ranges import Range
+from dirinet.core.nodes.base import Distribution
+from dirinet.core.nodes.regression import Regression
+from dirinet.engine.findings import Findings
+from dirinet.questions.mixed.targets import Target
+
+_NEARLY_ONE = 1 - 2**-53
+
+
+class Forward:
+    """`held` values are taken as given. `observed` ones are too, and weigh each case by their probability."""
+
+    def __init__(
+        self,
+        findings: Findings,
+        needed: Iterable[int],
+        points: Floats,
+        uniforms: Callable[[int], Floats],
+        held: Mapping[int, np.ndarray] | None = None,
+        observed: Mapping[int, np.ndarray] | None = None,
+    ) -> None:
+        self._findings, self._points, self._graph = findings, points, findings.network._graph
+        known = {
+            v: states[0] for v, states in findings.allowed.items() if len(states) == 1
+        } | findings.numbers
+        self._values = {v: np.full((1, 1, 1), value) for v, value in known.items()} | {
+            **(held or {}),
+            **(observed or {}),
+        }
+        self._last: dict[int, Any] = {}
+        self.log_weights = np.zeros((1, 1, 1))
+        needed = set(needed)
+        are_parents = {parent for v in needed for parent in self._members(v)[:-1]}
+        for v in (v for v in self._graph.order.tolist() if v in needed):
+            if v in self._values:
+                self._weigh(self._log_density(v))
+            elif v in are_parents or v in findings.variables:
+                self._values[v] = (self._drawn_state if self._graph.n_states[v] else self._drawn_number)(
+                    v, uniforms(v)
+                )
+
+    def value_of(self, target: Target) -> Floats:
+        if (v := target.number) is not None:
+            if v in self._values:
+                return target.moment(self._values[v])
+            mean, sd = self._own(v)
+            return target.moment(mean, sd**2)
+        value = np.ones((1, 1, 1))
+        for v, states in target.states.items():
+            value = value * (
+                np.isin(self._values[v], states)
+                if v in self._values
+                else sum(self._own(v)[s] for s in states)
+            )
+        for v, within in target.ranges.items():
+            value = value * (
+                within.holds(self._values[v]) if v in self._values else self._within(v, within)[1]
+            )
+        return value
+
+    def _weigh(self, log_factor: Floats) -> None:
+        self.log_weights = self.log_weights + log_factor
+
+    def _members(self, v: int) -> list[int]:
+        return self._graph.members[self._graph.of(v)].tolist()
+
+    def _node(self, v: int) -> tuple[Distribution, Floats, list[np.ndarray]]:
+        """With its parameters, and its parents' values."""
+        layout, at = self._findings.network._layout, int(self._graph.nodes[v])
+        return (
+            layout.nodes[at],
+            self._points[layout.parameters(at)],
+            [self._values[p] for p in self._members(v)[:-1]],
+        )
+
+    def _own(self, v: int) -> Any:
+        """Given its parents: the probability of each state along a first axis, or the mean and sd."""
+        if v not in self._last:
+            self._last = {v: self._probabilities(v) if self._graph.n_states[v] else self._moments(v)}
+        return self._last[v]
+
+    def _moments(self, v: int) -> tuple[Floats, Floats]:
+        node, parameters, parents = self._node(v)
+        return node.moments(parameters, parents)
+
+    def _probabilities(self, v: int) -> Floats:
+        graph = self._graph
+        if graph.nodes[v] >= 0:
+            node, parameters, parents = self._node(v)
+            regression = cast(Regression, node)
+            return np.exp(regression.log_probabilities(parameters, regression.columns(parents)))
+        start, members, strides = int(graph.table_starts[v]), self._members(v), graph.strides[graph.of(v)]
+        table = np.exp(self._points[start : start + strides[0] * graph.n_states[members[0]]])
+        cells = np.arange(graph.n_states[v])[:, None, None, None]
+        for parent, stride in zip(members[:-1], strides, strict=False):
+            cells = cells + stride * self._values[parent].astype(np.int64)
+        return table[cells[..., 0]] if cells.shape[-1] == 1 else table[cells, np.arange(table.shape[1])]
+
+    def _log_density(self, v: int) -> Floats:
+        value, finding = self._values[v], self._findings.given.get(v)
+        if not self._graph.n_states[v]:
+            node, parameters, parents = self._node(v)
+            return node.log_density(parameters, node.design([*parents, value]))
+        chance = np.take_along_axis(self._own(v), value[None].astype(np.int64), 0)[0]
+        return log(chance * np.take(finding.by_state, value) if isinstance(finding, Likelihood) else chance)
+
+    def _drawn_state(self, v: int, uniforms: Floats) -> np.ndarray:
+        chances, finding = self._own(v), self._findings.given.get(v)
+        if finding is not None:
+            weights = (
+                finding.by_state if isinstance(finding, Likelihood) else np.isin(range(len(chances)), finding)
+            )
+            chances = chances * np.reshape(weights, (-1, 1, 1, 1))
+        below = chances.cumsum(axis=0)
+        self._weigh(log(below[-1]))
+        return (uniforms * below[-1] >= below[:-1]).sum(axis=0)
+
+    def _within(self, v: int, within: Range) -> tuple[Floats, Floats]:
+        """The chance of lying below a range, and in it."""
+        node, (mean, sd) = self._node(v)[0], self._own(v)
+        low, high = (node.cdf(mean, sd, edge) for edge in within.edges(node.node.is_whole))
+        return low, high - low
+
+    def _drawn_number(self, v: int, uniforms: Floats) -> np.ndarray:
+        node, parameters, parents = self._node(v)
+        if within := self._findings.ranges.get(v):
+            below, inside = self._within(v, within)
+            self._weigh(log(inside))
+            uniforms = (below + uniforms * inside).clip(1e-300, _NEARLY_ONE)
+        return node.simulate(parameters, parents, uniforms)
+
+
+def stratified(rng: np.random.Generator, n: int, columns: int) -> Floats:
+    """(n, columns) uniform numbers. Each column has one in each nth of the range, in a random order."""
+    ranks = rng.permuted(np.repeat(np.arange(n)[:, None], columns, axis=1), axis=0)
+    return ((ranks + rng.random((n, columns))) / n).clip(1e-300, _NEARLY_ONE)

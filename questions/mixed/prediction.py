@@ -1,0 +1,91 @@
+"""Predictions of a number for many cases: its mean with an interval, and an interval for a new value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.analytic.nodes import closed_forms_of
+from dirinet.core.arrays import Bools, Floats, chunks, log_sum_exp
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.network.model import Network
+from dirinet.core.progress import report_progress
+from dirinet.core.text import counted
+from dirinet.engine.data.case_inference import CaseLikelihoods
+from dirinet.engine.data.numeric_beliefs import NumericBeliefs
+from dirinet.engine.factors import ancestors
+from dirinet.posterior.solution import Solution
+from dirinet.questions.prediction import is_label_free, to_predict
+
+COLUMNS = ("mean", "mean lower", "mean upper", "new lower", "new upper")
+_MOST_DRAWS = 1000
+
+
+class NumberPrediction(NamedTuple):
+    values: Floats
+    """(cases, `COLUMNS`), or only the first of those."""
+    notes: tuple[str, ...]
+    """How it is approximate, if it is."""
+
+
+def predict_number(
+    network: Network, solution: Solution, cases: Cases, target: int, tails: tuple[float, float] | None
+) -> NumberPrediction:
+    """In closed form where only the target's own conjugate node is read, and elsewhere from draws."""
+    graph, (distinct, group) = network._graph, to_predict(network, solution, cases, target)
+    at, values, notes = int(graph.nodes[target]), np.empty((5 if tails else 1, len(distinct))), []
+    is_plain = _reads_only_its_node(network, distinct, target) & (at in solution.nodes)
+    if is_plain.any():
+        node = solution.layout.nodes[at]
+        parents = [
+            distinct.values(graph, v)[None, is_plain, None] for v in graph.members[graph.of(target)][:-1]
+        ]
+        after = solution.nodes[at].posterior
+        values[:, is_plain] = closed_forms_of(node).prediction(node, after, parents, tails or ())
+    if len(rest := np.flatnonzero(~is_plain)):
+        source = solution.label_free if is_label_free(network, distinct, target) else solution
+        points, is_normal = (
+            source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS))),
+            True,
+        )
+        for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
+            report_progress("Predicting", run[0], len(rest))
+            values[:, rest[run]], is_own_normal = _from_draws(
+                network, distinct.take(rest[run]), target, points, tails
+            )
+            is_normal &= is_own_normal
+        n = counted(int((~is_plain[group]).sum()), "case")
+        notes.append(
+            f"The predictions for {n} are averages over {points.shape[1]:,} draws, and so approximate."
+        )
+        if tails and not is_normal:
+            notes.append(
+                "Where a missing number enters a regression or a curved term, the interval for a new value "
+                "takes its distribution as normal."
+            )
+    return NumberPrediction(values.T[group], tuple(notes))
+
+
+def _reads_only_its_node(network: Network, cases: Cases, target: int) -> Bools:
+    """By case: whether the target's parents are all known, and nothing below it is observed."""
+    graph = network._graph
+    below = [v for v in range(len(network.variables)) if target in ancestors(network, [v])]
+    is_seen = cases.codes != GAP
+    return is_seen[graph.members[graph.of(target)][:-1]].all(axis=0) & ~is_seen[below].any(axis=0)
+
+
+def _from_draws(
+    network: Network, cases: Cases, target: int, points: Floats, tails: tuple[float, float] | None
+) -> tuple[Floats, bool]:
+    """Each case weighs the draws by its own likelihood, since it is evidence about θ too."""
+    beliefs = NumericBeliefs(network, cases, (np.arange(len(network.variables)) == target)[:, None])
+    mixtures, log_likelihoods = beliefs(points), CaseLikelihoods(network, cases)(points)[beliefs.cases]
+    shares = np.exp(log_likelihoods - log_sum_exp(log_likelihoods, axis=1)[:, None])
+    means = np.where(shares > 0, mixtures.mean, np.nan)
+    found = [np.nansum(shares * means, axis=1)]
+    if tails:
+        quantile = np.nanquantile if np.isnan(mixtures.mean).any() else np.quantile
+        found += [
+            *quantile(mixtures.mean, tails, axis=1),
+            *(mixtures.quantile(tail, shares) for tail in tails),
+        ]
+    return np.array(found)[:, np.argsort(beliefs.cases)], beliefs.is_exact

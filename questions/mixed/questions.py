@@ -1,0 +1,131 @@
+"""A probability or a mean that reads some node."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dirinet.analytic.nodes import closed_forms_of
+from dirinet.core.arrays import Bools, Floats, log_sum_exp
+from dirinet.core.labels import quote
+from dirinet.core.network.model import Network
+from dirinet.engine.findings import Findings
+from dirinet.engine.queries import Question, checked_question
+from dirinet.posterior.solution import Solution
+from dirinet.questions.answers import Quantity, Values
+from dirinet.questions.mixed.expectations import Expectations, places_of, simulation_note
+from dirinet.questions.mixed.targets import Estimates, Target
+
+
+def question_about(
+    network: Network, event: Any, given: Any, do: Any, n_points: int
+) -> tuple[str, Question | Quantity]:
+    """A question as users give it, checked, with its text."""
+    states, ranges, findings = checked_question(network, event, given, do)
+    return f"P({findings.after({**states, **ranges})})", question_for(
+        findings, Target(states, ranges), n_points
+    )
+
+
+def mean_label(findings: Findings, what: str) -> str:
+    return f"E[{what} | {findings}]" if findings.variables else f"E[{what}]"
+
+
+def question_for(findings: Findings, target: Target, n_points: int) -> "Question | MixedQuestion":
+    """For the engine alone, if it reads only tables."""
+    if (plain := findings.as_covariates()).needs_only_tables(target.variables):
+        return Question(findings.network, target.states, plain.given, plain.do)
+    return MixedQuestion(findings, target, n_points)
+
+
+class MixedQuestion(Quantity):
+    def __init__(self, findings: Findings, target: Target, n_points: int) -> None:
+        self._as_asked, self.findings = findings, findings.as_covariates()
+        self.target, self.network = target, findings.network
+        self._expectations = Expectations(self.findings, [target], n_points)
+        self.cells, self.event, self.is_probability = (
+            self._expectations.places,
+            target.variables,
+            target.number is None,
+        )
+        self.variables = {self.network.variables[v] for v in (*self.event, *findings.variables)}
+
+    def __str__(self) -> str:
+        if (v := self.target.number) is not None:
+            return mean_label(self._as_asked, quote(self.network.variables[v]))
+        return f"P({self._as_asked.after({**self.target.states, **self.target.ranges})})"
+
+    @property
+    def is_smooth(self) -> bool:
+        return self._expectations.is_summed
+
+    @cached_property
+    def relevant_cells(self) -> Bools:
+        """Those of the tables that unknown variables tie to the target."""
+        graph, relevant = self.network._graph, np.zeros(self.network._layout.size, bool)
+        unknown = {
+            v: {m for m in graph.members[graph.of(v)].tolist() if not self.findings.is_known(m)}
+            for v in self._expectations.needed
+        }
+        reached = set(self.event)
+        while found := [v for v, members in unknown.items() if reached & members]:
+            reached.update(*map(unknown.pop, found))
+            relevant[places_of(self.network, found)] = True
+        return relevant[: self.network._layout.n_cells]
+
+    def values(self, theta: Floats) -> Floats:
+        found = self._expectations.at(theta)
+        return np.array([self._kept_in_range(found), found.log_evidence])
+
+    def under(self, theta: Floats) -> tuple[float, tuple[str, ...]]:
+        found = self._possible(self._expectations.at(theta[self.cells, None]))
+        return float(self._kept_in_range(found)[0]), simulation_note(found, [self.target], are_draws=False)
+
+    def answer(self, solution: Solution) -> Values:
+        source = solution.drawn_for(self.variables)
+        found = self._possible(self._expectations.at(source.theta(self.cells), are_draws=True))
+        draws, notes = self._kept_in_range(found), simulation_note(found, [self.target], are_draws=True)
+        if (exact := self._closed_form(solution)) is not None:
+            return Values(draws, exact, True, notes=notes)
+        weights = np.exp(found.log_evidence - log_sum_exp(found.log_evidence))
+        return Values(draws, float(np.nan_to_num(draws) @ weights), False, notes=notes)
+
+    def _possible(self, found: Estimates) -> Estimates:
+        if np.isneginf(found.log_evidence).all():
+            raise self._as_asked.impossible()
+        return found
+
+    def _kept_in_range(self, found: Estimates) -> Floats:
+        """Rounding may take a probability past 0 or 1."""
+        return found.values[0].clip(0, 1) if self.is_probability else found.values[0]
+
+    def _closed_form(self, solution: Solution) -> float | None:
+        """The predictive of a conjugate node whose parents are all known, such as Student's t."""
+        findings, graph, (v, *others) = self.findings, self.network._graph, self.event
+        at, parents = int(graph.nodes[v]), graph.members[graph.of(v)][:-1].tolist()
+        if (
+            others
+            or at not in solution.nodes
+            or v in findings.variables
+            or not all(map(findings.is_known, parents))
+        ):
+            return None
+        if _any_reads(self.network, set(self._expectations.needed) - {v}, v):
+            return None
+        node, after = solution.layout.nodes[at], solution.nodes[at].posterior
+        values = [
+            np.full((1, 1, 1), findings.numbers[p] if p in findings.numbers else findings.allowed[p][0])
+            for p in parents
+        ]
+        if self.target.number is not None:
+            return float(closed_forms_of(node).prediction(node, after, values, ())[0, 0])
+        edges = self.target.ranges[v].edges(node.node.is_whole)
+        low, high = (closed_forms_of(node).chance_below(node, after, values, edge)[0] for edge in edges)
+        return float(high - low)
+
+
+def _any_reads(network: Network, families: Iterable[int], v: int) -> bool:
+    """Whether one of these families has the variable for a parent, or shares its node."""
+    graph = network._graph
+    return any(v in graph.members[graph.of(f)] or graph.nodes[f] == graph.nodes[v] for f in families)

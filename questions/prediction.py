@@ -1,0 +1,164 @@
+"""Predictions and imputations for many cases, averaged over a posterior."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import VALUES_AT_ONCE, Floats, Ints, chunks, log, log_sum_exp, spans, starts_of
+from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.errors import DirinetError
+from dirinet.core.limits import current_limits
+from dirinet.core.network.model import Network
+from dirinet.core.progress import report_progress
+from dirinet.engine.data.case_inference import (
+    CaseLikelihoods,
+    GapInference,
+    point_allowing,
+    refuse_impossible,
+)
+from dirinet.posterior.building import RULED_OUT_BY_PRIOR
+from dirinet.posterior.solution import Solution
+
+_MOST_EXACT_VALUES = 100_000_000
+
+
+class Prediction(NamedTuple):
+    probabilities: Floats
+    """(cases, states) E[P_θ(state, case)] / E[P_θ(case)]."""
+    bounds: Floats | None
+    """(2, cases, states) quantiles of P_θ(state | case)."""
+    is_exact: bool
+
+
+def predict(
+    network: Network, solution: Solution, cases: Cases, target: int, tails: tuple[float, float] | None
+) -> Prediction:
+    """The distribution of `target` in each case, given the case's other values."""
+    distinct, group = to_predict(network, solution, cases, target)
+    n_states, size = len(network.states(network.variables[target])), solution.layout.size
+    label_free = is_label_free(network, distinct, target)
+    terms = solution.term_means(np.arange(size), label_free=label_free)
+    if terms is not None and len(terms[0]) > max(solution.n_draws, _MOST_EXACT_VALUES / (len(distinct) + 1)):
+        terms = None
+    source = solution.label_free if label_free else solution
+    n_points = max(
+        source.n_draws if tails or terms is None else 0, len(terms[0]) if terms else 0, len(cases.codes)
+    )
+    probabilities, bounds = np.empty((len(distinct), n_states)), np.empty((2, len(distinct), n_states))
+    for chosen in _case_runs(len(distinct), n_states * n_points, source if tails or terms is None else None):
+        report_progress("Predicting", chosen[0], len(distinct))
+        variants = distinct.take(np.repeat(chosen, n_states))
+        variants.codes[target] = np.tile(np.arange(n_states), len(chosen))
+        likelihoods, shape = CaseLikelihoods(network, variants), (len(chosen), n_states, -1)
+        if tails or terms is None:
+            by_draw = np.empty((len(variants), source.n_draws))
+            for run in source.runs(2 * size):
+                by_draw[:, run] = likelihoods(source.log_theta(draws=run))
+        joint = by_draw if terms is None else likelihoods(log(terms[1])) + log(terms[0])
+        probabilities[chosen] = _normalised(log_sum_exp(joint.reshape(shape), axis=2))
+        if tails:
+            by_draw = _normalised(by_draw.reshape(shape))
+            quantile = np.nanquantile if np.isnan(by_draw).any() else np.quantile
+            bounds[:, chosen] = quantile(by_draw, tails, axis=2, overwrite_input=True)
+    if (unreached := np.isnan(probabilities[:, 0])).any():
+        raise DirinetError(
+            f"Cannot use {distinct.describe(int(np.argmax(unreached)))}: it is impossible in every draw."
+        )
+    return Prediction(probabilities[group], bounds[:, group] if tails else None, terms is not None)
+
+
+def to_predict(network: Network, solution: Solution, cases: Cases, target: int) -> tuple[Cases, Ints]:
+    """The distinct cases without the target, and where each case went.
+
+    A node whose whole family is known is the same factor for every value of the target, so it is left out.
+    """
+    graph, others = network._graph, (np.arange(len(cases.codes)) != target)[:, None]
+    codes = np.where(others, cases.codes, np.int16(GAP))
+    marks = None if cases.intervened is None else cases.intervened & others
+    numbers = (
+        None if cases.numbers is None else np.where(codes[graph.n_states == 0] == GAP, np.nan, cases.numbers)
+    )
+    if network.nodes:
+        marks = np.zeros(codes.shape, bool) if marks is None else marks
+        for v in np.flatnonzero(graph.nodes >= 0):
+            marks[v] |= (codes[graph.members[graph.of(v)]] != GAP).all(axis=0)
+    distinct, group = replace(cases, codes=codes, intervened=marks, numbers=numbers).distinct()
+    refuse_impossible(network, replace(distinct, weights=None), solution.mean > 0, RULED_OUT_BY_PRIOR)
+    return distinct, group
+
+
+def is_label_free(network: Network, cases: Cases, target: int) -> bool:
+    hidden = [network._position(name) for name in network.hidden]
+    return target not in hidden and bool((cases.codes[hidden] == GAP).all())
+
+
+def _case_runs(n: int, values_each: int, source: Solution | None) -> Iterator[Ints]:
+    """Where the draws are too many to keep, each run of cases makes them again. So there the runs are
+    long."""
+    if source is not None and not source.keeps_all_draws:
+        values_each = int(values_each * 48 * VALUES_AT_ONCE / current_limits().memory_bytes)
+    return chunks(n, values_each)
+
+
+def impute(
+    network: Network, solution: Solution, cases: Cases, n: int, rng: np.random.Generator
+) -> Iterator[Cases]:
+    """`n` completions. Each has its own draw of θ, so they vary as much as they should."""
+    gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
+    chosen = None if isinstance(usable, range) else rng.choice(usable, n, replace=n > len(usable))
+    for run in chunks(n, solution.layout.size):
+        draws = (
+            solution.new_log_theta(rng, len(run))
+            if chosen is None
+            else solution.chosen_draws(np.sort(chosen[run]))
+        )
+        yield from (gaps.completed(point, rng) for point in draws.T)
+
+
+class GapProbabilities(NamedTuple):
+    """One entry for each state of each gap."""
+
+    cases: Ints
+    variables: Ints
+    states: Ints
+    probabilities: Floats
+
+
+def gap_probabilities(
+    network: Network, solution: Solution, cases: Cases, most_draws: int
+) -> GapProbabilities:
+    """P(gap | its case, θ) averaged over evenly spaced draws: for a fitted case, the gap's posterior."""
+    gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
+    chosen, total = np.array(usable[:: -(-len(usable) // most_draws)]), np.zeros(gaps.starts[-1])
+    for run in solution.runs(solution.layout.size):
+        report_progress("Averaging over draws", run.start, solution.n_draws)
+        if len(within := chosen[(chosen >= run.start) & (chosen < run.stop)]):
+            total += sum(map(gaps.probabilities, solution.chosen_draws(within).T))
+    sizes = np.diff(gaps.starts)
+    states = np.arange(len(total)) - np.repeat(starts_of(sizes)[:-1], sizes)
+    columns = np.repeat(gaps.cases, sizes), np.repeat(gaps.variables, sizes), states
+    order = np.lexsort(columns[::-1])
+    return GapProbabilities(columns[0][order], columns[1][order], states[order], total[order] / len(chosen))
+
+
+def _usable_draws(network: Network, solution: Solution, cases: Cases) -> Ints | range:
+    """Which draws have no candidates that rule out one of these cases."""
+    refuse_impossible(network, replace(cases, weights=None), solution.mean > 0, RULED_OUT_BY_PRIOR)
+    prior = solution.problem.prior
+    if not prior.finite:
+        return range(solution.n_draws)
+    cells = spans(prior.starts, np.array(sorted(prior.finite)))
+    supports, which = np.unique(solution.log_theta(cells) > -np.inf, axis=1, return_inverse=True)
+    points = np.repeat(point_allowing(solution.layout, solution.mean > 0)[:, None], supports.shape[1], axis=1)
+    points[cells] = log(supports * 0.5)
+    usable = (CaseLikelihoods(network, cases.distinct()[0])(points) > -np.inf).all(axis=0)
+    if not usable.any():
+        raise DirinetError("No draw of the candidates makes all these cases possible at once.")
+    return np.flatnonzero(usable[which.ravel()])
+
+
+def _normalised(log_joint: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.exp(log_joint - log_sum_exp(log_joint, axis=1)[:, None])
