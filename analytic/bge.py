@@ -78,7 +78,8 @@ class BGe:
         """The prior for the network's numbers, with what is not given taken from the cases."""
         from scipy.special import chdtri
 
-        names, m = network.numeric, self.iss_mu
+        names = network.numeric
+        m = self.iss_mu
         degrees = 2.0 if self.iss_w is None else self.iss_w - len(names)
         if degrees <= 1:
             raise DirinetError(f"With {len(names)} numbers, BGe's iss_w must be above {len(names) + 1}.")
@@ -91,7 +92,8 @@ class BGe:
         if (s <= 0).any():
             raise DirinetError(f"BGe's scale must be above 0, not {self.scale!r:.80}.")
         centres, spreads = np.transpose([network.scales[name] for name in names])
-        nu, diagonal = (nu - centres) / spreads, m * (degrees - 1) / (m + 1) * (s / spreads) ** 2
+        nu = (nu - centres) / spreads
+        diagonal = m * (degrees - 1) / (m + 1) * (s / spreads) ** 2
         return NormalWishart(m, degrees, dict(zip(names, zip(nu, diagonal, strict=True), strict=True)))
 
 
@@ -115,8 +117,10 @@ class NormalWishart(NamedTuple):
         return self.m * np.outer(nu, nu) + np.diag(diagonal)
 
     def of_family(self, node: GaussianDistribution) -> GaussianPrior:
-        terms, (nu_y, t_y) = node.terms.labels[1:], self.numbers[node.name]
-        (nu, diagonal), k = self.of_columns(terms), sum(term in self.numbers for term in terms)
+        terms = node.terms.labels[1:]
+        (nu_y, t_y) = self.numbers[node.name]
+        (nu, diagonal) = self.of_columns(terms)
+        k = sum(term in self.numbers for term in terms)
         one_setting = (nu_y * np.eye(len(nu))[0], self.products(nu, diagonal), t_y / 2)
         mean, precision, b = (np.array([part] * node.settings.size) for part in one_setting)
         return GaussianPrior.conjugate(mean, precision, (self.degrees + k + 1) / 2, b)

@@ -53,7 +53,8 @@ class NormalInverseGamma(NamedTuple):
             )
             point = np.array(list(map(np.searchsorted, self.weights.cumsum(axis=1)[:, :-1], uniforms)))
         sd = np.sqrt(self.scale[settings, point] / rng.standard_gamma(self.shape, (len(settings), n)))
-        mean, precision = self.mean[settings, point].mT, self.precision[settings, point].mT
+        mean = self.mean[settings, point].mT
+        precision = self.precision[settings, point].mT
         apart = mean + sd[:, None] * rng.standard_normal(mean.shape) / np.sqrt(precision)
         beta = self.origin[..., None] + self.basis @ apart
         return np.concatenate([beta, np.log(sd)[:, None]], axis=1).reshape(-1, n)
@@ -81,7 +82,8 @@ def _updated(prior: GaussianPrior, statistics: Floats) -> tuple[NormalInverseGam
     d, turn = np.linalg.eigh(xx)
     has_cases = d > 1e-14 * d[:, -1:]
     along = (xy[:, None] @ turn) * has_cases[:, None]
-    t, half_n = prior.grid.points, statistics[:, :1, 0] / 2
+    t = prior.grid.points
+    half_n = statistics[:, :1, 0] / 2
     b = prior.b[:, None] + prior.c * t
 
     precision = t[:, None] + (d * has_cases)[:, None]
@@ -128,7 +130,8 @@ def summaries(node: GaussianDistribution, after: NormalInverseGamma, tails: tupl
     slopes = slopes.reshape(4, n_settings, n_terms)
     slopes[[0, 2, 3]] += node.offset
 
-    a, b = after.shape, after.scale * node.child.scale.spread**2
+    a = after.shape
+    b = after.scale * node.child.scale.spread**2
     means = np.sqrt(b) * np.exp(-log_rising(a - 0.5, np.array(0.5)))
     ends = (
         _quantile(
@@ -214,7 +217,8 @@ def _by_case(
     figures: Callable[[_Student, _Student, np.ndarray], Floats],
 ) -> Floats:
     """`figures` of the mean and of a new value, in the data's units. The latter adds σ² to the variance."""
-    n, after = max((own.shape[1] for own in values), default=1), _merged(after)
+    n = max((own.shape[1] for own in values), default=1)
+    after = _merged(after)
     rows = np.broadcast_to(node.terms.columns(values)[:, 0, :, 0].T, (n, node.terms.size))
     settings = np.broadcast_to(node.settings.of(values)[0, :, 0], n)
     centre, spread = node.child.scale
@@ -229,7 +233,8 @@ def _by_case(
 
 def _merged(after: NormalInverseGamma) -> NormalInverseGamma:
     """One part with the mixture's moments, if the data leaves t so little to say."""
-    weights, scales = after.weights[..., None], after.scale[..., None]
+    weights = after.weights[..., None]
+    scales = after.scale[..., None]
     squares = scales / after.shape[..., None] / after.precision
     parts = (after.mean, np.sqrt(squares), np.sqrt(scales))
     (mean, between), (width, of_width), (root, of_root) = (_moments(weights, own, 0) for own in parts)
@@ -253,7 +258,8 @@ def _quantile(
     weights: Floats, cdf: Callable[[Floats, np.ndarray], Floats], of_parts: Floats, prob: float
 ) -> Floats:
     """That of a mixture lies between those of its parts. `cdf` gives the parts' values on some lines."""
-    low, high = of_parts.min(axis=1), of_parts.max(axis=1)
+    low = of_parts.min(axis=1)
+    high = of_parts.max(axis=1)
     if weights.shape[1] == 1:
         return low
     from scipy.optimize.elementwise import find_root

@@ -18,11 +18,14 @@ from dirinet.engine.data.case_inference import family_cells
 
 def exact_leave_one_out(network: Network, prior: RowDistributions, counts: Floats, cases: Cases) -> Floats:
     """log P(case | all the others) for each case. Any gaps must have no observed descendant."""
-    left_out, total = np.minimum(cases.frequencies, 1.0), np.zeros(len(cases))
-    row_alpha, row_counts = prior.totals(prior.alpha), prior.totals(counts)
+    left_out = np.minimum(cases.frequencies, 1.0)
+    total = np.zeros(len(cases))
+    row_alpha = prior.totals(prior.alpha)
+    row_counts = prior.totals(counts)
     for used in family_cells(network, cases):
         users = np.flatnonzero(used >= 0)
-        cells, removed = used[users], left_out[users]
+        cells = used[users]
+        removed = left_out[users]
         means = prior.fixed[cells]
         above = prior.alpha[cells] + np.maximum(counts[cells] - removed, 0)  # rounding only
         below = row_alpha[cells] + np.maximum(row_counts[cells] - removed, 0)
@@ -45,7 +48,8 @@ def exact_leave_unit_out(model: Model, prior: RowDistributions, counts: Floats, 
     A unit with the counts c has the Dirichlet-multinomial probability Π (α′)_c / Π (Σ α′)_(Σ c), in rising
     factorials, where α′ is the prior's exponents plus the other units' counts.
     """
-    graph, n = model._graph, len(cases.bounds) - 1
+    graph = model._graph
+    n = len(cases.bounds) - 1
     unit_of = np.repeat(np.arange(n), np.diff(cases.bounds))
     uses = [complete_values(graph, family, cases) for family in range(len(graph.nodes))]
     units = np.concatenate([unit_of[at] for at, _ in uses])

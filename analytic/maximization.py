@@ -47,7 +47,8 @@ class MaximumPosterior(MaximumLikelihood):
     def log_prior(self, log_theta: Floats) -> float:
         """The log prior, without its normalising constant."""
         pulled = np.flatnonzero((self.prior.alpha > 0) & (self.prior.alpha != 1))
-        powers, logs = self.prior.alpha[pulled] - 1, log_theta[pulled]
+        powers = self.prior.alpha[pulled] - 1
+        logs = log_theta[pulled]
         # A cell with an exponent below 1 is 0 only if its count makes up exactly the difference.
         total = float(powers @ np.where(powers < 0, logs.clip(-700), logs))
         for row, (candidates, log_weights) in self.prior.finite.items():
@@ -67,7 +68,8 @@ def refuse_unbounded(problem: Problem) -> None:
 
     Near θ_x = 0 it goes as θ_x^(ψ_x + N − 1), where N counts the cases that cannot do without the cell.
     """
-    prior, data = problem.prior, problem.data
+    prior = problem.prior
+    data = problem.data
     for cell in np.flatnonzero((prior.alpha > 0) & (prior.alpha + data.counts < 1 - 1e-12)).tolist():
         log_theta = problem.centre.copy()
         log_theta[cell] = -1e4

@@ -37,7 +37,8 @@ def exact_block(part: Problem, most_terms: int | None = None) -> Mixture:
     """The posterior of the unknown rows of `part`. Past `most_terms`, or the limit, it is a `LimitError`."""
     most = min(most_terms or current_limits().mixture_terms, current_limits().mixture_terms)
     rows = np.flatnonzero(part.prior.free)
-    prior, tables = part.prior.select(rows), part.layout.table_of_row[rows]
+    prior = part.prior.select(rows)
+    tables = part.layout.table_of_row[rows]
     names = listing(part.layout.names[table] for table in np.unique(tables))
     if part.free_nodes:
         node = part.layout.nodes[part.free_nodes[0]]
@@ -74,7 +75,9 @@ def exact_block(part: Problem, most_terms: int | None = None) -> Mixture:
 def _finite_table(part: Problem, prior: RowDistributions, choices: int, names: str) -> Mixture:
     """Bayes' rule over every choice of one candidate for each row."""
     enforce("memory_bytes", 32 * choices * len(prior.fixed), f"The table of candidates for {names}")
-    finite, log_weights, stride = {}, np.zeros(choices), 1
+    finite = {}
+    log_weights = np.zeros(choices)
+    stride = 1
     for row, (candidates, log_prior) in prior.finite.items():
         choice = np.arange(choices) // stride % len(candidates)
         finite[row] = FiniteRow(candidates, log(np.arange(len(candidates))[:, None] == choice).astype(float))
@@ -118,10 +121,13 @@ def mixture_of(
 
 def _multiplied_out(part: Problem, most: int) -> Polynomial:
     """∏ piece^weight, as a polynomial in the unknown cells."""
-    pieces, n_cells = part.data.pieces, len(part.prior.free_cells)
+    pieces = part.data.pieces
+    n_cells = len(part.prior.free_cells)
     if len(pieces) > most or pieces.n_completions().sum() > 4 * most:
         raise _PastLimit
-    factors, least, directions = [], 1.0, np.zeros(n_cells, bool)
+    factors = []
+    least = 1.0
+    directions = np.zeros(n_cells, bool)
     for piece, weight in enumerate(pieces.weights):
         factors.append(_piece_polynomial(part, piece))
         # A quick lower bound on the terms. A piece that varies a cell which no earlier piece varies
@@ -132,9 +138,11 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
         if least > most:
             raise _PastLimit
     packing = _Packing(pieces.weights.astype(np.int64) @ np.array([f.powers.max(axis=0) for f in factors]))
-    product, work = Polynomial(packing.pack(np.zeros((1, n_cells), np.int64)), np.zeros(1)), 0
+    product = Polynomial(packing.pack(np.zeros((1, n_cells), np.int64)), np.zeros(1))
+    work = 0
     for factor, left in zip(factors, map(int, pieces.weights), strict=True):
-        packed, size = factor._replace(powers=packing.pack(factor.powers)), len(factor.powers)
+        packed = factor._replace(powers=packing.pack(factor.powers))
+        size = len(factor.powers)
         while left:
             times = left if size <= 3 else 1  # a short sum is raised to a power directly
             while times > 1 and len(product.powers) * math.comb(times + size - 1, times) > most:
@@ -143,7 +151,8 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
             if (work := work + formed) > _WORK_PER_TERM * most or formed > 10 * most:
                 raise _PastLimit
             enforce("memory_bytes", formed * (16 * packing.n_words + 64), "The exact mixture")
-            product, left = _times(product, _power(packed, times)), left - times
+            product = _times(product, _power(packed, times))
+            left = left - times
             if len(product.powers) > most:
                 raise _PastLimit
     enforce("memory_bytes", 64 * n_cells * len(product.powers), "The exact mixture", 'Use method="auto".')
@@ -152,7 +161,8 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
 
 def _piece_polynomial(part: Problem, piece: int) -> Polynomial:
     """One piece's likelihood. Fixed cells go into the coefficients."""
-    cells, free = part.data.pieces.completions(piece), part.prior.free_cells
+    cells = part.data.pieces.completions(piece)
+    free = part.prior.free_cells
     cells = cells[part.prior.possible[cells].all(axis=1)]
     unknown = part.prior.free[part.prior.row_of_cell[cells]]
     enforce("memory_bytes", 24 * len(cells) * len(free), "The exact mixture", 'Use method="auto".')
@@ -195,11 +205,15 @@ class _Packing:
     def __init__(self, highest: Ints) -> None:
         self.bits = np.array([int(count).bit_length() for count in highest])
         self.word, self.shift = np.zeros((2, len(self.bits)), np.int64)
-        self.n_words, used = 1, 0
+        self.n_words = 1
+        used = 0
         for cell, bits in enumerate(self.bits):
             if used + bits > 62:
-                self.n_words, used = self.n_words + 1, 0
-            self.word[cell], self.shift[cell], used = self.n_words - 1, used, used + bits
+                self.n_words = self.n_words + 1
+                used = 0
+            self.word[cell] = self.n_words - 1
+            self.shift[cell] = used
+            used = used + bits
 
     def pack(self, counts: Ints) -> Ints:
         firsts = np.searchsorted(self.word, np.arange(self.n_words))

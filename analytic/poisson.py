@@ -22,7 +22,8 @@ def posterior(prior: Gamma, statistics: Floats) -> Gamma:
 
 def log_marginal_likelihood(node: PoissonDistribution, statistics: Floats) -> float:
     """The logarithm of Γ(a + T)/Γ(a) · b^a / (b + N)^(a + T) / ∏ y!."""
-    (a, b), (cases, total, log_factorials) = node.prior, statistics
+    (a, b) = node.prior
+    (cases, total, log_factorials) = statistics
     return float(
         (log_rising(a, total) + a * np.log(b) - (a + total) * np.log(b + cases) - log_factorials).sum()
     )

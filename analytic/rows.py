@@ -62,7 +62,8 @@ def variance(rows: RowDistributions) -> Floats:
 
 def log_marginal_likelihood(prior: RowDistributions, counts: Floats) -> Floats:
     """(rows, ...) log E[∏_x θ_x^N_x], each row's factor in the marginal likelihood of the ordered cases."""
-    alpha, fixed = with_axes_of(counts, prior.alpha), with_axes_of(counts, prior.fixed)
+    alpha = with_axes_of(counts, prior.alpha)
+    fixed = with_axes_of(counts, prior.fixed)
     by_row = prior.sums(counts * np.log(np.where(fixed > 0, fixed, 1.0)))
     for cells in prior.dirichlet_cells:
         by_row[prior.row_of_cell[cells[0]]] = dirichlet.log_marginal_likelihood(alpha[cells], counts[cells])

@@ -62,8 +62,12 @@ class Answer:
         unbounded: bool = False,
     ) -> None:
         """Answers come from `query`. `source` is what made the draws: a `Fitted`, or `RecentredGraphs`."""
-        self._label, self._values, self._source, self._expression = label, values, source, expression
-        self._compound, self._unbounded = compound, unbounded
+        self._label = label
+        self._values = values
+        self._source = source
+        self._expression = expression
+        self._compound = compound
+        self._unbounded = unbounded
         self._has_warned = False
         self._effect: Any = None
         """The effect that it is a part of, for a report."""

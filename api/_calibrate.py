@@ -66,7 +66,8 @@ class Calibration:
         write_page(path, "Calibration", calibration_page.calibration_sections(self._ranking), self._setting)
 
     def _as_dict(self) -> dict[str, Any]:
-        ranking, table = self._ranking, self.table.reset_index().to_dict("records")
+        ranking = self._ranking
+        table = self.table.reset_index().to_dict("records")
         setting = {"runs": ranking.runs, "poor_runs": ranking.poor_runs, "methods": ranking.methods}
         return {"verdict": self.verdict, "reasons": ranking.sentences, **setting, "table": table}
 
@@ -103,7 +104,8 @@ def calibrate(
     among the draws. A correct method gets the verdict "miscalibrated" at most 1% of the time. The other
     arguments are those of `fit`, but the method "pymc" is too slow for this.
     """
-    sampling, rng = checked_sampling(method, None, 4, tune, target_accept, cores), generator(seed)
+    sampling = checked_sampling(method, None, 4, tune, target_accept, cores)
+    rng = generator(seed)
     if method == "pymc":
         raise DirinetError(
             'With method="pymc" each run would compile a model of its own, which takes hours in all. `check` '

@@ -32,7 +32,9 @@ class Check:
     """Sampled against exact. Made by `check`."""
 
     def __init__(self, outcome: Outcome, posterior: Posterior, notes: Iterable[str]) -> None:
-        self._outcome, self._posterior, self._notes = outcome, posterior, tuple(notes)
+        self._outcome = outcome
+        self._posterior = posterior
+        self._notes = tuple(notes)
 
     @property
     def verdict(self) -> Verdict:
@@ -71,7 +73,8 @@ class Check:
         from dirinet._report import write_report
         from dirinet.reports.checking.sections import comparison_section, sampler_sections, verdict_section
 
-        outcome, posterior = self._outcome, self._posterior
+        outcome = self._outcome
+        posterior = self._posterior
         write_report(
             posterior._fitted,
             path,
@@ -160,7 +163,8 @@ def check(
 
     The other arguments are those of `fit`.
     """
-    sampling, rng = checked_sampling("auto", draws, chains, tune, target_accept, cores), generator(seed)
+    sampling = checked_sampling("auto", draws, chains, tune, target_accept, cores)
+    rng = generator(seed)
     if pymc not in (None, True, False):
         raise DirinetError(f"pymc must be True, False or None, not {pymc!r}.")
     prepared = prepare_any(model, data, prior, **reading)

@@ -88,7 +88,8 @@ def compare(
     draws, chains
         As in `fit`, for models whose posterior has no closed form.
     """
-    named, rng = _named(models), generator(seed)
+    named = _named(models)
+    rng = generator(seed)
     sampling = checked_sampling(
         "auto", None if draws is None else whole_number(draws, "draws", least=50), chains
     )

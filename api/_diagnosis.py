@@ -97,10 +97,13 @@ class Diagnosis:
         `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
         `.is_proven` say whether its probability and its rank are certain.
         """
-        findings, tails = Findings.of(self._judged_by.network, given, do), interval_tails(prob)
-        tables, network = self._judging(findings), findings.network
+        findings = Findings.of(self._judged_by.network, given, do)
+        tails = interval_tails(prob)
+        tables = self._judging(findings)
+        network = findings.network
         found = most_probable(tables, findings, _positions(network, over, "over"), whole_number(n, "n"))
-        names, notes = [network.variables[v] for v in found.variables], self._told(found.notes)
+        names = [network.variables[v] for v in found.variables]
+        notes = self._told(found.notes)
         drawn: Any = [(None, None, None)] * len(found.settings)
         if found.draws is not None and found.chance_best is not None:
             drawn = np.column_stack([*Spread.of(found.draws, tails)[2:], found.chance_best]).tolist()
@@ -131,8 +134,10 @@ class Diagnosis:
         """
         import pandas as pd
 
-        findings, tails = Findings.of(self._judged_by.network, given, do), interval_tails(prob)
-        tables, network = self._judging(findings), findings.network
+        findings = Findings.of(self._judged_by.network, given, do)
+        tails = interval_tails(prob)
+        tables = self._judging(findings)
+        network = findings.network
         found = information(tables, findings, network._position(target), _positions(network, among, "among"))
         columns = {"bits": found.bits, "share": (found.bits / (found.entropy or 1.0)).clip(max=1.0)}
         if found.draws is not None and found.chance_best is not None:
@@ -166,8 +171,10 @@ class Diagnosis:
         from dirinet.questions.diagnosis.explorer import exploration
         from dirinet.reports.explorer import Explorer
 
-        tables, _ = self._judged_by, interval_tails(prob)
-        network, findings = tables.network, Findings.of(tables.network, given, do)
+        tables = self._judged_by
+        _ = interval_tails(prob)
+        network = tables.network
+        findings = Findings.of(tables.network, given, do)
         aim = None if target is None else network._position(target)
         if (shown := _positions(network, variables, "variables")) and aim is not None:
             shown.append(aim)
@@ -177,7 +184,8 @@ class Diagnosis:
         size = counted(len(network.variables), "variable")
         if len(found.places) < len(network.variables):
             size = f"{len(found.places)} of {size}"
-        title, subtitle = str(title or "Beliefs"), f"{size}. {self._origin}"
+        title = str(title or "Beliefs")
+        subtitle = f"{size}. {self._origin}"
         page = Explorer(found, title=title, subtitle=subtitle, prob=prob, target=aim, notes=self._doubts)
         if path is not None:
             page.save(path)
@@ -197,7 +205,9 @@ class Diagnosis:
     def _beliefs(self, findings: Findings, variables: Any, prob: float) -> "pd.DataFrame":
         import pandas as pd
 
-        tables, tails, network = self._judging(findings), interval_tails(prob), findings.network
+        tables = self._judging(findings)
+        tails = interval_tails(prob)
+        network = findings.network
         shown = _positions(network, variables, "variables") or list(network._askable)
         found = beliefs(tables, findings, shown)
         spread = found.spread(tails)

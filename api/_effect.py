@@ -30,10 +30,8 @@ class Effect:
         self.treated, self.control = (answer_to(fitted, str(arm), arm) for arm in analysis.arms)
         for answer in (self.treated, self.control):
             notes = (*analysis.notes, *answer._values.notes)
-            answer._values, answer._effect = (
-                answer._values._replace(notes=notes, warnings=analysis.warnings),
-                self,
-            )
+            answer._values = answer._values._replace(notes=notes, warnings=analysis.warnings)
+            answer._effect = self
 
     @cached_property
     def difference(self) -> Answer:
@@ -61,7 +59,8 @@ class Effect:
         """The cases in each arm, by their chance of being treated. `.attrs["poorly_covered"]` is a share."""
         import pandas as pd
 
-        found, bands = self._analysis.overlap, pd.Index(effects.band_names(), name="chance of being treated")
+        found = self._analysis.overlap
+        bands = pd.Index(effects.band_names(), name="chance of being treated")
         frame = pd.DataFrame(found.counts.T, bands, ["treated", "control"], copy=True)
         frame.attrs = {"poorly_covered": found.poorly_covered, "notes": found.warnings}
         return frame

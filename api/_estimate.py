@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-STARTS_WITH_HIDDEN, STARTS_WITH_GAPS = 20, 3
+STARTS_WITH_HIDDEN = 20
+STARTS_WITH_GAPS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,9 +126,11 @@ def estimate(
     accelerate
         False gives the textbook's steps: no extrapolation, and every gap filled in.
     """
-    method, rng = one_of(method, ["ml", "map"], "method"), generator(seed)
+    method = one_of(method, ["ml", "map"], "method")
+    rng = generator(seed)
     max_iter = whole_number(max_iter, "max_iter", least=0)
-    model, start = as_model(model), None if start is None else as_model(start)
+    model = as_model(model)
+    start = None if start is None else as_model(start)
     if isinstance(model, MarkovModel) and start is not None:
         model = model._like(start)
     elif start is not None:
@@ -205,7 +208,8 @@ def _as_ml_sees_it(problem: Problem) -> Problem:
 
 def _allowed(theta: Floats, problem: Problem) -> Floats:
     """A start with fixed rows as in the prior, and finite rows at their nearest candidates."""
-    prior, (theta, parameters) = problem.prior, np.split(theta, [problem.layout.n_cells])
+    prior = problem.prior
+    (theta, parameters) = np.split(theta, [problem.layout.n_cells])
     theta = np.where(prior.free[prior.row_of_cell], theta, prior.fixed)
     if (wrong := (theta > 0) & ~prior.possible).any():
         cell = problem.layout.describe_cell(int(np.argmax(wrong)))

@@ -48,7 +48,8 @@ def fit(
     tune, target_accept, cores
         For samplers: warm-up steps, the acceptance rate that NUTS aims at, and the cores to use.
     """
-    sampling, rng = checked_sampling(method, draws, chains, tune, target_accept, cores), generator(seed)
+    sampling = checked_sampling(method, draws, chains, tune, target_accept, cores)
+    rng = generator(seed)
     prepared = prepare_any(model, data, prior, **reading)
     refuse_names_without_meaning(prepared.problem)
     return Posterior(learn(prepared, sampling, rng))

@@ -66,10 +66,8 @@ class Hypotheses:
             case = cases.describe(int(np.argmax(ruled_out)))
             raise DirinetError(f"After {case}, no hypothesis is left: each makes some case impossible.")
         updated = copy.copy(self)
-        updated._cases, updated._running = (
-            concatenate([self._cases, cases]),
-            np.vstack([self._running, running]),
-        )
+        updated._cases = concatenate([self._cases, cases])
+        updated._running = np.vstack([self._running, running])
         return updated
 
     @property
@@ -81,7 +79,8 @@ class Hypotheses:
         """By hypothesis: prior, log_likelihood, posterior, and description lengths in bits."""
         import pandas as pd
 
-        of_hypothesis, of_data = bits(log(self._prior)), bits(self._running[-1])
+        of_hypothesis = bits(log(self._prior))
+        of_data = bits(self._running[-1])
         columns = {
             "prior": self._prior,
             "log_likelihood": self._running[-1],

@@ -103,7 +103,9 @@ def prepare(
 
 
 def _linked(prepared: Prepared, data: Any, reading: dict[str, Any]) -> Prepared:
-    model, cases, gaps = prepared.model, prepared.cases, prepared.summary.gaps
+    model = prepared.model
+    cases = prepared.cases
+    gaps = prepared.summary.gaps
     if isinstance(cases, Sequences):
         firsts = cases.take(np.flatnonzero(cases.is_first))
         if gaps and (linked := linked_with(model, firsts, model.covariates, gaps)):

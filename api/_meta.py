@@ -26,7 +26,8 @@ def meta_network(
     are the row's candidates in order. With `data` of `n` cases it is pruned by their values, and is then
     valid only given that evidence, which `meta_evidence` gives.
     """
-    network, n = as_network(model), whole_number(n, "n", least=0)
+    network = as_network(model)
+    n = whole_number(n, "n", least=0)
     network._require_tables("A meta network")
     enforce("table_cells", n * len(network.variables), "The meta network", "Use fewer cases.")
     codes = np.full((len(network.variables), n), GAP, np.int16)

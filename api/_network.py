@@ -38,10 +38,8 @@ class Network(model.Network, Diagnosis):
         self, n: int, *, seed: Seed = None, do: Mapping[str, Any] | None = None, include_hidden: bool = False
     ) -> "pd.DataFrame":
         """`n` cases drawn from the tables, as categorical and numeric columns."""
-        point, network = (
-            self._point,
-            self._setting(self._position(name) for name, _ in self._by_name(do, "do")),
-        )
+        point = self._point
+        network = self._setting(self._position(name) for name, _ in self._by_name(do, "do"))
         blank = blank_cases(network, whole_number(n, "n", least=0), do)
         return cases_frame(self, simulated(network, point, blank, generator(seed)), include_hidden)
 
@@ -51,7 +49,8 @@ class Network(model.Network, Diagnosis):
 
     def _as_written(self) -> "Network":
         """Without links: each covariate has the shares, or the mean and sd, that they imply."""
-        beliefs, written = self.beliefs(variables=list(self.links))["probability"], self._with_links({})
+        beliefs = self.beliefs(variables=list(self.links))["probability"]
+        written = self._with_links({})
         own = {
             name: beliefs[name].to_numpy()[: written._bound(name).size if name in self.nodes else None]
             for name in self.links
@@ -63,10 +62,13 @@ class Network(model.Network, Diagnosis):
 
         Numbers keep their nodes, and none may be the parent of a category.
         """
-        point, layout, tables = self._point, self._layout, dict(self.tables)
+        point = self._point
+        layout = self._layout
+        tables = dict(self.tables)
         numbers = {name: node for name, node in self.nodes.items() if node.is_numeric}
         for name in self.nodes.keys() - numbers.keys():
-            node, at = layout.nodes[(i := layout.node_index(name))], layout.parameters(i)
+            node = layout.nodes[(i := layout.node_index(name))]
+            at = layout.parameters(i)
             cells = [
                 implied_cells(node, point[at, None], some) for some in chunks(table_size(node), node.size + 4)
             ]
@@ -82,6 +84,7 @@ def public(made: Any) -> Any:
 
         if (kind := PUBLIC_CLASSES.get(type(made), type(made))) is type(made):
             return made
-    fields, made = vars(made), object.__new__(kind)
+    fields = vars(made)
+    made = object.__new__(kind)
     vars(made).update(fields)
     return made

@@ -46,7 +46,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._solution = fitted, fitted.solution
+        self._fitted = fitted
+        self._solution = fitted.solution
 
     # How it was made
 

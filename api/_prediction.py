@@ -37,7 +37,8 @@ def predict(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    model, tails = fitted.network, None if interval is None else interval_tails(interval)
+    model = fitted.network
+    tails = None if interval is None else interval_tails(interval)
     target = model._name(target)
     reading = unweighted(reading)
     cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
@@ -49,7 +50,8 @@ def predict(
         frame.attrs = {"target": target, "is_exact": not notes, "notes": notes}
         return frame
     result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
-    names, values = list(model.states(target)), [result.probabilities]
+    names = list(model.states(target))
+    values = [result.probabilities]
     if result.bounds is not None:
         names += [f"{state} {end}" for end in ("lower", "upper") for state in model.states(target)]
         values += list(result.bounds)
@@ -68,7 +70,8 @@ def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[st
 def impute(
     fitted: Fitted, data: Any, n: int, rng: np.random.Generator, **reading: Unpack[Reading]
 ) -> list["pd.DataFrame"]:
-    model, data = fitted.network, rereadable(data)
+    model = fitted.network
+    data = rereadable(data)
     weight_column = checked_options(reading, model.reading).frequencies
     if not weight_column:  # a survey's row is one case, and its weight passes through
         reading = unweighted(reading)

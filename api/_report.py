@@ -42,7 +42,8 @@ from dirinet.reports.trust.sensitivity import Sensitivity
 
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
-_EXPLORER_DRAWS, _EXPLORER_CELLS = 200, 2_500
+_EXPLORER_DRAWS = 200
+_EXPLORER_CELLS = 2_500
 _ANSWERS_GUIDE = (
     "Each answer is the posterior median, with an equal-tailed interval that holds the true value with "
     "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
@@ -113,19 +114,18 @@ def _estimates(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) 
 
 
 def _titles(fitted: Fitted) -> tuple[str, str]:
-    model, summary, n = fitted.model, fitted.summary, round(fitted.summary.cases, 1)
-    title, size, read = (
-        "Bayesian network report",
-        counted(len(model.variables), "variable"),
-        counted(n, "case"),
-    )
+    model = fitted.model
+    summary = fitted.summary
+    n = round(fitted.summary.cases, 1)
+    title = "Bayesian network report"
+    size = counted(len(model.variables), "variable")
+    read = counted(n, "case")
     if isinstance(summary, SequenceSummary):
-        title, read = (
-            "Dynamic network report",
-            f"{counted(n, 'step')} in {counted(summary.sequences, 'sequence')}",
-        )
+        title = "Dynamic network report"
+        read = f"{counted(n, 'step')} in {counted(summary.sequences, 'sequence')}"
     if isinstance(model, MarkovModel):
-        title, size = "Hidden Markov model report", counted(len(model.states), "hidden state")
+        title = "Hidden Markov model report"
+        size = counted(len(model.states), "hidden state")
     return (
         title,
         f"{size}, learned from {read}. Prior: {fitted.prior_name}. The posterior is {fitted.exactness}.",

@@ -39,14 +39,17 @@ def remedy_for(table: Table) -> str:
 
 def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubts:
     """The prior's pull is not asked of an answer that the data cannot identify: it is the prior's anyway."""
-    warnings, solution = _single_states(expression), fitted.solution
+    warnings = _single_states(expression)
+    solution = fitted.solution
     identified = answer_identification(fitted, expression, draws)
     if identified is Identified.NO:
         return Doubts((*warnings, _unidentified(fitted)), pull=math.nan, identified=identified)
     if identified is Identified.BY_PRIORS:
         note = "It is identified through the stated priors, and more cases will not free it from them."
         return Doubts(tuple(warnings), (note,), pull=math.nan, identified=identified)
-    notes, sizes, is_pulled = [], [0.0], False
+    notes = []
+    sizes = [0.0]
+    is_pulled = False
     if identified is Identified.UNTESTED:
         notes.append(
             "Whether the gaps leave it unidentified was not tested: the posterior's cases are not at hand."
@@ -66,7 +69,8 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
 
 
 def doubts_over_graphs(expression: Expression, draws: Floats, other: OtherPrior) -> Doubts:
-    warnings, pull = _single_states(expression), pull_on(expression, draws, other)
+    warnings = _single_states(expression)
+    pull = pull_on(expression, draws, other)
     if pull.matters:
         remedy = "Use a weaker prior, such as score='bdeu' with a low `ess`, or allow fewer parents."
         warnings.append(f"{_pulled(pull, Role.VAGUE, '')} {remedy}")

@@ -104,7 +104,9 @@ def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
 
 def _wrong_regressions(fitted: Fitted, contrast: Contrast, cases: Cases) -> tuple[list[str], list[str]]:
     """Warnings of the terms that the outcome and the mediators lack, and notes on those not checked."""
-    warnings, notes, layout = [], [], fitted.solution.layout
+    warnings = []
+    notes = []
+    layout = fitted.solution.layout
     for v, name in zip(contrast.affected, contrast.names(contrast.affected), strict=True):
         if layout.has_table(name) or not candidate_terms(layout.nodes[layout.node_index(name)]):
             continue
@@ -121,7 +123,8 @@ def _wrong_regressions(fitted: Fitted, contrast: Contrast, cases: Cases) -> tupl
 
 
 def _one_sided(contrast: Contrast) -> list[str]:
-    network, treatment = contrast.network, contrast.names([contrast.treatment])[0]
+    network = contrast.network
+    treatment = contrast.names([contrast.treatment])[0]
     return [
         f"{name} is a noisy-OR, in which {treatment} can only add to the risk. So the interval cannot reach "
         '"no effect", and is no test of one. For that, use Logistic().'

@@ -46,7 +46,8 @@ def sources_of(
     parts = row_variances(solution, gradient)
     rows = np.flatnonzero((np.abs(parts) > _NEGLIGIBLE**2) & (parts.sum() > _NEGLIGIBLE**2))
     rows = rows[np.argsort(-np.abs(parts[rows]), kind="stable")]
-    shares, cases = parts[rows] / parts[rows].sum(), _cases_behind(solution)[rows]
+    shares = parts[rows] / parts[rows].sum()
+    cases = _cases_behind(solution)[rows]
     finite = draws[np.isfinite(draws)]
     is_certain = not len(finite) or np.ptp(finite) <= _NEGLIGIBLE * np.abs(finite).max()
     explained = variance_explained(solution, gradient, draws) if len(rows) else float(is_certain)
@@ -66,15 +67,18 @@ def sources_of(
 
 def _cases_behind(solution: Solution) -> Floats:
     """By row, and then by node."""
-    graph, by_row = solution.problem.model._graph, solution.problem.prior.sums(solution.counts)
+    graph = solution.problem.model._graph
+    by_row = solution.problem.prior.sums(solution.counts)
     if not solution.layout.nodes:
         return by_row
-    shown, families = times_observed(solution.problem), np.flatnonzero(graph.nodes >= 0)
+    shown = times_observed(solution.problem)
+    families = np.flatnonzero(graph.nodes >= 0)
     return np.append(by_row, np.bincount(graph.nodes[families], shown[graph.child(families)]))
 
 
 def _advice(fitted: Fitted, row: int, identified: Identified) -> str:
-    layout, unseen = fitted.problem.layout, model_identification(fitted).variables
+    layout = fitted.problem.layout
+    unseen = model_identification(fitted).variables
     table = (
         layout.tables[layout.table_of_row[row]] if row < layout.n_rows else layout.nodes[row - layout.n_rows]
     )

@@ -43,7 +43,8 @@ from dirinet.questions.answers import (
 )
 
 _CLIMBS = 8
-_MOST_ITERATIONS, _FEWEST_ITERATIONS = 300, 30
+_MOST_ITERATIONS = 300
+_FEWEST_ITERATIONS = 30
 _MOST_WORK = 300_000
 """Iterations × pieces, for one climb."""
 _PIECES_A_NODE = 500
@@ -72,7 +73,8 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     deviation = (upper - lower) / 3.92
     if not (fitted.summary.gaps or fitted.model.hidden) or not deviation > 1e-12 * abs(lower):
         return Identified.YES
-    found, expression = model_identification(fitted), fold(expression, _in_population, float, Operation)
+    found = model_identification(fitted)
+    expression = fold(expression, _in_population, float, Operation)
     if found.n_flat:
         theta = solution.layout.theta_of(found.point)
         gradient = _in_log_theta(solution, expression_gradient(expression, theta)[1], theta)
@@ -105,7 +107,8 @@ def _in_population(leaf: Leaf) -> Expression:
 
 def _in_log_theta(solution: Solution, gradient: Floats, theta: Floats) -> Floats:
     """A gradient in θ as one in each row's softmax parameters."""
-    n, prior = solution.layout.n_cells, solution.problem.prior
+    n = solution.layout.n_cells
+    prior = solution.problem.prior
     return np.append(theta[:n] * (gradient[:n] - prior.totals(theta[:n] * gradient[:n])), gradient[n:])
 
 
@@ -117,7 +120,8 @@ def _has_other_gaps(fitted: Fitted) -> bool:
 
 def _variance_if_complete(solution: Solution, expression: Expression) -> float:
     complete = closed_forms.with_moments(closed_forms.posterior(solution.problem.prior, solution.counts))
-    layout, gradient = solution.layout, expression_gradient(expression, solution.mean_theta)[1]
+    layout = solution.layout
+    gradient = expression_gradient(expression, solution.mean_theta)[1]
     variance = float(independent_variances(complete, gradient[: layout.n_cells]).sum())
     for i in layout.nodes_among(np.flatnonzero(gradient)):
         at = layout.parameters(i)
@@ -145,7 +149,9 @@ def _climbed(solution: Solution, problem: Problem) -> list[Floats]:
     The odd complete case is left out of a table that many cases use: it would tilt a ridge, but settles
     nothing.
     """
-    layout, prior, data = problem.layout, problem.prior, problem.data
+    layout = problem.layout
+    prior = problem.prior
+    data = problem.data
     iterations = min(_MOST_ITERATIONS, _MOST_WORK // (len(data.pieces) + _PIECES_A_NODE * len(layout.nodes)))
     if iterations < _FEWEST_ITERATIONS:
         return []
@@ -153,7 +159,8 @@ def _climbed(solution: Solution, problem: Problem) -> list[Floats]:
     kept = (complete >= np.minimum(FEW_CASES, used / 10))[layout.table_of_row[layout.row_of_cell]]
     problem = replace(problem, prior=replace(prior, pools=()), data=replace(data, counts=data.counts * kept))
     rng = np.random.default_rng([solution.entropy, 4])
-    starts, n = layout.theta_of(solution.new_log_theta(rng, _CLIMBS)).T, layout.n_cells
+    starts = layout.theta_of(solution.new_log_theta(rng, _CLIMBS)).T
+    n = layout.n_cells
     starts[:, :n] = np.where(
         prior.free[prior.row_of_cell], 0.999 * starts[:, :n] + 0.001 * prior.centre, prior.centre
     )

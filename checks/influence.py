@@ -58,7 +58,8 @@ def influence_of(
         )  # type: ignore[call-arg]
         for name, v, _ in results
     ]
-    null, pairs = no_effect(expression), []
+    null = no_effect(expression)
+    pairs = []
     for i, j in itertools.combinations(range(len(lines)), 2):
         apart = distance(draws[i], draws[j])
         pairs.append(

@@ -24,7 +24,8 @@ def expression_gradient(expression: Expression, theta: Floats) -> tuple[float, F
 
 
 def _chained(symbol: str, left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
-    (a, da), (b, db) = left, right
+    (a, da) = left
+    (b, db) = right
     with np.errstate(all="ignore"):
         value = OPERATIONS[symbol](np.float64(a), b)
         slopes = {
@@ -41,7 +42,8 @@ def _leaf_gradient(leaf: Leaf, theta: Floats) -> tuple[float, Floats]:
     """By central differences, unless the engine gives it. A simulated answer needs a long step."""
     if isinstance(leaf, Question):
         return _question_gradient(leaf, theta)
-    here, gradient = theta[leaf.cells], np.zeros(len(theta))
+    here = theta[leaf.cells]
+    gradient = np.zeros(len(theta))
     steps = (1e-5 if leaf.is_smooth else 0.05) * np.where(
         leaf.cells < leaf.network._layout.n_cells, here, 1.0
     )
@@ -93,8 +95,10 @@ def variance_explained(solution: Solution, gradient: Floats, draws: Floats) -> f
 
     The parts' shares are the same for an answer and for its logarithm, so either scale will do.
     """
-    cells, finite = np.flatnonzero(gradient), np.isfinite(draws)
-    linear, draws = _linear_part(solution, gradient, cells)[finite], draws[finite]
+    cells = np.flatnonzero(gradient)
+    finite = np.isfinite(draws)
+    linear = _linear_part(solution, gradient, cells)[finite]
+    draws = draws[finite]
     if len(draws) < 2 or not np.ptp(linear) or not np.ptp(draws):
         return 0.0
     scales = [draws, *([np.log(draws)] if (draws > 0).all() else [])]

@@ -26,9 +26,12 @@ def distinct_runs(starts: Ints, values: Ints) -> tuple[Ints, Ints]:
     while size < 2 * n:
         size *= 2
     slots = np.full(size, -1, np.int64)
-    group, firsts, n_groups = np.empty(n, np.int64), np.empty(n, np.int64), 0
+    group = np.empty(n, np.int64)
+    firsts = np.empty(n, np.int64)
+    n_groups = 0
     for run in range(n):
-        start, length = starts[run], starts[run + 1] - starts[run]
+        start = starts[run]
+        length = starts[run + 1] - starts[run]
         mixed = np.uint64(length)
         for i in range(length):
             mixed = (mixed ^ np.uint64(values[start + i])) * np.uint64(0x9E3779B97F4A7C15)
@@ -44,7 +47,8 @@ def distinct_runs(starts: Ints, values: Ints) -> tuple[Ints, Ints]:
                     break
             slot = (slot + 1) & (size - 1)
         if slots[slot] < 0:
-            slots[slot], firsts[n_groups] = n_groups, run
+            slots[slot] = n_groups
+            firsts[n_groups] = run
             n_groups += 1
         group[run] = slots[slot]
     return group, firsts[:n_groups]

@@ -46,7 +46,9 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], work: Work | None, options: dict[str, Any]) -> None:
         update_wrapper(self, function)
-        self.py_func, self._work, self.options = function, work, options
+        self.py_func = function
+        self._work = work
+        self.options = options
         self._dispatcher: Any = None
 
     @property
@@ -90,7 +92,8 @@ def _interpreted() -> Iterator[None]:
 
 def _give_pytensor_a_folder() -> None:
     """PyTensor cannot be imported without a folder to compile in, which by default is in the home folder."""
-    home, flags = os.path.expanduser("~"), os.environ.get("PYTENSOR_FLAGS", "")
+    home = os.path.expanduser("~")
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
     usual = next(filter(os.path.exists, [os.path.join(home, ".pytensor")]), home)
     has_settings = "compiledir" in flags or os.path.exists(
         os.environ.get("PYTENSORRC", f"{home}/.pytensorrc")

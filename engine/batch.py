@@ -91,11 +91,13 @@ def _run(
     n_cells, n_draws = theta.shape
     n_inputs = n_cells + len(constants)
     width = max(1, min(_LANES, n_draws, _WORK_CELLS // (n_inputs + plan.scratch + 1)))
-    work, values = np.empty((n_inputs + plan.scratch + 1, width)), np.empty((len(pieces), n_draws))
+    work = np.empty((n_inputs + plan.scratch + 1, width))
+    values = np.empty((len(pieces), n_draws))
     for first in range(0, n_draws, width):
         lanes = min(width, n_draws - first)
         for cell in range(n_cells):
-            source, target = theta[cell, first:], work[cell]
+            source = theta[cell, first:]
+            target = work[cell]
             for lane in range(lanes):
                 target[lane] = source[lane]
         for i in range(len(constants)):
@@ -118,12 +120,14 @@ def _run(
 @kernel()
 def _forward(plan: Plan, piece: int, n_inputs: int, work: Floats, lanes: int, mode: int) -> int:
     """Gives the row of the piece's value."""
-    shape, message = np.int64(plan.shape_of_piece[piece]), 0
+    shape = np.int64(plan.shape_of_piece[piece])
+    message = 0
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
         settings, states, block, message = step_of(plan, step, n_inputs)
         _fill(work, block, message, 1.0 if mode == _SUM else 0.0, lanes)
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place, walk = place_of(plan, piece, operand, n_inputs), plan.inputs[operand, MAP]
+            place = place_of(plan, piece, operand, n_inputs)
+            walk = plan.inputs[operand, MAP]
             for cell in range(settings * states):
                 _multiply(work, block + cell, place + plan.maps[walk + cell], lanes, mode)
         _fill(work, message, message + settings, 0.0 if mode == _SUM else -math.inf, lanes)
@@ -141,11 +145,9 @@ def _backward(
 
     Only one step reads a message or a constant, so once that step is done its place is free for its share.
     """
-    shape, total, zero = (
-        np.int64(plan.shape_of_piece[piece]),
-        len(work) - 1,
-        0.0 if mode == _SUM else -math.inf,
-    )
+    shape = np.int64(plan.shape_of_piece[piece])
+    total = len(work) - 1
+    zero = 0.0 if mode == _SUM else -math.inf
     for step in range(np.int64(plan.shape_starts[shape + 1]) - 1, np.int64(plan.shape_starts[shape]) - 1, -1):
         settings, states, block, message = step_of(plan, step, n_inputs)
         for setting in range(settings):
@@ -157,7 +159,8 @@ def _backward(
             for cell in range(start, start + states):
                 _multiply(work, cell, message + setting, lanes, mode)
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place, walk = place_of(plan, piece, operand, n_inputs), plan.inputs[operand, MAP]
+            place = place_of(plan, piece, operand, n_inputs)
+            walk = plan.inputs[operand, MAP]
             if place >= n_cells:
                 _fill(work, place, place + plan.maps[walk + settings * states - 1] + 1, zero, lanes)
                 for cell in range(settings * states):
@@ -176,7 +179,8 @@ def _fill(work: Floats, start: int, stop: int, value: float, lanes: int) -> None
 
 @kernel(forceinline=True)
 def _multiply(work: Floats, row: int, other: int, lanes: int, mode: int) -> None:
-    a, b = np.uint64(row), np.uint64(other)
+    a = np.uint64(row)
+    b = np.uint64(other)
     for lane in range(lanes):
         if mode == _SUM:
             work[a, lane] *= work[b, lane]
@@ -187,7 +191,8 @@ def _multiply(work: Floats, row: int, other: int, lanes: int, mode: int) -> None
 @kernel(forceinline=True, error_model="numpy")
 def _divide(work: Floats, row: int, other: int, lanes: int, mode: int) -> None:
     """Where the divisor is 0, the row stays as it is."""
-    a, b = np.uint64(row), np.uint64(other)
+    a = np.uint64(row)
+    b = np.uint64(other)
     for lane in range(lanes):
         if mode == _SUM:
             work[a, lane] /= work[b, lane] if work[b, lane] > 0 else 1.0
@@ -197,7 +202,8 @@ def _divide(work: Floats, row: int, other: int, lanes: int, mode: int) -> None:
 
 @kernel(forceinline=True)
 def _add(work: Floats, row: int, other: int, lanes: int, mode: int) -> None:
-    a, b = np.uint64(row), np.uint64(other)
+    a = np.uint64(row)
+    b = np.uint64(other)
     if mode == _SUM:
         for lane in range(lanes):
             work[a, lane] += work[b, lane]

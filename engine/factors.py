@@ -72,7 +72,8 @@ def table_factor(network: Network, variable: int, allowed: Mapping[int, Sequence
     if families.nodes[variable] >= 0:
         network._require_tables(of=[network.variables[variable]])
     members = families.members[families.starts[variable] : families.starts[variable + 1]].tolist()
-    shape, start = families.n_states[members].tolist(), families.table_starts[variable]
+    shape = families.n_states[members].tolist()
+    start = families.table_starts[variable]
     cells = np.arange(start, start + math.prod(shape)).reshape(shape)
     for axis, member in enumerate(members):
         if member in allowed:
@@ -88,8 +89,10 @@ def ones_over(variables: Sequence[int], shape: Sequence[int], what: str) -> Cons
 
 def ancestors(network: Network, variables: Sequence[int], cut: Sequence[int] = ()) -> list[int]:
     """The variables and their ancestors, with those in `cut` left out and not passed through."""
-    starts, members = network._graph.starts.tolist(), network._graph.members.tolist()
-    found, waiting = set(cut), list(variables)
+    starts = network._graph.starts.tolist()
+    members = network._graph.members.tolist()
+    found = set(cut)
+    waiting = list(variables)
     while waiting:
         if (v := waiting.pop()) not in found:
             found.add(v)
@@ -133,7 +136,9 @@ def _varying(variables: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
 def _shapes(products: Sequence[Sequence[Factor | Constant]]) -> tuple[Shapes, list[int]]:
     """Each product numbers its variables anew, since it may keep them to other states."""
     numbers: dict[tuple[int, int], int] = {}
-    n_states, variables, strides = [], [], []
+    n_states = []
+    variables = []
+    strides = []
     for i, product in enumerate(products):
         for factor in product:
             stride = math.prod(factor.shape)

@@ -49,20 +49,24 @@ class Filter:
     def __init__(self, model: Model, sequences: Sequences, wanted: Bools) -> None:
         pieces, _, self._steps = cut(model, sequences, np.flatnonzero(sequences.lengths), wanted, whole=True)
         self._plan = plan = PiecePlan(model, pieces.starts, pieces.tokens, self._steps)
-        uses, factors, self._bounds = plan.uses, plan.factors, sequences.starts
-        variables, born = model._graph.child(uses.family[uses.gap_use]), self._steps[uses.gap_use]
+        uses = plan.uses
+        factors = plan.factors
+        self._bounds = sequences.starts
+        variables = model._graph.child(uses.family[uses.gap_use])
+        born = self._steps[uses.gap_use]
         shown = wanted[variables, np.minimum(born, wanted.shape[1] - 1)]
-        self.variables, self.cases, self.starts = (
-            variables[shown],
-            born[shown],
-            starts_of(uses.gap_states[shown]),
-        )
-        time, last, place = self._steps[factors.use], np.zeros(len(born), np.int64), np.full(len(born), -1)
+        self.variables = variables[shown]
+        self.cases = born[shown]
+        self.starts = starts_of(uses.gap_states[shown])
+        time = self._steps[factors.use]
+        last = np.zeros(len(born), np.int64)
+        place = np.full(len(born), -1)
         last[factors.gaps], place[shown] = (
             np.repeat(np.arange(len(time)), np.diff(factors.starts)),
             self.starts[:-1],
         )
-        logs, n = np.log(np.maximum(uses.gap_states, 1)), len(sequences) + 1
+        logs = np.log(np.maximum(uses.gap_states, 1))
+        n = len(sequences) + 1
         width = np.cumsum(np.bincount(born, logs, n) - np.bincount(time[last] + 1, logs, n))
         widest = round(math.exp(min(width.max(initial=0), 700)))
         enforce(
@@ -78,7 +82,8 @@ class Filter:
         both."""
         if not (self._plan.nodes and self._plan.nodes.numeric):
             return False
-        uses, early = self._plan.uses, self._plan.nodes.earlier_uses(self._steps)
+        uses = self._plan.uses
+        early = self._plan.nodes.earlier_uses(self._steps)
         return not np.isin(early, uses.gap_use[uses.gap_states == 0]).all()
 
     def __call__(self, point: Floats) -> tuple[Floats, Floats]:
@@ -87,7 +92,8 @@ class Filter:
         That is −∞ from the first impossible step on, and the probabilities there mean nothing.
         """
         cells, scales, _ = self._plan.cells(point[:, None])
-        logs, n_steps = cells[:, 0].copy(), int(self._bounds[-1])
+        logs = cells[:, 0].copy()
+        n_steps = int(self._bounds[-1])
         is_safe = not ((logs < math.log(_TINY)) & (logs > -np.inf)).any()
         if is_safe:
             is_safe, probabilities, gains = _filtered(
@@ -105,25 +111,35 @@ def _filtered(
     cells: Floats, factors: FactorList, plan: _Schedule, n_steps: int, in_logs: bool
 ) -> tuple[bool, Floats, Floats]:
     """Whether nothing came near underflow; the probabilities; and log P(step | the steps before)."""
-    probabilities, gains = np.zeros(plan.size), np.zeros(n_steps)
-    frontier, offsets = np.empty(plan.widest), np.empty(plan.widest, np.int64)
-    live, n_live, size = np.empty(len(plan.born) + 1, np.int64), 0, 1
-    stride_of, is_live = np.zeros(len(plan.born), np.int64), np.zeros(len(plan.born), np.bool_)
+    probabilities = np.zeros(plan.size)
+    gains = np.zeros(n_steps)
+    frontier = np.empty(plan.widest)
+    offsets = np.empty(plan.widest, np.int64)
+    live = np.empty(len(plan.born) + 1, np.int64)
+    n_live = 0
+    size = 1
+    stride_of = np.zeros(len(plan.born), np.int64)
+    is_live = np.zeros(len(plan.born), np.bool_)
     for i in range(len(plan.time)):
-        now, ends_step = plan.time[i], i + 1 == len(plan.time) or plan.time[i + 1] != plan.time[i]
+        now = plan.time[i]
+        ends_step = i + 1 == len(plan.time) or plan.time[i + 1] != plan.time[i]
         if i == 0 or plan.piece[i] != plan.piece[i - 1]:
             frontier[0] = 0.0 if in_logs else 1.0
         for at in range(factors.starts[i], factors.starts[i + 1]):
             gap = factors.gaps[at]
             stride_of[gap] = factors.strides[at]
             if not is_live[gap]:  # a new gap is the slowest axis
-                is_live[gap], live[n_live], n_live = True, gap, n_live + 1
+                is_live[gap] = True
+                live[n_live] = gap
+                n_live = n_live + 1
                 for cell in range(size, size * plan.n_states[gap]):
                     frontier[cell] = frontier[cell - size]
                 size *= plan.n_states[gap]
-        offsets[0], filled = factors.base[i], 1
+        offsets[0] = factors.base[i]
+        filled = 1
         for axis in range(n_live):
-            stride, stride_of[live[axis]] = stride_of[live[axis]], 0
+            stride = stride_of[live[axis]]
+            stride_of[live[axis]] = 0
             for cell in range(filled, filled * plan.n_states[live[axis]]):
                 offsets[cell] = offsets[cell - filled] + stride
             filled *= plan.n_states[live[axis]]
@@ -135,9 +151,11 @@ def _filtered(
                 return False, probabilities, gains
         if ends_step:
             gains[now] = _normalise(frontier[:size], in_logs)
-        inner, kept = 1, 0
+        inner = 1
+        kept = 0
         for gap in live[:n_live]:
-            n, is_due = plan.n_states[gap], plan.place[gap] >= 0 and plan.born[gap] == now
+            n = plan.n_states[gap]
+            is_due = plan.place[gap] >= 0 and plan.born[gap] == now
             if is_due and ends_step:
                 for cell in range(size):
                     value = math.exp(frontier[cell]) if in_logs else frontier[cell]
@@ -145,7 +163,9 @@ def _filtered(
             if plan.last[gap] <= i and (ends_step or not is_due):
                 size = _summed_out(frontier, size, inner, n, in_logs)
             else:
-                live[kept], kept, inner = gap, kept + 1, inner * n
+                live[kept] = gap
+                kept = kept + 1
+                inner = inner * n
         n_live = kept
     return True, probabilities, gains
 
@@ -172,7 +192,8 @@ def _summed_out(frontier: Floats, size: int, inner: int, n: int, in_logs: bool) 
             for state in range(1, n):
                 value = frontier[first + state * inner]
                 total = np.logaddexp(total, value) if in_logs else total + value
-            frontier[filled], filled = total, filled + 1
+            frontier[filled] = total
+            filled = filled + 1
     return filled
 
 
@@ -200,7 +221,8 @@ def batches(model: Model, sequences: Sequences, values: Ints | int = 0) -> Itera
 
 def refuse_impossible_sequence(model: Model, sequences: Sequences, possible: Bools, cause: str) -> None:
     """An error that names the first step which no path through the `possible` cells can reach."""
-    nothing, point = np.zeros((len(model.variables), 1), bool), point_allowing(model._layout, possible)
+    nothing = np.zeros((len(model.variables), 1), bool)
+    point = point_allowing(model._layout, possible)
     so_far = np.concatenate([Filter(model, some, nothing)(point)[1] for some in batches(model, sequences)])
     if not (impossible := np.isneginf(so_far) & (sequences.frequencies > 0)).any():
         return

@@ -56,13 +56,15 @@ class Findings:
 
         `written` is more of both, from the text of a question.
         """
-        seen, done = [written[0], given], [written[1], do]
+        seen = [written[0], given]
+        done = [written[1], do]
         if isinstance(given, str):
             seen[1], more = parse_conditions(given)
             done.append(more)
         if isinstance(do, str):
             done[1:2] = parse_conditions(do)
-        (found, ranges), (held, numbers) = named_findings(network, seen), named_values(network, done, "do")
+        (found, ranges) = named_findings(network, seen)
+        (held, numbers) = named_values(network, done, "do")
         for variable in [
             *(v for v in held if len(held[v]) > 1),
             *(v for v in numbers if not numbers[v].is_point),
@@ -190,7 +192,9 @@ class Findings:
             return None
         run = len(kept)
         while True:
-            run, before, at = max(1, run // 2), len(kept), 0
+            run = max(1, run // 2)
+            before = len(kept)
+            at = 0
             while at < len(kept):
                 if self._only(rest := kept[:at] + kept[at + run :])._is_impossible(theta):
                     kept = rest
@@ -210,7 +214,8 @@ class Findings:
         """
         network = self.network
         try:
-            allowed, needed = self.allowed, self.needed_for(())
+            allowed = self.allowed
+            needed = self.needed_for(())
             tables = [table_factor(network, v, allowed) for v in needed if network._graph.nodes[v] < 0]
             compiled = compile_products([tables], "the findings")
         except (ImpossibleEvidence, LimitError) as error:

@@ -40,8 +40,10 @@ class Maximization:
     """A plan for P(setting of the variables, findings), and for its largest values."""
 
     def __init__(self, findings: Findings, variables: Sequence[int]) -> None:
-        self.findings, self.variables = findings, variables
-        what, chosen = f"the most probable states of {len(variables)} variables", set(variables)
+        self.findings = findings
+        self.variables = variables
+        what = f"the most probable states of {len(variables)} variables"
+        chosen = set(variables)
         groups, rest = _grouped([*findings.tables(variables), *findings.likelihoods()], chosen)
         borders = [sorted({v for factor in group for v in factor.variables} & chosen) for group in groups]
         ones = [findings.ones(border, what) for border in borders]
@@ -79,7 +81,8 @@ class Maximization:
 
     def _log_factors(self, theta: Floats, log_theta: LogTheta, *, in_logs: bool) -> Floats:
         """What max-product runs on. Unless `in_logs`, values below the smallest float are lost."""
-        sums, n = self._sums, len(self._sums.cells)
+        sums = self._sums
+        n = len(self._sums.cells)
         if in_logs:
             values, passed = log_shares(sums.program, len(self._summed), log_theta()[:n], sums.constants)
         else:
@@ -129,11 +132,14 @@ class _Step(NamedTuple):
 
 
 def _steps(program: Program, work: Floats, n_inputs: int) -> list[_Step]:
-    plan, steps = unpack(program), []
+    plan = unpack(program)
+    steps = []
     step_of_message: dict[int, int] = {}
-    rows, inputs = plan.steps.tolist(), plan.inputs.tolist()
+    rows = plan.steps.tolist()
+    inputs = plan.inputs.tolist()
     for i, (row, following) in enumerate(pairwise(rows)):
-        size, start = row[SETTINGS] * row[STATES], n_inputs + row[BLOCK]
+        size = row[SETTINGS] * row[STATES]
+        start = n_inputs + row[BLOCK]
         earlier = [
             (step_of_message[operand[SOURCE]], plan.maps[operand[MAP] : operand[MAP] + size])
             for operand in inputs[row[FIRST_INPUT] : following[FIRST_INPUT]]
@@ -157,7 +163,8 @@ def _best_first(steps: Sequence[_Step]) -> Iterator[list[int]]:
     count = 0
     while waiting:
         cost, _, before, changed, choice = heapq.heappop(waiting)
-        choices, settings = list(before), [0] * len(steps)
+        choices = list(before)
+        settings = [0] * len(steps)
         for i in reversed(range(len(steps))):
             row = steps[i].block[settings[i]].tolist()
             if i == changed:

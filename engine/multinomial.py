@@ -40,9 +40,12 @@ def draw_binomial(n: float, p: float) -> float:
         rank = 1 + n // 2
         middle = np.random.beta(rank, n + 1 - rank)
         if middle < p:
-            below, n, p = below + rank, n - rank, (p - middle) / (1 - middle)
+            below = below + rank
+            n = n - rank
+            p = (p - middle) / (1 - middle)
         else:
-            n, p = rank - 1, p / middle
+            n = rank - 1
+            p = p / middle
     for _ in range(int(n)):
         below += np.random.random() < p
     return below

@@ -14,9 +14,12 @@ def weighted_min_fill(linked: Bools, n_states: Ints) -> Ints:
     `linked` (variables, variables) says which share a factor, and is used up.
     """
     n = len(n_states)
-    order, near = np.empty(n, np.int64), np.empty(n, np.int64)
-    fill, cells = np.empty(n), np.empty(n)
-    stale, left = np.ones(n, np.bool_), np.ones(n, np.bool_)
+    order = np.empty(n, np.int64)
+    near = np.empty(n, np.int64)
+    fill = np.empty(n)
+    cells = np.empty(n)
+    stale = np.ones(n, np.bool_)
+    left = np.ones(n, np.bool_)
     for step in range(n):
         best = -1
         for v in range(n):
@@ -31,11 +34,13 @@ def weighted_min_fill(linked: Bools, n_states: Ints) -> Ints:
                             fill[v] += n_states[near[i]] * n_states[near[j]]
             if best < 0 or fill[v] < fill[best] or (fill[v] == fill[best] and cells[v] < cells[best]):
                 best = v
-        order[step], left[best] = best, False
+        order[step] = best
+        left[best] = False
         for i in range(_neighbours(linked, left, best, near)):
             stale[near[i]] = True
             for j in range(i):
-                a, b = near[i], near[j]
+                a = near[i]
+                b = near[j]
                 if not linked[a, b]:
                     linked[a, b] = linked[b, a] = True
                     for v in range(n):

@@ -65,7 +65,8 @@ def compile_plan(shapes: Shapes, shape_of_piece: Ints, bases: Ints, what: str) -
     )
     remedy = "Too many unobserved variables depend on one another: observe more of them, or use fewer arcs."
     enforce("step_cells", min(largest, 1e300), f"One elimination step for {what}", remedy)
-    steps, inputs = steps.reshape(-1, 5), inputs.reshape(-1, 3)
+    steps = steps.reshape(-1, 5)
+    inputs = inputs.reshape(-1, 3)
     walk_of_input, firsts = distinct_runs(walk_starts, walks)
     step_of_input = np.repeat(np.arange(len(steps) - 1), np.diff(steps[:, FIRST_INPUT]))
     map_starts = starts_of((steps[:, SETTINGS] * steps[:, STATES])[step_of_input[firsts]])
@@ -108,13 +109,18 @@ def _plan_shapes(
 
     In place of its map, each input gets a *walk*: (states, stride) for each axis of its step's block.
     """
-    shape_starts, walk_starts = [0], [0]
-    steps, inputs, walks = [0][:0], [0][:0], [0][:0]
+    shape_starts = [0]
+    walk_starts = [0]
+    steps = [0][:0]
+    inputs = [0][:0]
+    walks = [0][:0]
     turn_of = np.full(len(n_states), -1, np.int64)
     stride_of = np.zeros(len(n_states), np.int64)
-    largest, scratch = 1.0, 0
+    largest = 1.0
+    scratch = 0
     for shape in range(len(starts) - 1):
-        first, n_factors = starts[shape], starts[shape + 1] - starts[shape]
+        first = starts[shape]
+        n_factors = starts[shape + 1] - starts[shape]
         own = factor_starts[first : first + n_factors + 1]
         order = _order_variables(own, variables, n_states, in_sequence, turn_of)
         n = len(order)
@@ -124,14 +130,17 @@ def _plan_shapes(
         axis_starts = [at - own[0] for at in own]
         axes = [(variables[at], strides[at]) for at in range(own[0], own[-1])]
         places = list(range(n_factors))
-        waiting, behind = np.full(n + 1, -1, np.int64), np.empty(n_factors + n + 1, np.int64)
-        queued, used = 0, 0
+        waiting = np.full(n + 1, -1, np.int64)
+        behind = np.empty(n_factors + n + 1, np.int64)
+        queued = 0
+        used = 0
         for turn in range(n + 1):
             for operand in range(queued, len(places)):
                 bucket = n
                 for at in range(axis_starts[operand], axis_starts[operand + 1]):
                     bucket = min(bucket, turn_of[axes[at][0]])
-                behind[operand], waiting[bucket] = waiting[bucket], operand
+                behind[operand] = waiting[bucket]
+                waiting[bucket] = operand
             queued = len(places)
             operands = [0][:0]
             operand = waiting[turn]
@@ -142,7 +151,8 @@ def _plan_shapes(
                 break  # the last message is already the value
 
             summed, states = (order[turn], n_states[order[turn]]) if turn < n else (len(n_states), 1)
-            scope, cells = [0][:0], float(states)
+            scope = [0][:0]
+            cells = float(states)
             for operand in operands:
                 for at in range(axis_starts[operand], axis_starts[operand + 1]):
                     if axes[at][0] != summed and axes[at][0] not in scope:
@@ -200,7 +210,8 @@ def _order_variables(
 ) -> Ints:
     """The variables of one shape in elimination order. Their turns go into `turn_of`, which is −1 before."""
     present = np.empty(factor_starts[-1] - factor_starts[0], np.int64)
-    sizes, n = np.empty(len(present), np.int64), 0
+    sizes = np.empty(len(present), np.int64)
+    n = 0
     for at in range(factor_starts[0], factor_starts[-1]):
         if turn_of[variables[at]] < 0:
             turn_of[variables[at]], present[n], sizes[n] = n, variables[at], n_states[variables[at]]
@@ -210,7 +221,8 @@ def _order_variables(
         for at in range(factor_starts[-1] - 1, factor_starts[0] - 1, -1):
             if sizes[turn_of[variables[at]]]:
                 turn -= 1
-                present[turn], sizes[turn_of[variables[at]]] = variables[at], 0
+                present[turn] = variables[at]
+                sizes[turn_of[variables[at]]] = 0
         for turn in range(n):
             turn_of[present[turn]] = turn
         return present[:n]
@@ -231,7 +243,8 @@ def _index_maps(walk_starts: Ints, walks: Ints, chosen: Ints, map_starts: Ints) 
     """The offsets that the chosen walks visit, the last axis fastest."""
     maps = np.zeros(map_starts[-1], np.uint32)
     for i in range(len(chosen)):
-        start, filled = map_starts[i], 1
+        start = map_starts[i]
+        filled = 1
         for at in range(walk_starts[chosen[i] + 1] - 2, walk_starts[chosen[i]] - 1, -2):
             for state in range(1, walks[at]):
                 for cell in range(filled):

@@ -16,7 +16,8 @@ class Propagation:
     """A plan for the beliefs of some variables."""
 
     def __init__(self, findings: Findings, variables: Sequence[int]) -> None:
-        self.findings, self.variables = findings, variables
+        self.findings = findings
+        self.variables = variables
         self.starts = starts_of(findings.network._graph.n_states[list(variables)])
         """Where each variable's states start among the beliefs."""
         what = f"the beliefs of {counted(len(variables), 'variable')}" if variables else "the findings"

@@ -75,7 +75,8 @@ class Question:
 
         Their difference is the gradient of the answer's logarithm in log θ.
         """
-        uses, inputs = np.zeros((2, len(theta))), log(self._compiled.inputs(theta))
+        uses = np.zeros((2, len(theta)))
+        inputs = log(self._compiled.inputs(theta))
         for part in range(0 if all(self._with_event.values()) else 1, 2):
             counts = sweep(inputs, self._compiled.program, np.eye(2)[part], EXPECTED)[1]
             uses[part] = np.bincount(self.cells, counts[: len(self.cells)], len(theta))
@@ -116,10 +117,8 @@ class Question:
 def checked_question(network: Network, event: Any, given: Any, do: Any) -> tuple[Allowed, Ranges, Findings]:
     """Each part is a dict by variable; `event` may also be the whole question as text."""
     event, *written = parse_question(event) if isinstance(event, str) else (event, {}, {})
-    (asked, ranges), findings = (
-        named_values(network, [event], "event"),
-        Findings.of(network, given, do, written),
-    )
+    (asked, ranges) = named_values(network, [event], "event")
+    findings = Findings.of(network, given, do, written)
     if not (asked or ranges):
         raise DirinetError('The event is empty. Name a variable and its state, as in {"lung": "yes"}.')
     for name, found in ((network.variables[v], found) for v, found in ranges.items()):

@@ -39,8 +39,10 @@ def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tu
     The expected counts are also the gradient of that sum in log θ. With a `seed` of 0 or more, the gaps
     are drawn instead, which needs whole weights. An impossible piece gives −∞ and adds no counts.
     """
-    plan, n_cells = unpack(program), len(log_theta)
-    work, logs = np.empty(n_cells + plan.scratch), np.empty(n_cells + plan.scratch)
+    plan = unpack(program)
+    n_cells = len(log_theta)
+    work = np.empty(n_cells + plan.scratch)
+    logs = np.empty(n_cells + plan.scratch)
     mass = np.zeros(n_cells + plan.scratch)
     for cell in range(n_cells):
         work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
@@ -68,20 +70,23 @@ def place_of(plan: Plan, piece: int, operand: int, n_cells: int) -> int:
 @kernel(inline="always")
 def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
     """A step's settings and states, and where its block and its message start in `work`."""
-    settings, states = np.int64(plan.steps[step, SETTINGS]), np.int64(plan.steps[step, STATES])
+    settings = np.int64(plan.steps[step, SETTINGS])
+    states = np.int64(plan.steps[step, STATES])
     block = n_cells + np.int64(plan.steps[step, BLOCK])
     return settings, states, block, block + settings * states  # type: ignore[return-value]
 
 
 @kernel(inline="always")
 def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
-    shape, total = np.int64(plan.shape_of_piece[piece]), 1.0
+    shape = np.int64(plan.shape_of_piece[piece])
+    total = 1.0
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
         settings, states, block, message = step_of(plan, step, n_cells)
         for cell in range(block, message):
             work[cell] = 1.0
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            place = place_of(plan, piece, operand, n_cells)
+            walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(settings * states):
                 work[block + cell] *= work[place + plan.maps[walk + cell]]
         for setting in range(settings):
@@ -95,24 +100,29 @@ def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
 @kernel()
 def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
     """Like `_forward`. It leaves in `work` each setting's cells relative to their largest, and their sum."""
-    shape, log_total = np.int64(plan.shape_of_piece[piece]), 0.0
+    shape = np.int64(plan.shape_of_piece[piece])
+    log_total = 0.0
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
         settings, states, block, message = step_of(plan, step, n_cells)
         for cell in range(block, message):
             logs[cell] = 0.0
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            place = place_of(plan, piece, operand, n_cells)
+            walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(settings * states):
                 logs[block + cell] += logs[place + plan.maps[walk + cell]]
         for setting in range(settings):
-            start, top, total = block + setting * states, -math.inf, 0.0
+            start = block + setting * states
+            top = -math.inf
+            total = 0.0
             for cell in range(start, start + states):
                 top = max(top, logs[cell])
             for cell in range(start, start + states):
                 work[cell] = math.exp(logs[cell] - top) if top > -math.inf else 0.0
                 total += work[cell]
             log_total = top + math.log(total) if total > 0 else -math.inf
-            work[message + setting], logs[message + setting] = total, log_total
+            work[message + setting] = total
+            logs[message + setting] = log_total
     return log_total
 
 
@@ -125,7 +135,8 @@ def _backward(
     A block's cells over their sum are P(variable | setting, everything observed).
     """
     shape = np.int64(plan.shape_of_piece[piece])
-    first, last = np.int64(plan.shape_starts[shape]), np.int64(plan.shape_starts[shape + 1]) - 1
+    first = np.int64(plan.shape_starts[shape])
+    last = np.int64(plan.shape_starts[shape + 1]) - 1
     end = step_of(plan, last, n_cells)[3]
     for cell in range(n_cells, end):
         mass[cell] = 0.0
@@ -134,16 +145,19 @@ def _backward(
         settings, states, block, message = step_of(plan, step, n_cells)
         low, high = settings * states, 0  # the part of the block that has any mass
         for setting in range(settings):
-            arrived, start = mass[message + setting], block + setting * states
+            arrived = mass[message + setting]
+            start = block + setting * states
             if arrived > 0:
-                low, high = min(low, start - block), start - block + states
+                low = min(low, start - block)
+                high = start - block + states
                 if sample:
                     draw_multinomial(arrived, work, mass, start, start + states)
                 else:
                     for cell in range(start, start + states):
                         mass[cell] = arrived * (work[cell] / work[message + setting])
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place, walk = place_of(plan, piece, operand, n_cells), np.int64(plan.inputs[operand, MAP])
+            place = place_of(plan, piece, operand, n_cells)
+            walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(low, high):
                 mass[place + plan.maps[walk + cell]] += mass[block + cell]
 
@@ -155,9 +169,13 @@ def step_marginals(log_theta: Floats, program: Program, size: int, seed: int) ->
     `size` is the number of those states in all. With a `seed` of 0 or more, the variables of each piece
     are drawn jointly, and the result marks the drawn states with 1.
     """
-    plan, n_cells = unpack(program), len(log_theta)
-    work, logs = np.empty(n_cells + plan.scratch), np.empty(n_cells + plan.scratch)
-    mass, marginals, at = np.zeros(n_cells + plan.scratch), np.zeros(size), 0
+    plan = unpack(program)
+    n_cells = len(log_theta)
+    work = np.empty(n_cells + plan.scratch)
+    logs = np.empty(n_cells + plan.scratch)
+    mass = np.zeros(n_cells + plan.scratch)
+    marginals = np.zeros(size)
+    at = 0
     for cell in range(n_cells):
         work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
     if seed >= 0:

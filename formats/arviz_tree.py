@@ -85,7 +85,8 @@ def _by_position(variable: _Variable) -> _Variable:
 
 def _draws(solution: Solution, parts: Iterable[_Variable], answers: Mapping[str, Floats]) -> Group:
     """These `parts`, the parameters that rows share, and the draws of `answers`."""
-    shape, coords = (solution.chains, solution.draws), _sample_coords(solution)
+    shape = (solution.chains, solution.draws)
+    coords = _sample_coords(solution)
     variables: dict[str, Any] = {}
     for name, dims, draws in parts:
         if len(draws):
@@ -112,7 +113,8 @@ def _by_cell(solution: Solution) -> Iterator[_Variable]:
 
 
 def _by_table(solution: Solution) -> Iterator[_Variable]:
-    layout, theta = solution.layout, solution.theta()
+    layout = solution.layout
+    theta = solution.theta()
     for table in layout.tables:
         yield named(TABLE, table.name), table_coords(table), theta[table.cells]
     for node, draws in zip(layout.nodes, _coefficients(solution), strict=True):

@@ -26,12 +26,16 @@ def network_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:
     """A token was one family: `base << 32 | mask`. `base` was the cell with each gap at its first state, and
     bit `i` of `mask` marked member `i` as a gap, not counting parents that have one state.
     """
-    graph, piece = model._graph, np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    family, rank = np.searchsorted(graph.table_starts, old >> 32, side="right") - 1, np.argsort(graph.order)
+    graph = model._graph
+    piece = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    family = np.searchsorted(graph.table_starts, old >> 32, side="right") - 1
+    rank = np.argsort(graph.order)
     order = np.lexsort((rank[family], piece))
-    family, old = family[order], old[order]
+    family = family[order]
+    old = old[order]
     sizes = np.diff(graph.starts)[family]
-    at, use = spans(graph.starts, family), np.repeat(np.arange(len(family)), sizes)
+    at = spans(graph.starts, family)
+    use = np.repeat(np.arange(len(family)), sizes)
     is_child = at == graph.starts[family + 1][use] - 1
     counts = (graph.n_states[graph.members[at]] > 1) | is_child
     before = starts_of(counts)
@@ -51,9 +55,12 @@ def network_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:
 def hmm_tokens(model: Model, starts: Ints, old: Ints) -> tuple[Ints, Ints]:
     """A piece was the first cell of the row that it is entered from, and then each step's state and
     symbols."""
-    width, n_states = len(model.variables), int(model._graph.n_states[0])
-    steps, lengths = np.delete(old, starts[:-1]).reshape(-1, width), (np.diff(starts) - 1) // width
-    within, entry = counting(lengths), np.repeat(old[starts[:-1]], lengths)
+    width = len(model.variables)
+    n_states = int(model._graph.n_states[0])
+    steps = np.delete(old, starts[:-1]).reshape(-1, width)
+    lengths = (np.diff(starts) - 1) // width
+    within = counting(lengths)
+    entry = np.repeat(old[starts[:-1]], lengths)
     state = np.where(steps[:, 0] == GAP, -1 - within, steps[:, 0])
     is_start = (within == 0) & (entry == 0)
     before = np.where(is_start, _NOTHING, np.where(within > 0, -within, entry // n_states - 1))

@@ -27,7 +27,8 @@ def with_absent_states(model: Document, *, only_with_coefficients: bool) -> Docu
 
 
 def _absent(name: str, node: Document, variables: Document) -> Iterator[tuple[str, Any]]:
-    given, child = node.get("absent"), _variable(name, variables)
+    given = node.get("absent")
+    child = _variable(name, variables)
     parents = variables[child].get("parents", ())
     for member in (*(parents if child == name else filter(variables.__contains__, parents)), child):
         states = variables.get(_variable(member, variables), {}).get("states")

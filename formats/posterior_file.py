@@ -43,7 +43,9 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 
 
 def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -> None:
-    solution, problem, summary = fitted.solution, fitted.problem, fitted.summary
+    solution = fitted.solution
+    problem = fitted.problem
+    summary = fitted.summary
     cases = None if problem.digest else _individuals(fitted)
     token = problem.digest.token if problem.digest else token_of(cases) if cases else None
     document = {
@@ -79,7 +81,9 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
 
 def _individuals(fitted: Fitted) -> Document | None:
     """The pieces; and the rows of a network with nodes or covariates, which an effect is averaged over."""
-    model, pieces, rows = fitted.model, fitted.problem.data.pieces, None
+    model = fitted.model
+    pieces = fitted.problem.data.pieces
+    rows = None
     if fitted.cases is not None and isinstance(model, Network) and (model.nodes or model.covariates):
         rows = {name: getattr(fitted.cases, name) for name in ("codes", "numbers", "weights", "intervened")}
     return (
@@ -102,7 +106,9 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
         raise DirinetError(
             f"{os.fspath(path)!r} holds the cases of a posterior. Open the posterior beside it."
         )
-    model, lack, digest = _model(document), "", None
+    model = _model(document)
+    lack = ""
+    digest = None
     if document["format"] > 2:
         found = read_cases_of(path, document["token"]) if document["token"] else {}
         lack = found if isinstance(found, str) else ""
@@ -119,7 +125,8 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
         problem, blocks, document["entropy"], document["chains"], document["draws"]
     )
     summary = _summary(DataSummary if isinstance(model, Network) else SequenceSummary, **document["summary"])
-    sampling, cases = Sampling(**document["sampling"]), _cases(document.get("cases"))
+    sampling = Sampling(**document["sampling"])
+    cases = _cases(document.get("cases"))
     return Fitted(
         model, solution, document["prior_name"], summary, sampling, cases, tuple(document["notes"]), lack
     )

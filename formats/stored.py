@@ -84,7 +84,8 @@ def _netcdf(groups: dict[str, Group]) -> bytes:
 
 def read_stored(path: PathLike) -> dict[str, Any]:
     """The document in a file, with its version as "format". A foreign, newer or damaged file is refused."""
-    file, name = checked_path(path), repr(os.fspath(path))
+    file = checked_path(path)
+    name = repr(os.fspath(path))
     try:
         with file.open("rb") as stream:
             start = stream.read(len(_HDF5))

@@ -20,7 +20,8 @@ def sequential_log_evidence(prior: RowDistributions, cells: Ints, weights: Ints)
     Each prediction is the case's probability in the network of the Bayesian estimates so far. A cell
     of −1 is a table that the case does not use.
     """
-    total, posterior = 0.0, prior
+    total = 0.0
+    posterior = prior
     for case in np.repeat(np.arange(cells.shape[1]), weights):
         used = cells[cells[:, case] >= 0, case]
         total += float(log(rows.bayesian_estimate(posterior)[used]).sum())
@@ -43,7 +44,8 @@ def cheeseman_stutz(problem: Problem, start: Floats) -> float:
         float(rows.log_marginal_likelihood(prior, point.counts).sum()) + point.log_likelihood - completed
     )
     for i in problem.free_nodes:
-        node, own = problem.layout.nodes[i], point.statistics[i]
+        node = problem.layout.nodes[i]
+        own = point.statistics[i]
         mode = point.whole[problem.layout.parameters(i)]
         one_mode += node_log_evidence(node, own, mode) - node.log_likelihood(mode, own)[0]
     return one_mode + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))

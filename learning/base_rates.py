@@ -57,7 +57,8 @@ def vague_rows(prior: RowDistributions) -> Bools:
 
 def base_rate_prior(solution: Solution) -> RowDistributions:
     """Every Dirichlet and pooled row centred on its base rate, for a refit."""
-    prior, (roles, alpha) = solution.problem.prior, _other_exponents(solution)
+    prior = solution.problem.prior
+    (roles, alpha) = _other_exponents(solution)
     kind = np.where(roles[Role.POOLED], Kind.DIRICHLET, prior.kind)
     pools = tuple(pool for pool in prior.pools if kind[pool.rows[0]] == Kind.POOLED)
     return replace(prior, kind=kind, alpha=alpha, pools=pools)
@@ -66,7 +67,8 @@ def base_rate_prior(solution: Solution) -> RowDistributions:
 @once_for_each
 def recentred(solution: Solution) -> dict[Role, Recentred]:
     """For each role that some row has."""
-    prior, (roles, alpha) = solution.problem.prior, _other_exponents(solution)
+    prior = solution.problem.prior
+    (roles, alpha) = _other_exponents(solution)
     cells = {role: rows[prior.row_of_cell] for role, rows in roles.items() if rows.any()}
     return {role: Recentred(moved, _mean_under(solution, moved, alpha)) for role, moved in cells.items()}
 
@@ -79,14 +81,18 @@ def recentred_draws(solution: Solution, wanted: Ints, n: int) -> tuple[Ints, Flo
     adding Gamma(ψ′ − ψ), makes it Gamma(ψ′). So each draw of the posterior becomes one of the other, exactly
     for independent rows, and roughly for the rest. Paired draws differ by the prior and hardly by chance.
     """
-    prior, (moved, mean) = solution.problem.prior, recentred(solution)[Role.VAGUE]
+    prior = solution.problem.prior
+    (moved, mean) = recentred(solution)[Role.VAGUE]
     rows = np.unique(prior.row_of_cell[wanted[moved[wanted]]])
-    cells, chosen = spans(prior.starts, rows), prior.select(rows)
-    rng, theta = np.random.default_rng([solution.entropy, 3]), solution.theta(cells, slice(n))
+    cells = spans(prior.starts, rows)
+    chosen = prior.select(rows)
+    rng = np.random.default_rng([solution.entropy, 3])
+    theta = solution.theta(cells, slice(n))
     totals = chosen.sums(chosen.alpha + solution.counts[cells])
     old, new = (values[cells] * totals[chosen.row_of_cell] for values in (solution.mean, mean))
     gammas = theta * rng.standard_gamma(totals[:, None], (len(rows), n))[chosen.row_of_cell]
-    less, more = (new < old) & (new > 0), new > old
+    less = (new < old) & (new > 0)
+    more = new > old
     gammas[less] *= rng.beta(new[less, None], (old - new)[less, None], (less.sum(), n))
     gammas[more] += rng.standard_gamma((new - old)[more, None], (more.sum(), n))
     sums = chosen.totals(gammas)  # 0 by underflow, in an empty row whose exponents are tiny
@@ -100,7 +106,8 @@ def _other_exponents(solution: Solution) -> tuple[dict[Role, Bools], Floats]:
     A vague row keeps its strength, and any other is worth one case at most. A pool that is held near that
     strength already is left alone, and so is the table of a hidden variable, whose labels may be arbitrary.
     """
-    prior, alpha = solution.problem.prior, solution.problem.prior.alpha.copy()
+    prior = solution.problem.prior
+    alpha = solution.problem.prior.alpha.copy()
     roles = {role: np.zeros(len(prior.kind), bool) for role in Role}
     for pool in prior.pools:
         roles[Role.POOLED][pool.rows] = np.log(pool.strength) + 2 * pool.spread > np.log(2)
@@ -109,11 +116,10 @@ def _other_exponents(solution: Solution) -> tuple[dict[Role, Bools], Floats]:
         if table.name in solution.problem.hidden:
             roles[Role.POOLED][table.rows] = False
             continue
-        vague, strengths = vague_rows(own), own.sums(own.alpha)
-        roles[Role.VAGUE][table.rows], roles[Role.STATED][table.rows] = (
-            vague,
-            (own.kind == Kind.DIRICHLET) & ~vague,
-        )
+        vague = vague_rows(own)
+        strengths = own.sums(own.alpha)
+        roles[Role.VAGUE][table.rows] = vague
+        roles[Role.STATED][table.rows] = (own.kind == Kind.DIRICHLET) & ~vague
         strengths = np.where(vague, strengths, np.where(own.kind == Kind.POOLED, 1, np.minimum(strengths, 1)))
         alpha[table.cells] = base_rate_exponents(own, solution.counts[table.cells], strengths)
     return roles, np.where(np.any(list(roles.values()), axis=0)[prior.row_of_cell], alpha, prior.alpha)
@@ -126,14 +132,20 @@ def _mean_under(solution: Solution, moved: Bools, other: Floats) -> Floats:
     for a few steps, as in EM. Each step keeps the ratio by which the formula misses the fitted mean, so that
     only the change of prior moves the result.
     """
-    prior, data, mean = solution.problem.prior, solution.problem.data, solution.mean
-    alpha, live = np.where(moved, other, prior.alpha), prior.alpha > 0
+    prior = solution.problem.prior
+    data = solution.problem.data
+    mean = solution.mean
+    alpha = np.where(moved, other, prior.alpha)
+    live = prior.alpha > 0
     ratios = np.divide(mean, prior.alpha + solution.counts, out=np.zeros(len(mean)), where=live)
     ratios[moved & (prior.kind == Kind.POOLED)[prior.row_of_cell]] = 1.0
-    theta, counts, scale = mean, solution.counts, np.sqrt(solution.variance) + 1e-12
+    theta = mean
+    counts = solution.counts
+    scale = np.sqrt(solution.variance) + 1e-12
     for _ in range(_MOST_STEPS):
         weights = ratios * (alpha + counts)
-        last, theta = theta, np.divide(weights, prior.totals(weights), out=mean.copy(), where=live)
+        last = theta
+        theta = np.divide(weights, prior.totals(weights), out=mean.copy(), where=live)
         step, whole = (np.abs((theta - start) / scale).max() for start in (last, mean))
         if solution.problem.digest or not len(data.pieces) or step <= _SETTLED * whole:
             break
@@ -150,7 +162,8 @@ HARMLESS_CASES = 1.5
 def are_pulled(centres: Floats, variances: Floats) -> Bools:
     """`pull_on` for many single probabilities under vague priors. `centres` is (probabilities, 2)."""
     fitted, other = centres.T
-    shifts, deviations = np.abs(fitted - other), np.sqrt(variances)
+    shifts = np.abs(fitted - other)
+    deviations = np.sqrt(variances)
     is_slight = (shifts < deviations) & (shifts < np.minimum(fitted, 1 - fitted) / 10)
     is_many_cases = shifts * (fitted * (1 - fitted) - variances) > HARMLESS_CASES * variances
     return (shifts > np.maximum(MATTERS[Role.VAGUE] * deviations, 1e-12)) & is_many_cases & ~is_slight

@@ -46,20 +46,26 @@ def links_among(model: Model, cases: Cases, names: Sequence[str], unchanged: Seq
     seen = {name: cases.codes[model._position(name)] != GAP for name in names}
     names = sorted(names, key=lambda name: (name in model.numeric, name not in unchanged, -seen[name].sum()))
     columns = [_columns(model, cases, name) for name in names]
-    starts, design = starts_of(list(map(len, columns))), np.vstack(columns)
-    sizes, owner = np.diff(starts), np.repeat(np.arange(len(names)), np.diff(starts))
+    starts = starts_of(list(map(len, columns)))
+    design = np.vstack(columns)
+    sizes = np.diff(starts)
+    owner = np.repeat(np.arange(len(names)), np.diff(starts))
     is_number = np.isin(names, model.numeric)
     was_set = [cases.intervened is not None and cases.intervened[model._position(n)].any() for n in names]
-    links, least_p, everywhere = dict[str, tuple[str, ...]](), 1.0, _covariances(design, cases.frequencies)
+    links = dict[str, tuple[str, ...]]()
+    least_p = 1.0
+    everywhere = _covariances(design, cases.frequencies)
     for at, name in enumerate(names):
         weights = cases.frequencies * seen[name]
         if name in unchanged or not sizes[at] or not weights.any():
             continue
         left = everywhere if seen[name].all() else _covariances(design, weights)
-        left, own = left[: starts[at + 1], : starts[at + 1]], slice(starts[at], starts[at + 1])
+        left = left[: starts[at + 1], : starts[at + 1]]
+        own = slice(starts[at], starts[at + 1])
         has_rows = not is_number[at] or model.nodes[name].is_whole
         is_open = ~np.array(was_set[:at], bool) & (sizes[:at] > 0) & ~(is_number[:at] & has_rows)
-        chosen, rows = list[int](), 1
+        chosen = list[int]()
+        rows = 1
         while len(chosen) < _MOST_PARENTS:
             is_open &= ~(has_rows & (rows * (sizes[:at] + 1) * _CASES_A_ROW > weights.sum()) & (rows > 1))
             if not is_open.any():
@@ -70,7 +76,8 @@ def links_among(model: Model, cases: Cases, names: Sequence[str], unchanged: Seq
             best = int(np.lexsort((-squares / freedom, p))[0])
             if not p[best] < _FALSE_LINKS:
                 break
-            least_p, is_open[best] = min(least_p, p[best]), False
+            least_p = min(least_p, p[best])
+            is_open[best] = False
             rows *= sizes[best] + 1
             chosen.append(best)
             part = slice(starts[best], starts[best + 1])
@@ -121,7 +128,8 @@ def _shares_explained(covariances: Floats, own: slice) -> Floats:
 
 def links_for(prepared: Prepared, sample: Cases) -> Links:
     """Those that the sample shows. A covariate keeps any node or prior that a link could not carry on."""
-    model, prior = prepared.model, prepared.problem.prior
+    model = prepared.model
+    prior = prepared.problem.prior
     if not isinstance(model, Network) or len(model.covariates) < 2:
         return {}
 
@@ -152,7 +160,8 @@ def relinked(
 
 def _prior_for(model: Network, problem: Problem) -> RowDistributions:
     """A covariate's exponents are divided among its table's rows, so its own shares keep their prior."""
-    rows, factors = [np.zeros(0, int)], [np.zeros(0)]
+    rows = [np.zeros(0, int)]
+    factors = [np.zeros(0)]
     for table in model._layout.tables:
         old = problem.layout.table(table.name)
         is_same = [axis.name for axis in old.axes] == [axis.name for axis in table.axes]
@@ -197,7 +206,8 @@ def covariates_alone(fitted: Fitted) -> Solution:
 
 def _of_covariates(fitted: Fitted | Prepared, links: Mapping[str, Sequence[str]]) -> Problem:
     """The part of the problem in the covariates that have links: with these, or summed over them."""
-    whole, problem = fitted.network, fitted.problem
+    whole = fitted.network
+    problem = fitted.problem
     names = dict.fromkeys(name for child, parents in whole.links.items() for name in (*parents, child))
     model = Network(
         {name: links.get(name, ()) for name in names},
@@ -205,7 +215,9 @@ def _of_covariates(fitted: Fitted | Prepared, links: Mapping[str, Sequence[str]]
         nodes={name: whole.nodes[name] for name in names if name in whole.numeric},
         scales={name: whole.scales[name] for name in names if name in whole.numeric},
     )
-    layout, counts, statistics = model._layout, [np.zeros(0)], []
+    layout = model._layout
+    counts = [np.zeros(0)]
+    statistics = []
     for table in layout.tables:
         own = problem.data.counts[problem.layout.table(table.name).cells]
         counts.append(own.reshape(-1, table.cells.stop - table.cells.start).sum(axis=0))

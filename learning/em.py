@@ -97,7 +97,8 @@ def maximize(
     for done, theta in enumerate(islice(_starts(problem, start, rng), restarts)):
         report_progress("EM starts", done, restarts)
         runs.append(em.run(em.at(theta), [], max_iter, _ROUGH))
-    objectives, ends = np.nan_to_num([run[0].objective for run in runs], nan=-np.inf, neginf=-np.inf), []
+    objectives = np.nan_to_num([run[0].objective for run in runs], nan=-np.inf, neginf=-np.inf)
+    ends = []
     for best in np.argsort(-objectives, kind="stable").tolist():
         point, history, converged = em.run(runs[best][0], runs[best][1][:-1], max_iter, _FINE)
         if not em.fault(point):
@@ -109,7 +110,8 @@ def maximize(
     report_progress("EM starts", restarts, restarts)
     if point.objective == -np.inf:
         raise DirinetError("No start found a choice among the candidates that makes all the cases possible.")
-    objectives[best], layout = point.objective, problem.layout
+    objectives[best] = point.objective
+    layout = problem.layout
     if start is None and problem.hidden:
         point = em.at(layout.theta_of(aligned(problem, np.arange(layout.size), layout.point_of(point.whole))))
     return Optimum(point, np.array(history), converged, em.undetermined(point), objectives)
@@ -123,7 +125,8 @@ def stepper(problem: Problem) -> Callable[[Floats], Floats]:
 
 def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) -> Iterator[Floats]:
     """The given start, or without hidden variables the smoothed complete counts; then random ones."""
-    prior, nodes = problem.prior, problem.layout.nodes
+    prior = problem.prior
+    nodes = problem.layout.nodes
     flat = replace(prior, alpha=np.sign(prior.alpha))
     if start is not None:
         yield start
@@ -135,7 +138,8 @@ def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) ->
         tables = replace(flat, finite={}, fixed=np.where(prior.alpha > 0, 0, prior.centre))
         yield np.concatenate([rows.bayesian_estimate(rows.posterior(tables, problem.data.counts)), *known])
     while True:
-        theta, parameters = np.exp(flat.log_draws(rng, 1)[:, 0]), [node.scattered(rng) for node in nodes]
+        theta = np.exp(flat.log_draws(rng, 1)[:, 0])
+        parameters = [node.scattered(rng) for node in nodes]
         if prior.finite:  # a drawn candidate may rule some case out, which the mean never does
             counts = problem.data.expected_counts(
                 np.concatenate([log(0.99 * theta + 0.01 * prior.centre), *parameters])
@@ -147,7 +151,8 @@ def _starts(problem: Problem, start: Floats | None, rng: np.random.Generator) ->
 
 def _smoothed_statistics(problem: Problem) -> Sequence[Statistics]:
     """Those of the complete cases, and one average case. A few cases alone could leave a variance of 0."""
-    data, nodes = problem.data, problem.layout.nodes
+    data = problem.data
+    nodes = problem.layout.nodes
     if not (data.pieces.have_gaps.any() and any(node.node.has_sums for node in nodes)):
         return data.statistics
     expected = data.completed(problem.centre).statistics
@@ -159,12 +164,10 @@ def _smoothed_statistics(problem: Problem) -> Sequence[Statistics]:
 
 class _EM:
     def __init__(self, problem: Problem, use_prior: bool, accelerate: bool) -> None:
-        self.problem, self.layout, self.use_prior, self.accelerate = (
-            problem,
-            problem.layout,
-            use_prior,
-            accelerate,
-        )
+        self.problem = problem
+        self.layout = problem.layout
+        self.use_prior = use_prior
+        self.accelerate = accelerate
         self.maximizer = (MaximumPosterior if use_prior else MaximumLikelihood)(problem.prior)
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
@@ -173,7 +176,8 @@ class _EM:
     def at(self, whole: Floats) -> Point:
         """The E step."""
         checkpoint()
-        point, n_cells = self.layout.point_of(whole), self.layout.n_cells
+        point = self.layout.point_of(whole)
+        n_cells = self.layout.n_cells
         log_likelihood, counts, statistics = self.problem.data.completed(point)
         objective = log_likelihood + self.maximizer.log_prior(point)
         for i in self.problem.free_nodes if self.use_prior else ():
@@ -184,7 +188,8 @@ class _EM:
         """The M step. While gaps are being filled in, one step of Newton stands in for a whole climb."""
         whole = np.append(self.maximizer(point.counts), point.parameters)
         for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
-            node, at = self.layout.nodes[i], self.layout.parameters(i)
+            node = self.layout.nodes[i]
+            at = self.layout.parameters(i)
             climb = partial(climbed, steps=1) if self.is_gradual and not node.node.has_sums else maximum
             whole[at] = climb(node, point.statistics[i], whole[at], use_prior=self.use_prior)
         return whole
@@ -197,7 +202,8 @@ class _EM:
 
     def fault(self, point: Point) -> str:
         """Why this top of the likelihood is no estimate. A prior always keeps the nodes finite."""
-        nodes, whole = self.layout.nodes, point.whole
+        nodes = self.layout.nodes
+        whole = point.whole
         if self.problem.free_nodes and not np.isfinite([point.objective, *point.parameters]).all():
             return "a variance collapses to 0, on values that are tied or fitted exactly"
         faults = (
@@ -220,7 +226,8 @@ class _EM:
         self, point: Point, earlier: list[float], max_iter: int, gain: float
     ) -> tuple[Point, list[float], bool]:
         """Iterate until a plain step gains too little, or the history holds `max_iter` iterations."""
-        history, self.reach = [*earlier, point.objective], 4.0
+        history = [*earlier, point.objective]
+        self.reach = 4.0
         while len(history) <= max_iter:
             following = self.step(point)
             has_fallen = following.objective < point.objective - 1e-6 * (1 + abs(point.objective))
@@ -236,10 +243,12 @@ class _EM:
         return point, history, False
 
     def _extrapolated(self, start: Point, first: Point) -> Point:
-        second, n = self.best_for(first), self.layout.n_cells
+        second = self.best_for(first)
+        n = self.layout.n_cells
         path = np.array([start.whole, first.whole, second])
         path[:, :n] = np.sqrt(path[:, :n])
-        change, bend = path[1] - path[0], path[2] - 2 * path[1] + path[0]
+        change = path[1] - path[0]
+        bend = path[2] - 2 * path[1] + path[0]
         length = min(np.sqrt((change @ change) / max(bend @ bend, 1e-300)), self.reach)
         if length > 1:
             whole = path[0] + 2 * length * change + length**2 * bend

@@ -49,7 +49,8 @@ def _of_complete_cases(method: str, problem: Problem) -> float:
 
 
 def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
-    problem, solution = fitted.problem, fitted.solution
+    problem = fitted.problem
+    solution = fitted.solution
     match one_of(method, METHODS, "method"):
         case "auto" | "exact" if not solution.sampled:
             return Evidence(exact_log_evidence(solution), 0.0, "exact")
@@ -64,7 +65,8 @@ def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evid
         case "bic":
             return Evidence(bic_score(problem, solution.mean_theta), math.nan, "BIC approximation")
     # Draws that were cut short, or that may be of another model, are not good enough for a bridge.
-    drawn, asked = solution.sampled, fitted.sampling
+    drawn = solution.sampled
+    asked = fitted.sampling
     is_usable = drawn and asked.method != IMPORTED and (drawn.converged or asked.draws is None)
     return annealed(problem, rng, everything=method == "ais", draws=drawn if is_usable else None)
 
@@ -76,7 +78,8 @@ def annealed(
 
     Blocks that hold nodes are bridged instead: from `draws` of the posterior, or else from new ones.
     """
-    prior, data = problem.prior, problem.data
+    prior = problem.prior
+    data = problem.data
     solved, left = ({}, list(range(problem.n_groups))) if everything else exact_blocks(problem, CHEAP_TERMS)
     with_nodes = [problem.part([group]) for group in left if group in problem.groups.nodes]
     of_tables = [group for group in left if group not in problem.groups.nodes]
@@ -98,7 +101,8 @@ def annealed(
 
 
 def _sequential(fitted: Fitted) -> float:
-    cases, problem = fitted.cases, fitted.problem
+    cases = fitted.cases
+    problem = fitted.problem
     if cases is None or len(problem.data.pieces) or problem.prior.pools or (cases.frequencies % 1).any():
         raise DirinetError(
             "The case-by-case form needs complete cases with whole weights, still in memory, and a prior "

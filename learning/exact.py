@@ -20,7 +20,8 @@ from dirinet.posterior.symmetry import symmetries
 
 def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains: int, draws: int) -> Solution:
     """The posterior that has these blocks. Every other row is independent, and takes its closed form."""
-    blocks, in_block = tuple(blocks), np.zeros(problem.layout.n_rows, bool)
+    blocks = tuple(blocks)
+    in_block = np.zeros(problem.layout.n_rows, bool)
     for block in blocks:
         in_block[problem.layout.rows_among(block.cells)] = True
     conjugate = rows.posterior(problem.prior.with_fixed(in_block), problem.data.counts)
@@ -38,7 +39,8 @@ def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[
 
     With `most_terms` None, every group must be solved within the limits, or there is a `LimitError`.
     """
-    solved, left = {}, []
+    solved = {}
+    left = []
     for group in np.argsort(-np.bincount(problem.groups[1] + 1, minlength=problem.n_groups + 1)[1:]).tolist():
         checkpoint()
         try:
@@ -126,8 +128,10 @@ def matched_strengths(solution: Solution) -> Floats:
 
     A strength of 0 means a fixed row, so it goes to rows that are certain, and never to the least certain.
     """
-    sums, mean = solution.problem.prior.sums, solution.mean
-    spread, variance = sums(mean * (1 - mean)), sums(solution.variance)
+    sums = solution.problem.prior.sums
+    mean = solution.mean
+    spread = sums(mean * (1 - mean))
+    variance = sums(solution.variance)
     uncertain = variance > 1e-50
     matched = np.maximum(spread / np.where(uncertain, variance, 1) - 1, 1e-9) * uncertain
     exact = sums(solution.conjugate.rows.alpha)

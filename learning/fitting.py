@@ -69,7 +69,8 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
 
 def _node_warnings(solution: Solution) -> list[str]:
     """Of collinear terms and separation; and of numeric gaps that quadrature does not integrate well."""
-    layout, pieces = solution.layout, solution.problem.data.pieces
+    layout = solution.layout
+    pieces = solution.problem.data.pieces
     if not layout.nodes:
         return []
     warnings = [
@@ -79,7 +80,8 @@ def _node_warnings(solution: Solution) -> list[str]:
         if node.name not in solution.problem.model.covariates
     ]
     if not pieces.are_exact:
-        point, finer = solution.mean_point[:, None], partial(usual_rule, fineness=2)
+        point = solution.mean_point[:, None]
+        finer = partial(usual_rule, fineness=2)
         error = abs(
             pieces.weights @ (pieces.log_likelihoods(point) - pieces.log_likelihoods(point, finer))[:, 0]
         )
@@ -111,7 +113,9 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
         one.model._difference(each[0].model) for one in each
     ):
         each = [relinked(one, {}) for one in each]
-    first, prepared, parts = each[0], each[0], [each[0].problem.data]
+    first = each[0]
+    prepared = each[0]
+    parts = [each[0].problem.data]
     for other in each[1:]:
         if difference := first.model._difference(other.model):
             raise DirinetError(
@@ -144,7 +148,8 @@ def _have_same_node_priors(first: Fitted | Prepared, second: Fitted | Prepared) 
 
 def is_same_fit(first: Fitted, second: Fitted) -> bool:
     """Whether two fits have the same model, prior and data, and so differ at most in their draws."""
-    a, b = first.problem, second.problem
+    a = first.problem
+    b = second.problem
     if first.model._difference(second.model) or not a.prior.is_same_as(b.prior):
         return False
     return _have_same_node_priors(first, second) and a.data.is_same_as(b.data)
@@ -173,7 +178,10 @@ def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | 
         _scaled(old, old.summary.factor_beside(summary)),
         _scaled(new, summary.factor_beside(old.summary)),
     )
-    data, summary, cases, kept = new.problem.data, new.summary, new.cases, None
+    data = new.problem.data
+    summary = new.summary
+    cases = new.cases
+    kept = None
     if old.cases is not None and cases is not None and len(old.cases) + len(cases) <= MOST_CASES_KEPT:
         kept = old.cases + cases
     problem = replace(old.problem, data=old.problem.data + data)
@@ -190,7 +198,8 @@ def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
 def _scaled(prepared: Prepared, factor: float) -> Prepared:
     if factor == 1:
         return prepared
-    problem, cases = prepared.problem, prepared.cases
+    problem = prepared.problem
+    cases = prepared.cases
     if cases is not None and not factor:  # forgotten cases must not live on in a saved file
         cases = cases.select(np.zeros(0, int))
     return prepared._replace(
@@ -202,7 +211,8 @@ def _scaled(prepared: Prepared, factor: float) -> Prepared:
 
 def mean_model(fitted: Fitted) -> Any:
     """The model with the Bayesian estimates as its tables, each row at the strength that has its variance."""
-    solution, strengths = fitted.solution, matched_strengths(fitted.solution)
+    solution = fitted.solution
+    strengths = matched_strengths(fitted.solution)
     return fitted.model._with_theta(
         solution.mean_theta, {table.name: strengths[table.rows] for table in solution.layout.tables}
     )

@@ -41,7 +41,8 @@ def unfelt(
 ) -> Floats:
     """Those of the `flat` directions that the real pieces do not feel either, or fewer than `fewest` cases
     do."""
-    pieces, step = problem.data.pieces, 1e-4
+    pieces = problem.data.pieces
+    step = 1e-4
     if not flat.shape[1]:
         return flat
     nearby = moved(problem, point, places, np.outer(flat @ rng.normal(size=flat.shape[1]), [-step, step]))
@@ -55,7 +56,8 @@ def unfelt(
 
 def moved(problem: Problem, point: Floats, places: Ints, changes: Floats) -> Floats:
     """(size, n) the point after each of the `changes` (places, n), with its rows summing to 1 again."""
-    points, n = np.repeat(point[:, None], changes.shape[1], axis=1), problem.layout.n_cells
+    points = np.repeat(point[:, None], changes.shape[1], axis=1)
+    n = problem.layout.n_cells
     points[places] += changes
     points[:n] -= log(problem.prior.totals(np.exp(points[:n])))
     return points
@@ -75,7 +77,8 @@ def _gradients(
 
     Enough of them span what the gradients do. With them comes a scale for each place, (size, 1).
     """
-    layout, found = problem.layout, np.zeros((len(point), n))
+    layout = problem.layout
+    found = np.zeros((len(point), n))
     for column in found.T:
         _, counts, statistics = pieces.completed(point, weights=rng.exponential(size=len(pieces)))
         column[: layout.n_cells] = counts

@@ -27,8 +27,10 @@ class _DiscreteGibbs(BlockedStep):
     name = "discrete_gibbs"
 
     def __init__(self, vars: Any = None, *, model: pm.Model, size: int, **_: Any) -> None:
-        self.vars, self.var_names = model.value_vars, ("hypothesis",)
-        self.rng, density = np.random.default_rng(), model.compile_logp(**_UNCOMPILED)
+        self.vars = model.value_vars
+        self.var_names = ("hypothesis",)
+        self.rng = np.random.default_rng()
+        density = model.compile_logp(**_UNCOMPILED)
         self.log_joint = np.array([density({"hypothesis": np.array(value)}) for value in range(size)])
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -45,9 +47,7 @@ def sample_hypotheses(
 ) -> Ints:
     """(chains, draws) positions of networks drawn from the posterior."""
     model = hypotheses_model(networks, prior, cases)
-    sampling, step = (
-        Sampling(draws=draws, chains=chains, tune=0),
-        _DiscreteGibbs(model=model, size=len(networks)),
-    )
+    sampling = Sampling(draws=draws, chains=chains, tune=0)
+    step = _DiscreteGibbs(model=model, size=len(networks))
     tree = quiet_sample(model, rng, sampling, step=step, compile_kwargs=_UNCOMPILED)
     return tree.posterior["hypothesis"].to_numpy()

@@ -34,7 +34,8 @@ MOST_PARAMETERS = 600
 FEW_CASES = 5
 """Fewer cases than this settle nothing, and a prior that is worth fewer does not either."""
 
-_SELDOM_CASES, _SELDOM_SHARE = 20, 0.1
+_SELDOM_CASES = 20
+_SELDOM_SHARE = 0.1
 _SEED = 0  # the result does not depend on it, except with probability 0
 
 
@@ -73,8 +74,11 @@ def identification_of(problem: Problem) -> Identification:
     if problem.digest:
         variables, *rest = problem.digest.identification
         return Identification(tuple(variables), *rest)
-    model, prior, rng = problem.model, problem.prior, np.random.default_rng(_SEED)
-    unseen, none = seldom_observed(problem), np.zeros((0, 0))
+    model = problem.model
+    prior = problem.prior
+    rng = np.random.default_rng(_SEED)
+    unseen = seldom_observed(problem)
+    none = np.zeros((0, 0))
     if isinstance(model, Dynamic) and _is_known_to_be_identified(model, problem, unseen):
         return Identification(
             unseen, 0, problem.centre, np.zeros(0, int), none, none
@@ -85,7 +89,8 @@ def identification_of(problem: Problem) -> Identification:
         return found
     if n_parameters > MOST_PARAMETERS:
         return found._replace(was_checked=False)
-    point, cells = random_point(problem, rng), places[places < len(prior.alpha)]
+    point = random_point(problem, rng)
+    cells = places[places < len(prior.alpha)]
     varied = _varied_pieces(problem, unseen, 10 * n_parameters + 500, point, rng)
     flat = flat_directions(problem, places, point, varied, rng)
     counted = prior.totals(problem.data.counts)[cells] >= FEW_CASES
@@ -99,7 +104,9 @@ def identification_of(problem: Problem) -> Identification:
 
 def refuse_if_never_together(problem: Problem, cases: Cases | None, *, use_prior: bool) -> None:
     """For a point estimate: where no case shows a family whole, the cases may leave its table open."""
-    model, layout, prior = problem.model, problem.layout, problem.prior
+    model = problem.model
+    layout = problem.layout
+    prior = problem.prior
     if not problem.data.pieces.have_gaps.any():
         return
     unseen = {model._alike[name] for name in seldom_observed(problem)}
@@ -181,7 +188,8 @@ def even_rows(prior: RowDistributions) -> Bools:
 
 def times_observed(problem: Problem) -> Floats:
     """(variables,) the cases that show each, other than by intervention. A number counts as always shown."""
-    graph, complete = problem.model._graph, _complete_cases(problem)
+    graph = problem.model._graph
+    complete = _complete_cases(problem)
     by_variable = np.bincount(graph.child(np.arange(len(complete))), complete)
     if len(problem.data.pieces):
         by_variable += [own[1:].sum() for own in problem.data.pieces.tallies]
@@ -191,7 +199,8 @@ def times_observed(problem: Problem) -> Floats:
 def _complete_cases(problem: Problem) -> Floats:
     """(families,) the cases in the counts of each one's table. Families that share a table share them
     equally."""
-    graph, below = problem.model._graph, np.append(0, np.cumsum(problem.data.counts))
+    graph = problem.model._graph
+    below = np.append(0, np.cumsum(problem.data.counts))
     starts = problem.layout.table_starts
     table = np.searchsorted(starts, graph.table_starts[:-1])
     return np.append(np.diff(below[starts]), 0)[table] / np.bincount(table)[table]
@@ -199,7 +208,8 @@ def _complete_cases(problem: Problem) -> Floats:
 
 def seldom_observed(problem: Problem) -> tuple[str, ...]:
     """The variables that no case shows, or only a handful among many: declared hidden or not."""
-    model, graph = problem.model, problem.model._graph
+    model = problem.model
+    graph = problem.model._graph
     if not len(problem.data.pieces) and not model.hidden:
         return ()
     seen = times_observed(problem)
@@ -223,7 +233,8 @@ def meets_kruskals_condition(network: Network, prior: RowDistributions, unseen: 
         is_mixture and (prior.alpha > 0).all() and all(network.parents(i) == tuple(unseen) for i in items)
     ):
         return False
-    n_classes, settings = len(network.states(unseen[0])), [1, 1, 1]
+    n_classes = len(network.states(unseen[0]))
+    settings = [1, 1, 1]
     for n_states in sorted((len(network.states(name)) for name in items), reverse=True):
         settings = sorted([min(settings[0] * n_states, n_classes), *settings[1:]])
     return sum(settings) >= 2 * n_classes + 2
@@ -239,7 +250,8 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
     if measured.issuperset(model._alike[name] for name in unseen):
         return True
     if isinstance(model, MarkovModel):
-        n_states, n_symbols = len(model.states), math.prod(len(t.states) for t in problem.layout.tables[2:])
+        n_states = len(model.states)
+        n_symbols = math.prod(len(t.states) for t in problem.layout.tables[2:])
         k = min((_longest(problem, unseen) - 1) // 2, n_states)
         return k > 0 and math.comb(k + n_symbols - 1, k) >= n_states
     is_plain = isinstance(model, Network) and not (model.nodes or model.tied)
@@ -248,14 +260,18 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
 
 def _longest(problem: Problem, unseen: Sequence[str]) -> int:
     """The most steps of a sequence that one piece spans; 1 in a network."""
-    graph, pieces = problem.model._graph, problem.data.pieces
-    n_variables, longest, carried = len(graph.n_states), 1, (-1, np.zeros(0, int))
+    graph = problem.model._graph
+    pieces = problem.data.pieces
+    n_variables = len(graph.n_states)
+    longest = 1
+    carried = (-1, np.zeros(0, int))
     for uses in pieces.plan.stretches():
         first, last = uses.piece[[0, -1]]
         slots = (uses.piece - first) * n_variables + graph.child(uses.family)
         steps = np.bincount(slots, minlength=(last - first + 1) * n_variables).reshape(-1, n_variables)
         steps[0] += carried[1] if carried[0] == first else 0
-        longest, carried = max(longest, int(steps.max())), (last, steps[-1])
+        longest = max(longest, int(steps.max()))
+        carried = (last, steps[-1])
     return longest
 
 
@@ -263,7 +279,8 @@ def _varied_pieces(
     problem: Problem, unseen: Sequence[str], n: int, point: Floats, rng: np.random.Generator
 ) -> Pieces:
     """Of `n` simulated cases or sequences that show all but the `unseen` variables."""
-    model, prior = problem.model, problem.prior
+    model = problem.model
+    prior = problem.prior
     even = np.append(
         log(prior.possible / prior.totals(prior.possible.astype(float))), point[len(prior.alpha) :]
     )
@@ -287,13 +304,14 @@ def _places_around(problem: Problem, unseen: Sequence[str]) -> tuple[Ints, int]:
 
     A table that no case can have used is left out.
     """
-    layout, prior, tables = problem.layout, problem.prior, _tables_around(problem, unseen)
+    layout = problem.layout
+    prior = problem.prior
+    tables = _tables_around(problem, unseen)
     if tables.any():
         tables &= np.bincount(layout.table_of_row, ~problem.without_data) > 0
-    rows, alike = tables[layout.table_of_row], {problem.model._alike[name] for name in unseen}
+    rows = tables[layout.table_of_row]
+    alike = {problem.model._alike[name] for name in unseen}
     nodes = np.array([i for i in problem.free_nodes if alike & layout.nodes[i].variables], int)
-    cells, parameters = (
-        np.flatnonzero(rows[layout.row_of_cell] & (prior.alpha > 0)),
-        spans(layout.node_starts, nodes),
-    )
+    cells = np.flatnonzero(rows[layout.row_of_cell] & (prior.alpha > 0))
+    parameters = spans(layout.node_starts, nodes)
     return np.append(cells, parameters), prior.with_fixed(~rows).free_parameters + len(parameters)

@@ -35,9 +35,12 @@ _LABELS_LEFT = (
 def imported_fit(tree: Any, model: Any, align: bool | None, rng: np.random.Generator) -> Fitted:
     """With `align` None, hidden labels are aligned only if the model's density has the terms that it had."""
     prepared, terms = stated.origin_of(model)
-    posterior, layout = _posterior_group(tree), prepared.problem.layout
+    posterior = _posterior_group(tree)
+    layout = prepared.problem.layout
     theta = stated.theta_draws(posterior, model, layout)
-    cells, points, (chains, draws) = theta[: layout.n_cells], _checked_points(layout, theta), theta.shape[1:]
+    cells = theta[: layout.n_cells]
+    points = _checked_points(layout, theta)
+    (chains, draws) = theta.shape[1:]
     prior = _prior_that_allows(prepared.problem.prior, cells.reshape(len(cells), chains * draws))
     is_changed = stated.density_terms(model) != terms
     hidden = prepared.problem.hidden if align or (align is None and not is_changed) else ()
@@ -110,7 +113,8 @@ def _prior_that_allows(prior: RowDistributions, theta: Floats) -> RowDistributio
     constant = (prior.sums(np.ptp(theta, axis=1)) == 0) & (theta.shape[1] > 1)
     fixed = constant & (ruled_out | (prior.kind != Kind.FINITE))
     changed = fixed | ruled_out
-    kept, cells = prior.with_fixed(changed), prior.row_of_cell
+    kept = prior.with_fixed(changed)
+    cells = prior.row_of_cell
     return replace(
         kept,
         kind=np.where(changed & ~fixed, Kind.DIRICHLET, kept.kind),

@@ -26,8 +26,10 @@ from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
 
-_TARGET, _CAUTIOUS_TARGET = 0.9, 0.99
-_GROWTH, _MOST_THINNING = 4, 16
+_TARGET = 0.9
+_CAUTIOUS_TARGET = 0.99
+_GROWTH = 4
+_MOST_THINNING = 16
 _BYTES_A_CELL = 32
 """PyMC keeps each draw of a cell three times: as a coordinate, in its variable, and in its table."""
 _ONE_LABELLING = (
@@ -58,8 +60,11 @@ def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.ran
         and not prepared.model.numeric
     ):
         prepared = prepared._replace(cases=prepared.cases.distinct()[0])
-    problem, model = prepared.problem, stated.stated_model(prepared, form)
-    draws, target, thin = sampling.draws or DEFAULT_DRAWS, sampling.target_accept or _TARGET, 1
+    problem = prepared.problem
+    model = stated.stated_model(prepared, form)
+    draws = sampling.draws or DEFAULT_DRAWS
+    target = sampling.target_accept or _TARGET
+    thin = 1
     size = _BYTES_A_CELL * problem.layout.size * sampling.chains * draws
     enforce(
         "memory_bytes", size, f"Holding PyMC's {sampling.chains * draws:,} draws", "Fit with fewer draws."

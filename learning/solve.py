@@ -83,7 +83,8 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     else:
         solved, left = exact_blocks(problem, None if sampling.method == "exact" else CHEAP_TERMS)
         rest = problem.part(left) if left else None
-    chains, draws = sampling.chains, sampling.draws or DEFAULT_DRAWS
+    chains = sampling.chains
+    draws = sampling.draws or DEFAULT_DRAWS
     if rest is not None:
         blocks.append(sampled := sample(rest, sampling, rng, node_posterior))
         _, chains, draws = sampled.log_theta.shape

@@ -63,7 +63,8 @@ def _start_at_possible_candidates(model: pm.Model, problem: Problem) -> None:
     That choice is each row's likeliest candidate. `pm.do` and `pm.observe` refuse a model with initial
     values.
     """
-    prior, theta = problem.prior, problem.prior.centre.copy()
+    prior = problem.prior
+    theta = problem.prior.centre.copy()
     for row, finite in prior.finite.items():
         theta[prior.cells(row)] = finite.candidates[finite.log_weights.argmax()]
     if prior.finite and problem.data.expected_counts(log(theta))[0] == -np.inf:

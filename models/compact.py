@@ -48,7 +48,8 @@ def compact_model(prepared: Prepared) -> pm.Model:
 
 def _tables(problem: Problem) -> list[Any]:
     """One Dirichlet serves all the rows with the same number of states, since each takes long to compile."""
-    layout, prior = problem.layout, problem.prior
+    layout = problem.layout
+    prior = problem.prior
     theta = pt.as_tensor(prior.fixed)
     for group in row_groups(layout, prior):
         theta = theta[group.cells.ravel()].set(group.theta.ravel())
@@ -66,7 +67,8 @@ def log_likelihood(prepared: Prepared, theta: Any) -> Any:
     The first two sums are over the complete families of tables and of nodes. The pieces hold those with gaps.
     Where the cases were too many to keep, the second is found from the nodes' statistics.
     """
-    data, layout = prepared.problem.data, prepared.problem.layout
+    data = prepared.problem.data
+    layout = prepared.problem.layout
     seen = np.flatnonzero(data.counts)
     total = (data.counts[seen] * pt.log(theta[seen])).sum()
     rest = replace(data, counts=np.zeros(layout.n_cells))
@@ -80,7 +82,9 @@ def log_likelihood(prepared: Prepared, theta: Any) -> Any:
 def _of_complete_nodes(prepared: Prepared, theta: Any) -> Any:
     """Tied families, and the steps of a sequence, read the same coefficients."""
     assert prepared.cases is not None
-    problem, graph, total = prepared.problem, prepared.model._graph, pt.zeros(())
+    problem = prepared.problem
+    graph = prepared.model._graph
+    total = pt.zeros(())
     cases = as_reduced(prepared.model, prepared.model._sharpened(prepared.cases, problem.prior.possible))
     for i in problem.free_nodes:
         families = [complete_values(graph, family, cases) for family in np.flatnonzero(graph.nodes == i)]
@@ -98,7 +102,8 @@ def _of_complete_nodes(prepared: Prepared, theta: Any) -> Any:
 
 
 def _summed_out(layout: Layout, rest: Reduction, theta: Any) -> Any:
-    pieces, log_cells = rest.pieces, pt.log(theta[: layout.n_cells])
+    pieces = rest.pieces
+    log_cells = pt.log(theta[: layout.n_cells])
     if any(map(np.any, rest.statistics)) or (len(pieces) and not pieces.compiled):
         nodes = [
             stated_parameters(node, theta[layout.parameters(i)])

@@ -28,7 +28,8 @@ class SummedOut(Op):
     __props__ = ("module", "function")
 
     def __init__(self, kernel: Any) -> None:
-        self.module, self.function = kernel.__module__, kernel.__name__
+        self.module = kernel.__module__
+        self.function = kernel.__name__
 
     @property
     def kernel(self) -> Any:
@@ -40,7 +41,8 @@ class SummedOut(Op):
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
         value, counts = self.kernel(*(array.copy() for array in inputs), EXPECTED)
-        outputs[0][0], outputs[1][0] = np.array(value), counts
+        outputs[0][0] = np.array(value)
+        outputs[1][0] = counts
 
     def infer_shape(self, *context: Any) -> list[Any]:
         return [(), context[-1][0]]

@@ -57,10 +57,12 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
     log-likelihood of them all.
     """
     assert prepared.cases is not None
-    network, cases = prepared.network, prepared.cases.one_by_one()
+    network = prepared.network
+    cases = prepared.cases.one_by_one()
     numbers = informative_units(cases)
     cases = cases.take(numbers)
-    layout, observed = network._layout, _as_matrix(network, cases)
+    layout = network._layout
+    observed = _as_matrix(network, cases)
     likelihoods = CaseLikelihoods(network, cases)
 
     def logp(value: Any, theta: Any, _: Any) -> Any:
@@ -93,7 +95,8 @@ def observe_cases(prepared: Prepared, theta: Any, total: Callable[[Any], Any]) -
 def _as_matrix(network: Network, cases: Cases) -> np.ndarray:
     if cases.numbers is None:
         return cases.codes.T
-    values, is_number = cases.codes.astype(float), network._graph.n_states == 0
+    values = cases.codes.astype(float)
+    is_number = network._graph.n_states == 0
     values[is_number] = np.where(cases.codes[is_number] == GAP, -np.inf, cases.numbers)
     return floatX(values.T)
 
@@ -124,7 +127,8 @@ class ByCase(Op):
     """(θ, total) → log P(case | θ) for each case. `total` must be the sum of those."""
 
     def __init__(self, likelihoods: Callable[[Floats], Floats], n_cases: int) -> None:
-        self.likelihoods, self.n_cases = likelihoods, n_cases
+        self.likelihoods = likelihoods
+        self.n_cases = n_cases
 
     def make_node(self, theta: Any, total: Any) -> Apply:
         return Apply(self, [theta.astype("float64"), total.astype("float64")], [pt.dvector()])

@@ -22,13 +22,15 @@ def constants(node: OrdinalDistribution) -> dict[str, Any]:
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
-    beta, pi = normal(name, given), shares(name, given["alpha"])[0]
+    beta = normal(name, given)
+    pi = shares(name, given["alpha"])[0]
     below, above = ((pi * states).sum(axis=1) for states in (given["up_to"], 1 - given["up_to"]))
     return pt.concatenate([beta, pt.log(below / above)])
 
 
 def likelihood(coefficients: Any, x: Any, given: dict[str, Any]) -> Any:
-    eta, cuts = coefficients[: x.shape[0]] @ x, coefficients[x.shape[0] :]
+    eta = coefficients[: x.shape[0]] @ x
+    cuts = coefficients[x.shape[0] :]
     return pm.Categorical.dist(p=_between(cuts, eta).T)
 
 
@@ -37,7 +39,8 @@ def _between(cuts: Any, eta: Any) -> Any:
 
     `pm.OrderedLogistic` subtracts, which gives an outlying case the probability 0.
     """
-    upper, lower = pt.concatenate([cuts, [1e30]])[:, None], pt.concatenate([[-1e30], cuts])[:, None]
+    upper = pt.concatenate([cuts, [1e30]])[:, None]
+    lower = pt.concatenate([[-1e30], cuts])[:, None]
     return pt.sigmoid(upper - eta) * pt.sigmoid(eta - lower) * -pt.expm1(lower - upper)
 
 
@@ -57,6 +60,8 @@ def parameters(node: OrdinalDistribution, coefficients: Any) -> Any:
 
 def _to_units(node: OrdinalDistribution) -> Any:
     """In the data's units the predictor gains an intercept, which the cuts take over."""
-    matrix, n, terms = np.eye(node.size), node.n_slopes, node.terms.to_coefficients
+    matrix = np.eye(node.size)
+    n = node.n_slopes
+    terms = node.terms.to_coefficients
     matrix[:n, :n], matrix[n:, :n] = terms[1:, 1:], -terms[0, 1:]
     return matrix

@@ -48,7 +48,8 @@ def plain_model(prepared: Prepared) -> pm.Model:
             f"The plain model holds every case, and {prepared.summary.rows:,} are too many. {_REMEDY}"
         )
     cases = with_positive_weights(prepared.cases)
-    weights, has_gap = cases.frequencies, (cases.codes == GAP).any(axis=0)
+    weights = cases.frequencies
+    has_gap = (cases.codes == GAP).any(axis=0)
     natural = np.ones(cases.codes.shape, bool) if cases.intervened is None else ~cases.intervened
     with pm.Model(model=None) as model:
         owners = {table.name: _table(prepared.problem, table) for table in network._layout.tables}
@@ -96,7 +97,8 @@ def _values(network: Network, cases: Cases) -> dict[str, Any]:
 
 def _distribution(network: Network, owners: Mapping[str, Any], name: str, values: Mapping[str, Any]) -> Any:
     """P(name | parents) in each case."""
-    layout, own = network._layout, owners[_owner(network, name)]
+    layout = network._layout
+    own = owners[_owner(network, name)]
     parents = tuple(values[parent] for parent in network.parents(name))
     if layout.has_table(name):
         return pm.Categorical.dist(p=own[parents])
@@ -111,7 +113,8 @@ def _incomplete(network: Network, owners: Mapping[str, Any], cases: Cases, natur
     values = dict(zip(network.variables, filled, strict=True))
     for name in network.numeric:
         values[name] = _with_unknowns(network, name, cases, counts[network.variables.index(name)])[case]
-    product, logs = pt.ones(len(case)), pt.zeros(len(case))
+    product = pt.ones(len(case))
+    logs = pt.zeros(len(case))
     for v, name in enumerate(network.variables):
         if network._layout.has_table(name):
             cells = owners[_owner(network, name)][tuple(values[m] for m in (*network.parents(name), name))]
@@ -143,10 +146,12 @@ def _ways_to_fill(network: Network, codes: Ints) -> tuple[Ints, Ints]:
     ways = np.where(codes == GAP, sizes[:, None], 1).astype(float).prod(axis=0)
     cells = ways.max() * len(ways) if network.nodes else ways.sum()
     enforce("step_cells", min(cells, 1e290) * len(sizes), "Listing every way to fill the gaps", _REMEDY)
-    case, filled = np.arange(codes.shape[1]), codes.astype(int)
+    case = np.arange(codes.shape[1])
+    filled = codes.astype(int)
     for v, size in enumerate(sizes):
         copies = np.where(filled[v] == GAP, size, 1)
-        case, filled = np.repeat(case, copies), np.repeat(filled, copies, axis=1)
+        case = np.repeat(case, copies)
+        filled = np.repeat(filled, copies, axis=1)
         gaps = filled[v] == GAP
         filled[v, gaps] = np.arange(gaps.sum()) % size
     return case, filled
@@ -157,8 +162,10 @@ def _with_unknowns(network: Network, name: str, cases: Cases, is_needed: Bools) 
 
     That has no prior of its own, since its density is among the factors of its case.
     """
-    layout, v = network._layout, network.variables.index(name)
-    node, is_gap = layout.nodes[layout.node_index(name)], cases.codes[v] == GAP
+    layout = network._layout
+    v = network.variables.index(name)
+    node = layout.nodes[layout.node_index(name)]
+    is_gap = cases.codes[v] == GAP
     numbers = np.where(is_gap, 0, cases.values(network._graph, v))
     if not len(at := np.flatnonzero(is_gap & is_needed)):
         return numbers

@@ -105,7 +105,8 @@ def pool_subject(layout: Layout, pool: Pool) -> str:
 
 
 def _pooled(layout: Layout, prior: RowDistributions, pool: Pool) -> RowGroup:
-    cells, subject = _live_cells(prior, pool.rows), pool_subject(layout, pool)
+    cells = _live_cells(prior, pool.rows)
+    subject = pool_subject(layout, pool)
     dims = _added(_group_coords(named("pooled", subject), layout, cells))
     mean = pm.Dirichlet(named("mean", subject), a=np.ones(cells.shape[1]), dims=dims[1])
     strength = pm.LogNormal(named("strength", subject), np.log(pool.strength), pool.spread)

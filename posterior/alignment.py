@@ -17,7 +17,8 @@ from dirinet.core.nodes.base import Distribution
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import Symmetry, relabelled, symmetries
 
-_MOST_ROUNDS, _PROBES = 20, 12
+_MOST_ROUNDS = 20
+_PROBES = 12
 _DRAWS_TRIED_AS_REFERENCE = 50
 
 
@@ -34,7 +35,8 @@ def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
     for _ in range(_MOST_ROUNDS):
         behind = _behind(problem, cells, reference)
         moved = [_match(problem, symmetry, cells, draws, reference, behind) for symmetry in found]
-        previous, reference = reference, _average(problem.layout, cells, draws)
+        previous = reference
+        reference = _average(problem.layout, cells, draws)
         if not any(moved) and np.array_equal(previous, reference):
             break
     point = problem.points(cells, reference[:, None])[:, 0]
@@ -63,14 +65,17 @@ def unaligned(
         if symmetry.cells[0] in cells:
             for i in range(1, len(symmetry.states)):  # Fisher and Yates's shuffle
                 swaps = np.tile(np.arange(len(symmetry.states)), (i + 1, 1))
-                swaps[:, i], swaps[np.arange(i), np.arange(i)] = np.arange(i + 1), i
+                swaps[:, i] = np.arange(i + 1)
+                swaps[np.arange(i), np.arange(i)] = i
                 _permute(layout, symmetry, cells, draws, swaps, rng.integers(i + 1, size=draws.shape[1]))
     return draws.reshape(log_theta.shape)
 
 
 def distances(problem: Problem, variables: Iterable[str], points: Floats, reference: Floats) -> Floats:
     """(n,) the squared distances of whole `points` from another, whatever the labels of `variables`."""
-    layout, places, points = problem.layout, np.arange(problem.layout.size), points.copy()
+    layout = problem.layout
+    places = np.arange(problem.layout.size)
+    points = points.copy()
     behind = _behind(problem, places, reference)
     labels = [Symmetry(name, np.arange(len(layout.states[name])), places) for name in variables]
     for symmetry in labels * min(len(labels), 2):  # the best match of one depends on the others'
@@ -124,7 +129,8 @@ def _node_features(node: Distribution, symmetry: Symmetry, parameters: Floats) -
 
     Half the squared distance between two of these is about Hellinger's. The first draw sets the scale.
     """
-    rng, states = np.random.default_rng(0), symmetry.states[:, None, None]
+    rng = np.random.default_rng(0)
+    states = symmetry.states[:, None, None]
     values = [
         states
         if axis.variable == symmetry.variable

@@ -47,15 +47,14 @@ _CONJUGATE = {
 
 
 def plan_of(solution: Solution, is_survey: bool = False) -> SolutionPlan:
-    layout, steps = solution.layout, []
+    layout = solution.layout
+    steps = []
 
     def step(rows: Ints, nodes: list[int], method: str, reason: str, values_each: int) -> BlockPlan:
         names = [layout.names[table] for table in np.unique(layout.table_of_row[rows])]
         names += [layout.nodes[i].name for i in nodes]
-        cells, coefficients = (
-            int(np.diff(layout.row_starts)[rows].sum()),
-            sum(layout.nodes[i].size for i in nodes),
-        )
+        cells = int(np.diff(layout.row_starts)[rows].sum())
+        coefficients = sum(layout.nodes[i].size for i in nodes)
         reason = reason.replace("Exact:", "In closed form:") if is_survey else reason
         size = 8 * (cells + coefficients) * values_each
         return BlockPlan(tuple(names), len(rows), method, reason, size)

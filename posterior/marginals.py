@@ -52,7 +52,8 @@ def cell_marginal(rows: RowDistributions, cell: int, weights: Floats | None = No
     """The distribution of a cell under `rows`, or under a batch whose terms have these `weights`."""
     weights = np.ones(1) if weights is None else weights
     row = int(rows.row_of_cell[cell])
-    within, at = rows.cells(row), cell - rows.starts[row]
+    within = rows.cells(row)
+    at = cell - rows.starts[row]
     if rows.kind[row] == Kind.FINITE:
         candidates, log_weights = rows.finite[row]
         values, group = np.unique(candidates[:, at], return_inverse=True)
@@ -68,7 +69,8 @@ def row_quantiles(rows: RowDistributions, prob: float) -> Floats:
     """(cells,) a quantile of every cell of independent rows. A Dirichlet's cell is Beta(ψ_x, ψ − ψ_x)."""
     from scipy.special import betaincinv
 
-    quantiles, live = rows.fixed.copy(), rows.alpha > 0
+    quantiles = rows.fixed.copy()
+    live = rows.alpha > 0
     rest = rows.totals(rows.alpha) - rows.alpha
     quantiles[live] = np.where(rest[live] > 0, betaincinv(rows.alpha[live], rest[live], prob), 1.0)
     for row in rows.finite:

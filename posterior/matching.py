@@ -64,7 +64,8 @@ def theta_in(source: Model, target: Model, role: str) -> Floats:
 
 
 def _same_family(source: Model, table: Table, role: str) -> Floats:
-    axes, what = source._axes(table.name), f"in {table.name!r} of {role}"
+    axes = source._axes(table.name)
+    what = f"in {table.name!r} of {role}"
     order = [position(axis.name, [own.name for own in axes], what) for axis in table.axes]
     if len(order) != len(axes):
         raise DirinetError(f"{table.name!r} has other parents in {role} than in the model.")

@@ -97,16 +97,19 @@ class Problem:
         """
         if self.digest:
             return self.digest.groups
-        n_rows, nodes = self.layout.n_rows, self.layout.nodes
+        n_rows = self.layout.n_rows
+        nodes = self.layout.nodes
         free = np.append(self.prior.free, np.isin(np.arange(len(nodes)), self.free_nodes))
-        group, of_piece = np.full(len(free), -1), np.zeros(0, int)
+        group = np.full(len(free), -1)
+        of_piece = np.zeros(0, int)
         if len(self.data.pieces):
             group, of_piece = self.data.pieces.components(self.layout.row_of_cell, free)
         open_nodes: list[Ints] = [
             np.array([n_rows + i]) for i in self.free_nodes if not nodes[i].node.is_conjugate
         ]
         for members in (*(pool.rows for pool in self.prior.pools), *open_nodes):
-            met, new = np.setdiff1d(group[members], [-1]), group.max() + 1
+            met = np.setdiff1d(group[members], [-1])
+            new = group.max() + 1
             group[np.isin(group, met)] = group[members] = new
             of_piece[np.isin(of_piece, met)] = new
         numbers = np.setdiff1d(group, [-1])

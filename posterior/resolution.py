@@ -127,9 +127,11 @@ class _Builder:
     """Rows' priors, each overwriting the one before."""
 
     def __init__(self, layout: Layout, fill_undefined: bool) -> None:
-        self.layout, self.fill_undefined = layout, fill_undefined
+        self.layout = layout
+        self.fill_undefined = fill_undefined
         self.kind = np.full(layout.n_rows, Kind.DIRICHLET)
-        self.alpha, self.fixed = np.ones(layout.n_cells), np.zeros(layout.n_cells)
+        self.alpha = np.ones(layout.n_cells)
+        self.fixed = np.zeros(layout.n_cells)
         self.finite: dict[int, FiniteRow] = {}
         self.pools: list[Hierarchical] = []
         self.pool_of_row = np.full(layout.n_rows, -1)
@@ -177,7 +179,8 @@ class _Builder:
             self.alpha[cells] = prior._for(table.name, axes)
             self.kind[rows] = Kind.DIRICHLET
         elif isinstance(prior, Fixed):
-            self.kind[rows], self.fixed[cells] = Kind.FIXED, by_state(prior.p, table.states, table.name)
+            self.kind[rows] = Kind.FIXED
+            self.fixed[cells] = by_state(prior.p, table.states, table.name)
         elif isinstance(prior, Candidates):
             weights = np.array(prior.weights)
             candidates = np.array([by_state(p, table.states, table.name) for p in prior.ps])[weights > 0]
@@ -188,13 +191,15 @@ class _Builder:
             )
             self.finite |= dict.fromkeys(rows.tolist(), finite)
         elif isinstance(prior, Hierarchical):
-            self.kind[rows], self.alpha[cells] = Kind.POOLED, prior.strength / len(table.states)
+            self.kind[rows] = Kind.POOLED
+            self.alpha[cells] = prior.strength / len(table.states)
             self.pool_of_row[rows] = len(self.pools)
             self.pools.append(prior)
 
     def rows(self) -> RowDistributions:
         """The result. A row with one possible state is fixed, and a pool of one row is uniform."""
-        starts, row_of_cell = self.layout.row_starts, self.layout.row_of_cell
+        starts = self.layout.row_starts
+        row_of_cell = self.layout.row_of_cell
         single = np.add.reduceat(self.alpha > 0, starts[:-1], dtype=int) == 1
         single &= np.isin(self.kind, (Kind.DIRICHLET, Kind.POOLED))
         self.kind[single] = Kind.FIXED
@@ -205,7 +210,8 @@ class _Builder:
             if len(rows) > 1:
                 pools.append(Pool(rows, prior.strength, prior.spread))
             else:
-                self.kind[rows], self.alpha[spans(starts, rows)] = Kind.DIRICHLET, 1.0
+                self.kind[rows] = Kind.DIRICHLET
+                self.alpha[spans(starts, rows)] = 1.0
         kind = self.kind[row_of_cell]
         alpha = np.where(np.isin(kind, (Kind.DIRICHLET, Kind.POOLED)), self.alpha, 0.0)
         if (extreme := (alpha > 1e100) | ((alpha > 0) & (alpha < 1e-250))).any():

@@ -175,7 +175,8 @@ class Solution:
         """
         if (cells >= self.layout.n_cells).any() or (self._is_tied[cells].any() and not used_once):
             return None
-        overlaps, mixtures = self._overlaps(cells), []
+        overlaps = self._overlaps(cells)
+        mixtures = []
         for i, _, _ in overlaps:
             block = self.blocks[i]
             exact = block if isinstance(block, Mixture) else block.exact if label_free else None
@@ -186,7 +187,8 @@ class Solution:
         n_terms = math.prod(sizes)
         if n_terms > 1 and n_terms * len(cells) > _MOST_TERM_CELLS:
             return None
-        weights, means = np.ones(n_terms), np.repeat(self.conjugate.mean[cells, None], n_terms, axis=1)
+        weights = np.ones(n_terms)
+        means = np.repeat(self.conjugate.mean[cells, None], n_terms, axis=1)
         stride = 1
         for (_, here, at), mixture, size in zip(overlaps, mixtures, sizes, strict=True):
             term = np.arange(n_terms) // stride % size
@@ -251,7 +253,9 @@ class Solution:
         return Tiles(self.layout, self.entropy, self.n_draws)
 
     def _drawn(self, places: slice, draws: slice, rng: np.random.Generator) -> Floats:
-        layout, n, cells = self.layout, draws.stop - draws.start, np.r_[places]
+        layout = self.layout
+        n = draws.stop - draws.start
+        cells = np.r_[places]
         if (self.block_of_cell[places] >= 0).all():
             tile = np.empty((len(cells), n))
         elif places.start < layout.n_cells:

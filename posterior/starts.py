@@ -13,7 +13,8 @@ def among_the_cases(problem: Problem, point: Floats, rng: np.random.Generator) -
 
     Many steps give a good start, much the same each time, and few give more varied ones.
     """
-    layout, point = problem.layout, point.copy()
+    layout = problem.layout
+    point = point.copy()
     simpler = [
         i
         for i in problem.free_nodes

@@ -65,7 +65,8 @@ def refuse_names_without_meaning(problem: Problem) -> None:
 
 def groups_with(problem: Problem, variable: str) -> list[int]:
     """The groups that have pieces, and a row or node whose family has this variable."""
-    layout, groups = problem.layout, problem.groups
+    layout = problem.layout
+    groups = problem.groups
     tables = np.array([any(a.variable == variable for a in table.axes) for table in layout.tables], bool)
     nodes = np.array([variable in node.variables for node in layout.nodes], bool)
     near = np.append(groups.rows[tables[layout.table_of_row]], groups.nodes[nodes])
@@ -86,7 +87,9 @@ def doubtful_labels(problem: Problem) -> dict[str, list[tuple[int, int]]]:
 
 def _observations(problem: Problem) -> dict[str, tuple[Floats, float]]:
     """By categorical variable, the cases that have each of its states, and those in which it is a gap."""
-    pieces, model, layout = problem.data.pieces, problem.model, problem.layout
+    pieces = problem.data.pieces
+    model = problem.model
+    layout = problem.layout
     totals = {variable: np.zeros(1 + len(states)) for variable, states in layout.states.items()}
     for table in layout.tables:
         counts = problem.data.counts[table.cells].reshape(-1, len(table.states))
@@ -143,7 +146,8 @@ def swapped_cells(layout: Layout, variable: str, pair: Sequence[int], within: In
 
 
 def _alike_states(whole: Problem, cells: Ints, variable: str) -> list[list[int]]:
-    counts, known = whole.data.counts, whole.data.pieces.known_states(variable)
+    counts = whole.data.counts
+    known = whole.data.pieces.known_states(variable)
     sets: list[list[int]] = []
     for state in sorted(set(range(len(whole.layout.states[variable]))) - known):
         for states in sets:

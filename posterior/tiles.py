@@ -22,13 +22,19 @@ _CELLS_A_TILE = 512
 _FEW_CELLS = 4096
 """Up to this many in all, a tile has all the draws. Past it, all the cells together must fit at a tile's
 draws."""
-_VALUES_ACROSS, _FEWEST_DRAWS, _MOST_DRAWS = 30_000_000, 32, 1024
-_SHARE_KEPT, _SHARE_AT_ONCE, _MOST_AT_ONCE = 1 / 4, 1 / 8, 8_000_000
+_VALUES_ACROSS = 30_000_000
+_FEWEST_DRAWS = 32
+_MOST_DRAWS = 1024
+_SHARE_KEPT = 1 / 4
+_SHARE_AT_ONCE = 1 / 8
+_MOST_AT_ONCE = 8_000_000
 
 
 class Tiles:
     def __init__(self, layout: Layout, entropy: int, n_draws: int) -> None:
-        self._entropy, self._n_draws, self._n_cells = entropy, n_draws, layout.n_cells
+        self._entropy = entropy
+        self._n_draws = n_draws
+        self._n_cells = layout.n_cells
         bands = [
             (start, table, band)
             for table, laid in enumerate(layout.tables)
@@ -37,10 +43,8 @@ class Tiles:
             )
         ]
         bands += [(int(start), len(layout.tables) + i, 0) for i, start in enumerate(layout.node_starts[:-1])]
-        self._starts, self._streams = (
-            np.array([*(band[0] for band in bands), layout.size]),
-            [band[1:] for band in bands],
-        )
+        self._starts = np.array([*(band[0] for band in bands), layout.size])
+        self._streams = [band[1:] for band in bands]
         self._width = n_draws
         if layout.n_cells > _FEW_CELLS:
             self._width = 2 ** int(
@@ -66,19 +70,15 @@ class Tiles:
         first, last, _ = draws.indices(self._n_draws)
         what = f"Holding {last - first:,} draws of {len(places):,} cells"
         enforce("memory_bytes", 8 * (last - first) * len(places), what, "Fit with fewer draws.")
-        found, bands = (
-            np.empty((len(places), last - first)),
-            np.searchsorted(self._starts, places, side="right") - 1,
-        )
+        found = np.empty((len(places), last - first))
+        bands = np.searchsorted(self._starts, places, side="right") - 1
         for start, stop in pairwise([*np.flatnonzero(np.diff(bands, prepend=-1)).tolist(), len(places)]):
             band = int(bands[start])
             within = places[start:stop] - self._starts[band]
             for left in range(first - first % self._width, last, self._width):
-                tile, low, high = (
-                    self._tile(band, left, in_logs, make),
-                    max(first, left),
-                    min(last, left + self._width),
-                )
+                tile = self._tile(band, left, in_logs, make)
+                low = max(first, left)
+                high = min(last, left + self._width)
                 if high - low == last - first == tile.shape[1]:
                     np.take(tile, within, axis=0, out=found[start:stop], mode="clip")
                 else:

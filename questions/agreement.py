@@ -58,7 +58,8 @@ def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None
     """About the `target` in these cases, or all their gaps: P(a completion | case), in a few of them."""
 
     def draws() -> Floats:
-        network, points = fitted.network, fitted.solution.log_theta()
+        network = fitted.network
+        points = fitted.solution.log_theta()
         asked = cases if target is None else to_predict(network, fitted.solution, cases, target)[0]
         gappy = np.flatnonzero((asked.codes == GAP).any(axis=0))
         given = asked.take(gappy[:: -(-len(gappy) // _CASES_JUDGED) or 1])

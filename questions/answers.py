@@ -208,7 +208,8 @@ def _answer(leaf: Leaf, solution: Solution) -> Values:
 
 def _from_tables(question: Question, solution: Solution) -> Values:
     """The draws are P_θ(event | evidence). The predictive is E[P_θ(event, evidence)] / E[P_θ(evidence)]."""
-    cells, label_free = question.cells, question.variables.isdisjoint(solution.problem.hidden)
+    cells = question.cells
+    label_free = question.variables.isdisjoint(solution.problem.hidden)
     terms = solution.term_means(cells, label_free=label_free)
     source = solution.drawn_for(question.variables)
     parts = np.hstack([_log_parts(question, source, draws) for draws in source.runs(len(cells))])
@@ -236,7 +237,8 @@ def _log_parts(question: Question, source: Solution, draws: slice) -> Floats:
 
 
 def _resting_on_prior(leaf: Leaf, solution: Solution) -> tuple[float, tuple[str, ...]]:
-    layout, mean = solution.layout, solution.mean
+    layout = solution.layout
+    mean = solution.mean
     empty = emptiness(solution.problem.prior, solution.counts) * leaf.relevant_cells
     if not empty.any():
         return 0.0, ()

@@ -33,7 +33,8 @@ def coefficient_summaries(solution: Solution, node: int, tails: tuple[float, flo
 
 def table_summaries(solution: Solution, node: int, tails: tuple[float, float]) -> Floats:
     """(`SUMMARIES`, cells) of the full table of a node whose family is all categorical."""
-    own, draws = solution.layout.nodes[node], parameter_draws(solution, node)
+    own = solution.layout.nodes[node]
+    draws = parameter_draws(solution, node)
     parts = chunks(table_size(own), draws.shape[1] * (own.size + 4))
     return np.hstack([_summaries(implied_cells(own, draws, cells), tails) for cells in parts])
 

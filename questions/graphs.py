@@ -62,7 +62,8 @@ class GraphDraws:
         for done, (families, draws) in enumerate(groups.items()):
             parts[:, :, draws] = self._in_graph(question, dict(families), tables, draws)
             report_progress("Averaging over graphs", done + 1, len(groups))
-        (joint, evidence), (expected, with_data) = parts[0], log_sum_exp(parts[1:], axis=2)
+        (joint, evidence) = parts[0]
+        (expected, with_data) = log_sum_exp(parts[1:], axis=2)
         with np.errstate(invalid="ignore"):
             answers = np.exp(joint - evidence)
         notes = ["It is averaged over graphs as well as tables.", *([_CAUSAL] if question.do else [])]
@@ -86,11 +87,13 @@ class GraphDraws:
         asked = Question(network, question.event, question.given, question.do)
         log_theta, mean, empty = np.zeros((3, network._layout.n_cells, len(draws)))
         for family in parents.items():
-            drawn, cells = tables[family], network._layout.tables[family[0]].cells
+            drawn = tables[family]
+            cells = network._layout.tables[family[0]].cells
             at = np.searchsorted(drawn.draws, draws)
             log_theta[cells], mean[cells] = drawn.log_theta[:, at], drawn.mean[:, at]
             empty[cells] = drawn.emptiness[:, None]
-        log_theta, with_data = log_theta[asked.cells], mean * (1 - empty * asked.relevant_cells[:, None])
+        log_theta = log_theta[asked.cells]
+        with_data = mean * (1 - empty * asked.relevant_cells[:, None])
         at_means = asked.log_parts(np.hstack([mean, with_data])[asked.cells])
         return np.array([asked.log_parts(np.exp(log_theta), lambda: log_theta), *np.hsplit(at_means, 2)])
 
@@ -105,16 +108,19 @@ class GraphDraws:
         return {family: self._drawn(*family, draws) for family, draws in users.items()}
 
     def _drawn(self, child: int, parents: ParentSet, draws: list[int]) -> _Tables:
-        n_states, fillings = self._criterion.n_states, [self._fillings[draw] for draw in draws]
+        n_states = self._criterion.n_states
+        fillings = [self._fillings[draw] for draw in draws]
         by_filling = {f: table_counts(self._completed(f), n_states, child, parents) for f in set(fillings)}
-        prior, counts = self._criterion.rows(child, parents), np.array([by_filling[f] for f in fillings]).T
+        prior = self._criterion.rows(child, parents)
+        counts = np.array([by_filling[f] for f in fillings]).T
         usual = counts.mean(axis=1)  # one filling puts a whole case into a row that it only might have used
         if self._at_base_rates:
             alpha = base_rate_exponents(prior, usual, prior.sums(prior.alpha))
             prior = replace(prior, alpha=np.where(vague_rows(prior)[prior.row_of_cell], alpha, prior.alpha))
         posterior = closed_forms.posterior(prior, counts)
         rng = np.random.default_rng([self._entropy, child, len(parents), *parents])
-        log_theta, mean = posterior.log_draws(rng, len(draws)), closed_forms.bayesian_estimate(posterior)
+        log_theta = posterior.log_draws(rng, len(draws))
+        mean = closed_forms.bayesian_estimate(posterior)
         return _Tables(np.array(draws), log_theta, mean, emptiness(prior, usual))
 
 
@@ -157,7 +163,8 @@ def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) ->
 
 
 def _ancestral_families(graph: Graph, question: Question) -> tuple[tuple[int, ParentSet], ...]:
-    found, waiting = set(question.do), [*question.event, *question.given]
+    found = set(question.do)
+    waiting = [*question.event, *question.given]
     while waiting:
         if (v := waiting.pop()) not in found:
             found.add(v)

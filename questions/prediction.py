@@ -37,7 +37,8 @@ def predict(
 ) -> Prediction:
     """The distribution of `target` in each case, given the case's other values."""
     distinct, group = to_predict(network, solution, cases, target)
-    n_states, size = len(network.states(network.variables[target])), solution.layout.size
+    n_states = len(network.states(network.variables[target]))
+    size = solution.layout.size
     label_free = is_label_free(network, distinct, target)
     terms = solution.term_means(np.arange(size), label_free=label_free)
     if terms is not None and len(terms[0]) > max(solution.n_draws, _MOST_EXACT_VALUES / (len(distinct) + 1)):
@@ -46,12 +47,14 @@ def predict(
     n_points = max(
         source.n_draws if tails or terms is None else 0, len(terms[0]) if terms else 0, len(cases.codes)
     )
-    probabilities, bounds = np.empty((len(distinct), n_states)), np.empty((2, len(distinct), n_states))
+    probabilities = np.empty((len(distinct), n_states))
+    bounds = np.empty((2, len(distinct), n_states))
     for chosen in _case_runs(len(distinct), n_states * n_points, source if tails or terms is None else None):
         report_progress("Predicting", chosen[0], len(distinct))
         variants = distinct.take(np.repeat(chosen, n_states))
         variants.codes[target] = np.tile(np.arange(n_states), len(chosen))
-        likelihoods, shape = CaseLikelihoods(network, variants), (len(chosen), n_states, -1)
+        likelihoods = CaseLikelihoods(network, variants)
+        shape = (len(chosen), n_states, -1)
         if tails or terms is None:
             by_draw = np.empty((len(variants), source.n_draws))
             for run in source.runs(2 * size):
@@ -74,7 +77,8 @@ def to_predict(network: Network, solution: Solution, cases: Cases, target: int) 
 
     A node whose whole family is known is the same factor for every value of the target, so it is left out.
     """
-    graph, others = network._graph, (np.arange(len(cases.codes)) != target)[:, None]
+    graph = network._graph
+    others = (np.arange(len(cases.codes)) != target)[:, None]
     codes = np.where(others, cases.codes, np.int16(GAP))
     marks = None if cases.intervened is None else cases.intervened & others
     numbers = (
@@ -106,7 +110,8 @@ def impute(
     network: Network, solution: Solution, cases: Cases, n: int, rng: np.random.Generator
 ) -> Iterator[Cases]:
     """`n` completions. Each has its own draw of θ, so they vary as much as they should."""
-    gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
+    gaps = GapInference(network, cases)
+    usable = _usable_draws(network, solution, cases)
     chosen = None if isinstance(usable, range) else rng.choice(usable, n, replace=n > len(usable))
     for run in chunks(n, solution.layout.size):
         draws = (
@@ -130,8 +135,10 @@ def gap_probabilities(
     network: Network, solution: Solution, cases: Cases, most_draws: int
 ) -> GapProbabilities:
     """P(gap | its case, θ) averaged over evenly spaced draws: for a fitted case, the gap's posterior."""
-    gaps, usable = GapInference(network, cases), _usable_draws(network, solution, cases)
-    chosen, total = np.array(usable[:: -(-len(usable) // most_draws)]), np.zeros(gaps.starts[-1])
+    gaps = GapInference(network, cases)
+    usable = _usable_draws(network, solution, cases)
+    chosen = np.array(usable[:: -(-len(usable) // most_draws)])
+    total = np.zeros(gaps.starts[-1])
     for run in solution.runs(solution.layout.size):
         report_progress("Averaging over draws", run.start, solution.n_draws)
         if len(within := chosen[(chosen >= run.start) & (chosen < run.stop)]):

@@ -45,7 +45,8 @@ class CaseDraws(NamedTuple):
 
 def draws_from_prior(problem: Problem, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
     """(size, n) whole points, and (parameters, n) draws of what pooled rows share, which come first."""
-    prior, shared = problem.prior, np.zeros((0, n))
+    prior = problem.prior
+    shared = np.zeros((0, n))
     if pools := Pools(prior):
         shared = np.column_stack([pools.draw_from_prior(rng) for _ in range(n)])
         prior = replace(prior, alpha=np.column_stack([pools.exponents(draw) for draw in shared.T]))
@@ -55,7 +56,8 @@ def draws_from_prior(problem: Problem, rng: np.random.Generator, n: int) -> tupl
 
 def prior_like(posterior: Solution, rng: np.random.Generator) -> Solution:
     """The prior, as independent draws in the shape of the posterior's."""
-    problem, shape = posterior.problem, (posterior.chains, posterior.draws)
+    problem = posterior.problem
+    shape = (posterior.chains, posterior.draws)
     log_theta, shared = draws_from_prior(problem, rng, posterior.n_draws)
     labelled = Pools(problem.prior).labelled(problem, shared.reshape(len(shared), *shape), ())
     kept = {name: labelled[name] for name in (posterior.sampled.shared if posterior.sampled else ())}
@@ -124,7 +126,8 @@ def case_draws(
     if cases is None:
         raise DirinetError("This posterior does not hold its cases. Give them as `data`.")
     wanted = range(len(model.variables)) if target is None else [target]
-    weights, n_draws = cases.frequencies, solution.n_draws
+    weights = cases.frequencies
+    n_draws = solution.n_draws
     if len(fractional := np.flatnonzero(weights % 1)):
         raise DirinetError(
             f"ArviZ takes cases one by one, but {cases.describe(int(fractional[0]))} has the weight "

@@ -62,7 +62,8 @@ def covariates_section(coefficients: Sequence[Mapping[str, Any]], shares: "Figur
 
 def membership_section(membership: Floats, weights: Floats, classes: Sequence[str]) -> Section:
     """`membership` is (classes, cases)."""
-    assigned, rows = membership.argmax(axis=0), []
+    assigned = membership.argmax(axis=0)
+    rows = []
     for c, name in enumerate(classes):
         own = weights * (assigned == c)
         rows.append(
@@ -130,11 +131,13 @@ def comparison_section(lines: Sequence[ClassCount]) -> Section:
 
 def comparison_figure(lines: Sequence[ClassCount]) -> "Figure":
     figure, axes = new_figure(6.5, 3)
-    ax, numbers = axes[0, 0], [line.classes for line in lines]
+    ax = axes[0, 0]
+    numbers = [line.classes for line in lines]
     ax.plot(numbers, [line.bic for line in lines], color=BLUE, marker="o", label="BIC")
     evidence = np.array([(line.log_marginal_likelihood, line.error) for line in lines])
     if np.isfinite(evidence[:, 0]).any():
-        spread, name = 4 * np.nan_to_num(evidence[:, 1]), "−2 log marginal likelihood"
+        spread = 4 * np.nan_to_num(evidence[:, 1])
+        name = "−2 log marginal likelihood"
         ax.errorbar(numbers, -2 * evidence[:, 0], spread, color=ORANGE, marker="s", label=name)
     ax.set(xticks=numbers, xlabel="classes")
     ax.ticklabel_format(axis="y", useOffset=False)

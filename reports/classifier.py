@@ -48,7 +48,8 @@ def validation_section(validation: Validation, classes: Sequence[str]) -> Sectio
 
 
 def _reliability(validation: Validation) -> "Figure":
-    least, weights = 1 / len(validation.log_probabilities), validation.weights
+    least = 1 / len(validation.log_probabilities)
+    weights = validation.weights
     stated = np.exp(validation.log_probabilities.max(axis=0))
     right = validation.log_probabilities.argmax(axis=0) == validation.truth
     group = np.digitize(stated, np.linspace(least, 1, _GROUPS + 1)[1:-1])

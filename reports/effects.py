@@ -74,7 +74,8 @@ def overlap_figure(analysis: Analysis) -> "Figure":
     from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
 
     figure, axes = new_figure(8, 3)
-    ax, contrast = axes[0, 0], analysis.contrast
+    ax = axes[0, 0]
+    contrast = analysis.contrast
     for counts, sign, arm, colour in zip(
         analysis.overlap.counts, (1, -1), contrast.arms, (BLUE, ORANGE), strict=True
     ):

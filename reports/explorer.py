@@ -39,7 +39,8 @@ class Explorer:
         target: int | None,
         notes: Sequence[str] = (),
     ) -> None:
-        self._title, self._n_variables = title, len(exploration.places)
+        self._title = title
+        self._n_variables = len(exploration.places)
         self.draws = len(exploration.chosen)
         network = exploration.network
         names = [network.variables[place.variable] for place in exploration.places]
@@ -89,7 +90,8 @@ def _height(n_states: int) -> int:
 def _model_data(
     found: Exploration, names: list[str], corners: Sequence[tuple[float, float]]
 ) -> dict[str, Any]:
-    network, index = found.network, {name: i for i, name in enumerate(names)}
+    network = found.network
+    index = {name: i for i, name in enumerate(names)}
     variables = [
         {
             "name": name,

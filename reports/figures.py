@@ -6,7 +6,12 @@ from typing import Any
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREEN, RED, GREY, INK = "#2b6a9e", "#d9822b", "#3d8f5f", "#c23b3b", "#9aa7b3", "#16222e"
+BLUE = "#2b6a9e"
+ORANGE = "#d9822b"
+GREEN = "#3d8f5f"
+RED = "#c23b3b"
+GREY = "#9aa7b3"
+INK = "#16222e"
 COLOURS = (BLUE, ORANGE, GREEN, "#8a5fb0", RED, "#2fa3ad", "#8c6d46", "#c56aa5")
 
 

@@ -19,8 +19,11 @@ from dirinet.reports.page import Bar, Graph, Grid, Notice, Part, Picture, Sectio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_SEQUENCES, MOST_STEPS = 6, 150
-_MOST_CHANNELS, _MOST_SYMBOLS, _MOST_LABELS = 4, 30, 12
+MOST_SEQUENCES = 6
+MOST_STEPS = 150
+_MOST_CHANNELS = 4
+_MOST_SYMBOLS = 30
+_MOST_LABELS = 12
 _TAILS = (0.025, 0.975)
 
 
@@ -74,7 +77,8 @@ def sequences_picture(
 
 def tables_figure(model: MarkovModel, solution: Solution, numbers: Floats) -> "Figure":
     """The mean transitions as a heat map, and what each state emits."""
-    layout, shown = solution.layout, list(model._family.values())[2 : 2 + _MOST_CHANNELS]
+    layout = solution.layout
+    shown = list(model._family.values())[2 : 2 + _MOST_CHANNELS]
     figure, axes = new_figure(
         10, 3.4, 1, 1 + len(shown), width_ratios=[1, *[1.7 / len(shown) ** 0.5] * len(shown)]
     )
@@ -101,7 +105,9 @@ def tables_figure(model: MarkovModel, solution: Solution, numbers: Floats) -> "F
 
 def smoothing_figure(model: Model, chain: int, sequences: Sequences, smoothed: Averaged) -> "Figure":
     """For each sequence, the symbols above the smoothed states. Short sequences stand side by side."""
-    n, name, shown = len(sequences.names), model.variables[chain], _showing(model, chain)
+    n = len(sequences.names)
+    name = model.variables[chain]
+    shown = _showing(model, chain)
     across = min(n, 3) if sequences.lengths.max() <= 25 else 1
     down = -(-n // across)
     marks = min(0.25 + 0.16 * min(model._graph.n_states[shown] or 5, _MOST_LABELS), 1.8)
@@ -136,7 +142,8 @@ def _showing(model: Model, chain: int) -> int:
 
 
 def _tables_caption(model: MarkovModel) -> str:
-    layout, caption = model._layout, "Left: the mean probability of each move. Right: what each state emits."
+    layout = model._layout
+    caption = "Left: the mean probability of each move. Right: what each state emits."
     if len(layout.tables) > 2:
         caption += " Probabilities have 95% intervals."
     if model.numeric:
@@ -183,7 +190,8 @@ def _shares_grid(solution: Solution, shares: Averaged) -> Grid:
 def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> None:
     ax.imshow(mean, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     every = -(-len(states) // _MOST_LABELS)
-    places, labels = range(0, len(states), every), [plain(state, 12) for state in states[::every]]
+    places = range(0, len(states), every)
+    labels = [plain(state, 12) for state in states[::every]]
     ax.set_xticks(places, labels, rotation=90 if sum(map(len, labels)) > 30 else 0)
     ax.set_yticks(places, labels)
     ax.set(xlabel="to", ylabel="from")
@@ -197,7 +205,8 @@ def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> Non
 
 def _draw_emissions(ax: Any, solution: Solution, number: int) -> None:
     table = solution.layout.tables[number]
-    states, symbols = table.parents[0].states[: len(COLOURS)], table.states[:_MOST_SYMBOLS]
+    states = table.parents[0].states[: len(COLOURS)]
+    symbols = table.states[:_MOST_SYMBOLS]
     summaries = np.vstack([solution.mean[table.cells], solution.quantiles(number, _TAILS)])
     mean, lower, upper = summaries.reshape(3, *table.shape)[:, :, : len(symbols)]
     for i, state in enumerate(states):
@@ -221,7 +230,8 @@ def _draw_numbers(ax: Any, states: tuple[str, ...], quantiles: Floats) -> None:
 
 
 def _draw_observed(ax: Any, model: Model, variable: int, x: np.ndarray, steps: Cases) -> None:
-    known, name = steps.codes[variable] != GAP, model.variables[variable]
+    known = steps.codes[variable] != GAP
+    name = model.variables[variable]
     ax.plot(x[known], steps.values(model._graph, variable)[known], "s", color=INK, markersize=3)
     if states := model.declared_states.get(name):
         every = -(-len(states) // _MOST_LABELS)

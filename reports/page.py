@@ -113,7 +113,8 @@ class Picture(NamedTuple):
         """A figure, such as `figures.new_figure` makes, as a PNG of 256 colours."""
         from PIL import Image
 
-        whole, small = io.BytesIO(), io.BytesIO()
+        whole = io.BytesIO()
+        small = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables show every name in full
             figure.savefig(whole, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, facecolor="white")

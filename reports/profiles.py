@@ -87,7 +87,8 @@ def _colour(c: int) -> str:
 def _draw_normals(ax: Any, profile: Profile) -> None:
     """The density in each class, and under it the mean with its interval."""
     means, sds = profile.estimate.T
-    standard, top = np.linspace(-3.2, 3.2, 101), 1 / sds.min()
+    standard = np.linspace(-3.2, 3.2, 101)
+    top = 1 / sds.min()
     for c, mean in enumerate(means):
         level = -top * (0.06 + 0.22 * c / len(means))
         ax.plot(
@@ -123,7 +124,8 @@ def _draw(ax: Any, profile: Profile, most_letters: int) -> None:
     n_classes, n_states = profile.estimate.shape
     shifts = (np.arange(n_classes) - (n_classes - 1) / 2) * min(0.1, 0.5 / n_classes)
     for c, shift in enumerate(shifts):
-        at, colour = np.arange(n_states) + shift, _colour(c)
+        at = np.arange(n_states) + shift
+        colour = _colour(c)
         ax.plot(
             at,
             profile.estimate[c],

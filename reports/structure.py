@@ -73,7 +73,8 @@ def arcs_svg(names: Sequence[str], probability: Floats) -> str:
     arcs = []
     for u, v in np.argwhere(np.triu(probability + probability.T >= _LEAST_DRAWN)):
         u, v = (u, v) if probability[u, v] >= probability[v, u] else (v, u)
-        forward, backward = float(probability[u, v]), float(probability[v, u])
+        forward = float(probability[u, v])
+        backward = float(probability[v, u])
         note = f"{names[u]} → {names[v]}: {forward:.3f}; the other way: {backward:.3f}"
         is_clear = forward >= _CLEAR_DIRECTION * (forward + backward)
         arcs.append(Arc(names[u], names[v], min(forward + backward, 1.0), is_clear, note))
@@ -86,7 +87,9 @@ def heat_map(names: Sequence[str], probability: Floats) -> "Figure":
     n = len(names)
     side = min(10.0, 3.2 + 0.3 * n)
     figure, axes = new_figure(side, side - 0.8)
-    ax, labels, size = axes[0, 0], [plain(name, 24) for name in names], min(8.5, 460 / n)
+    ax = axes[0, 0]
+    labels = [plain(name, 24) for name in names]
+    size = min(8.5, 460 / n)
     shown = np.where(np.eye(n, dtype=bool), np.nan, probability)
     ax.set_facecolor("#dfe3e7")
     image = ax.imshow(shown, cmap="Blues", vmin=0, vmax=1)

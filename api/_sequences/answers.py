@@ -24,7 +24,8 @@ from dirinet.questions.time.averaging import Averaged, Tables
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_VALUES, _FEWEST_DRAWS = 20_000_000, 200
+_MOST_VALUES = 20_000_000
+_FEWEST_DRAWS = 200
 _FEW_EFFECTIVE_DRAWS = 50
 
 
@@ -74,7 +75,8 @@ class SequenceQuestions:
         return replace(self, sequences=self.fitted.cases, seen=seen is None or bool(seen))
 
     def beliefs(self, variables: Any = None, *, smooth: bool) -> "pd.DataFrame":
-        model, sequences = self.model, self._sequences
+        model = self.model
+        sequences = self._sequences
         if variables is None:
             usable = [
                 name
@@ -111,7 +113,9 @@ class SequenceQuestions:
     def forecasts(self, steps: int, do: Any = None) -> "pd.DataFrame":
         import pandas as pd
 
-        model, sequences, steps = self.model, self._sequences, whole_number(steps, "steps")
+        model = self.model
+        sequences = self._sequences
+        steps = whole_number(steps, "steps")
         held = {name for name, _ in model._by_name(do, "do")}
         if fixed := held.intersection(model.static):
             raise DirinetError(
@@ -121,7 +125,8 @@ class SequenceQuestions:
         categorical, numeric = (
             [v for v in asked if (model.variables[v] in model.numeric) == kind] for kind in (False, True)
         )
-        labels, frames = self._labels(categorical), []
+        labels = self._labels(categorical)
+        frames = []
         lines = steps * len(sequences.names) * (len(labels["value"]) + len(numeric))
         enforce("memory_bytes", 200 * lines, f"A forecast of {steps:,} steps", "Ask for fewer.")
         tables = self.tables(
@@ -235,7 +240,8 @@ def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":
     """Each of the `rows` with each of the `values`. Levels keep their order, so that `unstack` does too."""
     import pandas as pd
 
-    n_rows, n_values = len(next(iter(rows.values()))), len(next(iter(values.values()), [0]))
+    n_rows = len(next(iter(rows.values())))
+    n_values = len(next(iter(values.values()), [0]))
     outer = [pd.factorize(labels, sort=labels.dtype.kind == "i") for labels in rows.values()]
     inner = [pd.factorize(np.array(labels, object)) for labels in values.values()]
     codes = [np.repeat(at, n_values) for at, _ in outer] + [np.tile(at, n_rows) for at, _ in inner]

@@ -45,12 +45,14 @@ class _OverTime(dynamic.Dynamic):
         """`n` sequences of `length` steps, as a table with a row for each step, which this model can read."""
         import pandas as pd
 
-        length, columns = whole_number(length, "length"), self._columns
+        length = whole_number(length, "length")
+        columns = self._columns
         if columns.schedule and length > len(columns.schedule):
             raise DirinetError(
                 f"This model's schedule has {len(columns.schedule)} steps, so `length` cannot be {length}."
             )
-        point, blank = self._point, blank_cases(self, length * whole_number(n, "n"), do)
+        point = self._point
+        blank = blank_cases(self, length * whole_number(n, "n"), do)
         drawn = simulated(self, point, numbered(blank, length), generator(seed))
         shown = {name: name for name in self.variables if include_hidden or name not in self.hidden}
         if columns.state and include_hidden:

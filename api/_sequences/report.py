@@ -18,7 +18,8 @@ _MOST_CHAINS = 3
 
 def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) -> list[Section]:
     """With `cases`, the states of some sequences are plotted: those of `data`, or else the fitted ones."""
-    asked, sections = SequenceQuestions.of_posterior(fitted, 0.95), []
+    asked = SequenceQuestions.of_posterior(fitted, 0.95)
+    sections = []
     if isinstance(model := asked.model, MarkovModel):
         shares = long_run_shares(asked.tables(len(model.states) ** 2))
         numbers = emitted_numbers(model, fitted.solution.mean_point)
@@ -36,7 +37,8 @@ def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str
 
 
 def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
-    model, sequences = asked.model, asked._sequences
+    model = asked.model
+    sequences = asked._sequences
     if not len(sequences):
         return Notice("There are no steps to draw.", "info")
     try:

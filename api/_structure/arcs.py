@@ -48,9 +48,12 @@ def arc_probabilities(
 
     The other arguments are those of `learn_structure`. "aic" and "loglik" define no posterior.
     """
-    choice, rng, effort = ScoreChoice.of(score, ess), generator(seed), positive(effort, "effort")
+    choice = ScoreChoice.of(score, ess)
+    rng = generator(seed)
+    effort = positive(effort, "effort")
     one_of(method, ("auto", "exact", "mcmc"), "method")
-    draws, chains = whole_number(draws, "draws", least=20), whole_number(chains, "chains", least=2)
+    draws = whole_number(draws, "draws", least=20)
+    chains = whole_number(chains, "chains", least=2)
     if choice.tables in ("aic", "loglik"):
         raise DirinetError(
             f"The score {score!r} is nothing like a marginal likelihood, so it gives no probabilities. "

@@ -36,7 +36,8 @@ def read_table(
     data: Any, choice: ScoreChoice, variables: Any, ignore: Any, numeric: Any, reading: Reading
 ) -> tuple[Network, Cases, DataSummary, list[str]]:
     """The variables without arcs, the cases, their summary, and doubts about columns that were not chosen."""
-    ignore, numeric = _listed(ignore), _listed(numeric)
+    ignore = _listed(ignore)
+    numeric = _listed(numeric)
     if isinstance(variables, os.PathLike) or (isinstance(variables, str) and is_network_path(variables)):
         variables = as_network(variables)
     if source := choice.prior_network:
@@ -54,7 +55,8 @@ def read_table(
 
 def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared:
     """What a fit is made from, under the score's priors: BGe for Gaussian nodes, and BDeu(1) for tables."""
-    choice, (network, cases, _) = ScoreChoice.of(bge, 1), read_cases(data, as_network(model), **reading)
+    choice = ScoreChoice.of(bge, 1)
+    (network, cases, _) = read_cases(data, as_network(model), **reading)
     prepared = prepare(as_scored(network, cases, choice, ()), data, BDeu(1), **reading)
     return prepared._replace(prior_name=choice.name(network))
 
@@ -81,7 +83,9 @@ def _without_arcs(model: Network, ignore: list[Any], numeric: list[Any]) -> Netw
 
 def _doubtful_columns(network: Network, cases: Cases, reading: Reading) -> list[str]:
     """Notes on categories that look like frequencies or IDs of groups. One like a case's ID is an error."""
-    notes, unique, options = [], {}, checked_options(reading)
+    notes = []
+    unique = {}
+    options = checked_options(reading)
     for name, states in network.declared_states.items():
         line = cases.codes[network._position(name)]
         seen = +Counter(dict(zip(states, np.bincount(line[line != GAP]).tolist(), strict=False)))

@@ -54,7 +54,8 @@ class LearnedStructure:
     """What `learn_structure` returns. `fit` takes it as a model."""
 
     def __init__(self, task: GraphProblem, found: Found) -> None:
-        self._task, self._limits = task, asdict(current_limits())
+        self._task = task
+        self._limits = asdict(current_limits())
         self._graph, self._in_time, self._method, self._is_optimal, self._notes = found
 
     @cached_property
@@ -99,7 +100,8 @@ class LearnedStructure:
     @cached_property
     def equivalence_class(self) -> EquivalenceClass:
         """The graph with only those directions that the data, the constraints or interventions settle."""
-        task, names = self._task, self._task.names
+        task = self._task
+        names = self._task.names
         compelled = compelled_arcs(self._graph, ~task.space.allowed.T | told_by_interventions(task.cases))
         free = adjacency(self._graph) & ~compelled
         directed, undirected = (
@@ -113,7 +115,8 @@ class LearnedStructure:
 
         Both classes are taken without constraints.
         """
-        other, names = as_network(model), self._task.names
+        other = as_network(model)
+        names = self._task.names
         if odd := sorted(set(names) ^ set(other.variables)):
             raise DirinetError(f"A distance needs the same variables, but only one graph has {listing(odd)}.")
         reordered = Network({name: other.parents(name) for name in names})

@@ -54,10 +54,12 @@ class ArcProbabilities:
         """
         import pandas as pd
 
-        p, names = self._probability, np.array(self._task.names, object)
+        p = self._probability
+        names = np.array(self._task.names, object)
         first, second = np.nonzero(np.triu(p + p.T >= _LEAST_LISTED))
         is_forward = p[first, second] >= p[second, first] - 1e-9
-        u, v = np.where(is_forward, first, second), np.where(is_forward, second, first)
+        u = np.where(is_forward, first, second)
+        v = np.where(is_forward, second, first)
         link = np.minimum(p[u, v] + p[v, u], 1.0)
         columns = {"from": names[u], "to": names[v], "link": link, "forward": p[u, v], "backward": p[v, u]}
         if estimates := self._estimates:

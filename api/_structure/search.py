@@ -64,7 +64,8 @@ def scored(
     model: Any, data: Any, choice: ScoreChoice, numeric: Any, seed: Seed, reading: Reading
 ) -> tuple[Scored, str, DataSummary]:
     """The score, its name, and what was read."""
-    rng, given = generator(seed), choice.with_states(as_written(model))
+    rng = generator(seed)
+    given = choice.with_states(as_written(model))
     network, cases, summary = read_cases(data, with_numbers(given, numeric), **reading)
     open_nodes = [name for name in network.numeric if name not in given.nodes]
     value = score_network(as_scored(network, cases, choice, open_nodes), cases, choice.scoring(cases), rng)
@@ -120,7 +121,9 @@ def learn_structure(
     -----
     With gaps, the search runs inside structural EM, and its graph is never proved the best.
     """
-    choice, rng, effort = ScoreChoice.of(score, ess), generator(seed), positive(effort, "effort")
+    choice = ScoreChoice.of(score, ess)
+    rng = generator(seed)
+    effort = positive(effort, "effort")
     one_of(method, ("auto", "exact", "orderings"), "method")
     seconds = math.inf if time_limit is None else positive(time_limit, "time_limit")
     if method == "exact" and time_limit is not None:

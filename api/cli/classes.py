@@ -48,7 +48,8 @@ def read_chosen(
         raise DirinetError("--intervened needs a causal graph. Give one to `dirinet fit`.")
     also = names_in(covariates) if target is None else [target]
     chosen = [*also, *(name for name in names_in(columns) if find(name, also) is None)] if columns else None
-    numbers, ignored = names_in(numeric), names_in(ignore)
+    numbers = names_in(numeric)
+    ignored = names_in(ignore)
     if target is not None and find(target, numbers) is not None:
         raise DirinetError(f"{target!r} is the class, so it cannot be in --numeric.")
     if target is not None:
@@ -95,7 +96,8 @@ def cell_text(profile: Profile, c: int, state: int) -> str:
     text = f"{profile.estimate[c, state]:.{decimals}f}"
     if profile.lower is None or profile.upper is None:
         return text
-    lower, upper = profile.lower[c, state], profile.upper[c, state]
+    lower = profile.lower[c, state]
+    upper = profile.upper[c, state]
     return f"{text} ({lower:.{decimals}f}{' to ' if lower < 0 else '–'}{upper:.{decimals}f})"
 
 

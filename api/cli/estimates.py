@@ -30,7 +30,8 @@ def estimate_json(result: "Estimate") -> dict[str, object]:
 
 
 def estimate_text(result: "Estimate") -> str:
-    layout, parts = result.model._layout, ["\n".join(result._lines())]
+    layout = result.model._layout
+    parts = ["\n".join(result._lines())]
     if is_large := layout.n_cells > _MOST_CELLS_SHOWN:
         parts[0] += f"\nThe tables have {layout.n_cells:,} cells: see --json or -o FILE."
     for table in () if is_large else layout.tables:

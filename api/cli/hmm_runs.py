@@ -51,14 +51,16 @@ def checked(model: Any, data: str, reading: Mapping[str, Any], prob: float, **fi
 
     found = check(model, data, **reading, **fitting)
     run = _of_posterior(found.posterior, {}, prob)
-    text, json = f"{found!r}\n\n{run.text}", {**run.json, "check": found._as_dict()}
+    text = f"{found!r}\n\n{run.text}"
+    json = {**run.json, "check": found._as_dict()}
     return Run(run.source, {}, run.interval, text, json, found.verdict == "agree", found)
 
 
 def loaded(path: Path, data: str, reading: Mapping[str, Any], prob: float) -> Run:
     from dirinet._posterior import load
 
-    posterior, about = load(path), {"data": rereadable(data), **reading}
+    posterior = load(path)
+    about = {"data": rereadable(data), **reading}
     posterior._asked(prob, None).about(**about)  # bad data is refused even if nothing is asked about it
     return _of_posterior(posterior, about, prob)
 
@@ -82,11 +84,13 @@ def answers(run: Run, files: Mapping[str, Path | None], steps: int) -> dict[str,
 
 def answer_text(name: str, frame: "pd.DataFrame") -> str:
     flat = frame.drop(columns=["mean", "sd"], errors="ignore").astype(object).fillna("").reset_index()
-    rows, more = flat.head(_MOST_LINES_SHOWN).itertuples(index=False), len(flat) - _MOST_LINES_SHOWN
+    rows = flat.head(_MOST_LINES_SHOWN).itertuples(index=False)
+    more = len(flat) - _MOST_LINES_SHOWN
     rest = f"\nand {more:,} more lines: see --json or --forecast-file." if more > 0 else ""
     return f"{_TITLES[name]}:\n{text_table(list(flat.columns), rows, left=frame.index.nlevels)}{rest}"
 
 
 def _of_posterior(posterior: Any, about: Mapping[str, Any], prob: float) -> Run:
-    text, json = posterior_text(posterior, prob), posterior_json(posterior, prob)
+    text = posterior_text(posterior, prob)
+    json = posterior_json(posterior, prob)
     return Run(posterior, about, {"prob": prob}, text, json, posterior.converged)

@@ -58,7 +58,8 @@ def outline(
     parts = parts_of(data, options)
     chosen = None if columns is None else labels_in(columns, "columns")
     sample = _sample(parts, chosen, options)
-    named, columns = labels_in(numeric, "numeric"), list(sample)
+    named = labels_in(numeric, "numeric")
+    columns = list(sample)
     numbers = [columns[position(name, columns, "a column to use")] for name in named if name != "*"]
     left_out = {}
     for name, seen in sample.items():
@@ -90,7 +91,8 @@ def _sample(parts: list[Part], chosen: tuple[str, ...] | None, options: Options)
     """How often each label occurs in the first rows. A column that is empty so far is followed further."""
     required = dict.fromkeys(chosen or (), "It was given in `columns`.") | option_columns(options)
     seen: dict[str, Counter[str]] = {}
-    gaps, rows = options.gap_labels(), 0
+    gaps = options.gap_labels()
+    rows = 0
     for batch in batches_of(parts, Wanted(required, everything=chosen is None)):
         for name, column in batch.columns.items():
             if name not in options.columns and not (seen.setdefault(name, Counter()) and rows >= SAMPLE_ROWS):

@@ -113,7 +113,8 @@ class _Display:
     def _draw(self, task: str, done: float, total: float | None, amount: str) -> None:
         if self.bar is None or self.task != (task, total):
             self.erase()
-            self.bar, self.task = _new_bar(), (task, total)
+            self.bar = _new_bar()
+            self.task = (task, total)
             self.bar.add_task(printable(task), total=total, amount=amount)
             self.bar.start()
             self.bar.console.show_cursor()  # or a process that is killed would leave it hidden

@@ -77,7 +77,8 @@ def posterior_text(posterior: "Posterior", prob: float = 0.95, tables: list[str]
 
 def _shown(posterior: "Posterior", names: list[str] | None) -> tuple[list[str], list[str]]:
     """Those that have tables, and those that have coefficients."""
-    layout, withheld = posterior._solution.layout, _withheld(posterior, names)
+    layout = posterior._solution.layout
+    withheld = _withheld(posterior, names)
     names = [name for name in _asked(posterior, names) if name not in withheld]
     return [name for name in names if layout.has_table(name)], [n for n in names if not layout.has_table(n)]
 

@@ -24,7 +24,8 @@ def thin_tables(model: Model, cases: float) -> dict[str, str]:
     remarks = {}
     for name in (name for name in model.variables if name not in model.nodes):
         *parents, n_states = (len(axis.states) for axis in model._axes(name))
-        rows, kind = math.prod(parents), regression_for(model, name)
+        rows = math.prod(parents)
+        kind = regression_for(model, name)
         slopes = sum(parents) - len(parents)
         size = n_states - 1 + slopes * (1 if kind == "ordinal" else n_states - 1)
         if len(parents) > 1 and size < rows * (n_states - 1) > cases / THIN_CASES:

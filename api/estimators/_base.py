@@ -130,7 +130,8 @@ class ClassEstimator(BaseEstimator):
 
         `numbers` are numeric besides those in `numeric`.
         """
-        names, reading = list(frame.columns), self._reading()
+        names = list(frame.columns)
+        reading = self._reading()
         states = self._declared_states(names)
         bins = self._by_column(self.bins, "bins", names)
         numeric = self._numeric(names) | {name for name in numbers if name not in states and name not in bins}

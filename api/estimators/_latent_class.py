@@ -91,13 +91,23 @@ class LatentClass(DensityMixin, ClassEstimator):
         seed: Seed = None,
         random_state: Any = None,
     ) -> None:
-        self.n_classes, self.method, self.prior = n_classes, method, prior
-        self.restarts, self.max_iter = restarts, max_iter
-        self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
-        self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
-        self.numeric, self.covariance = numeric, covariance
+        self.n_classes = n_classes
+        self.method = method
+        self.prior = prior
+        self.restarts = restarts
+        self.max_iter = max_iter
+        self.states = states
+        self.bins = bins
+        self.missing = missing
+        self.letter_case = letter_case
+        self.unknown_as_gap = unknown_as_gap
+        self.draws = draws
+        self.chains = chains
+        self.numeric = numeric
+        self.covariance = covariance
         self.categorical = categorical
-        self.seed, self.random_state = seed, random_state
+        self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None) -> Self:
         """Find the classes. Weights are frequencies, and `y` is not used.
@@ -105,7 +115,8 @@ class LatentClass(DensityMixin, ClassEstimator):
         With `covariates`, a frame with a row for each case, the shares of the classes are logistic in its
         columns, and likelihoods are given them. Its float columns are numbers, as are any in `numeric`.
         """
-        settings, frame = self._checked_settings(), self._frame(X, reset=True)
+        settings = self._checked_settings()
+        frame = self._frame(X, reset=True)
         items, names = self._items(frame, sample_weight, covariates)
         try:
             model = fitted_classes(items, self.n_classes, settings, names)
@@ -114,7 +125,8 @@ class LatentClass(DensityMixin, ClassEstimator):
                 raise
             notify(f"This is the MAP estimate. {str(error).split(' Use ')[0]}")
             model = fitted_classes(items, self.n_classes, replace(settings, method="map"))
-        classes, profiles = pd.Index(model.classes, name=model.name), model.profiles(None)
+        classes = pd.Index(model.classes, name=model.name)
+        profiles = model.profiles(None)
         rows = pd.MultiIndex.from_tuples(
             [(p.name, s) for p in profiles for s in p.states], names=["item", "state"]
         )
@@ -125,12 +137,18 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.covariance_ = model.settings.covariance
         self.covariances_ = feature_covariances(model.model, model.theta)
         self.membership_ = pd.DataFrame(model.membership.T, frame.index, classes, copy=True)
-        self.log_likelihood_, self.bic_, self.entropy_ = model.log_likelihood, model.bic, model.entropy
-        self.aic_, self.df_ = model.aic, model.df
-        self.free_parameters_, self.identified_ = model.parameters, not model.doubts
-        self.best_starts_, self.n_iter_ = model.optimum.n_best, max(len(model.optimum.history) - 1, 1)
+        self.log_likelihood_ = model.log_likelihood
+        self.bic_ = model.bic
+        self.entropy_ = model.entropy
+        self.aic_ = model.aic
+        self.df_ = model.df
+        self.free_parameters_ = model.parameters
+        self.identified_ = not model.doubts
+        self.best_starts_ = model.optimum.n_best
+        self.n_iter_ = max(len(model.optimum.history) - 1, 1)
         self.converged_ = model.converged
-        self._model, self._settings = model, settings
+        self._model = model
+        self._settings = settings
         return self
 
     @property
@@ -193,7 +211,8 @@ class LatentClass(DensityMixin, ClassEstimator):
         With `prob=None` there is only the estimate, which needs no posterior.
         """
         model = self._fitted_model()
-        columns, layout = model.coefficients(prob), model.problem.layout
+        columns = model.coefficients(prob)
+        layout = model.problem.layout
         frame = coefficient_frame(layout.nodes[layout.node_index(model.name)], columns)
         return frame if prob is None else _labelled(frame, prob)
 

@@ -95,12 +95,22 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         seed: Seed = None,
         random_state: Any = None,
     ) -> None:
-        self.prior, self.method, self.tree, self.weight_total = prior, method, tree, weight_total
-        self.states, self.bins, self.missing, self.letter_case = states, bins, missing, letter_case
-        self.unknown_as_gap, self.draws, self.chains = unknown_as_gap, draws, chains
-        self.numeric, self.covariance = numeric, covariance
+        self.prior = prior
+        self.method = method
+        self.tree = tree
+        self.weight_total = weight_total
+        self.states = states
+        self.bins = bins
+        self.missing = missing
+        self.letter_case = letter_case
+        self.unknown_as_gap = unknown_as_gap
+        self.draws = draws
+        self.chains = chains
+        self.numeric = numeric
+        self.covariance = covariance
         self.categorical = categorical
-        self.seed, self.random_state = seed, random_state
+        self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these cases alone. Weights are frequencies."""
@@ -214,7 +224,8 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
             training = self._training.joined(training, [target, *self._names])
         if classes is not None:
             listed = self._labels_in(classes, target)
-            training, values = self._with_classes(training, listed), [*listed, *values]
+            training = self._with_classes(training, listed)
+            values = [*listed, *values]
         if not first and (
             as_prior(self.prior).overrides or isinstance(as_prior(self.prior).default, BDe | Expert)
         ):
@@ -245,7 +256,8 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         return [value for value in (*distinct.to_numpy(), *declared) if label(value) not in gaps]
 
     def _with_classes(self, training: Training, listed: list[Any]) -> Training:
-        target, states = training.target, list(map(label, listed))
+        target = training.target
+        states = list(map(label, listed))
         seen = training.columns.declared_states.get(target, ())
         if extra := [state for state in seen if find(state, states) is None]:
             raise DirinetError(

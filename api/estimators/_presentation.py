@@ -22,7 +22,8 @@ def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
     """Features come in order of what they tell about the class, and items in their own order."""
     from dirinet.reports.profiles import MOST_PROFILES, profile_figure
 
-    names, is_latent = list(model.information)[:MOST_PROFILES], bool(model.model.hidden)
+    names = list(model.information)[:MOST_PROFILES]
+    is_latent = bool(model.model.hidden)
     if is_latent:
         names.sort(key=model.model._position)
     shares = model.shares(prob).estimate[:, 0]
@@ -46,7 +47,8 @@ def share_plot(model: "Classes", prob: float | None) -> "Figure":
 
 def coefficient_records(model: "Classes", prob: float | None) -> list[dict[str, Any]]:
     """By class after the first, and by term of the covariates."""
-    columns, layout = model.coefficients(prob), model.problem.layout
+    columns = model.coefficients(prob)
+    layout = model.problem.layout
     return [
         {"class": own.given[0][1] if own.given else model.classes[1], "term": own.term}
         | {name: float(values[i]) for name, values in columns.items()}
@@ -75,7 +77,8 @@ def classes_report(
     }
     if len(model.classes) > 1:
         facts["Entropy"] = f"{model.entropy:.3f}"
-    shares, profiles = model.shares(_PROB), _profile_picture(model)
+    shares = model.shares(_PROB)
+    profiles = _profile_picture(model)
     before = [classes_section(shares, model.classes, profiles, facts, model.warnings)]
     if len(model.classes) > 1 and model.covariates:
         before.append(covariates_section(coefficient_records(model, _PROB), share_plot(model, _PROB)))

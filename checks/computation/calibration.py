@@ -35,7 +35,8 @@ ASPECTS = ("centre", "spread", "coverage")
 
 _LENGTHS = (100, 400, 1600, 6400)
 _LEAST_ESS = 1.5 * RANKS
-_MOST_POOR_RUNS, _MOST_TRIES = 0.05, 1000
+_MOST_POOR_RUNS = 0.05
+_MOST_TRIES = 1000
 _SCORES = np.array(
     [np.arange(RANKS), np.abs(np.arange(RANKS) * 2 + 1 - RANKS) // 2, np.arange(RANKS) % (RANKS - 1) > 0]
 )
@@ -121,7 +122,11 @@ def rank_truths(
     problem: Problem, simulate: Simulator, solve: Solver, runs: int, rng: np.random.Generator
 ) -> Ranking:
     """Rank the truth in each of `runs` simulated problems, with the prior of `problem`."""
-    orbits, ranks, methods, poor_runs, redrawn = q.orbits_of(problem), [], set[str](), 0, 0
+    orbits = q.orbits_of(problem)
+    ranks = []
+    methods = set[str]()
+    poor_runs = 0
+    redrawn = 0
     for run, stream in enumerate(rng.spawn(runs)):
         report_progress("Calibrating", run, runs)
         truth, simulated, tries = _simulated(problem, simulate, stream)
@@ -174,7 +179,8 @@ def _has_mixed(scores: Floats, chains: int) -> bool:
 
 def _two_sided(scores: Ints, ranks: Ints) -> Floats:
     """For each line of `ranks`, twice the chance that uniform ranks give a sum of scores as extreme."""
-    one, chances = np.bincount(scores) / RANKS, np.ones(1)
+    one = np.bincount(scores) / RANKS
+    chances = np.ones(1)
     for _ in range(ranks.shape[1]):
         chances = np.convolve(chances, one)
     sums = scores[ranks].sum(axis=1)

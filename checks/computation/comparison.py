@@ -53,7 +53,8 @@ class Reference:
 
     def __init__(self, solution: Solution, rng: np.random.Generator) -> None:
         blocks = [block.exact or block if isinstance(block, Draws) else block for block in solution.blocks]
-        self.problem, self.rng = solution.problem, rng
+        self.problem = solution.problem
+        self.rng = rng
         self.solution = solution_of(
             self.problem, blocks, int(rng.integers(2**63)), solution.chains, solution.draws
         )
@@ -66,7 +67,8 @@ class Reference:
 
     def compare(self, draws: Draws) -> Measures:
         """Measure `draws`, which hold all the unknowns."""
-        chains, log_theta = draws.log_theta.shape[1], self.problem.points(draws.cells, draws.log_theta)
+        chains = draws.log_theta.shape[1]
+        log_theta = self.problem.points(draws.cells, draws.log_theta)
         log_theta = q.with_labels_shuffled(self.problem, log_theta, self.rng)
         theirs = self.solution.sampled.shared if self.solution.sampled else {}
         shared = [name for name in theirs if name in draws.shared]
@@ -109,7 +111,8 @@ class Reference:
             assert marginal is not None
             uniforms[i] = through_marginal(marginal, sampled.scores[i], typical.scores[i], self.rng)
         sample = summarise(_by_chain(uniforms, chains), _by_chain(sampled.scores, chains))
-        mean, sd = self.solution.mean[sampled.cells], np.sqrt(self.solution.variance[sampled.cells])
+        mean = self.solution.mean[sampled.cells]
+        sd = np.sqrt(self.solution.variance[sampled.cells])
         deviations = sampled.values - mean[:, None]
         of_mean = mean_errors(deviations.mean(axis=1), sd, np.abs(deviations).max(axis=1), sample.ess)
         errors = np.vstack([of_mean, shape_errors(sample, exact_sample(len(mean)))]).T
@@ -123,33 +126,36 @@ class Reference:
         sample = summarise(_by_chain(ours, chains), _by_chain(sampled.scores, chains))
         other = summarise(*(_by_chain(lines, self.solution.chains) for lines in (theirs, typical.scores)))
         described = _described(sampled, exact)
-        (mean, sd), (other_mean, other_sd) = described[3:], _moments(typical.values)
-        mcse, of_mean = np.sqrt(sd**2 / sample.ess + other_sd**2 / other.ess), np.full(len(sd), np.nan)
+        (mean, sd) = described[3:]
+        (other_mean, other_sd) = _moments(typical.values)
+        mcse = np.sqrt(sd**2 / sample.ess + other_sd**2 / other.ess)
+        of_mean = np.full(len(sd), np.nan)
         if sampled.kind == q.PREDICTION:
             predictive = np.array([self._predictive(question) for question in self._questions])
-            known, spread = ~np.isnan(predictive), np.maximum(sd, other_sd)
+            known = ~np.isnan(predictive)
+            spread = np.maximum(sd, other_sd)
             # The variance is only estimated, so allow for rare values anywhere from 0 to 1.
             of_mean = mean_errors(mean - predictive, spread, np.ones(len(sd)), sample.ess)
             other_mean = np.where(known, predictive, other_mean)
             mcse = np.where(known, spread / np.sqrt(sample.ess), mcse)
         elif (summaries := self._closed_form(sampled)) is not None:
             other_mean, other_sd = summaries[:2]
-            reach, mcse = (
-                np.abs(sampled.values - other_mean[:, None]).max(axis=1),
-                other_sd / np.sqrt(sample.ess),
-            )
+            reach = np.abs(sampled.values - other_mean[:, None]).max(axis=1)
+            mcse = other_sd / np.sqrt(sample.ess)
             of_mean = mean_errors(
                 (mean - other_mean) / other_sd, np.ones(len(sd)), reach / other_sd, sample.ess
             )
         errors = np.vstack([of_mean, shape_errors(sample, other)]).T
-        ess, rhat = np.minimum(sample.ess, other.ess), np.maximum(sample.rhat, other.rhat)
+        ess = np.minimum(sample.ess, other.ess)
+        rhat = np.maximum(sample.rhat, other.rhat)
         return Measures(*described, other_mean, other_sd, mcse, errors, ess, rhat, _histogram(ours))
 
     def _closed_form(self, batch: q.Quantities) -> Floats | None:
         """The exact summaries of a node's coefficients, if it has them."""
         if batch.kind != q.COEFFICIENT or batch.cells is None:
             return None
-        layout, exact = self.problem.layout, self.solution.nodes
+        layout = self.problem.layout
+        exact = self.solution.nodes
         if (at := layout.nodes_among(batch.cells)[0]) not in exact:
             return None
         return closed_forms_of(layout.nodes[at]).summaries(

@@ -54,7 +54,8 @@ def shape_errors(sample: Sample, reference: Sample) -> Floats:
     """
     variance = 1 / sample.ess + 1 / reference.ess
     difference = sample.features - reference.features
-    ours, theirs = sample.features[2:], reference.features[2:]
+    ours = sample.features[2:]
+    theirs = reference.features[2:]
     pooled = theirs + difference[2:] / (variance * reference.ess)
     deviance = sample.ess * _divergence(ours, pooled)
     deviance += np.where(np.isfinite(reference.ess), reference.ess, 0) * _divergence(theirs, pooled)
@@ -71,7 +72,8 @@ def mean_errors(difference: Floats, sd: Floats, reach: Floats, ess: Floats) -> F
     exp(−z²/2) at most. This solves for z, which is difference/(sd/√ess) when the draws are many.
     """
     size = np.maximum(np.abs(difference) - 1e-12, 0)
-    linear, square = sd / np.sqrt(ess), reach / (6 * ess)
+    linear = sd / np.sqrt(ess)
+    square = reach / (6 * ess)
     scale = (linear + np.sqrt(linear**2 + 4 * square * size)) / 2
     return _allowing_for(np.sign(difference) * size / np.where(size > 0, scale, 1), ess)
 

@@ -16,18 +16,20 @@ from dirinet.posterior.alignment import unaligned
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import swap_order, swapped_cells, symmetries
 
-CELL, SORTED_CELL, PREDICTION, LIKELIHOOD, SHARED = (
-    "cell",
-    "sorted cell",
-    "prediction",
-    "likelihood",
-    "shared",
-)
-COEFFICIENT, SORTED_COEFFICIENT = "coefficient", "sorted coefficient"
+CELL = "cell"
+SORTED_CELL = "sorted cell"
+PREDICTION = "prediction"
+LIKELIHOOD = "likelihood"
+SHARED = "shared"
+COEFFICIENT = "coefficient"
+SORTED_COEFFICIENT = "sorted coefficient"
 
 _CELLS_AT_ONCE = 200
-_MOST_MARGINALS, _WHOLE_CASES, _STRETCHES = 50, 10, 10
-_MOST_VARIABLES_NAMED, _MOST_LABELLINGS = 6, 120
+_MOST_MARGINALS = 50
+_WHOLE_CASES = 10
+_STRETCHES = 10
+_MOST_VARIABLES_NAMED = 6
+_MOST_LABELLINGS = 120
 
 
 class Quantities(NamedTuple):
@@ -49,7 +51,8 @@ def cell_quantities(problem: Problem, orbits: Ints, log_theta: Floats) -> Iterat
     """
     from scipy.special import expit
 
-    odds, free = log_odds(problem.prior, log_theta), problem.prior.free_cells
+    odds = log_odds(problem.prior, log_theta)
+    free = problem.prior.free_cells
     sizes = np.bincount(orbits)[orbits]
     for cells in _batches(free[sizes[free] == 1]):
         names = [problem.layout.describe_cell(cell) for cell in cells.tolist()]
@@ -70,16 +73,19 @@ def coefficient_quantities(problem: Problem, points: Floats) -> Iterator[Quantit
     """
     layout = problem.layout
     for i in problem.free_nodes:
-        node, places, rng = layout.nodes[i], np.r_[layout.parameters(i)], np.random.default_rng(0)
-        probes, matrices = (
-            node.prior.centre[:, None] + rng.normal(0, 0.5, (node.size, 4)),
-            _labellings(problem, i),
-        )
+        node = layout.nodes[i]
+        places = np.r_[layout.parameters(i)]
+        rng = np.random.default_rng(0)
+        probes = node.prior.centre[:, None] + rng.normal(0, 0.5, (node.size, 4))
+        matrices = _labellings(problem, i)
         typical = np.array([node.coefficients(matrix @ probes) for matrix in matrices])
-        centre, unit = typical.mean(axis=(0, 2)), typical.std(axis=(0, 2)) + 1e-300
-        own, kind = [(at, [0]) for at in range(node.size)], COEFFICIENT
+        centre = typical.mean(axis=(0, 2))
+        unit = typical.std(axis=(0, 2)) + 1e-300
+        own = [(at, [0]) for at in range(node.size)]
+        kind = COEFFICIENT
         if len(matrices) > 1:
-            own, kind = _distinct_values((typical[..., 0] - centre) / unit), SORTED_COEFFICIENT
+            own = _distinct_values((typical[..., 0] - centre) / unit)
+            kind = SORTED_COEFFICIENT
         values = {
             k: node.coefficients(matrices[k] @ points[places]) for k in {k for _, ks in own for k in ks}
         }
@@ -99,14 +105,16 @@ def _labellings(problem: Problem, node: int) -> list[Floats]:
 
     If they are too many, only the identity. Labels are shuffled on both sides, so that is fair, but weaker.
     """
-    layout, own = problem.layout, problem.layout.nodes[node]
+    layout = problem.layout
+    own = problem.layout.nodes[node]
     swaps = [
         own.relabelling(s.variable, swap_order(layout, s.variable, s.states[i - 1 : i + 1].tolist()))
         for s in symmetries(problem)
         if s.variable in own.variables and node in layout.nodes_among(s.cells)
         for i in range(1, len(s.states))
     ]
-    found, probe = [np.eye(own.size)], np.random.default_rng(0).standard_normal(own.size)
+    found = [np.eye(own.size)]
+    probe = np.random.default_rng(0).standard_normal(own.size)
     images = [probe]
     for matrix in found:  # it grows
         for new in (swap @ matrix for swap in swaps if swap is not None):
@@ -129,11 +137,9 @@ def _distinct_values(probe: Floats) -> list[tuple[int, list[int]]]:
 
 def likelihood_quantities(problem: Problem, log_theta: Floats) -> Quantities:
     """The log-likelihood of all the data; for sequences, that of a few distinct stretches too."""
-    names, values, pieces = (
-        ["log-likelihood"],
-        problem.data.log_likelihoods(log_theta)[None],
-        problem.data.pieces,
-    )
+    names = ["log-likelihood"]
+    values = problem.data.log_likelihoods(log_theta)[None]
+    pieces = problem.data.pieces
     if not isinstance(problem.model, Network) and len(pieces) > 1:
         chosen = np.argsort(-pieces.weights, kind="stable")[:_STRETCHES]
         names += [f"log-likelihood of stretch {piece + 1}" for piece in chosen]

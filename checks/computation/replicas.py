@@ -25,7 +25,8 @@ _FARTHEST = 1000
 
 def simulator(problem: Problem, cases: Cases) -> Simulator:
     _refuse_unless_countable(cases)
-    model, pattern = problem.model, cases.one_by_one()
+    model = problem.model
+    pattern = cases.one_by_one()
 
     def simulate(point: Floats, rng: np.random.Generator) -> Reduction | None:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -40,7 +41,8 @@ def simulator(problem: Problem, cases: Cases) -> Simulator:
 def _is_on_scale(model: Model, cases: Cases) -> bool:
     graph = model._graph
     for family in np.flatnonzero(graph.nodes >= 0):
-        node, v = model._layout.nodes[graph.nodes[family]], graph.child(family)
+        node = model._layout.nodes[graph.nodes[family]]
+        v = graph.child(family)
         if node.node.is_numeric and not node.node.is_whole:
             shown = cases.values(graph, v)[cases.codes[v] != GAP]
             if not (np.abs(node.child.standardised(shown)) <= _FARTHEST).all():
@@ -55,5 +57,6 @@ def _refuse_unless_countable(cases: Cases) -> None:
             f"Calibration simulates whole cases, but {cases.describe(int(fractional[0]))} has the weight "
             f"{weights[fractional[0]]:g}. Round the weights."
         )
-    size, what = weights.sum() * (8 * len(cases.codes) + 48), f"Simulating {weights.sum():,.0f} cases"
+    size = weights.sum() * (8 * len(cases.codes) + 48)
+    what = f"Simulating {weights.sum():,.0f} cases"
     enforce("memory_bytes", size, what, "Calibrate on a part of the data.")

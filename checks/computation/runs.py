@@ -22,7 +22,8 @@ from dirinet.posterior.fitted import Prepared, Sampling
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
-_EXACT_CHAINS, _EXACT_DRAWS = 4, 1000
+_EXACT_CHAINS = 4
+_EXACT_DRAWS = 1000
 _MOST_VARIABLES, _MOST_TABLES, _MOST_CELLS, _MOST_WORK = 6, 12, 500, 100_000
 """Within these, PyMC compiles and samples the stated model in a minute or two."""
 
@@ -50,7 +51,8 @@ def run_both_sides(
             "Some cases with gaps have fractional weights. Only NUTS can learn from them, so there is "
             "nothing to check it against. Round the weights to whole numbers for the check."
         )
-    quick, notes = _quick_samplers(problem), []
+    quick = _quick_samplers(problem)
+    notes = []
     is_too_large = pymc is None and not is_affordable(problem)
     is_checked = plain or "nuts" in quick or bool(quick and solved)
     if not is_checked and (is_too_large or pymc is False):
@@ -88,11 +90,10 @@ def run_both_sides(
 
 def is_affordable(problem: Problem) -> bool:
     """Compiling grows with the model's random variables and tables, and sampling with its cases and gaps."""
-    prior, pieces = problem.prior, problem.data.pieces
-    pieces, in_nodes = (
-        pieces.take(np.flatnonzero(pieces.have_gaps)),
-        problem.layout.size - problem.layout.n_cells,
-    )
+    prior = problem.prior
+    pieces = problem.data.pieces
+    pieces = pieces.take(np.flatnonzero(pieces.have_gaps))
+    in_nodes = problem.layout.size - problem.layout.n_cells
     sizes = np.unique(prior.sums((prior.alpha > 0).astype(float))[prior.kind == Kind.DIRICHLET])
     return (
         len(sizes) + len(prior.finite) + 3 * len(prior.pools) + 2 * len(problem.free_nodes) <= _MOST_VARIABLES
@@ -145,11 +146,13 @@ def _reference(
 ) -> Solution:
     blocks: list[Block] = []
     # As many exact draws as sampled ones, of which there are fewer by default where memory is short.
-    chains, draws = _EXACT_CHAINS, min(run.log_theta[0].size for run in runs.values()) // _EXACT_CHAINS
+    chains = _EXACT_CHAINS
+    draws = min(run.log_theta[0].size for run in runs.values()) // _EXACT_CHAINS
     if sampling.draws:
         draws = max(draws, _EXACT_DRAWS)
     if left:
-        gibbs, cells = runs["gibbs"], problem.part(left).unknowns
+        gibbs = runs["gibbs"]
+        cells = problem.part(left).unknowns
         blocks.append(replace(gibbs, cells=cells, log_theta=gibbs.log_theta[np.isin(gibbs.cells, cells)]))
         _, chains, draws = gibbs.log_theta.shape
     blocks += [
@@ -159,7 +162,8 @@ def _reference(
 
 
 def _weaker(problem: Problem, left: list[int]) -> str:
-    layout, groups = problem.layout, problem.groups
+    layout = problem.layout
+    groups = problem.groups
     names = [layout.names[table] for table in np.unique(layout.table_of_row[np.isin(groups.rows, left)])]
     names += [layout.nodes[i].name for i in np.flatnonzero(np.isin(groups.nodes, left))]
     return (

@@ -33,7 +33,9 @@ def through_marginal(marginal: Marginal, odds: Floats, typical: Floats, rng: np.
         possible = np.abs(theta - marginal.values[step]) < 10.0**-_DECIMALS
     else:
         cuts = np.sort(typical)[np.arange(1, _BINS) * len(typical) // _BINS]
-        step, heights, possible = np.searchsorted(cuts, odds), cdf_at_odds(marginal, cuts), ~np.isnan(odds)
+        step = np.searchsorted(cuts, odds)
+        heights = cdf_at_odds(marginal, cuts)
+        possible = ~np.isnan(odds)
     edges = np.concatenate([[0.0], heights, [1.0]])
     return np.where(possible, edges[step] + rng.random(odds.shape) * np.diff(edges)[step], np.nan)
 

@@ -24,7 +24,9 @@ WHAT_RAN = {
     "pymc": "pm.sample on the stated model",
     "plain": "pm.sample on the raw cases",
 }
-HIGHEST_RHAT, LEAST_ESS, MOST_DIVERGENCES = 1.05, 200, 0.005
+HIGHEST_RHAT = 1.05
+LEAST_ESS = 200
+MOST_DIVERGENCES = 0.005
 
 _NOUNS = {
     q.CELL: ("cell", "cells"),
@@ -109,12 +111,11 @@ class Outcome:
         """What was found, and why that is the verdict."""
         if self._doubts:
             return ["The chains are too poor to tell.", *self._doubts]
-        worst, beyond = int(self.largest.argmax()), int((self.largest > self.threshold).sum())
+        worst = int(self.largest.argmax())
+        beyond = int((self.largest > self.threshold).sum())
         aspect = ASPECTS[np.nanargmax(np.abs(self.measures.errors[worst]))].replace("_", " ")
-        name, size = (
-            f"{self.measures.names[worst]!r} under {SAMPLERS[self.samplers[worst]]}",
-            self.largest[worst],
-        )
+        name = f"{self.measures.names[worst]!r} under {SAMPLERS[self.samplers[worst]]}"
+        size = self.largest[worst]
         largest = (
             f"The largest difference is {size:.1f} Monte Carlo errors, in the {aspect} of {name}."
             if np.isfinite(size)
@@ -144,10 +145,8 @@ class Outcome:
         """For each sampler, what it was compared with and on what."""
         lines = []
         for sampler in dict.fromkeys(self.samplers):
-            kinds, (_, chains, draws) = (
-                self.measures.kinds[self.samplers == sampler],
-                self.runs[sampler].log_theta.shape,
-            )
+            kinds = self.measures.kinds[self.samplers == sampler]
+            (_, chains, draws) = self.runs[sampler].log_theta.shape
             counts = {nouns: int((kinds == kind).sum()) for kind, nouns in _NOUNS.items()}
             what = ", ".join(f"{n:,} {nouns[n > 1]}" for nouns, n in counts.items() if n)
             ran = f"{self.what_ran[sampler]}, {chains} × {draws:,} draws"
@@ -158,7 +157,8 @@ class Outcome:
     def _doubts(self) -> list[str]:
         doubts = []
         if self.poor.any():
-            worst, m = self.order[0], self.measures
+            worst = self.order[0]
+            m = self.measures
             doubts.append(
                 f"{self.poor.sum():,} of {len(self.poor):,} comparisons have an effective size under "
                 f"{LEAST_ESS} or an R-hat over {HIGHEST_RHAT}. The worst is {m.names[worst]!r} "
@@ -182,7 +182,8 @@ def compare_runs(
     what_ran: Mapping[str, str] = WHAT_RAN,
 ) -> Outcome:
     """Compare each run with `reference`. Where that has a sampled block, the block is the Gibbs run's own."""
-    against, parts = Reference(reference, rng), {}
+    against = Reference(reference, rng)
+    parts = {}
     for sampler, draws in runs.items():
         if sampler != "gibbs" or reference.sampled is None:
             parts[sampler] = against.compare(draws)

@@ -37,7 +37,8 @@ class VariableChecks(NamedTuple):
 
 
 def calibration_curve(found: Predictions) -> Curve:
-    bins, n_cases = _bins(found), int(found.cases.max(initial=0)) + 1
+    bins = _bins(found)
+    n_cases = int(found.cases.max(initial=0)) + 1
     n = np.bincount(bins, minlength=BINS)
     used = n > 0
     predicted, observed = (np.bincount(bins, v, BINS)[used] / n[used] for v in found[3:])

@@ -32,17 +32,21 @@ class Conflict(NamedTuple):
 def check_rows(solution: Solution, rng: np.random.Generator) -> RowChecks:
     from scipy.special import chdtrc
 
-    prior, counts = solution.problem.prior, solution.counts
+    prior = solution.problem.prior
+    counts = solution.counts
     freedom = prior.sums(prior.possible.astype(float)) - 1
     rows = np.flatnonzero((prior.sums(counts) >= 1) & (freedom > 0))
     if not len(rows):
         return RowChecks(rows, np.zeros(0))
-    cells, chosen = spans(prior.starts, rows), solution.conjugate.rows.select(rows)
-    log_theta, dependent = chosen.log_draws(rng, _DRAWS), solution.block_of_cell[cells] >= 0
+    cells = spans(prior.starts, rows)
+    chosen = solution.conjugate.rows.select(rows)
+    log_theta = chosen.log_draws(rng, _DRAWS)
+    dependent = solution.block_of_cell[cells] >= 0
     log_theta[dependent] = solution.log_theta(cells[dependent])[
         :, rng.integers(solution.n_draws, size=_DRAWS)
     ]
-    seen, terms = counts[cells] > 1e-9, np.zeros(log_theta.shape)
+    seen = counts[cells] > 1e-9
+    terms = np.zeros(log_theta.shape)
     log_shares = log(counts[cells] / chosen.totals(counts[cells]))
     terms[seen] = 2 * counts[cells][seen, None] * (log_shares[seen, None] - log_theta[seen])
     p = chdtrc(freedom[rows, None], np.maximum(chosen.sums(terms), 0)).mean(axis=1)
@@ -53,6 +57,7 @@ def check_rows(solution: Solution, rng: np.random.Generator) -> RowChecks:
 def worst_cell(solution: Solution, row: int) -> Conflict:
     """The cell of a row that the cases show most beyond what the posterior holds."""
     cells = solution.problem.prior.cells(row)
-    shares, mean = solution.counts[cells] / solution.counts[cells].sum(), solution.mean[cells]
+    shares = solution.counts[cells] / solution.counts[cells].sum()
+    mean = solution.mean[cells]
     at = int(np.argmax(np.sqrt(shares) - np.sqrt(mean)))
     return Conflict(cells.start + at, float(mean[at]), float(shares[at]))

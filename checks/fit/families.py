@@ -38,7 +38,9 @@ class Uses:
     """Some complete uses of the table or node of a family."""
 
     def __init__(self, model: Model, family: int, values: FamilyValues) -> None:
-        self._model, self._family, self._values = model, family, values
+        self._model = model
+        self._family = family
+        self._values = values
         self._node = int(model._graph.nodes[family])
 
     def score(self, source: np.ndarray, replicates: int, rng: np.random.Generator) -> Score:
@@ -82,7 +84,8 @@ def check_arcs(
     model: Model, completions: Sequence[Cases], others: float, replicates: int, rng: np.random.Generator
 ) -> Arcs:
     """Each p is multiplied by the number of arcs that were tried (Bonferroni), and by `others`."""
-    names, found = dict(model._index), []
+    names = dict(model._index)
+    found = []
     for family, (name, own) in enumerate(model._family.items()):
         report_progress("Checking pairs of variables", family, len(model._family))
         target = names.setdefault(
@@ -101,7 +104,8 @@ def check_arcs(
 
 def candidate_parents(model: Model, name: str) -> list[Member]:
     """Those that would make no cycle. Over time, they reach one step further back than the model does."""
-    family, static = model._family[name], model.static if isinstance(model, Dynamic) else ()
+    family = model._family[name]
+    static = model.static if isinstance(model, Dynamic) else ()
     arcs = [(p.variable, f.child.variable) for f in model._family.values() for p in f.parents if p.lag <= 0]
     below = {family.child.variable}
     while more := {child for parent, child in arcs if parent in below} - below:
@@ -126,7 +130,8 @@ def tie_score(
     rng: np.random.Generator,
 ) -> Score:
     """Whether tied families differ."""
-    families, scores = [list(model._family).index(name) for name in group], []
+    families = [list(model._family).index(name) for name in group]
+    scores = []
     for cases in completions:
         each = [complete_values(model._graph, family, cases)[1] for family in families]
         which = np.repeat(np.arange(len(each)), [values[-1].size for values in each])
@@ -157,7 +162,8 @@ def _arc_scores(
     graph = model._graph
     scores: dict[Member, list[Score]] = {m: [] for m in candidate_parents(model, list(model._family)[family])}
     for cases in completions:
-        (at, values), steps = complete_values(graph, family, cases), _steps(cases)
+        (at, values) = complete_values(graph, family, cases)
+        steps = _steps(cases)
         for lag in {member.lag for member in scores}:
             kept = steps[at] >= lag
             uses = Uses(model, family, [member[:, kept] for member in values])

@@ -48,18 +48,15 @@ def check_assumptions(
     rng: np.random.Generator,
 ) -> tuple[list[Assumption], list[Shape]]:
     """The failures come first, and among them the missing terms, which can cause the others."""
-    model, nodes = fitted.model, fitted.solution.layout.nodes
-    terms, shapes, tested = (
-        list[Assumption](),
-        list[Shape](),
-        list(_sharing(fitted, completions, replicates, rng)),
-    )
+    model = fitted.model
+    nodes = fitted.solution.layout.nodes
+    terms = list[Assumption]()
+    shapes = list[Shape]()
+    tested = list(_sharing(fitted, completions, replicates, rng))
     searches = sum(bool(candidate_terms(node)) for node in nodes)
     for at, node in enumerate(nodes):
-        values, seen = (
-            [node_values(model, at, cases) for cases in completions],
-            node_values(model, at, sample),
-        )
+        values = [node_values(model, at, cases) for cases in completions]
+        seen = node_values(model, at, sample)
         if is_complete := seen[-1].size == values[0][-1].size:
             values = values[:1]
         if node.name not in model.covariates:
@@ -122,8 +119,10 @@ def _coefficients(fitted: Fitted, at: int, values: FamilyValues, new_to_fitted: 
     For new cases both have errors, so the ratio is divided by 1 + new cases / fitted ones.
     """
     layout = fitted.solution.layout
-    node, held = layout.nodes[at], fitted.solution.mean_point[layout.parameters(at)]
-    statistics, p = node.statistics(node.design(values), np.ones((1, values[-1].size))), 1.0
+    node = layout.nodes[at]
+    held = fitted.solution.mean_point[layout.parameters(at)]
+    statistics = node.statistics(node.design(values), np.ones((1, values[-1].size)))
+    p = 1.0
     best = maximum(node, statistics, held, use_prior=False)
     if np.isfinite(best).all() and not (node.node.has_sums and node.degenerate(best, statistics)):
         gain = 2 * (node.log_likelihood(best, statistics)[0] - node.log_likelihood(held, statistics)[0])

@@ -105,12 +105,15 @@ def check_fit(
     most_cases: int = MOST_CASES,
 ) -> Findings:
     """Check against `cases`: those that were fitted, or else new ones."""
-    model, solution, total = fitted.model, fitted.solution, float(cases.frequencies.sum())
+    model = fitted.model
+    solution = fitted.solution
+    total = float(cases.frequencies.sum())
     name_the_impossible(model, cases, solution.mean > 0, "the fitted model")
     sample = sampled(fitted, cases, most_cases, rng)
     if not (sample.codes != GAP).any():
         raise NothingToCheck("There are no observed cases to check the model against.")
-    are_new, identification = not _were_fitted(fitted, cases), model_identification(fitted)
+    are_new = not _were_fitted(fitted, cases)
+    identification = model_identification(fitted)
     if not are_new:
         refuse_if_imported(fitted, "Holding out fitted cases")
     if fitted.problem.digest and not are_new:  # they stand in for the file that is not at hand
@@ -118,11 +121,14 @@ def check_fit(
         solution = replace(solution, problem=problem)
         fitted = replace(fitted, solution=solution)
     paired, notes = _cases_for_pairs(fitted, sample, total, are_new, most_cases, rng)
-    has_tables_only, unseen = isinstance(model, Network) and not model.nodes, identification.variables
+    has_tables_only = isinstance(model, Network) and not model.nodes
+    unseen = identification.variables
     completions = completed(
         model, solution, paired, _COMPLETIONS if has_tables_only else _COMPLETIONS // 2, rng
     )
-    names, excess, residuals = model.variables, None, NO_PAIRS
+    names = model.variables
+    excess = None
+    residuals = NO_PAIRS
     if has_tables_only:
         pairs = check_pairs(fitted.network, completions, replicates, rng)
         if len(pairs.p):
@@ -170,10 +176,8 @@ def _case_by_case(
         return _ByCase("Over time, single predictions and surprising cases are not checked.")
     leaving_out = None if are_new else LeavingOut(network, fitted.solution)
     values = _PREDICTED_VALUES // (_COST_OF_NODES if network.nodes else 1) * most_cases // MOST_CASES
-    held, unseen = (
-        first_cases(sample, max(100, values // len(network.variables) ** 2)),
-        model_identification(fitted).variables,
-    )
+    held = first_cases(sample, max(100, values // len(network.variables) ** 2))
+    unseen = model_identification(fitted).variables
     scored, judged = _predictions(fitted, unseen, held, leaving_out, rng)
     surprises = most_surprising(network, fitted.solution, cases, _SURPRISES, rng, leaving_out)
     note = _prediction_note(fitted, len(held), float(cases.frequencies.sum()), leaving_out)
@@ -213,14 +217,16 @@ def _predictions(
     Only the second must be calibrated. If a test is skipped more often for the well, its gap is itself a sign
     of health, which the model does not claim to know. Filling the gap removes that sign.
     """
-    network, solution = fitted.network, fitted.solution
+    network = fitted.network
+    solution = fitted.solution
 
     def predicted(filled: Cases | None) -> Predictions:
         if leaving_out:
             return cross_validated(leaving_out, held, filled)
         return predictions(network, held, solution.mean_theta, filled)
 
-    scored, is_usual = predicted(None), ~np.isin(network.variables, unseen)
+    scored = predicted(None)
+    is_usual = ~np.isin(network.variables, unseen)
     if not (held.codes[is_usual] == GAP).any():
         return scored, scored
     (whole,) = completed(network, solution, held, 1, rng)
@@ -231,7 +237,8 @@ def _were_fitted(fitted: Fitted, cases: Cases) -> bool:
     """Whether these cases give the counts that the posterior was fitted to."""
     if cases is fitted.cases:
         return True
-    data, solution = reduce_cases(fitted.model, cases), fitted.solution
+    data = reduce_cases(fitted.model, cases)
+    solution = fitted.solution
     value, counts = data.expected_counts(solution.mean_point)
     return bool(
         np.isclose(data.n_cases, fitted.problem.data.n_cases, rtol=1e-12)
@@ -245,7 +252,9 @@ def _cases_for_pairs(
 ) -> tuple[Cases, list[str]]:
     """Gaps in new cases would be filled by tables that have not seen them, whose errors look like arcs."""
     if are_new and (sample.codes == GAP).any() and fitted.cases is not None and fitted.summary.cases >= 1:
-        sample, total, are_new = sampled(fitted, fitted.cases, most_cases, rng), fitted.summary.cases, False
+        sample = sampled(fitted, fitted.cases, most_cases, rng)
+        total = fitted.summary.cases
+        are_new = False
     notes = [f"Pairs were checked on {_which(fitted, len(sample), total, are_new)}."]
     if (sample.codes == GAP).any():
         effect = (

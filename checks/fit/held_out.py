@@ -35,14 +35,14 @@ def predictions(network: Network, cases: Cases, theta: Floats, filled: Cases | N
     `theta` is the cells, and then the nodes' parameters. The other values are the observed ones, or those of
     `filled`: the same cases with some gaps filled in.
     """
-    known, point = (
-        (cases.codes != GAP) & (network._graph.n_states > 0)[:, None],
-        network._layout.point_of(theta),
-    )
+    known = (cases.codes != GAP) & (network._graph.n_states > 0)[:, None]
+    point = network._layout.point_of(theta)
     variables, owners = np.nonzero(known if cases.intervened is None else known & ~cases.intervened)
-    sizes, probabilities = network._graph.n_states[variables], [np.zeros(0)]
+    sizes = network._graph.n_states[variables]
+    probabilities = [np.zeros(0)]
     for chosen in chunks(len(owners), 5 * len(known)):
-        masked, copies = variables[chosen], (cases if filled is None else filled).take(owners[chosen])
+        masked = variables[chosen]
+        copies = (cases if filled is None else filled).take(owners[chosen])
         copies.codes[masked, np.arange(len(masked))] = GAP
         inference = GapInference(network, copies)
         gaps = np.flatnonzero(inference.variables == masked[inference.cases])
@@ -63,7 +63,8 @@ class LeavingOut:
     """
 
     def __init__(self, network: Network, solution: Solution) -> None:
-        self.network, self.solution = network, solution
+        self.network = network
+        self.solution = solution
         self.is_exact = not solution.blocks and not network.nodes
 
     def mean_without(self, cases: Cases) -> Floats:
@@ -105,7 +106,8 @@ def _likeliest_exponents(pool: Pool, counts: Floats) -> Floats:
     from scipy.special import gammaln
 
     def cost(u: Floats) -> float:
-        alpha, log_strength = np.exp(u), float(log_sum_exp(u))
+        alpha = np.exp(u)
+        log_strength = float(log_sum_exp(u))
         by_cell = gammaln(alpha + counts) - gammaln(alpha)
         by_row = gammaln(alpha.sum() + counts.sum(axis=1)) - gammaln(alpha.sum())
         level = (log_strength - np.log(pool.strength)) / pool.spread

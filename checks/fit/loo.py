@@ -45,19 +45,19 @@ class LeaveOneOut:
 
 def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
     """Of the fitted `cases`, in closed form where there is one, and the method's name."""
-    model, problem = fitted.model, fitted.problem
+    model = fitted.model
+    problem = fitted.problem
     filled = np.flatnonzero(np.diff(cases.bounds))
     cases = cases.select(filled[cases.frequencies[cases.bounds[filled]] > 0])
     if (
         isinstance(model, Network) and not (cases.frequencies % 1).any()
     ):  # merging fractions would change a case
         cases = cases.distinct()[0]
-    exact, is_plain = (
-        "closed form" if fitted.summary.is_survey else "exact",
-        isinstance(model, Network) and not model.tied,
-    )
+    exact = "closed form" if fitted.summary.is_survey else "exact"
+    is_plain = isinstance(model, Network) and not model.tied
     if not (len(problem.data.pieces) or problem.prior.pools or model.nodes):
-        known, weights = (problem.prior, problem.data.counts, cases), cases.frequencies[cases.bounds[:-1]]
+        known = (problem.prior, problem.data.counts, cases)
+        weights = cases.frequencies[cases.bounds[:-1]]
         if is_plain:
             return LeaveOneOut(exact_leave_one_out(fitted.network, *known), weights), exact
         if not problem.prior.finite:
@@ -68,7 +68,8 @@ def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
 
 def smoothed_leave_one_out(model: Model, cases: Cases, log_theta: Floats) -> LeaveOneOut:
     """From points `log_theta` of shape (size, draws), drawn from the posterior given all of `cases`."""
-    n_draws, weights = log_theta.shape[1], cases.frequencies[cases.bounds[:-1]]
+    n_draws = log_theta.shape[1]
+    weights = cases.frequencies[cases.bounds[:-1]]
     pointwise, shapes = np.empty((2, len(weights)))
     for chosen in chunks(len(weights), n_draws):
         for case, values in zip(chosen, CaseLikelihoods(model, cases.select(chosen))(log_theta), strict=True):
@@ -84,7 +85,8 @@ def _one_case(log_likelihoods: Floats, left_out: float) -> tuple[float, float]:
 
     lowest = np.sort(log_likelihoods)[: max(5, int(2 * math.sqrt(len(log_likelihoods))))]
     if np.ptp(lowest) < 1e-9:  # fixed or finite rows: the weights are bounded, and have no tail to fit
-        log_weights, shape = -left_out * log_likelihoods, 0.0
+        log_weights = -left_out * log_likelihoods
+        shape = 0.0
     else:
         with np.errstate(all="ignore"):
             log_weights, shape = array_stats.psislw(left_out * log_likelihoods)

@@ -32,7 +32,8 @@ from dirinet.posterior.fitted import Fitted
 
 _COMPLETIONS = 5
 _MOST_NAMED = 3
-_MOST_POWER, _MOST_COLUMNS = 4, 100
+_MOST_POWER = 4
+_MOST_COLUMNS = 100
 
 
 class MissingTerm(NamedTuple):
@@ -54,7 +55,8 @@ def missing_terms(fitted: Fitted, family_name: str, cases: Cases) -> list[Missin
 
     A true node gets any about 1 time in 100, or less. The result is the same every time.
     """
-    model, layout = fitted.model, fitted.solution.layout
+    model = fitted.model
+    layout = fitted.solution.layout
     if layout.has_table(family_name) or not candidate_terms(
         layout.nodes[at := layout.node_index(family_name)]
     ):

@@ -60,7 +60,8 @@ class Excess(NamedTuple):
 
 def candidate_sources(network: Network) -> list[Ints]:
     """For each variable, those from which a new arc to it would make no cycle."""
-    families, n = network._families, len(network.variables)
+    families = network._families
+    n = len(network.variables)
     allowed = np.outer(families.n_states > 1, families.n_states > 1)
     is_covariate = np.isin(network.variables, network.covariates)
     allowed &= ~np.outer(is_covariate, is_covariate)
@@ -86,10 +87,8 @@ def check_pairs(
 ) -> PairChecks:
     """`completions` are the same cases, each of weight 1, with their gaps filled from different draws."""
     candidates = candidate_sources(network)
-    sources, targets = (
-        np.concatenate(candidates),
-        np.repeat(np.arange(len(candidates)), list(map(len, candidates))),
-    )
+    sources = np.concatenate(candidates)
+    targets = np.repeat(np.arange(len(candidates)), list(map(len, candidates)))
     each = -(-replicates // len(completions))
     what = f"Checking {len(sources):,} pairs of variables"
     enforce("memory_bytes", 40 * len(sources) * each * len(completions), what, "Use fewer replicates.")
@@ -162,7 +161,8 @@ def _tables(network: Network, cases: Cases, target: int, sources: Ints) -> Itera
     occupied, row = np.unique(families.strides[family] @ codes[families.members[family]], return_inverse=True)
     for n_states in np.unique(families.n_states[sources]).tolist():
         shape = (len(occupied), n_states, int(families.n_states[target]))
-        base, size = row * shape[1] * shape[2] + codes[target], math.prod(shape)
+        base = row * shape[1] * shape[2] + codes[target]
+        size = math.prod(shape)
         enforce("memory_bytes", 32 * size, f"Checking the pairs of {network.variables[target]!r}")
         alike = np.flatnonzero(families.n_states[sources] == n_states)
         for places in (alike[some] for some in chunks(len(alike), size)):
@@ -174,14 +174,13 @@ def _tables(network: Network, cases: Cases, target: int, sources: Ints) -> Itera
 
 def _discrepancies(tables: Ints, n: int, x_log_x: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """G² of each source (sources,), and of `n` replicates with the same margins (sources, n)."""
-    by_source, by_target = tables.sum(axis=3), tables.sum(axis=2)
+    by_source = tables.sum(axis=3)
+    by_target = tables.sum(axis=2)
     varied = (np.count_nonzero(by_source, axis=2) > 1) & (np.count_nonzero(by_target, axis=2) > 1)
-    owner, tables, by_source, by_target = (
-        np.nonzero(varied)[0],
-        tables[varied],
-        by_source[varied],
-        by_target[varied],
-    )
+    owner = np.nonzero(varied)[0]
+    tables = tables[varied]
+    by_source = by_source[varied]
+    by_target = by_target[varied]
     margins = x_log_x[by_source.sum(axis=1)] - x_log_x[by_source].sum(axis=1) - x_log_x[by_target].sum(axis=1)
     sums = np.zeros((len(varied), n + 1))
     for here in chunks(len(owner), n * by_target.shape[1]):
@@ -198,7 +197,8 @@ def _shuffled(by_source: Ints, by_target: Ints, n: int, x_log_x: Floats, rng: np
     total = np.zeros(urn.shape[1:])
     for size in by_source.T[:-1]:
         live = np.flatnonzero(size)
-        wanted, others = np.repeat(size[live, None], n, axis=1), urn[:, live].sum(axis=0)
+        wanted = np.repeat(size[live, None], n, axis=1)
+        others = urn[:, live].sum(axis=0)
         for state, colour in enumerate(urn):
             others -= colour[live]
             drawn = wanted if state == len(urn) - 1 else rng.hypergeometric(colour[live], others, wanted)

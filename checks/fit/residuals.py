@@ -64,9 +64,13 @@ def check_residuals(
     rng: np.random.Generator,
 ) -> PairChecks:
     """`completions` are the same cases, of weight 1, with gaps in the `unseen` variables only."""
-    pairs, prior, n_states = _pairs_near(network, unseen), solution.problem.prior, network._families.n_states
-    cells, targets = _parameters(network, prior, np.unique(pairs).tolist()), np.unique(pairs[:, 1])
-    size, pair_cells = max(5000, 30 * len(cells)), n_states[pairs].prod(axis=1).astype(float)
+    pairs = _pairs_near(network, unseen)
+    prior = solution.problem.prior
+    n_states = network._families.n_states
+    cells = _parameters(network, prior, np.unique(pairs).tolist())
+    targets = np.unique(pairs[:, 1])
+    size = max(5000, 30 * len(cells))
+    pair_cells = n_states[pairs].prod(axis=1).astype(float)
     work = size * pair_cells @ (pair_cells + len(cells) + replicates / _MOST_DRAWS)
     if len(cells) > MOST_PARAMETERS or work > 3 * _MOST_WORK:
         raise LimitError(
@@ -114,7 +118,8 @@ def _parameters(network: Network, prior: RowDistributions, variables: list[int])
 def _scored(network: Network, log_theta: Floats, cells: Ints, targets: Ints, cases: Cases) -> _Scored:
     """By a small step in the log odds of each of the `cells`, and of each target's states in all its rows."""
     starts = 1 + len(cells) + starts_of(network._families.n_states[targets])
-    nearby, distinct = np.repeat(log_theta[:, None], starts[-1], axis=1), cases.distinct()[0]
+    nearby = np.repeat(log_theta[:, None], starts[-1], axis=1)
+    distinct = cases.distinct()[0]
     nearby[cells, 1 + np.arange(len(cells))] += _STEP
     nearby = nearby[np.r_[*(network._layout.table(name).cells for name in network.variables)]]
     untied = network.replace(tied=(), states=dict(network.declared_states)) if network.tied else network
@@ -133,14 +138,13 @@ def _discrepancies(
     pairs: Ints, n_states: Ints, real: _Scored, model: _Scored, replicates: int, rng: np.random.Generator
 ) -> Floats:
     """(pairs, 1 + replicates) for the real cases, and for replicates drawn from the `model`'s many cases."""
-    counts, shares = real.cases.frequencies, model.cases.frequencies / model.cases.frequencies.sum()
+    counts = real.cases.frequencies
+    shares = model.cases.frequencies / model.cases.frequencies.sum()
     expected = counts.sum() * shares[:, None]
     excesses = rng.multinomial(int(counts.sum()), shares, replicates).T - expected
     gradients = model.by_parameter - shares @ model.by_parameter
-    weighted, totals = (
-        expected * gradients,
-        np.column_stack([counts @ real.by_parameter, gradients.T @ excesses]),
-    )
+    weighted = expected * gradients
+    totals = np.column_stack([counts @ real.by_parameter, gradients.T @ excesses])
     # The identity stands for the prior, and keeps a direction that no case informs out of the regression.
     inverse = np.linalg.inv(gradients.T @ weighted + np.eye(gradients.shape[1]))
     found = np.empty((len(pairs), 1 + replicates))

@@ -58,7 +58,8 @@ class Response(ABC):
     """`residuals` is (cases, lines), and `own` (cases, lines, columns). Each of the `groups` has a level."""
 
     def __init__(self, residuals: Floats, own: Floats, groups: Ints | None) -> None:
-        self.n, self._groups = len(residuals), groups
+        self.n = len(residuals)
+        self._groups = groups
         self.leverage: Floats = np.zeros(self.n)
         if groups is not None:
             self._sizes = np.bincount(groups)[groups]
@@ -98,7 +99,8 @@ class NumericResponse(Response):
 
     def __init__(self, residuals: Floats, own: Floats, groups: Ints, weights: Any = 1.0) -> None:
         super().__init__(residuals[:, None], own[:, None], groups)
-        self.groups, self.weights = groups, np.reshape(weights, (-1, 1))
+        self.groups = groups
+        self.weights = np.reshape(weights, (-1, 1))
         self.spare = round(self.n - self.leverage.sum())
 
     def test(self, columns: Floats) -> Score:
@@ -109,14 +111,18 @@ class NumericResponse(Response):
         factor.
         """
         basis = self._new_directions((columns * self.weights)[:, None])
-        fitted, freedom = basis @ (basis.T @ self.residuals), basis.shape[1]
-        explained, spare = float(fitted @ fitted), self.spare - freedom
+        fitted = basis @ (basis.T @ self.residuals)
+        freedom = basis.shape[1]
+        explained = float(fitted @ fitted)
+        spare = self.spare - freedom
         if spare < 2 or not explained > _NEGLIGIBLE:
             return Score(0.0, freedom * (spare >= 2), 0.0)
-        errors, shares = self.residuals - fitted, fitted**2 / explained
+        errors = self.residuals - fitted
+        shares = fitted**2 / explained
         usual = (spare + freedom / 2 - 1) * math.log1p(explained / (errors @ errors + _NEGLIGIBLE))
         leverage = np.minimum(self.leverage + self._by_case(basis), _MOST_LEVERAGE)
-        variance, few = shares @ (errors / (1 - leverage)) ** 2, min(1 / float(shares @ shares), spare)
+        variance = shares @ (errors / (1 - leverage)) ** 2
+        few = min(1 / float(shares @ shares), spare)
         careful = (few - 0.5) * math.log1p(explained / (variance + _NEGLIGIBLE) / few)
         return Score(min(usual, float(careful)), freedom, usual)
 
@@ -133,8 +139,10 @@ class CategoricalResponse(Response):
         *,
         is_ordinal: bool = False,
     ) -> None:
-        self.probabilities, self._child = np.maximum(probabilities, 1e-100), child
-        self._roots, states = np.sqrt(self.probabilities), np.eye(probabilities.shape[1])
+        self.probabilities = np.maximum(probabilities, 1e-100)
+        self._child = child
+        self._roots = np.sqrt(self.probabilities)
+        states = np.eye(probabilities.shape[1])
         residuals = (states[child] - probabilities) / self._roots
         super().__init__(residuals, gradients * self._roots[..., None], groups)
         self._pearson = residuals.ravel()
@@ -146,7 +154,8 @@ class CategoricalResponse(Response):
 
     def by_cut(self) -> Floats:
         """The gradients in each cumulative log odds."""
-        below, states = self.probabilities.cumsum(axis=1)[:, None, :-1], np.eye(self._roots.shape[1])
+        below = self.probabilities.cumsum(axis=1)[:, None, :-1]
+        states = np.eye(self._roots.shape[1])
         above = self.probabilities[:, ::-1].cumsum(axis=1)[:, None, -2::-1]
         return below * above * (states[:, :-1] - states[:, 1:]) / self.probabilities[..., None]
 
@@ -174,7 +183,8 @@ class CategoricalResponse(Response):
 
     def _likelihood_ratio(self, tilts: Floats, step: float) -> float:
         """Twice the most that is gained by multiplying the probabilities by exp(t · tilts)."""
-        logs, tilts = np.log(self.probabilities.T), (tilts - tilts[np.arange(self.n), self._child, None]).T
+        logs = np.log(self.probabilities.T)
+        tilts = (tilts - tilts[np.arange(self.n), self._child, None]).T
         at = best = 0.0
         for _ in range(30):  # Newton's method, halving any step that loses
             tilted = logs + (at + step) * tilts
@@ -182,7 +192,9 @@ class CategoricalResponse(Response):
             if (gain := -float(totals.sum())) < best:
                 step /= 2
                 continue
-            at, best, shares = at + step, gain, np.exp(tilted - totals)
+            at = at + step
+            best = gain
+            shares = np.exp(tilted - totals)
             means = (shares * tilts).sum(axis=0)
             step = -means.sum() / ((shares * (tilts - means) ** 2).sum() + _NEGLIGIBLE)
             if abs(step * means.sum()) < 1e-3:
@@ -199,7 +211,8 @@ def table_response(child: Ints, n_states: int, rows: Ints) -> CategoricalRespons
 
 def node_response(node: Distribution, values: FamilyValues) -> Response:
     """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
-    design, child = node.design(values), values[-1].ravel()
+    design = node.design(values)
+    child = values[-1].ravel()
     statistics = node.statistics(design, np.ones((1, len(child))))
     if isinstance(node, Regression):
         return _regression_response(node, statistics, child)

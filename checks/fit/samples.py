@@ -50,7 +50,8 @@ def first_cases(cases: Cases, n: int) -> Cases:
     if not isinstance(cases, Sequences):
         return cases.take(np.arange(n))
     starts = np.append(cases.starts[cases.starts < n], n)
-    names, times = cases.names[: len(starts) - 1], cases.times[:n]
+    names = cases.names[: len(starts) - 1]
+    times = cases.times[:n]
     return Sequences(**vars(cases.take(np.arange(n))), starts=starts, names=names, times=times)
 
 

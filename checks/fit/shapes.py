@@ -67,7 +67,8 @@ def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -
     if response.spare < _FEWEST:
         return None
     means = response.weights.ravel() ** 2
-    dispersion, p = float(response.residuals @ response.residuals / response.spare), 1.0
+    dispersion = float(response.residuals @ response.residuals / response.spare)
+    p = 1.0
     if dispersion > _TOLERATED_DISPERSION:
         sizes = child.mean() / np.geomspace(0.1, 10 * dispersion, 20)[:, None]
         wider = stats.nbinom.logpmf(child, sizes, sizes / (sizes + means)).sum(axis=1).max()

@@ -54,7 +54,8 @@ def most_surprising(
     found = []
     for at in usable[np.argsort(-rough, kind="stable")[: _SHORTLIST * n]].tolist():
         one = distinct.take(np.array([at]))
-        weight, theta = float(one.frequencies[0]), solution.mean_theta
+        weight = float(one.frequencies[0])
+        theta = solution.mean_theta
         if leaving_out:
             theta = leaving_out.mean_without(replace(one, weights=np.array([min(weight, 1.0)])))
         design = np.where(_predictable(one), GAP - 1, one.codes).tobytes()
@@ -66,7 +67,8 @@ def most_surprising(
             )
         point = solution.layout.point_of(theta)
         # Both at the same tables, so that simulated copies of the case count as no more probable than it.
-        value, others = float(CaseLikelihoods(network, one)(point)[0]), simulated[design](point)
+        value = float(CaseLikelihoods(network, one)(point)[0])
+        others = simulated[design](point)
         rarer = float((others <= value + 1e-9).mean())
         found.append(((int(firsts[at]), weight, value, float(others.mean()), rarer), one, theta))
     found.sort(key=lambda entry: entry[0][2] - entry[0][3])
@@ -74,10 +76,12 @@ def most_surprising(
 
 
 def _oddest_value(network: Network, one: Cases, theta: Floats) -> tuple[int, float]:
-    own, graph = predictions(network, one, theta), network._graph
+    own = predictions(network, one, theta)
+    graph = network._graph
     chances = dict(zip(own.variables[own.happened].tolist(), own.probabilities[own.happened], strict=True))
     if len(numbers := np.flatnonzero(_predictable(one)[:, 0] & (graph.n_states == 0))):
-        copies, wanted = one.take(np.zeros(len(numbers), int)), np.eye(len(one.codes), dtype=bool)[:, numbers]
+        copies = one.take(np.zeros(len(numbers), int))
+        wanted = np.eye(len(one.codes), dtype=bool)[:, numbers]
         copies.codes[wanted] = GAP
         beliefs = NumericBeliefs(network, copies, wanted)
         mixtures = beliefs(network._layout.point_of(theta)[:, None])
@@ -94,9 +98,12 @@ def _predictable(cases: Cases) -> Bools:
 
 def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Floats:
     """−log P(case), less each observed variable's entropy given its parents: quick, for a shortlist."""
-    layout, graph, point = solution.layout, network._graph, solution.mean_point
+    layout = solution.layout
+    graph = network._graph
+    point = solution.mean_point
     uses = (solution.problem.prior.totals(solution.counts) + 1e-9) * solution.mean
-    terms, entropies = -uses * np.log(np.where(uses > 0, solution.mean, 1.0)), np.zeros(len(graph.nodes))
+    terms = -uses * np.log(np.where(uses > 0, solution.mean, 1.0))
+    entropies = np.zeros(len(graph.nodes))
     for v, (name, at) in enumerate(zip(network.variables, graph.nodes.tolist(), strict=True)):
         if at < 0:
             cells = layout.table(name).cells

@@ -27,7 +27,8 @@ def standard_alternatives(solution: Solution) -> dict[str, RowDistributions]:
 
     What the fitted prior rules out stays ruled out.
     """
-    layout, prior = solution.layout, solution.problem.prior
+    layout = solution.layout
+    prior = solution.problem.prior
     vague = {str(kind): with_exponents(prior, resolve_prior(layout, kind).alpha) for kind in KINDS}
     scaled = {name: with_strength(prior, factor) for name, factor in STRENGTHS.items()}
     return vague | scaled | {"centred on base rates": base_rate_prior(solution)}

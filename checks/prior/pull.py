@@ -55,7 +55,8 @@ class Pull(NamedTuple):
 
 
 def pull_on(expression: Expression, draws: Floats, other: OtherPrior, role: Role = Role.VAGUE) -> Pull:
-    null, (lower, upper) = no_effect(expression), quantiles_of(draws, *_TAILS)
+    null = no_effect(expression)
+    (lower, upper) = quantiles_of(draws, *_TAILS)
     fitted, moved = centres = np.broadcast_to(arithmetic(expression, other.centres), 2)
     is_ratio = null == 1 and lower > 0 and centres.min() > 0
     size = (
@@ -95,7 +96,8 @@ def _is_slight(pull: Pull) -> bool:
 def _in_deviations(centres: Floats, interval: Floats | tuple[float, float]) -> float:
     """The standard deviation is read from the 95% interval, since a ratio may have none."""
     with np.errstate(all="ignore"):
-        shift, deviation = centres[0] - centres[1], np.subtract(interval[1], interval[0]) / 3.92
+        shift = centres[0] - centres[1]
+        deviation = np.subtract(interval[1], interval[0]) / 3.92
         is_rounding = not abs(shift) > 1e-12 * max(abs(centres[0]), 1e-3) or not deviation > 0
         return 0.0 if is_rounding else float(np.nan_to_num(shift / deviation))
 
@@ -104,7 +106,8 @@ def _cases_moved(question: Leaf, other: OtherPrior) -> float:
     """The shift in a probability, times the number of cases that would give its variance: p(1 − p)/v − 1."""
     if not question.is_probability:
         return np.inf
-    (fitted, moved), variance = other.centres(question), np.nanvar(other.draws(question))
+    (fitted, moved) = other.centres(question)
+    variance = np.nanvar(other.draws(question))
     return abs(fitted - moved) * (fitted * (1 - fitted) / variance - 1) if variance > 0 else 0.0
 
 
@@ -127,7 +130,8 @@ class RecentredTables(NamedTuple):
         cells, moved = recentred_draws(self.solution, wanted, n)
 
         def answer(question: Leaf) -> Floats:
-            theta, here = self.solution.theta(question.cells, slice(n)), np.isin(question.cells, cells)
+            theta = self.solution.theta(question.cells, slice(n))
+            here = np.isin(question.cells, cells)
             theta[here] = moved[np.searchsorted(cells, question.cells[here])]
             return (
                 question.values_of_draws(theta, self.solution)
@@ -150,7 +154,8 @@ class RecentredTables(NamedTuple):
 
     @property
     def _means(self) -> tuple[Floats, Floats]:
-        mean, other = self.solution.mean_theta, recentred(self.solution)[self.role].mean
+        mean = self.solution.mean_theta
+        other = recentred(self.solution)[self.role].mean
         return mean, np.append(other, mean[len(other) :])
 
 

@@ -138,10 +138,12 @@ def with_positive_weights(cases: Cases) -> Cases:
 def family_places(graph: Families, family: Index, cases: Cases) -> list[Any]:
     """For each member, the case that holds its value, wherever the family applies and its child was not
     set."""
-    child, lags = graph.child(family), graph.lags[graph.of(family)]
+    child = graph.child(family)
+    lags = graph.lags[graph.of(family)]
     if len(graph.at_step) == 1 and cases.intervened is None:
         return [slice(None)] * len(lags)
-    bounds, here = cases.bounds, np.zeros(len(cases), bool)
+    bounds = cases.bounds
+    here = np.zeros(len(cases), bool)
     applies = graph.at_step[:, child] == family
     here[:] = applies[-1]
     for step in range(len(applies) - 1):
@@ -155,7 +157,8 @@ def family_places(graph: Families, family: Index, cases: Cases) -> list[Any]:
 def complete_values(graph: Families, family: Index, cases: Cases) -> tuple[Ints, list[np.ndarray]]:
     """The cases in which a family has no gap, and each member's values there, as (1, cases, 1)."""
     checkpoint()
-    members, places = graph.members[graph.of(family)], family_places(graph, family, cases)
+    members = graph.members[graph.of(family)]
+    places = family_places(graph, family, cases)
     known = reduce(np.logical_and, (cases.codes[v][at] != GAP for v, at in zip(members, places, strict=True)))
     chosen = slice(None) if known.all() else np.flatnonzero(known)
     values = [

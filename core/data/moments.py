@@ -21,7 +21,8 @@ class Moments(NamedTuple):
     @staticmethod
     def of(values: Floats, weights: Floats) -> "Moments":
         counts = np.isfinite(values) & (weights > 0)
-        values, weights = values[counts], weights[counts]
+        values = values[counts]
+        weights = weights[counts]
         if not len(values):
             return Moments()
         mean = values[0] + ((values - values[0]) * weights).sum() / weights.sum()
@@ -31,7 +32,8 @@ class Moments(NamedTuple):
     def merged(self, other: "Moments") -> "Moments":
         if not (self.weight and other.weight):
             return self if self.weight else other
-        weight, apart = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        apart = other.mean - self.mean
         between = apart * apart * self.weight * other.weight / weight
         return Moments(
             weight, self.mean + apart * other.weight / weight, self.squares + other.squares + between

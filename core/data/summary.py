@@ -81,7 +81,8 @@ class DataSummary:
         )
 
     def __str__(self) -> str:
-        size, gaps = counted(self.cases, "case"), sum(self.gaps.values())
+        size = counted(self.cases, "case")
+        gaps = sum(self.gaps.values())
         if self.is_survey:
             size = f"{counted(self.rows, 'row')} with survey weights, worth {self.cases:,.0f} cases"
             size += ", so results are approximate"

@@ -30,7 +30,8 @@ def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
     the numbers. A number has 0 in `n_states`."""
     if not (unit := float(cases.frequencies.max(initial=0))):
         return 1.0
-    w, sizes = cases.frequencies / unit, np.array(n_states)
+    w = cases.frequencies / unit
+    sizes = np.array(n_states)
     needed = [float(w @ w / w.sum())]
     if sizes.any():
         needed.append(_needed_by_shares(cases.codes[sizes > 0], sizes[sizes > 0], w).max(initial=0))
@@ -73,7 +74,8 @@ def _needed_by_shares(codes: Ints, n_states: Any, w: Floats) -> Floats:
     sums = _sums_by_pair(codes, n_states, np.array([w > 0, w, w * w]))
     rest = np.repeat(np.add.reduceat(sums, starts_of(n_states)[:-1], axis=2), n_states, axis=2) - sums
     judged = (sums[0] + rest[0] >= FEWEST_ROWS) & (sums[1] > 0) & (rest[1] > 0)
-    (_, inside, inside_squares), (_, outside, outside_squares) = sums[:, judged], rest[:, judged]
+    (_, inside, inside_squares) = sums[:, judged]
+    (_, outside, outside_squares) = rest[:, judged]
     share = inside / (inside + outside)
     # d, for z = 1[x] − share
     return (1 - share) * inside_squares / inside + share * outside_squares / outside

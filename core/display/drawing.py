@@ -124,16 +124,22 @@ def _arranged(sizes: list[Size], pairs: list[tuple[int, int]], arrange: Arrange)
     """The nodes that have arcs in layers, and the others in lines below them."""
     linked = {node: i for i, node in enumerate(sorted({node for pair in pairs for node in pair}))}
     drawn = arrange([sizes[node] for node in linked], [(linked[a], linked[b]) for a, b in pairs])
-    points, width, height = [], drawn.width, drawn.height
-    left, top = 0.0, height + 24 if linked else 0.0
+    points = []
+    width = drawn.width
+    height = drawn.height
+    left = 0.0
+    top = height + 24 if linked else 0.0
     for node, (wide, high) in enumerate(sizes):
         if node in linked:
             points.append(drawn.nodes[linked[node]])
             continue
         if left + wide > max(drawn.width, 0.7 * _PAGE_WIDTH):
-            left, top = 0.0, height + 10
+            left = 0.0
+            top = height + 10
         points.append((left + wide / 2, top + high / 2))
-        width, height, left = max(width, left + wide), max(height, top + high), left + wide + 12
+        width = max(width, left + wide)
+        height = max(height, top + high)
+        left = left + wide + 12
     return drawn._replace(nodes=points, width=width, height=height)
 
 
@@ -152,8 +158,10 @@ def _for_a_screen(sizes: list[Size], pairs: list[tuple[int, int]]) -> _Geometry:
     def shrinking(drawn: _Geometry) -> float:
         return max(1.0, drawn.width / _SCREEN[0], drawn.height / _SCREEN[1])
 
-    layering, in_layers = layered(len(sizes), pairs), partial(_in_layers, widest_gap=46)
-    best, widest = in_layers(layering, sizes, sideways=False), max(map(len, layering.layers), default=0)
+    layering = layered(len(sizes), pairs)
+    in_layers = partial(_in_layers, widest_gap=46)
+    best = in_layers(layering, sizes, sideways=False)
+    widest = max(map(len, layering.layers), default=0)
     narrower = (round(times * math.sqrt(len(sizes))) for times in (2.0, 1.4))
     for most in (None, *(most for most in narrower if most < widest)):
         if shrinking(best) < _WORTH_A_CHANGE:
@@ -187,7 +195,8 @@ def _in_layers(layering: Layering, sizes: list[Size], sideways: bool, widest_gap
         sign = math.copysign(0.5, across[route[-1]] - across[route[0]])
         points = []
         for item in route:
-            at, band = ports.get((number, item), along[item]), thickness[layer_of[item]]
+            at = ports.get((number, item), along[item])
+            band = thickness[layer_of[item]]
             before = lengths[item] if item == route[0] else -band
             after = -lengths[item] if item == route[-1] else band
             points += [point(at, across[item] + sign * before), point(at, across[item] + sign * after)]
@@ -256,9 +265,11 @@ def _node_svg(node: Node, number: int, centre: Point, width: float) -> str:
 def _arc_svg(arc: Arc, pair: tuple[int, int], route: Sequence[Point], sideways: bool) -> str:
     """`route` runs straight through each layer, and curves from one layer to the next."""
     weight = 0.3 if arc.weight is None else arc.weight
-    tip, last = route[-1], route[-3]
+    tip = route[-1]
+    last = route[-3]
     dx, dy = (math.copysign(1, tip[0] - last[0]), 0) if sideways else (0, math.copysign(1, tip[1] - last[1]))
-    points, head = list(route), ""
+    points = list(route)
+    head = ""
     if arc.directed:
         x, y = points[-1] = (tip[0] - _HEAD * dx, tip[1] - _HEAD * dy)
         if (x - points[-2][0]) * dx + (y - points[-2][1]) * dy < 0:
@@ -270,7 +281,8 @@ def _arc_svg(arc: Arc, pair: tuple[int, int], route: Sequence[Point], sideways: 
         )
     path = f"M{points[0][0]:.1f} {points[0][1]:.1f}"
     for i, ((x0, y0), (x1, y1)) in enumerate(pairwise(points)):
-        x, y = (x0 + x1) / 2, (y0 + y1) / 2
+        x = (x0 + x1) / 2
+        y = (y0 + y1) / 2
         controls = (x, y0, x, y1) if sideways else (x0, y, x1, y)
         path += ("C{:.1f} {:.1f} {:.1f} {:.1f} ".format(*controls) if i % 2 else "L") + f"{x1:.1f} {y1:.1f}"
     title = f"{arc.source} {'→' if arc.directed else '—'} {arc.target}" + (

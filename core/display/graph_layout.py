@@ -68,7 +68,8 @@ def centres(layering: Layering, breadths: Sequence[float]) -> list[float]:
         _place(layer, [0.0] * len(layer), [1.0] * len(layer), breadths, at)
     for sweep in range(2 * _SWEEPS):
         for layer in layering.layers[:: -1 if sweep % 2 else 1]:
-            wanted, pulls = [], []
+            wanted = []
+            pulls = []
             for item in layer:
                 others = layering.above[item] + layering.below[item]
                 each = [_PULL_OF_A_BEND if min(item, o) >= layering.n_nodes else 1.0 for o in others]
@@ -86,11 +87,13 @@ def _place(
     offsets = list(accumulate(((breadths[a] + breadths[b]) / 2 for a, b in pairwise(layer)), initial=0.0))
     pools: list[tuple[float, float, int]] = []
     for goal, pull, offset in zip(wanted, pulls, offsets, strict=True):
-        mean, size = goal - offset, 1
+        mean = goal - offset
+        size = 1
         while pools and pools[-1][0] > mean:
             other_mean, other_pull, other_size = pools.pop()
             mean = (mean * pull + other_mean * other_pull) / (pull + other_pull)
-            pull, size = pull + other_pull, size + other_size
+            pull = pull + other_pull
+            size = size + other_size
         pools.append((mean, pull, size))
     means = [mean for mean, _, size in pools for _ in range(size)]
     for item, mean, offset in zip(layer, means, offsets, strict=True):
@@ -132,7 +135,8 @@ def _depths(n_nodes: int, arcs: Sequence[tuple[int, int]]) -> list[int]:
 def _narrowed(depth: list[int], arcs: Sequence[tuple[int, int]], most: int) -> list[int]:
     """Nodes that find their layer full go further down: those with no children, and few parents, first."""
     parents, children = _neighbours(len(depth), arcs)
-    lowered, filled = list(depth), Counter[int]()
+    lowered = list(depth)
+    filled = Counter[int]()
     for node in sorted(range(len(depth)), key=lambda n: (not children[n], depth[n], -len(parents[n]))):
         lowered[node] = max([depth[node], *(lowered[parent] + 1 for parent in parents[node])])
         while filled[lowered[node]] >= most:
@@ -145,7 +149,8 @@ def _by_first_visit(depth: list[int], onward: Neighbours) -> list[list[int]]:
     """The order of a depth-first walk, which draws a tree with no crossings."""
     layers: list[list[int]] = [[] for _ in range(max(depth, default=-1) + 1)]
     reached = {other for others in onward for other in others}
-    pending, seen = [item for item in reversed(range(len(depth))) if item not in reached], set()
+    pending = [item for item in reversed(range(len(depth))) if item not in reached]
+    seen = set()
     while pending:
         if (item := pending.pop()) not in seen:
             seen.add(item)
@@ -156,7 +161,8 @@ def _by_first_visit(depth: list[int], onward: Neighbours) -> list[list[int]]:
 
 def _untangled(layers: list[list[int]], above: Neighbours, below: Neighbours) -> list[list[int]]:
     """Sweep down and up, sorting each layer by the mean place of its neighbours, and keep the best."""
-    best, fewest = [list(layer) for layer in layers], crossings(layers, below)
+    best = [list(layer) for layer in layers]
+    fewest = crossings(layers, below)
     place = {item: i for layer in layers for i, item in enumerate(layer)}
     for sweep in range(_SWEEPS):
         if not fewest:
@@ -170,7 +176,8 @@ def _untangled(layers: list[list[int]], above: Neighbours, below: Neighbours) ->
         for layer in layers:
             _swap_neighbours(layer, place, (above, below))
         if (count := crossings(layers, below)) < fewest:
-            best, fewest = [list(layer) for layer in layers], count
+            best = [list(layer) for layer in layers]
+            fewest = count
     return best
 
 
@@ -178,9 +185,12 @@ def _swap_neighbours(layer: list[int], place: dict[int, int], sides: tuple[Neigh
     """Move each item to the left for as long as that removes crossings."""
     for start in range(1, len(layer)):
         for i in range(start, 0, -1):
-            left, right = layer[i - 1], layer[i]
+            left = layer[i - 1]
+            right = layer[i]
             gaps = [place[a] - place[b] for side in sides for a in side[left] for b in side[right]]
             if sum((gap > 0) - (gap < 0) for gap in gaps) <= 0:
                 break
-            layer[i - 1], layer[i] = right, left
-            place[right], place[left] = i - 1, i
+            layer[i - 1] = right
+            layer[i] = left
+            place[right] = i - 1
+            place[left] = i

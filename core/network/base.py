@@ -57,7 +57,8 @@ class Model:
         reading: Any = None,
         covariates: Any = None,
     ) -> None:
-        self._variables, self._family = tuple(variables), {family.name: family for family in families}
+        self._variables = tuple(variables)
+        self._family = {family.name: family for family in families}
         self._index = {name: i for i, name in enumerate(self._variables)}
         declared = {name: checked_states(name, given) for name, given in self._by_name(states, "states")}
         self._hidden = self._in_order(hidden)
@@ -206,7 +207,8 @@ class Model:
 
     def _value(self, name: str, given: object) -> float:
         """The code of a state, or of the bin that a number is in; or for a numeric variable, the number."""
-        name, number = self._name(name), as_number(given)
+        name = self._name(name)
+        number = as_number(given)
         if name in self._numeric:
             node = self._node_of[name]
             if not node.allows(np.array(number)):
@@ -291,7 +293,8 @@ class Model:
 
     def _with_theta(self, theta: Floats, strengths: Mapping[str, Any] | None = None) -> Self:
         """This model, without its priors, with the cells and then the nodes' parameters in a flat vector."""
-        layout, tables = self._layout, self._layout.split(theta)
+        layout = self._layout
+        tables = self._layout.split(theta)
         for i, node in enumerate(layout.nodes):
             tables[node.name] = node.coefficients(theta[layout.parameters(i), None])[:, 0]
         return self.replace(tables=tables, priors=None, strengths=strengths)
@@ -448,7 +451,8 @@ class Model:
             for model in (self, other)
         )
         for key in ("tables", "strengths"):
-            a, b = mine.pop(key), theirs.pop(key)
+            a = mine.pop(key)
+            b = theirs.pop(key)
             if a.keys() != b.keys() or not all(np.array_equal(a[name], b[name]) for name in a):
                 return False
         return mine == theirs

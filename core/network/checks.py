@@ -61,7 +61,8 @@ def checked_scale(name: str, given: Any) -> Scale:
 
 
 def checked_table(name: str, axes: Sequence[Axis], given: Any) -> Floats:
-    parents, shape = axes[:-1], tuple(len(axis.states) for axis in axes)
+    parents = axes[:-1]
+    shape = tuple(len(axis.states) for axis in axes)
     if not parents:
         table = by_state(given, axes[-1].states, name) if hasattr(given, "keys") else given
     else:
@@ -81,7 +82,8 @@ def checked_table(name: str, axes: Sequence[Axis], given: Any) -> Floats:
 
 
 def _table_from_rows(name: str, axes: Sequence[Axis], given: Mapping[Any, Any]) -> list[Floats]:
-    parents, rows = axes[:-1], {}
+    parents = axes[:-1]
+    rows = {}
     for key, row in given.items():
         setting = key if isinstance(key, tuple) else (key,)
         if len(setting) != len(parents):

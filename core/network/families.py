@@ -70,13 +70,15 @@ class Families(NamedTuple):
 def as_arrays(
     families: Sequence[Family], n_states: Mapping[str, int], order: Sequence[str], layout: Layout
 ) -> Families:
-    index, sizes = {name: v for v, name in enumerate(n_states)}, np.array(list(n_states.values()))
+    index = {name: v for v, name in enumerate(n_states)}
+    sizes = np.array(list(n_states.values()))
     cells, nodes = (
         {name: i for i, name in enumerate(names)} for names in (layout.names, [n.name for n in layout.nodes])
     )
     owners = [layout.tied.get(family.name, (family.name,))[0] for family in families]
     last = max(max(family.steps.start, family.steps.stop or 0) for family in families)
-    at_step, strides = np.full((last + 1, len(index)), -1), []
+    at_step = np.full((last + 1, len(index)), -1)
+    strides = []
     for f, (family, owner) in enumerate(zip(families, owners, strict=True)):
         at_step[family.steps, index[family.child.variable]] = f
         shape = [n_states[member.variable] for member in family.members]

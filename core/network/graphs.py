@@ -88,7 +88,8 @@ def _from_chains(chains: Iterable[Sequence[Any]]) -> Parents:
 def _from_families(families: Sequence[tuple[Any, Sequence[Any]]]) -> Parents:
     parents: Parents = {}
     for child, given in families:
-        name, names = label(child), tuple(label(parent) for parent in given)
+        name = label(child)
+        names = tuple(label(parent) for parent in given)
         if name in parents:
             raise DirinetError(f"The variable {name!r} is declared twice.")
         if len(set(names)) < len(names):

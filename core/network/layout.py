@@ -73,20 +73,24 @@ class Layout:
         nodes: Iterable[Distribution] = (),
         tied: Mapping[str, tuple[str, Sequence[Axis]]] | None = None,
     ) -> None:
-        laid, cell, row = [], 0, 0
+        laid = []
+        cell = 0
+        row = 0
         for name, axes in tables:
             size = math.prod(len(axis.states) for axis in axes)
             what = f"The table of {name!r}, which has {len(axes) - 1} parents,"
             enforce("table_cells", size, what, "Give it fewer parents or states.")
             n_rows = size // len(axes[-1].states)
             laid.append(Table(name, tuple(axes), slice(cell, cell + size), slice(row, row + n_rows)))
-            cell, row = cell + size, row + n_rows
+            cell = cell + size
+            row = row + n_rows
         enforce("table_cells", cell, "The whole set of tables", "Use fewer arcs or states.")
         self.tables = tuple(laid)
         self.names = tuple(table.name for table in laid)
         self.n_cells = cell
         self.n_rows = row
-        self.nodes, self.tied = tuple(nodes), dict(tied or {})
+        self.nodes = tuple(nodes)
+        self.tied = dict(tied or {})
         self.node_starts = cell + starts_of([node.size for node in self.nodes])
         """Where each node's parameters start in a point, then the point's size."""
         self.size = int(self.node_starts[-1])

@@ -30,7 +30,8 @@ def answer_text(ask: Callable[[str], Any], text: str) -> Any:
     """`ask(text)`, where the text may also be "P(...) / P(...)" or "P(...) - P(...)"."""
     if not (pair := _PAIR.fullmatch(text)):
         return ask(text)
-    first, second = ask(pair[1]), ask(pair[3])
+    first = ask(pair[1])
+    second = ask(pair[3])
     return first / second if pair[2] == "/" else first - second
 
 
@@ -129,7 +130,8 @@ def _halves(text: str) -> tuple[str, str]:
 
 
 def _conditions(part: str, text: str) -> tuple[Settings, Settings]:
-    given, do = [], []
+    given = []
+    do = []
     for term in _terms(part):
         if inside := re.fullmatch(r"do\s*\((.*)\)", term, re.DOTALL):
             do += _terms(inside[1])

@@ -30,7 +30,8 @@ class Range:
 
     def edges(self, is_whole: bool) -> tuple[float, float]:
         """(a, b), such that the range has the probability P(X ≤ b) − P(X ≤ a)."""
-        low, high = self.low, self.high
+        low = self.low
+        high = self.high
         if is_whole:
             low = np.ceil(low) - 1 if self.with_low else np.floor(low)
             high = np.floor(high) if self.with_high else np.ceil(high) - 1
@@ -55,7 +56,8 @@ def bounds_in(value: Any) -> Range | None:
     """The range in text such as "<2500", in a list of such texts, or in a pandas interval. Else None."""
     if hasattr(value, "closed_left"):
         return Range(float(value.left), float(value.right), value.closed_left, value.closed_right)
-    whole, texts = Range(), value if isinstance(value, list) else [value]
+    whole = Range()
+    texts = value if isinstance(value, list) else [value]
     for text in texts:
         found = _BOUND.fullmatch(text) if isinstance(text, str) else None
         if not found or math.isnan(number := as_number(found[3])):

@@ -149,7 +149,9 @@ class Distribution(ABC):
     no_statistics: Statistics
 
     def __init__(self, node: Node, name: str, axes: Sequence[Axis]) -> None:
-        self.node, self.name, self.axes = node, name, tuple(axes)
+        self.node = node
+        self.name = name
+        self.axes = tuple(axes)
         self.parents, self.child = self.axes[:-1], self.axes[-1]
 
     @property
@@ -287,7 +289,8 @@ class Settings:
     """The joint states of some categorical members of a family, numbered in C order."""
 
     def __init__(self, axes: Sequence[Axis], members: Sequence[int], name: str) -> None:
-        self.axes, self.members = [axes[at] for at in members], list(members)
+        self.axes = [axes[at] for at in members]
+        self.members = list(members)
         self.shape = tuple(len(axis.states) for axis in self.axes)
         self.size = math.prod(self.shape)
         enforce("table_cells", 100 * self.size, f"The node {name!r}", "Give it fewer categorical parents.")

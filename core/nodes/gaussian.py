@@ -140,7 +140,8 @@ class GaussianDistribution(Distribution):
         super().__init__(node, name, axes)
         by = [at for at, axis in enumerate(self.parents) if axis.states]
         if node.by != "all":
-            names, what = [axes[at].name for at in by], f"a categorical parent of {name!r}, as `by` needs"
+            names = [axes[at].name for at in by]
+            what = f"a categorical parent of {name!r}, as `by` needs"
             by = [by[position(parent, names, what)] for parent in node.by]
         self.settings = Settings(axes, by, name)
         self.terms = Terms(name, axes, [at for at in range(len(self.parents)) if at not in by], node.terms)
@@ -160,8 +161,10 @@ class GaussianDistribution(Distribution):
         self.prior: GaussianPrior = self._prior()
 
     def _prior(self) -> GaussianPrior:
-        n_settings, p = self.settings.size, self.terms.size
-        spread, a = self.child.scale.spread, _PRIOR_CASES / 2
+        n_settings = self.settings.size
+        p = self.terms.size
+        spread = self.child.scale.spread
+        a = _PRIOR_CASES / 2
         mean, stated = np.zeros((2, n_settings, p))
         widths = np.array([self.node.widths.get(term, 1.0) for term in self.terms.labels])
         basis = np.tile(_SLOPE_SD * np.eye(p), (n_settings, 1, 1))
@@ -213,7 +216,9 @@ class GaussianDistribution(Distribution):
 
     def prior_texts(self) -> list[str]:
         """δ is Student's t on 2a degrees of freedom: exactly so, unless `sd` is stated and t is learned."""
-        prior, unit, texts = self.prior, self.child.scale.spread, []
+        prior = self.prior
+        unit = self.child.scale.spread
+        texts = []
         for setting, b in enumerate(prior.b):
             loadings = self.to_coefficients @ prior.basis[setting]
             free = prior.is_free[setting] * math.sqrt((b / prior.usual_t + prior.c) / prior.a)
@@ -250,9 +255,11 @@ class GaussianDistribution(Distribution):
         return replace(self.node, resolution=resolution, widths=widths | self.node.widths)
 
     def design(self, values: FamilyValues) -> _Design:
-        columns, y = self.terms.columns(values), self.child.standardised(values[-1])
+        columns = self.terms.columns(values)
+        y = self.child.standardised(values[-1])
         z = np.empty((len(columns) + 1, *np.broadcast_shapes(columns.shape[1:], y.shape)))
-        z[:-1], z[-1] = columns, y
+        z[:-1] = columns
+        z[-1] = y
         return _Design(z, self.settings.of(values))
 
     def residual(self, parameters: Floats, design: _Design) -> Floats:
@@ -271,8 +278,10 @@ class GaussianDistribution(Distribution):
             is_mixture and isinstance(places, slice) and design.z.shape[2] == places.stop - places.start > 1
         ):
             return super().add_log_density(parameters, design, sums, places)
-        settings, constants = design.setting.ravel(), parameters.reshape(self.shape)[:, -1] + self.log_unit
-        lines, z = self._lines(parameters)[settings, :, 0], design.z.reshape(len(design.z), -1)
+        settings = design.setting.ravel()
+        constants = parameters.reshape(self.shape)[:, -1] + self.log_unit
+        lines = self._lines(parameters)[settings, :, 0]
+        z = design.z.reshape(len(design.z), -1)
         return add_normal_logs(z, lines, constants[settings], sums.reshape(len(sums), -1), places.start)
 
     def log_density(self, parameters: Floats, design: _Design) -> Floats:
@@ -290,9 +299,12 @@ class GaussianDistribution(Distribution):
         return weighted_products(*arrays, self.settings.size)
 
     def log_likelihood(self, parameters: Floats, statistics: Floats) -> tuple[float, Floats]:
-        by_setting, n = parameters.reshape(self.shape), statistics[:, 0, 0]
-        line, log_sd = np.column_stack([-by_setting[:, :-1], np.ones(len(n))]), by_setting[:, -1]
-        products, weight = np.einsum("sij,sj->si", statistics, line), np.exp(-2 * log_sd)
+        by_setting = parameters.reshape(self.shape)
+        n = statistics[:, 0, 0]
+        line = np.column_stack([-by_setting[:, :-1], np.ones(len(n))])
+        log_sd = by_setting[:, -1]
+        products = np.einsum("sij,sj->si", statistics, line)
+        weight = np.exp(-2 * log_sd)
         squares = (products * line).sum(axis=1) * weight
         gradient = np.column_stack([products[:, :-1] * weight[:, None], squares - n])
         return -float((n * (log_sd + self.log_unit) + squares / 2).sum()), gradient.ravel()
@@ -321,7 +333,8 @@ class GaussianDistribution(Distribution):
         return self.terms.is_linear_in(unknown)
 
     def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
-        by_setting, setting = parameters.reshape(*self.shape, -1), self.settings.of(parents)
+        by_setting = parameters.reshape(*self.shape, -1)
+        setting = self.settings.of(parents)
         mean = _combined_by_setting(self.terms.columns(parents), by_setting[:, :-1], setting)
         centre, spread = self.child.scale
         return centre + spread * mean, spread * at_settings(np.exp(by_setting[:, -1]), setting)
@@ -372,7 +385,8 @@ class GaussianDistribution(Distribution):
     def degenerate(self, parameters: Floats, statistics: Floats) -> str:
         _, squares, rank = least_squares(statistics)
         for setting in np.flatnonzero(statistics[:, 0, 0] > 0).tolist():
-            n, where = statistics[setting, 0, 0], self._where(setting)
+            n = statistics[setting, 0, 0]
+            where = self._where(setting)
             if n < self.terms.size + 1 - 1e-6:
                 return f"{where} has {counted(round(n, 1), 'case')} for {self.terms.size + 1} coefficients"
             if rank[setting] < self.terms.size:
@@ -383,7 +397,8 @@ class GaussianDistribution(Distribution):
         return ""
 
     def notes(self, statistics: Floats) -> list[str]:
-        rank, cases = least_squares(statistics)[2], statistics[:, 0, 0]
+        rank = least_squares(statistics)[2]
+        cases = statistics[:, 0, 0]
         return [
             f"In {self._where(setting)}, {counted(round(cases[setting], 1), 'case')} cannot tell apart the "
             f"terms {self._collinear(statistics[setting])}, so the prior decides between them. Leave one out."

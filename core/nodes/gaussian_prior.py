@@ -136,7 +136,8 @@ class GaussianPrior:
     def log_density(self, parameters: Floats) -> tuple[float, Floats]:
         """Of β and log σ, with t integrated out."""
         apart, log_sd = self._split(parameters)
-        weight, power = np.exp(-2 * log_sd), 2 * self.a + self.is_free.sum(axis=1)
+        weight = np.exp(-2 * log_sd)
+        power = 2 * self.a + self.is_free.sum(axis=1)
         chances, rate, of_t = self._t_given(apart, weight)
         t = chances @ self.grid.points
         pull = apart * (self.is_free * (t * weight)[:, None] + self.precisions)
@@ -158,7 +159,8 @@ class GaussianPrior:
             apart = np.linalg.solve(xx + ridge[..., None] * np.eye(xy.shape[1]), xy[..., None])[..., 0]
             squares = np.maximum(yy + (apart * (_times(xx, apart) - 2 * xy)).sum(axis=1), 0)
             squares += t * (self.is_free * apart**2).sum(axis=1) + 2 * (self.b + self.c * t)
-            before, log_sd = log_sd, np.log(squares / cases) / 2
+            before = log_sd
+            log_sd = np.log(squares / cases) / 2
             if not np.abs(log_sd - before).max() > 1e-9:
                 break
         return np.column_stack([self.mean + _times(self.basis, apart), log_sd]).ravel()

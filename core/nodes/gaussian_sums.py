@@ -21,10 +21,12 @@ def add_normal_logs(z: Floats, lines: Floats, constants: Floats, sums: Floats, s
             for case in range(n):
                 residuals[case] = lines[s, 0]  # the first line of z is 1
             for i in range(1, len(z)):
-                column, slope = z[i, first:], lines[s, i]
+                column = z[i, first:]
+                slope = lines[s, i]
                 for case in range(n):
                     residuals[case] += slope * column[case]
-            own, constant = sums[s, start + first :], constants[s]
+            own = sums[s, start + first :]
+            constant = constants[s]
             for case in range(n):
                 own[case] -= residuals[case] * residuals[case] / 2 + constant
 
@@ -32,14 +34,18 @@ def add_normal_logs(z: Floats, lines: Floats, constants: Floats, sums: Floats, s
 @kernel(fastmath=True)
 def weighted_products(z: Floats, setting: Ints, weights: Floats, n_settings: int) -> Floats:
     """Σ weight · z zᵀ by setting. `z` and `setting` may have length 1 along an axis of `weights`."""
-    size, n = len(z), weights.shape[1]
-    sums, weighted = np.zeros((n_settings, size, size + 2)), np.empty(_STRETCH)
+    size = len(z)
+    n = weights.shape[1]
+    sums = np.zeros((n_settings, size, size + 2))
+    weighted = np.empty(_STRETCH)
     for first in range(0, n, _STRETCH):
         length = min(_STRETCH, n - first)
         for line in range(len(weights)):
-            at, settings = min(line, z.shape[1] - 1), setting[min(line, len(setting) - 1)]
+            at = min(line, z.shape[1] - 1)
+            settings = setting[min(line, len(setting) - 1)]
             for i in range(size):
-                left, share = z[i, at, first:], weights[line, first:]
+                left = z[i, at, first:]
+                share = weights[line, first:]
                 for case in range(length):
                     weighted[case] = share[case] * left[case]
                 if len(settings) > 1:
@@ -48,7 +54,9 @@ def weighted_products(z: Floats, setting: Ints, weights: Floats, n_settings: int
                             sums[settings[first + case], i, j] += weighted[case] * z[j, at, first + case]
                     continue
                 for j in range(0, i + 1, 3):  # three sums at once; any past the diagonal are not used
-                    a, b, c = z[j, at, first:], z[min(j + 1, i), at, first:], z[min(j + 2, i), at, first:]
+                    a = z[j, at, first:]
+                    b = z[min(j + 1, i), at, first:]
+                    c = z[min(j + 2, i), at, first:]
                     with_a = with_b = with_c = 0.0
                     for case in range(length):
                         with_a += weighted[case] * a[case]

@@ -102,7 +102,8 @@ class LogisticDistribution(Regression):
         )
 
     def design(self, values: FamilyValues) -> Any:
-        n_states, child = len(self.child.states), values[-1]
+        n_states = len(self.child.states)
+        child = values[-1]
         each = len(child) // n_states
         in_turn = np.array_equal(child, np.repeat(np.arange(n_states), each)[:, None, None])
         repeated = (len(v) == 1 or np.array_equal(v[each:], v[:-each]) for v in values[:-1])
@@ -122,7 +123,8 @@ class LogisticDistribution(Regression):
         if not isinstance(design, _EveryState):
             return super().statistics(design, weights)
         columns = np.broadcast_to(design.columns[..., 0], (*design.columns.shape[:2], weights.shape[1]))
-        columns, by_state = columns.reshape(len(columns), -1), weights.reshape(len(self.child.states), -1)
+        columns = columns.reshape(len(columns), -1)
+        by_state = weights.reshape(len(self.child.states), -1)
         return tuple(
             WeightedCases(columns, np.broadcast_to(state, own.shape), own)
             for state, own in enumerate(by_state)
@@ -141,7 +143,8 @@ class LogisticDistribution(Regression):
         return self.log_likelihood(parameters, (cases,))
 
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
-        value, gradient = 0.0, np.zeros(self.shape)
+        value = 0.0
+        gradient = np.zeros(self.shape)
         for columns, tally in self._tallies(statistics):
             logs = log_shares(parameters.reshape(self.shape) @ columns)
             value += float(np.vdot(logs, tally))
@@ -153,10 +156,12 @@ class LogisticDistribution(Regression):
 
         It is summed over pairs of states, as p_i p_j (e_i − e_j)(e_i − e_j)ᵀ, so that nothing cancels.
         """
-        n_states, width = len(self.child.states), self.terms.size
+        n_states = len(self.child.states)
+        width = self.terms.size
         total = np.zeros((n_states, width, n_states, width))
         for columns, tally in self._tallies(statistics):
-            shares, weights = np.exp(log_shares(parameters.reshape(self.shape) @ columns)), tally.sum(axis=0)
+            shares = np.exp(log_shares(parameters.reshape(self.shape) @ columns))
+            weights = tally.sum(axis=0)
             for i, j in itertools.combinations(range(n_states), 2):
                 products = (columns * (weights * shares[i] * shares[j])) @ columns.T
                 total[[i, j], :, [i, j]] += products

@@ -104,7 +104,8 @@ class NoisyORDistribution(Regression):
         return texts
 
     def _absent_states(self) -> list[int]:
-        given, names = self.node.absent, [axis.name for axis in self.axes]
+        given = self.node.absent
+        names = [axis.name for axis in self.axes]
         if not isinstance(given, dict):
             given = dict.fromkeys(() if given is None else names, given)
         absent = {at: axis.states.absent for at, axis in enumerate(self.axes)}
@@ -134,7 +135,8 @@ class NoisyORDistribution(Regression):
     def _rows(self, parameters: Floats) -> tuple[Floats, Floats]:
         """(grades, rows, ...) each row's log probabilities, and log P(grade ≤ k)."""
         logs = log_shares(np.moveaxis(parameters.reshape(*self.shape, *parameters.shape[1:]), 1, 0))
-        below, above = np.logaddexp.accumulate(logs), np.logaddexp.accumulate(logs[::-1])[::-1]
+        below = np.logaddexp.accumulate(logs)
+        above = np.logaddexp.accumulate(logs[::-1])[::-1]
         beyond = np.concatenate([np.exp(above[1:]), np.zeros_like(logs[:1])])
         return logs, np.where(beyond < 0.5, np.log1p(-np.minimum(beyond, 0.5)), below)
 
@@ -144,19 +146,20 @@ class NoisyORDistribution(Regression):
         return at_most[self.grade_of]
 
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        (logs, below), grade, each = (
-            self._rows(parameters),
-            self.grade_of[cases.child],
-            np.arange(len(cases.child)),
-        )
+        (logs, below) = self._rows(parameters)
+        grade = self.grade_of[cases.child]
+        each = np.arange(len(cases.child))
         at_most = np.vstack([np.full(len(grade), -np.inf), below @ cases.columns])
-        upper, share = at_most[grade + 1, each], -np.expm1(at_most[grade, each] - at_most[grade + 1, each])
+        upper = at_most[grade + 1, each]
+        share = -np.expm1(at_most[grade, each] - at_most[grade + 1, each])
         share = np.maximum(share, 1e-300)
         slopes = np.zeros(at_most.shape)
-        slopes[grade + 1, each], slopes[grade, each] = cases.weights / share, cases.weights * (1 - 1 / share)
+        slopes[grade + 1, each] = cases.weights / share
+        slopes[grade, each] = cases.weights * (1 - 1 / share)
         by_sum = (slopes[1:] @ cases.columns.T)[:-1, None]
         # ∂ log P(grade ≤ k) / ∂ log odds_j is p_j P(grade > k) / P(grade ≤ k) for j ≤ k, and −p_j above.
-        within, below = np.tri(len(logs))[:-1, :, None] > 0, below[:-1, None]
+        within = np.tri(len(logs))[:-1, :, None] > 0
+        below = below[:-1, None]
         change = np.where(within, np.exp(np.minimum(logs - below, 0)) * -np.expm1(below), -np.exp(logs))
         return (upper + np.log(share)) @ cases.weights, (by_sum * change).sum(axis=0)[1:].T.ravel()
 

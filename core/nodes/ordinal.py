@@ -66,7 +66,8 @@ class OrdinalDistribution(Regression):
             raise DirinetError(
                 f"`priors` of {name!r} is for slopes. Its cuts make all shares of the states as likely."
             )
-        default, rows = Normal(np.zeros(n), SLOPE_SD**2 * np.eye(n)), self.terms.to_coefficients[1:, 1:]
+        default = Normal(np.zeros(n), SLOPE_SD**2 * np.eye(n))
+        rows = self.terms.to_coefficients[1:, 1:]
         normal = default.with_marginals(rows[list(named)], [*named.values()], name)
         self.prior = RegressionPrior(normal, np.ones((1, len(states))))
 
@@ -85,7 +86,8 @@ class OrdinalDistribution(Regression):
     def _cuts(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The cuts, from −∞ to ∞, and log(1 − exp(cut before − cut)) for each state."""
         logs = log_shares(parameters[self.n_slopes :])
-        below, above = np.logaddexp.accumulate(logs), np.logaddexp.accumulate(logs[::-1])[::-1]
+        below = np.logaddexp.accumulate(logs)
+        above = np.logaddexp.accumulate(logs[::-1])[::-1]
         ends = np.full_like(logs[:1], np.inf)
         return np.concatenate([-ends, below[:-1] - above[1:], ends]), logs - below - above
 
@@ -96,14 +98,20 @@ class OrdinalDistribution(Regression):
         return widths - np.logaddexp(0, eta - cuts[1:]) - np.logaddexp(0, cuts[:-1] - eta)
 
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        (cuts, widths), child, weights = self._cuts(parameters), cases.child, cases.weights
-        eta, n_states = parameters[: self.n_slopes] @ cases.columns, len(widths)
-        upper, lower = np.logaddexp(0, eta - cuts[child + 1]), np.logaddexp(0, cuts[child] - eta)
-        raises, lowers = -np.expm1(-upper) * weights, -np.expm1(-lower) * weights
+        (cuts, widths) = self._cuts(parameters)
+        child = cases.child
+        weights = cases.weights
+        eta = parameters[: self.n_slopes] @ cases.columns
+        n_states = len(widths)
+        upper = np.logaddexp(0, eta - cuts[child + 1])
+        lower = np.logaddexp(0, cuts[child] - eta)
+        raises = -np.expm1(-upper) * weights
+        lowers = -np.expm1(-lower) * weights
         counts = np.bincount(child, weights, n_states)
         by_cut = np.bincount(child, raises, n_states)[:-1] - np.bincount(child, lowers, n_states)[1:]
         # Each cut and width is a difference of logs of sums of the shares.
-        shares, up_to = np.exp(log_shares(parameters[self.n_slopes :])), np.tri(n_states)
+        shares = np.exp(log_shares(parameters[self.n_slopes :]))
+        up_to = np.tri(n_states)
         below, above = (mask * shares / (mask @ shares)[:, None] for mask in (up_to, up_to.T))
         by_share = (
             by_cut @ (below[:-1] - above[1:]) + counts - counts @ (below + above) + counts.sum() * shares

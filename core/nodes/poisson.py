@@ -195,7 +195,8 @@ def quantiles(chances: Floats, means: Floats) -> Floats:
     """
     from scipy.special import ndtri, pdtr, pdtrik
 
-    z, (chances, means) = ndtri(chances), np.broadcast_arrays(chances, means)
+    z = ndtri(chances)
+    (chances, means) = np.broadcast_arrays(chances, means)
     with np.errstate(invalid="ignore"):
         counts = np.maximum(np.ceil(means + z * np.sqrt(means) + (z**2 - 1) / 6 - 0.5), 0)
         wrong = ~((pdtr(counts, means) >= chances) & ((counts == 0) | (pdtr(counts - 1, means) < chances)))

@@ -38,7 +38,8 @@ class RegressionPrior:
 
     def __init__(self, normal: Normal | None = None, alpha: Floats | None = None) -> None:
         self.mean, covariance = normal or Normal(np.zeros(0), np.zeros((0, 0)))
-        self.root, self.precision = np.linalg.cholesky(covariance), np.linalg.inv(covariance)
+        self.root = np.linalg.cholesky(covariance)
+        self.precision = np.linalg.inv(covariance)
         self.alpha = np.ones((0, 1)) if alpha is None else alpha
         self.centre = np.append(self.mean, np.log(self.alpha[:, 1:] / self.alpha[:, :1]))
         self._constant = -np.log(math.sqrt(2 * math.pi) * np.diag(self.root)).sum() + sum(
@@ -50,7 +51,8 @@ class RegressionPrior:
 
     def draws(self, rng: np.random.Generator, n: int) -> Floats:
         normal = self.mean[:, None] + self.root @ rng.standard_normal((len(self.mean), n))
-        alpha, size = self.alpha[..., None], (*self.alpha.shape, n)
+        alpha = self.alpha[..., None]
+        size = (*self.alpha.shape, n)
         logs = np.log(rng.standard_gamma(alpha + 1, size)) - rng.exponential(size=size) / alpha
         return np.vstack([normal, (logs[:, 1:] - logs[:, :1]).reshape(-1, n)])
 
@@ -69,7 +71,8 @@ def log_shares(log_odds: Floats) -> Floats:
     if len(log_odds) == 1:
         first = -np.maximum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds)))
         return np.concatenate([first, first + log_odds])
-    whole, top = np.zeros((len(log_odds) + 1, *log_odds.shape[1:])), log_odds.max(axis=0, initial=0)
+    whole = np.zeros((len(log_odds) + 1, *log_odds.shape[1:]))
+    top = log_odds.max(axis=0, initial=0)
     whole[1:] = log_odds
     whole -= top
     whole -= np.log(np.exp(whole).sum(axis=0))
@@ -93,7 +96,8 @@ class Regression(Distribution):
 
     def prior_texts(self) -> list[str]:
         """The first coefficients are linear in normal parameters. A share of a Dirichlet is Beta."""
-        prior, n = self.prior, len(self.prior.mean)
+        prior = self.prior
+        n = len(self.prior.mean)
         steps = np.zeros((self.size, n + 1))
         steps[:n, 1:] = prior.root
         moved = self.coefficients(prior.centre[:, None] + steps)[:n]
@@ -113,7 +117,8 @@ class Regression(Distribution):
         ]
 
     def statistics(self, design: Design, weights: Floats) -> Statistics:
-        used, columns = weights > 0, design.columns[..., 0]
+        used = weights > 0
+        columns = design.columns[..., 0]
         if used.all() and columns.shape[1:] == weights.shape:
             columns = columns.reshape(len(columns), weights.size)
         else:
@@ -212,7 +217,8 @@ def climbed(
     node: Distribution, statistics: Statistics, start: Floats, *, use_prior: bool, steps: int = _MOST_STEPS
 ) -> Floats:
     """Where Newton's method ends from `start`. A step is halved until it gains, so the height never falls."""
-    parameters, (value, gradient) = start, log_height(node, start, statistics, use_prior)
+    parameters = start
+    (value, gradient) = log_height(node, start, statistics, use_prior)
     for _ in range(steps if gradient.any() else 0):
         step = np.linalg.solve(information(node, parameters, statistics, use_prior=use_prior), gradient)
         if not gradient @ step > 1e-13 * (1 + abs(value)):
@@ -224,5 +230,6 @@ def climbed(
             step /= 2
         else:
             break
-        parameters, (value, gradient) = parameters + step, tried
+        parameters = parameters + step
+        (value, gradient) = tried
     return parameters

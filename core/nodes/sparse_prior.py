@@ -21,7 +21,8 @@ class SparsePrior(RegressionPrior):
 
     def __init__(self, alpha: Floats, sparse: Bools, exponents: Floats = ABSENT_EXPONENTS) -> None:
         super().__init__(alpha=alpha)
-        self.sparse, self.exponents = sparse, exponents
+        self.sparse = sparse
+        self.exponents = exponents
         self.plain = RegressionPrior(alpha=alpha)
         self._tilts = tilts = TILT_SD * np.linspace(-5, 5, 31 + 10 * math.ceil(math.sqrt(sparse.sum())))
         self._log_weights = -((tilts / TILT_SD) ** 2) / 2

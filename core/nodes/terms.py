@@ -23,7 +23,8 @@ from dirinet.core.nodes.base import Axis, FamilyValues, Scale
 type Term = tuple[tuple[int, int], ...]
 """A product of (member of the family, power). A category's power is 1."""
 
-_MOST_POWER, _MOST_COLUMNS = 6, 2000
+_MOST_POWER = 6
+_MOST_COLUMNS = 2000
 _WIDEST_PRIOR = 6
 
 
@@ -116,10 +117,8 @@ class Terms:
 
     def _expansion(self, of_factor: Callable[[int, int], Mapping[int, float]]) -> Floats:
         """Column j of the result is column j of the design, multiplied out after each factor is replaced."""
-        place, matrix = (
-            {column: i for i, column in enumerate(self._columns)},
-            np.zeros((self.size, self.size)),
-        )
+        place = {column: i for i, column in enumerate(self._columns)}
+        matrix = np.zeros((self.size, self.size))
         for j, column in enumerate(self._columns):
             for parts in itertools.product(*(of_factor(*factor).items() for factor in column)):
                 other = tuple((at, level) for (at, _), (level, _) in zip(column, parts, strict=True) if level)
@@ -142,7 +141,8 @@ class Terms:
         return f'"{written}"' if is_taken else written or "intercept"
 
     def _parsed(self, name: str, text: str, members: Sequence[int]) -> Term:
-        names, powers = [self.axes[at].name for at in members], Counter[int]()
+        names = [self.axes[at].name for at in members]
+        powers = Counter[int]()
         for parent, power in parse_term(text, names):
             what = f"a parent that has a term in {name!r}, so it cannot be in {text!r}"
             powers[members[position(parent, names, what)]] += power
@@ -172,7 +172,8 @@ def _within(term: Term) -> list[Term]:
 
 def _contrasts(n_states: int) -> Floats:
     """(states, states − 1) Helmert's contrasts, scaled so that any two states are 1 apart."""
-    state, level = np.arange(n_states)[:, None], np.arange(1, n_states)
+    state = np.arange(n_states)[:, None]
+    level = np.arange(1, n_states)
     return (level * (state == level) - (state < level)) / np.sqrt(2 * level * (level + 1))
 
 

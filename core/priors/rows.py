@@ -89,7 +89,8 @@ class RowDistributions:
     @cached_property
     def dirichlet_cells(self) -> list[Ints]:
         """The cells of the Dirichlet and pooled rows, in one array (states, rows) for each size."""
-        rows, sizes = np.flatnonzero(np.isin(self.kind, (Kind.DIRICHLET, Kind.POOLED))), np.diff(self.starts)
+        rows = np.flatnonzero(np.isin(self.kind, (Kind.DIRICHLET, Kind.POOLED)))
+        sizes = np.diff(self.starts)
         return [self.starts[rows[sizes[rows] == n]] + np.arange(n)[:, None] for n in np.unique(sizes[rows])]
 
     @cached_property

@@ -80,7 +80,8 @@ class Dynamic(Model):
         return self._static
 
     def _families_of(self, name: str) -> Iterator[Family]:
-        parents, child = [_member(parent) for parent in self._parents[name]], Member(name, name)
+        parents = [_member(parent) for parent in self._parents[name]]
+        child = Member(name, name)
         if len(set(parents)) < len(parents):
             raise DirinetError(f"A parent of {name!r} is listed twice: {', '.join(self._parents[name])}.")
         for parent in parents:
@@ -142,7 +143,8 @@ _OPTIONS = ["priors", "strengths", "bins", "numeric", "nodes", "tied", "scales",
 
 
 def _member(name: str) -> Member:
-    variable, lag = name, 0
+    variable = name
+    lag = 0
     while found := _LAG.fullmatch(variable):
         steps = (found[2] or "1").strip()
         if not re.fullmatch(r"[0-9]{1,4}", steps):

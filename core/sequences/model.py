@@ -52,7 +52,8 @@ class MarkovModel(Dynamic):
         nodes: Mapping[str, Node] | None = None,
         covariance: str = "diag",
     ) -> None:
-        self._covariance, self._columns = one_of(covariance, ["diag", "full"], "covariance"), Columns()
+        self._covariance = one_of(covariance, ["diag", "full"], "covariance")
+        self._columns = Columns()
         self._chain_states = checked_states(STATE, states)
         self._build(_checked_channels(symbols, numeric, nodes))
         if tables is not None:
@@ -60,15 +61,20 @@ class MarkovModel(Dynamic):
 
     def _build(self, channels: Sequence[Channel], tables: Any = None, reading: Any = None) -> None:
         vars(self).pop("_layout", None)
-        self._channels, self._static, state = tuple(channels), (), Member(STATE, STATE)
+        self._channels = tuple(channels)
+        self._static = ()
+        state = Member(STATE, STATE)
         families = [
             Family("start", (), state, slice(0, 1)),
             Family("transition", (Member("from", STATE, 1),), Member("to", STATE), slice(1, None)),
         ]
-        named, earlier, nodes = {}, list[Member](), dict[str, Node]()
+        named = {}
+        earlier = list[Member]()
+        nodes = dict[str, Node]()
         for channel in channels:
             variable = f"{STATE}_" if channel.name == STATE else channel.name or "symbol"
-            name, named[variable] = "emission" if len(channels) == 1 else f"emission {channel.name}", channel
+            name = "emission" if len(channels) == 1 else f"emission {channel.name}"
+            named[variable] = channel
             covaries = self._covariance == "full" and isinstance(channel.node, Gaussian)
             child = Member(variable if channel.node else "symbol", variable)
             families.append(Family(name, (state, *(earlier if covaries else ())), child))
@@ -100,7 +106,8 @@ class MarkovModel(Dynamic):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other `tables`, `nodes` or `reading`. The first two are by the names of the tables."""
-        nodes, names = changes.get("nodes", self._nodes), list(self._family)[2:]
+        nodes = changes.get("nodes", self._nodes)
+        names = list(self._family)[2:]
         channels = [c._replace(node=nodes.get(name)) for c, name in zip(self._channels, names, strict=True)]
         return self._settled(channels, self._columns, changes.get("tables"), changes.get("reading"))
 
@@ -109,7 +116,9 @@ class MarkovModel(Dynamic):
     ) -> Self:
         """This model with what the data has shown."""
         model = object.__new__(type(self))
-        model._chain_states, model._covariance, model._columns = self._chain_states, self._covariance, columns
+        model._chain_states = self._chain_states
+        model._covariance = self._covariance
+        model._columns = columns
         model._build(channels, self._tables if tables is None else tables, reading or self._reading)
         return model
 
@@ -134,7 +143,8 @@ class MarkovModel(Dynamic):
 
     def _sharpened(self, cases: Any, possible: Bools) -> Any:
         """A state is known where it is the only one that can emit a step's symbols."""
-        emissions, n = self._layout.tables[2:], len(self._chain_states)
+        emissions = self._layout.tables[2:]
+        n = len(self._chain_states)
         if n > 1 and all(possible[table.cells].all() for table in emissions):
             return cases
         codes = cases.codes[1:][self._graph.n_states[1:] > 0]
@@ -213,7 +223,8 @@ class MarkovModel(Dynamic):
         symbols += f", numeric={list(self._numeric)!r}" if self._numeric else ""
         if len(text := f"HMM({self._chain_states!r}{symbols})") <= 200:
             return text
-        states, channels = counted(len(self._chain_states), "state"), counted(len(self._channels), "symbol")
+        states = counted(len(self._chain_states), "state")
+        channels = counted(len(self._channels), "symbol")
         return f"<HMM of {states}, with {channels} a step>"
 
     def _repr_html_(self) -> str:

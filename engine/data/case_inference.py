@@ -18,7 +18,8 @@ from dirinet.engine.data.simulation import simulated
 
 def family_cells(network: Model, cases: Cases) -> Ints:
     """(variables, cases) the cell that each family uses, or −1 if it has a gap or was set by intervention."""
-    graph, cells = network._graph, np.full(cases.codes.shape, -1)
+    graph = network._graph
+    cells = np.full(cases.codes.shape, -1)
     for v in np.flatnonzero(graph.nodes < 0):
         chosen, values = complete_values(graph, v, cases)
         cells[v, chosen] = cells_of(graph, v, values)
@@ -29,10 +30,13 @@ class CaseLikelihoods:
     """log P(unit | θ) for each case or sequence, ignoring weights. Build it once, and call it for any θ."""
 
     def __init__(self, model: Model, cases: Cases) -> None:
-        graph, self._layout, n = model._graph, model._layout, len(cases.bounds) - 1
+        graph = model._graph
+        self._layout = model._layout
+        n = len(cases.bounds) - 1
         unit_of = np.repeat(np.arange(n), np.diff(cases.bounds))
         cells: list[Ints] = [unit_of[:0]]
-        units, self._nodes = [unit_of[:0]], []
+        units = [unit_of[:0]]
+        self._nodes = []
         for family in np.flatnonzero(~graph.keeps_cases):
             chosen, values = complete_values(graph, family, cases)
             if (at := graph.nodes[family]) < 0:
@@ -50,7 +54,8 @@ class CaseLikelihoods:
 
     def __call__(self, points: Floats) -> Floats:
         """(units, ...) for `points` of shape (size,) or (size, draws)."""
-        layout, draws = self._layout, points.reshape(len(points), -1)
+        layout = self._layout
+        draws = points.reshape(len(points), -1)
         values = self._cells @ draws[: layout.n_cells]
         for at, design, summing in self._nodes:
             for some in chunks(draws.shape[1], summing.shape[1]):
@@ -92,7 +97,8 @@ def refuse_impossible(network: Model, cases: Cases, possible: Bools, cause: str)
 
 
 def describe_value(model: Model, cases: Cases, variable: Index, case: int) -> str:
-    name, value = model.variables[variable], cases.values(model._graph, variable)[case]
+    name = model.variables[variable]
+    value = cases.values(model._graph, variable)[case]
     return f"{value:.12g}" if name in model.numeric else model.declared_states[name][value]
 
 
@@ -104,7 +110,8 @@ class GapInference:
     """
 
     def __init__(self, model: Model, cases: Cases, wanted: Bools | None = None) -> None:
-        self._model, self._given = model, cases
+        self._model = model
+        self._given = cases
         self._wanted = (model._graph.n_states > 0)[:, None] if wanted is None else wanted
 
     @property
@@ -127,21 +134,24 @@ class GapInference:
 
     def completed(self, point: Floats, rng: np.random.Generator) -> Cases:
         """The cases with all the gaps of each drawn jointly. Every case must be possible under θ."""
-        gaps, given, graph, done = self._needed, self._given, self._model._graph, 0
+        gaps = self._needed
+        given = self._given
+        graph = self._model._graph
+        done = 0
         filled = replace(
             given, codes=given.codes.copy(), numbers=None if given.numbers is None else given.numbers.copy()
         )
         for _, plan in gaps.pieces.parts if len(gaps.cases) else ():
             sizes = plan.gaps[1]
-            (variables, cases, is_categorical), done = (
-                (a[done : done + len(sizes)] for a in gaps[1:]),
-                done + len(sizes),
-            )
-            states, drawn = np.zeros(len(cases), int), plan.marginals(point, int(rng.integers(2**32)))
+            (variables, cases, is_categorical) = (a[done : done + len(sizes)] for a in gaps[1:])
+            done = done + len(sizes)
+            states = np.zeros(len(cases), int)
+            drawn = plan.marginals(point, int(rng.integers(2**32)))
             states[is_categorical] = np.flatnonzero(drawn) - starts_of(sizes)[:-1][is_categorical]
             filled.codes[variables, cases] = states
             if plan.nodes and filled.numbers is not None:
-                lines, numbers = graph.number_lines[variables], plan.nodes.drawn_numbers(point, states, rng)
+                lines = graph.number_lines[variables]
+                numbers = plan.nodes.drawn_numbers(point, states, rng)
                 filled.numbers[lines[~is_categorical], cases[~is_categorical]] = numbers[~is_categorical]
         return simulated(self._model, point, filled, rng)
 
@@ -155,10 +165,13 @@ class GapInference:
         return self._gaps(None)
 
     def _gaps(self, wanted: Bools | None) -> "Gaps":
-        given, graph = self._given, self._model._graph
+        given = self._given
+        graph = self._model._graph
         incomplete = np.flatnonzero(np.diff(starts_of((given.codes == GAP).any(axis=0))[given.bounds]))
         pieces, _, steps = cut(self._model, given, incomplete, wanted)
-        variables, cases, done = [steps[:0]], [steps[:0]], 0
+        variables = [steps[:0]]
+        cases = [steps[:0]]
+        done = 0
         for uses in pieces.plan.stretches():
             variables.append(graph.child(uses.family[uses.gap_use]))
             cases.append(steps[done + uses.gap_use])

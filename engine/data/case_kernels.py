@@ -22,17 +22,21 @@ def count_families(
     n_cells = families.table_starts[-1]
     counts = np.zeros(n_cells + n_variables)  # each variable has a spare cell for what it cannot count
     incomplete = np.zeros(n, np.bool_)
-    cells, signs = np.empty((n_variables, _BLOCK), np.uint32), np.empty(_BLOCK, np.int16)
+    cells = np.empty((n_variables, _BLOCK), np.uint32)
+    signs = np.empty(_BLOCK, np.int16)
     for first in range(0, n, _BLOCK):
         size = min(_BLOCK, n - first)
         flags = incomplete[first:]
         for v in range(n_variables):
-            line, spare = cells[v], np.uint32(n_cells + v)
+            line = cells[v]
+            spare = np.uint32(n_cells + v)
             start = np.uint32(families.table_starts[v]) if families.nodes[v] < 0 else spare
             for i in range(size):
-                line[i], signs[i] = start, 0
+                line[i] = start
+                signs[i] = 0
             for at in range(families.starts[v], families.starts[v + 1]):
-                values, stride = codes[families.members[at]][first:], np.int32(families.strides[at])
+                values = codes[families.members[at]][first:]
+                stride = np.int32(families.strides[at])
                 for i in range(size):
                     line[i] += np.uint32(np.int32(values[i]) * stride)
                     signs[i] |= values[i]
@@ -69,23 +73,28 @@ def cut_pieces(
     are in one piece. A complete family that has no statistics is a piece by itself. With `whole`, a unit is
     one piece, and holds all its complete families too. `bits` is the cases' numbers.
     """
-    n_variables, n_steps, longest = len(codes), 0, 0
+    n_variables = len(codes)
+    n_steps = 0
+    longest = 0
     for unit in units:
-        n_steps, longest = (
-            n_steps + bounds[unit + 1] - bounds[unit],
-            max(longest, bounds[unit + 1] - bounds[unit]),
-        )
+        n_steps = n_steps + bounds[unit + 1] - bounds[unit]
+        longest = max(longest, bounds[unit + 1] - bounds[unit])
     tokens = np.empty(n_steps * (len(graph.members) + n_variables), np.int64)
-    cases, unit_of = np.empty(n_steps * n_variables, np.int64), np.empty(n_steps * n_variables, np.int64)
-    starts, family_starts = np.empty(len(cases) + 1, np.int64), np.empty(len(cases) + 1, np.int64)
+    cases = np.empty(n_steps * n_variables, np.int64)
+    unit_of = np.empty(n_steps * n_variables, np.int64)
+    starts = np.empty(len(cases) + 1, np.int64)
+    family_starts = np.empty(len(cases) + 1, np.int64)
     starts[0] = family_starts[0] = 0
     # A *slot* is one variable at one step of the unit.
     room = np.empty((3, longest * n_variables), np.int32)
-    leader, piece, number = room[0], room[1], room[2]
+    leader = room[0]
+    piece = room[1]
+    number = room[2]
     filled = np.empty((longest * n_variables, 3), np.int64)  # by piece: its tokens, families and gaps so far
     n_pieces = 0
     for unit in units:
-        first, length = bounds[unit], bounds[unit + 1] - bounds[unit]
+        first = bounds[unit]
+        length = bounds[unit + 1] - bounds[unit]
         _link(codes, intervened, wanted, graph, first, length, whole, leader, piece, number)
         n_here = 0
         for slot in range(length * n_variables):
@@ -96,9 +105,12 @@ def cut_pieces(
                 if piece[slot] >= 0:
                     head = 0 if whole else _leader(leader, piece[slot])
                     if number[head] < 0:
-                        number[head], filled[n_here, 0], filled[n_here, 1] = n_here, 0, 0
+                        number[head] = n_here
+                        filled[n_here, 0] = 0
+                        filled[n_here, 1] = 0
                         n_here += 1
-                    family, piece[slot] = graph.at_step[min(step, len(graph.at_step) - 1), v], number[head]
+                    family = graph.at_step[min(step, len(graph.at_step) - 1), v]
+                    piece[slot] = number[head]
                     filled[piece[slot], 0] += 1 + graph.starts[family + 1] - graph.starts[family]
                     filled[piece[slot], 1] += 1
         for i in range(n_here):
@@ -112,13 +124,16 @@ def cut_pieces(
                 slot = step * n_variables + v
                 if piece[slot] < 0:
                     continue
-                own, family = piece[slot], graph.at_step[min(step, len(graph.at_step) - 1), v]
+                own = piece[slot]
+                family = graph.at_step[min(step, len(graph.at_step) - 1), v]
                 if codes[v, first + step] < 0:
                     number[slot], filled[own, 2] = filled[own, 2], filled[own, 2] + 1
                 place = filled[own, 0]
-                tokens[place], cases[filled[own, 1]] = family, first + step
+                tokens[place] = family
+                cases[filled[own, 1]] = first + step
                 for at in range(graph.starts[family], graph.starts[family + 1]):
-                    member, when = graph.members[at], 0 if graph.lags[at] < 0 else step - graph.lags[at]
+                    member = graph.members[at]
+                    when = 0 if graph.lags[at] < 0 else step - graph.lags[at]
                     place += 1
                     if codes[member, first + when] < 0:
                         tokens[place] = -1 - number[when * n_variables + member]
@@ -152,22 +167,27 @@ def _link(
     −1."""
     n_variables = len(codes)
     for slot in range(length * n_variables):
-        leader[slot], piece[slot], needed[slot] = slot, -1, 0
+        leader[slot] = slot
+        piece[slot] = -1
+        needed[slot] = 0
     for step in range(length - 1, -1, -1):
         for v in graph.order[::-1]:
-            slot, case = step * n_variables + v, first + step
+            slot = step * n_variables + v
+            case = first + step
             family = graph.at_step[min(step, len(graph.at_step) - 1), v]
             if family < 0 or (intervened.size and intervened[v, case]):
                 continue
             if not (needed[slot] or codes[v, case] >= 0 or wanted[v, min(case, wanted.shape[1] - 1)]):
                 continue
             for at in range(graph.starts[family], graph.starts[family + 1]):
-                member, when = graph.members[at], 0 if graph.lags[at] < 0 else step - graph.lags[at]
+                member = graph.members[at]
+                when = 0 if graph.lags[at] < 0 else step - graph.lags[at]
                 if codes[member, first + when] < 0:
                     gap = when * n_variables + member
                     if piece[slot] >= 0:
                         leader[_leader(leader, gap)] = _leader(leader, piece[slot])
-                    needed[gap], piece[slot] = 1, gap
+                    needed[gap] = 1
+                    piece[slot] = gap
             if piece[slot] < 0 and (whole or graph.keeps_cases[family]):
                 piece[slot] = slot
 

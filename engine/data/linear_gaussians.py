@@ -21,7 +21,8 @@ from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.engine.data.use_rows import UseRows
 from dirinet.engine.multinomial import seed_kernels
 
-_MOST_WORK, _MOST_GAPS = 200_000, 12
+_MOST_WORK = 200_000
+_MOST_GAPS = 12
 # A link's columns: where its parameters, its statistics and its z start, and how long z is.
 _PARAMETERS, _SUMS, _COLUMNS, _WIDTH = range(4)
 
@@ -36,19 +37,23 @@ class LinearGaussians:
     def __init__(self, rows: UseRows, base: Ints, step: Ints, n_cells: int) -> None:
         """A cluster's cell at a setting is its `base` + setting · its `step`."""
         self._nodes: Any = rows.layout.nodes
-        self._n_cells, self._depth = n_cells, 1 + int(rows.n_numbers.max())
+        self._n_cells = n_cells
+        self._depth = 1 + int(rows.n_numbers.max())
         self._sum_starts = starts_of([np.size(node.no_statistics) for node in self._nodes])
         n_units = rows.n_settings * ~rows.is_lone  # a lone gap integrates to 1, and tells nothing
-        owner, first_unit = np.repeat(np.arange(len(n_units)), n_units), starts_of(n_units)
-        self._cells, self._sizes = base[owner] + counting(n_units) * step[owner], rows.n_numbers[owner]
+        owner = np.repeat(np.arange(len(n_units)), n_units)
+        first_unit = starts_of(n_units)
+        self._cells = base[owner] + counting(n_units) * step[owner]
+        self._sizes = rows.n_numbers[owner]
         self._constants = np.zeros(len(owner))
-        units, links, columns = [np.zeros(0, np.int64)], [np.zeros((0, 4), np.int64)], [np.zeros(0)]
+        units = [np.zeros(0, np.int64)]
+        links = [np.zeros((0, 4), np.int64)]
+        columns = [np.zeros(0)]
         for i in np.unique(rows.node[n_units[rows.cluster] > 0]).tolist():
-            chosen, node = rows.of_node[i], self._nodes[i]
-            each, setting = (
-                np.repeat(chosen, n_units[rows.cluster[chosen]]),
-                counting(n_units[rows.cluster[chosen]]),
-            )
+            chosen = rows.of_node[i]
+            node = self._nodes[i]
+            each = np.repeat(chosen, n_units[rows.cluster[chosen]])
+            setting = counting(n_units[rows.cluster[chosen]])
             z, own, child_is_gap = self._probed(rows, each, setting)
             width = z.shape[2]
             places = [
@@ -65,12 +70,14 @@ class LinearGaussians:
             )  # a gap's integral cancels it
         unit = np.concatenate(units)
         self._starts = starts_of(np.bincount(unit, minlength=len(owner)))
-        self._links, self._z = np.concatenate(links)[np.argsort(unit, kind="stable")], np.concatenate(columns)
+        self._links = np.concatenate(links)[np.argsort(unit, kind="stable")]
+        self._z = np.concatenate(columns)
 
     def _probed(self, rows: UseRows, each: Ints, setting: Ints) -> tuple[Floats, Ints, Any]:
         """By link: z (links, depth, width), at u = 0 and then its slope in each gap; the setting of the
         node's `by` parents; and whether the child is a gap."""
-        node, dimension = self._nodes[rows.node[each[0]]], rows.member_dimension(each)
+        node = self._nodes[rows.node[each[0]]]
+        dimension = rows.member_dimension(each)
         values = rows.values(each, rows.member_radix(each), setting[None])
         for member, axis in enumerate(node.axes):
             if not axis.states:
@@ -84,7 +91,8 @@ class LinearGaussians:
 
     def log_values(self, point: Floats) -> tuple[Floats, Floats]:
         """(cells,) the unscaled factors, and the units' completed squares for `statistics`."""
-        squares, values = np.zeros((len(self._cells), self._depth, self._depth)), self._constants.copy()
+        squares = np.zeros((len(self._cells), self._depth, self._depth))
+        values = self._constants.copy()
         point = np.require(point, float, ["C", "W"])
         _integrate(point, self._starts, self._sizes, self._links, self._z, squares, values)
         return np.bincount(self._cells, values, self._n_cells).astype(float), squares
@@ -131,9 +139,11 @@ def _integrate(
 ) -> None:
     line = np.empty(squares.shape[1])
     for unit in range(len(sizes)):
-        size, form = sizes[unit], squares[unit]
+        size = sizes[unit]
+        form = squares[unit]
         for link in range(starts[unit], starts[unit + 1]):
-            at, width = links[link, _PARAMETERS], links[link, _WIDTH]
+            at = links[link, _PARAMETERS]
+            width = links[link, _WIDTH]
             weight = math.exp(-point[at + width - 1])
             values[unit] -= point[at + width - 1]
             for probe in range(size + 1):
@@ -160,7 +170,8 @@ def _add_up(
     widest = 0
     for link in range(len(links)):
         widest = max(widest, links[link, _WIDTH])
-    gaps, line = np.empty(squares.shape[1]), np.empty(widest)
+    gaps = np.empty(squares.shape[1])
+    line = np.empty(widest)
     for unit in range(len(sizes)):
         size = sizes[unit]
         n = 1 if size == 0 else int(mass[unit] + 0.5) if seed >= 0 else 2 * size
@@ -170,7 +181,9 @@ def _add_up(
                 gaps[i] = np.random.standard_normal() if seed >= 0 else fixed
             place_normal(squares[unit], size, gaps)
             for link in range(starts[unit], starts[unit + 1]):
-                first, at, width = links[link, _COLUMNS], links[link, _SUMS], links[link, _WIDTH]
+                first = links[link, _COLUMNS]
+                at = links[link, _SUMS]
+                width = links[link, _WIDTH]
                 for j in range(width):
                     line[j] = z[first + j]
                     for i in range(size):

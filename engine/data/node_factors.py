@@ -43,22 +43,26 @@ class NodeFactors:
         """Uses share a factor only if they have the same number in `apart`."""
         self._make_rows = make_rows
         self.layout = layout = self._rows.layout
-        rows, first_cell = self._rows, layout.n_cells
+        rows = self._rows
+        first_cell = layout.n_cells
         keys = np.insert(rows.scope, rows.scope_starts[:-1], apart[rows.last_use])
         factor, firsts = distinct_runs(rows.scope_starts + np.arange(len(rows.scope_starts)), keys)
         n_settings = rows.n_settings[firsts]
         sizes, shelf_of, widths = np.unique(n_settings, return_inverse=True, return_counts=True)
-        shelf_starts, order = starts_of(sizes * widths), np.argsort(shelf_of, kind="stable")
+        shelf_starts = starts_of(sizes * widths)
+        order = np.argsort(shelf_of, kind="stable")
         self.n_cells = int(shelf_starts[-1])
         self._shelves = [
             (slice(a, b), n) for a, b, n in zip(shelf_starts, shelf_starts[1:], sizes, strict=False)
         ]
         place = np.empty(len(firsts), np.int64)
         place[order] = counting(widths)
-        base, step = shelf_starts[shelf_of] + place, widths[shelf_of]
+        base = shelf_starts[shelf_of] + place
+        step = widths[shelf_of]
         last_use = np.zeros(len(firsts), np.int64)
         np.maximum.at(last_use, factor, rows.last_use)
-        at, counts = spans(rows.scope_starts, firsts), np.diff(rows.scope_starts)[firsts]
+        at = spans(rows.scope_starts, firsts)
+        counts = np.diff(rows.scope_starts)[firsts]
         self.factors = FactorList(
             last_use,
             first_cell + base,
@@ -97,11 +101,13 @@ class NodeFactors:
         return [own for own in list(vars(self).values()) if own is not self._make_rows]
 
     def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
-        rows, design = self._rows, self.layout.nodes[node].design
+        rows = self._rows
+        design = self.layout.nodes[node].design
         chosen = rows.of_node[node][rows.n_numbers[rows.cluster[rows.of_node[node]]] == 0]
         if not len(chosen):
             return
-        radix, n_settings = rows.member_radix(chosen), rows.n_settings[rows.cluster[chosen]]
+        radix = rows.member_radix(chosen)
+        n_settings = rows.n_settings[rows.cluster[chosen]]
         patterns = np.column_stack([n_settings, radix])
         pattern = distinct_runs(np.arange(len(chosen) + 1) * patterns.shape[1], patterns.ravel())[0]
         is_large = np.bincount(pattern, n_settings) >= _WORTH_A_BLOCK
@@ -111,7 +117,8 @@ class NodeFactors:
             values = rows.values(chosen[same], radix[same[:1]], np.arange(n)[:, None])
             yield _Block(node, design(values), shelf, n, *_as_index(self._base[clusters] - shelf.start))
         if len(rest := np.flatnonzero(~is_large[pattern])):
-            each, setting = np.repeat(rest, n_settings[rest]), counting(n_settings[rest])
+            each = np.repeat(rest, n_settings[rest])
+            setting = counting(n_settings[rest])
             clusters = rows.cluster[chosen[each]]
             cells = self._base[clusters] + setting * self._step[clusters]
             values = rows.values(chosen[each], radix[each], setting[None])
@@ -119,11 +126,13 @@ class NodeFactors:
 
     def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
         """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
-        first, n_draws = self.layout.n_cells, points.shape[1]
+        first = self.layout.n_cells
+        n_draws = points.shape[1]
         whole = np.zeros((first + self.n_cells, n_draws))
         whole[:first], values = points[:first], whole[first:]
         for block in self._blocks:
-            node, parameters = self.layout.nodes[block.node], points[self.layout.parameters(block.node)]
+            node = self.layout.nodes[block.node]
+            parameters = points[self.layout.parameters(block.node)]
             shelf = values[block.shelf].reshape(block.n_settings, -1, n_draws)
             if block.repeats:
                 found = node.log_density(parameters, block.design)
@@ -136,7 +145,9 @@ class NodeFactors:
 
     def scaled(self, whole: Floats) -> tuple[Floats, Floats]:
         """`log_values`, from the tables and the unscaled factors, which it changes."""
-        scales, values, n_draws = [], whole[self.layout.n_cells :], whole.shape[1]
+        scales = []
+        values = whole[self.layout.n_cells :]
+        n_draws = whole.shape[1]
         for cells, n_settings in self._shelves:
             shelf = values[cells].reshape(n_settings, -1, n_draws)
             scales.append(shelf.max(axis=0, initial=-1e300))
@@ -172,19 +183,13 @@ class NodeFactors:
         lone = np.flatnonzero(rows.is_lone[rows.cluster])
         lone = lone[wanted[rows.numbers[rows.number_starts[rows.cluster[lone]]]]]
         for at in np.unique(rows.node[lone]):
-            own, node, parameters = (
-                lone[rows.node[lone] == at],
-                self.layout.nodes[at],
-                points[self.layout.parameters(at)],
-            )
-            each, setting = (
-                np.repeat(own, rows.n_settings[rows.cluster[own]]),
-                counting(rows.n_settings[rows.cluster[own]]),
-            )
-            clusters, parents = (
-                rows.cluster[each],
-                rows.values(each, rows.member_radix(each), setting[None])[:-1],
-            )
+            own = lone[rows.node[lone] == at]
+            node = self.layout.nodes[at]
+            parameters = points[self.layout.parameters(at)]
+            each = np.repeat(own, rows.n_settings[rows.cluster[own]])
+            setting = counting(rows.n_settings[rows.cluster[own]])
+            clusters = rows.cluster[each]
+            parents = rows.values(each, rows.member_radix(each), setting[None])[:-1]
             mean, sd = (
                 np.broadcast_to(m[0], (len(each), points.shape[1])) for m in node.moments(parameters, parents)
             )
@@ -197,13 +202,15 @@ class NodeFactors:
 
     def drawn_numbers(self, point: Floats, states: Ints, rng: np.random.Generator) -> Floats:
         """(gaps,) a draw of each numeric gap, given the `states` of the categorical ones."""
-        rows, numbers = self._rows, np.zeros(len(states))
+        rows = self._rows
+        numbers = np.zeros(len(states))
         owner = np.repeat(np.arange(len(rows.n_settings)), np.diff(rows.scope_starts))
         setting = np.bincount(owner, states[rows.scope] * rows.radix, len(rows.n_settings)).astype(int)
         for group, integral in zip(
             self.numeric, self.integrals(point[:, None], random_rule(rng)), strict=True
         ):
-            drawn, gaps = integral.drawn(group.first_unit + setting[group.clusters], rng), group.gaps
+            drawn = integral.drawn(group.first_unit + setting[group.clusters], rng)
+            gaps = group.gaps
             numbers[gaps[gaps >= 0]] = (group.centres + group.spreads * drawn.T)[gaps >= 0]
         return numbers
 

@@ -16,9 +16,13 @@ class Mixtures:
     """One mixture for each gap and draw. Results have the shape (gaps, draws)."""
 
     def __init__(self, parts: Sequence[Components], weights: Floats, gap_of: Ints, is_whole: Bools) -> None:
-        self._parts, self._weights, self._gap_of, self._is_whole = parts, weights, gap_of, is_whole
+        self._parts = parts
+        self._weights = weights
+        self._gap_of = gap_of
+        self._is_whole = is_whole
         self._summing = ones_matrix(gap_of, np.arange(len(gap_of)), (len(is_whole), len(gap_of)))
-        means, sds = np.vstack([part.mean for part in parts]), np.vstack([part.sd for part in parts])
+        means = np.vstack([part.mean for part in parts])
+        sds = np.vstack([part.sd for part in parts])
         self.mean: Floats = self._summing @ (weights * means)
         self.variance: Floats = self._summing @ (weights * (sds**2 + (means - self.mean[gap_of]) ** 2))
 
@@ -38,7 +42,8 @@ class Mixtures:
         for _ in range(24):
             middle = (low + high) / 2
             is_above = (shares * self.cdf(middle)).sum(axis=1) >= prob
-            low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+            low = np.where(is_above, low, middle)
+            high = np.where(is_above, middle, high)
         return np.where(self._is_whole, np.floor(high), high)
 
 
@@ -61,8 +66,10 @@ class NumericBeliefs:
         self.is_exact = all(group.is_exact for group in self._nodes.numeric)
 
     def __call__(self, points: Floats) -> Mixtures:
-        plan, found = self._plan, []
-        (kernel, program), ones = plan.kernel, np.ones(plan.n_pieces)
+        plan = self._plan
+        found = []
+        (kernel, program) = plan.kernel
+        ones = np.ones(plan.n_pieces)
         for draws in chunks(points.shape[1], self._nodes.work):
             cells, _, integrals = plan.cells(points[:, draws])
             parts = list(self._nodes.components(points[:, draws], integrals, self._wanted))

@@ -115,12 +115,12 @@ class NumericGaps:
     """Clusters with about the same number of numeric gaps. Those with fewer are padded."""
 
     def __init__(self, rows: UseRows, clusters: Ints, base: Ints, step: Ints) -> None:
-        self.layout, self.clusters, self.size = rows.layout, clusters, int(rows.n_numbers[clusters].max())
+        self.layout = rows.layout
+        self.clusters = clusters
+        self.size = int(rows.n_numbers[clusters].max())
         n_settings = rows.n_settings[clusters]
-        self.first_unit, self._owner = (
-            starts_of(n_settings)[:-1],
-            np.repeat(np.arange(len(clusters)), n_settings),
-        )
+        self.first_unit = starts_of(n_settings)[:-1]
+        self._owner = np.repeat(np.arange(len(clusters)), n_settings)
         self.cells = base[clusters][self._owner] + counting(n_settings) * step[clusters][self._owner]
         """By unit, among the cells of the nodes' factors."""
         real = np.arange(self.size) < rows.n_numbers[clusters, None]
@@ -130,7 +130,8 @@ class NumericGaps:
         own = rows.number_row[at]
         self._refuse_counts(rows.node[own[real]])
         scales = np.array([node.child.scale for node in self.layout.nodes])[rows.node[own]]
-        self.centres, self.spreads = scales[..., 0], scales[..., 1]
+        self.centres = scales[..., 0]
+        self.spreads = scales[..., 1]
         # A gap whose own family is not linear gets a standard normal in its place, which is divided out
         # again.
         self._stand_in = (real & ~rows.is_linear[own])[self._owner]
@@ -165,17 +166,19 @@ class NumericGaps:
                 )
 
     def _linked(self, rows: UseRows, chosen: Ints, linear: bool) -> _Links:
-        node, n_settings = int(rows.node[chosen[0]]), rows.n_settings[rows.cluster[chosen]]
-        each, setting = np.repeat(chosen, n_settings), counting(n_settings)
+        node = int(rows.node[chosen[0]])
+        n_settings = rows.n_settings[rows.cluster[chosen]]
+        each = np.repeat(chosen, n_settings)
+        setting = counting(n_settings)
         unit = self.first_unit[np.searchsorted(self.clusters, rows.cluster[each])] + setting
-        values, dimension = (
-            rows.values(each, rows.member_radix(each), setting[None]),
-            rows.member_dimension(each),
-        )
+        values = rows.values(each, rows.member_radix(each), setting[None])
+        dimension = rows.member_dimension(each)
         summing = ones_matrix(unit, np.arange(len(unit)), (len(self.cells), len(unit)))
-        probed, design = np.flatnonzero((dimension >= 0).any(axis=0)), None
+        probed = np.flatnonzero((dimension >= 0).any(axis=0))
+        design = None
         if linear:
-            at_probes, axes = list(values), self.layout.nodes[node].axes
+            at_probes = list(values)
+            axes = self.layout.nodes[node].axes
             for probe, member in enumerate(probed, start=1):
                 moved = axes[member].scale.centre + axes[member].scale.spread * (
                     np.arange(len(probed) + 1) == probe
@@ -187,12 +190,17 @@ class NumericGaps:
         return _Links(node, unit, values, dimension, summing, design, probed)
 
     def integrated(self, points: Floats, rule: Rule) -> Integral:
-        n_units, n_draws, size = len(self.cells), points.shape[1], self.size
-        precision, pull = np.repeat(self._diagonal, n_draws, axis=1), np.zeros((n_units, n_draws, size))
+        n_units = len(self.cells)
+        n_draws = points.shape[1]
+        size = self.size
+        precision = np.repeat(self._diagonal, n_draws, axis=1)
+        pull = np.zeros((n_units, n_draws, size))
         log_values = np.repeat(self._constant, n_draws, axis=1)
         for link in (link for link in self._links if link.probes is not None):
-            node, parameters = self.layout.nodes[link.node], points[self.layout.parameters(link.node)]
-            residuals, each = node.residual(parameters, link.probes), np.arange(len(link.unit))
+            node = self.layout.nodes[link.node]
+            parameters = points[self.layout.parameters(link.node)]
+            residuals = node.residual(parameters, link.probes)
+            each = np.arange(len(link.unit))
             slopes = np.zeros((len(each), n_draws, size + 1))  # the last takes what is not a gap
             for probe, member in enumerate(link.probed, start=1):
                 slopes[each, :, link.dimension[:, member]] = residuals[probe] - residuals[0]
@@ -214,7 +222,8 @@ class NumericGaps:
         at = _placed(normal.mean, normal.root, standard)
         logs = log_weights[:, None] + (self._stand_in.T[..., None, None] * at**2).sum(axis=0) / 2
         for link in (link for link in self._links if link.probes is None):
-            node, each = self.layout.nodes[link.node], np.arange(len(link.unit))
+            node = self.layout.nodes[link.node]
+            each = np.arange(len(link.unit))
             design = node.design(self._values_at(link, each, at, link.unit))
             found = node.log_density(points[self.layout.parameters(link.node)], design).swapaxes(0, 1)
             logs += (link.summing @ found.reshape(len(each), -1)).reshape(logs.shape)
@@ -226,10 +235,12 @@ class NumericGaps:
     def components(self, integral: Integral, wanted: Bools) -> Components:
         """They are normal if `is_exact`, and otherwise are given as the normals with the same moments."""
         unit, dimension = np.nonzero(((self.gaps >= 0) & wanted[self.gaps])[self._owner])
-        (at, weights), owner = integral.averaging(), self._owner[unit]
+        (at, weights) = integral.averaging()
+        owner = self._owner[unit]
         mean = (at[dimension, unit] * weights[unit]).sum(axis=1)
         sd = np.sqrt(((at[dimension, unit] - mean[:, None]) ** 2 * weights[unit]).sum(axis=1))
-        centre, spread = self.centres[owner, dimension, None], self.spreads[owner, dimension, None]
+        centre = self.centres[owner, dimension, None]
+        spread = self.spreads[owner, dimension, None]
         return Components(
             self.gaps[owner, dimension],
             self.cells[unit],
@@ -240,9 +251,11 @@ class NumericGaps:
 
     def _values_at(self, link: _Links, chosen: Ints, at: Floats, which: Ints) -> list[np.ndarray]:
         """The values of the chosen links, with their gaps at `at[:, which]`."""
-        values, axes = [value[:, chosen] for value in link.values], self.layout.nodes[link.node].axes
+        values = [value[:, chosen] for value in link.values]
+        axes = self.layout.nodes[link.node].axes
         for member in link.probed:
-            dimension, (centre, spread) = link.dimension[chosen, member], axes[member].scale
+            dimension = link.dimension[chosen, member]
+            (centre, spread) = axes[member].scale
             filled = centre + spread * at[dimension, which].swapaxes(0, 1)
             values[member] = np.where(dimension[:, None] >= 0, filled, values[member])
         return values
@@ -252,7 +265,8 @@ class NumericGaps:
     ) -> Iterator[tuple[int, Statistics]]:
         """For each node, given the cases on each unit. The gaps are drawn, or with no `rng` averaged over."""
         if rng is None:
-            (at, shares), copies = integral.averaging(), np.ones(len(mass), int)
+            (at, shares) = integral.averaging()
+            copies = np.ones(len(mass), int)
             weights = shares[..., 0] * mass[:, None]
         else:
             copies = np.round(mass).astype(int)
@@ -260,7 +274,8 @@ class NumericGaps:
             weights = np.ones((at.shape[1], 1))
         starts = starts_of(copies)
         for link in self._links:
-            node, which = self.layout.nodes[link.node], spans(starts, link.unit)
+            node = self.layout.nodes[link.node]
+            which = spans(starts, link.unit)
             values = self._values_at(link, np.repeat(np.arange(len(link.unit)), copies[link.unit]), at, which)
             yield link.node, node.statistics(node.design(values), weights[which].T)
 

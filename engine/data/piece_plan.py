@@ -61,8 +61,12 @@ class PiecePlan:
     def __init__(self, model: Model, starts: Ints, tokens: Ints, apart: Ints | None = None) -> None:
         """`apart` has a number for each use of a family, and uses with different ones get different
         factors."""
-        self.model, self.layout, self._tokens, self.n_pieces = model, model._layout, tokens, len(starts) - 1
-        self._starts, self._apart = starts, apart
+        self.model = model
+        self.layout = model._layout
+        self._tokens = tokens
+        self.n_pieces = len(starts) - 1
+        self._starts = starts
+        self._apart = apart
         self._spare: list[Floats] = []
         """Memory that earlier passes have finished with. A pass takes one out, so threads never share it."""
         self._over_time = len(model._graph.at_step) > 1
@@ -87,7 +91,8 @@ class PiecePlan:
 
     def stretches(self) -> Iterator[Uses]:
         """The `uses`, a few at a time."""
-        at, end = 0, len(self._tokens)
+        at = 0
+        end = len(self._tokens)
         while at < end:
             stop = min(at + max(_STRETCH, self.n_pieces), end)  # each call walks over the earlier pieces
             uses, at = uses_in(self._starts, self._tokens, self.model._graph, self.gaps, at, stop)
@@ -137,10 +142,12 @@ class PiecePlan:
     @cached_property
     def _elimination(self) -> tuple[Program, Ints]:
         """The plan, and for each piece what turns a variable of its shape into its gap."""
-        uses, factors = self.uses, self.factors
+        uses = self.uses
+        factors = self.factors
         shape_of_piece, firsts = distinct_runs(*signatures(factors, uses))
         factor_starts = np.searchsorted(uses.piece[factors.use], np.arange(self.n_pieces + 1))
-        own, starts = factors.take(spans(factor_starts, firsts)), starts_of(np.diff(factor_starts)[firsts])
+        own = factors.take(spans(factor_starts, firsts))
+        starts = starts_of(np.diff(factor_starts)[firsts])
         shapes = Shapes(starts, own.starts, own.gaps, own.strides, uses.gap_states, self._over_time)
         program = compile_plan(shapes, shape_of_piece, factors.base, "the cases with gaps")
         return program, uses.gap_starts[:-1] - uses.gap_starts[firsts][shape_of_piece]
@@ -166,7 +173,8 @@ class PiecePlan:
 
     def completed(self, point: Floats, seed: int, weights: Floats, counts_only: bool) -> Completed:
         """See `Pieces.completed`."""
-        n_cells, nodes = self.layout.n_cells, self.nodes
+        n_cells = self.layout.n_cells
+        nodes = self.nodes
         statistics: Sequence[Statistics] = [node.no_statistics for node in self.layout.nodes]
         quick = nodes.compiled if nodes else None
         if nodes and quick:
@@ -209,7 +217,8 @@ class PiecePlan:
             return of_nodes + float(len(sizes) * (3 * sizes[0] ** 2 + 40) + 100 * self.n_pieces)
         plan = unpack(self._elimination[0])
         steps = plan.steps.astype(np.int64)
-        cells, inputs = (steps[:, SETTINGS] * steps[:, STATES])[:-1], np.diff(steps[:, FIRST_INPUT])
+        cells = (steps[:, SETTINGS] * steps[:, STATES])[:-1]
+        inputs = np.diff(steps[:, FIRST_INPUT])
         before = starts_of((cells + 10) * (inputs + 2))  # starting a loop costs about ten turns of it
         return of_nodes + float(np.diff(before[plan.shape_starts])[plan.shape_of_piece].sum())
 
@@ -264,9 +273,12 @@ class PiecePlan:
 
     @cached_property
     def _marginal_places(self) -> tuple[int, Ints]:
-        plan, (_, shift) = unpack(self._elimination[0]), self._elimination
-        shape_starts, shapes = plan.shape_starts.astype(np.int64), plan.shape_of_piece.astype(np.int64)
-        steps, n_gaps = plan.steps[spans(shape_starts, shapes)].astype(np.int64), len(self.gaps[1])
+        plan = unpack(self._elimination[0])
+        (_, shift) = self._elimination
+        shape_starts = plan.shape_starts.astype(np.int64)
+        shapes = plan.shape_of_piece.astype(np.int64)
+        steps = plan.steps[spans(shape_starts, shapes)].astype(np.int64)
+        n_gaps = len(self.gaps[1])
         real = np.flatnonzero(steps[:, VARIABLE] < n_gaps)
         gaps = (steps[:, VARIABLE] + np.repeat(shift, np.diff(shape_starts)[shapes]))[real]
         starts = starts_of(steps[:, STATES])

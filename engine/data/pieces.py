@@ -135,7 +135,8 @@ class Pieces:
         self, point: Floats, seed: int = EXPECTED, weights: Floats | None = None, *, counts_only: bool = False
     ) -> Completed:
         """Σ weight · log P(piece), and the cases with their gaps averaged over; or with a `seed`, drawn."""
-        layout, weights = self.model._layout, self.weights if weights is None else weights
+        layout = self.model._layout
+        weights = self.weights if weights is None else weights
         total = None
         for chosen, plan in self.parts:
             own = plan.completed(point, seed, weights[chosen], counts_only)
@@ -156,11 +157,13 @@ class Pieces:
         Groups are numbered from 0. What no piece reads, and a piece that reads nothing free, get −1.
         """
         label: Ints = np.arange(len(free))
-        is_read, anchor = np.zeros(len(free), bool), np.full(len(self), -1)
+        is_read = np.zeros(len(free), bool)
+        anchor = np.full(len(self), -1)
         for uses in self.plan.stretches():
             piece, one, (first, second) = self._reads(uses, row_of_cell, free)
             anchor[piece] = np.where(anchor[piece] < 0, one, anchor[piece])
-            first, second = np.append(first, one), np.append(second, anchor[piece])
+            first = np.append(first, one)
+            second = np.append(second, anchor[piece])
             is_read[first], apart = True, label[first] != label[second]
             if apart.any():
                 label = connected(len(free), label[first[apart]], label[second[apart]])[label]
@@ -170,14 +173,17 @@ class Pieces:
     def _reads(self, uses: Uses, row_of_cell: Ints, free: Bools) -> tuple[Ints, Ints, tuple[Ints, Ints]]:
         """For the uses that read something free: their pieces, and one thing that each reads. Then pairs
         that link each of those to the rest that the use reads."""
-        tables, nodes = self.plan.tables_of(uses), self.model._graph.nodes[uses.family]
+        tables = self.plan.tables_of(uses)
+        nodes = self.model._graph.nodes[uses.family]
         reach = np.append(0, np.cumsum(tables.strides * (uses.gap_states[tables.gaps] - 1)))
         kind, firsts = distinct_runs(
             np.arange(len(tables.base) + 1), tables.base << 32 | np.diff(reach[tables.starts])
         )
         reader, cells = cells_read(tables.take(firsts), uses.gap_states)
-        reader, row = reader[free[row_of_cell[cells]]], row_of_cell[cells][free[row_of_cell[cells]]]
-        of_kind, one = np.full(len(firsts), -1), nodes + len(free) - len(self.model._layout.nodes)
+        reader = reader[free[row_of_cell[cells]]]
+        row = row_of_cell[cells][free[row_of_cell[cells]]]
+        of_kind = np.full(len(firsts), -1)
+        one = nodes + len(free) - len(self.model._layout.nodes)
         of_kind[reader] = row
         one[tables.use] = of_kind[kind]
         live = (one >= 0) & free[one]
@@ -192,7 +198,8 @@ class Pieces:
     def completions(self, piece: int) -> Ints:
         """(completions, factors) the cells that each way of filling the piece's gaps uses."""
         plan = self.take(np.array([piece])).plan
-        own, sizes = plan.factors, plan.gaps[1]
+        own = plan.factors
+        sizes = plan.gaps[1]
         enforce(
             "memory_bytes",
             32 * math.prod(sizes.tolist()) * len(own.gaps),
@@ -205,14 +212,18 @@ class Pieces:
 
     def state_totals(self, point: Floats, variable: str) -> Floats:
         """The expected number of gaps of `variable`, or of one that is tied to it, in each of its states."""
-        graph, alike = self.model._graph, self._alike(variable)
+        graph = self.model._graph
+        alike = self._alike(variable)
         totals = np.zeros(len(self.model.declared_states[variable]))
         for chosen, plan in self.parts:
-            shares, done = plan.marginals(point), 0
+            shares = plan.marginals(point)
+            done = 0
             for uses in plan.stretches():
                 child = graph.child(uses.family[uses.gap_use])
-                starts, gaps = done + starts_of(graph.n_states[child]), np.flatnonzero(alike[child])
-                own, done = shares[spans(starts, gaps)].reshape(-1, len(totals)), starts[-1]
+                starts = done + starts_of(graph.n_states[child])
+                gaps = np.flatnonzero(alike[child])
+                own = shares[spans(starts, gaps)].reshape(-1, len(totals))
+                done = starts[-1]
                 totals += self.weights[chosen][uses.piece[uses.gap_use[gaps]]] @ own
         return totals
 
@@ -237,7 +248,9 @@ class Pieces:
 
     def known_states(self, variable: str) -> set[int]:
         """The states in which some piece has `variable` observed, or one that is tied to it."""
-        graph, known, same = self.model._graph, set[int](), self._alike(variable)
+        graph = self.model._graph
+        known = set[int]()
+        same = self._alike(variable)
         places = np.flatnonzero(same[graph.members])
         families = np.searchsorted(graph.starts, places, side="right") - 1
         for uses in self.plan.stretches():

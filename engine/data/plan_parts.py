@@ -18,13 +18,17 @@ from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
 
 _SHARE_KEPT, _SHARE_A_PART = 1 / 2, 1 / 16
 """Of what the pieces leave of the limit; and of the limit, since each chain may be planning a part."""
-_LEAST_PART, _MANY_PASSES = 1_000_000, 8
+_LEAST_PART = 1_000_000
+_MANY_PASSES = 8
 
 
 class PlanParts:
     def __init__(self, model: Model, starts: Ints, tokens: Ints) -> None:
-        self._model, self._starts, self._tokens = model, starts, tokens
-        self._limit, each = current_limits().memory_bytes, bytes_a_token(model)
+        self._model = model
+        self._starts = starts
+        self._tokens = tokens
+        self._limit = current_limits().memory_bytes
+        each = bytes_a_token(model)
         if tokens.nbytes > self._limit:
             notify(
                 f"The cases with gaps take {byte_size(tokens.nbytes)} by themselves, past `memory_bytes` "
@@ -51,7 +55,8 @@ class PlanParts:
                 "quicker with a higher limit."
             )
         for first, end in pairwise(self._cuts):
-            starts, kept = self._starts[first : end + 1], self._kept.get(first)
+            starts = self._starts[first : end + 1]
+            kept = self._kept.get(first)
             tokens = self._tokens[starts[0] : starts[-1]]
             plan = kept[0] if kept else PiecePlan(self._model, starts - starts[0], tokens)
             yield slice(first, end), plan

@@ -105,13 +105,15 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
     Leaving them out changes neither the likelihood nor its optima, but makes pieces smaller and EM quicker.
     """
     cases = as_reduced(model, cases)
-    graph, layout, bounds, weights = model._graph, model._layout, cases.bounds, cases.frequencies
-    over_time, statistics = (
-        len(graph.at_step) > 1 or len(bounds) != len(cases) + 1,
-        [n.no_statistics for n in layout.nodes],
-    )
+    graph = model._graph
+    layout = model._layout
+    bounds = cases.bounds
+    weights = cases.frequencies
+    over_time = len(graph.at_step) > 1 or len(bounds) != len(cases) + 1
+    statistics = [n.no_statistics for n in layout.nodes]
     if over_time:
-        counts, incomplete = np.zeros(layout.n_cells), np.diff(bounds) > 0
+        counts = np.zeros(layout.n_cells)
+        incomplete = np.diff(bounds) > 0
     else:
         counts, incomplete = complete_counts(model, cases)
     for family in np.flatnonzero(((graph.nodes >= 0) | over_time) & ~graph.keeps_cases):
@@ -157,7 +159,8 @@ def complete_counts(model: Model, cases: Cases) -> tuple[Floats, Bools]:
 
 def cut(model: Model, cases: Cases, units: Ints, wanted: Bools | None = None, *, whole: bool = False) -> Cut:
     """See `cut_pieces`."""
-    marks, graph = _marks(cases), model._graph
+    marks = _marks(cases)
+    graph = model._graph
     if marks.size and (unknown := marks & (cases.codes == GAP) & (cases.frequencies > 0)).any():
         variable, case = np.argwhere(unknown)[0]
         raise DirinetError(

@@ -58,7 +58,8 @@ def simulated_like[C: Cases](model: Model, point: Floats, cases: C, rng: np.rand
 
 
 def _fill(graph: Families, layout: Layout, point: Floats, cases: Cases, rng: np.random.Generator) -> None:
-    bounds, below = cases.bounds, _cumulative(np.exp(point[: layout.n_cells]), layout.row_starts)
+    bounds = cases.bounds
+    below = _cumulative(np.exp(point[: layout.n_cells]), layout.row_starts)
     first = np.repeat(bounds[:-1], np.diff(bounds))
     for group, is_loop in _groups(graph):
         checkpoint()
@@ -142,7 +143,8 @@ def _draw_states(
             family = graph.at_step[min(case - first[case], len(graph.at_step) - 1), variables[j]]
             if family < 0 or codes[variables[j], case] >= 0:
                 continue
-            row, state = graph.table_starts[family], 0
+            row = graph.table_starts[family]
+            state = 0
             for at in range(graph.starts[family], graph.starts[family + 1] - 1):
                 row += (
                     graph.strides[at]

@@ -43,7 +43,8 @@ class FactorList(NamedTuple):
     strides: Ints
 
     def take(self, chosen: Ints) -> "FactorList":
-        at, starts = spans(self.starts, chosen), starts_of(np.diff(self.starts)[chosen])
+        at = spans(self.starts, chosen)
+        starts = starts_of(np.diff(self.starts)[chosen])
         return FactorList(self.use[chosen], self.base[chosen], starts, self.gaps[at], self.strides[at])
 
     def merged(self, other: "FactorList") -> "FactorList":
@@ -60,14 +61,17 @@ def is_gap(tokens: Ints) -> Bools:
 @kernel()
 def gaps_in(starts: Ints, tokens: Ints, graph: Families) -> tuple[Ints, Ints]:
     """The `gap_starts` and `gap_states` of `Uses`."""
-    gap_starts, states, n = np.zeros(len(starts), np.int64), np.empty(len(tokens) // 2, np.int16), 0
+    gap_starts = np.zeros(len(starts), np.int64)
+    states = np.empty(len(tokens) // 2, np.int16)
+    n = 0
     for piece in range(len(starts) - 1):
         at = starts[piece]
         while at < starts[piece + 1]:
             end = graph.starts[tokens[at] + 1]
             at += 1 + end - graph.starts[tokens[at]]
             if _LEAST_GAP < tokens[at - 1] < 0:
-                states[n], n = graph.n_states[graph.members[end - 1]], n + 1
+                states[n] = graph.n_states[graph.members[end - 1]]
+                n = n + 1
         gap_starts[piece + 1] = n
     return gap_starts, states[:n].astype(np.int64)
 
@@ -77,16 +81,24 @@ def uses_in(
     starts: Ints, tokens: Ints, graph: Families, gaps: tuple[Ints, Ints], at: int, stop: int
 ) -> tuple[Uses, int]:
     """The uses that start from the token `at` to before `stop`, and where the next one starts."""
-    most, n, n_gaps, i = (stop - at + 1) // 2, 0, 0, 0
-    family, piece = np.empty(most, np.int64), np.empty(most, np.int64)
-    place, gap_use = np.empty(most, np.int64), np.empty(most, np.int64)
+    most = (stop - at + 1) // 2
+    n = 0
+    n_gaps = 0
+    i = 0
+    family = np.empty(most, np.int64)
+    piece = np.empty(most, np.int64)
+    place = np.empty(most, np.int64)
+    gap_use = np.empty(most, np.int64)
     while at < stop:
         while at >= starts[i + 1]:
             i += 1
-        family[n], piece[n], place[n] = tokens[at], i, at + 1
+        family[n] = tokens[at]
+        piece[n] = i
+        place[n] = at + 1
         at += 1 + graph.starts[family[n] + 1] - graph.starts[family[n]]
         if _LEAST_GAP < tokens[at - 1] < 0:
-            gap_use[n_gaps], n_gaps = n, n_gaps + 1
+            gap_use[n_gaps] = n
+            n_gaps = n_gaps + 1
         n += 1
     return Uses(family[:n], piece[:n], place[:n], gaps[0], gap_use[:n_gaps], gaps[1]), at
 
@@ -94,22 +106,30 @@ def uses_in(
 @kernel()
 def table_factors(uses: Uses, tokens: Ints, graph: Families) -> FactorList:
     """One factor for each use of a table."""
-    most, n_members = len(uses.family), 0
+    most = len(uses.family)
+    n_members = 0
     for family in uses.family:
         n_members += graph.starts[family + 1] - graph.starts[family]
-    use, base, starts = np.empty(most, np.int64), np.empty(most, np.int64), np.zeros(most + 1, np.int64)
-    gaps, strides, n, filled = np.empty(n_members, np.int64), np.empty(n_members, np.int64), 0, 0
+    use = np.empty(most, np.int64)
+    base = np.empty(most, np.int64)
+    starts = np.zeros(most + 1, np.int64)
+    gaps = np.empty(n_members, np.int64)
+    strides = np.empty(n_members, np.int64)
+    n = 0
+    filled = 0
     for i in range(most):
         family = uses.family[i]
         if graph.nodes[family] >= 0:
             continue
         use[n], base[n] = i, graph.table_starts[family]
         for member in range(graph.starts[family + 1] - graph.starts[family]):
-            token, stride = tokens[uses.place[i] + member], graph.strides[graph.starts[family] + member]
+            token = tokens[uses.place[i] + member]
+            stride = graph.strides[graph.starts[family] + member]
             if token >= 0:
                 base[n] += token * stride
             else:
-                gaps[filled], strides[filled] = uses.gap_starts[uses.piece[i]] - 1 - token, stride
+                gaps[filled] = uses.gap_starts[uses.piece[i]] - 1 - token
+                strides[filled] = stride
                 filled += 1
         n += 1
         starts[n] = filled
@@ -120,13 +140,12 @@ def table_factors(uses: Uses, tokens: Ints, graph: Families) -> FactorList:
 def signatures(factors: FactorList, uses: Uses) -> tuple[Ints, Ints]:
     """For each piece, a run of numbers that is the same only for pieces whose factors differ in base
     alone."""
-    starts, values = (
-        np.zeros(len(uses.gap_starts), np.int64),
-        np.empty(len(factors.use) + len(factors.gaps) * 2, np.int64),
-    )
+    starts = np.zeros(len(uses.gap_starts), np.int64)
+    values = np.empty(len(factors.use) + len(factors.gaps) * 2, np.int64)
     filled = 0
     for i in range(len(factors.use)):
-        piece, values[filled] = uses.piece[factors.use[i]], -1
+        piece = uses.piece[factors.use[i]]
+        values[filled] = -1
         filled += 1
         for at in range(factors.starts[i], factors.starts[i + 1]):
             values[filled] = (factors.gaps[at] - uses.gap_starts[piece]) << 16 | uses.gap_states[
@@ -140,12 +159,11 @@ def signatures(factors: FactorList, uses: Uses) -> tuple[Ints, Ints]:
 
 def cells_read(factors: FactorList, gap_states: Ints) -> tuple[Ints, Ints]:
     """Every cell that each factor can read, as pairs of the factor and the cell."""
-    factor, cells = np.arange(len(factors.base)), factors.base
+    factor = np.arange(len(factors.base))
+    cells = factors.base
     for axis in range(int(np.diff(factors.starts).max(initial=0))):
         at = np.minimum(factors.starts[factor] + axis, len(factors.gaps) - 1)
         sizes = np.where(axis < np.diff(factors.starts)[factor], gap_states[factors.gaps[at]], 1)
-        factor, cells = (
-            np.repeat(factor, sizes),
-            np.repeat(cells, sizes) + counting(sizes) * np.repeat(factors.strides[at], sizes),
-        )
+        factor = np.repeat(factor, sizes)
+        cells = np.repeat(cells, sizes) + counting(sizes) * np.repeat(factors.strides[at], sizes)
     return factor, cells

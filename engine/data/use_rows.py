@@ -23,7 +23,9 @@ _MOST_NUMBERS = 200
 
 class UseRows:
     def __init__(self, uses: Uses, tokens: Ints, graph: Families, layout: Layout) -> None:
-        self.layout, self._tokens, self._n_gaps = layout, tokens, len(uses.gap_states)
+        self.layout = layout
+        self._tokens = tokens
+        self._n_gaps = len(uses.gap_states)
         self.use = np.flatnonzero(graph.nodes[uses.family] >= 0)
         self.node, self._place = graph.nodes[uses.family[self.use]], uses.place[self.use]
         self._first_gap = uses.gap_starts[uses.piece[self.use]]
@@ -86,7 +88,8 @@ class UseRows:
         ]
 
     def _found_in(self, keys: Ints, rows: Ints, numeric: bool) -> tuple[Any, Ints, tuple[int, ...]]:
-        tokens, axes = self.tokens(rows), self.layout.nodes[self.node[rows[0]]].axes
+        tokens = self.tokens(rows)
+        axes = self.layout.nodes[self.node[rows[0]]].axes
         at = np.nonzero(is_gap(tokens) & [numeric != bool(axis.states) for axis in axes])
         own = rows[at[0]]
         return (
@@ -149,7 +152,8 @@ class UseRows:
 
 @kernel()
 def _radices(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    radix, total = np.empty(len(sizes), np.int64), np.ones(len(starts) - 1, np.int64)
+    radix = np.empty(len(sizes), np.int64)
+    total = np.ones(len(starts) - 1, np.int64)
     for cluster in range(len(total)):
         for at in range(starts[cluster], starts[cluster + 1]):
             radix[at] = total[cluster]

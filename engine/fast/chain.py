@@ -40,13 +40,15 @@ from dirinet.engine.fast.vectors import if_positive, in_every_lane, load, store,
 from dirinet.engine.multinomial import draw_multinomial, seed_kernels
 from dirinet.engine.plan import Program
 
-_LEAST_SUM, _MOST_SUM = 1e-30, 1e4
+_LEAST_SUM = 1e-30
+_MOST_SUM = 1e4
 
 
 @kernel()
 def chain_sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tuple[float, Floats]:
     """As `sweep`, for a plan of chains."""
-    memory, counts = np.empty(memory_needed(program)), np.zeros(len(log_theta))
+    memory = np.empty(memory_needed(program))
+    counts = np.zeros(len(log_theta))
     return sweep_within(memory, counts, log_theta, program, weights, seed), counts
 
 
@@ -55,7 +57,8 @@ def sweep_within(
     memory: Floats, counts: Floats, log_theta: Floats, program: Program, weights: Floats, seed: int
 ) -> float:
     """`chain_sweep` in the caller's arrays. It adds to `counts`."""
-    chains, log_total = unpack_chains(program), 0.0
+    chains = unpack_chains(program)
+    log_total = 0.0
     factors, room = laid_out(log_theta, chains, memory)
     if seed >= 0:
         seed_kernels(seed)
@@ -95,7 +98,8 @@ def forward(factors: Factors, chains: Chains, room: Room, piece: int) -> tuple[f
 @kernel(inline="always")
 def steps_of(chains: Chains, piece: int) -> tuple[Program, Program]:
     """The pattern and the move of each step."""
-    first, end = chains.starts[piece], chains.starts[piece + 1]
+    first = chains.starts[piece]
+    end = chains.starts[piece + 1]
     return chains.patterns[first:end], chains.moves[first:end]
 
 
@@ -129,10 +133,15 @@ def _forward_scaled(factors: Factors, chains: Chains, room: Room, piece: int) ->
 
 @inner_kernel(error_model="numpy", forceinline=True)
 def _forward_by(blocks: int, factors: Factors, chains: Chains, room: Room, piece: int) -> float:
-    (patterns, moves), beliefs = steps_of(chains, piece), room.beliefs
-    log_total, unsafe, one = 0.0, in_every_lane(0.0), in_every_lane(1.0)
+    (patterns, moves) = steps_of(chains, piece)
+    beliefs = room.beliefs
+    log_total = 0.0
+    unsafe = in_every_lane(0.0)
+    one = in_every_lane(1.0)
     for t in range(len(patterns)):
-        pattern, move, sums = np.int64(patterns[t]), np.int64(moves[t]) * LANES * blocks * blocks, one - one
+        pattern = np.int64(patterns[t])
+        move = np.int64(moves[t]) * LANES * blocks * blocks
+        sums = one - one
         for j in range(blocks):
             predicted = _weighted_lines(beliefs, t - 1, factors.moves, move + j, blocks) if t else one
             if_small = if_positive(predicted, one, load(factors.unsafe_zeros, j))
@@ -140,7 +149,8 @@ def _forward_by(blocks: int, factors: Factors, chains: Chains, room: Room, piece
             filtered = predicted * load(factors.emitted, pattern * blocks + j)
             store(beliefs, t * blocks + j, filtered)
             sums = sums + filtered
-        size, room.rescalings[t] = total(sums), 1.0
+        size = total(sums)
+        room.rescalings[t] = 1.0
         log_total += factors.log_largest[patterns[t]]
         if not _LEAST_SUM < size < _MOST_SUM or t == len(patterns) - 1:
             if not size > 0 or total(unsafe) > 0:
@@ -154,8 +164,11 @@ def _forward_by(blocks: int, factors: Factors, chains: Chains, room: Room, piece
 
 @inner_kernel()
 def _forward_in_logs(log_theta: Floats, chains: Chains, room: Room, piece: int) -> float:
-    (patterns, moves), n = steps_of(chains, piece), chains.n_states
-    beliefs, terms, log_total = room.beliefs, room.spare[0, :n], 0.0
+    (patterns, moves) = steps_of(chains, piece)
+    n = chains.n_states
+    beliefs = room.beliefs
+    terms = room.spare[0, :n]
+    log_total = 0.0
     for t in range(len(patterns)):
         for j in range(n):
             for i in range(n if t > 0 else 0):
@@ -172,7 +185,8 @@ def _forward_in_logs(log_theta: Floats, chains: Chains, room: Room, piece: int) 
 
 @inner_kernel()
 def _log_sum(terms: Floats) -> float:
-    top, summed = -math.inf, 0.0
+    top = -math.inf
+    summed = 0.0
     for term in terms:
         top = max(top, term)
     for term in terms:
@@ -199,10 +213,16 @@ def _backward_by(
     """The move i → j into step t has probability f_{t−1}(i) A(i,j) r_t(j), where r_t(j) = P(j | piece) /
     p_t(j). Two lines of `spare` hold r at this step and at the next, in turn.
     """
-    (patterns, moves), beliefs, spare, paired = steps_of(chains, piece), room.beliefs, room.spare, room.paired
-    last, zero = len(patterns) - 1, in_every_lane(0.0)
+    (patterns, moves) = steps_of(chains, piece)
+    beliefs = room.beliefs
+    spare = room.spare
+    paired = room.paired
+    last = len(patterns) - 1
+    zero = in_every_lane(0.0)
     for back in range(last + 1):
-        t, now, later = last - back, back & 1, 1 - (back & 1)
+        t = last - back
+        now = back & 1
+        later = 1 - (back & 1)
         pattern = np.int64(patterns[t]) * blocks
         move = np.int64(moves[min(t + 1, last)]) * LANES * blocks * blocks
         for j in range(blocks if back else 0):
@@ -224,19 +244,26 @@ def _backward_by(
 @inner_kernel()
 def _draw_path(factors: Factors, chains: Chains, room: Room, piece: int) -> None:
     """Like `_backward`, for one drawn path. Before state j, state i is drawn in proportion to f(i) A(i,j)."""
-    (patterns, moves), beliefs, below = steps_of(chains, piece), room.beliefs, room.spare
-    last, following = len(patterns) - 1, 0
+    (patterns, moves) = steps_of(chains, piece)
+    beliefs = room.beliefs
+    below = room.spare
+    last = len(patterns) - 1
+    following = 0
     for t in range(last, -1, -1):
-        move, summed, state = moves[min(t + 1, last)], 0.0, 0
+        move = moves[min(t + 1, last)]
+        summed = 0.0
+        state = 0
         for i in range(chains.n_states):
             summed += beliefs[t, i] * (factors.arrivals[move, following, i] if t < last else 1.0)
-            below[0, i], beliefs[t, i] = summed, 0.0
+            below[0, i] = summed
+            beliefs[t, i] = 0.0
         point = (1 - np.random.random()) * summed
         for i in range(chains.n_states):
             state += below[0, i] < point
         room.moved[move, state, following] += t < last
         room.shown[patterns[t], state] += 1
-        beliefs[t, state], following = 1.0, state
+        beliefs[t, state] = 1.0
+        following = state
 
 
 @inner_kernel(error_model="numpy")
@@ -247,8 +274,13 @@ def _share_back(
 
     What stands on state j is shared among the states before it in proportion to f(i) A(i,j).
     """
-    (patterns, moves), beliefs, n = steps_of(chains, piece), room.beliefs, chains.n_states
-    odds, shares, standing, last = room.spare[0], room.spare[1], room.spare[2], len(patterns) - 1
+    (patterns, moves) = steps_of(chains, piece)
+    beliefs = room.beliefs
+    n = chains.n_states
+    odds = room.spare[0]
+    shares = room.spare[1]
+    standing = room.spare[2]
+    last = len(patterns) - 1
     for t in range(last, -1, -1):
         move = moves[min(t + 1, last)]
         for i in range(n):
@@ -257,7 +289,8 @@ def _share_back(
             amount = beliefs[t + 1, j] if t < last else weight
             if amount == 0:
                 continue
-            top, summed = -math.inf, 0.0
+            top = -math.inf
+            summed = 0.0
             for i in range(n):
                 if in_logs:
                     onward = log_move(factors.log_theta, chains, move, i, j) if t < last else 0.0

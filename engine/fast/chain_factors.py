@@ -20,7 +20,8 @@ _LOG_TINY = math.log(TINY)
 _AT_ONCE = 256
 _ROUNDER = 1.5 * 2.0**52
 """Adding it rounds a number to a whole one."""
-_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_LOG_2_HIGH = 0.6931471803691238
+_LOG_2_LOW = 1.9082149292705877e-10
 _LOG_OF_NOTHING = -1023 * math.log(2)
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13))
 
@@ -70,13 +71,18 @@ def memory_needed(program: Program) -> int:
 @kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def laid_out(log_theta: Floats, chains: Chains, memory: Floats) -> tuple[Factors, Room]:
     """The factors, and room with no counts yet. Lines start where the processor loads them fastest."""
-    (width, n_moves, n_patterns), longest = _sizes(chains), chains.longest
+    (width, n_moves, n_patterns) = _sizes(chains)
+    longest = chains.longest
     at = np.int64(-np.int64(memory.ctypes.data) // 8 % LANES)
     end = at + 4 * n_moves * width**2
     squares = memory[at:end].reshape(4, n_moves, width, width)
-    at, end = end, end + (2 * n_patterns + longest + 4) * width
-    lines, rest = memory[at:end].reshape(-1, width), memory[end:]
-    emitted, shown, others = lines[:n_patterns], lines[n_patterns : 2 * n_patterns], lines[2 * n_patterns :]
+    at = end
+    end = end + (2 * n_patterns + longest + 4) * width
+    lines = memory[at:end].reshape(-1, width)
+    rest = memory[end:]
+    emitted = lines[:n_patterns]
+    shown = lines[n_patterns : 2 * n_patterns]
+    others = lines[2 * n_patterns :]
     factors = Factors(log_theta, squares[0], squares[1], emitted, rest[:n_patterns], others[0])
     room = Room(others[4:], rest[n_patterns:], squares[2], squares[3], shown, others[1:4])
     _clear(squares[2:].reshape(-1))
@@ -100,14 +106,16 @@ def exponentiate(values: Floats) -> None:
     With x = k log 2 + r, exp x = 2^k exp r, and |r| < 0.35 needs 13 terms of Taylor's series. Its even and
     odd terms are summed side by side.
     """
-    least, rounder = in_every_lane(_LOG_OF_NOTHING), in_every_lane(_ROUNDER)
+    least = in_every_lane(_LOG_OF_NOTHING)
+    rounder = in_every_lane(_ROUNDER)
     for row in range(values.size // LANES):
         x = load(values, row)
         x = if_positive(least - x, least, x)
         rounded = x * in_every_lane(1 / math.log(2)) + rounder
         k = rounded - rounder
         r = x - k * in_every_lane(_LOG_2_HIGH) - k * in_every_lane(_LOG_2_LOW)
-        even, odd = in_every_lane(_TAYLOR[12]), in_every_lane(_TAYLOR[11])
+        even = in_every_lane(_TAYLOR[12])
+        odd = in_every_lane(_TAYLOR[11])
         for term in range(10, 0, -2):
             even = even * (r * r) + in_every_lane(_TAYLOR[term])
             odd = odd * (r * r) + in_every_lane(_TAYLOR[term - 1])
@@ -122,7 +130,8 @@ def log_move(log_theta: Floats, chains: Chains, move: int, before: int, after: i
 
 @kernel(inline="always")
 def log_emitted(log_theta: Floats, chains: Chains, pattern: int, state: int) -> float:
-    reads, first = chains.reads, np.int64(chains.read_starts[pattern])
+    reads = chains.reads
+    first = np.int64(chains.read_starts[pattern])
     value = 0.0 if state < reads[first] else -math.inf
     for at in range(first + 1, np.int64(chains.read_starts[pattern + 1]), 2):
         value += log_theta[np.uint64(reads[at] + state * reads[at + 1])]
@@ -132,7 +141,9 @@ def log_emitted(log_theta: Floats, chains: Chains, pattern: int, state: int) -> 
 @inner_kernel()
 def _fill_moves(factors: Factors, chains: Chains) -> bool:
     """Returns whether no value is below `TINY` without being 0."""
-    moves, n, is_safe = factors.moves, chains.n_states, True
+    moves = factors.moves
+    n = chains.n_states
+    is_safe = True
     for move in range(len(moves)):
         for i in range(moves.shape[1]):
             for j in range(moves.shape[1]):
@@ -150,17 +161,17 @@ def _fill_moves(factors: Factors, chains: Chains) -> bool:
 @inner_kernel()
 def _fill_emitted(factors: Factors, chains: Chains) -> bool:
     """As `_fill_moves`. It goes by stretches that stay in the cache."""
-    log_theta, reads, emitted, n, is_safe = (
-        factors.log_theta,
-        chains.reads,
-        factors.emitted,
-        chains.n_states,
-        True,
-    )
+    log_theta = factors.log_theta
+    reads = chains.reads
+    emitted = factors.emitted
+    n = chains.n_states
+    is_safe = True
     for start in range(0, len(emitted), _AT_ONCE):
-        logs, read_starts = emitted[start : start + _AT_ONCE], chains.read_starts[start:]
+        logs = emitted[start : start + _AT_ONCE]
+        read_starts = chains.read_starts[start:]
         for i in range(len(logs)):
-            first, top = np.int64(read_starts[i]), -math.inf
+            first = np.int64(read_starts[i])
+            top = -math.inf
             for state in range(logs.shape[1]):
                 logs[i, state] = 0.0 if state < reads[first] else -math.inf
             for at in range(first + 1, np.int64(read_starts[i + 1]), 2):
@@ -179,14 +190,17 @@ def _fill_emitted(factors: Factors, chains: Chains) -> bool:
 @inner_kernel()
 def add_counts(counts: Floats, factors: Factors, chains: Chains, room: Room) -> None:
     """From the moves and the patterns to the cells that they read."""
-    n, reads, cells = chains.n_states, chains.reads, chains.move_cells
+    n = chains.n_states
+    reads = chains.reads
+    cells = chains.move_cells
     for move in range(len(cells)):
         for i in range(n):
             for j in range(n):
                 count = room.moved[move, i, j] + room.paired[move, i, j] * factors.moves[move, i, j]
                 counts[np.uint64(cells[move, 0] + i * cells[move, 1] + j * cells[move, 2])] += count
     for pattern in range(len(room.shown)):
-        first, end = np.int64(chains.read_starts[pattern]), np.int64(chains.read_starts[pattern + 1])
+        first = np.int64(chains.read_starts[pattern])
+        end = np.int64(chains.read_starts[pattern + 1])
         for at in range(first + 1, end, 2):
             for state in range(n):
                 counts[np.uint64(reads[at] + state * reads[at + 1])] += room.shown[pattern, state]

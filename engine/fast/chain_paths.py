@@ -46,20 +46,26 @@ def likeliest_path(log_theta: Floats, program: Program) -> Ints:
     """(steps,) the states that maximise each piece's product, by Viterbi's recursion in logarithms."""
     chains = unpack_chains(program)
     n = chains.n_states
-    path, came_from = np.empty(len(chains.moves), np.int16), np.empty((chains.longest, n), np.int16)
-    best, before = np.empty(n), np.empty(n)
+    path = np.empty(len(chains.moves), np.int16)
+    came_from = np.empty((chains.longest, n), np.int16)
+    best = np.empty(n)
+    before = np.empty(n)
     for piece in range(len(chains.starts) - 1):
         patterns, moves = steps_of(chains, piece)
         for t in range(len(patterns)):
             best, before = before, best
             for j in range(n):
-                top, origin = 0.0 if t == 0 else -math.inf, 0
+                top = 0.0 if t == 0 else -math.inf
+                origin = 0
                 for i in range(n if t > 0 else 0):
                     value = before[i] + log_move(log_theta, chains, moves[t], i, j)
                     if value > top:
-                        top, origin = value, i
-                best[j], came_from[t, j] = top + log_emitted(log_theta, chains, patterns[t], j), origin
-        state, own = 0, path[chains.starts[piece] :]
+                        top = value
+                        origin = i
+                best[j] = top + log_emitted(log_theta, chains, patterns[t], j)
+                came_from[t, j] = origin
+        state = 0
+        own = path[chains.starts[piece] :]
         for j in range(n):
             state = j if best[j] > best[state] else state
         for t in range(len(patterns) - 1, -1, -1):

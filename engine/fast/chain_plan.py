@@ -46,10 +46,13 @@ def compile_chains(batches: Iterable[tuple[Ints, ...]], gap_starts: Ints, n_stat
     Links 0 and 1 stand for nothing yet, in a step that allows every state and in one that allows one.
     """
     lengths = np.maximum(np.diff(gap_starts), 1)  # a constant is a step that allows one state
-    step_starts, longest = starts_of(lengths), int(lengths.max())
+    step_starts = starts_of(lengths)
+    longest = int(lengths.max())
     pattern_of = np.repeat((np.diff(gap_starts) == 0).astype(np.uint32), lengths)
-    move_of, recent = np.zeros_like(pattern_of), np.zeros((1 << _RECENT_BITS, 4), np.int64)
-    made, n_links = [np.zeros((2, 3), np.int64)], 2
+    move_of = np.zeros_like(pattern_of)
+    recent = np.zeros((1 << _RECENT_BITS, 4), np.int64)
+    made = [np.zeros((2, 3), np.int64)]
+    n_links = 2
     for batch in batches:
         new = np.empty((len(batch[0]), 3), np.int64)
         n_new = _link(*batch, gap_starts, step_starts, pattern_of, move_of, recent, new, n_links)
@@ -91,19 +94,31 @@ def _link(
     """
     n_new = 0
     for i in range(len(base)):
-        at, n_gaps, shift = starts[i], starts[i + 1] - starts[i], step_starts[piece[i]] - gap_starts[piece[i]]
+        at = starts[i]
+        n_gaps = starts[i + 1] - starts[i]
+        shift = step_starts[piece[i]] - gap_starts[piece[i]]
         if n_gaps < 2:
             step = gaps[at] + shift if n_gaps else step_starts[piece[i]]
-            a, b, c = -1 - np.int64(pattern_of[step]), base[i], strides[at] if n_gaps else 0
+            a = -1 - np.int64(pattern_of[step])
+            b = base[i]
+            c = strides[at] if n_gaps else 0
         else:
             early, late = (at, at + 1) if gaps[at] < gaps[at + 1] else (at + 1, at)
-            step, a, b, c = gaps[late] + shift, base[i], strides[early], strides[late]
+            step = gaps[late] + shift
+            a = base[i]
+            b = strides[early]
+            c = strides[late]
             if n_gaps > 2 or gaps[late] != gaps[early] + 1 or move_of[step]:
                 return -1
         slot = mixed(np.uint64((a << 40) + (b << 16) + c)) >> np.uint64(64 - _RECENT_BITS)
         if recent[slot, 0] != a or recent[slot, 1] != b or recent[slot, 2] != c:
-            recent[slot, 0], recent[slot, 1], recent[slot, 2], recent[slot, 3] = a, b, c, n_links + n_new
-            new[n_new, 0], new[n_new, 1], new[n_new, 2] = a, b, c
+            recent[slot, 0] = a
+            recent[slot, 1] = b
+            recent[slot, 2] = c
+            recent[slot, 3] = n_links + n_new
+            new[n_new, 0] = a
+            new[n_new, 1] = b
+            new[n_new, 2] = c
             n_new += 1
         if n_gaps < 2:
             pattern_of[step] = recent[slot, 3]
@@ -123,9 +138,11 @@ def _spelled_out(links: Ints, last: Ints, n_states: int) -> tuple[Ints, Ints]:
     """`read_starts` and `reads`, for the patterns that end in these links."""
     starts = np.zeros(len(last) + 1, np.int64)
     for i in range(len(last)):
-        link, starts[i + 1] = last[i], starts[i] + 1
+        link = last[i]
+        starts[i + 1] = starts[i] + 1
         while link > 1:
-            link, starts[i + 1] = -1 - links[link, 0], starts[i + 1] + 2
+            link = -1 - links[link, 0]
+            starts[i + 1] = starts[i + 1] + 2
     reads = np.empty(starts[-1], np.int64)
     for i in range(len(last)):
         link = last[i]

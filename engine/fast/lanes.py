@@ -23,7 +23,8 @@ class Workspace:
 
     def __init__(self, schedules: list[Schedule], n_cells: int) -> None:
         cells, visits = np.max([schedule.steps[-1, [BLOCK, FIRST_VISIT]] for schedule in schedules], axis=0)
-        self._work, self._chosen = np.empty((cells, LANES)), np.empty((visits, LANES))
+        self._work = np.empty((cells, LANES))
+        self._chosen = np.empty((visits, LANES))
         self._n_cells = n_cells
 
     def add_drawn_counts(self, counts: Ints, schedule: Schedule, theta: Floats, seed: np.uint64) -> bool:
@@ -39,14 +40,20 @@ class Workspace:
 @kernel()
 def _forward(steps: Program, inputs: Program, maps: Program, values: Program, work: Floats) -> bool:
     for step in range(len(steps) - 1):
-        settings, states = np.int64(steps[step, SETTINGS]), np.int64(steps[step, STATES])
-        first, end = np.int64(steps[step, FIRST_INPUT]), np.int64(steps[step + 1, FIRST_INPUT])
-        block, size, odd = np.int64(steps[step, BLOCK]), settings * states, (end - first) & 1
-        a, walk_a = inputs[first, PLACE], inputs[first, MAP]
+        settings = np.int64(steps[step, SETTINGS])
+        states = np.int64(steps[step, STATES])
+        first = np.int64(steps[step, FIRST_INPUT])
+        end = np.int64(steps[step + 1, FIRST_INPUT])
+        block = np.int64(steps[step, BLOCK])
+        size = settings * states
+        odd = (end - first) & 1
+        a = inputs[first, PLACE]
+        walk_a = inputs[first, MAP]
         for cell in range(size):
             store(work, block + cell, load(work, a + maps[np.uint64(walk_a + cell)]))
         if not odd:
-            a, walk_a = inputs[first + 1, PLACE], inputs[first + 1, MAP]
+            a = inputs[first + 1, PLACE]
+            walk_a = inputs[first + 1, MAP]
             for cell in range(size):
                 store(
                     work,
@@ -54,8 +61,10 @@ def _forward(steps: Program, inputs: Program, maps: Program, values: Program, wo
                     load(work, block + cell) * load(work, a + maps[np.uint64(walk_a + cell)]),
                 )
         for operand in range(first + 2 - odd, end, 2):  # two at a time, which halves the stores
-            a, walk_a = inputs[operand, PLACE], inputs[operand, MAP]
-            b, walk_b = inputs[operand + 1, PLACE], inputs[operand + 1, MAP]
+            a = inputs[operand, PLACE]
+            walk_a = inputs[operand, MAP]
+            b = inputs[operand + 1, PLACE]
+            walk_b = inputs[operand + 1, MAP]
             for cell in range(size):
                 both = load(work, a + maps[np.uint64(walk_a + cell)]) * load(
                     work, b + maps[np.uint64(walk_b + cell)]
@@ -88,8 +97,10 @@ def _backward(
     """`chosen` holds the setting of each visit, which the step that reads its message has drawn."""
     n_cells = len(counts) // LANES
     for step in range(len(steps) - 2, -1, -1):
-        settings, states = np.int64(steps[step, SETTINGS]), np.int64(steps[step, STATES])
-        block, first_visit = np.int64(steps[step, BLOCK]), np.int64(steps[step, FIRST_VISIT])
+        settings = np.int64(steps[step, SETTINGS])
+        states = np.int64(steps[step, STATES])
+        block = np.int64(steps[step, BLOCK])
+        first_visit = np.int64(steps[step, FIRST_VISIT])
         for visit in range(np.int64(steps[step + 1, FIRST_VISIT]) - first_visit):
             uniforms = uniforms_from(mixed(stream), mixed(stream + _STRIDE))
             stream += _STRIDE + _STRIDE
@@ -99,12 +110,14 @@ def _backward(
                 for state in range(states - 1):
                     cell = cell + (gather(work, block + state, start) < target)
             else:
-                cell, target = in_every_lane(0), uniforms * load(work, block + states)
+                cell = in_every_lane(0)
+                target = uniforms * load(work, block + states)
                 for state in range(states - 1):
                     cell = cell + (load(work, block + state) < target)
             cells = whole_part(cell, 0), whole_part(cell, 1), whole_part(cell, 2), whole_part(cell, 3)
             for operand in range(steps[step, FIRST_INPUT], steps[step + 1, FIRST_INPUT]):
-                place, walk = inputs[operand, PLACE], inputs[operand, MAP]
+                place = inputs[operand, PLACE]
+                walk = inputs[operand, MAP]
                 if place >= n_cells:
                     paid = np.uint64(inputs[operand, TO_VISIT] + visit)
                     for lane in range(LANES):

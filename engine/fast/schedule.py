@@ -46,15 +46,15 @@ class Schedule(NamedTuple):
 def schedule_of(program: Program, pieces: Ints, weights: Floats, n_cells: int) -> Schedule:
     """For these `pieces` of a plan, whose `weights` are whole."""
     plan = unpack(program)
-    shape_starts, input_starts = (
-        plan.shape_starts.astype(np.int64),
-        plan.steps[:, FIRST_INPUT].astype(np.int64),
-    )
+    shape_starts = plan.shape_starts.astype(np.int64)
+    input_starts = plan.steps[:, FIRST_INPUT].astype(np.int64)
     shapes = plan.shape_of_piece[pieces]
-    planned, lengths = spans(shape_starts, shapes), np.diff(shape_starts)[shapes]
+    planned = spans(shape_starts, shapes)
+    lengths = np.diff(shape_starts)[shapes]
     source_starts = starts_of(np.diff(input_starts)[planned])
     sources = np.empty(source_starts[-1], np.int64)
-    hashes, depths = np.empty(len(planned), np.uint64), np.zeros(len(planned), np.int64)
+    hashes = np.empty(len(planned), np.uint64)
+    depths = np.zeros(len(planned), np.int64)
     _identify(program, pieces, hashes, depths, sources)
 
     _, firsts, same = np.unique(hashes, return_index=True, return_inverse=True)
@@ -66,13 +66,16 @@ def schedule_of(program: Program, pieces: Ints, weights: Floats, n_cells: int) -
         a[order] for a in (firsts, visits, settings, states, n_inputs)
     )
     step_of = np.argsort(order)[same]
-    blocks, first_visits = n_cells + starts_of(settings * (states + 1)), starts_of(visits)
+    blocks = n_cells + starts_of(settings * (states + 1))
+    first_visits = starts_of(visits)
     messages = blocks[1:] - settings
 
-    inputs, sources = plan.inputs[spans(input_starts, planned[firsts])], sources[spans(source_starts, firsts)]
+    inputs = plan.inputs[spans(input_starts, planned[firsts])]
+    sources = sources[spans(source_starts, firsts)]
     sent = np.flatnonzero(inputs[:, IS_MESSAGE])
     sent = sent[np.argsort(step_of[sources[sent]], kind="stable")]
-    senders, paid = step_of[sources[sent]], starts_of(np.repeat(visits, n_inputs)[sent])[:-1]
+    senders = step_of[sources[sent]]
+    paid = starts_of(np.repeat(visits, n_inputs)[sent])[:-1]
     inputs[:, PLACE], inputs[sent, PLACE] = sources, messages[senders]
     inputs[sent, TO_VISIT] = first_visits[senders] + paid - paid[np.searchsorted(senders, senders)]
     columns = [starts_of(n_inputs), np.append(settings, 0), np.append(states, 0), blocks, first_visits]
@@ -84,7 +87,8 @@ def work_of(program: Program, weights: Floats) -> Floats:
     """By piece, about how many multiplications `lanes` makes, were no step shared."""
     plan = unpack(program)
     steps = plan.steps.astype(np.int64)
-    cells, inputs = (steps[:, SETTINGS] * steps[:, STATES])[:-1], np.diff(steps[:, FIRST_INPUT])
+    cells = (steps[:, SETTINGS] * steps[:, STATES])[:-1]
+    inputs = np.diff(steps[:, FIRST_INPUT])
     forward, back = (
         np.diff(starts_of(by_step)[plan.shape_starts])[plan.shape_of_piece]
         for by_step in ((cells + 4) * (inputs + 1), 20 + 5 * inputs)
@@ -105,11 +109,14 @@ def mixed(bits: np.uint64) -> np.uint64:
 def _identify(program: Program, pieces: Ints, hashes: np.ndarray, depths: Ints, sources: Ints) -> None:
     """Fill these in for each piece's steps in turn. A source is a factor's base, or a message's sender."""
     plan = unpack(program)
-    sender, done, read = np.empty(plan.scratch, np.int64), 0, 0
+    sender = np.empty(plan.scratch, np.int64)
+    done = 0
+    read = 0
     for piece in pieces:
         shape = np.int64(plan.shape_of_piece[piece])
         for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
-            settings, states = plan.steps[step, SETTINGS], plan.steps[step, STATES]
+            settings = plan.steps[step, SETTINGS]
+            states = plan.steps[step, STATES]
             key = mixed(np.uint64(settings) << np.uint64(32) | np.uint64(states))
             for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
                 source = plan.inputs[operand, SOURCE]
@@ -120,6 +127,8 @@ def _identify(program: Program, pieces: Ints, hashes: np.ndarray, depths: Ints, 
                 else:
                     sources[read] = plan.bases[plan.piece_starts[piece] + source]
                     key = mixed(key + np.uint64(sources[read]))
-                key, read = mixed(key + np.uint64(plan.inputs[operand, MAP])), read + 1
-            hashes[done], sender[plan.steps[step, BLOCK] + settings * states] = key, done
+                key = mixed(key + np.uint64(plan.inputs[operand, MAP]))
+                read = read + 1
+            hashes[done] = key
+            sender[plan.steps[step, BLOCK] + settings * states] = done
             done += 1

@@ -87,7 +87,8 @@ def gather(_: Any, array: Any, row: Any, further: Any) -> Any:
     """In each lane, `array[row + further[lane], lane]`."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, vector = _address(context, builder, signature, values), _MACHINE_TYPE(ir.Undefined)
+        first = _address(context, builder, signature, values)
+        vector = _MACHINE_TYPE(ir.Undefined)
         rows = builder.fptosi(values[2], ir.VectorType(ir.IntType(32), LANES))
         for lane in map(ir.IntType(32), range(LANES)):
             found = builder.gep(first, [builder.extract_element(rows, lane)])

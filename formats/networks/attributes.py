@@ -24,7 +24,8 @@ class Attributes(dict[str, Token]):
 
     def __init__(self, text: str, head: Token, statements: Iterable[Any], needed: str) -> None:
         """Only the attributes in `needed` are kept, and it is an error to give one of them twice."""
-        self.text, self.head = text, head
+        self.text = text
+        self.head = head
         for key, *value in (statement.children for statement in statements):
             if key in needed.split() and value and isinstance(value[0], Token):
                 if key in self:

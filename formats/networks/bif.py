@@ -63,7 +63,8 @@ def write(network: Network) -> str:
         states = network.states(name)
         lines += [f"variable {name} {{", f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};", "}"]
     for name in network.variables:
-        parents, rows = network.parents(name), number_rows(network.tables[name], ", ")
+        parents = network.parents(name)
+        rows = number_rows(network.tables[name], ", ")
         if parents:
             settings = itertools.product(*map(network.states, parents))
             lines.append(f"probability ( {name} | {', '.join(parents)} ) {{")
@@ -127,7 +128,9 @@ class _Table:
     """The statements of one probability block. Rows take precedence over `table`, and that over `default`."""
 
     def __init__(self, draft: Draft, name: str, where: Place, statements: list[Any]) -> None:
-        self.draft, self.name, self.where = draft, name, where
+        self.draft = draft
+        self.name = name
+        self.where = where
         self.parents = draft.parents[name]
         self.codes = [{state: i for i, state in enumerate(draft.states[p])} for p in self.parents]
         self.n_states = len(draft.states[name])
@@ -198,7 +201,8 @@ class _Table:
 
     def _matches(self) -> Iterator[re.Match[str]]:
         for run in self.runs:
-            offset, end = run.start_pos or 0, run.end_pos or 0
+            offset = run.start_pos or 0
+            end = run.end_pos or 0
             while offset < end:
                 if not (match := _ROW.match(self.where.text, offset, end)):
                     where = Place(self.where.text, offset)
@@ -214,7 +218,8 @@ class _Table:
                 row = row * len(codes) + codes[state.strip()]
             return row
         except (KeyError, ValueError):
-            row, states = 0, _split_into(setting, len(self.parents))
+            row = 0
+            states = _split_into(setting, len(self.parents))
         if len(states) != len(self.parents):
             parents = f"the parents {listing(self.parents)}" if self.parents else "no parents"
             raise DirinetError(f"A row is for ({setting:.80}), but {self.name!r} has {parents}.")

@@ -86,13 +86,15 @@ def exportable(
     if not changes:
         return network
     notify(f"{format_name} cannot hold every name in a form that other programs read: {'; '.join(changes)}.")
-    nodes, tables = dict[str, Node](), dict(network.tables)
+    nodes = dict[str, Node]()
+    tables = dict(network.tables)
     for name in network.nodes:
         if isinstance(bound := network._bound(name), NoisyORDistribution):
             members = zip(bound.axes, bound.absent, strict=True)
             nodes[renamed[name]] = NoisyOR({renamed[a.name]: restated[a.name][state] for a, state in members})
         else:
-            nodes[renamed[name]], tables[name] = Gaussian(by="all"), lines_of(network, name, format_name)
+            nodes[renamed[name]] = Gaussian(by="all")
+            tables[name] = lines_of(network, name, format_name)
     return Network(
         {new: [renamed[parent] for parent in network.parents(old)] for old, new in renamed.items()},
         {renamed[name]: spelled for name, spelled in restated.items()},

@@ -41,7 +41,8 @@ def parse(grammar: str, text: str) -> Tree[Token]:
         expected = progress.accepts() or error.expected
         offset = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos or 0
     except UnexpectedCharacters as error:
-        expected, offset = error.allowed, error.pos_in_stream or 0
+        expected = error.allowed
+        offset = error.pos_in_stream or 0
     found = text[offset : offset + 30].partition("\n")[0].strip()
     options = " or ".join(sorted(_in_words(parser, name) for name in expected if name != "WS"))
     raise DirinetError(

@@ -60,10 +60,8 @@ def read(content: bytes) -> Network:
 
 
 def write(network: Network) -> str:
-    given, network = (
-        network.variables,
-        exportable(network, "NET", _NAMES, _STATES, holds=Gaussian, holds_strengths=True),
-    )
+    given = network.variables
+    network = exportable(network, "NET", _NAMES, _STATES, holds=Gaussian, holds_strengths=True)
     renamed = {new: old for old, new in zip(given, network.variables, strict=True) if new != old}
     lines = ["net", "{", "}"]
     placed = positions(network)
@@ -92,10 +90,8 @@ def write(network: Network) -> str:
 def _data(network: Network, name: str) -> str:
     if name not in network.numeric:
         return _nested(network.tables[name])
-    lines, numbers = (
-        lines_of(network, name, "NET"),
-        [p for p in network.parents(name) if p in network.numeric],
-    )
+    lines = lines_of(network, name, "NET")
+    numbers = [p for p in network.parents(name) if p in network.numeric]
     return _bracketed(normals_as_text(lines, numbers), lines.shape[:-1])
 
 
@@ -106,7 +102,8 @@ def _declare(draft: Draft, name: str, kind: Tree[Any], node: Attributes) -> None
     if "continuous" in kind.children:
         draft.declare(name, None)
         return
-    states, subtype = node.names("states"), node.word("subtype")
+    states = node.names("states")
+    subtype = node.word("subtype")
     if not (states and all(states)):  # the labels are optional where a subtype gives the states
         if subtype == "boolean":
             states = ["false", "true"]

@@ -37,7 +37,8 @@ def lines_of(network: Network, name: str, target: str) -> Floats:
     setting = np.zeros(shape, int)
     for at in node.settings.members:
         setting = setting * len(node.axes[at].states) + codes[at]
-    given, lines = network.tables[name].reshape(node.shape), np.zeros((*shape, len(numbers) + 2))
+    given = network.tables[name].reshape(node.shape)
+    lines = np.zeros((*shape, len(numbers) + 2))
     for i, (column, label) in enumerate(zip(node.terms._columns, node.terms.labels, strict=True)):
         factors = [at for at, power in column if at in numbers for _ in range(power)]
         if len(factors) > 1:
@@ -81,7 +82,8 @@ def normals_in(text: str, name: str, shape: tuple[int, ...], numbers: Sequence[s
 
 def _linear(text: str, name: str, numbers: Sequence[str]) -> Floats:
     """The intercept and slopes in "2 + 0.5 * A - B"."""
-    line, at = np.zeros(1 + len(numbers)), 0
+    line = np.zeros(1 + len(numbers))
+    at = 0
     while at < len(text) or not at:
         term = _TERM.match(text, at)
         if not term or (at and not term[1]) or (term[3] or term[4]) not in (None, *numbers):
@@ -89,7 +91,8 @@ def _linear(text: str, name: str, numbers: Sequence[str]) -> Floats:
                 f"The mean of {name!r} must be linear in its continuous parents, as in 2 + 0.5 * A, and "
                 f"{text!r:.80} is not."
             )
-        parent, size = term[3] or term[4], as_numbers([term[2] or term[5] or "1"], f"A mean of {name!r}")[0]
+        parent = term[3] or term[4]
+        size = as_numbers([term[2] or term[5] or "1"], f"A mean of {name!r}")[0]
         line[1 + numbers.index(parent) if parent else 0] += (-1) ** term[1].count("-") * size
         at = term.end()
     return line

@@ -119,7 +119,8 @@ def _variables(model: Model) -> dict[str, Any]:
     """A section for each variable, after one for any first step that has something of its own."""
     sections = {}
     for name, (_, parents, child, _) in model._family.items():
-        node, parent_names = model.nodes.get(name), [parent.name for parent in parents]
+        node = model.nodes.get(name)
+        parent_names = [parent.name for parent in parents]
         if name == child.variable:
             own = {"parents": parent_names, "hidden": name in model.hidden}
             own["static"] = isinstance(model, Dynamic) and name in model.static
@@ -164,7 +165,8 @@ def _emissions(model: MarkovModel) -> dict[str, Any]:
 
 
 def _variable(model: Model, name: str, others: dict[str, Any], says_numeric: bool) -> dict[str, Any]:
-    bins, scale = model.bins.get(name), model.scales.get(name) if name in model.numeric else None
+    bins = model.bins.get(name)
+    scale = model.scales.get(name) if name in model.numeric else None
     states = model.declared_states.get(name, States())
     entry = {
         "states": plain(states),

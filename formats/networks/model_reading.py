@@ -145,10 +145,13 @@ def _arguments(sections: dict[str, Variable]) -> _Arguments:
 
 def _check_families(model: Model, sections: dict[str, Variable]) -> None:
     """Each section must suit its family, and its table the limits. `model` has no tables yet."""
-    draft, known = Draft(), {*model.declared_states, *model.numeric}
+    draft = Draft()
+    known = {*model.declared_states, *model.numeric}
     for name, entry in sections.items():
-        name, key = model._family_name(name), "table" if entry.coefficients is None else "coefficients"
-        members, is_given = model._family[name].members, key in entry.model_fields_set
+        name = model._family_name(name)
+        key = "table" if entry.coefficients is None else "coefficients"
+        members = model._family[name].members
+        is_given = key in entry.model_fields_set
         absent = [member.variable for member in members if member.variable not in known]
         if is_given and absent:
             raise DirinetError(
@@ -197,7 +200,9 @@ def _markov_model(checked: Document, sections: dict[str, Variable], reading: dic
         raise DirinetError("An [hmm] has no `tied`. Write it as a hidden variable whose parent is its lag.")
     for name, entry in sections.items():
         _allow_only(_OF_AN_EMISSION, name, entry, "the emissions of an [hmm]")
-    given, channels, columns = _arguments(sections), [], _columns(checked)
+    given = _arguments(sections)
+    channels = []
+    columns = _columns(checked)
     for name in sections:
         node = given["nodes"].get(name, Gaussian(by=[STATE]) if name in given["numeric"] else None)
         if node and not node.is_numeric:

@@ -108,16 +108,25 @@ def checked_document(document: Any) -> Document:
 def _in_words(error: ValidationError, document: Any) -> str:
     """One of pydantic's findings, in the file's own terms. An unknown key is often the cause of the rest."""
     finding = min(error.errors(), key=lambda finding: finding["type"] != "extra_forbidden")
-    path, where, value = list(finding["loc"]), "", document
+    path = list(finding["loc"])
+    where = ""
+    value = document
     schema: type[_Keys] = Document
     if path[:1] == ["variables"] and len(path) > 1:
-        schema, where = Variable, f"In the variable {path[1]!r}: "
-        value, path = value["variables"][path[1]], path[2:]
+        schema = Variable
+        where = f"In the variable {path[1]!r}: "
+        value = value["variables"][path[1]]
+        path = path[2:]
     elif len(path) > 1 and path[0] in _SECTIONS:
-        schema, where, value, path = _SECTIONS[path[0]], f"In [{path[0]}]: ", value[path[0]], path[1:]
+        schema = _SECTIONS[path[0]]
+        where = f"In [{path[0]}]: "
+        value = value[path[0]]
+        path = path[1:]
     if schema is Variable and path[:1] == ["rows"] and len(path) > 2:
         where += f"Entry {int(path[1]) + 1} of `rows`: "
-        schema, value, path = _Row, value["rows"][path[1]], path[2:]
+        schema = _Row
+        value = value["rows"][path[1]]
+        path = path[2:]
     if not path:
         return f"{where}Expected keys with values, not {value!r:.80}."
     if finding["type"] == "extra_forbidden" or path[0] not in schema.model_fields:

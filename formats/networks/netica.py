@@ -130,7 +130,8 @@ def _probabilities(draft: Draft, name: str, text: str) -> Floats:
     is_short = len(groups) == math.prod(sizes) and all(
         len(group.replace(",", " ").split()) == n_states - 1 for group in groups
     )
-    count, what = math.prod(sizes) * (n_states - is_short), f"The table of {name!r}"
+    count = math.prod(sizes) * (n_states - is_short)
+    what = f"The table of {name!r}"
     rows = numbers_in(_UNDEFINED.sub("0", text), count, what).reshape(math.prod(sizes), -1)
     undefined = np.zeros(len(rows), bool)
     if _UNDEFINED.search(text):
@@ -144,7 +145,8 @@ def _probabilities(draft: Draft, name: str, text: str) -> Floats:
 
 
 def _function_table(draft: Draft, name: str, node: Attributes) -> Floats:
-    shape, values = draft.shape(name), node.names("functable")
+    shape = draft.shape(name)
+    values = node.names("functable")
     defined = [value for value in dict.fromkeys(values) if not _UNDEFINED.fullmatch(value)]
     codes = {value: _code(value, draft.states[name], name, node) for value in defined}
     rows = deterministic([codes.get(value, 0) for value in values], shape, name).reshape(-1, shape[-1])

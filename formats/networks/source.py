@@ -40,7 +40,9 @@ def prefixed(where: object) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file, unpacked if it is gzipped. Reading stops once it passes the limit."""
-    blocks, size, limit = [], 0, current_limits().file_bytes
+    blocks = []
+    size = 0
+    limit = current_limits().file_bytes
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file

@@ -71,10 +71,12 @@ def write(network: Network) -> str:
         if parents := network.parents(name):
             inner.append(f"<parents>{' '.join(parents)}</parents>")
         if name in network.nodes:
-            tag, inner = "noisymax", inner + xdsl_noisy.elements(network, name, orders)
+            tag = "noisymax"
+            inner = inner + xdsl_noisy.elements(network, name, orders)
         else:
             table = network.tables[name][np.ix_(*(orders[member] for member in (*parents, name)))]
-            tag, inner = "cpt", [*inner, f"<probabilities>{' '.join(number_rows(table))}</probabilities>"]
+            tag = "cpt"
+            inner = [*inner, f"<probabilities>{' '.join(number_rows(table))}</probabilities>"]
         lines += [f'    <{tag} id="{name}">', *(f"      {line}" for line in inner), f"    </{tag}>"]
     lines += ["  </nodes>", "  <extensions>", '    <genie version="1.0" app="dirinet" name="unknown">']
     for name, (x, y) in positions(network).items():
@@ -128,7 +130,8 @@ def _plain(draft: Draft, name: str, node: Element) -> Floats:
 
 
 def _deterministic(draft: Draft, name: str, node: Element) -> Floats:
-    shape, states = draft.shape(name), node.one("resultingstates").text.split()
+    shape = draft.shape(name)
+    states = node.one("resultingstates").text.split()
     codes = {
         state: position(state, draft.states[name], f"a state of {name!r}") for state in dict.fromkeys(states)
     }

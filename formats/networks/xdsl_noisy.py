@@ -50,7 +50,8 @@ def fill_as_node(draft: Draft, name: str, element: Element) -> None:
 
 def _effects(draft: Draft, name: str, element: Element) -> tuple[list[Floats], list[Ints], Floats]:
     """Each parent's rows by state, its states from the strongest, and the leak. Rows start at absent."""
-    sizes, n_states = [len(draft.states[parent]) for parent in draft.parents[name]], len(draft.states[name])
+    sizes = [len(draft.states[parent]) for parent in draft.parents[name]]
+    n_states = len(draft.states[name])
     what = f"The noisy-max {name!r}"
     rows = numbers_in(
         element.one("parameters").text, (sum(sizes) + 1) * n_states, f"{what}, in <parameters>,"
@@ -59,7 +60,9 @@ def _effects(draft: Draft, name: str, element: Element) -> tuple[list[Floats], l
     listed = " ".join(strengths.text for strengths in element.all("strengths"))
     listed = listed.strip() or " ".join(str(state) for size in sizes for state in range(size))
     strengths = numbers_in(listed, sum(sizes), f"{what}, in <strengths>,")
-    effects, orders, start = [], [], 0
+    effects = []
+    orders = []
+    start = 0
     for parent, size in zip(draft.parents[name], sizes, strict=True):
         order = strengths[start : start + size]
         if sorted(order) != list(range(size)):
@@ -81,7 +84,9 @@ def elements(network: Network, name: str, orders: Mapping[str, Ints]) -> list[st
     """<strengths> and <parameters>, for variables whose states are written in these `orders`."""
     node = cast(NoisyORDistribution, network._bound(name))
     leak, *causes = network.tables[name].reshape(node.shape)
-    of_cause, strengths, rows = dict(zip(node.causes, causes, strict=True)), [], []
+    of_cause = dict(zip(node.causes, causes, strict=True))
+    strengths = []
+    rows = []
     for at, parent in enumerate(network.parents(name)):
         states = orders[parent].tolist()
         for state in sorted(states, key=node.absent[at].__eq__):

@@ -34,7 +34,8 @@ def in_order(starts: Ints) -> Arrangement:
 
 def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
     """Sequences in order of first sight. Their steps are in the order of `time`, or else of the rows."""
-    owner, names = np.zeros(len(table), np.int64), np.arange(1, 1 + bool(len(table)))
+    owner = np.zeros(len(table), np.int64)
+    names = np.arange(1, 1 + bool(len(table)))
     if columns.sequence:
         codes = _without_gaps(table, columns.sequence, "which sequence it belongs to")
         used, firsts, owner = np.unique(codes, return_index=True, return_inverse=True)
@@ -46,7 +47,8 @@ def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
             step_of_row=np.argsort(np.argsort(owner, kind="stable")), names=names
         )
     ticks = _ticks(table, columns.time, columns.schedule)
-    first, last = np.full(len(names), ticks.max(initial=0)), np.full(len(names), ticks.min(initial=0))
+    first = np.full(len(names), ticks.max(initial=0))
+    last = np.full(len(names), ticks.min(initial=0))
     np.minimum.at(first, owner, 0 if columns.schedule else ticks)
     np.maximum.at(last, owner, ticks)
     elapsed = ticks - first[owner]
@@ -92,7 +94,8 @@ def _without_gaps(table: tables.Columns, name: str, purpose: str) -> Ints:
 
 def _ticks(table: tables.Columns, name: str, schedule: tuple[str, ...] | None) -> Ints:
     """Each row's time as a whole number: its own, or its place in the schedule."""
-    codes, labels = _without_gaps(table, name, "when that step was"), table.labels[name]
+    codes = _without_gaps(table, name, "when that step was")
+    labels = table.labels[name]
     ticks = np.zeros(len(labels), np.int64)
     places = {text: i for i, text in enumerate(schedule or ())}
     for code in np.unique(codes).tolist():

@@ -68,7 +68,8 @@ def _from_lists[M: MarkovModel](
         raise DirinetError(f"`{named[0]}` is for a table, but the data is a list of sequences. Leave it out.")
     channels = model._channels
     sequences = lists.as_sequences(data, "the data", flat_text=channels[0].symbols is not None)
-    starts, is_open = lists.starts_in(sequences), not channels[0].name and not model.tables
+    starts = lists.starts_in(sequences)
+    is_open = not channels[0].name and not model.tables
     values = lists.channels_of(lists.end_to_end(sequences), None if is_open else len(channels), starts)
     if len(values) > len(channels):
         channels = tuple(channels[0]._replace(name=str(i + 1)) for i in range(len(values)))
@@ -86,7 +87,8 @@ def _from_lists[M: MarkovModel](
 
 
 def _listed_states(given: Any, starts: Ints) -> Any:
-    states, lengths = lists.as_sequences(given, "`state`"), np.diff(starts)
+    states = lists.as_sequences(given, "`state`")
+    lengths = np.diff(starts)
     if len(states) != len(lengths):
         raise DirinetError(
             f"`state` has {counted(len(states), 'list')} for {counted(len(lengths), 'sequence')}."
@@ -216,12 +218,11 @@ def _channels(
     header: Header, model: MarkovModel, given: tuple[str, ...] | None, taken: set[str | None]
 ) -> tuple[Channel, ...]:
     """The model's channels, each named as its column."""
-    channels, names = model._channels, [channel.name for channel in model._channels]
+    channels = model._channels
+    names = [channel.name for channel in model._channels]
     if model.numeric and given is not None and not (model.tables or model.scales):  # `symbol` may add columns
-        own, given = (
-            {header.name(c.name, "symbol"): c for c in channels},
-            tuple(header.name(n, "symbol") for n in given),
-        )
+        own = {header.name(c.name, "symbol"): c for c in channels}
+        given = tuple(header.name(n, "symbol") for n in given)
         return tuple(
             own.get(name, Channel(name))._replace(name=name) for name in dict.fromkeys((*given, *own))
         )
@@ -285,7 +286,8 @@ def _assembled[M: MarkovModel](
     weights: Floats | None,
 ) -> Read[M]:
     # Several channels keep the spelling that their tables are named by.
-    carrier, names = encoded.network, [channel.name for channel in model._channels]
+    carrier = encoded.network
+    names = [channel.name for channel in model._channels]
     settled = [
         new._replace(
             name=names[at] if len(names) > 1 and (at := find(new.name, names)) is not None else new.name,
@@ -306,15 +308,12 @@ def _as_sequences(
     model: Dynamic, lines: Ints, encoded: Encoded, arrangement: Arrangement, weights: Floats | None
 ) -> tuple[Sequences, SequenceSummary]:
     """`lines` has the model's variable for each of those that were read."""
-    (carrier, rows, read), (step_of_row, starts, names, times, _) = encoded, arrangement
-    steps, lines = (
-        blank_cases(model, int(starts[-1]), purpose="Holding sequences of"),
-        lines[: len(rows.codes)],
-    )
-    row_of_step, marks = (
-        np.zeros(len(steps), int),
-        None if rows.intervened is None else np.zeros(steps.codes.shape, bool),
-    )
+    (carrier, rows, read) = encoded
+    (step_of_row, starts, names, times, _) = arrangement
+    steps = blank_cases(model, int(starts[-1]), purpose="Holding sequences of")
+    lines = lines[: len(rows.codes)]
+    row_of_step = np.zeros(len(steps), int)
+    marks = None if rows.intervened is None else np.zeros(steps.codes.shape, bool)
     for at, line in enumerate(lines):
         steps.codes[line, step_of_row] = rows.codes[at]
     if steps.numbers is not None:
@@ -322,10 +321,8 @@ def _as_sequences(
     if marks is not None:
         marks[:, step_of_row] = rows.intervened
     row_of_step[step_of_row] = np.arange(1, len(rows) + 1)
-    by_step, describe = (
-        None if weights is None else np.repeat(weights, np.diff(starts)),
-        _Describer(rows.describe, row_of_step),
-    )
+    by_step = None if weights is None else np.repeat(weights, np.diff(starts))
+    describe = _Describer(rows.describe, row_of_step)
     sequences = Sequences(
         steps.codes, by_step, marks, describe, steps.numbers, starts=starts, names=names, times=times
     )
@@ -352,8 +349,10 @@ def _as_sequences(
 
 def _spread_static(model: Dynamic, sequences: Sequences, v: int) -> None:
     """Give every step of a sequence the value that any of its rows has."""
-    known, owner = np.flatnonzero(sequences.codes[v] != GAP), sequences.sequence_of
-    source, values = np.full(len(sequences.names), -1), sequences.values(model._graph, v)
+    known = np.flatnonzero(sequences.codes[v] != GAP)
+    owner = sequences.sequence_of
+    source = np.full(len(sequences.names), -1)
+    values = sequences.values(model._graph, v)
     source[owner[known]] = known
     if len(differing := known[values[known] != values[source[owner[known]]]]):
         steps = (int(differing[0]), int(source[owner[differing[0]]]))

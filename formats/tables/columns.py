@@ -93,14 +93,18 @@ def read_columns(
     weighing = checked_options(reading)  # the model's own weights play no part here
     found: dict[str, dict[str, int]] = {}
     batches: list[dict[str, Ints]] = []
-    places, weights, summary, size = [], [], DataSummary(), 0
+    places = []
+    weights = []
+    summary = DataSummary()
+    size = 0
     for batch in batches_of(parts_of(data, options), wanted):
         places.append(batch.place)
         weights.append(weights_in(batch, weighing))
         batches.append({})
         for name, column in batch.columns.items():
             known = found.setdefault(name, {})
-            before, gaps = len(known), _gap_labels(name, column, network, options)
+            before = len(known)
+            gaps = _gap_labels(name, column, network, options)
             batches[-1][name] = _codes(column, known, gaps, as_written)
             size += 8 * len(batch) + 150 * (len(known) - before)
         enforce("memory_bytes", size, "Holding the whole table", "Split the data into smaller files.")

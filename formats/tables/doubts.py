@@ -55,7 +55,9 @@ def refuse_survey_weights(name: str, summary: DataSummary, fractional_rows: int)
 def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str | None:
     if not seen:
         return "has no values"
-    distinct, rows, numeric = len(seen), seen.total(), all(map(is_number, seen))
+    distinct = len(seen)
+    rows = seen.total()
+    numeric = all(map(is_number, seen))
     values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
     if numeric and options.given.keys().isdisjoint(KINDS_OF_WEIGHT) and _are_counts(name, seen):
         return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"

@@ -99,12 +99,14 @@ def _gap_or_value(name: str, codes: list[str], why: str) -> DirinetError:
 
 class Encoder:
     def __init__(self, task: Task, network: Network) -> None:
-        self.task, self.network = task, network
+        self.task = task
+        self.network = network
         self._codes = {name: self._spellings(name) for name in network.variables}
 
     def _spellings(self, name: str) -> tuple[dict[str, int], dict[str, int]]:
         """The code of each exact label, and of each likeness that only one state has."""
-        states, options = self.network.declared_states.get(name, ()), self.task.options
+        states = self.network.declared_states.get(name, ())
+        options = self.task.options
         gaps = options.gap_labels(states, are_numbers=name in self.network.bins)
         exact = {state: i for i, state in enumerate(states)} | dict.fromkeys(gaps, GAP)
         fits = Counter(map(self._likeness, states))
@@ -144,7 +146,10 @@ class Encoder:
         ), account
 
     def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
-        gaps, unknown_rows, unknown_labels, spreads = {}, Counter[str](), {}, {}
+        gaps = {}
+        unknown_rows = Counter[str]()
+        unknown_labels = {}
+        spreads = {}
         row_of = {name: i for i, name in enumerate(self.network.numeric)}
         for v, name in enumerate(self.network.variables):
             if (column := batch.columns.get(name)) is None:
@@ -204,7 +209,8 @@ class Encoder:
         values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
         rows = column.totals()
         for i in np.flatnonzero(rows * np.isfinite(values)) if column.numbers is not None else ():
-            text, code = column.labels[i], label(values[i])
+            text = column.labels[i]
+            code = label(values[i])
             is_code = _NO_ANSWER.fullmatch(text) or (values[i] in CODES and not re.search(r"\d", text))
             if is_code and not self.task.options.is_value(code):
                 raise _gap_or_value(name, [code], f"labelled {text!r}")
@@ -214,7 +220,8 @@ class Encoder:
         return values, spread
 
     def _check_measurements(self, name: str, values: Floats, batch: Batch) -> None:
-        column, node = batch.columns[name], self.network._node_of[name]
+        column = batch.columns[name]
+        node = self.network._node_of[name]
         gaps = self.task.gap_labels(name)
         wrong = ~node.allows(values)
         for i in np.flatnonzero(np.isnan(values)).tolist():

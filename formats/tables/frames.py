@@ -35,7 +35,8 @@ def frame_batch(data: Any, wanted: Wanted, source: str) -> tuple[Batch, list[Col
         header, given = _checked_dict(data)
     else:
         data = as_arrow(data)
-        header, given = [label(name) for name in data.column_names], data.columns
+        header = [label(name) for name in data.column_names]
+        given = data.columns
     match = wanted.match(header, source)
     columns = {
         name: arrow_column(given[i], name, is_categorical(data.field(i)))
@@ -142,7 +143,8 @@ def _checked_dict(data: Mapping[Any, Any]) -> tuple[list[str], list[Any]]:
                 f"The column {label(name)!r} must be a list with a value for each case, not {cells!r:.60}. "
                 f"For a single case, write {{{label(name)!r}: [{cells!r:.30}]}}."
             )
-    names, given = [label(name) for name in data], list(data.values())
+    names = [label(name) for name in data]
+    given = list(data.values())
     rows = len(given[0]) if given else 0
     for name, cells in zip(names, given, strict=True):
         if len(cells) != rows:
@@ -193,7 +195,8 @@ def arrow_column(array: pa.Array | pa.ChunkedArray, name: str, categorical: bool
         return any_column(array.to_pandas() if is_pandas else array.to_pylist(), name)
     if not pa.types.is_dictionary(array.type):
         array = array.dictionary_encode()
-    distinct, index = array.dictionary, _numbers(array.indices).astype(np.int32, copy=False)
+    distinct = array.dictionary
+    index = _numbers(array.indices).astype(np.int32, copy=False)
     if array.indices.null_count:
         bits = np.unpackbits(np.frombuffer(array.indices.buffers()[0], np.uint8), bitorder="little")
         index = np.where(bits[array.indices.offset :][: len(index)], index, -1)

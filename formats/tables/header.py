@@ -67,7 +67,8 @@ class Header:
         if _are_units(rows) and self.below[0].line == self.line + 1:
             return replace(header, end=self.end + 1)
         if count := _exported_headings(rows) or next((n for n in (2, 1) if _are_headings(rows, n)), 0):
-            first, last = self.below[0], self.below[count - 1]
+            first = self.below[0]
+            last = self.below[count - 1]
             where = f"{unit} {first.line}" if count == 1 else f"{unit}s {first.line} and {last.line}"
             raise DirinetError(
                 f"The header of {source} seems to go on in {where}: {listing(filter(None, first.cells), 4)}. "
@@ -161,7 +162,8 @@ def _by_shape(rows: dict[int, list[str]]) -> int:
     width = max(_filled(cells) for cells in rows.values() if len(cells) == length)
 
     def is_title(k: int) -> bool:
-        cells, apart = rows[order[k]], order[k + 1] > order[k] + 1
+        cells = rows[order[k]]
+        apart = order[k + 1] > order[k] + 1
         above_index = len(cells) == length and not cells[0] and _filled(cells[1:]) == width - 1
         if _filled(cells) < width and not above_index:
             return apart or len(cells) < length or 2 * _filled(cells) <= width
@@ -189,7 +191,8 @@ def _is_data(rows: Sequence[Sequence[str]], *, after_names: bool) -> bool:
 
 def _is_like_a_case(rows: Sequence[Sequence[str]]) -> bool:
     """Whether most cells of the first row come again below, or are numbers above numbers."""
-    first, second = rows[0], rows[1] if rows[1:] else []
+    first = rows[0]
+    second = rows[1] if rows[1:] else []
     numeric = [
         is_number(cell) and all(map(is_number, second[i : i + 1])) for i, cell in enumerate(first) if cell
     ]

@@ -94,7 +94,8 @@ def reduce_data[T](
     options = checked_options(reading, network.reading if network else None)
     if columns is not None and network is not None:
         raise DirinetError("`columns` chooses the variables when there is no model. Give one or the other.")
-    optional, numeric = labels_in(optional, "optional"), labels_in(numeric, "numeric")
+    optional = labels_in(optional, "optional")
+    numeric = labels_in(numeric, "numeric")
     chosen = None if columns is None else labels_in(columns, "columns")
 
     def begin(parts: list["Part"]) -> tuple[Task, Iterator["Batch"]]:

@@ -53,13 +53,15 @@ def reduce_batches(batches: Iterable[Batch], encoder: Encoder, reducer: Reducer,
 
 def _groups(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
     """Runs of batches that are together large enough for a call of the reducer to be worth its cost."""
-    group, rows = [], 0
+    group = []
+    rows = 0
     for batch in batches:
         group.append(batch)
         rows += len(batch)
         if rows >= sizes.rows_per_batch(len(batch.columns)):
             yield group
-            group, rows = [], 0
+            group = []
+            rows = 0
     if group:
         yield group
 
@@ -90,7 +92,8 @@ def survey_and_reduce(
         network = survey.network()
         return network, reduce_batches(batches, Encoder(task, network), reducer, keep_rows)
     surveyed = _surveyed(batches, survey)
-    held, size = [], 0
+    held = []
+    size = 0
     for batch in surveyed:
         held.append(batch)
         size += batch.cells + sum(

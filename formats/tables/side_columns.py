@@ -12,7 +12,8 @@ from dirinet.formats.tables.batches import Batch
 from dirinet.formats.tables.numerals import numbers_in
 from dirinet.formats.tables.options import Options
 
-_TRUE, _FALSE = {"true", "t", "yes", "y", "1"}, {"false", "f", "no", "n", "0", ""}
+_TRUE = {"true", "t", "yes", "y", "1"}
+_FALSE = {"false", "f", "no", "n", "0", ""}
 _NOTHING = {"none", "-", "0"}
 
 

@@ -133,8 +133,10 @@ class File:
     def _by_format(self, stream: IO[bytes], source: str, wanted: Wanted) -> Iterator[Batch]:
         """The first bytes tell the format, whatever the file is called."""
         start = _start(stream)
-        is_workbook, is_parquet = start.startswith(b"PK\x03\x04"), start.startswith(b"PAR1\x15")
-        statistical, options = statistical_format(start), self.options
+        is_workbook = start.startswith(b"PK\x03\x04")
+        is_parquet = start.startswith(b"PAR1\x15")
+        statistical = statistical_format(start)
+        options = self.options
         if (is_workbook or is_parquet or statistical) and isinstance(stream, gzip.GzipFile):
             stream = io.BytesIO(_whole(stream, source))  # these are not read from start to end
         if is_workbook:
@@ -172,7 +174,8 @@ def _start(stream: IO[bytes]) -> bytes:
 
 
 def _whole(stream: IO[Any], source: str) -> bytes:
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     while piece := stream.read(1 << 24):
         pieces.append(piece.encode() if isinstance(piece, str) else piece)
         size += len(piece)

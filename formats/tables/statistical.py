@@ -26,7 +26,7 @@ _STARTS = {
     "xport": rb"HEADER RECORD\*{3}",
 }
 _BYTES_PER_CELL = 40
-_CALENDARS = {
+_CALENDARS: dict[str, list[tuple[str, str, float]]] = {
     "sav": [(r"[AEJS]?DATE|YMDHMS", "1582-10-14", 1)],
     "dta": [(r"%-?t?d", "1960-01-01", 86400), (r"%-?t[cC]", "1960-01-01", 0.001)],
     "sas": [

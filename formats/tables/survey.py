@@ -80,10 +80,8 @@ class Survey:
             )
         for name in self.numbers.keys() & batch.columns.keys():
             column = batch.columns[name]
-            values, totals = (
-                numbers_in(column, name, batch.place, self.task.gap_labels(name)),
-                column.totals(weights),
-            )
+            values = numbers_in(column, name, batch.place, self.task.gap_labels(name))
+            totals = column.totals(weights)
             counts = np.isfinite(values) & (totals > 0)
             self._add_numbers(name, [(values[counts], totals[counts].astype(float))])
 
@@ -99,7 +97,8 @@ class Survey:
         return both
 
     def _add_labels(self, name: str, column: Column, batch: Batch) -> None:
-        seen, gaps = self.seen[name], self.task.gap_labels(name)
+        seen = self.seen[name]
+        gaps = self.task.gap_labels(name)
         seen.decimal_commas |= column.marks == ","
         if len(column.values) > 10_000:  # refuse an ID column before spelling out all its labels
             present = np.arange(len(column.values)) if column.categorical else np.flatnonzero(column.totals())
@@ -146,7 +145,8 @@ class Survey:
 
     def network(self, *, quiet: bool = False) -> Network:
         """The model with every variable's states and cuts. `quiet` holds back notices, for a first guess."""
-        network, notices = self.task.network, list[str]()
+        network = self.task.network
+        notices = list[str]()
         states: dict[str, Any] = dict(network.declared_states)
         bins = dict(network.bins) | {name: self._cuts(name, notices) for name in self.numbers}
         for name, cuts in bins.items():
@@ -215,7 +215,8 @@ class Survey:
         return found
 
     def _states(self, name: str, seen: Seen, notices: list[str]) -> States:
-        options, labels = self.task.options, seen.labels
+        options = self.task.options
+        labels = seen.labels
         declared = next((order for order in seen.orders if len(order) == len(labels)), None)
         states = declared or tuple(sorted(labels, key=natural_key))
         if steering := [text for text in (name, *states) if printable(text) != text]:

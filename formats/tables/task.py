@@ -100,7 +100,8 @@ def _with_bins(network: Network, given: Any) -> Network:
     bins = dict(network.bins)
     for key, value in given.items():
         name = _variable(network, key, "bins")
-        asked, stored = checked_bins(name, value), bins.get(name)
+        asked = checked_bins(name, value)
+        stored = bins.get(name)
         if not isinstance(stored, tuple):
             bins[name] = asked
         elif asked != stored and not (isinstance(asked, int) and asked > len(stored)):

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 _NAME = re.compile(r".*\.(csv|tsv|txt|parquet|pq|xlsx)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[,;\t|"\r\n]')
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_CELL_CHARACTERS = 32_767
 
 
 def table_format(path: PathLike) -> tuple[str, bool]:
@@ -75,7 +77,8 @@ def _distinct(series: "pd.Series") -> tuple[np.ndarray, list[Any]]:
 def _text(frame: "pd.DataFrame", separator: str) -> Iterator[str]:
     yield separator.join(map(_cell, frame.columns)) + "\n"
     # A line with only gaps would be skipped as empty, so it states one.
-    empty, stated = separator * (frame.shape[1] - 1), "?" + separator * (frame.shape[1] - 1)
+    empty = separator * (frame.shape[1] - 1)
+    stated = "?" + separator * (frame.shape[1] - 1)
     step = max(rows_per_batch(frame.shape[1]) // 8, 1)
     for start in range(0, len(frame), step):
         columns = []
@@ -116,7 +119,8 @@ def _write_workbook(frame: "pd.DataFrame", stream: IO[bytes]) -> None:
             f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns, and this table has "
             f"{len(frame):,} rows of {frame.shape[1]:,}. Write CSV or Parquet instead."
         )
-    header, columns = [_sheet_value(name) for name in frame.columns], []
+    header = [_sheet_value(name) for name in frame.columns]
+    columns = []
     for _, series in frame.items():
         index, values = _distinct(series)
         columns.append(np.array([*map(_sheet_value, values), None], object)[index])

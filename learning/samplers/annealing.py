@@ -41,7 +41,8 @@ def stages_of(conditionals: Conditionals, peak: Floats) -> list[Stage]:
     mode at `peak`."""
     stages: list[Stage] = [PoolCounts(conditionals)] if conditionals.pools else []
     if len(conditionals.pieces):
-        weights, whole = conditionals.weights, rounded(conditionals.weights)
+        weights = conditionals.weights
+        whole = rounded(conditionals.weights)
         stages.append(TemperedPieces(conditionals, whole, _reference(conditionals, peak)))
         if (whole != weights).any():
             stages.append(Remainders(conditionals, whole))
@@ -58,7 +59,10 @@ class PoolCounts:
     def run(
         self, state: State, levels: Floats, rng: np.random.Generator, monitor: Monitor
     ) -> tuple[Floats, State]:
-        pools, counts, shared, gains = self.conditionals.pools, self.conditionals.counts, state.shared, []
+        pools = self.conditionals.pools
+        counts = self.conditionals.counts
+        shared = state.shared
+        gains = []
         for old, new in pairwise(levels):
             gains.append(pools.log_evidence(shared, new * counts) - pools.log_evidence(shared, old * counts))
             shared = pools.updated(shared, new * counts, rng)
@@ -72,7 +76,8 @@ class _Tempered(Conditionals):
     def __init__(self, conditionals: Conditionals, weights: Floats, reference: Floats) -> None:
         super().__init__(conditionals.problem)
         self.weights = weights
-        self.level, self.reference = 1.0, reference
+        self.level = 1.0
+        self.reference = reference
 
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
         if self.level < 1:
@@ -95,7 +100,8 @@ class TemperedPieces:
     def __init__(self, conditionals: Conditionals, whole: Floats, reference: Floats) -> None:
         self.tempered = _Tempered(conditionals, whole, reference)
         self.base, counts = self.tempered.pieces_given(reference)
-        self.relabelling, self.swaps = Relabelling(conditionals), _symmetric_swaps(conditionals)
+        self.relabelling = Relabelling(conditionals)
+        self.swaps = _symmetric_swaps(conditionals)
         size = 20 + 20 * counts[conditionals.prior.free_cells].sum()
         self.span = (
             math.log(_weakest(conditionals) / size),
@@ -105,7 +111,8 @@ class TemperedPieces:
     def run(
         self, state: State, levels: Floats, rng: np.random.Generator, monitor: Monitor
     ) -> tuple[Floats, State]:
-        conditionals, gains = copy.copy(self.tempered), np.zeros(len(levels) - 1)
+        conditionals = copy.copy(self.tempered)
+        gains = np.zeros(len(levels) - 1)
         conditionals.level = levels[1]
         gains[0], state = self._first(conditionals, state.shared, rng)
         if gains[0] == -math.inf:
@@ -130,10 +137,8 @@ class TemperedPieces:
         self, conditionals: _Tempered, shared: Floats, rng: np.random.Generator
     ) -> tuple[float, State]:
         """A draw at level 0, and its gain. Pieces may rule out candidates, so those get several tries."""
-        alpha, tries = (
-            conditionals.exponents(shared),
-            _TRIES_AT_CANDIDATES if conditionals.linked_finite else 1,
-        )
+        alpha = conditionals.exponents(shared)
+        tries = _TRIES_AT_CANDIDATES if conditionals.linked_finite else 1
         drawn = [conditionals.rows_given(alpha, conditionals.counts, rng) for _ in range(tries)]
         values = np.array([conditionals.pieces_given(log_theta)[0] for log_theta in drawn])
         return float(log_sum_exp(values)) - math.log(tries), State(drawn[choose(values, rng)], shared)
@@ -164,7 +169,8 @@ class Remainders:
     def run(
         self, state: State, levels: Floats, rng: np.random.Generator, monitor: Monitor
     ) -> tuple[Floats, State]:
-        conditionals, gains = self.whole, []
+        conditionals = self.whole
+        gains = []
         value = self.rest.pieces_given(state.log_theta)[0]
         for old, new in pairwise(levels):
             gains.append((new - old) * value)
@@ -172,7 +178,8 @@ class Remainders:
             proposal = conditionals.rows_given(conditionals.exponents(state.shared), counts, rng)
             proposed = self.rest.pieces_given(proposal)[0]
             if math.isfinite(proposed) and new * (proposed - value) > -rng.standard_exponential():
-                state, value = State(proposal, state.shared), proposed
+                state = State(proposal, state.shared)
+                value = proposed
             monitor.tick()
         return np.array(gains), state
 
@@ -189,7 +196,8 @@ def _weakest(conditionals: Conditionals) -> float:
 def _reference(conditionals: Conditionals, peak: Floats) -> Floats:
     """log θ*: near the peak, and allowing whatever the prior allows."""
     prior = conditionals.prior
-    log_theta, continuous = conditionals.problem.centre.copy(), np.flatnonzero(prior.alpha > 0)
+    log_theta = conditionals.problem.centre.copy()
+    continuous = np.flatnonzero(prior.alpha > 0)
     log_theta[continuous] = peak[continuous]
     for _ in range(_EM_STEPS):
         exponents = np.where(

@@ -26,7 +26,9 @@ from dirinet.posterior.symmetry import symmetries
 
 METHOD = "bridge sampling approximation"
 _TRUSTED_ERROR = 0.3
-_MOST_CLUSTERS, _DRAWS_A_COORDINATE, _ROUNDS = 6, 5, 10
+_MOST_CLUSTERS = 6
+_DRAWS_A_COORDINATE = 5
+_ROUNDS = 10
 _POOR_OVERLAP = "the posterior is far from normal, so the value is rough"
 _NOT_CONVERGED = "its chains have not converged, so the value is rough and may miss modes"
 
@@ -46,10 +48,14 @@ def bridged_log_evidence(part: Problem, draws: Draws, rng: np.random.Generator) 
     part = replace(
         part, whole=None
     )  # labels that only other groups tell apart are interchangeable in this one
-    cells, space, interchangeable = part.unknowns, _LogOdds(part), symmetries(part)
+    cells = part.unknowns
+    space = _LogOdds(part)
+    interchangeable = symmetries(part)
     log_theta = aligned(part, cells, draws.log_theta[np.searchsorted(draws.cells, cells)])
-    chains, half = log_theta.shape[1], log_theta.shape[2] // 2
-    early, late = log_theta[..., :half], log_theta[..., half:].reshape(len(cells), -1)
+    chains = log_theta.shape[1]
+    half = log_theta.shape[2] // 2
+    early = log_theta[..., :half]
+    late = log_theta[..., half:].reshape(len(cells), -1)
     # Chains that disagree may be in different modes, so then each has a normal density of its own.
     normals = [_Normal(space.of(own)) for own in ([early] if draws.converged else early.swapaxes(0, 1))]
     if interchangeable:
@@ -81,7 +87,8 @@ def _bridged(of_posterior: Floats, of_proposal: Floats) -> tuple[float, float]:
         first, second = terms(log_z)
         return float(first.mean() - second.mean())
 
-    low, high = of_posterior.min() - 40, max(of_posterior.max(), of_proposal.max()) + 40
+    low = of_posterior.min() - 40
+    high = max(of_posterior.max(), of_proposal.max()) + 40
     value = brentq(excess, low, high) if excess(low) < 0 else low
     first, second = terms(value)
     sizes = np.nan_to_num(effective_size(first[None])[0], nan=1), len(second)
@@ -95,7 +102,8 @@ class _LogOdds:
     """Coordinates: each possible cell's log odds against the last in its row, then the nodes' parameters."""
 
     def __init__(self, part: Problem) -> None:
-        self.part, cells = part, part.unknowns
+        self.part = part
+        cells = part.unknowns
         self.live = np.flatnonzero(np.isin(cells, np.flatnonzero(part.prior.alpha > 0)))
         self.in_nodes = np.flatnonzero(cells >= part.layout.n_cells)
         rows = part.prior.row_of_cell[cells[self.live]]
@@ -110,7 +118,8 @@ class _LogOdds:
     def draws(self, coordinates: Floats) -> Floats:
         """The inverse of `of`."""
         n = coordinates.shape[1]
-        draws, odds = np.full((len(self.part.unknowns), n), -np.inf), np.zeros((len(self.live), n))
+        draws = np.full((len(self.part.unknowns), n), -np.inf)
+        odds = np.zeros((len(self.live), n))
         odds[self.moving], draws[self.in_nodes] = np.split(coordinates, [len(self.moving)])
         draws[self.live] = odds - np.logaddexp.reduceat(odds, self.firsts)[self.row]
         return draws
@@ -119,8 +128,10 @@ class _LogOdds:
         """log prior + log-likelihood. In log odds, the Dirichlet density is ∏ θ^α / B(α)."""
         from scipy.special import gammaln
 
-        part, conditionals = self.part, Conditionals(self.part)
-        points, alpha = part.points(part.unknowns, draws), part.prior.alpha[part.unknowns[self.live]]
+        part = self.part
+        conditionals = Conditionals(self.part)
+        points = part.points(part.unknowns, draws)
+        alpha = part.prior.alpha[part.unknowns[self.live]]
         constant = gammaln(np.bincount(self.row, alpha)).sum() - gammaln(alpha).sum()
         of_nodes = [conditionals.node_log_prior(point) for point in points.T]
         total = constant + alpha @ draws[self.live] + of_nodes + part.data.log_likelihoods(points)
@@ -131,7 +142,8 @@ class _Normal:
     def __init__(self, sample: Floats) -> None:
         """Correlations are shrunk a little, so that few draws of many coordinates still give a density."""
         size, n = sample.shape
-        self.mean, covariance = sample.mean(axis=1, keepdims=True), np.atleast_2d(np.cov(sample))
+        self.mean = sample.mean(axis=1, keepdims=True)
+        covariance = np.atleast_2d(np.cov(sample))
         shrunk = (size / (size + n)) ** 2
         self.root = np.linalg.cholesky((1 - shrunk) * covariance + shrunk * np.diag(np.diag(covariance)))
 

@@ -19,7 +19,8 @@ from dirinet.core.priors.rows import Kind
 from dirinet.core.progress import report_progress
 from dirinet.posterior.problem import Problem
 
-_CALL_WORK, _CELL_WORK = 8_000, 30
+_CALL_WORK = 8_000
+_CELL_WORK = 30
 _WORTH_A_THREAD = 25_000
 
 
@@ -51,7 +52,8 @@ class Monitor:
     """A worker's link to the thread that waits for it."""
 
     def __init__(self, stop: threading.Event) -> None:
-        self.stop, self.done = stop, 0
+        self.stop = stop
+        self.done = 0
 
     def tick(self, steps: int = 1) -> None:
         self.done += steps
@@ -116,7 +118,8 @@ def threads_for(problem: Problem, cores: int | None) -> int:
 def side_by_side[T](jobs: Sequence[Callable[[Monitor], T]], threads: int, task: str, steps: float) -> list[T]:
     """The results of jobs that each tick about `steps` times. An error or Ctrl-C ends them all."""
     stop = threading.Event()
-    monitors, total = [Monitor(stop) for _ in jobs], round(steps * len(jobs))
+    monitors = [Monitor(stop) for _ in jobs]
+    total = round(steps * len(jobs))
     with ThreadPoolExecutor(min(threads, len(jobs)), "dirinet") as pool:
         try:
             futures = [pool.submit(copy_context().run, job, m) for job, m in zip(jobs, monitors, strict=True)]

@@ -51,8 +51,11 @@ class Conditionals:
     """The conditional distributions of a problem. It has no state, so chains on many threads share one."""
 
     def __init__(self, problem: Problem, update: NodeUpdate | None = None) -> None:
-        self.update, self.pieces = update, problem.data.pieces
-        self.problem, self.prior, self.counts = problem, problem.prior, problem.data.counts
+        self.update = update
+        self.pieces = problem.data.pieces
+        self.problem = problem
+        self.prior = problem.prior
+        self.counts = problem.data.counts
         self.pools = Pools(problem.prior)
         self.weights = self.pieces.weights
         self.linked_finite = [row for row in self.prior.finite if problem.groups[0][row] >= 0]
@@ -64,7 +67,8 @@ class Conditionals:
     @cached_property
     def doubtful_labels(self) -> dict[str, list[tuple[int, int]]]:
         """Those of the variables that bear on some unknown."""
-        layout, problem = self.problem.layout, self.problem
+        layout = self.problem.layout
+        problem = self.problem
         free = [layout.tables[t] for t in np.unique(layout.table_of_row[self.prior.free])]
         near = {
             a.variable for part in (*free, *(layout.nodes[i] for i in problem.free_nodes)) for a in part.axes
@@ -95,7 +99,8 @@ class Conditionals:
         """In place, given the completed cases. With no generator, each goes to its posterior's centre."""
         layout = self.problem.layout
         for i in self.problem.free_nodes:
-            node, at = layout.nodes[i], layout.parameters(i)
+            node = layout.nodes[i]
+            at = layout.parameters(i)
             if isinstance(node, GaussianDistribution) and rng:
                 log_theta[at] = gaussian_step(node.prior, statistics[i], before[at], kernel_seed(rng))
             elif self.update and node.node.is_conjugate:
@@ -151,7 +156,9 @@ class Conditionals:
 
         Filled-in gaps favour the candidate that filled them, and may rule out the others for ever.
         """
-        finite, cells, candidates = self.prior.finite[row], self.prior.cells(row), self._log_candidates[row]
+        finite = self.prior.finite[row]
+        cells = self.prior.cells(row)
+        candidates = self._log_candidates[row]
         log_weights = finite.log_weights + finite.log_likelihoods(self.counts[cells])
         linked = row in self.linked_finite
         for i in range(len(candidates) if linked else 0):
@@ -188,7 +195,10 @@ def _draw_dirichlet(
     """
     seed_kernels(seed)
     for row in rows:
-        top, largest, strength, leans = -math.inf, 0, 0.0, False
+        top = -math.inf
+        largest = 0
+        strength = 0.0
+        leans = False
         for cell in range(starts[row], starts[row + 1] if len(correlations) else 0):
             strength += alpha[cell] + counts[cell] if alpha[cell] > 0 else 0.0
             leans |= correlations[cell] != 0
@@ -204,7 +214,8 @@ def _draw_dirichlet(
                     if shape <= 1:
                         out[cell] += math.log(1 - np.random.random()) / shape
                 if out[cell] > top:
-                    top, largest = out[cell], cell
+                    top = out[cell]
+                    largest = cell
         others = 0.0
         for cell in range(starts[row], starts[row + 1]):
             out[cell] -= top
@@ -222,7 +233,8 @@ def _over_relaxed(log_gamma: float, shape: float, correlation: float) -> float:
     2000). The proposal keeps the normal exactly, so it is judged only by how far z's density differs from it.
     """
     d = shape - 1 / 3
-    width, log_d = math.sqrt(9 * d), math.log(d)
+    width = math.sqrt(9 * d)
+    log_d = math.log(d)
     log_root = (log_gamma - log_d) / 3
     root = math.exp(log_root)
     z = (root - 1) * width

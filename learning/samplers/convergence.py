@@ -8,7 +8,8 @@ from dirinet.core.arrays import Floats
 from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.posterior.problem import Problem
 
-GOOD_RHAT, GOOD_ESS = 1.01, 400
+GOOD_RHAT = 1.01
+GOOD_ESS = 400
 _TOLERATED_DIVERGENCES = 0.005
 _SETTLED_ESS = 30
 _CELLS_TRIED_FOR_MODES = 20
@@ -39,7 +40,8 @@ def assess_convergence(
     threads: int = 1,
 ) -> Convergence:
     """Judge aligned draws (free cells, chains, draws), and those of shared parameters."""
-    cells, names = problem.unknowns, list(shared)
+    cells = problem.unknowns
+    names = list(shared)
 
     def name_of(at: int) -> str:
         return repr(problem.layout.describe_cell(cells[at]) if at < len(cells) else names[at - len(cells)])
@@ -53,7 +55,8 @@ def assess_convergence(
     rhats, bulk, tail = np.concatenate(parts, axis=1)
     rhats = np.where(np.isnan(rhats), 1.0, rhats)  # a cell that never varies has nothing to converge
     sizes = np.nan_to_num(np.fmin(bulk, tail), nan=np.inf, posinf=np.inf)
-    rhat, ess = float(rhats.max()), float(min(sizes.min(), log_theta[0].size * 10))
+    rhat = float(rhats.max())
+    ess = float(min(sizes.min(), log_theta[0].size * 10))
     mixed = rhat <= GOOD_RHAT and ess >= GOOD_ESS
     apart = None if mixed else _cell_in_different_modes(log_theta, rhats[: len(cells)])
     if apart is not None:
@@ -84,7 +87,8 @@ def _cell_in_different_modes(log_theta: Floats, rhats: Floats) -> int | None:
 
 
 def _modes_note(problem: Problem, log_theta: Floats, at: int) -> str:
-    cells, some = problem.unknowns, log_theta[..., :: -(-log_theta.shape[2] // 25)]
+    cells = problem.unknowns
+    some = log_theta[..., :: -(-log_theta.shape[2] // 25)]
     heights = problem.data.log_likelihoods(problem.points(cells, some)).reshape(some.shape[1:]).mean(axis=1)
     values = np.exp(log_theta[at]) if cells[at] < problem.layout.n_cells else log_theta[at]
     return (

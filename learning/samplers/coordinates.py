@@ -37,22 +37,26 @@ class Splits(NamedTuple):
 def split_rows(prior: RowDistributions, rows: Ints) -> Splits:
     """The splits of these rows. Structural zeros take no part."""
     cells = np.flatnonzero((prior.alpha > 0) & np.isin(prior.row_of_cell, rows))
-    member, half = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    member = [np.zeros(0, np.int64)]
+    half = [np.zeros(0, np.int64)]
     # Each cell is in the run low..high of cells, at first its row. A level halves every run of two or more.
-    places, row = np.arange(len(cells)), prior.row_of_cell[cells]
-    low, high, n_splits = np.searchsorted(row, row), np.searchsorted(row, row, side="right"), 0
+    places = np.arange(len(cells))
+    row = prior.row_of_cell[cells]
+    low = np.searchsorted(row, row)
+    high = np.searchsorted(row, row, side="right")
+    n_splits = 0
     while (more := high - low > 1).any():
-        places, low, high = places[more], low[more], high[more]
+        places = places[more]
+        low = low[more]
+        high = high[more]
         runs, split = np.unique(low, return_inverse=True)
         middle = (low + high) // 2
         second = places >= middle
         member.append(places)
         half.append(2 * (n_splits + split) + second)
-        low, high, n_splits = (
-            np.where(second, middle, low),
-            np.where(second, high, middle),
-            n_splits + len(runs),
-        )
+        low = np.where(second, middle, low)
+        high = np.where(second, high, middle)
+        n_splits = n_splits + len(runs)
     return Splits(cells, np.concatenate(member), np.concatenate(half))
 
 
@@ -66,7 +70,8 @@ def warp_for(splits: Splits, certain: Floats, likely: Floats) -> dict[str, Float
 
 def log_odds(w: Any, centre: Any, scale: Any, low: Any, high: Any) -> tuple[Any, Any]:
     """z, and log dz/dw up to a constant, as PyTensor expressions."""
-    below, above = pt.log(low) - w, pt.log(high) + w
+    below = pt.log(low) - w
+    above = pt.log(high) + w
     stretch = (1 / high - 1) * pt.softplus(above) - (1 / low - 1) * pt.softplus(below)
     slope = (1 / high - 1) * pt.sigmoid(above) + (1 / low - 1) * pt.sigmoid(below)
     return centre + scale * (w + stretch), pt.log1p(slope)

@@ -27,12 +27,14 @@ class TableDensity:
 
     def __init__(self, conditionals: Conditionals, start: State) -> None:
         prior = conditionals.prior
-        self.conditionals, pooled = conditionals, prior.kind == Kind.POOLED
+        self.conditionals = conditionals
+        pooled = prior.kind == Kind.POOLED
         read = prior.sums(conditionals.pieces_given(conditionals.problem.centre)[1]) > 0
         self.collapsed = np.flatnonzero((pooled & ~read)[prior.row_of_cell])
         self.splits = split_rows(prior, np.flatnonzero((prior.kind == Kind.DIRICHLET) | (pooled & read)))
         self.size = self.splits.size + len(start.shared)
-        cells, certain = self.splits.cells, prior.alpha + conditionals.counts
+        cells = self.splits.cells
+        certain = prior.alpha + conditionals.counts
         data: dict[str, Any] = self.splits._asdict()
         data |= warp_for(self.splits, certain, certain + conditionals.pieces_given(start.log_theta)[1])
         data |= {
@@ -59,7 +61,8 @@ class TableDensity:
         self, position: Floats, others: Floats, more_counts: Floats | None = None
     ) -> tuple[Floats, Floats, Floats]:
         """The log density, its gradient, and the point. What has no coordinates here comes from `others`."""
-        data, n_cells = self._data, self.conditionals.problem.layout.n_cells
+        data = self._data
+        n_cells = self.conditionals.problem.layout.n_cells
         if more_counts is not None:
             at = self._counts_at
             data = (*data[:at], data[at] + more_counts[self.splits.cells], *data[at + 1 :])
@@ -73,11 +76,15 @@ class TableDensity:
 
 def _pool_data(conditionals: Conditionals, cells: Any, collapsed: Any) -> dict[str, Any]:
     """Each pooled cell and row reads one of the pools' parameters, or one of their strengths."""
-    prior, pools = conditionals.prior, conditionals.pools
-    parameter, pool_of_row = np.full(len(prior.alpha), -1), np.full(len(prior.kind), -1)
+    prior = conditionals.prior
+    pools = conditionals.pools
+    parameter = np.full(len(prior.alpha), -1)
+    pool_of_row = np.full(len(prior.kind), -1)
     for i, (pool, members, place) in enumerate(zip(prior.pools, pools.cells, pools.places, strict=True)):
-        parameter[members], pool_of_row[pool.rows] = np.arange(place.start, place.stop), i
-    kept, rows = np.flatnonzero(parameter[cells] >= 0), np.unique(prior.row_of_cell[collapsed])
+        parameter[members] = np.arange(place.start, place.stop)
+        pool_of_row[pool.rows] = i
+    kept = np.flatnonzero(parameter[cells] >= 0)
+    rows = np.unique(prior.row_of_cell[collapsed])
     sizes = np.diff(pools.starts)
     return {
         "pool_of": np.repeat(np.arange(len(sizes)), sizes),
@@ -98,7 +105,8 @@ def flat_model(kernel: Any, types: tuple[tuple[str, str], ...]) -> tuple[pm.Mode
     """The model, whose data are vectors of these names and types, and its log θ."""
     with pm.Model(model=None) as model:
         data = {name: pm.Data(name, np.zeros(0, dtype)) for name, dtype in types}
-        others, n_splits = pm.Data("others", np.zeros(0)), data["centre"].shape[0]
+        others = pm.Data("others", np.zeros(0))
+        n_splits = data["centre"].shape[0]
         position = pm.Flat("position", shape=(pm.Data("size", np.array(0)),))
         z, log_slope = log_odds(position[:n_splits], *(data[k] for k in ("centre", "scale", "low", "high")))
         log_free = log_probabilities(z, data["member"], data["half"], pt.zeros_like(data["alpha"]))

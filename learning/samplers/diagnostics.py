@@ -83,11 +83,13 @@ def _inwards(apart: Floats, order: Ints) -> Ints:
     """The order of the distances from the median, given that of the draws. The farthest is at either end."""
     merged = np.empty_like(order)
     for cell in range(len(order)):
-        low, high = 0, order.shape[1] - 1
+        low = 0
+        high = order.shape[1] - 1
         for at in range(high, -1, -1):
             is_low = apart[cell, order[cell, low]] > apart[cell, order[cell, high]]
             merged[cell, at] = order[cell, low if is_low else high]
-            low, high = low + is_low, high + is_low - 1
+            low = low + is_low
+            high = high + is_low - 1
     return merged
 
 
@@ -96,19 +98,23 @@ def _by_rank(values: Floats, order: Ints, by_half_rank: Floats) -> Floats:
     """Look up twice each value's rank. Ties share their mean rank."""
     scores = np.empty(values.shape)
     for cell in range(len(values)):
-        line, at, first = values[cell], order[cell], 0
+        line = values[cell]
+        at = order[cell]
+        first = 0
         for last in range(len(at)):
             if last + 1 == len(at) or line[at[last + 1]] != line[at[last]]:
                 score = scores[cell, at[last]] = by_half_rank[first + last]
                 while first < last:
-                    scores[cell, at[first]], first = score, first + 1
+                    scores[cell, at[first]] = score
+                    first = first + 1
                 first = last + 1
     return scores
 
 
 def _rhat(draws: Floats) -> Floats:
     n = draws.shape[2]
-    within, between = draws.var(axis=2, ddof=1).mean(axis=1), draws.mean(axis=2).var(axis=1, ddof=1)
+    within = draws.var(axis=2, ddof=1).mean(axis=1)
+    between = draws.mean(axis=2).var(axis=1, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.sqrt((n - 1) / n + between / within)
 
@@ -128,10 +134,12 @@ def _autocorrelation_times(centred: Floats, between: Floats) -> Floats:
     times = np.full(len(centred), np.nan)
     for cell in range(len(centred)):
         variance = _autocovariance(centred[cell], 0)
-        within, total = variance * n / (n - 1), variance + between[cell]
+        within = variance * n / (n - 1)
+        total = variance + between[cell]
         if not total > 0:
             continue
-        time, least = -1.0, math.inf
+        time = -1.0
+        least = math.inf
         for lag in range(0, n - 1, 2):
             even = 1 - (within - _autocovariance(centred[cell], lag)) / total if lag else 1.0
             odd = 1 - (within - _autocovariance(centred[cell], lag + 1)) / total
@@ -148,7 +156,8 @@ def _autocorrelation_times(centred: Floats, between: Floats) -> Floats:
 def _autocovariance(centred: Floats, lag: int) -> float:
     total = 0.0
     for chain in range(len(centred)):
-        early, late = centred[chain], centred[chain, lag:]
+        early = centred[chain]
+        late = centred[chain, lag:]
         for i in range(len(late)):
             total += early[i] * late[i]
     return total / centred.size

@@ -24,10 +24,16 @@ METHOD = "annealed importance sampling"
 RUNS = 48
 BUDGET_WORK = 3e10
 
-_PILOT_RUNS, _FIRST_STEPS, _FEWEST_STEPS_AT_MOST, _MOST_STEPS = 12, 40, 200, 20_000
-_AIMED_VARIANCE, _GOOD_VARIANCE, _TRUSTED_VARIANCE = 0.4, 1.0, 2.5
+_PILOT_RUNS = 12
+_FIRST_STEPS = 40
+_FEWEST_STEPS_AT_MOST = 200
+_MOST_STEPS = 20_000
+_AIMED_VARIANCE = 0.4
+_GOOD_VARIANCE = 1.0
+_TRUSTED_VARIANCE = 2.5
 _MOST_GROWTH = 8
-_SEARCHES, _MOST_MODES = 4, 6
+_SEARCHES = 4
+_MOST_MODES = 6
 _ROUGH = "its runs disagree, so the value is rough and probably too low"
 _MORE_MODES = f"only the heaviest {_MOST_MODES} modes are counted, so the value is too low by up to its error"
 _TASK = "Estimating the marginal likelihood"
@@ -53,7 +59,9 @@ def _of_group(
     A path leads to one mode. So each mode has its own, on which a run counts only if it ends nearer to that
     mode than to any other. The sum then covers every point once, however the modes overlap.
     """
-    problem, modes, beyond = conditionals.problem, [conditionals.problem.centre], 0.0
+    problem = conditionals.problem
+    modes = [conditionals.problem.centre]
+    beyond = 0.0
     if conditionals.doubtful_labels and len(conditionals.pieces):
         peaks = peaks_of(conditionals, rng.spawn(_SEARCHES), threads_for(problem, None))
         distinct, beyond = distinct_modes(conditionals, peaks, _MOST_MODES, rng)
@@ -84,8 +92,10 @@ def estimate(log_weights: Floats) -> tuple[float, float, float]:
     too small. Log weights are nearly normal, so mean + variance / 2 is a second estimate, and the distance
     between the two is added to the error.
     """
-    n, finite = len(log_weights), log_weights[log_weights > -math.inf]
-    value, variance = float(log_sum_exp(log_weights)) - math.log(n), float(finite.var(ddof=1))
+    n = len(log_weights)
+    finite = log_weights[log_weights > -math.inf]
+    value = float(log_sum_exp(log_weights)) - math.log(n)
+    variance = float(finite.var(ddof=1))
     error = float(np.exp(log_weights - value).std(ddof=1)) / math.sqrt(n)
     shortfall = finite.mean() + variance / 2 + math.log(len(finite) / n) - value
     return value, math.hypot(error, shortfall), variance
@@ -98,7 +108,8 @@ def _log_weights(
 
     Pilot runs place the levels and choose their number. The runs that count come after them.
     """
-    stages, threads = stages_of(conditionals, mode), threads_for(conditionals.problem, None)
+    stages = stages_of(conditionals, mode)
+    threads = threads_for(conditionals.problem, None)
     grids = [np.linspace(*stage.span, _FIRST_STEPS) for stage in stages]
 
     def runs(n: int) -> tuple[Floats, list[Floats], Floats]:
@@ -130,10 +141,8 @@ def _run(
     monitor: Monitor,
 ) -> tuple[list[Floats], Floats]:
     """One run's gains in log weight, by stage, and its end. A grid holds the inner levels' log odds."""
-    state, gains = (
-        State(conditionals.problem.centre.copy(), conditionals.pools.draw_from_prior(rng)),
-        list[Floats](),
-    )
+    state = State(conditionals.problem.centre.copy(), conditionals.pools.draw_from_prior(rng))
+    gains = list[Floats]()
     for stage, grid in zip(stages, grids, strict=True):
         if any(np.isneginf(earlier).any() for earlier in gains):
             gains.append(np.zeros(len(grid) + 1))
@@ -149,7 +158,8 @@ def _respaced(grids: list[Floats], gains: list[Floats], steps: int) -> list[Floa
     A third are spread evenly, for what the runs were too few to show.
     """
     spreads = [of_stage.std(axis=0)[1:-1] for of_stage in gains]
-    total, width = sum(map(np.sum, spreads)) + 1e-300, sum(map(np.ptp, grids))
+    total = sum(map(np.sum, spreads)) + 1e-300
+    width = sum(map(np.ptp, grids))
     respaced = []
     for grid, spread in zip(grids, spreads, strict=True):
         share = np.concatenate([[0], np.cumsum(2 * spread / total + np.diff(grid) / width) / 3])

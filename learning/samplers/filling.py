@@ -20,7 +20,8 @@ from dirinet.learning.samplers.conditionals import kernel_seed
 
 WORTH_LANES = 100_000
 """Where a pass has less work than this, compiling the kernels would cost more than they save."""
-_BLOCK_WORK, _MOST_THREADS = 1e6, 8
+_BLOCK_WORK = 1e6
+_MOST_THREADS = 8
 _PRICE = 0.2  # of a pass for one chain, against the general kernel's
 _HEAVIEST = 200  # lanes draw case by case, and one multinomial draw is quicker for more cases than this
 
@@ -28,7 +29,8 @@ _HEAVIEST = 200  # lanes draw case by case, and one multinomial draw is quicker 
 class _Block:
     def __init__(self, pieces: Pieces, part: slice, program: Program, chosen: Ints) -> None:
         """`chosen` counts from the start of the `part` whose plan is `program`."""
-        self._all, self._chosen = pieces, part.start + chosen
+        self._all = pieces
+        self._chosen = part.start + chosen
         n_cells = pieces.model._layout.n_cells
         self.schedule = schedule_of(program, chosen, pieces.weights[self._chosen], n_cells)
 
@@ -41,7 +43,8 @@ class Blocks:
     """The pieces, ready for lanes. It has no state, so all the chains share one."""
 
     def __init__(self, pieces: Pieces) -> None:
-        is_light, self.light = _is_light(pieces), list[_Block]()
+        is_light = _is_light(pieces)
+        self.light = list[_Block]()
         self.heavy = pieces.take(np.flatnonzero(~is_light))
         for part, plan in pieces.parts:
             if len(light := np.flatnonzero(is_light[part])):
@@ -78,16 +81,19 @@ class Filler:
     def __init__(self, blocks: Blocks, threads: int) -> None:
         from dirinet.engine.fast.lanes import Workspace  # it loads numba
 
-        self.blocks, schedules = blocks, [block.schedule for block in blocks.light]
+        self.blocks = blocks
+        schedules = [block.schedule for block in blocks.light]
         self.threads = min(threads, max(len(schedules), LANES), _MOST_THREADS)
         self._spaces = [Workspace(schedules, blocks.n_cells) for _ in range(self.threads)]
 
     def counts(self, points: Sequence[Floats], rng: np.random.Generator, crew: Crew) -> Floats:
         """(points, cells) the pieces' counts, with the gaps drawn at each point."""
-        blocks, theta = self.blocks, np.empty((self.blocks.n_cells, LANES))
+        blocks = self.blocks
+        theta = np.empty((self.blocks.n_cells, LANES))
         for lane in range(LANES):
             np.exp(points[lane % len(points)][: blocks.n_cells], out=theta[:, lane])
-        seeds, failed = rng.bit_generator.random_raw(len(blocks.light)), list[int]()
+        seeds = rng.bit_generator.random_raw(len(blocks.light))
+        failed = list[int]()
         sums = np.zeros((crew.size, *theta.shape), np.int64)
 
         def by_block(block: int, thread: int) -> None:

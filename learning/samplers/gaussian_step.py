@@ -55,7 +55,8 @@ def _step(
         rates[s] = (squares / 2 + c) * math.exp(-2 * point[s, size])
 
     t = _drawn_t(points, log_weights, powers.sum(), rates.sum()) if is_shared else 0.0
-    form, delta = np.empty((size + 1, size + 1)), np.empty(size)
+    form = np.empty((size + 1, size + 1))
+    delta = np.empty(size)
     for s in range(n_settings):
         t = t if is_shared else _drawn_t(points, log_weights, powers[s], rates[s])
         sd = math.exp(point[s, size])
@@ -68,7 +69,9 @@ def _step(
         complete_square(form, size)
         place_normal(form, size, delta)
 
-        residuals, of_prior, shape = products[s, size, size], 0.0, shapes[s]
+        residuals = products[s, size, size]
+        of_prior = 0.0
+        shape = shapes[s]
         for i in range(size):
             point[s, i] = mean[s, i]
             residuals -= 2 * delta[i] * products[s, size, i]
@@ -84,9 +87,11 @@ def _step(
 @kernel()
 def _drawn_t(points: Floats, log_weights: Floats, power: float, rate: float) -> float:
     """One of the points, with a chance in proportion to its weight times t^power · exp(−rate · t)."""
-    best, chosen = -math.inf, 0
+    best = -math.inf
+    chosen = 0
     for at in range(len(points) - 1, -1, -1):
         height = log_weights[at] + power * math.log(points[at]) - rate * points[at]
         if height > best - 40 and (height := height + np.random.gumbel(0.0, 1.0)) > best:
-            best, chosen = height, at
+            best = height
+            chosen = at
     return points[chosen]

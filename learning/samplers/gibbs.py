@@ -24,8 +24,10 @@ from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.learning.samplers.slices import EllipticalSlice
 
 _RELABELLING_CHANCE = 0.1
-_REFILLS, _SHORTEST_TUNING = 16, 50
-_STRONGEST_LEAN, _LEAST_SHARE = 0.95, 0.1
+_REFILLS = 16
+_SHORTEST_TUNING = 50
+_STRONGEST_LEAN = 0.95
+_LEAST_SHARE = 0.1
 _PLAIN_EVERY = 25  # an over-relaxed draw is slow to leave the far tail of its conditional
 
 
@@ -33,7 +35,8 @@ def gibbs_teams(
     conditionals: Conditionals, starts: Sequence[State], rngs: Sequence[np.random.Generator], threads: int
 ) -> list["GibbsTeam"]:
     """Teams of four chains that share the threads, where lanes apply; and else each chain by itself."""
-    blocks, relabelling = blocks_of(conditionals.pieces), Relabelling(conditionals)
+    blocks = blocks_of(conditionals.pieces)
+    relabelling = Relabelling(conditionals)
     chains = [_Chain(conditionals, relabelling, *start) for start in zip(starts, rngs, strict=True)]
     if blocks is None:
         return [GibbsTeam([chain], None) for chain in chains]
@@ -46,14 +49,19 @@ class _Chain:
     def __init__(
         self, conditionals: Conditionals, relabelling: Relabelling, start: State, rng: np.random.Generator
     ) -> None:
-        self.conditionals, self.relabelling, self.state, self.rng = conditionals, relabelling, start, rng
+        self.conditionals = conditionals
+        self.relabelling = relabelling
+        self.state = start
+        self.rng = rng
         self.slices: dict[int, EllipticalSlice] = {}
         self.passes = 0
 
     def tune_slices(self) -> None:
-        problem, point = self.conditionals.problem, self.state.log_theta
+        problem = self.conditionals.problem
+        point = self.state.log_theta
         if regressions := self.conditionals.regressions:
-            layout, statistics = problem.layout, problem.data.completed(point).statistics
+            layout = problem.layout
+            statistics = problem.data.completed(point).statistics
             self.slices = {
                 i: EllipticalSlice(layout.nodes[i], statistics[i], point[layout.parameters(i)])
                 for i in regressions
@@ -61,7 +69,9 @@ class _Chain:
 
     def move(self, counts: Floats, statistics: Sequence[Statistics], correlations: Floats | None) -> None:
         """The rest of a sweep, given the completed cases."""
-        conditionals, rng, before = self.conditionals, self.rng, self.state.log_theta
+        conditionals = self.conditionals
+        rng = self.rng
+        before = self.state.log_theta
         leaning = None if correlations is None else Leaning(before, correlations)
         state = conditionals.given_counts(self.state.shared, counts, rng, leaning)
         conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
@@ -79,8 +89,11 @@ class GibbsTeam:
     """Independent chains that go in step."""
 
     def __init__(self, chains: list[_Chain], filler: Filler | None) -> None:
-        self.chains, self.filler, self.conditionals = chains, filler, chains[0].conditionals
-        self.size, self._sweeps = len(chains), 0
+        self.chains = chains
+        self.filler = filler
+        self.conditionals = chains[0].conditionals
+        self.size = len(chains)
+        self._sweeps = 0
         self.price = filler.blocks.price if filler else 1.0
         self._correlations: Floats | None = None
 
@@ -102,7 +115,8 @@ class GibbsTeam:
             for draw in range(draws):
                 self._sweep(thin, crew, monitor)
                 for i, chain in enumerate(self.chains):
-                    log_theta[i, draw], shared[i, draw] = chain.state.log_theta[cells], chain.state.shared
+                    log_theta[i, draw] = chain.state.log_theta[cells]
+                    shared[i, draw] = chain.state.shared
         return Trace(log_theta.transpose(2, 0, 1), shared.transpose(2, 0, 1), {})
 
     def _sweep(self, times: int, crew: Crew, monitor: Monitor) -> None:
@@ -120,7 +134,8 @@ class GibbsTeam:
 
     def _filled(self, crew: Crew) -> list[tuple[Floats, Sequence[Statistics]]]:
         """By chain, all the cases with their gaps drawn."""
-        data, points = self.conditionals.problem.data, [chain.state.log_theta for chain in self.chains]
+        data = self.conditionals.problem.data
+        points = [chain.state.log_theta for chain in self.chains]
         if self.filler is None:
             _, own, filled = data.pieces.completed(points[0], kernel_seed(self.chains[0].rng))
             return [(data.counts + own, list(map(operator.add, data.statistics, filled)))]

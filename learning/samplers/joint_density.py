@@ -56,15 +56,15 @@ class Density:
         self.calls, self.size = 0, self.n_tables + sum(len(node.mode) for node in self._nodes)
 
     def _whitened_nodes(self, point: Floats) -> Iterator[_Whitened]:
-        problem, data, first = self.problem, self.problem.data, self.n_tables
+        problem = self.problem
+        data = self.problem.data
+        first = self.n_tables
         whole = replace(data, pieces=data.pieces.take(np.flatnonzero(~data.pieces.have_gaps)))
         complete, filled = (part.completed(point).statistics for part in (whole, self._with_gaps))
         for i in problem.free_nodes:
-            node, places, expected = (
-                problem.layout.nodes[i],
-                problem.layout.parameters(i),
-                complete[i] + filled[i],
-            )
+            node = problem.layout.nodes[i]
+            places = problem.layout.parameters(i)
+            expected = complete[i] + filled[i]
             mode = climbed(node, expected, point[places], use_prior=True)
             root = inverse_root(information(node, mode, expected, use_prior=True))
             has_gaps = filled[i] is not node.no_statistics
@@ -90,7 +90,9 @@ class Density:
         self.calls += 1
         if self.tables and not (self._nodes or len(self._with_gaps)):
             return self.tables(position, others)[:2]
-        point, value, gradient = self.point(position, others), 0.0, np.zeros(self.size)
+        point = self.point(position, others)
+        value = 0.0
+        gradient = np.zeros(self.size)
         counts = filled = None
         if len(self._with_gaps):
             value, counts, filled = self._with_gaps.completed(point)
@@ -104,7 +106,8 @@ class Density:
             of_node, slope = node.height(parameters := point[node.places])
             if filled and node.has_gaps:  # the pieces' value has their part already
                 slope += self.problem.layout.nodes[node.at].log_likelihood(parameters, filled[node.at])[1]
-            value, gradient[node.coordinates] = value + of_node, slope @ node.root
+            value = value + of_node
+            gradient[node.coordinates] = slope @ node.root
         return value, gradient
 
 

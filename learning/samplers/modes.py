@@ -19,7 +19,8 @@ from dirinet.learning.samplers.gibbs import gibbs_teams
 from dirinet.learning.samplers.starts import SAME_PLACE, Peak
 from dirinet.posterior.alignment import distances
 
-_WALK, _THIN = 100, 4
+_WALK = 100
+_THIN = 4
 _DRAWS_LOOKED_AT = 400
 _MOST_WALKS = 4
 
@@ -33,7 +34,8 @@ def distinct_modes(
     conditionals: Conditionals, peaks: Sequence[Peak], most: int, rng: np.random.Generator
 ) -> tuple[list[Peak], float]:
     """Up to `most` of the peaks, one for each mode; and what the others might add to their log mass."""
-    modes, left = list[Peak](), _apart(conditionals, peaks)
+    modes = list[Peak]()
+    left = _apart(conditionals, peaks)
     while left and len(modes) < most:
         peak, *left = left
         if modes or left:
@@ -52,7 +54,8 @@ def missed_mode(
     """A warning, if the draws (unknowns, ...) stay away from a peak at which a chain would stay."""
     if len(peaks := _apart(conditionals, peaks)) < 2:
         return ""
-    problem, flat = conditionals.problem, log_theta.reshape(len(log_theta), -1)
+    problem = conditionals.problem
+    flat = log_theta.reshape(len(log_theta), -1)
     draws = problem.points(problem.unknowns, flat[:, :: math.ceil(flat.shape[1] / _DRAWS_LOOKED_AT)])
     home = peaks[np.bincount(nearest(conditionals, [p.state.log_theta for p in peaks], draws)).argmax()]
     others = [peak for peak in peaks if peak is not home]
@@ -78,7 +81,8 @@ def rounded(weights: Floats) -> Floats:
 
 def _apart(conditionals: Conditionals, peaks: Sequence[Peak]) -> list[Peak]:
     """Those that are not in the same place as an earlier one."""
-    kept, left = [], list(peaks)
+    kept = []
+    left = list(peaks)
     while left:
         kept.append(left[0])
         points = np.column_stack([peak.state.log_theta for peak in left])
@@ -97,7 +101,8 @@ def _reached(conditionals: Conditionals, points: Floats, home: Peak, others: Seq
 
 def _walk(conditionals: Conditionals, peak: Peak, rng: np.random.Generator) -> Floats:
     """(size, n) whole points."""
-    problem, pieces = conditionals.problem, conditionals.pieces
+    problem = conditionals.problem
+    pieces = conditionals.pieces
     if not pieces.has_whole_weights:
         data = replace(problem.data, pieces=replace(pieces, weights=rounded(pieces.weights)))
         conditionals = Conditionals(replace(problem, data=data), conditionals.update)

@@ -33,13 +33,18 @@ _PYMC_STATS = STATS | {"lp": "model_logp", "n_steps": "tree_size"}
 class NutsChain:
     """Each call of `advance` tunes afresh, from where the last one ended."""
 
-    size, price = 1, 1.0
+    size = 1
+    price = 1.0
 
     def __init__(
         self, conditionals: Conditionals, start: State, rng: np.random.Generator, target_accept: float
     ) -> None:
-        self.conditionals, self.rng, self.target_accept = conditionals, rng, target_accept
-        self.most_passes, self._other_passes, self._over_budget = math.inf, 0, False
+        self.conditionals = conditionals
+        self.rng = rng
+        self.target_accept = target_accept
+        self.most_passes = math.inf
+        self._other_passes = 0
+        self._over_budget = False
         self.start = start
         self.density: Density | None = None
 
@@ -62,7 +67,10 @@ class NutsChain:
         import nutpie
         from nutpie.compiled_pyfunc import from_pyfunc
 
-        positions, seen, others, start = [], 0, self.log_theta, self.position
+        positions = []
+        seen = 0
+        others = self.log_theta
+        start = self.position
 
         def log_density(position: Floats) -> tuple[float, Floats]:
             with np.errstate(all="ignore"):  # a step too far is a divergence, and is counted as one
@@ -98,7 +106,8 @@ class NutsChain:
         sampler = nutpie.sample(
             model, chains=1, cores=1, progress_bar=False, return_raw_trace=True, blocking=False, **settings
         )
-        result, ticked = None, 0
+        result = None
+        ticked = 0
         try:
             while result is None:
                 with suppress(TimeoutError):
@@ -116,7 +125,9 @@ class NutsChain:
 
     def _alternate(self, density: Density, tune: int, steps: int, thin: int, monitor: Monitor) -> Any:
         """NUTS given the finite rows, and then each linked finite row given the rest."""
-        method, kept, reports = self._pymc_nuts(density) if density.size else None, [], []
+        method = self._pymc_nuts(density) if density.size else None
+        kept = []
+        reports = []
         for step in range(-tune, steps):
             if method is not None:
                 if step == 0:
@@ -154,7 +165,8 @@ class NutsChain:
 
     def _completed(self, density: Density, position: Floats) -> tuple[Floats, Floats]:
         """The unknown cells and the pools' parameters, with the rows that NUTS leaves out drawn given it."""
-        conditionals, shared = self.conditionals, position[density.n_splits : density.n_tables]
+        conditionals = self.conditionals
+        shared = position[density.n_splits : density.n_tables]
         log_theta = density.point(position, self.log_theta)
         if len(density.collapsed):
             drawn = conditionals.rows_given(conditionals.exponents(shared), conditionals.counts, self.rng)

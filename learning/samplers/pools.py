@@ -56,7 +56,8 @@ class Pools:
 
     def updated(self, shared: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
         """One round of slice sampling, which keeps P(shared | complete counts)."""
-        shared, seeds = shared.copy(), rng.integers(2**32, size=len(self.cells)).tolist()
+        shared = shared.copy()
+        seeds = rng.integers(2**32, size=len(self.cells)).tolist()
         for pool, cells, place, seed in zip(self.prior.pools, self.cells, self.places, seeds, strict=True):
             _update(shared[place], counts[cells], math.log(pool.strength), pool.spread, seed)
         return shared
@@ -73,7 +74,8 @@ class Pools:
 
         The means of `unlabelled` variables are left out, since their states are interchangeable.
         """
-        layout, named = problem.layout, {}
+        layout = problem.layout
+        named = {}
         for pool, place in zip(self.prior.pools, self.places, strict=True):
             table = layout.tables[layout.table_of_row[pool.rows[0]]]
             rivals = sum(table.rows.start <= other.rows[0] < table.rows.stop for other in self.prior.pools)
@@ -114,7 +116,8 @@ def _log_density(
     u: Floats, state: int, shift: float, counts: Floats, totals: Floats, centre: float, spread: float
 ) -> float:
     """The log density with `shift` added to u[state], without the terms that the shift leaves alone."""
-    strength, value = 0.0, 0.0
+    strength = 0.0
+    value = 0.0
     for x in range(len(u)):
         moved = state in (x, _ALL)
         here = u[x] + shift if moved else u[x]
@@ -129,7 +132,9 @@ def _log_density(
 
 @kernel()
 def _log_evidence(u: Floats, counts: Floats) -> float:
-    strength, value, totals = 0.0, 0.0, np.zeros(len(counts))
+    strength = 0.0
+    value = 0.0
+    totals = np.zeros(len(counts))
     for x in range(len(u)):
         strength += math.exp(u[x])
         value += _sum_of_log_rising(math.exp(u[x]), counts[:, x])

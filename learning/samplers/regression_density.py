@@ -43,7 +43,8 @@ class RegressionDensity:
 
 def _value_map(node: Regression) -> tuple[Floats, Floats]:
     """PyMC's unconstrained values are linear in the parameters: unmixed normals, and centred log shares."""
-    prior, (n_rows, n_states) = node.prior, node.prior.alpha.shape
+    prior = node.prior
+    (n_rows, n_states) = node.prior.alpha.shape
     unmixing = np.linalg.inv(normal_constants(prior.mean, prior.root)["mixing"])
     centring = np.kron(np.eye(n_rows), (np.eye(n_states) - 1 / n_states)[:-1, 1:])
     return np.append(prior.mean, np.zeros(len(centring))), block_diag(unmixing, centring)
@@ -58,7 +59,8 @@ def _compiled(tag: str, types: tuple[tuple[str, str, int], ...], options: tuple[
     with pm.Model(model=None, check_bounds=False) as model:
         child = stated.likelihood(stated.prior("y", given), data["columns"], given)
         pm.Potential("cases", (data["weights"] * pm.logp(child, data["child"], warn_rvs=False)).sum())
-        values, n_normal = pt.dvector("values"), data["mean"].shape[0] if "mean" in data else 0
+        values = pt.dvector("values")
+        n_normal = data["mean"].shape[0] if "mean" in data else 0
         parts = {
             value: values[:n_normal]
             if value.ndim == 1

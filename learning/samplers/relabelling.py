@@ -10,7 +10,8 @@ from dirinet.core.arrays import Floats
 from dirinet.learning.samplers.conditionals import Conditionals, State
 from dirinet.posterior.symmetry import groups_with, relabelled, swap_order, swapped_cells, symmetries
 
-_DRAWS_TESTED, _CLEAR_SHIFT = 1000, 6
+_DRAWS_TESTED = 1000
+_CLEAR_SHIFT = 6
 
 
 class Relabelling:
@@ -46,11 +47,9 @@ class Relabelling:
         """Whether this move shifts the mean of draws (free cells, n), which it cannot if they are right."""
         if not self.pairs:
             return False
-        cells, whole, rng = (
-            self.problem.unknowns,
-            self.problem.centre.copy(),
-            np.random.default_rng(0),
-        )
+        cells = self.problem.unknowns
+        whole = self.problem.centre.copy()
+        rng = np.random.default_rng(0)
         changes = []
         for draw in range(0, log_theta.shape[1], -(-log_theta.shape[1] // _DRAWS_TESTED)):
             whole[cells] = log_theta[:, draw]
@@ -63,7 +62,8 @@ class Relabelling:
     def _swapped(self, point: Floats, variable: str, pair: tuple[int, int], group: int) -> Floats:
         """The labels swapped in a group's nodes, and in its Dirichlet rows whose partners allow the same
         states."""
-        prior, layout = self.problem.prior, self.problem.layout
+        prior = self.problem.prior
+        layout = self.problem.layout
         inside = np.isin(np.arange(layout.size), self.problem.cells_of(group))
         index = swapped_cells(layout, variable, pair)[: layout.n_cells]
         live = (prior.alpha > 0) & inside[: layout.n_cells]

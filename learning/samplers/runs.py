@@ -37,9 +37,14 @@ class ChainSet:
     def __init__(
         self, conditionals: Conditionals, method: str, teams: Sequence[Team], draws: int, threads: int
     ) -> None:
-        self.conditionals, self.method, self.teams = conditionals, method, teams
-        self.draws, self.threads = draws, threads
-        self.thin, self.steps, self.rounds_in_different_modes = 1, 0, 0
+        self.conditionals = conditionals
+        self.method = method
+        self.teams = teams
+        self.draws = draws
+        self.threads = threads
+        self.thin = 1
+        self.steps = 0
+        self.rounds_in_different_modes = 0
         self._unlabelled = {symmetry.variable for symmetry in symmetries(conditionals.problem)}
 
     @property
@@ -73,7 +78,8 @@ class ChainSet:
         Every other draw makes way for one at twice the spacing, the oldest first. Gibbs does so for only as
         many as it seems to need. While chains disagree, their first halves count as warm-up.
         """
-        verdict, places = self.convergence, np.arange(self.draws)
+        verdict = self.convergence
+        places = np.arange(self.draws)
         is_drifting = verdict.rhat > _STILL_DRIFTING
         first = self.draws // 2 if is_drifting else 0
         thin = self.thin if (self.spacing[first:] < self.thin).sum() > self.draws // 20 else 2 * self.thin
@@ -91,8 +97,10 @@ class ChainSet:
     def lengthen(self, tune: int) -> None:
         """Go on for up to as long again."""
         self.thin, first, kept = self._next_round()
-        old, new = self.trace, self._advance(tune, self.draws - len(kept))
-        since, end = np.append(first, kept[:-1] + 1), kept[-1] + 1
+        old = self.trace
+        new = self._advance(tune, self.draws - len(kept))
+        since = np.append(first, kept[:-1] + 1)
+        end = kept[-1] + 1
 
         def joined(name: str, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
             if name == "diverging":  # thinning must hide none
@@ -115,12 +123,14 @@ class ChainSet:
 
     def result(self, reason: str, advice: str) -> Draws:
         """The draws. `advice` goes with the warning, if they have not mixed."""
-        convergence, notes = self.convergence, list(self.convergence.notes)
+        convergence = self.convergence
+        notes = list(self.convergence.notes)
         if not (convergence.mixed or convergence.in_different_modes):
             notes[0] += f" {advice}"
         if self.thin > 1:
             reason += f"; one step in {self.spacing.mean():.3g} is kept"
-        cells, trace = self.conditionals.problem.unknowns, self.trace
+        cells = self.conditionals.problem.unknowns
+        trace = self.trace
         return Draws(
             cells,
             trace.log_theta,
@@ -138,7 +148,8 @@ class ChainSet:
             f"Sampling ({NAMES[self.method]}{(f', one step in {self.thin} kept' if self.thin > 1 else '')})"
         )
         jobs = [partial(team.advance, tune, draws, self.thin) for team in self.teams]
-        steps, chains = tune + draws * self.thin, sum(team.size for team in self.teams)
+        steps = tune + draws * self.thin
+        chains = sum(team.size for team in self.teams)
         traces = side_by_side(jobs, self.threads, task, steps * chains / len(jobs))
         self.steps += steps
         return Trace(

@@ -30,8 +30,11 @@ TUNE = {"gibbs": 200, "nuts": 500, "whitened": 150}
 TARGETS = (0.8, 0.95, 0.99)
 """The values of `target_accept` that are tried in turn while NUTS diverges."""
 
-_DRAWS_IN_ALL, _DRAWS_A_CHAIN, _FEWEST_DRAWS = 4000, 1000, 250
-_NUTS_PASSES_A_DRAW, _NUTS_LOADING_WORK = 30, 2e9
+_DRAWS_IN_ALL = 4000
+_DRAWS_A_CHAIN = 1000
+_FEWEST_DRAWS = 250
+_NUTS_PASSES_A_DRAW = 30
+_NUTS_LOADING_WORK = 2e9
 _ROUNDS_IN_DIFFERENT_MODES = 3
 _MOST_NUTS_WEIGHT = 1e14
 _FAIR_THINNING = 4  # shorter runs of Gibbs say too little about how long it needs
@@ -72,8 +75,10 @@ class _Session:
     def __init__(
         self, problem: Problem, sampling: Sampling, rng: np.random.Generator, update: NodeUpdate | None
     ) -> None:
-        self.conditionals, self.sampling = Conditionals(problem, update), sampling
-        self.draws, self.threads = _stored_draws(problem, sampling), threads_for(problem, sampling.cores)
+        self.conditionals = Conditionals(problem, update)
+        self.sampling = sampling
+        self.draws = _stored_draws(problem, sampling)
+        self.threads = threads_for(problem, sampling.cores)
         self.work = pass_work(problem)
         self.budget = int(max(BUDGET_WORK / self.work, BUDGET_PASSES * sampling.chains))
         """In passes, for each method."""
@@ -209,7 +214,8 @@ class _Session:
 def _stored_draws(problem: Problem, sampling: Sampling) -> int:
     """Draws to keep of each chain. Unless they are asked for, a quarter of the memory limit holds them."""
     n_cells = len(problem.unknowns)
-    one_each, usual = 8 * n_cells * sampling.chains, max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains)
+    one_each = 8 * n_cells * sampling.chains
+    usual = max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains)
     draws = sampling.draws or int(
         np.clip(current_limits().memory_bytes // (4 * one_each), _FEWEST_DRAWS, usual)
     )

@@ -19,11 +19,13 @@ _FREEDOM = 30
 
 class EllipticalSlice:
     def __init__(self, node: Distribution, statistics: Statistics, start: Floats) -> None:
-        self.node, self.reference = node, climbed(node, statistics, start, use_prior=True)
+        self.node = node
+        self.reference = climbed(node, statistics, start, use_prior=True)
         self.root = inverse_root(information(node, self.reference, statistics, use_prior=True))
 
     def step(self, parameters: Floats, statistics: Statistics, rng: np.random.Generator) -> Floats:
-        node, root = self.node, self.root
+        node = self.node
+        root = self.root
         centre = self.reference + root @ (root.T @ log_height(node, self.reference, statistics, True)[1])
 
         def left_over(z: Floats) -> float:
@@ -35,8 +37,10 @@ class EllipticalSlice:
         other = rng.standard_normal(len(here)) * math.sqrt(
             (_FREEDOM + here @ here) / rng.chisquare(_FREEDOM + len(here))
         )
-        level, angle = left_over(here) - rng.standard_exponential(), rng.uniform(0, 2 * math.pi)
-        low, high = angle - 2 * math.pi, angle
+        level = left_over(here) - rng.standard_exponential()
+        angle = rng.uniform(0, 2 * math.pi)
+        low = angle - 2 * math.pi
+        high = angle
         while high - low > 1e-12:
             if left_over(z := here * math.cos(angle) + other * math.sin(angle)) > level:
                 return centre + root @ z

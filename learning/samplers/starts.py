@@ -18,7 +18,10 @@ from dirinet.posterior.alignment import distances
 from dirinet.posterior.starts import among_the_cases
 
 _TRIES_AT_CANDIDATES = 200
-_CLIMBS, _DRAWN_STEPS, _STEPS_TO_SETTLE, _MOST_LAST_STEPS = 10, 25, 5, 100
+_CLIMBS = 10
+_DRAWN_STEPS = 25
+_STEPS_TO_SETTLE = 5
+_MOST_LAST_STEPS = 100
 _LEVEL = 0.02  # a gain in log-likelihood that ends a climb
 _CHEAP_PASS = 1e6
 _TASK = "Finding where to start"
@@ -53,7 +56,8 @@ def starts_for(conditionals: Conditionals, rngs: Sequence[np.random.Generator], 
         states = side_by_side([partial(_plain_start, conditionals, rng) for rng in rngs], threads, _TASK, 1)
         return Starts(states, [])
     peaks = peaks_of(conditionals, rngs, threads)
-    points, chosen = np.column_stack([peak.state.log_theta for peak in peaks]), [0]
+    points = np.column_stack([peak.state.log_theta for peak in peaks])
+    chosen = [0]
     nearest = np.full(len(peaks), np.inf)
     while len(chosen) < len(rngs):  # each time, the peak that is farthest from those chosen
         apart = distances(problem, conditionals.doubtful_labels, points, points[:, chosen[-1]])
@@ -64,7 +68,8 @@ def starts_for(conditionals: Conditionals, rngs: Sequence[np.random.Generator], 
 
 
 def _plain_start(conditionals: Conditionals, rng: np.random.Generator, monitor: Monitor) -> State:
-    problem, (point, shared) = conditionals.problem, scattered(conditionals, rng)
+    problem = conditionals.problem
+    (point, shared) = scattered(conditionals, rng)
     if _has_root_with_many_gaps(conditionals):
         point = _stepped(conditionals, point, conditionals.counts, problem.data.statistics, rng)
     for _ in range(_STEPS_TO_SETTLE if problem.free_nodes else 0):
@@ -97,7 +102,8 @@ def peaks_of(conditionals: Conditionals, rngs: Sequence[np.random.Generator], th
 def _climb(conditionals: Conditionals, rng: np.random.Generator, by_labels: bool, monitor: Monitor) -> Peak:
     """EM from a random point, at first with a draw for its M step. With `by_labels` it sets out from the
     complete counts, so that the few cases with labels choose their meaning."""
-    problem, (point, shared) = conditionals.problem, scattered(conditionals, rng)
+    problem = conditionals.problem
+    (point, shared) = scattered(conditionals, rng)
     point = among_the_cases(problem, point, rng)
     if by_labels and conditionals.counts.any():
         point = _stepped(conditionals, point, conditionals.counts, problem.data.statistics, rng)
@@ -111,11 +117,13 @@ def _climb(conditionals: Conditionals, rng: np.random.Generator, by_labels: bool
 
 def _topped(conditionals: Conditionals, peak: Peak, floor: float, monitor: Monitor) -> Peak:
     """EM goes on until it levels out, or gains too slowly to bring the peak's mass to `floor`."""
-    data, point = conditionals.problem.data, peak.state.log_theta
+    data = conditionals.problem.data
+    point = peak.state.log_theta
     now = first = data.completed(point)
     for left in range(_MOST_LAST_STEPS, 0, -1):
         point = _stepped(conditionals, point, *now[1:], None)
-        before, now = now, data.completed(point)
+        before = now
+        now = data.completed(point)
         gain, so_far = (now.log_likelihood - earlier.log_likelihood for earlier in (before, first))
         if not (gain > _LEVEL and peak.log_mass + so_far + left * gain > floor):
             break
@@ -132,7 +140,9 @@ def _stepped(
 ) -> Floats:
     """A draw given these cases, or with no generator the mean. Finite rows keep their candidates, and
     regressions take one Newton step."""
-    alpha, layout, point = _at_least_one(conditionals), conditionals.problem.layout, point.copy()
+    alpha = _at_least_one(conditionals)
+    layout = conditionals.problem.layout
+    point = point.copy()
     if rng:
         rows = conditionals.rows_given(alpha, counts, rng)[: len(alpha)]
     else:
@@ -151,7 +161,8 @@ def _log_mass(conditionals: Conditionals, point: Floats, completed: Completed) -
     (Cheeseman and Stutz, 1996). The nodes' volume is Laplace's."""
     from scipy.special import gammaln
 
-    prior, layout = conditionals.prior, conditionals.problem.layout
+    prior = conditionals.prior
+    layout = conditionals.problem.layout
     live = np.flatnonzero(prior.alpha > 0)
     exponents = np.where(prior.alpha > 0, prior.alpha + completed.counts, 0)
     totals = prior.sums(exponents)

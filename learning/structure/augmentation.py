@@ -43,8 +43,12 @@ _MARGIN = 2.0  # nats by which a parent set may do better under one filling than
 
 class AugmentedChain:
     def __init__(self, criterion: Criterion, gaps: Gaps, space: GraphSpace, rng: np.random.Generator) -> None:
-        self._criterion, self._gaps, self._space, self._rng = criterion, gaps, space, rng
-        self.graph, self.filling = space.required, gaps.first_filling(criterion.n_states, rng)
+        self._criterion = criterion
+        self._gaps = gaps
+        self._space = space
+        self._rng = rng
+        self.graph = space.required
+        self.filling = gaps.first_filling(criterion.n_states, rng)
         for _ in range(3):
             self.refill(5 * _SWEEPS)
             scorer = criterion.scorer(gaps.filled(self.filling))
@@ -60,7 +64,8 @@ class AugmentedChain:
 
     def prepare(self, table: SetTable) -> None:
         self._ladder.prepare(table)
-        self._average, self._index = table, index_sets(table)
+        self._average = table
+        self._index = index_sets(table)
         self._child_of = np.repeat(np.arange(len(self._space)), np.diff(table.starts))
         is_parent = table.parents >= 0
         by_arc = self._space.arc_log_odds[table.parents, self._child_of[:, None]] * is_parent
@@ -70,7 +75,8 @@ class AugmentedChain:
         shares = np.array([self._visits[key] for key in self._index.keys.tolist()]) / self._visits.total()
         self._selection = np.clip(shares * len(self.graph) / _SURE_SHARE, _LEAST_CHANCE, 1)
         self._chosen = self._index.locate(self.graph)
-        self.fillings, self._steps = [], 0
+        self.fillings = []
+        self._steps = 0
 
     def draw(self, n_draws: int, thinning: int) -> list[Graph]:
         graphs = []
@@ -108,10 +114,8 @@ class AugmentedChain:
         is_selected[self._chosen] = True
         sets = np.flatnonzero(is_selected)
         scores = self._scores(scorer, sets) - np.log(chances[sets])
-        order, starts = (
-            np.lexsort((-scores, self._child_of[sets])),
-            np.searchsorted(sets, self._average.starts),
-        )
+        order = np.lexsort((-scores, self._child_of[sets]))
+        starts = np.searchsorted(sets, self._average.starts)
         self._selected, self._places = sets[order], np.argsort(order)[np.searchsorted(sets, self._chosen)]
         self._table = SetTable(starts, self._average.parents[self._selected], scores[order])
         self._true_index = self._index.among(self._selected)
@@ -133,7 +137,8 @@ class AugmentedChain:
 
     def _scores(self, scorer: Scorer, sets: Ints) -> Floats:
         """Score + log prior of these sets, which are in increasing order."""
-        scores, parents = self._log_prior[sets], self._average.parents[sets]
+        scores = self._log_prior[sets]
+        parents = self._average.parents[sets]
         starts = np.searchsorted(sets, self._average.starts).tolist()
         for child, (first, last) in enumerate(itertools.pairwise(starts)):
             if first < last:

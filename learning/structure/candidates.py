@@ -67,7 +67,10 @@ class CandidateSets:
     def __init__(
         self, scorer: Scorer, space: GraphSpace, slack: float = -1e-9, should_stop: Stop = never
     ) -> None:
-        self._scorer, self._space, self._slack, self._should_stop = scorer, space, slack, should_stop
+        self._scorer = scorer
+        self._space = space
+        self._slack = slack
+        self._should_stop = should_stop
         n = len(space)
         self._kept: list[dict[ParentSet, float]] = [{} for _ in range(n)]
         self._best_within: list[dict[ParentSet, float]] = [{} for _ in range(n)]
@@ -88,7 +91,8 @@ class CandidateSets:
 
     def explore(self, child: int, parents: ParentSet) -> None:
         """Score `parents`, and each allowed set with one more."""
-        space, best_within = self._space, self._best_within[child]
+        space = self._space
+        best_within = self._best_within[child]
         if parents in self._explored[child] or self._should_stop():
             return
         self._explored[child].add(parents)
@@ -125,7 +129,8 @@ class CandidateSets:
 
         Going through all of a size finds parents that matter only together.
         """
-        kept, required = self._kept[child], self._space.required[child]
+        kept = self._kept[child]
+        required = self._space.required[child]
         free = [u for u in np.flatnonzero(self._space.allowed[:, child]).tolist() if u not in required]
         for size in range(1, min(self._space.max_parents - len(required), 8)):
             if math.comb(len(free), size) <= budget:
@@ -161,7 +166,8 @@ class CandidateSets:
         return family_score(self._scorer, child, parents) + self._space.log_prior(child, parents)
 
     def _offer(self, child: int, parents: ParentSet, score: float) -> None:
-        best_within, rival = self._best_within[child], -np.inf
+        best_within = self._best_within[child]
+        rival = -np.inf
         for subset in itertools.combinations(parents, max(len(parents) - 1, 0)):
             if (known := best_within.get(subset, rival)) > rival:
                 rival = known

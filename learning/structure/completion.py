@@ -42,7 +42,8 @@ class Gaps:
 
     def __init__(self, cases: Cases) -> None:
         merged = cases.distinct()[0]
-        weights, has_gap = merged.frequencies, (merged.codes == GAP).any(axis=0)
+        weights = merged.frequencies
+        has_gap = (merged.codes == GAP).any(axis=0)
         if len(fractional := np.flatnonzero(has_gap & (weights != np.rint(weights)))):
             raise DirinetError(
                 f"Sampling graphs needs a whole weight on every case with gaps, but "
@@ -75,9 +76,12 @@ class Gaps:
         self, filling: Filling, graph: Graph, criterion: Criterion, sweeps: int, rng: np.random.Generator
     ) -> Filling:
         """A new filling, after so many sweeps over the gaps under this graph."""
-        cases, n_states, n = self.filled(filling), criterion.n_states, len(graph)
+        cases = self.filled(filling)
+        n_states = criterion.n_states
+        n = len(graph)
         alphas = [self._exponents(criterion, *family) for family in enumerate(graph)]
-        starts, strides = starts_of(list(map(len, alphas))), np.zeros((n, n), np.int64)
+        starts = starts_of(list(map(len, alphas)))
+        strides = np.zeros((n, n), np.int64)
         alpha = np.concatenate(alphas)
         if not alpha.all():
             raise DirinetError(
@@ -105,7 +109,8 @@ class MixedGaps(Gaps):
 
     def __init__(self, cases: Cases, variables: Network, scoring: Rule | Prior) -> None:
         super().__init__(cases)
-        self._network, self._scoring = variables, scoring
+        self._network = variables
+        self._scoring = scoring
         self._lines = variables._graph.number_lines[self._variables]
         self._is_number = self._lines >= 0
         self._places = self._lines[self._is_number], self._owners[self._is_number]
@@ -166,21 +171,26 @@ def _sweep(
     """Redraw each gap in place. `strides[v, child]` is the step of v's state in the child's table, or 0."""
     odds = np.empty(max(n_states))
     for gap in range(len(noise)):
-        v, case = variables[gap], owners[gap]
-        old, total = codes[v, case], float(n_states[v])
+        v = variables[gap]
+        case = owners[gap]
+        old = codes[v, case]
+        total = float(n_states[v])
         odds[:] = 1.0
         for child in range(len(n_states)):
             if strides[v, child] and is_counted[child, case]:
                 counts[cells[child, case]] -= 1
-                scale, total = total, 0.0
+                scale = total
+                total = 0.0
                 for state in range(n_states[v]):
                     cell = cells[child, case] + (state - old) * strides[v, child]
-                    first, row = cell - (state if child == v else codes[child, case]), 0.0
+                    first = cell - (state if child == v else codes[child, case])
+                    row = 0.0
                     for other in range(first, first + n_states[child]):
                         row += alpha[other] + counts[other]
                     odds[state] *= (alpha[cell] + counts[cell]) / row / scale
                     total += odds[state]
-        new, left = 0, noise[gap] * total
+        new = 0
+        left = noise[gap] * total
         while new < n_states[v] - 1 and left >= odds[new]:
             left -= odds[new]
             new += 1

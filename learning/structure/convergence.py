@@ -53,10 +53,12 @@ def estimate_arcs(chains: Sequence[Sequence[Graph]], unexplored: float) -> ArcEs
     """
     from arviz_stats.base import array_stats
 
-    n, length = len(chains[0][0]), len(chains[0])
+    n = len(chains[0][0])
+    length = len(chains[0])
     probability = _arc_shares([graph for chain in chains for graph in chain], n)
     varies = (probability > 0) & (probability < 1)
-    error, r_hat = np.zeros((n, n)), np.ones((n, n))
+    error = np.zeros((n, n))
+    r_hat = np.ones((n, n))
     if varies.any():
         cuts = list(
             itertools.pairwise(np.linspace(0, length, 2 * min(_BATCHES, length // 2) + 1).astype(int))
@@ -64,7 +66,8 @@ def estimate_arcs(chains: Sequence[Sequence[Graph]], unexplored: float) -> ArcEs
         shares = np.array([[_arc_shares(chain[a:b], n)[varies] for a, b in cuts] for chain in chains])
         error[varies] = array_stats.mcse(shares, chain_axis=0, draw_axis=1, method="mean")
         halves = shares.reshape(2 * len(chains), len(cuts) // 2, -1).mean(axis=1)
-        within, between = (halves * (1 - halves)).mean(axis=0), halves.var(axis=0, ddof=1)
+        within = (halves * (1 - halves)).mean(axis=0)
+        between = halves.var(axis=0, ddof=1)
         r_hat[varies] = np.sqrt(
             1 + np.divide(between, within, out=np.full(len(within), np.inf), where=within > 0)
         )

@@ -81,12 +81,14 @@ def _penalty(rule: Rule, log_rows: float, n_states: int) -> float:
 @kernel()
 def score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> float:
     """The score of a table whose rows, or at least the seen ones, lie end to end in `cells`."""
-    rows, seen_rows = np.zeros(len(cells) // n_states), 0
+    rows = np.zeros(len(cells) // n_states)
+    seen_rows = 0
     for row in range(len(rows)):
         for state in range(n_states):
             rows[row] += cells[row * n_states + state]
         seen_rows += rows[row] > 0
-    log_alpha, once = _log_alpha(rule, log_rows, seen_rows, n_states), rows[:0]
+    log_alpha = _log_alpha(rule, log_rows, seen_rows, n_states)
+    once = rows[:0]
     fit = _terms(rule, log_alpha, cells, once) - _terms(rule, log_alpha + math.log(n_states), rows, once)
     return fit - _penalty(rule, log_rows, n_states)
 
@@ -95,17 +97,21 @@ def score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> f
 def rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, float]:
     """Each case's row, a bound on those numbers that is at most the number of cases, and log(all rows)."""
     n_cases = codes.shape[1]
-    rows, bound, log_rows = np.zeros(n_cases, np.int64), 1, 0.0
+    rows = np.zeros(n_cases, np.int64)
+    bound = 1
+    log_rows = 0.0
     for parent in parents:
         if parent < 0:
             break
-        size, values = n_states[parent], codes[parent]
+        size = n_states[parent]
+        values = codes[parent]
         for case in range(n_cases):
             rows[case] = rows[case] * size + values[case]
         bound *= size
         log_rows += math.log(size)
         if bound > n_cases:
-            renumbered, bound = np.zeros(bound, np.int32), 0
+            renumbered = np.zeros(bound, np.int32)
+            bound = 0
             for case in range(n_cases):
                 if renumbered[rows[case]] == 0:
                     bound += 1
@@ -119,7 +125,9 @@ def score_families(
     rule: Rule, codes: Ints, weights: Floats, n_states: Ints, child: int, parent_sets: Ints
 ) -> Floats:
     """The child's score under each line of `parent_sets`, which are padded with −1."""
-    scores, size, values = np.empty(len(parent_sets)), n_states[child], codes[child]
+    scores = np.empty(len(parent_sets))
+    size = n_states[child]
+    values = codes[child]
     for i in range(len(parent_sets)):
         rows, bound, log_rows = rows_of(codes, n_states, parent_sets[i])
         cells = np.zeros(bound * size)
@@ -132,9 +140,15 @@ def score_families(
 @kernel()
 def _choose(walk: Walk, variable: int, values: Ints, n_states: int) -> None:
     """Fill line `variable` from the one above it, splitting each group by this variable's value."""
-    size, slots, n_groups = walk.sizes[variable + 1], walk.scratch, 0
-    cases, groups, counts = walk.cases[variable + 1], walk.groups[variable + 1], walk.counts[variable + 1]
-    new_cases, new_groups, new_counts = walk.cases[variable], walk.groups[variable], walk.counts[variable]
+    size = walk.sizes[variable + 1]
+    slots = walk.scratch
+    n_groups = 0
+    cases = walk.cases[variable + 1]
+    groups = walk.groups[variable + 1]
+    counts = walk.counts[variable + 1]
+    new_cases = walk.cases[variable]
+    new_groups = walk.groups[variable]
+    new_counts = walk.counts[variable]
     for i in range(size):
         new_groups[i] = groups[i] * n_states + values[cases[i]]
         slots[new_groups[i]] = -1
@@ -150,9 +164,15 @@ def _choose(walk: Walk, variable: int, values: Ints, n_states: int) -> None:
 @kernel()
 def _sum_out(walk: Walk, source: int, target: int) -> None:
     """Fill line `target` from line `source` above it, adding up cells that differ only in between."""
-    size, slots, blocks = walk.sizes[source], walk.scratch, walk.blocks[target]
-    cases, groups, counts = walk.cases[source], walk.groups[source], walk.counts[source]
-    new_cases, new_groups, new_counts = walk.cases[target], walk.groups[target], walk.counts[target]
+    size = walk.sizes[source]
+    slots = walk.scratch
+    blocks = walk.blocks[target]
+    cases = walk.cases[source]
+    groups = walk.groups[source]
+    counts = walk.counts[source]
+    new_cases = walk.cases[target]
+    new_groups = walk.groups[target]
+    new_counts = walk.counts[target]
     slots[:size] = -1
     new_counts[:size] = 0.0
     if target == 0:  # only the groups are left, and they are numbered without a break
@@ -162,7 +182,9 @@ def _sum_out(walk: Walk, source: int, target: int) -> None:
             last = max(last, groups[i] + 1)
         walk.sizes[0] = last
         return
-    kept, block, block_start = 0, -1, 0
+    kept = 0
+    block = -1
+    block_start = 0
     for i in range(size):
         block_start = kept if blocks[cases[i]] != block else block_start
         block = blocks[cases[i]]
@@ -178,12 +200,14 @@ def _sum_out(walk: Walk, source: int, target: int) -> None:
 @kernel()
 def _tally(counts: Floats, unit: float, values: Floats, repeats: Floats) -> int:
     """List `counts`, which are in multiples of `unit`, as so many `values` with their `repeats`."""
-    tally, n = np.zeros(_TALLIED, np.int64), 0
+    tally = np.zeros(_TALLIED, np.int64)
+    n = 0
     for count in counts:
         if count < _TALLIED and count == int(count):
             tally[int(count)] += 1
         else:
-            values[n], repeats[n] = count * unit, 1.0
+            values[n] = count * unit
+            repeats[n] = 1.0
             n += 1
     for whole in range(1, _TALLIED):
         if tally[whole]:
@@ -207,7 +231,8 @@ def _credit(
     log_cells = 0.0
     for v in range(len(n_states)):
         log_cells += math.log(n_states[v]) if subset >> v & 1 else 0.0
-    last_log_alpha, terms = np.inf, 0.0
+    last_log_alpha = np.inf
+    terms = 0.0
     for is_member in range(2):
         for v in range(len(n_states)):
             if not wanted[v] or subset >> v & 1 != is_member:
@@ -218,7 +243,8 @@ def _credit(
             )
             log_alpha += (1 - is_member) * log_size
             if abs(log_alpha - last_log_alpha) > 1e-13:  # under BDeu, one sum serves every variable
-                last_log_alpha, terms = log_alpha, _terms(rule, log_alpha, values, repeats)
+                last_log_alpha = log_alpha
+                terms = _terms(rule, log_alpha, values, repeats)
             at = subset & ((1 << v) - 1) | subset >> (v + 1) << v
             out[v, at] += terms if is_member else -terms - _penalty(rule, log_cells, n_states[v])
 
@@ -242,12 +268,15 @@ def score_subsets(
     summed over most other variables, so the cost follows the cells that occur rather than the cases.
     """
     n = len(n_states)
-    values, repeats = np.empty(codes.shape[1]), np.empty(codes.shape[1])
+    values = np.empty(codes.shape[1])
+    repeats = np.empty(codes.shape[1])
     while steps and subset < 1 << n:
-        lowest, n_members = n, 0
+        lowest = n
+        n_members = 0
         for v in range(n - 1, -1, -1):
             if subset >> v & 1:
-                lowest, n_members = v, n_members + 1
+                lowest = v
+                n_members = n_members + 1
         line = max(lowest, 1)  # with variable 0 chosen, line 1 already lists the subset's cells
         if 0 < lowest < n:
             _choose(walk, lowest, codes[lowest], n_states[lowest])

@@ -47,7 +47,8 @@ class CountCriterion:
         return CountScorer(self.rule, cases, self.n_states)
 
     def rows(self, child: int, parents: ParentSet) -> RowDistributions:
-        size, width = table_size(self.n_states, child, parents), int(self.n_states[child])
+        size = table_size(self.n_states, child, parents)
+        width = int(self.n_states[child])
         kind, strength = self.rule
         alpha = 1.0 if kind == LIKELIHOOD else strength if kind == PER_CELL else strength / size
         kinds = np.full(size // width, Kind.DIRICHLET)

@@ -34,9 +34,11 @@ class ExactPosterior:
     """The posterior that a subset table of score + log prior defines. The table is taken over."""
 
     def __init__(self, table: Floats) -> None:
-        n, tops = len(table), table.max(axis=1, keepdims=True)
+        n = len(table)
+        tops = table.max(axis=1, keepdims=True)
         table -= tops
-        self._log_b, self._log_a = table, table.copy()
+        self._log_b = table
+        self._log_a = table.copy()
         for line in self._log_a:
             for without, with_it in halves(line):
                 np.logaddexp(with_it, without, out=with_it)
@@ -45,7 +47,8 @@ class ExactPosterior:
         for done, (first, last) in enumerate(reversed(batches)):
             _total_weights(self._log_a, self._log_r, first, last)
             report_progress("Summing over graphs", done + 1, 2 * len(batches))
-        closed, non_descendants = np.zeros(1 << n), np.zeros(table.shape)
+        closed = np.zeros(1 << n)
+        non_descendants = np.zeros(table.shape)
         closed[0] = 1.0
         for done, (first, last) in enumerate(batches):
             _reverse_pass(self._log_a, self._log_r, first, last, closed, non_descendants)
@@ -102,7 +105,8 @@ class ExactPosterior:
 
     def _chance_of_parent_in(self, last: int, placed: int, rest: ParentSet) -> Floats:
         """For each subset of `rest` with its parents in `placed`, the chance that all have one in `last`."""
-        lines, chances = np.array(rest), np.ones(1)
+        lines = np.array(rest)
+        chances = np.ones(1)
         without, with_it = (self._log_a[lines, squeeze(mask, lines)] for mask in (placed ^ last, placed))
         for chance in _share_lost(without, with_it):
             chances = np.concatenate([chances, chances * chance])
@@ -137,11 +141,16 @@ def _batches(n: int) -> Iterator[tuple[int, int]]:
 @kernel()
 def _root_sets(log_a: Floats, log_r: Floats, placed: int, log_scale: float) -> tuple[Ints, Floats]:
     """Every set T outside `placed`, and its signed term of R(placed) over exp(log_scale); 0 for T = ∅."""
-    n, size = len(log_a), 1
+    n = len(log_a)
+    size = 1
     for v in range(n):
         size *= 2 - (placed >> v & 1)
-    sets, terms, signs = np.zeros(size, np.int64), np.empty(size), np.empty(size)
-    terms[0], signs[0], filled = -log_scale, -1.0, 1
+    sets = np.zeros(size, np.int64)
+    terms = np.empty(size)
+    signs = np.empty(size)
+    terms[0] = -log_scale
+    signs[0] = -1.0
+    filled = 1
     for v in range(n):
         if not placed >> v & 1:
             factor = log_a[v, placed & ((1 << v) - 1) | placed >> (v + 1) << v]
@@ -190,7 +199,8 @@ def _reverse_pass(
             closed[placed | sets[i]] += terms[i]
         for v in range(len(log_a) - 1, -1, -1):
             if not placed >> v & 1:  # the upper half of the sets have v; fold it onto the lower
-                size, total = size // 2, 0.0
+                size = size // 2
+                total = 0.0
                 for i in range(size):
                     total += terms[size + i]
                     terms[i] += terms[size + i]

@@ -21,7 +21,8 @@ def search_bytes(n_variables: int, n_cases: int) -> int:
 
 def best_graph(scorer: Scorer, space: GraphSpace) -> Graph:
     """A graph with the highest score + log prior in the space."""
-    n, best_within = len(space), space.subset_table(scorer)
+    n = len(space)
+    best_within = space.subset_table(scorer)
     for child, line in enumerate(best_within):
         for without, with_it in halves(line):
             np.maximum(with_it, without, out=with_it)
@@ -38,7 +39,8 @@ def best_graph(scorer: Scorer, space: GraphSpace) -> Graph:
 
 def _best_by_subset(best_within: Floats) -> Floats:
     n = len(best_within)
-    best, sizes = np.full(1 << n, -np.inf), subset_sums(np.ones(n, np.int8))
+    best = np.full(1 << n, -np.inf)
+    sizes = subset_sums(np.ones(n, np.int8))
     best[0] = 0.0
     for size in range(n):
         subsets = np.flatnonzero(sizes == size)

@@ -28,9 +28,11 @@ class Departures(NamedTuple):
 
 class Extensions:
     def __init__(self, codes: Ints, n_states: Ints) -> None:
-        self._codes, self._n_states = codes, n_states
+        self._codes = codes
+        self._n_states = n_states
         commonest = np.array([np.bincount(line, minlength=1).argmax() for line in codes])
-        differs, offsets = commonest != codes.T, starts_of(n_states)
+        differs = commonest != codes.T
+        offsets = starts_of(n_states)
         columns = (codes.T + offsets[:-1].astype(np.int32))[differs].astype(np.uint32)
         self._departures = Departures(
             starts_of(differs.sum(axis=1)).astype(np.uint64), columns, offsets, commonest
@@ -47,7 +49,9 @@ class Extensions:
         Calls with the same `kind` have the same weights.
         """
         if self._n_kept > _KEPT_VALUES:
-            self._kept, self._weights, self._n_kept = {}, {}, 0
+            self._kept = {}
+            self._weights = {}
+            self._n_kept = 0
         if kind not in self._weights:
             unit = 2.0 ** (math.frexp(weights.sum())[1] - 52)  # in such units, sums and differences are exact
             self._weights[kind] = np.rint(weights / unit) * unit
@@ -78,12 +82,15 @@ class Extensions:
 def _count(
     codes: Ints, weights: Floats, n_states: Ints, departures: Departures, family: Ints, cases: Ints
 ) -> Floats:
-    starts, columns, n_cells = departures.starts, departures.columns, 1
+    starts = departures.starts
+    columns = departures.columns
+    n_cells = 1
     for v in family:
         n_cells *= n_states[v]
     counts = np.zeros((n_cells, departures.offsets[-1] + 1))
     for case in cases:
-        cell, weight = 0, weights[case]
+        cell = 0
+        weight = weights[case]
         for v in family:
             cell = cell * n_states[v] + codes[v, case]
         line = counts[cell]
@@ -97,7 +104,8 @@ def _count(
 def _scores(rule: Rule, counts: Floats, n_states: Ints, departures: Departures, extras: Ints) -> Floats:
     """`counts` is (rows, the child's states, columns + 1)."""
     n_rows, size = counts.shape[:2]
-    scores, lines = np.empty(len(extras)), counts.reshape(n_rows * size, -1)
+    scores = np.empty(len(extras))
+    lines = counts.reshape(n_rows * size, -1)
     for i, extra in enumerate(extras):
         cells = np.empty(n_states[extra] * len(lines))
         for cell in range(len(lines)):

@@ -80,7 +80,8 @@ def _has(parents: Ints, at: int, u: int) -> bool:
 def _descendants(parents: Ints, chosen: Ints, v: int, orphan: int) -> Bools:
     """Marks on `v` and its descendants, leaving out the arcs into `orphan`."""
     n = len(chosen)
-    below, grew = np.zeros(n, np.bool_), True
+    below = np.zeros(n, np.bool_)
+    grew = True
     below[v] = True
     while grew:
         grew = False
@@ -103,14 +104,18 @@ def _draw_set(
 
     Returns the set, or −1 if there is none, and the log of the total weight. `noise` is uniform on [0, 1).
     """
-    parents, scores = table.parents, table.scores
-    drawn, top, total = -1, 0.0, 0.0
+    parents = table.parents
+    scores = table.scores
+    drawn = -1
+    top = 0.0
+    total = 0.0
     below = np.empty(table.starts[v + 1] - table.starts[v])
     n_scanned = 0
     for at in range(table.starts[v], table.starts[v + 1]):
         if total > 0 and beta * scores[at] < top - _NEGLIGIBLE:
             break
-        is_barred, has_needed = False, needed < 0
+        is_barred = False
+        has_needed = needed < 0
         for place in range(parents.shape[1]):
             u = parents[at, place]
             is_barred = u >= 0 and barred[u]
@@ -134,7 +139,9 @@ def _draw_set(
 @kernel(inline="always")
 def _is_on_cycle(parents: Ints, chosen: Ints, v: int, stack: Ints, visited: Ints, stamp: int) -> bool:
     """Whether `v` is its own ancestor. No entry of `visited` equals `stamp` yet."""
-    stack[0], height, found = v, 1, False
+    stack[0] = v
+    height = 1
+    found = False
     while height and not found:
         height -= 1
         at = chosen[stack[height]]
@@ -144,7 +151,8 @@ def _is_on_cycle(parents: Ints, chosen: Ints, v: int, stack: Ints, visited: Ints
                 break
             found |= u == v
             if visited[u] != stamp:
-                visited[u], stack[height] = stamp, u
+                visited[u] = stamp
+                stack[height] = u
                 height += 1
     return found
 
@@ -161,9 +169,14 @@ def _change_arcs(
     table: SetTable, index: SetIndex, chosen: Ints, beta: float, n_moves: int, rng: np.random.Generator
 ) -> None:
     """Metropolis moves with symmetric proposals: toggle an arc, turn it, or exchange its parent."""
-    n, parents, scores = len(chosen), table.parents, table.scores
-    keys, slots, parent_keys = index.keys, index.slots, index.parent_keys
-    stack, visited = np.empty(n + 1, np.int64), np.full(n, -1)
+    n = len(chosen)
+    parents = table.parents
+    scores = table.scores
+    keys = index.keys
+    slots = index.slots
+    parent_keys = index.parent_keys
+    stack = np.empty(n + 1, np.int64)
+    visited = np.full(n, -1)
     for move in range(n_moves):
         v, rest = _digit(rng.random(), n)
         u, rest = _digit(rest, n)
@@ -172,7 +185,9 @@ def _change_arcs(
         if kind <= _EXCHANGE and parent < 0:
             continue
         u = parent if kind == _TURN else u
-        old_u, old_v, change = chosen[u], chosen[v], parent_keys[u]
+        old_u = chosen[u]
+        old_v = chosen[v]
+        change = parent_keys[u]
         if kind == _EXCHANGE:
             if _has(parents, old_v, u):
                 continue
@@ -183,20 +198,25 @@ def _change_arcs(
             continue
         gain = beta * (scores[new_v] - scores[old_v] + scores[new_u] - scores[old_u])
         if gain >= 0 or (gain > -_NEGLIGIBLE and rng.random() < math.exp(gain)):
-            chosen[u], chosen[v] = new_u, new_v
+            chosen[u] = new_u
+            chosen[v] = new_v
             if _is_on_cycle(parents, chosen, v, stack, visited, move):
-                chosen[u], chosen[v] = old_u, old_v
+                chosen[u] = old_u
+                chosen[v] = old_v
 
 
 @kernel()
 def _turn_and_redraw(table: SetTable, chosen: Ints, beta: float, rng: np.random.Generator) -> None:
     """Take a random parent u of a random v, and propose v → u with new parents for both."""
-    parents, v = table.parents, int(rng.random() * len(chosen))
-    old_v, before = chosen[v], _size(parents, chosen[v])
+    parents = table.parents
+    v = int(rng.random() * len(chosen))
+    old_v = chosen[v]
+    before = _size(parents, chosen[v])
     if before == 0:
         return
     u = parents[old_v, int(rng.random() * before)]
-    below_u, below_v = _descendants(parents, chosen, u, v), _descendants(parents, chosen, v, u)
+    below_u = _descendants(parents, chosen, u, v)
+    below_v = _descendants(parents, chosen, v, u)
     below_either = below_u | below_v
     new_u, forth_u = _draw_set(table, u, below_u, v, beta, rng.random())
     new_v, forth_v = _draw_set(table, v, below_either, np.int64(-1), beta, rng.random())
@@ -205,7 +225,8 @@ def _turn_and_redraw(table: SetTable, chosen: Ints, beta: float, rng: np.random.
     back_v = _draw_set(table, v, below_v, u, beta, 0.0)[1]
     back_u = _draw_set(table, u, below_either, np.int64(-1), beta, 0.0)[1]
     if rng.random() < math.exp(forth_u + forth_v - back_u - back_v) * before / _size(parents, new_u):
-        chosen[u], chosen[v] = new_u, new_v
+        chosen[u] = new_u
+        chosen[v] = new_v
 
 
 @kernel(inline="always")
@@ -225,7 +246,8 @@ def tempered_steps(
     Returns, for every step, the graph at the first β, and each rung's score + log prior.
     """
     n = rungs.shape[1]
-    draws, totals = np.empty((n_steps, n), np.int64), np.zeros((n_steps, len(betas)))
+    draws = np.empty((n_steps, n), np.int64)
+    totals = np.zeros((n_steps, len(betas)))
     n_costly = min(
         n / 4, 60 * n * n / len(table.scores)
     )  # they scan a variable's sets, so cost about the same

@@ -47,7 +47,8 @@ def search_orderings(
     should_stop: Stop = never,
 ) -> Graph:
     """The best graph found, which is no worse than `start`. `should_stop` may end the search early."""
-    n, rounds = len(space), math.ceil(ROUNDS * effort)
+    n = len(space)
+    rounds = math.ceil(ROUNDS * effort)
     candidates = candidates or CandidateSets(scorer, space, should_stop=should_stop)
     candidates.keep(start or space.required)
     for child in range(n):
@@ -55,12 +56,14 @@ def search_orderings(
             candidates.explore_broadly(child, max(24, round(_BREADTH * max(effort, 1)) // n))
             report_progress("Scoring parent sets", child + 1, n)
     position: Ints = np.argsort(random_order(start or space.required, rng))
-    best, best_at = -np.inf, 0
+    best = -np.inf
+    best_at = 0
     for done in range(rounds):
         if should_stop() or done > 3 * best_at + max(rounds / 5, _LEAST_PATIENCE):
             break
         if (total := _round(candidates, position, rng, should_stop)) > best + 1e-6:
-            best, best_at = total, done
+            best = total
+            best_at = done
         report_progress("Searching over orderings", done + 1, rounds)
     while True:
         table = candidates.table()
@@ -71,10 +74,14 @@ def search_orderings(
 
 def _round(candidates: CandidateSets, position: Ints, rng: np.random.Generator, should_stop: Stop) -> float:
     """Run trials on the ordering, in place, and score around the sets they used. Returns its new score."""
-    table, n = candidates.table(), len(position)
-    mentions, chosen = _mentions(table), _best_sets(table, position)
+    table = candidates.table()
+    n = len(position)
+    mentions = _mentions(table)
+    chosen = _best_sets(table, position)
     gains = table.scores[chosen] - table.scores[table.starts[1:] - 1]
-    hottest, is_used, moved = max(float(gains.max()) / 2, 2.0), np.zeros(len(table.scores), bool), 0
+    hottest = max(float(gains.max()) / 2, 2.0)
+    is_used = np.zeros(len(table.scores), bool)
+    moved = 0
     is_used[chosen] = True
     while moved < 6 * n and not should_stop():
         to_move = min(6 * n - moved, 1 + _STRIDE // n)
@@ -117,7 +124,8 @@ def _options(table: SetTable, mentions: _Mentions, position: Ints, chosen: Ints,
 
     The three lines: for each variable if `v` comes before it; if `v` comes after it; for `v` at each slot.
     """
-    n, parents = len(position), table.parents
+    n = len(position)
+    parents = table.parents
     options = np.full((3, n), -1)
     position[v] = -1
     for u in range(n):
@@ -152,7 +160,8 @@ def _move_all(
     rng: np.random.Generator,
 ) -> None:
     """Move each variable of `moves` to a slot drawn in proportion to exp(score / heat), in place."""
-    n, scores = len(position), table.scores
+    n = len(position)
+    scores = table.scores
     order = np.empty(n, np.int64)
     for v in moves:
         for u in range(n):
@@ -160,14 +169,17 @@ def _move_all(
                 position[u] -= position[u] > position[v]
                 order[position[u]] = u
         options = _options(table, mentions, position, chosen, v)
-        others, best, best_slot = 0.0, -np.inf, 0
+        others = 0.0
+        best = -np.inf
+        best_slot = 0
         for slot in range(n):
             if options[2, slot] >= 0:
                 value = others + scores[options[2, slot]]
                 if value > best - 20 * heat:
                     value -= heat * math.log(-math.log(rng.random() + 1e-300))  # Gumbel noise
                     if value > best:
-                        best, best_slot = value, slot
+                        best = value
+                        best_slot = slot
             if slot == n - 1 or options[1, order[slot]] < 0:  # the end, or a child that requires v
                 break
             others += scores[options[1, order[slot]]] - scores[options[0, order[slot]]]
@@ -181,9 +193,11 @@ def _move_all(
 @kernel()
 def _region(parents: Ints, chosen: Ints, rng: np.random.Generator) -> Ints:
     """From 4 to 50 variables that lie together in the graph, by breadth-first search from a random one."""
-    n, found = len(chosen), 0
+    n = len(chosen)
+    found = 0
     size = min(n, int(4 * 12.5 ** rng.random() + 0.5))
-    region, is_in = np.empty(n, np.int64), np.zeros(n, np.bool_)
+    region = np.empty(n, np.int64)
+    is_in = np.zeros(n, np.bool_)
     for at in range(size):
         while at == found:
             region[at] = int(rng.random() * n)
@@ -194,7 +208,8 @@ def _region(parents: Ints, chosen: Ints, rng: np.random.Generator) -> Ints:
                 parent = parents[chosen[child], place]
                 other = parent if child == region[at] else child if parent == region[at] else -1
                 if other >= 0 and not is_in[other]:
-                    region[found], is_in[other] = other, True
+                    region[found] = other
+                    is_in[other] = True
                     found += 1
     return region[:size]
 
@@ -213,8 +228,11 @@ def _trials(
     """Reheat and cool regions, in place, keeping each trial that is no worse. Returns their total size."""
     moved = 0
     while moved < to_move:
-        region, first = _region(table.parents, chosen, rng), hottest ** (0.2 + 0.8 * rng.random())
-        trial_position, trial, gain = position.copy(), chosen.copy(), 0.0
+        region = _region(table.parents, chosen, rng)
+        first = hottest ** (0.2 + 0.8 * rng.random())
+        trial_position = position.copy()
+        trial = chosen.copy()
+        gain = 0.0
         for sweep in range(_SWEEPS):
             for i in range(len(region)):
                 j = int(rng.random() * (i + 1))

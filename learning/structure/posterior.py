@@ -58,7 +58,8 @@ def graph_posterior(
                 "The exact sum over graphs needs complete data, and this has gaps. Use method='mcmc'."
             )
         return _with_gaps(task, cases, draws, chains, effort, rng)
-    cases, entropy = cases.distinct()[0], int(rng.integers(2**63))
+    cases = cases.distinct()[0]
+    entropy = int(rng.integers(2**63))
     if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases))):
         return _summed(task, cases, draws * chains, entropy)
     scorer = task.criterion.scorer(cases)

@@ -77,7 +77,8 @@ class PriorCriterion:
 
 class _PriorScorer:
     def __init__(self, criterion: PriorCriterion, cases: Cases) -> None:
-        self._criterion, self._cases = criterion, cases
+        self._criterion = criterion
+        self._cases = cases
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
         return np.array([self._score(child, tuple(line[line >= 0].tolist())) for line in parent_sets])

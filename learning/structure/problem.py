@@ -87,7 +87,9 @@ def graph_problem(
     should_stop: Stop = never,
 ) -> GraphProblem:
     """The problem, after a notice of each of its warnings. `should_stop` ends the first look at numbers."""
-    names, scoring, warnings = variables.variables, choice.scoring(cases), list(doubts)
+    names = variables.variables
+    scoring = choice.scoring(cases)
+    warnings = list(doubts)
     constant = [
         name
         for name, line in zip(names, cases.codes, strict=True)
@@ -107,7 +109,8 @@ def graph_problem(
     criterion: Criterion
     if variables.numeric:
         criterion, about_numbers = _for_numbers(variables, cases, choice, space, should_stop)
-        variables, warnings = criterion.variables, warnings + about_numbers
+        variables = criterion.variables
+        warnings = warnings + about_numbers
     elif rule := scoring if isinstance(scoring, Rule) else rule_of(scoring):
         criterion = CountCriterion(rule, state_counts(variables))
     else:
@@ -121,7 +124,8 @@ def graph_problem(
 
 def as_scored(network: Network, cases: Cases, choice: ScoreChoice, open_nodes: Sequence[str]) -> Network:
     """The network under the score's prior. The `open_nodes` get the kind that a search would give them."""
-    wishart, odd = choice.wishart(network, cases), []
+    wishart = choice.wishart(network, cases)
+    odd = []
     mixed = [name for name in open_nodes if not set(network.parents(name)).issubset(network.numeric)]
     if mixed and choice.numbers and choice.numbers.by == "auto":
         odd = [name for name in far_from_normal(network, graph_of(network), cases) if name in mixed]
@@ -139,8 +143,10 @@ def _for_numbers(
             f"{rule} is a prior for tables, and a search over numbers needs a named score. Use score='bdeu' "
             "with `ess`, BGe(...) or 'bic'."
         )
-    wishart, tables = choice.wishart(variables, cases), CountCriterion(rule, state_counts(variables))
-    warnings, pilot = _collinear(variables, cases, choice), space.required
+    wishart = choice.wishart(variables, cases)
+    tables = CountCriterion(rule, state_counts(variables))
+    warnings = _collinear(variables, cases, choice)
+    pilot = space.required
 
     def criterion(odd: Sequence[str]) -> MixedCriterion:
         return MixedCriterion(

@@ -61,9 +61,13 @@ class MixedCriterion:
 
 class _MixedScorer:
     def __init__(self, criterion: MixedCriterion, cases: Cases) -> None:
-        self._criterion, self._cases, network = criterion, cases, criterion.variables
+        self._criterion = criterion
+        self._cases = cases
+        network = criterion.variables
         self._tables = criterion.tables.scorer(Cases(cases.codes, cases.weights, cases.intervened))
-        is_numeric, n_states, self._width = criterion.is_numeric, criterion.n_states, 1 + len(network.numeric)
+        is_numeric = criterion.is_numeric
+        n_states = criterion.n_states
+        self._width = 1 + len(network.numeric)
         added = np.flatnonzero(~is_numeric & criterion.is_additive.any())
         self._z = np.ascontiguousarray(
             design_columns(network, cases, [network.variables[v] for v in added]).T
@@ -92,8 +96,10 @@ class _MixedScorer:
             most = None if self._criterion.is_additive[child] else 1
             columns = self._columns[parent_sets, :most].reshape(len(parent_sets), -1)
             return self._regressions(child, np.zeros(0, np.int64), columns)
-        is_category, scores = self._is_category[parent_sets], np.empty(len(parent_sets))
-        by, columns = np.where(is_category, parent_sets, -1), self._columns[parent_sets, 0]
+        is_category = self._is_category[parent_sets]
+        scores = np.empty(len(parent_sets))
+        by = np.where(is_category, parent_sets, -1)
+        columns = self._columns[parent_sets, 0]
         columns[is_category] = -1
         group = distinct_columns(by.T)[0]
         order = np.argsort(group, kind="stable")
@@ -107,7 +113,8 @@ class _MixedScorer:
         return self.families(child, extended(parents, extras))
 
     def subset_table(self, max_parents: int) -> Floats:
-        is_numeric, n = self._criterion.is_numeric, len(self._criterion.n_states)
+        is_numeric = self._criterion.is_numeric
+        n = len(self._criterion.n_states)
         table = np.zeros((n, 1 << (n - 1))) if is_numeric.all() else self._tables.subset_table(max_parents)
         masks = np.flatnonzero(subset_sums(np.ones(n - 1, np.int8)) <= max_parents)
         for done, child in enumerate(np.flatnonzero(is_numeric).tolist()):
@@ -121,16 +128,16 @@ class _MixedScorer:
 
     def _regressions(self, child: int, by: Ints, columns: Ints) -> Floats:
         """The child's score on each line of `columns`, in which −1 stands for none."""
-        own, used = self._columns[child, 0], np.arange(self._width if len(by) else len(self._nu))
-        wishart, n_numbers = self._criterion.wishart, ((columns > 0) & (columns < self._width)).sum(axis=1)
+        own = self._columns[child, 0]
+        used = np.arange(self._width if len(by) else len(self._nu))
+        wishart = self._criterion.wishart
+        n_numbers = ((columns > 0) & (columns < self._width)).sum(axis=1)
         if self._width > _NARROW and (len(by) or len(columns) == 1):
             if len(columns) > _NARROW // 2:
                 return np.concatenate([self._regressions(child, by, c) for c in np.array_split(columns, 2)])
             used = np.union1d(columns[columns >= 0], [0, own])
-            own, columns = (
-                np.searchsorted(used, own),
-                np.where(columns < 0, -1, np.searchsorted(used, columns)),
-            )
+            own = np.searchsorted(used, own)
+            columns = np.where(columns < 0, -1, np.searchsorted(used, columns))
         products, n, n_settings = self._products(child, by, used)
         if wishart:
             shapes = (wishart.degrees + n_numbers + 1) / 2
@@ -148,7 +155,8 @@ class _MixedScorer:
         key = np.sort(by).tobytes(), used.tobytes(), b"" if marks is None else marks[child].tobytes()
         if key not in self._kept:
             if self._n_kept > _KEPT_VALUES:
-                self._kept, self._n_kept = {}, 0
+                self._kept = {}
+                self._n_kept = 0
             rows, bound, log_rows = rows_of(self._cases.codes, self._criterion.n_states, by)
             products = sums_of_products(self._z, used, family_weights(self._cases, child), rows, bound)
             n = products[:, 0, 0].copy()
@@ -171,7 +179,8 @@ def sums_of_products(z: Floats, used: Ints, weights: Floats, settings: Ints, n_s
 
 @kernel()
 def _by_setting(z: Floats, used: Ints, weights: Floats, settings: Ints, n_settings: int) -> Floats:
-    sums, line = np.zeros((n_settings, len(used), len(used))), np.empty(len(used))
+    sums = np.zeros((n_settings, len(used), len(used)))
+    line = np.empty(len(used))
     for case, setting in enumerate(settings):
         for i in range(len(used)):
             line[i] = z[case, used[i]]
@@ -189,7 +198,8 @@ def _pivots(products: Floats, columns: Ints, own: int, pivots: Floats, scratch: 
     `pivots[setting, i]` becomes what the earlier columns leave of column i's sum of squares. So the last,
     whose place is returned, is the residual sum of squares, and the others multiply to the determinant.
     """
-    family, last = np.zeros(len(columns) + 2, np.int64), 1
+    family = np.zeros(len(columns) + 2, np.int64)
+    last = 1
     for column in columns:
         family[last] = column
         last += column >= 0
@@ -216,8 +226,10 @@ def _marginal_likelihoods(
     The products include the prior's m ννᵀ + T, so their pivots give det Λ′ and 2b′. The prior's own are m and
     T.
     """
-    scores, size = np.zeros(len(columns)), columns.shape[1] + 2
-    pivots, scratch = np.empty((len(n), size)), np.empty((size, size))
+    scores = np.zeros(len(columns))
+    size = columns.shape[1] + 2
+    pivots = np.empty((len(n), size))
+    scratch = np.empty((size, size))
     for at, a in enumerate(shapes):
         last = _pivots(products, columns[at], own, pivots, scratch)
         before = math.log(m) / 2 + a * math.log(diagonal[own] / 2) - math.lgamma(a)
@@ -238,8 +250,10 @@ def _maximum_likelihoods(products: Floats, n: Floats, columns: Ints, own: int, p
 
     It is −∞ where there is no estimate: with too few cases in a setting, collinear parents, or an exact fit.
     """
-    scores, size = np.zeros(len(columns)), columns.shape[1] + 2
-    pivots, scratch = np.empty((len(n), size)), np.empty((size, size))
+    scores = np.zeros(len(columns))
+    size = columns.shape[1] + 2
+    pivots = np.empty((len(n), size))
+    scratch = np.empty((size, size))
     for at in range(len(columns)):
         last = _pivots(products, columns[at], own, pivots, scratch)
         scores[at] = -penalty * (last + 1)

@@ -52,19 +52,25 @@ class TemperedChain:
     """A graph at β = 1, and a ladder of hotter ones that carry it between modes."""
 
     def __init__(self, start: Graph, rng: np.random.Generator) -> None:
-        self._rng, self._start = rng, start
+        self._rng = rng
+        self._start = start
         self._rungs: Ints = np.empty((0, len(start)), np.int64)
         self._betas: Floats = np.ones(1)
         self._totals: list[Floats] = []
 
     def prepare(self, table: SetTable) -> None:
-        betas, graphs = self._ladder(table), self.wanderings()
+        betas = self._ladder(table)
+        graphs = self.wanderings()
         nearest = np.abs(np.log(betas)[:, None] - np.log(self._betas)).argmin(axis=1)
-        self._table, self._index, self._betas, self._totals = table, index_sets(table), betas, []
+        self._table = table
+        self._index = index_sets(table)
+        self._betas = betas
+        self._totals = []
         self._rungs = np.array([self._index.locate(graphs[rung]) for rung in nearest])
 
     def draw(self, n_draws: int, thinning: int) -> list[Graph]:
-        table, steps = self._table, n_draws * thinning
+        table = self._table
+        steps = n_draws * thinning
         draws, totals = tempered_steps(table, self._index, self._rungs, self._betas, steps, self._rng)
         self._totals.append(totals)
         return table.graphs(draws[thinning - 1 :: thinning])
@@ -109,7 +115,8 @@ def sample_graphs(
     effort: float = 1.0,
 ) -> GraphSample:
     """`draws` graphs from each chain. Every chain starts where a short search of its own ends."""
-    streams, best_sets = rng.spawn(chains), CandidateSets(scorer, space)
+    streams = rng.spawn(chains)
+    best_sets = CandidateSets(scorer, space)
     starts = [
         search_orderings(scorer, space, stream, effort=0.25, candidates=best_sets) for stream in streams
     ]

@@ -61,7 +61,8 @@ def padded(parent_sets: Sequence[ParentSet]) -> Ints:
 def extended(parents: ParentSet, extras: Ints) -> Ints:
     """A line with the parents and each one of the extras."""
     lines = np.empty((len(extras), len(parents) + 1), np.int64)
-    lines[:, :-1], lines[:, -1] = parents, extras
+    lines[:, :-1] = parents
+    lines[:, -1] = extras
     return lines
 
 
@@ -140,11 +141,14 @@ class CountScorer:
     def _add_subsets(self, weights: Floats, wanted: Bools, max_parents: int, table: Floats) -> None:
         n = len(self._n_states)
         merged = Cases(self._codes, weights).distinct()[0]  # cases may have differed only in their marks
-        order, weights = np.lexsort(merged.codes[::-1]), merged.frequencies
+        order = np.lexsort(merged.codes[::-1])
+        weights = merged.frequencies
         order = order[weights[order] > 0]
-        codes, weights = np.ascontiguousarray(merged.codes[:, order]), weights[order]
+        codes = np.ascontiguousarray(merged.codes[:, order])
+        weights = weights[order]
         unit = 1.0 if (weights % 1 == 0).all() else 1 / 16  # sixteenths are then tallied like whole cases
-        walk, subset = _start_walk(codes, weights / unit, self._n_states), 0
+        walk = _start_walk(codes, weights / unit, self._n_states)
+        subset = 0
         steps = max(1, 50_000_000 // (len(order) + 200))
         while subset < 1 << n:
             subset = counting.score_subsets(
@@ -170,8 +174,10 @@ def _start_walk(codes: Ints, weights: Floats, n_states: Ints) -> Walk:
     shape = (n + 1, n_cases)
     blocks = np.zeros(shape, np.int32)
     blocks[1:, 1:] = np.logical_or.accumulate(codes[:, 1:] != codes[:, :-1], axis=0).cumsum(axis=1)
-    cases, counts = np.zeros(shape, np.uint32), np.zeros(shape)
-    cases[n], counts[n] = np.arange(n_cases), weights
+    cases = np.zeros(shape, np.uint32)
+    counts = np.zeros(shape)
+    cases[n] = np.arange(n_cases)
+    counts[n] = weights
     scratch = np.empty(n_cases * int(n_states.max()), np.int32)
     seen = np.zeros(1 << n, np.int32)
     return Walk(np.full(n + 1, n_cases), cases, np.zeros(shape, np.uint32), counts, blocks, seen, scratch)

@@ -37,7 +37,8 @@ class Timer:
     """Called to ask whether the time is up."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.rang = seconds, False
+        self.seconds = seconds
+        self.rang = False
         self._end = time.monotonic() + seconds * (1 - AFTER_THE_SEARCH)
 
     def __call__(self, early: float = 0.0) -> bool:
@@ -54,15 +55,18 @@ class Timer:
 def find_graph(
     task: GraphProblem, method: str, effort: float, timer: Timer, rng: np.random.Generator
 ) -> Found:
-    with_gaps, space = has_gaps(task.cases), task.space
+    with_gaps = has_gaps(task.cases)
+    space = task.space
     is_exact = method == "exact" or (method == "auto" and _exact_is_quick(task, timer.seconds, with_gaps))
 
-    n_tried, is_late = 0, partial(timer, early=-AFTER_THE_SEARCH)
+    n_tried = 0
+    is_late = partial(timer, early=-AFTER_THE_SEARCH)
 
     def search(cases: Cases, start: Graph) -> Graph:
         nonlocal n_tried
         if not is_exact:
-            sets, each = None, effort / 3 if with_gaps else effort
+            sets = None
+            each = effort / 3 if with_gaps else effort
             with until(is_late):
                 checkpoint()
                 sets = CandidateSets(scorer := task.criterion.scorer(cases), space, should_stop=timer)
@@ -73,10 +77,8 @@ def find_graph(
                 scorer, space, rng, effort=each, start=start, candidates=sets, should_stop=timer
             )
         n_tried = len(space)
-        needed, what = (
-            search_bytes(len(space), len(cases.distinct()[0])),
-            f"An exact search over {len(space)}",
-        )
+        needed = search_bytes(len(space), len(cases.distinct()[0]))
+        what = f"An exact search over {len(space)}"
         enforce("memory_bytes", needed, f"{what} variables", "Use method='orderings', or fewer variables.")
         return best_graph(task.criterion.scorer(cases), space)
 
@@ -86,7 +88,8 @@ def find_graph(
         name = f"structural EM with {name}"
     else:
         graph = search(task.cases, space.required)
-    notes, scored = task.notes, None
+    notes = task.notes
+    scored = None
     if timer.rang:
         note = f"The search stopped at its time limit of {timer.seconds:g} s, so a seed may not repeat it."
         if n_tried < len(space):
@@ -116,7 +119,8 @@ def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool
 
 def scoring_work(task: GraphProblem, n_cases: int) -> float:
     """About how many cells are visited in scoring every parent set on this many distinct cases."""
-    n, largest = len(task.space), task.space.max_parents + 1
+    n = len(task.space)
+    largest = task.space.max_parents + 1
     width = float(np.exp(np.log(task.criterion.n_states).mean()))
     if isinstance(task.criterion, PriorCriterion):
         return sum(math.comb(n, size) * size * (3e5 + 50 * width**size) for size in range(largest + 1))
@@ -130,8 +134,10 @@ def scoring_work(task: GraphProblem, n_cases: int) -> float:
 
 def _regression_work(criterion: MixedCriterion, max_parents: int, n_cases: int) -> float:
     """A pass over the cases for each set of j categories, and a factorisation for each family and setting."""
-    sizes, numbers = criterion.n_states[~criterion.is_numeric], int(criterion.is_numeric.sum())
-    width, work = float(np.prod(sizes ** (1 / max(len(sizes), 1)))), 0.0
+    sizes = criterion.n_states[~criterion.is_numeric]
+    numbers = int(criterion.is_numeric.sum())
+    width = float(np.prod(sizes ** (1 / max(len(sizes), 1))))
+    work = 0.0
     for j in range(min(len(sizes), max_parents) + 1):
         each = 2e4 + n_cases * (numbers + 1) ** 2 / 4
         for k in range(min(numbers - 1, max_parents - j) + 1):

@@ -39,7 +39,8 @@ class GraphSpace:
 
     def subset_table(self, scorer: Scorer) -> Floats:
         """A subset table of score + log prior, which is −∞ for the parent sets that are not allowed."""
-        n, table = len(self), scorer.subset_table(self.max_parents)
+        n = len(self)
+        table = scorer.subset_table(self.max_parents)
         sizes = subset_sums(np.ones(n - 1, np.int8))
         by_size = np.where(sizes > self.max_parents, -np.inf, self.size_log_weight[sizes])
         for child, line in enumerate(table):
@@ -51,7 +52,8 @@ class GraphSpace:
 
     def isolating(self, variables: Iterable[int]) -> "GraphSpace":
         """This space with no arcs at these variables, except the required ones."""
-        allowed, chosen = self.allowed.copy(), list(variables)
+        allowed = self.allowed.copy()
+        chosen = list(variables)
         allowed[chosen] = allowed[:, chosen] = False
         return replace(self, allowed=allowed | adjacency(self.required))
 
@@ -92,8 +94,11 @@ def graph_space(
     `prior` is "uniform" over graphs; "sparse", which divides by the number of parent sets of each size; or
     a probability p, for all arcs or by arc, so that an arc multiplies a graph's weight by p/(1 − p).
     """
-    n, required, is_numeric = len(names), sorted(set(required)), np.isin(range(len(names)), numeric)
-    tier, is_forbidden = _tier_numbers(names, tiers), np.zeros((n, n), bool)
+    n = len(names)
+    required = sorted(set(required))
+    is_numeric = np.isin(range(len(names)), numeric)
+    tier = _tier_numbers(names, tiers)
+    is_forbidden = np.zeros((n, n), bool)
     is_forbidden[tuple(np.array(list(forbidden), int).reshape(-1, 2).T)] = True
     bans = {
         "it is forbidden too": is_forbidden,
@@ -101,7 +106,8 @@ def graph_space(
         "it runs from tier {} back to tier {}": (tier[:, None] > tier) & (tier > 0),
         "the search gives a category no number for a parent": is_numeric[:, None] & ~is_numeric,
     }
-    allowed, parents = ~reduce(np.logical_or, bans.values()), [list[int]() for _ in names]
+    allowed = ~reduce(np.logical_or, bans.values())
+    parents = [list[int]() for _ in names]
     for u, v in required:
         for why in (why.format(tier[u], tier[v]) for why, banned in bans.items() if banned[u, v]):
             raise DirinetError(
@@ -141,7 +147,8 @@ def _check_required(names: Sequence[str], graph: Graph, limit: int) -> None:
 
 
 def _log_weights(n: int, prior: str | float | Mapping[Arc, float]) -> tuple[Floats, Floats]:
-    by_arc, by_size = np.zeros((n, n)), np.zeros(n)
+    by_arc = np.zeros((n, n))
+    by_size = np.zeros(n)
     if isinstance(prior, Mapping):
         for arc, p in prior.items():
             by_arc[arc] = math.log(p / (1 - p))

@@ -44,8 +44,12 @@ def structural_em(
     the required arcs alone, so they cannot have made up a dependence. They can give a regression a maximum
     that the data does not, so under a likelihood even that graph needs its score.
     """
-    cases, graph = cases.distinct()[0], space.required
-    best, best_value, best_at, copies = graph, -np.inf, 0, cache(lambda: _copies(cases))
+    cases = cases.distinct()[0]
+    graph = space.required
+    best = graph
+    best_value = -np.inf
+    best_at = 0
+    copies = cache(lambda: _copies(cases))
     for iteration in range(MOST_ITERATIONS + 1):
         value = filled = None
         with until(lambda: should_stop(early=-AFTER_THE_SEARCH)):
@@ -60,7 +64,9 @@ def structural_em(
             may_have_none = variables.nodes and isinstance(scoring, Rule) and scoring.kind == LIKELIHOOD
             return graph if iteration == 1 and not may_have_none else best
         if value > best_value + 1e-3:
-            best, best_value, best_at = graph, value, iteration
+            best = graph
+            best_value = value
+            best_at = iteration
         report_progress("Structural EM", iteration)
         if iteration not in (best_at + _PATIENCE, MOST_ITERATIONS):
             with until(should_stop):
@@ -74,7 +80,8 @@ def structural_em(
 
 def _copies(cases: Cases) -> Cases:
     """The cases, with each that has gaps split into copies that share its weight."""
-    weights, has_gap = cases.frequencies, (cases.codes == GAP).any(axis=0)
+    weights = cases.frequencies
+    has_gap = (cases.codes == GAP).any(axis=0)
     density = min(_FILLINGS, max(_MOST_COPIES, 2 * has_gap.sum()) / weights[has_gap].sum())
     counts = np.where(has_gap, np.ceil(weights * density), 1).astype(int)
     return replace(

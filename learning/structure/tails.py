@@ -27,11 +27,13 @@ _STANDARD_ERRORS = 3.0
 
 def far_from_normal(variables: Network, graph: Graph, cases: Cases) -> list[str]:
     """The numbers with many tied values, or whose residuals in this graph have heavy tails."""
-    z, n_states = design_columns(variables, cases), state_counts(variables)
+    z = design_columns(variables, cases)
+    n_states = state_counts(variables)
     column_of = {variables._position(name): 1 + i for i, name in enumerate(variables.numeric)}
     found = []
     for child, own in column_of.items():
-        weights, is_known = family_weights(cases, child), cases.codes[[child, *graph[child]]] != GAP
+        weights = family_weights(cases, child)
+        is_known = cases.codes[[child, *graph[child]]] != GAP
         known = np.flatnonzero(is_known.all(axis=0) & (weights > 0))
         by = [u for u in graph[child] if u not in column_of]
         family = z[np.ix_([0, *(column_of[u] for u in graph[child] if u in column_of), own], known)]
@@ -53,7 +55,8 @@ def normal_scores(variables: Network, cases: Cases) -> Cases:
 
     numbers = np.array(cases.numbers)
     for name, line in zip(variables.numeric, numbers, strict=True):
-        ranks, (centre, spread) = np.unique(line, return_inverse=True)[1], variables.scales[name]
+        ranks = np.unique(line, return_inverse=True)[1]
+        (centre, spread) = variables.scales[name]
         weights = np.bincount(ranks, cases.frequencies)
         line[:] = (
             centre + spread * ndtri((weights.cumsum() - weights / 2 + 1e-3) / (cases.total + 2e-3))[ranks]

@@ -31,11 +31,14 @@ class Classifier(ClassModel):
             )
         if len(training.columns.variables) == 1:
             raise DirinetError(f"There is no feature to predict {training.target!r} from. Give at least one.")
-        self.training, self.tree = training, tree
+        self.training = training
+        self.tree = tree
         network = training.network(covariance=settings.covariance)
-        cases, summary = training.cases_in(network), training.summary
+        cases = training.cases_in(network)
+        summary = training.summary
         if tree:
-            names, parents = network.variables, feature_tree(cases, network._graph.n_states)
+            names = network.variables
+            parents = feature_tree(cases, network._graph.n_states)
             network = training.network(
                 {names[v]: names[p] for v, p in enumerate(parents) if p >= 0}, settings.covariance
             )
@@ -43,7 +46,8 @@ class Classifier(ClassModel):
         if weight_total is not None and summary.cases:
             factor = float(summary.rows if weight_total == "rows" else weight_total) / summary.cases
             if not np.isclose(factor, 1, rtol=1e-12):
-                data, cases = data.scaled(factor), replace(cases, weights=cases.frequencies * factor)
+                data = data.scaled(factor)
+                cases = replace(cases, weights=cases.frequencies * factor)
                 gaps = {name: weight * factor for name, weight in summary.gaps.items()}
                 summary = replace(summary, cases=summary.cases * factor, gaps=gaps)
         self.cases = cases if training.counts is None else None
@@ -68,7 +72,8 @@ class Classifier(ClassModel):
                 f"Cross-validation needs the cases, and past {MOST_CASES_KEPT:,} rows only their counts are "
                 "kept. Use folds=0."
             )
-        parts, converged = [], True
+        parts = []
+        converged = True
         for fold, held in enumerate(_dealt(cases, folds, self.settings.rng(2))):
             report_progress("Cross-validation", fold, folds)
             if not held.any() or (held == cases.frequencies).all():

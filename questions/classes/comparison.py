@@ -22,7 +22,8 @@ def compare(
     items: Encoded, counts: Iterable[int], settings: Settings, evidence: str, covariates: Sequence[str] = ()
 ) -> list[ClassCount]:
     """One line for each number of classes, fitted by maximum likelihood. One with no estimate is left out."""
-    evidence, settings = one_of(evidence, EVIDENCE_METHODS, "evidence"), replace(settings, method="ml")
+    evidence = one_of(evidence, EVIDENCE_METHODS, "evidence")
+    settings = replace(settings, method="ml")
     numbers = sorted({whole_number(n, "A number of classes") for n in counts})
     if not numbers:
         raise DirinetError("There are no numbers of classes to compare. Give some, like range(1, 5).")
@@ -31,7 +32,8 @@ def compare(
             "With this many cases, each marginal likelihood can take minutes. For a quick approximation, "
             "give `evidence='cheeseman-stutz'` (--evidence cheeseman-stutz). BIC does not depend on it."
         )
-    lines, saturated = list[ClassCount](), None
+    lines = list[ClassCount]()
+    saturated = None
     for done, n in enumerate(numbers):
         report_progress("Comparing numbers of classes", done, len(numbers))
         try:
@@ -60,11 +62,13 @@ def fitted_classes(
 
 def _best(items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str]) -> Classes:
     """Under "auto", the covariance with the lowest BIC: else classes would be spent on mere correlation."""
-    n_numbers, covariances = len(set(items.network.numeric) - set(covariates)), [settings.covariance]
+    n_numbers = len(set(items.network.numeric) - set(covariates))
+    covariances = [settings.covariance]
     if settings.covariance == "auto":
         differs = {"diag": True, "tied": n_numbers > 0 and n_classes != 1, "full": n_numbers > 1}
         covariances = [name for name in COVARIANCES if differs[name]]
-    models, errors = [], []
+    models = []
+    errors = []
     for covariance in covariances:
         try:
             model = Classes(items, n_classes, replace(settings, covariance=covariance), covariates)

@@ -52,7 +52,8 @@ def mean_shares(network: Network, points: Floats, cases: Cases) -> Floats:
 
 def along(network: Network, cases: Cases, name: str) -> tuple[Floats, Cases]:
     """Values of one covariate over its range, and a case for each. The others are at their mean or mode."""
-    graph, counts = network._graph, cases.frequencies > 0
+    graph = network._graph
+    counts = cases.frequencies > 0
 
     def observed(v: int) -> tuple[np.ndarray, Floats]:
         known = counts & (cases.codes[v] != GAP)
@@ -76,11 +77,10 @@ def along(network: Network, cases: Cases, name: str) -> tuple[Floats, Cases]:
 
 def own_part(problem: Problem, cases: Cases) -> tuple[int, float]:
     """The covariates' own free parameters, and the log marginal likelihood of their observed values."""
-    network, layout = cast(Network, problem.model), problem.layout
-    names, given = (
-        network.parents(network.variables[0]),
-        reduce_cases(network, only_covariates(network, cases)),
-    )
+    network = cast(Network, problem.model)
+    layout = problem.layout
+    names = network.parents(network.variables[0])
+    given = reduce_cases(network, only_covariates(network, cases))
     size = sum(2 if name in network.numeric else len(network.states(name)) - 1 for name in names)
     evidence = float(rows.log_marginal_likelihood(problem.prior, given.counts).sum())
     for at in (layout.node_index(name) for name in names if name in network.numeric):

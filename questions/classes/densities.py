@@ -37,7 +37,8 @@ def class_log_joints(network: Network, theta: Floats, cases: Cases) -> Floats:
         return node.log_density(point[layout.parameters(at), None], node.design(values))[0, :, 0]
 
     joints, unfinished = _factored(network, point, cases, density)
-    n_classes, left = len(joints), np.flatnonzero(unfinished)
+    n_classes = len(joints)
+    left = np.flatnonzero(unfinished)
     for some in chunks(len(left), n_classes * len(cases.codes)):
         chosen = left[some]
         variants = cases.take(np.tile(chosen, n_classes))
@@ -87,7 +88,8 @@ def _sum_of_logs(log_theta: Floats, codes: NDArray[np.int16], families: Families
     """
     n_variables, n = codes.shape
     n_classes = families.n_states[0]
-    joints, unfinished = np.empty((n_classes, n)), np.zeros(n, np.bool_)
+    joints = np.empty((n_classes, n))
+    unfinished = np.zeros(n, np.bool_)
     for first in range(0, n, _BLOCK):
         last = min(first + _BLOCK, n)
         for c in range(n_classes):
@@ -97,14 +99,16 @@ def _sum_of_logs(log_theta: Floats, codes: NDArray[np.int16], families: Families
             for v in range(1, n_variables):
                 if families.nodes[v] >= 0:
                     continue
-                at, values = families.starts[v], codes[v][first:last]
+                at = families.starts[v]
+                values = codes[v][first:last]
                 table = log_theta[families.table_starts[v] + c * families.strides[at] :]
                 if families.starts[v + 1] - at == 2:
                     for i in range(len(sums)):
                         if values[i] >= 0:
                             sums[i] += table[values[i]]
                     continue
-                given, stride = codes[families.members[at + 1]][first:last], families.strides[at + 1]
+                given = codes[families.members[at + 1]][first:last]
+                stride = families.strides[at + 1]
                 for i in range(len(sums)):
                     if values[i] >= 0 and given[i] >= 0:
                         sums[i] += table[given[i] * stride + values[i]]
@@ -120,7 +124,8 @@ def feature_tree(cases: Cases, n_states: Ints) -> Ints:
     earlier feature; and a link that gains nothing is left out. Numbers get no links.
     """
     if not n_states.all():
-        kept, found = np.flatnonzero(n_states), np.full(len(n_states), -1)
+        kept = np.flatnonzero(n_states)
+        found = np.full(len(n_states), -1)
         if len(kept) > 1:
             found[kept] = np.append(kept, -1)[
                 feature_tree(Cases(cases.codes[kept], cases.weights), n_states[kept])
@@ -128,7 +133,8 @@ def feature_tree(cases: Cases, n_states: Ints) -> Ints:
         return found
     gains = link_gains(cases, n_states)
     gains = np.round(gains / (cases.frequencies.sum() or 1), 10)  # so that rounding cannot break a tie
-    parents, best = np.full(len(gains), -1), np.zeros(len(gains))
+    parents = np.full(len(gains), -1)
+    best = np.zeros(len(gains))
     outside = np.ones(len(gains), bool)
     while outside.any():  # Prim's algorithm
         joined = int(np.argmax(np.where(outside, best, -1)))
@@ -146,12 +152,14 @@ def link_gains(cases: Cases, n_states: Ints) -> Floats:
     from scipy.special import xlogy
 
     starts = starts_of(n_states[1:])
-    size, firsts = int(starts[-1]), starts[:-1]
+    size = int(starts[-1])
+    firsts = starts[:-1]
     what = f"Comparing all pairs of {len(firsts):,} features for a tree"
     enforce("memory_bytes", 32 * size**2, what, "Use fewer features, or no tree.")
     gains = np.zeros((len(firsts), len(firsts)))
     for c in range(n_states[0]):
-        members, pairs = np.flatnonzero(cases.codes[0] == c), np.zeros((size, size))
+        members = np.flatnonzero(cases.codes[0] == c)
+        pairs = np.zeros((size, size))
         for chosen in chunks(len(members), size):
             some = cases.take(members[chosen])
             features, case = np.nonzero(some.codes[1:] != GAP)
@@ -171,7 +179,8 @@ def feature_marginals(network: Network, theta: Floats) -> dict[str, Floats]:
     A number has its mean and its standard deviation in place of states.
     """
     marginals: dict[str, Floats] = {}
-    features, tables = network.children(network.variables[0]), {t.name: t for t in network._layout.tables}
+    features = network.children(network.variables[0])
+    tables = {t.name: t for t in network._layout.tables}
     for name in (network.variables[v] for v in network._graph.order.tolist()):
         if name in tables and (table := tables[name]).parents:
             values = theta[table.cells].reshape(*table.shape, *theta.shape[1:])
@@ -198,7 +207,8 @@ def _normals(network: Network, theta: Floats) -> dict[str, tuple[Floats, dict[st
 
     Means and loadings are (classes, ...). They follow from putting the earlier numbers into each regression.
     """
-    layout, found = network._layout, dict[str, tuple[Floats, dict[str, Floats]]]()
+    layout = network._layout
+    found = dict[str, tuple[Floats, dict[str, Floats]]]()
     for at, node in enumerate(layout.nodes):
         if node.node.is_numeric and node.parents:
             coefficients = node.coefficients(theta[layout.parameters(at)].reshape(node.size, -1))
@@ -233,7 +243,8 @@ def feature_information(network: Network, theta: Floats, shares: Floats) -> dict
 def _normal_information(shares: Floats, means: Floats, sds: Floats) -> float:
     """Σ share_c · E_c[log p_c(x) − log p(x)], by the trapezoid rule within 8 sd of each class's mean."""
     grid = np.linspace(-8, 8, 801)
-    weights, total = np.exp(-(grid**2) / 2), 0.0
+    weights = np.exp(-(grid**2) / 2)
+    total = 0.0
     for c in np.flatnonzero(shares):
         apart = (means[c] - means[:, None] + sds[c] * grid) / sds[:, None]
         logs = -(apart**2) / 2 - np.log(sds)[:, None]

@@ -23,7 +23,8 @@ def saturated_log_likelihood(items: Encoded) -> float:
     cases = with_positive_weights(Cases(items.cases.codes, items.cases.weights).distinct()[0])
     if not (cases.codes == GAP).any():
         return float(cases.frequencies @ np.log(cases.frequencies / cases.frequencies.sum()))
-    names, states = items.network.variables, items.network.declared_states
+    names = items.network.variables
+    states = items.network.declared_states
     if math.prod(map(len, states.values())) > MOST_CELLS_WITH_GAPS:
         return math.nan
     order = [names[v] for v in np.argsort((cases.codes == GAP).sum(axis=1), kind="stable")]

@@ -14,15 +14,20 @@ _ROWS_JUDGED = 5000
 
 def notice_of_indicators(network: Network, cases: Cases, items: Iterable[str]) -> None:
     """For models that take the `items` as independent in each class: neighbouring one-hot columns are not."""
-    codes, run, ones = cases.codes[:, :_ROWS_JUDGED], list[str](), list[np.ndarray]()
+    codes = cases.codes[:, :_ROWS_JUDGED]
+    run = list[str]()
+    ones = list[np.ndarray]()
     for name in items:
         if network.declared_states.get(name) not in (("0", "1"), ("False", "True")):
-            run, ones = [], []
+            run = []
+            ones = []
             continue
         line = codes[network._position(name)]
-        run, ones = [*run, name], [*ones, np.where(line == GAP, np.nan, line)]
+        run = [*run, name]
+        ones = [*ones, np.where(line == GAP, np.nan, line)]
         while np.any(sum(ones) > 1):
-            run, ones = run[1:], ones[1:]
+            run = run[1:]
+            ones = ones[1:]
         total = np.sum(ones, axis=0)
         if len(run) > 1 and (total == 1).sum() >= _FEWEST_ROWS and not (total == 0).any():
             notify(

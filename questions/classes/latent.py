@@ -51,7 +51,8 @@ class Classes(ClassModel):
     def __init__(
         self, items: Encoded, n_classes: int, settings: Settings, covariates: Sequence[str] = ()
     ) -> None:
-        name, self.covariates = unused_name("class", items.network.variables), tuple(covariates)
+        name = unused_name("class", items.network.variables)
+        self.covariates = tuple(covariates)
         if len(covariates) == len(items.network.variables):
             raise DirinetError("Every column is a covariate, so there are no items to find classes in.")
         network = class_network(
@@ -77,7 +78,8 @@ class Classes(ClassModel):
         """Why the data cannot identify this many classes."""
 
     def _doubts(self) -> tuple[str, ...]:
-        n_classes, patterns = len(self.classes), len(self.problem.data.pieces)
+        n_classes = len(self.classes)
+        patterns = len(self.problem.data.pieces)
         doubts = () if self.identification.is_by_priors else identification_notes(self.identification)
         if n_classes > max(patterns, 1):
             doubts += (
@@ -208,7 +210,8 @@ class Classes(ClassModel):
     def _log_marginals(self, cases: Cases) -> Floats:
         if not (self.averages_draws or (self.is_bayesian and self.model.nodes)):
             return log_sum_exp(class_log_joints(self.model, self.theta, cases), axis=0)
-        (distinct, group), draws = cases.distinct(), self.fitted.solution.log_theta()
+        (distinct, group) = cases.distinct()
+        draws = self.fitted.solution.log_theta()
         sums = [
             log_sum_exp(CaseLikelihoods(self.model, distinct.take(part))(draws), axis=1)
             for part in chunks(len(distinct), draws.shape[1])
@@ -229,7 +232,8 @@ class Classes(ClassModel):
         """For each covariate, with the others at their means or commonest states."""
         curves = []
         for name in self.covariates:
-            (grid, cases), is_number = along(self.model, self.cases, name), name in self.model.numeric
+            (grid, cases) = along(self.model, self.cases, name)
+            is_number = name in self.model.numeric
             states = tuple(f"{value:.6g}" for value in grid) if is_number else self.model.states(name)
             profile = self._of_points(name, states, partial(shares_given, self.model, cases=cases), prob)
             curves.append(ShareCurve(profile, grid if is_number else None))

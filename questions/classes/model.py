@@ -95,9 +95,11 @@ class ClassModel:
     """The estimate and the posterior of one problem, each computed when first needed."""
 
     def __init__(self, prepared: Prepared, settings: Settings) -> None:
-        self.prepared, self.settings = prepared, settings
+        self.prepared = prepared
+        self.settings = settings
         assert isinstance(prepared.model, Network)
-        self.model, self.problem = prepared.model, prepared.problem
+        self.model = prepared.model
+        self.problem = prepared.problem
         self.name = self.model.variables[0]
         self.classes = self.model.states(self.name)
         self.is_bayesian = settings.method == "bayes"
@@ -121,7 +123,8 @@ class ClassModel:
         return self._maximum("map" if self.settings.method == "map" else "ml")
 
     def _maximum(self, method: str) -> Optimum:
-        settings, problem = self.settings, self.problem
+        settings = self.settings
+        problem = self.problem
         if method == "ml":  # which does not depend on what rows share
             problem = replace(problem, prior=replace(problem.prior, pools=()))
         optimum = maximize(
@@ -237,9 +240,11 @@ class ClassModel:
 
     def profiles(self, prob: float | None, names: Iterable[str] | None = None) -> list[Profile]:
         """P(feature | class) for these features, or for all. A number has its mean and standard deviation."""
-        estimates, found = feature_marginals(self.model, self.theta), []
+        estimates = feature_marginals(self.model, self.theta)
+        found = []
         for name in self.features if names is None else names:
-            estimate, is_numeric = estimates[name], name in self.numbers
+            estimate = estimates[name]
+            is_numeric = name in self.numbers
             if is_numeric and self.is_bayesian:  # a mean of standard deviations, not of their logarithms
                 estimate = self._summaries(name, 0.5)[0].reshape(estimate.shape)
             columns = () if prob is None else self._summaries(name, prob)
@@ -262,7 +267,8 @@ class ClassModel:
 
     def _own_summaries(self, name: str, prob: float) -> tuple[Floats, ...]:
         """Of a variable's own cells or coefficients, which are exact where the posterior is."""
-        tails, solution = interval_tails(prob), self.fitted.solution
+        tails = interval_tails(prob)
+        solution = self.fitted.solution
         if name in self.model.nodes:
             mean, _, lower, upper = coefficient_summaries(solution, solution.layout.node_index(name), tails)
             return mean, lower, upper

@@ -63,7 +63,8 @@ class Training:
 
     def joined(self, other: "Training", order: list[str]) -> "Training":
         """These cases and those of a new batch, with the variables that either has in this `order`."""
-        first, second = self.columns.declared_states, other.columns.declared_states
+        first = self.columns.declared_states
+        second = other.columns.declared_states
         states = {
             name: _all_states(first.get(name, ()), second.get(name, ()))
             for name in order

@@ -58,7 +58,8 @@ def propagated(tables: Tables, findings: Findings, variables: Sequence[int], *, 
         whole = tables.estimates(Expectations(findings, [Target({}, {})], tables.n_points))[0]
         first = _beliefs_in(whole, ())
     n_states = tables.network._graph.n_states[list(variables)]
-    starts, place = starts_of(np.where(n_states > 0, n_states, 2)), {v: i for i, v in enumerate(variables)}
+    starts = starts_of(np.where(n_states > 0, n_states, 2))
+    place = {v: i for i, v in enumerate(variables)}
     order = np.argsort(spans(starts, np.array([place[v] for own, _ in parts for v in own], int)))
     drawn = [part.draws for _, part in parts if part.draws is not None]
     return first._replace(
@@ -83,7 +84,8 @@ def _from_tables(
     tables: Tables, findings: Findings, variables: Sequence[int], with_notes: bool
 ) -> Iterator[_Part]:
     for plan in _plans(tables, findings, variables):
-        found, notes = tables.evaluate(plan, plan.cells, plan.size, findings, plan.variables), []
+        found = tables.evaluate(plan, plan.cells, plan.size, findings, plan.variables)
+        notes = []
         if with_notes:
             notes = [
                 *found.notes(findings),
@@ -116,7 +118,8 @@ def _pulled(tables: Tables, plan: Propagation, found: Evaluated) -> list[str]:
 
 def _from_nodes(tables: Tables, findings: Findings, variables: Sequence[int]) -> Iterator[_Part]:
     """Each variable by itself where that has a closed form, and the rest from one set of simulated cases."""
-    network, simulated = tables.network, []
+    network = tables.network
+    simulated = []
     for v in variables:
         if (own := Expectations(findings, _targets(network, v), tables.n_points)).is_summed:
             yield [v], _estimated(tables, own)

@@ -42,10 +42,8 @@ def _times(value: float, leaf: Leaf) -> Expression:
 def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]:
     """The findings with each way of setting these variables, by its text."""
     network = findings.network
-    names, sizes = (
-        [network.variables[v] for v in variables],
-        [len(network.states(network.variables[v])) for v in variables],
-    )
+    names = [network.variables[v] for v in variables]
+    sizes = [len(network.states(network.variables[v])) for v in variables]
     if len({*variables, *findings.variables}) < len(variables) + len(set(findings.variables)):
         raise DirinetError(
             f"Each of {listing(names)} is chosen, so it can have no finding, and is named only once."

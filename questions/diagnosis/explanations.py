@@ -57,8 +57,10 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
         if not (findings := findings.as_covariates()).needs_only_tables(over):
             return _by_listing(tables, findings, over, n)
         enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
-        plan, evidence = Maximization(findings, over), Propagation(findings, [])
-        cells, split = np.concatenate([evidence.cells, plan.cells]), len(evidence.cells)
+        plan = Maximization(findings, over)
+        evidence = Propagation(findings, [])
+        cells = np.concatenate([evidence.cells, plan.cells])
+        split = len(evidence.cells)
         terms = tables.terms(cells, [*findings.variables, *over])
         is_at_mean = terms is not None and len(terms[0]) == 1
         if terms is not None and is_at_mean:
@@ -113,7 +115,9 @@ def _by_listing(tables: Tables, findings: Findings, over: Sequence[int], n: int)
     targets = [Target({v: (s,) for v, s in zip(over, setting, strict=True)}, {}) for setting in settings]
     found, notes = tables.estimates(Expectations(findings, targets, tables.n_points))
     probabilities = found.points[1:] @ found.weights
-    order, draws, best = np.argsort(-probabilities, kind="stable")[:n], None, None
+    order = np.argsort(-probabilities, kind="stable")[:n]
+    draws = None
+    best = None
     if (defined := found.defined) is not None:
         draws = defined[1:][order]
         best = (draws >= defined[1:].max(axis=0) - _TIE).mean(axis=1)

@@ -20,10 +20,14 @@ from dirinet.engine.findings import Findings
 from dirinet.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
 from dirinet.questions.diagnosis.tables import Tables
 
-_MOST_DRAWS, _FEWEST_DRAWS, _MOST_TERMS = 400, 200, 16
+_MOST_DRAWS = 400
+_FEWEST_DRAWS = 200
+_MOST_TERMS = 16
 # Bytes of tables, and multiplications on the way forward for one click: what is aimed at, and the limit.
-_EASY_BYTES, _MOST_BYTES = 3_000_000, 20_000_000
-_EASY_WORK, _MOST_WORK = 20_000_000, 100_000_000
+_EASY_BYTES = 3_000_000
+_MOST_BYTES = 20_000_000
+_EASY_WORK = 20_000_000
+_MOST_WORK = 100_000_000
 _FEWER_VARIABLES = "name some `variables` (`--variable`), and the page holds only them and their ancestors"
 _MIXED_LABELS = (
     "The data does not say how the states of a hidden variable pair up between its groups of children, so "
@@ -65,7 +69,8 @@ def exploration(
     tables: Tables, findings: Findings, variables: Sequence[int] | None, draws: int | None
 ) -> Exploration:
     """For these variables, those of the findings, and their ancestors. Too much for a page is refused."""
-    network, nothing = tables.network, Findings(tables.network, {}, {})
+    network = tables.network
+    nothing = Findings(tables.network, {}, {})
     if findings.network is not network:
         raise DirinetError(
             "The page cannot set a covariate that has links. Ask for `beliefs` with that `do`."
@@ -78,12 +83,14 @@ def exploration(
             "`mean_network().tabulated()`, if no variable is a number; or ask for `beliefs`, which needs "
             "no page."
         )
-    factors, ones = nothing.tables(shown), [nothing.ones([v], "the page") for v in shown]
+    factors = nothing.tables(shown)
+    ones = [nothing.ones([v], "the page") for v in shown]
     try:
         compiled = compile_products([[*factors, *ones]], "the page")
     except LimitError:
         raise _too_large("Too many of its variables depend on one another", has_draws=False) from None
-    cells, steps = compiled.cells, unpack(compiled.program).steps.astype(np.int64)
+    cells = compiled.cells
+    steps = unpack(compiled.program).steps.astype(np.int64)
     work = int((steps[:-1, SETTINGS] * steps[:-1, STATES] * np.diff(steps[:, FIRST_INPUT])).sum())
     all_draws = 0 if tables.solution is None else tables.solution.n_draws
     n = _number_of_draws(min(draws or _MOST_DRAWS, all_draws), draws is None, len(cells), work)

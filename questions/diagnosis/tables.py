@@ -152,7 +152,8 @@ class Tables:
 
     def estimates(self, expectations: Expectations) -> tuple[Evaluated, tuple[str, ...]]:
         """As `evaluate`, for targets that read nodes. With it comes a note on any Monte Carlo error."""
-        findings, places = expectations.findings, expectations.places
+        findings = expectations.findings
+        places = expectations.places
         named = [*findings.variables, *(v for target in expectations.targets for v in target.variables)]
         are_draws = self.solution is not None
         found = expectations.at(
@@ -160,10 +161,8 @@ class Tables:
         )
         if np.isneginf(found.log_evidence).all():
             raise findings.impossible()
-        rows, weights = (
-            np.vstack([found.log_evidence, np.nan_to_num(found.values)]),
-            np.full(self.n_points, 1 / self.n_points),
-        )
+        rows = np.vstack([found.log_evidence, np.nan_to_num(found.values)])
+        weights = np.full(self.n_points, 1 / self.n_points)
         is_exact = not are_draws and expectations.is_summed
         return _weighted(rows, weights, is_exact, rows if are_draws else None), simulation_note(
             found, expectations.targets, are_draws=are_draws

@@ -108,7 +108,8 @@ class Contrast:
         return (f"P({inside})" if self.outcome.number is None else f"E[{inside}]") + among
 
     def _check(self) -> None:
-        name, given = self.network.variables[self.treatment], self.subgroup
+        name = self.network.variables[self.treatment]
+        given = self.subgroup
         if self.doses[0] == self.doses[1]:
             raise DirinetError(
                 f"The two arms give {name!r} the same value. Name the treated one, then the control."
@@ -170,11 +171,15 @@ def _treatment(network: Network, treatment: Any) -> tuple[str, Any]:
 
 def chosen_cases(contrast: Contrast, cases: Cases, among: Findings) -> tuple[Bools, tuple[str, ...]]:
     """Which cases have these findings, and a note on those whose gaps hide that."""
-    graph, fits, fails = contrast.network._graph, np.ones(len(cases), bool), np.zeros(len(cases), bool)
+    graph = contrast.network._graph
+    fits = np.ones(len(cases), bool)
+    fails = np.zeros(len(cases), bool)
     for v in among.variables:
-        values, is_known = cases.values(graph, v), cases.codes[v] != GAP
+        values = cases.values(graph, v)
+        is_known = cases.codes[v] != GAP
         holds = among.ranges[v].holds(values) if v in among.ranges else np.isin(values, among.allowed[v])
-        fits, fails = fits & holds & is_known, fails | (~holds & is_known)
+        fits = fits & holds & is_known
+        fails = fails | (~holds & is_known)
     if not fits.any():
         raise DirinetError(f"No case shows {among}, so there is nobody to average over. Name a wider group.")
     unsure = cases.frequencies[~fits & ~fails].sum()
@@ -188,10 +193,13 @@ def sample_of(contrast: Contrast, cases: Cases | None, fitted: Fitted) -> Cases:
     """The cases, if they are at hand. Failing that, the counts of a table that shows all that is needed."""
     if cases is not None:
         return with_positive_weights(cases)
-    network, graph, problem = contrast.network, contrast.network._graph, fitted.problem
+    network = contrast.network
+    graph = contrast.network._graph
+    problem = fitted.problem
     needed = {contrast.treatment, *contrast.covariates, *contrast.subgroup.variables}
     for v in np.flatnonzero(graph.nodes < 0):
-        members, table = graph.members[graph.of(v)], problem.layout.table(network.variables[v])
+        members = graph.members[graph.of(v)]
+        table = problem.layout.table(network.variables[v])
         counts: Floats = problem.data.counts[table.cells]
         is_tied = any(network.variables[v] in group for group in network.tied)
         if (

@@ -32,14 +32,17 @@ class _Projection:
     """The observed variables, each with its nearest observed ancestors and the unobserved ones between."""
 
     def __init__(self, network: Network, unseen: set[str]) -> None:
-        self.parents, self.causes = dict[str, set[str]](), dict[str, set[str]]()
+        self.parents = dict[str, set[str]]()
+        self.causes = dict[str, set[str]]()
         for name in (name for name in network.variables if name not in unseen):
-            found, waiting = set[str](), list(network.parents(name))
+            found = set[str]()
+            waiting = list(network.parents(name))
             while waiting:
                 if (parent := waiting.pop()) not in found:
                     found.add(parent)
                     waiting += network.parents(parent) if parent in unseen else ()
-            self.parents[name], self.causes[name] = found - unseen, found & unseen
+            self.parents[name] = found - unseen
+            self.causes[name] = found & unseen
 
     def ancestors(self, names: set[str], within: set[str]) -> set[str]:
         found = set(names)
@@ -50,9 +53,11 @@ class _Projection:
     def districts(self, names: set[str]) -> list[set[str]]:
         found: list[tuple[set[str], set[str]]] = []
         for name in names:
-            members, causes = {name}, set(self.causes[name])
+            members = {name}
+            causes = set(self.causes[name])
             for other in [other for other in found if other[1] & causes]:
                 found.remove(other)
-                members, causes = members | other[0], causes | other[1]
+                members = members | other[0]
+                causes = causes | other[1]
             found.append((members, causes))
         return [members for members, _ in found]

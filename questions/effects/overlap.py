@@ -21,8 +21,11 @@ from dirinet.engine.data.case_inference import GapInference
 from dirinet.questions.effects.contrast import Contrast
 
 BANDS = np.linspace(0, 1, 11)
-_FAR, _TOO_MANY = math.log(19), 0.1
-_CASES_A_TERM, _MOST_TERMS, _MOST_CASES_FITTED = 10, 40, 10_000
+_FAR = math.log(19)
+_TOO_MANY = 0.1
+_CASES_A_TERM = 10
+_MOST_TERMS = 40
+_MOST_CASES_FITTED = 10_000
 
 
 class Overlap(NamedTuple):
@@ -38,9 +41,12 @@ def overlap_of(
 ) -> Overlap:
     """For the cases of the subgroup, and the covariates that are observed. Their gaps are filled in at
     `point`."""
-    network, name = contrast.network, contrast.names([contrast.treatment])[0]
-    arm, weights = _arms(contrast, cases), cases.frequencies
-    sizes, warnings = np.bincount(arm, weights, 3)[:2], _beyond_the_data(contrast, cases)
+    network = contrast.network
+    name = contrast.names([contrast.treatment])[0]
+    arm = _arms(contrast, cases)
+    weights = cases.frequencies
+    sizes = np.bincount(arm, weights, 3)[:2]
+    warnings = _beyond_the_data(contrast, cases)
     if not sizes.all():
         counts = np.zeros((2, len(BANDS) - 1))
         counts[[0, 1], [-1, 0]] = sizes
@@ -72,7 +78,8 @@ def overlap_of(
 
 def _arms(contrast: Contrast, cases: Cases) -> Ints:
     """0 for the treated, 1 for the controls, 2 for neither. A number is in the arm whose value is nearer."""
-    v, (treated, control) = contrast.treatment, contrast.doses
+    v = contrast.treatment
+    (treated, control) = contrast.doses
     values = cases.values(contrast.network._graph, v)
     if contrast.arms[0].set_to:
         return np.where(cases.codes[v] == GAP, 2, np.abs(values - treated) > np.abs(values - control))
@@ -96,7 +103,8 @@ def _beyond_the_data(contrast: Contrast, cases: Cases) -> tuple[str, ...]:
 
 def _log_odds(contrast: Contrast, cases: Cases, covariates: list[int], arm: Ints) -> Floats:
     """Of being treated, by the richest of a few regressions that the smaller arm can support."""
-    network, weights = contrast.network, cases.frequencies
+    network = contrast.network
+    weights = cases.frequencies
     axes = [
         network._axes(name)[-1]._replace(name=f"x{i}") for i, name in enumerate(contrast.names(covariates))
     ]

@@ -33,7 +33,9 @@ from dirinet.questions.mixed.summing import CaseSums, NotSummable
 _CASES_AT_ONCE = 500
 _MOST_SETTINGS = 64
 """Of categorical mediators, which are summed over. Any others are simulated."""
-_MEDIATED_CASES, _FEWEST_PAIRS, _STREAMS_TRIED = 2048, 2, 8
+_MEDIATED_CASES = 2048
+_FEWEST_PAIRS = 2
+_STREAMS_TRIED = 8
 _MOST_TWIN_WORK = 1e10
 _POINTS_FOR_A_GRADIENT = 400
 
@@ -46,9 +48,11 @@ class Population:
     `Twin`."""
 
     def __init__(self, contrast: Contrast, cases: Cases) -> None:
-        self.contrast, graph = contrast, contrast.network._graph
+        self.contrast = contrast
+        graph = contrast.network._graph
         is_whole = (cases.codes[contrast.covariates] != GAP).all(axis=0)
-        whole, unused = cases.take(np.flatnonzero(is_whole)), np.ones(len(cases.codes), bool)
+        whole = cases.take(np.flatnonzero(is_whole))
+        unused = np.ones(len(cases.codes), bool)
         unused[contrast.covariates] = False
         whole.codes[unused] = GAP
         if whole.numbers is not None:
@@ -63,9 +67,13 @@ class Population:
 
 class Standardised(Quantity):
     def __init__(self, population: Population, arm: int) -> None:
-        self._population, self._contrast = population, (contrast := population.contrast)
-        self._arm, self._dose, self.network = contrast.arms[arm], contrast.doses[arm], contrast.network
-        self.event, self.is_probability = contrast.outcome.variables, contrast.outcome.number is None
+        self._population = population
+        self._contrast = (contrast := population.contrast)
+        self._arm = contrast.arms[arm]
+        self._dose = contrast.doses[arm]
+        self.network = contrast.network
+        self.event = contrast.outcome.variables
+        self.is_probability = contrast.outcome.number is None
         self.variables = set(contrast.names([*self.event, contrast.treatment, *contrast.subgroup.variables]))
         read = range(len(self.network.variables)) if len(population.with_gaps) else contrast.affected
         self.cells = places_of(self.network, read)
@@ -90,7 +98,8 @@ class Standardised(Quantity):
 
     @cached_property
     def in_population(self) -> Leaf:
-        contrast, twin = self._contrast, self._population.twin
+        contrast = self._contrast
+        twin = self._population.twin
         if contrast.population != "all":
             return question_for(twin.findings(self._arm), twin.outcome, _POINTS_FOR_A_GRADIENT)
         findings = replace(
@@ -106,7 +115,8 @@ class Standardised(Quantity):
 
     def answer(self, solution: Solution) -> Values:
         source = solution.drawn_for(self.variables)
-        draws, notes = self.values_of_draws(source.theta(self.cells), solution), self._notes
+        draws = self.values_of_draws(source.theta(self.cells), solution)
+        notes = self._notes
         if not self._is_summed and len(self._population.whole):
             mean = solution.mean_theta[self.cells, None]
             error = np.std(
@@ -121,10 +131,8 @@ class Standardised(Quantity):
 
     def _averaged(self, theta: Floats, entropy: int | None, stream: int = 0) -> Floats:
         """As `values`. With `entropy` the weights are drawn, in the same way for both arms."""
-        points, (sums, mass, total) = (
-            points_from(self.network, self.cells, theta),
-            np.zeros((3, theta.shape[1])),
-        )
+        points = points_from(self.network, self.cells, theta)
+        (sums, mass, total) = np.zeros((3, theta.shape[1]))
         for i, (frequencies, outcomes) in enumerate(self._parts):
             weights = frequencies[:, None]
             if entropy is not None:
@@ -133,16 +141,15 @@ class Standardised(Quantity):
                     weights, (len(weights), len(sums))
                 )
             own, own_mass = outcomes(points, stream)
-            sums, mass, total = (
-                sums + (weights * own).sum(axis=0),
-                mass + (weights * own_mass).sum(axis=0),
-                total + weights.sum(axis=0),
-            )
+            sums = sums + (weights * own).sum(axis=0)
+            mass = mass + (weights * own_mass).sum(axis=0)
+            total = total + weights.sum(axis=0)
         with np.errstate(invalid="ignore"):
             return np.array([sums / mass, log(mass / total)])
 
     def _whole_parts(self) -> Iterator[_Part]:
-        cases, graph = self._population.whole, self.network._graph
+        cases = self._population.whole
+        graph = self.network._graph
         if not len(weights := cases.frequencies):
             return
         pairs = max(_FEWEST_PAIRS, math.ceil(_MEDIATED_CASES / 2 * (weights @ weights) / weights.sum() ** 2))
@@ -160,7 +167,8 @@ class Standardised(Quantity):
             half = stratified(np.random.default_rng([v, stream, first]), pairs, n)[..., None] / 2
             return np.concatenate([half, 1 - half.clip(2**-53)])
 
-        graph, observed = self.network._graph, {}
+        graph = self.network._graph
+        observed = {}
         if self._is_summed:
             settings = np.array(list(itertools.product(*map(range, graph.n_states[self._between]))), int)
             observed = {v: codes[:, None, None] for v, codes in zip(self._between, settings.T, strict=True)}
@@ -178,12 +186,11 @@ class Standardised(Quantity):
         return found[0], found[1]
 
     def _parts_with_gaps(self) -> Iterator[_Part]:
-        cases, is_exact = self._population.with_gaps, True
+        cases = self._population.with_gaps
+        is_exact = True
         for first in range(0, len(cases), _CASES_AT_ONCE):
-            some, twin = (
-                cases.take(np.arange(first, min(first + _CASES_AT_ONCE, len(cases)))),
-                self._population.twin,
-            )
+            some = cases.take(np.arange(first, min(first + _CASES_AT_ONCE, len(cases))))
+            twin = self._population.twin
             wide = twin.cases(some, self._dose)
             try:
                 sums = CaseSums(twin.network, wide, twin.outcome)

@@ -20,7 +20,8 @@ class Twin:
     """Its points are those of the network itself."""
 
     def __init__(self, contrast: Contrast) -> None:
-        network, self._contrast = contrast.network, contrast
+        network = contrast.network
+        self._contrast = contrast
         mark = "′" * (1 + max(name.count("′") for name in network.variables))
         copies = {name: name + mark for name in contrast.names([contrast.treatment, *contrast.affected])}
         parents = {name: network.parents(name) for name in network.variables}
@@ -41,7 +42,8 @@ class Twin:
 
     def cases(self, cases: Cases, dose: float) -> Cases:
         """With the copy of the treatment set."""
-        wide, treatment = blank_cases(self.network, len(cases)), self._copy[self._contrast.treatment]
+        wide = blank_cases(self.network, len(cases))
+        treatment = self._copy[self._contrast.treatment]
         wide.codes[: len(cases.codes)], marks = cases.codes, np.zeros(wide.codes.shape, bool)
         if wide.numbers is not None and cases.numbers is not None:
             wide.numbers[: len(cases.numbers)] = cases.numbers

@@ -19,7 +19,9 @@ from dirinet.questions.mixed.targets import Estimates, Target
 _MOST_WORK = 4e8
 """Values worked out, over all the points."""
 _MOST_WORK_A_POINT = 1e7
-_CASES_A_BLOCK, _DRAWS_ALIKE, _DRAWS_TRIED = 128, 50, 200
+_CASES_A_BLOCK = 128
+_DRAWS_ALIKE = 50
+_DRAWS_TRIED = 200
 _SHARE_OF_NOISE = 0.04
 """Of an answer's variance over the draws. It widens an interval by 2%."""
 
@@ -28,7 +30,9 @@ class Expectations:
     """`n_points` is how many points it is meant for, which decides what is affordable."""
 
     def __init__(self, findings: Findings, targets: Sequence[Target], n_points: int) -> None:
-        self.findings, self.targets, self._n_points = findings, targets, n_points
+        self.findings = findings
+        self.targets = targets
+        self._n_points = n_points
         self.needed = findings.needed_for(v for target in targets for v in target.variables)
         self.places = places_of(findings.network, self.needed)
         self._allowed_work = min(_MOST_WORK / n_points, _MOST_WORK_A_POINT)
@@ -70,7 +74,8 @@ class Expectations:
 
     @cached_property
     def _summed(self) -> Summed | None:
-        now, most = current_limits(), max(int(self._allowed_work), 1000)
+        now = current_limits()
+        most = max(int(self._allowed_work), 1000)
         try:
             with limits(
                 step_cells=min(most, now.step_cells), memory_bytes=min(400 * most + 10**6, now.memory_bytes)
@@ -91,7 +96,8 @@ class Expectations:
         """A power of 2, so that related questions mostly agree on it."""
         trial = self._simulated(theta, 2, True)
         assert trial.errors is not None
-        noise, defined = trial.errors**2, trial.values[:, trial.log_evidence > -np.inf]
+        noise = trial.errors**2
+        defined = trial.values[:, trial.log_evidence > -np.inf]
         signal = np.maximum(defined.var(axis=1) - noise, 0) if defined.size else 0 * noise
         needed = (
             (2 * noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
@@ -100,10 +106,12 @@ class Expectations:
 
     def _simulated(self, theta: Floats, blocks: int, are_draws: bool) -> Estimates:
         """Each block is a Latin hypercube of its own, so the blocks' spread gives the error."""
-        n, parts = theta.shape[1], []
+        n = theta.shape[1]
+        parts = []
         for group, first in enumerate(range(0, n, _DRAWS_ALIKE)):
             report_progress("Simulating cases", first, n)
-            points, stream = self._points(theta[:, first : first + _DRAWS_ALIKE]), group if are_draws else 0
+            points = self._points(theta[:, first : first + _DRAWS_ALIKE])
+            stream = group if are_draws else 0
             runs = chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1))
             parts.append(np.concatenate([self._blocks(points, stream, run) for run in runs], axis=1))
         report_progress("Simulating cases", n, n)
@@ -127,10 +135,8 @@ class Expectations:
                 ..., None
             ]
 
-        forward, shape = (
-            Forward(self.findings, self.needed, points, uniforms),
-            (len(run), _CASES_A_BLOCK, points.shape[1]),
-        )
+        forward = Forward(self.findings, self.needed, points, uniforms)
+        shape = (len(run), _CASES_A_BLOCK, points.shape[1])
         log_weights = np.broadcast_to(forward.log_weights, shape)
         top = np.nan_to_num(log_weights.max(axis=1, keepdims=True), neginf=0.0)
         weights = np.exp(log_weights - top)
@@ -143,7 +149,9 @@ class Expectations:
 
 def places_of(network: Network, variables: Sequence[int]) -> Ints:
     """Where the tables and nodes of these variables lie in a point."""
-    layout, graph, chosen = network._layout, network._graph, np.array(variables, int)
+    layout = network._layout
+    graph = network._graph
+    chosen = np.array(variables, int)
     nodes = graph.nodes[chosen]
     tables = np.searchsorted(layout.table_starts, graph.table_starts[chosen[nodes < 0]])
     return np.append(
@@ -153,10 +161,8 @@ def places_of(network: Network, variables: Sequence[int]) -> Ints:
 
 def points_from(network: Network, places: Ints, theta: Floats) -> Floats:
     """Whole points from θ[`places`]. The other places, which the caller does not read, are 0."""
-    points, n = (
-        np.zeros((network._layout.size, theta.shape[1])),
-        np.searchsorted(places, network._layout.n_cells),
-    )
+    points = np.zeros((network._layout.size, theta.shape[1]))
+    n = np.searchsorted(places, network._layout.n_cells)
     points[places[:n]], points[places[n:]] = log(theta[:n]), theta[n:]
     return points
 

@@ -34,7 +34,9 @@ class Forward:
         held: Mapping[int, np.ndarray] | None = None,
         observed: Mapping[int, np.ndarray] | None = None,
     ) -> None:
-        self._findings, self._points, self._graph = findings, points, findings.network._graph
+        self._findings = findings
+        self._points = points
+        self._graph = findings.network._graph
         known = {
             v: states[0] for v, states in findings.allowed.items() if len(states) == 1
         } | findings.numbers
@@ -81,7 +83,8 @@ class Forward:
 
     def _node(self, v: int) -> tuple[Distribution, Floats, list[np.ndarray]]:
         """With its parameters, and its parents' values."""
-        layout, at = self._findings.network._layout, int(self._graph.nodes[v])
+        layout = self._findings.network._layout
+        at = int(self._graph.nodes[v])
         return (
             layout.nodes[at],
             self._points[layout.parameters(at)],
@@ -104,7 +107,9 @@ class Forward:
             node, parameters, parents = self._node(v)
             regression = cast(Regression, node)
             return np.exp(regression.log_probabilities(parameters, regression.columns(parents)))
-        start, members, strides = int(graph.table_starts[v]), self._members(v), graph.strides[graph.of(v)]
+        start = int(graph.table_starts[v])
+        members = self._members(v)
+        strides = graph.strides[graph.of(v)]
         table = np.exp(self._points[start : start + strides[0] * graph.n_states[members[0]]])
         cells = np.arange(graph.n_states[v])[:, None, None, None]
         for parent, stride in zip(members[:-1], strides, strict=False):
@@ -112,7 +117,8 @@ class Forward:
         return table[cells[..., 0]] if cells.shape[-1] == 1 else table[cells, np.arange(table.shape[1])]
 
     def _log_density(self, v: int) -> Floats:
-        value, finding = self._values[v], self._findings.given.get(v)
+        value = self._values[v]
+        finding = self._findings.given.get(v)
         if not self._graph.n_states[v]:
             node, parameters, parents = self._node(v)
             return node.log_density(parameters, node.design([*parents, value]))
@@ -120,7 +126,8 @@ class Forward:
         return log(chance * np.take(finding.by_state, value) if isinstance(finding, Likelihood) else chance)
 
     def _drawn_state(self, v: int, uniforms: Floats) -> np.ndarray:
-        chances, finding = self._own(v), self._findings.given.get(v)
+        chances = self._own(v)
+        finding = self._findings.given.get(v)
         if finding is not None:
             weights = (
                 finding.by_state if isinstance(finding, Likelihood) else np.isin(range(len(chances)), finding)
@@ -132,7 +139,8 @@ class Forward:
 
     def _within(self, v: int, within: Range) -> tuple[Floats, Floats]:
         """The chance of lying below a range, and in it."""
-        node, (mean, sd) = self._node(v)[0], self._own(v)
+        node = self._node(v)[0]
+        (mean, sd) = self._own(v)
         low, high = (node.cdf(mean, sd, edge) for edge in within.edges(node.node.is_whole))
         return low, high - low
 

@@ -31,8 +31,11 @@ def predict_number(
     network: Network, solution: Solution, cases: Cases, target: int, tails: tuple[float, float] | None
 ) -> NumberPrediction:
     """In closed form where only the target's own conjugate node is read, and elsewhere from draws."""
-    graph, (distinct, group) = network._graph, to_predict(network, solution, cases, target)
-    at, values, notes = int(graph.nodes[target]), np.empty((5 if tails else 1, len(distinct))), []
+    graph = network._graph
+    (distinct, group) = to_predict(network, solution, cases, target)
+    at = int(graph.nodes[target])
+    values = np.empty((5 if tails else 1, len(distinct)))
+    notes = []
     is_plain = _reads_only_its_node(network, distinct, target) & (at in solution.nodes)
     if is_plain.any():
         node = solution.layout.nodes[at]
@@ -43,10 +46,8 @@ def predict_number(
         values[:, is_plain] = closed_forms_of(node).prediction(node, after, parents, tails or ())
     if len(rest := np.flatnonzero(~is_plain)):
         source = solution.label_free if is_label_free(network, distinct, target) else solution
-        points, is_normal = (
-            source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS))),
-            True,
-        )
+        points = source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS)))
+        is_normal = True
         for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
             report_progress("Predicting", run[0], len(rest))
             values[:, rest[run]], is_own_normal = _from_draws(
@@ -78,7 +79,8 @@ def _from_draws(
 ) -> tuple[Floats, bool]:
     """Each case weighs the draws by its own likelihood, since it is evidence about θ too."""
     beliefs = NumericBeliefs(network, cases, (np.arange(len(network.variables)) == target)[:, None])
-    mixtures, log_likelihoods = beliefs(points), CaseLikelihoods(network, cases)(points)[beliefs.cases]
+    mixtures = beliefs(points)
+    log_likelihoods = CaseLikelihoods(network, cases)(points)[beliefs.cases]
     shares = np.exp(log_likelihoods - log_sum_exp(log_likelihoods, axis=1)[:, None])
     means = np.where(shares > 0, mixtures.mean, np.nan)
     found = [np.nansum(shares * means, axis=1)]

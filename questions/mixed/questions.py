@@ -41,14 +41,14 @@ def question_for(findings: Findings, target: Target, n_points: int) -> "Question
 
 class MixedQuestion(Quantity):
     def __init__(self, findings: Findings, target: Target, n_points: int) -> None:
-        self._as_asked, self.findings = findings, findings.as_covariates()
-        self.target, self.network = target, findings.network
+        self._as_asked = findings
+        self.findings = findings.as_covariates()
+        self.target = target
+        self.network = findings.network
         self._expectations = Expectations(self.findings, [target], n_points)
-        self.cells, self.event, self.is_probability = (
-            self._expectations.places,
-            target.variables,
-            target.number is None,
-        )
+        self.cells = self._expectations.places
+        self.event = target.variables
+        self.is_probability = target.number is None
         self.variables = {self.network.variables[v] for v in (*self.event, *findings.variables)}
 
     def __str__(self) -> str:
@@ -63,7 +63,8 @@ class MixedQuestion(Quantity):
     @cached_property
     def relevant_cells(self) -> Bools:
         """Those of the tables that unknown variables tie to the target."""
-        graph, relevant = self.network._graph, np.zeros(self.network._layout.size, bool)
+        graph = self.network._graph
+        relevant = np.zeros(self.network._layout.size, bool)
         unknown = {
             v: {m for m in graph.members[graph.of(v)].tolist() if not self.findings.is_known(m)}
             for v in self._expectations.needed
@@ -85,7 +86,8 @@ class MixedQuestion(Quantity):
     def answer(self, solution: Solution) -> Values:
         source = solution.drawn_for(self.variables)
         found = self._possible(self._expectations.at(source.theta(self.cells), are_draws=True))
-        draws, notes = self._kept_in_range(found), simulation_note(found, [self.target], are_draws=True)
+        draws = self._kept_in_range(found)
+        notes = simulation_note(found, [self.target], are_draws=True)
         if (exact := self._closed_form(solution)) is not None:
             return Values(draws, exact, True, notes=notes)
         weights = np.exp(found.log_evidence - log_sum_exp(found.log_evidence))
@@ -102,8 +104,11 @@ class MixedQuestion(Quantity):
 
     def _closed_form(self, solution: Solution) -> float | None:
         """The predictive of a conjugate node whose parents are all known, such as Student's t."""
-        findings, graph, (v, *others) = self.findings, self.network._graph, self.event
-        at, parents = int(graph.nodes[v]), graph.members[graph.of(v)][:-1].tolist()
+        findings = self.findings
+        graph = self.network._graph
+        (v, *others) = self.event
+        at = int(graph.nodes[v])
+        parents = graph.members[graph.of(v)][:-1].tolist()
         if (
             others
             or at not in solution.nodes
@@ -113,7 +118,8 @@ class MixedQuestion(Quantity):
             return None
         if _any_reads(self.network, set(self._expectations.needed) - {v}, v):
             return None
-        node, after = solution.layout.nodes[at], solution.nodes[at].posterior
+        node = solution.layout.nodes[at]
+        after = solution.nodes[at].posterior
         values = [
             np.full((1, 1, 1), findings.numbers[p] if p in findings.numbers else findings.allowed[p][0])
             for p in parents

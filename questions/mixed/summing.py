@@ -35,13 +35,15 @@ class CaseSums:
     def __init__(self, network: Network, cases: Cases, target: Target) -> None:
         if len(target.ranges) > 1 or math.prod(map(len, target.states.values())) > _MOST_VARIANTS:
             raise NotSummable("This takes a range for one variable only, and few combinations of states.")
-        self._target, (variants, self._owner) = target, _with_states(cases, target)
+        self._target = target
+        (variants, self._owner) = _with_states(cases, target)
         self._likelihoods = CaseLikelihoods(network, variants)
         self._summing = ones_matrix(self._owner, np.arange(len(variants)), (len(cases), len(variants)))
         self.work = _work(self._likelihoods.pieces) + len(variants) * len(network.variables)
         self.is_exact = self._likelihoods.pieces.are_exact
         """False if some gap is integrated out by quadrature."""
-        self._number, self._beliefs = next(iter(target.ranges), target.number), None
+        self._number = next(iter(target.ranges), target.number)
+        self._beliefs = None
         if self._number is not None:
             self._known = variants.values(network._graph, self._number)[:, None]
             self._is_whole = network._node_of[network.variables[self._number]].is_whole
@@ -66,7 +68,8 @@ class CaseSums:
         known = within.holds(self._known) if within else target.moment(self._known)
         values = np.repeat(known.astype(float), points.shape[1], axis=1)
         if self._beliefs is not None:
-            mixtures, gaps = self._beliefs(points), self._beliefs.cases
+            mixtures = self._beliefs(points)
+            gaps = self._beliefs.cases
             if within:
                 low, high = (mixtures.cdf(np.full(len(gaps), edge)) for edge in within.edges(self._is_whole))
                 values[gaps] = high - low
@@ -79,7 +82,8 @@ class Summed:
     """E[target | findings], exactly. A finding of several states is a weighted case for each of them."""
 
     def __init__(self, findings: Findings, targets: Sequence[Target]) -> None:
-        network, (cases, self._log_weights) = findings.network, _as_cases(findings)
+        network = findings.network
+        (cases, self._log_weights) = _as_cases(findings)
         ranges = {v: found for v, found in findings.ranges.items() if not findings.is_known(v)}
         if ranges and any(target.number is not None for target in targets):
             raise NotSummable("A mean within a range has no closed form here.")
@@ -94,7 +98,8 @@ class Summed:
             raise NotSummable("A missing number enters a regression or a curved term.")
 
     def __call__(self, points: Floats) -> Estimates:
-        values, log_evidence = np.empty((len(self._sums) - 1, points.shape[1])), np.empty(points.shape[1])
+        values = np.empty((len(self._sums) - 1, points.shape[1]))
+        log_evidence = np.empty(points.shape[1])
         for some in chunks(points.shape[1], self.work / len(self._sums)):
             total = log_sum_exp(self._likelihoods(points[:, some]) + self._log_weights, axis=0)
             found = np.array(
@@ -110,10 +115,12 @@ class Summed:
 
 def _as_cases(findings: Findings) -> tuple[Cases, Floats]:
     """With the logarithms of their weights, (cases, 1)."""
-    network, allowed = findings.network, findings.allowed
+    network = findings.network
+    allowed = findings.allowed
     if (n := math.prod(map(len, allowed.values()))) > _MOST_VARIANTS:
         raise NotSummable("Too many findings have several states.")
-    cases, log_weights = blank_cases(network, n), np.zeros(n)
+    cases = blank_cases(network, n)
+    log_weights = np.zeros(n)
     for v, states in zip(allowed, np.array(list(itertools.product(*allowed.values())), int).T, strict=True):
         cases.codes[v] = states
         if isinstance(finding := findings.given.get(v), Likelihood):
@@ -127,7 +134,8 @@ def _as_cases(findings: Findings) -> tuple[Cases, Floats]:
 
 def _with_states(cases: Cases, target: Target) -> tuple[Cases, Ints]:
     """Each case with each setting of the target's states that it allows; and the case that each is from."""
-    settings, variables = np.array(list(itertools.product(*target.states.values())), int), list(target.states)
+    settings = np.array(list(itertools.product(*target.states.values())), int)
+    variables = list(target.states)
     known = cases.codes[variables].T[:, None]
     owner, setting = np.nonzero(((known == GAP) | (known == settings)).all(axis=2))
     variants = cases.take(owner)

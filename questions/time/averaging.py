@@ -91,18 +91,22 @@ def numeric_forecasts(
     tables: Tables, sequences: Sequences, variables: Sequence[int], steps: int, do: Any
 ) -> tuple[Averaged, Floats]:
     """The expected values of numeric `variables`, and (2, steps, variables) the bounds of a new value."""
-    sequences, points, parts, bounds = _checked(tables, sequences), tables.log_theta.T, [], []
+    sequences = _checked(tables, sequences)
+    points = tables.log_theta.T
+    parts = []
+    bounds = []
     for batch in batches(tables.model, sequences, steps * 50 * len(variables) * points.shape[1]):
         padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
-        beliefs, log_weights = NumericBeliefs(tables.model, padded, wanted), _log_weights(tables, batch)
-        mixtures, log_weights = beliefs(points), np.repeat(log_weights, steps, axis=0)
+        beliefs = NumericBeliefs(tables.model, padded, wanted)
+        log_weights = _log_weights(tables, batch)
+        mixtures = beliefs(points)
+        log_weights = np.repeat(log_weights, steps, axis=0)
         at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
-        means, ends = (
-            np.empty((len(ahead), len(variables), points.shape[1])),
-            np.empty((2, len(ahead), len(variables))),
-        )
+        means = np.empty((len(ahead), len(variables), points.shape[1]))
+        ends = np.empty((2, len(ahead), len(variables)))
         shares = np.exp(log_weights - log_sum_exp(log_weights, axis=1)[:, None])[at[0]]
-        means[at], ends[:, *at] = mixtures.mean, [mixtures.quantile(tail, shares) for tail in tables.tails]
+        means[at] = mixtures.mean
+        ends[:, *at] = [mixtures.quantile(tail, shares) for tail in tables.tails]
         parts.append(_summarised(np.moveaxis(means, -1, 0), log_weights.T, tables.tails))
         bounds.append(ends)
     return _joined(parts), np.concatenate(bounds, axis=1)
@@ -113,10 +117,8 @@ def _with_future(
 ) -> tuple[Sequences, Ints, Bools]:
     future = blank_cases(model, steps * len(batch.names), do)
     padded = batch.extended(replace(future, intervened=future.codes != GAP if do else None), steps)
-    ahead, wanted = (
-        (padded.starts[1:, None] + np.arange(-steps, 0)).ravel(),
-        np.zeros(padded.codes.shape, bool),
-    )
+    ahead = (padded.starts[1:, None] + np.arange(-steps, 0)).ravel()
+    wanted = np.zeros(padded.codes.shape, bool)
     wanted[np.ix_(variables, ahead)] = True
     return padded, ahead, wanted
 
@@ -141,7 +143,8 @@ def _reader(
 ) -> _Reader:
     """What gives, for a draw's number, the probabilities at these `steps`, and the draw's log weight
     there."""
-    model, graph = tables.model, tables.model._graph
+    model = tables.model
+    graph = tables.model._graph
     gaps = GapInference(model, batch, wanted) if smooth else Filter(model, batch, wanted)
     if isinstance(gaps, Filter) and not future and gaps.looks_ahead:
         raise DirinetError(
@@ -149,11 +152,13 @@ def _reader(
             "take one at a time. Use `smooth`."
         )
     # Each answer is read from the gaps' probabilities, or from a 0 or a 1 that is put after them.
-    start_of, columns = np.full(batch.codes.shape, -1), []
+    start_of = np.full(batch.codes.shape, -1)
+    columns = []
     start_of[gaps.variables, gaps.cases] = gaps.starts[:-1]
     for v in variables:
         at = batch.starts[batch.sequence_of][steps] if graph.at_step[-1, v] < 0 else steps
-        codes, states = batch.codes[v, at, None], np.arange(graph.n_states[v])
+        codes = batch.codes[v, at, None]
+        states = np.arange(graph.n_states[v])
         columns.append(
             np.where(codes == GAP, start_of[v, at, None] + states, gaps.starts[-1] + (codes == states))
         )
@@ -182,17 +187,24 @@ def likeliest_paths(tables: Tables, sequences: Sequences) -> tuple[Ints, Floats]
     No recursion maximises an average over tables. So the candidates are the Viterbi paths of the mean tables
     and of some draws, and each sequence gets the one whose averaged probability is highest.
     """
-    sequences, n_draws = _checked(tables, sequences), len(tables.log_theta)
-    model, points = tables.model, tables.log_theta.T
+    sequences = _checked(tables, sequences)
+    n_draws = len(tables.log_theta)
+    model = tables.model
+    points = tables.log_theta.T
     mean = model._layout.point_of(model._layout.theta_of(points).mean(axis=1))
-    tried, paths, log_probabilities = [mean, *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)]], [], []
+    tried = [mean, *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)]]
+    paths = []
+    log_probabilities = []
     for batch in batches(model, sequences, 4 * n_draws):
         gaps = GapInference(model, batch, np.arange(len(model.variables))[:, None] == 0).gaps
-        evidence, known = CaseLikelihoods(model, batch)(points), replace(batch, codes=batch.codes.copy())
-        best, highest = np.zeros(len(batch), np.int16), np.full(len(batch.names), -np.inf)
+        evidence = CaseLikelihoods(model, batch)(points)
+        known = replace(batch, codes=batch.codes.copy())
+        best = np.zeros(len(batch), np.int16)
+        highest = np.full(len(batch.names), -np.inf)
         for log_theta in tried[n_draws == 1 :]:
             known.codes[0, gaps.cases] = gaps.pieces.plan.likeliest(log_theta)
-            path, joint = known.codes[0], CaseLikelihoods(model, known)(points)
+            path = known.codes[0]
+            joint = CaseLikelihoods(model, known)(points)
             if tables.seen:
                 scores = log_sum_exp(joint - evidence, axis=1) - np.log(n_draws)
             else:
@@ -233,7 +245,8 @@ def _averaged(
     reader: Callable[[Sequences], _Reader],
 ) -> Averaged:
     """`reader(batch)(draw)` gives `width` values and a log weight for each of the sequences' `rows`."""
-    sequences, n_draws = _checked(tables, sequences), len(tables.log_theta)
+    sequences = _checked(tables, sequences)
+    n_draws = len(tables.log_theta)
     largest = 16 * n_draws * int(rows.max(initial=0)) * (width + 1)
     enforce(
         "memory_bytes", largest, f"Averaging over {n_draws:,} draws", "Ask for fewer `draws`, or fewer steps."
@@ -244,10 +257,13 @@ def _averaged(
         "The table of answers",
         "Ask about fewer sequences.",
     )
-    parts, done = [], 0
+    parts = []
+    done = 0
     for batch in batches(tables.model, sequences, rows * n_draws * width):
-        read, size = reader(batch), int(rows[done : done + len(batch.names)].sum())
-        values, log_weights = np.empty((n_draws, size, width)), np.empty((n_draws, size))
+        read = reader(batch)
+        size = int(rows[done : done + len(batch.names)].sum())
+        values = np.empty((n_draws, size, width))
+        log_weights = np.empty((n_draws, size))
         for draw in range(n_draws):
             report_progress("Averaging over draws", done + len(batch.names) * draw / n_draws, len(rows))
             values[draw], log_weights[draw] = read(draw)
@@ -283,14 +299,16 @@ def _summarised(values: Floats, log_weights: Floats, tails: tuple[float, float])
     mean, sd, quantile = (
         (np.mean, np.std, np.quantile) if possible.all() else (np.nanmean, np.nanstd, np.nanquantile)
     )
-    centre, spread = mean(values, axis=0), sd(values, axis=0)
+    centre = mean(values, axis=0)
+    spread = sd(values, axis=0)
     lower, upper = quantile(values, tails, axis=0, overwrite_input=True)
     return Averaged(probability, centre, spread, lower, upper, effective, len(values))
 
 
 def _checked(tables: Tables, sequences: Sequences) -> Sequences:
     """The sequences without their weights, which play no part here, once they are known to be possible."""
-    sequences, possible = replace(sequences, weights=None), (tables.log_theta > -np.inf).any(axis=0)
+    sequences = replace(sequences, weights=None)
+    possible = (tables.log_theta > -np.inf).any(axis=0)
     if not possible.all():
         refuse_impossible_sequence(
             tables.model, sequences, possible[: tables.model._layout.n_cells], "the model's tables"

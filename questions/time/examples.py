@@ -10,7 +10,8 @@ from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.questions.time.averaging import Tables, state_beliefs
 
 EMITTED_QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
-_MOST_CANDIDATES, _SIMULATED = 1000, 4000
+_MOST_CANDIDATES = 1000
+_SIMULATED = 4000
 
 
 def differing(model: Model, point: Floats, sequences: Sequences, variable: int, n: int) -> Ints:
@@ -37,7 +38,8 @@ def differing(model: Model, point: Floats, sequences: Sequences, variable: int, 
 
 def emitted_numbers(model: MarkovModel, point: Floats) -> Floats:
     """(states, `EMITTED_QUANTILES`, numeric variables) by simulation."""
-    rng, found = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    found = []
     for state in model.states:
         numbers = simulated(
             model, point, numbered(blank_cases(model, _SIMULATED, {STATE: state}), 1), rng

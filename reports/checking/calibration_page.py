@@ -9,7 +9,8 @@ from dirinet.checks.computation.discrepancy import FALSE_ALARMS
 from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"calibrated": "good", "miscalibrated": "bad", "inconclusive": "warning"}
-_BINS, _LISTED = 10, 200
+_BINS = 10
+_LISTED = 200
 
 
 def columns(ranking: Ranking) -> dict[str, Any]:
@@ -29,7 +30,8 @@ def rank_plot(ranking: Ranking) -> Any:
 
     from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
 
-    band, panels = binom.interval(0.99, ranking.runs, 1 / _BINS), []
+    band = binom.interval(0.99, ranking.runs, 1 / _BINS)
+    panels = []
     for line in [0, *ranking.order[ranking.order > 0][: MOST_PANELS - 1]]:
         heights = np.bincount(ranking.ranks[line] * _BINS // RANKS, minlength=_BINS).astype(float)
         panels.append(Histogram(ranking.names[line], "runs", heights, band, ranking.failing[line]))

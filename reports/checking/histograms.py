@@ -11,7 +11,8 @@ from dirinet.reports.figures import BLUE, GREY, INK, RED, new_figure, plain
 
 MOST_PANELS = 6
 
-_COLUMNS, _LETTERS = 3, 36
+_COLUMNS = 3
+_LETTERS = 36
 
 
 class Histogram(NamedTuple):
@@ -28,7 +29,8 @@ def flat_histograms(panels: Sequence[Histogram], label: str) -> Any:
     n_rows = -(-len(panels) // _COLUMNS)
     figure, axes = new_figure(10, 0.5 + 1.7 * n_rows, n_rows, _COLUMNS)
     for panel, ax in zip(panels, axes.flat, strict=False):
-        edges, colour = np.linspace(0, 1, len(panel.heights) + 1), RED if panel.fails else BLUE
+        edges = np.linspace(0, 1, len(panel.heights) + 1)
+        colour = RED if panel.fails else BLUE
         ax.stairs(panel.heights, edges, fill=True, color=colour, alpha=0.6)
         ax.axhspan(*panel.band, color=GREY, alpha=0.3, linewidth=0)
         ax.axhline(panel.heights.mean(), color=INK, linewidth=0.6, linestyle="--")

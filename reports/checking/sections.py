@@ -98,7 +98,8 @@ def _are_coefficients(outcome: Outcome) -> Any:
 
 def _overview(outcome: Outcome) -> Any:
     figure, ((means, sds, errors),) = new_figure(10, 3.2, 1, 3)
-    m, limit = outcome.measures, 1.6 * outcome.threshold
+    m = outcome.measures
+    limit = 1.6 * outcome.threshold
     shown = ~np.isin(m.kinds, [q.LIKELIHOOD, q.SHARED])
     unit = np.where(_are_coefficients(outcome), np.abs(m.reference_mean) + m.reference_sd, 1)
     for colour, sampler in zip(COLOURS, dict.fromkeys(outcome.samplers), strict=False):
@@ -121,10 +122,12 @@ def _overview(outcome: Outcome) -> Any:
 
 
 def _places(outcome: Outcome) -> Any:
-    m, panels = outcome.measures, []
+    m = outcome.measures
+    panels = []
     for line in outcome.order[:MOST_PANELS]:
         band = 3 * np.sqrt((m.histogram.shape[1] - 1) / m.ess[line])
-        fails, sampler = bool(outcome.largest[line] > outcome.threshold), SAMPLERS[outcome.samplers[line]]
+        fails = bool(outcome.largest[line] > outcome.threshold)
+        sampler = SAMPLERS[outcome.samplers[line]]
         panels.append(
             Histogram(m.names[line], sampler, m.histogram[line], (max(1 - band, 0), 1 + band), fails)
         )

@@ -13,7 +13,8 @@ from dirinet.core.arrays import Floats
 from dirinet.reports.figures import BLUE, COLOURS, INK, ORANGE, new_figure, plain
 from dirinet.reports.page import Picture
 
-_MOST_IN_A_TRACE, _MOST_RANKED = 1_000, 200
+_MOST_IN_A_TRACE = 1_000
+_MOST_RANKED = 200
 _UNLABELLED = {"title": False, "xlabel": False}
 _SAMPLE = ("chain", "draw")
 _TRACES = (
@@ -97,10 +98,8 @@ def _energy(energy: Floats) -> Any:
     coords = {"column": ["bfmi", "energy"], "energy": ["marginal", "transition"]}
     panels = xr.Dataset({"Energy": (tuple(coords), np.zeros((2, 2)))}, coords)
     collection = _collection(panels, figure, axes, "column", aes={"color": ["energy"]}, color=[BLUE, ORANGE])
-    tree, visuals = (
-        xr.DataTree.from_dict({"sample_stats": stats}),
-        {"title": {"size": 9}, "legend": {"fontsize": 9}},
-    )
+    tree = xr.DataTree.from_dict({"sample_stats": stats})
+    visuals = {"title": {"size": 9}, "legend": {"fontsize": 9}}
     plot_energy(tree, plot_collection=collection, backend="matplotlib", visuals=visuals)
     axes[0].locator_params(axis="y", integer=True)
     axes[1].set_xlabel("energy")

@@ -42,7 +42,8 @@ def diagnostics_section(solution: Solution) -> Section:
 
 def _plan(solution: Solution) -> Grid:
     """One line for each method, with the tables and the number of rows that it solved."""
-    layout, free = solution.layout, solution.problem.prior.free
+    layout = solution.layout
+    free = solution.problem.prior.free
     methods = ["closed form"] * (len(solution.blocks) + 1)  # the last is for rows in no block
     for i, block in enumerate(solution.blocks):
         if isinstance(block, Mixture):
@@ -70,7 +71,8 @@ def _plan(solution: Solution) -> Grid:
 
 def _chains(solution: Solution, block: Draws) -> list[Part]:
     n_cells = int((block.cells < solution.layout.n_cells).sum())
-    cells, parameters = np.exp(block.log_theta[:n_cells]), _coefficients(solution, block, n_cells)
+    cells = np.exp(block.log_theta[:n_cells])
+    parameters = _coefficients(solution, block, n_cells)
     draws = np.concatenate([cells, *parameters, *(values[None] for values in block.shared.values())])
     found = diagnose(draws)
     sizes = np.fmin(found.ess_bulk, found.ess_tail)
@@ -103,7 +105,8 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
 
 def _coefficients(solution: Solution, block: Draws, n_cells: int) -> list[Floats]:
     """(coefficients, chains, draws) for each node in the block."""
-    layout, found = solution.layout, []
+    layout = solution.layout
+    found = []
     for at in layout.nodes_among(block.cells[n_cells:]):
         own = block.log_theta[np.searchsorted(block.cells, np.r_[layout.parameters(at)])]
         found.append(layout.nodes[at].coefficients(own.reshape(len(own), -1)).reshape(own.shape))

@@ -13,7 +13,9 @@ from dirinet.reports.figures import BLUE, GREY, new_figure, plain
 from dirinet.reports.page import Grid, Panel, Part, Picture, Section
 from dirinet.reports.posterior.tables import TAILS, shared_with, table_anchor
 
-_MOST_OPEN_LINES, _MOST_PLOTTED_SLOPES, _MOST_PLOTS = 100, 30, 12
+_MOST_OPEN_LINES = 100
+_MOST_PLOTTED_SLOPES = 30
+_MOST_PLOTS = 12
 _GUIDE = (
     "These variables have a formula in place of a table. Each coefficient is in the data's units, with its "
     "95% equal-tailed interval, and its prior taken by itself. A category's is a difference from its first "
@@ -38,7 +40,8 @@ def coefficient_sections(solution: Solution) -> list[Section]:
 
 
 def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
-    layout, node = solution.layout, solution.layout.nodes[at]
+    layout = solution.layout
+    node = solution.layout.nodes[at]
     mean, sd, lower, upper = summaries = coefficient_summaries(solution, at, TAILS)
     lines = list(zip(map(str, node.labels), mean, lower, upper, sd, node.prior_texts(), strict=True))
     states = node.child.states

@@ -18,7 +18,8 @@ from dirinet.reports.posterior.nodes import family_anchor
 
 def model_sections(fitted: Fitted) -> list[Section]:
     """The data and the graph."""
-    model, summary = fitted.model, fitted.summary
+    model = fitted.model
+    summary = fitted.summary
     arcs = sum(len(family.parents) for family in model._last_families.values())
     sizes = [
         counted(len(model.variables), "variable")
@@ -83,14 +84,14 @@ def graph_section(model: Model) -> Section:
 
 
 def _variables(fitted: Fitted) -> Part:
-    model, layout, summary = fitted.model, fitted.solution.layout, fitted.summary
+    model = fitted.model
+    layout = fitted.solution.layout
+    summary = fitted.summary
     rows = []
     for name, family in model._last_families.items():
         missing = summary.gaps.get(name, 0) / summary.cases if summary.cases else 0.0
-        states, table = (
-            model.declared_states.get(name, ["a number"]),
-            layout.has_table(name) and layout.table(name),
-        )
+        states = model.declared_states.get(name, ["a number"])
+        table = layout.has_table(name) and layout.table(name)
         rows.append(
             (
                 Link(name, family_anchor(layout, name)),

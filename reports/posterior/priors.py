@@ -25,13 +25,15 @@ def priors_panel(layout: Layout, prior: RowDistributions) -> Panel:
 def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tuple[str, str, str, str]]:
     """One line for the table's commonest prior, if several rows have it, and one for each other row."""
     rows_of: dict[str, list[int]] = {}
-    rows, alpha = range(table.rows.start, table.rows.stop), prior.alpha[table.cells].reshape(table.n_rows, -1)
+    rows = range(table.rows.start, table.rows.stop)
+    alpha = prior.alpha[table.cells].reshape(table.n_rows, -1)
     if (prior.kind[table.rows] == Kind.DIRICHLET).all() and (alpha == alpha[0]).all():  # it may be huge
         rows_of[_text(prior, rows[0])] = list(rows)
     else:
         for row in rows:
             rows_of.setdefault(_text(prior, row), []).append(row)
-    states, usual = ", ".join(table.states), max(rows_of, key=lambda text: len(rows_of[text]))
+    states = ", ".join(table.states)
+    usual = max(rows_of, key=lambda text: len(rows_of[text]))
     n_usual = len(rows_of.pop(usual)) if len(rows_of[usual]) > 1 else 0
     for row, text in sorted((row, text) for text, rows in rows_of.items() for row in rows):
         yield table.name, states, layout.describe_row(row).removeprefix(table.name).removeprefix(" | "), text
@@ -40,7 +42,8 @@ def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tu
 
 
 def _text(prior: RowDistributions, row: int) -> str:
-    kind, cells = prior.kind[row], prior.cells(row)
+    kind = prior.kind[row]
+    cells = prior.cells(row)
     if kind == Kind.DIRICHLET:
         return f"Dirichlet{_numbers(prior.alpha[cells])}"
     if kind == Kind.FIXED:

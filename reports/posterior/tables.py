@@ -48,7 +48,8 @@ def table_sections(solution: Solution) -> list[Section]:
     """The section of tables, and the one of prior against posterior; or none, if there are no tables."""
     if not solution.layout.tables:
         return []
-    layout, shown = solution.layout, _rows_shown(solution)
+    layout = solution.layout
+    shown = _rows_shown(solution)
     intervals = _Intervals(
         prior_intervals(solution.problem.prior, TAILS), np.full((2, layout.n_cells), np.nan)
     )
@@ -70,7 +71,8 @@ def table_sections(solution: Solution) -> list[Section]:
 
 def _rows_shown(solution: Solution) -> list[Ints]:
     """Each table's rows. If they are too many, the largest tables keep only those with the most cases."""
-    sizes, room = np.diff(solution.layout.table_starts), MOST_LINES
+    sizes = np.diff(solution.layout.table_starts)
+    room = MOST_LINES
     for i, size in enumerate(np.sort(sizes).tolist()):
         most = room // (len(sizes) - i)
         if size > most:
@@ -84,7 +86,8 @@ def _rows_shown(solution: Solution) -> list[Ints]:
 
 
 def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -> Panel:
-    table, problem = solution.layout.tables[number], solution.problem
+    table = solution.layout.tables[number]
+    problem = solution.problem
     lines: list[tuple[Any, ...]] = []
     marks = []
     for row in rows.tolist():
@@ -92,9 +95,11 @@ def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -
         given = [axis.states[code] for axis, code in zip(table.parents, codes, strict=True)]
         note = _row_note(solution, table.rows.start + row)
         for state, cell in zip(table.states, itertools.count(table.cells.start + row * len(table.states))):
-            (lower, upper), mean = intervals.posterior[:, cell], solution.mean[cell]
+            (lower, upper) = intervals.posterior[:, cell]
+            mean = solution.mean[cell]
             bar = Bar(lower, mean, upper, tuple(intervals.prior[:, cell]))
-            sd, cases = np.sqrt(solution.variance[cell]), round(solution.counts[cell], 1)
+            sd = np.sqrt(solution.variance[cell])
+            cases = round(solution.counts[cell], 1)
             lines.append((*given, state, mean, lower, upper, bar, sd, cases, note))
             marks.append(
                 ("first " if state == table.states[0] else "")
@@ -111,7 +116,8 @@ def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -
         "note",
     ]
     if not any(line[-1] for line in lines):
-        columns, lines = columns[:-1], [line[:-1] for line in lines]
+        columns = columns[:-1]
+        lines = [line[:-1] for line in lines]
     formats = {"cases": ",.0f" if (solution.counts[table.cells].round(1) % 1 == 0).all() else ",.1f"}
     formats |= dict.fromkeys(["mean", "lower", "upper", "sd"], PROBABILITY)
     parts: list[Part] = [Grid(columns, lines, formats=formats, marks=marks, most_rows=MOST_LINES)]
@@ -137,12 +143,14 @@ def _row_note(solution: Solution, row: int) -> str:
 
 
 def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
-    prior, empty = solution.problem.prior, solution.problem.without_data
+    prior = solution.problem.prior
+    empty = solution.problem.without_data
     guide = (
         "The data has taught most where the posterior's interval is much narrower than the prior's. Where "
         "the two are alike, the figure is still mostly the prior's."
     )
-    cases, stated = prior.sums(solution.counts), priors_panel(solution.layout, prior)
+    cases = prior.sums(solution.counts)
+    stated = priors_panel(solution.layout, prior)
     outweighed = (prior.kind == Kind.DIRICHLET) & ~empty & (prior.sums(prior.alpha) > cases)
     summary = (
         f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
@@ -170,7 +178,8 @@ def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
 def _plot(solution: Solution, cells: Ints, intervals: _Intervals) -> Any:
     labels = [textwrap.wrap(solution.layout.describe_cell(cell), 62) for cell in cells.tolist()]
     figure, axes = new_figure(10, 0.9 + 0.36 * len(cells))
-    ax, places = axes[0, 0], np.arange(len(cells))
+    ax = axes[0, 0]
+    places = np.arange(len(cells))
     for name, colour, offset, ends, mean in (
         ("prior", ORANGE, -0.17, intervals.prior, solution.problem.prior.centre),
         ("posterior", BLUE, 0.17, intervals.posterior, solution.mean),

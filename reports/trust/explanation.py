@@ -19,8 +19,12 @@ class Explanation:
     """Each row's share of an answer's variance, to first order. Made by `Answer.explain`."""
 
     def __init__(self, label: str, sources: Sources) -> None:
-        self._label, self._sources, self._layout = label, sources, sources.layout
-        self._rows, self._shares, self._cases = sources.rows, sources.shares, sources.cases
+        self._label = label
+        self._sources = sources
+        self._layout = sources.layout
+        self._rows = sources.rows
+        self._shares = sources.shares
+        self._cases = sources.cases
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -50,7 +54,8 @@ class Explanation:
 
         names = [plain(name) for name in self._names(_SHOWN)]
         figure, axes = new_figure(8, 1 + 0.3 * len(names))
-        ax, places = axes[0, 0], np.arange(len(names))
+        ax = axes[0, 0]
+        places = np.arange(len(names))
         bars = ax.barh(places, 100 * self._shares[:_SHOWN], color=BLUE)
         ax.bar_label(
             bars, [counted(round(n, 1), "case") for n in self._cases[:_SHOWN]], padding=3, fontsize=8.5

@@ -50,7 +50,9 @@ class FitCheck:
     """Checks of a fitted model against cases. Made by `Posterior.check_fit`."""
 
     def __init__(self, fitted: Fitted, findings: Findings) -> None:
-        self._fitted, self._found, self._names = fitted, findings, findings.names
+        self._fitted = fitted
+        self._found = findings
+        self._names = findings.names
 
     @property
     def fits(self) -> bool:
@@ -112,7 +114,8 @@ class FitCheck:
     @property
     def surprising_cases(self) -> "pd.DataFrame":
         """The cases that the model least expects, each beside simulated cases that have the same gaps."""
-        found, cases = self._found.surprises, self._found.cases
+        found = self._found.surprises
+        cases = self._found.cases
         return _frame(
             {
                 "case": [cases.describe(one.case) for one in found],
@@ -156,7 +159,9 @@ class FitCheck:
 
         figure, axes = new_figure(10, 3.3, 1, 2, width_ratios=[3, 2])
         axes[0, 1].set_visible(bool(len(self._found.curve.predicted)))
-        (left, right), pairs, curve = axes[0], self._sharpest()[:_SHOWN], self._found.curve
+        (left, right) = axes[0]
+        pairs = self._sharpest()[:_SHOWN]
+        curve = self._found.curve
         places = np.arange(len(pairs))
         left.barh(places, pairs["z"], color=np.where(pairs["p"] <= FALSE_ALARMS, RED, GREY).tolist() or GREY)
         left.set_yticks(places, [f"{plain(a, 24)} → {plain(b, 24)}" for a, b in pairs[["from", "to"]].values])
@@ -234,14 +239,14 @@ class FitCheck:
 
     def _pair_warning(self) -> str:
         """Nothing, if the worst pair is one that the residuals have named."""
-        pairs, residuals, excess = self._found.pairs, self._found.residuals, self._found.excess
+        pairs = self._found.pairs
+        residuals = self._found.residuals
+        excess = self._found.excess
         if not len(pairs.p) or pairs.p[0] > FALSE_ALARMS:
             return ""
-        source, target, failing = (
-            int(pairs.sources[0]),
-            int(pairs.targets[0]),
-            (pairs.p <= FALSE_ALARMS).sum(),
-        )
+        source = int(pairs.sources[0])
+        target = int(pairs.targets[0])
+        failing = (pairs.p <= FALSE_ALARMS).sum()
         if any(
             {a, b} == {source, target} and p <= FALSE_ALARMS for a, b, *_, p in zip(*residuals, strict=True)
         ):
@@ -260,7 +265,8 @@ class FitCheck:
         )
 
     def _row_warning(self) -> str:
-        conflict, failing = self._found.conflict, int((self._found.rows.p <= FALSE_ALARMS).sum())
+        conflict = self._found.conflict
+        failing = int((self._found.rows.p <= FALSE_ALARMS).sum())
         if conflict is None or not failing:
             return ""
         cell = self._fitted.solution.layout.describe_cell(conflict.cell)

@@ -19,12 +19,10 @@ class Sensitivity:
     """An answer and its interval under other priors. Made by `Answer.sensitivity`."""
 
     def __init__(self, label: str, influence: Influence) -> None:
-        self._label, self._influence, self._lines, self._prob = (
-            label,
-            influence,
-            influence.lines,
-            influence.prob,
-        )
+        self._label = label
+        self._influence = influence
+        self._lines = influence.lines
+        self._prob = influence.prob
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -59,7 +57,8 @@ class Sensitivity:
         from dirinet.reports.figures import BLUE, INK, new_figure, plain
 
         figure, axes = new_figure(8, 0.9 + 0.26 * len(self._lines))
-        ax, places = axes[0, 0], np.arange(len(self._lines))
+        ax = axes[0, 0]
+        places = np.arange(len(self._lines))
         values = np.array([result[2:5] for result in self._lines])
         finite = values[np.isfinite(values)]
         is_log = len(finite) > 0 and finite.min() > 0 and finite.max() > max(1.0, 20 * finite.min())

@@ -87,7 +87,8 @@ def command(
         table_format(membership)
     interval_tails(prob)
     one_of(evidence, EVIDENCE_METHODS, "evidence")
-    counts, starts = _counts(classes), STARTS if restarts is None else restarts
+    counts = _counts(classes)
+    starts = STARTS if restarts is None else restarts
     settings = checked_settings(
         method,
         options.parse_prior(prior),
@@ -140,7 +141,8 @@ def _counts(text: str) -> range:
 
 
 def _covariates(columns: "Network", flags: list[str] | None) -> list[str]:
-    names, what = columns.variables, "a column in use, as a covariate must be"
+    names = columns.variables
+    what = "a column in use, as a covariate must be"
     return list(dict.fromkeys(names[position(name, names, what)] for name in options.names_in(flags)))
 
 
@@ -198,7 +200,8 @@ def _comparison_text(lines: list[ClassCount]) -> str:
 
 def _text(model: "Classes", prob: float | None) -> str:
 
-    shares, optimum = model.shares(prob), model.optimum
+    shares = model.shares(prob)
+    optimum = model.optimum
     entropy = f"; entropy {model.entropy:.3f}" if len(model.classes) > 1 else ""
     lines = [
         f"{model.title}; estimate: {model.estimate_name(prob)}.",

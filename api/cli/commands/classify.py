@@ -79,7 +79,8 @@ def command(
         method, options.parse_prior(prior), seed, draws=draws, chains=chains, covariance=covariance
     )
     model = Classifier(_training(data, target, columns, ignore, reading, numeric), settings, tree=tree)
-    shown, table = prob if intervals else None, None
+    shown = prob if intervals else None
+    table = None
     if predict or predictions:
         table = _classified(model, predict or data, shown, unknown_as_gap, reading)
     only_cases = table is not None and not predictions

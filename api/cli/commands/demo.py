@@ -45,7 +45,8 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
     from dirinet._fit import fit
     from dirinet.formats.tables import write_table
 
-    data, report = folder / "titanic_counts.csv", folder / "titanic.html"
+    data = folder / "titanic_counts.csv"
+    report = folder / "titanic.html"
     write_table(pd.DataFrame(titanic_counts()), data)
     posterior = fit(TITANIC, data, weights="Freq", seed=seed)
     women, men = (posterior.query({"Survived": "Yes"}, do={"Sex": sex}) for sex in ("Female", "Male"))

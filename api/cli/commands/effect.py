@@ -44,7 +44,8 @@ def command(
     """Find the effect of a treatment: a difference, a ratio and an odds ratio, with intervals."""
     from dirinet._posterior import load
 
-    loaded, subgroup = load(posterior), diagnosis.conditions(given, None)["given"]
+    loaded = load(posterior)
+    subgroup = diagnosis.conditions(given, None)["given"]
     effect = loaded.effect(outcome, treatment, population, subgroup, data=data, **reading)
     if as_json:
         show_json(effect._as_dict(prob) | {"report": report})

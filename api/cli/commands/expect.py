@@ -52,7 +52,8 @@ def command(
         result: dict[str, Any] = {"findings": str(findings), "value": answer}
         text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}"
     else:
-        result, text = answer._as_dict(prob), "\n  ".join(answer._lines(prob))
+        result = answer._as_dict(prob)
+        text = "\n  ".join(answer._lines(prob))
     if as_json:
         show_json(result)
     else:

@@ -83,7 +83,8 @@ def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
     from dirinet.cli.proposal import regression_for, thin_tables
     from dirinet.core.nodes.base import node_kinds
 
-    network, nodes = found.network, dict(flags.nodes)
+    network = found.network
+    nodes = dict(flags.nodes)
     graph = graph or network
     states = dict[str, Any](network.declared_states)
     for group in flags.tied:  # a rater may never have used one of the grades

@@ -32,7 +32,8 @@ def command(
 
     if output:
         table_format(output)
-    loaded, source = load(posterior), rereadable(data)
+    loaded = load(posterior)
+    source = rereadable(data)
     predicted = loaded.predict(source, target, interval=interval, unknown_as_gap=unknown_as_gap, **reading)
     if not predicted.attrs["is_exact"]:
         tell(
