@@ -14,7 +14,7 @@ from dirinet.analytic.bge import BGe
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import position, several, split_outside_quotes, unquote
+from dirinet.core.labels import position, several
 from dirinet.core.network.graphs import parse_chains
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDeu
@@ -110,11 +110,6 @@ def allowed_graphs(
     variables: Network, required: Any, forbidden: Any, tiers: Any, max_parents: Any, graph_prior: Any
 ) -> GraphSpace:
     names = variables.variables
-    if isinstance(tiers, str):
-        tiers = [
-            [unquote(name) for name in split_outside_quotes(tier, ",") if name.strip()]
-            for tier in split_outside_quotes(tiers, ";")
-        ]
     return graph_space(
         names,
         required=_arcs(required, names, "required"),

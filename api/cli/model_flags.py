@@ -88,24 +88,24 @@ class ModelFlags:
             _families_in(given["covariates"]) if given.get("covariates") else None,
         )
 
-    def model(self, text: str, data: str | None = None, reading: Mapping[str, Any] | None = None) -> Any:
+    def model(self, text: str, reading: Mapping[str, Any] | None = None) -> Any:
         """The model for a MODEL argument, with the flags applied."""
-        return self.applied(self.opened([text], data, reading or {})[0])
+        return self.applied(self.opened([text], reading or {})[0])
 
-    def models(self, texts: Sequence[str], data: str, reading: Mapping[str, Any]) -> list[Any]:
+    def models(self, texts: Sequence[str], reading: Mapping[str, Any]) -> list[Any]:
         """Several models. Each takes the flags that are about its own variables."""
-        models = self.opened(texts, data, reading)
+        models = self.opened(texts, reading)
         own = [self._within(model) for model in models]
         if strays := [pair for pair in self._named() if all(pair not in flags._named() for flags in own)]:
             raise DirinetError("{} names {!r}, which is in none of the models.".format(*strays[0]))
         return [flags.applied(model) for flags, model in zip(own, models, strict=True)]
 
-    def opened(self, texts: Sequence[str], data: str | None, reading: Mapping[str, Any]) -> list[Any]:
+    def opened(self, texts: Sequence[str], reading: Mapping[str, Any]) -> list[Any]:
         """The models without the flags. If one of them is over time, all are."""
         from dirinet.core.network.model import Network
 
         is_panel = bool(self.static or reading.keys() & {"sequence", "time"})
-        models = [_opened(text, None if is_panel else data, reading) for text in texts]
+        models = [_opened(text) for text in texts]
         if not is_panel and all(isinstance(model, Network) for model in models):
             return models
         from dirinet._sequences.hmm import Dynamic
@@ -213,17 +213,15 @@ def _hidden_in(text: str) -> Any:
     return states
 
 
-def _opened(text: str, data: str | None, reading: Mapping[str, Any]) -> Any:
-    """In arcs, "lag(y)" is an earlier step, unless `data` has a column of that name."""
+def _opened(text: str) -> Any:
     from dirinet._inputs import as_model
     from dirinet.formats.networks import is_network_path
-    from dirinet.formats.tables.sources import has_columns
 
     if is_network_path(text):
         return as_model(text)
     if chain := _HMM.fullmatch(text):
         return ModelFlags().hmm(states_in(chain[1]))
-    if (lags := _LAG.findall(text)) and not (data and has_columns(data, lags, reading)):
+    if _LAG.search(text):
         from dirinet._sequences.hmm import Dynamic
 
         return Dynamic(text)

@@ -83,7 +83,7 @@ def parse_search(
         "score": parse_score(score, model),
         "required": require,
         "forbidden": forbid,
-        "tiers": [options.listed(text) for text in tier or ()],
+        "tiers": [options.names_in([text]) for text in tier or ()],
         "graph_prior": _graph_prior(graph_prior or ["uniform"]),
         "variables": model or variable or None,
         "ignore": ignore or (),

@@ -406,7 +406,7 @@ class Model:
                 raise DirinetError(
                     f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "
                     f"Give it a regression, as in nodes={{{name!r}: Logistic()}} or --node {name}=logistic; "
-                    "or cut the number into bins."
+                    f"or cut the number into bins. If its values are labels, give `categorical={numbers}`."
                 )
 
     def _check_covariates(self) -> None:

@@ -13,11 +13,9 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, chunks, spans, starts_of
 from dirinet.core.distinct import distinct_runs
-from dirinet.core.errors import notify
-from dirinet.core.limits import current_limits
+from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.text import byte_size
 from dirinet.engine.batch import log_values
 from dirinet.engine.data.node_factors import NodeFactors
 from dirinet.engine.data.numeric_gaps import Integral, Rule, usual_rule
@@ -78,16 +76,12 @@ class PiecePlan:
 
     @cached_property
     def uses(self) -> Uses:
-        self._announce_longest(bytes_a_token(self.model))
+        self._check_longest(bytes_a_token(self.model))
         return uses_in(self._starts, self._tokens, self.model._graph, self.gaps, 0, len(self._tokens))[0]
 
-    def _announce_longest(self, bytes_each: int) -> None:
+    def _check_longest(self, bytes_each: int) -> None:
         needed = bytes_each * int(np.diff(self._starts).max(initial=0))
-        if needed > (limit := current_limits().memory_bytes):
-            notify(
-                f"One sequence is never split, and summing over its gaps may take {byte_size(needed)}, past "
-                f"`memory_bytes` ({byte_size(limit)}). If the machine has less, cut it into shorter ones."
-            )
+        enforce("memory_bytes", needed, "Summing over one sequence's gaps", "Cut it into shorter ones.")
 
     def stretches(self) -> Iterator[Uses]:
         """The `uses`, a few at a time."""
@@ -124,7 +118,7 @@ class PiecePlan:
         if not (self._over_time and len(sizes) and sizes.min() == sizes.max() > 1):
             return None
         if not self.nodes:
-            self._announce_longest(_BYTES_IN_A_CHAIN + int(sizes[0]))
+            self._check_longest(_BYTES_IN_A_CHAIN + int(sizes[0]))
 
         def batches() -> Iterator[tuple[Ints, ...]]:
             for uses in self.stretches():

@@ -11,7 +11,7 @@ import numpy as np
 
 from dirinet.core.arrays import Ints
 from dirinet.core.errors import notify
-from dirinet.core.limits import current_limits
+from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.base import Model
 from dirinet.core.text import byte_size
 from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
@@ -29,11 +29,7 @@ class PlanParts:
         self._tokens = tokens
         self._limit = current_limits().memory_bytes
         each = bytes_a_token(model)
-        if tokens.nbytes > self._limit:
-            notify(
-                f"The cases with gaps take {byte_size(tokens.nbytes)} by themselves, past `memory_bytes` "
-                f"({byte_size(self._limit)}). If the machine has less, use a part of the data."
-            )
+        enforce("memory_bytes", tokens.nbytes, "Holding the cases with gaps", "Use a part of the data.")
         self._room = _SHARE_KEPT * max(self._limit - tokens.nbytes, self._limit / 4)
         self._cuts = [0, len(starts) - 1]
         if each * len(tokens) > self._room:

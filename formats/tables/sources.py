@@ -7,7 +7,7 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,7 +24,7 @@ from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.delimited import text_batches
 from dirinet.formats.tables.foot import foot_of
 from dirinet.formats.tables.frames import FRAME, frame_batch
-from dirinet.formats.tables.options import Options, checked_options
+from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.statistical import statistical_batches, statistical_format
 from dirinet.formats.tables.wanted import Wanted
 
@@ -284,12 +284,3 @@ def _instead_of(name: str, path: Path) -> str:
 def batches_of(parts: list[Part], wanted: Wanted) -> Iterator[Batch]:
     for part in parts:
         yield from part.batches(wanted)
-
-
-def has_columns(data: Any, names: Sequence[str], reading: Mapping[str, Any]) -> bool:
-    """Whether the header has all these names. A pipe is not looked into, since it can be read only once."""
-    if is_pipe(data):
-        return False
-    options = checked_options({key: reading.get(key) for key in (*_FILE_OPTIONS, "sheet")})
-    first = next(batches_of(parts_of(data, options), Wanted(optional=tuple(names), everything=True)))
-    return all(name in first.columns for name in names)

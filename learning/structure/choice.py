@@ -14,8 +14,6 @@ from dirinet.learning.structure.prior_scores import rule_of
 from dirinet.learning.structure.scores import SCORE_NAMES, named_rule
 from dirinet.posterior.matching import with_states_of
 
-_ALIASES = {"ll": "loglik", "log-likelihood": "loglik", "log_likelihood": "loglik"}
-
 
 @dataclass(frozen=True)
 class ScoreChoice:
@@ -34,7 +32,7 @@ class ScoreChoice:
             choice = ScoreChoice(as_prior(score), ess, None)
         elif (name := str(score).casefold()) == "bde":
             raise DirinetError("The BDe score needs a prior network: give score=BDe(network, ess).")
-        elif (name := one_of(_ALIASES.get(name, name), (*SCORE_NAMES, "bge"), "score")) == "bge":
+        elif (name := one_of(name, (*SCORE_NAMES, "bge"), "score")) == "bge":
             return ScoreChoice("bdeu", ess, BGe())
         else:
             choice = ScoreChoice(name, ess, None if named_rule(name, ess, 1).kind == LIKELIHOOD else BGe())

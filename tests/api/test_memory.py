@@ -85,13 +85,13 @@ def test_one_long_sequence_of_symbols_needs_no_whole_list_of_factors():
         assert dn.log_likelihood(model, steps) == pytest.approx(-n * np.log(2))
 
 
-def test_what_cannot_be_split_is_announced():
+def test_what_cannot_be_split_is_refused():
     x = np.random.default_rng(0).normal(size=5000)
-    with dn.limits(memory_bytes=2e6), pytest.warns(dn.DirinetWarning, match="One sequence is never split"):
+    with dn.limits(memory_bytes=2e6), pytest.raises(dn.LimitError, match="one sequence's gaps"):
         dn.estimate(dn.HMM(2, numeric=["x"]), {"x": x}, restarts=1, max_iter=1)
-    with dn.limits(memory_bytes=1e6), pytest.warns(dn.DirinetWarning, match="never split.* take 1.11 MB"):
+    with dn.limits(memory_bytes=1e6), pytest.raises(dn.LimitError, match="gaps needs 1,1"):
         dn.log_likelihood(two_states(symbols=[0, 1], table=[[0.5, 0.5]] * 2), [(x > 0).astype(int)])
-    with dn.limits(memory_bytes=200_000), pytest.warns(dn.DirinetWarning, match="take 239 kB by themselves"):
+    with dn.limits(memory_bytes=200_000), pytest.raises(dn.LimitError, match="with gaps needs 23"):
         dn.estimate(dn.HMM(2), list((x > 0).reshape(100, 50)), restarts=1, max_iter=1)
 
 

@@ -178,9 +178,7 @@ def test_many_whole_numbers_must_be_declared():
 
 def test_a_few_doses_can_be_kept_as_labels():
     data = {"dose": [0.5, 1, 2], "y": ["no", "yes", "yes"]}
-    with pytest.raises(
-        dn.DirinetError, match=r"fractional, and so numbers.*Logistic.*categorical=\['dose'\]"
-    ):
+    with pytest.raises(dn.DirinetError, match=r"the number 'dose'.*Logistic.*categorical=\['dose'\]"):
         dn.fit("dose -> y", data)
     assert dn.fit("dose -> y", data, categorical="dose").model.states("dose") == ("0.5", "1", "2")
 

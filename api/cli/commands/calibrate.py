@@ -28,7 +28,7 @@ def command(
     """Test the posterior on simulated data with DATA's gaps. The exit status is 1 unless it is calibrated."""
     from dirinet._calibrate import calibrate
 
-    network = flags.model(model, data, reading)
+    network = flags.model(model, reading)
     result = calibrate(
         network,
         data,

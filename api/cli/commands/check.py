@@ -37,7 +37,7 @@ def command(
     """Test the sampled posterior against the exact one. The exit status is 1 unless they agree."""
     from dirinet._check import check
 
-    network = flags.model(model, data, reading)
+    network = flags.model(model, reading)
     result = check(
         network,
         data,

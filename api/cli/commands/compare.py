@@ -36,7 +36,7 @@ def command(
 
     if len(set(models)) < len(models):
         raise DirinetError(f"The model {max(models, key=models.count)!r} is given twice.")
-    networks = dict(zip(models, flags.models(models, data, reading), strict=True))
+    networks = dict(zip(models, flags.models(models, reading), strict=True))
     weights = model_prior and [options.number(text, "--model-prior") for text in model_prior.split(",")]
     result = compare(
         networks,

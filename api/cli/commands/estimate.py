@@ -38,7 +38,7 @@ def command(
     from dirinet._estimate import estimate
     from dirinet.formats.networks.files import check_writable_format, write_network
 
-    network = flags.model(model, data, reading)
+    network = flags.model(model, reading)
     if output:
         check_writable_format(output)
     result = estimate(

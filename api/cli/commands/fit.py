@@ -30,7 +30,7 @@ def command(
     from dirinet._fit import fit
 
     interval_tails(prob)
-    network = flags.model(model, data, reading)
+    network = flags.model(model, reading)
     check_names(network, table)
     posterior = fit(
         network,

@@ -55,7 +55,7 @@ def command(
         raise DirinetError(f"{str(output)!r} exists. Give another name with -o, or replace it with --force.")
     if not arcs and (flags.hidden or flags.tied or flags.static):
         raise DirinetError("--hidden, --tied and --static need the model's arcs. Give them with --arcs.")
-    graph = flags.opened([arcs], data, reading)[0] if arcs else None
+    graph = flags.opened([arcs], reading)[0] if arcs else None
     if graph and not hasattr(graph, "_parents"):
         raise DirinetError(f"--arcs takes arcs, and {arcs!r} is an HMM. `dirinet convert` writes its file.")
     named = [name for name in graph.variables if find(name, list(flags.hidden)) is None] if graph else []

@@ -92,11 +92,11 @@ def test_flags_change_a_model_file(run):
 
 def test_each_compared_model_takes_its_own_flags():
     flags = ModelFlags.parse(numeric=["age"], node=["ill=logistic"], hidden=["D=2"])
-    first, second = flags.models(["age -> ill", "D -> ill"], "people.csv", {})
+    first, second = flags.models(["age -> ill", "D -> ill"], {})
     assert (first.numeric, first.hidden, second.numeric, second.hidden) == (("age",), (), (), ("D",))
     with pytest.raises(dn.DirinetError, match="--numeric names 'age', which is in none"):
-        flags.models(["D -> ill", "D, ill"], "people.csv", {})
-    models = ModelFlags().models(["y", "lag(y) -> y"], "panel.csv", {})
+        flags.models(["D -> ill", "D, ill"], {})
+    models = ModelFlags().models(["y", "lag(y) -> y"], {})
     assert all(isinstance(model, dn.Dynamic) for model in models)
 
 
@@ -137,11 +137,6 @@ def test_an_hmm_of_numbers(run):
         rows = as_json(run("smooth", "h.toml", "panel.csv", *flag, "--json"))
         assert [round(row["probability"]) for row in rows if row["state"] == high] == [0, 0, 1, 1] * 20
     assert len(as_json(run("simulate", "h.toml", "--length", 7, "--json"))) == 7
-
-
-def test_a_column_may_be_called_lag(run):
-    Path("made.csv").write_text("lag(y),y\na,b\nb,a\n")
-    assert list(as_json(run("fit", "lag(y) -> y", "made.csv", "--json"))["tables"]) == ["lag(y)", "y"]
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,10 @@ def test_a_term_brings_those_within_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"numeric": ["x"]}, "'y' has a table, which cannot have the number 'x' for a parent.*Logistic"),
+        (
+            {"numeric": ["x"], "bins": {"y": [0]}},
+            "'y' has a table, which cannot have the number 'x' for a parent.*Logistic",
+        ),
         ({"numeric": ["x", "y"], "nodes": {"y": dn.Logistic()}}, "'y' is in `numeric`, but Logistic"),
         (
             {"numeric": ["x"], "nodes": {"y": dn.Poisson()}},
