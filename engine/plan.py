@@ -4,6 +4,10 @@ A *factor* reads θ[base + Σ stride · state] over its variables. A *shape* is 
 their bases, and a *piece* is a shape with bases. Each shape is planned once, by bucket elimination. A step
 multiplies its inputs (factors, and messages from earlier steps) into a block of (settings, states) cells,
 and sums over the states to make its own message. The last message of a shape is the value of the piece.
+
+For A → B → C and a case that shows only C = c, the piece is Σ_b Σ_a θ(a) θ(b | a) θ(c | b). The first step
+multiplies θ(a) θ(b | a) into a block (b, a), and sums it to a message m(b). The second multiplies m(b) by
+θ(c | b), and sums that to P(c). A case with another c has the same shape, and only another base for θ(c | b).
 """
 
 from typing import NamedTuple

@@ -1,5 +1,9 @@
 """Running a plan at one θ: forward for the likelihood, backward for expected or sampled counts.
 
+The way forward gives P(piece), as `plan` describes. The way back starts with the piece's weight on the last
+message, and shares each setting's weight among its block's cells in proportion to their values, or at random
+by those proportions. What reaches a cell of θ is its expected or sampled count.
+
 Two arrays hold everything. `work` is θ, then the blocks and messages of the current piece. `mass` has the
 same layout: the counts, then the weight of cases on each cell of those blocks and messages.
 

@@ -1,9 +1,21 @@
 """Nodes that are not tables, as factors for the one engine.
 
-Each use of a node is a function of the categorical gaps in it, once its numeric gaps are integrated out. Its
-values at every setting of those gaps become further cells, after the tables' own. The engine's expected
-counts on them are then the weights of the node's completed cases. Uses that have the same gaps share one
-factor, and each factor is scaled by its largest value, since the engine needs factors of at most 1.
+The engine sums products of table cells over categorical gaps. This turns each node into such cells, at given
+parameters, and turns the engine's expected counts on them back into the node's statistics.
+
+Take Z → x → y with x and y Gaussian, and a case in which only y = 3 is seen.
+
+    use      one family in one case. Here there are two uses of nodes: p(x | Z) and p(y = 3 | x).
+    cluster  the uses that share numeric gaps. Those two share x. A use with none is a cluster by itself.
+    unit     a cluster at one setting of its categorical gaps: ∫ p(x | Z = z) p(y = 3 | x) dx, for one z.
+    link     one use within one unit.
+    factor   the product of the clusters that have the same categorical gaps: a cell for each z.
+    shelf    all the factors with the same number of settings, as one array (settings, factors).
+    block    uses of one node that have no numeric gap, and whose densities are found in one call.
+
+The factors' cells come after the tables' own. The expected count on the cell for z is P(Z = z | y = 3), which
+weighs that unit in the statistics of x and y. Each factor is scaled by its largest value, since the engine
+needs factors of at most 1.
 """
 
 from collections.abc import Callable, Iterator, Sequence

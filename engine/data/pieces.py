@@ -4,6 +4,9 @@ A piece is a connected set of gaps with the families around it, or one complete 
 likelihood is a sum, over the ways to fill the gaps, of a product of factors. EM, the samplers and the exact
 mixture see such data only through this class, so they serve tables, other nodes and sequences alike. `tokens`
 has the format.
+
+In A → B → C → D, a case with a gap in B adds a count to the tables of A and D, and leaves the piece
+Σ_b θ(b | a) θ(c | b). All cases with that a and c share the piece, whatever their D.
 """
 
 import math

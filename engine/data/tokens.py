@@ -4,6 +4,8 @@ A piece is a run of families, parents before children and earlier steps first. E
 one token for each member: a state's code, the bits of a number, or −1 − i for the piece's gap i. Gaps are
 numbered in the order of their own families. Read as a number, a gap's token is a NaN, so the two cannot be
 confused.
+
+If B → C are families 1 and 2 of A → B → C, the case (A = 0, B missing, C = 1) is the piece 1 0 −1, 2 −1 1.
 """
 
 from typing import NamedTuple
