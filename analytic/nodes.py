@@ -1,5 +1,4 @@
-"""The closed forms of any conjugate node, which are in the module of this package that has its tag for a
-name.
+"""The closed forms of any conjugate node, from the module that its kind names.
 
 Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map_estimate`, `summaries`,
 `prediction` and `chance_below`. A node with no closed form is maximised by Newton's method.
@@ -18,7 +17,7 @@ from dirinet.core.progress import checkpoint
 
 
 def closed_forms_of(node: Distribution) -> ModuleType:
-    return import_module(f"{__package__}.{node.node.tag}")
+    return import_module(node.node.closed_forms)
 
 
 def node_posterior(node: Distribution, statistics: Statistics) -> NodePosterior:

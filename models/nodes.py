@@ -1,4 +1,4 @@
-"""The stated model of any node, which is in the module of this package that has its tag for a name.
+"""The stated model of any node, from the module that its kind names.
 
 Each such module has these functions. Their `values` are the family's, each of shape (cases,).
 
@@ -46,14 +46,14 @@ def in_double_precision() -> Iterator[None]:
         yield
 
 
-def statement_of(tag: str) -> ModuleType:
-    return import_module(f"{__package__}.{tag}")
+def statement_of(node: Distribution) -> ModuleType:
+    return import_module(node.node.statement)
 
 
 def stated_coefficients(node: Distribution) -> Any:
     """Add a node's priors, and the variable `coefficients(name)`, to the model that is being built."""
     _refuse_if_units_lose_digits(node)
-    stated = statement_of(node.node.tag)
+    stated = statement_of(node)
     standard = stated.prior(node.name, stated.constants(node))
     pm.modelcontext(None).add_coords(coords := node_coords(node))
     return pm.Deterministic(
@@ -63,13 +63,13 @@ def stated_coefficients(node: Distribution) -> Any:
 
 def stated_distribution(node: Distribution, coefficients: Any, values: FamilyValues) -> Any:
     """P(child | parents, coefficients) in each case, as one of PyMC's distributions."""
-    stated = statement_of(node.node.tag)
+    stated = statement_of(node)
     return stated.likelihood(coefficients, stated.design(node, values), stated.constants(node))
 
 
 def stated_parameters(node: Distribution, coefficients: Any) -> Any:
     """The node's part of a point."""
-    return statement_of(node.node.tag).parameters(node, coefficients)
+    return statement_of(node).parameters(node, coefficients)
 
 
 @in_double_precision()
@@ -83,7 +83,7 @@ def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator
         return []
     with pm.Model(model=None) as model:
         coefficients = stated_coefficients(node)
-    draw_hyperparameters = getattr(statement_of(node.node.tag), "hyperparameters", None)
+    draw_hyperparameters = getattr(statement_of(node), "hyperparameters", None)
     found = draw_hyperparameters(node, parameters.T, rng) if draw_hyperparameters else {}
     variables = [variable for variable in model.free_RVs if variable.name not in found]
     inputs = [model.rvs_to_values[variable] for variable in variables]

@@ -10,13 +10,10 @@ child last: codes or numbers, with three axes that broadcast to (settings of the
 
 import itertools
 import math
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from importlib import import_module
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -89,13 +86,15 @@ class Node(ABC):
     """How a variable depends on its parents, where that is not by a table."""
 
     tag: ClassVar[str]
-    """Its name in files and on the command line, and that of its modules in `analytic` and `models`."""
+    """Its name in files and on the command line."""
+    statement: ClassVar[str]
+    """The module that states it in PyMC; see `models/nodes.py`."""
+    closed_forms: ClassVar[str] = ""
+    """The module of its closed forms, if it has any; see `analytic/nodes.py`."""
     meaning: ClassVar[str]
     """How to read its coefficients, for a report. "{reference}" stands for the reference state."""
     is_numeric: ClassVar[bool] = False
     """Whether its variable is a number."""
-    has_sums: ClassVar[bool] = False
-    """Whether it has statistics of a fixed size, and closed forms in `analytic`."""
     is_whole: ClassVar[bool] = False
     """Whether its numbers are whole."""
     values_needed: ClassVar[str] = "a finite number"
@@ -104,8 +103,12 @@ class Node(ABC):
     def bind(self, name: str, axes: Sequence[Axis]) -> "Distribution": ...
 
     @property
+    def has_sums(self) -> bool:
+        """Whether its statistics have a fixed size. If not, its cases are kept."""
+        return bool(self.closed_forms)
+
+    @property
     def is_conjugate(self) -> bool:
-        """Whether those closed forms give its posterior."""
         return self.has_sums
 
     def allows(self, numbers: Floats) -> Bools:
@@ -130,13 +133,6 @@ class Node(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.options.items())})"
-
-
-def node_kinds() -> dict[str, type[Node]]:
-    """Every kind in this package, by tag."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"{__package__}.{module.name}")
-    return {kind.tag: kind for kind in Node.__subclasses__()}
 
 
 class Distribution(ABC):

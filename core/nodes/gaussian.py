@@ -86,9 +86,10 @@ class Gaussian(Node):
     conjugate: bool = field(default=False, kw_only=True)
 
     tag = "gaussian"
+    statement = "dirinet.models.gaussian"
+    closed_forms = "dirinet.analytic.gaussian"
     meaning = "Normal, around a mean that adds up these terms, with the residual standard deviation sd."
     is_numeric = True
-    has_sums = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", "all" if self.by == "all" else checked_names(self.by, "by"))

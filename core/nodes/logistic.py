@@ -37,6 +37,7 @@ class Logistic(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "logistic"
+    statement = "dirinet.models.logistic"
     meaning = "The terms add up to the log odds against the state {reference!r}."
 
     def __post_init__(self) -> None:

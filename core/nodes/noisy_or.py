@@ -43,6 +43,7 @@ class NoisyOR(Node):
     sparse: bool = field(default=True, kw_only=True)
 
     tag = "noisy_or"
+    statement = "dirinet.models.noisy_or"
     meaning = "Each cause, and the leak, brings about the effect by itself with this probability."
 
     def __post_init__(self) -> None:

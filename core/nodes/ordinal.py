@@ -36,6 +36,7 @@ class Ordinal(Node):
     priors: Any = field(default_factory=dict, kw_only=True)
 
     tag = "ordinal"
+    statement = "dirinet.models.ordinal"
     meaning = (
         "The log odds of a state or any before it are its cut, less the terms. So a positive slope favours "
         "later states."

@@ -44,9 +44,10 @@ class Poisson(Node):
     default: Any = field(default=None, kw_only=True)
 
     tag = "poisson"
+    statement = "dirinet.models.poisson"
+    closed_forms = "dirinet.analytic.poisson"
     meaning = "A Poisson count, at these rates."
     is_numeric = True
-    has_sums = True
     is_whole = True
     values_needed = "a count: a whole number that is not negative"
 

@@ -26,14 +26,14 @@ class RegressionDensity:
 
     def __init__(self, node: Regression, statistics: Statistics) -> None:
         columns, child, weights = (np.concatenate(parts, axis=-1) for parts in zip(*statistics, strict=True))
-        given = statement_of(node.node.tag).constants(node)
+        given = statement_of(node).constants(node)
         given |= {"columns": columns, "child": child, "weights": weights}
         arrays = {name: np.array(v, order="C") for name, v in given.items() if isinstance(v, np.ndarray)}
         types = tuple((name, array.dtype.name, array.ndim) for name, array in arrays.items())
         options = tuple((name, value) for name, value in given.items() if name not in arrays)
         self._data, self._centre, self._to_values = tuple(arrays.values()), *_value_map(node)
         with in_double_precision():
-            self._function = _compiled(node.node.tag, types, options)
+            self._function = _compiled(statement_of(node), types, options)
             self(node.prior.centre)
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
@@ -51,9 +51,10 @@ def _value_map(node: Regression) -> tuple[Floats, Floats]:
 
 
 @cache
-def _compiled(tag: str, types: tuple[tuple[str, str, int], ...], options: tuple[tuple[str, Any], ...]) -> Any:
+def _compiled(
+    stated: Any, types: tuple[tuple[str, str, int], ...], options: tuple[tuple[str, Any], ...]
+) -> Any:
     """A numba function of (values, *data) that keeps no state, so that threads can share it."""
-    stated = statement_of(tag)
     data = {name: pt.tensor(name, dtype=dtype, shape=(None,) * ndim) for name, dtype, ndim in types}
     given = data | dict(options)
     with pm.Model(model=None, check_bounds=False) as model:
