@@ -26,8 +26,9 @@ from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.layout import Layout
 from dirinet.core.network.row_priors import RowPrior, Selector, checked_overrides
 from dirinet.core.network.ties import alike_variables, cannot_tie, checked_groups, shared_states
-from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, node_kinds
+from dirinet.core.nodes.base import Axis, Distribution, Node, Scale
 from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.nodes.kinds import KINDS
 from dirinet.core.progress import checkpoint
 from dirinet.core.states import States
 
@@ -360,8 +361,8 @@ class Model:
         """By family. A variable's node serves its first steps too, and the first of a tie serves the rest."""
         nodes = dict(self._by_name(given, "nodes", self._family_name))
         for name, node in nodes.items():
-            if not isinstance(node, Node):
-                kinds = ", ".join(f"{kind.__name__}()" for kind in node_kinds().values())
+            if not isinstance(node, Node) or node.tag not in KINDS:
+                kinds = ", ".join(f"{kind.__name__}()" for kind in KINDS.values())
                 raise DirinetError(f"The node of {name!r} must be one of {kinds}, not {node!r:.60}.")
         last = {family.child.variable: name for name, family in self._family.items()}
         for name in (last[variable] for variable in numeric):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dirinet.core.errors import DirinetError, suggestion
-from dirinet.core.nodes.base import node_kinds
+from dirinet.core.nodes.kinds import KINDS
 from dirinet.formats.networks.node_entries import option_names
 
 type Label = str | bool | int | float
@@ -140,7 +140,7 @@ def _in_words(error: ValidationError, document: Any) -> str:
 
 def _remedy(key: str, schema: type[_Keys]) -> str:
     """For a key that `schema` does not have, but that may belong somewhere else."""
-    kinds = [tag for tag, kind in node_kinds().items() if key in option_names(kind)]
+    kinds = [tag for tag, kind in KINDS.items() if key in option_names(kind)]
     if schema is Variable and kinds:
         return f'It is an option of a node, as in: node = {{ kind = "{kinds[0]}", {key} = ... }}'
     if key in ("tied", "covariates"):

@@ -5,7 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from dirinet.core.errors import DirinetError, suggestion
-from dirinet.core.nodes.base import Node, node_kinds
+from dirinet.core.nodes.base import Node
+from dirinet.core.nodes.kinds import KINDS
 
 
 def node_entry(node: Node) -> str | dict[str, Any]:
@@ -27,11 +28,10 @@ def node_from(entry: str | Mapping[str, Any]) -> Node:
 
 def kind_named(text: str) -> type[Node]:
     """By its tag, such as "noisy_or"; or by its name in Python, "NoisyOR"."""
-    kinds = node_kinds()
-    for tag, kind in kinds.items():
+    for tag, kind in KINDS.items():
         if text.strip().casefold().replace("-", "_") in (tag, kind.__name__.casefold()):
             return kind
-    raise DirinetError(f"Unknown kind of node {text!r:.60}. {suggestion(text, sorted(kinds))}")
+    raise DirinetError(f"Unknown kind of node {text!r:.60}. {suggestion(text, sorted(KINDS))}")
 
 
 def option_names(kind: type[Node]) -> list[str]:

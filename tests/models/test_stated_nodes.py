@@ -1,5 +1,7 @@
 """The stated models of nodes, ties and time. Densities are evaluated without compiling."""
 
+from importlib import import_module
+
 import arviz as az
 import numpy as np
 import pymc as pm
@@ -8,9 +10,9 @@ import pytest
 import xarray as xr
 
 import dirinet as dn
-from dirinet.core.nodes.base import node_kinds
+from dirinet.core.nodes.kinds import KINDS
 from dirinet.learning import stated
-from dirinet.models.nodes import points_of, statement_of
+from dirinet.models.nodes import points_of
 from tests.core.nodes import problems
 from tests.mixed_examples import KNOWN, LINEAR, REGRESSIONS, blank, sample
 
@@ -43,8 +45,8 @@ def assert_likelihood_is_the_engines(model):
 
 
 def test_every_kind_of_node_is_stated():
-    for tag in node_kinds():
-        assert callable(statement_of(tag).likelihood)
+    for kind in KINDS.values():
+        assert callable(import_module(kind.statement).likelihood)
 
 
 @pytest.mark.parametrize("kind", problems.FAMILIES)

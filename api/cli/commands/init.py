@@ -81,7 +81,7 @@ def command(
 def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
     """The variables with the arcs and flags. Remarks on their nodes are added to those that were `found`."""
     from dirinet.cli.proposal import regression_for, thin_tables
-    from dirinet.core.nodes.base import node_kinds
+    from dirinet.core.nodes.kinds import KINDS
 
     network = found.network
     nodes = dict(flags.nodes)
@@ -97,7 +97,7 @@ def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
     model = graph.replace(structure=structure, states=states, bins=network.bins, reading=network.reading)
     for name in states.keys() - map(model._family_name, nodes):
         if any(parent.variable in network.numeric for parent in model._family[name].parents):
-            nodes[name] = node_kinds()[kind := regression_for(model, name)]()
+            nodes[name] = KINDS[kind := regression_for(model, name)]()
             found.remarks[name].append(f"has a number for a parent, so it is {kind} and not a table")
     model = replace(flags, numeric=network.numeric, nodes=nodes).applied(model)
     for name, remark in thin_tables(model, found.summary.cases).items():

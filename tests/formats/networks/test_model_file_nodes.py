@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dirinet as dn
-from dirinet.core.nodes.base import node_kinds
-from dirinet.formats.networks import model_file, node_entries
+from dirinet.core.nodes.kinds import KINDS
+from dirinet.formats.networks import model_file
 from tests.formats.networks.helpers import ODD_NAMES, seeded
 from tests.mixed_examples import CHAIN, KNOWN, PANEL, blank, sample
 
@@ -60,7 +60,7 @@ def test_each_kind_of_model_round_trips_before_and_after_a_fit(name, tmp_path):
         ),
         dn.Network("sd -> y", numeric=["sd", "y"], tables={"sd": [0, 1], "y": [1, 2, 3]}),
         dn.Network({"y": ["lag(y)"], "first(y)": []}),
-        *(dn.Network("x -> y", nodes={"y": kind()}) for kind in node_kinds().values()),
+        *(dn.Network("x -> y", nodes={"y": kind()}) for kind in KINDS.values()),
     ],
     ids=repr,
 )
@@ -89,7 +89,7 @@ def test_a_new_kind_of_node_needs_no_line_in_the_format(monkeypatch):
         mean: float = 0.0
         tag = "probit"
 
-    monkeypatch.setattr(node_entries, "node_kinds", lambda: {"probit": Probit})
+    monkeypatch.setitem(KINDS, "probit", Probit)
     model = dn.Network("x -> y", nodes={"y": Probit(mean=2.5)})
     assert 'node = { kind = "probit", mean = 2.5 }' in model_file.write(model)
     assert_round_trip(model)
