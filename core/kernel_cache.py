@@ -23,7 +23,8 @@ from dirinet.core.errors import notify
 
 
 def cached_dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    compiled = njit(nogil=True, **options)(function)
+    # Unless it is set, a kernel takes `fastmath` from its first caller, such as PyTensor, and is cached so.
+    compiled = njit(nogil=True, **{"fastmath": False} | options)(function)
     try:
         compiled._cache = _Cache(function)
     except RuntimeError:  # numba found no folder that it can write to

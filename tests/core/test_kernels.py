@@ -41,6 +41,14 @@ def outcome(toy, before="", **variables):
     return *map(int, done.stdout.split()), done.stderr
 
 
+def test_a_caller_with_fast_arithmetic_does_not_change_a_kernel(toy):
+    """PyTensor is such a caller. It would cancel the sum that rounds, on which `exponentiate` relies."""
+    rounding = "@kernel()\ndef outer(x):\n    return int(4 * (x * 2.75 + 2.0**52 - 2.0**52))\n"
+    (toy / "outer.py").write_text(HEAD + rounding)
+    caller = "import numba; from toy.outer import outer; numba.njit(lambda x: outer(x), fastmath=True)(1); "
+    assert outcome(toy, caller)[0] == 12
+
+
 def test_a_change_in_another_file_renews_the_kernel(toy):
     assert [outcome(toy), outcome(toy)] == [(20, 0, ""), (20, 1, "")]
     (toy / "inner.py").write_text(SOURCES["inner.py"].replace("x + STEP", "x + 2 * STEP"))
