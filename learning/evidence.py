@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from dirinet.analytic import rows
-from dirinet.analytic.nodes import node_posterior
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.priors.rows import Kind
@@ -92,7 +91,7 @@ def annealed(
         refuse_unbridgeable(part)
     found = [annealed_log_evidence(problem.part(of_tables), rng)] if of_tables else []
     for part in with_nodes:
-        found.append(bridged_log_evidence(part, draws or sample(part, Sampling(), rng, node_posterior), rng))
+        found.append(bridged_log_evidence(part, draws or sample(part, Sampling(), rng), rng))
     names = " and ".join(dict.fromkeys(one.method.split("; ")[0] for one in found))
     method = "; ".join([names, *dict.fromkeys(one.caveat for one in found if one.caveat)])
     return Evidence(

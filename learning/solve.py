@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from dirinet.analytic.nodes import node_posterior
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.limits import enforce
 from dirinet.core.validate import one_of, positive, whole_number
@@ -86,7 +85,7 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     chains = sampling.chains
     draws = sampling.draws or DEFAULT_DRAWS
     if rest is not None:
-        blocks.append(sampled := sample(rest, sampling, rng, node_posterior))
+        blocks.append(sampled := sample(rest, sampling, rng))
         _, chains, draws = sampled.log_theta.shape
     for group, mixture in solved.items():
         aligning = problem.hidden and with_labels_aligned(problem.part([group]), mixture, rng, chains, draws)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.nodes import node_posterior
 from dirinet.checks.computation.verdict import WHAT_RAN
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import current_limits
@@ -63,8 +62,7 @@ def run_both_sides(
         )
     runs = {"plain": _sample_stated(prepared, "plain", sampling, rng)} if plain else {}
     runs = {
-        method: samplers.sample(problem, sampling._replace(method=method), rng, node_posterior)
-        for method in quick
+        method: samplers.sample(problem, sampling._replace(method=method), rng) for method in quick
     } | runs
     if is_too_large:
         notes.append(

@@ -3,15 +3,16 @@
 # ruff: noqa: NPY002
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from dirinet.analytic.nodes import closed_forms_of, node_posterior
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.kernels import kernel
-from dirinet.core.nodes.base import Distribution, NodePosterior, Statistics
+from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.priors.rows import Kind
 from dirinet.engine.multinomial import seed_kernels
@@ -43,15 +44,11 @@ class Leaning(NamedTuple):
 
 _UPRIGHT = Leaning(np.zeros(0), np.zeros(0))
 
-type NodeUpdate = Callable[[Distribution, Statistics], NodePosterior]
-"""The posterior of a conjugate node given complete cases. The caller supplies it, from `analytic`."""
-
 
 class Conditionals:
     """The conditional distributions of a problem. It has no state, so chains on many threads share one."""
 
-    def __init__(self, problem: Problem, update: NodeUpdate | None = None) -> None:
-        self.update = update
+    def __init__(self, problem: Problem) -> None:
         self.pieces = problem.data.pieces
         self.problem = problem
         self.prior = problem.prior
@@ -103,11 +100,11 @@ class Conditionals:
             at = layout.parameters(i)
             if isinstance(node, GaussianDistribution) and rng:
                 log_theta[at] = gaussian_step(node.prior, statistics[i], before[at], kernel_seed(rng))
-            elif self.update and node.node.is_conjugate:
-                posterior = self.update(node, statistics[i])
+            elif node.node.is_conjugate:
+                posterior = node_posterior(node, statistics[i])
                 log_theta[at] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
-            elif isinstance(node, GaussianDistribution):
-                log_theta[at] = node.prior.mode(statistics[i], before[at])
+            elif node.node.has_sums:
+                log_theta[at] = closed_forms_of(node).map_estimate(node.prior, statistics[i], before[at])
 
     @property
     def regressions(self) -> list[int]:

@@ -105,7 +105,7 @@ def _walk(conditionals: Conditionals, peak: Peak, rng: np.random.Generator) -> F
     pieces = conditionals.pieces
     if not pieces.has_whole_weights:
         data = replace(problem.data, pieces=replace(pieces, weights=rounded(pieces.weights)))
-        conditionals = Conditionals(replace(problem, data=data), conditionals.update)
+        conditionals = Conditionals(replace(problem, data=data))
     job = partial(gibbs_teams(conditionals, [peak.state], [rng], 1)[0].advance, 0, _WALK, _THIN)
     (trace,) = side_by_side([job], 1, "Exploring a mode", _WALK * _THIN)
     return problem.points(problem.unknowns, trace.log_theta)

@@ -12,7 +12,7 @@ import numpy as np
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits, enforce
 from dirinet.learning.samplers.chains import OverBudgetError, Team, pass_work, threads_for
-from dirinet.learning.samplers.conditionals import Conditionals, NodeUpdate
+from dirinet.learning.samplers.conditionals import Conditionals
 from dirinet.learning.samplers.convergence import GOOD_ESS
 from dirinet.learning.samplers.gibbs import gibbs_teams
 from dirinet.learning.samplers.modes import missed_mode
@@ -40,13 +40,11 @@ _MOST_NUTS_WEIGHT = 1e14
 _FAIR_THINNING = 4  # shorter runs of Gibbs say too little about how long it needs
 
 
-def sample(
-    problem: Problem, sampling: Sampling, rng: np.random.Generator, update: NodeUpdate | None = None
-) -> Draws:
+def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Draws:
     """Draws of `problem.unknowns`, with interchangeable labels aligned.
 
     With `sampling.draws` None, chains are lengthened until every R-hat and effective size is good, or the
-    budget ends. Whatever is wrong with the draws is in their `notes`. Conjugate nodes need `update`.
+    budget ends. Whatever is wrong with the draws is in their `notes`.
     """
     whole = problem.data.pieces.has_whole_weights
     if sampling.method == "gibbs" and not whole:
@@ -57,7 +55,7 @@ def sample(
     if not len(cells := problem.unknowns):
         nothing = np.zeros((0, sampling.chains, sampling.draws or _DRAWS_A_CHAIN))
         return Draws(cells, nothing, "nuts" if sampling.method == "nuts" else "gibbs", "every row is fixed")
-    session = _Session(problem, sampling, rng, update)
+    session = _Session(problem, sampling, rng)
     if sampling.method == "gibbs":
         return session.finish(session.gibbs(), "as asked")
     if sampling.method == "nuts":
@@ -72,10 +70,8 @@ def sample(
 
 
 class _Session:
-    def __init__(
-        self, problem: Problem, sampling: Sampling, rng: np.random.Generator, update: NodeUpdate | None
-    ) -> None:
-        self.conditionals = Conditionals(problem, update)
+    def __init__(self, problem: Problem, sampling: Sampling, rng: np.random.Generator) -> None:
+        self.conditionals = Conditionals(problem)
         self.sampling = sampling
         self.draws = _stored_draws(problem, sampling)
         self.threads = threads_for(problem, sampling.cores)
