@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, chunks, log, log_sum_exp
-from dirinet.core.nodes.base import FamilyValues
+from dirinet.core.nodes.base import FamilyValues, Residuals
 from dirinet.core.nodes.gaussian import GaussianDistribution, least_squares
 from dirinet.core.nodes.gaussian_prior import GaussianPrior
 from dirinet.core.special import log_rising
@@ -116,6 +116,21 @@ def ml_estimate(statistics: Floats) -> Floats:
 def map_estimate(prior: GaussianPrior, statistics: Floats, start: Floats) -> Floats:
     """The mode in β and log σ. Given t, it is δ = m′ and σ² = 2b′ / (2a′ + p), for p coefficients."""
     return prior.mode(statistics, start)
+
+
+def without_parents(statistics: Floats) -> Floats:
+    return statistics[:, [[0], [-1]], [0, -1]].sum(axis=0, keepdims=True)
+
+
+def residuals(node: GaussianDistribution, values: FamilyValues, statistics: Floats) -> Residuals:
+    """Each setting has its own variance, with one case's worth of the pooled one."""
+    occupied, groups = node.settings.occupied(values)
+    _, squares, rank = least_squares(statistics[occupied])
+    spare = np.bincount(groups) - rank
+    pooled = (squares.sum() + 1e-12) / max(spare.sum(), 1)
+    weights = np.sqrt((spare + 1) / (squares + pooled))[groups]
+    z = node.design(values).z[:, 0, :, 0].T * weights[:, None]
+    return Residuals(z[:, -1], z[:, 1:-1], groups, weights)
 
 
 def summaries(node: GaussianDistribution, after: NormalInverseGamma, tails: tuple[float, float]) -> Floats:

@@ -1,7 +1,8 @@
 """The closed forms of any conjugate node, from the module that its kind names.
 
 Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map_estimate`, `summaries`,
-`prediction` and `chance_below`. A node with no closed form is maximised by Newton's method.
+`prediction`, `chance_below`, `without_parents` and `residuals`. Any other node is maximised by Newton's
+method.
 """
 
 import math

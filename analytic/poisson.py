@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.nodes.base import FamilyValues
+from dirinet.core.nodes.base import FamilyValues, Residuals
 from dirinet.core.nodes.poisson import Gamma, PoissonDistribution
 from dirinet.core.special import log_rising
 
@@ -38,6 +38,19 @@ def ml_estimate(statistics: Floats) -> Floats:
 def map_estimate(prior: Gamma, statistics: Floats, start: Floats) -> Floats:
     """The mode of the log rate, log((a + T) / (b + N))."""
     return posterior(prior, statistics).centre
+
+
+def without_parents(statistics: Floats) -> Floats:
+    return statistics.sum(axis=1, keepdims=True)
+
+
+def residuals(node: PoissonDistribution, values: FamilyValues, statistics: Floats) -> Residuals:
+    """Pearson's, from the mean count of each setting."""
+    child = values[-1].ravel()
+    groups = node.settings.occupied(values)[1]
+    means = (np.bincount(groups, child) / np.bincount(groups))[groups]
+    roots = np.sqrt(means)
+    return Residuals((child - means) / (roots + (means == 0)), np.zeros((len(child), 0)), groups, roots)
 
 
 def summaries(node: PoissonDistribution, after: Gamma, tails: Sequence[float]) -> Floats:

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.missing_terms import candidate_terms, missing_terms
+from dirinet.checks.fit.missing_terms import candidate_terms, missing_terms, unsearched
 from dirinet.checks.identification import model_identification
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError, LimitError, listing
-from dirinet.core.nodes.noisy_or import NoisyOR
 from dirinet.core.text import counted
 from dirinet.learning.covariates import linked_with
 from dirinet.posterior.fitted import Fitted
@@ -105,10 +104,14 @@ def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
 def _wrong_regressions(fitted: Fitted, contrast: Contrast, cases: Cases) -> tuple[list[str], list[str]]:
     """Warnings of the terms that the outcome and the mediators lack, and notes on those not checked."""
     warnings = []
-    notes = []
+    notes = list[str]()
     layout = fitted.solution.layout
     for v, name in zip(contrast.affected, contrast.names(contrast.affected), strict=True):
-        if layout.has_table(name) or not candidate_terms(layout.nodes[layout.node_index(name)]):
+        if layout.has_table(name):
+            continue
+        node = layout.nodes[layout.node_index(name)]
+        notes += unsearched(node)
+        if not candidate_terms(node):
             continue
         if (cases.codes[v] == GAP).all():
             notes.append(f"The regression of {name} was not checked for missing terms: no case shows {name}.")
@@ -129,5 +132,5 @@ def _one_sided(contrast: Contrast) -> list[str]:
         f"{name} is a noisy-OR, in which {treatment} can only add to the risk. So the interval cannot reach "
         '"no effect", and is no test of one. For that, use Logistic().'
         for name in contrast.names(contrast.affected)
-        if isinstance(network.nodes.get(name), NoisyOR) and treatment in network.parents(name)
+        if name in network.nodes and network.nodes[name].is_one_sided and treatment in network.parents(name)
     ]

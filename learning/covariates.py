@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Floats, starts_of
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import listing
@@ -135,7 +136,7 @@ def links_for(prepared: Prepared, sample: Cases) -> Links:
 
     def is_unchanged(name: str) -> bool:
         if node := model.nodes.get(name):
-            return not node.is_numeric or bool(node.options.keys() - {"resolution", "default"})
+            return not node.has_sums or bool(node.options.keys() - {"resolution", "default"})
         has_prior = any(key.table == name for key in model.priors)
         return has_prior or prior.kind[model._layout.table(name).rows.start] != Kind.DIRICHLET
 
@@ -212,7 +213,7 @@ def _of_covariates(fitted: Fitted | Prepared, links: Mapping[str, Sequence[str]]
     model = Network(
         {name: links.get(name, ()) for name in names},
         {name: whole.declared_states[name] for name in names if name not in whole.numeric},
-        nodes={name: whole.nodes[name] for name in names if name in whole.numeric},
+        nodes={name: whole.nodes[name] for name in names if name in whole.nodes},
         scales={name: whole.scales[name] for name in names if name in whole.numeric},
     )
     layout = model._layout
@@ -224,6 +225,7 @@ def _of_covariates(fitted: Fitted | Prepared, links: Mapping[str, Sequence[str]]
     for node in layout.nodes:
         at = problem.layout.node_index(node.name)
         own = problem.data.statistics[at]
-        statistics.append(own if node.parents else problem.layout.nodes[at].without_parents(own))
+        is_summed = node.node.has_sums and not node.parents
+        statistics.append(closed_forms_of(node).without_parents(own) if is_summed else own)
     data = Reduction(np.concatenate(counts), Pieces.none(model), problem.data.n_cases, tuple(statistics))
     return Problem(layout, _prior_for(model, problem), data)

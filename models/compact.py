@@ -17,7 +17,7 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.network.variable_names import CASES, is_part_of_theta, named
 from dirinet.engine.data.reduction import Reduction, as_reduced
 from dirinet.models.likelihood_op import PythonDensity, SummedOut, summed_out_in_python
-from dirinet.models.nodes import stated_coefficients, stated_distribution, stated_parameters
+from dirinet.models.nodes import stated_coefficients, stated_distribution, statement_of
 from dirinet.models.observed_cases import can_be_observed, observe_cases, observe_in_sum
 from dirinet.models.row_variables import row_groups, table_dims
 from dirinet.posterior.fitted import Prepared
@@ -106,7 +106,7 @@ def _summed_out(layout: Layout, rest: Reduction, theta: Any) -> Any:
     log_cells = pt.log(theta[: layout.n_cells])
     if any(map(np.any, rest.statistics)) or (len(pieces) and not pieces.compiled):
         nodes = [
-            stated_parameters(node, theta[layout.parameters(i)])
+            statement_of(node).parameters(node, theta[layout.parameters(i)])
             for i, node in enumerate(layout.nodes)
             if node.size
         ]

@@ -67,11 +67,6 @@ def stated_distribution(node: Distribution, coefficients: Any, values: FamilyVal
     return stated.likelihood(coefficients, stated.design(node, values), stated.constants(node))
 
 
-def stated_parameters(node: Distribution, coefficients: Any) -> Any:
-    """The node's part of a point."""
-    return statement_of(node).parameters(node, coefficients)
-
-
 @in_double_precision()
 def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator) -> list[Any]:
     """The random variables of a node's prior that give these `parameters` (size, draws).

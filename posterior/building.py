@@ -36,7 +36,7 @@ def problem_for(
         data = replace(data, pieces=replace(data.pieces, model=model))
         of_nodes = (
             "as given for the nodes"
-            if any(getattr(n, "priors", 0) for n in model.nodes.values())
+            if any("priors" in n.options for n in model.nodes.values())
             else "weak for the nodes"
         )
         prior_name = f"{prior_name} for the tables; {of_nodes}" if model._layout.tables else of_nodes
@@ -58,7 +58,7 @@ def name_the_impossible(model: Model, cases: Cases, possible: Bools, cause: str)
 
 def _with_references(model: Model, cases: Cases | None) -> Model:
     """Coefficients are differences from the first state that has cases, unless some are given by name."""
-    if cases is None or model.tables or any(getattr(node, "priors", 0) for node in model.nodes.values()):
+    if cases is None or model.tables or any("priors" in node.options for node in model.nodes.values()):
         return model
     changed: dict[str, States] = {}
     for first in {axis.variable for node in model._layout.nodes for axis in node.axes if axis.states}:

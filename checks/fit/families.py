@@ -13,7 +13,6 @@ import numpy as np
 from dirinet.checks.fit.pairs import PairChecks, each_pair_once, shuffled_score
 from dirinet.checks.fit.responses import (
     NO_SCORE,
-    NumericResponse,
     Response,
     Score,
     averaged,
@@ -55,8 +54,7 @@ class Uses:
         else:
             columns = (source[:, None] == np.unique(source)[1:]).astype(float)
         response = self._response
-        groups = response.groups if isinstance(response, NumericResponse) else None
-        groups = self._rows if self._node < 0 else groups
+        groups = response.groups
         if groups is not None and (groups.max() + 1) * columns.shape[1] <= _MOST_COLUMNS:
             columns = within_groups(columns, groups)
         return response.test(columns)

@@ -7,10 +7,10 @@ import numpy as np
 
 from dirinet.analytic.nodes import maximum
 from dirinet.checks.fit.families import drift_score, tie_score
-from dirinet.checks.fit.missing_terms import candidate_terms, p_text, search_terms
+from dirinet.checks.fit.missing_terms import candidate_terms, p_text, search_terms, unsearched
 from dirinet.checks.fit.responses import Score
 from dirinet.checks.fit.samples import FALSE_ALARMS, node_values
-from dirinet.checks.fit.shapes import Shape, shape_of
+from dirinet.checks.fit.shapes import SHAPE_TESTS, Shape, shape_of
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues
@@ -61,7 +61,9 @@ def check_assumptions(
             values = values[:1]
         if node.name not in model.covariates:
             terms += _terms(node, values, KINDS_OF_CHECK * searches)
-        if node.node.is_numeric and (own := [s for each in values if (s := shape_of(node, each, rng))]):
+        if node.node.tag in SHAPE_TESTS and (
+            own := [s for each in values if (s := shape_of(node, each, rng))]
+        ):
             shapes.append(sorted(own, key=lambda shape: shape.p)[len(own) // 2])
             tested.append(_shape(node, shapes[-1], node.name in model.covariates))
         if is_complete and seen[-1].size and node.size:
@@ -76,6 +78,14 @@ def check_assumptions(
     return sorted([*terms, *rest], key=lambda one: not one.warning), shapes
 
 
+def not_checked(nodes: Sequence[Distribution]) -> Iterator[str]:
+    """Notes on the checks that do not apply to these kinds of node."""
+    for node in nodes:
+        yield from unsearched(node)
+        if node.node.is_numeric and node.node.tag not in SHAPE_TESTS:
+            yield f"The spread of {node.name} around its mean was not checked: {node.node} has no such test."
+
+
 def _terms(node: Distribution, values: Sequence[FamilyValues], others: int) -> list[Assumption]:
     flagged, tried = search_terms(node, values, others)
     if flagged or not tried:
@@ -85,7 +95,7 @@ def _terms(node: Distribution, values: Sequence[FamilyValues], others: int) -> l
 
 
 def _shape(node: Distribution, shape: Shape, is_covariate: bool) -> _Tested:
-    if shape.is_count:
+    if node.node.is_whole:
         return _Tested(
             node.name,
             "dispersion",

@@ -9,7 +9,7 @@ import numpy as np
 from dirinet.checks.fit.calibration import Curve, VariableChecks, calibration_curve, check_variables
 from dirinet.checks.fit.conflicts import Conflict, RowChecks, check_rows, worst_cell
 from dirinet.checks.fit.families import check_arcs
-from dirinet.checks.fit.faults import KINDS_OF_CHECK, Assumption, check_assumptions
+from dirinet.checks.fit.faults import KINDS_OF_CHECK, Assumption, check_assumptions, not_checked
 from dirinet.checks.fit.held_out import (
     FOLDS,
     NO_PREDICTIONS,
@@ -140,6 +140,7 @@ def check_fit(
     assumptions = check_assumptions(
         fitted, paired, completions, are_new and paired is sample, replicates, rng
     )
+    notes += not_checked(solution.layout.nodes)
     try:
         by_case = _case_by_case(fitted, cases, sample, are_new, most_cases, rng)
     except LimitError as error:

@@ -9,12 +9,11 @@ terms which merely resemble it are not named.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.responses import NumericResponse, Score, averaged, node_response, within_groups
+from dirinet.checks.fit.responses import Score, averaged, node_response, within_groups
 from dirinet.checks.fit.samples import (
     FALSE_ALARMS,
     MOST_CASES,
@@ -57,10 +56,9 @@ def missing_terms(fitted: Fitted, family_name: str, cases: Cases) -> list[Missin
     """
     model = fitted.model
     layout = fitted.solution.layout
-    if layout.has_table(family_name) or not candidate_terms(
-        layout.nodes[at := layout.node_index(family_name)]
-    ):
+    if layout.has_table(family_name):
         return []
+    at = layout.node_index(family_name)
     rng = np.random.default_rng(0)
     sample = sampled(fitted, cases, MOST_CASES, rng)
     n = completions_needed(model, np.flatnonzero(model._graph.nodes == at), sample, _COMPLETIONS)
@@ -79,16 +77,16 @@ def search_terms(node: Distribution, completions: Sequence[FamilyValues], others
         if not worth:
             break
         term = max(worth, key=worth.__getitem__)
-        flagged.append(MissingTerm(term, adjusted[term], _message(node, term, adjusted[term])))
-        written: Any = node.node
-        node = replace(written, terms=(*written.terms, term), priors={}).bind(node.name, node.axes)
+        terms = [*node.node.options.get("terms", ()), term]
+        flagged.append(MissingTerm(term, adjusted[term], _message(node, terms, adjusted[term])))
+        node = node.afresh(terms=terms)
         scores = _scores(node, completions)
     return TermSearch(flagged, tried)
 
 
 def candidate_terms(node: Distribution) -> list[Term]:
     """None for a kind of node that takes no terms."""
-    if not hasattr(node, "terms") or len(node.child.states) == 1:
+    if not node.terms or len(node.child.states) == 1:
         return []
     present = [term for term in node.terms.terms if term]
     parents = [term[0][0] for term in present if len(term) == 1 and term[0][1] == 1]
@@ -102,6 +100,13 @@ def candidate_terms(node: Distribution) -> list[Term]:
         and all(power <= (1 if node.axes[at].states else _MOST_POWER) for at, power in term)
         and math.prod(len(node.axes[at].states) or power + 1 for at, power in term) <= _MOST_COLUMNS
     ]
+
+
+def unsearched(node: Distribution) -> list[str]:
+    """A note, if the node may lack terms that it has no way to take."""
+    if node.terms or not (node.parents and node.node.may_lack_terms):
+        return []
+    return [f"The regression of {node.name} was not checked for missing terms: {node.node} takes none."]
 
 
 def term_text(node: Distribution, term: Term) -> str:
@@ -128,21 +133,21 @@ def _scores(node: Distribution, completions: Sequence[FamilyValues]) -> dict[str
         response = node_response(node, values)
         for term, scores in found.items():
             columns = term_columns(node, term, values)
-            if isinstance(response, NumericResponse):
+            if response.groups is not None:
                 columns = within_groups(columns, response.groups)
             scores.append(response.test(columns))
     means = {term_text(node, term): averaged(scores) for term, scores in found.items()}
     return {term: score for term, score in means.items() if score.freedom}
 
 
-def _message(node: Distribution, term: str, p: float) -> str:
+def _message(node: Distribution, terms: list[str], p: float) -> str:
+    term = terms[-1]
     names = [name for name, _ in parse_term(term, [axis.name for axis in node.parents])]
     fault = (
         f"the effect of {names[0]} on {node.name} is curved"
         if len(names) == 1
         else f"the effect of {names[0]} on {node.name} depends on {' and '.join(names[1:])}"
     )
-    terms = [*node.node.terms, term]  # type: ignore[attr-defined]
     return (
         f"The cases show that {fault} ({p_text(p)}), so add the term {term!r} to its node: terms={terms!r}."
     )

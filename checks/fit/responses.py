@@ -12,17 +12,14 @@ the columns' degrees of freedom are charged.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Floats, Ints, log_sum_exp, ones_matrix
 from dirinet.core.limits import enforce
-from dirinet.core.nodes.base import Distribution, FamilyValues
-from dirinet.core.nodes.gaussian import GaussianDistribution, least_squares
-from dirinet.core.nodes.noisy_or import NoisyORDistribution
-from dirinet.core.nodes.ordinal import OrdinalDistribution
+from dirinet.core.nodes.base import Distribution, FamilyValues, Residuals
 from dirinet.core.nodes.regression import Regression, climbed
 
 _NEGLIGIBLE = 1e-9
@@ -59,7 +56,7 @@ class Response(ABC):
 
     def __init__(self, residuals: Floats, own: Floats, groups: Ints | None) -> None:
         self.n = len(residuals)
-        self._groups = groups
+        self.groups = groups
         self.leverage: Floats = np.zeros(self.n)
         if groups is not None:
             self._sizes = np.bincount(groups)[groups]
@@ -80,8 +77,8 @@ class Response(ABC):
     def _left_of(self, columns: Floats) -> Floats:
         """(cases × lines, columns) what the model's own columns cannot mimic."""
         flat = columns.reshape(self.n, -1)
-        if self._groups is not None:
-            flat = flat - (self._summing @ flat)[self._groups] / self._sizes[:, None]
+        if self.groups is not None:
+            flat = flat - (self._summing @ flat)[self.groups] / self._sizes[:, None]
         flat = flat.reshape(len(self._basis), -1)
         return flat - self._basis @ (self._basis.T @ flat)
 
@@ -95,12 +92,15 @@ class Response(ABC):
 
 
 class NumericResponse(Response):
-    """A number, or a count. New columns are multiplied by `weights`, as its residuals and `own` have been."""
+    """A number, or a count."""
 
-    def __init__(self, residuals: Floats, own: Floats, groups: Ints, weights: Any = 1.0) -> None:
-        super().__init__(residuals[:, None], own[:, None], groups)
-        self.groups = groups
-        self.weights = np.reshape(weights, (-1, 1))
+    groups: Ints
+
+    def __init__(self, found: Residuals) -> None:
+        super().__init__(
+            found.values[:, None], within_groups(found.columns, found.groups)[:, None], found.groups
+        )
+        self.weights = found.weights[:, None]
         self.spare = round(self.n - self.leverage.sum())
 
     def test(self, columns: Floats) -> Score:
@@ -211,41 +211,35 @@ def table_response(child: Ints, n_states: int, rows: Ints) -> CategoricalRespons
 
 def node_response(node: Distribution, values: FamilyValues) -> Response:
     """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
-    design = node.design(values)
     child = values[-1].ravel()
-    statistics = node.statistics(design, np.ones((1, len(child))))
-    if isinstance(node, Regression):
-        return _regression_response(node, statistics, child)
-    setting = np.broadcast_to(node.settings.of(values).ravel(), len(child))  # type: ignore[attr-defined]
-    occupied, groups = np.unique(setting, return_inverse=True)
-    if not isinstance(node, GaussianDistribution):
-        means = (np.bincount(groups, child) / np.bincount(groups))[groups]
-        roots = np.sqrt(means)
-        return NumericResponse(
-            (child - means) / (roots + (means == 0)), np.zeros((len(child), 0)), groups, roots
-        )
-    _, squares, rank = least_squares(statistics[occupied])
-    spare = np.bincount(groups) - rank
-    pooled = (squares.sum() + 1e-12) / max(spare.sum(), 1)
-    weights = np.sqrt((spare + 1) / (squares + pooled))[groups]
-    z = design.z[:, 0, :, 0].T * weights[:, None]
-    return NumericResponse(z[:, -1], within_groups(z[:, 1:-1], groups), groups, weights)
-
-
-def _regression_response(node: Regression, statistics: Any, child: Ints) -> Response:
-    """A noisy-OR goes to its maximum likelihood, where a cause that protects has a strength of 0."""
-    node = replace(node.node, priors={}).bind(node.name, node.axes)  # type: ignore[call-arg, assignment]
-    top = climbed(node, statistics, node.prior.centre, use_prior=not isinstance(node, NoisyORDistribution))
-    size = 64 * len(child) * len(node.child.states) * node.size
+    statistics = node.statistics(node.design(values), np.ones((1, len(child))))
+    if node.node.has_sums:
+        return NumericResponse(closed_forms_of(node).residuals(node, values, statistics))
+    node = node.afresh()
+    # Where a cause can only add, one that protects must reach a strength of 0, which a prior would prevent.
+    top = climbed(node, statistics, node.prior.centre, use_prior=not node.node.is_one_sided)
+    size = 64 * len(child) * (len(node.child.states) or 1) * node.size
     enforce("memory_bytes", size, f"Testing the fit of {node.name!r}", "Use a smaller `max_cases`.")
     nearby = top[:, None] + _STEP * np.hstack(
         [np.zeros((node.size, 1)), np.eye(node.size), -np.eye(node.size)]
     )
-    logs = node.log_probabilities(nearby, statistics[0].columns[:, None, :, None])[:, 0].swapaxes(0, 1)
-    logs = np.maximum(logs, -700)
-    gradients = np.subtract(*np.split(logs[..., 1:], 2, axis=2)) / (2 * _STEP)
-    is_ordinal = isinstance(node, OrdinalDistribution)
-    return CategoricalResponse(child, np.exp(logs[..., 0]), gradients, is_ordinal=is_ordinal)
+    if isinstance(node, Regression):
+        logs = node.log_probabilities(nearby, statistics[0].columns[:, None, :, None])[:, 0].swapaxes(0, 1)
+        logs = np.maximum(logs, -700)
+        return CategoricalResponse(
+            child, np.exp(logs[..., 0]), _slopes(logs), is_ordinal=node.node.is_ordinal
+        )
+    shape = (len(child), nearby.shape[1])
+    mean, sd = (np.broadcast_to(moment[0], shape) for moment in node.moments(nearby, values[:-1]))
+    pearson = (child - mean[:, 0]) / sd[:, 0]
+    return NumericResponse(
+        Residuals(pearson, _slopes(mean) / sd[:, :1], np.zeros(len(child), int), np.ones(len(child)))
+    )
+
+
+def _slopes(nearby: Floats) -> Floats:
+    """By central differences, from values at a point, a step up each axis, and a step down each."""
+    return np.subtract(*np.split(nearby[..., 1:], 2, axis=-1)) / (2 * _STEP)
 
 
 def within_groups(columns: Floats, groups: Ints) -> Floats:

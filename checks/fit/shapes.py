@@ -21,7 +21,6 @@ _MOST_TESTED = 5000
 
 class Shape(NamedTuple):
     name: str
-    is_count: bool
     residuals: Floats
     """In standard deviations."""
     fitted: Floats
@@ -34,7 +33,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
-    """Of a numeric node, fitted afresh to these complete cases. None if they are too few."""
+    """Of a node that has one of the `SHAPE_TESTS`, fitted afresh to these cases. None if they are too few."""
     child = values[-1].ravel()
     if len(child) < _FEWEST or not np.ptp(child):
         return None
@@ -42,7 +41,7 @@ def shape_of(node: Distribution, values: FamilyValues, rng: np.random.Generator)
         child = child + np.diff(np.unique(child)).min() * rng.uniform(-0.5, 0.5, len(child))
     response = node_response(node, [*values[:-1], child[None, :, None]])
     assert isinstance(response, NumericResponse)
-    return (_count_shape if node.node.is_whole else _normal_shape)(node, child, response)
+    return SHAPE_TESTS[node.node.tag](node, child, response)
 
 
 def _normal_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
@@ -57,7 +56,7 @@ def _normal_shape(node: Distribution, child: Floats, response: NumericResponse) 
     error = float(np.ptp(apart))
     p = float(stats.shapiro(residuals[:_MOST_TESTED]).pvalue) if error > _TOLERATED_ERROR else 1.0
     fitted = child - node.child.scale.spread * response.residuals / response.weights.ravel()
-    return Shape(node.name, False, residuals, fitted[kept], p, error, float(stats.skew(residuals)))
+    return Shape(node.name, residuals, fitted[kept], p, error, float(stats.skew(residuals)))
 
 
 def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
@@ -73,6 +72,7 @@ def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -
         sizes = child.mean() / np.geomspace(0.1, 10 * dispersion, 20)[:, None]
         wider = stats.nbinom.logpmf(child, sizes, sizes / (sizes + means)).sum(axis=1).max()
         p = float(stats.chi2.sf(2 * (wider - stats.poisson.logpmf(child, means).sum()), 1) / 2)
-    return Shape(
-        node.name, True, response.residuals, means, p, dispersion, float(stats.skew(response.residuals))
-    )
+    return Shape(node.name, response.residuals, means, p, dispersion, float(stats.skew(response.residuals)))
+
+
+SHAPE_TESTS = {"gaussian": _normal_shape, "poisson": _count_shape}

@@ -12,7 +12,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -62,6 +62,16 @@ class Label(NamedTuple):
         return f"{self.term} | {given}" if given else self.term
 
 
+class Residuals(NamedTuple):
+    """Of a number, in standard deviations, up to a linear function of `columns` in each of the `groups`."""
+
+    values: Floats
+    columns: Floats
+    groups: Ints
+    weights: Floats
+    """What a column of the predictor is multiplied by."""
+
+
 class NodePosterior(Protocol):
     """A distribution over a node's parameters."""
 
@@ -98,6 +108,12 @@ class Node(ABC):
     is_whole: ClassVar[bool] = False
     """Whether its numbers are whole."""
     values_needed: ClassVar[str] = "a finite number"
+    is_ordinal: ClassVar[bool] = False
+    """Whether a parent moves all its cumulative log odds alike."""
+    is_one_sided: ClassVar[bool] = False
+    """Whether a parent can only add to the risk."""
+    may_lack_terms: ClassVar[bool] = True
+    """Whether its parents act through a predictor, which an interaction or a curve could improve."""
 
     @abstractmethod
     def bind(self, name: str, axes: Sequence[Axis]) -> "Distribution": ...
@@ -138,17 +154,23 @@ class Node(ABC):
 class Distribution(ABC):
     """P(child | parents, parameters) for one family."""
 
-    size: int
     labels: list[Label]
     """Of the coefficients, of which there are as many as parameters."""
     prior: NodePrior
-    no_statistics: Statistics
+    no_statistics: Statistics = ()
+    terms: Any = None
+    """The `Terms` of its predictor, if its node has the option `terms`."""
 
     def __init__(self, node: Node, name: str, axes: Sequence[Axis]) -> None:
         self.node = node
         self.name = name
         self.axes = tuple(axes)
-        self.parents, self.child = self.axes[:-1], self.axes[-1]
+        self.parents = self.axes[:-1]
+        self.child = self.axes[-1]
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.labels)
 
     @property
     def modelled(self) -> str:
@@ -184,18 +206,6 @@ class Distribution(ABC):
     def rescaled(self, statistics: Statistics, axes: Sequence[Axis]) -> Statistics:
         """The statistics for the scales of other `axes`. A kind that standardises them overrides this."""
         return statistics
-
-    def without_parents(self, statistics: Statistics) -> Statistics:
-        """For a kind with sums: those of the same cases, for a node that has no parents."""
-        raise NotImplementedError
-
-    def is_linear_in(self, unknown: Bools) -> bool:
-        """Whether the density is that of a normal `residual` which is linear in the `unknown` members."""
-        return False
-
-    def residual(self, parameters: Floats, design: Any) -> Floats:
-        """For a numeric child: its distance from its mean, in standard deviations."""
-        raise NotImplementedError
 
     # What it says of the child
 
@@ -239,8 +249,7 @@ class Distribution(ABC):
         return self.prior.centre + 0.5 * rng.standard_normal(self.size)
 
     def plain(self, statistics: Statistics) -> Floats | None:
-        """(size,) a fit by a simpler distribution of this kind, if that makes a better start for a
-        mixture."""
+        """(size,) a simpler fit, if that makes a better start for a mixture."""
         return None
 
     def settled(self, statistics: Statistics, numbers: Floats) -> Node:
@@ -261,17 +270,22 @@ class Distribution(ABC):
     def variables(self) -> frozenset[str]:
         return frozenset(axis.variable for axis in self.axes)
 
-    def places(self, name: str) -> list[int]:
-        """The coefficients that have this label, or this term."""
-        found = [i for i, own in enumerate(self.labels) if name in (str(own), own.term)]
-        if not found:
-            options = dict.fromkeys(text for own in self.labels for text in (own.term, str(own)))
-            raise DirinetError(f"{name!r} is no coefficient of {self.name!r}. {suggestion(name, options)}")
-        return found
+    def by_coefficient(self, given: Mapping[str, Any]) -> dict[int, Any]:
+        """What is `given` by label or by term. A whole label takes precedence."""
+        placed = dict[int, Any]()
+        for name in sorted(given, key=len):
+            found = [i for i, own in enumerate(self.labels) if name in (str(own), own.term)]
+            if not found:
+                known = dict.fromkeys(text for own in self.labels for text in (own.term, str(own)))
+                raise DirinetError(f"{name!r} is no coefficient of {self.name!r}. {suggestion(name, known)}")
+            placed |= dict.fromkeys(found, given[name])
+        return placed
 
-    def by_coefficient(self, priors: Mapping[str, Any]) -> dict[int, Any]:
-        """By coefficient. A whole label takes precedence over a term."""
-        return {at: priors[name] for name in sorted(priors, key=len) for at in self.places(name)}
+    def afresh(self, **changes: Any) -> "Distribution":
+        """This family with other options, and without the priors that were stated for its coefficients."""
+        if "priors" in self.node.options:
+            changes["priors"] = {}
+        return replace(self.node, **changes).bind(self.name, self.axes)
 
     def refuse_numeric_parents(self, remedy: str) -> None:
         if numeric := [axis.name for axis in self.parents if not axis.states]:
@@ -296,6 +310,10 @@ class Settings:
         for at, n_states in zip(self.members, self.shape, strict=True):
             setting = setting * n_states + values[at]
         return setting
+
+    def occupied(self, values: FamilyValues) -> tuple[Ints, Ints]:
+        """The settings that these cases have, and each case's place among them."""
+        return np.unique(np.broadcast_to(self.of(values).ravel(), values[-1].size), return_inverse=True)
 
     def labels(self, terms: Sequence[str]) -> list[Label]:
         settings = itertools.product(*([(a.name, state) for state in a.states] for a in self.axes))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
 from dirinet.core.limits import enforce
@@ -136,6 +136,7 @@ class _Design(NamedTuple):
 
 class GaussianDistribution(Distribution):
     node: Gaussian
+    terms: Terms
 
     def __init__(self, node: Gaussian, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
@@ -153,7 +154,7 @@ class GaussianDistribution(Distribution):
             f"The node {name!r}",
             "Use fewer in `by`.",
         )
-        self.size, self.labels = math.prod(self.shape), self.settings.labels([*self.terms.labels, "sd"])
+        self.labels = self.settings.labels([*self.terms.labels, "sd"])
         self.no_statistics = np.zeros((*self.shape, self.shape[1]))
         self.log_unit = math.log(self.child.scale.spread) + LOG_ROOT_TWO_PI
         """What each case's log density loses to the normal's constant and to the data's units."""
@@ -264,6 +265,7 @@ class GaussianDistribution(Distribution):
         return _Design(z, self.settings.of(values))
 
     def residual(self, parameters: Floats, design: _Design) -> Floats:
+        """The child's distance from its mean, in standard deviations."""
         return _combined_by_setting(design.z, self._lines(parameters), design.setting)
 
     def _lines(self, parameters: Floats) -> Floats:
@@ -326,12 +328,6 @@ class GaussianDistribution(Distribution):
         change[:-1, :-1] = np.linalg.solve(old, new).T
         change[-1, [0, -1]] = np.array([-relative[-1].centre, 1]) / relative[-1].spread
         return change @ statistics @ change.T
-
-    def without_parents(self, statistics: Floats) -> Floats:
-        return statistics[:, [[0], [-1]], [0, -1]].sum(axis=0, keepdims=True)
-
-    def is_linear_in(self, unknown: Bools) -> bool:
-        return self.terms.is_linear_in(unknown)
 
     def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
         by_setting = parameters.reshape(*self.shape, -1)

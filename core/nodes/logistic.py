@@ -6,23 +6,21 @@ The parameters are the coefficients of the columns, for each of the other states
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.limits import enforce
-from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_names, checked_priors
+from dirinet.core.nodes.base import Axis, FamilyValues, Label, Statistics
 from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
-from dirinet.core.nodes.terms import Normal, Terms, combined, terms_within
+from dirinet.core.nodes.terms import Additive, Normal, Terms, combined
 
 INTERCEPT_SD, SLOPE_SD = 5.0, 2.5
 """Of the default prior, in log odds: at the parents' centres; and for one standard deviation or state."""
 
 
-@dataclass(frozen=True, repr=False)
-class Logistic(Node):
+class Logistic(Additive):
     """Log odds against the first state that has cases, which add up the parents' effects.
 
     Parameters
@@ -33,22 +31,12 @@ class Logistic(Node):
         (mean, sd) in the data's units, by the name of a coefficient. The others are weak on the data's scale.
     """
 
-    terms: Any = ()
-    priors: Any = field(default_factory=dict, kw_only=True)
-
     tag = "logistic"
     statement = "dirinet.models.logistic"
     meaning = "The terms add up to the log odds against the state {reference!r}."
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
-        object.__setattr__(self, "priors", checked_priors(self.priors, '{"age": (0, 0.1)}'))
-
     def bind(self, name: str, axes: Sequence[Axis]) -> "LogisticDistribution":
         return LogisticDistribution(self, name, axes)
-
-    def for_parents(self, parents: Sequence[str]) -> Node:
-        return Logistic(terms_within(self.terms, parents))
 
 
 class _EveryState(NamedTuple):
@@ -62,6 +50,8 @@ class _EveryState(NamedTuple):
 
 
 class LogisticDistribution(Regression):
+    terms: Terms
+
     def __init__(self, node: Logistic, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
         self.terms = Terms(name, axes, range(len(self.parents)), node.terms)
@@ -71,8 +61,8 @@ class LogisticDistribution(Regression):
         """The child's states, the reference first."""
         self.rank_of = np.argsort(self.ranked)
         self.shape = (len(others), self.terms.size)
-        self.size = math.prod(self.shape)
-        enforce("memory_bytes", 64 * self.size**2, f"The node {name!r}", "Give it fewer states or terms.")
+        size = math.prod(self.shape)
+        enforce("memory_bytes", 64 * size**2, f"The node {name!r}", "Give it fewer states or terms.")
         givens = [((self.child.name, state),) if len(others) > 1 else () for state in others]
         self.labels = [Label(term, given) for given in givens for term in self.terms.labels]
         self.to_coefficients: Any = np.kron(np.eye(len(others)), self.terms.to_coefficients)
@@ -139,9 +129,6 @@ class LogisticDistribution(Regression):
                 for state in range(child.min(initial=len(tally)), child.max(initial=-1) + 1):
                     tally[self.rank_of[state]] += weights * (child == state)
             yield first.columns, tally
-
-    def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        return self.log_likelihood(parameters, (cases,))
 
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         value = 0.0

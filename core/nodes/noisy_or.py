@@ -45,6 +45,8 @@ class NoisyOR(Node):
     tag = "noisy_or"
     statement = "dirinet.models.noisy_or"
     meaning = "Each cause, and the leak, brings about the effect by itself with this probability."
+    is_one_sided = True
+    may_lack_terms = False
 
     def __post_init__(self) -> None:
         if isinstance(self.absent, Mapping):
@@ -85,7 +87,7 @@ class NoisyORDistribution(Regression):
         rows = ["leak", *(f"{axes[at].name}={axes[at].states[state]}" for at, state in self.causes)]
         givens = [((self.child.name, self.child.states[s]),) if n_states > 2 else () for s in self.graded[1:]]
         self.labels = [Label(row, given) for row in rows for given in givens]
-        self.shape, self.size = (len(rows), n_states - 1), len(self.labels)
+        self.shape = (len(rows), n_states - 1)
         alpha = np.ones((len(rows), n_states))
         sparse = (np.arange(len(rows)) > 0) & bool(node.sparse) & (n_states > 1)
         for at, exponents in self.by_coefficient(node.priors).items():

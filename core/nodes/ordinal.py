@@ -6,22 +6,19 @@ read.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.errors import DirinetError
-from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, checked_names, checked_priors
+from dirinet.core.nodes.base import Axis, FamilyValues, Label
 from dirinet.core.nodes.logistic import SLOPE_SD
 from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
-from dirinet.core.nodes.terms import Normal, Terms, combined, terms_within
+from dirinet.core.nodes.terms import Additive, Normal, Terms, combined
 
 
-@dataclass(frozen=True, repr=False)
-class Ordinal(Node):
+class Ordinal(Additive):
     """logit P(Y ≤ k) = cut_k − slopes · x, in the order of the states.
 
     Parameters
@@ -32,34 +29,26 @@ class Ordinal(Node):
         (mean, sd) in the data's units, by the name of a slope. The others are weak on the data's scale.
     """
 
-    terms: Any = ()
-    priors: Any = field(default_factory=dict, kw_only=True)
-
     tag = "ordinal"
     statement = "dirinet.models.ordinal"
     meaning = (
         "The log odds of a state or any before it are its cut, less the terms. So a positive slope favours "
         "later states."
     )
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
-        object.__setattr__(self, "priors", checked_priors(self.priors, '{"age": (0, 0.1)}'))
+    is_ordinal = True
 
     def bind(self, name: str, axes: Sequence[Axis]) -> "OrdinalDistribution":
         return OrdinalDistribution(self, name, axes)
 
-    def for_parents(self, parents: Sequence[str]) -> Node:
-        return Ordinal(terms_within(self.terms, parents))
-
 
 class OrdinalDistribution(Regression):
+    terms: Terms
+
     def __init__(self, node: Ordinal, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
         self.terms, states = Terms(name, axes, range(len(self.parents)), node.terms), self.child.states
         states.require_order(self.child.name, "An Ordinal node", "If they have no order, use Logistic().")
         self.n_slopes = n = self.terms.size - 1
-        self.size = n + len(states) - 1
         cuts = [f"cut {low} to {high}" for low, high in pairwise(states)]
         self.labels = [Label(term) for term in (*self.terms.labels[1:], *cuts)]
         named = self.by_coefficient(node.priors)

@@ -49,6 +49,7 @@ class Poisson(Node):
     meaning = "A Poisson count, at these rates."
     is_numeric = True
     is_whole = True
+    may_lack_terms = False
     values_needed = "a count: a whole number that is not negative"
 
     def __post_init__(self) -> None:
@@ -109,7 +110,7 @@ class PoissonDistribution(Distribution):
         super().__init__(node, name, axes)
         self.refuse_numeric_parents("Cut that into bins, or use Gaussian().")
         self.settings = Settings(axes, range(len(self.parents)), name)
-        self.size, self.labels = self.settings.size, self.settings.labels(["rate"])
+        self.labels = self.settings.labels(["rate"])
         self.no_statistics = np.zeros((3, self.size))
         pairs = np.tile(node.default or (1.0, 1 / (self.child.scale.centre or 1.0)), (self.size, 1))
         for at, pair in self.by_coefficient(node.priors).items():
@@ -146,17 +147,10 @@ class PoissonDistribution(Distribution):
             - log_factorial
         )
 
-    def residual(self, parameters: Floats, design: Any) -> Floats:
-        rate = at_settings(np.exp(parameters), design[0])
-        return (design[1] - rate) / np.sqrt(rate)
-
     def statistics(self, design: Any, weights: Floats) -> Floats:
         setting = np.broadcast_to(design[0][..., 0], weights.shape).ravel()
         terms = (weights, weights * design[1][..., 0], weights * design[2][..., 0])
         return np.array([np.bincount(setting, term.ravel(), self.size) for term in terms], float)
-
-    def without_parents(self, statistics: Floats) -> Floats:
-        return statistics.sum(axis=1, keepdims=True)
 
     def log_likelihood(self, parameters: Floats, statistics: Floats) -> tuple[float, Floats]:
         cases, total, log_factorials = statistics

@@ -1,6 +1,6 @@
-"""What the kinds of node with no closed form share: a categorical child, a prior, and Newton's method.
+"""`Regression`, the base of every kind with a categorical child; and Newton's method, for any node.
 
-They have no sufficient statistics. Their statistics are the weighted cases themselves, in a tuple of blocks.
+A regression's statistics are the weighted cases themselves, in a tuple of blocks.
 """
 
 import math
@@ -81,7 +81,6 @@ def log_shares(log_odds: Floats) -> Floats:
 
 class Regression(Distribution):
     prior: RegressionPrior
-    no_statistics = ()
 
     @abstractmethod
     def columns(self, values: FamilyValues) -> Floats: ...
@@ -90,14 +89,14 @@ class Regression(Distribution):
     def log_probabilities(self, parameters: Floats, columns: Floats) -> Floats:
         """(states, settings, cases, draws)"""
 
-    @abstractmethod
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        """`log_likelihood` for one block."""
+        """`log_likelihood` for one block. A kind gives this or that."""
+        raise NotImplementedError
 
     def prior_texts(self) -> list[str]:
         """The first coefficients are linear in normal parameters. A share of a Dirichlet is Beta."""
         prior = self.prior
-        n = len(self.prior.mean)
+        n = len(prior.mean)
         steps = np.zeros((self.size, n + 1))
         steps[:n, 1:] = prior.root
         moved = self.coefficients(prior.centre[:, None] + steps)[:n]

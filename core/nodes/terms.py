@@ -11,6 +11,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.labels import find, position, split_outside_quotes, unquote
-from dirinet.core.nodes.base import Axis, FamilyValues, Scale
+from dirinet.core.nodes.base import Axis, FamilyValues, Node, Scale, checked_names, checked_priors
 
 type Term = tuple[tuple[int, int], ...]
 """A product of (member of the family, power). A category's power is 1."""
@@ -44,6 +45,21 @@ def terms_within(terms: Sequence[str], parents: Sequence[str]) -> tuple[str, ...
     return tuple(
         t for t in terms if all(find(name, parents) is not None for name, _ in parse_term(t, parents))
     )
+
+
+@dataclass(frozen=True, repr=False)
+class Additive(Node):
+    """A node whose options are the further `terms` of its predictor, and `priors` on their coefficients."""
+
+    terms: Any = ()
+    priors: Any = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
+        object.__setattr__(self, "priors", checked_priors(self.priors, '{"age": (0, 0.1)}'))
+
+    def for_parents(self, parents: Sequence[str]) -> Node:
+        return replace(self, terms=terms_within(self.terms, parents), priors={})
 
 
 class Terms:

@@ -158,7 +158,7 @@ class NumericGaps:
 
     def _refuse_counts(self, nodes: Ints) -> None:
         for node in (self.layout.nodes[i] for i in np.unique(nodes)):
-            if not node.is_linear_in(np.zeros(len(node.axes), bool)):
+            if not isinstance(node, GaussianDistribution):
                 raise NotIntegrable(
                     f"{node.name!r} is {type(node.node).__name__}, and is missing in a case where one of its "
                     "children is observed, which only a Gaussian variable may be. Make it Gaussian, or cut "
@@ -197,7 +197,7 @@ class NumericGaps:
         pull = np.zeros((n_units, n_draws, size))
         log_values = np.repeat(self._constant, n_draws, axis=1)
         for link in (link for link in self._links if link.probes is not None):
-            node = self.layout.nodes[link.node]
+            node: Any = self.layout.nodes[link.node]  # only a Gaussian is linear
             parameters = points[self.layout.parameters(link.node)]
             residuals = node.residual(parameters, link.probes)
             each = np.arange(len(link.unit))

@@ -15,6 +15,7 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.families import Families
 from dirinet.core.network.layout import Layout
+from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.progress import checkpoint
 from dirinet.engine.data.tokens import Uses, is_gap
 
@@ -129,10 +130,11 @@ class UseRows:
     def is_linear(self) -> Bools:
         """By row, whether it is normal and linear in its numeric gaps, or has none."""
         linear = np.ones(len(self.use), bool)
-        for own, distribution in zip(self.of_node, self.layout.nodes, strict=True):
+        for own, node in zip(self.of_node, self.layout.nodes, strict=True):
             if len(rows := own[self.n_numbers[self.cluster[own]] > 0]):
                 patterns, which = np.unique(self.member_dimension(rows) >= 0, axis=0, return_inverse=True)
-                linear[rows] = np.array([distribution.is_linear_in(pattern) for pattern in patterns])[
+                is_normal = isinstance(node, GaussianDistribution)
+                linear[rows] = np.array([is_normal and node.terms.is_linear_in(p) for p in patterns])[
                     which.ravel()
                 ]
         return linear

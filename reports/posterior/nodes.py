@@ -41,7 +41,7 @@ def coefficient_sections(solution: Solution) -> list[Section]:
 
 def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
     layout = solution.layout
-    node = solution.layout.nodes[at]
+    node = layout.nodes[at]
     mean, sd, lower, upper = summaries = coefficient_summaries(solution, at, TAILS)
     lines = list(zip(map(str, node.labels), mean, lower, upper, sd, node.prior_texts(), strict=True))
     states = node.child.states
@@ -65,7 +65,7 @@ def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
 
 
 def _slopes(node: Distribution) -> list[int]:
-    terms = set(node.terms.labels[1:]) if hasattr(node, "terms") else set()
+    terms = node.terms.labels[1:] if node.terms else ()
     return [at for at, label in enumerate(node.labels) if label.term in terms]
 
 
