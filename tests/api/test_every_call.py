@@ -29,6 +29,7 @@ REFUSED = {
     **dict.fromkeys(["table", "information", "most_probable"], NUMBERS),
     "coefficients": {"tied"},
 }
+SAMPLING_AGAIN = {"check", "calibrate", "sensitivity", "compare"}
 NOT_ABOUT_A_NETWORK = {
     *("example", "limits", "arc_probabilities", "learn_structure", "from_pgmpy", "from_pyagrum"),
     *("filter", "smooth", "viterbi", "forecast", "stationary"),
@@ -37,13 +38,16 @@ NOT_ABOUT_A_NETWORK = {
 
 @pytest.fixture
 def study(kind, tmp_path):
-    return SimpleNamespace(**fitted(kind), folder=tmp_path)
+    return SimpleNamespace(**vars(fitted(kind)), kind=kind, folder=tmp_path)
 
 
 @cache
 def fitted(kind):
+    return study_of(*KINDS[kind])
+
+
+def study_of(node, states, values):
     """A and B cause Y. In the tied network, B and A share their table too."""
-    node, states, values = KINDS[kind]
     known = dn.Network(
         "A -> Y, B -> Y",
         {"A": YES_NO, "B": YES_NO} | ({"Y": states} if states else {}),
@@ -54,18 +58,17 @@ def fitted(kind):
     model, data = known.replace(tables={}), known.simulate(300, seed=1)
     event = "Y=yes" if states else "Y>4.5"
     post = dn.fit(model, data, draws=500, chains=2, seed=1)
-    return {
-        "kind": kind,
-        "known": known,
-        "model": model,
-        "data": data,
-        "gappy": data.head(8).assign(A=None),
-        "post": post,
-        "event": event,
-        "values": {state: i for i, state in enumerate(states)} if states else None,
-        "answer": post.query(f"{event} | A=yes"),
-        "truth": known.probability(f"{event} | A=yes"),
-    }
+    return SimpleNamespace(
+        known=known,
+        model=model,
+        data=data,
+        gappy=data.head(8).assign(A=None),
+        post=post,
+        event=event,
+        values={state: i for i, state in enumerate(states)} if states else None,
+        answer=post.query(f"{event} | A=yes"),
+        truth=known.probability(f"{event} | A=yes"),
+    )
 
 
 def near_truth(s, source):
@@ -169,8 +172,7 @@ CALLS = {
 
 def pair(kind, call):
     """Calls that sample a regression again and again are slow."""
-    samples_again = call in ("check", "calibrate", "sensitivity", "compare")
-    is_slow = samples_again and kind in ("logistic", "ordinal", "noisy_or")
+    is_slow = call in SAMPLING_AGAIN and kind in ("logistic", "ordinal", "noisy_or")
     return pytest.param(kind, call, marks=[pytest.mark.slow] if is_slow else [])
 
 
