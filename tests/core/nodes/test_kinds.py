@@ -98,7 +98,7 @@ def test_a_named_prior_is_that_coefficients_own():
         "x -> y, b -> y", {"b": ["no", "yes"], "y": 2}, numeric="x", nodes={"y": node}, scales={"x": (50, 9)}
     )
     bound = network._layout.nodes[1]
-    rows = bound.to_coefficients[[bound.places("x")[0], bound.places("b=yes")[0]]]
+    rows = bound.to_coefficients[list(bound.by_coefficient({"x": 0, "b=yes": 0}))]
     assert rows @ bound.prior.mean == pytest.approx([0.3, -1])
     assert rows @ bound.prior.root @ (rows @ bound.prior.root).T == pytest.approx(
         np.diag([1e-4, 4]), abs=1e-10
