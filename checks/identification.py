@@ -45,6 +45,7 @@ from dirinet.questions.answers import (
 _CLIMBS = 8
 _MOST_ITERATIONS = 300
 _FEWEST_ITERATIONS = 30
+"""The climbs are skipped if `_MOST_WORK` allows fewer, as it does past 10,000 pieces."""
 _MOST_WORK = 300_000
 """Iterations × pieces, for one climb."""
 _PIECES_A_NODE = 500
