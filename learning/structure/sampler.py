@@ -25,6 +25,8 @@ from dirinet.learning.structure.space import GraphSpace
 _BUDGET = 4e6  # at effort 1, no longer round is started after one of this much work
 _MOST_RUNGS = 24
 _MOST_SETS = 400_000
+_NEGLIGIBLE = 9
+"""A parent set is dropped if a subset of it is likelier by exp(9), or 8,000, times the number of variables."""
 _BREADTH = 6_000  # parent sets explored before any sampling
 _STRIDE = 50  # draws between reports of progress
 
@@ -129,7 +131,7 @@ def broad_candidates(
 ) -> CandidateSets:
     """Small parent sets, and those around the starts, less the ones with a negligible share of any sum."""
     n = len(space)
-    candidates = CandidateSets(scorer, space, slack=9 + math.log(n) + margin)
+    candidates = CandidateSets(scorer, space, slack=_NEGLIGIBLE + math.log(n) + margin)
     for child in range(n):
         candidates.explore_broadly(child, max(24, _BREADTH // n))
         report_progress("Scoring parent sets", child + 1, n)

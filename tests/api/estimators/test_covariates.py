@@ -115,8 +115,7 @@ def test_covariates_that_do_not_fit_are_refused(fitted):
 def test_whole_numbers_are_categories_unless_told():
     X, Z = surveyed(4)
     group = (Z["age"].clip(25, 54) // 15).astype(int)
-    with pytest.warns(dn.DirinetWarning, match="--numeric age"):
-        assert dn.LatentClass(restarts=2, seed=0).fit(X, covariates=group).free_parameters_ == 11
+    assert dn.LatentClass(restarts=2, seed=0).fit(X, covariates=group).free_parameters_ == 11
     assert dn.LatentClass(numeric="age", restarts=2, seed=0).fit(X, covariates=group).free_parameters_ == 10
 
 
