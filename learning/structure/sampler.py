@@ -26,7 +26,7 @@ _BUDGET = 4e6  # at effort 1, no longer round is started after one of this much 
 _MOST_RUNGS = 24
 _MOST_SETS = 400_000
 _NEGLIGIBLE = 9
-"""A parent set is dropped if a subset of it is likelier by exp(9), or 8,000, times the number of variables."""
+"""A parent set is dropped if a subset is likelier by exp(9), or 8,000, times the number of variables."""
 _BREADTH = 6_000  # parent sets explored before any sampling
 _STRIDE = 50  # draws between reports of progress
 

@@ -253,7 +253,7 @@ def test_refusals(work, message):
 
 
 def test_a_long_sequence_is_refused_before_its_memory_is_taken():
-    with dn.limits(memory_bytes=250_000), pytest.raises(dn.LimitError, match="A sequence of 5,000 steps"):
+    with dn.limits(memory_bytes=250_000), pytest.raises(dn.LimitError, match="one sequence's gaps"):
         dn.estimate(dn.HMM(8), [np.arange(5000) % 3])
 
 

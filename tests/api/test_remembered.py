@@ -78,8 +78,9 @@ def test_the_model_file_states_them(loaded, tmp_path):
 
 def test_frequencies_and_tokens_that_are_values_are_stored_too(tmp_path):
     data = {"A": ["NA", "x"] * 10, "wt": [0.5] * 20}
+    more = {"A": ["NA"], "wt": [0.5]}
     dn.fit("A", data, frequency_weights="wt", not_missing="NA").save(tmp_path / "p.nc")
-    assert dn.load(tmp_path / "p.nc").update(data).table("A")["count"].tolist() == [10, 10]
+    assert dn.load(tmp_path / "p.nc").update(more).table("A")["count"].tolist() == [5.5, 5]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_faults_in_the_model_file(tmp_path, section, message):
 
 
 def test_a_model_holds_no_options_about_one_file():
-    with pytest.raises(dn.DirinetError, match="may hold .* but not 'skip'"):
+    with pytest.raises(dn.DirinetError, match="Unknown key .* 'skip'"):
         dn.fit(dn.Network("Ill", reading={"skip": 1}), FIRST)
 
 

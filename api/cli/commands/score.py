@@ -24,7 +24,7 @@ def command(
     from dirinet.learning.structure.choice import ScoreChoice
 
     # The score decides how bare numbers depend on their parents, so --numeric goes to it.
-    network = as_network(replace(flags, numeric=()).model(model, data, reading))
+    network = as_network(replace(flags, numeric=()).model(model, reading))
     choice = ScoreChoice.of(structure_options.parse_score(score, network), ess)
     (value, approximation), name, summary = scored(network, data, choice, flags.numeric, seed, reading)
     approximation = approximation or ("from survey weights" if summary.is_survey else "")

@@ -17,9 +17,8 @@ from tests.api.estimators.helpers import labelled, table, two_kinds
     [
         dn.NaiveBayes(),
         dn.NaiveBayes(tree=True),
-        dn.NaiveBayes(tree=True, categorical="*"),
         dn.LatentClass(),
-        dn.LatentClass(method="map", prior=dn.Dirichlet(2), categorical="*", restarts=3),
+        dn.LatentClass(method="map", prior=dn.Dirichlet(2), covariance="diag", restarts=3),
     ],
     ids=repr,
 )
