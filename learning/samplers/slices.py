@@ -13,8 +13,11 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, Statistics
 from dirinet.core.nodes.regression import climbed, information, log_height
+from dirinet.core.nodes.sparse_prior import SparsePrior
 
 _FREEDOM = 30
+_STRIDE = 4.0
+"""In log odds: about half the range of the sparse prior."""
 
 
 class EllipticalSlice:
@@ -24,6 +27,28 @@ class EllipticalSlice:
         self.root = inverse_root(information(node, self.reference, statistics, use_prior=True))
 
     def step(self, parameters: Floats, statistics: Statistics, rng: np.random.Generator) -> Floats:
+        parameters = self._around_an_ellipse(parameters, statistics, rng)
+        if isinstance(prior := self.node.prior, SparsePrior):
+            parameters = self._cause_by_cause(prior, parameters, statistics, rng)
+        return parameters
+
+    def _cause_by_cause(
+        self, prior: SparsePrior, parameters: Floats, statistics: Statistics, rng: np.random.Generator
+    ) -> Floats:
+        """Metropolis steps in each strength's order of magnitude, whose long tail no ellipse reaches."""
+        height = log_height(self.node, parameters, statistics, True)[0]
+        for row in np.flatnonzero(prior.sparse):
+            proposal = parameters.copy()
+            proposal.reshape(len(prior.sparse), -1)[row] += rng.normal(0, _STRIDE)
+            proposed = log_height(self.node, proposal, statistics, True)[0]
+            if proposed > height - rng.standard_exponential():
+                parameters = proposal
+                height = proposed
+        return parameters
+
+    def _around_an_ellipse(
+        self, parameters: Floats, statistics: Statistics, rng: np.random.Generator
+    ) -> Floats:
         node = self.node
         root = self.root
         centre = self.reference + root @ (root.T @ log_height(node, self.reference, statistics, True)[1])
