@@ -35,7 +35,10 @@ def checked(name, gaps):
 
 def calibrated(name, gaps, n_runs):
     data, reading = sample(MODELS[name], 30, 1, gaps)
-    return dn.calibrate(blank(MODELS[name]), data, runs=n_runs, tune=30, seed=1, **reading)
+    model = blank(MODELS[name])
+    if name == "regressions":  # the default prior often draws an age so nearly constant that chains crawl
+        model = model.replace(nodes={**model.nodes, "age": dn.Gaussian(sd=10, conjugate=True)})
+    return dn.calibrate(model, data, runs=n_runs, tune=30, seed=1, **reading)
 
 
 @pytest.mark.parametrize(

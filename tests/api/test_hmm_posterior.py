@@ -74,7 +74,7 @@ def test_check_agrees_and_reports(tmp_path):
     assert found.verdict == "agree"
     assert set(found.table.index.get_level_values("sampler")) == {"gibbs", "nuts"}
     found.report(tmp_path / "check.html")
-    assert "States over time" in (tmp_path / "check.html").read_text()
+    assert "A hidden state is known by what it emits" in (tmp_path / "check.html").read_text()
 
 
 def test_a_posterior_with_every_row_fixed_answers_as_its_tables_do():

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import expit, softmax
 from scipy.stats import bernoulli, beta, norm
 
+import dirinet as dn
 from tests.comparison.sampled import LIMIT, by_quadrature, coefficients_of, distance_in_moments
-from tests.comparison.study import CASES, by_dirinet, by_pymc, grid
+from tests.comparison.study import CASES, NETWORK, by_dirinet, by_pymc, grid
 
 TREATED = (CASES.arm == "b").to_numpy()
 
@@ -32,6 +33,12 @@ def test_pymc_has_the_moments_of_the_integral():
 
 def test_so_has_fit():
     assert distance_in_moments(coefficients_of(by_dirinet(), "rash"), *exact()) < LIMIT
+
+
+def test_so_have_the_steps_that_gibbs_takes():
+    model = dn.Network("arm -> rash", {"arm": ["a", "b"]}, nodes={"rash": NETWORK.nodes["rash"]})
+    post = dn.fit(model, CASES, method="gibbs", draws=2000, chains=2, seed=1)
+    assert distance_in_moments(coefficients_of(post, "rash"), *exact()) < LIMIT
 
 
 def test_a_strength_that_included_the_leak_would_show():
