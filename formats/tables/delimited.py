@@ -4,8 +4,8 @@ import io
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from typing import IO, Any
@@ -26,7 +26,7 @@ from dirinet.formats.tables.records import Block, Sheet, joined
 from dirinet.formats.tables.safety import unguarded
 from dirinet.formats.tables.wanted import Wanted
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 22
 _HEAD_BYTES = 1 << 22
 _SEPARATORS = "\t;,|"  # where two fit equally, the earlier is less likely to be part of a label
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
@@ -55,7 +55,7 @@ def text_batches(
     yield from sheet.batches(_blocks(text, sheet, above[header.end] + 1))
 
 
-class _Text(io.RawIOBase):
+class _Text:
     """A file as Arrow needs it: whole lines in UTF-8, with no spaces before a quote."""
 
     def __init__(self, file: io.TextIOWrapper, source: str) -> None:
@@ -65,15 +65,12 @@ class _Text(io.RawIOBase):
         self.separator = ","
         self.longest = int(min(current_limits().file_bytes, 1 << 30))
 
-    def readable(self) -> bool:
-        return True
-
     def line(self) -> str:
         line = self.file.readline(self.longest + 1)
         enforce("file_bytes", len(line), f"One line of {self.source}", "Check that the file is a table.")
         return self._encoded(line.removeprefix("\ufeff")).decode()
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self) -> bytes:
         text = self.pending + self.file.read(BLOCK_BYTES) + self.file.readline(self.longest)
         self.pending = ""
         return self._encoded(_unspaced(text, self.separator))
@@ -102,35 +99,33 @@ def _unspaced(text: str, separator: str) -> str:
 
 
 def _parsed(
-    file: Any, separator: str, width: int, ragged: Any, coded: Iterable[int] = ()
-) -> Iterator[pa.RecordBatch]:
-    """The rows of `width` cells. Others go to `ragged`. A cell of one column is null unless it has quotes."""
+    content: bytes, separator: str, width: int, ragged: list[Any], coded: Iterable[int] = ()
+) -> list[pa.Array]:
+    """The columns of the rows of `width` cells, if there are any. Other rows go to `ragged`.
+
+    A cell of one column is null unless it has quotes.
+    """
     types = dict.fromkeys(map(str, range(width)), pa.string())
     types |= dict.fromkeys(map(str, coded), pa.dictionary(pa.int32(), pa.string()))
-    try:
-        yield from pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=lambda row: ragged.append(row) or "skip",
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                check_utf8=False,
-                null_values=[""],
-                strings_can_be_null=width == 1,
-                quoted_strings_can_be_null=False,
-            ),
-            pa.system_memory_pool(),  # Arrow's own reserves a gigabyte, which counts against a `ulimit -v`
-        )
-    except pa.ArrowInvalid as error:
-        if "straddl" in str(error):
-            raise DirinetError(f"A cell of the file goes on for megabytes. {_QUOTE_REMEDY}") from None
-        if "Empty CSV" not in str(error):
-            raise
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: ragged.append(row) or "skip",
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=types,
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=width == 1,
+            quoted_strings_can_be_null=False,
+        ),
+        pa.system_memory_pool(),  # Arrow's own reserves a gigabyte, which counts against a `ulimit -v`
+    )
+    return [column.chunk(0) for column in table.columns] if len(table) else []
 
 
 def _cells(rows: Sequence[Any], separator: str) -> list[list[str]]:
@@ -138,16 +133,16 @@ def _cells(rows: Sequence[Any], separator: str) -> list[list[str]]:
     by_width = {}
     for width in {row.actual_columns for row in rows}:
         text = "\n".join(row.text for row in rows if row.actual_columns == width) + "\n"
-        batches = _parsed(pa.BufferReader(text.encode()), separator, width, [])
-        by_width[width] = (cells for b in batches for cells in zip(*b.to_pydict().values(), strict=True))
+        columns = _parsed(text.encode(), separator, width, [])
+        by_width[width] = zip(*(column.to_pylist() for column in columns), strict=True)
     return [[unguarded(cell or "") for cell in next(by_width[row.actual_columns], ())] for row in rows]
 
 
 def _sample(lines: list[str], separator: str) -> list[Record]:
     """The records in these lines, and after them an empty one."""
     ragged: list[Any] = []
-    file = pa.BufferReader(_unspaced("".join(lines), separator).encode())
-    single = iter([cell for batch in _parsed(file, separator, 1, ragged) for cell in batch[0].to_pylist()])
+    content = _unspaced("".join(lines), separator).encode() or b"\n"
+    single = iter([cell for column in _parsed(content, separator, 1, ragged) for cell in column.to_pylist()])
     wide = dict(zip((row.number for row in ragged), _cells(ragged, separator), strict=True))
     records: list[Record] = []
     line = 1
@@ -195,39 +190,66 @@ def _dialect(
     return ",", header, above
 
 
-def _blocks(text: _Text, sheet: Sheet, line: int) -> Iterator[Block]:
-    """The rows from `line` on. Arrow parses the next ones meanwhile."""
-    ragged: deque[Any] = deque()
+def _ahead[T](work: Callable[[bytes], T], chunks: Iterable[bytes]) -> Iterator[tuple[bytes, T]]:
+    """Each chunk with its result, while other cores work on the next ones. Arrow's own stream uses one."""
+    threads = min(pa.cpu_count(), 4)
+    coming: deque[tuple[bytes, Future[T]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for chunk in chunks:
+            coming.append((chunk, pool.submit(work, chunk)))
+            if len(coming) > threads:
+                chunk, future = coming.popleft()
+                yield chunk, future.result()
+        yield from ((chunk, future.result()) for chunk, future in coming)
+
+
+def _records(text: _Text, sheet: Sheet) -> Iterator[tuple[list[pa.Array], list[Any]]]:
+    """For each run of whole records, its columns and the rows of another width.
+
+    A row that is too wide is put after each chunk. If it does not come back, the chunk ended within a cell.
+    """
     width = max(sheet.header.row_length, len(sheet.header.names))
-    batches = _parsed(
-        text, sheet.separator, width, ragged, sheet.match.positions.values() if width > 1 else ()
-    )
+    coded = sheet.match.positions.values() if width > 1 else ()
+    probe = sheet.separator * width
+
+    def parse(chunk: bytes) -> tuple[list[pa.Array], list[Any]]:
+        ragged: list[Any] = []
+        ending = "\n" * (not chunk.endswith(b"\n")) + probe + "\n"
+        return _parsed(chunk + ending.encode(), sheet.separator, width, ragged, coded), ragged
+
+    unfinished = b""
+    for chunk, parsed in _ahead(parse, iter(text.read, b"")):
+        arrays, ragged = parse(unfinished + chunk) if unfinished else parsed
+        if ragged and ragged[-1].text == probe:
+            unfinished = b""
+            yield arrays, ragged[:-1]
+        elif len(unfinished) > _HEAD_BYTES:
+            raise DirinetError(f"A cell of {sheet.source} goes on for megabytes. {_QUOTE_REMEDY}")
+        else:
+            unfinished += chunk
+    if unfinished:
+        yield parse(unfinished)
+
+
+def _blocks(text: _Text, sheet: Sheet, line: int) -> Iterator[Block]:
+    """The rows from `line` on."""
     inside_cells: dict[int, int] = {}
-    done = 0
-    with ThreadPoolExecutor(1) as ahead:
-        coming = ahead.submit(next, batches, None)
-        while (batch := coming.result()) is not None or ragged:
-            coming = ahead.submit(next, batches, None)
-            arrays = [] if batch is None else batch.columns
-            size = len(arrays[0]) if arrays else 0
-            odd: list[Any] = []
-            while ragged and ragged[0].number <= done + size + len(odd) + 1:
-                odd.append(ragged.popleft())
-            is_odd = np.zeros(size + len(odd), bool)
-            is_odd[[row.number - done - 1 for row in odd]] = True
-            breaks = np.zeros(len(is_odd), np.int64)
-            breaks[is_odd] = [row.text.count("\n") for row in odd]
-            breaks[~is_odd] = _line_breaks(arrays)
-            lines = line + np.arange(len(breaks)) + np.cumsum(breaks) - breaks
-            for first, count in zip(lines[breaks > 0].tolist(), breaks[breaks > 0].tolist(), strict=True):
-                inside_cells |= dict.fromkeys(range(first + 1, first + count + 1), first)
-            parts = [_regular(arrays, lines[~is_odd], sheet)] if size else []
-            if odd:
-                parts.append(_irregular(odd, lines[is_odd].tolist(), sheet))
-                parts = [(both := joined(parts)).take(np.argsort(both.lines))]
-            yield from parts
-            done += len(breaks)
-            line += len(breaks) + int(breaks.sum())
+    for arrays, odd in _records(text, sheet):
+        size = len(arrays[0]) if arrays else 0
+        is_odd = np.zeros(size + len(odd), bool)
+        is_odd[[row.number - 1 for row in odd]] = True
+        breaks = np.zeros(len(is_odd), np.int64)
+        breaks[is_odd] = [row.text.count("\n") for row in odd]
+        breaks[~is_odd] = _line_breaks(arrays)
+        lines = line + np.arange(len(breaks)) + np.cumsum(breaks) - breaks
+        for first, count in zip(lines[breaks > 0].tolist(), breaks[breaks > 0].tolist(), strict=True):
+            inside_cells |= dict.fromkeys(range(first + 1, first + count + 1), first)
+        parts = [_regular(arrays, lines[~is_odd], sheet)] if size else []
+        if odd:
+            parts.append(_irregular(odd, lines[is_odd].tolist(), sheet))
+            parts = [(both := joined(parts)).take(np.argsort(both.lines))]
+        yield from parts
+        line += len(breaks) + int(breaks.sum())
     if inside_cells:
         _check_quotes(text, inside_cells, sheet)
 

@@ -288,3 +288,8 @@ def test_a_csv_is_read_without_pandas_and_the_import_needs_no_arrow(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == ["False", "4", "False"]
+
+
+def test_a_quote_that_is_never_closed_does_not_hold_the_whole_file():
+    with pytest.raises(DirinetError, match="goes on for megabytes"):
+        read('A,B\nx,"u\n' + "y,v\n" * 4_000_000, "A, B")
