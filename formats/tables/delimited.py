@@ -26,8 +26,10 @@ from dirinet.formats.tables.records import Block, Sheet, joined
 from dirinet.formats.tables.safety import unguarded
 from dirinet.formats.tables.wanted import Wanted
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 _HEAD_BYTES = 1 << 22
+_MOST_UNFINISHED = 1 << 26
+_MOST_LINES_A_CELL = 1000
 _SEPARATORS = "\t;,|"  # where two fit equally, the earlier is less likely to be part of a label
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
 _ENCODING_REMEDY = "Name the encoding in `encoding=` (--encoding): cp1252, cp1250, cp1251, shift_jis, ..."
@@ -71,8 +73,15 @@ class _Text:
         return self._encoded(line.removeprefix("\ufeff")).decode()
 
     def read(self) -> bytes:
+        """A chunk. It ends where the quotes are even, which is outside a cell unless some quote is stray."""
         text = self.pending + self.file.read(BLOCK_BYTES) + self.file.readline(self.longest)
         self.pending = ""
+        quotes = text.count('"') if '"' in text else 0
+        more: list[str] = []
+        while quotes % 2 and len(more) < _MOST_LINES_A_CELL and (line := self.file.readline(self.longest)):
+            more.append(line)
+            quotes += line.count('"')
+        text += "".join(more)
         return self._encoded(_unspaced(text, self.separator))
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -223,7 +232,7 @@ def _records(text: _Text, sheet: Sheet) -> Iterator[tuple[list[pa.Array], list[A
         if ragged and ragged[-1].text == probe:
             unfinished = b""
             yield arrays, ragged[:-1]
-        elif len(unfinished) > _HEAD_BYTES:
+        elif len(unfinished) > _MOST_UNFINISHED:
             raise DirinetError(f"A cell of {sheet.source} goes on for megabytes. {_QUOTE_REMEDY}")
         else:
             unfinished += chunk

@@ -290,6 +290,10 @@ def test_a_csv_is_read_without_pandas_and_the_import_needs_no_arrow(tmp_path):
     assert done.stdout.split() == ["False", "4", "False"]
 
 
-def test_a_quote_that_is_never_closed_does_not_hold_the_whole_file():
-    with pytest.raises(DirinetError, match="goes on for megabytes"):
-        read('A,B\nx,"u\n' + "y,v\n" * 4_000_000, "A, B")
+def test_cells_of_many_lines_are_read_however_many_but_an_open_one_is_not_held(monkeypatch):
+    monkeypatch.setattr("dirinet.formats.tables.delimited._MOST_UNFINISHED", 2000)
+    long_cells = "A,B,C\n" + ('x,u,"' + "line\n" * 30 + '"\n') * 300
+    with small_batches(block_bytes=1000):
+        assert read(long_cells, "A, B").summary.rows == 300
+        with pytest.raises(DirinetError, match="goes on for megabytes"):
+            read('A,B\nx,"u\n' + "y,v\n" * 4000, "A, B")
