@@ -108,7 +108,7 @@ def _unspaced(text: str, separator: str) -> str:
 
 
 def _parsed(
-    content: bytes, separator: str, width: int, ragged: list[Any], coded: Iterable[int] = ()
+    content: bytes, separator: str, width: int, ragged: Any, coded: Iterable[int] = ()
 ) -> list[pa.Array]:
     """The columns of the rows of `width` cells, if there are any. Other rows go to `ragged`.
 
