@@ -10,6 +10,8 @@ from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import posterior_json, posterior_text
 from dirinet.core.errors import DirinetError
 
+_TITANIC = "Class -> Sex, Class -> Age, Class -> Survived, Sex -> Survived, Age -> Survived"
+
 
 def command(
     output: Annotated[
@@ -41,17 +43,17 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
     import pandas as pd
 
     from dirinet._check import check
-    from dirinet._examples import TITANIC, titanic_counts
+    from dirinet._examples import titanic_counts
     from dirinet._fit import fit
     from dirinet.formats.tables import write_table
 
     data = folder / "titanic_counts.csv"
     report = folder / "titanic.html"
     write_table(pd.DataFrame(titanic_counts()), data)
-    posterior = fit(TITANIC, data, weights="Freq", seed=seed)
+    posterior = fit(_TITANIC, data, weights="Freq", seed=seed)
     women, men = (posterior.query({"Survived": "Yes"}, do={"Sex": sex}) for sex in ("Female", "Male"))
     say(
-        f"1. Who survived the Titanic? (counts from Dawson, 1995)\nModel: {TITANIC}",
+        f"1. Who survived the Titanic? (counts from Dawson, 1995)\nModel: {_TITANIC}",
         posterior_text(posterior),
         "How many times as likely was a woman to survive as a man of the same class and age?",
         women / men,
@@ -60,7 +62,7 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
         "Sampling the same posterior with pm.sample and with nutpie. The first run compiles for a minute "
         "or two."
     )
-    checked = check(TITANIC, data, weights="Freq", pymc=True, seed=seed)
+    checked = check(_TITANIC, data, weights="Freq", pymc=True, seed=seed)
     checked.report(report, questions=[women, men, women / men])
     explorer = folder / "titanic_explorer.html"
     posterior.explore(explorer, target="Survived", title="Who survived the Titanic?")
