@@ -152,7 +152,7 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
                 raise _PastLimit
             enforce("memory_bytes", formed * (16 * packing.n_words + 64), "The exact mixture")
             product = _times(product, _power(packed, times))
-            left = left - times
+            left -= times
             if len(product.powers) > most:
                 raise _PastLimit
     enforce("memory_bytes", 64 * n_cells * len(product.powers), "The exact mixture", 'Use method="auto".')
@@ -209,11 +209,11 @@ class _Packing:
         used = 0
         for cell, bits in enumerate(self.bits):
             if used + bits > 62:
-                self.n_words = self.n_words + 1
+                self.n_words += 1
                 used = 0
             self.word[cell] = self.n_words - 1
             self.shift[cell] = used
-            used = used + bits
+            used += bits
 
     def pack(self, counts: Ints) -> Ints:
         firsts = np.searchsorted(self.word, np.arange(self.n_words))

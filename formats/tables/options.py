@@ -200,15 +200,24 @@ class Options:
     def is_categorical(self, name: str) -> bool:
         return any(find(text, self.categorical or ()) is not None for text in ("*", name))
 
+    @property
+    def _keeps_every_token(self) -> bool:
+        return self.missing in ([], [""])
+
     def is_value(self, text: str) -> bool:
         """Whether a token that may look like a gap was said to be none."""
-        return self.missing in ([], [""]) or text in (self.not_missing or ())
+        return self._keeps_every_token or text in (self.not_missing or ())
 
     def gap_labels(self, declared: Sequence[str] = (), *, are_numbers: bool = False) -> frozenset[str]:
         """The labels that mean a gap in a variable with these declared states, or among numbers."""
-        usual = NUMBER_GAPS if are_numbers or (declared and all(map(is_number, declared))) else GAP_TOKENS
-        values = () if are_numbers else usual if self.missing in ([], [""]) else self.not_missing or ()
-        return usual.difference(declared, values).union(self.missing or (), [""])
+        if are_numbers:
+            usual = NUMBER_GAPS
+        elif self._keeps_every_token:
+            usual = frozenset()
+        else:
+            usual = NUMBER_GAPS if declared and all(map(is_number, declared)) else GAP_TOKENS
+            usual = usual.difference(self.not_missing or ())
+        return usual.difference(declared).union(self.missing or (), [""])
 
     def gaps_among(self, categories: Iterable[str]) -> frozenset[str]:
         """The same for a categorical column. Its "NA" is a state, but a "?" got there only by conversion."""
