@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer
 from dirinet._inputs import read_model_cases
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.labels import position
 from dirinet.core.validate import Seed, generator, one_of
 from dirinet.formats.arviz_tree import case_groups, log_prior_group, parameter_groups, readable_form
@@ -71,7 +71,9 @@ class ArvizExport:
         if data is not False:
             cases = fitted.cases if data is None else read_model_cases(model, data, **reading)[1]
             try:
-                groups |= case_groups(solution, model, *case_draws(model, solution, cases, only, rng))
+                by_case, notes = case_draws(model, solution, cases, only, rng)
+                issue(notes)
+                groups |= case_groups(solution, model, *by_case)
             except DirinetError as error:
                 if data is not None or target is not None:
                     raise

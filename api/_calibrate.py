@@ -10,7 +10,7 @@ from dirinet.checks.computation.replicas import Simulator, simulator
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, issue
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
@@ -127,7 +127,8 @@ def _simulator(prepared: Prepared) -> Simulator:
         raise DirinetError(
             "There are too many cases to simulate again and again. Calibrate on a part of the data."
         )
-    is_survey = prepared.summary.is_survey and type(prepared.cases) is Cases
-    return simulator(
-        prepared.problem, rounded(prepared.cases, only_with_gaps=False) if is_survey else prepared.cases
-    )
+    cases = prepared.cases
+    if prepared.summary.is_survey and type(cases) is Cases:
+        cases, notes = rounded(cases, only_with_gaps=False)
+        issue(notes)
+    return simulator(prepared.problem, cases)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
-from dirinet._posterior import Posterior
+from dirinet._posterior import Posterior, announced
 from dirinet.checks.computation.runs import run_both_sides
 from dirinet.checks.computation.verdict import Outcome, Verdict, compare_runs
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, issue
 from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator
 from dirinet.engine.data.reduction import reduce_cases
@@ -169,7 +169,8 @@ def check(
         raise DirinetError(f"pymc must be True, False or None, not {pymc!r}.")
     prepared = prepare_any(model, data, prior, **reading)
     if prepared.summary.is_survey and type(prepared.cases) is Cases:
-        cases = rounded(prepared.cases, only_with_gaps=True)
+        cases, notes = rounded(prepared.cases, only_with_gaps=True)
+        issue(notes)
         problem = replace(prepared.problem, data=reduce_cases(prepared.network, cases))
         prepared = prepared._replace(problem=problem, cases=cases)
     reference, runs, what_ran, notes = run_both_sides(
@@ -177,7 +178,7 @@ def check(
     )
     outcome = compare_runs(reference, runs, rng, what_ran)
     return Check(
-        outcome, Posterior(described(prepared, reference, sampling)), [*prepared.summary.notes, *notes]
+        outcome, announced(described(prepared, reference, sampling)), [*prepared.summary.notes, *notes]
     )
 
 

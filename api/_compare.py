@@ -15,7 +15,7 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.labels import position
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -30,7 +30,7 @@ from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Evidence, Fitted, Prepared
-from dirinet.posterior.resolution import notice_of_unused_tables
+from dirinet.posterior.resolution import unused_tables
 from dirinet.reports.page import Grid, Section, render_fragment, write_page
 from dirinet.reports.structure import data_section, graphs_section
 
@@ -102,7 +102,7 @@ def compare(
             if isinstance(own, BGe)
             else prepare(model, data, own, **reading)
         )
-        notice_of_unused_tables(one.model, None if isinstance(own, BGe) else own)
+        issue(unused_tables(one.model, None if isinstance(own, BGe) else own))
         if one.cases is None:  # too many to be kept by default
             one = one._replace(cases=read_model_cases(one.model, data, **reading)[1])
         prepared[name] = one
@@ -112,6 +112,7 @@ def compare(
     for done, (name, one) in enumerate(prepared.items()):
         report_progress("Comparing models", done, len(prepared))
         fitted = learn(one, sampling, rng)
+        issue(fitted.notes)
         can_leave_out = (
             not isinstance(cases := _cases(one), Sequences) or cases.frequencies[cases.is_first].sum() > 1
         )

@@ -10,7 +10,7 @@ from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import public
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.core.text import counted
@@ -25,7 +25,7 @@ from dirinet.learning.identifiability import identification_notes, identificatio
 from dirinet.posterior.fitted import MISSING_AT_RANDOM
 from dirinet.posterior.matching import theta_in, with_states_of
 from dirinet.posterior.problem import Problem
-from dirinet.posterior.resolution import notice_of_unused_tables
+from dirinet.posterior.resolution import unused_tables
 from dirinet.posterior.symmetry import refuse_names_without_meaning
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def estimate(
     if start is None:
         refuse_names_without_meaning(problem if method == "map" else _as_ml_sees_it(problem))
     if method == "map":
-        notice_of_unused_tables(model, prior)
+        issue(unused_tables(model, prior))
     theta = None if start is None else _allowed(theta_in(start, model, "the start"), problem)
     if (
         theta is not None

@@ -3,7 +3,7 @@
 from typing import Any, Unpack
 
 from dirinet._inputs import prepare_any
-from dirinet._posterior import Posterior
+from dirinet._posterior import Posterior, announced
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import learn
@@ -52,4 +52,4 @@ def fit(
     rng = generator(seed)
     prepared = prepare_any(model, data, prior, **reading)
     refuse_names_without_meaning(prepared.problem)
-    return Posterior(learn(prepared, sampling, rng))
+    return announced(learn(prepared, sampling, rng))

@@ -10,7 +10,7 @@ import numpy as np
 from dirinet.core.arrays import Bools
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, DirinetWarning, listing, notify
+from dirinet.core.errors import DirinetError, DirinetWarning, issue, listing, notify
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, as_prior
@@ -30,7 +30,7 @@ from dirinet.posterior.building import (
 )
 from dirinet.posterior.fitted import Prepared
 from dirinet.posterior.matching import with_states_of
-from dirinet.posterior.resolution import network_prior, notice_of_unused_tables
+from dirinet.posterior.resolution import network_prior, unused_tables
 
 ONE_STEP_EACH = (
     "No sequence has more than one step, so the data says nothing about the transitions. If these "
@@ -139,7 +139,7 @@ def notice_of_single_steps(cases: Cases | None) -> None:
 def prepare_any(model: Any, data: Any, prior: Any, **reading: Any) -> Prepared:
     """`prepare`, with links, and with a notice if the model's tables play no part."""
     prepared = prepare(model, data, prior, links=True, **reading)
-    notice_of_unused_tables(as_model(model) if prepared.model.covariates else prepared.model, prior)
+    issue(unused_tables(as_model(model) if prepared.model.covariates else prepared.model, prior))
     return prepared
 
 

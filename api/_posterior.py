@@ -17,7 +17,7 @@ from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
@@ -284,8 +284,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)
         if not replace(fitted.problem, data=reduction).is_possible:
             raise_impossible(model, data, cases, possible, **reading)
-        both = fitting.joined(fitting.faded(fitted, float(fade)), reduction, summary, cases)
-        return Posterior(fitting.learn(both, sampling, generator(seed)))
+        kept = fitting.faded(fitted, float(fade))
+        return announced(fitting.updated(kept, reduction, summary, cases, sampling, generator(seed)))
 
     def merge(self, other: "Posterior", *, seed: Seed = None) -> "Posterior":
         """The posterior given the cases of both, which must have the same model and prior."""
@@ -293,7 +293,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
             raise DirinetError(
                 f"Only another Posterior can be merged, not {other!r:.60}. For data, use `update`."
             )
-        return Posterior(fitting.merged([self._fitted, other._fitted], generator(seed)))
+        return announced(fitting.merged([self._fitted, other._fitted], generator(seed)))
 
     # Output
 
@@ -363,6 +363,12 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
             for node in layout.nodes
         ]
         return html + "<p>Intervals are 95% and equal-tailed.</p>" + "".join(tables)
+
+
+def announced(fitted: Fitted) -> Posterior:
+    """The posterior of a new fit, whose warnings are issued."""
+    issue(fitted.notes)
+    return Posterior(fitted)
 
 
 def load(path: PathLike) -> Posterior:

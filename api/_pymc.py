@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._inputs import prepare_any
-from dirinet._posterior import Posterior
+from dirinet._posterior import Posterior, announced
 from dirinet.core.validate import generator, one_of
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.exact import refuse_contradicted_candidates
@@ -58,4 +58,4 @@ def from_arviz(tree: "xr.DataTree", model: "pm.Model", *, align: bool | None = N
     """
     from dirinet.learning.imported import imported_fit
 
-    return Posterior(imported_fit(tree, model, align, generator(0)))
+    return announced(imported_fit(tree, model, align, generator(0)))

@@ -16,7 +16,7 @@ from dirinet._sequences.report import sections_over_time
 from dirinet.checks.fit.findings import NothingToCheck
 from dirinet.checks.fit.pairs import pair_work
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
+from dirinet.core.errors import DirinetError, DirinetWarning, LimitError, Note
 from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
@@ -30,7 +30,7 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
 from dirinet.questions.answers import NONLINEAR, quantiles_of
 from dirinet.reports import effects
-from dirinet.reports.page import Headline, Notice, Panel, Part, Section, number_text, page_bytes
+from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes
 from dirinet.reports.posterior import (
     coefficient_sections,
     diagnostics_section,
@@ -217,18 +217,18 @@ def _opening(
     parts: list[Part] = []
     if not fitted.converged:
         result = "the tables are left out" if is_refused(fitted) else "sampled figures may be wrong"
-        parts.append(Notice(f"The chains have not converged, so {result}. See Diagnostics.", "bad"))
+        parts.append(Note(f"The chains have not converged, so {result}. See Diagnostics.", "bad"))
     for i, (title, answer) in enumerate(answers.items()):
         said = parts if answer._effect else []  # an effect's answers have the same notes
         parts += [
             _headline(title, answer),
-            *(n for n in map(Notice, answer._doubts.warnings) if n not in said),
+            *(n for n in map(Note, answer._doubts.warnings) if n not in said),
         ]
         if moved and moved[i].verdict == "decisive" and not answer._doubts.warnings:
             parts.append(moved[i]._notice())
-        parts += [n for n in (Notice(note, "info") for note in answer._remarks()) if n not in said]
+        parts += [n for n in (Note(note, "info") for note in answer._remarks()) if n not in said]
     if isinstance(checked, FitCheck):
-        parts += [Notice(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
+        parts += [Note(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
     if answers:
         return [Section("Answers", _ANSWERS_GUIDE, parts)]
     return [Section("Warnings", "Read these before you rely on the figures below.", parts)] if parts else []
@@ -258,7 +258,7 @@ def _analyses(
         sections.append(Section("Sources of uncertainty", _EXPLANATION_GUIDE, panels))
     if checked is not None:
         parts = (
-            [Notice(f"The fit was not checked. {checked}", "info")]
+            [Note(f"The fit was not checked. {checked}", "info")]
             if isinstance(checked, str)
             else checked._parts(cases)
         )
@@ -270,4 +270,4 @@ def _explained(answer: Answer) -> list[Part]:
     try:
         return answer.explain()._parts(linked=True)
     except DirinetError as error:
-        return [Notice(str(error), "info")]
+        return [Note(str(error), "info")]

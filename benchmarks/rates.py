@@ -16,7 +16,7 @@ from dirinet._inputs import prepare
 from dirinet.checks.fit.missing_terms import missing_terms
 from dirinet.learning.em import maximize
 from dirinet.learning.exact import solution_of
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Fitted, Sampling
 
 type Line = dict[str, str]
@@ -256,7 +256,7 @@ def at_the_mode(model: Any, data: pd.DataFrame, **reading: Any) -> Any:
     blocks = []
     if len(places):
         mode, places = maximize(problem, "map", np.random.default_rng(0)).point.whole, np.sort(places)
-        blocks.append(Draws(places, np.tile(mode[places, None, None], (1, 1, 10)), "mode"))
+        blocks.append(Sample(places, np.tile(mode[places, None, None], (1, 1, 10)), "mode"))
     solution = solution_of(problem, blocks, 0, 1, 10)
     return Fitted(prepared.model, solution, prepared.prior_name, prepared.summary, sampling, prepared.cases)
 

@@ -1,10 +1,13 @@
-"""Errors and notices about a user's input."""
+"""Errors about a user's input, and notes about a result."""
 
 import difflib
 import functools
 import os
 import warnings
 from collections.abc import Iterable
+from typing import Literal, Self
+
+type Level = Literal["info", "good", "warning", "bad"]
 
 _CACHED_PROPERTY = functools.__file__.removesuffix(".py")
 
@@ -21,10 +24,34 @@ class DirinetWarning(UserWarning):
     """Something that the user should know about a result."""
 
 
+class Note(str):
+    """A sentence that belongs with a result. The mathematics returns notes, and the public call issues them.
+
+    Among notes, plain text counts as "info". That is how they come back from a stored file.
+    """
+
+    level: Level
+
+    def __new__(cls, text: str, level: Level = "warning") -> Self:
+        note = super().__new__(cls, text)
+        note.level = level
+        return note
+
+
+def warnings_in(notes: Iterable[str]) -> list[Note]:
+    return [note for note in notes if isinstance(note, Note) and note.level in ("warning", "bad")]
+
+
+def issue(notes: Iterable[str], about: str = "") -> None:
+    """Notify of each warning among the notes."""
+    for note in warnings_in(notes):
+        notify(f"{about}: {note}" if about else note)
+
+
 def notify(message: str) -> None:
     """Issue a `DirinetWarning`, attributed to the first caller outside this package."""
     package = os.path.dirname(os.path.dirname(__file__))
-    warnings.warn(message, DirinetWarning, skip_file_prefixes=(package + os.sep, _CACHED_PROPERTY))
+    warnings.warn(str(message), DirinetWarning, skip_file_prefixes=(package + os.sep, _CACHED_PROPERTY))
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -30,7 +30,7 @@ from dirinet.formats.cases_file import read_cases_of, token_of, write_pair
 from dirinet.formats.networks import model_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
-from dirinet.posterior.blocks import Block, Draws, Mixture
+from dirinet.posterior.blocks import Block, Mixture, Sample
 from dirinet.posterior.fitted import Fitted, Sampling
 from dirinet.posterior.problem import Digest, Groups, Problem
 from dirinet.posterior.solution import Solution
@@ -165,7 +165,7 @@ def _shortened(solution: Solution) -> Solution:
     if n >= solution.draws:
         return solution
 
-    def first_draws(block: Draws) -> Draws:
+    def first_draws(block: Sample) -> Sample:
         return replace(
             block,
             log_theta=block.log_theta[..., :n],
@@ -215,7 +215,7 @@ def _block_document(block: Block) -> Document:
 def _block(document: Document, closed_forms: ClosedForms) -> Block:
     if "terms" in document:
         return _mixture(document, closed_forms)
-    return Draws(
+    return Sample(
         document["cells"],
         document["log_theta"],
         document["method"],

@@ -23,7 +23,7 @@ from dirinet.learning.samplers.bridge import bridged_log_evidence, refuse_unbrid
 from dirinet.learning.samplers.evidence import annealed_log_evidence
 from dirinet.learning.samplers.sampling import sample
 from dirinet.learning.solve import CHEAP_TERMS, IMPORTED
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Evidence, Fitted, Sampling
 from dirinet.posterior.problem import Problem
 
@@ -71,7 +71,7 @@ def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evid
 
 
 def annealed(
-    problem: Problem, rng: np.random.Generator, *, everything: bool, draws: Draws | None = None
+    problem: Problem, rng: np.random.Generator, *, everything: bool, draws: Sample | None = None
 ) -> Evidence:
     """Exact for the blocks where that is cheap, unless `everything` is to be annealed.
 

@@ -12,7 +12,7 @@ from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.limits import enforce
 from dirinet.core.progress import checkpoint
 from dirinet.posterior.alignment import aligned
-from dirinet.posterior.blocks import Block, ConjugateNode, Draws, Mixture
+from dirinet.posterior.blocks import Block, ConjugateNode, Mixture, Sample
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
@@ -72,7 +72,7 @@ def with_labels_aligned(
     what = f"Aligning {chains * draws:,} draws of {len(mixture.cells):,} cells"
     enforce("memory_bytes", 8 * chains * draws * len(mixture.cells), what, "Fit with fewer draws.")
     log_theta = aligned(part, mixture.cells, mixture.log_draws(rng, chains * draws))
-    return Draws(mixture.cells, log_theta.reshape(-1, chains, draws), mixture.method, exact=mixture)
+    return Sample(mixture.cells, log_theta.reshape(-1, chains, draws), mixture.method, exact=mixture)
 
 
 def refuse_contradicted_candidates(problem: Problem) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
 from dirinet.engine.data.numeric_gaps import usual_rule
 from dirinet.engine.data.reduction import Reduction
@@ -23,7 +23,10 @@ from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
 
 _MOST_QUADRATURE_ERROR = 0.1
-_COUNTED_TWICE = (
+_NOTHING_SAMPLED = (
+    "Nothing was sampled: every unknown row is finite and independent, so Bayes' rule is exact."
+)
+_COUNTED_TWICE = Note(
     "Two of the data sets that were combined have exactly the same counts. If they are the same cases, those "
     "are now counted twice, and every interval is too narrow."
 )
@@ -42,20 +45,20 @@ def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> F
 
 
 def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fitted:
-    """A solved problem with its notes. Those that are warnings are issued too."""
+    """A solved problem with its notes."""
     model, problem, prior_name, summary, cases = prepared
     alike = dict.fromkeys(symmetry.variable for symmetry in symmetries(problem))
     found = identification_of(problem)  # a model that is identified through its priors is so on purpose
     said = identification_notes(found)
     unidentified, by_priors = ((), said) if found.is_by_priors else (said, ())
+    is_unsampled = sampling.method in ("gibbs", "nuts") and not solution.sampled and problem.prior.finite
     warnings = (
+        *([_NOTHING_SAMPLED] if is_unsampled else []),
         *_single_states(problem),
         *unidentified,
         *_node_warnings(solution),
         *(solution.sampled.notes if solution.sampled else ()),
     )
-    for warning in warnings:
-        notify(warning)
     notes = [*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
     if isinstance(model, Network) and model.links:
         notes.append(note_on(model.links))
@@ -64,7 +67,9 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
             "ordered from the largest class to the smallest."
         )
-    return Fitted(model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *warnings))
+    return Fitted(
+        model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *map(Note, warnings))
+    )
 
 
 def _node_warnings(solution: Solution) -> list[str]:
@@ -129,7 +134,6 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
         prepared = _added(prepared, parts[-1], other.summary, other.cases)
     notes = [] if all(_have_same_node_priors(first, other) for other in each[1:]) else [_PRIORS_OF_THE_FIRST]
     if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
-        notify(_COUNTED_TWICE)
         notes.append(_COUNTED_TWICE)
     fitted = learn(_linked_anew(prepared), fits[0].sampling, rng)
     return replace(fitted, notes=(*fitted.notes, *notes))
@@ -155,11 +159,18 @@ def is_same_fit(first: Fitted, second: Fitted) -> bool:
     return _have_same_node_priors(first, second) and a.data.is_same_as(b.data)
 
 
-def joined(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
-    """With more cases, and a warning if they look like the old ones again."""
-    if _are_same_cases(old.problem.data, data):
-        notify(_COUNTED_TWICE)
-    return _linked_anew(_added(old, data, summary, cases))
+def updated(
+    old: Prepared,
+    data: Reduction,
+    summary: DataSummary,
+    cases: Cases | None,
+    sampling: Sampling,
+    rng: np.random.Generator,
+) -> Fitted:
+    """The fit with more cases, and a warning if they look like the old ones again."""
+    fitted = learn(_linked_anew(_added(old, data, summary, cases)), sampling, rng)
+    notes = [_COUNTED_TWICE] if _are_same_cases(old.problem.data, data) else []
+    return replace(fitted, notes=(*fitted.notes, *notes))
 
 
 def _linked_anew(prepared: Prepared) -> Prepared:

@@ -20,7 +20,7 @@ from dirinet.learning.samplers.sampling import BUDGET_WORK
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
 from dirinet.models.nodes import in_double_precision, points_of
 from dirinet.posterior.alignment import aligned
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Prepared, Sampling
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
@@ -48,7 +48,7 @@ def solve_by_pymc(prepared: Prepared, sampling: Sampling, rng: np.random.Generat
 
 
 @in_double_precision()
-def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Draws:
+def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Sample:
     """Draws of the unknowns. A poor run is made again, with smaller steps or with more of them.
 
     A `target_accept` or a number of `draws` that was asked for is kept to.
@@ -92,19 +92,19 @@ def sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.ran
 
 def judged(
     problem: Problem, points: Floats, shared: Floats | None, stats: dict[str, np.ndarray], method: str
-) -> tuple[Draws, Convergence]:
+) -> tuple[Sample, Convergence]:
     """From whole points (size, chains, draws): the unknowns, aligned, and the verdict on them."""
     cells = problem.unknowns
     log_theta = np.ascontiguousarray(aligned(problem, cells, points[cells]))
     unlabelled = {symmetry.variable for symmetry in symmetries(problem)}
     named = {} if shared is None else Pools(problem.prior).labelled(problem, shared, unlabelled)
     found = assess_convergence(problem, log_theta, named, stats.get("diverging"))
-    return Draws(cells, log_theta, method, "", found.converged, found.notes, stats, named), found
+    return Sample(cells, log_theta, method, "", found.converged, found.notes, stats, named), found
 
 
 def _block(
     problem: Problem, model: Any, tree: Any, stats: dict[str, np.ndarray], thin: int
-) -> tuple[Draws, Convergence]:
+) -> tuple[Sample, Convergence]:
     posterior = tree["posterior"].isel(draw=slice(thin - 1, None, thin))
     points = points_of(problem.layout, stated.theta_draws(posterior, model, problem.layout))
     shared = stated.shared_draws(posterior, problem)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.validate import one_of, positive, whole_number
 from dirinet.learning.exact import (
@@ -75,10 +75,6 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     solved: dict[int, Mixture] = {}
     if sampling.method in ("gibbs", "nuts"):
         rest = problem if problem.n_groups or problem.prior.alpha.any() or problem.free_nodes else None
-        if rest is None and problem.prior.finite:
-            notify(
-                "Nothing was sampled: every unknown row is finite and independent, so Bayes' rule is exact."
-            )
     else:
         solved, left = exact_blocks(problem, None if sampling.method == "exact" else CHEAP_TERMS)
         rest = problem.part(left) if left else None

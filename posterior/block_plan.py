@@ -8,7 +8,7 @@ import numpy as np
 from dirinet.core.arrays import Ints
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import byte_size, counted
-from dirinet.posterior.blocks import Block, Draws, Mixture
+from dirinet.posterior.blocks import Block, Mixture, Sample
 from dirinet.posterior.solution import Solution
 
 
@@ -86,11 +86,11 @@ def _reason(block: Block) -> str:
     return f"{_reason(block.exact)} {_aligned(block)}" if block.exact else _sampled(block)
 
 
-def _aligned(block: Draws) -> str:
+def _aligned(block: Sample) -> str:
     n = block.log_theta[0].size
     return f"Its labels are interchangeable, so summaries are from {n:,} independent draws, aligned."
 
 
-def _sampled(block: Draws) -> str:
+def _sampled(block: Sample) -> str:
     _, chains, draws = block.log_theta.shape
     return f"Approximate: {counted(chains, 'chain')} of {draws:,} draws. {block.reason}".strip()

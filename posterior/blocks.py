@@ -61,7 +61,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class Sample:
     """A posterior known by its draws, with any interchangeable labels aligned."""
 
     cells: Ints
@@ -103,4 +103,4 @@ class Draws:
         return self.log_theta.reshape(len(self.cells), n)
 
 
-type Block = Mixture | Draws
+type Block = Mixture | Sample

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, spans
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, Note
 from dirinet.core.labels import find
 from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout, Table
@@ -53,22 +53,26 @@ def network_prior(
     return builder.rows(), name
 
 
-def notice_of_unused_tables(network: Model, prior: Any) -> None:
-    """Say so if the network has tables that play no part in the prior."""
+def unused_tables(network: Model, prior: Any) -> list[Note]:
+    """A warning if the network has tables that play no part in the prior."""
     covered = {*network.strengths, *(key.table for key in network.priors if not key.given)}
     unused = [name for name in network.tables if name not in covered and name not in network.nodes]
-    if prior is None and unused and not isinstance(network, Network):
-        notify(
-            "The model's tables are not used: their prior is uniform. To hold a row, give it a `Fixed` prior."
-        )
-    elif prior is None and unused:
-        which = (
-            "tables" if len(unused) == len(network.variables) else f"{len(unused)} tables without strengths"
-        )
-        notify(
+    if prior is not None or not unused:
+        return []
+    if not isinstance(network, Network):
+        return [
+            Note(
+                "The model's tables are not used: their prior is uniform. To hold a row, give it a "
+                "`Fixed` prior."
+            )
+        ]
+    which = "tables" if len(unused) == len(network.variables) else f"{len(unused)} tables without strengths"
+    return [
+        Note(
             f"The network's {which} are not used: their prior is uniform. To start from them, give "
             "prior=Expert(network, 10), or `--prior expert:10`."
         )
+    ]
 
 
 def resolve_prior(layout: Layout, prior: Any, *, fill_undefined: bool = False) -> RowDistributions:

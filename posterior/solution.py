@@ -13,7 +13,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Layout
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.posterior.alignment import unaligned
-from dirinet.posterior.blocks import Block, Conjugate, ConjugateNode, Draws, Mixture
+from dirinet.posterior.blocks import Block, Conjugate, ConjugateNode, Mixture, Sample
 from dirinet.posterior.marginals import Marginal, cell_marginal, row_quantiles
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import symmetries
@@ -57,9 +57,9 @@ class Solution:
         """By row."""
         return self.block_of_cell[self.layout.row_starts[:-1]] >= 0
 
-    def with_draws(self, change: Callable[[Draws], Draws], **changes: Any) -> "Solution":
+    def with_draws(self, change: Callable[[Sample], Sample], **changes: Any) -> "Solution":
         """This posterior with each block of draws changed."""
-        blocks = tuple(change(block) if isinstance(block, Draws) else block for block in self.blocks)
+        blocks = tuple(change(block) if isinstance(block, Sample) else block for block in self.blocks)
         return replace(self, blocks=blocks, **changes)
 
     @property
@@ -67,9 +67,9 @@ class Solution:
         return self.chains * self.draws
 
     @property
-    def sampled(self) -> Draws | None:
+    def sampled(self) -> Sample | None:
         """The block that MCMC drew, if there is one."""
-        return next((b for b in self.blocks if isinstance(b, Draws) and b.exact is None), None)
+        return next((b for b in self.blocks if isinstance(b, Sample) and b.exact is None), None)
 
     @property
     def label_free(self) -> "Solution":
@@ -145,7 +145,7 @@ class Solution:
     @cached_property
     def from_draws(self) -> Bools:
         """(cells,) whether a cell's summaries come from draws, and so have Monte Carlo error."""
-        return np.array([*(isinstance(block, Draws) for block in self.blocks), False])[self.block_of_cell]
+        return np.array([*(isinstance(block, Sample) for block in self.blocks), False])[self.block_of_cell]
 
     def quantiles(self, table: int, probs: tuple[float, ...]) -> Floats:
         """(probs, cells of the table)"""

@@ -7,7 +7,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, chunks
 from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, Note
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.network.variable_names import COEFFICIENTS, TABLE, named
@@ -19,7 +19,7 @@ from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.simulation import simulated_like
 from dirinet.learning.exact import solution_of
 from dirinet.learning.samplers.pools import Pools
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
@@ -62,7 +62,7 @@ def prior_like(posterior: Solution, rng: np.random.Generator) -> Solution:
     labelled = Pools(problem.prior).labelled(problem, shared.reshape(len(shared), *shape), ())
     kept = {name: labelled[name] for name in (posterior.sampled.shared if posterior.sampled else ())}
     cells = problem.unknowns
-    block = Draws(cells, log_theta[cells].reshape(len(cells), *shape), "prior", shared=kept)
+    block = Sample(cells, log_theta[cells].reshape(len(cells), *shape), "prior", shared=kept)
     return solution_of(problem, [block] if len(cells) else [], posterior.entropy, *shape)
 
 
@@ -121,7 +121,7 @@ def _shared(solution: Solution) -> list[list[Floats]]:
 
 def case_draws(
     model: Model, solution: Solution, cases: Cases | None, target: int | None, rng: np.random.Generator
-) -> CaseDraws:
+) -> tuple[CaseDraws, list[Note]]:
     """Of every variable, or only the `target`. ArviZ knows no weights, so a row of weight 30 is 30 cases."""
     if cases is None:
         raise DirinetError("This posterior does not hold its cases. Give them as `data`.")
@@ -136,7 +136,7 @@ def case_draws(
     size = weights.sum() * n_draws * (8 + 12 * len(wanted) + 6 * len(model.numeric))
     what = f"Holding {n_draws:,} draws for each of {weights.sum():,.0f} cases"
     enforce("memory_bytes", size, what, "Give a `target`, or a part of the cases as `data`.")
-    cases, numbers = _informative(cases.one_by_one())
+    cases, numbers, notes = _informative(cases.one_by_one())
     points = solution.label_free.log_theta()
     found = {v: own for v in wanted if (own := _given_parents(model, points, cases, v, rng))}
     if target is not None:
@@ -145,11 +145,11 @@ def case_draws(
                 f"No case shows {model.variables[target]!r} with all its parents, so it cannot be predicted "
                 "from them. Leave out `target`, to predict whole cases."
             )
-        return CaseDraws(cases, numbers, None, found)
+        return CaseDraws(cases, numbers, None, found), notes
     distinct, group = (cases, slice(None)) if isinstance(cases, Sequences) else cases.distinct()
     whole = CaseLikelihoods(model, distinct)(points).T[:, group]
     found |= _with_whole_cases(model, points, cases, [v for v in wanted if v not in found], whole, rng)
-    return CaseDraws(cases, numbers, whole, dict(sorted(found.items())))
+    return CaseDraws(cases, numbers, whole, dict(sorted(found.items()))), notes
 
 
 def _given_parents(
@@ -214,15 +214,15 @@ def _with_whole_cases(
     return found
 
 
-def _informative(cases: Cases) -> tuple[Cases, Ints]:
+def _informative(cases: Cases) -> tuple[Cases, Ints, list[Note]]:
     from dirinet.models.observed_cases import informative_units
 
     numbers = informative_units(cases)
     if not len(numbers):
         raise DirinetError("No case has an observed value, so there is nothing to predict.")
     unit = "sequence" if isinstance(cases, Sequences) else "case"
-    if blank := len(cases.bounds) - 1 - len(numbers):
-        notify(
-            f"The groups by case leave out {counted(blank, unit)} with no observed value and likelihood 1."
-        )
-    return cases.select(numbers), numbers
+    blank = len(cases.bounds) - 1 - len(numbers)
+    note = Note(
+        f"The groups by case leave out {counted(blank, unit)} with no observed value and likelihood 1."
+    )
+    return cases.select(numbers), numbers, [note] if blank else []

@@ -7,8 +7,9 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.display.profiles import ClassCount, Profile, evidence_methods
+from dirinet.core.errors import Note
 from dirinet.reports.figures import BLUE, COLOURS, ORANGE, new_figure
-from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Notice, Part, Picture, Section
+from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +40,7 @@ def classes_section(
     shares: Profile, classes: Sequence[str], profiles: Picture, facts: Mapping[str, Any], notes: Sequence[str]
 ) -> Section:
     return Section(
-        "Classes", _PROFILE_GUIDE, [*map(Notice, notes), Facts(facts), shares_grid(shares, classes), profiles]
+        "Classes", _PROFILE_GUIDE, [*map(Note, notes), Facts(facts), shares_grid(shares, classes), profiles]
     )
 
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dirinet.core.display.profiles import Profile, Validation
+from dirinet.core.errors import Note
 from dirinet.core.text import counted
 from dirinet.reports.classes import shares_grid
 from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
-from dirinet.reports.page import Grid, Headline, Notice, Part, Picture, Section
+from dirinet.reports.page import Grid, Headline, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +38,7 @@ def validation_section(validation: Validation, classes: Sequence[str]) -> Sectio
         f"commonest class gets {validation.baseline:.1%}. Log loss {validation.log_loss:.4f}."
     )
     parts: list[Part] = [
-        *([Notice("The fit did not converge in every fold.")] if not validation.converged else []),
+        *([Note("The fit did not converge in every fold.")] if not validation.converged else []),
         Headline("Right in cross-validation", f"{validation.accuracy:.1%}", detail),
         Grid(["true class", *(f"predicted {name}" for name in classes), "share right"], rows),
         Picture.of(

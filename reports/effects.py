@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from dirinet.checks.effect import Analysis
+from dirinet.core.errors import Note
 from dirinet.questions.effects.overlap import BANDS
-from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, Section
+from dirinet.reports.page import Grid, Panel, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,7 +127,7 @@ def _parts(analysis: Analysis, lines: Mapping[str, Line]) -> list[Part]:
         ),
     ]
     return [
-        *map(Notice, analysis.warnings),
+        *map(Note, analysis.warnings),
         Picture.of(forest(analysis, lines), "A dashed line marks no effect."),
         *analysis.notes,
         Panel("Overlap of the arms", overlap, is_open=bool(analysis.overlap.warnings)),

@@ -7,6 +7,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
+from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.model import MarkovModel
@@ -14,7 +15,7 @@ from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.time.averaging import Averaged
 from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
-from dirinet.reports.page import Bar, Graph, Grid, Notice, Part, Picture, Section, number_text
+from dirinet.reports.page import Bar, Graph, Grid, Part, Picture, Section, number_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +38,7 @@ def states_section(
         parts.append(_shares_grid(solution, shares))
     if not is_unique:
         parts.append(
-            Notice("Some states never reach others, so the long-run shares depend on the start.", "info")
+            Note("Some states never reach others, so the long-run shares depend on the start.", "info")
         )
     svg = state_diagram(transition.states, solution.mean[transition.cells].reshape(transition.shape))
     if svg and len(transition.states) > 2:

@@ -14,29 +14,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata, resources
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dirinet.core.atomic import PathLike, replacing
+from dirinet.core.errors import Note
 
 if TYPE_CHECKING:
     import jinja2
     import pandas as pd
     from matplotlib.figure import Figure
 
-type Level = Literal["info", "good", "warning", "bad"]
 
 MOST_ROWS = 2_000
 PROBABILITY = "probability"
 """A format for columns of probabilities: four decimals, or an exponent where they would hide the value."""
 _PIXELS_PER_INCH = 96
 _SHARPNESS = 1.5
-
-
-class Notice(NamedTuple):
-    """A sentence set off in a coloured box."""
-
-    text: str
-    level: Level = "warning"
 
 
 class Facts(NamedTuple):
@@ -149,8 +142,8 @@ class Panel(NamedTuple):
     """Smaller text beside the title."""
 
 
-type Part = str | Notice | Facts | Headline | Grid | Picture | Graph | Embedded | Panel
-"""A string is a paragraph."""
+type Part = str | Note | Facts | Headline | Grid | Picture | Graph | Embedded | Panel
+"""A string is a paragraph, and a note is set off in a coloured box."""
 
 
 class Section(NamedTuple):
@@ -221,7 +214,7 @@ def number_text(value: float, specification: str = "") -> str:
 def _kind(value: Any) -> str:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return "number"
-    return "text" if isinstance(value, str) else type(value).__name__
+    return "text" if isinstance(value, str) and not isinstance(value, Note) else type(value).__name__
 
 
 def asset(name: str) -> str:

@@ -9,9 +9,10 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg, network_svg
 from dirinet.core.display.slices import model_svg
+from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.reports.page import Graph, Grid, Meter, Notice, Panel, Part, Picture, Section
+from dirinet.reports.page import Graph, Grid, Meter, Panel, Part, Picture, Section
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +64,7 @@ def answers_section(answers: Sequence[Sequence[str]]) -> Section:
 def data_section(summary: DataSummary, notes: Sequence[str]) -> Section:
     parts: list[Part] = [
         f"{', '.join(summary.sources)}: {summary}.",
-        *(Notice(note, "info") for note in notes),
+        *(Note(note, "info") for note in notes),
     ]
     return Section("Data and assumptions", "What was read, and what the result rests on.", parts)
 

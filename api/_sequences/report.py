@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from dirinet._sequences.answers import SequenceQuestions
-from dirinet.core.errors import LimitError
+from dirinet.core.errors import LimitError, Note
 from dirinet.core.sequences.model import MarkovModel
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.time.averaging import long_run_shares, state_beliefs
 from dirinet.questions.time.examples import differing, emitted_numbers
 from dirinet.reports.hmm import MOST_SEQUENCES, sequences_picture, sequences_section, states_section
-from dirinet.reports.page import Notice, Part, Section
+from dirinet.reports.page import Part, Section
 
 _DRAWS_PLOTTED = 1000
 _MOST_CHAINS = 3
@@ -31,7 +31,7 @@ def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str
         reason = (
             "The posterior does not hold its sequences. Give them to the report as `data=`, or with `--data`."
         )
-        return [*sections, sequences_section([Notice(reason, "info")])]
+        return [*sections, sequences_section([Note(reason, "info")])]
     asked = asked.about(data, **reading)
     return [*sections, sequences_section([_plotted(fitted, asked, chain) for chain in chains[:_MOST_CHAINS]])]
 
@@ -40,7 +40,7 @@ def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
     model = asked.model
     sequences = asked._sequences
     if not len(sequences):
-        return Notice("There are no steps to draw.", "info")
+        return Note("There are no steps to draw.", "info")
     try:
         some = sequences.select(
             differing(model, fitted.solution.mean_point, sequences, chain, MOST_SEQUENCES)
@@ -50,7 +50,7 @@ def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
             tables = replace(asked, draws=_DRAWS_PLOTTED).tables(0)
         smoothed = state_beliefs(tables, some, [chain], smooth=True)
     except LimitError:
-        return Notice(
+        return Note(
             "The sequences are too long to draw with intervals. Give shorter ones as `data=`.", "info"
         )
     return sequences_picture(model, chain, some, smoothed, int((sequences.lengths > 0).sum()))

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from dirinet._structure.inputs import allowed_graphs, read_table
 from dirinet._structure.posterior import ArcProbabilities
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive, whole_number
 from dirinet.formats.tables import Reading
@@ -62,7 +62,10 @@ def arc_probabilities(
     table = read_table(data, choice, variables, ignore, numeric, reading)
     space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
     task = graph_problem(*table, choice, space)
-    result = ArcProbabilities(task, graph_posterior(task, method, draws, chains, effort, rng))
+    issue(task.warnings)  # before the long wait
+    posterior = graph_posterior(task, method, draws, chains, effort, rng)
+    issue(posterior.notes)
+    result = ArcProbabilities(task, posterior)
     if not result.converged:
         notify(result._verdict())
     return result

@@ -12,14 +12,14 @@ from dirinet._network import public
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import notify
+from dirinet.core.errors import Note, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
 from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
 from dirinet.learning.structure.problem import GraphProblem
 from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.graphs import RecentredGraphs, question_over_graphs
-from dirinet.reports.page import Graph, Notice, Section, render_fragment, write_page
+from dirinet.reports.page import Graph, Section, render_fragment, write_page
 from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class ArcProbabilities:
 
     def __init__(self, task: GraphProblem, posterior: GraphPosterior) -> None:
         self._task = task
-        self._probability, self._estimates, self._drawn = posterior
+        self._probability, self._estimates, self._drawn, _ = posterior
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -109,7 +109,7 @@ class ArcProbabilities:
 
     def report(self, path: PathLike, *, questions: Iterable[Answer | str] = ()) -> None:
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
-        verdict = Notice(self._verdict(), "good" if self.converged else "bad")
+        verdict = Note(self._verdict(), "good" if self.converged else "bad")
         asked = [questions] if isinstance(questions, Answer | str) else questions
         answers = [(a if isinstance(a, Answer) else self.query(a))._text() for a in asked]
         sections = [

@@ -8,7 +8,7 @@ from dirinet._inputs import as_network
 from dirinet._structure.inputs import allowed_graphs, read_table, with_numbers
 from dirinet._structure.learned import LearnedStructure
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive
 from dirinet.formats.tables import Reading, read_cases
@@ -68,7 +68,9 @@ def scored(
     given = choice.with_states(as_written(model))
     network, cases, summary = read_cases(data, with_numbers(given, numeric), **reading)
     open_nodes = [name for name in network.numeric if name not in given.nodes]
-    value = score_network(as_scored(network, cases, choice, open_nodes), cases, choice.scoring(cases), rng)
+    under_prior, notes = as_scored(network, cases, choice, open_nodes)
+    issue([*choice.notes, *notes])
+    value = score_network(under_prior, cases, choice.scoring(cases), rng)
     return value, choice.name(network), summary
 
 
@@ -135,4 +137,7 @@ def learn_structure(
     space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
     timer.leave_half()
     task = graph_problem(*table, choice, space, lambda early=0.0: timer(early=0.4))
-    return LearnedStructure(task, find_graph(task, method, effort, timer, rng))
+    issue(task.warnings)  # before the long wait
+    found = find_graph(task, method, effort, timer, rng)
+    issue(note for note in found.notes if note not in task.warnings)
+    return LearnedStructure(task, found)

@@ -13,7 +13,7 @@ from dirinet.core.arrays import Bools, Floats, log, log_sum_exp
 from dirinet.core.progress import report_progress
 from dirinet.engine.queries import Question
 from dirinet.learning.exact import solution_of
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
 
 _BINS = 20
@@ -52,7 +52,7 @@ class Reference:
     """A posterior to compare draws with: exact, except in any block that a sampler drew."""
 
     def __init__(self, solution: Solution, rng: np.random.Generator) -> None:
-        blocks = [block.exact or block if isinstance(block, Draws) else block for block in solution.blocks]
+        blocks = [block.exact or block if isinstance(block, Sample) else block for block in solution.blocks]
         self.problem = solution.problem
         self.rng = rng
         self.solution = solution_of(
@@ -65,7 +65,7 @@ class Reference:
             self.problem, self.problem.layout.theta_of(self._log_theta[:, 0]), rng
         )
 
-    def compare(self, draws: Draws) -> Measures:
+    def compare(self, draws: Sample) -> Measures:
         """Measure `draws`, which hold all the unknowns."""
         chains = draws.log_theta.shape[1]
         log_theta = self.problem.points(draws.cells, draws.log_theta)

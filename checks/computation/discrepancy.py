@@ -22,7 +22,7 @@ _DEGREES_PER_DRAW = 0.5
 """An effective size is an estimate, as good as a variance with about this many degrees of freedom a draw."""
 
 
-class Sample(NamedTuple):
+class Shape(NamedTuple):
     """What the measures need of a set of chains. Each field ends in an axis of quantities."""
 
     features: Floats
@@ -32,21 +32,21 @@ class Sample(NamedTuple):
     rhat: Floats
 
 
-def summarise(uniforms: Floats, scores: Floats) -> Sample:
+def summarise(uniforms: Floats, scores: Floats) -> Shape:
     """From arrays (quantities, chains, draws). R-hat is that of the `scores`, which have no added noise."""
     features = np.array([uniforms, np.abs(2 * uniforms - 1), uniforms < TAIL, uniforms > 1 - TAIL], float)
     rhat, *sizes = diagnose(np.nan_to_num(settled(scores)))
     ess = np.fmin(np.fmin.reduce([*sizes, *map(effective_size, features)]), uniforms[0].size)
-    return Sample(features.mean(axis=(2, 3)), ess, np.where(np.isnan(rhat), 1.0, rhat))
+    return Shape(features.mean(axis=(2, 3)), ess, np.where(np.isnan(rhat), 1.0, rhat))
 
 
-def exact_sample(n_quantities: int) -> Sample:
+def exact_sample(n_quantities: int) -> Shape:
     """The limit of a perfect sampler."""
     features = np.repeat([[0.5], [0.5], [TAIL], [TAIL]], n_quantities, axis=1)
-    return Sample(features, np.full(n_quantities, np.inf), np.ones(n_quantities))
+    return Shape(features, np.full(n_quantities, np.inf), np.ones(n_quantities))
 
 
-def shape_errors(sample: Sample, reference: Sample) -> Floats:
+def shape_errors(sample: Shape, reference: Shape) -> Floats:
     """(4, quantities) the errors in centre, spread and each tail. NaN among the uniforms makes them infinite.
 
     Both u and |2u − 1| are uniform, with variance 1/12. Counts in the tails are small and skewed, so they

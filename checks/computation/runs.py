@@ -16,7 +16,7 @@ from dirinet.learning.exact import (
     with_labels_aligned,
 )
 from dirinet.learning.samplers import sampling as samplers
-from dirinet.posterior.blocks import Block, Draws, Mixture
+from dirinet.posterior.blocks import Block, Mixture, Sample
 from dirinet.posterior.fitted import Prepared, Sampling
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
@@ -30,7 +30,7 @@ _MOST_VARIABLES, _MOST_TABLES, _MOST_CELLS, _MOST_WORK = 6, 12, 500, 100_000
 class Runs(NamedTuple):
     reference: Solution
     """Exact wherever the limits allow, and from the Gibbs run elsewhere."""
-    draws: dict[str, Draws]
+    draws: dict[str, Sample]
     what_ran: dict[str, str]
     notes: list[str]
     """What the comparison of these cannot show."""
@@ -111,7 +111,7 @@ def _quick_samplers(problem: Problem) -> list[str]:
     return [method for method, yes in applies.items() if yes]
 
 
-def _sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Draws:
+def _sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Sample:
     from dirinet.learning.pymc_route import sample_stated
 
     return sample_stated(prepared, form, sampling, rng)
@@ -138,7 +138,7 @@ def _reference(
     problem: Problem,
     solved: dict[int, Mixture],
     left: list[int],
-    runs: dict[str, Draws],
+    runs: dict[str, Sample],
     sampling: Sampling,
     rng: np.random.Generator,
 ) -> Solution:

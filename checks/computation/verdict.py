@@ -11,7 +11,7 @@ from dirinet.checks.computation import quantities as q
 from dirinet.checks.computation.comparison import Measures, Reference, joined
 from dirinet.checks.computation.discrepancy import ASPECTS, FALSE_ALARMS, threshold
 from dirinet.core.arrays import Bools, Floats
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
@@ -41,7 +41,7 @@ _NOUNS = {
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    runs: Mapping[str, Draws]
+    runs: Mapping[str, Sample]
     """Every sampler that ran, by its key in `SAMPLERS`; that includes Gibbs where it is the reference."""
     measures: Measures
     samplers: np.ndarray
@@ -177,7 +177,7 @@ class Outcome:
 
 def compare_runs(
     reference: Solution,
-    runs: Mapping[str, Draws],
+    runs: Mapping[str, Sample],
     rng: np.random.Generator,
     what_ran: Mapping[str, str] = WHAT_RAN,
 ) -> Outcome:

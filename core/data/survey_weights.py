@@ -18,7 +18,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, chunks, starts_of
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
-from dirinet.core.errors import notify
+from dirinet.core.errors import Note
 from dirinet.core.limits import enforce
 
 FEWEST_ROWS = 10
@@ -97,7 +97,7 @@ def _sums_by_pair(all_codes: Ints, n_states: Sequence[int], terms: Floats) -> Fl
     return sums
 
 
-def rounded(cases: Cases, *, only_with_gaps: bool) -> Cases:
+def rounded(cases: Cases, *, only_with_gaps: bool) -> tuple[Cases, list[Note]]:
     """A survey's cases with whole weights, for the methods that draw each case by itself.
 
     The running total is rounded, with like cases side by side, so each kind keeps its weight to within 1.
@@ -107,10 +107,10 @@ def rounded(cases: Cases, *, only_with_gaps: bool) -> Cases:
         chosen = chosen[(cases.codes[:, chosen] == GAP).any(axis=0)]
     weights = cases.frequencies.copy()
     if not len(chosen):
-        return cases
+        return cases, []
     weights[chosen] = np.diff(np.floor(np.cumsum(weights[chosen]) + 0.5), prepend=0)
-    notify(
+    note = Note(
         f"This method needs whole cases, so the weights of {len(chosen):,} rows of the survey were rounded, "
         f"to {weights[chosen].sum():,.0f} cases in all."
     )
-    return with_positive_weights(replace(cases, weights=weights))
+    return with_positive_weights(replace(cases, weights=weights)), [note]

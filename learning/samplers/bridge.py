@@ -19,7 +19,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.learning.samplers.conditionals import Conditionals
 from dirinet.learning.samplers.diagnostics import effective_size
 from dirinet.posterior.alignment import aligned, aligned_to
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Evidence
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import symmetries
@@ -43,7 +43,7 @@ def refuse_unbridgeable(part: Problem) -> None:
         )
 
 
-def bridged_log_evidence(part: Problem, draws: Draws, rng: np.random.Generator) -> Evidence:
+def bridged_log_evidence(part: Problem, draws: Sample, rng: np.random.Generator) -> Evidence:
     """All of one group's factor in P(D), its complete cases included. `draws` must cover its unknowns."""
     part = replace(
         part, whole=None

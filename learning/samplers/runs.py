@@ -12,7 +12,7 @@ from dirinet.learning.samplers.conditionals import Conditionals
 from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT, Convergence, assess_convergence
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.posterior.alignment import aligned
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.symmetry import symmetries
 
 NAMES = {"gibbs": "Gibbs", "nuts": "NUTS"}
@@ -121,7 +121,7 @@ class ChainSet:
         self.convergence = self.convergence._replace(mixed=False, in_different_modes=True, notes=notes)
         self._misses_a_mode = True
 
-    def result(self, reason: str, advice: str) -> Draws:
+    def result(self, reason: str, advice: str) -> Sample:
         """The draws. `advice` goes with the warning, if they have not mixed."""
         convergence = self.convergence
         notes = list(self.convergence.notes)
@@ -131,7 +131,7 @@ class ChainSet:
             reason += f"; one step in {self.spacing.mean():.3g} is kept"
         cells = self.conditionals.problem.unknowns
         trace = self.trace
-        return Draws(
+        return Sample(
             cells,
             trace.log_theta,
             self.method,

@@ -18,7 +18,7 @@ from dirinet.learning.samplers.gibbs import gibbs_teams
 from dirinet.learning.samplers.modes import missed_mode
 from dirinet.learning.samplers.runs import ChainSet
 from dirinet.learning.samplers.starts import Starts, starts_for
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Sampling
 from dirinet.posterior.problem import Problem
 
@@ -40,7 +40,7 @@ _MOST_NUTS_WEIGHT = 1e14
 _FAIR_THINNING = 4  # shorter runs of Gibbs say too little about how long it needs
 
 
-def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Draws:
+def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sample:
     """Draws of `problem.unknowns`, with interchangeable labels aligned.
 
     With `sampling.draws` None, chains are lengthened until every R-hat and effective size is good, or the
@@ -54,7 +54,7 @@ def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Dr
         )
     if not len(cells := problem.unknowns):
         nothing = np.zeros((0, sampling.chains, sampling.draws or _DRAWS_A_CHAIN))
-        return Draws(cells, nothing, "nuts" if sampling.method == "nuts" else "gibbs", "every row is fixed")
+        return Sample(cells, nothing, "nuts" if sampling.method == "nuts" else "gibbs", "every row is fixed")
     session = _Session(problem, sampling, rng)
     if sampling.method == "gibbs":
         return session.finish(session.gibbs(), "as asked")
@@ -149,7 +149,7 @@ class _Session:
         reason += "" if sound else ", but diverged or was trapped in a mode"
         return nuts if better and sound else gibbs, reason
 
-    def finish(self, run: ChainSet, reason: str) -> Draws:
+    def finish(self, run: ChainSet, reason: str) -> Sample:
         while self._may_lengthen(run):
             run.lengthen(self._tune("nuts") if run.method == "nuts" else 0)
         if run.convergence.mixed and (missed := self._missed_mode(run)):

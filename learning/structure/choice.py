@@ -5,7 +5,7 @@ from typing import Any
 
 from dirinet.analytic.bge import BGe, NormalWishart
 from dirinet.core.data.cases import Cases
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, Prior, as_prior
 from dirinet.core.validate import one_of, positive
@@ -29,16 +29,18 @@ class ScoreChoice:
         if isinstance(score, BGe):
             return ScoreChoice("bdeu", ess, score)
         if score is not None and not isinstance(score, str):
-            choice = ScoreChoice(as_prior(score), ess, None)
-        elif (name := str(score).casefold()) == "bde":
+            return ScoreChoice(as_prior(score), ess, None)
+        if (name := str(score).casefold()) == "bde":
             raise DirinetError("The BDe score needs a prior network: give score=BDe(network, ess).")
-        elif (name := one_of(name, (*SCORE_NAMES, "bge"), "score")) == "bge":
+        if (name := one_of(name, (*SCORE_NAMES, "bge"), "score")) == "bge":
             return ScoreChoice("bdeu", ess, BGe())
-        else:
-            choice = ScoreChoice(name, ess, None if named_rule(name, ess, 1).kind == LIKELIHOOD else BGe())
-        if ess != 1 and choice.tables not in ("bdeu", "bds"):
-            notify(f"ess={ess:g} is not used: it belongs to the scores 'bdeu' and 'bds'.")
-        return choice
+        return ScoreChoice(name, ess, None if named_rule(name, ess, 1).kind == LIKELIHOOD else BGe())
+
+    @property
+    def notes(self) -> list[Note]:
+        if self.ess == 1 or self.tables in ("bdeu", "bds"):
+            return []
+        return [Note(f"ess={self.ess:g} is not used: it belongs to the scores 'bdeu' and 'bds'.")]
 
     def name(self, network: Network) -> str:
         """What it comes to on these variables."""

@@ -9,7 +9,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import Cases, has_gaps
 from dirinet.core.data.survey_weights import rounded
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, Note
 from dirinet.core.limits import current_limits, enforce
 from dirinet.learning.structure.augmentation import sample_with_gaps
 from dirinet.learning.structure.completion import Gaps, MixedGaps
@@ -39,6 +39,7 @@ class GraphPosterior(NamedTuple):
     estimates: ArcEstimates | None
     """None after an exact sum."""
     drawn: Callable[[], DrawnGraphs]
+    notes: Sequence[Note] = ()
 
 
 def graph_posterior(
@@ -51,7 +52,19 @@ def graph_posterior(
         )
     needed = draws * chains * (40 * len(task.names) + 200)
     enforce("memory_bytes", needed, f"Keeping {draws * chains:,} graphs", "Ask for fewer draws.")
-    cases = rounded(task.cases, only_with_gaps=True) if task.summary.is_survey else task.cases
+    cases, notes = rounded(task.cases, only_with_gaps=True) if task.summary.is_survey else (task.cases, [])
+    return _posterior(task, cases, method, draws, chains, effort, rng)._replace(notes=notes)
+
+
+def _posterior(
+    task: GraphProblem,
+    cases: Cases,
+    method: str,
+    draws: int,
+    chains: int,
+    effort: float,
+    rng: np.random.Generator,
+) -> GraphPosterior:
     if has_gaps(cases):
         if method == "exact":
             raise DirinetError(

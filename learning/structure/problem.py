@@ -9,7 +9,7 @@ import numpy as np
 from dirinet.analytic.bge import NormalWishart, under_bge, unexplained
 from dirinet.core.data.cases import GAP, Cases, has_gaps
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.priors.whole import Prior, as_prior
@@ -41,7 +41,7 @@ class GraphProblem:
     choice: ScoreChoice
     criterion: Criterion
     space: GraphSpace
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ def graph_problem(
     space: GraphSpace,
     should_stop: Stop = never,
 ) -> GraphProblem:
-    """The problem, after a notice of each of its warnings. `should_stop` ends the first look at numbers."""
+    """`should_stop` ends the first look at numbers."""
     names = variables.variables
     scoring = choice.scoring(cases)
     warnings = list(doubts)
@@ -117,21 +117,22 @@ def graph_problem(
         _refuse_zeros_with_gaps(choice, cases)
         criterion = PriorCriterion(as_prior(scoring), variables)
         problem_of(network_of(space.required, variables), cases, scoring)  # refuses cases that it rules out
-    for warning in warnings:
-        notify(warning)
-    return GraphProblem(variables, cases, summary, choice, criterion, space, tuple(warnings))
+    return GraphProblem(
+        variables, cases, summary, choice, criterion, space, (*choice.notes, *map(Note, warnings))
+    )
 
 
-def as_scored(network: Network, cases: Cases, choice: ScoreChoice, open_nodes: Sequence[str]) -> Network:
+def as_scored(
+    network: Network, cases: Cases, choice: ScoreChoice, open_nodes: Sequence[str]
+) -> tuple[Network, list[Note]]:
     """The network under the score's prior. The `open_nodes` get the kind that a search would give them."""
     wishart = choice.wishart(network, cases)
     odd = []
     mixed = [name for name in open_nodes if not set(network.parents(name)).issubset(network.numeric)]
     if mixed and choice.numbers and choice.numbers.by == "auto":
         odd = [name for name in far_from_normal(network, graph_of(network), cases) if name in mixed]
-    if odd:
-        notify(_tails_warning(odd, is_additive=True))
-    return _with_nodes(network, open_nodes, choice, wishart, odd)
+    notes = [Note(_tails_warning(odd, is_additive=True))] if odd else []
+    return _with_nodes(network, open_nodes, choice, wishart, odd), notes
 
 
 def _for_numbers(

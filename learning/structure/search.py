@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.data.cases import Cases, has_gaps
-from dirinet.core.errors import notify
+from dirinet.core.errors import Note
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.progress import checkpoint, until
 from dirinet.learning.structure.candidates import AFTER_THE_SEARCH, CandidateSets
@@ -88,7 +88,7 @@ def find_graph(
         name = f"structural EM with {name}"
     else:
         graph = search(task.cases, space.required)
-    notes = task.notes
+    notes = []
     scored = None
     if timer.rang:
         note = f"The search stopped at its time limit of {timer.seconds:g} s, so a seed may not repeat it."
@@ -99,12 +99,11 @@ def find_graph(
             )
         elif graph == space.required:
             note += " It had confirmed no arc by then, so the lack of one means nothing."
-        notify(note)
-        notes += (note,)
+        notes.append(Note(note))
     with until(is_late):
         checkpoint()
         scored = task.scored(graph)
-    return Found(graph, scored, name, is_exact and not with_gaps, notes)
+    return Found(graph, scored, name, is_exact and not with_gaps, (*task.notes, *notes))
 
 
 def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool:

@@ -11,7 +11,7 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.profiles import MOMENTS, Profile
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Scale
 from dirinet.core.text import counted
@@ -143,6 +143,7 @@ class ClassModel:
 
     def _fitted(self) -> Fitted:
         fitted = learn(self.prepared, self.settings.sampling, self.settings.rng(1))
+        issue(fitted.notes)
         disagreement_at(fitted, "the classes")
         return fitted
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from dirinet.checks.computation.calibration import ASPECTS, RANKS, Ranking
 from dirinet.checks.computation.discrepancy import FALSE_ALARMS
-from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
+from dirinet.core.errors import Level, Note
+from dirinet.reports.page import Grid, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"calibrated": "good", "miscalibrated": "bad", "inconclusive": "warning"}
 _BINS = 10
@@ -45,7 +46,7 @@ def verdict_parts(ranking: Ranking) -> list[Part]:
         "posterior that is too narrow, and a hump one too wide. By chance, 99 bars in 100 end within the "
         "grey band."
     )
-    notice = Notice(f"{ranking.verdict.capitalize()}. {first}", _LEVELS[ranking.verdict])
+    notice = Note(f"{ranking.verdict.capitalize()}. {first}", _LEVELS[ranking.verdict])
     return [notice, " ".join(rest), Picture.of(rank_plot(ranking), caption)]
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from dirinet.checks.computation import quantities as q
 from dirinet.checks.computation.discrepancy import ASPECTS
 from dirinet.checks.computation.verdict import SAMPLERS, Outcome
+from dirinet.core.errors import Level, Note
 from dirinet.learning.exact import solution_of
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
 from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
 from dirinet.reports.figures import COLOURS, GREY, RED, new_figure
-from dirinet.reports.page import Grid, Level, Notice, Part, Picture, Section
+from dirinet.reports.page import Grid, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"agree": "good", "disagree": "bad", "inconclusive": "warning"}
 _HEADLINES = {"agree": "They agree.", "disagree": "They disagree.", "inconclusive": "Inconclusive."}
@@ -23,10 +24,10 @@ _LISTED = 200
 def verdict_parts(outcome: Outcome, notes: tuple[str, ...]) -> list[Part]:
     first, *rest = outcome.sentences
     return [
-        Notice(f"{_HEADLINES[outcome.verdict]} {first}", _LEVELS[outcome.verdict]),
+        Note(f"{_HEADLINES[outcome.verdict]} {first}", _LEVELS[outcome.verdict]),
         " ".join(rest),
         *(f"Compared: {line}." for line in outcome.compared),
-        *(Notice(note, "info") for note in notes),
+        *(Note(note, "info") for note in notes),
     ]
 
 
@@ -63,7 +64,7 @@ def sampler_sections(outcome: Outcome, reference: Solution) -> list[Section]:
     """The diagnostics of each sampler, other than the one that the reference's own report describes."""
     from dirinet.reports.posterior import diagnostics_section
 
-    def section(sampler: str, run: Draws) -> Section:
+    def section(sampler: str, run: Sample) -> Section:
         _, chains, draws = run.log_theta.shape
         solution = solution_of(
             reference.problem, [replace(run, reason="") if run.method != "pymc" else run], 0, chains, draws

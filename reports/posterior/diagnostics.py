@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.errors import listing
+from dirinet.core.errors import Note, listing
 from dirinet.core.text import counted
 from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT
 from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import IMPORTED
-from dirinet.posterior.blocks import Draws, Mixture
+from dirinet.posterior.blocks import Mixture, Sample
 from dirinet.posterior.solution import Solution
-from dirinet.reports.page import Facts, Grid, Notice, Part, Section
+from dirinet.reports.page import Facts, Grid, Part, Section
 
 _LISTED = 20
 _PLOTTED = 4
@@ -26,7 +26,7 @@ def diagnostics_section(solution: Solution) -> Section:
             "The posterior has a closed form. No Markov chain was run, so there is no convergence to check."
         )
         guide = "Each part of the posterior is solved in closed form where it can be, and sampled otherwise."
-        return Section("Diagnostics", guide, [Notice(verdict, "good"), _plan(solution)])
+        return Section("Diagnostics", guide, [Note(verdict, "good"), _plan(solution)])
     guide = (
         f"Sampled figures can be trusted if the chains agree: R-hat at most {GOOD_RHAT}, effective sizes "
         f"of at least {GOOD_ESS}, and no divergences. The worst cells come first."
@@ -36,7 +36,7 @@ def diagnostics_section(solution: Solution) -> Section:
         if block.converged
         else "The chains have not converged: do not rely on the figures that come from draws."
     )
-    notices = [Notice(verdict, "good" if block.converged else "bad"), *map(Notice, block.notes)]
+    notices = [Note(verdict, "good" if block.converged else "bad"), *map(Note, block.notes)]
     return Section("Diagnostics", guide, [*notices, _plan(solution), *_chains(solution, block)])
 
 
@@ -69,7 +69,7 @@ def _plan(solution: Solution) -> Grid:
     return Grid(["method", "rows in the tables of", "nodes"], both)
 
 
-def _chains(solution: Solution, block: Draws) -> list[Part]:
+def _chains(solution: Solution, block: Sample) -> list[Part]:
     n_cells = int((block.cells < solution.layout.n_cells).sum())
     cells = np.exp(block.log_theta[:n_cells])
     parameters = _coefficients(solution, block, n_cells)
@@ -83,7 +83,7 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
     without = "not recorded" if block.method == IMPORTED else "not possible with this sampler"
     facts["Divergences"] = without if diverging is None else int(diverging.sum())
     if not len(varying):
-        return [Facts(facts), Notice("The draws are too few, or vary too little, for any diagnostic.")]
+        return [Facts(facts), Note("The draws are too few, or vary too little, for any diagnostic.")]
     facts |= {
         "Highest R-hat": f"{np.nanmax(found.rhat):.3f}",
         "Least effective size": f"{np.nanmin(sizes):,.0f}",
@@ -103,7 +103,7 @@ def _chains(solution: Solution, block: Draws) -> list[Part]:
     return [Facts(facts), *pictures, _worst_cells(names, draws[worst], badness[worst] > 1)]
 
 
-def _coefficients(solution: Solution, block: Draws, n_cells: int) -> list[Floats]:
+def _coefficients(solution: Solution, block: Sample, n_cells: int) -> list[Floats]:
     """(coefficients, chains, draws) for each node in the block."""
     layout = solution.layout
     found = []

@@ -8,12 +8,13 @@ import numpy as np
 
 from dirinet.checks.prior.other_priors import prior_intervals
 from dirinet.core.arrays import Floats, Ints
+from dirinet.core.errors import Note
 from dirinet.core.network.layout import Layout
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
 from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
-from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Notice, Panel, Part, Picture, Section
+from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Panel, Part, Picture, Section
 from dirinet.reports.posterior.priors import priors_panel
 
 TAILS = (0.025, 0.975)
@@ -57,7 +58,7 @@ def table_sections(solution: Solution) -> list[Section]:
         intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
     parts: list[Part] = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
     if solution.from_draws[: layout.n_cells].any():
-        parts.insert(0, Notice("Tables marked “from draws” have a small Monte Carlo error.", "info"))
+        parts.insert(0, Note("Tables marked “from draws” have a small Monte Carlo error.", "info"))
     tables = Section(
         "Tables",
         "Each line is the probability of one state given the parents' states, with its 95% equal-tailed "
@@ -123,7 +124,7 @@ def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -
     parts: list[Part] = [Grid(columns, lines, formats=formats, marks=marks, most_rows=MOST_LINES)]
     if len(rows) < table.n_rows:
         left = f"Only the {len(rows):,} of {table.n_rows:,} rows that have the most cases are shown."
-        parts.insert(0, Notice(f"{left} The posterior's table({table.name!r}) has them all.", "info"))
+        parts.insert(0, Note(f"{left} The posterior's table({table.name!r}) has them all.", "info"))
     empty = int(problem.without_data[table.rows].sum())
     aside = [
         (f"given {', '.join(axis.name for axis in table.parents)}" if table.parents else ""),

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.checks.explanation import Sources
+from dirinet.core.errors import Note
 from dirinet.core.text import counted, printable, text_table
-from dirinet.reports.page import Grid, Meter, Notice, Part, render_fragment
+from dirinet.reports.page import Grid, Meter, Part, render_fragment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +88,7 @@ class Explanation:
             if row < layout.n_rows:
                 line[0] = table_link(layout, layout.table_of_row[row], line[0])
         grid = [Grid(["row", "share of the variance", "cases"], lines)] if lines else []
-        return [self._sources.summary, *grid, *(Notice(note, "info") for note in self.notes)]
+        return [self._sources.summary, *grid, *(Note(note, "info") for note in self.notes)]
 
     def _as_dict(self) -> dict[str, Any]:
         rows = self.table.reset_index().to_dict("records")

@@ -8,11 +8,11 @@ from dirinet.checks.fit.findings import FALSE_ALARMS, Findings
 from dirinet.checks.fit.missing_terms import p_text
 from dirinet.checks.fit.pairs import PairChecks
 from dirinet.core.data.cases import GAP
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.text import counted, printable, text_table
 from dirinet.engine.data.case_inference import describe_value
 from dirinet.posterior.fitted import Fitted
-from dirinet.reports.page import Grid, Notice, Panel, Part, Picture, number_text, render_fragment
+from dirinet.reports.page import Grid, Panel, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -300,9 +300,9 @@ class FitCheck:
 
     # Presentation
 
-    def _notices(self) -> list[Notice]:
-        untested = [Notice(self._saturation(), "info")] if self._found.is_saturated else []
-        return [*map(Notice, self._failures()), *untested] or [Notice(self._all_clear(), "good")]
+    def _notices(self) -> list[Note]:
+        untested = [Note(self._saturation(), "info")] if self._found.is_saturated else []
+        return [*map(Note, self._failures()), *untested] or [Note(self._all_clear(), "good")]
 
     def _parts(self, with_cases: bool = True) -> list[Part]:
         from dirinet.reports.posterior.overview import without_folders

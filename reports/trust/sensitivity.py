@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.checks.influence import Influence, UnderPrior
+from dirinet.core.errors import Level, Note
 from dirinet.core.text import printable, text_table
-from dirinet.reports.page import Grid, Level, Notice, Part, Picture, number_text, render_fragment
+from dirinet.reports.page import Grid, Part, Picture, number_text, render_fragment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,9 +102,9 @@ class Sensitivity:
             f"The prior decides this answer: it is {first}, but {second}. Report the range, or get more data."
         )
 
-    def _notice(self) -> Notice:
+    def _notice(self) -> Note:
         levels: dict[str, Level] = {"little": "good", "some": "info", "decisive": "warning"}
-        return Notice(self._summary(), levels[self.verdict])
+        return Note(self._summary(), levels[self.verdict])
 
     def _parts(self) -> list[Part]:
         if len(self._lines) == 1:
@@ -114,7 +115,7 @@ class Sensitivity:
                 self._figure(), "The answer under each prior. The band is the fitted prior's interval."
             ),
             Grid(_COLUMNS, self._lines, formats={"distance": ".2f"}),
-            *(Notice(note, "info") for note in self.notes),
+            *(Note(note, "info") for note in self.notes),
         ]
 
     def _as_dict(self) -> dict[str, Any]:

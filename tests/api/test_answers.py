@@ -162,5 +162,5 @@ def test_the_same_cases_twice_are_a_warning(posterior, recwarn):
         assert "counted twice" in posterior.merge(posterior).notes[-1]
     with pytest.warns(dn.DirinetWarning, match="counted twice"):
         posterior.update(COMPLETE[::-1])
-    with pytest.warns(dn.DirinetWarning, match="counted twice"):
-        merged([posterior._fitted, other._fitted, posterior._fitted], np.random.default_rng(1))
+    three = merged([posterior._fitted, other._fitted, posterior._fitted], np.random.default_rng(1))
+    assert "counted twice" in three.notes[-1]

@@ -12,7 +12,7 @@ from dirinet._inputs import prepare_any
 from dirinet.checks.computation.calibration import RANKS, Ranking
 from dirinet.core.arrays import log
 from dirinet.learning.exact import solution_of
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 from tests.checks.chains import LOPSIDED, lopsided_cases
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
 
@@ -63,7 +63,7 @@ def test_counting_each_case_three_times_is_too_narrow(monkeypatch):
 def test_chains_that_never_mix_are_inconclusive(monkeypatch):
     def frozen(problem, sampling, rng):
         log_theta = np.repeat(problem.prior.log_draws(rng, 4)[..., None], 50, axis=2)
-        return solution_of(problem, [Draws(problem.prior.free_cells, log_theta, "gibbs")], 0, 4, 50)
+        return solution_of(problem, [Sample(problem.prior.free_cells, log_theta, "gibbs")], 0, 4, 50)
 
     monkeypatch.setattr(_calibrate, "solve", frozen)
     result = dn.calibrate(HEALTH, WITH_GAPS, runs=20, seed=1)

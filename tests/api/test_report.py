@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
+from dirinet.core.errors import Note
 from dirinet.learning.exact import solution_of
-from dirinet.reports.page import Grid, Notice
+from dirinet.reports.page import Grid
 from dirinet.reports.posterior import diagnostics_section, table_sections, tables
 from tests.examples import COMPLETE, FINITE, HEALTH, THREE_ITEMS, WITH_GAPS, rows
 
@@ -92,7 +93,7 @@ def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypa
     assert shown["cases"].values == pytest.approx(whole.loc[shown.index, "count"].values, abs=0.05)
     monkeypatch.setattr(tables, "MOST_LINES", 8)
     notice, grid = table_sections(posterior._solution)[0].parts[1].parts
-    assert "Only the 2 of 4 rows that have the most cases" in notice.text
+    assert "Only the 2 of 4 rows that have the most cases" in notice
     assert {line[:2] for line in grid.rows} == set(whole["count"].groupby(["H", "S"]).sum().nlargest(2).index)
 
 
@@ -105,7 +106,7 @@ def test_diagnostics_put_a_stuck_cell_first_with_arvizs_figures():
     diverging[1, :7] = True
     block = replace(solution.sampled, log_theta=log_theta, converged=False, stats={"diverging": diverging})
     parts = diagnostics_section(solution_of(solution.problem, [block], 1, 4, 300)).parts
-    assert parts[0] == Notice(
+    assert parts[0] == Note(
         "The chains have not converged: do not rely on the figures that come from draws.", "bad"
     )
     assert [part.values["Divergences"] for part in parts if hasattr(part, "values")] == [7]

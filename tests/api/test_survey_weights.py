@@ -66,8 +66,8 @@ def test_rounding_keeps_the_weight_of_each_kind_of_case():
     def totals(cases):
         return np.bincount(3 * cases.codes[0] + cases.codes[1] + 4, cases.weights)
 
-    with pytest.warns(dn.DirinetWarning, match="needs whole cases.*were rounded"):
-        whole = rounded(cases, only_with_gaps=True)
+    whole, (note,) = rounded(cases, only_with_gaps=True)
+    assert re.search("needs whole cases.*were rounded", note)
     assert np.array_equal(whole.weights % 1 == 0, (whole.codes < 0).any(axis=0))
     assert np.abs(totals(whole) - totals(cases)).max() < 1
 

@@ -9,7 +9,7 @@ import dirinet as dn
 from dirinet._inputs import prepare_any
 from dirinet.checks.computation.verdict import compare_runs
 from dirinet.learning.exact import exact_posterior, solution_of
-from dirinet.posterior.blocks import Draws
+from dirinet.posterior.blocks import Sample
 
 CANDIDATES = dn.Prior(
     dn.Uniform(),
@@ -72,7 +72,7 @@ def autoregressive(solution, rng, rho=0.5, draws=1000, spread=1.0):
 
 def as_draws(solution, log_theta):
     cells = solution.problem.prior.free_cells
-    return Draws(cells, log_theta[cells].reshape(len(cells), 4, -1), "nuts")
+    return Sample(cells, log_theta[cells].reshape(len(cells), 4, -1), "nuts")
 
 
 def outcome_of(solution, draws, rng):

@@ -6,6 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
+from dirinet.core.errors import Note
 from dirinet.reports import page
 from dirinet.reports.figures import new_figure, plain
 from dirinet.reports.posterior.overview import without_folders
@@ -17,7 +18,7 @@ def test_every_part_escapes_its_text():
     grid = page.Grid([x, "link"], [[x, page.Link(x, x)]] * 2, x, marks=[x, x], most_rows=1, rest=x)
     parts = [
         x,
-        page.Notice(x),
+        Note(x),
         page.Facts({x: x}),
         page.Headline(x, x, x, x),
         grid,

@@ -7,7 +7,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.posteriors import Output, deliver
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, issue
 from dirinet.core.validate import generator
 
 
@@ -29,4 +29,5 @@ def command(
             "Give two or more different posteriors. One given twice would count its cases twice."
         )
     fitted = merged([load(path)._fitted for path in posteriors], generator(seed))
+    issue(fitted.notes)
     deliver(Posterior(fitted), output=output, report=report, as_json=as_json)
