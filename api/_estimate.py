@@ -8,11 +8,11 @@ import numpy as np
 
 from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
-from dirinet._network import public
+from dirinet._network import as_written
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.network.model import Network
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
@@ -131,7 +131,7 @@ def estimate(
     max_iter = whole_number(max_iter, "max_iter", least=0)
     model = as_model(model)
     start = None if start is None else as_model(start)
-    if isinstance(model, MarkovModel) and start is not None:
+    if isinstance(model, HMM) and start is not None:
         model = model._like(start)
     elif start is not None:
         model = with_states_of(model, start)
@@ -174,7 +174,7 @@ def estimate(
     p = problem.free_parameters - round(gain_of_links(prepared, lambda own: own.free_parameters))
     links = [note_on(model.links)] if isinstance(model, Network) and model.links else []
     return Estimate(
-        public(model._with_theta(point.whole)),
+        model._with_theta(point.whole),
         method,
         top,
         frozen(optimum.history - gain),
@@ -196,7 +196,7 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     data = rereadable(data) if model.covariates else data
     model, reduction, summary, cases = reduced(model, data, **reading)
     if isinstance(model, Network) and model.links and not summary.gaps.keys() & set(model.covariates):
-        model, reduction, _, cases = reduced(public(model)._as_written(), data, **reading)
+        model, reduction, _, cases = reduced(as_written(model), data, **reading)
     notice_of_single_steps(cases)
     return float(reduction.expected_counts(model._point)[0])
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from dirinet._network import Network
+from dirinet.core.network.model import Network
 from dirinet.core.validate import one_of
 
 TITANIC = "Class -> Survived, Sex -> Survived, Age -> Survived"

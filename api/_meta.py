@@ -5,7 +5,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from dirinet._inputs import as_network
-from dirinet._network import public
 from dirinet.analytic.meta import build_meta_network, copy_name
 from dirinet.core.data.cases import GAP
 from dirinet.core.data.encoded import Encoded
@@ -36,7 +35,7 @@ def meta_network(
         if len(cases) != n:
             raise DirinetError(f"The meta network has {n} copies, but the data has {len(cases)} cases.")
         codes = cases.codes
-    return public(build_meta_network(network, network_prior(network, prior)[0], codes))
+    return build_meta_network(network, network_prior(network, prior)[0], codes)
 
 
 def meta_evidence(model: Any, data: Any, **reading: Unpack[Reading]) -> dict[str, str]:

@@ -13,7 +13,6 @@ from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._inputs import as_model, raise_impossible, reduced
-from dirinet._network import public
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
@@ -54,7 +53,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
     @cached_property
     def model(self) -> Any:
         """The `Network` or `HMM` that was fitted, with all its states and cut points."""
-        return public(self._fitted.model)
+        return self._fitted.model
 
     @property
     def plan(self) -> SolutionPlan:
@@ -125,7 +124,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
         """
         for note in disagreement_at(self._fitted, "the mean tables"):
             notify(note)
-        return public(fitting.mean_model(self._fitted))
+        return fitting.mean_model(self._fitted)
 
     def mode_network(self) -> Network:
         """The MAP estimates. With gaps, the mode that EM reaches from the mean."""

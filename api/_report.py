@@ -21,7 +21,7 @@ from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
 from dirinet.core.sequences.data import SequenceSummary
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
@@ -123,7 +123,7 @@ def _titles(fitted: Fitted) -> tuple[str, str]:
     if isinstance(summary, SequenceSummary):
         title = "Dynamic network report"
         read = f"{counted(n, 'step')} in {counted(summary.sequences, 'sequence')}"
-    if isinstance(model, MarkovModel):
+    if isinstance(model, HMM):
         title = "Hidden Markov model report"
         size = counted(len(model.states), "hidden state")
     return (

@@ -18,7 +18,6 @@ from dirinet._calibrate import calibrate
 from dirinet._check import check
 from dirinet._examples import TITANIC, titanic_counts, two_bags
 from dirinet._inputs import prepare
-from dirinet._sequences.hmm import HMM
 from dirinet.analytic import rows as closed_forms
 from dirinet.analytic.mixture import mixture_of
 from dirinet.checks.computation.verdict import SAMPLERS, Outcome, compare_runs
@@ -28,6 +27,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.core.priors.whole import BDeu, Prior, Uniform
+from dirinet.core.sequences.model import HMM
 from dirinet.learning.exact import solution_of
 from dirinet.learning.samplers.sampling import sample
 from dirinet.posterior.fitted import Sampling

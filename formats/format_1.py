@@ -8,17 +8,17 @@ from dirinet.core.arrays import Ints, counting, spans, starts_of
 from dirinet.core.data.cases import GAP
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.dynamic import Columns
-from dirinet.core.sequences.model import Channel, MarkovModel
+from dirinet.core.sequences.model import HMM, Channel
 
 _NOTHING = -(2**62)
 
 
-def markov_model(document: dict[str, Any]) -> MarkovModel:
+def markov_model(document: dict[str, Any]) -> HMM:
     channels = [
         Channel(c["name"], tuple(c["symbols"]), c["cuts"] and tuple(c["cuts"])) for c in document["channels"]
     ]
     columns = Columns(**document["columns"], schedule=document["schedule"] and tuple(document["schedule"]))
-    model = MarkovModel(document["states"])._settled(channels, columns)
+    model = HMM(document["states"])._settled(channels, columns)
     return model if document["theta"] is None else model._with_theta(document["theta"])
 
 

@@ -23,7 +23,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.sequences.data import numbered
 from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.engine.data.pieces import Pieces
 from dirinet.engine.data.reduction import complete_values, reduce_cases
 from dirinet.engine.data.simulation import blank_cases, simulated
@@ -249,7 +249,7 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
     measured = {axis.variable for node in problem.layout.nodes if node.node.is_numeric for axis in node.axes}
     if measured.issuperset(model._alike[name] for name in unseen):
         return True
-    if isinstance(model, MarkovModel):
+    if isinstance(model, HMM):
         n_states = len(model.states)
         n_symbols = math.prod(len(t.states) for t in problem.layout.tables[2:])
         k = min((_longest(problem, unseen) - 1) // 2, n_states)

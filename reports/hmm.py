@@ -10,7 +10,7 @@ from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
 from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.time.averaging import Averaged
@@ -29,7 +29,7 @@ _TAILS = (0.025, 0.975)
 
 
 def states_section(
-    model: MarkovModel, solution: Solution, numbers: Floats, shares: Averaged, is_unique: bool
+    model: HMM, solution: Solution, numbers: Floats, shares: Averaged, is_unique: bool
 ) -> Section:
     """What each state emits, where it leads, and how much of the time it holds. See `emitted_numbers`."""
     transition = solution.layout.tables[1]
@@ -76,7 +76,7 @@ def sequences_picture(
     return Picture.of(smoothing_figure(model, chain, sequences, smoothed), caption)
 
 
-def tables_figure(model: MarkovModel, solution: Solution, numbers: Floats) -> "Figure":
+def tables_figure(model: HMM, solution: Solution, numbers: Floats) -> "Figure":
     """The mean transitions as a heat map, and what each state emits."""
     layout = solution.layout
     shown = list(model._family.values())[2 : 2 + _MOST_CHANNELS]
@@ -142,7 +142,7 @@ def _showing(model: Model, chain: int) -> int:
     return model._position(next((v for v in (*children, *model.variables) if v not in model.hidden), name))
 
 
-def _tables_caption(model: MarkovModel) -> str:
+def _tables_caption(model: HMM) -> str:
     layout = model._layout
     caption = "Left: the mean probability of each move. Right: what each state emits."
     if len(layout.tables) > 2:

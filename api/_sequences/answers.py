@@ -12,7 +12,7 @@ from dirinet.core.labels import several
 from dirinet.core.limits import enforce
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.core.sequences.model import HMM, STATE
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences.reading import read_sequences
@@ -95,7 +95,7 @@ class SequenceQuestions:
         )
         return self._frame(
             found,
-            _index(self._steps(), {STATE: labels["value"]} if isinstance(model, MarkovModel) else labels),
+            _index(self._steps(), {STATE: labels["value"]} if isinstance(model, HMM) else labels),
         )
 
     def paths(self) -> "pd.DataFrame":
@@ -160,13 +160,13 @@ class SequenceQuestions:
     def _labels(self, variables: list[int]) -> dict[str, list[str]]:
         model = self.model
         names = [model.variables[v] for v in variables]
-        is_single = isinstance(model, MarkovModel) and len(model.variables) == 2
+        is_single = isinstance(model, HMM) and len(model.variables) == 2
         shown = {name: "symbol" if is_single and name != STATE else name for name in names}
         pairs = [(shown[name], state) for name in names for state in model._states_of(name)]
         return {"variable": [name for name, _ in pairs], "value": [state for _, state in pairs]}
 
     def _states(self, method: str) -> tuple[str, ...]:
-        if not isinstance(self.model, MarkovModel):
+        if not isinstance(self.model, HMM):
             raise DirinetError(
                 f"`{method}` is for an HMM, which has one chain of states. Use `smooth` or `forecast`."
             )

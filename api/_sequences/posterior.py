@@ -1,4 +1,4 @@
-"""The methods of `Posterior` that only a model over time has."""
+"""The questions over time, which a `Posterior` and a `Dynamic` with tables both answer."""
 
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -40,7 +40,8 @@ class SequenceAnswers:
         """Over time: each state at each step, given the whole sequence, by (sequence, step, state).
 
         `probability` is the prediction, averaged over draws of the tables. `mean`, `sd` and the equal-tailed
-        interval from `lower` to `upper` describe how the answer varies with the tables.
+        interval from `lower` to `upper` describe how the answer varies with the tables. A model
+        takes its own tables as certain, so it needs `data` and gives `probability` alone.
 
         Parameters
         ----------

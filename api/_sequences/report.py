@@ -5,7 +5,7 @@ from typing import Any
 
 from dirinet._sequences.answers import SequenceQuestions
 from dirinet.core.errors import LimitError, Note
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.time.averaging import long_run_shares, state_beliefs
 from dirinet.questions.time.examples import differing, emitted_numbers
@@ -20,7 +20,7 @@ def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str
     """With `cases`, the states of some sequences are plotted: those of `data`, or else the fitted ones."""
     asked = SequenceQuestions.of_posterior(fitted, 0.95)
     sections = []
-    if isinstance(model := asked.model, MarkovModel):
+    if isinstance(model := asked.model, HMM):
         shares = long_run_shares(asked.tables(len(model.states) ** 2))
         numbers = emitted_numbers(model, fitted.solution.mean_point)
         sections.append(states_section(model, fitted.solution, numbers, *shares))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dirinet._inputs import as_network
-from dirinet._network import public
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
@@ -67,7 +66,7 @@ class LearnedStructure:
     @cached_property
     def network(self) -> Network:
         """The graph, with the states found in the data, the nodes that were scored, and no tables."""
-        return public(self._task.network(self._graph))
+        return self._task.network(self._graph)
 
     @property
     def score(self) -> float:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet._answer import Answer
-from dirinet._network import public
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
@@ -89,7 +88,7 @@ class ArcProbabilities:
         """The `n` graphs that were drawn most often, each with its share of the draws."""
         graphs = self._draws.graphs
         commonest = Counter(graphs).most_common(whole_number(n, "n"))
-        return [(public(self._task.network(graph)), count / len(graphs)) for graph, count in commonest]
+        return [(self._task.network(graph), count / len(graphs)) for graph, count in commonest]
 
     def query(
         self, event: Any, given: Mapping[str, Any] | None = None, do: Mapping[str, Any] | None = None

@@ -29,8 +29,7 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the t
 
 def opened(path: Path) -> Any:
     """The `Network` or the `Posterior` in a file."""
-    from dirinet._network_files import read_network
-    from dirinet.formats.networks import is_network_path
+    from dirinet.formats.networks import is_network_path, read_network
 
     if not is_network_path(str(path)):
         from dirinet._posterior import load

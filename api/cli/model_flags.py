@@ -108,7 +108,7 @@ class ModelFlags:
         models = [_opened(text) for text in texts]
         if not is_panel and all(isinstance(model, Network) for model in models):
             return models
-        from dirinet._sequences.hmm import Dynamic
+        from dirinet.core.sequences.dynamic import Dynamic
 
         return [Dynamic(**model._arguments()) if isinstance(model, Network) else model for model in models]
 
@@ -155,7 +155,7 @@ class ModelFlags:
         }
 
     def _applied_to_hmm(self, model: Any) -> Any:
-        from dirinet._sequences.hmm import HMM
+        from dirinet.core.sequences.model import HMM
 
         if others := [flag for flag, _ in self._named() if flag not in ("--numeric", "--node")]:
             raise DirinetError(
@@ -167,7 +167,7 @@ class ModelFlags:
         return made._settled(made._channels, model._columns, reading=model.reading)
 
     def hmm(self, states: Any, symbols: Any = None, covariance: str = "diag") -> Any:
-        from dirinet._sequences.hmm import HMM
+        from dirinet.core.sequences.model import HMM
 
         if "*" in self.numeric:
             raise DirinetError("For an HMM, --numeric needs the names of the columns.")
@@ -222,16 +222,16 @@ def _opened(text: str) -> Any:
     if chain := _HMM.fullmatch(text):
         return ModelFlags().hmm(states_in(chain[1]))
     if _LAG.search(text):
-        from dirinet._sequences.hmm import Dynamic
+        from dirinet.core.sequences.dynamic import Dynamic
 
         return Dynamic(text)
     return as_model(text)
 
 
 def _is_hmm(model: Any) -> bool:
-    from dirinet.core.sequences.model import MarkovModel
+    from dirinet.core.sequences.model import HMM
 
-    return isinstance(model, MarkovModel)
+    return isinstance(model, HMM)
 
 
 def _hidden_states(model: Any, name: str, given: Any) -> Any:

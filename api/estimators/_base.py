@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dirinet._network import public
 from dirinet._posterior import Posterior
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import Cases
@@ -46,7 +45,7 @@ class ClassEstimator(BaseEstimator):
     @property
     def network_(self) -> Network:
         """The model with the estimated tables."""
-        return public(self._fitted_model().network)
+        return self._fitted_model().network
 
     @property
     def posterior_(self) -> Posterior:

@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from pkgutil import resolve_name
 from types import MappingProxyType
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
@@ -33,12 +34,31 @@ from dirinet.core.progress import checkpoint
 from dirinet.core.states import States
 
 
+class ModelMethod:
+    """A method that users call on a model, and that needs the folders above `core`.
+
+    It is the method of the same name in the class that the model's `_methods` names, which is imported
+    when first used. Nothing below `api` calls one.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: "Model | None", owner: "type[Model]") -> Any:
+        methods = resolve_name(owner._methods)
+        return getattr(methods if model is None else methods(model), self._name)
+
+
 class Model:
     """An immutable description. A subclass finds the families in its structure, and then calls this
     constructor.
 
     States, bins and scales are keyed by variable. Tables, nodes, priors and ties are keyed by family.
     """
+
+    _methods: ClassVar[str]
+    simulate = ModelMethod()
+    coefficients = ModelMethod()
 
     def __init__(
         self,

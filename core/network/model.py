@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import ByName, several
-from dirinet.core.network.base import Model
+from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.families import Families, Family, Member
 from dirinet.core.network.graphs import Structure, format_structure, parse_structure
 from dirinet.core.network.row_priors import RowPrior
@@ -56,6 +56,18 @@ class Network(Model):
         the data clearly shows it. By default they are the nodes' parents that have none; [] keeps the graph
         as it is.
     """
+
+    _methods = "dirinet._network:NetworkMethods"
+    probability = ModelMethod()
+    expect = ModelMethod()
+    beliefs = ModelMethod()
+    most_probable = ModelMethod()
+    information = ModelMethod()
+    explore = ModelMethod()
+    tabulated = ModelMethod()
+    _judged_by = ModelMethod()
+    _expected = ModelMethod()
+    _beliefs_asked_by = ModelMethod()
 
     _n_copies = 0
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position, quote, several
-from dirinet.core.network.base import Model
+from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.families import STATIC, Family, Member
 from dirinet.core.network.graphs import Structure, parse_structure
 from dirinet.core.validate import one_of
@@ -40,6 +40,11 @@ class Dynamic(Model):
 
     The other arguments are those of `Network`. `tables`, `nodes`, `priors` and `tied` may name "first(y)".
     """
+
+    _methods = "dirinet._sequences.model:DynamicMethods"
+    filter = ModelMethod()
+    smooth = ModelMethod()
+    forecast = ModelMethod()
 
     def __init__(
         self,
@@ -78,6 +83,13 @@ class Dynamic(Model):
     @property
     def static(self) -> tuple[str, ...]:
         return self._static
+
+    def states(self, name: str) -> tuple[str, ...]:
+        return self._states_of(name)
+
+    def parents(self, name: str) -> tuple[str, ...]:
+        """Those of a variable, such as ("lag(y)", "x"); or of its "first(y)"."""
+        return tuple(member.name for member in self._family[self._family_name(name)].parents)
 
     def _families_of(self, name: str) -> Iterator[Family]:
         parents = [_member(parent) for parent in self._parents[name]]

@@ -12,7 +12,7 @@ from dirinet.core.data.cases import GAP
 from dirinet.core.distinct import distinct_columns
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
-from dirinet.core.network.base import Model
+from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.families import Family, Member
 from dirinet.core.network.layout import Table
@@ -39,8 +39,32 @@ class Channel(NamedTuple):
     scale: Scale | None = None
 
 
-class MarkovModel(Dynamic):
-    """The tables are "start", "transition" and "emission"; with several channels, "emission NAME"."""
+class HMM(Dynamic):
+    """A hidden Markov model with symbols or numbers: a `Dynamic` with one hidden chain.
+
+    Its tables are "start", "transition" (rows "transition | from=S") and "emission" (rows
+    "emission | state=S"). With several symbols a step, each has a table "emission NAME".
+
+    Parameters
+    ----------
+    states
+        The hidden states in order, or their number (they are then "1", "2", ...).
+    symbols
+        The symbols in order, or their number; by default they come from the data. For several symbols a step,
+        a dict of these by name.
+    tables
+        For a model whose tables are known: each by name, as rows in state order or as dicts by state.
+    numeric, nodes
+        Columns that are numbers. Each is Gaussian, with a mean and a variance for each state, unless `nodes`
+        has another kind for it, such as `Poisson()`.
+    covariance
+        "full" lets the Gaussian columns covary within a state.
+
+    The methods need tables, and take them as certain. A `Posterior` has the same ones, with intervals.
+    """
+
+    viterbi = ModelMethod()
+    stationary = ModelMethod()
 
     def __init__(
         self,
@@ -94,7 +118,7 @@ class MarkovModel(Dynamic):
         )
 
     @property
-    def states(self) -> tuple[str, ...]:
+    def states(self) -> tuple[str, ...]:  # type: ignore[override]
         return self._chain_states
 
     @property
@@ -124,7 +148,7 @@ class MarkovModel(Dynamic):
 
     def _like(self, source: Model) -> Self:
         """This model with the channels of `source`, if it leaves all its own symbols to the data."""
-        if not isinstance(source, MarkovModel):
+        if not isinstance(source, HMM):
             raise DirinetError(f"With an HMM, this must be an HMM that has tables, not {source!r:.80}.")
         if any(channel.symbols for channel in self._channels):
             return self
@@ -197,7 +221,7 @@ class MarkovModel(Dynamic):
         return {"states": self._chain_states, "channels": channels, "tables": self._tables, "strengths": {}}
 
     def _difference(self, other: Model) -> str | None:
-        if not isinstance(other, MarkovModel):
+        if not isinstance(other, HMM):
             return "one is of a network and the other of an HMM"
         for what, a, b in (
             ("states", self.states, other.states),

@@ -46,7 +46,14 @@ def is_network_path(model: object) -> bool:
 
 
 def read_network(path: PathLike, *, keep_noisy: bool = False) -> Any:
-    """See `dirinet.read_network`."""
+    """Read a network, in the format that the extension names.
+
+    The formats are BIF (`.bif`), XMLBIF (`.xml`), Hugin (`.net`), GeNIe (`.xdsl`), Netica (`.dne`)
+    and the model file (`.toml`). Any of them may be gzipped. The result is a `Network`, unless a model
+    file describes a `Dynamic` or an `HMM`.
+
+    GeNIe's noisy-MAX nodes become tables, or with `keep_noisy` nodes of the kind `NoisyOR`.
+    """
     with prefixed(f"Cannot read {_shown(path)}."):
         module = _module(path, "read")
         if keep_noisy and _extension(path) != ".xdsl":

@@ -19,7 +19,7 @@ from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierar
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.core.sequences.model import HMM, STATE
 from dirinet.core.states import States
 from dirinet.formats import format_2
 from dirinet.formats.networks.node_entries import node_entry, plain
@@ -51,9 +51,9 @@ def to_document(model: Model) -> dict[str, Any]:
         document["sequences"] = {
             key: plain(value) for key, value in model._columns._asdict().items() if value
         }
-    if isinstance(model, MarkovModel):
+    if isinstance(model, HMM):
         document["hmm"] = _chain(model)
-    if sections := _emissions(model) if isinstance(model, MarkovModel) else _variables(model):
+    if sections := _emissions(model) if isinstance(model, HMM) else _variables(model):
         document["variables"] = sections
     return {"format": FORMAT, **document}
 
@@ -147,12 +147,12 @@ def _variables(model: Model) -> dict[str, Any]:
     return {name: entry for name, entry in sections.items() if entry or name in model.variables}
 
 
-def _chain(model: MarkovModel) -> dict[str, Any]:
+def _chain(model: HMM) -> dict[str, Any]:
     chain = {"states": list(model.states)} | ({"covariance": "full"} if model._covariance == "full" else {})
     return chain | {name: model.tables[name].tolist() for name in ("start", "transition") if model.tables}
 
 
-def _emissions(model: MarkovModel) -> dict[str, Any]:
+def _emissions(model: HMM) -> dict[str, Any]:
     sections = {}
     for channel, (name, family) in zip(model._channels, list(model._family.items())[2:], strict=True):
         is_usual = channel.node == Gaussian(by=[STATE])

@@ -13,7 +13,7 @@ from dirinet.core.network.checks import checked_scale, checked_states
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.sequences.model import STATE, Channel, MarkovModel
+from dirinet.core.sequences.model import HMM, STATE, Channel
 from dirinet.core.states import States
 from dirinet.formats.networks.draft import Draft
 from dirinet.formats.networks.model_priors import check_priors, priors_in, state_label
@@ -193,7 +193,7 @@ def _columns(checked: Document) -> Columns:
     return Columns(sequence, state, time, schedule, given.spacing)
 
 
-def _markov_model(checked: Document, sections: dict[str, Variable], reading: dict[str, Any]) -> MarkovModel:
+def _markov_model(checked: Document, sections: dict[str, Variable], reading: dict[str, Any]) -> HMM:
     """Its variables are the things that are observed at each step."""
     assert checked.hmm is not None
     if checked.tied:
@@ -210,7 +210,7 @@ def _markov_model(checked: Document, sections: dict[str, Variable], reading: dic
         states, cuts, scale = (given[key].get(name) for key in ("states", "bins", "scales"))
         channels.append(Channel(name, states, tuple(cuts) if isinstance(cuts, list) else cuts, node, scale))
     with prefixed("In [hmm]:"):
-        chain = MarkovModel(_states(STATE, checked.hmm.states), covariance=checked.hmm.covariance or "diag")
+        chain = HMM(_states(STATE, checked.hmm.states), covariance=checked.hmm.covariance or "diag")
     model = chain._settled(channels or chain._channels, columns, reading=reading)
     emissions = dict(zip(sections, list(model._family)[2:], strict=False))
     _check_families(model, {emissions[name]: entry for name, entry in sections.items()})

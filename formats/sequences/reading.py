@@ -15,7 +15,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.sequences.model import STATE, Channel, MarkovModel
+from dirinet.core.sequences.model import HMM, STATE, Channel
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
 from dirinet.engine.data.case_inference import describe_value
@@ -47,9 +47,9 @@ def read_sequences[M: Dynamic](data: Any, model: M, **reading: Unpack[SequenceRe
     """The sequences in a list, an array, or anything that the reader of tables takes."""
     given: dict[str, Any] = {name: value for name, value in reading.items() if value is not None}
     for name in given:
-        one_of(name, _OPTIONS if isinstance(model, MarkovModel) else _PANEL_OPTIONS, "option for sequences")
+        one_of(name, _OPTIONS if isinstance(model, HMM) else _PANEL_OPTIONS, "option for sequences")
     layout = {name: given.pop(name) for name in _LAYOUT if name in given}
-    if not isinstance(model, MarkovModel):
+    if not isinstance(model, HMM):
         return _from_panel(data, model, layout, given)
     try:
         read: Any = _from_lists if lists.is_listed(data) else _from_table
@@ -61,9 +61,7 @@ def read_sequences[M: Dynamic](data: Any, model: M, **reading: Unpack[SequenceRe
         ) from None
 
 
-def _from_lists[M: MarkovModel](
-    data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]
-) -> Read[M]:
+def _from_lists[M: HMM](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
     if named := [name for name in layout if name != "state"]:
         raise DirinetError(f"`{named[0]}` is for a table, but the data is a list of sequences. Leave it out.")
     channels = model._channels
@@ -110,9 +108,7 @@ def _listed_weights(given: Any, n: int) -> Floats:
     return weights
 
 
-def _from_table[M: MarkovModel](
-    data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]
-) -> Read[M]:
+def _from_table[M: HMM](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
     weights = checked_options(reading, model.reading).weight_column
     source, header, columns = _opened(data, model, layout, reading)
     symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
@@ -178,7 +174,7 @@ def _opened(
         for name, value in layout.items()
         if name != "schedule"
     }
-    own = [c.name for c in model._channels] if isinstance(model, MarkovModel) else model.variables
+    own = [c.name for c in model._channels] if isinstance(model, HMM) else model.variables
     hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weight_column]
     first = next(
         batches_of(parts, Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints)))))
@@ -215,7 +211,7 @@ def _arranged_cases(
 
 
 def _channels(
-    header: Header, model: MarkovModel, given: tuple[str, ...] | None, taken: set[str | None]
+    header: Header, model: HMM, given: tuple[str, ...] | None, taken: set[str | None]
 ) -> tuple[Channel, ...]:
     """The model's channels, each named as its column."""
     channels = model._channels
@@ -247,7 +243,7 @@ def _channels(
     return tuple(channels[0]._replace(name=header.name(name, "symbol")) for name in given)
 
 
-def _carrier(model: MarkovModel, channels: tuple[Channel, ...], state: str | None) -> Network:
+def _carrier(model: HMM, channels: tuple[Channel, ...], state: str | None) -> Network:
     """A network with no arcs, whose variables are the columns to encode: the channels, then any state."""
     states = {channel.name: channel.symbols for channel in channels} | (
         {state: model.states} if state else {}
@@ -277,7 +273,7 @@ def _weights(rows: Cases, arrangement: Arrangement) -> Floats | None:
     return rows.weights[firsts]
 
 
-def _assembled[M: MarkovModel](
+def _assembled[M: HMM](
     model: M,
     channels: tuple[Channel, ...],
     columns: Columns,

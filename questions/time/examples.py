@@ -5,7 +5,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences, numbered
-from dirinet.core.sequences.model import STATE, MarkovModel
+from dirinet.core.sequences.model import HMM, STATE
 from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.questions.time.averaging import Tables, state_beliefs
 
@@ -36,7 +36,7 @@ def differing(model: Model, point: Floats, sequences: Sequences, variable: int, 
     return filled[chosen]
 
 
-def emitted_numbers(model: MarkovModel, point: Floats) -> Floats:
+def emitted_numbers(model: HMM, point: Floats) -> Floats:
     """(states, `EMITTED_QUANTILES`, numeric variables) by simulation."""
     rng = np.random.default_rng(0)
     found = []

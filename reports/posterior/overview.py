@@ -10,7 +10,7 @@ from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.sequences.data import SequenceSummary
-from dirinet.core.sequences.model import MarkovModel
+from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.fitted import Fitted
 from dirinet.reports.page import Facts, Graph, Grid, Link, Meter, Panel, Part, Section
@@ -34,7 +34,7 @@ def model_sections(fitted: Fitted) -> list[Section]:
     if model.tied:
         facts["Tied"] = "; ".join(" = ".join(group) for group in model.tied)
     data = data_section(summary, fitted.prior_name, fitted.notes, facts)
-    if isinstance(model, MarkovModel):
+    if isinstance(model, HMM):
         return [data]
     return [data._replace(parts=[*data.parts, _variables(fitted)]), graph_section(model)]
 

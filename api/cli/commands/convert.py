@@ -42,9 +42,8 @@ def command(
     model = flags.applied(read_network(source, keep_noisy=True)) if keep_noisy else _model(source, flags)
     if tables:
         from dirinet._inputs import as_network
-        from dirinet._network import public
 
-        model = public(as_network(model)).tabulated()
+        model = as_network(model).tabulated()
     write_network(model, output)
     arcs = sum(len(family.parents) for family in model._last_families.values())
     counts = {"variables": len(model.variables), "arcs": arcs}

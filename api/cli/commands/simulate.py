@@ -31,8 +31,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Draw cases or sequences from a model's tables."""
-    from dirinet._network import Network, public
     from dirinet._posterior import load
+    from dirinet.core.network.model import Network
 
     if output:
         table_format(output)
@@ -41,7 +41,7 @@ def command(
         known = load(model).mean_network()
         tell("The cases are drawn from the posterior's mean tables.")
     else:
-        known = public(ModelFlags().model(model))
+        known = ModelFlags().model(model)
     drawing: dict[str, Any] = {"seed": seed, "do": options.parse_do(do), "include_hidden": include_hidden}
     if isinstance(known, Network):
         if length is not None:
