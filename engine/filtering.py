@@ -19,7 +19,6 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
-from dirinet.core.sequences.model import HMM, STATE
 from dirinet.engine.data.case_inference import describe_value, point_allowing
 from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
 from dirinet.engine.data.reduction import cut
@@ -228,8 +227,7 @@ def refuse_impossible_sequence(model: Model, sequences: Sequences, possible: Boo
         return
     step = int(np.argmax(impossible))
     known = np.flatnonzero(sequences.codes[:, step] != GAP)
-    names = [STATE, *list(model._family)[2:]] if isinstance(model, HMM) else model.variables
-    shown = [f"{names[v]} {describe_value(model, sequences, v, step)!r}" for v in known]
+    shown = [f"{model.variables[v]} {describe_value(model, sequences, v, step)!r}" for v in known]
     where = "as a first step" if sequences.is_first[step] else "after the steps before it"
     raise DirinetError(
         f"A sequence is impossible under {cause}: {sequences.describe(step)} has {' with '.join(shown)}, "

@@ -8,17 +8,20 @@ from dirinet.core.arrays import Ints, counting, spans, starts_of
 from dirinet.core.data.cases import GAP
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.dynamic import Columns
-from dirinet.core.sequences.model import HMM, Channel
+from dirinet.core.sequences.model import HMM, STATE, emitted_variable
 
 _NOTHING = -(2**62)
 
 
 def markov_model(document: dict[str, Any]) -> HMM:
-    channels = [
-        Channel(c["name"], tuple(c["symbols"]), c["cuts"] and tuple(c["cuts"])) for c in document["channels"]
-    ]
-    columns = Columns(**document["columns"], schedule=document["schedule"] and tuple(document["schedule"]))
-    model = HMM(document["states"])._settled(channels, columns)
+    channels = {emitted_variable(channel["name"]): channel for channel in document["channels"]}
+    schedule = document["schedule"] and tuple(document["schedule"])
+    model = HMM._from(
+        emitted=[channel["name"] for channel in channels.values()],
+        columns=Columns(**document["columns"], schedule=schedule),
+        states={STATE: document["states"]} | {name: channel["symbols"] for name, channel in channels.items()},
+        bins={name: channel["cuts"] for name, channel in channels.items() if channel["cuts"]},
+    )
     return model if document["theta"] is None else model._with_theta(document["theta"])
 
 

@@ -164,7 +164,7 @@ class ModelFlags:
         if model != HMM(model.states):
             raise DirinetError("This HMM's file declares its emissions. Change `numeric` and `node` there.")
         made = self.hmm(model.states, covariance=model._covariance)
-        return made._settled(made._channels, model._columns, reading=model.reading)
+        return made.replace(columns=model._columns, reading=model.reading)
 
     def hmm(self, states: Any, symbols: Any = None, covariance: str = "diag") -> Any:
         from dirinet.core.sequences.model import HMM

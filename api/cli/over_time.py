@@ -31,10 +31,9 @@ def answer(
     if output:
         table_format(output)
     source = diagnosis.opened(path)
-    if not isinstance(model := getattr(source, "model", source), Dynamic):
+    if not isinstance(getattr(source, "model", source), Dynamic):
         raise DirinetError(
             f"{str(path)!r} is not a model over time. For a network, use `query` or `predict`."
         )
-    interval = {} if model is source else {"prob": prob}
-    show_table(getattr(source, method)(data, **asking, **interval).reset_index(), output, as_json)
+    show_table(getattr(source, method)(data, prob=prob, **asking).reset_index(), output, as_json)
     finish(getattr(source, "converged", True))

@@ -197,9 +197,14 @@ class Model:
         if "nodes" in changes:
             settled = {*(changes["nodes"] or ()), *(changes.get("states") or ())}
             changes.setdefault("numeric", [name for name in self._numeric if name not in settled])
-        return type(self)(**(self._arguments() | changes))
+        return self._from(**(self._arguments() | changes))
 
     # For the layers of this package: positions, codes and the flat vector
+
+    @classmethod
+    def _from(cls, **arguments: Any) -> Self:
+        """The model that has these `_arguments`."""
+        return cls(**arguments)
 
     def _position(self, name: object) -> int:
         if isinstance(name, str) and name in self._index:
@@ -490,4 +495,4 @@ class NeedsTables(DirinetError):
 
 
 def _rebuild(kind: type[Model], arguments: dict[str, Any]) -> Model:
-    return kind(**arguments)
+    return kind._from(**arguments)

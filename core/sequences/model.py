@@ -1,42 +1,37 @@
 """A hidden Markov model: a network over time with one hidden chain, and its own names for the tables."""
 
-import copyreg
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, Self
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, frozen, starts_of
+from dirinet.core.arrays import Bools, starts_of
 from dirinet.core.data.cases import GAP
 from dirinet.core.distinct import distinct_columns
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import label, position
+from dirinet.core.labels import label
 from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.families import Family, Member
-from dirinet.core.network.layout import Table
-from dirinet.core.nodes.base import Node, Scale, checked_names
+from dirinet.core.nodes.base import Node, checked_names
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.states import States
 from dirinet.core.text import counted
-from dirinet.core.validate import by_state, one_of, probability_rows
+from dirinet.core.validate import one_of
 
 STATE = "state"
 """The hidden variable, which is on both axes of the transition table."""
+COVARIANCES = ["diag", "full"]
+USUAL_NODE = Gaussian(by=[STATE])
 
 
-class Channel(NamedTuple):
-    """One of the things observed at each step."""
+def emitted_variable(column: str) -> str:
+    return f"{STATE}_" if column == STATE else column or "symbol"
 
-    name: str
-    """Its column; empty if that is not known."""
-    symbols: tuple[str, ...] | None = None
-    cuts: tuple[float, ...] | None = None
-    node: Node | None = None
-    """If it is a number."""
-    scale: Scale | None = None
+
+def emission_tables(columns: Collection[str]) -> dict[str, str]:
+    return {column: "emission" if len(columns) == 1 else f"emission {column}" for column in columns}
 
 
 class HMM(Dynamic):
@@ -76,99 +71,112 @@ class HMM(Dynamic):
         nodes: Mapping[str, Node] | None = None,
         covariance: str = "diag",
     ) -> None:
-        self._covariance = one_of(covariance, ["diag", "full"], "covariance")
-        self._columns = Columns()
-        self._chain_states = checked_states(STATE, states)
-        self._build(_checked_channels(symbols, numeric, nodes))
-        if tables is not None:
-            self._build(self._channels, self._as_arrays(tables))
+        chain = checked_states(STATE, states)
+        if not isinstance(nodes or {}, Mapping):
+            raise DirinetError(f"`nodes` must be a dict keyed by column, not {nodes!r:.80}.")
+        numbers: dict[str, Node] = dict.fromkeys(checked_names(numeric, "numeric"), USUAL_NODE)
+        numbers |= {label(name): node for name, node in (nodes or {}).items()}
+        symbols = _symbols_by_column(symbols, bool(numbers))
+        table_of = emission_tables(symbols | numbers)
+        if isinstance(tables, Mapping):
+            tables = {name: _rows_by_state(rows, chain) for name, rows in tables.items()}
+        self._build(
+            table_of,
+            covariance,
+            tables=tables,
+            nodes={table_of[column]: node for column, node in numbers.items()},
+            states={STATE: chain}
+            | {emitted_variable(c): own for c, own in symbols.items() if own is not None},
+        )
 
-    def _build(self, channels: Sequence[Channel], tables: Any = None, reading: Any = None) -> None:
-        vars(self).pop("_layout", None)
-        self._channels = tuple(channels)
+    @classmethod
+    def _from(cls, **arguments: Any) -> Self:
+        model = object.__new__(cls)
+        model._build(**arguments)
+        return model
+
+    def _build(
+        self,
+        emitted: Collection[str],
+        covariance: str = "diag",
+        columns: Columns | None = None,
+        **options: Any,
+    ) -> None:
+        """`emitted` is the columns, or [""] until the data shows them. The `options` are those of `Model`."""
+        self._emitted = {column: emitted_variable(column) for column in emitted}
+        self._covariance = one_of(covariance, COVARIANCES, "covariance")
+        self._columns = columns or Columns()
         self._static = ()
+        if others := [name for name in ("priors", "tied", "covariates") if options.get(name)]:
+            raise DirinetError(f"An HMM has no `{others[0]}`. Write it as a `Dynamic`.")
+        table_of = dict(zip(self._emitted.values(), emission_tables(emitted).values(), strict=True))
+        nodes: dict[str, Node] = {table_of[name]: USUAL_NODE for name in options.get("numeric", ())}
+        nodes |= options.get("nodes") or {}
+        if odd := [name for name, node in nodes.items() if not (isinstance(node, Node) and node.is_numeric)]:
+            raise DirinetError(
+                f"In an HMM, the `node` of an emission must be for a number, and that of {listing(odd)} is "
+                "not. For more, use `Dynamic`."
+            )
         state = Member(STATE, STATE)
         families = [
             Family("start", (), state, slice(0, 1)),
             Family("transition", (Member("from", STATE, 1),), Member("to", STATE), slice(1, None)),
         ]
-        named = {}
         earlier = list[Member]()
-        nodes = dict[str, Node]()
-        for channel in channels:
-            variable = f"{STATE}_" if channel.name == STATE else channel.name or "symbol"
-            name = "emission" if len(channels) == 1 else f"emission {channel.name}"
-            named[variable] = channel
-            covaries = self._covariance == "full" and isinstance(channel.node, Gaussian)
-            child = Member(variable if channel.node else "symbol", variable)
-            families.append(Family(name, (state, *(earlier if covaries else ())), child))
+        for variable, table in table_of.items():
+            covaries = covariance == "full" and isinstance(nodes.get(table), Gaussian)
+            child = Member(variable if table in nodes else "symbol", variable)
+            families.append(Family(table, (state, *(earlier if covaries else ())), child))
             earlier += [child] if covaries else []
-            nodes |= {name: channel.node} if channel.node else {}
-        Model.__init__(
-            self,
-            [STATE, *named],
-            families,
-            states={STATE: self._chain_states} | {v: c.symbols for v, c in named.items() if c.symbols},
-            hidden=STATE,
-            tables=tables,
-            bins={v: c.cuts for v, c in named.items() if c.cuts},
-            nodes=nodes,
-            scales={v: c.scale for v, c in named.items() if c.scale},
-            reading=reading,
-        )
+        options |= {"hidden": STATE, "nodes": nodes, "strengths": None}
+        Model.__init__(self, [STATE, *table_of], families, **options)
 
     @property
     def states(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self._chain_states
+        return self._states[STATE]
 
     @property
     def symbols(self) -> Any:
         """The symbols in order, or None if left to the data. With several a step, a dict by name."""
-        if len(self._channels) == 1:
-            return self._channels[0].symbols
-        return {channel.name: channel.symbols for channel in self._channels}
+        symbols = {column: self._states.get(variable) for column, variable in self._emitted.items()}
+        return symbols if len(symbols) > 1 else symbols.popitem()[1]
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with other `tables`, `nodes` or `reading`. The first two are by the names of the tables."""
-        nodes = changes.get("nodes", self._nodes)
-        names = list(self._family)[2:]
-        channels = [c._replace(node=nodes.get(name)) for c, name in zip(self._channels, names, strict=True)]
-        return self._settled(channels, self._columns, changes.get("tables"), changes.get("reading"))
+    def _arguments(self) -> dict[str, Any]:
+        own = {"emitted": tuple(self._emitted), "covariance": self._covariance, "columns": self._columns}
+        return own | Model._arguments(self)
 
-    def _settled(
-        self, channels: Sequence[Channel], columns: Columns, tables: Any = None, reading: Any = None
-    ) -> Self:
-        """This model with what the data has shown."""
-        model = object.__new__(type(self))
-        model._chain_states = self._chain_states
-        model._covariance = self._covariance
-        model._columns = columns
-        model._build(channels, self._tables if tables is None else tables, reading or self._reading)
-        return model
+    def _emitting(self, like: Mapping[str, str | None]) -> Self:
+        """This model for other columns. Each is declared `like` the present one that it names, if any."""
+        sources = {new: self._emitted[old] for new, old in like.items() if old is not None}
+        variables = {STATE: STATE} | {emitted_variable(new): old for new, old in sources.items()}
+        table_of = emission_tables(like)
+        return self.replace(
+            emitted=list(like),
+            states=renamed(self._states, variables),
+            bins=renamed(self._bins, variables),
+            scales=renamed(self._scales, variables),
+            nodes=renamed(self._node_of, {table_of[new]: old for new, old in sources.items()}),
+            numeric=(),
+        )
 
-    def _like(self, source: Model) -> Self:
-        """This model with the channels of `source`, if it leaves all its own symbols to the data."""
+    @property
+    def _unnamed(self) -> Self:
+        """The name of a lone column plays no part when models are compared."""
+        return self._emitting({"": next(iter(self._emitted))}) if len(self._emitted) == 1 else self
+
+    def _like(self, source: Model) -> "HMM":
+        """This model with the emissions of `source`, if it leaves all its own symbols to the data."""
         if not isinstance(source, HMM):
             raise DirinetError(f"With an HMM, this must be an HMM that has tables, not {source!r:.80}.")
-        if any(channel.symbols for channel in self._channels):
+        if len(self._states) > 1:
             return self
-        return self._settled(source._channels, source._columns)
-
-    def _states_of(self, name: str) -> States:
-        if name in self._variables and name not in (*self._states, *self._numeric):
-            table = list(self._family)[1 + self._index[name]]
-            raise DirinetError(
-                f"The symbols of {table!r} are not known. Declare them, or fit the HMM to data."
-            )
-        return super()._states_of(name)
-
-    def _refuse_without_tables(self) -> NoReturn:
-        raise DirinetError("This HMM has no tables. Give `tables=`, or use `fit` or `estimate(...).model`.")
+        states = source._states | self._states
+        return source.replace(states=states, covariance=self._covariance, tables=None, reading=self._reading)
 
     def _sharpened(self, cases: Any, possible: Bools) -> Any:
         """A state is known where it is the only one that can emit a step's symbols."""
         emissions = self._layout.tables[2:]
-        n = len(self._chain_states)
+        n = len(self.states)
         if n > 1 and all(possible[table.cells].all() for table in emissions):
             return cases
         codes = cases.codes[1:][self._graph.n_states[1:] > 0]
@@ -182,62 +190,15 @@ class HMM(Dynamic):
         states = np.where(is_open, only[pattern], cases.codes[0]).astype(np.int16)
         return dataclasses.replace(cases, codes=np.vstack([states, cases.codes[1:]]))
 
-    def _as_arrays(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        if not isinstance(given, Mapping):
-            raise DirinetError(
-                f'`tables` must be a dict with "start", "transition" and "emission", not {given!r:.80}.'
-            )
-        names = list(self._family)
-        placed = {names[position(name, names, "a table of the HMM")]: rows for name, rows in given.items()}
-        if absent := [name for name in names if name not in placed]:
-            raise DirinetError(f"No table is given for {listing(absent)}. Give all the tables, or none.")
-        return placed | {
-            table.name: self._checked_table(table, placed[table.name]) for table in self._layout.tables
-        }
-
-    def _checked_table(self, table: Table, given: Any) -> Floats:
-        if hasattr(given, "columns"):
-            given = dict(given.iterrows()) if hasattr(given, "iterrows") else None
-        rows = given if table.parents else [given]
-        if isinstance(rows, Mapping):
-            placed = {
-                position(state, self._chain_states, "a state of the HMM"): row for state, row in rows.items()
-            }
-            rows = [placed[state] for state in sorted(placed)]
-        rows = list(rows) if isinstance(rows, Iterable) else []
-        if len(rows) != table.n_rows:
-            raise DirinetError(
-                f"The table {table.name!r} needs a row for each of the states "
-                f"{listing(self._chain_states)}, but has {counted(len(rows), 'row')}."
-            )
-        values = np.array([by_state(row, table.states, table.name) for row in rows]).reshape(table.shape)
-        return frozen(
-            probability_rows(values, lambda row: repr(self._layout.describe_row(table.rows.start + row)))
-        )
-
-    def _arguments(self) -> dict[str, Any]:
-        """For equality, in which the names of columns play no part."""
-        channels = [channel._replace(name="") for channel in self._channels]
-        return {"states": self._chain_states, "channels": channels, "tables": self._tables, "strengths": {}}
-
     def _difference(self, other: Model) -> str | None:
         if not isinstance(other, HMM):
             return "one is of a network and the other of an HMM"
-        for what, a, b in (
-            ("states", self.states, other.states),
-            ("tables", tuple(self._family), tuple(other._family)),
-            ("symbols", self.symbols, other.symbols),
-            ("cut points", *([channel.cuts for channel in model._channels] for model in (self, other))),
-            ("nodes", *([node.unsettled for node in model._nodes.values()] for model in (self, other))),
-            ("covariances", self._covariance, other._covariance),
-        ):
-            if a != b:
-                return f"the {what} are {a} in one and {b} in the other"
-        return None
+        return Model._difference(self._unnamed, other._unnamed)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        fields = {name: value for name, value in vars(self).items() if not hasattr(Model, name)}
-        return copyreg.__newobj__, (type(self),), fields  # type: ignore[attr-defined]
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HMM) and Model.__eq__(self._unnamed, other._unnamed)
+
+    __hash__ = Model.__hash__
 
     def __str__(self) -> str:
         return repr(self)
@@ -245,41 +206,39 @@ class HMM(Dynamic):
     def __repr__(self) -> str:
         symbols = "" if self.symbols is None else f", symbols={self.symbols!r}"
         symbols += f", numeric={list(self._numeric)!r}" if self._numeric else ""
-        if len(text := f"HMM({self._chain_states!r}{symbols})") <= 200:
+        if len(text := f"HMM({self.states!r}{symbols})") <= 200:
             return text
-        states = counted(len(self._chain_states), "state")
-        channels = counted(len(self._channels), "symbol")
+        states = counted(len(self.states), "state")
+        channels = counted(len(self._emitted), "symbol")
         return f"<HMM of {states}, with {channels} a step>"
 
     def _repr_html_(self) -> str:
         from dirinet.core.display.state_diagram import state_diagram
 
-        return state_diagram(self._chain_states, self._tables["transition"]) if self._tables else ""
+        return state_diagram(self.states, self._tables["transition"]) if self._tables else ""
 
 
-def _checked_channels(symbols: Any, numeric: Any, nodes: Any) -> list[Channel]:
-    if not isinstance(nodes or {}, Mapping):
-        raise DirinetError(f"`nodes` must be a dict keyed by column, not {nodes!r:.80}.")
-    numbers: dict[str, Node] = dict.fromkeys(checked_names(numeric, "numeric"), Gaussian(by=[STATE]))
-    numbers |= {label(name): node for name, node in (nodes or {}).items()}
-    if odd := [name for name, node in numbers.items() if not (isinstance(node, Node) and node.is_numeric)]:
-        raise DirinetError(
-            f"An HMM's `nodes` are for numeric emissions, and that of {listing(odd)} is not. For more, use "
-            "`Dynamic`."
-        )
-    if symbols is None and numbers:
-        symbols = {}
+def renamed[T](given: Mapping[str, T], old_names: Mapping[str, str]) -> dict[str, T]:
+    """`old_names` has, for each new key, the one that it was."""
+    return {new: given[old] for new, old in old_names.items() if old in given}
+
+
+def _symbols_by_column(symbols: Any, has_numbers: bool) -> dict[str, Any]:
     if not isinstance(symbols, Mapping):
-        if numbers:
+        if has_numbers and symbols is not None:
             raise DirinetError("Beside numbers, give `symbols` as a dict by column.")
-        return [Channel("", None if symbols is None else checked_states("symbol", symbols))]
-    names = [label(name) for name in symbols]
-    if not (names or numbers) or "" in names or len(set(names)) < len(names):
+        return {} if has_numbers else {"": symbols}
+    by_column = {label(name): own for name, own in symbols.items()}
+    if not (by_column or has_numbers) or "" in by_column or len(by_column) < len(symbols):
         raise DirinetError(
             f"`symbols` needs a name of its own for each thing observed, not {list(symbols)!r:.80}."
         )
-    given = {
-        name: None if own is None else checked_states(name, own)
-        for name, own in zip(names, symbols.values(), strict=True)
-    }
-    return [Channel(name, given.get(name), node=numbers.get(name)) for name in {**given, **numbers}]
+    return by_column
+
+
+def _rows_by_state(rows: Any, states: tuple[str, ...]) -> Any:
+    """A frame, or a list of rows with labels, as a dict."""
+    if hasattr(rows, "iterrows"):
+        return dict(rows.iterrows())
+    is_labelled = isinstance(rows, list | tuple) and any(hasattr(row, "keys") for row in rows)
+    return dict(zip(states, rows, strict=True)) if is_labelled and len(rows) == len(states) else rows

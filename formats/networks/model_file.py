@@ -19,7 +19,7 @@ from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierar
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.sequences.model import HMM, STATE
+from dirinet.core.sequences.model import HMM, USUAL_NODE, emission_tables
 from dirinet.core.states import States
 from dirinet.formats import format_2
 from dirinet.formats.networks.node_entries import node_entry, plain
@@ -154,13 +154,13 @@ def _chain(model: HMM) -> dict[str, Any]:
 
 def _emissions(model: HMM) -> dict[str, Any]:
     sections = {}
-    for channel, (name, family) in zip(model._channels, list(model._family.items())[2:], strict=True):
-        is_usual = channel.node == Gaussian(by=[STATE])
-        entry = _variable(model, family.child.variable, {}, is_usual)
-        if channel.node and not is_usual:
-            entry["node"] = node_entry(channel.node)
-        if entry or channel.name:
-            sections[channel.name or "symbol"] = entry | _values(model, name)
+    for column, table in emission_tables(model._emitted).items():
+        node = model.nodes.get(table)
+        entry = _variable(model, model._emitted[column], {}, node == USUAL_NODE)
+        if node and node != USUAL_NODE:
+            entry["node"] = node_entry(node)
+        if entry or column:
+            sections[column or "symbol"] = entry | _values(model, table)
     return sections
 
 

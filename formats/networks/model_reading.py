@@ -11,10 +11,10 @@ from dirinet.core.labels import find, label, position
 from dirinet.core.network.base import Model
 from dirinet.core.network.checks import checked_scale, checked_states
 from dirinet.core.network.model import Network
-from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.sequences.model import HMM, STATE, Channel
+from dirinet.core.sequences.model import COVARIANCES, HMM, STATE, emission_tables, emitted_variable, renamed
 from dirinet.core.states import States
+from dirinet.core.validate import one_of
 from dirinet.formats.networks.draft import Draft
 from dirinet.formats.networks.model_priors import check_priors, priors_in, state_label
 from dirinet.formats.networks.model_schema import Document, Label, PriorKeys, Variable, checked_document
@@ -201,18 +201,20 @@ def _markov_model(checked: Document, sections: dict[str, Variable], reading: dic
     for name, entry in sections.items():
         _allow_only(_OF_AN_EMISSION, name, entry, "the emissions of an [hmm]")
     given = _arguments(sections)
-    channels = []
-    columns = _columns(checked)
-    for name in sections:
-        node = given["nodes"].get(name, Gaussian(by=[STATE]) if name in given["numeric"] else None)
-        if node and not node.is_numeric:
-            raise DirinetError(f"In the variable {name!r}: the `node` of an emission must be for a number.")
-        states, cuts, scale = (given[key].get(name) for key in ("states", "bins", "scales"))
-        channels.append(Channel(name, states, tuple(cuts) if isinstance(cuts, list) else cuts, node, scale))
+    table_of = emission_tables(sections)
+    names = {emitted_variable(name): name for name in sections}
     with prefixed("In [hmm]:"):
-        chain = HMM(_states(STATE, checked.hmm.states), covariance=checked.hmm.covariance or "diag")
-    model = chain._settled(channels or chain._channels, columns, reading=reading)
-    emissions = dict(zip(sections, list(model._family)[2:], strict=False))
-    _check_families(model, {emissions[name]: entry for name, entry in sections.items()})
+        chain = _states(STATE, checked.hmm.states)
+        covariance = one_of(checked.hmm.covariance or "diag", COVARIANCES, "covariance")
+    model = HMM._from(
+        emitted=sections or [""],
+        covariance=covariance,
+        columns=_columns(checked),
+        reading=reading,
+        nodes={table_of[name]: node for name, node in given["nodes"].items()},
+        states={STATE: chain} | renamed(given["states"], names),
+        **{key: renamed(given[key], names) for key in ("numeric", "bins", "scales")},
+    )
+    _check_families(model, {table_of[name]: entry for name, entry in sections.items()})
     tables = checked.hmm.model_dump(include={"start", "transition"}, exclude_none=True)
-    return model.replace(tables=tables | {emissions[name]: own for name, own in given["tables"].items()})
+    return model.replace(tables=tables | {table_of[name]: own for name, own in given["tables"].items()})

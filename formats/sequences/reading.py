@@ -1,8 +1,8 @@
 """From the `data` argument to encoded sequences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Unpack, cast
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find
 from dirinet.core.network.model import Network
-from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.core.sequences.dynamic import Columns, Dynamic
-from dirinet.core.sequences.model import HMM, STATE, Channel
+from dirinet.core.sequences.model import HMM, STATE, renamed
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, one_of
 from dirinet.engine.data.case_inference import describe_value
@@ -49,39 +48,43 @@ def read_sequences[M: Dynamic](data: Any, model: M, **reading: Unpack[SequenceRe
     for name in given:
         one_of(name, _OPTIONS if isinstance(model, HMM) else _PANEL_OPTIONS, "option for sequences")
     layout = {name: given.pop(name) for name in _LAYOUT if name in given}
-    if not isinstance(model, HMM):
-        return _from_panel(data, model, layout, given)
     try:
         read: Any = _from_lists if lists.is_listed(data) else _from_table
         return read(data, model, layout, given)
     except NoValuesError:
+        if not isinstance(model, HMM):
+            raise
         raise DirinetError(
             "The sequences show no symbol, or none in one of their columns, so the symbols are not known. "
             "Declare them, as in HMM(2, symbols=['yes', 'no']) or --symbols, or give data that has some."
         ) from None
 
 
-def _from_lists[M: HMM](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
+def _from_lists(data: Any, model: Dynamic, layout: dict[str, Any], reading: dict[str, Any]) -> Read[Dynamic]:
+    if not isinstance(model, HMM):
+        raise DirinetError(
+            "A Dynamic reads a table with a row for each step. Name its `sequence` and `time` columns."
+        )
     if named := [name for name in layout if name != "state"]:
         raise DirinetError(f"`{named[0]}` is for a table, but the data is a list of sequences. Leave it out.")
-    channels = model._channels
-    sequences = lists.as_sequences(data, "the data", flat_text=channels[0].symbols is not None)
+    sequences = lists.as_sequences(data, "the data", flat_text=model.variables[1] in model.declared_states)
     starts = lists.starts_in(sequences)
-    is_open = not channels[0].name and not model.tables
-    values = lists.channels_of(lists.end_to_end(sequences), None if is_open else len(channels), starts)
-    if len(values) > len(channels):
-        channels = tuple(channels[0]._replace(name=str(i + 1)) for i in range(len(values)))
-    channels = tuple(channel._replace(name=channel.name or "symbol") for channel in channels)
-    table = {channel.name: column for channel, column in zip(channels, values, strict=True)}
+    is_unnamed = "" in model._emitted
+    width = None if is_unnamed and not model.tables else len(model._emitted)
+    values = lists.channels_of(lists.end_to_end(sequences), width, starts)
+    if is_unnamed:
+        names = [str(i + 1) for i in range(len(values))] if len(values) > 1 else ["symbol"]
+        model = model._emitting(dict.fromkeys(names, ""))
+    table = dict(zip(model._emitted, values, strict=True))
     state = _KNOWN_STATE if "state" in layout else None
     if state:
         table[state] = _listed_states(layout["state"], starts)
     given = reading.pop("weights", False)
     weights = None if given is False else _listed_weights(given, len(sequences))
-    steps = lists.Steps(table, starts=starts)
     reading |= {"weights": False, "skip_last": 0, "are_symbols": True}
-    encoded = read_cases(steps, _carrier(model, channels, state), **reading)
-    return _assembled(model, channels, model._columns, encoded, in_order(starts), weights)
+    variable_of = _variables_by_column(model, state)
+    encoded = read_cases(lists.Steps(table, starts=starts), _carrier(model, variable_of), **reading)
+    return _as_sequences(model, variable_of, model._columns, encoded, in_order(starts), weights)
 
 
 def _listed_states(given: Any, starts: Ints) -> Any:
@@ -108,58 +111,34 @@ def _listed_weights(given: Any, n: int) -> Floats:
     return weights
 
 
-def _from_table[M: HMM](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
+def _from_table(data: Any, model: Dynamic, layout: dict[str, Any], reading: dict[str, Any]) -> Read[Dynamic]:
     weights = checked_options(reading, model.reading).weight_column
     source, header, columns = _opened(data, model, layout, reading)
-    symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
-    channels = _channels(header, model, symbol, {*columns[:3], weights})
-    encoded, arrangement = _arranged_cases(
-        source,
-        [c.name for c in channels],
-        _carrier(model, channels, columns.state),
-        columns,
-        reading | {"are_symbols": True},
-    )
-    return _assembled(model, channels, columns, encoded, arrangement, _weights(encoded.cases, arrangement))
-
-
-def _from_panel[M: Dynamic](data: Any, model: M, layout: dict[str, Any], reading: dict[str, Any]) -> Read[M]:
-    if lists.is_listed(data):
-        raise DirinetError(
-            "A Dynamic reads a table with a row for each step. Name its `sequence` and `time` columns."
-        )
-    source, _, columns = _opened(data, model, layout, reading)
-    alike = [
-        [name for name in model.variables if model._alike[name] == first]
-        for first in set(model._alike.values())
-    ]
-    carrier = Network(
-        dict.fromkeys(model.variables, ()),
-        model.declared_states,
-        model.hidden,
-        bins=model.bins,
-        nodes={name: type(model._node_of[name])() for name in model.numeric},
-        tied=[names for names in alike if len(names) > 1],
-        scales=model.scales,
-        reading=model.reading,
-    )
+    if isinstance(model, HMM):
+        symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
+        model = model._emitting(_emitted_columns(header, model, symbol, {*columns[:3], weights}))
+    _refuse_repeats([*_variables_by_column(model), *filter(None, columns[:3])])
     with_states = [
         *(name for name in model._node_of if name not in model.numeric),
         *(key.table for key in model.priors),
     ]
     reading["categorical"] = [*with_states, *labels_in(reading.get("categorical", ()), "categorical")]
-    encoded, arrangement = _arranged_cases(source, model.variables, carrier, columns, reading)
-    found = encoded.network
-    model = model.replace(
-        states=found.declared_states,
-        bins=found.bins,
-        numeric=found.numeric,
-        scales=found.scales,
-        reading=found.reading,
-        columns=columns._replace(spacing=arrangement.spacing),
+    ordering = [name for name in (columns.sequence, columns.time) if name]
+    variable_of = _variables_by_column(model, columns.state)
+    carrier = _carrier(model, variable_of)
+    encoded = read_cases(
+        source, carrier, are_steps=not ordering, are_symbols=isinstance(model, HMM), **reading
     )
-    weights = _weights(encoded.cases, arrangement)
-    return Read(model, *_as_sequences(model, np.arange(len(model.variables)), encoded, arrangement, weights))
+    if ordering:
+        table = read_columns(source, columns=ordering, network=encoded.network, **reading)
+        arrangement = arranged(table, columns)
+    else:
+        arrangement = in_order(np.unique([0, len(encoded.cases)]))
+    unused = tuple(name for name in encoded.summary.unused_columns if find(name, ordering) is None)
+    encoded = encoded._replace(summary=replace(encoded.summary, unused_columns=unused))
+    return _as_sequences(
+        model, variable_of, columns, encoded, arrangement, _weights(encoded.cases, arrangement)
+    )
 
 
 def _opened(
@@ -174,8 +153,12 @@ def _opened(
         for name, value in layout.items()
         if name != "schedule"
     }
-    own = [c.name for c in model._channels] if isinstance(model, HMM) else model.variables
-    hints = [*own, *model._columns[:3], *sum(named.values(), ()), options.weight_column]
+    hints = [
+        *_variables_by_column(model),
+        *model._columns[:3],
+        *sum(named.values(), ()),
+        options.weight_column,
+    ]
     first = next(
         batches_of(parts, Wanted(everything=True, optional=tuple(dict.fromkeys(filter(None, hints)))))
     )
@@ -193,41 +176,22 @@ def _opened(
     return parts if len(parts) > 1 else parts[0], header, columns
 
 
-def _arranged_cases(
-    source: Any, names: Sequence[str], carrier: Network, columns: Columns, reading: dict[str, Any]
-) -> tuple[Encoded, Arrangement]:
-    used = [*names, *filter(None, columns[:3])]
-    if repeated := [name for name in used if used.count(name) > 1]:
-        raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
-    encoded = read_cases(source, carrier, are_steps=not (columns.sequence or columns.time), **reading)
-    if ordering := [name for name in (columns.sequence, columns.time) if name]:
-        reading.pop("are_symbols", None)
-        table = read_columns(source, columns=ordering, network=encoded.network, **reading)
-        arrangement = arranged(table, columns)
-    else:
-        arrangement = in_order(np.unique([0, len(encoded.cases)]))
-    unused = tuple(name for name in encoded.summary.unused_columns if find(name, ordering) is None)
-    return encoded._replace(summary=replace(encoded.summary, unused_columns=unused)), arrangement
-
-
-def _channels(
+def _emitted_columns(
     header: Header, model: HMM, given: tuple[str, ...] | None, taken: set[str | None]
-) -> tuple[Channel, ...]:
-    """The model's channels, each named as its column."""
-    channels = model._channels
-    names = [channel.name for channel in model._channels]
+) -> dict[str, str | None]:
+    """The columns that an HMM emits, each with its name in the model so far."""
+    names = list(model._emitted)
     if model.numeric and given is not None and not (model.tables or model.scales):  # `symbol` may add columns
-        own = {header.name(c.name, "symbol"): c for c in channels}
-        given = tuple(header.name(n, "symbol") for n in given)
-        return tuple(
-            own.get(name, Channel(name))._replace(name=name) for name in dict.fromkeys((*given, *own))
-        )
-    if len(channels) > 1:
-        if given is not None and sorted(header.name(name, "symbol") for name in given) != sorted(names):
+        own = {header.name(name, "symbol"): name for name in names}
+        columns = [*(header.name(name, "symbol") for name in given), *own]
+        return {own.get(c, c) if len(own) > 1 else c: own.get(c) for c in columns}
+    if len(names) > 1:
+        columns = sorted(header.name(name, "symbol") for name in names)
+        if given is not None and sorted(header.name(name, "symbol") for name in given) != columns:
             raise DirinetError(
                 f"The model's symbols are in the columns {listing(names)}, not {listing(given)}."
             )
-        return tuple(channel._replace(name=header.name(channel.name, "symbol")) for channel in channels)
+        return {name: name for name in names}
     if given is None:
         spare = [name for name in header.names if name not in taken]
         if not (usual := header.get(names[0] or "symbol")) and len(spare) != 1:
@@ -240,20 +204,38 @@ def _channels(
         raise DirinetError(
             f"The model has one symbol a step, but `symbol` names {counted(len(given), 'column')}."
         )
-    return tuple(channels[0]._replace(name=header.name(name, "symbol")) for name in given)
+    columns = [header.name(name, "symbol") for name in given]
+    _refuse_repeats(columns)
+    return dict.fromkeys(columns, names[0])
 
 
-def _carrier(model: HMM, channels: tuple[Channel, ...], state: str | None) -> Network:
-    """A network with no arcs, whose variables are the columns to encode: the channels, then any state."""
-    states = {channel.name: channel.symbols for channel in channels} | (
-        {state: model.states} if state else {}
-    )
+def _refuse_repeats(columns: list[str]) -> None:
+    if repeated := [name for name in columns if columns.count(name) > 1]:
+        raise DirinetError(f"The column {repeated[0]!r} is given for two purposes. Use it for one.")
+
+
+def _variables_by_column(model: Dynamic, state: str | None = None) -> dict[str, str]:
+    """An HMM's state is read only from a column that is named for the purpose."""
+    if isinstance(model, HMM):
+        return model._emitted | ({state: STATE} if state else {})
+    return {name: name for name in model.variables}
+
+
+def _carrier(model: Dynamic, variable_of: dict[str, str]) -> Network:
+    """A network with no arcs, whose variables are the columns to encode."""
+    alike = [
+        [name for name in model.variables if model._alike[name] == first]
+        for first in set(model._alike.values())
+    ]
+    nodes = {name: type(model._node_of[name])() for name in model.numeric}
     return Network(
-        dict.fromkeys(states, ()),
-        {name: labels for name, labels in states.items() if labels},
-        bins={channel.name: channel.cuts for channel in channels if channel.cuts},
-        nodes={channel.name: type(channel.node)() for channel in channels if channel.node},
-        scales={channel.name: channel.scale for channel in channels if channel.scale},
+        dict.fromkeys(variable_of, ()),
+        renamed(model.declared_states, variable_of),
+        () if isinstance(model, HMM) else model.hidden,
+        bins=renamed(model.bins, variable_of),
+        nodes=renamed(nodes, variable_of),
+        tied=[names for names in alike if len(names) > 1],
+        scales=renamed(model.scales, variable_of),
         reading=model.reading,
     )
 
@@ -273,41 +255,27 @@ def _weights(rows: Cases, arrangement: Arrangement) -> Floats | None:
     return rows.weights[firsts]
 
 
-def _assembled[M: HMM](
-    model: M,
-    channels: tuple[Channel, ...],
+def _as_sequences(
+    model: Dynamic,
+    variable_of: dict[str, str],
     columns: Columns,
     encoded: Encoded,
     arrangement: Arrangement,
     weights: Floats | None,
-) -> Read[M]:
-    # Several channels keep the spelling that their tables are named by.
-    carrier = encoded.network
-    names = [channel.name for channel in model._channels]
-    settled = [
-        new._replace(
-            name=names[at] if len(names) > 1 and (at := find(new.name, names)) is not None else new.name,
-            symbols=carrier.declared_states.get(new.name),
-            cuts=cast(Any, carrier.bins.get(new.name)),
-            node=new.node or (Gaussian(by=[STATE]) if new.name in carrier.numeric else None),
-            scale=carrier.scales.get(new.name),
-        )
-        for new in channels
-    ]
-    model = model._settled(settled, columns._replace(spacing=arrangement.spacing), reading=carrier.reading)
-    return Read(
-        model, *_as_sequences(model, np.roll(np.arange(len(channels) + 1), -1), encoded, arrangement, weights)
+) -> Read[Dynamic]:
+    carrier, rows, read = encoded
+    column_of = {variable: column for column, variable in variable_of.items()}
+    model = model.replace(
+        states={**model.declared_states, **renamed(carrier.declared_states, column_of)},
+        bins=renamed(carrier.bins, column_of),
+        numeric=[variable_of[column] for column in carrier.numeric],
+        scales=renamed(carrier.scales, column_of),
+        reading=carrier.reading,
+        columns=columns._replace(spacing=arrangement.spacing),
     )
-
-
-def _as_sequences(
-    model: Dynamic, lines: Ints, encoded: Encoded, arrangement: Arrangement, weights: Floats | None
-) -> tuple[Sequences, SequenceSummary]:
-    """`lines` has the model's variable for each of those that were read."""
-    (carrier, rows, read) = encoded
     (step_of_row, starts, names, times, _) = arrangement
     steps = blank_cases(model, int(starts[-1]), purpose="Holding sequences of")
-    lines = lines[: len(rows.codes)]
+    lines = [model._position(name) for name in variable_of.values()]
     row_of_step = np.zeros(len(steps), int)
     marks = None if rows.intervened is None else np.zeros(steps.codes.shape, bool)
     for at, line in enumerate(lines):
@@ -340,7 +308,7 @@ def _as_sequences(
         sequences=len(names),
         empty_sequences=int((sequences.lengths == 0).sum()),
     )
-    return sequences, summary
+    return Read(model, sequences, summary)
 
 
 def _spread_static(model: Dynamic, sequences: Sequences, v: int) -> None:

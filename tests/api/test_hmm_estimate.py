@@ -123,7 +123,7 @@ def test_a_start_is_matched_by_name():
     with pytest.raises(dn.DirinetError, match="has the states 'wet', 'dry' in the start, but '1', '2', '3'"):
         dn.estimate(dn.HMM(3), data, start=swapped)
     with pytest.raises(
-        dn.DirinetError, match="under the start's tables: step 2 of sequence 1 has emission 'yes'"
+        dn.DirinetError, match="under the start's tables: step 2 of sequence 1 has symbol 'yes'"
     ):
         dn.estimate(dn.HMM(["dry", "wet"]), data, start=weather(emission=[[1, 0], [1, 0]]))
 
@@ -131,9 +131,7 @@ def test_a_start_is_matched_by_name():
 @pytest.mark.parametrize("learn", [dn.fit, dn.estimate, dn.check])
 def test_an_impossible_sequence_is_named(learn):
     prior = dn.Prior(IDENTITY, {"transition | from=2": dn.Fixed([0, 1])})
-    message = (
-        "impossible under the fixed rows.*step 4 of sequence 3 has emission '0', which cannot occur after"
-    )
+    message = "impossible under the fixed rows.*step 4 of sequence 3 has symbol '0', which cannot occur after"
     with pytest.raises(dn.DirinetError, match=message):
         learn(dn.HMM(2), [[0, 1], [], [0, 1, None, 0]], prior=prior)
 
@@ -141,14 +139,14 @@ def test_an_impossible_sequence_is_named(learn):
 def test_an_impossible_sequence_is_named_later_too():
     never_back = weather(transition=[[0.5, 0.5], [0, 1]], emission=np.eye(2))
     for ask in (never_back.filter, never_back.smooth, never_back.viterbi, never_back.forecast):
-        with pytest.raises(dn.DirinetError, match="step 2 of sequence 1 has emission 'no'"):
+        with pytest.raises(dn.DirinetError, match="step 2 of sequence 1 has symbol 'no'"):
             ask([["yes", "no"]])
     assert dn.log_likelihood(never_back, [["yes", "no"]]) == -np.inf
     post = dn.fit(
         dn.HMM(2), [[0, 1], [1, 0]], weights=[1, 0], prior=dn.Prior(IDENTITY, {"start": dn.Fixed([1, 0])})
     )
     with pytest.raises(
-        dn.DirinetError, match="step 1 of sequence 2 has emission '1', which cannot occur as a first"
+        dn.DirinetError, match="step 1 of sequence 2 has symbol '1', which cannot occur as a first"
     ):
         post.update([[0], [1]])
 
@@ -215,6 +213,7 @@ def test_the_model_is_a_value():
         "emission": {"wet": {"yes": 0.9, "no": 0.1}, "dry": [0.8, 0.2]},
     }
     assert weather(**by_name) == weather() == pickle.loads(pickle.dumps(weather())) != weather(start=[1, 0])
+    assert isinstance(weather(), dn.Dynamic)
     assert weather().free_parameters == 5
     assert repr(dn.HMM(2, ["a"])) == "HMM(('1', '2'), symbols=('a',))"
     assert "<svg" in weather()._repr_html_()
@@ -229,10 +228,10 @@ def test_the_model_is_a_value():
         (lambda: dn.HMM(0), "number of states.*at least 1"),
         (lambda: dn.HMM(["a", "a"]), "listed twice"),
         (lambda: dn.HMM(2, {}), "needs a name of its own"),
-        (lambda: dn.HMM(2, tables=WEATHER), "symbols of 'emission' are not known"),
+        (lambda: dn.HMM(2, tables=WEATHER), "states of 'symbol' are not known"),
         (lambda: dn.HMM(2, 2, tables={"start": [1, 0]}), "No table is given for 'transition', 'emission'"),
         (lambda: weather(transitions=[]), "Did you mean 'transition'"),
-        (lambda: weather(transition=[[1, 0]]), "needs a row for each of the states 'dry', 'wet'"),
+        (lambda: weather(transition=[[1, 0]]), r"'transition' has shape \(1, 2\)"),
         (lambda: weather(emission=[[0.9, 0.9], [1, 0]]), r"'emission \| state=dry' sums to 1.8"),
         (lambda: dn.HMM(2, 2).smooth([[1]]), "has no tables"),
         (lambda: weather().forecast([[]], steps=0), "steps must be a whole number"),

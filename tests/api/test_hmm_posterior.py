@@ -227,7 +227,7 @@ def test_update_merge_and_storage(exact, tmp_path):
         loaded.smooth()
     with pytest.raises(dn.DirinetError, match="one is of a network and the other of an HMM"):
         first.merge(dn.fit("A", {"A": [0, 1]}))
-    with pytest.raises(dn.DirinetError, match="the symbols are"):
+    with pytest.raises(dn.DirinetError, match="the states of 'emission' are"):
         first.merge(dn.fit(dn.HMM([0, 1]), [[0, 1, 1]]))
 
 

@@ -1,20 +1,28 @@
 """dirinet hmm"""
 
 from functools import partial
+from itertools import starmap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dirinet.cli import hmm_runs, options
+import dirinet as dn
+from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.cli.posteriors import Cases, Output
+from dirinet.cli.posteriors import Cases, Output, posterior_json, posterior_text
 from dirinet.core.errors import DirinetError
+from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import table_format
+from dirinet.formats.tables import rereadable, table_format, write_table
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_LINES_SHOWN = 200
+_TITLES = {"stationary": "Stationary distribution", "forecast": "Forecast"}
 _METHODS = ["auto", "exact", "gibbs", "nuts", "pymc", "ml", "map"]
 
 
@@ -71,6 +79,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Learn a hidden Markov model from a table with a row for each step, and decode its states."""
+    from dirinet.cli.estimates import estimate_json, estimate_text
+
     files = {"filter": filtered, "smooth": smooth, "viterbi": viterbi, "forecast": forecast_file}
     for path in filter(None, files.values()):
         table_format(path)
@@ -79,46 +89,74 @@ def command(
     model = partial(_model, states, symbols, ModelFlags.parse(numeric=numeric, node=node), covariance)
     is_chosen = one_of(method, _METHODS, "method") != "auto"
     _refuse("without --check", pymc=pymc is not None and not check)
-    if posterior:
-        why = "with --posterior, which fits nothing"
-        _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
-        _refuse(why, numeric=numeric, node=node, covariance=covariance)
-        _refuse(why, method=is_chosen, check=check, output=output, restarts=restarts, draws=draws)
-        run = hmm_runs.loaded(Path(posterior), data, reading, prob)
-    elif method in ("ml", "map"):
-        _refuse(
-            f"with --method {method}, which gives no posterior",
-            output=output,
-            report=report,
-            check=check,
-            draws=draws,
+    about = {"data": rereadable(data), **reading}
+    checked = None
+    source: Any
+    if method in ("ml", "map") and not posterior:
+        why = f"with --method {method}, which gives no posterior"
+        _refuse(why, output=output, report=report, check=check, draws=draws)
+        best = dn.estimate(
+            model(), method=method, prior=_prior(prior, alpha, fixed), restarts=restarts, seed=seed, **about
         )
-        fitting: dict[str, Any] = {
-            "method": method,
-            "prior": _prior(prior, alpha, fixed),
-            "restarts": restarts,
-            "seed": seed,
-        }
-        run = hmm_runs.estimated(model(), data, reading, **fitting)
+        source = best.model
+        is_good = best.converged
+        result = estimate_json(best) if as_json else estimate_text(best)
     else:
-        _refuse("without --method ml or map", restarts=restarts)
-        _refuse("with --check, which runs every sampler that applies", method=check and is_chosen)
-        fitting = {"prior": _prior(prior, alpha, fixed), "draws": draws, "chains": chains, "seed": seed}
-        solve = partial(hmm_runs.checked, pymc=pymc) if check else partial(hmm_runs.fitted, method=method)
-        run = solve(model(), data, reading, prob, **fitting)
+        if posterior:
+            why = "with --posterior, which fits nothing"
+            _refuse(why, states=states, symbols=symbols, prior=prior, alpha=alpha, fixed=fixed)
+            _refuse(why, numeric=numeric, node=node, covariance=covariance)
+            _refuse(why, method=is_chosen, check=check, output=output, restarts=restarts, draws=draws)
+            source = dn.load(posterior)
+            source._asked(prob, None).about(**about)  # bad data is refused even if nothing is asked about it
+        else:
+            _refuse("without --method ml or map", restarts=restarts)
+            _refuse("with --check, which runs every sampler that applies", method=check and is_chosen)
+            about |= {"prior": _prior(prior, alpha, fixed), "draws": draws, "chains": chains, "seed": seed}
+            checked = dn.check(model(), pymc=pymc, **about) if check else None
+            source = checked.posterior if checked else dn.fit(model(), method=method, **about)
+            about = {}  # a new posterior holds its sequences
+        is_good = checked.verdict == "agree" if checked else source.converged
+        result = posterior_json(source, prob) if as_json else posterior_text(source, prob)
     if output:
-        run.source.save(output)
+        source.save(output)
         tell(f"Saved the posterior to {output}.")
-    shown = hmm_runs.answers(run, files, steps)
-    if as_json:
-        records = {name: frame.reset_index().to_dict("records") for name, frame in shown.items()}
-        show_json({**run.json, **records, "output": output, "report": report, "files": files})
+    shown = _answers(source, about, files, steps, prob)
+    if isinstance(result, str):
+        show(*([repr(checked)] if checked else []), result, *starmap(_answer_text, shown.items()))
     else:
-        show(run.text, *(hmm_runs.answer_text(name, frame) for name, frame in shown.items()))
+        result |= {"check": checked._as_dict()} if checked else {}
+        result |= {name: frame.reset_index().to_dict("records") for name, frame in shown.items()}
+        show_json(result | {"output": output, "report": report, "files": files})
     if report:
-        (run.check or run.source).report(report, cases=cases, **run.about)
+        (checked or source).report(report, cases=cases, **about)
         tell(f"Wrote the report to {report}.")
-    finish(run.is_good)
+    finish(is_good)
+
+
+def _answers(
+    source: Any, about: dict[str, Any], files: dict[str, Path | None], steps: int, prob: float
+) -> dict[str, "pd.DataFrame"]:
+    """Write the answers that have files, and return those to print."""
+    shown = {"stationary": source.stationary(prob=prob)}
+    for name, path in files.items():
+        ahead = {"steps": steps} if name == "forecast" and steps else {}
+        if path or ahead:
+            frame = getattr(source, name)(prob=prob, **about, **ahead)
+            if path:
+                write_table(frame, path)
+                tell(f"Wrote {len(frame):,} rows to {path}.")
+            else:
+                shown[name] = frame
+    return shown
+
+
+def _answer_text(name: str, frame: "pd.DataFrame") -> str:
+    flat = frame.drop(columns=["mean", "sd"], errors="ignore").astype(object).fillna("").reset_index()
+    rows = flat.head(_MOST_LINES_SHOWN).itertuples(index=False)
+    more = len(flat) - _MOST_LINES_SHOWN
+    rest = f"\nand {more:,} more lines: see --json or --forecast-file." if more > 0 else ""
+    return f"{_TITLES[name]}:\n{text_table(list(flat.columns), rows, left=frame.index.nlevels)}{rest}"
 
 
 def _model(states: str | None, symbols: str | None, flags: ModelFlags, covariance: str | None) -> Any:

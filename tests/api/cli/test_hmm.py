@@ -82,7 +82,7 @@ def test_check(run):
         ([*FIT, "--symbols", "u,w"], "'v' at line 4 of 'v.csv' is not"),
         (
             [*FIT, "--fixed", "start=0,1"],
-            "line 2 of 'v.csv' has state 'S' with emission 'u', which cannot occur",
+            "line 2 of 'v.csv' has state 'S' with y 'u', which cannot occur",
         ),
         ([*FIT, "--fixed", "strat=0,1"], "Did you mean 'start'"),
         ([*FIT, "--smooth", "v.csv"], "also uses it"),

@@ -23,7 +23,7 @@ def read(data, model=None, **reading):
 
 def labels(found, channel=0):
     """The sequences as lists of labels."""
-    symbols = (*found.model._channels[channel].symbols, None)
+    symbols = (*found.model.declared_states[found.model.variables[1 + channel]], None)
     lines = np.split(found.sequences.codes[1 + channel], found.sequences.starts[1:-1])
     return [[symbols[code] for code in line] for line in lines][: len(found.sequences.names)]
 
