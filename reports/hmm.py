@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.display.state_diagram import LEAST_DRAWN, state_diagram
 from dirinet.core.errors import Note
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_SEQUENCES = 6
-MOST_STEPS = 150
+_MOST_STEPS = 10_000
 _MOST_CHANNELS = 4
 _MOST_SYMBOLS = 30
 _MOST_LABELS = 12
@@ -34,12 +34,12 @@ def states_section(
     """What each state emits, where it leads, and how much of the time it holds. See `emitted_numbers`."""
     transition = solution.layout.tables[1]
     parts: list[Part] = [Picture.of(tables_figure(model, solution, numbers), _tables_caption(model))]
-    if len(transition.states) > 1:
-        parts.append(_shares_grid(solution, shares))
     if not is_unique:
         parts.append(
             Note("Some states never reach others, so the long-run shares depend on the start.", "info")
         )
+    if len(transition.states) > 1:
+        parts.append(_shares_grid(solution, shares))
     svg = state_diagram(transition.states, solution.mean[transition.cells].reshape(transition.shape))
     if svg and len(transition.states) > 2:
         caption = f"Moves to another state that have a mean probability of {LEAST_DRAWN:g} or more."
@@ -63,17 +63,19 @@ def sequences_section(parts: list[Part]) -> Section:
 
 
 def sequences_picture(
-    model: Model, chain: int, sequences: Sequences, smoothed: Averaged, total: int
+    model: Model, chain: int, sequences: Sequences, smoothed: Averaged, path: Ints | None, total: int
 ) -> Picture:
-    """The smoothed states of the variable `chain` in `sequences`, which are some of `total`."""
+    """The smoothed states of the variable `chain` in `sequences`, some of `total`; and any `path`."""
     caption = "The probability of each state given the whole sequence, with its 95% interval."
     if total > len(sequences.names):
         caption += f" Of {counted(total, 'sequence')}, these are a typical one and those that differ most."
-    if sequences.lengths.max() > MOST_STEPS:
-        caption += f" Only the first {MOST_STEPS} steps are drawn."
+    if sequences.lengths.max() > _MOST_STEPS:
+        caption += f" Only the first {_MOST_STEPS:,} steps are drawn."
+    if path is not None:
+        caption += " The strip below is the likeliest path under the mean tables."
     if model._graph.n_states[chain] > len(COLOURS):
         caption += f" Only the first {len(COLOURS)} states are drawn."
-    return Picture.of(smoothing_figure(model, chain, sequences, smoothed), caption)
+    return Picture.of(smoothing_figure(model, chain, sequences, smoothed, path), caption)
 
 
 def tables_figure(model: HMM, solution: Solution, numbers: Floats) -> "Figure":
@@ -104,10 +106,13 @@ def tables_figure(model: HMM, solution: Solution, numbers: Floats) -> "Figure":
     return figure
 
 
-def smoothing_figure(model: Model, chain: int, sequences: Sequences, smoothed: Averaged) -> "Figure":
+def smoothing_figure(
+    model: Model, chain: int, sequences: Sequences, smoothed: Averaged, path: Ints | None
+) -> "Figure":
     """For each sequence, the symbols above the smoothed states. Short sequences stand side by side."""
     n = len(sequences.names)
     name = model.variables[chain]
+    states = [f"{name} {state}" for state in model._states_of(name)]
     shown = _showing(model, chain)
     across = min(n, 3) if sequences.lengths.max() <= 25 else 1
     down = -(-n // across)
@@ -119,19 +124,21 @@ def smoothing_figure(model: Model, chain: int, sequences: Sequences, smoothed: A
             above.set_visible(False)
             below.set_visible(False)
             continue
-        steps = slice(sequences.starts[i], min(sequences.starts[i + 1], sequences.starts[i] + MOST_STEPS))
+        steps = slice(sequences.starts[i], min(sequences.starts[i + 1], sequences.starts[i] + _MOST_STEPS))
         times = sequences.times[steps]
         x = times if times.dtype.kind == "i" else np.arange(len(times))
         _draw_observed(above, model, shown, x, sequences.take(np.r_[steps]))
         above.set_title(plain(f"sequence {sequences.names[i]}", 40), fontsize=9, loc="left", color=INK)
-        _draw_beliefs(below, [f"{name} {state}" for state in model._states_of(name)], x, smoothed, steps)
+        _draw_beliefs(below, states, x, smoothed, steps)
+        if path is not None:
+            _draw_path(below, states, x, path[steps])
         above.sharex(below)
         if times.dtype.kind != "i":
             every = -(-len(x) // _MOST_LABELS)
             below.set_xticks(x[::every], [plain(str(time), 10) for time in times[::every]])
-    figure.legend(
-        *axes[1, 0].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8.5
-    )
+    handles, labels = axes[1, 0].get_legend_handles_labels()
+    by_label = dict(zip(labels, handles, strict=True))
+    figure.legend(by_label.values(), by_label, loc="outside right upper", frameon=False, fontsize=8.5)
     return figure
 
 
@@ -232,8 +239,9 @@ def _draw_numbers(ax: Any, states: tuple[str, ...], quantiles: Floats) -> None:
 
 def _draw_observed(ax: Any, model: Model, variable: int, x: np.ndarray, steps: Cases) -> None:
     known = steps.codes[variable] != GAP
+    marker = "s" if len(x) <= 150 else "|"
     name = model.variables[variable]
-    ax.plot(x[known], steps.values(model._graph, variable)[known], "s", color=INK, markersize=3)
+    ax.plot(x[known], steps.values(model._graph, variable)[known], marker, color=INK, markersize=3)
     if states := model.declared_states.get(name):
         every = -(-len(states) // _MOST_LABELS)
         ax.set_yticks(range(0, len(states), every), [plain(state, 12) for state in states[::every]])
@@ -257,3 +265,12 @@ def _draw_beliefs(ax: Any, states: list[str], x: np.ndarray, smoothed: Averaged,
         ax.plot(x, smoothed.probability[steps, i], label=plain(state, 24), **style)
     ax.set(ylim=(-0.04, 1.04), xlim=(x[0] - 0.5, x[-1] + 0.5), xlabel="step", ylabel="probability")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+
+
+def _draw_path(ax: Any, states: list[str], x: np.ndarray, path: Ints) -> None:
+    half = (x[1] - x[0]) / 2 if len(x) > 1 else 0.5
+    edges = np.column_stack([x - half, x + half]).ravel()
+    for i, (state, colour) in enumerate(zip(states, COLOURS, strict=False)):
+        is_in = np.repeat(path == i, 2)
+        ax.fill_between(edges, -0.2, -0.08, where=is_in, color=colour, linewidth=0, label=plain(state, 24))
+    ax.set_ylim(bottom=-0.22)

@@ -7,7 +7,7 @@ from dirinet._sequences.answers import SequenceQuestions
 from dirinet.core.errors import LimitError, Note
 from dirinet.core.sequences.model import HMM
 from dirinet.posterior.fitted import Fitted
-from dirinet.questions.time.averaging import long_run_shares, state_beliefs
+from dirinet.questions.time.averaging import Tables, likeliest_paths, long_run_shares, state_beliefs
 from dirinet.questions.time.examples import differing, emitted_numbers
 from dirinet.reports.hmm import MOST_SEQUENCES, sequences_picture, sequences_section, states_section
 from dirinet.reports.page import Part, Section
@@ -53,4 +53,6 @@ def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
         return Note(
             "The sequences are too long to draw with intervals. Give shorter ones as `data=`.", "info"
         )
-    return sequences_picture(model, chain, some, smoothed, int((sequences.lengths > 0).sum()))
+    mean = Tables(model, fitted.solution.mean_point[None].copy())
+    path = likeliest_paths(mean, some)[0] if isinstance(model, HMM) else None
+    return sequences_picture(model, chain, some, smoothed, path, int((sequences.lengths > 0).sum()))

@@ -64,7 +64,7 @@ def test_an_hmm_of_numbers(tmp_path):
         dn.HMM(2, numeric=["x"]), truth.simulate(10, n=9, seed=1), draws=50, tune=50, chains=2, seed=1
     )
     page = page_of(post, tmp_path, check_fit=False, cases=True)
-    for text in ("of a state&#39;s values", "those that differ most", "sd | state=2"):
+    for text in ("of a state&#39;s values", "those that differ most", "likeliest path", "sd | state=2"):
         assert text in page
 
 
