@@ -39,7 +39,10 @@ class Mixtures:
             (shares * (self.variance + (self.mean - centre[:, None]) ** 2)).sum(axis=1) / min(prob, 1 - prob)
         )
         low, high = centre - reach, centre + reach  # by Chebyshev's inequality
-        for _ in range(24):
+        # A few very wide draws, as of an explosive autoregression, must not blur the others.
+        narrowest = np.sqrt(self.variance.min(axis=1, initial=np.inf, where=self.variance > 0))
+        halvings = 16 + np.log2((reach / narrowest).max(initial=2**8))
+        for _ in range(int(np.fmin(halvings, 500))):
             middle = (low + high) / 2
             is_above = (shares * self.cdf(middle)).sum(axis=1) >= prob
             low = np.where(is_above, low, middle)

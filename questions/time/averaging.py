@@ -25,6 +25,7 @@ from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.data.simulation import blank_cases
 from dirinet.engine.filtering import BYTES_A_VALUE, Filter, batches, refuse_impossible_sequence
+from dirinet.questions.time.autoregression import normal_forecasts
 
 _CANDIDATE_PATHS = 32
 
@@ -97,11 +98,13 @@ def numeric_forecasts(
     bounds = []
     for batch in batches(tables.model, sequences, steps * 50 * len(variables) * points.shape[1]):
         padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
-        beliefs = NumericBeliefs(tables.model, padded, wanted)
-        log_weights = _log_weights(tables, batch)
-        mixtures = beliefs(points)
-        log_weights = np.repeat(log_weights, steps, axis=0)
-        at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
+        log_weights = np.repeat(_log_weights(tables, batch), steps, axis=0)
+        mixtures = normal_forecasts(tables.model, padded, ahead.reshape(-1, steps), variables, points)
+        at = np.divmod(np.arange(len(ahead) * len(variables)), len(variables))
+        if mixtures is None:
+            beliefs = NumericBeliefs(tables.model, padded, wanted)
+            mixtures = beliefs(points)
+            at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
         means = np.empty((len(ahead), len(variables), points.shape[1]))
         ends = np.empty((2, len(ahead), len(variables)))
         shares = np.exp(log_weights - log_sum_exp(log_weights, axis=1)[:, None])[at[0]]

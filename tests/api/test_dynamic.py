@@ -163,6 +163,47 @@ def test_an_autoregression_with_gaps_has_the_normal_likelihood_and_forecast():
     )
 
 
+def test_an_autoregression_is_forecast_for_a_year():
+    model = dn.Dynamic("lag(y) -> y", numeric=["y"], tables={"first(y)": [0, 1], "y": [1, 0.99, 2]})
+    found = model.forecast({"y": [3.5, 7.5]}, steps=365)
+    decay = 0.99 ** np.arange(1, 366)
+    mean = 100 + (7.5 - 100) * decay
+    sd = 2 * np.sqrt((1 - decay**2) / (1 - 0.99**2))
+    assert found["expected"].to_numpy() == pytest.approx(mean)
+    assert found["new_upper"].to_numpy() == pytest.approx(mean + 1.959964 * sd, abs=1e-4)
+
+
+def test_a_few_explosive_draws_do_not_blur_a_long_forecast():
+    from scipy.stats import norm
+
+    y = np.array([0.3, -0.8, -0.2, 0.9, 1.1, 0.4, -0.5, -1.2, -0.6, 0.2, 0.7, 0.1])
+    post = dn.fit(dn.Dynamic("lag(y) -> y", numeric=["y"]), {"y": y}, draws=250, seed=0)
+    solution = post._solution
+    points = solution.log_theta()[solution.layout.parameters(1)]
+    intercept, slope, sd = solution.layout.nodes[1].coefficients(points)
+    assert np.abs(slope).max() > 1.1
+    mean = intercept * (1 - slope**100) / (1 - slope) + slope**100 * y[-1]
+    spread = sd * np.sqrt((1 - slope**200) / (1 - slope**2))
+    upper = post.forecast(steps=100)["new_upper"].iloc[-1]
+    assert norm.cdf(upper, mean, spread).mean() == pytest.approx(0.975, abs=1e-5)
+    with pytest.raises(dn.DirinetError, match="explodes by step"):
+        post.forecast(steps=3000)
+
+
+@pytest.mark.parametrize("do", [{"g": "b"}, {"g": "a", "x": 1.5}])
+def test_the_recursion_agrees_with_integrating_over_the_whole_future(do, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = {"sequence": np.repeat(range(6), 9), "g": rng.choice(["a", "b"], 54)}
+    data |= {"x": rng.normal(5, 2, 54), "y": rng.normal(size=54), "age": np.repeat(rng.normal(size=6), 9)}
+    arcs = "x -> y, lag(y) -> y, lag(y, 3) -> y, lag(g) -> y, lag(y) -> x, lag(x, 2) -> x, age -> x"
+    post = dn.fit(dn.Dynamic(arcs, numeric=["x", "y", "age"], static=["age"]), data, draws=50, seed=0)
+    with monkeypatch.context() as patch:
+        patch.delattr("dirinet.questions.time.averaging.NumericBeliefs")
+        found = post.forecast(steps=9, do=do)
+    monkeypatch.setattr("dirinet.questions.time.averaging.normal_forecasts", lambda *_: None)
+    pd.testing.assert_frame_equal(found, post.forecast(steps=9, do=do), atol=1e-5)
+
+
 @pytest.mark.parametrize("node", [dn.Ordinal(), dn.NoisyOR(), dn.Logistic()])
 def test_a_regression_on_the_past_is_that_of_the_shifted_table(node):
     data = Course(4).model.simulate(5, n=60, seed=1)[["sequence", "step", "g", "y"]]
