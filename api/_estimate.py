@@ -10,7 +10,7 @@ from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import as_written
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.errors import DirinetError, issue, notify
+from dirinet.core.errors import DirinetError, issue
 from dirinet.core.network.model import Network
 from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
@@ -18,11 +18,11 @@ from dirinet.core.validate import Seed, generator, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import rereadable
 from dirinet.learning.approximations import bic_penalty
-from dirinet.learning.covariates import gain_of_links, note_on
-from dirinet.learning.em import maximize, notices_about
+from dirinet.learning.covariates import gain_of_links
+from dirinet.learning.em import maximize
+from dirinet.learning.estimation import estimated
 from dirinet.learning.exact import refuse_contradicted_candidates
-from dirinet.learning.identifiability import identification_notes, identification_of, refuse_if_never_together
-from dirinet.posterior.fitted import MISSING_AT_RANDOM
+from dirinet.learning.identifiability import refuse_if_never_together
 from dirinet.posterior.matching import theta_in, with_states_of
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.resolution import unused_tables
@@ -158,23 +158,17 @@ def estimate(
         multimodal = problem.hidden or problem.prior.finite
         restarts = 1 if start else STARTS_WITH_HIDDEN if multimodal else STARTS_WITH_GAPS
     restarts = whole_number(restarts, "restarts", least=0) or 1
-    optimum = maximize(
-        problem, method, rng, start=theta, restarts=restarts, max_iter=max_iter, accelerate=accelerate
+    found = estimated(
+        prepared, method, rng, start=theta, restarts=restarts, max_iter=max_iter, accelerate=accelerate
     )
-    found = identification_of(problem)
-    warnings = [
-        *notices_about(optimum, problem),
-        *identification_notes(found.without_priors if method == "ml" else found),
-    ]
-    for warning in warnings:
-        notify(warning)
+    issue(found.notes)
+    optimum = found.optimum
     point = optimum.point
     gain = gain_of_links(prepared, lambda own: maximize(own, method, rng).point.log_likelihood)
     top = point.log_likelihood - gain
     p = problem.free_parameters - round(gain_of_links(prepared, lambda own: own.free_parameters))
-    links = [note_on(model.links)] if isinstance(model, Network) and model.links else []
     return Estimate(
-        model._with_theta(point.whole),
+        found.model,
         method,
         top,
         frozen(optimum.history - gain),
@@ -184,7 +178,7 @@ def estimate(
         len(optimum.objectives),
         optimum.n_best,
         tuple(map(problem.layout.describe_row, np.flatnonzero(optimum.undetermined).tolist())),
-        (*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else []), *links, *warnings),
+        found.notes,
         str(summary),
     )
 

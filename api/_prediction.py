@@ -19,7 +19,7 @@ from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.fitted import Fitted
-from dirinet.questions import prediction
+from dirinet.questions import joints, prediction
 from dirinet.questions.agreement import disagreement_on_gaps
 from dirinet.questions.mixed.prediction import COLUMNS, predict_number
 
@@ -49,7 +49,7 @@ def predict(
         notes = (*poor, *notes, *fitted.summary.notes)
         frame.attrs = {"target": target, "is_exact": not notes, "notes": notes}
         return frame
-    result = prediction.predict(model, fitted.solution, cases, model._position(target), tails)
+    result = joints.predict(model, fitted.solution, cases, model._position(target), tails)
     names = list(model.states(target))
     values = [result.probabilities]
     if result.bounds is not None:

@@ -94,8 +94,8 @@ def write_report(
         sensitivity = sensitivity and fitted.sampling.method != IMPORTED and not fitted.problem.digest
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
         sections = [
-            *before,
             *_opening(fitted, answers, moved, checked),
+            *before,
             *_effect_sections(answers),
             *model_sections(fitted),
             *([] if is_refused(fitted) else _estimates(fitted, data, cases, dict(reading))),

@@ -10,7 +10,7 @@ import pandas as pd
 import dirinet as dn
 from benchmarks.harness import DATA, Result, best_time, speedup
 from dirinet.learning.em import stepper
-from dirinet.questions.classes.densities import feature_covariances
+from dirinet.questions.classes.profiles import feature_covariances
 
 ELECTION_OPTIMUM = -21311.5357
 """From R's poLCA 1.6. The next best optimum is less than 0.02 below it."""
@@ -54,15 +54,17 @@ def mixture() -> Result:
         warnings.simplefilter("ignore")
         start = dn.LatentClass(n_classes, **options).fit(X)
     model, peer = start._model, GaussianMixture(n_classes, reg_covar=0)
-    step, precisions = stepper(model.problem), np.linalg.cholesky(np.linalg.inv(start.covariances_))
+    step, precisions = stepper(model.prepared.problem), np.linalg.cholesky(np.linalg.inv(start.covariances_))
+
+    theta = model.optimum.point.whole
 
     def theirs() -> None:
         peer.weights_, peer.means_, peer.precisions_cholesky_ = start.shares_, start.means_, precisions
         peer._m_step(X, peer._e_step(X)[1])
 
-    ours, peers = best_time(lambda: step(model.theta)), best_time(theirs)
+    ours, peers = best_time(lambda: step(theta)), best_time(theirs)
     np.testing.assert_allclose(
-        feature_covariances(model.model, step(model.theta)), peer.covariances_, atol=1e-8
+        feature_covariances(model.model._with_theta(step(theta))), peer.covariances_, atol=1e-8
     )
     return speedup(
         "One EM step: 200,000 × 8, five full-covariance classes", ours, "GaussianMixture", peers, 2

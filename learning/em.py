@@ -83,8 +83,10 @@ def maximize(
 
     With no start given, hidden classes are numbered from the largest to the smallest.
     """
+    if method == "ml" and problem.prior.pools:  # it does not depend on what rows share
+        problem = replace(problem, prior=replace(problem.prior, pools=()))
     if problem.prior.pools:
-        raise DirinetError("ML and MAP estimates are not defined under a Hierarchical prior. Use `fit`.")
+        raise DirinetError("MAP estimates are not defined under a Hierarchical prior. Use `fit`.")
     if method == "map":
         refuse_unbounded(problem)
     em = _EM(problem, method == "map", accelerate)

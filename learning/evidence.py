@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from dirinet.analytic import rows
+from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.priors.rows import Kind
@@ -14,6 +15,7 @@ from dirinet.engine.data.case_inference import family_cells
 from dirinet.learning.approximations import bic_score, cheeseman_stutz, sequential_log_evidence
 from dirinet.learning.covariates import gain_of_links
 from dirinet.learning.exact import (
+    affordable_log_evidence,
     exact_blocks,
     exact_log_evidence,
     exact_posterior,
@@ -40,6 +42,19 @@ def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evide
             method="; ".join([f"{name.replace('exact', 'closed form')}, on survey weights", *doubts])
         )
     return found
+
+
+def log_evidence_near(problem: Problem, top: Floats, method: str, rng: np.random.Generator) -> Evidence:
+    """With no posterior, from an estimate `top`. "auto" is exact if that is cheap, and else approximates."""
+    if method == "ais":
+        return annealed(problem, rng, everything=False)
+    if method == "auto":
+        value, left = affordable_log_evidence(problem, CHEAP_TERMS)
+        if not left:
+            return Evidence(value, 0.0, "exact")
+    theta, parameters = np.split(top, [problem.layout.n_cells])
+    start = np.append(0.99 * theta + 0.01 * problem.prior.centre, parameters)
+    return Evidence(cheeseman_stutz(problem, start), math.nan, "Cheeseman–Stutz approximation")
 
 
 def _of_complete_cases(method: str, problem: Problem) -> float:

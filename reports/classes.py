@@ -1,23 +1,22 @@
 """The sections that lead the report of a latent class model."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.display.profiles import ClassCount, Profile, evidence_methods
-from dirinet.core.errors import Note
+from dirinet.core.display.profiles import ClassCount
 from dirinet.reports.figures import BLUE, COLOURS, ORANGE, new_figure
-from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Part, Picture, Section
+from dirinet.reports.page import Grid, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PROFILE_GUIDE = (
-    "Each class is a kind of case, and its profile gives the probability of each answer in that class. Marks "
-    "are the posterior's means, and bars its 95% equal-tailed intervals. A number has a mean and a spread in "
-    "each class."
+    "Each class is a kind of case, and its profile gives the probability of each answer in that class. Bars "
+    "are the posterior's means, and lines its 95% equal-tailed intervals. A number has a band of one "
+    "standard deviation about its mean."
 )
 _COVARIATES_GUIDE = (
     "The covariates set the chance of each class before any item is seen. A coefficient is a change in the "
@@ -36,29 +35,13 @@ _COMPARISON_GUIDE = (
 )
 
 
-def classes_section(
-    shares: Profile, classes: Sequence[str], profiles: Picture, facts: Mapping[str, Any], notes: Sequence[str]
-) -> Section:
-    return Section(
-        "Classes", _PROFILE_GUIDE, [*map(Note, notes), Facts(facts), shares_grid(shares, classes), profiles]
-    )
+def classes_section(parts: Sequence[Part]) -> Section:
+    return Section("Classes", _PROFILE_GUIDE, parts)
 
 
-def shares_grid(shares: Profile, classes: Sequence[str]) -> Grid:
-    rows = [
-        (r["class"], r["estimate"], r["lower"], r["upper"], Bar(r["lower"], r["estimate"], r["upper"]))
-        for r in shares.records(classes)
-    ]
-    columns = ["class", "share", "lower", "upper", ""]
-    return Grid(columns, rows, formats=dict.fromkeys(columns[1:4], PROBABILITY))
-
-
-def covariates_section(coefficients: Sequence[Mapping[str, Any]], shares: "Figure") -> Section:
-    columns = ["class", "term", "estimate", "lower", "upper"]
-    rows = [[record[column] for column in columns] for record in coefficients]
-    grid = Grid(columns, rows, "Log odds against class 1.", formats=dict.fromkeys(columns[2:], ".4g"))
+def covariates_section(coefficients: Grid, shares: "Figure") -> Section:
     picture = Picture.of(shares, "The share of each class against each covariate.")
-    return Section("Covariates", _COVARIATES_GUIDE, [picture, grid])
+    return Section("Covariates", _COVARIATES_GUIDE, [picture, coefficients])
 
 
 def membership_section(membership: Floats, weights: Floats, classes: Sequence[str]) -> Section:
@@ -93,41 +76,11 @@ def _certainty(membership: Floats, weights: Floats, classes: Sequence[str]) -> "
     return figure
 
 
-def comparison_section(lines: Sequence[ClassCount]) -> Section:
-    best = min(lines, key=lambda line: line.bic)
-    columns = ["classes", "log-likelihood", "parameters", "AIC", "BIC", "G²", "df", "entropy"]
-    columns += ["log marginal likelihood", "±"]
-    rows = [
-        (
-            *line[:3],
-            line.aic,
-            line.bic,
-            line.g_squared,
-            line.df,
-            *line[4:7],
-            line.smallest_share,
-            line.remark(lines),
-        )
-        for line in lines
-    ]
-    formats = dict.fromkeys(["log-likelihood", "AIC", "BIC", "G²", "log marginal likelihood", "±"], ",.2f")
-    methods = evidence_methods(lines)
-    parts: list[Part] = [
-        Grid(
-            [*columns, "smallest share", ""],
-            rows,
-            f"Marginal likelihood: {methods}.",
-            formats=formats | {"entropy": ".3f", "smallest share": ".3f"},
-            marks=[
-                ("good" if line is best else "") if line.identified and line.converged else "warning"
-                for line in lines
-            ],
-        ),
-        Picture.of(
-            comparison_figure(lines), "BIC and the marginal likelihood on one scale. Lower is better."
-        ),
-    ]
-    return Section("Number of classes", _COMPARISON_GUIDE, parts)
+def comparison_section(grid: Grid, lines: Sequence[ClassCount]) -> Section:
+    caption = "BIC and the marginal likelihood on one scale. Lower is better."
+    return Section(
+        "Number of classes", _COMPARISON_GUIDE, [grid, Picture.of(comparison_figure(lines), caption)]
+    )
 
 
 def comparison_figure(lines: Sequence[ClassCount]) -> "Figure":

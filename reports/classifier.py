@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dirinet.core.display.profiles import Profile, Validation
+from dirinet.core.display.profiles import Validation
 from dirinet.core.errors import Note
 from dirinet.core.text import counted
-from dirinet.reports.classes import shares_grid
 from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
 from dirinet.reports.page import Grid, Headline, Part, Picture, Section
 
@@ -22,8 +21,8 @@ _VALIDATION_GUIDE = (
     "mean that it is too sure of itself, as naive Bayes is when features repeat one another."
 )
 _FEATURES_GUIDE = (
-    "A feature tells the classes apart where its distribution differs between them. Marks are estimates, and "
-    "bars are 95% equal-tailed intervals of the posterior."
+    "A feature tells the classes apart where its distribution differs between them. Bars are estimates, and "
+    "lines are 95% equal-tailed intervals of the posterior."
 )
 
 
@@ -66,9 +65,7 @@ def _reliability(validation: Validation) -> "Figure":
     return figure
 
 
-def features_section(
-    shares: Profile, classes: Sequence[str], information: Mapping[str, float], profiles: Picture
-) -> Section:
+def features_section(shares: Grid, information: Mapping[str, float], profiles: Picture) -> Section:
     """`information` is in bits by feature, from the most to the fewest."""
     names = list(information)[:_MOST_BARS]
     figure, axes = new_figure(6.5, 0.7 + 0.22 * len(names))
@@ -80,4 +77,4 @@ def features_section(
         f" These are the first {len(names)} of {len(information):,}." if len(names) < len(information) else ""
     )
     bars = Picture.of(figure, f"What each feature tells about the class by itself.{rest}")
-    return Section("Classes and features", _FEATURES_GUIDE, [shares_grid(shares, classes), bars, profiles])
+    return Section("Classes and features", _FEATURES_GUIDE, [shares, bars, profiles])

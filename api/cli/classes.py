@@ -1,28 +1,28 @@
 """What the commands `classes` and `classify` share: choosing columns, and showing tables by class."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
-from dirinet._posterior import Posterior
 from dirinet.cli.options import names_in
 from dirinet.cli.output import tell
+from dirinet.core.arrays import Floats
 from dirinet.core.data.encoded import Encoded
-from dirinet.core.display.profiles import Profile
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import find
-from dirinet.core.text import figure, text_table
+from dirinet.core.text import text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
-from dirinet.questions.classes.indicators import notice_of_indicators
+from dirinet.questions.classes.indicators import refuse_indicators
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.questions.classes.model import ClassModel
+    from dirinet.estimators._class_fit import ClassFit
+    from dirinet.reports.page import Grid
 
 Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
@@ -42,6 +42,7 @@ def read_chosen(
     numeric: list[str] | None,
     target: str | None = None,
     covariates: list[str] | None = None,
+    ordinal: Sequence[str] = (),
 ) -> Encoded:
     """The cases in the columns that the flags choose, and in those of the `target` and the `covariates`."""
     if reading.get("intervened"):
@@ -52,13 +53,14 @@ def read_chosen(
     ignored = names_in(ignore)
     if target is not None and find(target, numbers) is not None:
         raise DirinetError(f"{target!r} is the class, so it cannot be in --numeric.")
-    if target is not None:
-        reading = {**reading, "categorical": [target, *(reading.get("categorical") or ())]}
+    named = reading.get("categorical") or ()
+    labels = [name for name in ordinal if name != "*"] if target is None else also
+    reading = {**reading, "categorical": [*labels, *named] or None}
     network, cases, summary = read_cases(
         data, None, columns=chosen, ignore=ignored, numeric=numbers, **reading
     )
     items = [name for name in network.variables if find(name, also) is None]
-    notice_of_indicators(network, cases, items)
+    refuse_indicators(network, cases, items, named)
     return Encoded(network, cases, summary)
 
 
@@ -67,9 +69,9 @@ def check_plot(path: Path | None) -> None:
         one_of(path.suffix.lower(), [".png", ".svg", ".pdf"], "extension for a plot")
 
 
-def save_and_plot(model: "ClassModel", output: Path | None, plot: Path | None, prob: float | None) -> None:
+def save_and_plot(model: "ClassFit", output: Path | None, plot: Path | None, prob: float | None) -> None:
     if output:
-        Posterior(model.fitted).save(output)
+        model.posterior.save(output)
         tell(f"Saved the posterior to {output}.")
     if plot:
         from dirinet.estimators._presentation import profile_plot
@@ -79,43 +81,68 @@ def save_and_plot(model: "ClassModel", output: Path | None, plot: Path | None, p
         tell(f"Drew the profiles in {plot}.")
 
 
-def beside_data(model: "ClassModel", data: str, added: dict[str, Any], reading: Reading) -> "pd.DataFrame":
-    """All the columns of `data`, then the `added` ones, which replace any of the same name."""
+def beside_data(
+    model: "ClassFit", data: str, reading: Reading, probabilities: Floats, bounds: Any = ()
+) -> "pd.DataFrame":
+    """All the columns of `data`, then the likeliest class, the `probabilities` and any `bounds`."""
     import pandas as pd
 
     from dirinet.formats.tables import read_columns
 
+    likeliest = np.array(model.classes, object)[probabilities.argmax(axis=0)]
+    names = [f"P({model.name}={state})" for state in model.classes]
+    added = {f"likeliest {model.name}": np.where(np.isnan(probabilities[0]), np.array(None), likeliest)}
+    added |= zip(names, probabilities, strict=True)
+    for end, values in zip(("lower", "upper"), bounds, strict=False):
+        added |= zip((f"{name} {end}" for name in names), values.T, strict=True)
     local: Reading = {**reading, "scheduler": None}
     table = read_columns(data, network=model.model, **local).to_pandas()
     return pd.concat([table.drop(columns=list(added), errors="ignore"), pd.DataFrame(added)], axis=1)
 
 
-def cell_text(profile: Profile, c: int, state: int) -> str:
-    """Three decimals; or for a number, as many as show three digits of its standard deviation."""
-    decimals = max(2 - math.floor(math.log10(profile.estimate[:, 1].min())), 0) if profile.is_numeric else 3
-    text = f"{profile.estimate[c, state]:.{decimals}f}"
-    if profile.lower is None or profile.upper is None:
-        return text
-    lower = profile.lower[c, state]
-    upper = profile.upper[c, state]
-    return f"{text} ({lower:.{decimals}f}{' to ' if lower < 0 else '–'}{upper:.{decimals}f})"
+def heading(model: "ClassFit", prob: float | None) -> str:
+    """With the notes, so that they come before any result."""
+    from dirinet.estimators._presentation import facts, title
+
+    lines = [f"{name}: {value}." for name, value in facts(model, prob).values.items()]
+    return "\n".join([f"{title(model)}.", *(f"Note: {note}" for note in model.notes), *lines])
 
 
-def shares_text(shares: Profile, classes: Sequence[str]) -> str:
-    columns = {name: values for name, values in shares.columns.items() if name != "mean"}
-    rows = [[name, *(figure(values[c, 0]) for values in columns.values())] for c, name in enumerate(classes)]
-    return text_table([shares.name, "share", *list(columns)[1:]], rows)
+def grid_text(grid: "Grid | None", left: int = 1) -> str:
+    from dirinet.reports.page import Bar, number_text
+
+    if grid is None:
+        return ""
+
+    def text(column: str, cell: Any) -> str:
+        if isinstance(cell, str | Bar):
+            return "" if isinstance(cell, Bar) else cell
+        return number_text(cell, grid.formats.get(column, "")).replace("−", "-")
+
+    rows = [list(map(text, grid.columns, row)) for row in grid.rows]
+    return f"{text_table(grid.columns, rows, left=left)}\n{grid.caption}".strip()
 
 
-def shares_json(shares: Profile, classes: Sequence[str]) -> list[dict[str, Any]]:
-    return [{key: record[key] for key in ("class", *shares.columns)} for record in shares.records(classes)]
+def as_json(model: "ClassFit", prob: float | None) -> dict[str, Any]:
+    from dirinet.questions.classes.profiles import feature_covariances
 
-
-def covariances_json(model: "ClassModel") -> dict[str, Any]:
-    """Nothing, unless some items or features are numbers."""
-    from dirinet.questions.classes.densities import feature_covariances
-
-    if not model.numbers:
-        return {}
-    matrices = feature_covariances(model.model, model.theta)
-    return {"numeric": model.numbers, "covariance": model.settings.covariance, "covariances": matrices}
+    shares = model.shares(prob)
+    numbers = {
+        "numeric": model.numbers,
+        "covariance": model.settings.covariance,
+        "covariances": feature_covariances(model.network),
+    }
+    return {
+        "method": model.settings.method,
+        "data": vars(model.prepared.summary),
+        "prior": model.prepared.prior_name,
+        "prob": prob,
+        "interval": prob and "equal-tailed",
+        "shares": [
+            {key: own[key] for key in ("class", *shares.columns)} for own in shares.records(model.classes)
+        ],
+        "profiles": [record for profile in model.profiles(prob) for record in profile.records(model.classes)],
+        **(numbers if model.numbers else {}),
+        "converged": model.converged,
+        "notes": model.notes,
+    }

@@ -1,6 +1,7 @@
-"""What the two scikit-learn estimators share: reading `X`, and predicting the class."""
+"""What the two scikit-learn estimators share: their options, and reading `X`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dirinet._posterior import Posterior
-from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError, listing
@@ -21,26 +21,30 @@ from dirinet.core.validate import Seed
 from dirinet.estimators._arrays import as_frame, as_own_errors, as_weights
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.formats.tables.options import checked_options, labels_in
-from dirinet.questions.classes.indicators import notice_of_indicators
-from dirinet.questions.classes.model import ClassModel
+from dirinet.questions.classes.indicators import refuse_indicators
 from dirinet.questions.classes.shapes import unused_name
 
 
-class ClassEstimator(BaseEstimator):
-    prior: Any
-    states: Any
-    bins: Any
-    numeric: Any
-    categorical: Any
-    covariance: str
-    missing: Any
-    letter_case: Any
-    unknown_as_gap: bool
-    seed: Seed
-    random_state: Any
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Options(BaseEstimator):
+    """Those of both estimators. As scikit-learn asks, they are only stored until `fit`."""
+
+    prior: Any = None
+    numeric: Any = None
+    categorical: Any = None
+    states: Any = None
+    bins: Any = None
+    missing: Any = None
+    letter_case: Any = None
+    unknown_as_gap: bool = False
+    draws: int | None = None
+    chains: int = 4
+    seed: Seed = None
+    random_state: Any = None
+
+
+class ClassEstimator(_Options):
     _names: list[str]
-    _model: ClassModel
-    _posterior: Posterior
 
     @property
     def network_(self) -> Network:
@@ -50,10 +54,7 @@ class ClassEstimator(BaseEstimator):
     @property
     def posterior_(self) -> Posterior:
         """The posterior over the tables. Unless the method is "bayes", it is computed when first used."""
-        fitted = self._fitted_model().fitted
-        if getattr(self, "_posterior", None) is None or self._posterior._fitted is not fitted:
-            self._posterior = Posterior(fitted)
-        return self._posterior
+        return self._fitted_model().posterior
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -66,21 +67,7 @@ class ClassEstimator(BaseEstimator):
 
     def _fitted_model(self) -> Any:
         check_is_fitted(self)
-        return self._model
-
-    def _order(self) -> Ints:
-        """The model's state for each column of the probabilities."""
-        return np.arange(len(self._model.classes))
-
-    def _likeliest(self, cases: Cases) -> Ints:
-        return self._model.log_joints(cases)[self._order()].argmax(axis=0)
-
-    def _log_probabilities(self, cases: Cases) -> Floats:
-        return self._model.log_probabilities(cases)[self._order()].T
-
-    def _intervals(self, cases: Cases, prob: float) -> tuple[Floats, Floats]:
-        lower, upper = self._model.intervals(cases, prob)[:, :, self._order()]
-        return lower, upper
+        return self._model  # type: ignore[attr-defined]
 
     def _seed(self) -> Seed:
         seed = self.random_state if self.seed is None else self.seed
@@ -107,12 +94,8 @@ class ClassEstimator(BaseEstimator):
     def _reading(self) -> Reading:
         return Reading(weights=False, missing=self.missing, letter_case=self.letter_case)
 
-    def _new_cases(self, X: Any) -> Cases:
-        self._fitted_model()
-        return self._cases_in(self._frame(X, reset=False))
-
     def _cases_in(self, frame: pd.DataFrame) -> Cases:
-        model = self._model.model
+        model = self._fitted_model().model
         optional = model.variables[:1]
         return read_cases(
             frame, model, optional=optional, unknown_as_gap=self.unknown_as_gap, **self._reading()
@@ -124,38 +107,42 @@ class ClassEstimator(BaseEstimator):
         sample_weight: Any,
         earlier: Network | None = None,
         numbers: Sequence[str] = (),
+        ordinal: Sequence[str] = (),
+        kind_of_weight: str = "weights",
     ) -> Encoded:
         """Training cases. Columns that an `earlier` batch had are read as they were then.
 
-        `numbers` are numeric besides those in `numeric`.
+        `numbers` are numeric besides those in `numeric`, and `ordinal` items are categorical.
         """
         names = list(frame.columns)
         reading = self._reading()
         states = self._declared_states(names)
         bins = self._by_column(self.bins, "bins", names)
-        numeric = self._numeric(names) | {name for name in numbers if name not in states and name not in bins}
+        named = labels_in(self.categorical or (), "categorical")
+        numeric = self._numeric(names, ordinal) | {
+            name for name in numbers if name not in states and name not in bins
+        }
         numeric |= set(earlier.numeric if earlier else ())
         labels = {*names}.difference(self._names, numbers) | {*(earlier.declared_states if earlier else ())}
-        reading["categorical"] = [
-            *labels_in(self.categorical or (), "categorical"),
-            *labels.intersection(names),
-        ]
+        reading["categorical"] = [*named, *ordinal, *labels.intersection(names)]
         reading["bins"] = bins | dict(earlier.bins if earlier else {})
         if sample_weight is not None:
-            reading["weights"] = column = unused_name("frequency", names)
+            column = unused_name("frequency", names)
+            reading |= {"weights": None, kind_of_weight: column}  # type: ignore[typeddict-item]
             weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=column)
             frame = pd.concat([frame, weights], axis=1)
         declared = Network(dict.fromkeys(names, ()), states, numeric=numeric) if states else None
         network, cases, summary = read_cases(frame, declared, numeric=numeric, **reading)
-        notice_of_indicators(network, cases, [name for name in self._names if name in network.variables])
+        if earlier is None:
+            refuse_indicators(network, cases, self._names, named)
         if sample_weight is not None:  # its column was made here, so no later data has it
             network = network.replace(reading=checked_options(self._reading()).remembered)
         return Encoded(network, cases, summary)
 
-    def _numeric(self, names: list[str]) -> set[str]:
+    def _numeric(self, names: list[str], ordinal: Sequence[str] = ()) -> set[str]:
         given = labels_in(() if self.numeric is None else self.numeric, "numeric")
         if given == ("*",):
-            return set(self._names)
+            return set(self._names).difference(ordinal)
         return {names[position(name, names, "a column of X")] for name in given}
 
     def _declared_states(self, names: list[str]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """`LatentClass`: the scikit-learn front of `Classes`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,23 +12,23 @@ from dirinet._frames import coefficient_frame
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
-from dirinet.core.data.encoded import Encoded
 from dirinet.core.display.profiles import ClassCount
-from dirinet.core.errors import DirinetError, listing, notify
-from dirinet.core.validate import Seed
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.labels import position
+from dirinet.core.validate import whole_number
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_covariates, as_weights
 from dirinet.estimators._base import ClassEstimator
-from dirinet.learning.em import NoEstimate
-from dirinet.questions.classes.comparison import compare, fitted_classes
-from dirinet.questions.classes.densities import feature_covariances
-from dirinet.questions.classes.latent import STARTS, Classes
-from dirinet.questions.classes.model import Settings, checked_settings
+from dirinet.estimators._class_fit import Settings, checked_settings, normalised
+from dirinet.estimators._classes import STARTS, Items, compare, fitted_classes
+from dirinet.formats.tables.options import labels_in
+from dirinet.questions.classes.profiles import feature_covariances
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(eq=False, repr=False)
 class LatentClass(DensityMixin, ClassEstimator):
     """Hidden classes of cases, within each of which the items are independent, or jointly normal.
 
@@ -47,6 +47,9 @@ class LatentClass(DensityMixin, ClassEstimator):
     covariance
         Of the numbers within a class: "diag", "full", or "tied" for one that all classes share. "auto" takes
         the one with the lowest BIC, and `covariance_` says which.
+    ordinal
+        The items whose states are in order, or "*" for all that are not numbers. A class shifts their
+        cumulative log odds, which takes fewer parameters than a table.
     numeric, categorical, prior, states, bins, missing, letter_case, unknown_as_gap, draws, chains, seed,
     random_state
         As in `NaiveBayes`.
@@ -68,63 +71,32 @@ class LatentClass(DensityMixin, ClassEstimator):
     network_, posterior_ : the `Network` with the estimated tables, and the `Posterior`.
     """
 
-    _model: Classes
+    n_classes: int = 2
+    _: KW_ONLY
+    method: str = "auto"
+    ordinal: Any = None
+    covariance: str = "auto"
+    restarts: int = STARTS
+    max_iter: int = 10_000
 
-    def __init__(
+    def fit(
         self,
-        n_classes: int = 2,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
         *,
-        method: str = "auto",
-        numeric: Any = None,
-        categorical: Any = None,
-        covariance: str = "auto",
-        prior: Any = None,
-        restarts: int = STARTS,
-        max_iter: int = 10_000,
-        states: Any = None,
-        bins: Any = None,
-        missing: Any = None,
-        letter_case: str | None = None,
-        unknown_as_gap: bool = False,
-        draws: int | None = None,
-        chains: int = 4,
-        seed: Seed = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_classes = n_classes
-        self.method = method
-        self.prior = prior
-        self.restarts = restarts
-        self.max_iter = max_iter
-        self.states = states
-        self.bins = bins
-        self.missing = missing
-        self.letter_case = letter_case
-        self.unknown_as_gap = unknown_as_gap
-        self.draws = draws
-        self.chains = chains
-        self.numeric = numeric
-        self.covariance = covariance
-        self.categorical = categorical
-        self.seed = seed
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None) -> Self:
-        """Find the classes. Weights are frequencies, and `y` is not used.
+        covariates: Any = None,
+        sampling_weights: Any = None,
+    ) -> Self:
+        """Find the classes. `sample_weight` is frequencies, and `sampling_weights` a survey's.
 
         With `covariates`, a frame with a row for each case, the shares of the classes are logistic in its
         columns, and likelihoods are given them. Its float columns are numbers, as are any in `numeric`.
         """
         settings = self._checked_settings()
         frame = self._frame(X, reset=True)
-        items, names = self._items(frame, sample_weight, covariates)
-        try:
-            model = fitted_classes(items, self.n_classes, settings, names)
-        except NoEstimate as error:
-            if self.method != "auto" or names:
-                raise
-            notify(f"This is the MAP estimate. {str(error).split(' Use ')[0]}")
-            model = fitted_classes(items, self.n_classes, replace(settings, method="map"))
+        items = self._items(frame, sample_weight, covariates, sampling_weights)
+        model = fitted_classes(items, self.n_classes, settings)
         classes = pd.Index(model.classes, name=model.name)
         profiles = model.profiles(None)
         rows = pd.MultiIndex.from_tuples(
@@ -135,7 +107,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         means = [profile.estimate[:, 0] for profile in profiles if profile.is_numeric]
         self.means_ = np.reshape(means, (len(means), len(classes))).T
         self.covariance_ = model.settings.covariance
-        self.covariances_ = feature_covariances(model.model, model.theta)
+        self.covariances_ = feature_covariances(model.network)
         self.membership_ = pd.DataFrame(model.membership.T, frame.index, classes, copy=True)
         self.log_likelihood_ = model.log_likelihood
         self.bic_ = model.bic
@@ -143,7 +115,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         self.aic_ = model.aic
         self.df_ = model.df
         self.free_parameters_ = model.parameters
-        self.identified_ = not model.doubts
+        self.identified_ = model.identified
         self.best_starts_ = model.optimum.n_best
         self.n_iter_ = max(len(model.optimum.history) - 1, 1)
         self.converged_ = model.converged
@@ -158,11 +130,11 @@ class LatentClass(DensityMixin, ClassEstimator):
 
     def predict(self, X: Any, *, covariates: Any = None) -> Ints:
         """(cases,) the likeliest class, counted from 0."""
-        return self._likeliest(self._cases(X, covariates))
+        return self.predict_log_proba(X, covariates=covariates).argmax(axis=1)
 
     def predict_log_proba(self, X: Any, *, covariates: Any = None) -> Floats:
         """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""
-        return self._log_probabilities(self._cases(X, covariates))
+        return normalised(self._fitted_model().possible_log_joints(self._cases(X, covariates))).T
 
     def predict_proba(self, X: Any, *, covariates: Any = None) -> Floats:
         """(cases, classes) the probability of each class, with gaps summed out."""
@@ -172,13 +144,20 @@ class LatentClass(DensityMixin, ClassEstimator):
         self, X: Any, *, prob: float = 0.95, covariates: Any = None
     ) -> tuple[Floats, Floats]:
         """The lower and the upper bounds, each (cases, classes), of equal-tailed posterior intervals."""
-        return self._intervals(self._cases(X, covariates), prob)
+        lower, upper = self._fitted_model().intervals(self._cases(X, covariates), prob)
+        return lower, upper
 
     def fit_predict(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, covariates: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        covariates: Any = None,
+        sampling_weights: Any = None,
     ) -> Ints:
         """`fit`, then `predict` the same cases."""
-        self.fit(X, sample_weight=sample_weight, covariates=covariates)
+        self.fit(X, y, sample_weight, covariates=covariates, sampling_weights=sampling_weights)
         return self.predict(X, covariates=covariates)
 
     def score_samples(self, X: Any, *, covariates: Any = None) -> Floats:
@@ -212,7 +191,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         """
         model = self._fitted_model()
         columns = model.coefficients(prob)
-        layout = model.problem.layout
+        layout = model.model._layout
         frame = coefficient_frame(layout.nodes[layout.node_index(model.name)], columns)
         return frame if prob is None else _labelled(frame, prob)
 
@@ -223,6 +202,7 @@ class LatentClass(DensityMixin, ClassEstimator):
         *,
         sample_weight: Any = None,
         covariates: Any = None,
+        sampling_weights: Any = None,
         evidence: str = "auto",
     ) -> pd.DataFrame:
         """For each number of classes: log-likelihood, AIC, BIC, G², entropy and marginal likelihood.
@@ -236,8 +216,8 @@ class LatentClass(DensityMixin, ClassEstimator):
                 f"n_classes must list the numbers to compare, like range(1, 5), not {n_classes!r}."
             )
         other = clone(self)
-        items, names = other._items(other._frame(X, reset=True), sample_weight, covariates)
-        lines = compare(items, n_classes, self._checked_settings(), evidence, names)
+        items = other._items(other._frame(X, reset=True), sample_weight, covariates, sampling_weights)
+        lines = compare(items, n_classes, self._checked_settings(), evidence)
         return pd.DataFrame(lines).set_index("classes")
 
     def plot(self, *, prob: float | None = 0.95) -> "Figure":
@@ -256,19 +236,25 @@ class LatentClass(DensityMixin, ClassEstimator):
         counts = [ClassCount(**line) for line in lines]
         _presentation.classes_report(self._fitted_model(), counts, path, questions=questions)
 
-    def _items(self, frame: pd.DataFrame, sample_weight: Any, covariates: Any) -> tuple[Encoded, list[str]]:
-        """The items beside the covariates, and the names of those."""
-        if covariates is None:
-            return self._read(frame, sample_weight), []
-        given = as_covariates(covariates, frame, self)
+    def _items(
+        self, frame: pd.DataFrame, sample_weight: Any, covariates: Any, sampling_weights: Any
+    ) -> Items:
+        if sample_weight is not None and sampling_weights is not None:
+            raise DirinetError(
+                "Give `sample_weight` for frequencies or `sampling_weights` for a survey, not both."
+            )
+        given = frame[[]] if covariates is None else as_covariates(covariates, frame, self)
         floats = [name for name, dtype in given.dtypes.items() if dtype.kind == "f"]
-        items = self._read(pd.concat([frame, given], axis=1), sample_weight, numbers=floats)
-        return items, list(given)
+        named = labels_in(() if self.ordinal is None else self.ordinal, "ordinal")
+        ordinal = [self._names[position(name, self._names, "a column of X")] for name in named if name != "*"]
+        weights, kind = (
+            (sample_weight, "weights") if sampling_weights is None else (sampling_weights, "sampling_weights")
+        )
+        columns = self._read(pd.concat([frame, given], axis=1), weights, None, floats, ordinal, kind)
+        return Items.of(columns, list(given), named)
 
     def _cases(self, X: Any, covariates: Any) -> Cases:
         names = self._fitted_model().covariates
-        if not names and covariates is None:
-            return self._new_cases(X)
         frame = self._frame(X, reset=False)
         given = frame[[]] if covariates is None else as_covariates(covariates, frame, self)
         if set(given) != set(names):
@@ -279,16 +265,16 @@ class LatentClass(DensityMixin, ClassEstimator):
         return self._cases_in(pd.concat([frame, given], axis=1))
 
     def _checked_settings(self) -> Settings:
+        restarts = whole_number(self.restarts, "restarts")
         return checked_settings(
-            "ml" if self.method == "auto" else self.method,
+            self.method,
             self.prior,
             self._seed(),
-            restarts=self.restarts,
-            max_iter=self.max_iter,
-            draws=self.draws,
-            chains=self.chains,
-            covariance=self.covariance,
-            has_hidden_classes=True,
+            self.draws,
+            self.chains,
+            self.covariance,
+            restarts,
+            self.max_iter,
         )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
@@ -18,13 +19,13 @@ from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, as_prior
-from dirinet.core.validate import Seed, positive
+from dirinet.core.validate import positive
 from dirinet.estimators import _presentation
 from dirinet.estimators._arrays import as_labels, as_weights
 from dirinet.estimators._base import ClassEstimator
+from dirinet.estimators._class_fit import checked_settings, normalised
+from dirinet.estimators._classifier import Classifier
 from dirinet.formats.tables.options import checked_options
-from dirinet.questions.classes.classifier import Classifier
-from dirinet.questions.classes.model import checked_settings
 from dirinet.questions.classes.shapes import unused_name
 from dirinet.questions.classes.training import Training
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NaiveBayes(ClassifierMixin, ClassEstimator):
     """A classifier for categorical and numeric features, with gaps, unlabelled cases and intervals.
 
@@ -71,52 +73,16 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
     posterior_ : the `Posterior`.
     """
 
-    classes_: np.ndarray
-    _training: Training
-    _tree: bool
-
-    def __init__(
-        self,
-        *,
-        prior: Any = None,
-        method: str = "bayes",
-        numeric: Any = None,
-        categorical: Any = None,
-        covariance: str = "diag",
-        tree: bool = False,
-        weight_total: float | str | None = None,
-        states: Any = None,
-        bins: Any = None,
-        missing: Any = None,
-        letter_case: str | None = None,
-        unknown_as_gap: bool = False,
-        draws: int | None = None,
-        chains: int = 4,
-        seed: Seed = None,
-        random_state: Any = None,
-    ) -> None:
-        self.prior = prior
-        self.method = method
-        self.tree = tree
-        self.weight_total = weight_total
-        self.states = states
-        self.bins = bins
-        self.missing = missing
-        self.letter_case = letter_case
-        self.unknown_as_gap = unknown_as_gap
-        self.draws = draws
-        self.chains = chains
-        self.numeric = numeric
-        self.covariance = covariance
-        self.categorical = categorical
-        self.seed = seed
-        self.random_state = random_state
+    method: str = "bayes"
+    covariance: str = "diag"
+    tree: bool = False
+    weight_total: float | str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these cases alone. Weights are frequencies."""
         self._add(X, y, sample_weight, None, first=True)
         try:
-            self._model.theta  # noqa: B018  (solved now, so that errors and notices come from `fit`)
+            self._model.solution() or self._model.estimate
         except BaseException:
             del self._settings
             raise
@@ -143,12 +109,12 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """(cases,) the likeliest label."""
-        likeliest = self._likeliest(self._new_cases(X))
+        likeliest = self._log_joints(X).argmax(axis=0)
         return self.classes_[likeliest]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """(cases, classes) the logarithms of `predict_proba`, which do not underflow."""
-        return self._log_probabilities(self._new_cases(X))
+        return normalised(self._log_joints(X)).T
 
     def predict_proba(self, X: Any) -> Floats:
         """(cases, classes) the probability of each class, with gaps summed out."""
@@ -156,11 +122,14 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
 
     def predict_interval(self, X: Any, *, prob: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and the upper bounds, each (cases, classes), of equal-tailed posterior intervals."""
-        return self._intervals(self._new_cases(X), prob)
+        lower, upper = self._fitted_model().intervals(self._cases_in(self._frame(X, reset=False)), prob)[
+            :, :, self._order
+        ]
+        return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the labelled cases that `predict` gets right."""
-        likeliest = self._likeliest(self._new_cases(X))
+        likeliest = self._log_joints(X).argmax(axis=0)
         index, values = pd.factorize(_spelled_as(as_labels(y, len(likeliest)), self.classes_))
         gaps = checked_options(self._reading()).gap_labels(states := self._model.classes)
         weights = as_weights(1 if sample_weight is None else sample_weight, len(index))
@@ -168,7 +137,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         if not weights.any():
             raise DirinetError("There is nothing to score: no case has both a label and a weight above zero.")
         truth = np.array([find(value, states) for value in values], float)[index]  # NaN for a new class
-        return float(np.average(truth == self._order()[likeliest], weights=weights))
+        return float(np.average(truth == self._order[likeliest], weights=weights))
 
     def plot(self, *, prob: float = 0.95) -> "Figure":
         """The features' distributions in each class, with intervals: those that tell most, first."""
@@ -182,22 +151,19 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         )
 
     @cached_property
-    def _model(self) -> Classifier:  # type: ignore[override]
+    def _model(self) -> Classifier:
         check_is_fitted(self)
         return Classifier(self._training, self._settings, tree=self._tree, weight_total=self._total)
 
-    def _order(self) -> Ints:
-        return self._states_of_classes
+    def _log_joints(self, X: Any) -> Floats:
+        return self._fitted_model().possible_log_joints(self._cases_in(self._frame(X, reset=False)))[
+            self._order
+        ]
 
     def _add(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> None:
         """Take in a batch. If it is refused, the earlier batches stay as they were."""
         settings = checked_settings(
-            self.method,
-            self.prior,
-            self._seed(),
-            draws=self.draws,
-            chains=self.chains,
-            covariance=self.covariance,
+            self.method, self.prior, self._seed(), self.draws, self.chains, self.covariance
         )
         total = self._checked_total()
         if self.tree not in (True, False) or not (first or self.tree == self._tree):
@@ -230,8 +196,10 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
             as_prior(self.prior).overrides or isinstance(as_prior(self.prior).default, BDe | Expert)
         ):
             Classifier(training, settings, tree=self.tree)  # refuses a batch that the prior rules out
-        self._training = training if self.tree else training.compacted()
-        self._settings, self._tree, self._total = settings, self.tree, total
+        self._training: Training = training if self.tree else training.compacted()
+        self._settings = settings
+        self._tree: bool = self.tree
+        self._total = total
         self._name_classes([*([] if first else self.classes_), *values])
         self.__dict__.pop("_model", None)
 
@@ -274,8 +242,8 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         given = [of_state.get(i, state) for i, state in enumerate(states)]
         is_text = any(isinstance(value, str) for value in given)
         classes = np.array([str(value) for value in given], object) if is_text else np.array(given)
-        self._states_of_classes = np.argsort(classes, kind="stable")
-        self.classes_ = classes[self._states_of_classes]
+        self._order = np.argsort(classes, kind="stable")
+        self.classes_: np.ndarray = classes[self._order]
 
 
 def _spelled_as(labels: pd.Series, classes: Iterable[Any]) -> pd.Series:

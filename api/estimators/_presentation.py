@@ -1,29 +1,128 @@
-"""Plots and reports of the two models, for the estimators and the commands alike."""
+"""What the two models show, as text, plots and reports, for the estimators and the commands alike."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dirinet.core.atomic import PathLike
-from dirinet.core.display.profiles import ClassCount, Validation, goodness_text
-from dirinet.core.errors import DirinetError
-from dirinet.questions.classes.model import ClassModel
+from dirinet.core.display.profiles import ClassCount, Validation, evidence_methods, goodness_text
+from dirinet.core.errors import DirinetError, warnings_in
+from dirinet.estimators._class_fit import ClassFit
+from dirinet.estimators._classes import Classes
+from dirinet.estimators._classifier import Classifier
+from dirinet.questions.classes.shapes import COVARIANCES
+from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dirinet.questions.classes.classifier import Classifier
-    from dirinet.questions.classes.latent import Classes
-    from dirinet.reports.page import Picture
-
 _PROB = 0.95
+_COMPARED = {
+    "classes": ("classes", ""),
+    "log_likelihood": ("log-likelihood", ".4f"),
+    "parameters": ("parameters", ""),
+    "aic": ("AIC", ".3f"),
+    "bic": ("BIC", ".3f"),
+    "g_squared": ("G²", ".2f"),
+    "df": ("df", ""),
+    "entropy": ("entropy", ".3f"),
+    "log_marginal_likelihood": ("log P(D)", ".2f"),
+    "error": ("±", ".2f"),
+    "smallest_share": ("smallest share", ".3f"),
+}
+"""The header and the format of each column of a comparison."""
 
 
-def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
+def title(model: ClassFit) -> str:
+    if isinstance(model, Classifier):
+        text = f"{'Tree-augmented naive' if model.tree else 'Naive'} Bayes for {model.name}"
+    else:
+        text = f"{len(model.classes)} latent class{'es' if len(model.classes) > 1 else ''}"
+    covariance = model.settings.covariance
+    return (
+        f"{text}, with {COVARIANCES[covariance]}" if len(model.numbers) > 1 or covariance == "tied" else text
+    )
+
+
+def facts(model: ClassFit, prob: float | None) -> Facts:
+    values = {
+        "Estimate": model.method_name(prob),
+        "Data": str(model.prepared.summary),
+        "Prior": model.prepared.prior_name,
+    }
+    if prob is not None:
+        values["Intervals"] = f"{100 * prob:g}% and equal-tailed, from the {model.fitted.exactness} posterior"
+    if isinstance(model, Classes):
+        given = f" given {', '.join(model.covariates)}" if model.covariates else ""
+        where = f" at the {model.estimate.method.upper()} estimate" if model.solution(prob) else ""
+        optimum = model.optimum
+        values |= {
+            f"Log-likelihood{given}{where}": f"{model.log_likelihood:.4f}",
+            "BIC (−2 LL + p log N)": f"{model.bic:,.3f}, with {model.parameters:,} free parameters",
+            "AIC (−2 LL + 2p)": f"{model.aic:,.3f}",
+            "G²": goodness_text(model.g_squared, model.df),
+            "Starts of EM": f"{optimum.n_best} of {len(optimum.objectives)} reached the best value",
+        }
+        if len(model.classes) > 1:
+            values["Entropy"] = f"{model.entropy:.3f}"
+    return Facts(values)
+
+
+def shares_grid(model: ClassFit, prob: float | None) -> Grid:
+    shares = model.shares(prob)
+    rows: list[list[Any]] = [[name, shares.estimate[c, 0]] for c, name in enumerate(model.classes)]
+    columns = [model.name, "share"]
+    if shares.lower is not None and shares.upper is not None:
+        columns += ["lower", "upper", ""]
+        for row, (lower,), (upper,) in zip(rows, shares.lower, shares.upper, strict=True):
+            row += [lower, upper, Bar(lower, row[1], upper)]
+    return Grid(columns, rows, formats=dict.fromkeys(columns, PROBABILITY))
+
+
+def comparison_grid(lines: Sequence[ClassCount]) -> Grid:
+    """Without the columns that say nothing, such as G² where there is no full table."""
+    best = min(lines, key=lambda line: line.bic)
+    fields = [name for name in _COMPARED if not all(math.isnan(getattr(line, name)) for line in lines)]
+    fields = [name for name in fields if name != "error" or any(line.error > 0 for line in lines)]
+    return Grid(
+        [*(_COMPARED[name][0] for name in fields), ""],
+        [[*(getattr(line, name) for name in fields), line.remark(lines)] for line in lines],
+        f"The marginal likelihood P(D): {evidence_methods(lines)}.",
+        formats=dict(_COMPARED.values()),
+        marks=[
+            ("good" if line is best else "") if line.identified and line.converged else "warning"
+            for line in lines
+        ],
+    )
+
+
+def coefficient_records(model: Classes, prob: float | None) -> list[dict[str, Any]]:
+    """By class after the first, and by term of the covariates, if there are any."""
+    if not model.covariates or len(model.classes) == 1:
+        return []
+    columns = model.coefficients(prob)
+    layout = model.model._layout
+    return [
+        {"class": own.given[0][1] if own.given else model.classes[1], "term": own.term}
+        | {name: float(values[i]) for name, values in columns.items()}
+        for i, own in enumerate(layout.nodes[layout.node_index(model.name)].labels)
+    ]
+
+
+def coefficients_grid(model: Classes, prob: float | None) -> Grid | None:
+    if not (records := coefficient_records(model, prob)):
+        return None
+    columns = [name for name in records[0] if name != "mean"]
+    rows = [[record[name] for name in columns] for record in records]
+    return Grid(columns, rows, "Log odds against class 1.", formats=dict.fromkeys(columns, ".4g"))
+
+
+def profile_plot(model: ClassFit, prob: float | None) -> "Figure":
     """Features come in order of what they tell about the class, and items in their own order."""
     from dirinet.reports.profiles import MOST_PROFILES, profile_figure
 
     names = list(model.information)[:MOST_PROFILES]
-    is_latent = bool(model.model.hidden)
+    is_latent = isinstance(model, Classes)
     if is_latent:
         names.sort(key=model.model._position)
     shares = model.shares(prob).estimate[:, 0]
@@ -33,11 +132,11 @@ def profile_plot(model: ClassModel, prob: float | None) -> "Figure":
     ]
     figure = profile_figure(model.profiles(prob, names), classes)
     if len(names) < len(model.information):
-        figure.supxlabel(f"The {len(names)} most telling of {len(model.information):,} variables", fontsize=9)
+        figure.suptitle(f"The {len(names)} most telling of {len(model.information):,} variables", fontsize=9)
     return figure
 
 
-def share_plot(model: "Classes", prob: float | None) -> "Figure":
+def share_plot(model: Classes, prob: float | None) -> "Figure":
     from dirinet.reports.profiles import share_figure
 
     if not model.covariates:
@@ -45,68 +144,36 @@ def share_plot(model: "Classes", prob: float | None) -> "Figure":
     return share_figure(model.share_curves(prob), [f"class {name}" for name in model.classes])
 
 
-def coefficient_records(model: "Classes", prob: float | None) -> list[dict[str, Any]]:
-    """By class after the first, and by term of the covariates."""
-    columns = model.coefficients(prob)
-    layout = model.problem.layout
-    return [
-        {"class": own.given[0][1] if own.given else model.classes[1], "term": own.term}
-        | {name: float(values[i]) for name, values in columns.items()}
-        for i, own in enumerate(layout.nodes[layout.node_index(model.name)].labels)
-    ]
-
-
 def classes_report(
-    model: "Classes", comparison: Sequence[ClassCount], path: PathLike, *, questions: Any = ()
+    model: Classes, lines: Sequence[ClassCount], path: PathLike, *, questions: Any = ()
 ) -> None:
     from dirinet._report import write_report
-    from dirinet.reports.classes import (
-        classes_section,
-        comparison_section,
-        covariates_section,
-        membership_section,
-    )
+    from dirinet.reports import classes
 
-    facts = {
-        "Estimate": model.estimate_name(_PROB),
-        model.likelihood_name: f"{model.log_likelihood:,.4f}",
-        "BIC (−2 LL + p log N)": f"{model.bic:,.3f}, with {model.parameters:,} free parameters",
-        "AIC (−2 LL + 2p)": f"{model.aic:,.3f}",
-        "G²": goodness_text(model.g_squared, model.df),
-        "Starts of EM": f"{model.optimum.n_best} of {len(model.optimum.objectives)} reached the best value",
-    }
-    if len(model.classes) > 1:
-        facts["Entropy"] = f"{model.entropy:.3f}"
-    shares = model.shares(_PROB)
-    profiles = _profile_picture(model)
-    before = [classes_section(shares, model.classes, profiles, facts, model.warnings)]
-    if len(model.classes) > 1 and model.covariates:
-        before.append(covariates_section(coefficient_records(model, _PROB), share_plot(model, _PROB)))
+    summary = [facts(model, _PROB), shares_grid(model, _PROB), _profile_picture(model)]
+    before = [classes.classes_section([*warnings_in(model.notes), *summary])]
+    if coefficients := coefficients_grid(model, _PROB):
+        before.append(classes.covariates_section(coefficients, share_plot(model, _PROB)))
     if len(model.classes) > 1:
         weights = model.cases.frequencies
         before.append(
-            membership_section(model.membership[:, weights > 0], weights[weights > 0], model.classes)
+            classes.membership_section(model.membership[:, weights > 0], weights[weights > 0], model.classes)
         )
-    if comparison:
-        before.append(comparison_section(comparison))
-    write_report(model.fitted, path, questions=questions, title=model.title, before=before)
+    if lines:
+        before.append(classes.comparison_section(comparison_grid(lines), lines))
+    write_report(model.fitted, path, questions=questions, title=title(model), before=before)
 
 
 def classifier_report(
-    model: "Classifier", validation: Validation | None, path: PathLike, *, questions: Any = ()
+    model: Classifier, validation: Validation | None, path: PathLike, *, questions: Any = ()
 ) -> None:
     from dirinet._report import write_report
     from dirinet.reports.classifier import features_section, validation_section
 
     before = [] if validation is None else [validation_section(validation, model.classes)]
-    before.append(
-        features_section(model.shares(_PROB), model.classes, model.information, _profile_picture(model))
-    )
-    write_report(model.fitted, path, questions=questions, title=model.title, before=before)
+    before.append(features_section(shares_grid(model, _PROB), model.information, _profile_picture(model)))
+    write_report(model.fitted, path, questions=questions, title=title(model), before=before)
 
 
-def _profile_picture(model: ClassModel) -> "Picture":
-    from dirinet.reports.page import Picture
-
-    caption = f"The profile of each class. Estimate: {model.estimate_name(_PROB)}."
-    return Picture.of(profile_plot(model, _PROB), caption)
+def _profile_picture(model: ClassFit) -> Picture:
+    return Picture.of(profile_plot(model, _PROB), "The profile of each class.")

@@ -20,24 +20,16 @@ class Profile(NamedTuple):
     name: str
     states: tuple[str, ...]
     estimate: Floats
-    mean: Floats | None = None
-    """The posterior mean. It and the bounds of the interval are None if no posterior was asked for."""
     lower: Floats | None = None
+    """With an interval, the estimate is the posterior's mean."""
     upper: Floats | None = None
     is_numeric: bool = False
 
-    @staticmethod
-    def of(name: str, states: tuple[str, ...], *columns: Floats, is_numeric: bool = False) -> "Profile":
-        """From the estimate, and perhaps the mean and the two bounds. The mean then stands in for it, since
-        an estimate from another fit may lie outside them."""
-        estimate, *summaries = columns
-        mean, lower, upper = summaries or (None, None, None)
-        return Profile(name, states, estimate if mean is None else mean, mean, lower, upper, is_numeric)
-
     @property
     def columns(self) -> dict[str, Floats]:
-        names = ("estimate", "mean", "lower", "upper")
-        return {name: values for name in names if (values := getattr(self, name)) is not None}
+        if self.lower is None or self.upper is None:
+            return {"estimate": self.estimate}
+        return {"estimate": self.estimate, "mean": self.estimate, "lower": self.lower, "upper": self.upper}
 
     def records(self, classes: Sequence[str]) -> list[dict[str, Any]]:
         return [
@@ -51,9 +43,8 @@ class ShareCurve(NamedTuple):
     """The share of each class along one covariate."""
 
     profile: Profile
-    """Its states are those of the covariate, or the `values` as text."""
-    values: Floats | None
-    """If the covariate is a number."""
+    """Its states are those of the covariate, and a number has none."""
+    values: Floats
 
 
 class ClassCount(NamedTuple):
@@ -96,19 +87,13 @@ class ClassCount(NamedTuple):
         return ", ".join(remark for remark, applies in remarks.items() if applies)
 
 
-def df_text(df: float) -> str:
-    if math.isnan(df):
-        return "-"
-    return f"{df:,.0f}" if df < 1e9 else f"{df:.2g}"
-
-
 def goodness_text(g_squared: float, df: float) -> str:
     if math.isnan(df):
         return "not defined with numbers or covariates"
     if math.isnan(g_squared):
         return "not computed, since the full table is too large to fit with gaps"
     caveat = ", so the fit cannot be tested" if df <= 0 else ""
-    return f"{g_squared:,.3f} on {df_text(df)} degree{'' if df == 1 else 's'} of freedom{caveat}"
+    return f"{g_squared:,.3f} on {df:,.9g} degree{'' if df == 1 else 's'} of freedom{caveat}"
 
 
 def evidence_methods(lines: Sequence[ClassCount]) -> str:

@@ -1,4 +1,4 @@
-"""The two compiled passes over encoded cases: counting complete families, and cutting out pieces."""
+"""The compiled passes over cases: counting complete families, reading them, and cutting out pieces."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from dirinet.core.kernels import kernel
 from dirinet.core.network.families import Families
 
 _BLOCK = 208  # cases at a time; their cells stay in the first-level cache
+_SET = -2  # beside −1 for a gap: the child was set by intervention
 
 
 @kernel(lambda codes, weights, intervened, families: 15 * codes.shape[1] * len(families.members))
@@ -52,6 +53,51 @@ def count_families(
             for v in range(n_variables):
                 counts[cells[v, i]] += weight
     return counts[:n_cells], incomplete
+
+
+@kernel(lambda log_theta, codes, intervened, target, families: 20 * codes.shape[1] * len(families.members))
+def read_families(
+    log_theta: Floats, codes: NDArray[np.int16], intervened: Bools, target: int, families: Families
+) -> tuple[Floats, Bools]:
+    """(states, cases) Σ log θ over the tables that hold `target`; and the cases with a gap to sum out.
+
+    The family of a gap sums to 1 and drops out, unless that gap is a parent of something observed.
+    """
+    n_variables, n = codes.shape
+    sums = np.zeros((families.n_states[target], n))
+    is_open = np.zeros(n, np.bool_)
+    cells = np.empty(_BLOCK, np.int32)
+    signs = np.empty(_BLOCK, np.int16)
+    for first in range(0, n, _BLOCK):
+        size = min(_BLOCK, n - first)
+        flags = is_open[first:]
+        for v in range(n_variables):
+            cells[:] = 0
+            signs[:] = 0
+            step = 0
+            for at in range(families.starts[v], families.starts[v + 1]):
+                if families.members[at] == target:
+                    step = families.strides[at]
+                    continue
+                values = codes[families.members[at]][first:]
+                stride = np.int32(families.strides[at])
+                for i in range(size):
+                    cells[i] += np.int32(values[i]) * stride
+                    signs[i] |= values[i]
+            if intervened.size and v != target:
+                for i in range(size):
+                    if intervened[v, first + i]:
+                        signs[i] = _SET
+            own = codes[v][first:]
+            for i in range(size):
+                flags[i] |= (signs[i] == -1) & ((v == target) | (own[i] >= 0))
+            for state in range(len(sums) if step else 0):
+                table = log_theta[families.table_starts[v] + state * step :]
+                line = sums[state][first:]
+                for i in range(size):
+                    if signs[i] >= 0:
+                        line[i] += table[np.uint32(cells[i])]
+    return sums, is_open
 
 
 @kernel()

@@ -1,29 +1,40 @@
 """Latent classes whose shares are logistic in some covariates.
 
-The covariates are roots of the network, independent of one another. That part of the model matters only to a
-case that lacks one. It is taken out of every likelihood, so that those are given the observed covariates.
+The covariates have a model of their own, with links where they depend on one another. It matters only to a
+case that lacks one, and is taken out of every likelihood, so that those are given the observed covariates.
 """
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
-from dirinet.analytic import rows
-from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Floats, chunks, log_sum_exp
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
-from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.posterior.problem import Problem
+from dirinet.questions.classes.shapes import recoded
+from dirinet.questions.joints import log_joints_at
 
 _GRID = 41
 
 
+def given_covariates(network: Network, cases: Cases) -> Cases:
+    """Where a case has all its covariates they count as set, which leaves their own model out."""
+    if not (places := list(map(network._position, covariates_of(network)))):
+        return cases
+    marks = np.zeros(cases.codes.shape, bool)
+    marks[places] = (cases.codes[places] != GAP).all(axis=0)
+    return replace(cases, intervened=marks)
+
+
+def covariates_of(network: Network) -> tuple[str, ...]:
+    return network.parents(network.variables[0])
+
+
 def only_covariates(network: Network, cases: Cases) -> Cases:
     """The cases with the class and the items as gaps."""
-    is_kept = np.isin(network.variables, network.parents(network.variables[0]))
+    is_kept = np.isin(network.variables, covariates_of(network))
     numbers = cases.numbers
     if numbers is not None:
         numbers = np.where(is_kept[network._graph.n_states == 0, None], numbers, np.nan)
@@ -32,10 +43,7 @@ def only_covariates(network: Network, cases: Cases) -> Cases:
 
 def shares_given(network: Network, points: Floats, cases: Cases) -> Floats:
     """(classes, cases, draws) P(class | what each case shows), for `points` of shape (size, draws)."""
-    n_classes = len(network.states(network.variables[0]))
-    variants = cases.take(np.tile(np.arange(len(cases)), n_classes))
-    variants.codes[0] = np.repeat(np.arange(n_classes), len(cases))
-    joints = CaseLikelihoods(network, variants)(points).reshape(n_classes, len(cases), -1)
+    joints = log_joints_at(network, points, given_covariates(network, cases), 0)
     return np.exp(joints - log_sum_exp(joints, axis=0))
 
 
@@ -45,7 +53,7 @@ def mean_shares(network: Network, points: Floats, cases: Cases) -> Floats:
     distinct = distinct.take(np.flatnonzero(distinct.frequencies))
     total = sum(
         np.einsum("cnd,n->cd", shares_given(network, points, distinct.take(run)), distinct.frequencies[run])
-        for run in chunks(len(distinct), 4 * points.shape[1] * len(network.states(network.variables[0])))
+        for run in chunks(len(distinct), 4 * points.shape[1] * network._graph.n_states[0])
     )
     return np.asarray(total) / distinct.total
 
@@ -64,7 +72,7 @@ def along(network: Network, cases: Cases, name: str) -> tuple[Floats, Cases]:
         np.linspace(own.min(), own.max(), _GRID) if name in network.numeric else np.r_[: graph.n_states[at]]
     )
     made = replace(only_covariates(network, cases.take(np.zeros(len(grid), int))), weights=None)
-    for v in map(network._position, network.parents(network.variables[0])):
+    for v in map(network._position, covariates_of(network)):
         values, weights = observed(v)
         usual = (
             np.bincount(values, weights, 1).argmax()
@@ -75,16 +83,15 @@ def along(network: Network, cases: Cases, name: str) -> tuple[Floats, Cases]:
     return grid, made
 
 
-def own_part(problem: Problem, cases: Cases) -> tuple[int, float]:
-    """The covariates' own free parameters, and the log marginal likelihood of their observed values."""
-    network = cast(Network, problem.model)
-    layout = problem.layout
-    names = network.parents(network.variables[0])
-    given = reduce_cases(network, only_covariates(network, cases))
-    size = sum(2 if name in network.numeric else len(network.states(name)) - 1 for name in names)
-    evidence = float(rows.log_marginal_likelihood(problem.prior, given.counts).sum())
-    for at in (layout.node_index(name) for name in names if name in network.numeric):
-        evidence += closed_forms_of(layout.nodes[at]).log_marginal_likelihood(
-            layout.nodes[at], given.statistics[at]
-        )
-    return size, evidence
+def own_problem(network: Network, problem: Problem, cases: Cases) -> Problem:
+    """The part of the problem that is about the covariates alone."""
+    names = covariates_of(network)
+    own = Network(
+        {name: network.parents(name) for name in names},
+        {name: network.states(name) for name in names if name not in network.numeric},
+        nodes={name: network.nodes[name] for name in names if name in network.nodes},
+        scales={name: network.scales[name] for name in names if name in network.numeric},
+    )
+    rows = [np.r_[problem.layout.table(name).rows] for name in own._layout.names]
+    prior = problem.prior.select(np.concatenate([np.zeros(0, int), *rows]))
+    return Problem(own._layout, prior, reduce_cases(own, recoded(cases, network, own)))

@@ -12,6 +12,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.nodes.logistic import Logistic
+from dirinet.core.nodes.ordinal import Ordinal
 
 COVARIANCES = {"diag": "diagonal covariances", "tied": "one covariance for all", "full": "full covariances"}
 
@@ -25,18 +26,21 @@ def class_network(
     hidden: bool = False,
     covariance: str = "diag",
     covariates: Sequence[str] = (),
+    ordinal: Sequence[str] = (),
 ) -> Network:
     """The class `name` as a child of the `covariates`, and a parent of all other `columns`.
 
     Some categorical ones have second parents. A number is normal in each class. With the "full" covariance it
     is regressed on the numbers before it, which gives every multivariate normal exactly once. With
-    "tied" the classes share those slopes and variances.
+    "tied" the classes share those slopes and variances. A class shifts an `ordinal` feature's cumulative
+    log odds.
     """
     features = [feature for feature in columns.variables if feature != name and feature not in covariates]
     numbers = [feature for feature in features if feature in columns.numeric]
     others = {feature: (second,) for feature, second in (seconds or {}).items()}
     others |= {number: tuple(numbers[:i]) for i, number in enumerate(numbers) if covariance != "diag"}  # type: ignore[misc]
     nodes: dict[str, Node] = dict.fromkeys(numbers, Gaussian(by=[] if covariance == "tied" else [name]))
+    nodes |= dict.fromkeys(ordinal, Ordinal())
     return Network(
         {
             name: tuple(covariates),
@@ -61,7 +65,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 
 def recoded(cases: Cases, old: Network, new: Network) -> Cases:
-    """The cases in the codes of another network, which has all their states. Its other variables are gaps."""
+    """The cases in the codes of another network, which has their states. Its other variables are gaps."""
     if (old.variables, old.declared_states) == (new.variables, new.declared_states):
         return cases
     codes = np.full((len(new.variables), len(cases)), GAP, np.int16)

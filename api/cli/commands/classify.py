@@ -23,7 +23,7 @@ from dirinet.formats.tables import Reading, read_cases, table_format, write_tabl
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dirinet.questions.classes.classifier import Classifier
+    from dirinet.estimators._classifier import Classifier
     from dirinet.questions.classes.training import Training
 
 _MOST_FEATURES_SHOWN = 20
@@ -66,18 +66,16 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train a naive Bayes classifier, measure its accuracy, and classify new cases."""
+    from dirinet.estimators._class_fit import checked_settings
+    from dirinet.estimators._classifier import Classifier
     from dirinet.estimators._presentation import classifier_report
-    from dirinet.questions.classes.classifier import Classifier
-    from dirinet.questions.classes.model import checked_settings
 
     shared.check_plot(plot)
     if predictions:
         table_format(predictions)
     interval_tails(prob)
     folds = folds and whole_number(folds, "--folds, unless it is 0,", least=2)
-    settings = checked_settings(
-        method, options.parse_prior(prior), seed, draws=draws, chains=chains, covariance=covariance
-    )
+    settings = checked_settings(method, options.parse_prior(prior), seed, draws, chains, covariance)
     model = Classifier(_training(data, target, columns, ignore, reading, numeric), settings, tree=tree)
     shown = prob if intervals else None
     table = None
@@ -90,7 +88,7 @@ def command(
         tell(f"Wrote {counted(len(table), 'classified row')} to {predictions}.")
     shared.save_and_plot(model, output, plot, shown)
     if table is not None and only_cases:
-        tell("\n".join(_lines(model, shown)))
+        tell(_heading(model, shown))
         show_table(table, None, as_json)
     elif as_json:
         files = {"predictions": predictions, "output": output, "plot": plot, "report": report}
@@ -124,19 +122,16 @@ def _classified(
     model: "Classifier", data: str, prob: float | None, unknown_as_gap: bool, reading: Reading
 ) -> "pd.DataFrame":
     """New cases need no weights, and are cut as the training cases were."""
+    from dirinet.estimators._class_fit import normalised
+
     sheet = reading.get("sheet") if data.lower().endswith((".xlsx", ".xlsm")) else None
     reading = {**unweighted(reading), "bins": None, "sheet": sheet}
     cases = read_cases(
         data, model.model, optional=[model.name], unknown_as_gap=unknown_as_gap, **reading
     ).cases
-    probabilities = np.exp(model.log_probabilities(cases))
-    names = [f"P({model.name}={state})" for state in model.classes]
-    added = {f"likeliest {model.name}": np.array(model.classes, object)[probabilities.argmax(axis=0)]}
-    added |= zip(names, probabilities, strict=True)
-    if prob is not None:
-        for end, bounds in zip(("lower", "upper"), model.intervals(cases, prob), strict=True):
-            added |= {f"{name} {end}": column for name, column in zip(names, bounds.T, strict=True)}
-    return shared.beside_data(model, data, added, reading)
+    probabilities = np.exp(normalised(model.possible_log_joints(cases)))
+    bounds = () if prob is None else model.intervals(cases, prob)
+    return shared.beside_data(model, data, reading, probabilities, bounds)
 
 
 def _unlabelled(model: "Classifier") -> float:
@@ -144,26 +139,20 @@ def _unlabelled(model: "Classifier") -> float:
     return float(model.cases.frequencies[model.cases.codes[0] == GAP].sum())
 
 
-def _lines(model: "Classifier", prob: float | None) -> list[str]:
-
-    lines = [
-        f"{model.title}; estimate: {model.estimate_name(prob)}.",
-        f"Data: {model.prepared.summary}.",
-        f"Prior: {model.prepared.prior_name}.",
-    ]
+def _heading(model: "Classifier", prob: float | None) -> str:
+    lines = [shared.heading(model, prob)]
     if unlabelled := _unlabelled(model):
         lines.append(f"Unlabelled cases used: {unlabelled:,.12g}.")
-    if prob is not None:
-        how = model.fitted.exactness
-        lines.append(f"Intervals are {100 * prob:g}% and equal-tailed, from the {how} posterior.")
-    if model.averages_draws and model.fitted.solution.sampled:
+    if model.is_bayesian and model.fitted.solution.sampled:
         lines.append("Predictions are averages over draws, and so approximate.")
     elif model.is_bayesian and model.settings.covariance == "full":
         lines.append("Predictions for cases with gaps among the numbers may be averages over draws.")
-    return lines + [f"Note: {note}" for note in model.notes]
+    return "\n".join(lines)
 
 
 def _paragraphs(model: "Classifier", validation: Validation | None, prob: float | None) -> list[str]:
+    from dirinet.estimators._presentation import shares_grid
+
     rows = [
         [name, *([", ".join(model.model.parents(name)[1:])] if model.tree else []), f"{bits:.4f}"]
         for name, bits in model.information.items()
@@ -172,11 +161,7 @@ def _paragraphs(model: "Classifier", validation: Validation | None, prob: float 
     table = text_table(header, rows[:_MOST_FEATURES_SHOWN], left=len(header) - 1)
     if len(rows) > _MOST_FEATURES_SHOWN:
         table += f"\nand {len(rows) - _MOST_FEATURES_SHOWN:,} more: see --json."
-    paragraphs = [
-        "\n".join(_lines(model, prob)),
-        shared.shares_text(model.shares(prob), model.classes),
-        table,
-    ]
+    paragraphs = [_heading(model, prob), shared.grid_text(shares_grid(model, prob)), table]
     if validation is not None:
         paragraphs.append(
             f"Cross-validation in {validation.folds} folds: {validation.accuracy:.1%} right, against "
@@ -194,20 +179,11 @@ def _json(model: "Classifier", validation: Validation | None, prob: float | None
     return {
         "target": model.name,
         "classes": model.classes,
-        "method": model.settings.method,
-        "data": vars(model.prepared.summary),
         "unlabelled": _unlabelled(model),
-        "prior": model.prepared.prior_name,
-        "prob": prob,
-        "interval": prob and "equal-tailed",
-        "shares": shared.shares_json(model.shares(prob), model.classes),
         "features": [
             {"name": name, "parents": model.model.parents(name), "bits": bits}
             for name, bits in model.information.items()
         ],
-        **shared.covariances_json(model),
-        "profiles": [record for profile in model.profiles(prob) for record in profile.records(model.classes)],
         "validation": validation and {name: getattr(validation, name) for name in measures},
-        "converged": model.converged,
-        "notes": model.notes,
+        **shared.as_json(model, prob),
     }

@@ -141,13 +141,13 @@ def test_em_that_did_not_converge_exits_with_1(run, files):
 @pytest.mark.parametrize(("n_classes", "n_states"), [(2, 2), (3, 4), (12, 3)])
 def test_the_profile_plot_draws_the_estimates(n_classes, n_states):
     values = np.random.default_rng(0).dirichlet(np.ones(n_states), (2, n_classes))
-    profiles = [Profile(f"$v_{i}^", tuple("wxyz"[:n_states]), v, v, v / 2, v) for i, v in enumerate(values)]
+    profiles = [Profile(f"$v_{i}^", tuple("wxyz"[:n_states]), v, v / 2, v) for i, v in enumerate(values)]
     figure = profile_figure(profiles, [f"${c}\\" for c in range(n_classes)])
     figure.savefig(io.BytesIO(), format="png", dpi=30)
-    ax = figure.axes[0]
     if n_classes == 12:
-        np.testing.assert_array_equal(ax.images[0].get_array()[:3], values[0].T)
+        np.testing.assert_array_equal(figure.axes[0].images[0].get_array()[:3], values[0].T)
     else:
-        expected = values[:, 1, 1] if n_states == 2 else values[0, 1]
-        np.testing.assert_array_equal(ax.lines[1].get_ydata(), expected)
-        np.testing.assert_array_equal([bar[0, 1] for bar in ax.collections[1].get_segments()], expected / 2)
+        ax = figure.axes[1]
+        expected = values[:, 1, 1] if n_states == 2 else values[:, 1].ravel()
+        np.testing.assert_allclose([bar.get_width() for bar in ax.patches], expected)
+        np.testing.assert_array_equal([bar[0, 0] for bar in ax.collections[0].get_segments()], expected / 2)

@@ -161,12 +161,12 @@ def test_the_options_for_files(run):
     assert dict(dn.read_network("model.toml").declared_states) == {"A": ("да", "нет"), "B": ("x", "y")}
 
 
-def test_one_hot_columns_get_a_notice(run):
+def test_one_hot_columns_are_refused(run):
     lines = [f"{i % 2},{int(i % 3 == 0)},{int(i % 3 == 1)},{int(i % 3 == 2)},{i % 5 % 2}" for i in range(60)]
     Path("d.csv").write_text("\n".join(["A,red,green,blue,B", *lines]))
     quick = ["-k", "1", "--no-intervals"]
-    assert "Exactly one of the columns 'red', 'green', 'blue' is set" in run("classes", "d.csv", *quick)[2]
-    assert "Exactly one" not in run("classes", "d.csv", "--ignore", "blue", *quick)[2]
+    assert "one of the columns 'red', 'green', 'blue' set" in run("classes", "d.csv", *quick)[2]
+    assert run("classes", "d.csv", "--ignore", "blue", *quick)[0] == 0
 
 
 def test_wide_characters_line_up():

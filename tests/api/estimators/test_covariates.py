@@ -78,7 +78,37 @@ def test_a_case_that_lacks_a_covariate_is_kept():
     )
     joints = np.column_stack([1 - second, second]) * given_class(model, X)
     assert model.log_likelihood_ == pytest.approx(np.log(joints.sum(axis=1)).sum())
-    assert any("lack the covariate 'age'" in note for note in model._model.notes)
+
+
+def test_a_gap_in_a_covariate_is_filled_from_the_others():
+    """Age sets the class, and is mostly missing. Tenure follows it, and has no effect of its own."""
+    X, Z = surveyed(5, 1500)
+    tenure = Z["age"] + np.random.default_rng(0).normal(0, 4, len(X))
+    whole = pd.DataFrame({"age": Z["age"], "tenure": tenure})
+    gappy = whole.assign(age=whole["age"].mask(tenure > 38))
+    model = dn.LatentClass(restarts=2, seed=0).fit(X, covariates=gappy)
+    assert dict(model.network_.links) == {"age": ("tenure",)}
+    assert model.free_parameters_ == 11
+    nothing = X[:2].map(lambda _: None)
+    new = pd.DataFrame({"age": np.nan, "tenure": [45.0, 65.0]})
+    truth = expit(-4.0 + 0.08 * (40 + 0.9 * (new["tenure"] - 40)))
+    np.testing.assert_allclose(model.predict_proba(nothing, covariates=new)[:, 1], truth, atol=0.08)
+    for z, last in (gappy, "bic"), (whole, "log_marginal_likelihood"):
+        with_them, without = (dn.LatentClass(seed=0).compare(X, [1], covariates=c) for c in (z, None))
+        np.testing.assert_allclose(with_them[["log_likelihood", last]], without[["log_likelihood", last]])
+
+
+def test_linked_covariates_may_take_values_that_were_never_seen_together():
+    X, Z = surveyed(6)
+    Z = Z[["home"]].assign(job=np.where((Z["home"] == "country") & (Z["age"] > 40), "farm", "other"))
+    model = dn.LatentClass(restarts=2, seed=0).fit(X, covariates=Z)
+    new = pd.DataFrame({"home": ["town"], "job": ["farm"]})
+    b = model.coefficients(prob=None)["estimate"]
+    second = expit(b["intercept"] + b["home=town"])
+    joints = [1 - second, second] * given_class(model, X[:1])
+    assert model.network_.links
+    np.testing.assert_allclose(model.score_samples(X[:1], covariates=new), np.log(joints.sum()))
+    np.testing.assert_allclose(model.predict_proba(X[:1], covariates=new), joints / joints.sum())
 
 
 def test_with_one_class_covariates_change_nothing():
@@ -125,7 +155,7 @@ def test_the_command(run, fitted, tmp_path):
     flags = ["-k2", "--covariates=age,home", "--numeric=age", "--restarts=3", "--no-intervals", "--seed=0"]
     status, out, _ = run("classes", "d.csv", *flags, "--plot-shares", "s.png")
     assert status == 0
-    assert f"Log-likelihood given age, home {model.log_likelihood_:.4f}" in out
+    assert f"Log-likelihood given age, home: {model.log_likelihood_:.4f}" in out
     assert (tmp_path / "s.png").exists()
     found = json.loads(run("classes", "d.csv", *flags, "--json")[1])["coefficients"]
     np.testing.assert_allclose(

@@ -135,3 +135,14 @@ for arguments in "classify cases.csv a", "classes cases.csv -k 2 --no-intervals 
 """
     out = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
     assert out.count("pip install scikit-learn") == out.count("status 0") == 2
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_one_hot_columns_are_refused_unless_they_are_named(drop_first):
+    frame, y = labelled(0, n=200)
+    dummies = pd.get_dummies(frame[["c"]], drop_first=drop_first)
+    for model in dn.NaiveBayes(), dn.LatentClass():
+        with pytest.raises(dn.DirinetError, match="'c_c1'.* encode one variable.* one column of labels"):
+            model.fit(dummies, y)
+    dn.NaiveBayes(categorical=list(dummies)).fit(dummies, y)
+    dn.NaiveBayes().fit(dummies.apply(np.random.default_rng(0).permutation), y)

@@ -4,11 +4,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import dirinet as dn
+from dirinet.estimators._classes import STARTS
 from dirinet.learning import identifiability
-from dirinet.questions.classes.latent import STARTS
 from tests.api.estimators.helpers import enumerated, labelled, normalised, table, two_kinds
 
 # From R's poLCA 1.6: data, items, classes, log-likelihood, parameters, BIC, shares.
@@ -95,7 +95,7 @@ def test_kruskals_shortcut_never_contradicts_the_jacobian(sizes, k, monkeypatch)
     X = pd.DataFrame(itertools.product(*map(range, sizes)))
     model = dn.LatentClass(k, restarts=1, seed=0).fit(X)
     monkeypatch.setattr(identifiability, "meets_kruskals_condition", lambda *_: False)
-    by_rank = not identifiability.identification_of(model._model.problem).n_flat
+    by_rank = not identifiability.identification_of(model._model.prepared.problem).n_flat
     assert model.identified_ == by_rank == ((sizes, k) not in UNIDENTIFIED)
 
 
@@ -131,10 +131,10 @@ def test_intervals_belong_to_the_same_classes_as_the_estimate():
     swapped = np.concatenate([table[::-1].ravel() for table in model.network_.tables.values()])
     for theta in optimum.point.theta, swapped:
         again = dn.LatentClass(seed=0).fit(X)
-        again._model.optimum = optimum._replace(point=optimum.point._replace(theta=theta))
+        again._model.network = model._model.model._with_theta(theta)
         del again._model.membership
         profiles = again.profiles()
-        assert (profiles["estimate"] - profiles["mean"]).abs().max() < 0.15
+        assert np.abs(profiles["mean"].to_numpy() - theta[2:]).max() < 0.2
         assert ("renumbered" in again.posterior_.notes[-1]) == (theta is swapped)
 
 
@@ -238,3 +238,45 @@ def test_g_squared_with_gaps_and_degrees_of_freedom_by_rank():
     four_items = list(itertools.product([0, 1], repeat=4))
     assert dn.LatentClass(3, restarts=1, seed=0).fit(four_items).df_ == 15 - 13
     assert np.isnan(dn.LatentClass(1).fit([[0] * 13, [1] * 13, [None] + [1] * 12]).g_squared_)
+
+
+def graded(seed, n):
+    """Three items in four grades, whose cumulative log odds the second kind shifts by 3."""
+    rng = np.random.default_rng(seed)
+    second = rng.random(n) < 0.3
+    grades = np.digitize(rng.logistic(3 * second[:, None], size=(n, 3)), [0, 1.5, 3])
+    return pd.DataFrame(grades, columns=list("ABC"))
+
+
+def test_ordinal_items_share_their_cuts(run):
+    X = graded(0, 2000)
+    model = dn.LatentClass(ordinal="*", restarts=2, seed=0).fit(X)
+    assert (model.free_parameters_, model.df_) == (13, 50)
+    below = model.profiles_.groupby("item").cumsum().drop("3", level="state")
+    shifts = (special.logit(below["1"]) - special.logit(below["2"])).to_numpy().reshape(3, 3)
+    np.testing.assert_allclose(shifts, shifts[:, :1].repeat(3, 1))
+    np.testing.assert_allclose(shifts, 3, atol=0.6)
+    given = np.prod([model.profiles_.loc[item].to_numpy()[X[item]] for item in X], axis=0)
+    assert model.log_likelihood_ == pytest.approx(np.log(given @ model.shares_).sum())
+    np.testing.assert_allclose(model.membership_, given * model.shares_ / (given @ model.shares_)[:, None])
+    assert stats.chi2.sf(model.g_squared_, model.df_) > 0.001
+    X.to_csv("d.csv", index=False)
+    out = run("classes", "d.csv", "-k2", "--ordinal=A,B,C", "--restarts=2", "--no-intervals", "--seed=0")[1]
+    assert f"{model.log_likelihood_:.4f}" in out
+    with pytest.raises(dn.DirinetError, match="order of the states of 'A'"):
+        dn.LatentClass(ordinal=["A"]).fit(X.assign(A=np.array(["low", "mid", "high", "top"])[X["A"]]))
+
+
+def test_survey_weights_undo_a_thin_sample_and_count_as_fewer_cases(run):
+    X, first = two_kinds(0, 4000)
+    X = X[kept := ~first | (X.index % 4 == 0)]
+    weights = np.where(first[kept], 4000.5, 1000.125)
+    model = dn.LatentClass(restarts=3, seed=0).fit(X, sampling_weights=weights)
+    assert model.shares_[0] == pytest.approx(first.mean(), abs=0.03)
+    size = np.exp((model.bic_ + 2 * model.log_likelihood_) / model.free_parameters_)
+    assert 500 < size <= weights.sum() ** 2 / (weights @ weights)
+    X.assign(w=weights).to_csv("d.csv", index=False)
+    out = run("classes", "d.csv", "-k2", "--sampling-weights=w", "--restarts=3", "--no-intervals")[1]
+    assert f"{model.log_likelihood_:.4f}" in out
+    with pytest.raises(dn.DirinetError, match="not both"):
+        model.fit(X, sample_weight=weights, sampling_weights=weights)

@@ -10,6 +10,8 @@ from scipy import integrate, stats
 from sklearn.naive_bayes import GaussianNB
 
 import dirinet as dn
+from dirinet.formats.tables import read_cases
+from dirinet.questions import prediction
 from tests.shared import shared
 
 NUMBERS = ["u", "v", "w"]
@@ -95,7 +97,7 @@ def test_where_every_start_collapses_only_a_prior_gives_an_answer():
     X = pd.DataFrame({"x": [1.0] * 20 + [2.0] * 15})
     with pytest.raises(dn.DirinetError, match="no ML estimate.*collapses"):
         dn.LatentClass(numeric="x", method="ml", restarts=3, seed=0).fit(X)
-    with pytest.warns(dn.DirinetWarning, match="no line for 2 classes"):
+    with pytest.warns(dn.DirinetWarning, match="no line for 2 latent classes"):
         assert list(dn.LatentClass(numeric="x", restarts=3, seed=0).compare(X, [1, 2]).index) == [1]
     with pytest.warns(dn.DirinetWarning, match="at the MAP estimate"):
         model = dn.LatentClass(numeric="x", method="bayes", restarts=3, draws=300, seed=0).fit(X)
@@ -142,7 +144,9 @@ def test_bayesian_predictions_average_the_normals_over_the_posterior(covariance)
     (X, y), (new, _) = measured(3, 24), measured(4, 12, gaps=0.3)
     new[NUMBERS] = 0.3 * new[NUMBERS] + 0.7 * MEANS.mean(axis=0)  # where the class is in doubt
     model = dn.NaiveBayes(numeric=NUMBERS, covariance=covariance, draws=5000, seed=0).fit(X, y)
-    averaged = model.posterior_.predict(new, "kind").to_numpy()[:, :2].astype(float)
+    fitted = model.posterior_._fitted
+    cases = read_cases(new, fitted.model, optional=["kind"]).cases
+    averaged = prediction.predict(fitted.model, fitted.solution, cases, 0, None).probabilities  # from draws
     assert ((averaged > 0.05) & (averaged < 0.95)).sum() >= 6
     np.testing.assert_allclose(model.predict_proba(new), averaged, atol=0.03)
     plugged_in = dn.NaiveBayes(numeric=NUMBERS, covariance=covariance, method="map").fit(X, y)

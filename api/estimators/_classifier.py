@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log_sum_exp
+from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import GAP, MOST_CASES_KEPT, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.profiles import Validation
@@ -13,12 +13,12 @@ from dirinet.core.errors import DirinetError, notify
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 from dirinet.core.validate import whole_number
-from dirinet.questions.classes.densities import class_log_joints, feature_tree
-from dirinet.questions.classes.model import ClassModel, Settings, prepared
+from dirinet.estimators._class_fit import ClassFit, Settings, normalised
 from dirinet.questions.classes.training import Training
+from dirinet.questions.classes.tree import feature_tree
 
 
-class Classifier(ClassModel):
+class Classifier(ClassFit):
     """`weight_total` is what the weights are scaled to sum to: a number, "rows", or None to leave them."""
 
     def __init__(
@@ -31,7 +31,6 @@ class Classifier(ClassModel):
             )
         if len(training.columns.variables) == 1:
             raise DirinetError(f"There is no feature to predict {training.target!r} from. Give at least one.")
-        self.training = training
         self.tree = tree
         network = training.network(covariance=settings.covariance)
         cases = training.cases_in(network)
@@ -53,13 +52,7 @@ class Classifier(ClassModel):
         self.cases = cases if training.counts is None else None
         """All the training cases, unless some became counts."""
         kept = self.cases if len(cases) <= MOST_CASES_KEPT else None
-        super().__init__(prepared(network, data, settings.prior, summary, kept), settings)
-
-    @property
-    def title(self) -> str:
-        return (
-            f"{'Tree-augmented naive' if self.tree else 'Naive'} Bayes for {self.name}{self._covariance_text}"
-        )
+        super().__init__(network, data, summary, kept, settings)
 
     def validation(self, folds: int) -> Validation:
         """Cross-validation. States and cut points are those of all the data.
@@ -80,7 +73,7 @@ class Classifier(ClassModel):
                 continue
             model = self._trained_on(replace(cases, weights=cases.frequencies - held))
             tested = cases.take(chosen := np.flatnonzero(held))
-            parts.append((tested.codes[0], model._held_out_log_probabilities(tested), held[chosen]))
+            parts.append((tested.codes[0], normalised(model.log_joints(tested)), held[chosen]))
             converged &= model.converged
         report_progress("Cross-validation", folds, folds)
         if not parts:
@@ -97,14 +90,6 @@ class Classifier(ClassModel):
     def _trained_on(self, cases: Cases) -> "Classifier":
         summary = DataSummary(rows=len(cases), cases=float(cases.frequencies.sum()))
         return Classifier(Training(self.model, self.name, cases, summary), self.settings, tree=self.tree)
-
-    def _held_out_log_probabilities(self, cases: Cases) -> Floats:
-        """Like `log_probabilities`, but NaN for a case that an ML or MAP estimate rules out."""
-        if self.is_bayesian:
-            return self.log_probabilities(cases)
-        joints = class_log_joints(self.model, self.theta, cases)
-        with np.errstate(invalid="ignore"):
-            return joints - log_sum_exp(joints, axis=0)
 
 
 def _dealt(cases: Cases, folds: int, rng: np.random.Generator) -> Iterator[Floats]:
