@@ -4,7 +4,6 @@ import math
 import numbers
 from collections.abc import Sequence
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -13,7 +12,7 @@ from dirinet.checks.doubts import Doubts, doubts_about, doubts_over_graphs
 from dirinet.checks.explanation import sources_of
 from dirinet.checks.prior.pull import OtherPrior
 from dirinet.core.arrays import Floats, frozen
-from dirinet.core.errors import DirinetError, notify
+from dirinet.core.errors import DirinetError, is_warning, issue, notify, warnings_in
 from dirinet.core.text import figure
 from dirinet.core.validate import Seed, generator, interval_tails
 from dirinet.engine.findings import naming_conflicts
@@ -21,7 +20,6 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement
 from dirinet.questions.answers import (
     NONLINEAR,
-    SHARE_THAT_DECIDES,
     Expression,
     Operation,
     Values,
@@ -32,6 +30,7 @@ from dirinet.questions.answers import (
     tail_index,
 )
 from dirinet.questions.mixed.questions import question_about
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     from dirinet.reports.trust.explanation import Explanation
@@ -41,7 +40,7 @@ _HEAVY_FOR = {"mean": 0.45, "sd": 0.3}
 """Tail indices past which the Monte Carlo error of these summaries is itself about to be infinite."""
 
 
-class Answer:
+class Answer(Result):
     """The answer to a query. Arithmetic with numbers, or with answers of the same posterior, is draw by draw.
 
     `predictive` is the forecast for the next case. `mean`, `median`, `sd` and `interval` describe how the
@@ -124,15 +123,12 @@ class Answer:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of this answer should know, the warnings first."""
-        return (*self._doubts.warnings, *self._remarks())
-
-    def _remarks(self) -> tuple[str, ...]:
         notes = [*self._values.notes, *self._doubts.notes]
         if undefined := len(self._values.draws) - len(self._defined):
             notes.append(f"It is undefined in {undefined:,} draws, which the summaries leave out.")
         if unstable := [name for name in _HEAVY_FOR if self._is_unstable(name)]:
             notes.append(self._heavy_tail(" and ".join(unstable)))
-        return tuple(notes)
+        return tuple(sorted(notes, key=is_warning, reverse=True))
 
     def explain(self) -> "Explanation":
         """Each row's share of the answer's variance, with the cases behind it: what data to collect."""
@@ -149,8 +145,7 @@ class Answer:
         `priors` is a list, or a dict by name, to try in place of the standard ones.
         """
         (result,) = sensitivities([self], priors, prob, generator(seed))
-        if result.verdict == "decisive":
-            notify(f"{self._label}: {result._summary()}")
+        issue([result._verdict()], self._label)
         return result
 
     # Arithmetic
@@ -228,15 +223,15 @@ class Answer:
         if self._expression is not None and isinstance(self._source, Fitted):
             poor = disagreement(self._source, self._label, lambda: self._values.draws)
             found = doubts_about(self._expression, self._defined, self._source)
-            return found._replace(warnings=(*self._values.warnings, *poor, *found.warnings))
+            return found._replace(notes=(*poor, *found.notes))
         if self._expression is not None and isinstance(self._source, OtherPrior):
             return doubts_over_graphs(self._expression, self._defined, self._source)
         return Doubts()
 
     def _warn(self) -> None:
+        """Of the doubts. The notes on the values were issued when it was asked for."""
         if not self._has_warned:
-            for warning in self._doubts.warnings[len(self._values.warnings) :]:
-                notify(f"{self._label}: {warning}")
+            issue(self._doubts.notes, self._label)
             self._has_warned = True
 
     def _is_unstable(self, name: str) -> bool:
@@ -271,16 +266,16 @@ class Answer:
             "draws": len(self._values.draws),
             "prior_share": self.prior_share,
             "prior_pull": self.prior_pull,
-            "warnings": list(self._doubts.warnings),
+            "warnings": warnings_in(self.notes),
             "notes": list(self.notes),
         }
 
-    def _lines(self, prob: float = 0.95) -> list[str]:
-        self._warn()
-        return self._text(prob)
+    @property
+    def _title(self) -> str:
+        return self._label
 
-    def _text(self, prob: float = 0.95) -> list[str]:
-        """The lines, which show any warnings and do not issue them."""
+    def _parts(self, prob: float = 0.95) -> list[str]:
+        """They show any warnings, and do not issue them."""
         median, lower, upper = map(figure, quantiles_of(self._defined, 0.5, *interval_tails(prob)))
         centre = f"median {median}"
         if not self._unbounded:
@@ -293,20 +288,11 @@ class Answer:
         else:
             forecast = f"predictive {figure(predictive)} ({how})"
         return [
-            self._label,
             f"{100 * prob:g}% equal-tailed interval {lower} to {upper}; {centre} "
             f"({len(self._values.draws):,} draws)",
             forecast,
-            *(f"Warning: {warning}" for warning in self._doubts.warnings),
-            *self._remarks(),
+            *self.notes,
         ]
-
-    def __repr__(self) -> str:
-        return "\n  ".join(self._text())
-
-    def _repr_html_(self) -> str:
-        label, *rest = map(escape, self._text())
-        return f"<p><b>{label}</b><br>{'<br>'.join(rest)}</p>"
 
 
 def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
@@ -316,8 +302,8 @@ def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer
 
 def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
     values = evaluate(expression, fitted.solution)
-    if values.prior_share >= SHARE_THAT_DECIDES:
-        notify(values.notes[0] if not isinstance(expression, Operation) else " ".join(values.notes))
+    if warnings := warnings_in(values.notes):
+        notify(" ".join(warnings))
     if fitted.summary.is_survey:
         values = values._replace(is_exact=False, notes=(*values.notes, *fitted.summary.notes))
     return Answer(label, values, fitted, expression)

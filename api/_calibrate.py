@@ -11,7 +11,6 @@ from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError, issue
-from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.solve import checked_sampling, solve
@@ -19,7 +18,8 @@ from dirinet.posterior.fitted import Prepared
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.reports.checking import calibration_page
-from dirinet.reports.page import render_fragment, write_page
+from dirinet.reports.page import Panel, Part, write_page
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _LINES_SHOWN = 5
 
 
-class Calibration:
+class Calibration(Result):
     """Where the truth fell among the posterior's draws, in many simulated fits. Made by `calibrate`."""
 
     def __init__(self, ranking: Ranking, prepared: Prepared) -> None:
@@ -71,17 +71,17 @@ class Calibration:
         setting = {"runs": ranking.runs, "poor_runs": ranking.poor_runs, "methods": ranking.methods}
         return {"verdict": self.verdict, "reasons": ranking.sentences, **setting, "table": table}
 
-    def __repr__(self) -> str:
-        first, *rest = self._ranking.sentences
-        text = "\n  ".join([f"Calibration: {self.verdict}. {first}", self._setting, *rest])
-        columns = calibration_page.columns(self._ranking)
-        worst = zip(*(values[:_LINES_SHOWN].tolist() for values in columns.values()), strict=True)
-        return printable(
-            text if self.verdict == "calibrated" else f"{text}\n\n{text_table(list(columns), worst)}"
-        )
+    @property
+    def _title(self) -> str:
+        return f"Calibration: {self.verdict}"
 
-    def _repr_html_(self) -> str:
-        return render_fragment([*calibration_page.verdict_parts(self._ranking), self._setting])
+    def _parts(self) -> list[Part]:
+        worst = calibration_page.worst_grid(self._ranking, _LINES_SHOWN)
+        return [
+            *calibration_page.verdict_parts(self._ranking),
+            self._setting,
+            Panel("The worst quantities", [worst], is_open=self.verdict != "calibrated"),
+        ]
 
 
 def calibrate(

@@ -13,7 +13,6 @@ from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError, issue
-from dirinet.core.text import printable, text_table
 from dirinet.core.validate import Seed, generator
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences import SequenceReading
@@ -21,6 +20,9 @@ from dirinet.learning.fitting import described, is_same_fit
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import evaluate
+from dirinet.reports.checking import sections
+from dirinet.reports.page import Panel, Part
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 _LINES_SHOWN = 5
 
 
-class Check:
+class Check(Result):
     """Sampled against exact. Made by `check`."""
 
     def __init__(self, outcome: Outcome, posterior: Posterior, notes: Iterable[str]) -> None:
@@ -71,7 +73,6 @@ class Check:
         The arguments are those of `Posterior.report`. Answers may be from any fit of the same problem.
         """
         from dirinet._report import write_report
-        from dirinet.reports.checking.sections import comparison_section, sampler_sections, verdict_section
 
         outcome = self._outcome
         posterior = self._posterior
@@ -80,8 +81,11 @@ class Check:
             path,
             questions=_asked_of(posterior._fitted, questions),
             title=title,
-            before=[verdict_section(outcome, self._notes)],
-            after=[comparison_section(outcome), *sampler_sections(outcome, posterior._solution)],
+            before=[sections.verdict_section(outcome, self._notes)],
+            after=[
+                sections.comparison_section(outcome),
+                *sections.sampler_sections(outcome, posterior._solution),
+            ],
             **options,
         )
 
@@ -96,38 +100,16 @@ class Check:
             "table": [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)],
         }
 
-    def __repr__(self) -> str:
-        outcome = self._outcome
-        first, *rest = outcome.sentences
-        lines = [
-            *(f"Compared: {line}." for line in outcome.compared),
-            *rest,
-            *(f"Note: {n}" for n in self.notes),
+    @property
+    def _title(self) -> str:
+        return f"Check: {self.verdict}"
+
+    def _parts(self) -> list[Part]:
+        worst = sections.worst_grid(self._outcome, _LINES_SHOWN)
+        return [
+            *sections.verdict_parts(self._outcome, self._notes),
+            Panel("The worst quantities", [worst], is_open=self.verdict != "agree"),
         ]
-        text = "\n  ".join([f"Check: {self.verdict}. {first}", *lines])
-        return printable(text if self.verdict == "agree" else f"{text}\n\n{self._worst_lines()}")
-
-    def _worst_lines(self) -> str:
-        outcome = self._outcome
-        shown = ["quantity", "sampler", "mean", "reference_mean", "sd", "reference_sd"]
-        columns = {name: values.tolist() for name, values in outcome.columns.items() if name in shown}
-        lines = [
-            [
-                *(columns[name][i] for name in shown),
-                f"{outcome.largest[at]:.1f}",
-                f"{outcome.measures.ess[at]:,.0f}",
-            ]
-            for i, at in enumerate(outcome.order[:_LINES_SHOWN])
-        ]
-        return text_table([*shown, "largest z", "ess"], lines, left=2)
-
-    def _repr_html_(self) -> str:
-        from dirinet.reports.checking.sections import verdict_parts, worst_grid
-        from dirinet.reports.page import render_fragment
-
-        return render_fragment(
-            [*verdict_parts(self._outcome, self._notes), worst_grid(self._outcome, _LINES_SHOWN)]
-        )
 
 
 def check(

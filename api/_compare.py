@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -15,14 +15,14 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, issue, listing, notify
+from dirinet.core.errors import DirinetError, Note, issue, listing
 from dirinet.core.labels import position
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
-from dirinet.core.text import counted, text_table
+from dirinet.core.text import counted
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.covariates import links_for, relinked
@@ -31,7 +31,8 @@ from dirinet.learning.fitting import learn
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Evidence, Fitted, Prepared
 from dirinet.posterior.resolution import unused_tables
-from dirinet.reports.page import Grid, Section, render_fragment, write_page
+from dirinet.reports.page import Grid, Part, Section, remarks, write_page
+from dirinet.reports.result import Result
 from dirinet.reports.structure import data_section, graphs_section
 
 if TYPE_CHECKING:
@@ -46,6 +47,22 @@ _BY_PREDICTION = (
     "By leave-one-out prediction: the sum of log P(case or sequence | all the others). A difference from "
     "the best that is under twice its error may not hold in other data."
 )
+_OF_EVIDENCE = {
+    "prior": "prior",
+    "parameters": "parameters",
+    "log_marginal_likelihood": "log P(data)",
+    "error": "error",
+    "log_bayes_factor": "log Bayes factor",
+    "probability": "probability",
+    "bic": "BIC",
+    "method": "method",
+}
+_OF_PREDICTION = {
+    "loo": "log prediction",
+    "loo_difference": "difference",
+    "loo_difference_error": "its error",
+    "loo_method": "method",
+}
 _FORMATS = dict.fromkeys(
     ["log P(data)", "error", "log Bayes factor", "BIC", "log prediction", "difference", "its error"], ",.2f"
 )
@@ -119,8 +136,7 @@ def compare(
         predicted = leave_one_out(fitted, cases) if loo and can_leave_out else (None, "")
         entries[name] = _Entry(fitted, _evidence(fitted, rng), _bic(fitted), *predicted)
     comparison = Comparison(entries, log_weights)
-    for note in comparison._doubts():
-        notify(note)
+    issue(comparison._own_notes())
     return comparison
 
 
@@ -239,7 +255,7 @@ def _bic(fitted: Fitted) -> float:
         return math.nan
 
 
-class Comparison:
+class Comparison(Result):
     """What `compare` returns."""
 
     def __init__(self, entries: dict[str, _Entry], log_weights: Floats) -> None:
@@ -276,19 +292,15 @@ class Comparison:
         """Assumptions and warnings that belong with the result."""
         return (
             *dict.fromkeys(note for e in self._entries.values() for note in e.fitted.notes),
-            *self._remarks(),
-            *self._doubts(),
+            *self._own_notes(),
         )
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file with the rankings and each model's graph."""
-        sections = [
-            Section(title, how_to_read, [Grid(*table, formats=_FORMATS)])
-            for title, how_to_read, table in self._rankings()
-        ]
-        sections.append(graphs_section({name: entry.fitted.model for name, entry in self._entries.items()}))
-        sections.append(data_section(self.data_summary, self.notes))
-        write_page(path, "Comparison of models", sections)
+        graphs = graphs_section({name: entry.fitted.model for name, entry in self._entries.items()})
+        write_page(
+            path, self._title, [*self._rankings(), graphs, data_section(self.data_summary, self.notes)]
+        )
 
     def _records(self) -> list[dict[str, Any]]:
         top = max(entry.evidence.value for entry in self._entries.values())
@@ -319,62 +331,51 @@ class Comparison:
             records.append(record)
         return records
 
-    def _doubts(self) -> list[str]:
-        unit = "sequence" if isinstance(self._entries[self.best].fitted.model, Dynamic) else "case"
-        of_evidence = [
-            f"The marginal likelihood of {name!r} is in doubt: {entry.evidence.caveat}."
-            for name, entry in self._entries.items()
-            if entry.evidence.caveat
-        ]
-        return of_evidence + [
-            f"Leave-one-out for {name!r} is unreliable in {counted(entry.loo.unreliable, unit)} "
-            "(Pareto k is too high), and is probably too favourable. Go by the marginal likelihood."
-            for name, entry in self._entries.items()
-            if entry.loo and entry.loo.unreliable
-        ]
+    def _own_notes(self) -> Iterator[str]:
+        entries = self._entries
+        models = [entry.fitted.model for entry in entries.values()]
+        if mixed := [
+            name for name in models[0].numeric if len({m._node_of[name].is_whole for m in models}) > 1
+        ]:
+            yield (
+                f"{listing(mixed)} has a probability in some models and a density in others. They compare "
+                "only where its standard deviation is about 1 or more."
+            )
+        if any(math.isnan(entry.evidence.error) for entry in entries.values()):
+            yield (
+                "Some marginal likelihoods are approximations of unknown error. Where a ranking is close, go "
+                "by leave-one-out or BIC too."
+            )
+        unit = "sequence" if isinstance(models[0], Dynamic) else "case"
+        for name, entry in entries.items():
+            if entry.evidence.caveat:
+                yield Note(f"The marginal likelihood of {name!r} is in doubt: {entry.evidence.caveat}.")
+            if entry.loo and entry.loo.unreliable:
+                yield Note(
+                    f"Leave-one-out for {name!r} is unreliable in {counted(entry.loo.unreliable, unit)} "
+                    "(Pareto k is too high), and is probably too favourable. Go by the marginal likelihood."
+                )
 
-    def _remarks(self) -> list[str]:
-        models = [entry.fitted.model for entry in self._entries.values()]
-        mixed = [name for name in models[0].numeric if len({m._node_of[name].is_whole for m in models}) > 1]
-        remarks = {
-            f"{listing(mixed)} has a probability in some models and a density in others. They compare only "
-            "where its standard deviation is about 1 or more.": mixed,
-            "Some marginal likelihoods are approximations of unknown error. Where a ranking is close, go by "
-            "leave-one-out or BIC too.": any(math.isnan(e.evidence.error) for e in self._entries.values()),
-        }
-        return [remark for remark, holds in remarks.items() if holds]
+    def _rankings(self) -> list[Section]:
+        def ranking(records: list[dict[str, Any]], headers: dict[str, str]) -> list[Part]:
+            rows = [[record[key] for key in ("model", *headers)] for record in records]
+            return [Grid(["model", *headers.values()], rows, formats=_FORMATS)]
 
-    def _rankings(self) -> list[tuple[str, str, tuple[list[str], list[list[Any]]]]]:
-        """A title, how to read it, and a header with rows."""
         records = self._records()
-
-        def table(rows: list[dict[str, Any]], **columns: str) -> tuple[list[str], list[list[Any]]]:
-            return ["model", *columns.values()], [[row[key] for key in ("model", *columns)] for row in rows]
-
-        headers = {
-            "log_marginal_likelihood": "log P(data)",
-            "error": "error",
-            "log_bayes_factor": "log Bayes factor",
-        }
-        headers = {"prior": "prior", "parameters": "parameters", **headers, "probability": "probability"}
-        rankings = [
-            ("Marginal likelihood", _BY_EVIDENCE, table(records, **headers, bic="BIC", method="method"))
-        ]
+        sections = [Section("Marginal likelihood", _BY_EVIDENCE, ranking(records, _OF_EVIDENCE))]
         if "loo" in records[0]:
-            headers = {
-                "loo": "log prediction",
-                "loo_difference": "difference",
-                "loo_difference_error": "its error",
-            }
-            ranked = sorted(records, key=lambda record: -record["loo"])
-            rankings.append(("Prediction", _BY_PREDICTION, table(ranked, **headers, loo_method="method")))
-        return rankings
+            records.sort(key=lambda record: -record["loo"])
+            sections.append(Section("Prediction", _BY_PREDICTION, ranking(records, _OF_PREDICTION)))
+        return sections
 
-    def __repr__(self) -> str:
-        rankings = (f"{how_to_read}\n{text_table(*table)}" for _, how_to_read, table in self._rankings())
-        return "\n\n".join([*rankings, *self._remarks()])
+    @property
+    def _title(self) -> str:
+        return "Comparison of models"
 
-    def _repr_html_(self) -> str:
-        return render_fragment(
-            [Grid(*table, how_to_read, _FORMATS) for _, how_to_read, table in self._rankings()]
-        )
+    def _parts(self) -> list[Part]:
+        rankings = (part for section in self._rankings() for part in (section.how_to_read, *section.parts))
+        return [f"Data: {self.data_summary}.", *rankings, *remarks(self.notes)]
+
+    def _as_dict(self) -> dict[str, Any]:
+        facts = {"best": self.best, "models": self._records(), "converged": self.converged}
+        return facts | {"notes": self.notes, "data": vars(self.data_summary)}

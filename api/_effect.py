@@ -1,27 +1,27 @@
 """`Effect`: the outcome under two treatments, and their contrasts."""
 
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer, answer_to
 from dirinet._trust import refuse_reading_without_data
 from dirinet.checks.effect import Analysis, analysis_of
-from dirinet.core.errors import DirinetError, notify
-from dirinet.core.text import text_table
+from dirinet.core.errors import DirinetError, is_warning, issue, warnings_in
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import quantiles_of
 from dirinet.questions.effects.contrast import Contrast
 from dirinet.reports import effects
+from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 
-class Effect:
+class Effect(Result):
     """Made by `Posterior.effect`. `treated`, `control`, `difference`, `ratio` and `odds_ratio` are
     answers."""
 
@@ -30,7 +30,7 @@ class Effect:
         self.treated, self.control = (answer_to(fitted, str(arm), arm) for arm in analysis.arms)
         for answer in (self.treated, self.control):
             notes = (*analysis.notes, *answer._values.notes)
-            answer._values = answer._values._replace(notes=notes, warnings=analysis.warnings)
+            answer._values = answer._values._replace(notes=notes)
             answer._effect = self
 
     @cached_property
@@ -68,7 +68,7 @@ class Effect:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of this effect should know, the warnings first."""
-        return (*self._warnings, *self.difference._remarks())
+        return (*self._warnings, *(note for note in self.difference.notes if not is_warning(note)))
 
     def table(self, prob: float = 0.95) -> "pd.DataFrame":
         """The median and an equal-tailed interval of each answer."""
@@ -103,12 +103,16 @@ class Effect:
         return [answer for name, answer in self._answers.items() if name in ("difference", "ratio")]
 
     @property
-    def _warnings(self) -> tuple[str, ...]:
-        """Of the last contrast that has any of its own, since both would say the same."""
-        return max((answer._doubts.warnings for answer in reversed(self._contrasts)), key=len)
+    def _most_doubted(self) -> Answer:
+        """One contrast speaks for both, which would say the same."""
+        return max(reversed(self._contrasts), key=lambda answer: len(warnings_in(answer.notes)))
+
+    @property
+    def _warnings(self) -> list[str]:
+        return warnings_in(self._most_doubted.notes)
 
     def _warn(self) -> None:
-        max(reversed(self._contrasts), key=lambda answer: len(answer._doubts.warnings))._warn()
+        self._most_doubted._warn()
 
     def _summaries(self, prob: float = 0.95) -> dict[str, effects.Line]:
         tails = interval_tails(prob)
@@ -119,7 +123,7 @@ class Effect:
     def _as_dict(self, prob: float = 0.95) -> dict[str, Any]:
         self._warn()
         return {
-            "effect": effects.title_of(self._analysis),
+            "effect": self._title,
             **{name: line._asdict() for name, line in self._summaries(prob).items()},
             "prob": prob,
             "interval": "equal-tailed",
@@ -131,27 +135,29 @@ class Effect:
             "notes": self.notes,
         }
 
-    def _text(self, prob: float = 0.95) -> str:
-        rows = [[name.replace("_", " "), *line] for name, line in self._summaries(prob).items()]
-        lines = [
-            f"{effects.title_of(self._analysis)}, with {100 * prob:g}% equal-tailed intervals",
-            text_table(["", *effects.Line._fields], rows),
-            *(f"Warning: {warning}" for warning in self._warnings),
-            *self.difference._remarks(),
+    @property
+    def _title(self) -> str:
+        return effects.title_of(self._analysis)
+
+    def _parts(self, prob: float = 0.95) -> list[Part]:
+        analysis = self._analysis
+        overlap = analysis.overlap
+        lines = self._summaries(prob)
+        rows = [[name.replace("_", " "), *line] for name, line in lines.items()]
+        bands = zip(effects.band_names(), *overlap.counts.round(1).tolist(), strict=True)
+        counts = Grid(
+            ["chance of being treated", "treated", "control"],
+            [band for band in bands if any(band[1:])],
+            f"{overlap.poorly_covered:.0%} of the population has next to nobody like it in some arm.",
+            {"treated": COUNT, "control": COUNT},
+        )
+        picture = Lazy(lambda: [Picture.of(effects.overlap_figure(analysis), effects.OVERLAP_CAPTION)])
+        return [
+            Grid(["", *effects.Line._fields], rows, f"With {100 * prob:g}% equal-tailed intervals"),
+            Lazy(lambda: [Picture.of(effects.forest(analysis, lines), "A dashed line marks no effect.")]),
+            *self.notes,
+            Panel("Overlap of the arms", [picture, counts], is_open=bool(overlap.warnings)),
         ]
-        if self._analysis.overlap.warnings:
-            counts = [
-                [band, *(f"{n:,.12g}" for n in own.round(1))]
-                for band, own in zip(effects.band_names(), self._analysis.overlap.counts.T, strict=True)
-            ]
-            lines.append(text_table(["chance of being treated", "treated", "control"], counts))
-        return "\n".join(lines)
-
-    def __repr__(self) -> str:
-        return self._text()
-
-    def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{escape(self._text())}</pre>'
 
 
 def effect(
@@ -169,6 +175,5 @@ def effect(
     optional = contrast.names(contrast.affected)
     cases = None if data is None else read_cases(data, network, optional=optional, **reading).cases
     analysis = analysis_of(fitted, contrast, cases)
-    for warning in analysis.warnings:
-        notify(warning)
+    issue(analysis.notes)
     return Effect(fitted, analysis)

@@ -1,7 +1,7 @@
 """`estimate`: one best set of tables, by maximum likelihood or MAP."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from html import escape
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -27,6 +27,8 @@ from dirinet.posterior.matching import theta_in, with_states_of
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.resolution import unused_tables
 from dirinet.posterior.symmetry import refuse_names_without_meaning
+from dirinet.reports.page import Graph, Grid, Lazy, Part, remarks
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,10 +36,11 @@ if TYPE_CHECKING:
 
 STARTS_WITH_HIDDEN = 20
 STARTS_WITH_GAPS = 3
+_MOST_CELLS_SHOWN = 400
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Result):
     """Made by `estimate`."""
 
     model: Any
@@ -77,9 +80,12 @@ class Estimate:
 
         return em_history(self.history, self.method)
 
-    def _lines(self) -> list[str]:
-        lines = [
-            f"{self.method.upper()} estimate",
+    @property
+    def _title(self) -> str:
+        return f"{self.method.upper()} estimate"
+
+    def _parts(self, with_tables: bool = False) -> list[Part]:
+        lines: list[Part] = [
             f"Data: {self._data}.",
             f"Log-likelihood {self.log_likelihood:.4f}; {counted(self.free_parameters, 'free parameter')}; "
             f"BIC (−2 LL + p log N) {self.bic:.4f}.",
@@ -90,13 +96,45 @@ class Estimate:
                 f"{counted(len(self.history) - 1, 'iteration')}; {self.best_starts} of "
                 f"{counted(self.starts, 'start')} reached the best value."
             )
-        return lines + [f"Note: {note}" for note in self.notes]
+        graph = Lazy(lambda: [Graph(self.model._repr_html_())])
+        return [*lines, *remarks(self.notes), graph, *(self._tables() if with_tables else ())]
 
-    def __repr__(self) -> str:
-        return "\n  ".join(self._lines())
+    def _tables(self) -> Iterator[Part]:
+        layout = self.model._layout
+        tables = self.model.tables
+        if is_large := layout.n_cells > _MOST_CELLS_SHOWN:
+            yield f"The tables have {layout.n_cells:,} cells: see --json or -o FILE."
+        for table in () if is_large else layout.tables:
+            names = map(layout.describe_row, range(table.rows.start, table.rows.stop))
+            rows = zip(names, tables[table.name].reshape(table.n_rows, -1).tolist(), strict=True)
+            yield Grid(
+                ["", *table.states, ""],
+                [[name, *row, "undetermined" if name in self.undetermined else ""] for name, row in rows],
+            )
+        for node in layout.nodes:
+            named = zip(map(str, node.labels), tables[node.name].tolist(), strict=True)
+            yield Grid([f"{node.name} ({node.node.tag})", "value"], list(named))
 
-    def _repr_html_(self) -> str:
-        return f"<p>{'<br>'.join(map(escape, self._lines()))}</p>{self.model._repr_html_()}"
+    def _as_dict(self) -> dict[str, Any]:
+        layout = self.model._layout
+        values = self.model.tables
+        fields = {name: value for name, value in vars(self).items() if name not in ("model", "_data")}
+        tables = {
+            table.name: {
+                "parents": {axis.name: axis.states for axis in table.parents},
+                "states": table.states,
+                "p": values[table.name],
+            }
+            for table in layout.tables
+        }
+        coefficients = {
+            node.name: [
+                {"given": dict(label.given), "term": label.term, "value": value}
+                for label, value in zip(node.labels, values[node.name], strict=True)
+            ]
+            for node in layout.nodes
+        }
+        return fields | {"data": self._data, "tables": tables, "coefficients": coefficients}
 
 
 def estimate(

@@ -13,7 +13,7 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.data.cases import Cases, concatenate
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
-from dirinet.core.text import counted, text_table
+from dirinet.core.text import counted
 from dirinet.core.validate import Seed, by_state, generator, probability_rows, whole_number
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.findings import ImpossibleEvidence
@@ -21,13 +21,15 @@ from dirinet.engine.queries import Question
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.posterior.fitted import Evidence
 from dirinet.posterior.matching import theta_in
+from dirinet.reports.page import Grid
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 
-class Hypotheses:
+class Hypotheses(Result):
     """Beliefs over a finite set of networks with tables, on the same variables and states.
 
     Parameters
@@ -157,13 +159,12 @@ class Hypotheses:
                 parts[:, i] = question.log_parts(network._theta[question.cells, None])[:, 0]
         return str(question), prediction(self._log_joint, parts)
 
-    def __repr__(self) -> str:
-        rows = zip(self._names, self._prior.tolist(), posterior(self._log_joint[-1]).tolist(), strict=True)
-        seen = counted(self._cases.frequencies.sum(), "case")
-        return f"Hypotheses after {seen}\n{text_table(['', 'prior', 'posterior'], rows)}"
+    @property
+    def _title(self) -> str:
+        return f"Hypotheses after {counted(self._cases.frequencies.sum(), 'case')}"
 
-    def _repr_html_(self) -> str:
-        return str(self.table.to_html(float_format="{:.4g}".format))
+    def _parts(self) -> list[Grid]:
+        return [Grid.of(self.table)]
 
 
 def _like(first: Network, network: Network, name: str) -> Network:

@@ -1,9 +1,8 @@
 """`Posterior`: the public front of a fit. The work is in the modules that it calls."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
@@ -16,7 +15,7 @@ from dirinet._inputs import as_model, raise_impossible, reduced
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
-from dirinet.core.errors import DirinetError, issue, notify
+from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
@@ -30,7 +29,10 @@ from dirinet.learning.solve import checked_sampling, refuse_if_imported
 from dirinet.posterior.block_plan import SolutionPlan, plan_of
 from dirinet.posterior.fitted import Evidence, Fitted
 from dirinet.posterior.matching import theta_in
-from dirinet.questions.agreement import disagreement_at
+from dirinet.posterior.solution import Solution
+from dirinet.questions.agreement import disagreement_at, is_refused
+from dirinet.reports.page import Graph, Lazy, Part, remarks
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,10 +40,11 @@ if TYPE_CHECKING:
     from dirinet._effect import Effect
     from dirinet.reports.trust.fit_check import FitCheck
 
-_MOST_CELLS_SHOWN = 200
+_MOST_CELLS_SHOWN = 400
+_MOST_BLOCKS_SHOWN = 8
 
 
-class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
+class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 
     def __init__(self, fitted: Fitted) -> None:
@@ -122,8 +125,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
         The posterior of an `HMM` gives an `HMM` here and in `mode_network`.
         """
-        for note in disagreement_at(self._fitted, "the mean tables"):
-            notify(note)
+        issue(disagreement_at(self._fitted, "the mean tables"))
         return fitting.mean_model(self._fitted)
 
     def mode_network(self) -> Network:
@@ -337,31 +339,67 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport):
 
         save_fitted(path, self._fitted, model_identification(self._fitted))
 
-    def _lines(self) -> list[str]:
-        return [
-            f"Data: {self._fitted.summary}.",
-            f"Prior: {self._fitted.prior_name}.",
-            *(f"Plan: {block}" for block in self.plan[:8]),
-            *([f"Plan: and {len(self.plan) - 8} more blocks."] if len(self.plan) > 8 else []),
-            *(f"Note: {note}" for note in self.notes),
-        ]
+    @property
+    def _title(self) -> str:
+        return f"Posterior of {self.model!r}"
 
-    def __repr__(self) -> str:
-        return "\n  ".join([f"Posterior of {self.model!r}", *self._lines()])
+    def _parts(self, prob: float | None = None, names: Sequence[str] | None = None) -> list[Part]:
+        """With a `prob`, text has the tables too: those of `names`, or else all."""
+        plan = self.plan
+        parts: list[Part] = [f"Data: {self._fitted.summary}.", f"Prior: {self._fitted.prior_name}."]
+        parts += [f"Plan: {block}" for block in plan[:_MOST_BLOCKS_SHOWN]]
+        if len(plan) > _MOST_BLOCKS_SHOWN:
+            parts.append(f"Plan: and {len(plan) - _MOST_BLOCKS_SHOWN} more blocks.")
+        parts += remarks(self.notes)
+        if prob is None:
+            return [*parts, Lazy(lambda: [Graph(self.model._repr_html_()), *self._grids(0.95, None)])]
+        if self.is_exact:
+            parts.append(f"Log marginal likelihood: {self.log_marginal_likelihood()}.")
+        return [*parts, *self._grids(prob, names)]
 
-    def _repr_html_(self) -> str:
-        html = (
-            f"<p><b>Posterior</b><br>{'<br>'.join(map(escape, self._lines()))}</p>{self.model._repr_html_()}"
-        )
+    def _grids(self, prob: float, names: Sequence[str] | None) -> Iterator[Part]:
         layout = self._solution.layout
-        if layout.size > _MOST_CELLS_SHOWN or not self.converged:
-            return html + "<p>See <code>.table(name)</code> for each table.</p>"
-        tables = [self.table(name).to_html(float_format="{:.4g}".format) for name in layout.names]
-        tables += [
-            f"<p><b>{escape(node.name)}</b></p>{self.coefficients(node.name).to_html(float_format='{:.4g}'.format)}"
-            for node in layout.nodes
-        ]
-        return html + "<p>Intervals are 95% and equal-tailed.</p>" + "".join(tables)
+        tables, nodes, withheld = self._shown(names)
+        where = "see them by name (--table NAME), or in a report"
+        if not names and layout.n_cells > _MOST_CELLS_SHOWN:
+            yield f"The tables have {layout.n_cells:,} cells: {where}."
+            tables = {}
+        if not names and (size := layout.size - layout.n_cells) > _MOST_CELLS_SHOWN:
+            yield f"The nodes have {size:,} coefficients: {where}."
+            nodes = {}
+        if withheld:
+            yield f"Not shown, since the chains disagree: {listing(withheld)}. To see them, give --draws."
+        if tables or nodes:
+            yield f"Intervals are {100 * prob:g}% and equal-tailed."
+        yield from (_tables.table_grid(own, own.layout.table(name), prob) for name, own in tables.items())
+        yield from (_tables.coefficients_grid(own, name, prob) for name, own in nodes.items())
+
+    def _shown(
+        self, names: Sequence[str] | None
+    ) -> tuple[dict[str, Solution], dict[str, Solution], list[str]]:
+        """The tables and the nodes, each with the posterior that holds it; and those that are withheld."""
+        layout = self._solution.layout
+        asked = list(map(self.model._family_name, names or [*layout.names, *(n.name for n in layout.nodes)]))
+        withheld = [] if self.converged else [n for n in asked if is_refused(self._fitted, layout.places(n))]
+        shown = {name: self._holding(name).solution for name in asked if name not in withheld}
+        tables = {name: own for name, own in shown.items() if layout.has_table(name)}
+        return tables, {name: own for name, own in shown.items() if name not in tables}, withheld
+
+    def _as_dict(self, prob: float = 0.95, names: Sequence[str] | None = None) -> dict[str, Any]:
+        tables, nodes, _ = self._shown(names)
+        return {
+            "data": vars(self._fitted.summary),
+            "prior": self._fitted.prior_name,
+            "is_exact": self.is_exact,
+            "converged": self.converged,
+            "plan": list(self.plan),
+            "notes": self.notes,
+            "log_marginal_likelihood": self.log_marginal_likelihood() if self.is_exact else None,
+            "prob": prob,
+            "interval": "equal-tailed",
+            "tables": {n: _tables.table_records(own, own.layout.table(n), prob) for n, own in tables.items()},
+            "coefficients": {n: _tables.coefficient_records(own, n, prob) for n, own in nodes.items()},
+        }
 
 
 def announced(fitted: Fitted) -> Posterior:

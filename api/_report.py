@@ -16,7 +16,7 @@ from dirinet._sequences.report import sections_over_time
 from dirinet.checks.fit.findings import NothingToCheck
 from dirinet.checks.fit.pairs import pair_work
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.errors import DirinetError, DirinetWarning, LimitError, Note
+from dirinet.core.errors import DirinetError, DirinetWarning, LimitError, Note, is_warning, warnings_in
 from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
@@ -30,7 +30,7 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
 from dirinet.questions.answers import NONLINEAR, quantiles_of
 from dirinet.reports import effects
-from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes
+from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes, remarks
 from dirinet.reports.posterior import (
     coefficient_sections,
     diagnostics_section,
@@ -149,7 +149,7 @@ def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
     """An effect is its difference and its ratio."""
     if not isinstance(question, Effect):
         return [(title, question)]
-    title = title or effects.title_of(question._analysis)
+    title = title or question._title
     return [
         (f"{title}: {name}", answer)
         for name, answer in question._answers.items()
@@ -159,7 +159,8 @@ def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
 
 def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:
     found = dict.fromkeys(answer._effect for answer in answers.values() if answer._effect)
-    return [effects.effects_section([(own._analysis, own._summaries()) for own in found])] if found else []
+    panels = [Panel(effect._title, effect._parts()) for effect in found]
+    return [Section("Treatment effect", effects.GUIDE, panels)] if panels else []
 
 
 def _answer(fitted: Fitted, question: Any) -> Answer:
@@ -220,13 +221,11 @@ def _opening(
         parts.append(Note(f"The chains have not converged, so {result}. See Diagnostics.", "bad"))
     for i, (title, answer) in enumerate(answers.items()):
         said = parts if answer._effect else []  # an effect's answers have the same notes
-        parts += [
-            _headline(title, answer),
-            *(n for n in map(Note, answer._doubts.warnings) if n not in said),
-        ]
-        if moved and moved[i].verdict == "decisive" and not answer._doubts.warnings:
-            parts.append(moved[i]._notice())
-        parts += [n for n in (Note(note, "info") for note in answer._remarks()) if n not in said]
+        notes = [note for note in answer.notes if note not in said]
+        parts += [_headline(title, answer), *warnings_in(notes)]
+        if moved and not warnings_in(answer.notes):
+            parts += warnings_in([moved[i]._verdict()])
+        parts += remarks(note for note in notes if not is_warning(note))
     if isinstance(checked, FitCheck):
         parts += [Note(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
     if answers:
@@ -260,7 +259,7 @@ def _analyses(
         parts = (
             [Note(f"The fit was not checked. {checked}", "info")]
             if isinstance(checked, str)
-            else checked._parts(cases)
+            else checked._parts(cases, with_values=True)
         )
         sections.append(Section("Model fit", _FIT_GUIDE, parts))
     return sections

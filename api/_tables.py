@@ -1,4 +1,4 @@
-"""A posterior's tables and coefficients, as pandas frames and as text."""
+"""A posterior's tables and coefficients, as pandas frames, as records and as grids."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +9,12 @@ from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Table
 from dirinet.core.priors.rows import Kind
-from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.blocks import Mixture
 from dirinet.posterior.fitted import Fitted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.coefficients import SUMMARIES, coefficient_summaries, table_summaries
+from dirinet.reports.page import COUNT, Grid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,19 +75,20 @@ def table_records(solution: Solution, table: Table, prob: float) -> list[dict[st
     ]
 
 
-def table_as_text(solution: Solution, table: Table, prob: float) -> str:
-    names = ["mean", "sd", "lower", "upper"]
+def table_grid(solution: Solution, table: Table, prob: float) -> Grid:
     rows = [
         [
             *record["given"].values(),
             record["state"],
-            *(record[name] for name in names),
-            f"{round(record['count'], 1):,.12g}",
+            *(record[name] for name in SUMMARIES),
+            round(record["count"], 1),
             ("prior only" if record["prior_only"] else ""),
         ]
         for record in table_records(solution, table, prob)
     ]
-    return text_table([*(axis.name for axis in table.axes), *names, "count", ""], rows, left=len(table.axes))
+    return Grid(
+        [*(axis.name for axis in table.axes), *SUMMARIES, "count", ""], rows, formats={"count": COUNT}
+    )
 
 
 def exponents(solution: Solution, table: Table) -> "pd.Series":
@@ -164,10 +165,10 @@ def coefficient_records(solution: Solution, name: str, prob: float) -> list[dict
     ]
 
 
-def coefficients_as_text(solution: Solution, name: str, prob: float) -> str:
+def coefficients_grid(solution: Solution, name: str, prob: float) -> Grid:
     records = coefficient_records(solution, name, prob)
     given = list(records[0]["given"]) if records else []
     rows = [[*own["given"].values(), own["term"], *(own[column] for column in SUMMARIES)] for own in records]
     node = solution.layout.nodes[solution.layout.node_index(name)]
     kind = ": ".join(filter(None, (node.node.tag, node.modelled)))
-    return text_table([*given, f"{name} ({kind})", *SUMMARIES], rows, left=len(given) + 1)
+    return Grid([*given, f"{name} ({kind})", *SUMMARIES], rows)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dirinet.checks.identification import Identified, answer_identification, model_identification
 from dirinet.checks.prior.pull import OtherPrior, Pull, RecentredTables, pull_on
 from dirinet.core.arrays import Floats
-from dirinet.core.errors import listing
+from dirinet.core.errors import Note, listing
 from dirinet.core.network.layout import Table
 from dirinet.learning.base_rates import Role, recentred
 from dirinet.learning.fitting import single_state_warning
@@ -17,7 +17,6 @@ from dirinet.questions.answers import Expression, questions_in
 
 
 class Doubts(NamedTuple):
-    warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     pull: float = 0.0
     """The largest pull of a prior, in posterior standard deviations; NaN if the answer is not identified."""
@@ -39,15 +38,14 @@ def remedy_for(table: Table) -> str:
 
 def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubts:
     """The prior's pull is not asked of an answer that the data cannot identify: it is the prior's anyway."""
-    warnings = _single_states(expression)
+    notes = _single_states(expression)
     solution = fitted.solution
     identified = answer_identification(fitted, expression, draws)
     if identified is Identified.NO:
-        return Doubts((*warnings, _unidentified(fitted)), pull=math.nan, identified=identified)
+        return Doubts((*notes, Note(_unidentified(fitted))), pull=math.nan, identified=identified)
     if identified is Identified.BY_PRIORS:
         note = "It is identified through the stated priors, and more cases will not free it from them."
-        return Doubts(tuple(warnings), (note,), pull=math.nan, identified=identified)
-    notes = []
+        return Doubts((*notes, note), pull=math.nan, identified=identified)
     sizes = [0.0]
     is_pulled = False
     if identified is Identified.UNTESTED:
@@ -63,18 +61,18 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
             notes.append(f"The stated priors have moved it: {_both_values(pull)} without them.")
         elif pull.matters and not is_pulled:
             table = solution.layout.tables[other.most_pulled_table(expression)]
-            warnings.append(f"{_pulled(pull, role, f' of {table.name}')} {remedy_for(table)}")
+            notes.append(Note(f"{_pulled(pull, role, f' of {table.name}')} {remedy_for(table)}"))
             is_pulled = True
-    return Doubts(tuple(warnings), tuple(notes), max(sizes, key=abs), is_pulled)
+    return Doubts(tuple(notes), max(sizes, key=abs), is_pulled)
 
 
 def doubts_over_graphs(expression: Expression, draws: Floats, other: OtherPrior) -> Doubts:
-    warnings = _single_states(expression)
+    notes = _single_states(expression)
     pull = pull_on(expression, draws, other)
     if pull.matters:
         remedy = "Use a weaker prior, such as score='bdeu' with a low `ess`, or allow fewer parents."
-        warnings.append(f"{_pulled(pull, Role.VAGUE, '')} {remedy}")
-    return Doubts(tuple(warnings), (), pull.size, pull.matters)
+        notes.append(Note(f"{_pulled(pull, Role.VAGUE, '')} {remedy}"))
+    return Doubts(tuple(notes), pull.size, pull.matters)
 
 
 def _single_states(expression: Expression) -> list[str]:
@@ -85,7 +83,9 @@ def _single_states(expression: Expression) -> list[str]:
         if name not in question.network.hidden
     )
     return [
-        single_state_warning(name, states[0]) for name, states in dict(events).items() if len(states) == 1
+        Note(single_state_warning(name, states[0]))
+        for name, states in dict(events).items()
+        if len(states) == 1
     ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from dirinet.checks.fit.missing_terms import candidate_terms, missing_terms, unsearched
 from dirinet.checks.identification import model_identification
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.errors import DirinetError, LimitError, listing
+from dirinet.core.errors import DirinetError, LimitError, Note, listing
 from dirinet.core.text import counted
 from dirinet.learning.covariates import linked_with
 from dirinet.posterior.fitted import Fitted
@@ -26,7 +26,6 @@ class Analysis(NamedTuple):
     """In the population."""
     adjusted_for: tuple[str, ...]
     overlap: Overlap
-    warnings: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -49,10 +48,8 @@ def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analy
             f"It is averaged over only {counted(members.total, 'case')}, so it may not hold for others."
         )
     arms = Standardised(population, 0), Standardised(population, 1)
-    notes = (*_account(contrast, observed, members.total), *left_out, *unchecked)
-    return Analysis(
-        contrast, arms, members.total, tuple(contrast.names(observed)), overlap, tuple(warnings), notes
-    )
+    notes = (*map(Note, warnings), *_account(contrast, observed, members.total), *left_out, *unchecked)
+    return Analysis(contrast, arms, members.total, tuple(contrast.names(observed)), overlap, notes)
 
 
 def _refuse_gaps_filled_blindly(fitted: Fitted, contrast: Contrast, sample: Cases) -> None:

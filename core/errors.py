@@ -38,8 +38,12 @@ class Note(str):
         return note
 
 
-def warnings_in(notes: Iterable[str]) -> list[Note]:
-    return [note for note in notes if isinstance(note, Note) and note.level in ("warning", "bad")]
+def is_warning(note: str) -> bool:
+    return isinstance(note, Note) and note.level in ("warning", "bad")
+
+
+def warnings_in(notes: Iterable[str]) -> list[str]:
+    return list(filter(is_warning, notes))
 
 
 def issue(notes: Iterable[str], about: str = "") -> None:

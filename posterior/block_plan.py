@@ -1,6 +1,5 @@
 """The account of how each block of a posterior was solved."""
 
-from html import escape
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +33,6 @@ class SolutionPlan(tuple[BlockPlan, ...]):
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
-
-    def _repr_html_(self) -> str:
-        return "<ul>" + "".join(f"<li>{escape(str(block))}</li>" for block in self) + "</ul>"
 
 
 _CONJUGATE = {

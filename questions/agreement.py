@@ -6,7 +6,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, Note
 from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
 from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import IMPORTED
@@ -42,7 +42,7 @@ def disagreement(fitted: Fitted, what: str, draws: Callable[[], Floats]) -> tupl
             f"The chains disagree about {what}, so it is not known. {sampled.notes[0]} To see the figures "
             "anyway, fit with `draws=` (--draws)."
         )
-    return (f"The chains disagree about {what}, so these figures may be wrong. See the fit's notes.",)
+    return (Note(f"The chains disagree about {what}, so these figures may be wrong. See the fit's notes."),)
 
 
 def disagreement_at(fitted: Fitted, what: str, places: Ints | None = None) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log, log_sum_exp
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.engine.findings import ImpossibleEvidence
@@ -95,8 +95,6 @@ class Values(NamedTuple):
     notes: tuple[str, ...] = ()
     form: int = LINEAR
     """How it depends on its questions. Expectations pass through linear arithmetic only: E[x²] ≠ E[x]²."""
-    warnings: tuple[str, ...] = ()
-    """Those that were issued when it was asked for."""
 
 
 def fold[T](
@@ -159,10 +157,7 @@ def combine(symbol: str, left: Values, right: Values) -> Values:
         form = NONLINEAR
     is_exact = left.is_exact and right.is_exact and form != NONLINEAR
     notes = tuple(dict.fromkeys(left.notes + right.notes))
-    warnings = tuple(dict.fromkeys(left.warnings + right.warnings))
-    return Values(
-        draws, predictive, is_exact, max(left.prior_share, right.prior_share), notes, form, warnings
-    )
+    return Values(draws, predictive, is_exact, max(left.prior_share, right.prior_share), notes, form)
 
 
 def quantiles_of(draws: Floats, *probs: float) -> list[float]:
@@ -258,4 +253,9 @@ def _resting_on_prior(leaf: Leaf, solution: Solution) -> tuple[float, tuple[str,
         map(layout.describe_row, rows.tolist()), most=1 if len(layout.describe_row(rows[0])) > 40 else 3
     )
     how_much = "next to no data" if solution.counts[empty > 0].any() else "no data"
-    return share, (f"{share:.0%} of {leaf} rests on rows with {how_much}, and so on the prior: {named}.",)
+    return share, note_on_share(share, leaf, f"{how_much}, and so on the prior: {named}")
+
+
+def note_on_share(share: float, question: object, rows: str) -> tuple[str]:
+    text = f"{share:.0%} of {question} rests on rows with {rows}."
+    return (Note(text) if share >= SHARE_THAT_DECIDES else text,)

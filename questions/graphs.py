@@ -30,6 +30,7 @@ from dirinet.questions.answers import (
     Values,
     arithmetic,
     emptiness,
+    note_on_share,
     share_lost,
 )
 
@@ -68,7 +69,7 @@ class GraphDraws:
             answers = np.exp(joint - evidence)
         notes = ["It is averaged over graphs as well as tables.", *([_CAUSAL] if question.do else [])]
         if (share := share_lost(expected, with_data)) >= SHARE_WORTH_A_NOTE:
-            notes.insert(0, f"{share:.0%} of {question} rests on rows with no data, and so on the prior.")
+            notes[:0] = note_on_share(share, question, "no data, and so on the prior")
         return Values(answers, float(np.exp(expected[0] - expected[1])), False, share, tuple(notes))
 
     def _in_graph(

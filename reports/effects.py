@@ -7,18 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from dirinet.checks.effect import Analysis
-from dirinet.core.errors import Note
 from dirinet.questions.effects.overlap import BANDS
-from dirinet.reports.page import Grid, Panel, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_GUIDE = (
+GUIDE = (
     "Each arm is the mean outcome if everyone in the population had that treatment. A dot is a posterior "
     "median, and its line a 95% interval."
 )
-_OVERLAP_CAPTION = "Where one arm has cases and the other has none, the model has to extrapolate."
+OVERLAP_CAPTION = "Where one arm has cases and the other has none, the model has to extrapolate."
 _PANELS = {
     "arms": (("treated", "control"), None),
     "difference": (("difference",), 0),
@@ -104,31 +102,3 @@ def title_of(analysis: Analysis) -> str:
 
 def band_names() -> list[str]:
     return [f"{low:.1f} to {high:.1f}" for low, high in pairwise(BANDS)]
-
-
-def effects_section(effects: list[tuple[Analysis, Mapping[str, Line]]]) -> Section:
-    return Section("Treatment effect", _GUIDE, [Panel(title_of(a), _parts(a, lines)) for a, lines in effects])
-
-
-def _parts(analysis: Analysis, lines: Mapping[str, Line]) -> list[Part]:
-    counts = [
-        [band, *own]
-        for band, own in zip(band_names(), analysis.overlap.counts.T.tolist(), strict=True)
-        if any(own)
-    ]
-    share = f"{analysis.overlap.poorly_covered:.0%} of the population has next to nobody like it in some arm."
-    overlap: list[Part] = [
-        Picture.of(overlap_figure(analysis), _OVERLAP_CAPTION),
-        Grid(
-            ["chance of being treated", "treated", "control"],
-            counts,
-            share,
-            dict.fromkeys(("treated", "control"), ",.12g"),
-        ),
-    ]
-    return [
-        *map(Note, analysis.warnings),
-        Picture.of(forest(analysis, lines), "A dashed line marks no effect."),
-        *analysis.notes,
-        Panel("Overlap of the arms", overlap, is_open=bool(analysis.overlap.warnings)),
-    ]

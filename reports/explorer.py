@@ -15,7 +15,7 @@ from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.diagnosis.explorer import Exploration
 from dirinet.questions.diagnosis.information import ROUNDING
 from dirinet.questions.diagnosis.tables import FEW_EFFECTIVE_DRAWS
-from dirinet.reports.page import Embedded, Section, asset, hash_of, render, render_fragment
+from dirinet.reports.page import Embedded, Section, asset, hash_of, render
 
 _SCRIPTS = ("engine", "findings", "cards", "panels", "viewport", "main")
 # A node's size in pixels, which the style sheet is told. Past the most rows, its states scroll.
@@ -76,7 +76,7 @@ class Explorer:
         return Section("Explorer", _GUIDE, [Embedded(self.html, self._script_hash, self._title)])
 
     def _repr_html_(self) -> str:
-        return render_fragment(self._section().parts)
+        return render("fragment.html", title="", parts=self._section().parts)
 
     def __repr__(self) -> str:
         draws = f" and {counted(self.draws, 'draw')}" if self.draws else ""

@@ -10,7 +10,7 @@ import io
 import math
 import numbers
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata, resources
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 MOST_ROWS = 2_000
+COUNT = ",.12g"
 PROBABILITY = "probability"
 """A format for columns of probabilities: four decimals, or an exponent where they would hide the value."""
 _PIXELS_PER_INCH = 96
@@ -88,6 +89,12 @@ class Grid:
     rest: str = ""
 
     @staticmethod
+    def of_columns(columns: Mapping[str, Any], **options: Any) -> "Grid":
+        """From arrays by name."""
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        return Grid(list(columns), list(rows), **options)
+
+    @staticmethod
     def of(frame: "pd.DataFrame", caption: str = "", **options: Any) -> "Grid":
         """A frame's columns, after the levels of its index if they have names."""
         named = any(name is not None for name in frame.index.names)
@@ -142,7 +149,13 @@ class Panel(NamedTuple):
     """Smaller text beside the title."""
 
 
-type Part = str | Note | Facts | Headline | Grid | Picture | Graph | Embedded | Panel
+class Lazy(NamedTuple):
+    """Parts that are costly to make, such as pictures. Only HTML shows them, so text never pays for them."""
+
+    parts: "Callable[[], Sequence[Part]]"
+
+
+type Part = str | Note | Facts | Headline | Grid | Picture | Graph | Embedded | Panel | Lazy
 """A string is a paragraph, and a note is set off in a coloured box."""
 
 
@@ -152,6 +165,11 @@ class Section(NamedTuple):
     parts: Sequence[Part]
     one_search: bool = False
     """Whether one box searches all the section's tables, in place of a box for each long one."""
+
+
+def remarks(notes: Iterable[str]) -> list[Note]:
+    """Each in a neutral box."""
+    return [Note(note, "info") for note in notes]
 
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
@@ -189,11 +207,6 @@ def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle
 def page_bytes(title: str, sections: Sequence[Section], subtitle: str = "") -> bytes:
     """The page in UTF-8. A file name that is not valid text shows with question marks."""
     return render_page(title, sections, subtitle).encode(errors="replace")
-
-
-def render_fragment(parts: Sequence[Part]) -> str:
-    """Parts as HTML with no style sheet or script, for a notebook."""
-    return render("fragment.html", parts=parts)
 
 
 def number_text(value: float, specification: str = "") -> str:

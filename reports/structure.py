@@ -9,10 +9,9 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg, network_svg
 from dirinet.core.display.slices import model_svg
-from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.reports.page import Graph, Grid, Meter, Panel, Part, Picture, Section
+from dirinet.reports.page import MOST_ROWS, Graph, Grid, Meter, Panel, Picture, Section, remarks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,17 +54,8 @@ def graphs_section(networks: Mapping[str, Model]) -> Section:
     return Section("The models", "From the most probable to the least.", panels)
 
 
-def answers_section(answers: Sequence[Sequence[str]]) -> Section:
-    """Each answer is a question, and then lines about it."""
-    how = "An interval here allows for not knowing the graph, so it is usually wider than one graph's."
-    return Section("Answers", how, [Panel(question, lines) for question, *lines in answers])
-
-
 def data_section(summary: DataSummary, notes: Sequence[str]) -> Section:
-    parts: list[Part] = [
-        f"{', '.join(summary.sources)}: {summary}.",
-        *(Note(note, "info") for note in notes),
-    ]
+    parts = [f"{', '.join(summary.sources)}: {summary}.", *remarks(notes)]
     return Section("Data and assumptions", "What was read, and what the result rests on.", parts)
 
 
@@ -121,8 +111,6 @@ def arc_sections(names: Sequence[str], probability: Floats, links: "pd.DataFrame
         f"the likelier. It has an arrow if {_CLEAR_DIRECTION:.0%} of that is for one direction. Equivalent "
         "graphs share out a direction by their mere number, so an arrow here does not show a cause."
     )
-    rows = [(*row[:2], Meter(row[2]), *row[3:]) for row in links.itertuples(index=False, name=None)]
-    formats = {"forward": ".3f", "backward": ".3f", "error": ".3f", "r_hat": ".3f", "effective_size": ",.0f"}
     return [
         Section("Likely links", drawing, [Graph(arcs_svg(names, probability))]),
         Section(
@@ -133,6 +121,12 @@ def arc_sections(names: Sequence[str], probability: Floats, links: "pd.DataFrame
         Section(
             "Links in order",
             "The probability of a link either way, and of each direction. Links below 0.01 are left out.",
-            [Grid(list(links.columns), rows, formats=formats)],
+            [links_grid(links)],
         ),
     ]
+
+
+def links_grid(links: "pd.DataFrame", most: int = MOST_ROWS) -> Grid:
+    rows = [(*row[:2], Meter(row[2]), *row[3:]) for row in links.itertuples(index=False, name=None)]
+    formats = {"forward": ".3f", "backward": ".3f", "error": ".3f", "r_hat": ".3f", "effective_size": ",.0f"}
+    return Grid(list(links.columns), rows, formats=formats, most_rows=most)

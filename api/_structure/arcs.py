@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from dirinet._structure.inputs import allowed_graphs, read_table
 from dirinet._structure.posterior import ArcProbabilities
-from dirinet.core.errors import DirinetError, issue, notify
+from dirinet.core.errors import DirinetError, issue
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive, whole_number
 from dirinet.formats.tables import Reading
@@ -66,6 +66,5 @@ def arc_probabilities(
     posterior = graph_posterior(task, method, draws, chains, effort, rng)
     issue(posterior.notes)
     result = ArcProbabilities(task, posterior)
-    if not result.converged:
-        notify(result._verdict())
+    issue([result._verdict()])
     return result

@@ -13,7 +13,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import quote
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
-from dirinet.core.text import counted, text_table
+from dirinet.core.text import counted
 from dirinet.learning.structure.criteria import graph_of
 from dirinet.learning.structure.equivalence import (
     compelled_arcs,
@@ -25,7 +25,8 @@ from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.search import Found
 from dirinet.learning.structure.space import adjacency
 from dirinet.reports.page import Graph as Drawing
-from dirinet.reports.page import render_fragment, write_page
+from dirinet.reports.page import Grid, Lazy, Part, remarks, write_page
+from dirinet.reports.result import Result
 from dirinet.reports.structure import READING_THE_CLASS, class_svg, data_section, learned_sections
 
 
@@ -49,7 +50,7 @@ class EquivalenceClass:
         return class_svg(self.variables, self.directed, self.undirected)
 
 
-class LearnedStructure:
+class LearnedStructure(Result):
     """What `learn_structure` returns. `fit` takes it as a model."""
 
     def __init__(self, task: GraphProblem, found: Found) -> None:
@@ -126,10 +127,11 @@ class LearnedStructure:
         shared = self.equivalence_class
         sections = learned_sections(self.network, shared.directed, shared.undirected)
         write_page(
-            path, "Learned graph", [*sections, data_section(self.data_summary, self.notes)], self._headline()
+            path, "Learned graph", [*sections, data_section(self.data_summary, self.notes)], self._title
         )
 
-    def _headline(self) -> str:
+    @property
+    def _title(self) -> str:
         proof = "the best of all allowed graphs" if self.is_optimal else "not proved the best"
         rough = (
             "" if self.score_is_exact else f" (approximate: {self._scored.approximation or 'survey weights'})"
@@ -137,7 +139,7 @@ class LearnedStructure:
         arcs = counted(len(self.network.arcs), "arc")
         return f"{arcs}, by {self.method}: {proof}. {self._task.score_name} score {self.score:.4f}{rough}."
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         shared = self.equivalence_class
         rows = [
             (
@@ -147,10 +149,20 @@ class LearnedStructure:
             )
             for name in shared.variables
         ]
-        table = text_table(("variable", "arrows from", "links without an arrow"), rows, left=3)
-        return f"{self._headline()}\n\nEquivalence class:\n{table}\n\n{READING_THE_CLASS}"
+        return [
+            f"Data: {self.data_summary}.",
+            Grid(("variable", "arrows from", "links without an arrow"), rows, "Equivalence class:"),
+            Lazy(lambda: [Drawing(shared._repr_html_())]),
+            READING_THE_CLASS,
+            f"One graph of the class:\n{self.network}",
+            *remarks(self.notes),
+        ]
 
-    def _repr_html_(self) -> str:
-        return render_fragment(
-            [self._headline(), Drawing(self.equivalence_class._repr_html_(), READING_THE_CLASS)]
-        )
+    def _as_dict(self) -> dict[str, Any]:
+        names = ("score", "score_is_exact", "is_optimal", "method", "notes")
+        return {name: getattr(self, name) for name in names} | {
+            "structure": str(self.network),
+            "arcs": self.network.arcs,
+            "data": vars(self.data_summary),
+            "equivalence_class": asdict(self.equivalence_class),
+        }

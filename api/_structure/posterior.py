@@ -11,23 +11,25 @@ from dirinet._answer import Answer
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import Note, notify
+from dirinet.core.errors import Note, issue
 from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
 from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
 from dirinet.learning.structure.problem import GraphProblem
-from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.graphs import RecentredGraphs, question_over_graphs
-from dirinet.reports.page import Graph, Section, render_fragment, write_page
-from dirinet.reports.structure import answers_section, arc_sections, arcs_svg, data_section
+from dirinet.reports.page import Graph, Lazy, Panel, Part, Section, remarks, write_page
+from dirinet.reports.result import Result
+from dirinet.reports.structure import arc_sections, arcs_svg, data_section, links_grid
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LEAST_LISTED = 0.01
+_LINKS_SHOWN = 40
+_ANSWERS_GUIDE = "An interval here allows for not knowing the graph, so it is usually wider than one graph's."
 
 
-class ArcProbabilities:
+class ArcProbabilities(Result):
     """The posterior over graphs."""
 
     def __init__(self, task: GraphProblem, posterior: GraphPosterior) -> None:
@@ -96,8 +98,7 @@ class ArcProbabilities:
         """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
         question = question_over_graphs(self._task.variables, event, given, do)
         values = self._answers.answer(question)
-        if values.prior_share >= SHARE_THAT_DECIDES:
-            notify(values.notes[0])
+        issue(values.notes)
         if question.do and self._task.variables.numeric:
             values = values._replace(
                 notes=(*values.notes, "No number can be a common cause in these graphs.")
@@ -108,12 +109,12 @@ class ArcProbabilities:
 
     def report(self, path: PathLike, *, questions: Iterable[Answer | str] = ()) -> None:
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
-        verdict = Note(self._verdict(), "good" if self.converged else "bad")
         asked = [questions] if isinstance(questions, Answer | str) else questions
-        answers = [(a if isinstance(a, Answer) else self.query(a))._text() for a in asked]
+        answers = [a if isinstance(a, Answer) else self.query(a) for a in asked]
+        panels = [Panel(answer._title, answer._parts()) for answer in answers]
         sections = [
-            *([answers_section(answers)] if answers else []),
-            Section("Method", f"Graphs are scored by {self._task.score_name}.", [verdict]),
+            *([Section("Answers", _ANSWERS_GUIDE, panels)] if answers else []),
+            Section("Method", f"Graphs are scored by {self._task.score_name}.", [self._verdict()]),
             *arc_sections(self._task.names, self._probability, self.links),
             data_section(self.data_summary, self.notes),
         ]
@@ -132,7 +133,10 @@ class ArcProbabilities:
 
         return pd.DataFrame(values, index=list(self._task.names), columns=list(self._task.names), copy=True)
 
-    def _verdict(self) -> str:
+    def _verdict(self) -> Note:
+        return Note(self._method(), "good" if self.converged else "bad")
+
+    def _method(self) -> str:
         if not (estimates := self._estimates):
             return f"{'Exact' if self.is_exact else 'Approximate'}: summed over all allowed graphs."
         if self.converged:
@@ -145,15 +149,27 @@ class ArcProbabilities:
             "narrow the graphs with `max_parents` or `tiers`."
         )
 
-    def __repr__(self) -> str:
-        links = self.links.to_string(
-            index=False,
-            max_rows=40,
-            float_format="{:.3f}".format,
-            formatters={"effective_size": "{:,.0f}".format},
-        )
-        links = links if len(self.links) else f"No link has probability {_LEAST_LISTED} or more."
-        return f"Arc probabilities under {self._task.score_name}. {self._verdict()}\n{links}"
+    @property
+    def _title(self) -> str:
+        return f"Arc probabilities under {self._task.score_name}"
 
-    def _repr_html_(self) -> str:
-        return render_fragment([self._verdict(), Graph(arcs_svg(self._task.names, self._probability))])
+    def _parts(self) -> list[Part]:
+        links = self.links
+        return [
+            self._verdict(),
+            f"Data: {self.data_summary}.",
+            Lazy(lambda: [Graph(arcs_svg(self._task.names, self._probability))]),
+            links_grid(links, _LINKS_SHOWN)
+            if len(links)
+            else f"No link has probability {_LEAST_LISTED} or more.",
+            *remarks(self.notes),
+        ]
+
+    def _as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("is_exact", "converged", "notes")} | {
+            "variables": self._task.names,
+            "table": self._probability,
+            "error": self.error.to_numpy(),
+            "links": self.links.to_dict("records"),
+            "data": vars(self.data_summary),
+        }

@@ -1,11 +1,10 @@
 """Results go to standard output; progress and notices go to standard error."""
 
-import json
 import math
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ import typer
 from dirinet.core.errors import DirinetError
 from dirinet.core.progress import listening
 from dirinet.core.text import printable
+from dirinet.reports.result import Result, render_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +27,21 @@ def show(*paragraphs: object) -> None:
 
 
 def show_json(result: Any) -> None:
-    """Print strict JSON, in which a number that is not finite is null."""
-    _write(json.dumps(_plain(result), indent=2, allow_nan=False) + "\n")
+    _write(render_json(result) + "\n")
+
+
+def show_result(result: Result, as_json: bool, *options: Any, **more: Any) -> None:
+    """`more` is for JSON only, such as the files that are written."""
+    if as_json:
+        show_json(result._as_dict(*options) | more)
+    else:
+        show(result._text(*options))
+
+
+def write_report(result: Any, path: Path | None, **options: Any) -> None:
+    if path:
+        result.report(path, **options)
+        tell(f"Wrote the report to {path}.")
 
 
 def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
@@ -144,17 +157,3 @@ def _new_bar() -> "Progress":
         redirect_stdout=False,
         redirect_stderr=False,
     )
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
-    if hasattr(value, "tolist"):
-        return _plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)

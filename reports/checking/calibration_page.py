@@ -7,7 +7,7 @@ import numpy as np
 from dirinet.checks.computation.calibration import ASPECTS, RANKS, Ranking
 from dirinet.checks.computation.discrepancy import FALSE_ALARMS
 from dirinet.core.errors import Level, Note
-from dirinet.reports.page import Grid, Part, Picture, Section
+from dirinet.reports.page import Grid, Lazy, Part, Picture, Section
 
 _LEVELS: dict[str, Level] = {"calibrated": "good", "miscalibrated": "bad", "inconclusive": "warning"}
 _BINS = 10
@@ -47,7 +47,7 @@ def verdict_parts(ranking: Ranking) -> list[Part]:
         "grey band."
     )
     notice = Note(f"{ranking.verdict.capitalize()}. {first}", _LEVELS[ranking.verdict])
-    return [notice, " ".join(rest), Picture.of(rank_plot(ranking), caption)]
+    return [notice, " ".join(rest), Lazy(lambda: [Picture.of(rank_plot(ranking), caption)])]
 
 
 def calibration_sections(ranking: Ranking) -> list[Section]:
@@ -60,13 +60,15 @@ def calibration_sections(ranking: Ranking) -> list[Section]:
         "The mean rank should be near 0.5 and the coverage near 0.95. The p-values allow for the number of "
         f"tests, and one of at most {FALSE_ALARMS} is a failure. The worst come first."
     )
-    table = columns(ranking)
-    grid = Grid(
-        [name.replace("_", " ") for name in table],
-        list(zip(*(values.tolist() for values in table.values()), strict=True)),
+    grid = worst_grid(ranking, _LISTED)
+    return [Section("Verdict", method, verdict_parts(ranking)), Section("Every quantity", guide, [grid])]
+
+
+def worst_grid(ranking: Ranking, most: int) -> Grid:
+    return Grid.of_columns(
+        {name.replace("_", " "): values for name, values in columns(ranking).items()},
         formats={"mean rank": ".3f", "coverage": ".3f"},
         marks=[("bad" if fails else "") for fails in ranking.failing[ranking.order]],
-        most_rows=_LISTED,
+        most_rows=most,
         rest="They are in the calibration's table.",
     )
-    return [Section("Verdict", method, verdict_parts(ranking)), Section("Every quantity", guide, [grid])]

@@ -12,9 +12,7 @@ from dirinet.core.errors import Level, Note
 from dirinet.learning.exact import solution_of
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
-from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
-from dirinet.reports.figures import COLOURS, GREY, RED, new_figure
-from dirinet.reports.page import Grid, Part, Picture, Section
+from dirinet.reports.page import Grid, Part, Picture, Section, remarks
 
 _LEVELS: dict[str, Level] = {"agree": "good", "disagree": "bad", "inconclusive": "warning"}
 _HEADLINES = {"agree": "They agree.", "disagree": "They disagree.", "inconclusive": "Inconclusive."}
@@ -27,7 +25,7 @@ def verdict_parts(outcome: Outcome, notes: tuple[str, ...]) -> list[Part]:
         Note(f"{_HEADLINES[outcome.verdict]} {first}", _LEVELS[outcome.verdict]),
         " ".join(rest),
         *(f"Compared: {line}." for line in outcome.compared),
-        *(Note(note, "info") for note in notes),
+        *remarks(notes),
     ]
 
 
@@ -89,8 +87,9 @@ def worst_grid(outcome: Outcome, most: int) -> Grid:
         "effective size": columns["ess"],
     }
     formats = {name: ".1f" for name in shown if name.startswith("z ")} | {"effective size": ",.0f"}
-    rows = list(zip(*(values.tolist() for values in shown.values()), strict=True))
-    return Grid(list(shown), rows, "", formats, marks, most, "They are in the check's table.")
+    return Grid.of_columns(
+        shown, formats=formats, marks=marks, most_rows=most, rest="They are in the check's table."
+    )
 
 
 def _are_coefficients(outcome: Outcome) -> Any:
@@ -98,6 +97,8 @@ def _are_coefficients(outcome: Outcome) -> Any:
 
 
 def _overview(outcome: Outcome) -> Any:
+    from dirinet.reports.figures import COLOURS, GREY, RED, new_figure
+
     figure, ((means, sds, errors),) = new_figure(10, 3.2, 1, 3)
     m = outcome.measures
     limit = 1.6 * outcome.threshold
@@ -123,6 +124,8 @@ def _overview(outcome: Outcome) -> Any:
 
 
 def _places(outcome: Outcome) -> Any:
+    from dirinet.reports.checking.histograms import MOST_PANELS, Histogram, flat_histograms
+
     m = outcome.measures
     panels = []
     for line in outcome.order[:MOST_PANELS]:

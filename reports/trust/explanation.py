@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.checks.explanation import Sources
-from dirinet.core.errors import Note
-from dirinet.core.text import counted, printable, text_table
-from dirinet.reports.page import Grid, Meter, Part, render_fragment
+from dirinet.core.text import counted
+from dirinet.reports.page import COUNT, Grid, Meter, Part, remarks
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SHOWN = 8
 
 
-class Explanation:
+class Explanation(Result):
     """Each row's share of an answer's variance, to first order. Made by `Answer.explain`."""
 
     def __init__(self, label: str, sources: Sources) -> None:
@@ -71,24 +71,25 @@ class Explanation:
     def _names(self, most: int) -> list[str]:
         return [self._layout.describe_row(row) for row in self._rows[:most].tolist()]
 
-    def _lines(self) -> list[tuple[str, float, float]]:
-        lines = list(
-            zip(self._names(_SHOWN), self._shares.tolist(), self._cases.round(1).tolist(), strict=False)
-        )
-        if (rest := len(self._rows) - _SHOWN) > 0:
-            lines.append((counted(rest, "other row"), float(self._shares[_SHOWN:].sum()), np.nan))
-        return lines
+    @property
+    def _title(self) -> str:
+        return f"Where the uncertainty of {self._label} comes from"
 
     def _parts(self, *, linked: bool = False) -> list[Part]:
-        from dirinet.reports.posterior.tables import table_link
-
+        """`linked` leads each row to its table on the same page."""
         layout = self._layout
-        lines: list[list[Any]] = [[name, Meter(share), cases] for name, share, cases in self._lines()]
-        for line, row in zip(lines, self._rows[:_SHOWN] if linked else (), strict=False):
-            if row < layout.n_rows:
-                line[0] = table_link(layout, layout.table_of_row[row], line[0])
-        grid = [Grid(["row", "share of the variance", "cases"], lines)] if lines else []
-        return [self._sources.summary, *grid, *(Note(note, "info") for note in self.notes)]
+        lines: list[tuple[Any, ...]] = []
+        for row, share, cases in zip(self._rows[:_SHOWN].tolist(), self._shares, self._cases, strict=False):
+            name: Any = layout.describe_row(row)
+            if linked and row < layout.n_rows:
+                from dirinet.reports.posterior.tables import table_link
+
+                name = table_link(layout, layout.table_of_row[row], name)
+            lines.append((name, Meter(share), round(cases, 1)))
+        if (rest := len(self._rows) - _SHOWN) > 0:
+            lines.append((counted(rest, "other row"), Meter(self._shares[_SHOWN:].sum()), None))
+        grid = Grid(["row", "share of the variance", "cases"], lines, formats={"cases": COUNT})
+        return [self._sources.summary, *([grid] if lines else []), *remarks(self.notes)]
 
     def _as_dict(self) -> dict[str, Any]:
         rows = self.table.reset_index().to_dict("records")
@@ -98,14 +99,3 @@ class Explanation:
             "rows": rows,
             "notes": self.notes,
         }
-
-    def __repr__(self) -> str:
-        lines = [
-            (name, f"{share:z.1%}", "" if np.isnan(n) else f"{n:,.12g}") for name, share, n in self._lines()
-        ]
-        table = [text_table(["row", "share", "cases"], lines)] if lines else []
-        heading = f"Where the uncertainty of {self._label} comes from"
-        return printable("\n".join([heading, *table, self._sources.summary, *self.notes]))
-
-    def _repr_html_(self) -> str:
-        return render_fragment([f"Where the uncertainty of {self._label} comes from", *self._parts()])

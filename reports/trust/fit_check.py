@@ -9,17 +9,17 @@ from dirinet.checks.fit.missing_terms import p_text
 from dirinet.checks.fit.pairs import PairChecks
 from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, Note, listing
-from dirinet.core.text import counted, printable, text_table
+from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import describe_value
 from dirinet.posterior.fitted import Fitted
-from dirinet.reports.page import Grid, Panel, Part, Picture, number_text, render_fragment
+from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture, number_text
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _SHOWN = 10
-_PRINTED = 5
 _PAIRS_GUIDE = (
     "G² measures how far a pair is from the independence that the graph claims, in the cases and in "
     f"replicates drawn from the model. p allows for the pairs' number; up to {FALSE_ALARMS:g} fails."
@@ -46,7 +46,7 @@ _VARIABLES_GUIDE = (
 )
 
 
-class FitCheck:
+class FitCheck(Result):
     """Checks of a fitted model against cases. Made by `Posterior.check_fit`."""
 
     def __init__(self, fitted: Fitted, findings: Findings) -> None:
@@ -300,18 +300,12 @@ class FitCheck:
 
     # Presentation
 
-    def _notices(self) -> list[Note]:
-        untested = [Note(self._saturation(), "info")] if self._found.is_saturated else []
-        return [*map(Note, self._failures()), *untested] or [Note(self._all_clear(), "good")]
+    @property
+    def _title(self) -> str:
+        return "Checks of the model's fit"
 
-    def _parts(self, with_cases: bool = True) -> list[Part]:
-        from dirinet.reports.posterior.overview import without_folders
-
-        cases = self.surprising_cases[: None if with_cases else 0].copy()
-        cases["case"] = cases["case"].map(without_folders)
-        cases = cases.drop(columns="values") if len(self._names) > 10 else cases
-        figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
-        parts: list[Part] = [*self._notices()]
+    def _pictures(self, with_cases: bool) -> list[Part]:
+        parts: list[Part] = []
         if len(self._found.curve.predicted):
             caption = (
                 "Left: the pairs with no arc that fit worst. Right: good predictions lie on the diagonal."
@@ -321,68 +315,42 @@ class FitCheck:
             parts.append(Picture.of(self.plot(), "The pairs with no arc that fit worst."))
         if self._found.shapes and with_cases:
             parts.append(Picture.of(self.plot_residuals(), _SHAPES_GUIDE))
+        return parts
+
+    def _parts(self, with_cases: bool = True, with_values: bool = False) -> list[Part]:
+        """The tables that have no failure are folded."""
+        from dirinet.reports.posterior.overview import without_folders
+
+        cases = self.surprising_cases[: None if with_cases else 0].copy()
+        cases["case"] = cases["case"].map(without_folders)
+        cases = cases if with_values and len(self._names) <= 10 else cases.drop(columns="values")
+        figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
+        untested = [Note(self._saturation(), "info")] if self._found.is_saturated else []
+        notes = [*map(Note, self._failures()), *untested] or [Note(self._all_clear(), "good")]
+        parts: list[Part] = [*notes, Lazy(lambda: self._pictures(with_cases))]
         most = max(2 * _SHOWN, len(self.missing_arcs))
         for title, guide, frame, formats in (
             ("Other assumptions", _ASSUMPTIONS_GUIDE, self.assumptions, {"p": ".3f"}),
             ("Bivariate residuals", _RESIDUALS_GUIDE, self.residuals[:most], figures | {"p": ".3f"}),
             ("Pairs with no arc", _PAIRS_GUIDE, self.table[:most], figures | {"p": ".3f"}),
-            ("The most surprising cases", _CASES_GUIDE, cases, figures | {"share as rare": ".3f"}),
+            (
+                "The most surprising cases",
+                _CASES_GUIDE,
+                cases,
+                figures | {"share as rare": ".3f", "count": COUNT},
+            ),
             ("Predictions by variable", _VARIABLES_GUIDE, self.variables, {}),
         ):
             if len(frame):
                 marks = [("warning" if p <= FALSE_ALARMS else "") for p in frame.get("p", ())]
                 parts.append(
                     Panel(
-                        title, [guide, Grid.of(frame, formats=formats, marks=marks)], is_open=frame is cases
+                        title,
+                        [guide, Grid.of(frame, formats=formats, marks=marks)],
+                        is_open=frame is cases or any(marks),
                     )
                 )
         return [*parts, " ".join(self.notes)]
-
-    def _as_dict(self) -> dict[str, Any]:
-        frames = {
-            "assumptions": self.assumptions,
-            "pairs": self.table,
-            "residuals": self.residuals,
-            "rows": self.rows,
-            "surprising_cases": self.surprising_cases,
-            "calibration": self.calibration,
-            "variables": self.variables,
-        }
-        summary = {"fits": self.fits, "warnings": self.warnings, "missing_arcs": self.missing_arcs}
-        return (
-            summary
-            | {"missing_terms": self.missing_terms, "notes": self.notes}
-            | {name: f[:100].to_dict("records") for name, f in frames.items()}
-        )
-
-    def __repr__(self) -> str:
-        cases = [
-            (case, odd, chance, f"{value:.1f}", f"{typical:.1f}")
-            for case, _, value, typical, _, odd, chance, _ in self.surprising_cases[:_PRINTED].values
-        ]
-        paragraphs = [
-            "\n".join(self.warnings) or self._all_clear(),
-            _pairs_text(["pair", "bivariate residual"], self.residuals),
-            _pairs_text(["pair with no arc", "G²"], self.table),
-            text_table(
-                ["surprising case", "oddest value", "its probability", "log P", "typical"], cases, left=2
-            )
-            if cases
-            else "",
-            "\n".join(self.notes),
-        ]
-        return printable("\n\n".join(filter(None, paragraphs)))
-
-    def _repr_html_(self) -> str:
-        return render_fragment(self._parts())
-
-
-def _pairs_text(header: list[str], frame: "pd.DataFrame") -> str:
-    lines = [
-        (f"{a} -> {b}", *(f"{value:,.1f}" for value in values), f"{p:.3f}")
-        for a, b, *values, p in frame[:_PRINTED].itertuples(index=False)
-    ]
-    return text_table([*header, "replicated", "z", "p"], lines) if lines else ""
 
 
 def _frame(columns: dict[str, Any]) -> "pd.DataFrame":

@@ -6,8 +6,8 @@ import numpy as np
 
 from dirinet.checks.influence import Influence, UnderPrior
 from dirinet.core.errors import Level, Note
-from dirinet.core.text import printable, text_table
-from dirinet.reports.page import Grid, Part, Picture, number_text, render_fragment
+from dirinet.reports.page import Grid, Lazy, Part, Picture, number_text, remarks
+from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _COLUMNS = list(UnderPrior._fields)
 
 
-class Sensitivity:
+class Sensitivity(Result):
     """An answer and its interval under other priors. Made by `Answer.sensitivity`."""
 
     def __init__(self, label: str, influence: Influence) -> None:
@@ -102,32 +102,25 @@ class Sensitivity:
             f"The prior decides this answer: it is {first}, but {second}. Report the range, or get more data."
         )
 
-    def _notice(self) -> Note:
+    def _verdict(self) -> Note:
         levels: dict[str, Level] = {"little": "good", "some": "info", "decisive": "warning"}
         return Note(self._summary(), levels[self.verdict])
 
     def _parts(self) -> list[Part]:
         if len(self._lines) == 1:
-            return [self._notice()]
+            return [self._verdict()]
+        caption = "The answer under each prior. The band is the fitted prior's interval."
         return [
-            self._notice(),
-            Picture.of(
-                self._figure(), "The answer under each prior. The band is the fitted prior's interval."
-            ),
+            self._verdict(),
+            Lazy(lambda: [Picture.of(self._figure(), caption)]),
             Grid(_COLUMNS, self._lines, formats={"distance": ".2f"}),
-            *(Note(note, "info") for note in self.notes),
+            *remarks(self.notes),
         ]
 
     def _as_dict(self) -> dict[str, Any]:
         priors = [line._asdict() for line in self._lines]
         return {"verdict": self.verdict, "summary": self._summary(), "priors": priors, "notes": self.notes}
 
-    def _heading(self) -> str:
+    @property
+    def _title(self) -> str:
         return f"{self._label} under other priors, with {100 * self._prob:g}% equal-tailed intervals"
-
-    def __repr__(self) -> str:
-        table = text_table(_COLUMNS, [(*line[:-1], f"{line[-1]:.2f}") for line in self._lines])
-        return printable("\n".join([self._heading(), table, self._summary(), *self.notes]))
-
-    def _repr_html_(self) -> str:
-        return render_fragment([self._heading(), *self._parts()])

@@ -109,7 +109,6 @@ def test_users_text_stays_text_in_a_notebook():
     posterior = dn.fit("<b>", {"<b>": ["<script>", "x"]})
     for shown in (
         posterior,
-        posterior.plan,
         posterior.query({"<b>": "<script>"}),
         dn.estimate("<i>", {"<i>": [1, 2]}),
     ):

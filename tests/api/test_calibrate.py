@@ -30,7 +30,7 @@ def test_the_exact_mixture_is_calibrated(tmp_path):
     assert result.verdict == "calibrated"
     assert result.ranks.shape == (100, 11)
     assert result.table["coverage"].mean() == pytest.approx(0.95, abs=0.03)
-    assert str(result).startswith("Calibration: calibrated. The ranks of all 11 quantities")
+    assert str(result).startswith("Calibration: calibrated\n  Calibrated. The ranks of all 11 quantities")
     assert "100 runs (exact). Data like: 5 cases; 3 gaps" in result._repr_html_()
     assert result.plot().axes[0].get_title("left") == "log-likelihood"
     result.report(tmp_path / "a.html")
@@ -152,4 +152,4 @@ def test_the_command_exits_with_1_unless_calibrated(run, monkeypatch):
     plant(monkeypatch, lambda problem: replace(problem, data=problem.data.scaled(0)))
     status, out, _ = run(*arguments, "--report", "a.html")
     assert (status, out[:26]) == (1, "Calibration: miscalibrated")
-    assert "Wrote the report to a.html." in out
+    assert "Calibrated." in out

@@ -94,7 +94,7 @@ def test_a_seed_gives_the_same_table(with_gaps):
 
 
 def test_it_prints_and_shows_in_a_notebook(with_gaps):
-    assert str(with_gaps).startswith("Check: agree. No mean, spread or tail differs by more than chance.")
+    assert str(with_gaps).startswith("Check: agree\n  They agree. No mean, spread or tail differs by more")
     assert "Gibbs against the exact posterior (dirinet's Gibbs kernel, 4 × 1,000 draws): 10 cells" in str(
         with_gaps
     )
@@ -130,7 +130,7 @@ def test_a_sampler_that_ignores_gaps_is_named(monkeypatch, method):
     result = check(HEALTH, WITH_GAPS, seed=1)
     assert result.verdict == "disagree"
     assert set(result.table.query("verdict == 'disagree'").index.get_level_values("sampler")) == {method}
-    assert "largest z" in str(result)
+    assert "z mean" in str(result)
 
 
 def test_finite_rows_are_checked_by_pymc_alone_and_a_fault_in_its_model_is_named(monkeypatch):

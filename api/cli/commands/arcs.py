@@ -8,7 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli import structure_options as flags
 from dirinet.cli.model_flags import Numeric
-from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.output import finish, show, show_json, tell, write_report
 from dirinet.formats.tables import Reading, table_format, write_table
 
 
@@ -68,21 +68,12 @@ def command(
     result = arc_probabilities(data, draws=draws, chains=chains, **search, **reading)
     if output:
         write_table(result.table.rename_axis("from \\ to"), output)
+        tell(f"Wrote {output}.")
     answers = [answer_text(result.query, question) for question in query or ()]
-    if report:
-        result.report(report, questions=answers)
+    records = [answer._as_dict(prob) for answer in answers]
     if as_json:
-        facts = {name: getattr(result, name) for name in ("is_exact", "converged", "notes")}
-        facts |= {
-            "variables": list(result.table),
-            "table": result.table.to_numpy(),
-            "error": result.error.to_numpy(),
-        }
-        facts |= {"links": result.links.to_dict("records"), "answers": [a._as_dict(prob) for a in answers]}
-        show_json(facts | {"data": vars(result.data_summary), "output": output, "report": report})
+        show_json(result._as_dict() | {"answers": records, "output": output, "report": report})
     else:
-        shown = ["\n  ".join(answer._lines(prob)) for answer in answers]
-        show(f"Data: {result.data_summary}.", repr(result), *shown, *result._task.assumptions)
-        for path in filter(None, (output, report)):
-            tell(f"Wrote {path}.")
+        show(result, *(answer._text(prob) for answer in answers))
+    write_report(result, report, questions=answers)
     finish(result.converged)

@@ -6,7 +6,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags
-from dirinet.cli.output import finish, show, show_json
+from dirinet.cli.output import finish, show_result, write_report
 from dirinet.formats.sequences import SequenceReading
 
 
@@ -41,10 +41,6 @@ def command(
         seed=seed,
         **reading,
     )
-    if report:
-        result.report(report)
-    if as_json:
-        show_json(result._as_dict() | {"report": report})
-    else:
-        show(result, report and f"Wrote the report to {report}.")
+    show_result(result, as_json, report=report)
+    write_report(result, report)
     finish(result.verdict == "calibrated")

@@ -6,7 +6,7 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags
-from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.output import finish, show_result, write_report
 from dirinet.cli.structure_options import parse_prior_or_bge
 from dirinet.core.errors import DirinetError
 from dirinet.formats.sequences import SequenceReading
@@ -32,7 +32,6 @@ def command(
 ) -> None:
     """Rank models by marginal likelihood and by leave-one-out prediction."""
     from dirinet._compare import compare
-    from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
     if len(set(models)) < len(models):
         raise DirinetError(f"The model {max(models, key=models.count)!r} is given twice.")
@@ -49,17 +48,6 @@ def command(
         seed=seed,
         **reading,
     )
-    if report:
-        result.report(report)
-    if as_json:
-        facts = {"best": result.best, "models": result._records(), "converged": result.converged}
-        show_json(facts | {"notes": result.notes, "data": vars(result.data_summary), "report": report})
-    else:
-        show(
-            f"Data: {result.data_summary}.",
-            repr(result),
-            MISSING_AT_RANDOM * (MISSING_AT_RANDOM in result.notes),
-        )
-        if report:
-            tell(f"Wrote {report}.")
+    show_result(result, as_json, report=report)
+    write_report(result, report)
     finish(result.converged)

@@ -7,7 +7,6 @@ import typer
 
 from dirinet.cli import options
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.cli.posteriors import posterior_json, posterior_text
 from dirinet.core.errors import DirinetError
 
 _TITANIC = "Class -> Sex, Class -> Age, Class -> Survived, Sex -> Survived, Age -> Survived"
@@ -54,7 +53,7 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
     women, men = (posterior.query({"Survived": "Yes"}, do={"Sex": sex}) for sex in ("Female", "Male"))
     say(
         f"1. Who survived the Titanic? (counts from Dawson, 1995)\nModel: {_TITANIC}",
-        posterior_text(posterior),
+        posterior._text(0.95),
         "How many times as likely was a woman to survive as a man of the same class and age?",
         women / men,
     )
@@ -74,7 +73,7 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
         "report": report.resolve(),
         "explorer": explorer.resolve(),
     }
-    return posterior_json(posterior) | extras
+    return posterior._as_dict() | extras
 
 
 def _two_bags(seed: int | None, say: Any) -> dict[str, Any]:
@@ -87,11 +86,11 @@ def _two_bags(seed: int | None, say: Any) -> dict[str, Any]:
     posterior = fit(model, data, weights="Freq", seed=seed)
     say(
         f"3. Two bags of sweets were mixed. What was in each? (Russell and Norvig)\nModel: {model}",
-        posterior_text(posterior),
+        posterior._text(0.95),
         f"EM gives one number for the larger bag's share, {best.network.tables['Bag'][0]:.4f}, at a "
         f"log-likelihood of {best.log_likelihood:.4f}.",
     )
-    return posterior_json(posterior) | {"log_likelihood": best.log_likelihood}
+    return posterior._as_dict() | {"log_likelihood": best.log_likelihood}
 
 
 def _next_steps(folder: Path) -> str:

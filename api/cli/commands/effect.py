@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.output import finish, show_result, write_report
 from dirinet.cli.posteriors import Cases
 from dirinet.formats.tables import Reading
 
@@ -47,12 +47,7 @@ def command(
     loaded = load(posterior)
     subgroup = diagnosis.conditions(given, None)["given"]
     effect = loaded.effect(outcome, treatment, population, subgroup, data=data, **reading)
-    if as_json:
-        show_json(effect._as_dict(prob) | {"report": report})
-    else:
-        effect._warn()
-        show(effect._text(prob))
-    if report:
-        loaded.report(report, questions=[effect], cases=cases)
-        tell(f"Wrote the report to {report}.")
+    effect._warn()
+    show_result(effect, as_json, prob, report=report)
+    write_report(loaded, report, questions=[effect], cases=cases)
     finish(loaded.converged)

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.estimates import estimate_json, estimate_text
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.formats.sequences import SequenceReading
@@ -54,9 +53,9 @@ def command(
         **reading,
     )
     if as_json:
-        show_json(estimate_json(result) | {"output": output})
+        show_json(result._as_dict() | {"output": output})
     else:
-        show(estimate_text(result))
+        show(result._text(True))
     if output:
         write_network(result.model, output)
         tell(f"Wrote the network to {output}.")

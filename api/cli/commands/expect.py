@@ -53,7 +53,7 @@ def command(
         text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}"
     else:
         result = answer._as_dict(prob)
-        text = "\n  ".join(answer._lines(prob))
+        text = answer._text(prob)
     if as_json:
         show_json(result)
     else:

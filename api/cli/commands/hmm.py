@@ -11,7 +11,7 @@ import dirinet as dn
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
 from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.cli.posteriors import Cases, Output, posterior_json, posterior_text
+from dirinet.cli.posteriors import Cases, Output
 from dirinet.core.errors import DirinetError
 from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of, whole_number
@@ -79,7 +79,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Learn a hidden Markov model from a table with a row for each step, and decode its states."""
-    from dirinet.cli.estimates import estimate_json, estimate_text
 
     files = {"filter": filtered, "smooth": smooth, "viterbi": viterbi, "forecast": forecast_file}
     for path in filter(None, files.values()):
@@ -100,7 +99,7 @@ def command(
         )
         source = best.model
         is_good = best.converged
-        result = estimate_json(best) if as_json else estimate_text(best)
+        result = best._as_dict() if as_json else best._text(True)
     else:
         if posterior:
             why = "with --posterior, which fits nothing"
@@ -117,7 +116,7 @@ def command(
             source = checked.posterior if checked else dn.fit(model(), method=method, **about)
             about = {}  # a new posterior holds its sequences
         is_good = checked.verdict == "agree" if checked else source.converged
-        result = posterior_json(source, prob) if as_json else posterior_text(source, prob)
+        result = source._as_dict(prob) if as_json else source._text(prob)
     if output:
         source.save(output)
         tell(f"Saved the posterior to {output}.")

@@ -1,6 +1,5 @@
 """dirinet learn"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli import structure_options as flags
 from dirinet.cli.model_flags import Numeric
-from dirinet.cli.output import show, show_json, tell
+from dirinet.cli.output import show_result, tell, write_report
 from dirinet.formats.tables import Reading
 
 
@@ -66,28 +65,6 @@ def command(
     result = learn_structure(data, time_limit=time_limit, **search, **reading)
     if output:
         write_network(result.network, output)
-    if report:
-        result.report(report)
-    if as_json:
-        facts = {
-            name: getattr(result, name)
-            for name in ("score", "score_is_exact", "is_optimal", "method", "notes")
-        }
-        facts |= {
-            "structure": str(result.network),
-            "arcs": result.network.arcs,
-            "data": vars(result.data_summary),
-        }
-        show_json(
-            facts
-            | {"equivalence_class": asdict(result.equivalence_class), "output": output, "report": report}
-        )
-        return
-    show(
-        f"Data: {result.data_summary}.",
-        repr(result),
-        f"One graph of the class:\n{result.network}",
-        *result._task.assumptions,
-    )
-    for path in filter(None, (output, report)):
-        tell(f"Wrote {path}.")
+        tell(f"Wrote {output}.")
+    show_result(result, as_json, output=output, report=report)
+    write_report(result, report)

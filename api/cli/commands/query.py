@@ -58,7 +58,8 @@ def command(
     if as_json:
         show_json(answer._as_dict(prob) | {name: found._as_dict() for name, found in analyses.items()})
     else:
-        show("\n  ".join(answer._lines(prob)), *analyses.values())
+        answer._warn()
+        show(answer._text(prob), *analyses.values())
     return finish(source.converged)
 
 
