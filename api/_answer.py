@@ -19,10 +19,8 @@ from dirinet.engine.findings import naming_conflicts
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement
 from dirinet.questions.answers import (
-    NONLINEAR,
     Expression,
     Operation,
-    Values,
     combine,
     constant,
     evaluate,
@@ -30,6 +28,7 @@ from dirinet.questions.answers import (
     tail_index,
 )
 from dirinet.questions.mixed.questions import question_about
+from dirinet.questions.question import NONLINEAR, Values
 from dirinet.reports.result import Result
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement_at
 from dirinet.questions.answers import Expression
 from dirinet.questions.diagnosis.decisions import chances_of_being_best, expected_regrets
-from dirinet.questions.diagnosis.tables import Spread, Tables
+from dirinet.questions.draws import Draws, Spread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,8 +88,8 @@ class PosteriorDiagnosis(Diagnosis):
         return answer_to(self._fitted, label, expression)
 
     @property
-    def _judged_by(self) -> Tables:
-        return Tables(self._fitted.network, self._fitted.solution)
+    def _draws(self) -> Draws:
+        return Draws(self._fitted.network, self._fitted.solution)
 
     @property
     def _doubts(self) -> tuple[str, ...]:

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet.core.atomic import PathLike
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, Note, issue, listing
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import format_conditions, parse_beliefs
 from dirinet.core.text import counted, figure
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.engine.findings import Findings, naming_conflicts
-from dirinet.questions.answers import Expression, Leaf, Quantity, arithmetic
+from dirinet.questions.answers import Expression, evaluate
 from dirinet.questions.diagnosis.beliefs import beliefs
 from dirinet.questions.diagnosis.decisions import Payoffs, expectation, payoffs_by_state
 from dirinet.questions.diagnosis.explanations import most_probable
 from dirinet.questions.diagnosis.information import information
-from dirinet.questions.diagnosis.tables import Spread, Tables
+from dirinet.questions.draws import Draws, Spread, interval_of
 from dirinet.questions.mixed.questions import mean_label, question_about
 from dirinet.questions.mixed.targets import Target
 
@@ -64,7 +64,7 @@ class Diagnosis:
     """
 
     @property
-    def _judged_by(self) -> Tables:
+    def _draws(self) -> Draws:
         raise NotImplementedError
 
     @property
@@ -86,7 +86,7 @@ class Diagnosis:
         the rows "mean" and "sd" in place of states. `.attrs` has
         `findings_probability`, its logarithm and interval, `is_exact` and `notes`.
         """
-        return self._beliefs(Findings.of(self._judged_by.network, given, do), variables, prob)
+        return self._beliefs(Findings.of(self._draws.network, given, do), variables, prob)
 
     def most_probable(
         self, given: Any = None, over: Any = None, n: int = 1, *, do: Any = None, prob: float = 0.95
@@ -97,16 +97,16 @@ class Diagnosis:
         `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
         `.is_proven` say whether its probability and its rank are certain.
         """
-        findings = Findings.of(self._judged_by.network, given, do)
+        findings = Findings.of(self._draws.network, given, do)
         tails = interval_tails(prob)
-        tables = self._judging(findings)
+        source = self._judging(findings)
         network = findings.network
-        found = most_probable(tables, findings, _positions(network, over, "over"), whole_number(n, "n"))
+        found = most_probable(source, findings, _positions(network, over, "over"), whole_number(n, "n"))
         names = [network.variables[v] for v in found.variables]
         notes = self._told(found.notes)
         drawn: Any = [(None, None, None)] * len(found.settings)
         if found.draws is not None and found.chance_best is not None:
-            drawn = np.column_stack([*Spread.of(found.draws, tails)[2:], found.chance_best]).tolist()
+            drawn = np.column_stack([*interval_of(found.draws, tails), found.chance_best]).tolist()
         return [
             ProbableStates(
                 {name: network.states(name)[state] for name, state in zip(names, setting, strict=True)},
@@ -134,11 +134,11 @@ class Diagnosis:
         """
         import pandas as pd
 
-        findings = Findings.of(self._judged_by.network, given, do)
+        findings = Findings.of(self._draws.network, given, do)
         tails = interval_tails(prob)
-        tables = self._judging(findings)
+        source = self._judging(findings)
         network = findings.network
-        found = information(tables, findings, network._position(target), _positions(network, among, "among"))
+        found = information(source, findings, network._position(target), _positions(network, among, "among"))
         columns = {"bits": found.bits, "share": (found.bits / (found.entropy or 1.0)).clip(max=1.0)}
         if found.draws is not None and found.chance_best is not None:
             spread = Spread.of(found.draws, tails)
@@ -171,15 +171,15 @@ class Diagnosis:
         from dirinet.questions.diagnosis.explorer import exploration
         from dirinet.reports.explorer import Explorer
 
-        tables = self._judged_by
+        source = self._draws
         _ = interval_tails(prob)
-        network = tables.network
-        findings = Findings.of(tables.network, given, do)
+        network = source.network
+        findings = Findings.of(source.network, given, do)
         aim = None if target is None else network._position(target)
         if (shown := _positions(network, variables, "variables")) and aim is not None:
             shown.append(aim)
         found = exploration(
-            tables, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
+            source, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
         )
         size = counted(len(network.variables), "variable")
         if len(found.places) < len(network.variables):
@@ -191,8 +191,8 @@ class Diagnosis:
             page.save(path)
         return page
 
-    def _judging(self, findings: Findings) -> Tables:
-        return replace(self._judged_by, network=findings.network)
+    def _judging(self, findings: Findings) -> Draws:
+        return replace(self._draws, network=findings.network)
 
     def _beliefs_asked_by(
         self, question: Any, given: Any, do: Any, prob: float = 0.95
@@ -200,20 +200,19 @@ class Diagnosis:
         """The answer to a question that names no state; None for any other."""
         if not isinstance(question, str) or (parsed := parse_beliefs(question)) is None:
             return None
-        return self._beliefs(Findings.of(self._judged_by.network, given, do, parsed[1:]), parsed[0], prob)
+        return self._beliefs(Findings.of(self._draws.network, given, do, parsed[1:]), parsed[0], prob)
 
     def _beliefs(self, findings: Findings, variables: Any, prob: float) -> "pd.DataFrame":
         import pandas as pd
 
-        tables = self._judging(findings)
+        source = self._judging(findings)
         tails = interval_tails(prob)
         network = findings.network
         shown = _positions(network, variables, "variables") or list(network._askable)
-        found = beliefs(tables, findings, shown)
-        spread = found.spread(tails)
+        found = beliefs(source, findings, shown)
         columns = {"probability": found.predictive}
-        if spread is not None:
-            columns = {"predictive": found.predictive, **spread._asdict()}
+        if (defined := found.defined) is not None:
+            columns = {"predictive": found.predictive, **Spread.of(defined, tails)._asdict()}
         frame = pd.DataFrame(columns, _by_state(network, shown))
         frame.attrs = self._attributes(findings, found.is_exact, found.notes, prob)
         frame.attrs["findings_probability"] = float(np.exp(found.log_evidence))
@@ -230,7 +229,7 @@ class Diagnosis:
         return frame
 
     def _expect(self, name: Any, given: Any, do: Any, values: Any) -> Any:
-        network = self._judged_by.network
+        network = self._draws.network
         variables = _positions(network, name, "name") or [network._position(name)]
         names = [network.variables[v] for v in variables]
         if values is None and len(names) == 1 and names[0] in network.numeric:
@@ -248,29 +247,23 @@ class Diagnosis:
 
     def _expected(self, what: str, findings: Findings, payoffs: Payoffs) -> Any:
         """A float from a network, and an `Answer` from a posterior."""
-        with naming_conflicts(self._judged_by.mean):
+        with naming_conflicts(self._draws.mean):
             return self._answer_to(
-                mean_label(findings, what), expectation(findings, payoffs, self._judged_by.n_points)
+                mean_label(findings, what), expectation(findings, payoffs, self._draws.n_points)
             )
 
     def _answer_to(self, label: str, expression: Expression) -> Any:
-        theta = self._judged_by.mean
-
-        def value(leaf: Leaf) -> float:
-            found, notes = leaf.under(theta) if isinstance(leaf, Quantity) else (leaf.probability(theta), ())
-            for note in notes:
-                notify(f"{leaf}: {note}")
-            return found
-
-        return float(arithmetic(expression, value))
+        values = evaluate(expression, None)
+        issue(map(Note, values.notes), label)
+        return values.predictive
 
     def _probability(self, event: Any, given: Any, do: Any) -> Any:
         """A float from a network and an `Answer` from a posterior; or beliefs, if no state is named."""
-        tables = self._judged_by
+        source = self._draws
         if (frame := self._beliefs_asked_by(event, given, do)) is not None:
             return frame
-        with naming_conflicts(tables.mean):
-            return self._answer_to(*question_about(tables.network, event, given, do, tables.n_points))
+        with naming_conflicts(source.mean):
+            return self._answer_to(*question_about(source.network, event, given, do, source.n_points))
 
     def _attributes(
         self, findings: Findings, is_exact: bool, notes: Sequence[str], prob: float
@@ -280,15 +273,15 @@ class Diagnosis:
             "is_exact": is_exact and not self._doubts,
             "notes": self._told(notes),
         }
-        if (solution := self._judged_by.solution) is None:
+        if (solution := self._draws.solution) is None:
             return attributes
         return attributes | {"interval": f"{100 * prob:g}% equal-tailed", "draws": solution.n_draws}
 
     def _told(self, notes: Sequence[str]) -> tuple[str, ...]:
         """A frame does not show its notes, so each is a warning too."""
-        for note in (notes := (*notes, *self._doubts)):
-            notify(note)
-        return notes
+        told = tuple(map(Note, (*notes, *self._doubts)))
+        issue(told)
+        return told
 
 
 def _by_state(network: Network, variables: Sequence[int]) -> "pd.MultiIndex":

@@ -17,7 +17,7 @@ from dirinet.core.text import counted
 from dirinet.core.validate import Seed, by_state, generator, probability_rows, whole_number
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.findings import ImpossibleEvidence
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.posterior.fitted import Evidence
 from dirinet.posterior.matching import theta_in
@@ -154,7 +154,7 @@ class Hypotheses(Result):
     def _predictions(self, event: Any, given: Any, do: Any) -> tuple[str, Floats]:
         parts = np.full((2, len(self._networks)), -np.inf)
         for i, network in enumerate(self._networks):
-            question = Question.about(network, event, given, do)
+            question = Query.about(network, event, given, do)
             with suppress(ImpossibleEvidence):
                 parts[:, i] = question.log_parts(network._theta[question.cells, None])[:, 0]
         return str(question), prediction(self._log_joint, parts)

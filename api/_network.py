@@ -12,7 +12,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.questions.coefficients import implied_cells, table_size
-from dirinet.questions.diagnosis.tables import Tables
+from dirinet.questions.draws import Draws
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,9 +31,9 @@ class NetworkMethods(Diagnosis):
         return self._expect(name, given, do, values)
 
     @property
-    def _judged_by(self) -> Tables:
+    def _draws(self) -> Draws:
         self._network._point  # noqa: B018  (a network without tables is refused for that, before anything else)
-        return Tables(self._network)
+        return Draws(self._network)
 
     def simulate(
         self, n: int, *, seed: Seed = None, do: Mapping[str, Any] | None = None, include_hidden: bool = False

@@ -12,7 +12,7 @@ import numpy as np
 from dirinet._frames import column_of
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.errors import listing, notify
+from dirinet.core.errors import issue, listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
 from dirinet.core.validate import interval_tails
@@ -62,8 +62,8 @@ def predict(
 
 
 def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
-    for note in (notes := disagreement_on_gaps(fitted, cases, target)):
-        notify(note)
+    notes = disagreement_on_gaps(fitted, cases, target)
+    issue(notes)
     return notes
 
 

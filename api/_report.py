@@ -28,7 +28,8 @@ from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.solve import IMPORTED
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
-from dirinet.questions.answers import NONLINEAR, quantiles_of
+from dirinet.questions.answers import quantiles_of
+from dirinet.questions.question import NONLINEAR
 from dirinet.reports import effects
 from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes, remarks
 from dirinet.reports.posterior import (

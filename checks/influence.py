@@ -11,7 +11,8 @@ from dirinet.checks.prior.pull import no_effect
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import listing
 from dirinet.core.validate import interval_tails
-from dirinet.questions.answers import SHARE_THAT_DECIDES, Expression, Values, quantiles_of
+from dirinet.questions.answers import SHARE_THAT_DECIDES, Expression, quantiles_of
+from dirinet.questions.question import Values
 
 _SOME, _MUCH, _OVERWHELMING = 0.2, 0.4, 0.7
 """Kolmogorov distances: those of normal curves about ½, 1 and 2 standard deviations apart."""

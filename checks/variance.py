@@ -8,18 +8,17 @@ belief net response*, 2008). Rows that gaps tie together have covariances, so a 
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, chunks
-from dirinet.engine.queries import Question
+from dirinet.core.arrays import Floats, Ints
 from dirinet.posterior.blocks import Conjugate
 from dirinet.posterior.solution import Solution
-from dirinet.questions.answers import OPERATIONS, Expression, Leaf, fold
+from dirinet.questions.answers import OPERATIONS, Expression, fold
 
 
 def expression_gradient(expression: Expression, theta: Floats) -> tuple[float, Floats]:
     """The value of arithmetic on questions at θ, and its gradient there, by the chain rule."""
     zeros = np.zeros(len(theta))
     return fold(
-        expression, lambda leaf: _leaf_gradient(leaf, theta), lambda x: (np.float64(x), zeros), _chained
+        expression, lambda question: question.gradient(theta), lambda x: (np.float64(x), zeros), _chained
     )
 
 
@@ -36,35 +35,6 @@ def _chained(symbol: str, left: tuple[float, Floats], right: tuple[float, Floats
             "**": (b * a ** (b - 1), value * np.log(a)),
         }[symbol]
         return value, np.where(da != 0, slopes[0] * da, 0.0) + np.where(db != 0, slopes[1] * db, 0.0)
-
-
-def _leaf_gradient(leaf: Leaf, theta: Floats) -> tuple[float, Floats]:
-    """By central differences, unless the engine gives it. A simulated answer needs a long step."""
-    if isinstance(leaf, Question):
-        return _question_gradient(leaf, theta)
-    here = theta[leaf.cells]
-    gradient = np.zeros(len(theta))
-    steps = (1e-5 if leaf.is_smooth else 0.05) * np.where(
-        leaf.cells < leaf.network._layout.n_cells, here, 1.0
-    )
-    moved = np.flatnonzero(steps)
-    for some in (moved[run] for run in chunks(len(moved), 2 * len(here))):
-        shifts = np.zeros((len(here), len(some)))
-        shifts[some, np.arange(len(some))] = steps[some]
-        up, down = np.split(leaf.values(here[:, None] + np.hstack([shifts, -shifts]))[0], 2)
-        gradient[leaf.cells[some]] = (up - down) / (2 * steps[some])
-    return leaf.values(here[:, None])[0, 0], gradient
-
-
-def _question_gradient(question: Question, theta: Floats) -> tuple[float, Floats]:
-    """The answer at θ, and its gradient there, from one reverse pass. Cells at 0 get 0."""
-    value = np.float64(question.probability(theta))
-    if value == 0:
-        return value, np.zeros(len(theta))
-    with_event, without = question.uses(theta)
-    moved = with_event - without
-    moved[: len(question.relevant_cells)] *= question.relevant_cells
-    return value, value * np.divide(moved, theta, out=np.zeros(len(theta)), where=theta > 0)
 
 
 def row_variances(solution: Solution, gradient: Floats) -> Floats:

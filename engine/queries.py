@@ -18,20 +18,18 @@ from dirinet.engine.sweep import EXPECTED, sweep
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Query:
     network: Network
     event: Allowed
     given: Given
     do: Allowed
 
-    is_probability = True
-
     @staticmethod
-    def about(network: Network, event: Any, given: Any = None, do: Any = None) -> "Question":
+    def about(network: Network, event: Any, given: Any = None, do: Any = None) -> "Query":
         """For a network of tables. The parts are as in `checked_question`."""
         network._require_tables()
         asked, _, findings = checked_question(network, event, given, do)
-        return Question(findings.network, asked, findings.given, findings.do)
+        return Query(findings.network, asked, findings.given, findings.do)
 
     def __str__(self) -> str:
         return f"P({self.findings.after(self.event)})"
@@ -58,12 +56,6 @@ class Question:
         if np.isneginf(parts[1]).all():
             raise self.findings.impossible()
         return parts + self.findings.log_scale
-
-    def values(self, theta: Floats) -> Floats:
-        """(2, draws) the answer and log P(evidence), from θ[`cells`]."""
-        joint, evidence = self.log_parts(theta)
-        with np.errstate(invalid="ignore"):
-            return np.array([np.exp(joint - evidence), evidence])
 
     def probability(self, theta: Floats) -> float:
         """The answer at one whole parameter vector."""

@@ -19,20 +19,14 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import parse_conditions, parse_question
 from dirinet.core.progress import report_progress
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from dirinet.learning.base_rates import base_rate_exponents, vague_rows
 from dirinet.learning.structure.criteria import network_of, table_counts, table_size
 from dirinet.learning.structure.posterior import DrawnGraphs
 from dirinet.learning.structure.scores import Graph, ParentSet
-from dirinet.questions.answers import (
-    SHARE_WORTH_A_NOTE,
-    Expression,
-    Values,
-    arithmetic,
-    emptiness,
-    note_on_share,
-    share_lost,
-)
+from dirinet.questions.answers import SHARE_WORTH_A_NOTE, Expression, arithmetic, note_on_share, share_lost
+from dirinet.questions.draws import emptiness
+from dirinet.questions.question import Eliminated, Values
 
 _CAUSAL = "An intervention reads every graph as causal, and assumes that no common cause is missing."
 
@@ -53,7 +47,7 @@ class GraphDraws:
         self._criterion, self.graphs, self._fillings, self._completed, self._entropy = drawn
         self._at_base_rates = at_base_rates
 
-    def answer(self, question: Question) -> Values:
+    def answer(self, question: Query) -> Values:
         """Graphs that agree on the ancestors of what is asked are taken together."""
         groups: dict[tuple[tuple[int, ParentSet], ...], list[int]] = defaultdict(list)
         for draw, graph in enumerate(self.graphs):
@@ -74,7 +68,7 @@ class GraphDraws:
 
     def _in_graph(
         self,
-        question: Question,
+        question: Query,
         parents: dict[int, ParentSet],
         tables: dict[tuple[int, ParentSet], _Tables],
         draws: list[int],
@@ -85,7 +79,7 @@ class GraphDraws:
         """
         graph = tuple(parents.get(v, ()) for v in range(len(self.graphs[0])))
         network = network_of(graph, question.network)
-        asked = Question(network, question.event, question.given, question.do)
+        asked = Query(network, question.event, question.given, question.do)
         log_theta, mean, empty = np.zeros((3, network._layout.n_cells, len(draws)))
         for family in parents.items():
             drawn = tables[family]
@@ -130,25 +124,25 @@ class RecentredGraphs:
 
     def __init__(self, drawn: DrawnGraphs) -> None:
         self._sources = GraphDraws(drawn), GraphDraws(drawn, at_base_rates=True)
-        self._answers: WeakKeyDictionary[Question, dict[bool, Values]] = WeakKeyDictionary()
+        self._answers: WeakKeyDictionary[Eliminated, dict[bool, Values]] = WeakKeyDictionary()
 
     def answer(self, question: Any, *, recentred: bool = False) -> Values:
         known = self._answers.setdefault(question, {})
         if recentred not in known:
-            known[recentred] = self._sources[recentred].answer(question)
+            known[recentred] = self._sources[recentred].answer(question.query)
         return known[recentred]
 
-    def centres(self, question: Question) -> Floats:
+    def centres(self, question: Eliminated) -> Floats:
         return np.array([self.answer(question, recentred=flag).predictive for flag in (False, True)])
 
-    def draws(self, question: Question) -> Floats:
+    def draws(self, question: Eliminated) -> Floats:
         return self.answer(question).draws
 
     def other_draws(self, expression: Expression) -> Floats:
         return arithmetic(expression, lambda question: self.answer(question, recentred=True).draws)
 
 
-def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) -> Question:
+def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) -> Eliminated:
     """A question about categories. No number is among their ancestors, so numbers stand as constants."""
     parts = list(parse_question(event)) if isinstance(event, str) else [event]
     for part in (given, do):
@@ -160,10 +154,12 @@ def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) ->
             "the likeliest `graphs()` and ask each of them, or cut the number with `bins` and learn again."
         )
     states = {**variables.declared_states, **dict.fromkeys(variables.numeric, 1)}
-    return Question.about(variables.replace(states=states, nodes=None, scales=None), event, given, do)
+    return Eliminated(
+        Query.about(variables.replace(states=states, nodes=None, scales=None), event, given, do)
+    )
 
 
-def _ancestral_families(graph: Graph, question: Question) -> tuple[tuple[int, ParentSet], ...]:
+def _ancestral_families(graph: Graph, question: Query) -> tuple[tuple[int, ParentSet], ...]:
     found = set(question.do)
     waiting = [*question.event, *question.given]
     while waiting:

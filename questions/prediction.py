@@ -20,6 +20,7 @@ from dirinet.engine.data.case_inference import (
 )
 from dirinet.posterior.building import RULED_OUT_BY_PRIOR
 from dirinet.posterior.solution import Solution
+from dirinet.questions.draws import Draws, interval_of, shares_of
 
 _MOST_EXACT_VALUES = 100_000_000
 
@@ -39,11 +40,12 @@ def predict(
     distinct, group = to_predict(network, solution, cases, target)
     n_states = len(network.states(network.variables[target]))
     size = solution.layout.size
-    label_free = is_label_free(network, distinct, target)
-    terms = solution.term_means(np.arange(size), label_free=label_free)
+    named = named_in(distinct, target)
+    draws = Draws(network, solution)
+    terms = draws.terms(np.arange(size), named)
     if terms is not None and len(terms[0]) > max(solution.n_draws, _MOST_EXACT_VALUES / (len(distinct) + 1)):
         terms = None
-    source = solution.label_free if label_free else solution
+    source = draws.drawn_for(named)
     n_points = max(
         source.n_draws if tails or terms is None else 0, len(terms[0]) if terms else 0, len(cases.codes)
     )
@@ -60,11 +62,10 @@ def predict(
             for run in source.runs(2 * size):
                 by_draw[:, run] = likelihoods(source.log_theta(draws=run))
         joint = by_draw if terms is None else likelihoods(log(terms[1])) + log(terms[0])
-        probabilities[chosen] = _normalised(log_sum_exp(joint.reshape(shape), axis=2))
+        probabilities[chosen] = shares_of(log_sum_exp(joint.reshape(shape), axis=2))
         if tails:
-            by_draw = _normalised(by_draw.reshape(shape))
-            quantile = np.nanquantile if np.isnan(by_draw).any() else np.quantile
-            bounds[:, chosen] = quantile(by_draw, tails, axis=2, overwrite_input=True)
+            by_state = shares_of(by_draw.reshape(shape).swapaxes(1, 2))
+            bounds[:, chosen] = interval_of(by_state.swapaxes(1, 2), tails)
     if (unreached := np.isnan(probabilities[:, 0])).any():
         raise DirinetError(
             f"Cannot use {distinct.describe(int(np.argmax(unreached)))}: it is impossible in every draw."
@@ -93,9 +94,9 @@ def to_predict(network: Network, solution: Solution, cases: Cases, target: int) 
     return distinct, group
 
 
-def is_label_free(network: Network, cases: Cases, target: int) -> bool:
-    hidden = [network._position(name) for name in network.hidden]
-    return target not in hidden and bool((cases.codes[hidden] == GAP).all())
+def named_in(cases: Cases, target: int) -> list[int]:
+    """The target, and the variables that some case shows."""
+    return [target, *np.flatnonzero((cases.codes != GAP).any(axis=1)).tolist()]
 
 
 def _case_runs(n: int, values_each: int, source: Solution | None) -> Iterator[Ints]:
@@ -164,8 +165,3 @@ def _usable_draws(network: Network, solution: Solution, cases: Cases) -> Ints | 
     if not usable.any():
         raise DirinetError("No draw of the candidates makes all these cases possible at once.")
     return np.flatnonzero(usable[which.ravel()])
-
-
-def _normalised(log_joint: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return np.exp(log_joint - log_sum_exp(log_joint, axis=1)[:, None])

@@ -14,7 +14,7 @@ from dirinet.engine.sweep import TINY
 from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.diagnosis.explorer import Exploration
 from dirinet.questions.diagnosis.information import ROUNDING
-from dirinet.questions.diagnosis.tables import FEW_EFFECTIVE_DRAWS
+from dirinet.questions.draws import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render
 
 _SCRIPTS = ("engine", "findings", "cards", "panels", "viewport", "main")

@@ -99,7 +99,7 @@ class ArcProbabilities(Result):
         question = question_over_graphs(self._task.variables, event, given, do)
         values = self._answers.answer(question)
         issue(values.notes)
-        if question.do and self._task.variables.numeric:
+        if question.query.do and self._task.variables.numeric:
             values = values._replace(
                 notes=(*values.notes, "No number can be a common cause in these graphs.")
             )

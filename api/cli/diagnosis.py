@@ -50,7 +50,7 @@ def conditions(given: list[str] | None, do: list[str] | None) -> dict[str, Any]:
 def names(source: Any, listed: list[str] | None) -> list[str] | None:
     """Variables, from arguments that might be findings by mistake."""
     for name in listed or ():
-        if "=" in name and name not in source._judged_by.network.variables:
+        if "=" in name and name not in source._draws.network.variables:
             raise DirinetError(f"{name!r} is not a variable. Findings go after --given.")
     return listed or None
 

@@ -11,7 +11,7 @@ from dirinet.checks.computation.discrepancy import exact_sample, mean_errors, sh
 from dirinet.checks.computation.uniforms import through_marginal, through_ranks
 from dirinet.core.arrays import Bools, Floats, log, log_sum_exp
 from dirinet.core.progress import report_progress
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from dirinet.learning.exact import solution_of
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
@@ -162,7 +162,7 @@ class Reference:
             layout.nodes[at], exact[at].posterior, (0.025, 0.975)
         )
 
-    def _predictive(self, question: Question) -> float:
+    def _predictive(self, question: Query) -> float:
         """E[P_θ(event)] in closed form, or NaN if that is out of reach."""
         if (terms := self.solution.term_means(question.cells, label_free=True)) is None:
             return np.nan

@@ -11,7 +11,7 @@ from dirinet.core.network.conditions import Allowed
 from dirinet.core.network.model import Network
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.engine.data.simulation import simulate_codes
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from dirinet.posterior.alignment import unaligned
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import swap_order, swapped_cells, symmetries
@@ -147,7 +147,7 @@ def likelihood_quantities(problem: Problem, log_theta: Floats) -> Quantities:
     return Quantities(LIKELIHOOD, names, values, values)
 
 
-def prediction_quantities(questions: Sequence[Question], log_theta: Floats) -> Quantities:
+def prediction_quantities(questions: Sequence[Query], log_theta: Floats) -> Quantities:
     scores = np.array([_log_answer(question, log_theta) for question in questions])
     names = [
         str(question)
@@ -158,7 +158,7 @@ def prediction_quantities(questions: Sequence[Question], log_theta: Floats) -> Q
     return Quantities(PREDICTION, names, np.exp(scores), scores)
 
 
-def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> list[Question]:
+def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> list[Query]:
     """The next case's value of each observed variable that has parents, and whole cases likely under `theta`.
 
     These join many rows, so they test what no single cell can: how the rows vary together.
@@ -176,7 +176,7 @@ def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> 
     if len(observed) > 1:
         cases = np.unique(simulate_codes(network, theta, _WHOLE_CASES, rng)[list(observed)].T, axis=0)
         events += [{v: (code,) for v, code in zip(observed, case, strict=True)} for case in cases.tolist()]
-    questions = (Question(network, event, {}, {}) for event in events)
+    questions = (Query(network, event, {}, {}) for event in events)
     return [question for question in questions if _is_affordable(question)]
 
 
@@ -216,12 +216,12 @@ def log_odds(rows: RowDistributions, log_theta: Floats) -> Floats:
     return odds
 
 
-def _log_answer(question: Question, log_theta: Floats) -> Floats:
+def _log_answer(question: Query, log_theta: Floats) -> Floats:
     logs = log_theta[question.cells]
     return question.log_parts(np.exp(logs), lambda: logs)[0]
 
 
-def _is_affordable(question: Question) -> bool:
+def _is_affordable(question: Query) -> bool:
     try:
         return len(question.cells) > 0
     except LimitError:

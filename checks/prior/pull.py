@@ -15,16 +15,8 @@ from dirinet.core.limits import current_limits
 from dirinet.engine.findings import ImpossibleEvidence
 from dirinet.learning.base_rates import HARMLESS_CASES, MATTERS, Role, recentred, recentred_draws
 from dirinet.posterior.solution import Solution
-from dirinet.questions.answers import (
-    Expression,
-    Leaf,
-    Operation,
-    Quantity,
-    arithmetic,
-    evaluate,
-    quantiles_of,
-    questions_in,
-)
+from dirinet.questions.answers import Expression, Operation, arithmetic, evaluate, quantiles_of, questions_in
+from dirinet.questions.question import Question
 
 _COULD_TIP = 0.1
 """A smaller pull is not asked whether it has moved the interval off "no effect"."""
@@ -102,7 +94,7 @@ def _in_deviations(centres: Floats, interval: Floats | tuple[float, float]) -> f
         return 0.0 if is_rounding else float(np.nan_to_num(shift / deviation))
 
 
-def _cases_moved(question: Leaf, other: OtherPrior) -> float:
+def _cases_moved(question: Question, other: OtherPrior) -> float:
     """The shift in a probability, times the number of cases that would give its variance: p(1 − p)/v − 1."""
     if not question.is_probability:
         return np.inf
@@ -117,10 +109,13 @@ class RecentredTables(NamedTuple):
     solution: Solution
     role: Role
 
-    def centres(self, question: Leaf) -> Floats:
-        return _values(question, np.stack([mean[question.cells] for mean in self._means], axis=1))
+    def centres(self, question: Question) -> Floats:
+        try:
+            return question.values(np.stack([mean[question.cells] for mean in self._means], axis=1))[0]
+        except ImpossibleEvidence:  # by underflow
+            return np.full(2, np.nan)
 
-    def draws(self, question: Leaf) -> Floats:
+    def draws(self, question: Question) -> Floats:
         return evaluate(question, self.solution).draws
 
     def other_draws(self, expression: Expression) -> Floats:
@@ -129,15 +124,11 @@ class RecentredTables(NamedTuple):
         n = int(np.clip(current_limits().memory_bytes // (128 * size), 1, self.solution.n_draws))
         cells, moved = recentred_draws(self.solution, wanted, n)
 
-        def answer(question: Leaf) -> Floats:
+        def answer(question: Question) -> Floats:
             theta = self.solution.theta(question.cells, slice(n))
             here = np.isin(question.cells, cells)
             theta[here] = moved[np.searchsorted(cells, question.cells[here])]
-            return (
-                question.values_of_draws(theta, self.solution)
-                if isinstance(question, Quantity)
-                else _values(question, theta)
-            )
+            return question.values_of_draws(theta, self.solution)
 
         return arithmetic(expression, answer)
 
@@ -157,10 +148,3 @@ class RecentredTables(NamedTuple):
         mean = self.solution.mean_theta
         other = recentred(self.solution)[self.role].mean
         return mean, np.append(other, mean[len(other) :])
-
-
-def _values(question: Leaf, theta: Floats) -> Floats:
-    try:
-        return question.values(theta)[0]
-    except ImpossibleEvidence:  # by underflow
-        return np.full(theta.shape[1], np.nan)

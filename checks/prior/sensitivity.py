@@ -24,7 +24,8 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.resolution import network_prior
 from dirinet.posterior.solution import Solution
-from dirinet.questions.answers import Expression, Values, evaluate, questions_in
+from dirinet.questions.answers import Expression, evaluate, questions_in
+from dirinet.questions.question import Values
 
 _LENGTHENINGS = (1, 4, 16)
 

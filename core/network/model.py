@@ -65,7 +65,7 @@ class Network(Model):
     information = ModelMethod()
     explore = ModelMethod()
     tabulated = ModelMethod()
-    _judged_by = ModelMethod()
+    _draws = ModelMethod()
     _expected = ModelMethod()
     _beliefs_asked_by = ModelMethod()
 

@@ -13,9 +13,10 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.conditions import Allowed
 from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings
-from dirinet.questions.answers import Expression, Leaf, Operation
+from dirinet.questions.answers import Expression, Operation
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.targets import Target
+from dirinet.questions.question import Question
 
 type Payoffs = Sequence[tuple[Target, float]]
 """Events or numbers, each with what it is worth. Where several hold, their values add."""
@@ -35,7 +36,7 @@ def expectation(findings: Findings, payoffs: Payoffs, n_points: int) -> Expressi
     return terms[0]
 
 
-def _times(value: float, leaf: Leaf) -> Expression:
+def _times(value: float, leaf: Question) -> Expression:
     return leaf if value == 1 else Operation("*", value, leaf)
 
 

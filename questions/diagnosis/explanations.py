@@ -14,7 +14,8 @@ from dirinet.engine.batch import LogTheta
 from dirinet.engine.findings import Findings, naming_conflicts
 from dirinet.engine.maximization import Maximization, Setting
 from dirinet.engine.propagation import Propagation
-from dirinet.questions.diagnosis.tables import Tables
+from dirinet.questions.diagnosis.beliefs import resting_on_prior
+from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.expectations import Expectations
 from dirinet.questions.mixed.targets import Target
 
@@ -43,44 +44,47 @@ class Explanations(NamedTuple):
     notes: tuple[str, ...]
 
 
-def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None, n: int) -> Explanations:
+def most_probable(source: Draws, findings: Findings, over: Sequence[int] | None, n: int) -> Explanations:
     """The best `n` settings of the variables `over`, by default all that are not known, or all there are.
 
     Where the rows are independent, the predictive distribution is the network of mean tables, and the search
     there is exact. Elsewhere the best settings at the mean and at some draws are only candidates, which are
     ranked by their predictive probabilities.
     """
-    with naming_conflicts(tables.mean):
+    with naming_conflicts(source.mean):
         if over is None:
-            network = tables.network
+            network = source.network
             over = [v for v in network._askable if network._graph.n_states[v] and not findings.is_known(v)]
         if not (findings := findings.as_covariates()).needs_only_tables(over):
-            return _by_listing(tables, findings, over, n)
+            return _by_listing(source, findings, over, n)
         enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
         plan = Maximization(findings, over)
         evidence = Propagation(findings, [])
         cells = np.concatenate([evidence.cells, plan.cells])
         split = len(evidence.cells)
-        terms = tables.terms(cells, [*findings.variables, *over])
+        terms = source.terms(cells, [*findings.variables, *over])
         is_at_mean = terms is not None and len(terms[0]) == 1
         if terms is not None and is_at_mean:
             settings = list(islice(plan.best(log(terms[1][split:, 0])), n))
         else:
-            settings = _candidates(tables, plan, n)
+            settings = _candidates(source, plan, n)
 
         def scores(theta: Floats, log_theta: LogTheta) -> Floats:
+            """log P(findings), each setting's probability, and then whether each is the best of all."""
             total = evidence(theta[:split], lambda: log_theta()[:split])
-            return np.vstack([total, plan.log_values(settings, theta[split:], lambda: log_theta()[split:])])
+            logs = plan.log_values(settings, theta[split:], lambda: log_theta()[split:])
+            with np.errstate(invalid="ignore"):
+                return np.vstack([total, np.exp(logs[:-1] - total), logs[:-1] >= logs[-1] - _TIE])
 
-        found = tables.evaluate(scores, cells, evidence.size + plan.size + len(settings), findings, over)
-    notes = [*found.notes(findings), *tables.resting_on_prior(findings, over)]
-    probabilities = np.exp(found.points[1:-1] - found.points[0]) @ found.weights
+        found = source.average(scores, cells, evidence.size + plan.size + len(settings), findings, over)
+    notes = [*found.all_notes(findings), *resting_on_prior(source, findings, over)]
+    probabilities = found.predictive[: len(settings)]
     order = np.arange(len(settings)) if is_at_mean else np.argsort(-probabilities, kind="stable")[:n]
     unlisted = 1 - probabilities.sum()
     draws = best = None
     if (defined := found.defined) is not None:
-        draws = np.exp(defined[1:-1][order] - defined[0])
-        best = (defined[1:-1][order] >= defined[-1] - _TIE).mean(axis=1)
+        draws = defined[order]
+        best = defined[len(settings) + order].mean(axis=1)
     return Explanations(
         list(over),
         [settings[i] for i in order],
@@ -93,18 +97,18 @@ def most_probable(tables: Tables, findings: Findings, over: Sequence[int] | None
     )
 
 
-def _candidates(tables: Tables, plan: Maximization, n: int) -> list[Setting]:
-    found = list(islice(plan.best(log(tables.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
-    source = tables.drawn_for([*plan.findings.variables, *plan.variables])
+def _candidates(source: Draws, plan: Maximization, n: int) -> list[Setting]:
+    found = list(islice(plan.best(log(source.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
+    source = source.drawn_for([*plan.findings.variables, *plan.variables])
     draws = source.log_theta(plan.cells, source.runs(len(plan.cells))[0])
     for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
         found += islice(plan.best(log_theta), n)
     return list(dict.fromkeys(found))
 
 
-def _by_listing(tables: Tables, findings: Findings, over: Sequence[int], n: int) -> Explanations:
+def _by_listing(source: Draws, findings: Findings, over: Sequence[int], n: int) -> Explanations:
     """Where nodes are read, every setting is asked for in turn."""
-    network = tables.network
+    network = source.network
     states = [range(len(network.states(network.variables[v]))) for v in over]
     if (count := math.prod(map(len, states))) > _MOST_LISTED:
         raise LimitError(
@@ -113,15 +117,15 @@ def _by_listing(tables: Tables, findings: Findings, over: Sequence[int], n: int)
         )
     settings = list(product(*(findings.states(v) for v in over)))
     targets = [Target({v: (s,) for v, s in zip(over, setting, strict=True)}, {}) for setting in settings]
-    found, notes = tables.estimates(Expectations(findings, targets, tables.n_points))
-    probabilities = found.points[1:] @ found.weights
+    found = Expectations(findings, targets, source.n_points).average(source)
+    probabilities = found.predictive
     order = np.argsort(-probabilities, kind="stable")[:n]
     draws = None
     best = None
     if (defined := found.defined) is not None:
-        draws = defined[1:][order]
-        best = (draws >= defined[1:].max(axis=0) - _TIE).mean(axis=1)
-    notes = (*found.notes(findings), *notes)
+        draws = defined[order]
+        best = (draws >= defined.max(axis=0) - _TIE).mean(axis=1)
+    notes = found.all_notes(findings)
     return Explanations(
         list(over),
         [settings[i] for i in order],

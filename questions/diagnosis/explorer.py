@@ -18,7 +18,7 @@ from dirinet.core.text import byte_size, counted
 from dirinet.engine.factors import ancestors, compile_products
 from dirinet.engine.findings import Findings
 from dirinet.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
-from dirinet.questions.diagnosis.tables import Tables
+from dirinet.questions.draws import Draws
 
 _MOST_DRAWS = 400
 _FEWEST_DRAWS = 200
@@ -66,7 +66,7 @@ class Exploration(NamedTuple):
 
 
 def exploration(
-    tables: Tables, findings: Findings, variables: Sequence[int] | None, draws: int | None
+    tables: Draws, findings: Findings, variables: Sequence[int] | None, draws: int | None
 ) -> Exploration:
     """For these variables, those of the findings, and their ancestors. Too much for a page is refused."""
     network = tables.network

@@ -12,9 +12,9 @@ from dirinet.core.arrays import Floats, starts_of
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.progress import report_progress
 from dirinet.engine.findings import Findings
-from dirinet.questions.diagnosis.beliefs import Beliefs, beliefs, propagated
+from dirinet.questions.diagnosis.beliefs import beliefs, propagated
 from dirinet.questions.diagnosis.decisions import chances_of_being_best
-from dirinet.questions.diagnosis.tables import Tables
+from dirinet.questions.draws import Average, Draws
 
 ROUNDING = 1e-12
 """Fewer bits than this are what rounding leaves of 0."""
@@ -33,9 +33,9 @@ class Information(NamedTuple):
     notes: tuple[str, ...]
 
 
-def information(tables: Tables, findings: Findings, target: int, among: Sequence[int] | None) -> Information:
+def information(source: Draws, findings: Findings, target: int, among: Sequence[int] | None) -> Information:
     """By default, among all the categorical variables that are neither hidden nor known."""
-    network = tables.network
+    network = source.network
     if among is None:
         unseen = (
             v for v in network._askable if network.variables[v] not in (*network.hidden, *network.numeric)
@@ -46,7 +46,7 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
             f"Information is measured between categorical variables, and {listing(numbers)} is a number. "
             "Cut it into bins, or compare `beliefs` at some of its values."
         )
-    base = beliefs(tables, findings, list(dict.fromkeys([target, *among])))
+    base = beliefs(source, findings, list(dict.fromkeys([target, *among])))
     if findings.is_known(target):
         raise DirinetError(
             f"The target {network.variables[target]!r} is known already. Withdraw its finding or "
@@ -58,7 +58,7 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
     is_exact = base.is_exact
     for state in np.flatnonzero(chances[:, 0]).tolist():
         report_progress("Trying each state of the target", state, len(chances))
-        given = propagated(tables, findings.with_state(target, state), among, with_notes=False)
+        given = propagated(source, findings.with_state(target, state), among, with_notes=False)
         mixed += chances[state] * _columns(given)
         within += chances[state] * _surprises(_columns(given))
         is_exact &= given.is_exact
@@ -72,7 +72,7 @@ def information(tables: Tables, findings: Findings, target: int, among: Sequence
     return Information(list(among), bits[:, 0], entropy, draws, best, is_exact, base.notes)
 
 
-def _columns(found: Beliefs) -> Floats:
+def _columns(found: Average) -> Floats:
     """(states, 1 + draws) the predictive, and then each draw."""
     return np.column_stack([found.predictive, *([] if found.draws is None else [found.draws])])
 

@@ -15,20 +15,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, chunks, log
+from dirinet.core.arrays import Floats, chunks, log
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import LimitError
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.posterior.solution import Solution
-from dirinet.questions.answers import Leaf, Quantity, Values
 from dirinet.questions.effects.contrast import Contrast
 from dirinet.questions.effects.twin import Twin
 from dirinet.questions.mixed.expectations import places_of, points_from
 from dirinet.questions.mixed.forward import Forward, stratified
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.summing import CaseSums, NotSummable
+from dirinet.questions.question import Question, Values
 
 _CASES_AT_ONCE = 500
 _MOST_SETTINGS = 64
@@ -65,7 +65,7 @@ class Population:
         return Twin(self.contrast)
 
 
-class Standardised(Quantity):
+class Standardised(Question):
     def __init__(self, population: Population, arm: int) -> None:
         self._population = population
         self._contrast = (contrast := population.contrast)
@@ -81,23 +81,18 @@ class Standardised(Quantity):
         parents = {int(p) for v in contrast.affected for p in graph.members[graph.of(v)][:-1]}
         self._between = [v for v in contrast.affected if v in parents]
         self._is_summed = 0 < math.prod(graph.n_states[self._between].tolist()) <= _MOST_SETTINGS
+        self.is_smooth = self._is_summed or not graph.n_states[self._between].any()
+        self.relevant_cells = np.isin(
+            np.arange(self.network._layout.n_cells), places_of(self.network, contrast.affected)
+        )
         self._notes: list[str] = []
         self._parts = [*self._whole_parts(), *self._parts_with_gaps()]
 
     def __str__(self) -> str:
         return self._contrast.label(self._arm)
 
-    @property
-    def is_smooth(self) -> bool:
-        return self._is_summed or not self.network._graph.n_states[self._between].any()
-
     @cached_property
-    def relevant_cells(self) -> Bools:
-        cells = places_of(self.network, self._contrast.affected)
-        return np.isin(np.arange(self.network._layout.n_cells), cells)
-
-    @cached_property
-    def in_population(self) -> Leaf:
+    def in_population(self) -> Question:
         contrast = self._contrast
         twin = self._population.twin
         if contrast.population != "all":
@@ -113,7 +108,8 @@ class Standardised(Quantity):
     def values_of_draws(self, theta: Floats, solution: Solution) -> Floats:
         return self._averaged(theta, solution.entropy)[0]
 
-    def answer(self, solution: Solution) -> Values:
+    def answer(self, solution: Solution | None) -> Values:
+        assert solution is not None
         source = solution.drawn_for(self.variables)
         draws = self.values_of_draws(source.theta(self.cells), solution)
         notes = self._notes

@@ -12,6 +12,7 @@ from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.engine.findings import Findings
+from dirinet.questions.draws import Average, Draws
 from dirinet.questions.mixed.forward import Forward, stratified
 from dirinet.questions.mixed.summing import Summed
 from dirinet.questions.mixed.targets import Estimates, Target
@@ -71,6 +72,20 @@ class Expectations:
                 "no closed form."
             )
         return found
+
+    def average(self, source: Draws, asked: Findings | None = None) -> Average:
+        """With a note on any Monte Carlo error. `asked` is the findings as written, for an error."""
+        named = [*self.findings.variables, *(v for target in self.targets for v in target.variables)]
+        are_draws = source.solution is not None
+        theta = source.drawn_for(named).theta(self.places) if are_draws else source.mean[self.places, None]
+        found = self.at(theta, are_draws=are_draws)
+        if np.isneginf(found.log_evidence).all():
+            raise (asked or self.findings).impossible()
+        rows = np.vstack([found.log_evidence, np.nan_to_num(found.values)])
+        average = Average.of(
+            rows, None, rows if are_draws else None, is_exact=self.is_summed and not are_draws
+        )
+        return average._replace(notes=_simulation_note(found, self.targets, are_draws=are_draws))
 
     @cached_property
     def _summed(self) -> Summed | None:
@@ -167,7 +182,7 @@ def points_from(network: Network, places: Ints, theta: Floats) -> Floats:
     return points
 
 
-def simulation_note(found: Estimates, targets: Sequence[Target], *, are_draws: bool) -> tuple[str, ...]:
+def _simulation_note(found: Estimates, targets: Sequence[Target], *, are_draws: bool) -> tuple[str, ...]:
     """The Monte Carlo error of the target for which it counts most."""
     if found.errors is None:
         return ()

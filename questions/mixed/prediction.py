@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
-from dirinet.core.arrays import Bools, Floats, chunks, log_sum_exp
+from dirinet.core.arrays import Bools, Floats, chunks
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
@@ -14,7 +14,8 @@ from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.factors import ancestors
 from dirinet.posterior.solution import Solution
-from dirinet.questions.prediction import is_label_free, to_predict
+from dirinet.questions.draws import Draws, interval_of, shares_of, weighted_mean
+from dirinet.questions.prediction import named_in, to_predict
 
 COLUMNS = ("mean", "mean lower", "mean upper", "new lower", "new upper")
 _MOST_DRAWS = 1000
@@ -45,7 +46,7 @@ def predict_number(
         after = solution.nodes[at].posterior
         values[:, is_plain] = closed_forms_of(node).prediction(node, after, parents, tails or ())
     if len(rest := np.flatnonzero(~is_plain)):
-        source = solution.label_free if is_label_free(network, distinct, target) else solution
+        source = Draws(network, solution).drawn_for(named_in(distinct, target))
         points = source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS)))
         is_normal = True
         for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
@@ -81,13 +82,8 @@ def _from_draws(
     beliefs = NumericBeliefs(network, cases, (np.arange(len(network.variables)) == target)[:, None])
     mixtures = beliefs(points)
     log_likelihoods = CaseLikelihoods(network, cases)(points)[beliefs.cases]
-    shares = np.exp(log_likelihoods - log_sum_exp(log_likelihoods, axis=1)[:, None])
-    means = np.where(shares > 0, mixtures.mean, np.nan)
-    found = [np.nansum(shares * means, axis=1)]
+    shares = shares_of(log_likelihoods)
+    found = [weighted_mean(mixtures.mean, shares)]
     if tails:
-        quantile = np.nanquantile if np.isnan(mixtures.mean).any() else np.quantile
-        found += [
-            *quantile(mixtures.mean, tails, axis=1),
-            *(mixtures.quantile(tail, shares) for tail in tails),
-        ]
+        found += [*interval_of(mixtures.mean, tails), *(mixtures.quantile(tail, shares) for tail in tails)]
     return np.array(found)[:, np.argsort(beliefs.cases)], beliefs.is_exact

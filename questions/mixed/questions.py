@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
-from dirinet.core.arrays import Bools, Floats, log_sum_exp
+from dirinet.core.arrays import Bools, Floats
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings
-from dirinet.engine.queries import Question, checked_question
+from dirinet.engine.queries import Query, checked_question
 from dirinet.posterior.solution import Solution
-from dirinet.questions.answers import Quantity, Values
-from dirinet.questions.mixed.expectations import Expectations, places_of, simulation_note
-from dirinet.questions.mixed.targets import Estimates, Target
+from dirinet.questions.draws import Draws
+from dirinet.questions.mixed.expectations import Expectations, places_of
+from dirinet.questions.mixed.targets import Target
+from dirinet.questions.question import Eliminated, Question, Values
 
 
-def question_about(
-    network: Network, event: Any, given: Any, do: Any, n_points: int
-) -> tuple[str, Question | Quantity]:
+def question_about(network: Network, event: Any, given: Any, do: Any, n_points: int) -> tuple[str, Question]:
     """A question as users give it, checked, with its text."""
     states, ranges, findings = checked_question(network, event, given, do)
     return f"P({findings.after({**states, **ranges})})", question_for(
@@ -32,14 +31,14 @@ def mean_label(findings: Findings, what: str) -> str:
     return f"E[{what} | {findings}]" if findings.variables else f"E[{what}]"
 
 
-def question_for(findings: Findings, target: Target, n_points: int) -> "Question | MixedQuestion":
+def question_for(findings: Findings, target: Target, n_points: int) -> Question:
     """For the engine alone, if it reads only tables."""
     if (plain := findings.as_covariates()).needs_only_tables(target.variables):
-        return Question(findings.network, target.states, plain.given, plain.do)
+        return Eliminated(Query(findings.network, target.states, plain.given, plain.do))
     return MixedQuestion(findings, target, n_points)
 
 
-class MixedQuestion(Quantity):
+class MixedQuestion(Question):
     def __init__(self, findings: Findings, target: Target, n_points: int) -> None:
         self._as_asked = findings
         self.findings = findings.as_covariates()
@@ -56,12 +55,12 @@ class MixedQuestion(Quantity):
             return mean_label(self._as_asked, quote(self.network.variables[v]))
         return f"P({self._as_asked.after({**self.target.states, **self.target.ranges})})"
 
-    @property
-    def is_smooth(self) -> bool:
+    @cached_property
+    def is_smooth(self) -> bool:  # type: ignore[override]
         return self._expectations.is_summed
 
     @cached_property
-    def relevant_cells(self) -> Bools:
+    def relevant_cells(self) -> Bools:  # type: ignore[override]
         """Those of the tables that unknown variables tie to the target."""
         graph = self.network._graph
         relevant = np.zeros(self.network._layout.size, bool)
@@ -77,30 +76,19 @@ class MixedQuestion(Quantity):
 
     def values(self, theta: Floats) -> Floats:
         found = self._expectations.at(theta)
-        return np.array([self._kept_in_range(found), found.log_evidence])
+        return np.array([self._kept_in_range(found.values[0]), found.log_evidence])
 
-    def under(self, theta: Floats) -> tuple[float, tuple[str, ...]]:
-        found = self._possible(self._expectations.at(theta[self.cells, None]))
-        return float(self._kept_in_range(found)[0]), simulation_note(found, [self.target], are_draws=False)
+    def answer(self, solution: Solution | None) -> Values:
+        values = Values.of(self._expectations.average(Draws(self.network, solution), self._as_asked))
+        if solution and (exact := self._closed_form(solution)) is not None:
+            values = values._replace(predictive=exact, is_exact=True)
+        return values._replace(
+            draws=self._kept_in_range(values.draws), predictive=float(self._kept_in_range(values.predictive))
+        )
 
-    def answer(self, solution: Solution) -> Values:
-        source = solution.drawn_for(self.variables)
-        found = self._possible(self._expectations.at(source.theta(self.cells), are_draws=True))
-        draws = self._kept_in_range(found)
-        notes = simulation_note(found, [self.target], are_draws=True)
-        if (exact := self._closed_form(solution)) is not None:
-            return Values(draws, exact, True, notes=notes)
-        weights = np.exp(found.log_evidence - log_sum_exp(found.log_evidence))
-        return Values(draws, float(np.nan_to_num(draws) @ weights), False, notes=notes)
-
-    def _possible(self, found: Estimates) -> Estimates:
-        if np.isneginf(found.log_evidence).all():
-            raise self._as_asked.impossible()
-        return found
-
-    def _kept_in_range(self, found: Estimates) -> Floats:
+    def _kept_in_range(self, values: Any) -> Any:
         """Rounding may take a probability past 0 or 1."""
-        return found.values[0].clip(0, 1) if self.is_probability else found.values[0]
+        return np.clip(values, 0, 1) if self.is_probability else values
 
     def _closed_form(self, solution: Solution) -> float | None:
         """The predictive of a conjugate node whose parents are all known, such as Student's t."""

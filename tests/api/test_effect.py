@@ -143,7 +143,7 @@ def test_a_hidden_confounder_is_a_warning_unless_the_front_door_is_open():
 def test_the_graph_criterion_agrees_with_the_likelihood(seed):
     """With hidden variables of many states, an effect is identified if no flat direction moves it."""
     from dirinet._inputs import prepare
-    from dirinet.engine.queries import Question
+    from dirinet.engine.queries import Query
 
     rng, names = np.random.default_rng(seed), ["a", "t", "m", "y"]
     pairs = [(a, b) for i, a in enumerate(names) for b in names[i + 1 :]]
@@ -151,7 +151,7 @@ def test_the_graph_criterion_agrees_with_the_likelihood(seed):
     arcs += [(f"u{i}", child) for i, at in enumerate(rng.choice(6, 2, replace=False)) for child in pairs[at]]
     network = dn.Network(arcs + names, dict.fromkeys(names, (0, 1)) | {"u0": 4, "u1": 4}, hidden=["u0", "u1"])
     problem = prepare(network, pd.DataFrame(rng.integers(2, size=(40, 4)), columns=names), None).problem
-    found, question = identification_of(problem), Question.about(problem.model, "y=1 | do(t=1)")
+    found, question = identification_of(problem), Query.about(problem.model, "y=1 | do(t=1)")
     direction = found.flat @ rng.normal(size=found.n_flat)
     ends = np.exp(moved(problem, found.point, found.places, np.outer(direction, [-1e-4, 1e-4])))
     slope = np.ptp(question.values(ends[question.cells])[0]) / 2e-4

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dirinet as dn
 from dirinet.engine.findings import Findings
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from tests import diagnosis_oracle as slow
 
 seeds = st.integers(0, 2**32)
@@ -52,7 +52,7 @@ def test_a_query_with_likelihoods_equals_enumeration_and_survives_its_text(seed)
     net, seen, do = slow.random_case(np.random.default_rng(seed), zeros=0.2)
     if total := slow.evidence(net, seen, do):
         network, expected = net.network(), slow.joint(net, ["V0"], seen, do)[1,] / total
-        question = Question.about(network, {"V0": "s1"}, **slow.arguments(seen, do))
+        question = Query.about(network, {"V0": "s1"}, **slow.arguments(seen, do))
         assert question.probability(network._theta) == pytest.approx(expected, abs=1e-13)
         assert network.probability(str(question)) == pytest.approx(expected, abs=1e-11)
 
@@ -60,7 +60,7 @@ def test_a_query_with_likelihoods_equals_enumeration_and_survives_its_text(seed)
 def test_a_likelihood_is_an_observed_child_to_every_analysis():
     tables = {"A": [0.5, 0.5], "B": [[0.9, 0.1], [0.3, 0.7]], "C": [[0.8, 0.2], [0.2, 0.8]]}
     longer = dn.Network("A -> B -> C", dict.fromkeys("ABC", (0, 1)), tables=tables)
-    soft, hard = Question.about(PAIR, {"A": 1}, SOFT), Question.about(longer, {"A": 1}, {"C": 1})
+    soft, hard = Query.about(PAIR, {"A": 1}, SOFT), Query.about(longer, {"A": 1}, {"C": 1})
     assert soft.uses(PAIR._theta) == pytest.approx(hard.uses(longer._theta)[:, :6])
     assert soft.relevant_cells.tolist() == hard.relevant_cells[:6].tolist()
     answer = dn.fit("A -> B", PAIR.simulate(300, seed=1), seed=1).query({"A": 1}, SOFT)

@@ -19,9 +19,10 @@ from dirinet.checks.fit.samples import individuals
 from dirinet.checks.prior.other_priors import distance
 from dirinet.checks.variance import expression_gradient
 from dirinet.core.data.cases import Cases
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from dirinet.formats.tables import read_cases
 from dirinet.questions.answers import Operation
+from dirinet.questions.question import Eliminated
 from tests.oracle import as_prior, random_net, random_priors
 
 seeds = st.integers(0, 10**6)
@@ -38,7 +39,9 @@ def test_gradients_match_finite_differences_of_enumeration(seed, symbol):
         b = net.probability({"V3": [0]}, do={"V1": 1})
         return {"+": a + b, "-": a - b, "*": a * b, "/": a / b, "**": a**b}[symbol]
 
-    first, second = (Question.about(network, text) for text in ("V1=s0 | V3=s1", "V3=s0 | do(V1=s1)"))
+    first, second = (
+        Eliminated(Query.about(network, text)) for text in ("V1=s0 | V3=s1", "V3=s0 | do(V1=s1)")
+    )
     value, gradient = expression_gradient(Operation(symbol, first, second), network._theta)
     assert value == pytest.approx(slow(net))
     for cell, (v, u, x) in enumerate(net.all_cells()):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import dirinet as dn
 from dirinet.core.network.question_text import format_question, parse_question
 from dirinet.engine.factors import joint_marginal
-from dirinet.engine.queries import Question
+from dirinet.engine.queries import Query
 from tests import oracle
 from tests.shared import shared
 
@@ -59,7 +59,7 @@ def test_every_draw_of_a_batch_equals_enumeration():
     """300 draws cross the edges of the kernel's chunks. The tiny ones go through logarithms."""
     rng = np.random.default_rng(1)
     net = oracle.random_net(rng, n=5)
-    question = Question.about(net.network(), {"V0": "s1"}, {"V4": "s0", "V3": "s1"})
+    question = Query.about(net.network(), {"V0": "s1"}, {"V4": "s0", "V3": "s1"})
     thetas, expected = [], []
     for _ in range(300):
         net.rows = {row: rng.dirichlet(np.ones(len(p))).tolist() for row, p in net.rows.items()}
@@ -75,7 +75,7 @@ def test_every_draw_of_a_batch_equals_enumeration():
 
 def test_the_reverse_pass_is_the_gradient():
     network = oracle.random_net(np.random.default_rng(2), n=5).network()
-    question, theta = Question.about(network, {"V1": "s0"}, {"V4": "s1"}), network._theta
+    question, theta = Query.about(network, {"V1": "s0"}, {"V4": "s1"}), network._theta
     nudges = np.exp(1e-6 * np.eye(len(theta)))
     numeric = [
         np.log(question.probability(theta * n) / question.probability(theta / n)) / 2e-6 for n in nudges

@@ -39,7 +39,7 @@ def chips(page):
 
 def expected(model, given, do, n_draws):
     """(states, 3) each forecast and its interval, from evenly spaced draws."""
-    tables = model._judged_by
+    tables = model._draws
     found = beliefs(tables, Findings.of(tables.network, given, do), range(len(tables.network.variables)))
     if found.draws is None:
         return found.predictive[:, None]
@@ -57,7 +57,7 @@ def assert_shows(page, figures):
 
 def click_at_random(page, model, n_draws, clicks, seed):
     """Findings, their withdrawal, states ruled out and interventions, with a tally of its own."""
-    rng, network, given, do = np.random.default_rng(seed), model._judged_by.network, {}, {}
+    rng, network, given, do = np.random.default_rng(seed), model._draws.network, {}, {}
     for _ in range(clicks):
         states = network.states(name := str(rng.choice(network.variables)))
         state = states[number := int(rng.integers(len(states)))]
@@ -149,7 +149,7 @@ def test_hepar_is_small_and_right_and_can_be_searched_and_moved(browser, tmp_pat
 
 def test_a_target_ranks_the_findings_as_python_does(browser, asia):
     posterior, path = asia
-    tables = posterior._judged_by
+    tables = posterior._draws
     found = information(
         tables, Findings.of(ASIA, "dysp=yes, xray={yes: 2, no: 1}"), ASIA._position("tub"), None
     )

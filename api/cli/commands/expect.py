@@ -35,7 +35,7 @@ def command(
     from dirinet.questions.diagnosis.decisions import choices
 
     source = diagnosis.opened(posterior)
-    network = source._judged_by.network
+    network = source._draws.network
     findings = Findings.of(network, **diagnosis.conditions(given, do))
     payoffs = [_payoff(network, text) for text in values]
     if choose:
