@@ -151,8 +151,8 @@ def check(
         raise DirinetError(f"pymc must be True, False or None, not {pymc!r}.")
     prepared = prepare_any(model, data, prior, **reading)
     if prepared.summary.is_survey and type(prepared.cases) is Cases:
-        cases, notes = rounded(prepared.cases, only_with_gaps=True)
-        issue(notes)
+        cases, rounding = rounded(prepared.cases, only_with_gaps=True)
+        issue(rounding)
         problem = replace(prepared.problem, data=reduce_cases(prepared.network, cases))
         prepared = prepared._replace(problem=problem, cases=cases)
     reference, runs, what_ran, notes = run_both_sides(

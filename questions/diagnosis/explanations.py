@@ -99,8 +99,8 @@ def most_probable(source: Draws, findings: Findings, over: Sequence[int] | None,
 
 def _candidates(source: Draws, plan: Maximization, n: int) -> list[Setting]:
     found = list(islice(plan.best(log(source.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
-    source = source.drawn_for([*plan.findings.variables, *plan.variables])
-    draws = source.log_theta(plan.cells, source.runs(len(plan.cells))[0])
+    solution = source.drawn_for([*plan.findings.variables, *plan.variables])
+    draws = solution.log_theta(plan.cells, solution.runs(len(plan.cells))[0])
     for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
         found += islice(plan.best(log_theta), n)
     return list(dict.fromkeys(found))

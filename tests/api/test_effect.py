@@ -13,6 +13,7 @@ import dirinet as dn
 from dirinet.learning.flat_directions import moved
 from dirinet.learning.identifiability import identification_of
 from dirinet.questions.effects.graph import is_identified
+from dirinet.questions.question import Eliminated
 from tests.shared import shared
 
 ARMS = {"t": (1, 0)}
@@ -154,7 +155,7 @@ def test_the_graph_criterion_agrees_with_the_likelihood(seed):
     found, question = identification_of(problem), Query.about(problem.model, "y=1 | do(t=1)")
     direction = found.flat @ rng.normal(size=found.n_flat)
     ends = np.exp(moved(problem, found.point, found.places, np.outer(direction, [-1e-4, 1e-4])))
-    slope = np.ptp(question.values(ends[question.cells])[0]) / 2e-4
+    slope = np.ptp(Eliminated(question).values(ends[question.cells])[0]) / 2e-4
     assert is_identified(network, network.hidden, "t", ["y"]) == (slope < 1e-7)
 
 
