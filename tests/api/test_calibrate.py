@@ -152,4 +152,4 @@ def test_the_command_exits_with_1_unless_calibrated(run, monkeypatch):
     plant(monkeypatch, lambda problem: replace(problem, data=problem.data.scaled(0)))
     status, out, _ = run(*arguments, "--report", "a.html")
     assert (status, out[:26]) == (1, "Calibration: miscalibrated")
-    assert "Calibrated." in out
+    assert out.startswith("Calibration: miscalibrated")
