@@ -150,6 +150,6 @@ def test_the_command_exits_with_1_unless_calibrated(run, monkeypatch):
     assert (status, json.loads(out)["verdict"], json.loads(out)["runs"]) == (0, "calibrated", 50)
     assert run(*arguments, "--json")[1] == out
     plant(monkeypatch, lambda problem: replace(problem, data=problem.data.scaled(0)))
-    status, out, _ = run(*arguments, "--report", "a.html")
+    status, out, err = run(*arguments, "--report", "a.html")
     assert (status, out[:26]) == (1, "Calibration: miscalibrated")
-    assert out.startswith("Calibration: miscalibrated")
+    assert "Wrote the report to a.html." in err
