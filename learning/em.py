@@ -7,7 +7,6 @@ result is kept only if it is no worse than one plain step. It works on √θ, wh
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from dirinet.analytic.nodes import closed_forms_of, maximum
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.nodes.regression import climbed
+from dirinet.core.nodes.regression import climbed, information, log_height
 from dirinet.core.progress import checkpoint, report_progress
 from dirinet.core.text import counted
 from dirinet.posterior.alignment import aligned
@@ -173,6 +172,7 @@ class _EM:
         self.maximizer = (MaximumPosterior if use_prior else MaximumLikelihood)(problem.prior)
         self.live = problem.prior.alpha > 0
         self.reach = 1.0
+        self.curvatures: dict[int, Floats] = {}
         self.is_gradual = problem.data.pieces.have_gaps.any()
 
     def at(self, whole: Floats) -> Point:
@@ -192,9 +192,26 @@ class _EM:
         for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
             node = self.layout.nodes[i]
             at = self.layout.parameters(i)
-            climb = partial(climbed, steps=1) if self.is_gradual and not node.node.has_sums else maximum
-            whole[at] = climb(node, point.statistics[i], whole[at], use_prior=self.use_prior)
+            if self.is_gradual and not node.node.has_sums:
+                whole[at] = self._raised(i, point.statistics[i], whole[at])
+            else:
+                whole[at] = maximum(node, point.statistics[i], whole[at], use_prior=self.use_prior)
         return whole
+
+    def _raised(self, i: int, statistics: Statistics, start: Floats) -> Floats:
+        """A step of Newton. The curvature is kept while it foretells the gain, since it is slow to find."""
+        node = self.layout.nodes[i]
+        value, gradient = log_height(node, start, statistics, self.use_prior)
+        if i not in self.curvatures:
+            self.curvatures[i] = information(node, start, statistics, use_prior=self.use_prior)
+        step = np.linalg.solve(self.curvatures[i], gradient)
+        foretold = gradient @ step / 2
+        if np.abs(step).max() < 1:
+            gain = log_height(node, start + step, statistics, self.use_prior)[0] - value
+            if abs(gain - foretold) <= foretold / 4:
+                return start + step
+        del self.curvatures[i]
+        return climbed(node, statistics, start, use_prior=self.use_prior, steps=1)
 
     def step(self, point: Point) -> Point:
         return self.at(self.best_for(point))

@@ -12,19 +12,21 @@ Take Z → x → y with x and y Gaussian, and a case in which only y = 3 is seen
     factor   the product of the clusters that have the same categorical gaps: a cell for each z.
     shelf    all the factors with the same number of settings, as one array (settings, factors).
     block    uses of one node that have no numeric gap, and whose densities are found in one call.
+             Many uses of a small categorical family read its table instead.
 
 The factors' cells come after the tables' own. The expected count on the cell for z is P(Z = z | y = 3), which
 weighs that unit in the statistics of x and y. Each factor is scaled by its largest value, since the engine
 needs factors of at most 1.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, counting, spans, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, counting, ones_matrix, spans, starts_of
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.nodes.base import Statistics
 from dirinet.engine.data.linear_gaussians import LinearGaussians, applies_to
@@ -34,6 +36,8 @@ from dirinet.engine.data.use_rows import UseRows
 
 _WORTH_A_BLOCK = 10_000
 """Uses with gaps in the same places are laid out as (settings, cases) if that has this many values."""
+_WORTH_A_TABLE = 100
+"""The uses, for each cell of a categorical family's table, from which that table is laid out."""
 
 
 class _Block(NamedTuple):
@@ -48,6 +52,14 @@ class _Block(NamedTuple):
     places: Any
     """Where its cases lie along that shelf."""
     repeats: bool
+
+
+class _Table(NamedTuple):
+    node: int
+    design: Any
+    """Of every setting of its family."""
+    reads: Any
+    """(settings, cells) sparse: how often each of the factors' cells has each as a factor."""
 
 
 class NodeFactors:
@@ -85,9 +97,9 @@ class NodeFactors:
         self.scaled_uses = last_use[order]
         """The use that each of the scales in `log_values` belongs to."""
         self._base, self._step = base[factor], step[factor]  # by cluster
-        self._blocks = [
-            b for node in range(len(layout.nodes)) for b in self._blocks_of(node, shelf_of[factor])
-        ]
+        made = [b for node in range(len(layout.nodes)) for b in self._blocks_of(node, shelf_of[factor])]
+        self._blocks = [block for block in made if isinstance(block, _Block)]
+        self._tables = [table for table in made if isinstance(table, _Table)]
         self.numeric = [
             NumericGaps(rows, clusters, self._base, self._step) for clusters in rows.numeric_groups()
         ]
@@ -112,7 +124,7 @@ class NodeFactors:
         vars(self).pop("_rows", None)
         return [own for own in list(vars(self).values()) if own is not self._make_rows]
 
-    def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block]:
+    def _blocks_of(self, node: int, shelf_of_cluster: Ints) -> Iterator[_Block | _Table]:
         rows = self._rows
         design = self.layout.nodes[node].design
         chosen = rows.of_node[node][rows.n_numbers[rows.cluster[rows.of_node[node]]] == 0]
@@ -122,7 +134,9 @@ class NodeFactors:
         n_settings = rows.n_settings[rows.cluster[chosen]]
         patterns = np.column_stack([n_settings, radix])
         pattern = distinct_runs(np.arange(len(chosen) + 1) * patterns.shape[1], patterns.ravel())[0]
-        is_large = np.bincount(pattern, n_settings) >= _WORTH_A_BLOCK
+        shape = [len(axis.states) for axis in self.layout.nodes[node].axes]
+        is_table = 0 < _WORTH_A_TABLE * math.prod(shape) <= n_settings.sum()
+        is_large = (np.bincount(pattern, n_settings) >= _WORTH_A_BLOCK) & (not is_table)
         for same in (np.flatnonzero(pattern == large) for large in np.flatnonzero(is_large)):
             clusters = rows.cluster[chosen[same]]
             shelf, n = self._shelves[shelf_of_cluster[clusters[0]]]
@@ -134,7 +148,14 @@ class NodeFactors:
             clusters = rows.cluster[chosen[each]]
             cells = self._base[clusters] + setting * self._step[clusters]
             values = rows.values(chosen[each], radix[each], setting[None])
-            yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
+            if is_table:
+                every = np.indices(shape).reshape(len(shape), 1, -1, 1)
+                read = np.ravel_multi_index(values, shape).ravel()
+                yield _Table(
+                    node, design(list(every)), ones_matrix(read, cells, (math.prod(shape), self.n_cells))
+                )
+            else:
+                yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
 
     def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
         """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
@@ -151,6 +172,10 @@ class NodeFactors:
                 np.add.at(shelf.swapaxes(0, 1), block.places, found.swapaxes(0, 1))
             else:
                 node.add_log_density(parameters, block.design, shelf, block.places)
+        for at, design, reads in self._tables:
+            values += (
+                reads.T @ self.layout.nodes[at].log_density(points[self.layout.parameters(at)], design)[0]
+            )
         for group, integral in zip(self.numeric, integrals, strict=True):
             np.add.at(values, group.cells, integral.log_values)
         return self.scaled(whole)
@@ -180,6 +205,8 @@ class NodeFactors:
             found[block.node] = found[block.node] + self.layout.nodes[block.node].statistics(
                 block.design, weights
             )
+        for at, design, reads in self._tables:
+            found[at] = found[at] + self.layout.nodes[at].statistics(design, (reads @ mass)[None])
         for group, integral in zip(self.numeric, integrals, strict=True):
             for node, statistics in group.statistics(integral, mass[group.cells], rng):
                 found[node] = found[node] + statistics
