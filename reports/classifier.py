@@ -1,20 +1,18 @@
 """The sections that lead the report of a classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dirinet.core.display.profiles import Validation
 from dirinet.core.errors import Note
-from dirinet.core.text import counted
-from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
+from dirinet.reports.figures import BLUE, GREY, new_figure
 from dirinet.reports.page import Grid, Headline, Part, Picture, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_BARS = 25
 _GROUPS = 10
 _VALIDATION_GUIDE = (
     "Each labelled case is predicted by a classifier that was trained without it. Points below the diagonal "
@@ -26,20 +24,11 @@ _FEATURES_GUIDE = (
 )
 
 
-def validation_section(validation: Validation, classes: Sequence[str]) -> Section:
-    confusion = validation.confusion
-    rows = [
-        (name, *counts, counts[c] / counts.sum() if counts.any() else None)
-        for c, (name, counts) in enumerate(zip(classes, confusion, strict=True))
-    ]
-    detail = (
-        f"of {counted(round(confusion.sum(), 6), 'case')}, in {validation.folds} folds. Always naming the "
-        f"commonest class gets {validation.baseline:.1%}. Log loss {validation.log_loss:.4f}."
-    )
+def validation_section(validation: Validation, confusion: Grid) -> Section:
     parts: list[Part] = [
         *([Note("The fit did not converge in every fold.")] if not validation.converged else []),
-        Headline("Right in cross-validation", f"{validation.accuracy:.1%}", detail),
-        Grid(["true class", *(f"predicted {name}" for name in classes), "share right"], rows),
+        Headline("Right in cross-validation", f"{validation.accuracy:.1%}", str(validation)),
+        confusion,
         Picture.of(
             _reliability(validation), "Cases grouped by the probability given to the predicted class."
         ),
@@ -65,16 +54,5 @@ def _reliability(validation: Validation) -> "Figure":
     return figure
 
 
-def features_section(shares: Grid, information: Mapping[str, float], profiles: Picture) -> Section:
-    """`information` is in bits by feature, from the most to the fewest."""
-    names = list(information)[:_MOST_BARS]
-    figure, axes = new_figure(6.5, 0.7 + 0.22 * len(names))
-    ax = axes[0, 0]
-    ax.barh(range(len(names)), [information[name] for name in names], color=BLUE, height=0.7)
-    ax.set_yticks(range(len(names)), [plain(name, 40) for name in names], color=INK)
-    ax.set(xlabel="mutual information with the class, in bits", ylim=(len(names) - 0.5, -0.5))
-    rest = (
-        f" These are the first {len(names)} of {len(information):,}." if len(names) < len(information) else ""
-    )
-    bars = Picture.of(figure, f"What each feature tells about the class by itself.{rest}")
-    return Section("Classes and features", _FEATURES_GUIDE, [shares, bars, profiles])
+def features_section(parts: Sequence[Part]) -> Section:
+    return Section("Classes and features", _FEATURES_GUIDE, parts)

@@ -61,7 +61,7 @@ def profile_figure(profiles: Sequence[Profile], classes: Sequence[str]) -> "Figu
 
 def _lines(profile: Profile) -> Iterator[_Line]:
     """Of two states, the last says all."""
-    values = np.array([own for name, own in profile.columns.items() if name != "mean"])
+    values = profile.values
     name = plain(profile.name, 24)
     if profile.is_numeric:
         means, sds = profile.estimate.T

@@ -13,7 +13,6 @@ from dirinet.core.arrays import Floats
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import find
-from dirinet.core.text import text_table
 from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.questions.classes.indicators import refuse_indicators
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dirinet.estimators._class_fit import ClassFit
-    from dirinet.reports.page import Grid
 
 Columns = Annotated[
     list[str] | None, typer.Option(metavar="A,B,C", help="Use only these columns. By default, all.")
@@ -98,29 +96,6 @@ def beside_data(
     local: Reading = {**reading, "scheduler": None}
     table = read_columns(data, network=model.model, **local).to_pandas()
     return pd.concat([table.drop(columns=list(added), errors="ignore"), pd.DataFrame(added)], axis=1)
-
-
-def heading(model: "ClassFit", prob: float | None) -> str:
-    """With the notes, so that they come before any result."""
-    from dirinet.estimators._presentation import facts, title
-
-    lines = [f"{name}: {value}." for name, value in facts(model, prob).values.items()]
-    return "\n".join([f"{title(model)}.", *(f"Note: {note}" for note in model.notes), *lines])
-
-
-def grid_text(grid: "Grid | None", left: int = 1) -> str:
-    from dirinet.reports.page import Bar, number_text
-
-    if grid is None:
-        return ""
-
-    def text(column: str, cell: Any) -> str:
-        if isinstance(cell, str | Bar):
-            return "" if isinstance(cell, Bar) else cell
-        return number_text(cell, grid.formats.get(column, "")).replace("−", "-")
-
-    rows = [list(map(text, grid.columns, row)) for row in grid.rows]
-    return f"{text_table(grid.columns, rows, left=left)}\n{grid.caption}".strip()
 
 
 def as_json(model: "ClassFit", prob: float | None) -> dict[str, Any]:

@@ -1,22 +1,22 @@
 """What the two models show, as text, plots and reports, for the estimators and the commands alike."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dirinet.core.atomic import PathLike
 from dirinet.core.display.profiles import ClassCount, Validation, evidence_methods, goodness_text
-from dirinet.core.errors import DirinetError, warnings_in
+from dirinet.core.errors import DirinetError, is_warning, warnings_in
 from dirinet.estimators._class_fit import ClassFit
 from dirinet.estimators._classes import Classes
 from dirinet.estimators._classifier import Classifier
 from dirinet.questions.classes.shapes import COVARIANCES
-from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Picture
+from dirinet.reports.page import PROBABILITY, Facts, Grid, Part, Picture, remarks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PROB = 0.95
+_MOST_FEATURES = 25
 _COMPARED = {
     "classes": ("classes", ""),
     "log_likelihood": ("log-likelihood", ".4f"),
@@ -24,7 +24,7 @@ _COMPARED = {
     "aic": ("AIC", ".3f"),
     "bic": ("BIC", ".3f"),
     "g_squared": ("G²", ".2f"),
-    "df": ("df", ""),
+    "df": ("df", ",.9g"),
     "entropy": ("entropy", ".3f"),
     "log_marginal_likelihood": ("log P(D)", ".2f"),
     "error": ("±", ".2f"),
@@ -42,6 +42,13 @@ def title(model: ClassFit) -> str:
     return (
         f"{text}, with {COVARIANCES[covariance]}" if len(model.numbers) > 1 or covariance == "tied" else text
     )
+
+
+def heading(model: ClassFit, prob: float | None) -> list[Part]:
+    """For text. The notes come before any result."""
+    found = facts(model, prob)  # which may sample, and so add notes
+    others = (note for note in model.notes if not is_warning(note))
+    return [title(model), *warnings_in(model.notes), *remarks(others), found]
 
 
 def facts(model: ClassFit, prob: float | None) -> Facts:
@@ -69,21 +76,38 @@ def facts(model: ClassFit, prob: float | None) -> Facts:
 
 
 def shares_grid(model: ClassFit, prob: float | None) -> Grid:
-    shares = model.shares(prob)
-    rows: list[list[Any]] = [[name, shares.estimate[c, 0]] for c, name in enumerate(model.classes)]
-    columns = [model.name, "share"]
-    if shares.lower is not None and shares.upper is not None:
-        columns += ["lower", "upper", ""]
-        for row, (lower,), (upper,) in zip(rows, shares.lower, shares.upper, strict=True):
-            row += [lower, upper, Bar(lower, row[1], upper)]
-    return Grid(columns, rows, formats=dict.fromkeys(columns, PROBABILITY))
+    columns = [name for name in ("share", "lower", "upper") if prob is not None or name == "share"]
+    rows = list(zip(model.classes, *model.shares(prob).values[..., 0], strict=True))
+    return Grid([model.name, *columns], rows, formats=dict.fromkeys(columns, PROBABILITY))
+
+
+def information_grid(model: Classifier) -> Grid:
+    rows = [
+        [name, *([", ".join(model.model.parents(name)[1:])] if model.tree else []), bits]
+        for name, bits in model.information.items()
+    ]
+    columns = ["feature", *(["also depends on"] if model.tree else []), "bits"]
+    caption = "What each feature tells about the class by itself."
+    return Grid(
+        columns,
+        rows,
+        caption,
+        {"bits": ".4f"},
+        most_rows=_MOST_FEATURES,
+        rest="`dirinet classify --json` has all.",
+    )
+
+
+def confusion_grid(validation: Validation, classes: Sequence[str]) -> Grid:
+    columns = [f"predicted {name}" for name in classes]
+    rows = [(name, *counts.round(1)) for name, counts in zip(classes, validation.confusion, strict=True)]
+    return Grid(["true class", *columns], rows, formats=dict.fromkeys(columns, ",.12g"))
 
 
 def comparison_grid(lines: Sequence[ClassCount]) -> Grid:
     """Without the columns that say nothing, such as G² where there is no full table."""
     best = min(lines, key=lambda line: line.bic)
-    fields = [name for name in _COMPARED if not all(math.isnan(getattr(line, name)) for line in lines)]
-    fields = [name for name in fields if name != "error" or any(line.error > 0 for line in lines)]
+    fields = [name for name in _COMPARED if any(abs(getattr(line, name)) > 0 for line in lines)]
     return Grid(
         [*(_COMPARED[name][0] for name in fields), ""],
         [[*(getattr(line, name) for name in fields), line.remark(lines)] for line in lines],
@@ -170,8 +194,10 @@ def classifier_report(
     from dirinet._report import write_report
     from dirinet.reports.classifier import features_section, validation_section
 
-    before = [] if validation is None else [validation_section(validation, model.classes)]
-    before.append(features_section(shares_grid(model, _PROB), model.information, _profile_picture(model)))
+    before = [validation_section(validation, confusion_grid(validation, model.classes))] if validation else []
+    before.append(
+        features_section([shares_grid(model, _PROB), information_grid(model), _profile_picture(model)])
+    )
     write_report(model.fitted, path, questions=questions, title=title(model), before=before)
 
 

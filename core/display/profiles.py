@@ -26,15 +26,21 @@ class Profile(NamedTuple):
     is_numeric: bool = False
 
     @property
+    def values(self) -> Floats:
+        """The estimate, and then any bounds."""
+        return np.array([own for own in (self.estimate, self.lower, self.upper) if own is not None])
+
+    @property
     def columns(self) -> dict[str, Floats]:
-        if self.lower is None or self.upper is None:
+        if self.lower is None:
             return {"estimate": self.estimate}
-        return {"estimate": self.estimate, "mean": self.estimate, "lower": self.lower, "upper": self.upper}
+        return dict(zip(("estimate", "mean", "lower", "upper"), self.values[[0, 0, 1, 2]], strict=True))
 
     def records(self, classes: Sequence[str]) -> list[dict[str, Any]]:
+        columns = self.columns
         return [
             {"item": self.name, "class": classes[c], "state": self.states[s]}
-            | {name: float(values[c, s]) for name, values in self.columns.items()}
+            | {name: float(values[c, s]) for name, values in columns.items()}
             for c, s in np.ndindex(self.estimate.shape)
         ]
 
@@ -133,6 +139,12 @@ class Validation(NamedTuple):
     def baseline(self) -> float:
         """The accuracy of always naming the commonest class."""
         return float(self.confusion.sum(axis=1).max() / self.weights.sum())
+
+    def __str__(self) -> str:
+        return (
+            f"Cross-validation in {self.folds} folds: {self.accuracy:.1%} right, against {self.baseline:.1%} "
+            f"for the commonest class; log loss {self.log_loss:.4f}."
+        )
 
     @property
     def log_loss(self) -> float:

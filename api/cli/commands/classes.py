@@ -14,9 +14,10 @@ from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.display.profiles import MOMENTS, Profile
 from dirinet.core.errors import DirinetError
-from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of
 from dirinet.formats.tables import Reading, table_format, write_table
+from dirinet.reports.page import Grid
+from dirinet.reports.result import render_text
 
 if TYPE_CHECKING:
     from dirinet.estimators._classes import Classes
@@ -121,13 +122,14 @@ def command(
         coefficients = _presentation.coefficient_records(model, shown)
         show_json(_json(model, shown) | {"coefficients": coefficients, "comparison": lines} | files)
     else:
-        show(
-            lines and shared.grid_text(_presentation.comparison_grid(lines)),
-            shared.heading(model, shown),
-            shared.grid_text(_presentation.shares_grid(model, shown)),
-            _profiles_text(model, shown),
-            shared.grid_text(_presentation.coefficients_grid(model, shown), left=2),
-        )
+        parts = [
+            *_presentation.heading(model, shown),
+            lines and _presentation.comparison_grid(lines),
+            _presentation.shares_grid(model, shown),
+            _profiles_grid(model, shown),
+            _presentation.coefficients_grid(model, shown),
+        ]
+        show(render_text([part for part in parts if part]))
     if report:
         _presentation.classes_report(model, lines, report)
         tell(f"Wrote the report to {report}.")
@@ -143,7 +145,7 @@ def _counts(text: str) -> range:
     return range(int(found[1]), int(found[2] or found[1]) + 1)
 
 
-def _profiles_text(model: "Classes", prob: float | None) -> str:
+def _profiles_grid(model: "Classes", prob: float | None) -> Grid | str:
     n_cells = len(model.classes) * sum(
         len(model.model.declared_states.get(name, MOMENTS)) for name in model.features
     )
@@ -154,7 +156,7 @@ def _profiles_text(model: "Classes", prob: float | None) -> str:
         for profile in model.profiles(prob)
         for s, state in enumerate(profile.states)
     ]
-    return text_table(["item", "state", *(f"class {name}" for name in model.classes)], rows, left=2)
+    return Grid(["item", "state", *(f"class {name}" for name in model.classes)], rows)
 
 
 def _cell_text(profile: Profile, c: int, state: int) -> str:

@@ -16,9 +16,10 @@ from dirinet.core.data.cases import GAP
 from dirinet.core.display.profiles import Validation
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
-from dirinet.core.text import counted, text_table
+from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.formats.tables import Reading, read_cases, table_format, write_table
+from dirinet.reports.result import render_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from dirinet.estimators._classifier import Classifier
     from dirinet.questions.classes.training import Training
 
-_MOST_FEATURES_SHOWN = 20
 _MOST_CLASSES_SHOWN = 12
 _FOLDS = 5
 
@@ -66,9 +66,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Train a naive Bayes classifier, measure its accuracy, and classify new cases."""
+    from dirinet.estimators import _presentation
     from dirinet.estimators._class_fit import checked_settings
     from dirinet.estimators._classifier import Classifier
-    from dirinet.estimators._presentation import classifier_report
 
     shared.check_plot(plot)
     if predictions:
@@ -87,16 +87,21 @@ def command(
         write_table(table, predictions)
         tell(f"Wrote {counted(len(table), 'classified row')} to {predictions}.")
     shared.save_and_plot(model, output, plot, shown)
+    parts = [*_presentation.heading(model, shown), *_remarks(model)]
     if table is not None and only_cases:
-        tell(_heading(model, shown))
+        tell(render_text(parts))
         show_table(table, None, as_json)
     elif as_json:
         files = {"predictions": predictions, "output": output, "plot": plot, "report": report}
         show_json(_json(model, validation, shown) | files)
     else:
-        show(*_paragraphs(model, validation, shown))
+        parts += [_presentation.shares_grid(model, shown), _presentation.information_grid(model)]
+        parts += [str(validation)] if validation else []
+        if validation and len(model.classes) <= _MOST_CLASSES_SHOWN:
+            parts.append(_presentation.confusion_grid(validation, model.classes))
+        show(render_text(parts))
     if report:
-        classifier_report(model, validation, report)
+        _presentation.classifier_report(model, validation, report)
         tell(f"Wrote the report to {report}.")
     finish(model.converged and (validation is None or validation.converged))
 
@@ -139,39 +144,15 @@ def _unlabelled(model: "Classifier") -> float:
     return float(model.cases.frequencies[model.cases.codes[0] == GAP].sum())
 
 
-def _heading(model: "Classifier", prob: float | None) -> str:
-    lines = [shared.heading(model, prob)]
+def _remarks(model: "Classifier") -> list[str]:
+    lines = []
     if unlabelled := _unlabelled(model):
         lines.append(f"Unlabelled cases used: {unlabelled:,.12g}.")
     if model.is_bayesian and model.fitted.solution.sampled:
         lines.append("Predictions are averages over draws, and so approximate.")
     elif model.is_bayesian and model.settings.covariance == "full":
         lines.append("Predictions for cases with gaps among the numbers may be averages over draws.")
-    return "\n".join(lines)
-
-
-def _paragraphs(model: "Classifier", validation: Validation | None, prob: float | None) -> list[str]:
-    from dirinet.estimators._presentation import shares_grid
-
-    rows = [
-        [name, *([", ".join(model.model.parents(name)[1:])] if model.tree else []), f"{bits:.4f}"]
-        for name, bits in model.information.items()
-    ]
-    header = ["feature", *(["also depends on"] if model.tree else []), "bits about the class"]
-    table = text_table(header, rows[:_MOST_FEATURES_SHOWN], left=len(header) - 1)
-    if len(rows) > _MOST_FEATURES_SHOWN:
-        table += f"\nand {len(rows) - _MOST_FEATURES_SHOWN:,} more: see --json."
-    paragraphs = [_heading(model, prob), shared.grid_text(shares_grid(model, prob)), table]
-    if validation is not None:
-        paragraphs.append(
-            f"Cross-validation in {validation.folds} folds: {validation.accuracy:.1%} right, against "
-            f"{validation.baseline:.1%} for the commonest class; log loss {validation.log_loss:.4f}."
-        )
-    if validation is not None and len(model.classes) <= _MOST_CLASSES_SHOWN:
-        counts = [[f"{round(count, 1):,.12g}" for count in line] for line in validation.confusion]
-        rows = [[name, *line] for name, line in zip(model.classes, counts, strict=True)]
-        paragraphs.append(text_table(["true \\ predicted", *model.classes], rows))
-    return paragraphs
+    return lines
 
 
 def _json(model: "Classifier", validation: Validation | None, prob: float | None) -> dict[str, Any]:

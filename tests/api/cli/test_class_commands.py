@@ -26,7 +26,7 @@ def test_classes_compares_and_shows_the_lowest_bic(run):
     status, out, _ = run(*arguments)
     assert status == 0
     assert re.search(
-        r"^3 +-293\.7050 +23 +633\.410 +697\.136 +15\.26 +104 +0\.926 .* lowest BIC$", out, re.MULTILINE
+        r"^ *3 +-293\.7050 +23 +633\.410 +697\.136 +15\.26 +104 +0\.926 .* lowest BIC$", out, re.MULTILINE
     )
     assert "3 latent classes" in out
     result = json.loads(run(*arguments, "--json", "-k", "2-3")[1])
