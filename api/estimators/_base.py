@@ -67,7 +67,7 @@ class ClassEstimator(_Options):
 
     def _fitted_model(self) -> Any:
         check_is_fitted(self)
-        return self._model  # type: ignore[attr-defined]
+        return self._model
 
     def _seed(self) -> Seed:
         seed = self.random_state if self.seed is None else self.seed
@@ -128,7 +128,7 @@ class ClassEstimator(_Options):
         reading["bins"] = bins | dict(earlier.bins if earlier else {})
         if sample_weight is not None:
             column = unused_name("frequency", names)
-            reading |= {"weights": None, kind_of_weight: column}  # type: ignore[typeddict-item]
+            reading |= {"weights": None, kind_of_weight: column}  # type: ignore[misc]
             weights = pd.Series(as_weights(sample_weight, len(frame)), frame.index, name=column)
             frame = pd.concat([frame, weights], axis=1)
         declared = Network(dict.fromkeys(names, ()), states, numeric=numeric) if states else None

@@ -174,7 +174,7 @@ def classes_report(
     from dirinet._report import write_report
     from dirinet.reports import classes
 
-    summary = [facts(model, _PROB), shares_grid(model, _PROB), _profile_picture(model)]
+    summary: list[Part] = [facts(model, _PROB), shares_grid(model, _PROB), _profile_picture(model)]
     before = [classes.classes_section([*warnings_in(model.notes), *summary])]
     if coefficients := coefficients_grid(model, _PROB):
         before.append(classes.covariates_section(coefficients, share_plot(model, _PROB)))

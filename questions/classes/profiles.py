@@ -38,9 +38,8 @@ def profiles(
         else:
             marginals = marginals or feature_marginals(network, points_of(network, solution))
             columns = summaries(marginals[name], prob)
-        found.append(
-            Profile(name, states, *columns.reshape(len(columns), -1, len(states)), is_numeric=is_numeric)
-        )
+        profile = Profile(name, states, *columns.reshape(len(columns), -1, len(states)))
+        found.append(profile._replace(is_numeric=is_numeric))
     return found
 
 
