@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log_sum_exp
 from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
@@ -25,6 +25,7 @@ from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.data.simulation import blank_cases
 from dirinet.engine.filtering import BYTES_A_VALUE, Filter, batches, refuse_impossible_sequence
+from dirinet.questions.draws import Spread, effective_size, shares_of, weighted_mean
 from dirinet.questions.time.autoregression import normal_forecasts
 
 _CANDIDATE_PATHS = 32
@@ -107,7 +108,7 @@ def numeric_forecasts(
             at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
         means = np.empty((len(ahead), len(variables), points.shape[1]))
         ends = np.empty((2, len(ahead), len(variables)))
-        shares = np.exp(log_weights - log_sum_exp(log_weights, axis=1)[:, None])[at[0]]
+        shares = shares_of(log_weights)[at[0]]
         means[at] = mixtures.mean
         ends[:, *at] = [mixtures.quantile(tail, shares) for tail in tables.tails]
         parts.append(_summarised(np.moveaxis(means, -1, 0), log_weights.T, tables.tails))
@@ -290,22 +291,15 @@ def _summarised(values: Floats, log_weights: Floats, tails: tuple[float, float])
         raise DirinetError(
             "A sequence is impossible under every draw of the tables. Add candidates that allow it."
         )
-    weights = np.exp(log_weights - log_sum_exp(log_weights, axis=0))
-    values[~possible] = 0.0
-    probability = np.einsum("ds,dsv->sv", weights, values)
-    effective = float((1 / np.square(weights).sum(axis=0)).min(initial=len(values)))
-    if len(values) == 1 or not values.size:
-        return Averaged(
-            probability, probability, 0 * probability, probability, probability, effective, len(values)
-        )
+    if len(values) == 1:
+        return Averaged(values[0], values[0], 0 * values[0], values[0], values[0], 1.0, 1)
     values[~possible] = np.nan
-    mean, sd, quantile = (
-        (np.mean, np.std, np.quantile) if possible.all() else (np.nanmean, np.nanstd, np.nanquantile)
-    )
-    centre = mean(values, axis=0)
-    spread = sd(values, axis=0)
-    lower, upper = quantile(values, tails, axis=0, overwrite_input=True)
-    return Averaged(probability, centre, spread, lower, upper, effective, len(values))
+    shares = shares_of(log_weights.T)
+    found = np.empty((5, *values.shape[1:]))
+    for steps in chunks(len(shares), values[:, :1].size):
+        draws = np.moveaxis(values[:, steps], 0, -1)
+        found[:, steps] = weighted_mean(draws, shares[steps, None]), *Spread.of(draws, tails)
+    return Averaged._make([*found, float(effective_size(shares).min(initial=len(values))), len(values)])
 
 
 def _checked(tables: Tables, sequences: Sequences) -> Sequences:

@@ -13,7 +13,6 @@ from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
 from dirinet.cli.output import finish, show, show_json, tell
 from dirinet.cli.posteriors import Cases, Output
 from dirinet.core.errors import DirinetError
-from dirinet.core.text import text_table
 from dirinet.core.validate import interval_tails, one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import rereadable, table_format, write_table
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_LINES_SHOWN = 200
-_TITLES = {"stationary": "Stationary distribution", "forecast": "Forecast"}
+_TITLES = {"stationary": "Stationary distribution:", "forecast": "Forecast:"}
 _METHODS = ["auto", "exact", "gibbs", "nuts", "pymc", "ml", "map"]
 
 
@@ -151,11 +150,13 @@ def _answers(
 
 
 def _answer_text(name: str, frame: "pd.DataFrame") -> str:
-    flat = frame.drop(columns=["mean", "sd"], errors="ignore").astype(object).fillna("").reset_index()
-    rows = flat.head(_MOST_LINES_SHOWN).itertuples(index=False)
-    more = len(flat) - _MOST_LINES_SHOWN
-    rest = f"\nand {more:,} more lines: see --json or --forecast-file." if more > 0 else ""
-    return f"{_TITLES[name]}:\n{text_table(list(flat.columns), rows, left=frame.index.nlevels)}{rest}"
+    from dirinet.reports.page import Grid
+    from dirinet.reports.result import render_text
+
+    flat = frame.drop(columns=["mean", "sd"], errors="ignore").reset_index()
+    rest = "See --json or --forecast-file."
+    grid = Grid.of_columns(dict(flat.items()), caption=_TITLES[name], most_rows=_MOST_LINES_SHOWN, rest=rest)
+    return render_text([grid])
 
 
 def _model(states: str | None, symbols: str | None, flags: ModelFlags, covariance: str | None) -> Any:
