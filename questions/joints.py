@@ -15,6 +15,7 @@ from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.case_kernels import read_families
 from dirinet.posterior.solution import Solution
 from dirinet.questions import prediction
+from dirinet.questions.draws import Draws
 
 
 def predict(
@@ -23,16 +24,18 @@ def predict(
     """`prediction.predict`, by the closed form where there is one."""
     if not _is_factored(solution):
         return prediction.predict(network, solution, cases, target, tails)
-    joints, is_exact = log_joints(network, solution, cases, target)
+    joints, is_exact = log_joints(Draws(network, solution), cases, target)
     bounds = prediction.predict(network, solution, cases, target, tails).bounds if tails else None
     return prediction.Prediction(np.exp(joints - log_sum_exp(joints, axis=0)).T, bounds, is_exact)
 
 
-def log_joints(network: Network, solution: Solution | None, cases: Cases, target: int) -> tuple[Floats, bool]:
+def log_joints(draws: Draws, cases: Cases, target: int) -> tuple[Floats, bool]:
     """(states, cases) log P(target | case), up to a constant for each case; and whether it is exact.
 
-    With no `solution` it is under the network's own tables, and −∞ throughout for a case that they rule out.
+    Under a network's own tables it is −∞ throughout for a case that they rule out.
     """
+    network = draws.network
+    solution = draws.solution
     if solution is None or _is_factored(solution):
         joints, is_open = _closed_form(network, solution, cases, target)
     else:

@@ -26,7 +26,6 @@ from dirinet.learning.fitting import learn, mean_model
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.building import problem_for
 from dirinet.posterior.fitted import Fitted, Prepared, Sampling
-from dirinet.posterior.solution import Solution
 from dirinet.questions.agreement import disagreement_at
 from dirinet.questions.classes.profiles import (
     feature_information,
@@ -36,6 +35,7 @@ from dirinet.questions.classes.profiles import (
     profiles,
 )
 from dirinet.questions.classes.shapes import COVARIANCES
+from dirinet.questions.draws import Draws
 from dirinet.questions.joints import log_joints
 from dirinet.questions.prediction import predict
 
@@ -138,12 +138,14 @@ class ClassFit:
         """With the estimated tables."""
         return mean_model(self.fitted) if self.is_bayesian else self.estimate.model
 
-    def solution(self, prob: float | None = None) -> Solution | None:
-        """The posterior, if that is what answers. It always does beside an interval."""
-        return self.fitted.solution if self.is_bayesian or prob is not None else None
+    def draws(self, prob: float | None = None) -> Draws:
+        """What answers: the estimate, or the posterior. Beside an interval it is always the posterior."""
+        if self.is_bayesian or prob is not None:
+            return Draws(self.model, self.fitted.solution)
+        return Draws(self.network)
 
     def method_name(self, prob: float | None) -> str:
-        return METHOD_NAMES["bayes" if self.solution(prob) else self.estimate.method]
+        return METHOD_NAMES["bayes" if self.draws(prob).solution else self.estimate.method]
 
     @property
     def converged(self) -> bool:
@@ -163,7 +165,7 @@ class ClassFit:
 
     def log_joints(self, cases: Cases) -> Floats:
         """(classes, cases) log P(class | features), up to a constant; −∞ throughout if they are ruled out."""
-        return log_joints(self.model if self.is_bayesian else self.network, self.solution(), cases, 0)[0]
+        return log_joints(self.draws(), cases, 0)[0]
 
     def possible_log_joints(self, cases: Cases) -> Floats:
         joints = self.log_joints(cases)
@@ -188,14 +190,14 @@ class ClassFit:
 
     def own_values(self, prob: float | None) -> Floats:
         """The class's table or coefficients, and with a `prob` their bounds."""
-        if solution := self.solution(prob):
+        if solution := self.draws(prob).solution:
             return own_summaries(solution, self.name, prob)
         return self.network.tables[self.name][None]
 
     def profiles(self, prob: float | None, names: Iterable[str] | None = None) -> list[Profile]:
         # The mean tables give the mean profiles, without draws. A node's mean parameters do not.
-        solution = self.solution(prob) if self.model.nodes or prob is not None else None
-        return profiles(self.network, solution, prob, self.features if names is None else names)
+        draws = self.draws(prob) if self.model.nodes or prob is not None else Draws(self.network)
+        return profiles(draws, prob, self.features if names is None else names)
 
     @cached_property
     def information(self) -> dict[str, float]:

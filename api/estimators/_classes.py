@@ -36,6 +36,7 @@ from dirinet.questions.classes.covariates import (
 from dirinet.questions.classes.goodness import saturated_log_likelihood
 from dirinet.questions.classes.profiles import points_of, relative_entropy, summaries
 from dirinet.questions.classes.shapes import COVARIANCES, class_network, recoded, unused_name
+from dirinet.questions.draws import Draws
 from dirinet.questions.joints import log_joints
 from dirinet.questions.prediction import gap_probabilities
 
@@ -162,9 +163,9 @@ class Classes(ClassFit):
         return self._log_marginals(cases) - given
 
     def _log_marginals(self, cases: Cases) -> Floats:
-        solution = self.solution()
+        solution = self.draws().solution
         is_linear = solution and not (solution.blocks or solution.nodes)  # so the mean tables give the mean
-        points = points_of(self.network, None if is_linear else solution)
+        points = points_of(Draws(self.network) if is_linear else self.draws())
         distinct, group = cases.distinct()
         sums = [
             log_sum_exp(CaseLikelihoods(self.model, distinct.take(part))(points), axis=1)
@@ -176,7 +177,7 @@ class Classes(ClassFit):
         """With covariates, the shares are averaged over those of the fitted cases."""
         if not self.covariates:
             return super().shares(prob)
-        shares = mean_shares(self.model, points_of(self.network, self.solution(prob)), self.cases)
+        shares = mean_shares(self.model, points_of(self.draws(prob)), self.cases)
         return Profile(self.name, ("",), *summaries(shares, prob)[..., None])
 
     def share_curves(self, prob: float | None) -> list[ShareCurve]:
@@ -184,7 +185,7 @@ class Classes(ClassFit):
         curves = []
         for name in self.covariates:
             grid, cases = along(self.model, self.cases, name)
-            shares = shares_given(self.model, points_of(self.network, self.solution(prob)), cases)
+            shares = shares_given(self.model, points_of(self.draws(prob)), cases)
             states = self.model.declared_states.get(name, ())
             curves.append(ShareCurve(Profile(name, states, *summaries(shares, prob)), grid))
         return curves
@@ -219,7 +220,7 @@ class Classes(ClassFit):
             return fitted
         counts = self.cases.frequencies > 0
         means = self.model._with_theta(fitted.solution.mean_theta)
-        theirs = np.exp(normalised(log_joints(means, None, self.cases, 0)[0][:, counts]))
+        theirs = np.exp(normalised(log_joints(Draws(means), self.cases, 0)[0][:, counts]))
         overlap = (self.membership[:, counts] * self.cases.frequencies[counts]) @ theirs.T
         order = np.arange(len(self.classes))
         for _, states, _ in symmetries(fitted.problem):

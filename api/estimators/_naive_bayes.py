@@ -82,7 +82,7 @@ class NaiveBayes(ClassifierMixin, ClassEstimator):
         """Learn from these cases alone. Weights are frequencies."""
         self._add(X, y, sample_weight, None, first=True)
         try:
-            self._model.solution() or self._model.estimate
+            self._model.draws()  # solved now, so that errors and notices come from `fit`
         except BaseException:
             del self._settings
             raise

@@ -61,7 +61,7 @@ def facts(model: ClassFit, prob: float | None) -> Facts:
         values["Intervals"] = f"{100 * prob:g}% and equal-tailed, from the {model.fitted.exactness} posterior"
     if isinstance(model, Classes):
         given = f" given {', '.join(model.covariates)}" if model.covariates else ""
-        where = f" at the {model.estimate.method.upper()} estimate" if model.solution(prob) else ""
+        where = f" at the {model.estimate.method.upper()} estimate" if model.draws(prob).solution else ""
         optimum = model.optimum
         values |= {
             f"Log-likelihood{given}{where}": f"{model.log_likelihood:.4f}",

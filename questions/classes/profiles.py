@@ -14,6 +14,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.solution import Solution
 from dirinet.questions.coefficients import coefficient_summaries, implied_cells, table_size
+from dirinet.questions.draws import Draws
 
 
 def features_of(network: Network) -> tuple[str, ...]:
@@ -24,19 +25,18 @@ def numbers_of(network: Network) -> tuple[str, ...]:
     return tuple(name for name in features_of(network) if name in network.numeric)
 
 
-def profiles(
-    network: Network, solution: Solution | None, prob: float | None, names: Iterable[str]
-) -> list[Profile]:
+def profiles(draws: Draws, prob: float | None, names: Iterable[str]) -> list[Profile]:
     """P(feature | class): under the network's own tables, or the posterior's mean with any interval."""
+    network = draws.network
     marginals = None
     found = []
     for name in names:
         is_numeric = name in network.numeric
         states = MOMENTS if is_numeric else network.states(name)
-        if solution and _is_its_own_profile(network, name):
-            columns = own_summaries(solution, name, prob)
+        if draws.solution and _is_its_own_profile(network, name):
+            columns = own_summaries(draws.solution, name, prob)
         else:
-            marginals = marginals or feature_marginals(network, points_of(network, solution))
+            marginals = marginals or feature_marginals(network, points_of(draws))
             columns = summaries(marginals[name], prob)
         profile = Profile(name, states, *columns.reshape(len(columns), -1, len(states)))
         found.append(profile._replace(is_numeric=is_numeric))
@@ -48,8 +48,8 @@ def _is_its_own_profile(network: Network, name: str) -> bool:
     return len(network.parents(name)) == 1 and (node is None or bool(node.options.get("by")))
 
 
-def points_of(network: Network, solution: Solution | None) -> Floats:
-    return network._point[:, None] if solution is None else solution.log_theta()
+def points_of(draws: Draws) -> Floats:
+    return draws.network._point[:, None] if draws.solution is None else draws.solution.log_theta()
 
 
 def summaries(draws: Floats, prob: float | None) -> Floats:
@@ -129,7 +129,7 @@ def feature_information(network: Network, shares: Floats) -> dict[str, float]:
     from scipy.special import entr
 
     bits = {}
-    for profile in profiles(network, None, None, features_of(network)):
+    for profile in profiles(Draws(network), None, features_of(network)):
         given = profile.estimate
         if profile.is_numeric:
             nats = _normal_information(shares, *given.T)
