@@ -74,11 +74,17 @@ def table_factor(network: Network, variable: int, allowed: Mapping[int, Sequence
     members = families.members[families.starts[variable] : families.starts[variable + 1]].tolist()
     shape = families.n_states[members].tolist()
     start = families.table_starts[variable]
-    cells = np.arange(start, start + math.prod(shape)).reshape(shape)
-    for axis, member in enumerate(members):
-        if member in allowed:
-            cells = cells.take(allowed[member], axis=axis)
-    return Factor(_varying(members, cells.shape), cells.squeeze())
+    return Factor(*kept_to(allowed, members, np.arange(start, start + math.prod(shape)).reshape(shape)))
+
+
+def kept_to(
+    allowed: Mapping[int, Sequence[int]], variables: Sequence[int], array: np.ndarray
+) -> tuple[tuple[int, ...], np.ndarray]:
+    """An array with an axis for each variable, at the `allowed` states; and the variables that still vary."""
+    for axis, variable in enumerate(variables):
+        if variable in allowed:
+            array = array.take(allowed[variable], axis=axis)
+    return _varying(variables, array.shape), array.squeeze()
 
 
 def ones_over(variables: Sequence[int], shape: Sequence[int], what: str) -> Constant:

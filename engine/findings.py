@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats, log
-from dirinet.core.errors import DirinetError, LimitError
+from dirinet.core.errors import DirinetError, LimitError, listing
+from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.conditions import (
     Allowed,
     Given,
@@ -54,7 +55,7 @@ class Findings:
     ) -> "Findings":
         """Check findings and interventions. Each is a dict by variable, or text such as "xray=yes".
 
-        `written` is more of both, from the text of a question.
+        `written` is more of both, from the text of a question. A finding on a decision is an intervention.
         """
         seen = [written[0], given]
         done = [written[1], do]
@@ -72,6 +73,12 @@ class Findings:
             what = "state" if variable in held else "number"
             raise DirinetError(f"An intervention sets {network.variables[variable]!r} to one {what}.")
         set_to = {v: number.low for v, number in numbers.items()}
+        chosen = {v: found[v] for v in map(network._position, network.decisions) if v in found}
+        for variable, finding in chosen.items():
+            if isinstance(finding, Likelihood) or len(finding) > 1 or held.get(variable, finding) != finding:
+                raise DirinetError(f"{network.variables[variable]!r} is a decision. Give it one option.")
+            held[variable] = finding
+        found = {v: finding for v, finding in found.items() if v not in chosen}
         return Findings(network._setting([*held, *set_to]), found, held, ranges, set_to)
 
     def __str__(self) -> str:
@@ -137,7 +144,15 @@ class Findings:
 
     def needed_for(self, variables: Iterable[int]) -> list[int]:
         """Whose tables matter. An intervention removes one, and those below all that is named sum to 1."""
-        return ancestors(self.network, [*variables, *self.given, *self.ranges], cut=[*self.do, *self.set_to])
+        network = self.network
+        needed = ancestors(network, [*variables, *self.given, *self.ranges], cut=[*self.do, *self.set_to])
+        if undecided := [name for name in network.decisions if network._position(name) in needed]:
+            example = {undecided[0]: network.states(undecided[0])[0]}
+            raise NeedsTables(
+                f"This depends on the decision {listing(undecided)}, which is chosen and has no probability. "
+                f"Give each an option, as in given={example!r} (--given), or find the best with `policy`."
+            )
+        return needed
 
     def needs_only_tables(self, variables: Sequence[int]) -> bool:
         if not self.network.nodes:

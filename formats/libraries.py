@@ -12,7 +12,8 @@ from dirinet.core.network.checks import checked_states
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.optional import require
-from dirinet.formats.networks.export import notify_left_out, refuse_what_is_not_held
+from dirinet.formats.networks.draft import Draft
+from dirinet.formats.networks.export import notify_left_out, refuse_decisions, refuse_what_is_not_held
 from dirinet.formats.networks.linear import lines_of
 
 
@@ -31,6 +32,7 @@ def to_pgmpy(network: Network) -> Any:
             ".toml file keeps everything, and Hugin's .net holds Gaussian nodes."
         )
     refuse_what_is_not_held(network, "pgmpy", Gaussian)
+    refuse_decisions(network, "pgmpy")
     notify_left_out(network, "pgmpy", holds_hidden=True)
     model = models.LinearGaussianBayesianNetwork() if is_gaussian else models.DiscreteBayesianNetwork()
     for name in network.variables:
@@ -92,39 +94,54 @@ def from_pgmpy(model: Any) -> Network:
 
 
 def to_pyagrum(network: Network) -> Any:
-    """A `pyagrum.BayesNet`. The network needs tables."""
+    """A `pyagrum.BayesNet`, or with decisions an `InfluenceDiagram`. The network needs tables."""
     gum = require("pyagrum", "pyagrum", "to_pyagrum")
     _check_network(network, "to_pyagrum")
     refuse_what_is_not_held(network, "pyAgrum")
     if not network.tables:
         raise DirinetError("pyAgrum needs tables, and this network has none. Use `fit(...).mean_network()`.")
     notify_left_out(network, "pyAgrum")
-    net = gum.BayesNet()
+    net = gum.InfluenceDiagram() if network._diagram_nodes else gum.BayesNet()
     for name in network.variables:
-        net.add(gum.LabelizedVariable(name, name, list(network.states(name))))
-    for name, table in network.tables.items():
+        add = net.addDecisionNode if name in network.decisions else net.add
+        add(gum.LabelizedVariable(name, name, list(network.states(name))))
+    for name in network.utilities:
+        net.addUtilityNode(gum.LabelizedVariable(name, name, 1))
+    for name, table in {**network.tables, **network.utilities}.items():
         # pyAgrum's first axis varies fastest: the child's, then the parents' in the order they were added.
         for parent in reversed(network.parents(name)):
             net.addArc(parent, name)
-        net.cpt(name).fillWith(table.ravel().tolist())
+        if name not in network.decisions:
+            (net.utility(name) if name in network.utilities else net.cpt(name)).fillWith(
+                table.ravel().tolist()
+            )
     return net
 
 
 def from_pyagrum(net: Any) -> Network:
-    """The network in a `pyagrum.BayesNet`. Noisy and logical nodes become tables."""
+    """The network in a `pyagrum.BayesNet` or `InfluenceDiagram`. Noisy and logical nodes become tables."""
     gum = require("pyagrum", "pyagrum", "from_pyagrum")
-    if not isinstance(net, gum.BayesNet):
-        raise DirinetError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(net).__name__}.")
-    nodes = {net.variable(node).name(): node for node in sorted(net.nodes())}
-    graph = Network(
-        {name: net.cpt(node).names[:0:-1] for name, node in nodes.items()},
-        {name: net.variable(node).labels() for name, node in nodes.items()},
-    )
-    shapes = [table.shape for table in graph._layout.tables]  # refuses a noisy node too large to expand
-    tables = [
-        np.reshape(net.cpt(node).tolist(), shape) for node, shape in zip(nodes.values(), shapes, strict=True)
-    ]
-    return graph.replace(tables=dict(zip(graph.variables, tables, strict=True)))
+    if not isinstance(net, gum.BayesNet | gum.InfluenceDiagram):
+        raise DirinetError(
+            f"from_pyagrum takes a pyagrum.BayesNet or InfluenceDiagram, not a {type(net).__name__}."
+        )
+    draft = Draft()
+    nodes = {node: net.variable(node).name() for node in sorted(net.nodes())}
+    for node, name in nodes.items():
+        is_chance = isinstance(net, gum.BayesNet) or net.isChanceNode(node)
+        kind = "chance" if is_chance else "decision" if net.isDecisionNode(node) else "utility"
+        draft.declare_as(kind, name, net.variable(node).labels())
+    for node, name in nodes.items():
+        if (name := label(name)) in draft.decisions:
+            draft.link(name, [nodes[parent] for parent in sorted(net.parents(node))])
+            continue
+        table = net.utility(node) if name in draft.utilities else net.cpt(node)
+        shape = draft.shape(draft.link(name, table.names[:0:-1]))  # refuses a noisy node too large to expand
+        if name in draft.utilities:
+            draft.utilities[name] = np.ravel(table.tolist())
+        else:
+            draft.fill(name, np.reshape(table.tolist(), shape))
+    return draft.finish()
 
 
 def _linear_cpd() -> Any:

@@ -45,7 +45,7 @@ def network_prior(
             table = network.tables[variable]
             builder.set_table(network._layout.table(variable), strengths[..., None] * table, table)
         if network.strengths:
-            every = len(network.strengths) == len(network.variables)
+            every = len({*network.strengths, *network.decisions}) == len(network.variables)
             name = "the network's tables at their stored strengths" + ("" if every else ", else Uniform")
     builder.override(network.priors)
     if network.priors:
@@ -55,7 +55,11 @@ def network_prior(
 
 def unused_tables(network: Model, prior: Any) -> list[Note]:
     """A warning if the network has tables that play no part in the prior."""
-    covered = {*network.strengths, *(key.table for key in network.priors if not key.given)}
+    covered = {
+        *network.strengths,
+        *network.decisions,
+        *(key.table for key in network.priors if not key.given),
+    }
     unused = [name for name in network.tables if name not in covered and name not in network.nodes]
     if prior is not None or not unused:
         return []
@@ -66,7 +70,8 @@ def unused_tables(network: Model, prior: Any) -> list[Note]:
                 "`Fixed` prior."
             )
         ]
-    which = "tables" if len(unused) == len(network.variables) else f"{len(unused)} tables without strengths"
+    is_all = len(unused) + len(network.decisions) == len(network.variables)
+    which = "tables" if is_all else f"{len(unused)} tables without strengths"
     return [
         Note(
             f"The network's {which} are not used: their prior is uniform. To start from them, give "

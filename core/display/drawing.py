@@ -24,6 +24,13 @@ _PAGE_WIDTH = 900
 _SCREEN = (1150, 800)
 _WORTH_A_CHANGE = 1.1
 _LONGEST_LABEL = 28
+_PALE = ("#f2f4f6", "#9aa7b3", "#5b6875")
+_COLOURS = {
+    "chance": ("#e9f1f8", "#2b6a9e", "#16222e"),
+    "decision": ("#fdf0e0", "#b8691a", "#16222e"),
+    "utility": ("#e7f4ec", "#3d8f5f", "#16222e"),
+}
+"""Fill, outline and text."""
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -36,6 +43,8 @@ class Node(NamedTuple):
     note: str = ""
     """Shown when the pointer rests on the node."""
     is_pale: bool = False
+    kind: str = "chance"
+    """A "decision" is a rectangle, and a "utility" a hexagon."""
 
 
 class Arc(NamedTuple):
@@ -83,7 +92,10 @@ def network_svg(network: Network, links: Mapping[str, str] | None = None) -> str
         Node(name, (links or {}).get(name), name in network.hidden, listing(states.get(name, ())))
         for name in network.variables
     ]
-    return graph_svg(nodes, [Arc(*arc) for arc in network.arcs])
+    nodes = [node._replace(kind="decision") if node.name in network.decisions else node for node in nodes]
+    nodes += [Node(name, kind="utility") for name in network.utilities]
+    paid = [(parent, name) for name in network.utilities for parent in network.parents(name)]
+    return graph_svg(nodes, [Arc(*arc) for arc in (*network.arcs, *paid)])
 
 
 def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
@@ -245,18 +257,23 @@ def _escaped(text: str) -> str:
 
 def _node_svg(node: Node, number: int, centre: Point, width: float) -> str:
     x, y = centre
-    paint = (
-        'fill="#fff" stroke-dasharray="4 3"'
-        if node.hidden
-        else f'fill="{"#f2f4f6" if node.is_pale else "#e9f1f8"}"'
+    fill, line, ink = _PALE if node.is_pale else _COLOURS[node.kind]
+    paint = 'fill="#fff" stroke-dasharray="4 3"' if node.hidden else f'fill="{fill}"'
+    left = x - width / 2
+    top = y - _NODE_HEIGHT / 2
+    outline = (
+        f'<rect x="{left:.1f}" y="{top:.1f}" width="{width:.1f}" height="{_NODE_HEIGHT}" '
+        f'rx="{0 if node.kind == "decision" else 7}"'
     )
-    line, ink = ("#9aa7b3", "#5b6875") if node.is_pale else ("#2b6a9e", "#16222e")
+    if node.kind == "utility":
+        half = _NODE_HEIGHT / 2
+        outline = (
+            f'<path d="M{left:.1f} {y:.1f}l8 {-half}h{width - 16:.1f}l8 {half}l-8 {half}h{16 - width:.1f}Z"'
+        )
     title = node.name + (" (hidden)" if node.hidden else "") + (f": {node.note}" if node.note else "")
     group = (
         f'<g class="node{(" hidden" if node.hidden else "")}" data-node="{number}">'
-        f"<title>{_escaped(title)}</title>"
-        f'<rect x="{x - width / 2:.1f}" y="{y - _NODE_HEIGHT / 2:.1f}" width="{width:.1f}" '
-        f'height="{_NODE_HEIGHT}" rx="7" stroke="{line}" {paint}/>'
+        f'<title>{_escaped(title)}</title>{outline} stroke="{line}" {paint}/>'
         f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="{ink}">{_escaped(_shortened(node.name))}</text></g>'
     )
     return f'<a href="{_escaped(node.link)}">{group}</a>' if node.link else group

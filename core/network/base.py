@@ -57,6 +57,7 @@ class Model:
     """
 
     _methods: ClassVar[str]
+    _decisions: tuple[str, ...] = ()
     simulate = ModelMethod()
     coefficients = ModelMethod()
 
@@ -132,6 +133,11 @@ class Model:
         return self._numeric
 
     @property
+    def decisions(self) -> tuple[str, ...]:
+        """The variables that are a `Decision`."""
+        return self._decisions
+
+    @property
     def declared_states(self) -> Mapping[str, States]:
         """The states of each variable for which they are known."""
         return ByName(self._states)
@@ -148,11 +154,11 @@ class Model:
     @cached_property
     def covariates(self) -> tuple[str, ...]:
         """Those that may depend on one another, with no claim about cause: by default, the parents of nodes
-        that have none of their own, and are neither hidden nor tied."""
+        that have none of their own, and are not hidden, tied or decisions."""
         if self._named_covariates is not None:
             return self._named_covariates
         parents = (parent.variable for name in self._nodes for parent in self._family[name].parents)
-        unfit = {*self._hidden, *(name for group in self._tied for name in group)}
+        unfit = {*self._hidden, *self._decisions, *(name for group in self._tied for name in group)}
         return self._in_order(n for n in parents if n not in unfit and not self._last_families[n].parents)
 
     @property
@@ -424,7 +430,7 @@ class Model:
                 f"The hidden variable {listing(stateless)} has no data to show its states. "
                 f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
             )
-        known = self._states.keys() | self._bins.keys()
+        known = {*self._states, *self._bins}.difference(self._decisions)
         for name, family in self._family.items():
             numbers = [member.name for member in family.members if member.variable in numeric]
             # A variable with no states yet may turn out to be a number when its column is read.
@@ -456,6 +462,10 @@ class Model:
         for name, owner in self._owner.items():
             if owner in tables and not np.array_equal(tables.setdefault(name, tables[owner]), tables[owner]):
                 raise cannot_tie(owner, name, "their tables differ")
+        for name in self._decisions if tables or self._decisions == self._variables else ():
+            if name not in tables:
+                shape = self._layout.table(name).shape
+                tables[name] = np.broadcast_to(1 / shape[-1], shape)
         if tables and (absent := [name for name in self._family if name not in tables]):
             raise DirinetError(
                 f"No table is given for {listing(absent)}. Give one for every variable, or none."

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
-from dirinet.core.labels import ByName, several
+from dirinet.core.labels import ByName, label, several
 from dirinet.core.network.base import Model, ModelMethod
+from dirinet.core.network.diagram import Parts, check_decisions, checked_utility
 from dirinet.core.network.families import Families, Family, Member
 from dirinet.core.network.graphs import Structure, format_structure, parse_structure
 from dirinet.core.network.row_priors import RowPrior
 from dirinet.core.nodes.base import Node
+from dirinet.core.nodes.decisions import Decision, Utility
 from dirinet.core.states import States
 
 if TYPE_CHECKING:
@@ -44,6 +47,7 @@ class Network(Model):
     nodes
         How a variable depends on its parents, where that is not by a table: `Gaussian`, `Poisson`,
         `Logistic`, `Ordinal` or `NoisyOR`. Its entry in `tables` is then its coefficients, as a dict by name.
+        `Decision` and `Utility` make an influence diagram, and need no entry there.
     tied
         Lists of variables that share one table or node. Parents are matched in order, and states by name.
     scales
@@ -88,7 +92,10 @@ class Network(Model):
         reading: Mapping[str, Any] | None = None,
         covariates: Iterable[str] | None = None,
     ) -> None:
-        self._parents = parse_structure(structure)
+        parts = Parts.of(parse_structure(structure), nodes)
+        self._parents = parts.parents
+        self._utility_parents = parts.utility_parents
+        self._decisions = parts.decisions
         families = (
             Family(name, tuple(Member(parent, parent) for parent in parents), Member(name, name))
             for name, parents in self._parents.items()
@@ -96,23 +103,33 @@ class Network(Model):
         super().__init__(
             list(self._parents),
             families,
-            states=states,
+            states=parts.with_states(states, bins, numeric),
             hidden=hidden,
             tables=tables,
             priors=priors,
             strengths=strengths,
             bins=bins,
             numeric=numeric,
-            nodes=nodes,
+            nodes=parts.nodes,
             tied=tied,
             scales=scales,
             reading=reading,
             covariates=covariates,
         )
+        check_decisions(self)
+        self._utilities = {
+            name: checked_utility(self, name, parents, parts.values[name])
+            for name, parents in parts.utility_parents.items()
+        }
+
+    @property
+    def utilities(self) -> Mapping[str, Floats]:
+        """The values of each `Utility`, with an axis for each of its `parents`."""
+        return ByName(self._utilities)
 
     @property
     def arcs(self) -> tuple[tuple[str, str], ...]:
-        """Without the `links`."""
+        """Without the `links`, and without those into `utilities`."""
         return tuple((parent, child) for child, given in self._causes.items() for parent in given)
 
     @cached_property
@@ -123,7 +140,27 @@ class Network(Model):
         )
 
     def parents(self, name: str) -> tuple[str, ...]:
+        if label(name) in self._utility_parents:
+            return self._utility_parents[label(name)]
         return self._parents[self._name(name)]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed.
+
+        New `nodes` leave numbers numbers, and keep the decisions and utilities that they do not name. A new
+        `structure` keeps the utilities too.
+        """
+        if "structure" in changes and self._utilities:
+            given = parse_structure(changes["structure"])
+            changes["structure"] = given | {n: p for n, p in self._utility_parents.items() if n not in given}
+        if "nodes" in changes and self._diagram_nodes:
+            changes["nodes"] = {**self._diagram_nodes, **(changes["nodes"] or {})}
+        return super().replace(**changes)
+
+    @property
+    def _diagram_nodes(self) -> dict[str, Node]:
+        utilities = {name: Utility(values.tolist()) for name, values in self._utilities.items()}
+        return {**dict.fromkeys(self._decisions, Decision()), **utilities}
 
     def children(self, name: str) -> tuple[str, ...]:
         name = self._name(name)
@@ -197,10 +234,11 @@ class Network(Model):
         return tuple(len(axis.states) for axis in self._axes(name))
 
     def _arguments(self) -> dict[str, Any]:
-        return {"structure": self._parents, **super()._arguments()}
+        own = {"structure": self._parents | self._utility_parents, "nodes": self._nodes | self._diagram_nodes}
+        return super()._arguments() | own
 
     def __str__(self) -> str:
-        return format_structure(self._causes)
+        return format_structure(self._causes | self._utility_parents)
 
     def __repr__(self) -> str:
         if len(text := str(self)) <= 200:

@@ -20,7 +20,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.validate import probability_rows
 from dirinet.formats.networks.canonical import noisy_max
 from dirinet.formats.networks.draft import Draft, unsupported
-from dirinet.formats.networks.export import Spelling, exportable, number_rows
+from dirinet.formats.networks.export import Spelling, exportable, number_rows, refuse_decisions
 from dirinet.formats.networks.grammar import C_COMMENT, parse, place, without_comments
 from dirinet.formats.networks.source import Place, as_numbers, decode, numbers_in, prefixed
 
@@ -57,6 +57,7 @@ def read(content: bytes) -> Network:
 
 
 def write(network: Network) -> str:
+    refuse_decisions(network, "BIF")
     network = exportable(network, "BIF", _NAMES, _STATES)
     lines = ["network unknown {", "}"]
     for name in network.variables:

@@ -13,6 +13,7 @@ from dirinet.core.network.checks import checked_states
 from dirinet.core.network.layout import describe_row
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Axis, Node
+from dirinet.core.nodes.decisions import Decision, Utility
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.states import States
 from dirinet.core.validate import non_negative, probability_rows
@@ -43,6 +44,8 @@ class Draft:
         self.parents: dict[str, tuple[str, ...]] = {}
         self.tables: dict[str, Floats] = {}
         self.nodes: dict[str, Node] = {}
+        self.decisions: list[str] = []
+        self.utilities: dict[str, Floats | None] = {}
         self.strengths: dict[str, Floats] = {}
         self.notices: list[str] = []
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -60,6 +63,19 @@ class Draft:
         if states is None:
             self.nodes[name] = Gaussian()
         return name
+
+    def declare_as(self, kind: str, name: str, states: Iterable[str]) -> None:
+        """Add a "decision", a "utility", which has one number in each row, or else a chance node."""
+        name = self.declare(name, 1 if kind == "utility" else states)
+        if kind == "decision":
+            self.decisions.append(name)
+        elif kind == "utility":
+            self.utilities[name] = None
+
+    @property
+    def chance(self) -> list[str]:
+        """The variables that need probabilities."""
+        return [name for name in self.states if name not in self.decisions and name not in self.utilities]
 
     def known(self, name: str) -> str:
         if (name := label(name)) not in self.states:
@@ -126,11 +142,15 @@ class Draft:
         """The network. It has no tables if the file gave none at all."""
         if not self.states:
             raise DirinetError("It declares no variable.")
-        if self.tables and (absent := [name for name in self.states if name not in self.tables]):
+        if self.tables and (absent := [name for name in self.chance if name not in self.tables]):
             raise DirinetError(f"It gives no probabilities for {listing(absent)}. Is the file cut short?")
+        if absent := [name for name, values in self.utilities.items() if values is None]:
+            raise DirinetError(f"It gives no table of values for the utility {listing(absent)}.")
         structure = {name: self.parents.get(name, ()) for name in self.states}
-        states = {name: own for name, own in self.states.items() if own}
-        network = Network(structure, states, tables=self.tables, nodes=self.nodes, strengths=self.strengths)
+        states = {name: own for name, own in self.states.items() if own and name not in self.utilities}
+        nodes = self.nodes | dict.fromkeys(self.decisions, Decision())
+        nodes |= {name: Utility(values) for name, values in self.utilities.items()}
+        network = Network(structure, states, tables=self.tables, nodes=nodes, strengths=self.strengths)
         for notice, names in self._amended.items():
             notify(notice.format(listing(names)))
         for notice in self.notices:

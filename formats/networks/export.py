@@ -77,7 +77,8 @@ def exportable(
             "or fit it and write the posterior's `mean_network()`."
         )
     notify_left_out(network, format_name, holds_strengths=holds_strengths)
-    renamed = dict(zip(network.variables, names.respell(network.variables), strict=True))
+    given = (*network.variables, *network.utilities)
+    renamed = dict(zip(given, names.respell(given), strict=True))
     restated = {name: states.respell(own) for name, own in network.declared_states.items()}
     changes = [f"{old!r} became {new!r}" for old, new in renamed.items() if old != new]
     for name in filter(restated.__contains__, network.variables):
@@ -86,7 +87,7 @@ def exportable(
     if not changes:
         return network
     notify(f"{format_name} cannot hold every name in a form that other programs read: {'; '.join(changes)}.")
-    nodes = dict[str, Node]()
+    nodes = {renamed[name]: node for name, node in network._diagram_nodes.items()}
     tables = dict(network.tables)
     for name in network.nodes:
         if isinstance(bound := network._bound(name), NoisyORDistribution):
@@ -125,6 +126,14 @@ def refuse_what_is_not_held(model: Model, target: str, holds: type[Node] | None 
         raise DirinetError(f"{target} cannot hold {name!r}, which is {type(node).__name__}. {remedy}.")
 
 
+def refuse_decisions(model: Model, target: str) -> None:
+    if isinstance(model, Network) and model._diagram_nodes:
+        raise DirinetError(
+            f"{target} cannot hold decisions and utilities, such as {next(iter(model._diagram_nodes))!r}. "
+            "Write a .toml, .net, .xdsl or .xml file."
+        )
+
+
 def notify_left_out(
     network: Network, target: str, *, holds_strengths: bool = False, holds_hidden: bool = False
 ) -> None:
@@ -149,12 +158,11 @@ def number_rows(table: Floats, separator: str = " ") -> list[str]:
 def positions(network: Network) -> dict[str, tuple[int, int]]:
     """A place on the page for each variable, below its parents, so that editors do not stack them."""
     depth: dict[str, int] = {}
-    for name in topological_order({name: network.parents(name) for name in network.variables}):
+    structure = {name: network.parents(name) for name in (*network.variables, *network.utilities)}
+    for name in topological_order(structure):
         depth[name] = max((depth[parent] + 1 for parent in network.parents(name)), default=0)
     columns: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)
-    return {
-        name: (20 + 140 * next(columns[depth[name]]), 20 + 100 * depth[name]) for name in network.variables
-    }
+    return {name: (20 + 140 * next(columns[depth[name]]), 20 + 100 * depth[name]) for name in structure}
 
 
 def _identifier(name: str) -> str:

@@ -2,7 +2,7 @@
 
 In `data` the child's state varies fastest, then that of the last parent. `experience` has a count for
 each row, which is the row's strength. A continuous node has `normal (mean, variance)` for each setting of its
-discrete parents.
+discrete parents. A utility's `data` has its values. A decision's is a policy, and is not read.
 """
 
 import math
@@ -53,41 +53,51 @@ def read(content: bytes) -> Network:
         Attributes(text, family, body, "data experience model_data")
         for family, *body in (block.children for block in blocks if block.data == "potential")
     ]
-    has_tables = any("data" in potential for potential in potentials)
-    for potential in potentials:
-        _fill(draft, potential, has_tables)
+    linked = {_link(draft, potential): potential for potential in potentials}
+    has_tables = any("data" in linked.get(name, ()) for name in draft.chance)
+    for name, potential in linked.items():
+        if name not in draft.decisions:
+            _fill(draft, name, potential, has_tables)
     return draft.finish()
 
 
 def write(network: Network) -> str:
-    given = network.variables
+    given = (*network.variables, *getattr(network, "utilities", ()))
     network = exportable(network, "NET", _NAMES, _STATES, holds=Gaussian, holds_strengths=True)
-    renamed = {new: old for old, new in zip(given, network.variables, strict=True) if new != old}
+    names = (*network.variables, *network.utilities)
+    renamed = {new: old for old, new in zip(given, names, strict=True) if new != old}
     lines = ["net", "{", "}"]
     placed = positions(network)
     top = max(y for _, y in placed.values())  # Hugin's y axis points up
     for name, (x, y) in placed.items():
         if name in network.numeric:
             lines += ["", f"continuous node {name}", "{"]
+        elif name in network.utilities:
+            lines += ["", f"utility {name}", "{"]
         else:
             states = " ".join(f'"{state}"' for state in network.states(name))
-            lines += ["", f"node {name}", "{", f"  states = ({states});"]
+            kind = "decision" if name in network.decisions else "node"
+            lines += ["", f"{kind} {name}", "{", f"  states = ({states});"]
         lines.append(f"  position = ({x} {top - y});")
         if name in renamed:
             lines.append(f'  label = "{_NOT_IN_LABELS.sub("_", renamed[name])}";')
         lines.append("}")
-    for name in network.variables:
+    for name in names:
         parents = sorted(network.parents(name), key=network.numeric.__contains__)
         # pgmpy takes "node " for a declaration wherever it stands, even at the end of a parent's name.
         family = " ".join([name, "|", *parents]).replace("node ", "node\n")
-        lines += ["", f"potential ({family})", "{", f"  data = {_data(network, name)};"]
-        if name in network.strengths:
+        lines += ["", f"potential ({family})", "{"]
+        if name not in network.decisions:
+            lines.append(f"  data = {_data(network, name)};")
+        if name in network.strengths and name not in network.decisions:
             lines.append(f"  experience = {_nested(np.atleast_1d(network.strengths[name]))};")
         lines.append("}")
     return "\n".join(lines) + "\n"
 
 
 def _data(network: Network, name: str) -> str:
+    if name in network.utilities:
+        return _nested(np.atleast_1d(network.utilities[name]))
     if name not in network.numeric:
         return _nested(network.tables[name])
     lines = lines_of(network, name, "NET")
@@ -96,10 +106,15 @@ def _data(network: Network, name: str) -> str:
 
 
 def _declare(draft: Draft, name: str, kind: Tree[Any], node: Attributes) -> None:
-    for word in ("decision", "utility", "function", "temporal"):
+    for word in ("function", "temporal"):
         if word in kind.children:
             raise unsupported(name, word)
+    if "utility" in kind.children:
+        draft.declare_as("utility", name, [])
+        return
     if "continuous" in kind.children:
+        if "decision" in kind.children:
+            raise unsupported(name, "continuous decision")
         draft.declare(name, None)
         return
     states = node.names("states")
@@ -115,34 +130,40 @@ def _declare(draft: Draft, name: str, kind: Tree[Any], node: Attributes) -> None
             draft.notices.append(f"Some states of {name!r} have no label, and were named by position.")
     if not states:
         raise DirinetError(f'{name!r} has no states. Add a line such as `states = ("yes" "no");`.')
-    draft.declare(name, states)
+    draft.declare_as(str(kind.children[-1]), name, states)
 
 
-def _fill(draft: Draft, potential: Attributes, has_tables: bool) -> None:
+def _link(draft: Draft, potential: Attributes) -> str:
     with potential.at():
         child, _, given = potential.head[1:-1].replace(",", " ").partition("|")
         if len(child.split()) != 1:
             raise DirinetError(f"A potential needs one variable before the bar, not {child.strip()!r:.80}.")
-        name = draft.link(child, given.split())
-        numbers = [parent for parent in draft.parents[name] if not draft.states[parent]]
-        if numbers and draft.states[name]:
-            raise DirinetError(
-                f"{name!r} is discrete, so the continuous {numbers[0]!r} cannot be its parent."
-            )
+        return draft.link(child, given.split())
+
+
+def _fill(draft: Draft, name: str, potential: Attributes, has_tables: bool) -> None:
+    numbers = [parent for parent in draft.parents[name] if not draft.states[parent]]
     if not draft.states[name]:
         _fill_normals(draft, name, numbers, potential)
         return
+    with potential.at():
+        if numbers:
+            raise DirinetError(
+                f"{name!r} is discrete, so the continuous {numbers[0]!r} cannot be its parent."
+            )
     with potential.at("data"):
-        if "data" in potential:
+        if "data" in potential and name in draft.utilities:
+            draft.utilities[name] = draft.numbers(name, potential["data"])
+        elif "data" in potential:
             draft.fill(name, _normalised(draft, name, potential["data"]))
         elif potential.names("model_data"):
             raise DirinetError(
                 f"The table of {name!r} is given by expressions only. In Hugin, generate the tables and "
                 "save them with the network."
             )
-        elif has_tables:
+        elif has_tables and name not in draft.utilities:
             draft.fill_evenly(name)
-    if "experience" in potential and has_tables:
+    if "experience" in potential and name in draft.tables:
         counts, n_negative = re.subn(r"(?<![eE0-9.])-[0-9.][-+0-9.eE]*", "0", potential["experience"])
         if n_negative:
             draft.notices.append(f"Negative experience of {name!r}, Hugin's mark for none, was read as 0.")

@@ -15,6 +15,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Table
+from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, KnownRows, RowPrior
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
@@ -28,7 +29,7 @@ from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.matching import with_states_of
 from dirinet.posterior.resolution import stated
 
-FORMAT = 3
+FORMAT = 4
 
 _STRINGS_AND_COMMENTS = (
     r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
@@ -133,6 +134,10 @@ def _variables(model: Model) -> dict[str, Any]:
         if node and node != implied:
             entry["node"] = node_entry(node)
         sections[name] = entry | _values(model, name)
+    if isinstance(model, Network):
+        for name, own_node in model._diagram_nodes.items():
+            entry = sections.setdefault(name, {"parents": list(model.parents(name))})
+            entry["node"] = node_entry(own_node)
     for selector, prior in model.priors.items():
         entry = sections[selector.table]
         if isinstance(prior, KnownRows):
@@ -187,7 +192,7 @@ def _values(model: Model, name: str) -> dict[str, Any]:
         if name in model.nodes:
             named = dict(zip(map(str, model._bound(name).labels), values.tolist(), strict=True))
             entry["coefficients"] = named if len(named) == len(values) <= _MOST_NAMED else values.tolist()
-        else:
+        elif name not in model.decisions or np.ptp(values) or name in model.strengths:
             entry["table"] = (values.reshape(-1, values.shape[-1]) if values.ndim > 1 else values).tolist()
     if (strengths := model.strengths.get(name)) is not None:
         flat = np.ravel(strengths).tolist()

@@ -67,6 +67,8 @@ def model_from(document: Any) -> Model:
     given = _arguments(sections)
     known = {key: given.pop(key, {}) for key in ("tables", "strengths")}
     model = make(**given)
+    for name in model.utilities if isinstance(model, Network) else ():
+        _allow_only({"parents", "node"}, name, sections.pop(name), "a utility")
     _check_families(model, sections)
     check_priors(model)
     return make(**given, **known) if any(known.values()) else model

@@ -1,7 +1,8 @@
 """Netica's DNET-1 text format (Norsys), for reading.
 
 In `probs` the child's state varies fastest, then that of the last parent. A deterministic node has a
-`functable` instead, with a state for each row. `numcases` is each row's strength.
+`functable` instead, with a state for each row. `numcases` is each row's strength. A utility's `functable`
+has its values. A decision's is the policy that Netica last found, and is not read.
 """
 
 import itertools
@@ -48,10 +49,11 @@ def read(content: bytes) -> Network:
     for node in nodes:
         with node.at():
             _check_kind(str(node.head), node)
-            draft.declare(node.head, _states(node))
+            kind = node.word("kind")
+            draft.declare_as(kind, node.head, [] if kind == "utility" else _states(node))
     for node in nodes:
         _fill(draft, node)
-    for name in draft.states if draft.tables else ():
+    for name in draft.chance if draft.tables else ():
         if name not in draft.tables:
             draft.fill_evenly(name)
     if notes:
@@ -86,10 +88,10 @@ def _nodes(text: str, statements: list[Any]) -> Iterator[Attributes]:
 
 
 def _check_kind(name: str, node: Attributes) -> None:
-    if node.word("kind") not in ("", "nature"):
+    if node.word("kind") not in ("", "nature", "decision", "utility"):
         raise unsupported(name, node.word("kind"))
     # A continuous node that Netica has cut at `levels` is a discrete one.
-    if node.word("discrete") == "false" and len(node.names("levels")) < 2:
+    if node.word("discrete") == "false" and len(node.names("levels")) < 2 and node.word("kind") != "utility":
         raise unsupported(name, "continuous")
     if set(node.names("delays")) - {"0"}:
         raise unsupported(name, "temporal")
@@ -108,8 +110,12 @@ def _states(node: Attributes) -> list[str]:
 def _fill(draft: Draft, node: Attributes) -> None:
     with node.at("parents"):
         name = draft.link(node.head, node.names("parents"))
+    if name in draft.decisions:
+        return
     with node.at("probs" if "probs" in node else "functable"):
-        if "probs" in node:
+        if name in draft.utilities and "functable" in node:
+            draft.utilities[name] = draft.numbers(name, node["functable"])
+        elif "probs" in node:
             draft.fill(name, _probabilities(draft, name, node["probs"]))
         elif "functable" in node:
             draft.fill(name, _function_table(draft, name, node))

@@ -6,6 +6,7 @@ from typing import Any
 
 from dirinet.core.errors import DirinetError, suggestion
 from dirinet.core.nodes.base import Node
+from dirinet.core.nodes.decisions import Decision, Utility
 from dirinet.core.nodes.kinds import KINDS
 
 
@@ -28,10 +29,11 @@ def node_from(entry: str | Mapping[str, Any]) -> Node:
 
 def kind_named(text: str) -> type[Node]:
     """By its tag, such as "noisy_or"; or by its name in Python, "NoisyOR"."""
-    for tag, kind in KINDS.items():
+    kinds = KINDS | {kind.tag: kind for kind in (Decision, Utility)}
+    for tag, kind in kinds.items():
         if text.strip().casefold().replace("-", "_") in (tag, kind.__name__.casefold()):
             return kind
-    raise DirinetError(f"Unknown kind of node {text!r:.60}. {suggestion(text, sorted(KINDS))}")
+    raise DirinetError(f"Unknown kind of node {text!r:.60}. {suggestion(text, sorted(kinds))}")
 
 
 def option_names(kind: type[Node]) -> list[str]:

@@ -21,11 +21,12 @@ from dirinet.formats.networks.attributes import intervals
 from dirinet.formats.networks.canonical import deterministic
 from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.export import Spelling, exportable, number_rows, positions
+from dirinet.formats.networks.source import numbers_in
 from dirinet.formats.networks.xml_tree import Element, parse_xml
 
 _IDS = Spelling(r"[A-Za-z][A-Za-z0-9_]*")
 _LAST_AGRUM_CHECKED = (3, 3, 1)
-_REFUSED = {"equation": "continuous", "mau": "utility", "utility": "utility", "decision": "decision"}
+_KINDS = {"decision": "decision", "utility": "utility", "mau": "utility"}
 
 
 def read(content: bytes, *, keep_noisy: bool = False) -> Network:
@@ -50,9 +51,33 @@ def from_tree(root: Element, *, keep_noisy: bool = False) -> Network:
             name = draft.link(node.attributes["id"], parents[::-1] if is_reversed else parents)
             if keep_noisy and node.tag == "noisymax":
                 xdsl_noisy.fill_as_node(draft, name, node)
-            else:
+            elif node.tag == "utility":
+                draft.utilities[name] = draft.numbers(name, node.one("utilities").text)
+            elif node.tag in _TABLES:
                 draft.fill(name, _TABLES[node.tag](draft, name, node))
+    _apply_weights(draft, [node for node in nodes if node.tag == "mau"])
     return draft.finish()
+
+
+def _apply_weights(draft: Draft, sums: list[Element]) -> None:
+    """A <mau> node is a weighted sum of utilities. It is left out, and its weights go into their values."""
+    weights: dict[str, float] = {}
+    for node in reversed(sums):  # children first
+        name = draft.known(node.attributes["id"])
+        parents = draft.parents[name]
+        with node.at():
+            if not (parents and node.all("weights") and draft.utilities.keys() >= set(parents)):
+                raise DirinetError(
+                    f"{name!r} is not a plain weighted sum of utilities, which is all that dirinet reads. In "
+                    "GeNIe, make it one utility with a table."
+                )
+            own = numbers_in(node.one("weights").text, len(parents), f"The weights of {name!r}")
+        for parent, weight in zip(parents, own * weights.get(name, 1.0), strict=True):
+            weights[parent] = weights.get(parent, 0.0) + weight
+        del draft.states[name], draft.utilities[name]
+        draft.amend(name, "The weights of {} were multiplied into the utilities that it sums.")
+    for name, values in draft.utilities.items():
+        draft.utilities[name] = None if values is None else values * weights.get(name, 1.0)
 
 
 def write(network: Network) -> str:
@@ -70,7 +95,9 @@ def write(network: Network) -> str:
         inner = [f'<state id="{network.states(name)[state]}" />' for state in orders[name]]
         if parents := network.parents(name):
             inner.append(f"<parents>{' '.join(parents)}</parents>")
-        if name in network.nodes:
+        if name in network.decisions:
+            tag = "decision"
+        elif name in network.nodes:
             tag = "noisymax"
             inner = inner + xdsl_noisy.elements(network, name, orders)
         else:
@@ -78,6 +105,12 @@ def write(network: Network) -> str:
             tag = "cpt"
             inner = [*inner, f"<probabilities>{' '.join(number_rows(table))}</probabilities>"]
         lines += [f'    <{tag} id="{name}">', *(f"      {line}" for line in inner), f"    </{tag}>"]
+    for name, values in network.utilities.items():
+        parents = network.parents(name)
+        ordered = np.atleast_1d(values[np.ix_(*(orders[parent] for parent in parents))])
+        lines.append(f'    <utility id="{name}">')
+        lines += [f"      <parents>{' '.join(parents)}</parents>"] if parents else []
+        lines += [f"      <utilities>{' '.join(number_rows(ordered))}</utilities>", "    </utility>"]
     lines += ["  </nodes>", "  <extensions>", '    <genie version="1.0" app="dirinet" name="unknown">']
     for name, (x, y) in positions(network).items():
         lines += [
@@ -108,11 +141,11 @@ def _has_parents_reversed(root: Element, draft: Draft) -> bool:
 
 def _declare(draft: Draft, node: Element) -> None:
     name = node.attributes.get("id", "")
-    if node.tag in _REFUSED or "dynamic" in node.attributes:
-        raise unsupported(name, _REFUSED.get(node.tag, "temporal"))
-    if node.tag not in _TABLES:
+    if node.tag == "equation" or "dynamic" in node.attributes:
+        raise unsupported(name, "continuous" if node.tag == "equation" else "temporal")
+    if node.tag not in (*_TABLES, *_KINDS):
         raise DirinetError(f"{name!r} is a <{node.tag}> node. In GeNIe, change its type to Chance - General.")
-    draft.declare(name, _states(node))
+    draft.declare_as(_KINDS.get(node.tag, "chance"), name, _states(node))
 
 
 def _states(node: Element) -> list[str]:

@@ -6,6 +6,8 @@ say VALUE and PROBABILITY for OUTCOME and DEFINITION, and the child's state vari
 
 from html import escape
 
+import numpy as np
+
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.formats.networks import xdsl
@@ -32,7 +34,9 @@ def read(content: bytes) -> Network:
     for definition in networks[0].below("definition", "probability"):
         with definition.at():
             name = draft.link(definition.one("for").text, [given.text for given in definition.all("given")])
-            if definition.all("table"):
+            if name in draft.utilities:
+                draft.utilities[name] = draft.numbers(name, definition.one("table").text)
+            elif definition.all("table") and name not in draft.decisions:
                 values = draft.numbers(name, definition.one("table").text)
                 if is_early and definition.tag == "probability":
                     values = values.reshape(len(draft.states[name]), -1).T
@@ -49,22 +53,31 @@ def write(network: Network) -> str:
         "<NAME>unknown</NAME>",
     ]
     for name, (x, y) in positions(network).items():
-        lines += ['<VARIABLE TYPE="nature">', _element("NAME", name)]
-        lines += [_element("OUTCOME", state) for state in network.states(name)]
+        kind = (
+            "utility" if name in network.utilities else "decision" if name in network.decisions else "nature"
+        )
+        lines += [f'<VARIABLE TYPE="{kind}">', _element("NAME", name)]
+        lines += [_element("OUTCOME", state) for state in network.declared_states.get(name, ["0"])]
         lines += [_element("PROPERTY", f"position = ({x}, {y})"), "</VARIABLE>"]
-    for name in network.variables:
+    for name, table in {
+        **{name: network.tables[name] for name in network.variables},
+        **network.utilities,
+    }.items():
         lines += ["<DEFINITION>", _element("FOR", name)]
         lines += [_element("GIVEN", parent) for parent in network.parents(name)]
-        lines += [_element("TABLE", "\n    ".join(number_rows(network.tables[name]))), "</DEFINITION>"]
+        if name not in network.decisions:
+            lines.append(_element("TABLE", "\n    ".join(number_rows(np.atleast_1d(table)))))
+        lines.append("</DEFINITION>")
     return "\n".join([*lines, "</NETWORK>", "</BIF>", ""])
 
 
 def _declare(draft: Draft, variable: Element) -> None:
     name = variable.one("name").text
-    for kind in (variable.attributes.get("type", "nature"), *(child.text for child in variable.all("type"))):
-        if kind.lower() not in ("nature", "chance", "discrete"):
-            raise unsupported(name, kind.lower())
-    draft.declare(name, [state.text for state in variable.all("outcome", "value")])
+    kinds = (variable.attributes.get("type", "nature"), *(child.text for child in variable.all("type")))
+    kind = next((kind for kind in map(str.lower, kinds) if kind not in ("nature", "chance", "discrete")), "")
+    if kind not in ("", "decision", "utility"):
+        raise unsupported(name, kind)
+    draft.declare_as(kind, name, [state.text for state in variable.all("outcome", "value")])
 
 
 def _element(tag: str, text: str) -> str:

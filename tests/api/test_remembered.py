@@ -72,7 +72,7 @@ def test_a_call_overrides_the_model_and_an_absent_column_gets_a_notice(loaded):
 
 def test_the_model_file_states_them(loaded, tmp_path):
     dn.write_network(loaded.model, path := tmp_path / "m.toml")
-    assert path.read_text().startswith('format = 3\n\n[reading]\nweights = "n"\nmissing = ["-99"]\n')
+    assert path.read_text().startswith('format = 4\n\n[reading]\nweights = "n"\nmissing = ["-99"]\n')
     assert dn.fit(path, FIRST).table("Ill").equals(loaded.table("Ill"))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dirinet.core.errors import DirinetError, DirinetWarning
+from dirinet.core.errors import DirinetWarning
 from dirinet.formats.networks import read_network
 from tests.formats.networks.helpers import marginal
 from tests.shared import shared
@@ -90,15 +90,3 @@ def test_dxpress_noisy_max_is_expanded():
     assert "no probabilities for 'N117'" in str(notices[0].message)
     assert "noisy-max nodes 'N5'" in str(notices[1].message)
     assert network.tables["N51"][1, 1, 0] == pytest.approx(0.98 * 0.05 * 0.2)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("genie_pinball_decision.xdsl", "Line 4, column 3: 'BusinessDecision' is a decision node"),
-        ("netica_cost_of_testing.dne", "Line 57, column 6: 'Test' is a decision node"),
-    ],
-)
-def test_other_kinds_of_node_are_refused_by_name(name, message):
-    with pytest.raises(DirinetError, match=message):
-        dialect(name)

@@ -55,8 +55,8 @@ def test_a_potential_without_data_is_uniform(tmp_path):
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
-        ('decision D { states = ("a"); }', "Line 5, column 10: 'D' is a decision node"),
-        ("utility U { }", "'U' is a utility node"),
+        ("continuous decision D { }", "Line 5, column 21: 'D' is a continuous decision node"),
+        ("utility U { } potential (B) { data = (1 0 0); }", "no table of values for the utility 'U'"),
         ("discrete function F { }", "'F' is a function node"),
         ("instance I : Other (X = A; Y = Z) { }", "'I' is an instance of another network"),
         ("node C { }", "'C' has no states"),

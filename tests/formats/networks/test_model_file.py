@@ -103,8 +103,8 @@ B = A + '[variables.B]\nstates = ["x", "y"]\nparents = ["A"]\n'
     ("text", "message"),
     [
         (
-            "format = 4\nnovel = 1\n" + A,
-            "format 4, from a newer version of dirinet; this one reads formats up to 3",
+            "format = 5\nnovel = 1\n" + A,
+            "format 5, from a newer version of dirinet; this one reads formats up to 4",
         ),
         ('format = "1"\n' + A, "`format` must be a whole number from 1, not '1'"),
         ("[variable.A]", "Unknown key 'variable'. Did you mean 'variables'?"),

@@ -60,7 +60,7 @@ def test_a_title_on_the_drawing_is_left_out_with_a_notice(tmp_path):
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
-        ("node U { kind = UTILITY; };", "Line 5, column 6: 'U' is a utility node"),
+        ("node U { kind = UTILITY; };", "no table of values for the utility 'U'"),
         ("node X { kind = NATURE; discrete = FALSE; };", "'X' is a continuous node"),
         ("node K { kind = CONSTANT; }; node B { states = (a); parents = (K); };", "'K' is a constant node"),
         ("node B { states = (a); parents = (A); delays = ((1)); };", "'B' is a temporal node"),

@@ -64,7 +64,7 @@ def test_an_external_dtd_is_not_loaded(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"nature"', '"decision"', "Line 3, column 1: 'B' is a decision node"),
+        ('"nature"', '"function"', "Line 3, column 1: 'B' is a function node"),
         ("<FOR>A</FOR>", "", "Line 4, column 1: This <definition> needs one <for>, but has 0"),
         (
             "0.25 0.75</TABLE>",
@@ -102,7 +102,7 @@ def test_noisy_max_equals_a_sum_over_the_effects_of_each_cause(tmp_path):
     ("node", "message"),
     [
         ('<equation id="X"/>', "Line 4, column 1: 'X' is a continuous node"),
-        ('<mau id="U"/>', "'U' is a utility node"),
+        ('<mau id="U"/>', "'U' is not a plain weighted sum of utilities"),
         ('<cpt id="T" dynamic="plate"/>', "'T' is a temporal node"),
         ('<noisyadder id="N"/>', "'N' is a <noisyadder> node"),
         (NOISY.replace("2 0 1<", "2 2 1<"), "must list each state of 'B' once"),
