@@ -181,7 +181,7 @@ class Induction:
         return Outcome(last.log_chances[0] + self.findings.log_scale, last.values[0, 0], worths, choices)
 
     def _rows(self, theta: Floats) -> Floats:
-        """What the factors read: θ[`cells`], the tables that nodes imply, and room for the stages' results."""
+        """What the factors read: θ[`cells`], the tables that nodes imply, and room for the results."""
         rows = np.empty((self._n_rows, theta.shape[1]))
         rows[: len(theta)] = theta
         layout = self.network._layout
