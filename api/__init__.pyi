@@ -16,6 +16,7 @@ from ._fit import fit as fit
 from ._hypotheses import Hypotheses as Hypotheses
 from ._meta import meta_evidence as meta_evidence
 from ._meta import meta_network as meta_network
+from ._policy import Policy as Policy
 from ._posterior import Posterior as Posterior
 from ._posterior import load as load
 from ._pymc import from_arviz as from_arviz

@@ -26,6 +26,7 @@ from dirinet.questions.mixed.targets import Target
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dirinet._policy import Policy
     from dirinet.reports.explorer import Explorer
 
 
@@ -150,6 +151,20 @@ class Diagnosis:
         frame.attrs = {"target": network._name(target), "entropy": found.entropy}
         frame.attrs |= self._attributes(findings, found.is_exact, found.notes, prob)
         return frame
+
+    def policy(self, given: Any = None) -> "Policy":
+        """The best rule for each `Decision`, with nothing forgotten; from a posterior, for the next case.
+
+        `given` is what is known before any decision that is still open, and the options already taken.
+        """
+        from dirinet._policy import Policy
+        from dirinet.questions.diagnosis.policies import BestPolicy
+
+        findings = Findings.of(self._draws.network, given)
+        with naming_conflicts(self._draws.mean):
+            best = BestPolicy(self._judging(findings), findings)
+        self._told(())
+        return Policy(self, best, self._answer_to(str(best), best))
 
     def explore(
         self,

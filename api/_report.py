@@ -12,6 +12,7 @@ from dirinet import _trust
 from dirinet._answer import Answer, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._effect import Effect
+from dirinet._policy import Policy
 from dirinet._sequences.report import sections_over_time
 from dirinet.checks.fit.findings import NothingToCheck
 from dirinet.checks.fit.pairs import pair_work
@@ -29,6 +30,7 @@ from dirinet.learning.solve import IMPORTED
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
 from dirinet.questions.answers import quantiles_of
+from dirinet.questions.diagnosis.policies import BestPolicy
 from dirinet.questions.question import NONLINEAR
 from dirinet.reports import effects
 from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes, remarks
@@ -90,13 +92,14 @@ def write_report(
         )
     with replacing(path) as scratch:
         scratch.touch()  # a path that cannot be written fails before the long work
-        answers = answers_to(fitted, questions)
+        answers, policies = _with_policies(fitted, answers_to(fitted, questions))
         checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
         sensitivity = sensitivity and fitted.sampling.method != IMPORTED and not fitted.problem.digest
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
         sections = [
             *_opening(fitted, answers, moved, checked),
             *before,
+            *policies,
             *_effect_sections(answers),
             *model_sections(fitted),
             *([] if is_refused(fitted) else _estimates(fitted, data, cases, dict(reading))),
@@ -147,7 +150,9 @@ def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
 
 
 def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
-    """An effect is its difference and its ratio."""
+    """An effect is its difference and its ratio, and a policy is its expected utility."""
+    if isinstance(question, Policy):
+        return [(title or f"{question._title}: expected utility", question.expected_utility)]
     if not isinstance(question, Effect):
         return [(title, question)]
     title = title or question._title
@@ -156,6 +161,22 @@ def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
         for name, answer in question._answers.items()
         if answer in question._contrasts
     ]
+
+
+def _with_policies(fitted: Fitted, answers: dict[str, Answer]) -> tuple[dict[str, Answer], list[Section]]:
+    """A section for each policy that was asked about. Without one, an influence diagram gets its best."""
+    source = PosteriorDiagnosis(fitted)
+    asked = [
+        Policy(source, a._expression, a) for a in answers.values() if isinstance(a._expression, BestPolicy)
+    ]
+    if asked or is_refused(fitted) or not (isinstance(fitted.model, Network) and fitted.model.utilities):
+        return answers, [policy._section() for policy in asked]
+    try:
+        with warnings.catch_warnings(action="ignore", category=DirinetWarning):
+            policy = source.policy()
+        return answers_to(fitted, [policy]) | answers, [policy._section()]
+    except DirinetError as error:
+        return answers, [Section("Best policy", "None was found.", [Note(str(error))])]
 
 
 def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:

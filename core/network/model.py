@@ -67,6 +67,7 @@ class Network(Model):
     beliefs = ModelMethod()
     most_probable = ModelMethod()
     information = ModelMethod()
+    policy = ModelMethod()
     explore = ModelMethod()
     tabulated = ModelMethod()
     _draws = ModelMethod()

@@ -11,6 +11,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.conditions import Allowed
+from dirinet.core.network.diagram import values_by_state
 from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings
 from dirinet.questions.answers import Expression, Operation
@@ -80,27 +81,9 @@ def payoffs_by_state(network: Network, variables: Sequence[int], values: Any) ->
             f"{listing(names)} have {math.prod(shape):,} settings, and values can be given for at most "
             f"{_MOST_PAYOFFS:,}. Split the utility into parts, and add their expectations."
         )
-    if hasattr(values, "columns"):
-        raise DirinetError("Give `values` as a dict by tuples of states, or as `frame.stack()`.")
-    if hasattr(values, "keys"):
-        values = _in_order(network, names, values, shape)
-    else:
-        for name in names:
-            network.states(name).require_order(name, "A list of `values`", "Or give a dict by state.")
-    try:
-        array = np.array(values, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        array = np.array(np.nan)
-    if array.shape != shape or not np.isfinite(array).all():
-        example = (
-            {network.states(names[0])[0]: 10}
-            if len(names) == 1
-            else {tuple(network.states(n)[0] for n in names): 10}
-        )
-        raise DirinetError(
-            f"`values` must give a finite number for each of the {math.prod(shape)} settings of "
-            f"{listing(names)}, as in {repr(example)[:-1]}, ...}}; got {values!r:.80}."
-        )
+    for name in () if hasattr(values, "keys") else names:
+        network.states(name).require_order(name, "A list of `values`", "Or give a dict by state.")
+    array = values_by_state(network, names, values)
     return [
         (Target(setting, {}), value)
         for setting, value in zip(_settings(variables, shape), array.ravel().tolist(), strict=True)
@@ -109,23 +92,3 @@ def payoffs_by_state(network: Network, variables: Sequence[int], values: Any) ->
 
 def _settings(variables: Sequence[int], shape: Sequence[int]) -> list[Allowed]:
     return [{v: (s,) for v, s in zip(variables, at, strict=True)} for at in np.ndindex(*shape)]
-
-
-def _in_order(network: Network, names: Sequence[str], values: Any, shape: tuple[int, ...]) -> Any:
-    placed: dict[tuple[int, ...], Any] = {}
-    for key, value in values.items():
-        setting = key if isinstance(key, tuple) else (key,)
-        if len(setting) != len(names):
-            raise DirinetError(f"A value is keyed {key!r}, but needs one state for each of {listing(names)}.")
-        if (codes := tuple(map(network._code, names, setting))) in placed:
-            raise DirinetError(f"The value for {key!r} is given twice.")
-        placed[codes] = value
-    ordered = np.empty(shape, object)
-    for codes in np.ndindex(shape):
-        if codes not in placed:
-            absent = ", ".join(f"{n}={network.states(n)[c]}" for n, c in zip(names, codes, strict=True))
-            raise DirinetError(
-                f"No value is given for {absent}. Name every state, with 0 where it counts nothing."
-            )
-        ordered[codes] = placed[codes]
-    return ordered.tolist()

@@ -127,7 +127,7 @@ class Induction:
             self.stages.append(self._stage(decision, known[decision], affected))
             payoffs += self.stages[-1].results
         self.stages.append(self._stage(None, set(), payoffs))
-        self.size = self._n_rows + sum(stage.products.size for stage in self.stages)
+        self.size = self._n_rows + max(stage.products.size for stage in self.stages)
         """About how many numbers each point needs."""
 
     # At some points: θ[`cells`], of shape (cells, points)
@@ -144,8 +144,9 @@ class Induction:
         """Under the policy that `best` has found."""
         return self._run(theta, lambda number, _: choices[number])
 
-    def situations(self, choices: Sequence[Ints], theta: Floats) -> list[Floats]:
-        """By stage, (situations, points) the chance of meeting each under a policy, given the findings."""
+    def situations(self, choices: Sequence[Ints], theta: Floats) -> tuple[Floats, list[Floats]]:
+        """Under a policy: (points,) the log of the sum over all cases that agree with the findings; and by
+        stage, (situations, points) the chance of meeting each."""
         what = "the chances of a policy's situations"
         ones = [self.findings.ones(stage.known, what) for stage in self.stages]
         rules = [
@@ -153,10 +154,9 @@ class Induction:
             for stage, chosen in zip(self.stages, choices, strict=True)
             if stage.decision is not None
         ]
-        known = [v for stage in self.stages for v in stage.known]
-        products = compile_products([[*ones, *rules, *self._factors(self._needed(known))]], what)
-        passed = _shares(products, 1, self._rows(theta))[1]
-        return [passed[products.among_constants(one)] for one in ones]
+        products = compile_products([[*ones, *rules, *self._factors(set(self.tables))]], what)
+        logs, passed = _shares(products, 1, self._rows(theta))
+        return logs[0] + self.findings.log_scale, [passed[products.among_constants(one)] for one in ones]
 
     def _as_table(self, stage: Stage, chosen: Ints) -> Floats:
         shape = [len(self.findings.states(v)) for v in stage.known]
@@ -228,13 +228,13 @@ class Induction:
         read += [np.r_[network._layout.parameters(node)] for node in nodes.values()]
         self.cells: Ints = np.unique(np.concatenate([np.zeros(0, int), *read]))
         self._n_rows = len(self.cells)
-        self._tables = {v: t._replace(cells=self.cells.searchsorted(t.cells)) for v, t in tables.items()}
+        self.tables = {v: t._replace(cells=self.cells.searchsorted(t.cells)) for v, t in tables.items()}
         self._implied = list[tuple[int, Ints]]()
         for v, node in nodes.items():
             members = graph.members[graph.of(v)]
             place = self._new_rows(table_size(network._layout.nodes[node]))
             self._implied.append((node, place))
-            self._tables[v] = Factor(
+            self.tables[v] = Factor(
                 *kept_to(allowed, members.tolist(), place.reshape(graph.n_states[members]))
             )
 
@@ -248,7 +248,7 @@ class Induction:
     def _factors(self, variables: set[int]) -> Product:
         """Their tables and their likelihood findings, of which no two products may share one."""
         likelihoods = [own for own in self.findings.likelihoods() if variables.issuperset(own.variables)]
-        return [*(self._tables[v] for v in sorted(variables)), *likelihoods]
+        return [*(self.tables[v] for v in sorted(variables)), *likelihoods]
 
     def _requisite(self, known: set[int], payoffs: Sequence[Payoff]) -> tuple[set[int], set[Hashable]]:
         """The tables that unknown things tie to the payoffs, and all that those read.
@@ -257,7 +257,7 @@ class Induction:
         """
         named = {v for payoff in payoffs for v in payoff.factor.variables}
         waiting = {
-            v: {*self._tables[v].variables, *self._unknowns.get(v, ())} for v in self._needed(known | named)
+            v: {*self.tables[v].variables, *self._unknowns.get(v, ())} for v in self._needed(known | named)
         }
         read = set[Hashable](named).union(*(payoff.unknowns for payoff in payoffs))
         tables = set[int]()
@@ -271,7 +271,7 @@ class Induction:
     def _stage(self, decision: int | None, known: set[int], payoffs: Sequence[Payoff]) -> Stage:
         findings = self.findings
         chosen = [] if decision is None else [decision]
-        tables, read = self._requisite(known.union(chosen), payoffs) if chosen else (set(self._tables), set())
+        tables, read = self._requisite(known.union(chosen), payoffs) if chosen else (set(self.tables), set())
         requisite = [v for v in self.network._graph.order.tolist() if v in known and v in read]
         sizes = [len(findings.states(v)) for v in requisite]
         shape = (math.prod(sizes), math.prod(len(findings.states(v)) for v in chosen))

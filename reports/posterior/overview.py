@@ -80,6 +80,11 @@ def graph_section(model: Model) -> Section:
             " The arcs into step t are the same at every step, and earlier steps are grey. A variable with "
             "no step is static. A first step, which has no past, has its own table or node: first(...)."
         )
+    if isinstance(model, Network) and model._diagram_nodes:
+        guide += (
+            " Hexagons are utilities. Rectangles are decisions, whose tables say only how the cases in the data "
+            "were decided."
+        )
     guide += " A dashed outline marks a hidden variable." if model.hidden else ""
     return Section("Graph", guide, [Graph(model_svg(model, links))])
 
