@@ -2,8 +2,10 @@
 
 from typing import Any, Unpack
 
-from dirinet._inputs import prepare_any
+from dirinet._inputs import as_network, prepare_any
 from dirinet._posterior import Posterior, announced
+from dirinet.core.errors import DirinetError, listing
+from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import learn
@@ -13,7 +15,7 @@ from dirinet.posterior.symmetry import refuse_names_without_meaning
 
 def fit(
     model: Any,
-    data: Any,
+    data: Any = None,
     *,
     prior: Any = None,
     method: str = "auto",
@@ -35,6 +37,7 @@ def fit(
     data
         A path or a data frame. `weights=`, `missing=` and the other `reading` options say how to read it.
         For an `HMM`, also a list of sequences; a table takes `symbol=`, `sequence=`, `state=` and `time=`.
+        With no data, the posterior is what the experts say: the model's strengths and priors, or `prior`.
     prior
         `Uniform()` unless the model has priors or strengths of its own. See `Prior`.
     method
@@ -50,6 +53,26 @@ def fit(
     """
     sampling = checked_sampling(method, draws, chains, tune, target_accept, cores)
     rng = generator(seed)
+    if data is None:
+        model = as_network(model)
+        data = _no_cases(model, prior)
     prepared = prepare_any(model, data, prior, **reading)
     refuse_names_without_meaning(prepared.problem)
     return announced(learn(prepared, sampling, rng))
+
+
+def _no_cases(network: Network, prior: Any) -> Any:
+    """An empty table, if the priors can stand in for data."""
+    import pandas as pd
+
+    stated = {*network.strengths, *network.decisions, *(key.table for key in network.priors)}
+    stated |= {name for name, node in network.nodes.items() if "priors" in node.options}
+    if prior is not None:
+        stated |= set(network.variables) - set(network.nodes)
+    if unknown := [name for name in network.variables if network._owner.get(name, name) not in stated]:
+        raise DirinetError(
+            f"There is no data, and no prior for {listing(unknown)}. Give the data; or say how many cases "
+            "each row of the network's tables is worth, as in prior=Expert(network, 10) or `--prior "
+            "expert:10`, and give any regression its `priors`."
+        )
+    return pd.DataFrame(columns=[name for name in network.variables if name not in network.hidden])

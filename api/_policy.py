@@ -185,8 +185,8 @@ class Policy(Result):
         answer = self.expected_utility
         lower, upper = map(figure, interval_of(answer._defined, interval_tails(prob)))
         parts: list[Part] = [
-            f"{value} ({'exact' if answer.is_exact else 'approximate'}); {100 * prob:g}% equal-tailed interval "
-            f"{lower} to {upper} ({len(answer._defined):,} draws).",
+            f"{value} ({'exact' if answer.is_exact else 'approximate'}); {100 * prob:g}% equal-tailed "
+            f"interval {lower} to {upper} ({len(answer._defined):,} draws).",
             *(answer.notes if with_notes else ()),
             *rules,
         ]

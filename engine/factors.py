@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -141,25 +143,28 @@ def _varying(variables: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
 
 def _shapes(products: Sequence[Sequence[Factor | Constant]]) -> tuple[Shapes, list[int]]:
     """Each product numbers its variables anew, since it may keep them to other states."""
-    numbers: dict[tuple[int, int], int] = {}
-    n_states = []
-    variables = []
-    strides = []
-    for i, product in enumerate(products):
-        for factor in product:
-            stride = math.prod(factor.shape)
-            for variable, size in zip(factor.variables, factor.shape, strict=True):
-                if (i, variable) not in numbers:
-                    numbers[i, variable] = len(numbers)
-                    n_states.append(size)
-                stride //= size
-                variables.append(numbers[i, variable])
-                strides.append(stride)
-    shapes = Shapes(
+    stands_for = list[int]()
+    n_states = list[int]()
+    variables = list[int]()
+    strides = list[int]()
+    for product in products:
+        named = [v for factor in product for v in factor.variables]
+        shapes = [factor.shape for factor in product]
+        sizes = dict(zip(named, chain.from_iterable(shapes), strict=True))
+        numbers = dict(zip(sizes, count(len(stands_for))))
+        stands_for += sizes
+        n_states += sizes.values()
+        variables += map(numbers.__getitem__, named)
+        strides += chain.from_iterable(map(_strides, shapes))
+    return Shapes(
         starts_of([len(product) for product in products]),
         starts_of([len(factor.variables) for product in products for factor in product]),
         np.array(variables),
         np.array(strides),
         np.array(n_states),
-    )
-    return shapes, [variable for _, variable in numbers]
+    ), stands_for
+
+
+@lru_cache(maxsize=1024)
+def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

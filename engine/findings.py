@@ -223,7 +223,7 @@ class Findings:
         return Findings(self.network, given, {v: self.do[v] for v, is_set in kept if is_set})
 
     def _is_impossible(self, theta: Floats) -> bool:
-        """False too where fewer findings leave a sum that is past the limits, so that those findings stay.
+        """False too where fewer findings leave a decision open, or a sum past the limits, so that they stay.
 
         Nodes are left out, since they rule nothing out.
         """
@@ -233,7 +233,7 @@ class Findings:
             needed = self.needed_for(())
             tables = [table_factor(network, v, allowed) for v in needed if network._graph.nodes[v] < 0]
             compiled = compile_products([tables], "the findings")
-        except (ImpossibleEvidence, LimitError) as error:
+        except (ImpossibleEvidence, LimitError, NeedsTables) as error:
             return isinstance(error, ImpossibleEvidence)
         point = theta[compiled.cells, None]
         return bool(np.isneginf(log_values(compiled.program, 1, point, lambda: log(point))).all())

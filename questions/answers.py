@@ -142,6 +142,8 @@ def _resting_on_prior(question: Question, solution: Solution) -> tuple[float, tu
     share = max(share_lost(*np.array([joint, evidence]).T), 0.0)
     if share < SHARE_WORTH_A_NOTE:
         return share, ()
+    if not solution.problem.data.n_cases:
+        return share, ("There is no data, so it rests on the prior alone.",)
     used = np.bincount(layout.row_of_cell, question.uses(mean) * empty)
     rows = np.argsort(-used, kind="stable")[: np.count_nonzero(used)]
     named = listing(

@@ -176,6 +176,7 @@ def questions_for(problem: Problem, theta: Floats, rng: np.random.Generator) -> 
     if len(observed) > 1:
         cases = np.unique(simulate_codes(network, theta, _WHOLE_CASES, rng)[list(observed)].T, axis=0)
         events += [{v: (code,) for v, code in zip(observed, case, strict=True)} for case in cases.tolist()]
+    network = network._as_observed()
     questions = (Query(network, event, {}, {}) for event in events)
     return [question for question in questions if _is_affordable(question)]
 

@@ -209,6 +209,12 @@ class Network(Model):
             structure=self._causes | dict(links), covariates=self.covariates, tables=None, strengths=None
         )
 
+    def _as_observed(self) -> Self:
+        """Without utilities, and with each decision drawn from its table. It has the same points."""
+        if not self._diagram_nodes:
+            return self
+        return self._from(**self._arguments() | {"structure": self._parents, "nodes": self._nodes})
+
     def _setting(self, variables: Iterable[int]) -> Self:
         """The network in which to set these variables. It has the same points.
 

@@ -9,8 +9,8 @@ The rule picks an option for each s, and what that is worth then stands in for t
 utility on s. So it goes back to the first decision, and a last *stage* with no decision adds up what is left.
 
 Each expectation is a ratio of two sums of products, which the engine gives for all s and d at once as the
-shares of a factor of ones. Its factors lie from 0 to 1, so gains and losses are summed apart. A huge penalty
-on a forbidden option then costs the others no precision.
+shares of a factor of ones. Its factors lie from 0 to 1, so gains and losses are summed apart, along one more
+axis. A huge penalty on a forbidden option then costs the others no precision.
 """
 
 import itertools
@@ -33,6 +33,7 @@ from dirinet.engine.factors import (
     ancestors,
     compile_products,
     kept_to,
+    ones_over,
     table_factor,
 )
 from dirinet.engine.findings import Findings
@@ -43,14 +44,21 @@ type Chooser = Callable[[int, "Worths"], Ints]
 """From a stage's number and its worths, the option for each (situation, point). An axis may have length 1."""
 
 _TIE = 1e-12
+_SIGN = -1
+"""The variable of that axis."""
 
 
 class Payoff(NamedTuple):
-    """The gains or the losses of a utility: `scale` times a factor from 0 to 1."""
+    """A utility on some variables. Its factor has the axis of gains and losses first, then theirs."""
 
     factor: Factor | Constant
-    scale: float
+    scales: Floats
+    """(2,) what a 1 in each half of the factor is worth."""
     unknowns: frozenset[Hashable] = frozenset()
+
+    @property
+    def variables(self) -> tuple[int, ...]:
+        return self.factor.variables[1:]
 
 
 class Stage(NamedTuple):
@@ -62,9 +70,9 @@ class Stage(NamedTuple):
     products: Products
     """P(situation), and then each payoff's sum."""
     ones: list[slice]
-    scales: list[float]
+    scales: list[Floats]
     """Of the payoffs."""
-    results: list[Payoff]
+    result: Payoff
     """What stands in for them."""
 
 
@@ -115,17 +123,17 @@ class Induction:
         """By open decision, in the order they are made: it, and the chance variables that follow from it."""
         self._refuse_later_findings()
         payoffs = _payoffs(findings)
-        named = [v for payoff in payoffs for v in payoff.factor.variables]
+        named = [v for payoff in payoffs for v in payoff.variables]
         self._lay_out(
             ancestors(network, [*itertools.chain(named, *known.values()), *findings.given], self._cut)
         )
         self.stages = list[Stage]()
         for decision in reversed(known):
             effects = self.effects[decision]
-            affected = [payoff for payoff in payoffs if effects.intersection(payoff.factor.variables)]
-            payoffs = [payoff for payoff in payoffs if effects.isdisjoint(payoff.factor.variables)]
+            affected = [payoff for payoff in payoffs if effects.intersection(payoff.variables)]
+            payoffs = [payoff for payoff in payoffs if effects.isdisjoint(payoff.variables)]
             self.stages.append(self._stage(decision, known[decision], affected))
-            payoffs += self.stages[-1].results
+            payoffs += [self.stages[-1].result] if affected else []
         self.stages.append(self._stage(None, set(), payoffs))
         self.size = self._n_rows + max(stage.products.size for stage in self.stages)
         """About how many numbers each point needs."""
@@ -173,10 +181,10 @@ class Induction:
             log_chances, sums = _gains_and_losses(stage, rows)
             worths.append(Worths(log_chances, sums[0] + sums[1]))
             choices.append(choose(number, worths[-1]))
-            for factor, scale, _ in stage.results:
-                assert isinstance(factor, Factor)
-                chosen = np.take_along_axis(sums[int(scale < 0)], choices[-1][:, None], axis=1)
-                rows[factor.cells.ravel()] = chosen[:, 0] / scale
+            factor, scales, _ = stage.result
+            assert isinstance(factor, Factor)
+            chosen = np.take_along_axis(sums, choices[-1][None, :, None], axis=2)[:, :, 0]
+            rows[factor.cells.reshape(2, -1)] = chosen / scales[:, None, None]
         last = worths[-1]
         return Outcome(last.log_chances[0] + self.findings.log_scale, last.values[0, 0], worths, choices)
 
@@ -255,7 +263,7 @@ class Induction:
 
         What is known and is not read is d-separated from the payoffs, so no rule needs it.
         """
-        named = {v for payoff in payoffs for v in payoff.factor.variables}
+        named = {v for payoff in payoffs for v in payoff.variables}
         waiting = {
             v: {*self.tables[v].variables, *self._unknowns.get(v, ())} for v in self._needed(known | named)
         }
@@ -287,20 +295,20 @@ class Induction:
             "Let fewer be known, or give some of them as findings.",
         )
         products = [[findings.ones(requisite, what), *self._factors(tables & self._needed(known))]]
-        for factor, _, _ in payoffs:
-            needed = tables & self._needed([*known, *factor.variables])
-            products.append([findings.ones([*requisite, *chosen], what), factor, *self._factors(needed)])
+        axes = [_SIGN, *requisite, *chosen]
+        for payoff in payoffs:
+            ones = ones_over(axes, [2, *sizes, *(shape[1] for _ in chosen)], what)
+            needed = tables & self._needed([*known, *payoff.variables])
+            products.append([ones, payoff.factor, *self._factors(needed)])
         compiled = compile_products(products, what)
-        scales = [payoff.scale for payoff in payoffs]
-        totals = (sum(scale for scale in scales if scale > 0), sum(scale for scale in scales if scale < 0))
-        unknowns = frozenset(name for name in read if not isinstance(name, int))
-        results = [
-            Payoff(Factor(tuple(requisite), self._new_rows(shape[0]).reshape(sizes)), total, unknowns)
-            for total in totals
-            if total
-        ]
-        ones = [compiled.among_constants(product[0]) for product in products]
-        return Stage(decision, requisite, shape, compiled, ones, scales, results)
+        scales = [payoff.scales for payoff in payoffs]
+        result = Payoff(
+            Factor((_SIGN, *requisite), self._new_rows(2 * shape[0]).reshape(2, *sizes)),
+            np.sum(scales, axis=0) if scales else np.ones(2),
+            frozenset(name for name in read if not isinstance(name, int)),
+        )
+        places = [compiled.among_constants(product[0]) for product in products]
+        return Stage(decision, requisite, shape, compiled, places, scales, result)
 
 
 def knowledge(network: Network, informed: Mapping[int, Collection[int]]) -> dict[int, set[int]]:
@@ -338,9 +346,9 @@ def _payoffs(findings: Findings) -> list[Payoff]:
         variables, values = kept_to(
             findings.allowed, list(map(network._position, network.parents(name))), table
         )
-        for sign in (1, -1):
-            if (scale := sign * float((sign * values).max())) * sign > 0:
-                payoffs.append(Payoff(Constant(variables, np.maximum(values / scale, 0)), scale))
+        scales = np.array([max(values.max(), 0) or 1.0, min(values.min(), 0) or -1.0])
+        halves = np.maximum([values / scale for scale in scales], 0)
+        payoffs.append(Payoff(Constant((_SIGN, *variables), halves), scales))
     return payoffs
 
 
@@ -355,8 +363,8 @@ def _gains_and_losses(stage: Stage, rows: Floats) -> tuple[Floats, Floats]:
     chances = passed[stage.ones[0]]
     sums = np.zeros((2, *stage.shape, rows.shape[1]))
     totals = np.where(logs[0] > -np.inf, logs[0], 0.0)
-    for scale, own, ones in zip(stage.scales, logs[1:], stage.ones[1:], strict=True):
-        sums[int(scale < 0)] += scale * np.exp(own - totals) * passed[ones].reshape(sums.shape[1:])
+    for scales, own, ones in zip(stage.scales, logs[1:], stage.ones[1:], strict=True):
+        sums += scales[:, None, None, None] * np.exp(own - totals) * passed[ones].reshape(sums.shape)
     return log(chances) + logs[0], sums / np.where(chances > 0, chances, 1.0)[:, None]
 
 

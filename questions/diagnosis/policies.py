@@ -149,8 +149,8 @@ class BestPolicy(Question):
             later = decisions[max(causes, default=-1) + 1 :]
             if not later or before not in (None, *later):
                 raise DirinetError(
-                    f"{names[v]!r} follows from the decision {names[decisions[causes[-1]]]!r}, so it cannot be "
-                    "known before that is made."
+                    f"{names[v]!r} follows from the decision {names[decisions[causes[-1]]]!r}, so it cannot "
+                    "be known before that is made."
                 )
             informed.setdefault(later[0] if before is None else before, []).append(v)
         return BestPolicy(self.source, self.findings, informed)

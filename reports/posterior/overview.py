@@ -82,8 +82,8 @@ def graph_section(model: Model) -> Section:
         )
     if isinstance(model, Network) and model._diagram_nodes:
         guide += (
-            " Hexagons are utilities. Rectangles are decisions, whose tables say only how the cases in the data "
-            "were decided."
+            " Hexagons are utilities. Rectangles are decisions, whose tables say only how the cases in the "
+            "data were decided."
         )
     guide += " A dashed outline marks a hidden variable." if model.hidden else ""
     return Section("Graph", guide, [Graph(model_svg(model, links))])

@@ -26,7 +26,7 @@ NUMBERS, NODES = {"gaussian", "poisson"}, set(KINDS) - {"tied"}
 REFUSED = {
     **dict.fromkeys(["exponents", "candidates", "log_density", "explore"], NODES),
     **dict.fromkeys(["write_network", "to_pgmpy", "to_pyagrum", "meta_network", "meta_evidence"], NODES),
-    **dict.fromkeys(["table", "information", "most_probable"], NUMBERS),
+    **dict.fromkeys(["table", "information", "most_probable", "policy"], NUMBERS),
     "coefficients": {"tied"},
 }
 SAMPLING_AGAIN = {"check", "calibrate", "sensitivity", "compare"}
@@ -101,6 +101,13 @@ def options(s):
     return {a: s.post.expect("Y", do={"A": a}, values=s.values) for a in YES_NO}
 
 
+def paid(s):
+    utility = {"U": dn.Utility({state: 1 + value for state, value in (s.values or {}).items()})}
+    structure = {name: s.model.parents(name) for name in s.model.variables} | {"U": ["Y"]}
+    model = s.model.replace(structure=structure, nodes={**s.model.nodes, **utility})
+    return dn.fit(model, s.data, draws=250, seed=1)
+
+
 def brought_back(s):
     return dn.from_arviz(s.post.to_arviz(by="table"), dn.to_pymc(s.model, s.data))
 
@@ -157,6 +164,7 @@ CALLS = {
     ),
     "most_probable": lambda s: "Y" in s.post.most_probable({"A": "yes"}, over=["Y"])[0].states,
     "information": lambda s: s.post.information("Y").index[0] == "A",
+    "policy": lambda s: paid(s).policy().expected_utility.predictive > 0,
     "explore": lambda s: page(s, s.post.explore),
     "predict": lambda s: finite(s.post.predict(s.gappy, "Y", interval=0.9)),
     "impute": lambda s: s.post.impute(s.gappy, n=1, seed=1)[0].notna().all(axis=None),

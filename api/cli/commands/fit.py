@@ -1,5 +1,9 @@
 """dirinet fit"""
 
+from typing import Annotated
+
+import typer
+
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.posteriors import Output, Tables, check_names, deliver
@@ -9,9 +13,15 @@ from dirinet.formats.sequences import SequenceReading
 
 def command(
     model: options.Model,
-    data: options.Data,
     reading: SequenceReading,
     flags: ModelFlags,
+    data: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DATA]",
+            help="A CSV, xlsx, Parquet, SPSS, Stata or SAS file, or a folder of them. Experts need none.",
+        ),
+    ] = None,
     prior: options.PriorText = None,
     method: options.Method = "auto",
     output: Output = None,
