@@ -197,11 +197,13 @@ class Diagnosis:
             source, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
         )
         size = counted(len(network.variables), "variable")
-        if len(found.places) < len(network.variables):
-            size = f"{len(found.places)} of {size}"
+        if len(found.parts) < len(network.variables):
+            size = f"{len(found.parts)} of {size}"
         title = str(title or "Beliefs")
         subtitle = f"{size}. {self._origin}"
-        page = Explorer(found, title=title, subtitle=subtitle, prob=prob, target=aim, notes=self._doubts)
+        page = Explorer(
+            found, findings, title=title, subtitle=subtitle, prob=prob, target=aim, notes=self._doubts
+        )
         if path is not None:
             page.save(path)
         return page

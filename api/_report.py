@@ -18,7 +18,6 @@ from dirinet.checks.fit.findings import NothingToCheck
 from dirinet.checks.fit.pairs import pair_work
 from dirinet.core.atomic import PathLike, replacing
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError, Note, is_warning, warnings_in
-from dirinet.core.network.base import NeedsTables
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import answer_text
 from dirinet.core.sequences.data import SequenceSummary
@@ -199,12 +198,10 @@ def _answer(fitted: Fitted, question: Any) -> Answer:
 
 
 def _explorer(fitted: Fitted) -> list[Section]:
-    """Embedded if it is small, and otherwise a pointer to it. A network with nodes may have none."""
+    """Embedded if it is small, and otherwise a pointer to it."""
     if fitted.solution.layout.n_cells <= _EXPLORER_CELLS:
-        with suppress(LimitError, NeedsTables):
+        with suppress(LimitError):
             return [PosteriorDiagnosis(fitted).explore(draws=_EXPLORER_DRAWS)._section()]
-    if fitted.model.nodes:
-        return []
     how = "This network's is too large for the report. Try `dirinet explore`, or `Posterior.explore`."
     return [Section("Explorer", "A page in which a click enters a finding and every belief moves.", [how])]
 

@@ -1,26 +1,45 @@
 """The explorer: one offline page in which a click enters a finding and every belief moves."""
 
 import base64
+import math
 import zlib
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.display.drawing import Arc, diagram
+from dirinet.core.display.drawing import Arc, diagram, text_width
+from dirinet.core.network.conditions import Likelihood
 from dirinet.core.text import byte_size, counted
+from dirinet.engine.findings import Findings
 from dirinet.engine.sweep import TINY
+from dirinet.learning.base_rates import HARMLESS_CASES, MATTERS, Role
 from dirinet.questions.answers import SHARE_THAT_DECIDES
-from dirinet.questions.diagnosis.explorer import Exploration
+from dirinet.questions.diagnosis.explorer import Exploration, Part
 from dirinet.questions.diagnosis.information import ROUNDING
 from dirinet.questions.draws import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render
 
-_SCRIPTS = ("engine", "findings", "cards", "panels", "viewport", "main")
-# A node's size in pixels, which the style sheet is told. Past the most rows, its states scroll.
-_CARD = {"width": 184, "heading": 27, "row": 23, "padding": 5, "rows": 12}
+_SCRIPTS = ("engine", "plan", "simulation", "findings", "cards", "panels", "viewport", "main")
+# A card's size in pixels, which the style sheet is told. Past the most rows, its states scroll.
+_CARD = {"heading": 27, "line": 17, "row": 23, "padding": 5, "rows": 12}
+_NARROWEST = 176
+_WIDEST = 340
+_CASES_A_BLOCK = 256
+_THRESHOLDS = {
+    "tiny": TINY,
+    "rounding": ROUNDING,
+    "mostly": SHARE_THAT_DECIDES,
+    "fewDraws": FEW_EFFECTIVE_DRAWS,
+    "matters": MATTERS[Role.VAGUE],
+    "harmless": HARMLESS_CASES,
+}
 _GUIDE = "Click a state to enter it as a finding, and again to withdraw it. Every bar has its interval."
+
+type Json = dict[str, Any]
 
 
 class Explorer:
@@ -31,7 +50,8 @@ class Explorer:
 
     def __init__(
         self,
-        exploration: Exploration,
+        found: Exploration,
+        findings: Findings,
         *,
         title: str,
         subtitle: str,
@@ -40,23 +60,39 @@ class Explorer:
         notes: Sequence[str] = (),
     ) -> None:
         self._title = title
-        self._n_variables = len(exploration.places)
-        self.draws = len(exploration.chosen)
-        network = exploration.network
-        names = [network.variables[place.variable] for place in exploration.places]
-        sizes = {name: (_CARD["width"], _height(len(network.states(name)))) for name in names}
-        drawn = diagram(sizes, [Arc(*arc) for arc in network.arcs if arc[1] in sizes])
-        data = _model_data(exploration, names, drawn.corners) | _opening(exploration, target) | {"prob": prob}
+        self._n_variables = len(found.parts)
+        self.draws = found.draws.shape[1]
+        network = found.network
+        cards = _cards(found)
+        names = [card["name"] for card in cards]
+        causes = [
+            Arc(names[p], card["name"]) for card in cards if not card["linked"] for p in card["parents"]
+        ]
+        drawn = diagram({card["name"]: _fit(card) for card in cards}, causes)
+        for card, (x, y) in zip(cards, drawn.corners, strict=True):
+            card.update(x=round(x), y=round(y))
+        data = {
+            "variables": cards,
+            "termWeights": found.term_weights.tolist(),
+            "arrays": _arrays(found),
+            "opening": _address(findings)
+            + ([] if target is None else [("target", network.variables[target])]),
+            "thresholds": _THRESHOLDS,
+            "prob": prob,
+        }
         script = "\n".join(asset(f"explorer-{name}.js") for name in _SCRIPTS)
         self._script_hash = hash_of(script)
         self.html = render(
             "explorer.html",
             title=title,
             subtitle=subtitle,
-            notes=[*notes, *exploration.notes],
+            notes=[*notes, *found.notes],
             draws=self.draws,
-            all_draws=exploration.all_draws,
-            is_exact=len(exploration.term_weights) > 0,
+            all_draws=found.all_draws,
+            is_exact=len(found.term_weights) > 0,
+            is_simulated=found.plan is None,
+            has_numbers=any(part.shape for part in found.parts),
+            linked=any(card["linked"] for card in cards),
             interval=f"{100 * prob:g}%",
             card=_CARD,
             diagram=drawn,
@@ -83,53 +119,119 @@ class Explorer:
         return f"<Explorer of {counted(self._n_variables, 'variable')}{draws}, {byte_size(len(self.html))}>"
 
 
-def _height(n_states: int) -> int:
-    return _CARD["heading"] + min(n_states, _CARD["rows"]) * _CARD["row"] + _CARD["padding"]
-
-
-def _model_data(
-    found: Exploration, names: list[str], corners: Sequence[tuple[float, float]]
-) -> dict[str, Any]:
+def _cards(found: Exploration) -> list[Json]:
     network = found.network
+    names = [network.variables[part.variable] for part in found.parts]
     index = {name: i for i, name in enumerate(names)}
-    variables = [
-        {
+    spans = pairwise(accumulate((part.size for part in found.parts), initial=0))
+    cards = []
+    for name, part, (start, stop) in zip(names, found.parts, spans, strict=True):
+        card: Json = {
             "name": name,
-            "states": network.states(name),
+            "title": name,
             "parents": [index[parent] for parent in network.parents(name)],
             "hidden": name in network.hidden,
-            "linked": any(name in parents for parents in network.links.values()),
-            "table": [place.table.start, place.table.stop],
-            "finding": place.finding.start,
-            "x": round(x),
-            "y": round(y),
+            "linked": name in network.links,
+            "table": [start, stop],
         }
-        for name, place, (x, y) in zip(names, found.places, corners, strict=True)
-    ]
-    return {
-        "variables": variables,
-        "termWeights": found.term_weights.tolist(),
-        "thresholds": {
-            "tiny": TINY,
-            "rounding": ROUNDING,
-            "mostly": SHARE_THAT_DECIDES,
-            "fewDraws": FEW_EFFECTIVE_DRAWS,
-        },
-        "program": _packed(found.program, "<u4"),
-        "logMean": _packed(found.log_mean, "<f8"),
-        "withoutData": _packed(found.without_data, "u1"),
-        "logTerms": _packed(found.log_terms.T, "<f8"),
-        "logDraws": _packed(found.log_draws.T, "<f4"),
+        card |= _ranges(part) if part.shape else {"states": network.states(name)}
+        card["labels"] = card["states"]
+        if found.plan:
+            cut = found.plan.cuts[len(cards)]
+            card["cut"] = [cut.start, cut.stop]
+        else:
+            card["law"] = _law(part, start, len(card["parents"]), len(card["states"]))
+        cards.append(card)
+    return cards
+
+
+def _law(part: Part, start: int, n_parents: int, n_states: int) -> Json:
+    """A whole table is a law of one term."""
+    if (law := part.law) is None:
+        return {"terms": [[start, list(range(n_parents))]], "knots": [None] * n_parents, "width": n_states}
+    knots = zip(law.node.parents, law.knots, strict=True)
+    described = {
+        "terms": list(zip(accumulate(map(law.size, law.terms), initial=start), law.terms, strict=False)),
+        "knots": [None if axis.states else own.tolist() for axis, own in knots],
+        "width": law.width,
+        "scale": law.scale.name,
+        "order": law.scale.order,
     }
+    if part.shape:
+        axes, scores = part.shape
+        described |= {
+            "shapeKnots": [axis.tolist() for axis in axes],
+            "shape": scores.round(6).ravel().tolist(),
+        }
+    return described
 
 
-def _opening(found: Exploration, target: int | None) -> dict[str, Any]:
-    """The findings and the target for a page whose address names none."""
-    index = {place.variable: i for i, place in enumerate(found.places)}
-    findings: list[Any] = [[index[v], {"weights": weights}] for v, weights in found.seen.items()]
-    findings += [[index[v], {"set": state}] for v, state in found.done.items()]
-    return {"findings": findings, "target": None if target is None else index[target]}
+def _ranges(part: Part) -> Json:
+    """A number's rows: a few ranges between round edges."""
+    assert part.law is not None
+    assert part.seen is not None
+    is_whole = part.law.node.node.is_whole
+    is_positive = part.law.scale.name == "log"
+    low, high = np.quantile(part.seen, [0.04, 0.96])
+    least = max((high - low) / 6, is_whole, abs(high) * 1e-9)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
+    first = max(round(low / step), 1 if is_positive else -math.inf)
+    edges = [float(f"{step * i:.12g}") for i in range(int(first), int(max(round(high / step), first)) + 1)]
+    ends = [(a, b - is_whole) for a, b in pairwise([0, *edges])]
+    states = [f"{a:.12g}" if a == b else f"{a:.12g} to {b:.12g}" for a, b in ends]
+    states[0] = states[0] if is_positive else f"under {edges[0]:.12g}"
+    number = {"edges": [edge - is_whole / 2 for edge in edges], "whole": is_whole, "positive": is_positive}
+    return {"states": [*states, f"{edges[-1]:.12g} or more"], "number": number}
 
 
-def _packed(values: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(zlib.compress(values.astype(dtype).tobytes())).decode()
+def _fit(card: Json) -> tuple[int, int]:
+    """Give a card the width of its longest text, and as many lines as its title then needs."""
+    title = 1.3 * text_width(card["title"]) + 72
+    widest = max(1.15 * max(map(text_width, card["labels"])) + 92, 248 if "number" in card else _NARROWEST)
+    card["width"] = round(min(max(widest, min(title, 260)), _WIDEST))
+    card["lines"] = 1 if title <= card["width"] + 1 else min(math.ceil(1.1 * title / (card["width"] - 50)), 4)
+    rows = min(len(card["labels"]), _CARD["rows"]) + 2 * ("number" in card)
+    heading = _CARD["heading"] + (card["lines"] - 1) * _CARD["line"]
+    return card["width"], heading + rows * _CARD["row"] + _CARD["padding"]
+
+
+def _arrays(found: Exploration) -> dict[str, tuple[str, str]]:
+    arrays = {
+        "withoutData": _packed(found.without_data, "u1"),
+        "logMean": _packed(found.mean, "f8"),
+        "logRecentred": _packed(found.recentred, "f8"),
+        "logTerms": _packed(found.terms, "f8"),
+        "logDraws": _packed(found.draws, "f8" if any(part.shape for part in found.parts) else "f4"),
+    }
+    if found.plan:
+        return arrays | {"program": _packed(found.plan.program, "u4")}
+    from scipy.stats import qmc
+
+    uniforms = qmc.Sobol(len(found.parts), rng=0).random(_CASES_A_BLOCK)
+    return arrays | {"uniforms": _packed(uniforms * 2**16, "u2")}
+
+
+def _packed(values: Floats | np.ndarray, kind: str) -> tuple[str, str]:
+    """Column by column."""
+    return kind, base64.b64encode(zlib.compress(values.T.astype(f"<{kind}").tobytes())).decode()
+
+
+def _address(findings: Findings) -> list[tuple[str, str]]:
+    """The findings to open with, as the page writes them in its address."""
+    network = findings.network
+    names = network.variables
+    pairs = [(f"do.{names[v]}", network.states(names[v])[states[0]]) for v, states in findings.do.items()]
+    pairs += [(f"do.{names[v]}", repr(float(number))) for v, number in findings.set_to.items()]
+    seen = []
+    for v, finding in findings.given.items():
+        if isinstance(finding, Likelihood):
+            seen.append((f"likelihood.{names[v]}", ",".join(map(repr, finding.by_state))))
+        elif v not in findings.do:
+            seen += [(f"is.{names[v]}", network.states(names[v])[state]) for state in finding]
+    for v, within in findings.ranges.items():
+        is_whole = network._node_of[names[v]].is_whole
+        low, high = within.edges(is_whole)
+        text = f"<= {high}" if low == -math.inf else f">= {low + is_whole}"
+        seen.append((f"is.{names[v]}", f"{low + is_whole} to {high}" if high - low < math.inf else text))
+    return seen + pairs

@@ -109,7 +109,7 @@ def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
     index = {node.name: i for i, node in enumerate(listed)}
     ordered = sorted(arcs, key=lambda arc: (not arc.directed, -(1.0 if arc.weight is None else arc.weight)))
     pairs = [(index[arc.source], index[arc.target]) for arc in ordered]
-    widths = [_text_width(_shortened(node.name)) + 20 for node in listed]
+    widths = [text_width(_shortened(node.name)) + 20 for node in listed]
     geometry = _arranged([(width, _NODE_HEIGHT) for width in widths], pairs, _for_a_page)
     width, height = (math.ceil(size) + 2 * _MARGIN for size in (geometry.width, geometry.height))
     drawn_arcs = [
@@ -231,7 +231,7 @@ def _ports(layering: Layering, along: list[float], breadths: list[float]) -> dic
     return ports
 
 
-def _text_width(text: str) -> float:
+def text_width(text: str) -> float:
     """An estimate, in pixels at the drawing's font size."""
 
     def width(letter: str) -> float:

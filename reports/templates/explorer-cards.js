@@ -19,6 +19,22 @@ function rangeText(interval, format = percent) {
   return interval ? `${format(interval[0])}–${format(interval[1])}` : "";
 }
 
+// An amount with its interval, to about a hundredth of `unit`.
+function amountText(value, interval, unit) {
+  const format = amountFormat(unit);
+  return format(value) + (interval && interval[1] - interval[0] > 1e-9 * unit ? ` (${interval.map(format).join(" to ")})` : "");
+}
+
+function amountFormat(unit) {
+  const digits = Math.max(0, Math.min(12, 2 - Math.floor(Math.log10(unit))));
+  return (value) => value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: "negative" }).replace("-", "−");
+}
+
+function meanText({ number: { edges } }, { mean, interval, sd }) {
+  const unit = Math.max(sd, edges[1] - edges[0] || 0) || 1;
+  return `mean ${amountText(mean, interval, unit)}, sd ${amountFormat(unit)(sd)}`;
+}
+
 function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
@@ -63,39 +79,64 @@ class Row {
 
 class Card {
   constructor(variable) {
-    this.variable = variable;
-    this.rows = variable.states.map((state) => new Row(state));
-    this.name = make("button", "name", { textContent: variable.name, title: `${variable.name}: figures and likelihoods`, tabIndex: -1 });
+    const { title, name, labels, number } = this.variable = variable;
+    this.rows = labels.map((label) => new Row(label));
+    this.name = make("button", "name", { textContent: title, title: `${title === name ? name : `${title} (${name})`}: figures${number ? "" : " and likelihoods"}`, tabIndex: -1 });
     this.tag = make("span", "tag");
-    this.aim = make("button", "aim", { textContent: "◎", title: "Make this the target", ariaLabel: `Make ${variable.name} the target`, tabIndex: -1 });
-    const rows = make("div", "rows", { tabIndex: -1 }, ...this.rows.map((row) => row.element));
-    this.element = make("div", "card", { role: "group", ariaLabel: variable.name }, make("div", "top", {}, this.name, this.tag, this.aim), rows);
+    this.aim = make("button", "aim", { textContent: "◎", title: "Make this the target", ariaLabel: `Make ${title} the target`, tabIndex: -1 });
+    this.list = make("div", "rows", { tabIndex: -1 }, ...this.rows.map((row) => row.element));
+    this.element = make("div", "card", { role: "group", ariaLabel: title }, make("div", "top", {}, this.name, this.tag, this.aim), this.list);
+    if (number) {
+      this.list.before(this.summary = make("p", "summary"));
+      this.list.after(this.input = make("input", "", { ariaLabel: `A value or a range of ${title}`, enterKeyHint: "done", tabIndex: -1 }));
+    }
     this.element.classList.toggle("hidden", variable.hidden);
-    Object.assign(this.element.style, { left: `${variable.x}px`, top: `${variable.y}px` });
+    this.element.style.cssText = `left: ${variable.x}px; top: ${variable.y}px; --width: ${variable.width}px; --lines: ${variable.lines}`;
     for (const row of this.rows) row.element.tabIndex = -1;
   }
 
-  // `start` is where its states lie among the beliefs.
-  show({ finding, beliefs, before, start, isTarget, conflicts, onPrior }) {
-    const weights = weightsOf(finding, this.variable);
-    const kind = !finding ? "" : "set" in finding ? "set" : isKnown(finding) ? "seen" : "partly";
+  show({ findings, beliefs, engine, target, conflict, intervening }, v, before) {
+    const finding = findings.get(v), start = engine.starts[v], weights = weightsOf(finding, this.variable);
+    const kind = !finding ? "" : isSet(finding) ? "set" : isKnown(finding) ? "seen" : "partly";
     this.rows.forEach((row, state) => {
       const was = isKnown(finding) ? undefined : before?.forecast[start + state];
       row.show(beliefs?.forecast[start + state], beliefs?.intervals[start + state], was);
       row.element.ariaPressed = isKnown(finding) && weights[state] > 0;
       row.element.classList.toggle("out", kind === "partly" && !weights[state]);
     });
+    if (this.input) {
+      this.summary.figures = beliefs && engine.moments(beliefs, v);
+      write(this.summary, this.summary.title = isKnown(finding) ? `= ${asTyped(finding)}` : beliefs ? meanText(this.variable, this.summary.figures) : "–");
+      Object.assign(this.input, { value: finding ? asTyped(finding) : "", placeholder: intervening ? "Type a value to set" : "Type a value or a range" });
+      this.input.setCustomValidity("");
+    }
+    if (isKnown(finding) && finding !== this.finding) this.scrollTo(weights.findIndex(Boolean));
+    this.finding = finding;
     this.element.dataset.finding = kind;
-    this.element.classList.toggle("target", isTarget);
-    this.element.classList.toggle("conflict", conflicts);
-    this.aim.ariaPressed = isTarget;
-    const partly = kind === "partly" && (isLikelihood(finding) ? "likelihood" : "partly seen");
-    write(this.tag, partly || kind || (onPrior ? "no data" : this.variable.hidden ? "hidden" : ""));
-    this.tag.classList.toggle("warning", !kind && onPrior);
+    this.element.classList.toggle("target", v === target);
+    this.element.classList.toggle("conflict", conflict.has(v));
+    this.aim.ariaPressed = v === target;
+    const partly = kind === "partly" && (isLikelihood(finding) ? "likelihood" : this.input ? "range" : "partly");
+    const doubt = beliefs?.onPrior.includes(v) ? "no data" : beliefs?.pulled.includes(v) ? "prior" : "";
+    write(this.tag, partly || kind || doubt || (this.variable.hidden ? "hidden" : ""));
+    this.tag.classList.toggle("warning", !kind && doubt !== "");
   }
 
-  matches(words) {
-    const text = [this.variable.name, ...this.variable.states].join("\n").toLowerCase();
-    return words.every((word) => text.includes(word));
+  // Within a long list of states.
+  scrollTo(state) {
+    const { list } = this, { element } = this.rows[state], top = element.offsetTop - list.firstChild.offsetTop;
+    list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + element.offsetHeight + 2 - list.clientHeight));
+  }
+
+  // Null if some word is nowhere on the card. Else the state that the words fit best, and how badly: a whole word beats a part.
+  match(words) {
+    const { name, title, states, labels } = this.variable;
+    const misfit = (word, ...texts) => Math.min(...texts.flatMap((text) => [text, ...text.split(/\s+/)]).map((text) => {
+      const at = text.toLowerCase().indexOf(word);
+      return at < 0 ? Infinity : text.length - word.length + at;
+    }));
+    const misfits = states.map((state, i) => sum(words.map((word) => Math.min(misfit(word, name, title), misfit(word, state, labels[i]) + 0.5))));
+    const least = Math.min(...misfits);
+    return least < Infinity ? { state: misfits.indexOf(least), misfit: least } : null;
   }
 }

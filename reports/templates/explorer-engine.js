@@ -1,9 +1,7 @@
 "use strict";
-// Runs the plan that engine/plan.py wrote, at one set of tables after another.
-// `work` holds the tables, a factor for each variable's finding, and then the plan's blocks and messages.
+// Beliefs with their intervals, from a solver that answers at one set of tables: an Elimination or a Simulation.
 
-const FIRST_INPUT = 0, SETTINGS = 1, STATES = 2, BLOCK = 3, STEP = 5;
-const IS_MESSAGE = 0, SOURCE = 1, MAP = 2, INPUT = 3;
+const FEWEST_BLOCKS = 2, MOST_BLOCKS = 8, FEW_CASES = 50, SLIGHT = 0.002;
 
 async function unpacked(text, Kind) {
   const letters = atob(text), bytes = new Uint8Array(letters.length);
@@ -12,134 +10,29 @@ async function unpacked(text, Kind) {
   return new Kind(await new Response(stream.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
 }
 
-class Plan {
-  constructor(program, nInputs) {
-    const part = (i) => new Int32Array(program.subarray(program[i], program[i + 1]));
-    const steps = part(1), inputs = part(2), maps = part(3), bases = part(6);
-    this.work = new Float64Array(nInputs + program[8]);
-    this.steps = [];
-    for (let at = 0; at + STEP < steps.length; at += STEP) {
-      const states = steps[at + STATES], size = steps[at + SETTINGS] * states, operands = [];
-      for (let i = INPUT * steps[at + FIRST_INPUT]; i < INPUT * steps[at + STEP + FIRST_INPUT]; i += INPUT) {
-        const place = inputs[i + IS_MESSAGE] ? nInputs + inputs[i + SOURCE] : bases[inputs[i + SOURCE]];
-        operands.push({ place, map: maps.subarray(inputs[i + MAP], inputs[i + MAP] + size) });
-      }
-      const block = nInputs + steps[at + BLOCK];
-      this.steps.push({ states, size, block, message: block + size, operands });
-    }
-    this.last = this.steps.at(-1).message;
-  }
-
-  // The value of the plan.
-  forward() {
-    const work = this.work;
-    for (const { states, size, block, message, operands } of this.steps) {
-      for (let cell = block; cell < message; cell++) work[cell] = 1;
-      for (const { place, map } of operands) {
-        for (let cell = 0; cell < size; cell++) work[block + cell] *= work[place + map[cell]];
-      }
-      for (let cell = block, to = message; cell < message; to++) {
-        let total = 0;
-        for (const end = cell + states; cell < end; cell++) total += work[cell];
-        work[to] = total;
-      }
-    }
-    return work[this.last];
-  }
-
-  // The same on logarithms. It leaves each setting's cells relative to their largest, as `backward` needs.
-  forwardInLogs() {
-    const work = this.work;
-    for (const { states, size, block, message, operands } of this.steps) {
-      for (let cell = block; cell < message; cell++) work[cell] = 0;
-      for (const { place, map } of operands) {
-        for (let cell = 0; cell < size; cell++) work[block + cell] += work[place + map[cell]];
-      }
-      for (let start = block, to = message; start < message; start += states, to++) {
-        let top = -Infinity, total = 0;
-        for (let cell = start; cell < start + states; cell++) top = Math.max(top, work[cell]);
-        for (let cell = start; cell < start + states; cell++) {
-          total += work[cell] = top > -Infinity ? Math.exp(work[cell] - top) : 0;
-        }
-        work[to] = top + Math.log(total);
-      }
-    }
-    return work[this.last];
-  }
-
-  // Replace everything from the place `from` on by its share of the value.
-  backward(from) {
-    const work = this.work;
-    work[this.last] = 1;
-    for (let i = this.steps.length - 1; i >= 0; i--) {
-      const { states, size, block, message, operands } = this.steps[i];
-      for (let start = block, to = message; start < message; start += states, to++) {
-        let total = 0;
-        for (let cell = start; cell < start + states; cell++) total += work[cell];
-        const scale = total > 0 ? work[to] / total : 0;
-        for (let cell = start; cell < start + states; cell++) work[cell] *= scale;
-      }
-      for (const { place, map } of operands) {
-        if (place < from) continue;
-        for (let cell = place + map[size - 1]; cell >= place; cell--) work[cell] = 0;
-        for (let cell = 0; cell < size; cell++) work[place + map[cell]] += work[block + cell];
-      }
-    }
-  }
-}
-
-// Findings are a Map from a variable's number to { weights } for its states, or to { set: state }.
 class Engine {
   static async of(data) {
-    const kinds = { program: Uint32Array, logMean: Float64Array, withoutData: Uint8Array, logTerms: Float64Array, logDraws: Float32Array };
-    const arrays = {};
-    for (const [name, Kind] of Object.entries(kinds)) arrays[name] = await unpacked(data[name], Kind);
+    const kinds = { u1: Uint8Array, u2: Uint16Array, u4: Uint32Array, f4: Float32Array, f8: Float64Array }, arrays = {};
+    for (const [name, [kind, text]] of Object.entries(data.arrays)) arrays[name] = await unpacked(text, kinds[kind]);
     return new Engine(data, arrays);
   }
 
-  constructor({ variables, termWeights, thresholds, prob }, { program, logMean, withoutData, logTerms, logDraws }) {
-    const nCells = logMean.length;
-    const points = (logs) => Array.from({ length: logs.length / nCells }, (_, i) => {
-      const log = logs.subarray(i * nCells, (i + 1) * nCells);
-      return { log, theta: new Float64Array(log).map(Math.exp) };
+  constructor(data, arrays) {
+    const { variables, termWeights, thresholds, prob } = data, { logMean, logRecentred, logTerms, logDraws, withoutData } = arrays;
+    const points = (logs) => Array.from({ length: logs.length / logMean.length }, (_, i) => {
+      const log = new Float64Array(logs.subarray(i * logMean.length, (i + 1) * logMean.length));
+      return { log, theta: log.map(Math.exp) };
     });
-    Object.assign(this, { variables, termWeights, thresholds, nCells, withoutData });
+    Object.assign(this, { variables, termWeights, thresholds, withoutData, isSimulated: "uniforms" in arrays });
+    [[this.mean], [this.recentred], this.terms, this.draws] = [logMean, logRecentred, logTerms, logDraws].map(points);
     this.tails = [(1 - prob) / 2, (1 + prob) / 2];
-    this.starts = variables.map((variable) => variable.finding - nCells);
-    this.nStates = variables.reduce((n, variable) => n + variable.states.length, 0);
-    this.plan = new Plan(program, nCells + this.nStates);
-    [[this.mean], this.terms, this.draws] = [logMean, logTerms, logDraws].map(points);
-  }
-
-  // What findings change: the weight of each state, scaled to at most 1, and the tables that are cut out.
-  entered(findings) {
-    const weights = new Float64Array(this.nStates).fill(1), cut = [];
-    let logScale = 0;
-    for (const [v, finding] of findings) {
-      const own = weightsOf(finding, this.variables[v]), top = Math.max(...own);
-      own.forEach((weight, state) => { weights[this.starts[v] + state] = weight / top; });
-      logScale += Math.log(top);
-      if ("set" in finding) cut.push(this.variables[v].table);
-    }
-    return { weights, cut, logScale };
-  }
-
-  // log P(findings) at one set of tables. Near underflow it is done again in logarithms.
-  logEvidence(point, { weights, cut, logScale }) {
-    const load = (tables, findings, one) => {
-      this.plan.work.set(tables);
-      this.plan.work.set(findings, this.nCells);
-      for (const [start, stop] of cut) this.plan.work.fill(one, start, stop);
-    };
-    load(point.theta, weights, 1);
-    const value = this.plan.forward();
-    if (value > this.thresholds.tiny) return Math.log(value) + logScale;
-    load(point.log, weights.map(Math.log), 0);
-    return this.plan.forwardInLogs() + logScale;
+    this.starts = [0];  // of each variable's rows among the beliefs. A number has two more, for its moments
+    for (const { states, number } of variables) this.starts.push(this.starts.at(-1) + states.length + (number ? 2 : 0));
+    this.solver = new (this.isSimulated ? Simulation : Elimination)(data, arrays, this.starts);
   }
 
   isPossible(findings) {
-    return this.logEvidence(this.mean, this.entered(findings)) > -Infinity;
+    return this.solver.logEvidence(this.mean, findings) > -Infinity;
   }
 
   // Of impossible findings, a part that is still impossible and from which none can be dropped.
@@ -152,42 +45,57 @@ class Engine {
     return kept;
   }
 
-  at(point, entered) {
-    const log = this.logEvidence(point, entered);
-    this.plan.backward(this.nCells);
-    const beliefs = this.plan.work.slice(this.nCells, this.nCells + this.nStates);
-    this.variables.forEach(({ states }, v) => {
-      const start = this.starts[v], stop = start + states.length;
-      let total = 0;
-      for (let i = start; i < stop; i++) total += beliefs[i];
-      for (let i = start; i < stop; i++) beliefs[i] /= total || 1;
-    });
-    return { log, beliefs };
-  }
-
   // The forecast E[P(state, findings)] / E[P(findings)], and the beliefs in each draw.
   propagated(findings) {
-    const entered = this.entered(findings), draws = this.draws.map((point) => this.at(point, entered));
-    const points = this.terms.length ? this.terms.map((point) => this.at(point, entered)) : draws;
-    const logs = points.map(({ log }, i) => log + Math.log(this.termWeights[i] ?? 1 / points.length));
-    const top = Math.max(...logs), weights = logs.map((log) => top > -Infinity ? Math.exp(log - top) : 0);
-    const total = sum(weights), forecast = new Float64Array(this.nStates);
-    points.forEach(({ beliefs }, i) => beliefs.forEach((p, row) => { forecast[row] += weights[i] * p; }));
-    const effective = this.terms.length ? Infinity : total ** 2 / sum(weights.map((weight) => weight ** 2));
-    return { forecast: forecast.map((p) => p / (total || 1)), log: top + Math.log(total), draws, effective };
+    const [terms, draws] = [this.terms, this.draws].map((points) => points.map((point, i) => this.solver.at(point, findings, i)));
+    const points = terms.length ? terms : draws, { log, beliefs, weights } = mixture(points, this.termWeights);
+    const effective = terms.length ? Infinity : 1 / sum(weights.map((weight) => weight ** 2));
+    return { forecast: beliefs, log, draws, points, weights, effective };
   }
 
   // Null if no draw allows the findings.
   beliefs(findings) {
-    const found = this.propagated(findings), defined = found.draws.filter(({ log }) => log > -Infinity);
+    let found;
+    for (const blocks of [FEWEST_BLOCKS, MOST_BLOCKS]) {
+      this.solver.blocks = blocks;
+      found = this.propagated(findings);
+      if (!this.isSimulated || !Object.assign(found, this.errors(found)).isRough) break;
+    }
+    this.solver.blocks = FEWEST_BLOCKS;
+    const defined = found.draws.filter(({ log }) => log > -Infinity);
     if (found.log === -Infinity || (this.draws.length && !defined.length)) return null;
-    const values = new Float64Array(defined.length);
-    const intervals = Array.from(found.forecast, (_, row) => {
-      for (let i = 0; i < values.length; i++) values[i] = defined[i].beliefs[row];
-      return this.interval(values);
-    });
+    for (const [v, finding] of findings) {  // so that rounding leaves what is known at 1
+      if (isKnown(finding)) for (const beliefs of [found.forecast, ...defined.map((draw) => draw.beliefs)]) this.rowsOf(v).forEach((row) => { beliefs[row] = Math.round(beliefs[row]); });
+    }
+    const intervals = Array.from(found.forecast, (_, row) => this.interval(column(defined, row)));
     const chance = this.interval(Float64Array.from(found.draws, ({ log }) => Math.exp(log)));
-    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior: this.onPrior(findings) };
+    const onPrior = this.onPrior(findings), pulled = onPrior.length ? [] : this.pulled(findings, defined);
+    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior, pulled };
+  }
+
+  // Of a simulation: the largest standard error of a bar, and the variables whose intervals it widens by over a tenth.
+  errors({ points, weights, draws }) {
+    const weighted = (values) => sum(values.map((value, i) => weights[i] ? weights[i] * value : 0));
+    const noise = (row) => weighted(points.map(({ noise }) => noise[row]));
+    const error = Math.sqrt(Math.max(...this.variables.flatMap((_, v) => this.rowsOf(v).map(noise))) * weighted(weights));
+    const widened = !draws.length ? [] : this.where((row) => noise(row) > Math.max(SLIGHT ** 2, variance(column(draws, row)) / 4));
+    return { error, widened, isRough: weighted(points.map(({ cases }) => cases)) < FEW_CASES };
+  }
+
+  rowsOf(v) {
+    return this.variables[v].states.map((_, state) => this.starts[v] + state);
+  }
+
+  // The variables with a state whose row passes a test.
+  where(test) {
+    return [...this.variables.keys()].filter((v) => this.rowsOf(v).some(test));
+  }
+
+  // Of a number: its mean with that mean's interval, and its standard deviation from case to case.
+  moments({ forecast, intervals }, v) {
+    const row = this.starts[v + 1] - 2, [origin] = this.variables[v].number.edges;
+    const sd = Math.sqrt(Math.max(0, forecast[row + 1] - forecast[row] ** 2));
+    return { mean: origin + forecast[row], interval: intervals[row]?.map((end) => origin + end), sd };
   }
 
   // Sorts the values, a typed array.
@@ -202,13 +110,18 @@ class Engine {
 
   // The variables whose tables vary with the case, and are mostly read in rows with no data.
   onPrior(findings) {
-    this.logEvidence(this.mean, this.entered(findings));
-    this.plan.backward(0);
-    return this.variables.flatMap(({ table: [start, stop], parents }, v) => {
-      if ("set" in (findings.get(v) ?? {}) || [v, ...parents].every((member) => isKnown(findings.get(member)))) return [];
-      let share = 0;
-      for (let cell = start; cell < stop; cell++) share += this.withoutData[cell] * this.plan.work[cell];
-      return share > this.thresholds.mostly ? [v] : [];
+    const varies = (v) => !isSet(findings.get(v)) && ![v, ...this.variables[v].parents].every((member) => isKnown(findings.get(member)));
+    return this.solver.chancesOfReading(this.mean, findings, this.withoutData).flatMap((share, v) => share > this.thresholds.mostly && varies(v) ? [v] : []);
+  }
+
+  // The variables whose beliefs would differ under a prior centred on the base rates: `are_pulled` in Python.
+  pulled(findings, draws) {
+    if (!this.recentred) return [];
+    const [fitted, other] = [this.mean, this.recentred].map((point) => this.solver.at(point, findings).beliefs);
+    return this.where((row) => {
+      const p = fitted[row], shift = Math.abs(p - other[row]), spread = variance(column(draws, row)), sd = Math.sqrt(spread);
+      const isSlight = shift < sd && shift < Math.min(p, 1 - p) / 10, isManyCases = shift * (p * (1 - p) - spread) > this.thresholds.harmless * spread;
+      return shift > Math.max(this.thresholds.matters * sd, 1e-12) && isManyCases && !isSlight;
     });
   }
 
@@ -216,11 +129,11 @@ class Engine {
   * information(findings, target, base) {
     const columns = ({ forecast, draws }) => [forecast, ...draws.map(({ beliefs }) => beliefs)];
     const surprise = (p) => p > 0 ? -p * Math.log2(p) : 0;
-    const chances = columns(base), states = this.variables[target].states, first = this.starts[target];
-    const mixed = chances.map(() => new Float64Array(this.nStates)), within = chances.map(() => new Float64Array(this.nStates));
+    const chances = columns(base), { states } = this.variables[target], first = this.starts[target];
+    const mixed = chances.map(() => new Float64Array(this.starts.at(-1))), within = chances.map(() => new Float64Array(this.starts.at(-1)));
     for (let state = 0; state < states.length; state++) {
       if (!base.forecast[first + state]) continue;
-      columns(this.propagated(new Map(findings).set(target, seen(state, states)))).forEach((beliefs, i) => {
+      columns(this.propagated(new Map(findings).set(target, narrowed(findings.get(target), state, this.variables[target])))).forEach((beliefs, i) => {
         const chance = chances[i][first + state];
         beliefs.forEach((p, row) => { mixed[i][row] += chance * p; within[i][row] += chance * surprise(p); });
       });
@@ -247,4 +160,41 @@ class Engine {
 
 function sum(values) {
   return values.reduce((total, value) => total + value, 0);
+}
+
+function parentsFirst(variables) {
+  const order = new Set(), add = (v) => {
+    if (!order.has(v)) variables[v].parents.forEach(add);
+    order.add(v);
+  };
+  variables.forEach((_, v) => add(v));
+  return [...order];
+}
+
+function variance(values) {
+  const mean = sum(values) / values.length;
+  return sum(values.map((value) => (value - mean) ** 2)) / values.length;
+}
+
+function column(points, row) {
+  const values = new Float64Array(points.length);
+  for (let i = 0; i < values.length; i++) values[i] = points[i].beliefs[row];
+  return values;
+}
+
+// Turn logarithms into shares, in place, and give the logarithm of their total.
+function normalise(logs) {
+  const top = logs.reduce((a, b) => Math.max(a, b));
+  let total = 0;
+  for (let i = 0; i < logs.length; i++) total += logs[i] = top > -Infinity ? Math.exp(logs[i] - top) : 0;
+  for (let i = 0; i < logs.length; i++) logs[i] /= total || 1;
+  return top + Math.log(total);
+}
+
+// The average of some results, each weighted by its share (by default the same) times its chance of the findings.
+function mixture(results, shares = []) {
+  const weights = results.map(({ log }, i) => log + Math.log(shares[i] ?? 1 / results.length)), log = normalise(weights);
+  const beliefs = new Float64Array(results[0].beliefs.length);
+  results.forEach((result, i) => result.beliefs.forEach((p, row) => { beliefs[row] += weights[i] * p; }));
+  return { log, beliefs, weights };
 }

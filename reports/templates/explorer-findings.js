@@ -1,16 +1,16 @@
 // Findings: how a click changes them, and how they are written in words and in the address.
+// They are a Map from a variable's number to { weights } for its states, to { low, high } for a number, or to { set }.
 
 function seen(state, states) {
   return { weights: states.map((_, other) => Number(other === state)) };
 }
 
-function weightsOf(finding, { states }) {
-  if (!finding) return states.map(() => 1);
-  return "set" in finding ? seen(finding.set, states).weights : finding.weights;
+function isSet(finding) {
+  return finding?.set !== undefined;
 }
 
 function isKnown(finding) {
-  return Boolean(finding) && ("set" in finding || finding.weights.filter(Boolean).length === 1);
+  return Boolean(finding) && (isSet(finding) || (finding.weights ? finding.weights.filter(Boolean).length === 1 : finding.low === finding.high));
 }
 
 function isLikelihood(finding) {
@@ -21,34 +21,75 @@ function areLikelihoods(weights) {
   return weights.every((weight) => Number.isFinite(weight) && weight >= 0) && weights.some(Boolean);
 }
 
-// The finding after a click on a state. Undefined is no finding.
-function clicked(old, state, variable, { intervening, rulingOut }) {
-  const weights = weightsOf(old, variable);
-  if (rulingOut) {
-    const rest = (old?.weights ?? weightsOf(undefined, variable)).map((weight, other) => other === state ? Number(!weight) : weight);
-    return rest.some(Boolean) ? unlessEmpty(rest) : { weights: rest.map((_, other) => Number(other !== state)) };
+// The range that a row of a number's card stands for. A whole number's edges lie halfway between two.
+function rangeOf(state, { edges, whole }) {
+  return { low: (edges[state - 1] ?? -Infinity) + whole / 2, high: (edges[state] ?? Infinity) - whole / 2 };
+}
+
+// For a number, 1 for each row that the finding reaches into.
+function weightsOf(finding, { states, number }) {
+  if (!finding) return states.map(() => 1);
+  if (!number) return isSet(finding) ? seen(finding.set, states).weights : finding.weights;
+  const { low = finding.set, high = finding.set } = finding;
+  return states.map((_, state) => Number(low < (number.edges[state] ?? Infinity) && (low === high ? high >= (number.edges[state - 1] ?? -Infinity) : high > (number.edges[state - 1] ?? -Infinity))));
+}
+
+// The finding that a case is in one row, as well as in the old finding's range.
+function narrowed(old, state, { states, number }) {
+  if (!number) return seen(state, states);
+  const { low, high } = rangeOf(state, number);
+  return { low: Math.max(low, old?.low ?? low), high: Math.min(high, old?.high ?? high) };
+}
+
+// The finding after a click on a state. Undefined is no finding. With Shift, a state is ruled out and a range grows.
+function clicked(old, state, variable, { intervening, shifted }) {
+  if (variable.number) {
+    const { low, high } = rangeOf(state, variable.number);
+    if (shifted && old && !isSet(old)) return unlessEmpty({ low: Math.min(low, old.low), high: Math.max(high, old.high) });
+    return old?.low === low && old.high === high ? undefined : { low, high };
   }
-  if (isKnown(old) && weights[state] && ("set" in old) === intervening) return undefined;
+  if (shifted) {
+    const rest = (old?.weights ?? weightsOf(undefined, variable)).map((weight, other) => other === state ? Number(!weight) : weight);
+    return unlessEmpty({ weights: rest.some(Boolean) ? rest : rest.map((_, other) => Number(other !== state)) });
+  }
+  if (isKnown(old) && weightsOf(old, variable)[state] && isSet(old) === intervening) return undefined;
   return intervening ? { set: state } : seen(state, variable.states);
 }
 
-function unlessEmpty(weights) {
-  return weights.every((weight) => weight === 1) ? undefined : { weights };
+function unlessEmpty(finding) {
+  return (finding.weights?.every((weight) => weight === 1) ?? (finding.low === -Infinity && finding.high === Infinity)) ? undefined : finding;
 }
 
-function inWords(finding, { name, states }) {
-  if ("set" in finding) return `do(${name} = ${states[finding.set]})`;
-  if (isLikelihood(finding)) return `${name}: likelihoods ${finding.weights.join(" : ")}`;
-  const kept = states.filter((_, state) => finding.weights[state]), out = states.filter((_, state) => !finding.weights[state]);
-  return out.length && out.length < kept.length ? `${name} ≠ ${out.join(", ")}` : `${name} = ${kept.join(" or ")}`;
+// The finding in "25", "20 to 30", "<= 30" or "> 20", or else the reason why there is none.
+function typed(text, { whole, positive }, intervening) {
+  const [, sign, orEqual, rest] = text.trim().replaceAll("−", "-").replace("≤", "<=").replace("≥", ">=").match(/^([<>]?)(=?)(.*)$/s);
+  const ends = rest.split(/to|\.\.|–|(?<=\d\s*)-/).map((end) => end.trim() ? Number(end) : NaN), gap = Number(whole && !orEqual);
+  const low = sign === "<" ? -Infinity : ends[0] + (sign ? gap : 0), high = sign === ">" ? Infinity : ends.at(-1) - (sign ? gap : 0);
+  if (ends.length > (sign ? 1 : 2) || !ends.every(Number.isFinite) || low > high) return "Type a number such as 2.5, or a range such as 20 to 30, < 30 or > 20.";
+  if (whole && !ends.every(Number.isInteger)) return "Its values are whole numbers.";
+  if (positive && high < (whole ? 0 : Number.MIN_VALUE)) return `Its values are ${whole ? "0 or more" : "above 0"}.`;
+  return !intervening ? { low, high } : low === high ? { set: low } : "An intervention sets one value, not a range.";
 }
 
-// "is.xray=yes&do.smoke=no&likelihood.dysp=0.8,0.3&target=lung&view=list"
+function asTyped({ set, low = set, high = set }) {
+  return low === high ? `${low}` : low === -Infinity ? `≤ ${high}` : high === Infinity ? `≥ ${low}` : `${low} to ${high}`;
+}
+
+function inWords(finding, { title, labels, number }) {
+  if (isSet(finding)) return `do(${title} = ${number ? finding.set : labels[finding.set]})`;
+  if (number) return `${title} ${asTyped(finding).replace(/^(?![≤≥])/, "= ")}`;
+  if (isLikelihood(finding)) return `${title}: likelihoods ${finding.weights.join(" : ")}`;
+  const kept = labels.filter((_, state) => finding.weights[state]), out = labels.filter((_, state) => !finding.weights[state]);
+  return out.length && out.length < kept.length ? `${title} ≠ ${out.join(", ")}` : `${title} = ${kept.join(" or ")}`;
+}
+
+// "is.xray=yes&do.smoke=no&likelihood.dysp=0.8,0.3&is.age=20+to+30&target=lung&view=list"
 function toAddress({ findings, target, view }, variables) {
   const address = new URLSearchParams();
   for (const [v, finding] of findings) {
-    const { name, states } = variables[v];
-    if ("set" in finding) address.append(`do.${name}`, states[finding.set]);
+    const { name, states, number } = variables[v];
+    if (number) address.append(`${isSet(finding) ? "do" : "is"}.${name}`, asTyped(finding));
+    else if (isSet(finding)) address.append(`do.${name}`, states[finding.set]);
     else if (isLikelihood(finding)) address.append(`likelihood.${name}`, finding.weights.join(","));
     else states.forEach((state, i) => finding.weights[i] && address.append(`is.${name}`, state));
   }
@@ -58,16 +99,18 @@ function toAddress({ findings, target, view }, variables) {
 }
 
 // What the address says, and the parts of it that fit nothing in this network.
-function fromAddress(hash, variables) {
+function fromAddress(address, variables) {
   const read = { findings: new Map(), target: null, view: null, unread: [] };
   const numberOf = (name) => variables.findIndex((variable) => variable.name === name);
-  for (const [key, value] of new URLSearchParams(hash.slice(1))) {
+  for (const [key, value] of new URLSearchParams(address)) {
     const [, kind, name] = key.match(/^(is|do|likelihood)\.(.*)$/s) ?? [];
-    const v = numberOf(name), states = variables[v]?.states ?? [], state = states.indexOf(value);
+    const v = numberOf(name), { number, states: rows = [] } = variables[v] ?? {}, states = number ? [] : rows, state = states.indexOf(value);
     const weights = value.split(",").map((text) => text.trim() ? Number(text) : NaN), old = read.findings.get(v);
+    const range = number && kind !== "likelihood" && typed(value, number, kind === "do");
     if (key === "target" && numberOf(value) >= 0) read.target = numberOf(value);
     else if (key === "view" && ["graph", "list"].includes(value)) read.view = value;
-    else if (kind === "do" && state >= 0 && !old && !variables[v].linked) read.findings.set(v, { set: state });
+    else if (typeof range === "object" && !old) read.findings.set(v, range);
+    else if (kind === "do" && state >= 0 && !old) read.findings.set(v, { set: state });
     else if (kind === "is" && state >= 0 && !old) read.findings.set(v, seen(state, states));
     else if (kind === "is" && state >= 0 && old.weights && !isLikelihood(old)) old.weights[state] = 1;
     else if (kind === "likelihood" && weights.length === states.length && areLikelihoods(weights) && !old) read.findings.set(v, { weights });

@@ -8,11 +8,11 @@ class Page {
     Object.assign(this, { data, engine, variables: data.variables, intervening: false, past: [], future: [], findings: new Map() });
     this.cards = this.variables.map((variable) => new Card(variable));
     this.arcs = [...arcs.children].map((element) => ({ element, ends: [Number(element.dataset.from), Number(element.dataset.to)] }));
-    this.viewport = new Viewport(byId("viewport"), byId("canvas"), arcs.width.baseVal.value, arcs.height.baseVal.value);
+    this.viewport = new Viewport(byId("viewport"), byId("canvas"), arcs.width.baseVal.value, arcs.height.baseVal.value, () => this.countUnseen());
     this.beliefs = this.start = engine.beliefs(this.findings);
     byId("canvas").append(...this.cards.map((card) => card.element));
-    const byName = [...this.variables.entries()].sort(([, a], [, b]) => a.name.localeCompare(b.name, undefined, { numeric: true }));
-    byId("target").append(...byName.map(([v, { name }]) => new Option(name, v)));
+    const byName = [...this.variables.entries()].sort(([, a], [, b]) => a.title.localeCompare(b.title, undefined, { numeric: true }));
+    byId("target").append(...byName.map(([v, { title }]) => new Option(title, v)));
     this.stop = Object.assign(this.cards[0].rows[0].element, { tabIndex: 0 });  // the one row that Tab stops at
     this.cards.forEach((card, v) => this.listenToCard(card, v));
     this.listen();
@@ -22,14 +22,14 @@ class Page {
   // State
 
   open() {
-    const opening = { findings: new Map(this.data.findings), target: this.data.target, unread: [] };
-    const { findings, target, view, unread } = location.hash.length > 1 ? fromAddress(location.hash, this.variables) : opening;
+    const { findings, target, view, unread } = fromAddress(location.hash.slice(1) || this.data.opening, this.variables);
     say(byId("unread"), unread.length ? `The address names what this network does not have, which is left out: ${unread.join("; ").slice(0, 300)}` : "");
-    this.view = view ?? this.view ?? (matchMedia("(max-width: 700px)").matches ? "list" : "graph");
+    this.view = matchMedia("(max-width: 700px)").matches ? this.view ?? "list" : view ?? this.view ?? "graph";
     this.target = target;
     if (findings.size || this.findings.size) this.past.push(this.findings);
     this.propagate(findings);
     this.show();
+    this.frame();
   }
 
   propagate(findings) {
@@ -52,19 +52,18 @@ class Page {
   }
 
   enter(v, finding) {
-    if (finding && "set" in finding && this.variables[v].linked) {
-      return say(byId("unread"), `${this.variables[v].name} is linked to other covariates, so this page cannot set it. Ask dirinet for beliefs with that intervention.`);
-    }
     const findings = new Map(this.findings);
     if (finding) findings.set(v, finding);
     if (finding || findings.delete(v)) this.change(findings);
   }
 
-  // Undo goes from the past to the future, and redo back.
-  step(from, to) {
-    if (!from.length) return;
-    to.push(this.findings);
-    this.propagate(from.pop());
+  // Undo goes from the past to the future, and redo back. It goes on until `isEnough`.
+  step(from, to, isEnough = () => true) {
+    while (from.length) {
+      to.push(this.findings);
+      this.propagate(from.pop());
+      if (isEnough()) break;
+    }
     this.update();
   }
 
@@ -83,17 +82,29 @@ class Page {
   // Showing it
 
   show() {
-    const { beliefs, findings } = this, before = this.before();
-    if (document.body.dataset.view !== this.view) document.body.dataset.view = this.view;
+    const { findings } = this, before = this.before();
+    const isNewView = document.body.dataset.view !== this.view;
+    if (isNewView) document.body.dataset.view = this.view;
     document.body.classList.toggle("intervening", this.intervening);
     const pressed = { observe: !this.intervening, intervene: this.intervening, "as-graph": this.view === "graph", "as-list": this.view === "list" };
     for (const [id, isPressed] of Object.entries(pressed)) byId(id).ariaPressed = isPressed;
-    this.cards.forEach((card, v) => card.show({
-      finding: findings.get(v), beliefs, before, start: this.engine.starts[v],
-      isTarget: v === this.target, conflicts: this.conflict.has(v), onPrior: Boolean(beliefs?.onPrior.includes(v)),
-    }));
-    for (const { element, ends } of this.arcs) element.classList.toggle("cut", "set" in (findings.get(ends[1]) ?? {}));
+    this.cards.forEach((card, v) => card.show(this, v, before));
+    for (const { element, ends } of this.arcs) element.classList.toggle("cut", isSet(findings.get(ends[1])));
     [showFindings, showMessages, showChanges, showTarget].forEach((part) => part(this));
+    if (isNewView) this.frame();
+  }
+
+  // A graph that is too large to read whole opens at its target, at a finding, or else where it is busiest.
+  frame() {
+    const arcsOf = (v) => this.arcs.filter(({ ends }) => ends.includes(v)).length;
+    const busiest = [...this.variables.keys()].reduce((a, b) => arcsOf(b) > arcsOf(a) ? b : a);
+    this.viewport.open(this.cards[this.target ?? [...this.findings.keys()][0] ?? busiest].element);
+    for (const card of this.cards) if (isKnown(card.finding)) card.scrollTo(weightsOf(card.finding, card.variable).findIndex(Boolean));
+  }
+
+  countUnseen() {
+    const unseen = this.cards.filter(({ element }) => !this.viewport.shows(element)).length;
+    byId("unseen").textContent = unseen ? `${unseen} more out of view: drag, or` : "";
   }
 
   trace(v) {
@@ -103,19 +114,17 @@ class Page {
 
   search() {
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = this.cards.filter((card) => card.matches(words));
-    for (const card of this.cards) card.element.dataset.search = !words.length ? "" : found.includes(card) ? "found" : "missed";
+    const matches = this.cards.map((card) => card.match(words)), found = matches.flatMap((match, v) => match ? { v, ...match } : []);
+    this.cards.forEach((card, v) => { card.element.dataset.search = !words.length ? "" : matches[v] ? "found" : "missed"; });
     byId("found").textContent = words.length ? `${found.length} of ${this.cards.length} variables${found.length ? ". Enter goes to the nearest." : ""}` : "";
-    const closeness = ({ variable }) => variable.name.toLowerCase().includes(words[0]) ? variable.name.length : 1e9;
-    return words.length ? found.sort((a, b) => closeness(a) - closeness(b)) : [];
+    return words.length ? found.sort((a, b) => a.misfit - b.misfit) : [];
   }
 
   goTo(v, state = 0) {
     if (this.cards[v].element.dataset.search === "missed" || this.view === "graph") this.endSearch();
     const { element } = this.cards[v].rows[state];
     element.focus({ preventScroll: this.view === "graph" });
-    const rows = element.parentElement, top = element.offsetTop - rows.firstChild.offsetTop;
-    rows.scrollTop = Math.min(top, Math.max(rows.scrollTop, top + element.offsetHeight - rows.clientHeight));
+    this.cards[v].scrollTo(state);
     this.viewport.reveal(this.cards[v].element);
   }
 
@@ -144,15 +153,28 @@ class Page {
     card.element.onmouseleave = () => this.trace(null);
     card.rows.forEach(({ element }, state) => {
       element.onclick = (event) => {
-        this.enter(v, clicked(this.findings.get(v), state, card.variable, { intervening: this.intervening, rulingOut: event.shiftKey && card.rows.length > 1 }));
+        if (card.input && this.intervening) return card.input.focus();
+        this.enter(v, clicked(this.findings.get(v), state, card.variable, { intervening: this.intervening, shifted: event.shiftKey && card.rows.length > 1 }));
       };
       element.onfocus = () => {
         this.stop.tabIndex = -1;
         this.stop = Object.assign(element, { tabIndex: 0 });
         if (element.matches(":focus-visible")) this.viewport.reveal(card.element);
       };
-      element.onkeydown = (event) => this.act(event, this.keysOfRow(v, state));
+      element.onkeydown = (event) => {
+        if (card.input && /^[\d<>.]$/.test(event.key)) Object.assign(card.input, { value: "" }).focus();
+        else this.act(event, this.keysOfRow(v, state));
+      };
     });
+    if (!card.input) return;
+    card.input.oninput = () => card.input.setCustomValidity("");
+    card.input.onkeydown = (event) => this.act(event, { ArrowUp: () => this.goTo(v, card.rows.length - 1) });
+    card.input.onchange = () => {
+      const finding = card.input.value.trim() ? typed(card.input.value, card.variable.number, this.intervening) : undefined;
+      if (typeof finding !== "string") return this.enter(v, finding);
+      card.input.setCustomValidity(finding);
+      card.input.reportValidity();
+    };
   }
 
   keysOfRow(v, state) {
@@ -180,7 +202,7 @@ class Page {
     const clicks = {
       observe: () => this.update({ intervening: false }), intervene: () => this.update({ intervening: true }),
       "as-graph": () => this.update({ view: "graph" }), "as-list": () => this.update({ view: "list" }),
-      undo, clear: () => this.change(new Map()), "zoom-in": zoomIn, "zoom-out": zoomOut, fit,
+      undo, clear: () => this.findings.size && this.change(new Map()), "zoom-in": zoomIn, "zoom-out": zoomOut, fit,
       full: () => document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen(),
     };
     const keys = {
@@ -189,12 +211,15 @@ class Page {
     };
     for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
     byId("full").hidden = parent === window || !document.fullscreenEnabled;
-    byId("impossible").querySelector("button").onclick = undo;
+    byId("impossible").querySelector("button").onclick = () => {
+      this.step(this.past, this.future, () => this.beliefs);
+      byId("undo").focus();
+    };
     byId("since").onchange = () => this.show();
     byId("target").onchange = ({ target }) => this.update({ target: target.value ? Number(target.value) : null });
     byId("search").oninput = () => this.search();
     byId("search").onkeydown = (event) => this.act(event, {
-      Enter: () => this.search().slice(0, 1).forEach((card) => this.goTo(this.cards.indexOf(card))),
+      Enter: () => this.search().slice(0, 1).forEach(({ v, state }) => this.goTo(v, state)),
       Escape: () => { this.endSearch(); byId("search").blur(); },
     });
     addEventListener("keydown", (event) => {
@@ -202,6 +227,7 @@ class Page {
       if ((event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z") (event.shiftKey ? redo : undo)();
       else this.act(event, keys);
     });
+    addEventListener("resize", () => this.viewport.isUntouched && this.frame());
     addEventListener("hashchange", () => this.open());
   }
 }

@@ -24,7 +24,7 @@ KINDS = {
 }
 NUMBERS, NODES = {"gaussian", "poisson"}, set(KINDS) - {"tied"}
 REFUSED = {
-    **dict.fromkeys(["exponents", "candidates", "log_density", "explore"], NODES),
+    **dict.fromkeys(["exponents", "candidates", "log_density"], NODES),
     **dict.fromkeys(["write_network", "to_pgmpy", "to_pyagrum", "meta_network", "meta_evidence"], NODES),
     **dict.fromkeys(["table", "information", "most_probable", "policy"], NUMBERS),
     "coefficients": {"tied"},

@@ -242,10 +242,6 @@ def test_a_node_can_be_laid_out_as_a_table():
     network = dn.Network("a -> y, b -> y", states, tables=tables, nodes={"y": dn.Logistic()})
     assert network.tabulated().tables["y"][..., 1] == pytest.approx(special.expit([[-1, -0.5], [1, 1.5]]))
     assert network.tabulated().probability("a=1 | y=1") == pytest.approx(network.probability("a=1 | y=1"))
-    with pytest.raises(
-        dn.DirinetError, match="explorer computes with tables only, and 'y' is Logistic.*tabulated"
-    ):
-        network.explore()
 
 
 def test_a_tied_table_is_not_linear_in_an_answer():

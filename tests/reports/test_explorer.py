@@ -1,6 +1,5 @@
 """The explorer in headless Chromium. Its numbers are compared with Python's on the same draws."""
 
-from contextlib import contextmanager
 from urllib.parse import quote
 
 import numpy as np
@@ -13,28 +12,19 @@ from dirinet.questions.diagnosis.beliefs import beliefs
 from dirinet.questions.diagnosis.information import information
 from dirinet.reports.page import Section, write_page
 from tests import oracle
-from tests.reports.browsing import HOSTILE, opened
+from tests.reports.browsing import FIGURES, HOSTILE, chips, explored, opened, row
 from tests.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 ASIA = dn.example("asia")
+IN_SIGHT = """elements => elements.map((element) => {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+})"""
+ARE_CUT = """elements => elements.map(
+  (element) => element.scrollWidth > element.clientWidth || element.scrollHeight > element.clientHeight + 2
+)"""
 ROUNDED = 2e-6  # the page holds the logarithms of its draws in single precision
-FIGURES = "rows => rows.map(({figures}) => [figures.value, ...figures.interval ?? []])"
-
-
-@contextmanager
-def explored(browser, path, address="", width=1150):
-    with opened(browser, path, address, width) as page:
-        page.wait_for_selector(".card")
-        yield page
-
-
-def row(page, name, state):
-    return page.get_by_role("group", name=name, exact=True).locator(".row").nth(state)
-
-
-def chips(page):
-    return page.locator(".chip button:first-child").all_inner_texts()
 
 
 def expected(model, given, do, n_draws):
@@ -91,7 +81,7 @@ def test_after_random_clicks_the_numbers_are_pythons_and_the_address_restores_th
     posterior, path = asia
     with explored(browser, path) as page:
         assert (
-            "from the 400 draws that this page holds of the posterior’s 4,000. The bars are exact"
+            "from the 400 draws that this page holds of the posterior’s 4,000. The bars need no draws"
             in page.inner_text("#about")
         )
         given, do = click_at_random(page, posterior, 400, clicks=14, seed=1)
@@ -129,7 +119,9 @@ def test_hepar_is_small_and_right_and_can_be_searched_and_moved(browser, tmp_pat
     assert n_draws >= 300
     assert (tmp_path / "e.html").stat().st_size < 5_000_000
     with explored(browser, tmp_path / "e.html") as page:
+        page.click("#fit")
         click_at_random(page, posterior, n_draws, clicks=4, seed=1)
+        page.click("#fit")
         small, entered = row(page, "ggtp", 0).bounding_box(), chips(page)
         page.keyboard.press("/")
         page.keyboard.type("GGT\n")
@@ -200,6 +192,7 @@ def test_impossible_findings_are_named_and_undone(browser, asia):
         row(page, "either", 1).click()
         assert "impossible together: lung = yes; either = no." in page.inner_text("#impossible")
         assert set(page.locator(".card .value").all_text_contents()) == {"–"}
+        row(page, "smoke", 0).click()
         page.click("#impossible button")
         assert page.locator("#impossible").is_hidden()
         assert_shows(page, expected(posterior, "asia=yes, lung=yes, xray=no", None, 400))
@@ -207,7 +200,7 @@ def test_impossible_findings_are_named_and_undone(browser, asia):
 
 def test_the_keyboard_does_everything(browser, asia):
     with explored(browser, asia[1]) as page:
-        page.focus("#search")
+        page.focus("#clear")
         for keys, entered in [
             ("Tab Enter", ["asia = yes"]),
             ("ArrowRight ArrowDown i Space", ["asia = yes", "do(smoke = no)"]),
@@ -221,13 +214,62 @@ def test_the_keyboard_does_everything(browser, asia):
         assert page.evaluate("location.hash") == "#is.asia=yes&is.tub=no&target=tub&view=list"
 
 
-def test_a_phone_gets_a_list_that_fits(browser, asia):
-    with explored(browser, asia[1], "#is.xray=yes&do.smoke=no&target=lung", width=360) as page:
+def test_a_phone_gets_a_list_that_fits_and_keeps_the_mode_and_the_findings_in_sight(browser, asia):
+    address = "#is.asia=yes&is.xray=yes&do.smoke=no&is.dysp=yes&is.bronc=no&target=lung&view=graph"
+    with explored(browser, asia[1], address, width=360) as page:
         assert page.locator("#arcs").is_hidden()
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert row(page, "lung", 0).locator(".range").is_visible()
+        page.evaluate("scrollTo(0, 1200)")
+        assert page.locator("#intervene, .chip .remove").evaluate_all(IN_SIGHT) == [True] * 6
         page.fill("#search", "bron")
         assert page.locator(".card:visible .name").all_inner_texts() == ["bronc"]
+
+
+def test_a_large_network_opens_readable_with_whole_names_and_the_notes_of_python(browser, tmp_path):
+    alarm = dn.read_network(shared("networks/alarm.bif"))
+    posterior = dn.fit(alarm, alarm.simulate(2000, seed=1), prior=dn.Uniform(), draws=100, seed=1)
+    assert posterior.explore(tmp_path / "e.html", target="BP").draws == 400
+    with explored(browser, tmp_path / "e.html") as page:
+        assert row(page, "BP", 0).bounding_box()["height"] >= 18
+        assert row(page, "BP", 0).evaluate_all(IN_SIGHT) == [True]
+        assert "more out of view" in page.inner_text("#unseen")
+        assert "95% likely to lie along the dark line" in page.inner_text("#meaning")
+        assert not any(page.locator(".card :is(.name, .label)").evaluate_all(ARE_CUT))
+        (note,) = posterior.beliefs().attrs["notes"]
+        assert note.replace("'", "").startswith(page.inner_text("#on-prior"))
+        assert page.locator("#on-prior").evaluate_all(IN_SIGHT) == [True]
+
+
+def test_slips_of_the_hand_change_nothing_that_was_not_meant(browser, tmp_path):
+    long = "Whether the patient had been told of the result before the second visit"
+    states = {"sex": ["female", "male"], "place": 30, long: ["no, or not known to the clinic", "yes"]}
+    tables = {"sex": [0.5, 0.5], "place": [1 / 30] * 30, long: [0.5, 0.5]}
+    dn.Network(list(states), states, tables=tables).explore(tmp_path / "e.html", do={"place": "25"})
+    with explored(browser, tmp_path / "e.html") as page:
+        assert not any(page.locator(".card :is(.name, .label)").evaluate_all(ARE_CUT))
+        assert row(page, "place", 24).evaluate_all(IN_SIGHT) == [True]
+        page.get_by_title("place: figures").click()
+        page.get_by_label("Likelihood of 30").press("Enter")
+        assert chips(page) == ["do(place = 25)"]
+        page.fill("#search", "sex male")
+        page.keyboard.type("\n\n")
+        assert chips(page) == ["do(place = 25)", "sex = male"]
+        page.get_by_title("sex: figures").click()
+        page.get_by_label("Likelihood of female").fill("80")
+        page.keyboard.press("Enter")
+        assert (chips(page)[1], page.inner_text("#chance")) == ("sex: likelihoods 80 : 1", "")
+        page.press("#clear", "Enter")
+        assert (chips(page), page.evaluate("document.activeElement.id")) == ([], "clear")
+
+
+def test_a_linked_covariate_can_be_set_and_a_small_regression_is_exact(browser, tmp_path):
+    model = dn.Network({"Survived": ["Class", "Sex", "Age"]}, nodes={"Survived": dn.Logistic()})
+    network = dn.fit(model, dn.example("titanic"), weights="Freq", draws=100, seed=1).mean_network()
+    assert network.links
+    network.explore(tmp_path / "e.html", given="Survived=Yes", do="Class=Crew, Sex=Female")
+    with explored(browser, tmp_path / "e.html") as page:
+        assert_shows(page, network.beliefs("Survived=Yes", "Class=Crew, Sex=Female").to_numpy())
 
 
 def test_markup_in_names_and_in_the_address_stays_text(browser, tmp_path):
@@ -273,9 +315,14 @@ def test_findings_below_the_smallest_float_and_rows_with_no_data(browser, tmp_pa
     )
     titanic.explore(tmp_path / "e.html", given={"Class": "Crew"})
     with explored(browser, tmp_path / "e.html") as page:
-        assert page.locator(".tag.warning").count() == 0
+        assert "no data" not in page.locator(".tag").all_inner_texts()
         page.get_by_title("Child:").click()
         assert page.locator(".card:has(.tag.warning) .name").all_inner_texts() == ["Survived"]
+        (note,) = titanic.beliefs("Class=Crew, Age=Child").attrs["notes"]
+        assert page.inner_text("#on-prior") == note.replace("'", "")
+        page.select_option("#target", label="Survived")
+        page.wait_for_selector("#ranking[aria-busy=false] .row")
+        assert page.inner_text("#ranking-guide").startswith("There is no data for a case like this")
 
 
 @pytest.mark.parametrize("host", ["notebook", "report"])

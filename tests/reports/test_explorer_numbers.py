@@ -1,0 +1,179 @@
+"""The explorer of models with numbers and regressions, where the page simulates. It is held to Python."""
+
+import shutil
+
+import numpy as np
+import pytest
+from scipy import special
+
+import dirinet as dn
+from dirinet.core.nodes.kinds import KINDS
+from dirinet.engine.findings import Findings
+from dirinet.questions.diagnosis.explorer import exploration
+from tests.core.nodes.toys import CLogLog, CLogLogDistribution, Waiting, combined
+from tests.reports.browsing import FIGURES, chips, explored, firefox, row
+from tests.shared import shared
+
+pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+NO_YES = ["no", "yes"]
+
+
+class Probit(CLogLog):
+    """Its parents add on a scale that the page does not have."""
+
+    tag = "probit"
+
+    def bind(self, name, axes):
+        return ProbitDistribution(self, name, axes, self.terms)
+
+
+class ProbitDistribution(CLogLogDistribution):
+    def log_probabilities(self, parameters, columns):
+        return special.log_ndtr(np.multiply.outer([-1, 1], combined(columns, parameters)))
+
+
+@pytest.fixture(autouse=True)
+def toys(monkeypatch):
+    for kind in (CLogLog, Waiting, Probit):
+        monkeypatch.setitem(KINDS, kind.tag, kind)
+
+
+def every_kind():
+    families = {
+        "g": ([], None, [0.4, 0.6]),
+        "h": ([], None, [0.5, 0.3, 0.2]),
+        "x": (["g"], dn.Gaussian(by="g"), [10, 2, 13, 1]),
+        "n": (["h"], dn.Poisson(), [0.3, 4, 12]),
+        "wait": (["x", "g"], Waiting(), [-1, 0.2, 0.5]),
+        "y": (["x", "n"], dn.Logistic(terms=["x^2", "x:n"]), [2, -0.6, 0.4, 0.03, -0.02]),
+        "grade": (["x", "wait"], dn.Ordinal(), [0.5, -0.1, 4, 6]),
+        "c": (["x", "h"], CLogLog(), [-4, 0.3, 0.5, -0.5]),
+    }
+    return dn.Network(
+        {name: parents for name, (parents, _, _) in families.items()},
+        dict.fromkeys("gyc", NO_YES) | {"h": 3, "grade": 3},
+        nodes={name: node for name, (_, node, _) in families.items() if node},
+        tables={name: values for name, (_, _, values) in families.items()},
+        covariates=[],
+    )
+
+
+def shown(page, name):
+    return np.array(page.get_by_role("group", name=name, exact=True).locator(".row").evaluate_all(FIGURES))
+
+
+def summary(page, name):
+    return page.get_by_role("group", name=name, exact=True).locator(".summary").evaluate("p => p.figures")
+
+
+def enter(page, name, text):
+    page.get_by_label(f"A value or a range of {name}", exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def assert_agrees(page, network, findings):
+    """The page and Python both simulate, each with a standard error of up to about 0.002 sd."""
+    frame = network.beliefs(findings)["probability"]
+    for name in network.variables:
+        if name in network.numeric:
+            figures = summary(page, name)
+            assert [figures["mean"], figures["sd"]] == pytest.approx(
+                list(frame[name]), abs=0.03 * frame[name, "sd"] + 1e-6
+            )
+        else:
+            assert shown(page, name)[:, 0] == pytest.approx(frame[name].to_numpy(), abs=0.006)
+
+
+def test_every_kind_of_node_takes_values_and_ranges(browser, tmp_path):
+    network = every_kind()
+    network.explore(tmp_path / "e.html", given="n>2, y=yes")
+    with explored(browser, tmp_path / "e.html") as page:
+        assert chips(page) == ["y = yes", "n ≥ 3"]
+        assert_agrees(page, network, "n>2, y=yes")
+        assert "standard error of up to" in page.inner_text("#about")
+        with pytest.raises(AssertionError):
+            assert_agrees(page, network, "n>3, y=yes")
+        page.click("#clear")
+        enter(page, "wait", "2.5")
+        enter(page, "x", "9 to 12.5")
+        assert_agrees(page, network, "wait=2.5, 9<=x<=12.5")
+        assert page.inner_text("#chance") == ""
+        page.click("#clear")
+        row(page, "n", 0).click()
+        assert chips(page) == ["n ≤ 4"]
+        chance = float(page.inner_text("#chance").removeprefix("P(findings) = "))
+        assert chance == pytest.approx(network.probability("n<=4"), abs=0.003)
+        page.click("#intervene")
+        for refused in ("9 to 12", "ten", ""):
+            enter(page, "x", refused)
+            assert chips(page) == ["n ≤ 4"]
+        enter(page, "x", "11")
+        page.reload()
+        page.wait_for_selector(".card")
+        assert_agrees(page, network, "n<=4, do(x=11)")
+        assert shown(page, "wait")[0, 0] == pytest.approx(network.probability("wait<5 | do(x=11)"), abs=0.003)
+        enter(page, "x", "40")
+        assert "x lies beyond the curve that this page holds" in page.inner_text("#rough")
+
+
+def regression(node, n_parents, values):
+    parents = [f"p{i}" for i in range(n_parents)]
+    return dn.Network(
+        {"y": parents},
+        dict.fromkeys([*parents, "y"], NO_YES),
+        nodes={"y": node},
+        tables=dict.fromkeys(parents, (0.8, 0.2)) | {"y": values},
+    )
+
+
+def test_a_family_too_large_for_a_table(browser, tmp_path):
+    strengths = np.linspace(0.01, 0.3, 41)
+    regression(dn.NoisyOR(), 40, strengths).explore(tmp_path / "e.html", given="p39=yes")
+    with explored(browser, tmp_path / "e.html") as page:
+        absent = (1 - strengths[0]) * np.prod(1 - 0.2 * strengths[1:-1]) * (1 - strengths[-1])
+        assert shown(page, "y")[0, 0] == pytest.approx(absent, abs=0.001)
+
+
+def test_a_law_that_is_not_exact_says_so_or_is_refused():
+    network = every_kind()
+    found = exploration(network._draws, Findings.of(network), None, None)
+    assert max(part.law.error for part in found.parts if part.law) < 1e-9
+    assert not found.notes
+    mild = regression(Probit(), 22, [-0.5, *[0.1, -0.1] * 11])
+    assert "This page approximates how &#39;y&#39; depends on its parents" in mild.explore().html
+    with pytest.raises(dn.LimitError, match="parents of 'y' interact in too many ways"):
+        regression(Probit(), 22, [-4, *[2, -1] * 11]).explore()
+
+
+@pytest.mark.slow
+def test_nhefs_has_pythons_intervals(browser, tmp_path):
+    numbers = ["age", "smokeintensity", "smokeyrs", "wt71"]
+    parents = ["qsmk", "sex", "race", "education", "exercise", "active", *numbers]
+    model = dn.Network(
+        {"death": parents, "wt82_71": parents}, numeric=[*numbers, "wt82_71"], nodes={"death": dn.Logistic()}
+    )
+    posterior = dn.fit(model, shared("mixed/nhefs.csv"), draws=250, seed=0)
+    findings = "age=60, sex=1, do(qsmk=1)"
+    assert "qsmk" in {name for sources in posterior.mean_network().links.values() for name in sources}
+    assert posterior.explore(tmp_path / "e.html", given=findings).draws == 200
+    frame = posterior.beliefs(findings, variables=["death", "education", "wt82_71"])
+    with explored(browser, tmp_path / "e.html") as page:
+        gain = summary(page, "wt82_71")
+        found = np.vstack([shown(page, "death"), shown(page, "education"), [gain["mean"], *gain["interval"]]])
+    apart = (found - frame[["predictive", "lower", "upper"]].to_numpy()[:-1]) / frame[["sd"]].to_numpy()[:-1]
+    # In 200 draws, a mean has a standard error of 0.07 sd, and an interval's end one of 0.19 sd.
+    assert (np.abs(apart) < 4 * np.array([0.07, 0.19, 0.19])).all()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("firefox-esr"), reason="firefox-esr is not on the PATH.")
+def test_firefox_gives_the_same_numbers(tmp_path):
+    asia = dn.example("asia")
+    network = every_kind()
+    asia.explore(tmp_path / "tables.html")
+    network.explore(tmp_path / "numbers.html")
+    with firefox(tmp_path) as run:
+        click = "card('xray').querySelector('.row').click(); return [figure('lung'), pressed('xray')]"
+        assert run("tables.html", click) == [pytest.approx(asia.probability("lung=yes | xray=yes")), "true"]
+        found = run("numbers.html#is.x=9+to+12.5", "return figure('y')")
+        assert found == pytest.approx(network.probability("y=no | 9<=x<=12.5"), abs=0.006)
