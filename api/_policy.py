@@ -13,7 +13,7 @@ from dirinet.core.labels import position, several
 from dirinet.core.text import figure
 from dirinet.core.validate import interval_tails
 from dirinet.questions.diagnosis.decisions import chances_of_being_best, expected_regrets
-from dirinet.questions.diagnosis.policies import BestPolicy
+from dirinet.questions.diagnosis.policies import BestPolicy, TableWorth
 from dirinet.questions.draws import interval_of
 from dirinet.reports import policies
 from dirinet.reports.page import Graph, Grid, Lazy, Meter, Part, Picture, Section, write_page
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_RULES_SHOWN = 100
+_SHOWN_IN_ORDER = ("choice", "chance_best", "regret", "probability", "utility", "lower", "upper", "margin")
 _ROUNDING = 1e-12
 
 
@@ -72,6 +73,7 @@ class Policy(Result):
 
         From a posterior it has its interval, `lower` to `upper`; `chance_best`, the share of the draws in
         which the option is the best; and `regret`, what it loses on average against the best of each draw.
+        For those two, the later decisions are the best for each draw as well.
         """
         import pandas as pd
 
@@ -89,12 +91,17 @@ class Policy(Result):
         """
         variables = list(map(self._network._position, several(variable)))
         informed = self._best.knowing(variables, None if before is None else self._decision(before))
-        return self._source._answer_to(str(informed), informed) - self.expected_utility
+        gain = self._source._answer_to(str(informed), informed) - self.expected_utility
+        return (
+            gain
+            if self._rounded(self._forecast_of(gain))
+            else self._source._answer_to(f"{informed} - {self._best}", 0.0)
+        )
 
     @cached_property
     def value_of_tables(self) -> float:
         """What knowing all the tables would add to the expected utility: the most that more data could."""
-        return self._rounded(self._best.worth_of_all_tables().worth) if self._is_uncertain else 0.0
+        return self._rounded(self._best.worth_of_all_tables()) if self._is_uncertain else 0.0
 
     def tables(self, *, prob: float = 0.95) -> "pd.DataFrame":
         """A frame by table, of those that are uncertain and that the policy reads, the most useful first.
@@ -118,7 +125,7 @@ class Policy(Result):
                 "The policy reads no uncertain table, so it has no tornado plot. Ask a posterior, such as "
                 "`fit(network, prior=Expert(network, 10))`."
             )
-        return policies.tornado(tables, self._forecast)
+        return policies.tornado(tables, self._forecast_of(self.expected_utility))
 
     def report(self, path: PathLike, **options: Any) -> None:
         """Write one offline HTML page. A posterior's policy takes the options of `Posterior.report`."""
@@ -151,22 +158,24 @@ class Policy(Result):
     def _uncertainty(self, decision: int, prob: float) -> dict[str, Floats]:
         """Columns of shape (situations, options)."""
         tails = interval_tails(prob)
-        if (draws := self._best.option_draws(decision)) is None:
+        if not self._is_uncertain:
             return {}
-        columns = np.full((4, *draws.shape[:2]), np.nan)
-        for at, own in enumerate(draws):
-            if (defined := own[:, ~np.isnan(own[0])]).size:
-                best = chances_of_being_best(defined)
-                columns[:, at] = [*interval_of(defined, tails), best, expected_regrets(defined)]
+        followed = self._best.option_draws(decision, knowing_tables=False)
+        informed = self._best.option_draws(decision, knowing_tables=True)
+        columns = np.full((4, *followed.shape[:2]), np.nan)
+        for at, defined in enumerate(~np.isnan(followed[:, 0])):
+            if defined.any():
+                own = informed[at][:, defined]
+                columns[:2, at] = interval_of(followed[at][:, defined], tails)
+                columns[2:, at] = [chances_of_being_best(own), expected_regrets(own)]
         return dict(zip(("lower", "upper", "chance_best", "regret"), columns, strict=True))
 
     @cached_property
-    def _worths(self) -> dict[str, Any]:
+    def _worths(self) -> dict[str, TableWorth]:
         return self._best.worth_of_each_table() if self._is_uncertain else {}
 
-    @property
-    def _forecast(self) -> float:
-        return self.expected_utility._values.predictive if self._is_uncertain else self.expected_utility
+    def _forecast_of(self, value: Any) -> float:
+        return value._values.predictive if self._is_uncertain else value
 
     def _rounded(self, worth: float) -> float:
         return worth if worth > _ROUNDING * np.abs(self._best.forecast.utility).max() else 0.0
@@ -178,7 +187,7 @@ class Policy(Result):
         return f"Best policy given {self._best.findings}" if self._best.findings.variables else "Best policy"
 
     def _parts(self, prob: float = 0.95, *, with_notes: bool = True) -> list[Part]:
-        value = f"Expected utility {figure(self._forecast)}"
+        value = f"Expected utility {figure(self._forecast_of(self.expected_utility))}"
         rules = [self._grid(decision, prob) for decision in self.decisions]
         if not self._is_uncertain:
             return [f"{value}, with the tables taken as known.", *rules]
@@ -190,13 +199,12 @@ class Policy(Result):
             *(answer.notes if with_notes else ()),
             *rules,
         ]
-        if self.decisions:
-            parts.append(
-                f"Knowing all the tables would add about {self.value_of_tables:.2g} to the expected utility."
-            )
         if not (tables := self.tables(prob=prob)).empty:
-            caption = "What knowing one table would add, and the expected utility when it alone varies"
-            parts.append(Grid.of(tables, caption, most_rows=_MOST_RULES_SHOWN, rest="See `tables()`."))
+            parts.append(
+                f"Knowing all the tables would add about {self.value_of_tables:.2g} to the expected utility. "
+                "By table, with the interval when it alone varies:"
+            )
+            parts.append(Grid.of(tables, most_rows=_MOST_RULES_SHOWN, rest="See `tables()`."))
             parts.append(Lazy(lambda: [Picture.of(self.plot(prob=prob), policies.TORNADO_CAPTION)]))
         return parts
 
@@ -210,6 +218,7 @@ class Policy(Result):
         marks = ["" if chance else "muted" for chance in frame.get("probability", ())]
         for name in {"probability", "chance_best"}.intersection(frame):
             frame[name] = [Meter(share) if share == share else None for share in frame[name]]
+        frame = frame[[name for name in _SHOWN_IN_ORDER if name in frame]]
         frame.columns = frame.columns.str.replace("_", " ")
         return Grid.of(
             frame, caption, marks=marks, most_rows=_MOST_RULES_SHOWN, rest="See `rule()`, or --json."

@@ -149,8 +149,9 @@ class Findings:
         if undecided := [name for name in network.decisions if network._position(name) in needed]:
             example = {undecided[0]: network.states(undecided[0])[0]}
             raise NeedsTables(
-                f"This depends on the decision {listing(undecided)}, which is chosen and has no probability. "
-                f"Give each an option, as in given={example!r} (--given), or find the best with `policy`."
+                f"This depends on what is chosen for {listing(undecided)}, and a decision has no "
+                f"probability. Give each an option, as in given={example!r} (--given), or find the best "
+                "with `policy`."
             )
         return needed
 

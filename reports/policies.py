@@ -12,8 +12,8 @@ GUIDE = (
     "utilities that the decision can still affect, and “margin” its lead over the next best option."
 )
 UNCERTAINTY_GUIDE = (
-    " “Chance best” is the probability that the choice is the best under the true tables, and “regret” what "
-    "it loses on average for not knowing them."
+    " “Chance best” is the probability that someone who knew the true tables would choose the same, and "
+    "“regret” is what the choice loses against theirs, on average."
 )
 TORNADO_CAPTION = (
     "Each bar is the interval of the policy's expected utility when one table varies and the others stay at "

@@ -14,14 +14,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log
 from dirinet.core.errors import DirinetError
+from dirinet.core.progress import report_progress
 from dirinet.engine.findings import Findings
 from dirinet.posterior.solution import Solution
 from dirinet.questions.diagnosis.induction import Induction
 from dirinet.questions.draws import Average, Draws, shares_of, weighted_mean
 from dirinet.questions.mixed.questions import mean_label
 from dirinet.questions.question import Question, Values
+
+_MOST_WORK = 20_000_000
+_FEWEST_DRAWS = 500
+"""In a large model, each table is varied over only some of the draws."""
 
 
 class Rule(NamedTuple):
@@ -36,10 +41,10 @@ class Rule(NamedTuple):
 
 
 class TableWorth(NamedTuple):
-    """What follows from the uncertainty of some tables, with the others at their means."""
+    """What follows from the uncertainty of one table, with the others at their means."""
 
     worth: float
-    """Of knowing them before any decision."""
+    """Of knowing it before any decision."""
     utilities: Floats
     """(draws,) of the policy."""
 
@@ -83,7 +88,7 @@ class BestPolicy(Question):
     def answer(self, solution: Solution | None) -> Values:
         if solution is None:
             return Values(self.forecast.utility, float(self.forecast.utility[0]))
-        found = self._average(self._followed, Draws(self.network, solution), self.event)
+        found = self._average(self._followed, Draws(self.network, solution))
         return Values.of(found._replace(notes=found.all_notes(self.findings)))
 
     # The rules
@@ -109,19 +114,27 @@ class BestPolicy(Question):
             self._possible(number)
         ]
 
-    def option_draws(self, decision: int) -> Floats | None:
-        """(situations, options, draws) a rule's `utilities`; NaN where a draw rules the situation out."""
+    def option_draws(self, decision: int, *, knowing_tables: bool) -> Floats:
+        """(situations, options, draws) a rule's `utilities`; NaN where a draw rules the situation out.
+
+        The later rules are this policy's, or for someone `knowing_tables` those that are best in each draw.
+        """
         number = self._stage_of(decision)
         possible = self._possible(number)
+        induction = self.induction
+        run = (
+            induction.best_at_each if knowing_tables else partial(induction.following, self.forecast.choices)
+        )
 
         def utilities(theta: Floats) -> Floats:
-            outcome = self.induction.following(self.forecast.choices, theta)
+            outcome = run(theta)
             log_chances, values = outcome.worths[number]
             values = np.where(log_chances[:, None] > -np.inf, values, np.nan)[possible]
             return np.vstack([outcome.log_evidence, values.reshape(-1, theta.shape[1])])
 
-        draws = self._average(utilities, self.source, self.event).defined if self.source.solution else None
-        return None if draws is None else draws.reshape(len(possible), -1, draws.shape[1])
+        draws = self._average(utilities, self.source).defined
+        assert draws is not None
+        return draws.reshape(len(possible), -1, draws.shape[1])
 
     @cached_property
     def _situations(self) -> tuple[Floats, list[Floats]]:
@@ -155,44 +168,44 @@ class BestPolicy(Question):
             informed.setdefault(later[0] if before is None else before, []).append(v)
         return BestPolicy(self.source, self.findings, informed)
 
-    def worth_of_all_tables(self) -> TableWorth:
-        return self._worth(np.ones(len(self.cells), bool), self.event)
+    def worth_of_all_tables(self) -> float:
+        found = self._average(self._gains, self.source)
+        assert found.draws is not None
+        return float(weighted_mean(found.draws[1], shares_of(np.asarray(found.log_evidence_draws))))
 
     def worth_of_each_table(self) -> dict[str, TableWorth]:
         """Of those that the policy reads, and that are not fixed. Tied ones go by the first."""
-        assert self.source.solution is not None
-        layout = self.network._layout
-        prior = self.source.solution.problem.prior
+        solution = self.source.solution
+        assert solution is not None
+        layout = solution.layout
+        prior = solution.problem.prior
         is_free = np.append(prior.free[prior.row_of_cell], np.ones(layout.size - layout.n_cells, bool))
-        varied = {
-            name: np.isin(self.cells, layout.places(name)) & is_free[self.cells]
-            for name in (*layout.names, *(node.name for node in layout.nodes))
-        }
-        return {
-            name: self._worth(own, list(self.induction.tables)) for name, own in varied.items() if own.any()
-        }
+        names = (*layout.names, *(node.name for node in layout.nodes))
+        varied = {name: np.isin(self.cells, layout.places(name)) & is_free[self.cells] for name in names}
+        varied = {name: own for name, own in varied.items() if own.any()}
+        n_draws = max(_FEWEST_DRAWS, _MOST_WORK // (1 + self.induction.size * len(varied)))
+        draws = solution.theta(self.cells)[:, :: max(1, solution.n_draws // n_draws)]
+        worths = {}
+        for name, own in varied.items():
+            theta = np.where(own[:, None], draws, self.source.mean[self.cells, None])
+            parts = [self._gains(theta[:, some]) for some in chunks(theta.shape[1], self.induction.size)]
+            log_evidence, utilities, gains = np.hstack(parts)
+            worth = float(weighted_mean(gains, shares_of(log_evidence)))
+            worths[name] = TableWorth(worth, utilities[log_evidence > -np.inf])
+            report_progress("Varying each table", len(worths), len(varied))
+        return worths
 
-    def _worth(self, varied: Bools, named: Collection[int]) -> TableWorth:
-        found = self._average(partial(self._gains, varied), self.source, named)
-        assert found.draws is not None
-        assert found.log_evidence_draws is not None
-        assert found.defined is not None
-        worth = weighted_mean(found.draws[1], shares_of(found.log_evidence_draws))
-        return TableWorth(max(float(worth), 0.0), found.defined[0])
-
-    def _gains(self, varied: Bools, theta: Floats) -> Floats:
-        theta = np.where(varied[:, None], theta, self.source.mean[self.cells, None])
+    def _gains(self, theta: Floats) -> Floats:
+        """(3, points) log P(findings), the policy's utility, and what each point's own best would add."""
         log_evidence, utility = self._followed(theta)
         return np.array([log_evidence, utility, self.induction.best_at_each(theta).utility - utility])
 
     def _followed(self, theta: Floats) -> Floats:
         return np.array(self.induction.following(self.forecast.choices, theta)[:2])
 
-    def _average(
-        self, function: Callable[[Floats], Floats], source: Draws, named: Collection[int]
-    ) -> Average:
+    def _average(self, function: Callable[[Floats], Floats], source: Draws) -> Average:
         size = self.induction.size
-        return source.average(lambda theta, _: function(theta), self.cells, size, self.findings, list(named))
+        return source.average(lambda theta, _: function(theta), self.cells, size, self.findings, self.event)
 
 
 def _unknowns(source: Draws) -> dict[int, set[Hashable]]:

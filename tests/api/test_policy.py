@@ -199,6 +199,26 @@ def test_knowing_the_tables_is_worth_what_enumeration_gives():
     assert policy.tables().index.tolist() == ["Oil"]
 
 
+def test_a_rule_is_as_sure_as_that_someone_who_knew_the_tables_would_follow_it():
+    """Unsure which way the sign points, one does not pay to see it. Anyone who knew would, and gain 0.15."""
+    model = dn.Network(
+        "Look -> Sign -> Bet -> Win, Coin -> Sign, Coin -> Win, Look -> Cost",
+        {"Look": ["yes", "no"]} | dict.fromkeys(["Sign", "Coin", "Bet"], COIN),
+        nodes=BET | {"Look": dn.Decision(), "Cost": dn.Utility([-0.1, 0])},
+        priors={
+            "Coin": dn.Fixed([0.5, 0.5]),
+            "Sign": dn.Fixed([0.5, 0.5]),
+            "Sign | Look=yes, Coin=heads": dn.Candidates([[1, 0], [0, 1]]),
+        },
+    )
+    policy = dn.fit(model, seed=1).policy()
+    rule = policy.rule("Look").iloc[0]
+    assert (rule["choice"], rule["chance_best"]) == ("no", 0)
+    assert rule["regret"] == pytest.approx(0.15) == policy.value_of_tables
+    assert policy.options("Look").loc["yes", ["lower", "upper"]].tolist() == pytest.approx([0.4, 0.4])
+    assert policy.value_of("Sign").interval() == (0, 0)
+
+
 def test_a_rule_reads_what_tells_of_a_tied_table():
     """Under known tables the first toss says nothing of the second. Under a uniform prior it gives 2/3."""
     model = dn.Network(
