@@ -32,7 +32,7 @@ class Policy(Result):
     """The rules that give the next case the highest expected utility. Made by `policy`."""
 
     def __init__(self, source: Any, best: BestPolicy, expected_utility: Any) -> None:
-        """`source` is the `Diagnosis` that was asked."""
+        """`source` is what was asked: a `Posterior`, or the methods of a network."""
         self._source = source
         self._best = best
         self._network = best.network
@@ -130,9 +130,7 @@ class Policy(Result):
     def report(self, path: PathLike, **options: Any) -> None:
         """Write one offline HTML page. A posterior's policy takes the options of `Posterior.report`."""
         if self._is_uncertain:
-            from dirinet._report import write_report
-
-            write_report(self._source._fitted, path, questions=[self], **options)
+            self._source.report(path, questions=[self], **options)
             return
         title = options.pop("title", None)
         if options:

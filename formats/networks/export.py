@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.base import Model
@@ -144,6 +146,7 @@ def notify_left_out(
         "marks on hidden variables": network.hidden and not holds_hidden,
         "bins": network.bins,
         "ties": network.tied,
+        "tables of how past cases were decided": any(np.ptp(network.tables[n]) for n in network.decisions),
         "marks on links among covariates, which become arcs": network.links,
     }
     if lost := [part for part, present in parts.items() if present]:

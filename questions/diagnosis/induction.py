@@ -294,12 +294,13 @@ class Induction:
             f"With {len(requisite)} variables that are known by then and can matter, {what}",
             "Let fewer be known, or give some of them as findings.",
         )
-        products = [[findings.ones(requisite, what), *self._factors(tables & self._needed(known))]]
-        axes = [_SIGN, *requisite, *chosen]
+        axes = {_SIGN: 2, **dict(zip(requisite, sizes, strict=True)), **dict.fromkeys(chosen, shape[1])}
+        ones = [findings.ones(requisite, what)]
+        products = [[ones[0], *self._factors(tables & self._needed(known))]]
         for payoff in payoffs:
-            ones = ones_over(axes, [2, *sizes, *(shape[1] for _ in chosen)], what)
+            ones.append(ones_over(list(axes), list(axes.values()), what))
             needed = tables & self._needed([*known, *payoff.variables])
-            products.append([ones, payoff.factor, *self._factors(needed)])
+            products.append([ones[-1], payoff.factor, *self._factors(needed)])
         compiled = compile_products(products, what)
         scales = [payoff.scales for payoff in payoffs]
         result = Payoff(
@@ -307,7 +308,7 @@ class Induction:
             np.sum(scales, axis=0) if scales else np.ones(2),
             frozenset(name for name in read if not isinstance(name, int)),
         )
-        places = [compiled.among_constants(product[0]) for product in products]
+        places = list(map(compiled.among_constants, ones))
         return Stage(decision, requisite, shape, compiled, places, scales, result)
 
 
@@ -318,7 +319,7 @@ def knowledge(network: Network, informed: Mapping[int, Collection[int]]) -> dict
     order = [v for v in graph.order.tolist() if v in decisions]
     parents = {decision: set(graph.members[graph.of(decision)][:-1].tolist()) for decision in order}
     earlier = {decision: decisions.intersection(ancestors(network, [decision])) for decision in order}
-    seen = {decision: set().union(*map(parents.get, earlier[decision])) - decisions for decision in order}
+    seen = {decision: {v for d in earlier[decision] for v in parents[d]} - decisions for decision in order}
     for first, second in itertools.combinations(order, 2):
         if first not in earlier[second] and seen[first] != seen[second]:
             raise DirinetError(

@@ -67,6 +67,7 @@ class BestPolicy(Question):
         self.event = sorted({*paid, *(v for stage in induction.stages for v in stage.known)})
         named = [*self.event, *findings.variables]
         self.variables = {network.variables[v] for v in named}
+        self._weights: Floats
         self._weights, self._points = source.terms(self.cells, named) or (
             np.full(source.n_points, 1 / source.n_points),
             source.drawn_for(named).theta(self.cells),
@@ -217,7 +218,7 @@ def _unknowns(source: Draws) -> dict[int, set[Hashable]]:
     groups = source.solution.problem.groups
     by_owner = {table.name: groups.rows[table.rows] for table in layout.tables}
     by_owner |= {node.name: groups.nodes[i : i + 1] for i, node in enumerate(layout.nodes)}
-    unknowns = {}
+    unknowns = dict[int, set[Hashable]]()
     for v, name in enumerate(network.variables):
         owner = network._owner.get(name, name)
         unknowns[v] = {owner, *(("group", group) for group in set(by_owner[owner].tolist()) - {-1})}
