@@ -16,7 +16,7 @@ KNOWN = dn.Network(
     nodes={"A": dn.Decision(), "U": dn.Utility({"no": 0, "yes": 1})},
     tables={"B": [0.5, 0.5], "Y": plain.KINDS["tied"][2]},
 )
-REFUSED = {"write_network", "to_pgmpy", "beliefs", "information", "coefficients", "explore"}
+REFUSED = {"write_network", "to_pgmpy", "beliefs", "information", "coefficients"}
 CALLS = plain.CALLS | {
     "to_pymc": lambda s: "P(Y)" in dn.to_pymc(s.model, s.data).named_vars,
     "meta_network": lambda s: "Y[1]" in dn.meta_network(s.model, 1, prior=FINITE).variables,
