@@ -10,7 +10,6 @@ import numpy as np
 
 from dirinet.checks.doubts import Doubts, doubts_about, doubts_over_graphs
 from dirinet.checks.explanation import sources_of
-from dirinet.checks.prior.pull import OtherPrior
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, is_warning, issue, notify, warnings_in
 from dirinet.core.text import figure
@@ -59,7 +58,7 @@ class Answer(Result):
         compound: bool = False,
         unbounded: bool = False,
     ) -> None:
-        """Answers come from `query`. `source` is what made the draws: a `Fitted`, or `RecentredGraphs`."""
+        """Answers come from `query`. `source` is what made the draws: a `Fitted`, or `GraphDraws`."""
         self._label = label
         self._values = values
         self._source = source
@@ -116,7 +115,7 @@ class Answer(Result):
 
     @property
     def prior_pull(self) -> float:
-        """How far the prior has raised the answer, in standard deviations, against one at the base rates."""
+        """How far a prior that you chose has raised it, in standard deviations, against the base rates."""
         return self._doubts.pull
 
     @property
@@ -223,8 +222,8 @@ class Answer(Result):
             poor = disagreement(self._source, self._label, lambda: self._values.draws)
             found = doubts_about(self._expression, self._defined, self._source)
             return found._replace(notes=(*poor, *found.notes))
-        if self._expression is not None and isinstance(self._source, OtherPrior):
-            return doubts_over_graphs(self._expression, self._defined, self._source)
+        if self._expression is not None:
+            return doubts_over_graphs(self._expression)
         return Doubts()
 
     def _warn(self) -> None:

@@ -112,7 +112,7 @@ def calibrate(
             'tests that route on your data. Calibrate "auto", "exact", "gibbs" or "nuts".'
         )
     runs = whole_number(runs, "runs", least=FEWEST_RUNS)
-    prepared = prepare_any(model, data, prior, **reading)
+    prepared = prepare_any(model, data, prior, pools=method != "exact", **reading)
     if not len(prepared.problem.unknowns):
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to calibrate.")
 

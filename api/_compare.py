@@ -28,6 +28,7 @@ from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.covariates import links_for, relinked
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
+from dirinet.learning.pooling import with_pools
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Evidence, Fitted, Prepared
 from dirinet.posterior.resolution import unused_tables
@@ -128,7 +129,7 @@ def compare(
     entries = {}
     for done, (name, one) in enumerate(prepared.items()):
         report_progress("Comparing models", done, len(prepared))
-        fitted = learn(one, sampling, rng)
+        fitted = learn(with_pools(one), sampling, rng)
         issue(fitted.notes)
         can_leave_out = (
             not isinstance(cases := _cases(one), Sequences) or cases.frequencies[cases.is_first].sum() > 1

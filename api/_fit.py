@@ -39,7 +39,8 @@ def fit(
         For an `HMM`, also a list of sequences; a table takes `symbol=`, `sequence=`, `state=` and `time=`.
         With no data, the posterior is what the experts say: the model's strengths and priors, or `prior`.
     prior
-        `Uniform()` unless the model has priors or strengths of its own. See `Prior`.
+        By default, the model's own priors or strengths; and for other tables `Hierarchical()` if they are
+        thin, or else `Uniform()`. With `method="exact"` the default is `Uniform()`. See `Prior`.
     method
         "auto" solves each block exactly where that is cheap, and samples the rest. "exact" refuses what it
         cannot solve. The others sample everything: "gibbs" by dirinet's Gibbs kernel, "nuts" by nutpie on a
@@ -56,7 +57,7 @@ def fit(
     if data is None:
         model = as_network(model)
         data = _no_cases(model, prior)
-    prepared = prepare_any(model, data, prior, **reading)
+    prepared = prepare_any(model, data, prior, pools=method != "exact", **reading)
     refuse_names_without_meaning(prepared.problem)
     return announced(learn(prepared, sampling, rng))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, cast
 
@@ -22,6 +23,7 @@ from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
 from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
+from dirinet.learning.pooling import with_pools
 from dirinet.posterior.building import (
     RULED_OUT_BY_PRIOR,
     ImpossibleData,
@@ -30,7 +32,7 @@ from dirinet.posterior.building import (
 )
 from dirinet.posterior.fitted import Prepared
 from dirinet.posterior.matching import with_states_of
-from dirinet.posterior.resolution import network_prior, unused_tables
+from dirinet.posterior.resolution import network_prior, open_tables, unused_tables
 
 ONE_STEP_EACH = (
     "No sequence has more than one step, so the data says nothing about the transitions. If these "
@@ -136,11 +138,15 @@ def notice_of_single_steps(cases: Cases | None) -> None:
         notify(ONE_STEP_EACH)
 
 
-def prepare_any(model: Any, data: Any, prior: Any, **reading: Any) -> Prepared:
-    """`prepare`, with links, and with a notice if the model's tables play no part."""
+def prepare_any(model: Any, data: Any, prior: Any, *, pools: bool = True, **reading: Any) -> Prepared:
+    """`prepare` as for `fit`: with links, and with a notice if the model's tables play no part.
+
+    The default prior `pools` thin tables, or else is uniform.
+    """
     prepared = prepare(model, data, prior, links=True, **reading)
     issue(unused_tables(as_model(model) if prepared.model.covariates else prepared.model, prior))
-    return prepared
+    names = open_tables(prepared.model, prior) if pools else ()
+    return with_pools(prepared._replace(problem=replace(prepared.problem, open_tables=names)))
 
 
 def reduced(

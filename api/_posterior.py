@@ -17,6 +17,7 @@ from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.network.model import Network
+from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
 from dirinet.formats.tables import Reading
@@ -133,6 +134,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         from dirinet.learning.em import maximize
 
         refuse_if_imported(self._fitted, "Finding the mode")
+        if self._fitted.problem.prior.pools:
+            raise DirinetError(no_closed_form("The mode is not defined"))
         optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
         for notice in notices_about(optimum, self._fitted.problem):
             notify(notice)
@@ -143,6 +146,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         from dirinet.learning.exact import exact_posterior, log_density
 
         refuse_if_imported(self._fitted, "The posterior density")
+        if self._fitted.problem.prior.pools:
+            raise DirinetError(no_closed_form("The density has no closed form"))
         exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
         return log_density(exact, theta_in(as_model(network), self.model, "the network"))
 

@@ -8,6 +8,7 @@ from dirinet._frames import coefficient_frame
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Table
+from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.blocks import Mixture
@@ -76,13 +77,15 @@ def table_records(solution: Solution, table: Table, prob: float) -> list[dict[st
 
 
 def table_grid(solution: Solution, table: Table, prob: float) -> Grid:
+    is_pooled = (solution.problem.prior.kind[table.rows] == Kind.POOLED).any()
+    empty = "no data: borrowed" if is_pooled else "prior only"
     rows = [
         [
             *record["given"].values(),
             record["state"],
             *(record[name] for name in SUMMARIES),
             round(record["count"], 1),
-            ("prior only" if record["prior_only"] else ""),
+            (empty if record["prior_only"] else ""),
         ]
         for record in table_records(solution, table, prob)
     ]
@@ -94,6 +97,8 @@ def table_grid(solution: Solution, table: Table, prob: float) -> Grid:
 def exponents(solution: Solution, table: Table) -> "pd.Series":
     import pandas as pd
 
+    if (solution.problem.prior.kind[table.rows] == Kind.POOLED).any():
+        raise DirinetError(no_closed_form(f"The posterior of {table.name!r} is not Dirichlet"))
     if (solution.in_block[table.rows] | (solution.problem.prior.kind[table.rows] == Kind.FINITE)).any():
         raise DirinetError(f"The posterior of {table.name!r} is not Dirichlet; `plan` says what it is.")
     is_fixed = np.repeat(~solution.problem.prior.free[table.rows], len(table.states))

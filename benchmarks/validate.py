@@ -1,6 +1,6 @@
 """Set sampled against exact results, count how often warnings fire, and write reports/VALIDATION.md.
 
-Run it with `make validate`. It needs no data files, and exits with 1 unless every line passes.
+Run it with `make validate`. It reads ../shared/data, and exits with 1 unless every line passes.
 """
 
 import sys
@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks.coverage import coverage_lines
 from benchmarks.rates import all_rates
+from benchmarks.thin_tables import network_lines, study_lines
 from dirinet._calibrate import calibrate
 from dirinet._check import check
 from dirinet._examples import TITANIC, titanic_counts, two_bags
@@ -64,28 +65,25 @@ in `benchmarks/coverage.py`. A line is "within chance" if true 95% intervals wou
 
 {coverage}
 
-## The prior's pull
+## Thin tables
 
-[How far to trust an answer](../docs/trust.md) explains the warning. In each study a treatment is given at
-random, and the outcome's table has a row for each setting of it and of some covariates. Intervals are 95%.
-A verdict is "met" if no rate is above its target, and "within chance" if one is, by no more than the number
-of runs allows 999 times in 1,000.
+The studies are in `benchmarks/thin_tables.py`. In each, a treatment and some covariates are all parents of a
+rare outcome, which has a plain table. There are 1,000 cases unless it says otherwise. The figures are how
+often the 95% interval of the risk ratio held the truth. The target is 90%, except where it is only recorded.
 
-Where the treatment does nothing, under the default prior. The target for the last two rates is 5%:
+{thin_studies}
 
-{nulls}
+Public networks, learned from their own simulated cases. The log-loss is in nats a new case, above the true
+network's. Coverage is of all the uncertain beliefs, under four sets of findings. A line is "within chance" if
+it falls short by under three standard errors.
 
-Where the tables are well filled, under the default prior. The target for each rate is 5%:
-
-{filled}
-
-Under the prior that the warning names, and under the default `Hierarchical()`:
-
-{remedies}
+{thin_networks}
 
 ## Checks of fit
 
-The targets are 1% of false alarms from all the checks together, and 95% for naming a dependent pair.
+The targets are 1% of false alarms from all the checks together, and 95% for naming a dependent pair. A
+verdict is "met" if no rate is past its target, and "within chance" if one is, by no more than the number of
+runs allows 999 times in 1,000.
 
 {fits}
 
@@ -132,7 +130,7 @@ def checks() -> Iterator[tuple[str, Outcome]]:
     titanic, (bags, sweets) = pd.DataFrame(titanic_counts()), two_bags()
     trial = WITH_GAPS.assign(set=["S", "H", "", "H", "E"])
     problems: dict[str, tuple[Any, Any, dict[str, Any]]] = {
-        "Dirichlet: Titanic": (TITANIC, titanic, {"weights": "Freq"}),
+        "Dirichlet: Titanic": (TITANIC, titanic, {"weights": "Freq", "prior": Uniform()}),
         "Dirichlet: Titanic, BDeu(0.1)": (TITANIC, titanic, {"weights": "Freq", "prior": BDeu(0.1)}),
         "Finite": (HEALTH, COMPLETE, {"prior": Prior(Uniform(), FINITE), "plain": True}),
         "Finite, with gaps": (HEALTH, WITH_GAPS, {"prior": Prior(Uniform(), FINITE)}),
@@ -156,7 +154,10 @@ def checks() -> Iterator[tuple[str, Outcome]]:
 
 def hierarchical(points: int = 80) -> Outcome:
     """Given the shared mean and strength the rows are Dirichlet, so a grid over both gives a mixture."""
-    problem, rng = prepare("G -> X", GROUPS, Hierarchical(), weights="n").problem, np.random.default_rng(SEED)
+    problem, rng = (
+        prepare("G -> X", GROUPS, Hierarchical(2, 1.5), weights="n").problem,
+        np.random.default_rng(SEED),
+    )
     (pool,), cells = problem.prior.pools, problem.cells_of(0)
     middles = (np.arange(points) + 0.5) / points
     mean, deviate = (axis.ravel() for axis in np.meshgrid(middles, 12 * middles - 6))
@@ -204,7 +205,8 @@ def calibration_lines() -> Iterator[dict[str, str]]:
     measured = measured.mask(rng.random(measured.shape) < 0.15)
     problems: dict[str, tuple[Any, Any, dict[str, Any]]] = {
         "Gaps, 100 cases": (HEALTH, gappy, {}),
-        "Hierarchical, with gaps": (HEALTH, gappy, {"prior": Hierarchical()}),
+        "Hierarchical, with gaps": (HEALTH, gappy, {"prior": Hierarchical(2, 1.5)}),
+        "A pooled table with two parents, with gaps": ("H -> E, S -> E", gappy, {}),
         "Latent classes, 50 cases": (CLASSES, cases("TTT FFF " * 25, "ABC"), {}),
         "Hidden Markov model, 100 steps": (HMM(2), SEQUENCES * 10, {}),
         "Gaussian nodes with gaps, 40 cases": (Network("G -> y, x -> y", numeric=["x", "y"]), measured, {}),
@@ -240,6 +242,8 @@ def main() -> int:
         "checks": compared,
         "calibrations": calibration_lines(),
         "coverage": coverage_lines(),
+        "thin_studies": study_lines(200),
+        "thin_networks": network_lines(8),
         **all_rates(),
     }
     found = {name: shown(lines) for name, lines in sections.items()}
@@ -249,7 +253,7 @@ def main() -> int:
         scratch.write_text(page, encoding="utf-8")
     print(f"Wrote {PAGE}.")
     verdicts = {line["Verdict"] for lines in found.values() for line in lines if "Verdict" in line}
-    return int(not verdicts <= {"agree", "calibrated", "met", "within chance"})
+    return int(not verdicts <= {"agree", "calibrated", "met", "within chance", "recorded"})
 
 
 if __name__ == "__main__":

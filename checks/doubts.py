@@ -1,17 +1,16 @@
 """The tests that every answer goes through, and the few sentences that come of them."""
 
 import math
-import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from dirinet.checks.identification import Identified, answer_identification, model_identification
-from dirinet.checks.prior.pull import OtherPrior, Pull, RecentredTables, pull_on
+from dirinet.checks.prior.pull import Pull, pull_on
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import Note, listing
 from dirinet.core.network.layout import Table
-from dirinet.learning.base_rates import Role, recentred
 from dirinet.learning.fitting import single_state_warning
+from dirinet.learning.pooling import FEWEST_ROWS
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import Expression, questions_in
 
@@ -19,21 +18,10 @@ from dirinet.questions.answers import Expression, questions_in
 class Doubts(NamedTuple):
     notes: tuple[str, ...] = ()
     pull: float = 0.0
-    """The largest pull of a prior, in posterior standard deviations; NaN if the answer is not identified."""
+    """Of a chosen prior, in posterior standard deviations; NaN if that cannot be told."""
     is_pulled: bool = False
     """Whether one of the warnings is about that."""
     identified: Identified = Identified.YES
-
-
-def remedy_for(table: Table) -> str:
-    """What to do about a table whose prior has pulled an answer."""
-    if table.n_rows == 1:
-        return "Refit with a weaker prior, such as prior=BDeu(1) (--prior bdeu:1)."
-    pooling = "prior=Hierarchical(1, 0.1) (--prior hierarchical:1:0.1)"
-    if len(table.parents) == 1:
-        return f"Refit with {pooling}."
-    node = f"nodes={{{table.name!r}: Logistic()}} (--node {shlex.quote(f'{table.name}=logistic')})"
-    return f"Make it a regression, with {node}, or refit with {pooling}."
 
 
 def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubts:
@@ -46,33 +34,31 @@ def doubts_about(expression: Expression, draws: Floats, fitted: Fitted) -> Doubt
     if identified is Identified.BY_PRIORS:
         note = "It is identified through the stated priors, and more cases will not free it from them."
         return Doubts((*notes, note), pull=math.nan, identified=identified)
-    sizes = [0.0]
-    is_pulled = False
     if identified is Identified.UNTESTED:
         notes.append(
             "Whether the gaps leave it unidentified was not tested: the posterior's cases are not at hand."
         )
-    reads_tables = any(question.relevant_cells.any() for question in questions_in(expression))
-    for role in recentred(solution) if reads_tables else ():
-        other = RecentredTables(solution, role)
-        pull = pull_on(expression, draws, other, role)
-        sizes.append(pull.size)
-        if pull.matters and role is Role.STATED:
-            notes.append(f"The stated priors have moved it: {_both_values(pull)} without them.")
-        elif pull.matters and not is_pulled:
-            table = solution.layout.tables[other.most_pulled_table(expression)]
-            notes.append(Note(f"{_pulled(pull, role, f' of {table.name}')} {remedy_for(table)}"))
-            is_pulled = True
-    return Doubts(tuple(notes), max(sizes, key=abs), is_pulled)
+    pull = pull_on(expression, draws, solution)
+    if pull.is_stated:
+        notes.append(f"The stated priors have moved it: {_both_values(pull)} without them.")
+    elif pull.table:
+        notes.append(
+            Note(
+                f"The prior has moved it: {_both_values(pull)} with the thin rows of {pull.table.name} "
+                f"centred on their base rate. {_remedy(pull.table)}"
+            )
+        )
+    return Doubts(tuple(notes), pull.size, bool(pull.table) and not pull.is_stated)
 
 
-def doubts_over_graphs(expression: Expression, draws: Floats, other: OtherPrior) -> Doubts:
-    notes = _single_states(expression)
-    pull = pull_on(expression, draws, other)
-    if pull.matters:
-        remedy = "Use a weaker prior, such as score='bdeu' with a low `ess`, or allow fewer parents."
-        notes.append(Note(f"{_pulled(pull, Role.VAGUE, '')} {remedy}"))
-    return Doubts(tuple(notes), pull.size, pull.matters)
+def doubts_over_graphs(expression: Expression) -> Doubts:
+    return Doubts(tuple(_single_states(expression)), pull=math.nan)
+
+
+def _remedy(table: Table) -> str:
+    if table.n_rows < FEWEST_ROWS:
+        return "Refit with a weaker prior, such as prior=BDeu(1) (--prior bdeu:1)."
+    return "Refit with `fit`'s default prior, which pools them: leave out `prior` (--prior) and `method`."
 
 
 def _single_states(expression: Expression) -> list[str]:
@@ -100,21 +86,6 @@ def _unidentified(fitted: Fitted) -> str:
         f"The data cannot identify it: {cause}, quite different answers fit equally well. The interval comes "
         "from the prior, and more of the same data will not settle it."
     )
-
-
-def _pulled(pull: Pull, role: Role, whose: str) -> str:
-    if pull.tipped:
-        null, lower, upper = pull.tipped
-        return (
-            f"The prior has moved its 95% interval off {null:g}. With the thin rows{whose} centred on their "
-            f"base rate, it is about {lower:.2g} to {upper:.2g}."
-        )
-    how = (
-        f"the rows{whose} less pooled"
-        if role is Role.POOLED
-        else f"the thin rows{whose} centred on their base rate"
-    )
-    return f"The prior has moved it: {_both_values(pull)} with {how}."
 
 
 def _both_values(pull: Pull) -> str:

@@ -7,7 +7,7 @@ The names of the keys here are a stored format. A change needs a new `stored.FOR
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.core.priors.rows import FiniteRow, Pool, RowDistributions
+from dirinet.core.priors.pools import Pool
+from dirinet.core.priors.rows import FiniteRow, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.engine.data.pieces import Pieces, Withheld
 from dirinet.engine.data.reduction import Reduction
@@ -30,7 +31,7 @@ from dirinet.formats.cases_file import read_cases_of, token_of, write_pair
 from dirinet.formats.networks import model_file
 from dirinet.formats.stored import read_stored, write_stored
 from dirinet.formats.tables.options import WEIGHTS_FORGOTTEN
-from dirinet.posterior.blocks import Block, Mixture, Sample
+from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.fitted import Fitted, Sampling
 from dirinet.posterior.problem import Digest, Groups, Problem
 from dirinet.posterior.solution import Solution
@@ -51,6 +52,7 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
     document = {
         "model": model_file.to_document(fitted.model),
         "prior": _rows_document(problem.prior),
+        "open_tables": problem.open_tables,
         "prior_name": fitted.prior_name,
         "counts": problem.data.counts,
         "n_cases": problem.data.n_cases,
@@ -120,6 +122,7 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
     statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
     data = Reduction(document["counts"], pieces, document["n_cases"], statistics)
     problem = Problem(model._layout, _rows(document["prior"]), data, model.hidden, digest=digest)
+    problem = replace(problem, open_tables=tuple(document.get("open_tables", ())))
     blocks = [_block(block, closed_forms) for block in document["blocks"]]
     solution = closed_forms.solution_of(
         problem, blocks, document["entropy"], document["chains"], document["draws"]
@@ -160,7 +163,7 @@ def _cases(document: Document | None) -> Cases | None:
 
 
 def _shortened(solution: Solution) -> Solution:
-    most = _VALUES_FOR_ARVIZ["sampled" if solution.sampled else "exact"]
+    most = _VALUES_FOR_ARVIZ["sampled" if solution.sampled and len(solution.sampled.cells) else "exact"]
     n = max(1, most // (solution.layout.size * solution.chains))
     if n >= solution.draws:
         return solution
@@ -173,7 +176,10 @@ def _shortened(solution: Solution) -> Solution:
             shared={name: values[:, :n] for name, values in block.shared.items()},
         )
 
-    return solution.with_draws(first_draws, draws=n)
+    blocks = (
+        replace(b, chains=first_draws(b.chains)) if isinstance(b, Pooled) else b for b in solution.blocks
+    )
+    return replace(solution, blocks=tuple(blocks)).with_draws(first_draws, draws=n)
 
 
 def _rows_document(rows: RowDistributions) -> Document:
@@ -183,19 +189,32 @@ def _rows_document(rows: RowDistributions) -> Document:
         "alpha": rows.alpha,
         "fixed": rows.fixed,
         "finite": [[row, finite.candidates, finite.log_weights] for row, finite in rows.finite.items()],
-        "pools": [[pool.rows, pool.strength, pool.spread] for pool in rows.pools],
+        "pools": [[getattr(pool, field.name) for field in fields(pool)] for pool in rows.pools],
     }
 
 
 def _rows(document: Document) -> RowDistributions:
     finite = {row: FiniteRow(candidates, log_weights) for row, candidates, log_weights in document["finite"]}
-    pools = tuple(Pool(*pool) for pool in document["pools"])
+    pools = tuple(_pool(document["starts"], *pool) for pool in document["pools"])
     return RowDistributions(
         document["starts"], document["kind"], document["alpha"], document["fixed"], finite, pools
     )
 
 
+def _pool(starts: Ints, rows: Ints, strength: float, spread: float, *regression: Any) -> Pool:
+    """Before format 4, a pool had an intercept alone."""
+    shape, settings, terms, chooses_terms = regression or (
+        (len(rows), int(starts[rows[0] + 1] - starts[rows[0]])),
+        np.arange(len(rows)),
+        (),
+        False,
+    )
+    return Pool(rows, strength, spread, tuple(shape), settings, tuple(map(tuple, terms)), chooses_terms)
+
+
 def _block_document(block: Block) -> Document:
+    if isinstance(block, Pooled):
+        return _block_document(block.chains)
     common = {"cells": block.cells, "method": block.method}
     if isinstance(block, Mixture):
         terms = _rows_document(block.terms)

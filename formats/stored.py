@@ -19,7 +19,7 @@ from dirinet.core.atomic import PathLike, checked_path, replacing
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 
-FORMAT = 3
+FORMAT = 4
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PARTS = {"header": "u1", "floats": "<f8", "integers": "<i8"}
 _ARRAY = "\x00array"  # no label can be this key

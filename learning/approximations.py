@@ -7,6 +7,7 @@ import numpy as np
 
 from dirinet.analytic import rows
 from dirinet.analytic.nodes import node_log_evidence
+from dirinet.analytic.pooled import with_pools_held
 from dirinet.core.arrays import Floats, Ints, log, weighted_log
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.learning.em import maximize
@@ -37,6 +38,9 @@ def cheeseman_stutz(problem: Problem, start: Floats) -> float:
     ways to relabel interchangeable classes, each of which gives another.
     """
     prior = problem.prior
+    gain = 0.0
+    if prior.pools:
+        prior, gain = with_pools_held(prior, problem.data.expected_counts(problem.layout.point_of(start))[1])
     shifted = replace(problem, prior=replace(prior, alpha=prior.alpha + np.sign(prior.alpha)))
     point = maximize(shifted, "map", np.random.default_rng(0), start=start).point
     completed = float(weighted_log(point.counts, log(point.theta)))
@@ -48,7 +52,7 @@ def cheeseman_stutz(problem: Problem, start: Floats) -> float:
         own = point.statistics[i]
         mode = point.whole[problem.layout.parameters(i)]
         one_mode += node_log_evidence(node, own, mode) - node.log_likelihood(mode, own)[0]
-    return one_mode + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))
+    return one_mode - gain + sum(math.lgamma(len(symmetry.states) + 1) for symmetry in symmetries(problem))
 
 
 def bic_penalty(n_cases: float) -> float:
@@ -63,5 +67,6 @@ def bic(log_likelihood: float, problem: Problem) -> float:
 
 def bic_score(problem: Problem, start: Floats) -> float:
     """The maximum log-likelihood, less half the number of parameters times log N."""
+    problem = replace(problem, prior=replace(problem.prior, pools=()))
     log_likelihood = maximize(problem, "ml", np.random.default_rng(0), start=start).point.log_likelihood
     return -bic(log_likelihood, problem) / 2

@@ -156,6 +156,7 @@ def relinked(
         assert prepared.cases is not None
         data = reduce_cases(model, prepared.cases)
     problem = Problem(model._layout, _prior_for(model, prepared.problem), data, model.hidden)
+    problem = replace(problem, open_tables=prepared.problem.open_tables)
     return prepared._replace(model=model, problem=problem)
 
 

@@ -9,6 +9,7 @@ from dirinet.analytic import rows
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
+from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import one_of
 from dirinet.engine.data.case_inference import family_cells
@@ -65,7 +66,12 @@ def _of_complete_cases(method: str, problem: Problem) -> float:
 def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
     problem = fitted.problem
     solution = fitted.solution
-    match one_of(method, METHODS, "method"):
+    pooled = problem.groups.rows[problem.prior.kind == Kind.POOLED]
+    if one_of(method, METHODS, "method") in ("exact", "sequential") and len(pooled):
+        raise DirinetError(no_closed_form("The marginal likelihood has no closed form"))
+    if method == "auto" and np.isin(problem.groups.nodes, pooled).any():  # no bridge spans a pool
+        method = "cheeseman-stutz"
+    match method:
         case "auto" | "exact" if not solution.sampled:
             return Evidence(exact_log_evidence(solution), 0.0, "exact")
         case "exact":
@@ -117,10 +123,10 @@ def annealed(
 def _sequential(fitted: Fitted) -> float:
     cases = fitted.cases
     problem = fitted.problem
-    if cases is None or len(problem.data.pieces) or problem.prior.pools or (cases.frequencies % 1).any():
+    if cases is None or len(problem.data.pieces) or (cases.frequencies % 1).any():
         raise DirinetError(
-            "The case-by-case form needs complete cases with whole weights, still in memory, and a prior "
-            'with a closed form. Use method="auto".'
+            "The case-by-case form needs complete cases with whole weights, still in memory. "
+            'Use method="auto".'
         )
     enforce("memory_bytes", 8 * problem.data.n_cases, "Taking the cases one by one", 'Use method="auto".')
     return sequential_log_evidence(

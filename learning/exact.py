@@ -1,6 +1,7 @@
 """Solving a problem exactly, as far as that is affordable."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.limits import enforce
 from dirinet.core.progress import checkpoint
 from dirinet.posterior.alignment import aligned
-from dirinet.posterior.blocks import Block, ConjugateNode, Mixture, Sample
+from dirinet.posterior.blocks import Block, ConjugateNode, Mixture, Pooled, Sample, exact_of
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
@@ -20,7 +22,10 @@ from dirinet.posterior.symmetry import symmetries
 
 def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains: int, draws: int) -> Solution:
     """The posterior that has these blocks. Every other row is independent, and takes its closed form."""
-    blocks = tuple(blocks)
+    blocks = tuple(
+        _as_pooled(problem, b) if isinstance(b, Sample) and b.shared and not len(b.cells) else b
+        for b in blocks
+    )
     in_block = np.zeros(problem.layout.n_rows, bool)
     for block in blocks:
         in_block[problem.layout.rows_among(block.cells)] = True
@@ -32,6 +37,13 @@ def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains:
         if i in problem.free_nodes and i not in sampled and problem.groups.nodes[i] < 0
     }
     return Solution(problem, rows.with_moments(conjugate), blocks, entropy, chains, draws, nodes)
+
+
+def _as_pooled(problem: Problem, chains: Sample) -> Pooled:
+    """The block of the pools whose states these chains hold."""
+    every = Pools(problem.layout, problem.prior)
+    own = tuple(pool for pool in problem.prior.pools if every.names(pool)[0] in chains.shared)
+    return Pooled(Pools(problem.layout, replace(problem.prior, pools=own)), problem.data.counts, chains)
 
 
 def exact_blocks(problem: Problem, most_terms: int | None = None) -> tuple[dict[int, Mixture], list[int]]:
@@ -119,8 +131,7 @@ def log_density(solution: Solution, theta: Floats) -> float:
 
 
 def _log_evidence_of_mixtures(solution: Solution) -> float:
-    mixtures = [block if isinstance(block, Mixture) else block.exact for block in solution.blocks]
-    return sum(mixture.log_evidence for mixture in mixtures if mixture)
+    return sum(mixture.log_evidence for block in solution.blocks if (mixture := exact_of(block)))
 
 
 def matched_strengths(solution: Solution) -> Floats:

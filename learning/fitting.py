@@ -16,6 +16,7 @@ from dirinet.engine.data.reduction import Reduction
 from dirinet.learning.covariates import links_for, note_on, relinked
 from dirinet.learning.exact import matched_strengths
 from dirinet.learning.identifiability import identification_notes, identification_of
+from dirinet.learning.pooling import FEWEST_ROWS, unpooled, with_pools
 from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
 from dirinet.posterior.problem import Problem
@@ -127,15 +128,18 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
                 f"These posteriors cannot be merged: {difference}. Fit them to one model that declares its "
                 "states and cut points, such as the `.model` of the first."
             )
-        if not first.problem.prior.is_same_as(other.problem.prior):
+        if not _have_same_table_priors(first.problem, other.problem):
             names = f"{first.prior_name}; {other.prior_name}"
-            raise DirinetError(f"These posteriors cannot be merged: their priors differ ({names}).")
+            raise DirinetError(
+                f"These posteriors cannot be merged: their priors differ ({names}). Give each fit the same "
+                "`prior`. The default pools thin tables, so it differs from Uniform()."
+            )
         parts.append(_on_scales_of(first.problem, other.problem))
         prepared = _added(prepared, parts[-1], other.summary, other.cases)
     notes = [] if all(_have_same_node_priors(first, other) for other in each[1:]) else [_PRIORS_OF_THE_FIRST]
     if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
         notes.append(_COUNTED_TWICE)
-    fitted = learn(_linked_anew(prepared), fits[0].sampling, rng)
+    fitted = learn(_settled_anew(prepared), fits[0].sampling, rng)
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
@@ -144,6 +148,13 @@ def _on_scales_of(first: Problem, other: Problem) -> Reduction:
     nodes = zip(other.layout.nodes, other.data.statistics, first.layout.nodes, strict=True)
     statistics = (own if old.axes == new.axes else old.rescaled(own, new.axes) for old, own, new in nodes)
     return replace(other.data, statistics=tuple(statistics))
+
+
+def _have_same_table_priors(first: Problem, second: Problem) -> bool:
+    def large(problem: Problem) -> set[str]:
+        return {name for name in problem.open_tables if problem.layout.table(name).n_rows >= FEWEST_ROWS}
+
+    return unpooled(first).is_same_as(unpooled(second)) and large(first) == large(second)
 
 
 def _have_same_node_priors(first: Fitted | Prepared, second: Fitted | Prepared) -> bool:
@@ -168,14 +179,17 @@ def updated(
     rng: np.random.Generator,
 ) -> Fitted:
     """The fit with more cases, and a warning if they look like the old ones again."""
-    fitted = learn(_linked_anew(_added(old, data, summary, cases)), sampling, rng)
+    fitted = learn(_settled_anew(_added(old, data, summary, cases)), sampling, rng)
     notes = [_COUNTED_TWICE] if _are_same_cases(old.problem.data, data) else []
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
-def _linked_anew(prepared: Prepared) -> Prepared:
-    """More cases may show more links. Where they were too many to keep, the links stay."""
-    return prepared if prepared.cases is None else relinked(prepared, links_for(prepared, prepared.cases))
+def _settled_anew(prepared: Prepared) -> Prepared:
+    """More cases may show more links and terms. Where they were too many to keep, the links stay."""
+    if prepared.cases is not None:
+        prepared = prepared._replace(problem=replace(prepared.problem, prior=unpooled(prepared.problem)))
+        prepared = relinked(prepared, links_for(prepared, prepared.cases))
+    return with_pools(prepared)
 
 
 def _are_same_cases(first: Reduction, second: Reduction) -> bool:

@@ -14,7 +14,6 @@ from dirinet.learning.exact import refuse_contradicted_candidates, solution_of
 from dirinet.learning.samplers.chains import pass_work, thinned_stats
 from dirinet.learning.samplers.conditionals import Conditionals
 from dirinet.learning.samplers.convergence import Convergence, assess_convergence
-from dirinet.learning.samplers.pools import Pools
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.learning.samplers.sampling import BUDGET_WORK
 from dirinet.learning.solve import DEFAULT_DRAWS, solve
@@ -22,6 +21,7 @@ from dirinet.models.nodes import in_double_precision, points_of
 from dirinet.posterior.alignment import aligned
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Prepared, Sampling
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
@@ -97,7 +97,7 @@ def judged(
     cells = problem.unknowns
     log_theta = np.ascontiguousarray(aligned(problem, cells, points[cells]))
     unlabelled = {symmetry.variable for symmetry in symmetries(problem)}
-    named = {} if shared is None else Pools(problem.prior).labelled(problem, shared, unlabelled)
+    named = {} if shared is None else Pools(problem.layout, problem.prior).labelled(shared, unlabelled)
     found = assess_convergence(problem, log_theta, named, stats.get("diverging"))
     return Sample(cells, log_theta, method, "", found.converged, found.notes, stats, named), found
 

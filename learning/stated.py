@@ -1,5 +1,6 @@
 """The stated models in use: building one, running `pm.sample` on it, and reading its draws."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,14 +153,20 @@ def _draws(posterior: Any, model: pm.Model, name: str, coords: dict[str, tuple[s
 
 
 def shared_draws(posterior: Any, problem: Problem) -> Floats | None:
-    """(parameters, chains, draws) log(strength · mean) of each pool in turn; None if some were not drawn."""
-    parts = [np.zeros((0, posterior.sizes["chain"], posterior.sizes["draw"]))]
+    """(parameters, chains, draws) the state of each pool in turn; None if some were not drawn."""
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
+    parts = [np.zeros((0, math.prod(shape)))]
     for pool in problem.prior.pools:
-        mean, strength = (named(role, pool_subject(problem.layout, pool)) for role in ("mean", "strength"))
-        if mean not in posterior or strength not in posterior:
+        roles = ("strength", "mean", "effects")[: 3 if pool.terms else 2]
+        names = [named(role, pool_subject(problem.layout, pool)) for role in roles]
+        if not all(name in posterior for name in names):
             return None
-        parts.append(log((posterior[mean] * posterior[strength]).transpose(..., "chain", "draw").to_numpy()))
-    return np.concatenate(parts)
+        strength, mean, *effects = (
+            posterior[name].transpose(..., "chain", "draw").to_numpy().reshape(-1, math.prod(shape))
+            for name in names
+        )
+        parts.append(pool.state(log(strength), log(mean), np.vstack([parts[0], *effects])))
+    return np.concatenate(parts).reshape(-1, *shape)
 
 
 def sampler_stats(tree: Any) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """Rows' priors as PyMC random variables, for the models that people read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,9 @@ import pytensor.tensor as pt
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.network.layout import Layout, Table
 from dirinet.core.network.variable_names import named, table_coords
-from dirinet.core.priors.rows import FiniteRow, Kind, Pool, RowDistributions
+from dirinet.core.priors.pools import FREEDOM, SCALE, Pool
+from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 
 
@@ -55,10 +57,12 @@ def row_groups(layout: Layout, prior: RowDistributions, table: Table | None = No
         yield RowGroup(cells[None], pt.as_tensor(candidates)[choice][None])
 
 
-def row_values(problem: Problem, theta: Floats, shared: Sequence[Sequence[Floats]]) -> list[Any]:
+def row_values(
+    problem: Problem, theta: Floats, shared: Mapping[str, Floats], rng: np.random.Generator
+) -> list[Any]:
     """The variables of `row_groups` in either model, as (name, dimensions, (values, draws)).
 
-    `theta` is (cells, draws). `shared` has each pool's strength and then its means, if they are known.
+    `theta` is (cells, draws). `shared` is as `Pools.labelled` gives it.
     """
     layout = problem.layout
     prior = problem.prior
@@ -68,13 +72,25 @@ def row_values(problem: Problem, theta: Floats, shared: Sequence[Sequence[Floats
     found = [
         (name, _group_coords(name, layout, cells), theta[cells.ravel()]) for name, cells in groups.items()
     ]
-    for pool, own in zip(prior.pools, shared, strict=True):
+    pools = Pools(layout, prior)
+    for pool in prior.pools:
         cells = _live_cells(prior, pool.rows)
         subject = pool_subject(layout, pool)
         coords = _group_coords(named("pooled", subject), layout, cells)
         found.append((named("pooled", subject), coords, theta[cells.ravel()]))
-        found.append((named("strength", subject), {}, np.array(own[:1])))
-        found.append((named("mean", subject), dict([*coords.items()][1:]), np.array(own[1:])))
+        kept = np.array([shared[name].ravel() for name in pools.names(pool) if name in shared])
+        strength, means, effects = np.split(kept, [1, 1 + cells.shape[1]])
+        found.append((named("strength", subject), {}, strength))
+        found.append((named("mean", subject), dict([*coords.items()][1:]), means))
+        if len(effects):
+            squares = np.add.reduceat(effects**2, pool.term_starts[:-1] - pool.term_starts[0])
+            freedom = FREEDOM + np.diff(pool.term_starts)[:, None]
+            variances = (FREEDOM * SCALE**2 + squares) / rng.chisquare(freedom, squares.shape)
+            for name, draws in (
+                (named("variances", subject), variances),
+                (named("effects", subject), effects),
+            ):
+                found.append((name, {f"{name}_dim_0": range(len(draws))}, draws))
     for row, finite in prior.finite.items():
         choices = finite_choices(finite, theta[prior.cells(row)])
         found.append((named("candidate", layout.describe_row(row)), {}, choices[None]))
@@ -105,12 +121,22 @@ def pool_subject(layout: Layout, pool: Pool) -> str:
 
 
 def _pooled(layout: Layout, prior: RowDistributions, pool: Pool) -> RowGroup:
+    """`Pool` has the same in symbols."""
     cells = _live_cells(prior, pool.rows)
     subject = pool_subject(layout, pool)
     dims = _added(_group_coords(named("pooled", subject), layout, cells))
-    mean = pm.Dirichlet(named("mean", subject), a=np.ones(cells.shape[1]), dims=dims[1])
     strength = pm.LogNormal(named("strength", subject), np.log(pool.strength), pool.spread)
-    rows = pm.Dirichlet(named("pooled", subject), a=strength * mean, shape=cells.shape, dims=dims)
+    means = pm.Dirichlet(named("mean", subject), a=np.ones(cells.shape[1]), dims=dims[1])
+    if pool.terms:
+        variances = pm.InverseGamma(
+            named("variances", subject), FREEDOM / 2, FREEDOM * SCALE**2 / 2, size=len(pool.terms)
+        )
+        term = np.repeat(np.arange(len(pool.terms)), np.diff(pool.term_starts))
+        effects = pm.Normal(named("effects", subject), 0, pt.sqrt(variances)[term])
+        columns = pool.columns(pool.settings, pool.terms)
+        logits = pt.log(means) + columns @ effects.reshape((columns.shape[1], -1)) @ pool.contrasts.T
+        means = pt.special.softmax(logits, axis=1)
+    rows = pm.Dirichlet(named("pooled", subject), a=strength * means, shape=cells.shape, dims=dims)
     return RowGroup(cells, rows)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from dirinet.core.arrays import Ints
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import byte_size, counted
-from dirinet.posterior.blocks import Block, Mixture, Sample
+from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.solution import Solution
 
 
@@ -17,7 +17,7 @@ class BlockPlan(NamedTuple):
     rows: int
     method: str
     """"fixed", "dirichlet", "finite", "mixture", "finite table"; the tag of a node in closed form; the
-    samplers "gibbs", "nuts" and "pymc"; or "imported", for draws that were made elsewhere."""
+    samplers "gibbs", "nuts", "hmc" and "pymc"; or "imported", for draws that were made elsewhere."""
     reason: str
     memory_bytes: int
 
@@ -71,6 +71,7 @@ def plan_of(solution: Solution, is_survey: bool = False) -> SolutionPlan:
         )
     for block in solution.blocks:
         size = len(block.weights) if isinstance(block, Mixture) else solution.n_draws
+        size = 1 if isinstance(block, Pooled) else size
         inside = layout.rows_among(block.cells), layout.nodes_among(block.cells)
         steps.append(step(*inside, block.method, _reason(block), size))
     return SolutionPlan(steps)
@@ -79,6 +80,8 @@ def plan_of(solution: Solution, is_survey: bool = False) -> SolutionPlan:
 def _reason(block: Block) -> str:
     if isinstance(block, Mixture):
         return f"Exact: gaps tie these rows together, in {counted(len(block.weights), 'term')}."
+    if isinstance(block, Pooled):
+        return _sampled(block.chains)
     return f"{_reason(block.exact)} {_aligned(block)}" if block.exact else _sampled(block)
 
 

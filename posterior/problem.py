@@ -51,6 +51,8 @@ class Problem:
     fixed_nodes: frozenset[int] = frozenset()
     """Those that are no part of it."""
     digest: Digest | None = None
+    open_tables: tuple[str, ...] = ()
+    """Those whose unknown rows are left to the default prior, which pools them if they are thin."""
 
     @property
     def model(self) -> Model:

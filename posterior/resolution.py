@@ -53,6 +53,23 @@ def network_prior(
     return builder.rows(), name
 
 
+def open_tables(model: Model, prior: Any) -> tuple[str, ...]:
+    """The tables, other than covariates', that have no chosen prior. They may have `Fixed` rows."""
+    whole = as_prior(prior)
+    if whole.default is not None:
+        return ()
+    layout = model._layout
+    chosen = [*(model.strengths if prior is None else ())]
+    chosen += [
+        key.table
+        for key, own in (*whole.overrides.items(), *model.priors.items())
+        if not isinstance(own, Fixed)
+    ]
+    taken = {layout.table(name).cells.start for name in chosen}
+    names = (table.name for table in layout.tables if table.cells.start not in taken)
+    return tuple(name for name in names if name not in model.covariates)
+
+
 def unused_tables(network: Model, prior: Any) -> list[Note]:
     """A warning if the network has tables that play no part in the prior."""
     covered = {
@@ -147,7 +164,7 @@ class _Builder:
 
     def fill(self, prior: Prior) -> None:
         for table in self.layout.tables:
-            self._set_default(table, prior.default)
+            self._set_default(table, prior.default or Uniform())
         self.override(prior.overrides)
 
     def override(self, priors: Mapping[Selector, RowPrior]) -> None:
@@ -217,7 +234,8 @@ class _Builder:
         for i, prior in enumerate(self.pools):
             rows = np.flatnonzero((self.pool_of_row == i) & (self.kind == Kind.POOLED))
             if len(rows) > 1:
-                pools.append(Pool(rows, prior.strength, prior.spread))
+                table = self.layout.tables[self.layout.table_of_row[rows[0]]]
+                pools.append(Pool(rows, prior.strength, prior.spread, table.shape, rows - table.rows.start))
             else:
                 self.kind[rows] = Kind.DIRICHLET
                 self.alpha[spans(starts, rows)] = 1.0

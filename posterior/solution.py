@@ -4,22 +4,32 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log
 from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Layout
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.posterior.alignment import unaligned
-from dirinet.posterior.blocks import Block, Conjugate, ConjugateNode, Mixture, Sample
+from dirinet.posterior.blocks import Block, Conjugate, ConjugateNode, Mixture, Pooled, Sample, exact_of
 from dirinet.posterior.marginals import Marginal, cell_marginal, row_quantiles
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import symmetries
 from dirinet.posterior.tiles import Tiles
 
 _MOST_TERM_CELLS = 20_000_000
+_FEWEST_FOR_QUANTILES = 384
+
+
+class Terms(NamedTuple):
+    weights: Floats
+    """(terms,)"""
+    means: Floats
+    """(cells, terms)"""
+    is_exact: bool = True
+    """False if some are the means of pooled rows, which have a little Monte Carlo error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +76,22 @@ class Solution:
     def n_draws(self) -> int:
         return self.chains * self.draws
 
-    @property
+    @cached_property
     def sampled(self) -> Sample | None:
-        """The block that MCMC drew, if there is one."""
-        return next((b for b in self.blocks if isinstance(b, Sample) and b.exact is None), None)
+        """All that MCMC drew, if anything."""
+        blocks = (block.chains if isinstance(block, Pooled) else block for block in self.blocks)
+        parts = [block for block in blocks if isinstance(block, Sample) and block.exact is None]
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        cells = np.concatenate([part.cells for part in parts])
+        return replace(
+            parts[0],
+            cells=np.sort(cells),
+            log_theta=np.concatenate([part.log_theta for part in parts])[np.argsort(cells)],
+            converged=all(part.converged for part in parts),
+            notes=tuple(note for part in parts for note in part.notes),
+            shared={name: draws for part in parts for name, draws in part.shared.items()},
+        )
 
     @property
     def label_free(self) -> "Solution":
@@ -145,41 +167,59 @@ class Solution:
     @cached_property
     def from_draws(self) -> Bools:
         """(cells,) whether a cell's summaries come from draws, and so have Monte Carlo error."""
-        return np.array([*(isinstance(block, Sample) for block in self.blocks), False])[self.block_of_cell]
+        return np.array([*(not isinstance(block, Mixture) for block in self.blocks), False])[
+            self.block_of_cell
+        ]
+
+    @cached_property
+    def is_pooled(self) -> Bools:
+        """(cells,) whether a cell is in a `Pooled` block."""
+        return np.array([*(isinstance(block, Pooled) for block in self.blocks), False])[self.block_of_cell]
 
     def quantiles(self, table: int, probs: tuple[float, ...]) -> Floats:
         """(probs, cells of the table)"""
         laid = self.layout.tables[table]
-        rows = self.conjugate.rows.select(np.arange(laid.rows.start, laid.rows.stop))
+        cells = np.r_[laid.cells]
+        rows = self.conjugate.rows.select(np.r_[laid.rows])
         quantiles = np.array([row_quantiles(rows, prob) for prob in probs])
-        for i, here, at in self._overlaps(np.arange(laid.cells.start, laid.cells.stop)):
-            quantiles[:, here] = self.blocks[i].quantiles(at, probs)
+        for i, here, at in self._overlaps(cells):
+            block = self.blocks[i]
+            quantiles[:, here] = (
+                self._drawn_quantiles(cells[here], probs)
+                if isinstance(block, Pooled)
+                else block.quantiles(at, probs)
+            )
         return quantiles
+
+    def _drawn_quantiles(self, cells: Ints, probs: tuple[float, ...]) -> Floats:
+        """From the draws that answers use; for a huge table, from the first of them."""
+        n = min(max(_MOST_TERM_CELLS // len(cells), _FEWEST_FOR_QUANTILES), self.n_draws)
+        parts = (self.theta(cells[some], slice(n)) for some in chunks(len(cells), n))
+        return np.hstack([np.quantile(part, probs, axis=1) for part in parts])
 
     def marginal(self, cell: int) -> Marginal | None:
         """A cell's exact distribution, before any labels are aligned; None if it was sampled."""
         if self.block_of_cell[cell] < 0:
             return cell_marginal(self.conjugate.rows, cell)
         block = self.blocks[self.block_of_cell[cell]]
-        exact = block if isinstance(block, Mixture) else block.exact
+        exact = exact_of(block)
         return None if exact is None else exact.marginal(int(np.searchsorted(block.cells, cell)))
 
-    def term_means(
-        self, cells: Ints, *, label_free: bool, used_once: bool = False
-    ) -> tuple[Floats, Floats] | None:
-        """Weights (terms,) and means (cells, terms) that give exact expectations; None if out of reach.
+    def term_means(self, cells: Ints, *, label_free: bool, used_once: bool = False) -> Terms | None:
+        """The terms that give expectations with no draw of a row; None if out of reach.
 
         Within a term the rows are independent, so for f linear in each row, such as the probability of a
         case in a network, E[f(θ)] = Σ weight · f(mean). `label_free` says that f does not depend on labels.
-        A tied table is not linear, unless it is `used_once`.
+        A tied table is not linear, unless it is `used_once`. A case reads one row of a `Pooled` table, so its
+        mean serves too.
         """
         if (cells >= self.layout.n_cells).any() or (self._is_tied[cells].any() and not used_once):
             return None
-        overlaps = self._overlaps(cells)
+        overlaps = [own for own in self._overlaps(cells) if not isinstance(self.blocks[own[0]], Pooled)]
         mixtures = []
         for i, _, _ in overlaps:
             block = self.blocks[i]
-            exact = block if isinstance(block, Mixture) else block.exact if label_free else None
+            exact = exact_of(block) if label_free or isinstance(block, Mixture) else None
             if exact is None:
                 return None
             mixtures.append(exact)
@@ -188,14 +228,14 @@ class Solution:
         if n_terms > 1 and n_terms * len(cells) > _MOST_TERM_CELLS:
             return None
         weights = np.ones(n_terms)
-        means = np.repeat(self.conjugate.mean[cells, None], n_terms, axis=1)
+        means = np.repeat(self.mean[cells, None], n_terms, axis=1)
         stride = 1
         for (_, here, at), mixture, size in zip(overlaps, mixtures, sizes, strict=True):
             term = np.arange(n_terms) // stride % size
             weights *= mixture.weights[term]
             means[here] = mixture.term_means[at][:, term]
             stride *= size
-        return weights, means
+        return Terms(weights, means, not self.is_pooled[cells].any())
 
     @cached_property
     def _is_tied(self) -> Bools:
@@ -243,6 +283,9 @@ class Solution:
         )
         chosen = rng.choice(self.n_draws, n, replace=n > self.n_draws)
         for block in self.blocks:
+            if isinstance(block, Pooled):
+                draws[block.cells] = block.given(block.cells, chosen).log_draws(rng, n)
+                continue
             is_exact = isinstance(block, Mixture)
             drawn = block.log_draws(rng, n if is_exact else self.n_draws)
             draws[block.cells] = drawn if is_exact else drawn[:, chosen]
@@ -263,9 +306,12 @@ class Solution:
         else:
             tile = self._node_draws(layout.nodes_among(cells)[0], rng, n)
         for i, here, at in self._overlaps(cells):
+            if isinstance(block := self.blocks[i], Pooled):
+                tile[here] = block.given(cells[here], draws).log_draws(rng, n)
+                continue
             if i not in self._log_blocks:
-                own = np.random.default_rng([self.entropy, 1, int(self.blocks[i].cells[0])])
-                self._log_blocks[i] = self.blocks[i].log_draws(own, self.n_draws)
+                own = np.random.default_rng([self.entropy, 1, int(block.cells[0])])
+                self._log_blocks[i] = block.log_draws(own, self.n_draws)
             tile[here] = self._log_blocks[i][at, draws]
         return tile
 

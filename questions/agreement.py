@@ -16,6 +16,7 @@ from dirinet.questions.prediction import to_predict
 _WORST_RHAT, _LEAST_ESS = 1.05, 100
 """Past these, chains disagree. The sampler's own aims are stricter."""
 _CASES_JUDGED = 40
+_POOLED_CELLS_JUDGED = 200
 
 
 class NotConverged(DirinetError):
@@ -47,11 +48,17 @@ def disagreement(fitted: Fitted, what: str, draws: Callable[[], Floats]) -> tupl
 
 def disagreement_at(fitted: Fitted, what: str, places: Ints | None = None) -> tuple[str, ...]:
     """About some places of a point, or all."""
-    sampled = fitted.solution.sampled
-    if sampled is None:
-        return ()
-    chosen = slice(None) if places is None else np.isin(sampled.cells, places)
-    return disagreement(fitted, what, lambda: sampled.log_theta[chosen])
+    solution = fitted.solution
+
+    def draws() -> Floats:
+        assert solution.sampled
+        cells = np.arange(solution.layout.size) if places is None else places
+        pooled = cells[solution.is_pooled[cells]]
+        pooled = pooled[:: -(-len(pooled) // _POOLED_CELLS_JUDGED) or 1]
+        drawn = solution.sampled.log_theta[np.isin(solution.sampled.cells, cells)]
+        return np.vstack([drawn.reshape(-1, solution.n_draws), solution.log_theta(pooled)])
+
+    return disagreement(fitted, what, draws)
 
 
 def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
 from dirinet.engine.batch import LogTheta
 from dirinet.engine.findings import Findings
-from dirinet.posterior.solution import Solution
+from dirinet.posterior.solution import Solution, Terms
 
 type AtTheta = Callable[[Floats, LogTheta], Floats]
 """From θ[cells] of shape (cells, points) to (1 + rows, points): log P(findings), and then the values."""
@@ -81,13 +81,17 @@ class Average(NamedTuple):
     """(rows, draws), also those that rule the findings out. None for a plain network."""
     log_evidence_draws: Floats | None = None
     notes: tuple[str, ...] = ()
+    is_from_terms: bool = False
+    """Whether the forecasts owe nothing to the draws."""
 
     @staticmethod
     def of(points: Floats, weights: Floats | None, draws: Floats | None, *, is_exact: bool) -> "Average":
         """The forecast is over `points`, whose `weights` are equal if None. The rows are as in `AtTheta`."""
         log_weights = points[0] + log(1 / points.shape[1] if weights is None else weights)
         predictive = weighted_mean(points[1:], shares_of(log_weights))
-        found = Average(predictive, float(log_sum_exp(log_weights)), is_exact)
+        found = Average(
+            predictive, float(log_sum_exp(log_weights)), is_exact, is_from_terms=weights is not None
+        )
         return found if draws is None else found._replace(draws=draws[1:], log_evidence_draws=draws[0])
 
     @property
@@ -115,7 +119,7 @@ class Average(NamedTuple):
             notes.append(
                 f"The findings are impossible in {undefined:,} draws, which the summaries leave out."
             )
-        if self.log_evidence_draws is not None and not self.is_exact:
+        if self.log_evidence_draws is not None and not self.is_from_terms:
             size = effective_size(shares_of(self.log_evidence_draws))
             if size < FEW_EFFECTIVE_DRAWS:
                 notes.append(
@@ -160,10 +164,10 @@ class Draws:
         assert self.solution is not None
         return self.solution.drawn_for(self.network.variables[v] for v in variables)
 
-    def terms(self, cells: Ints, variables: Iterable[int]) -> tuple[Floats, Floats] | None:
-        """Weights (terms,) and θ[cells] (cells, terms) for such a question's exact forecast, if any."""
+    def terms(self, cells: Ints, variables: Iterable[int]) -> Terms | None:
+        """Those of θ[cells] that give such a question's forecast, if it needs no draws."""
         if self.solution is None:
-            return np.ones(1), self.mean[cells, None]
+            return Terms(np.ones(1), self.mean[cells, None])
         return self.solution.term_means(cells, label_free=self.is_label_free(variables))
 
     def average(
@@ -172,7 +176,7 @@ class Draws:
         """Of a `function` that is linear in each row, and needs `size` numbers for each point."""
         named = [*findings.variables, *asked]
         terms = self.terms(cells, named)
-        weights, means = terms or (None, self.mean[cells, None])
+        weights, means, is_exact = terms or (None, self.mean[cells, None], False)
         points = _in_chunks(function, means, cache(lambda: log(means)), size)
         if np.isneginf(points[0]).all():
             raise findings.impossible()
@@ -190,7 +194,7 @@ class Draws:
                 for run in source.runs(len(cells))
             ]
         )
-        return Average.of(points if terms else draws, weights, draws, is_exact=bool(terms))
+        return Average.of(points if terms else draws, weights, draws, is_exact=is_exact)
 
 
 def emptiness(prior: RowDistributions, counts: Floats) -> Floats:

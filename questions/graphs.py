@@ -6,9 +6,7 @@ so every question sees the same tables in a draw, and answers combine draw by dr
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,11 +18,10 @@ from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import parse_conditions, parse_question
 from dirinet.core.progress import report_progress
 from dirinet.engine.queries import Query
-from dirinet.learning.base_rates import base_rate_exponents, vague_rows
 from dirinet.learning.structure.criteria import network_of, table_counts, table_size
 from dirinet.learning.structure.posterior import DrawnGraphs
 from dirinet.learning.structure.scores import Graph, ParentSet
-from dirinet.questions.answers import SHARE_WORTH_A_NOTE, Expression, arithmetic, note_on_share, share_lost
+from dirinet.questions.answers import SHARE_WORTH_A_NOTE, note_on_share, share_lost
 from dirinet.questions.draws import emptiness
 from dirinet.questions.question import Eliminated, Values
 
@@ -41,11 +38,8 @@ class _Tables(NamedTuple):
 
 
 class GraphDraws:
-    """`at_base_rates` keeps the graphs, and centres their tables' vague priors on the base rates."""
-
-    def __init__(self, drawn: DrawnGraphs, *, at_base_rates: bool = False) -> None:
+    def __init__(self, drawn: DrawnGraphs) -> None:
         self._criterion, self.graphs, self._fillings, self._completed, self._entropy = drawn
-        self._at_base_rates = at_base_rates
 
     def answer(self, question: Query) -> Values:
         """Graphs that agree on the ancestors of what is asked are taken together."""
@@ -109,37 +103,11 @@ class GraphDraws:
         prior = self._criterion.rows(child, parents)
         counts = np.array([by_filling[f] for f in fillings]).T
         usual = counts.mean(axis=1)  # one filling puts a whole case into a row that it only might have used
-        if self._at_base_rates:
-            alpha = base_rate_exponents(prior, usual, prior.sums(prior.alpha))
-            prior = replace(prior, alpha=np.where(vague_rows(prior)[prior.row_of_cell], alpha, prior.alpha))
         posterior = closed_forms.posterior(prior, counts)
         rng = np.random.default_rng([self._entropy, child, len(parents), *parents])
         log_theta = posterior.log_draws(rng, len(draws))
         mean = closed_forms.bayesian_estimate(posterior)
         return _Tables(np.array(draws), log_theta, mean, emptiness(prior, usual))
-
-
-class RecentredGraphs:
-    """Answers over graphs, beside those that base-rate priors would give: a `pull.OtherPrior`."""
-
-    def __init__(self, drawn: DrawnGraphs) -> None:
-        self._sources = GraphDraws(drawn), GraphDraws(drawn, at_base_rates=True)
-        self._answers: WeakKeyDictionary[Eliminated, dict[bool, Values]] = WeakKeyDictionary()
-
-    def answer(self, question: Any, *, recentred: bool = False) -> Values:
-        known = self._answers.setdefault(question, {})
-        if recentred not in known:
-            known[recentred] = self._sources[recentred].answer(question.query)
-        return known[recentred]
-
-    def centres(self, question: Eliminated) -> Floats:
-        return np.array([self.answer(question, recentred=flag).predictive for flag in (False, True)])
-
-    def draws(self, question: Eliminated) -> Floats:
-        return self.answer(question).draws
-
-    def other_draws(self, expression: Expression) -> Floats:
-        return arithmetic(expression, lambda question: self.answer(question, recentred=True).draws)
 
 
 def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) -> Eliminated:

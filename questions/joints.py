@@ -13,6 +13,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.case_kernels import read_families
+from dirinet.posterior.blocks import Pooled
 from dirinet.posterior.solution import Solution
 from dirinet.questions import prediction
 from dirinet.questions.draws import Draws
@@ -42,7 +43,7 @@ def log_joints(draws: Draws, cases: Cases, target: int) -> tuple[Floats, bool]:
         joints = np.empty((network._graph.n_states[target], len(cases)))
         is_open = np.ones(len(cases), bool)
     if not len(left := np.flatnonzero(is_open)):
-        return joints, True
+        return joints, solution is None or not solution.blocks
     if solution is None:
         joints[:, left] = log_joints_at(network, network._point[:, None], cases.take(left), target)[..., 0]
         return joints, True
@@ -65,7 +66,8 @@ def log_joints_at(network: Network, points: Floats, cases: Cases, target: int) -
 def _is_factored(solution: Solution) -> bool:
     """A prior that rules something out is left to `predict`, which names any case that needs it."""
     nodes = solution.layout.nodes
-    if solution.blocks or solution.layout.tied or not solution.mean.all():
+    is_linked = not all(isinstance(block, Pooled) for block in solution.blocks)
+    if is_linked or solution.layout.tied or not solution.mean.all():
         return False
     return all(
         at in solution.nodes and hasattr(closed_forms_of(node), "log_predictive")

@@ -70,7 +70,9 @@ def predict(
         raise DirinetError(
             f"Cannot use {distinct.describe(int(np.argmax(unreached)))}: it is impossible in every draw."
         )
-    return Prediction(probabilities[group], bounds[:, group] if tails else None, terms is not None)
+    return Prediction(
+        probabilities[group], bounds[:, group] if tails else None, bool(terms and terms.is_exact)
+    )
 
 
 def to_predict(network: Network, solution: Solution, cases: Cases, target: int) -> tuple[Cases, Ints]:

@@ -1,5 +1,6 @@
 """Draws beside the posterior's own: from the prior, of each case's likelihood, and of new cases."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.simulation import simulated_like
 from dirinet.learning.exact import solution_of
-from dirinet.learning.samplers.pools import Pools
 from dirinet.posterior.blocks import Sample
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
@@ -46,10 +47,10 @@ class CaseDraws(NamedTuple):
 def draws_from_prior(problem: Problem, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
     """(size, n) whole points, and (parameters, n) draws of what pooled rows share, which come first."""
     prior = problem.prior
-    shared = np.zeros((0, n))
-    if pools := Pools(prior):
-        shared = np.column_stack([pools.draw_from_prior(rng) for _ in range(n)])
-        prior = replace(prior, alpha=np.column_stack([pools.exponents(draw) for draw in shared.T]))
+    pools = Pools(problem.layout, prior)
+    shared = pools.draws(rng, n)
+    if pools:
+        prior = replace(prior, alpha=pools.exponents(shared))
     cells = prior.log_draws(rng, n)
     return np.vstack([cells, *(node.prior.draws(rng, n) for node in problem.layout.nodes)]), shared
 
@@ -59,7 +60,7 @@ def prior_like(posterior: Solution, rng: np.random.Generator) -> Solution:
     problem = posterior.problem
     shape = (posterior.chains, posterior.draws)
     log_theta, shared = draws_from_prior(problem, rng, posterior.n_draws)
-    labelled = Pools(problem.prior).labelled(problem, shared.reshape(len(shared), *shape), ())
+    labelled = Pools(problem.layout, problem.prior).labelled(shared.reshape(len(shared), *shape))
     kept = {name: labelled[name] for name in (posterior.sampled.shared if posterior.sampled else ())}
     cells = problem.unknowns
     block = Sample(cells, log_theta[cells].reshape(len(cells), *shape), "prior", shared=kept)
@@ -75,8 +76,8 @@ def model_variables(solution: Solution) -> list[Any]:
     from dirinet.models.row_variables import row_values
 
     layout = solution.layout
-    variables = row_values(solution.problem, solution.theta(), _shared(solution))
     rng = np.random.default_rng(solution.entropy)
+    variables = row_values(solution.problem, solution.theta(), _shared(solution), rng)
     for i, node in enumerate(layout.nodes):
         variables += node_values(node, solution.log_theta(np.r_[layout.parameters(i)]), rng)
     return variables
@@ -98,9 +99,10 @@ def log_priors(solution: Solution) -> dict[str, Floats]:
     by_row = prior.sums(alpha * np.where(alpha > 0, cells, 0))
     for row, finite in prior.finite.items():
         by_row[row] = finite.log_weights[finite_choices(finite, np.exp(cells[prior.cells(row)]))]
-    for pool, (strength, *means) in zip(prior.pools, _shared(solution), strict=True):
-        by_row[pool.rows[0]] = sum(map(np.log, means))
-        by_row[pool.rows[0]] -= (np.log(strength / pool.strength) / pool.spread) ** 2 / 2
+    pools = Pools(layout, prior)
+    for pool in prior.pools:
+        if (states := pools.states(pool, _shared(solution))) is not None:
+            by_row[pool.rows[0]] = pool.log_density(states)
     found = {named(TABLE, table.name): by_row[table.rows].sum(axis=0) for table in layout.tables}
     for i, node in enumerate(layout.nodes):
         densities = [node.prior.log_density(draw)[0] for draw in points[layout.parameters(i)].T]
@@ -108,15 +110,8 @@ def log_priors(solution: Solution) -> dict[str, Floats]:
     return found
 
 
-def _shared(solution: Solution) -> list[list[Floats]]:
-    """For each pool, the draws of its strength and then of its means, as far as they were kept."""
-    pools = Pools(solution.problem.prior)
-    names = list(pools.labelled(solution.problem, np.zeros(pools.starts[-1]), ()))
-    kept = solution.sampled.shared if solution.sampled else {}
-    return [
-        [kept[name].ravel() for name in names[place.start + i : place.stop + i + 1] if name in kept]
-        for i, place in enumerate(pools.places)
-    ]
+def _shared(solution: Solution) -> Mapping[str, Floats]:
+    return solution.sampled.shared if solution.sampled else {}
 
 
 def case_draws(

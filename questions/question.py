@@ -68,13 +68,6 @@ class Question(ABC):
     def answer(self, solution: Solution | None) -> Values:
         """Under a posterior, or else under the network's own tables."""
 
-    def values_of_draws(self, theta: Floats, solution: Solution) -> Floats:
-        """The answer at points that stand for the solution's draws, with any randomness of its own."""
-        try:
-            return self.values(theta)[0]
-        except ImpossibleEvidence:  # by underflow
-            return np.full(theta.shape[1], np.nan)
-
     @property
     def in_population(self) -> "Question":
         """What it estimates, as a function of θ alone."""

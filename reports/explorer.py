@@ -16,7 +16,6 @@ from dirinet.core.network.conditions import Likelihood
 from dirinet.core.text import byte_size, counted
 from dirinet.engine.findings import Findings
 from dirinet.engine.sweep import TINY
-from dirinet.learning.base_rates import HARMLESS_CASES, MATTERS, Role
 from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.diagnosis.explorer import Exploration, Part
 from dirinet.questions.diagnosis.information import ROUNDING
@@ -34,8 +33,6 @@ _THRESHOLDS = {
     "rounding": ROUNDING,
     "mostly": SHARE_THAT_DECIDES,
     "fewDraws": FEW_EFFECTIVE_DRAWS,
-    "matters": MATTERS[Role.VAGUE],
-    "harmless": HARMLESS_CASES,
 }
 _GUIDE = "Click a state to enter it as a finding, and again to withdraw it. Every bar has its interval."
 
@@ -200,7 +197,6 @@ def _arrays(found: Exploration) -> dict[str, tuple[str, str]]:
     arrays = {
         "withoutData": _packed(found.without_data, "u1"),
         "logMean": _packed(found.mean, "f8"),
-        "logRecentred": _packed(found.recentred, "f8"),
         "logTerms": _packed(found.terms, "f8"),
         "logDraws": _packed(found.draws, "f8" if any(part.shape for part in found.parts) else "f4"),
     }

@@ -16,7 +16,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.validate import whole_number
 from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
 from dirinet.learning.structure.problem import GraphProblem
-from dirinet.questions.graphs import RecentredGraphs, question_over_graphs
+from dirinet.questions.graphs import GraphDraws, question_over_graphs
 from dirinet.reports.page import Graph, Lazy, Panel, Part, Section, remarks, write_page
 from dirinet.reports.result import Result
 from dirinet.reports.structure import arc_sections, arcs_svg, data_section, links_grid
@@ -97,7 +97,7 @@ class ArcProbabilities(Result):
     ) -> Answer:
         """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
         question = question_over_graphs(self._task.variables, event, given, do)
-        values = self._answers.answer(question)
+        values = self._answers.answer(question.query)
         issue(values.notes)
         if question.query.do and self._task.variables.numeric:
             values = values._replace(
@@ -125,8 +125,8 @@ class ArcProbabilities(Result):
         return self._drawn()
 
     @cached_property
-    def _answers(self) -> RecentredGraphs:
-        return RecentredGraphs(self._draws)
+    def _answers(self) -> GraphDraws:
+        return GraphDraws(self._draws)
 
     def _square(self, values: Floats) -> "pd.DataFrame":
         import pandas as pd

@@ -43,7 +43,8 @@ PriorText = Annotated[
     typer.Option(
         "--prior",
         help="uniform, jeffreys, bdeu:ESS, dirichlet:ALPHA, hierarchical, or from the model's own tables "
-        "expert:ESS or bde:ESS (add :FILE for another network's).",
+        "expert:ESS or bde:ESS (add :FILE for another network's). By default, fit, check and calibrate pool "
+        "thin tables as hierarchical does; all else is uniform.",
     ),
 ]
 

@@ -23,6 +23,7 @@ from dirinet.engine.data.reduction import Reduction
 from dirinet.learning.covariates import links_for, relinked
 from dirinet.learning.estimation import Estimated, estimated
 from dirinet.learning.fitting import learn, mean_model
+from dirinet.learning.pooling import with_pools
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.building import problem_for
 from dirinet.posterior.fitted import Fitted, Prepared, Sampling
@@ -121,7 +122,7 @@ class ClassFit:
     @cached_property
     def posterior(self) -> Posterior:
         posterior = announced(
-            self._aligned(learn(self.prepared, self.settings.sampling, self.settings.rng(1)))
+            self._aligned(learn(with_pools(self.prepared), self.settings.sampling, self.settings.rng(1)))
         )
         disagreement_at(posterior._fitted, "the classes")
         return posterior

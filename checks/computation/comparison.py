@@ -91,7 +91,7 @@ class Reference:
         yield q.likelihood_quantities(self.problem, log_theta)
         if shared:
             values = np.array([draws.ravel() for draws in shared.values()])
-            yield q.Quantities(q.SHARED, list(shared), values, log(values))
+            yield q.Quantities(q.SHARED, list(shared), values, values)
 
     def _measure(self, sampled: q.Quantities, typical: q.Quantities, chains: int) -> Iterator[Measures]:
         if sampled.cells is None:
@@ -164,7 +164,8 @@ class Reference:
 
     def _predictive(self, question: Query) -> float:
         """E[P_θ(event)] in closed form, or NaN if that is out of reach."""
-        if (terms := self.solution.term_means(question.cells, label_free=True)) is None:
+        terms = self.solution.term_means(question.cells, label_free=True)
+        if terms is None or not terms.is_exact:
             return np.nan
         return float(np.exp(log_sum_exp(question.log_parts(terms[1])[0] + log(terms[0]))))
 

@@ -1,16 +1,16 @@
 """Predicting each observed value of a case from its other values, with tables that have not seen the case."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.analytic import rows as closed_forms
-from dirinet.core.arrays import Bools, Floats, Ints, chunks, log_sum_exp, spans, starts_of
+from dirinet.analytic.pooled import with_pools_held
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, spans, starts_of
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
-from dirinet.core.priors.rows import Pool, RowDistributions
+from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.engine.data.reduction import reduce_cases
@@ -76,12 +76,7 @@ class LeavingOut:
 
     @cached_property
     def _prior(self) -> RowDistributions:
-        prior = self.solution.problem.prior
-        alpha = prior.alpha.copy()
-        for pool in prior.pools:
-            cells = spans(prior.starts, pool.rows).reshape(len(pool.rows), -1)
-            alpha[cells] = _likeliest_exponents(pool, self.solution.counts[cells])
-        return replace(prior, alpha=alpha)
+        return with_pools_held(self.solution.problem.prior, self.solution.counts)[0]
 
 
 NO_PREDICTIONS = Predictions._make([*np.zeros((3, 0), int), np.zeros(0), np.zeros(0, bool)])
@@ -98,20 +93,3 @@ def cross_validated(leaving_out: LeavingOut, cases: Cases, filled: Cases | None 
         parts.append(found._replace(cases=chosen[found.cases]))
         report_progress("Predicting held-out cases", fold + 1, FOLDS)
     return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _likeliest_exponents(pool: Pool, counts: Floats) -> Floats:
-    """The exponents s·μ at the mode of log(s·μ), given a pool's `counts` (rows, states)."""
-    from scipy.optimize import minimize
-    from scipy.special import gammaln
-
-    def cost(u: Floats) -> float:
-        alpha = np.exp(u)
-        log_strength = float(log_sum_exp(u))
-        by_cell = gammaln(alpha + counts) - gammaln(alpha)
-        by_row = gammaln(alpha.sum() + counts.sum(axis=1)) - gammaln(alpha.sum())
-        level = (log_strength - np.log(pool.strength)) / pool.spread
-        return float(by_row.sum() - by_cell.sum() - (u - log_strength).sum() + level**2 / 2)
-
-    start = np.full(counts.shape[1], np.log(pool.strength / counts.shape[1]))
-    return np.exp(minimize(cost, start, bounds=[(start[0] - 15, start[0] + 15)] * len(start)).x)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dirinet.checks.prior.pull import base_rate_exponents
 from dirinet.core.arrays import Bools, Floats, log_sum_exp, spans
 from dirinet.core.priors.rows import FiniteRow, Kind, RowDistributions
 from dirinet.core.priors.whole import BDeu, Jeffreys, Uniform
-from dirinet.learning.base_rates import base_rate_prior
 from dirinet.posterior.alignment import aligned_to
 from dirinet.posterior.marginals import row_quantiles
 from dirinet.posterior.problem import Problem
@@ -31,12 +31,14 @@ def standard_alternatives(solution: Solution) -> dict[str, RowDistributions]:
     prior = solution.problem.prior
     vague = {str(kind): with_exponents(prior, resolve_prior(layout, kind).alpha) for kind in KINDS}
     scaled = {name: with_strength(prior, factor) for name, factor in STRENGTHS.items()}
-    return vague | scaled | {"centred on base rates": base_rate_prior(solution)}
+    return (
+        vague | scaled | {"centred on base rates": replace(prior, alpha=base_rate_exponents(solution, set()))}
+    )
 
 
 def with_strength(prior: RowDistributions, factor: float) -> RowDistributions:
     """Exponents and pools' strengths times `factor`, and candidates' weights to the power `factor`."""
-    pools = tuple(pool._replace(strength=pool.strength * factor) for pool in prior.pools)
+    pools = tuple(replace(pool, strength=pool.strength * factor) for pool in prior.pools)
     return replace(prior, alpha=prior.alpha * factor, finite=_tempered(prior, factor), pools=pools)
 
 
@@ -96,7 +98,7 @@ def prior_intervals(prior: RowDistributions, tails: tuple[float, float]) -> Floa
     rng = np.random.default_rng(0)  # for a drawing only, which should not change from one page to the next
     for pool in prior.pools:
         cells = spans(prior.starts, pool.rows)
-        mean = rng.beta(1, len(cells) // len(pool.rows) - 1, _POOL_DRAWS)
-        strength = pool.strength * np.exp(np.clip(pool.spread * rng.normal(size=_POOL_DRAWS), -200, 200))
-        intervals[:, cells] = np.quantile(rng.beta(strength * mean, strength * (1 - mean)), tails)[:, None]
+        alpha = pool.exponents(pool.draws(rng, _POOL_DRAWS), pool.settings[:1])[0]
+        draws = rng.beta(alpha[0], alpha[1:].sum(axis=0))
+        intervals[:, cells] = np.quantile(draws, tails)[:, None]
     return intervals

@@ -17,12 +17,13 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
+from dirinet.learning.pooling import pooled
 from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT
 from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import DEFAULT_DRAWS, refuse_if_imported, solve
 from dirinet.posterior.fitted import Fitted
 from dirinet.posterior.problem import Problem
-from dirinet.posterior.resolution import network_prior
+from dirinet.posterior.resolution import network_prior, open_tables
 from dirinet.posterior.solution import Solution
 from dirinet.questions.answers import Expression, evaluate, questions_in
 from dirinet.questions.question import Values
@@ -127,11 +128,12 @@ def _asked_problems(fitted: Fitted, priors: Any) -> dict[str, Problem]:
         rows, name = network_prior(fitted.network, prior)
         name = title or name
         name += f" [{len(problems) + 1}]" if name in problems else ""
-        problems[name] = replace(fitted.problem, prior=rows)
-        if not problems[name].is_possible:
+        problem = replace(fitted.problem, prior=rows, open_tables=open_tables(fitted.network, prior))
+        if not problem.is_possible:
             raise DirinetError(
                 f"The prior {name} gives some of the cases probability 0. Allow them a small one."
             )
+        problems[name] = pooled(problem)
     return problems
 
 

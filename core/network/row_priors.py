@@ -187,14 +187,14 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Hierarchical:
-    """The rows of a table share a mean μ and a strength s, both learned: each row is Dirichlet(s·μ).
+    """Each row of a table is Dirichlet(s·μ), where μ comes from a regression on the parents.
 
-    μ is uniform, and log s is normal around log `strength` with standard deviation `spread`. It serves
-    for a whole network or for one table. A table with a single row has nothing to share, and is uniform.
+    The regression and s are learned. log s is normal around log `strength` with standard deviation `spread`.
+    It serves for a whole network or for one table. A single row has nothing to share, and is uniform.
     """
 
-    strength: float = 2.0
-    spread: float = 1.5
+    strength: float = 10.0
+    spread: float = 2.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strength", positive(self.strength, "Hierarchical's strength"))

@@ -12,11 +12,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints, frozen
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.labels import find, position, split_outside_quotes, unquote
 from dirinet.core.nodes.base import Axis, FamilyValues, Node, Scale, checked_names, checked_priors
@@ -82,7 +83,7 @@ class Terms:
         _refuse_if_too_many(name, self.size)
         self._columns = [column for term in self.terms for column in self._columns_of(term)]
         self.labels = [self._label(column) for column in self._columns]
-        self._contrasts = {at: _contrasts(len(axes[at].states)) for at in members if axes[at].states}
+        self._contrasts = {at: contrasts(len(axes[at].states)) for at in members if axes[at].states}
         self.without_numbers = [all(axes[at].states for at, _ in column) for column in self._columns]
         self.to_coefficients = self._expansion(self._in_users_terms)
         """(size, size)"""
@@ -108,8 +109,8 @@ class Terms:
         def rotated(at: int, level: int) -> dict[int, float]:
             if self.axes[at].variable != variable:
                 return {level: 1.0}
-            contrasts = self._contrasts[at]
-            return dict(enumerate(2 * contrasts.T @ contrasts[order, level - 1], start=1))
+            own = self._contrasts[at]
+            return dict(enumerate(2 * own.T @ own[order, level - 1], start=1))
 
         return self._expansion(rotated)
 
@@ -186,11 +187,12 @@ def _within(term: Term) -> list[Term]:
     return [tuple((at, p) for (at, _), p in zip(term, each, strict=True) if p) for each in powers]
 
 
-def _contrasts(n_states: int) -> Floats:
+@cache
+def contrasts(n_states: int) -> Floats:
     """(states, states − 1) Helmert's contrasts, scaled so that any two states are 1 apart."""
     state = np.arange(n_states)[:, None]
     level = np.arange(1, n_states)
-    return (level * (state == level) - (state < level)) / np.sqrt(2 * level * (level + 1))
+    return frozen((level * (state == level) - (state < level)) / np.sqrt(2 * level * (level + 1)))
 
 
 def combined(columns: Floats, coefficients: Floats) -> Floats:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, log, spans, starts_of
+from dirinet.core.priors.pools import Pool
 
 
 class Kind(IntEnum):
@@ -20,7 +21,7 @@ class Kind(IntEnum):
     FIXED = 1
     FINITE = 2
     POOLED = 3
-    """Dirichlet, given a mean and a strength that are shared with other rows and unknown."""
+    """Dirichlet, given unknowns that are shared with other rows; see `Pool`."""
 
 
 class FiniteRow(NamedTuple):
@@ -34,14 +35,6 @@ class FiniteRow(NamedTuple):
         zero = self.candidates == 0
         sums = np.tensordot(np.log(np.where(zero, 1.0, self.candidates)), counts, axes=1)
         return np.where(np.tensordot(zero, counts > 0, axes=1), -np.inf, sums)
-
-
-class Pool(NamedTuple):
-    """Rows that are Dirichlet(s·μ), with μ uniform and log s normal(log `strength`, `spread`²)."""
-
-    rows: Ints
-    strength: float
-    spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +114,7 @@ class RowDistributions:
         """Whether two priors are the same distribution, up to rounding."""
 
         def numbers(rows: RowDistributions) -> list[Any]:
-            parts = (*rows.finite.values(), *rows.pools)
+            parts = (*rows.finite.values(), *((p.rows, p.strength, p.spread) for p in rows.pools))
             return [rows.kind, rows.alpha, rows.fixed, *(value for part in parts for value in part)]
 
         mine, theirs = numbers(self), numbers(other)
@@ -143,7 +136,7 @@ class RowDistributions:
             self.alpha[cells],
             self.fixed[cells],
             {int(place): self.finite[int(rows[place])] for place in places},
-            tuple(pool._replace(rows=np.searchsorted(rows, pool.rows)) for pool in pools),
+            tuple(replace(pool, rows=np.searchsorted(rows, pool.rows)) for pool in pools),
         )
 
     def with_fixed(self, held: Bools) -> "RowDistributions":

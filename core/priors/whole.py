@@ -95,10 +95,10 @@ class Prior:
     """A whole-network prior, with tables or rows overridden by name.
 
     `Prior(BDeu(1), {"S": Dirichlet(2), "S | H=T": Fixed([0.1, 0.9])})`. Where keys overlap, the one that
-    names more parents wins, and then the later one.
+    names more parents wins, and then the later one. With no `default`, the other tables have `fit`'s.
     """
 
-    default: Any = Uniform()
+    default: Any = None
     overrides: Mapping[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -106,7 +106,9 @@ class Prior:
         default = base.default if base else self.default
         is_even = isinstance(default, Dirichlet) and isinstance(default.alpha, float)
         is_network = isinstance(default, BDe | Expert) and isinstance(default.network, Network)
-        if not (is_even or is_network or isinstance(default, Uniform | Jeffreys | BDeu | Hierarchical)):
+        if not (
+            is_even or is_network or isinstance(default, Uniform | Jeffreys | BDeu | Hierarchical | None)
+        ):
             raise DirinetError(
                 "A prior for a whole network is Uniform(), Jeffreys(), BDeu(ess), BDe(network, ess), "
                 f"Expert(network, ess), Hierarchical() or Dirichlet(one number), not {default!r:.80}. "
@@ -118,9 +120,10 @@ class Prior:
 
     def __str__(self) -> str:
         name = f"Dirichlet({self.default.alpha:g})" if isinstance(self.default, Dirichlet) else self.default
+        name = name or Uniform()
         return f"{name}, with some tables or rows set by name" if self.overrides else str(name)
 
 
 def as_prior(prior: Any) -> Prior:
     """Any `prior=` argument as a `Prior`."""
-    return prior if isinstance(prior, Prior) else Prior(Uniform() if prior is None else prior)
+    return prior if isinstance(prior, Prior) else Prior(prior)

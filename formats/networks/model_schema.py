@@ -35,7 +35,7 @@ class PriorKeys(_Keys):
     fixed: Values | None = _must_be(_ROW)
     candidates: list[Values] | None = _must_be("a list of rows, such as [[0.2, 0.8], [0.5, 0.5]]")
     weights: list[float] | None = _must_be("a list of numbers, one for each candidate")
-    hierarchical: Sharing | bool | None = _must_be("true, or { strength = 2, spread = 1.5 }")
+    hierarchical: Sharing | bool | None = _must_be("true, or { strength = 10, spread = 2 }")
 
 
 class _Row(PriorKeys):

@@ -17,6 +17,7 @@ from dirinet.engine.sweep import EXPECTED
 from dirinet.learning.samplers.chains import Monitor
 from dirinet.learning.samplers.conditionals import Conditionals, State, choose, kernel_seed
 from dirinet.learning.samplers.modes import rounded
+from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.posterior.symmetry import swapped_cells, symmetries
 
@@ -37,7 +38,7 @@ class Stage(Protocol):
 
 
 def stages_of(conditionals: Conditionals, peak: Floats) -> list[Stage]:
-    """The path for one group, from the pools' prior and the other rows' conjugate posterior, to the
+    """The path for one group, from the conjugate posterior and an approximation to the pools', to the
     mode at `peak`."""
     stages: list[Stage] = [PoolCounts(conditionals)] if conditionals.pools else []
     if len(conditionals.pieces):
@@ -50,24 +51,33 @@ def stages_of(conditionals: Conditionals, peak: Floats) -> list[Stage]:
 
 
 class PoolCounts:
-    """The complete counts of pooled rows, times the level, with the rows integrated out."""
+    """The pools' posterior given the complete counts, from Laplace's approximation to it."""
+
+    span = (-4.0, 4.0)
 
     def __init__(self, conditionals: Conditionals) -> None:
-        self.conditionals = conditionals
-        self.span = math.log(_weakest(conditionals) / (20 + 20 * conditionals.counts.sum())), _NEARLY_ONE
+        self.counts = conditionals.counts
+        self.move, self.steps = _tuned(conditionals, self.counts)
 
     def run(
         self, state: State, levels: Floats, rng: np.random.Generator, monitor: Monitor
     ) -> tuple[Floats, State]:
-        pools = self.conditionals.pools
-        counts = self.conditionals.counts
-        shared = state.shared
+        shared = self.move.scattered(rng)
         gains = []
         for old, new in pairwise(levels):
-            gains.append(pools.log_evidence(shared, new * counts) - pools.log_evidence(shared, old * counts))
-            shared = pools.updated(shared, new * counts, rng)
+            (shared,), left_over = self.move.run(shared, self.steps, self.counts, rng, level=new)
+            gains.append((new - old) * (left_over.sum() + self.move.log_constant))
             monitor.tick()
         return np.array(gains), State(state.log_theta, shared)
+
+
+def _tuned(conditionals: Conditionals, counts: Floats) -> tuple[PoolMove, Floats]:
+    """A move and its steps. Any would be valid, so their random numbers are fixed."""
+    rng = np.random.default_rng(0)
+    move = PoolMove(conditionals.pools, counts)
+    steps = move.first_steps()
+    move.run(move.scattered(rng), steps, counts, rng, n=100, tunes=True)
+    return move, steps
 
 
 class _Tempered(Conditionals):
@@ -100,6 +110,7 @@ class TemperedPieces:
     def __init__(self, conditionals: Conditionals, whole: Floats, reference: Floats) -> None:
         self.tempered = _Tempered(conditionals, whole, reference)
         self.base, counts = self.tempered.pieces_given(reference)
+        self.pools = _tuned(conditionals, conditionals.counts + counts) if conditionals.pools else None
         self.relabelling = Relabelling(conditionals)
         self.swaps = _symmetric_swaps(conditionals)
         size = 20 + 20 * counts[conditionals.prior.free_cells].sum()
@@ -126,10 +137,15 @@ class TemperedPieces:
                 conditionals.reference = self._swapped(
                     conditionals.reference, filled * (1 - level) / level, rng
                 )
-            state = conditionals.given_counts(state.shared, conditionals.counts + filled, rng)
+            counts = conditionals.counts + filled
+            shared = state.shared
+            if self.pools:
+                move, steps = self.pools
+                shared = move.run(shared, steps, counts, rng)[0][0]
+            state = State(conditionals.rows_given(conditionals.exponents(shared), counts, rng), shared)
             conditionals.redraw_some_candidates(state.log_theta, rng)
             if self.relabelling.pairs and level > 0.5:
-                state = State(self.relabelling.step(conditionals, state, rng), state.shared)
+                state = self.relabelling.step(conditionals, state, rng)
             monitor.tick()
         return gains, state
 

@@ -110,9 +110,12 @@ def threads_for(problem: Problem, cores: int | None) -> int:
     if len(problem.data.pieces) and problem.data.pieces.work > _WORTH_A_THREAD:
         if problem.layout.nodes and problem.data.pieces.work < 100 * _WORTH_A_THREAD:
             return 1  # NumPy on small arrays holds the lock
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return cores or usable or 1
+        return cores or usable_cores()
     return 1
+
+
+def usable_cores() -> int:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
 
 
 def side_by_side[T](jobs: Sequence[Callable[[Monitor], T]], threads: int, task: str, steps: float) -> list[T]:

@@ -18,7 +18,7 @@ from dirinet.core.priors.rows import Kind
 from dirinet.engine.multinomial import seed_kernels
 from dirinet.engine.sweep import EXPECTED
 from dirinet.learning.samplers.gaussian_step import gaussian_step
-from dirinet.learning.samplers.pools import Pools
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import doubtful_labels
 
@@ -30,7 +30,7 @@ class State(NamedTuple):
     log_theta: Floats
     """A whole point: every cell, the fixed ones too, and the nodes' parameters."""
     shared: Floats
-    """The pools' parameters; see `Pools`."""
+    """The pools' states; see `Pools`."""
 
 
 class Leaning(NamedTuple):
@@ -40,9 +40,11 @@ class Leaning(NamedTuple):
     """The present point."""
     correlations: Floats
     """By cell; 0 for a fresh draw."""
+    alpha: Floats
+    """The prior's exponents when that point was drawn."""
 
 
-_UPRIGHT = Leaning(np.zeros(0), np.zeros(0))
+_UPRIGHT = Leaning(np.zeros(0), np.zeros(0), np.zeros(0))
 
 
 class Conditionals:
@@ -53,7 +55,7 @@ class Conditionals:
         self.problem = problem
         self.prior = problem.prior
         self.counts = problem.data.counts
-        self.pools = Pools(problem.prior)
+        self.pools = Pools(problem.layout, problem.prior)
         self.weights = self.pieces.weights
         self.linked_finite = [row for row in self.prior.finite if problem.groups[0][row] >= 0]
         """The finite rows that some piece reads."""
@@ -111,15 +113,7 @@ class Conditionals:
         return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].node.has_sums]
 
     def exponents(self, shared: Floats) -> Floats:
-        return self.pools.exponents(shared) if self.pools else self.prior.alpha
-
-    def given_counts(
-        self, shared: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
-    ) -> State:
-        """Move the pools' parameters, with their rows integrated out, and then draw every row."""
-        if self.pools:
-            shared = self.pools.updated(shared, counts, rng)
-        return State(self.rows_given(self.exponents(shared), counts, rng, leaning), shared)
+        return self.pools.exponents(shared[:, None])[:, 0] if self.pools else self.prior.alpha
 
     def rows_given(
         self, alpha: Floats, counts: Floats, rng: np.random.Generator, leaning: Leaning | None = None
@@ -184,11 +178,13 @@ def _draw_dirichlet(
     seed: int,
     before: Floats,
     correlations: Floats,
+    alpha_before: Floats,
 ) -> None:
     """Logs of Dirichlet(alpha + counts) draws for these rows: like `log_draws`, but quicker for one.
 
     A row is independent Gamma variables over their sum. That sum is independent of the row, so a fresh draw
-    of it recovers Gamma variables for the row `before`, from which those with a correlation move on.
+    of it recovers Gamma variables for the row `before`, from which those with a correlation move on. Where a
+    pool has moved the exponents, adding a Gamma or multiplying by a Beta then gives each its new shape.
     """
     seed_kernels(seed)
     for row in rows:
@@ -197,15 +193,20 @@ def _draw_dirichlet(
         strength = 0.0
         leans = False
         for cell in range(starts[row], starts[row + 1] if len(correlations) else 0):
-            strength += alpha[cell] + counts[cell] if alpha[cell] > 0 else 0.0
+            strength += alpha_before[cell] + counts[cell] if alpha[cell] > 0 else 0.0
             leans |= correlations[cell] != 0
         leans &= 1 <= strength < _HEAVIEST_LEANING_ROW
         log_sum = math.log(np.random.standard_gamma(strength)) if leans else 0.0
         for cell in range(starts[row], starts[row + 1]):
             if alpha[cell] > 0:
                 shape = alpha[cell] + counts[cell]
-                if leans and shape >= 1 and correlations[cell] != 0:
-                    out[cell] = _over_relaxed(before[cell] + log_sum, shape, correlations[cell])
+                old = alpha_before[cell] + counts[cell] if leans else 0.0
+                if min(shape, old) >= 1 and correlations[cell] != 0:
+                    out[cell] = _over_relaxed(before[cell] + log_sum, old, correlations[cell])
+                    if shape > old:
+                        out[cell] = math.log(math.exp(out[cell]) + np.random.standard_gamma(shape - old))
+                    elif shape < old:
+                        out[cell] += math.log(np.random.beta(shape, old - shape))
                 else:
                     out[cell] = math.log(np.random.standard_gamma(shape if shape > 1 else shape + 1))
                     if shape <= 1:

@@ -1,5 +1,6 @@
 """Judging a set of chains, and saying in words what is wrong with them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from dirinet.posterior.problem import Problem
 
 GOOD_RHAT = 1.01
 GOOD_ESS = 400
+SLACK = 4
+"""What pooled rows share is never an answer, and the rows add noise of their own to it. So it may have this
+many times the excess R-hat, and this many times fewer effective draws."""
 _TOLERATED_DIVERGENCES = 0.005
 _SETTLED_ESS = 30
 _CELLS_TRIED_FOR_MODES = 20
@@ -39,8 +43,8 @@ def assess_convergence(
     diverging: np.ndarray | None,
     threads: int = 1,
 ) -> Convergence:
-    """Judge aligned draws (free cells, chains, draws), and those of shared parameters."""
-    cells = problem.unknowns
+    """Judge aligned draws (all the free cells or none, chains, draws), and those of shared parameters."""
+    cells = problem.unknowns[: len(log_theta)]
     names = list(shared)
 
     def name_of(at: int) -> str:
@@ -55,22 +59,23 @@ def assess_convergence(
     rhats, bulk, tail = np.concatenate(parts, axis=1)
     rhats = np.where(np.isnan(rhats), 1.0, rhats)  # a cell that never varies has nothing to converge
     sizes = np.nan_to_num(np.fmin(bulk, tail), nan=np.inf, posinf=np.inf)
-    rhat = float(rhats.max())
-    ess = float(min(sizes.min(), log_theta[0].size * 10))
+    slack = np.where(np.arange(len(rhats)) < len(cells), 1, SLACK)
+    worst = int(((rhats - 1) / slack).argmax())
+    least = int((sizes * slack).argmin())
+    rhat = float(1 + (rhats[worst] - 1) / slack[worst])
+    ess = float(min(sizes[least] * slack[least], math.prod(log_theta.shape[1:]) * 10))
     mixed = rhat <= GOOD_RHAT and ess >= GOOD_ESS
     apart = None if mixed else _cell_in_different_modes(log_theta, rhats[: len(cells)])
     if apart is not None:
         notes.insert(0, _modes_note(problem, log_theta, apart))
     elif not mixed:
-        faults = (
-            [f"R-hat is {rhat:.3f} for {name_of(int(rhats.argmax()))}, above {GOOD_RHAT}"]
-            if rhat > GOOD_RHAT
-            else []
-        )
+        faults = []
+        if rhat > GOOD_RHAT:
+            most = 1 + (GOOD_RHAT - 1) * slack[worst]
+            faults.append(f"R-hat is {rhats[worst]:.3f} for {name_of(worst)}, above {most:g}")
         if ess < GOOD_ESS:
-            faults.append(
-                f"the effective size is {int(ess)} for {name_of(int(sizes.argmin()))}, below {GOOD_ESS}"
-            )
+            fewest = GOOD_ESS // slack[least]
+            faults.append(f"the effective size is {int(sizes[least])} for {name_of(least)}, below {fewest}")
         notes.insert(0, f"The chains have not converged: {', and '.join(faults)}.")
     return Convergence(rhat, ess, mixed, diverged, apart is not None, tuple(notes))
 

@@ -6,7 +6,8 @@ variables, where a and b sum the exponents of the halves. So a diagonal mass mat
 
 An exponent far below 1 gives z a tail of length 1/a beside a wall of width 1, and no step size suits both.
 So NUTS moves w, where z = centre + scale · (w − stretch of the low tail + stretch of the high tail), and
-the stretch grows from nothing to a slope of 1/a. Any such map leaves the posterior as it is.
+the stretch grows from nothing to a slope of 1/a. Any such map leaves the posterior as it is. A pooled
+row's map follows its exponents, so w keeps its scale while the pool's strength moves.
 """
 
 from typing import Any, NamedTuple
@@ -60,21 +61,30 @@ def split_rows(prior: RowDistributions, rows: Ints) -> Splits:
     return Splits(cells, np.concatenate(member), np.concatenate(half))
 
 
-def warp_for(splits: Splits, certain: Floats, likely: Floats) -> dict[str, Floats]:
-    """The constants of the map from w to z, from the cells' least and likely posterior exponents."""
-    guess = splits.sums(likely)
-    scale = 1 / np.minimum(guess.max(axis=0, initial=0), 1)
-    low, high = np.minimum(splits.sums(certain) * scale, 1)
-    return {"centre": np.log((guess[0] + 0.5) / (guess[1] + 0.5)), "scale": scale, "low": low, "high": high}
+def warp_for(certain: Any, likely: Any, ops: Any) -> dict[str, Any]:
+    """The map from w to z, from the least and the likely posterior exponents of the halves, (2, splits).
+
+    `ops` is NumPy, or PyTensor where the exponents move.
+    """
+    scale = 1 / ops.minimum(ops.maximum(likely[0], likely[1]), 1)
+    width = ops.sqrt(1 / (likely[0] + 1) + 1 / (likely[1] + 1))
+    return {
+        "centre": ops.log((likely[0] + 0.5) / (likely[1] + 0.5)),
+        "scale": scale,
+        "width": width if ops is pt else np.ones(len(width)),
+        "low": ops.minimum(certain[0] * scale, 1),
+        "high": ops.minimum(certain[1] * scale, 1),
+    }
 
 
-def log_odds(w: Any, centre: Any, scale: Any, low: Any, high: Any) -> tuple[Any, Any]:
-    """z, and log dz/dw up to a constant, as PyTensor expressions."""
+def log_odds(w: Any, centre: Any, scale: Any, width: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    """z and log dz/dw, as PyTensor expressions."""
+    w = width * w
     below = pt.log(low) - w
     above = pt.log(high) + w
     stretch = (1 / high - 1) * pt.softplus(above) - (1 / low - 1) * pt.softplus(below)
     slope = (1 / high - 1) * pt.sigmoid(above) + (1 / low - 1) * pt.sigmoid(below)
-    return centre + scale * (w + stretch), pt.log1p(slope)
+    return centre + scale * (w + stretch), pt.log1p(slope) + pt.log(scale * width)
 
 
 def log_probabilities(z: Any, member: Any, half: Any, zeros: Any) -> Any:

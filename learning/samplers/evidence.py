@@ -141,7 +141,7 @@ def _run(
     monitor: Monitor,
 ) -> tuple[list[Floats], Floats]:
     """One run's gains in log weight, by stage, and its end. A grid holds the inner levels' log odds."""
-    state = State(conditionals.problem.centre.copy(), conditionals.pools.draw_from_prior(rng))
+    state = State(conditionals.problem.centre.copy(), np.zeros(0))
     gains = list[Floats]()
     for stage, grid in zip(stages, grids, strict=True):
         if any(np.isneginf(earlier).any() for earlier in gains):

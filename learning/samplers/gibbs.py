@@ -15,11 +15,11 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.priors.rows import Kind
 from dirinet.engine.fast.schedule import LANES
 from dirinet.learning.samplers.chains import Crew, Monitor, Trace
 from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State, kernel_seed
 from dirinet.learning.samplers.filling import Filler, blocks_of
+from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.learning.samplers.slices import EllipticalSlice
 
@@ -28,6 +28,7 @@ _REFILLS = 16
 _SHORTEST_TUNING = 50
 _STRONGEST_LEAN = 0.95
 _LEAST_SHARE = 0.1
+_POOLS_EVERY = 2
 _PLAIN_EVERY = 25  # an over-relaxed draw is slow to leave the far tail of its conditional
 
 
@@ -54,6 +55,8 @@ class _Chain:
         self.state = start
         self.rng = rng
         self.slices: dict[int, EllipticalSlice] = {}
+        self.pools: PoolMove | None = None
+        self.alpha = conditionals.prior.alpha
         self.passes = 0
 
     def tune_slices(self) -> None:
@@ -67,20 +70,34 @@ class _Chain:
                 for i in regressions
             }
 
-    def move(self, counts: Floats, statistics: Sequence[Statistics], correlations: Floats | None) -> None:
+    def tune_pools(self, move: PoolMove) -> None:
+        if self.pools is None:
+            self.state = self.state._replace(shared=move.scattered(self.rng))
+            self.steps = move.first_steps()
+        self.pools = move
+        self.alpha = move.exponents(self.state.shared)
+
+    def move_pools(self, counts: Floats, tunes: bool) -> None:
+        """With their rows integrated out, so `move` must follow."""
+        assert self.pools
+        shared = self.pools.run(self.state.shared, self.steps, counts, self.rng, tunes=tunes)[0][0]
+        self.state = self.state._replace(shared=shared)
+        self.alpha = self.pools.exponents(shared)
+
+    def move(self, counts: Floats, statistics: Sequence[Statistics], leaning: Leaning | None) -> None:
         """The rest of a sweep, given the completed cases."""
         conditionals = self.conditionals
         rng = self.rng
         before = self.state.log_theta
-        leaning = None if correlations is None else Leaning(before, correlations)
-        state = conditionals.given_counts(self.state.shared, counts, rng, leaning)
+        state = State(conditionals.rows_given(self.alpha, counts, rng, leaning), self.state.shared)
         conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
         for node, move in self.slices.items():
             at = conditionals.problem.layout.parameters(node)
             state.log_theta[at] = move.step(before[at], statistics[node], rng)
         self.passes += 1 + conditionals.redraw_some_candidates(state.log_theta, rng)
         if self.relabelling.pairs and rng.random() < _RELABELLING_CHANCE:
-            state = state._replace(log_theta=self.relabelling.step(conditionals, state, rng))
+            state = self.relabelling.step(conditionals, state, rng)
+            self.alpha = self.pools.exponents(state.shared) if self.pools else self.alpha
             self.passes += 2
         self.state = state
 
@@ -109,9 +126,11 @@ class GibbsTeam:
             for half, steps in enumerate((tune // 2, tune - tune // 2)):
                 for chain in self.chains:
                     chain.tune_slices()
+                if self.conditionals.pools and (steps or self.chains[0].pools is None):
+                    self._tune_pools(crew)
                 if half and tune >= _SHORTEST_TUNING:
                     self._tune_leaning(crew)
-                self._sweep(steps, crew, monitor)
+                self._sweep(steps, crew, monitor, tunes=True)
             for draw in range(draws):
                 self._sweep(thin, crew, monitor)
                 for i, chain in enumerate(self.chains):
@@ -119,18 +138,30 @@ class GibbsTeam:
                     shared[i, draw] = chain.state.shared
         return Trace(log_theta.transpose(2, 0, 1), shared.transpose(2, 0, 1), {})
 
-    def _sweep(self, times: int, crew: Crew, monitor: Monitor) -> None:
+    def _sweep(self, times: int, crew: Crew, monitor: Monitor, *, tunes: bool = False) -> None:
         def move(i: int, _: int) -> None:
             counts, statistics = completed[i]
-            self.chains[i].move(
-                counts, statistics, self._correlations if self._sweeps % _PLAIN_EVERY else None
-            )
+            chain = self.chains[i]
+            leaning = None
+            if self._correlations is not None and self._sweeps % _PLAIN_EVERY:
+                leaning = Leaning(chain.state.log_theta, self._correlations, chain.alpha)
+            if chain.pools and self._sweeps % _POOLS_EVERY == 0:
+                chain.move_pools(counts, tunes)
+            chain.move(counts, statistics, leaning)
 
         for _ in range(times):
             self._sweeps += 1
             completed = self._filled(crew)
             crew.share(move, range(self.size))
             monitor.tick(self.size)
+
+    def _tune_pools(self, crew: Crew) -> None:
+        """Chains that may have different labels each get a move of their own."""
+        move = None
+        for chain, (counts, _) in zip(self.chains, self._filled(crew), strict=True):
+            if move is None or self.conditionals.doubtful_labels:
+                move = PoolMove(self.conditionals.pools, counts)
+            chain.tune_pools(move)
 
     def _filled(self, crew: Crew) -> list[tuple[Floats, Sequence[Statistics]]]:
         """By chain, all the cases with their gaps drawn."""
@@ -144,16 +175,17 @@ class GibbsTeam:
 
     def _tune_leaning(self, crew: Crew) -> None:
         """λ is the variance of a cell's conditional mean, over fillings at one θ, in units of its conditional
-        variance. A pooled row must be drawn afresh, since its pool has moved with it integrated out."""
+        variance."""
         prior = self.conditionals.prior
         if not self.conditionals.pieces.have_gaps.any():
             return
-        exponents = np.array([[prior.alpha + own for own, _ in self._filled(crew)] for _ in range(_REFILLS)])
+        exponents = np.array([[own for own, _ in self._filled(crew)] for _ in range(_REFILLS)])
+        exponents += [chain.alpha for chain in self.chains]
         totals = np.apply_along_axis(prior.totals, 2, exponents) + 1e-300
         means = exponents / totals
         variances = (means * (1 - means) / (totals + 1)).mean(axis=0)
         share = np.minimum((means.var(axis=0, ddof=1) / (variances + 1e-300)).mean(axis=0), 0.99)
-        leans = (share > _LEAST_SHARE) & (prior.kind[prior.row_of_cell] == Kind.DIRICHLET)
+        leans = (share > _LEAST_SHARE) & (prior.alpha > 0)
         self._correlations = -np.minimum(share / (1 - share), _STRONGEST_LEAN) * leans
         for chain in self.chains:
             chain.passes += _REFILLS

@@ -48,7 +48,6 @@ class Density:
             self.tables = TableDensity(conditionals, start)
         self.n_splits: int = self.tables.splits.size if self.tables else 0
         self.n_tables: int = self.tables.size if self.tables else 0
-        self.collapsed = self.tables.collapsed if self.tables else np.zeros(0, int)
         pieces = problem.data.pieces
         is_left = pieces.have_gaps & (not (self.tables and self.tables.has_pieces))
         self._with_gaps = pieces.take(np.flatnonzero(is_left))

@@ -164,13 +164,10 @@ class NutsChain:
             )
 
     def _completed(self, density: Density, position: Floats) -> tuple[Floats, Floats]:
-        """The unknown cells and the pools' parameters, with the rows that NUTS leaves out drawn given it."""
+        """The unknown cells and the pools' states. The finite rows that NUTS leaves out are drawn."""
         conditionals = self.conditionals
         shared = position[density.n_splits : density.n_tables]
         log_theta = density.point(position, self.log_theta)
-        if len(density.collapsed):
-            drawn = conditionals.rows_given(conditionals.exponents(shared), conditionals.counts, self.rng)
-            log_theta[density.collapsed] = drawn[density.collapsed]
         for row in self._unlinked_finite:
             conditionals.redraw_candidate(log_theta, row, self.rng)
         return log_theta[conditionals.problem.unknowns], shared

@@ -5,9 +5,11 @@ with a weight of its own. Gibbs sweeps stay in one; this move visits each in pro
 """
 
 import numpy as np
+from scipy.special import gammaln
 
 from dirinet.core.arrays import Floats
 from dirinet.learning.samplers.conditionals import Conditionals, State
+from dirinet.posterior.pools import Pools
 from dirinet.posterior.symmetry import groups_with, relabelled, swap_order, swapped_cells, symmetries
 
 _DRAWS_TESTED = 1000
@@ -29,19 +31,25 @@ class Relabelling:
 
         Groups are independent, so each is swapped by itself: a table that no gap touches must not veto it."""
 
-    def step(self, conditionals: Conditionals, state: State, rng: np.random.Generator) -> Floats:
+    def step(self, conditionals: Conditionals, state: State, rng: np.random.Generator) -> State:
         """A swap is its own inverse and keeps volume, so it is accepted by the ratio of the densities.
 
         It leaves the product of all the cells as it is, so ∏ θ^α serves for ∏ θ^(α−1).
         """
-        log_theta, shared = state
-        proposal = self._swapped(log_theta, *self.pairs[rng.integers(len(self.pairs))])
-        alpha = conditionals.exponents(shared)
-        live = np.flatnonzero(alpha)
-        log_ratio = float((alpha[live] * (proposal[live] - log_theta[live])).sum())
-        log_ratio += conditionals.node_log_prior(proposal) - conditionals.node_log_prior(log_theta)
-        log_ratio += conditionals.log_likelihood(proposal) - conditionals.log_likelihood(log_theta)
-        return proposal if log_ratio > -rng.standard_exponential() else log_theta
+
+        def log_density(log_theta: Floats, shared: Floats) -> float:
+            alpha = conditionals.exponents(shared)
+            live = np.flatnonzero(alpha)
+            of_rows = alpha[live] @ log_theta[live] - gammaln(alpha[live]).sum()
+            return of_rows + conditionals.node_log_prior(log_theta) + conditionals.log_likelihood(log_theta)
+
+        swap = self.pairs[rng.integers(len(self.pairs))]
+        proposal = State(
+            self._swapped(state.log_theta, *swap),
+            self._swapped_pools(conditionals.pools, state.shared, *swap),
+        )
+        log_ratio = log_density(*proposal) - log_density(*state)
+        return proposal if log_ratio > -rng.standard_exponential() else state
 
     def shifts(self, conditionals: Conditionals, log_theta: Floats, shared: Floats) -> bool:
         """Whether this move shifts the mean of draws (free cells, n), which it cannot if they are right."""
@@ -54,7 +62,7 @@ class Relabelling:
         for draw in range(0, log_theta.shape[1], -(-log_theta.shape[1] // _DRAWS_TESTED)):
             whole[cells] = log_theta[:, draw]
             changes.append(
-                np.exp(self.step(conditionals, State(whole, shared[:, draw]), rng)) - np.exp(whole)
+                np.exp(self.step(conditionals, State(whole, shared[:, draw]), rng).log_theta) - np.exp(whole)
             )
         errors = np.std(changes, axis=0) / np.sqrt(len(changes))
         return bool((np.abs(np.mean(changes, axis=0)) > _CLEAR_SHIFT * errors + 1e-3).any())
@@ -73,3 +81,15 @@ class Relabelling:
         )
         swapped[stays] = point[stays]
         return np.where(inside, swapped, point)
+
+    def _swapped_pools(
+        self, pools: Pools, shared: Floats, variable: str, pair: tuple[int, int], group: int
+    ) -> Floats:
+        order = swap_order(self.problem.layout, variable, pair)
+        states = [shared[:0]]
+        for pool, state in pools.split(shared):
+            for at, axis in enumerate(pools.table_of(pool).axes):
+                if axis.variable == variable and self.problem.groups.rows[pool.rows[0]] == group:
+                    state = pool.relabelled(state, at, order)
+            states.append(state)
+        return np.concatenate(states)

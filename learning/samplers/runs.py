@@ -178,6 +178,4 @@ class ChainSet:
         return Relabelling(self.conditionals).shifts(self.conditionals, log_theta, shared)
 
     def _shared(self) -> dict[str, Floats]:
-        return self.conditionals.pools.labelled(
-            self.conditionals.problem, self.trace.shared, self._unlabelled
-        )
+        return self.conditionals.pools.labelled(self.trace.shared, self._unlabelled)

@@ -181,8 +181,8 @@ def _log_mass(conditionals: Conditionals, point: Floats, completed: Completed) -
 def scattered(conditionals: Conditionals, rng: np.random.Generator) -> State:
     """A draw from the prior, with exponents of at least 1 to keep it from the edges."""
     prior = conditionals.prior
-    shared = log(np.concatenate([[], *(prior.alpha[cells[0]] for cells in conditionals.pools.cells)]))
-    shared += rng.uniform(-1, 1, len(shared))
+    shared = rng.uniform(-0.5, 0.5, conditionals.pools.starts[-1])
+    shared[conditionals.pools.starts[:-1]] += log([pool.strength for pool in prior.pools])
     for _ in range(_TRIES_AT_CANDIDATES):
         log_theta = conditionals.rows_given(_at_least_one(conditionals), np.zeros(len(prior.alpha)), rng)
         for i in conditionals.problem.free_nodes:

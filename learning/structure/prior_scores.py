@@ -27,7 +27,7 @@ from dirinet.posterior.resolution import resolve_prior
 
 def rule_of(prior: Prior) -> Rule | None:
     """The sparse rule that gives this prior's marginal likelihood, if there is one."""
-    match None if prior.overrides else prior.default:
+    match None if prior.overrides else prior.default or Uniform():
         case Uniform():
             return Rule(PER_CELL, 1.0)
         case Jeffreys():

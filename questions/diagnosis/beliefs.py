@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dirinet.core.arrays import log, spans, starts_of
+from dirinet.core.arrays import spans, starts_of
 from dirinet.core.errors import LimitError, listing
 from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings, naming_conflicts
 from dirinet.engine.propagation import Propagation, chances_of_reading
-from dirinet.learning.base_rates import Role, are_pulled, recentred
 from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.draws import Average, Draws
 from dirinet.questions.mixed.expectations import Expectations
 from dirinet.questions.mixed.targets import Target
-
-_DRAWS_FOR_A_SPREAD = 500
 
 
 def beliefs(source: Draws, findings: Findings, variables: Sequence[int]) -> Average:
@@ -60,7 +57,7 @@ def _from_tables(
         found = source.average(plan, plan.cells, plan.size, findings, plan.variables)
         if with_notes:
             notes = found.all_notes(findings)
-            doubts = resting_on_prior(source, findings, plan.variables) or _pulled(source, plan, found)
+            doubts = resting_on_prior(source, findings, plan.variables)
             found = found._replace(notes=(*notes, *doubts))
         yield plan.variables, found._replace(predictive=found.predictive.clip(max=1.0))
 
@@ -75,25 +72,6 @@ def resting_on_prior(source: Draws, findings: Findings, variables: Sequence[int]
     return [
         f"A case like this mostly falls in rows with no data in the table of {listing(names)}. What "
         "depends on those rows rests on the prior alone."
-    ]
-
-
-def _pulled(source: Draws, plan: Propagation, found: Average) -> list[str]:
-    """The test that an answer has for the prior's pull, for all the beliefs at once."""
-    if (
-        source.solution is None
-        or (defined := found.defined) is None
-        or Role.VAGUE not in (others := recentred(source.solution))
-    ):
-        return []
-    means = np.stack([source.solution.mean[plan.cells], others[Role.VAGUE].mean[plan.cells]], axis=1)
-    moved = are_pulled(plan(means, lambda: log(means))[1:], defined[:, :_DRAWS_FOR_A_SPREAD].var(axis=1))
-    owners = np.unique(np.searchsorted(plan.starts, np.flatnonzero(moved), side="right") - 1)
-    if not (names := [source.network.variables[plan.variables[at]] for at in owners]):
-        return []
-    return [
-        f"The prior has moved the beliefs of {listing(names, most=5)} by over half a standard deviation, "
-        "through thin rows. Ask `query` for one of their states, which says how far and what to do."
     ]
 
 

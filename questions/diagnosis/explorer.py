@@ -20,7 +20,6 @@ from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.engine.factors import Factor, ancestors, compile_products, ones_over
 from dirinet.engine.findings import Findings
 from dirinet.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
-from dirinet.learning.base_rates import Role, recentred
 from dirinet.questions.diagnosis.laws import Law, law_of, log_table, shape_of
 from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.expectations import places_of
@@ -78,8 +77,6 @@ class Exploration(NamedTuple):
     """None if the page simulates."""
     without_data: Bools
     mean: Floats
-    recentred: Floats
-    """(cells, 1) the mean under a prior centred on the base rates; (cells, 0) if no row is vague."""
     terms: Floats
     """(cells, terms) whose weighted sum is the forecast. With none, the draws are averaged."""
     term_weights: Floats
@@ -128,7 +125,6 @@ def exploration(
         weights, log_terms = terms[0], on_page(log(terms[1]))
     else:
         weights, log_terms = np.zeros(0), nothing
-    other = None if solution is None else recentred(solution).get(Role.VAGUE)
     empty = np.zeros(len(mean), bool)
     starts = np.cumsum([0, *(part.size for part in parts)])
     without_data = source.without_data
@@ -142,9 +138,6 @@ def exploration(
         plan,
         empty,
         mean,
-        on_page(np.append(log(other.mean), _point(source)[len(other.mean) :])[places, None])
-        if other
-        else nothing,
         log_terms,
         weights,
         on_page(drawn.chosen_draws(np.arange(n) * all_draws // n, places)) if drawn else nothing,

@@ -18,7 +18,7 @@ from dirinet.core.arrays import Bools, Floats, Ints, chunks, log
 from dirinet.core.errors import DirinetError
 from dirinet.core.progress import report_progress
 from dirinet.engine.findings import Findings
-from dirinet.posterior.solution import Solution
+from dirinet.posterior.solution import Solution, Terms
 from dirinet.questions.diagnosis.induction import Induction
 from dirinet.questions.draws import Average, Draws, shares_of, weighted_mean
 from dirinet.questions.mixed.questions import mean_label
@@ -67,10 +67,10 @@ class BestPolicy(Question):
         self.event = sorted({*paid, *(v for stage in induction.stages for v in stage.known)})
         named = [*self.event, *findings.variables]
         self.variables = {network.variables[v] for v in named}
-        self._weights: Floats
-        self._weights, self._points = source.terms(self.cells, named) or (
+        self._weights, self._points, _ = source.terms(self.cells, named) or Terms(
             np.full(source.n_points, 1 / source.n_points),
             source.drawn_for(named).theta(self.cells),
+            is_exact=False,
         )
         self.forecast = induction.best(self._points, self._weights)
         if np.isneginf(self.forecast.log_evidence).all():

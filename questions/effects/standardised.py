@@ -105,13 +105,10 @@ class Standardised(Question):
     def values(self, theta: Floats) -> Floats:
         return self._averaged(theta, None)
 
-    def values_of_draws(self, theta: Floats, solution: Solution) -> Floats:
-        return self._averaged(theta, solution.entropy)[0]
-
     def answer(self, solution: Solution | None) -> Values:
         assert solution is not None
         source = solution.drawn_for(self.variables)
-        draws = self.values_of_draws(source.theta(self.cells), solution)
+        draws = self._averaged(source.theta(self.cells), solution.entropy)[0]
         notes = self._notes
         if not self._is_summed and len(self._population.whole):
             mean = solution.mean_theta[self.cells, None]

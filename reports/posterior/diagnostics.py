@@ -8,16 +8,21 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import Note, listing
 from dirinet.core.text import counted
-from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT
+from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT, SLACK
 from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import IMPORTED
-from dirinet.posterior.blocks import Mixture, Sample
+from dirinet.posterior.blocks import Mixture, Pooled, Sample
 from dirinet.posterior.solution import Solution
 from dirinet.reports.page import Facts, Grid, Part, Section
 
 _LISTED = 20
 _PLOTTED = 4
-_SAMPLERS = {"gibbs": "dirinet's Gibbs kernel", "nuts": "NUTS on a PyTensor density", "pymc": "PyMC"}
+_SAMPLERS = {
+    "hmc": "Hamiltonian Monte Carlo",
+    "gibbs": "dirinet's Gibbs kernel",
+    "nuts": "NUTS on a PyTensor density",
+    "pymc": "PyMC",
+}
 
 
 def diagnostics_section(solution: Solution) -> Section:
@@ -48,6 +53,8 @@ def _plan(solution: Solution) -> Grid:
     for i, block in enumerate(solution.blocks):
         if isinstance(block, Mixture):
             methods[i] = f"closed form: {block.method}"
+        elif isinstance(block, Pooled):
+            methods[i] = f"{_SAMPLERS[block.method]}: {block.chains.reason}"
         elif block.exact:
             methods[i] = f"closed form: {block.method}, with independent draws to align the labels"
         else:
@@ -77,6 +84,7 @@ def _chains(solution: Solution, block: Sample) -> list[Part]:
     found = diagnose(draws)
     sizes = np.fmin(found.ess_bulk, found.ess_tail)
     badness = np.fmax((found.rhat - 1) / (GOOD_RHAT - 1), GOOD_ESS / sizes)
+    badness[len(block.cells) :] /= SLACK
     varying = np.flatnonzero(~np.isnan(badness))
     facts: dict[str, Any] = {"Draws": f"{counted(draws.shape[1], 'chain')} of {draws.shape[2]:,}"}
     diverging = block.stats.get("diverging")

@@ -6,6 +6,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.network.layout import Layout, Table
+from dirinet.core.priors.pools import FREEDOM, SCALE
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.reports.page import Grid, Panel
 
@@ -27,11 +28,14 @@ def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tu
     rows_of: dict[str, list[int]] = {}
     rows = range(table.rows.start, table.rows.stop)
     alpha = prior.alpha[table.cells].reshape(table.n_rows, -1)
-    if (prior.kind[table.rows] == Kind.DIRICHLET).all() and (alpha == alpha[0]).all():  # it may be huge
-        rows_of[_text(prior, rows[0])] = list(rows)
+    is_one_pool = any(len(pool.rows) == len(rows) and pool.rows[0] == rows[0] for pool in prior.pools)
+    if is_one_pool or (
+        (prior.kind[table.rows] == Kind.DIRICHLET).all() and (alpha == alpha[0]).all()
+    ):  # it may be huge
+        rows_of[_text(table, prior, rows[0])] = list(rows)
     else:
         for row in rows:
-            rows_of.setdefault(_text(prior, row), []).append(row)
+            rows_of.setdefault(_text(table, prior, row), []).append(row)
     states = ", ".join(table.states)
     usual = max(rows_of, key=lambda text: len(rows_of[text]))
     n_usual = len(rows_of.pop(usual)) if len(rows_of[usual]) > 1 else 0
@@ -41,7 +45,7 @@ def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tu
         yield table.name, states, f"{'the other' if rows_of else 'all'} {n_usual:,}", usual
 
 
-def _text(prior: RowDistributions, row: int) -> str:
+def _text(table: Table, prior: RowDistributions, row: int) -> str:
     kind = prior.kind[row]
     cells = prior.cells(row)
     if kind == Kind.DIRICHLET:
@@ -53,10 +57,12 @@ def _text(prior: RowDistributions, row: int) -> str:
         choices = zip(candidates, np.exp(log_weights), strict=True)
         return ", or ".join(f"{_numbers(p)} with probability {weight:.6g}" for p, weight in choices)
     pool = next(pool for pool in prior.pools if pool.rows[0] <= row <= pool.rows[-1] and row in pool.rows)
-    return (
-        f"Dirichlet(s·μ), sharing μ ~ Dirichlet{_numbers(np.ones(cells.stop - cells.start))} and "
-        f"log s ~ Normal(mean log {pool.strength:.6g}, sd {pool.spread:.6g})"
-    )
+    mean = f"μ ~ Dirichlet{_numbers(np.ones(cells.stop - cells.start))}"
+    if terms := ", ".join(":".join(table.parents[at].name for at in term) for term in pool.terms):
+        mean += f" at the centre of a regression on {terms},"
+        mean += f" with effects ~ Student t({FREEDOM:g} df, scale {SCALE:g}),"
+    strength = f"log s ~ Normal(mean log {pool.strength:.6g}, sd {pool.spread:.6g})"
+    return f"Dirichlet(s·μ), sharing {mean} and {strength}"
 
 
 def _numbers(values: Floats) -> str:

@@ -117,7 +117,7 @@ class Card {
     this.element.classList.toggle("conflict", conflict.has(v));
     this.aim.ariaPressed = v === target;
     const partly = kind === "partly" && (isLikelihood(finding) ? "likelihood" : this.input ? "range" : "partly");
-    const doubt = beliefs?.onPrior.includes(v) ? "no data" : beliefs?.pulled.includes(v) ? "prior" : "";
+    const doubt = beliefs?.onPrior.includes(v) ? "no data" : "";
     write(this.tag, partly || kind || doubt || (this.variable.hidden ? "hidden" : ""));
     this.tag.classList.toggle("warning", !kind && doubt !== "");
   }

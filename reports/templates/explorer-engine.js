@@ -18,13 +18,13 @@ class Engine {
   }
 
   constructor(data, arrays) {
-    const { variables, termWeights, thresholds, prob } = data, { logMean, logRecentred, logTerms, logDraws, withoutData } = arrays;
+    const { variables, termWeights, thresholds, prob } = data, { logMean, logTerms, logDraws, withoutData } = arrays;
     const points = (logs) => Array.from({ length: logs.length / logMean.length }, (_, i) => {
       const log = new Float64Array(logs.subarray(i * logMean.length, (i + 1) * logMean.length));
       return { log, theta: log.map(Math.exp) };
     });
     Object.assign(this, { variables, termWeights, thresholds, withoutData, isSimulated: "uniforms" in arrays });
-    [[this.mean], [this.recentred], this.terms, this.draws] = [logMean, logRecentred, logTerms, logDraws].map(points);
+    [[this.mean], this.terms, this.draws] = [logMean, logTerms, logDraws].map(points);
     this.tails = [(1 - prob) / 2, (1 + prob) / 2];
     this.starts = [0];  // of each variable's rows among the beliefs. A number has two more, for its moments
     for (const { states, number } of variables) this.starts.push(this.starts.at(-1) + states.length + (number ? 2 : 0));
@@ -69,8 +69,8 @@ class Engine {
     }
     const intervals = Array.from(found.forecast, (_, row) => this.interval(column(defined, row)));
     const chance = this.interval(Float64Array.from(found.draws, ({ log }) => Math.exp(log)));
-    const onPrior = this.onPrior(findings), pulled = onPrior.length ? [] : this.pulled(findings, defined);
-    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior, pulled };
+    const onPrior = this.onPrior(findings);
+    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior };
   }
 
   // Of a simulation: the largest standard error of a bar, and the variables whose intervals it widens by over a tenth.
@@ -112,17 +112,6 @@ class Engine {
   onPrior(findings) {
     const varies = (v) => !isSet(findings.get(v)) && ![v, ...this.variables[v].parents].every((member) => isKnown(findings.get(member)));
     return this.solver.chancesOfReading(this.mean, findings, this.withoutData).flatMap((share, v) => share > this.thresholds.mostly && varies(v) ? [v] : []);
-  }
-
-  // The variables whose beliefs would differ under a prior centred on the base rates: `are_pulled` in Python.
-  pulled(findings, draws) {
-    if (!this.recentred) return [];
-    const [fitted, other] = [this.mean, this.recentred].map((point) => this.solver.at(point, findings).beliefs);
-    return this.where((row) => {
-      const p = fitted[row], shift = Math.abs(p - other[row]), spread = variance(column(draws, row)), sd = Math.sqrt(spread);
-      const isSlight = shift < sd && shift < Math.min(p, 1 - p) / 10, isManyCases = shift * (p * (1 - p) - spread) > this.thresholds.harmless * spread;
-      return shift > Math.max(this.thresholds.matters * sd, 1e-12) && isManyCases && !isSlight;
-    });
   }
 
   // I(T; X) = H(X) − Σ P(t) H(X | t) for every X, best first. It yields after each state t, so that the page can answer.

@@ -58,10 +58,10 @@ function showMessages({ beliefs, conflict, findings, variables, engine }) {
     beyond.length && `${listed(beyond, variables)} lies beyond the curve that this page holds, which it continues in a straight line. Ask dirinet for these beliefs.`,
   ];
   say(byId("rough"), rough.filter(Boolean).join(" "));
-  const { onPrior = [], pulled = [], widened = [], error } = beliefs ?? {};
+  const { onPrior = [], widened = [], error } = beliefs ?? {};
   say(byId("on-prior"), onPrior.length
     ? `A case like this mostly falls in rows with no data in the table of ${listed(onPrior, variables)}. What depends on those rows rests on the prior alone.`
-    : pulled.length ? `The prior has moved the beliefs of ${listed(pulled, variables)} by over half a standard deviation, through thin rows.` : "");
+    : "");
   byId("error").textContent = error === undefined ? "" : `Simulation leaves the bars a standard error of up to ${Number((100 * error).toPrecision(1)).toFixed(error < 1e-3 ? 2 : 1)} points`
     + (widened.length ? `, and widens the intervals of ${listed(widened, variables)} by over a tenth.` : ".");
 }

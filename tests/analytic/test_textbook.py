@@ -142,7 +142,7 @@ def test_likelihoods_match_bnlearn(name):
     (model, *expected), path = REFERENCE[name], shared(f"tables/{name}.csv")
     best, posteriors = (
         dn.estimate(model, path),
-        [dn.fit(model, path, prior=p) for p in (dn.BDeu(1), dn.BDeu(10), None)],
+        [dn.fit(model, path, prior=p) for p in (dn.BDeu(1), dn.BDeu(10), dn.Uniform())],
     )
     ours = [best.log_likelihood, *(posterior.log_marginal_likelihood().value for posterior in posteriors)]
     assert ours == pytest.approx(expected, abs=5e-5)
@@ -155,5 +155,5 @@ def test_likelihoods_match_bnlearn(name):
 def test_the_demo_s_counts_are_the_titanic_s():
     from dirinet._examples import TITANIC, titanic_counts
 
-    ours = dn.fit(TITANIC, titanic_counts(), weights="Freq").table("Survived")
-    assert ours.equals(dn.fit(TITANIC, shared("tables/titanic.csv")).table("Survived"))
+    ours = dn.fit(TITANIC, titanic_counts(), weights="Freq", seed=1).table("Survived")
+    assert ours.equals(dn.fit(TITANIC, shared("tables/titanic.csv"), seed=1).table("Survived"))

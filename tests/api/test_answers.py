@@ -60,7 +60,7 @@ def test_answers_of_different_posteriors_do_not_combine(posterior):
 
 
 def test_an_answer_says_how_much_rests_on_rows_without_data():
-    posterior = dn.fit("A -> C, B -> C", rows("000 001 111 111", "ABC"))
+    posterior = dn.fit("A -> C, B -> C", rows("000 001 111 111", "ABC"), prior=dn.Uniform())
     with pytest.warns(
         dn.DirinetWarning, match=r"50% of P\(C=1 \| A=1\) rests on rows with no data.*'C \| A=1, B=0'"
     ):

@@ -55,7 +55,7 @@ def pairs(result):
 
 
 def test_titanic_agrees_by_nuts_alone():
-    result = check(TITANIC, pd.DataFrame(titanic_counts()), weights="Freq", seed=1)
+    result = check(TITANIC, pd.DataFrame(titanic_counts()), prior=dn.Uniform(), weights="Freq", seed=1)
     assert (result.verdict, pairs(result), result.notes) == ("agree", {("nuts", "exact")}, ())
     assert (result.table["kind"] == "cell").sum() == 40
     assert result.table.loc[("nuts", "Sex=Female"), "reference_mean"] == pytest.approx(471 / 2203)

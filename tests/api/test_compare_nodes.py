@@ -60,7 +60,7 @@ def test_a_regression_with_the_true_term_wins_by_every_measure():
 
 
 @pytest.mark.parametrize(
-    "prior", [None, dn.Prior(dn.Uniform(), {"first(Y) | G=1": dn.Fixed([0.5, 0.3, 0.2])})]
+    "prior", [dn.Uniform(), dn.Prior(dn.Uniform(), {"first(Y) | G=1": dn.Fixed([0.5, 0.3, 0.2])})]
 )
 def test_sequences_are_left_out_whole(prior, tmp_path):
     data = rates.PANEL.simulate(6, n=12, seed=1).query("step < 3 + sequence % 5").drop(columns="N")

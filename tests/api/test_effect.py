@@ -175,13 +175,16 @@ def test_poor_overlap_is_a_warning_and_a_rare_treatment_is_not(slope, base, warn
     assert effect.plot_overlap().axes[0].get_ylabel() == "cases"
 
 
-def test_thin_rows_warn_and_name_the_node_to_use():
+def test_thin_rows_make_no_effect_and_under_a_uniform_prior_warn():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.integers(2, size=(500, 6)), columns=list("abcdef"))
     data["t"], data["y"] = 1 * (rng.random(500) < 0.2), 1 * (rng.random(500) < 0.05)
+    model = {"y": [*"abcdef", "t"]}
+    lower, upper = dn.fit(model, data, seed=1).effect("y=1", ARMS).ratio.interval()
+    assert lower < 1 < upper
     with pytest.warns(dn.DirinetWarning) as said:
-        dn.fit({"y": [*"abcdef", "t"]}, data, seed=1).effect("y=1", ARMS).ratio.interval()
-    assert "nodes={'y': Logistic()} (--node y=logistic)" in str(said[-1].message)
+        dn.fit(model, data, prior=dn.Uniform(), seed=1).effect("y=1", ARMS).ratio.interval()
+    assert "leave out `prior`" in str(said[-1].message)
 
 
 def test_a_saved_posterior_of_tables_gives_the_same_effect(tables, run):

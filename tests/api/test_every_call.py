@@ -64,6 +64,7 @@ def study_of(node, states, values):
         data=data,
         gappy=data.head(8).assign(A=None),
         post=post,
+        uniform=post if node else dn.fit(model, data, prior=dn.Uniform()),
         event=event,
         values={state: i for i, state in enumerate(states)} if states else None,
         answer=post.query(f"{event} | A=yes"),
@@ -145,13 +146,13 @@ CALLS = {
     "tabulated": lambda s: near_truth(s, s.known.tabulated()),
     "table": lambda s: finite(s.post.table("Y")["mean"]),
     "coefficients": lambda s: finite(s.post.coefficients("Y")),
-    "exponents": lambda s: finite(s.post.exponents("Y")),
+    "exponents": lambda s: finite(s.uniform.exponents("Y")),
     "candidates": lambda s: finite(
         dn.fit(s.model, s.data, prior=dn.Prior(dn.Uniform(), {"Y": TWO_ROWS})).candidates("Y").posterior
     ),
     "mean_network": lambda s: near_truth(s, s.post.mean_network()),
-    "mode_network": lambda s: near_truth(s, s.post.mode_network()),
-    "log_density": lambda s: finite(s.post.log_density(s.known)),
+    "mode_network": lambda s: near_truth(s, s.uniform.mode_network()),
+    "log_density": lambda s: finite(s.uniform.log_density(s.known)),
     "log_marginal_likelihood": lambda s: (
         s.post.log_marginal_likelihood(seed=1).value < dn.estimate(s.model, s.data).log_likelihood
     ),

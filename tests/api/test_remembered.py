@@ -28,15 +28,15 @@ MORE = pd.DataFrame(
 
 @pytest.fixture
 def loaded(tmp_path):
-    dn.fit(MODEL, FIRST, bins={"Age": [50]}, **OPTIONS).save(tmp_path / "p.nc")
+    dn.fit(MODEL, FIRST, bins={"Age": [50]}, seed=1, **OPTIONS).save(tmp_path / "p.nc")
     return dn.load(tmp_path / "p.nc")
 
 
 def test_an_update_is_one_fit_to_all_the_cases(loaded):
     assert loaded.model.reading == OPTIONS | {"missing": ["-99"]}
     updated, once = (
-        loaded.update(MORE),
-        dn.fit(MODEL, pd.concat([FIRST, MORE]), bins={"Age": [50]}, **OPTIONS),
+        loaded.update(MORE, seed=1),
+        dn.fit(MODEL, pd.concat([FIRST, MORE]), bins={"Age": [50]}, seed=1, **OPTIONS),
     )
     for name in once.model.variables:
         pd.testing.assert_frame_equal(updated.table(name), once.table(name))
@@ -73,7 +73,7 @@ def test_a_call_overrides_the_model_and_an_absent_column_gets_a_notice(loaded):
 def test_the_model_file_states_them(loaded, tmp_path):
     dn.write_network(loaded.model, path := tmp_path / "m.toml")
     assert path.read_text().startswith('format = 4\n\n[reading]\nweights = "n"\nmissing = ["-99"]\n')
-    assert dn.fit(path, FIRST).table("Ill").equals(loaded.table("Ill"))
+    assert dn.fit(path, FIRST, seed=1).table("Ill").equals(loaded.table("Ill"))
 
 
 def test_frequencies_and_tokens_that_are_values_are_stored_too(tmp_path):

@@ -82,7 +82,7 @@ def test_awkward_names_and_a_hundred_variables(report):
 
 
 def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypatch):
-    posterior = dn.fit("H -> E, S -> E", WITH_GAPS, seed=1)
+    posterior = dn.fit("H -> E, S -> E", WITH_GAPS, prior=dn.Uniform(), seed=1)
     (grid,) = table_sections(posterior._solution)[0].parts[1].parts
     shown, whole = (
         pd.DataFrame(grid.rows, columns=grid.columns).set_index(["H", "S", "E"]),

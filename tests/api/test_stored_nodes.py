@@ -90,7 +90,7 @@ def test_update_merge_and_fade_equal_one_fit_under_the_first_prior(seed, shift, 
 def test_a_merge_converts_interactions_and_lags(tmp_path):
     model = blank(PANEL).replace(nodes={"z": dn.Gaussian(terms=["lag(z):y"])})
     old, new = sample(PANEL, 60, 1)[0], sample(PANEL, 60, 2)[0].eval("z = 3 * z + 5")
-    first, second = (reloaded(dn.fit(model, part), tmp_path) for part in (old, new))
+    first, second = (reloaded(dn.fit(model, part, prior=dn.Uniform()), tmp_path) for part in (old, new))
     assert_same(first.merge(second), first.update(new), ["z", "first(z)"])
 
 

@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_no_stale_kernel(toy):
 def figures(seed):
     rng = np.random.default_rng(seed)
     net = random_net(rng, n=int(rng.integers(1, 6)))
-    post = dn.fit(net.network(), net.frame(net.draw_cases(30, rng)), draws=5, seed=seed)
+    post = dn.fit(net.network(), net.frame(net.draw_cases(30, rng)), prior=dn.Uniform(), draws=5, seed=seed)
     given = dict.fromkeys(list(net.parents)[2:], "s1")
     answer = post.query({next(iter(net.parents)): "s0"}, given)
     evidence = post.log_marginal_likelihood().value
@@ -96,11 +96,12 @@ def test_interpreted_kernels_give_what_compiled_ones_do(seed, monkeypatch):
     assert interpreted[-1] == pytest.approx(compiled[-1], rel=1e-14)
 
 
-def test_a_small_fit_and_its_query_load_neither_numba_nor_xarray(tmp_path):
+def test_a_small_exact_fit_and_its_query_load_neither_numba_nor_xarray(tmp_path):
     dn.example("titanic").to_csv(tmp_path / "t.csv", index=False)
     script = """
 import sys, dirinet as dn
-dn.fit("Class -> Survived, Sex -> Survived, Age -> Survived", "t.csv", weights="Freq").save("t.nc")
+model = "Class -> Survived, Sex -> Survived, Age -> Survived"
+dn.fit(model, "t.csv", prior=dn.Uniform(), weights="Freq").save("t.nc")
 print(dn.load("t.nc").query("Survived=Yes | Class=1st, do(Sex=Female)"), file=sys.stderr)
 print(*sys.modules)
 """

@@ -35,7 +35,7 @@ def expected(model, given, do, n_draws):
         return found.predictive[:, None]
     chosen = np.arange(n_draws) * found.draws.shape[1] // n_draws
     draws, weights = found.draws[:, chosen], np.exp(found.log_evidence_draws[chosen])
-    forecast = found.predictive if found.is_exact else draws @ weights / weights.sum()
+    forecast = found.predictive if found.is_from_terms else draws @ weights / weights.sum()
     return np.column_stack([forecast, *np.quantile(draws[:, weights > 0], [0.025, 0.975], axis=1)])
 
 
@@ -226,7 +226,7 @@ def test_a_phone_gets_a_list_that_fits_and_keeps_the_mode_and_the_findings_in_si
         assert page.locator(".card:visible .name").all_inner_texts() == ["bronc"]
 
 
-def test_a_large_network_opens_readable_with_whole_names_and_the_notes_of_python(browser, tmp_path):
+def test_a_large_network_opens_readable_with_whole_names(browser, tmp_path):
     alarm = dn.read_network(shared("networks/alarm.bif"))
     posterior = dn.fit(alarm, alarm.simulate(2000, seed=1), prior=dn.Uniform(), draws=100, seed=1)
     assert posterior.explore(tmp_path / "e.html", target="BP").draws == 400
@@ -236,9 +236,6 @@ def test_a_large_network_opens_readable_with_whole_names_and_the_notes_of_python
         assert "more out of view" in page.inner_text("#unseen")
         assert "95% likely to lie along the dark line" in page.inner_text("#meaning")
         assert not any(page.locator(".card :is(.name, .label)").evaluate_all(ARE_CUT))
-        (note,) = posterior.beliefs().attrs["notes"]
-        assert note.replace("'", "").startswith(page.inner_text("#on-prior"))
-        assert page.locator("#on-prior").evaluate_all(IN_SIGHT) == [True]
 
 
 def test_slips_of_the_hand_change_nothing_that_was_not_meant(browser, tmp_path):

@@ -44,12 +44,13 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
     from dirinet._check import check
     from dirinet._examples import titanic_counts
     from dirinet._fit import fit
+    from dirinet.core.priors.whole import Uniform
     from dirinet.formats.tables import write_table
 
     data = folder / "titanic_counts.csv"
     report = folder / "titanic.html"
     write_table(pd.DataFrame(titanic_counts()), data)
-    posterior = fit(_TITANIC, data, weights="Freq", seed=seed)
+    posterior = fit(_TITANIC, data, prior=Uniform(), weights="Freq", seed=seed)
     women, men = (posterior.query({"Survived": "Yes"}, do={"Sex": sex}) for sex in ("Female", "Male"))
     say(
         f"1. Who survived the Titanic? (counts from Dawson, 1995)\nModel: {_TITANIC}",
@@ -61,7 +62,7 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
         "Sampling the same posterior with pm.sample and with nutpie. The first run compiles for a minute "
         "or two."
     )
-    checked = check(_TITANIC, data, weights="Freq", pymc=True, seed=seed)
+    checked = check(_TITANIC, data, prior=Uniform(), weights="Freq", pymc=True, seed=seed)
     checked.report(report, questions=[women, men, women / men])
     explorer = folder / "titanic_explorer.html"
     posterior.explore(explorer, target="Survived", title="Who survived the Titanic?")
@@ -80,10 +81,11 @@ def _two_bags(seed: int | None, say: Any) -> dict[str, Any]:
     from dirinet._estimate import estimate
     from dirinet._examples import two_bags
     from dirinet._fit import fit
+    from dirinet.core.priors.whole import Uniform
 
     model, data = two_bags()
     best = estimate(model, data, weights="Freq", seed=seed)
-    posterior = fit(model, data, weights="Freq", seed=seed)
+    posterior = fit(model, data, prior=Uniform(), weights="Freq", seed=seed)
     say(
         f"3. Two bags of sweets were mixed. What was in each? (Russell and Norvig)\nModel: {model}",
         posterior._text(0.95),

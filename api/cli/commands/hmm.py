@@ -169,14 +169,14 @@ def _model(states: str | None, symbols: str | None, flags: ModelFlags, covarianc
 
 def _prior(text: str | None, alpha: list[str] | None, fixed: list[str] | None) -> Any:
     from dirinet.core.network.row_priors import Dirichlet, Fixed
-    from dirinet.core.priors.whole import Prior, Uniform
+    from dirinet.core.priors.whole import Prior
 
     rows: dict[str, Any] = {}
     for flag, kind, given in (("--alpha", Dirichlet, alpha), ("--fixed", Fixed, fixed)):
         for row, values in options.assignments(given, flag).items():
             numbers = [options.number(value, flag) for value in values.split(",")]
             rows[row] = kind(numbers[0] if kind is Dirichlet and len(numbers) == 1 else numbers)
-    return Prior(options.parse_prior(text) or Uniform(), rows)
+    return Prior(options.parse_prior(text), rows)
 
 
 def _refuse(why: str, **flags: Any) -> None:

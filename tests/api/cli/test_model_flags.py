@@ -118,7 +118,11 @@ def test_a_panel_from_fit_to_forecast(run):
 def test_a_panel_is_compared_calibrated_and_reported(run):
     found = as_json(run("compare", "y, sex", *OVER_TIME, "--no-loo", "--json"))["models"]
     model = dn.Dynamic(OVER_TIME[0], static=["sex"])
-    evidence = dn.fit(model, "panel.csv", sequence="id", time="wave").log_marginal_likelihood().value
+    evidence = (
+        dn.fit(model, "panel.csv", prior=dn.Uniform(), sequence="id", time="wave")
+        .log_marginal_likelihood()
+        .value
+    )
     assert any(pytest.approx(evidence) in list(own.values()) for own in found)
     assert "80 steps in 20 sequences" in run("calibrate", *OVER_TIME, "--runs", 40, "--seed", 1)[1]
     assert run("fit", *OVER_TIME, "-o", "p.nc")[0] == run("report", "p.nc", "--data", "panel.csv")[0] == 0

@@ -10,7 +10,6 @@ from scipy.stats import norm
 import dirinet as dn
 from dirinet.learning.evidence import annealed
 from tests.models.helpers import LIMIT, grid_moments, midpoints, problem_of, sampled, worst_error
-from tests.shared import shared
 
 COUNTS = np.array([[9, 1], [6, 2], [2, 0], [0, 0]])
 SHARES = [0.4, 0.3, 0.2, 0.1]
@@ -69,17 +68,3 @@ def test_the_marginal_likelihood_matches_quadrature(gaps):
 def test_a_huge_strength_makes_the_rows_one():
     draws = sampled(case(0, strength=1e14, spread=0.1), "gibbs")
     assert worst_error(np.exp(draws.log_theta[::2]), 18 / 22) < LIMIT
-
-
-def test_sparse_rows_borrow_from_the_rest_and_predict_better():
-    network = dn.read_network(shared("networks/insurance.bif"))
-    train, test = network.simulate(200, seed=1), network.simulate(2000, seed=2)
-    counts = problem_of(network, test, dn.Uniform()).data.counts
-
-    def log_loss(prior):
-        posterior = dn.fit(network, train, prior=prior, draws=100, chains=2, seed=3)
-        return -counts @ np.log(posterior.mean_network()._theta)
-
-    with pytest.warns(dn.DirinetWarning, match="not converged"):
-        pooled = log_loss(dn.Hierarchical())
-    assert pooled < min(map(log_loss, [dn.Uniform(), dn.BDeu(1), dn.BDeu(10)]))

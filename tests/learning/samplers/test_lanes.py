@@ -124,15 +124,16 @@ def test_lanes_run_on_a_processor_without_vector_extensions(tmp_path):
     subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
 
 
+@pytest.mark.parametrize("change", [[1, 1, 1], [1.2, 1.1, 0.8]])
 @pytest.mark.parametrize("alpha", [[1, 1, 1], [0.3, 1.5, 4], [2, 50, 5000]])
-def test_an_over_relaxed_draw_keeps_the_dirichlet_and_leans_to_its_other_side(alpha):
+def test_an_over_relaxed_draw_follows_the_exponents_and_leans_to_the_other_side(alpha, change):
     conditionals = Conditionals(problem_of(dn.Network("A", states={"A": 3}), {"A": ["1"]}))
     rng, alpha = np.random.default_rng(0), np.array(alpha, float)
     first = points = np.log(rng.dirichlet(alpha, 4000))
     for step in range(3):
-        points = np.array(
-            [conditionals.rows_given(alpha, np.zeros(3), rng, Leaning(p, np.full(3, -0.9))) for p in points]
-        )
+        before, alpha = alpha, alpha * change
+        leanings = (Leaning(point, np.full(3, -0.9), before) for point in points)
+        points = np.array([conditionals.rows_given(alpha, np.zeros(3), rng, own) for own in leanings])
         assert step or stats.spearmanr(first[:, 1], points[:, 1]).statistic < -0.3
     for cell, own in enumerate(alpha):
         assert stats.kstest(np.exp(points[:, cell]), stats.beta(own, alpha.sum() - own).cdf).pvalue > 1e-4
