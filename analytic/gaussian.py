@@ -102,7 +102,8 @@ def _updated(prior: GaussianPrior, statistics: Floats) -> tuple[NormalInverseGam
 
 def log_marginal_likelihood(node: GaussianDistribution, statistics: Floats) -> float:
     """With (2π)^(−N/2), and in the data's units."""
-    return _updated(node.prior, statistics)[1] - float(statistics[:, 0, 0].sum()) * node.log_unit
+    cases, total = statistics[:, 0, [0, -1]].sum(axis=0).tolist()
+    return _updated(node.prior, statistics)[1] - cases * node.log_unit - node.log_jacobian(cases, total)
 
 
 def ml_estimate(statistics: Floats) -> Floats:
@@ -146,7 +147,7 @@ def summaries(node: GaussianDistribution, after: NormalInverseGamma, tails: tupl
     slopes[[0, 2, 3]] += node.offset
 
     a = after.shape
-    b = after.scale * node.child.scale.spread**2
+    b = after.scale * node.outcome.scale.spread**2
     means = np.sqrt(b) * np.exp(-log_rising(a - 0.5, np.array(0.5)))
     ends = (
         _quantile(
@@ -236,7 +237,7 @@ def _by_case(
     after = _merged(after)
     rows = np.broadcast_to(node.terms.columns(values)[:, 0, :, 0].T, (n, node.terms.size))
     settings = np.broadcast_to(node.settings.of(values)[0, :, 0], n)
-    centre, spread = node.child.scale
+    centre, spread = node.outcome.scale
     found = []
     for cases in list(chunks(n, 8 * after.weights.shape[1] + node.terms.size)) or [np.arange(0)]:
         mean = _student(after, spread * rows[cases], settings[cases])

@@ -42,7 +42,7 @@ def exact_block(part: Problem, most_terms: int | None = None) -> Mixture:
     names = listing(part.layout.names[table] for table in np.unique(tables))
     if part.free_nodes:
         node = part.layout.nodes[part.free_nodes[0]]
-        why = "gaps tie it to others" if node.node.is_conjugate else f"it is {node.node}"
+        why = "gaps tie it to others" if node.is_conjugate else f"it is {node.node}"
         raise LimitError(
             f'The posterior of {node.name!r} has no closed form, since {why}. Use method="auto".'
         )

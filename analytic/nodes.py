@@ -5,7 +5,6 @@ Each such module has `posterior`, `log_marginal_likelihood`, `ml_estimate`, `map
 method.
 """
 
-import math
 from importlib import import_module
 from types import ModuleType
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, NodePosterior, Statistics
-from dirinet.core.nodes.regression import climbed, information, log_height
+from dirinet.core.nodes.newton import climbed, laplace, log_height
 from dirinet.core.progress import checkpoint
 
 
@@ -28,7 +27,7 @@ def node_posterior(node: Distribution, statistics: Statistics) -> NodePosterior:
 def maximum(node: Distribution, statistics: Statistics, start: Floats, *, use_prior: bool) -> Floats:
     """The ML or MAP parameters for complete cases. Those that no case bears on stay as in `start`."""
     checkpoint()
-    if not node.node.has_sums:
+    if not node.has_sums:
         return climbed(node, statistics, start, use_prior=use_prior)
     if use_prior:
         return closed_forms_of(node).map_estimate(node.prior, statistics, start)
@@ -37,9 +36,9 @@ def maximum(node: Distribution, statistics: Statistics, start: Floats, *, use_pr
 
 
 def node_log_evidence(node: Distribution, statistics: Statistics, mode: Floats) -> float:
-    """The log marginal likelihood of complete cases: exact, or else by Laplace's approximation at the
-    `mode`."""
-    if node.node.is_conjugate:
+    """The log marginal likelihood of complete cases: exact, or else by Laplace's approximation, from a
+    start near the `mode`."""
+    if node.is_conjugate:
         return closed_forms_of(node).log_marginal_likelihood(node, statistics)
-    volume = np.linalg.slogdet(information(node, mode, statistics, use_prior=True) / (2 * math.pi))[1]
-    return log_height(node, mode, statistics, True)[0] - volume / 2
+    fit = laplace(node, statistics, mode)
+    return log_height(node, fit.centre, statistics, True)[0] + fit.log_volume

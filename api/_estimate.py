@@ -174,7 +174,13 @@ def estimate(
     elif start is not None:
         model = with_states_of(model, start)
     prepared = prepare(
-        model, data, prior, keep_barren=not accelerate, links=start is None and accelerate, **reading
+        model,
+        data,
+        prior,
+        keep_barren=not accelerate,
+        links=start is None and accelerate,
+        chooses=False,
+        **reading,
     )
     model, problem, _, summary, cases = prepared
     refuse_contradicted_candidates(problem)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, cast
 
@@ -22,7 +22,9 @@ from dirinet.engine.data.reduction import Reduction, reduce_cases
 from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
+from dirinet.learning.choice import has_choices, with_nodes_chosen
 from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
+from dirinet.learning.groups import for_reading, with_effects
 from dirinet.learning.pooling import with_pools
 from dirinet.posterior.building import (
     RULED_OUT_BY_PRIOR,
@@ -67,14 +69,16 @@ def prepare(
     *,
     keep_barren: bool = False,
     links: bool = False,
+    chooses: bool = True,
     **reading: Any,
 ) -> Prepared:
     """Read and reduce the data, give each row its prior, and refuse cases that the prior rules out.
 
-    With `links`, covariates that have none get those that the data shows.
+    With `links`, covariates that have none get those that the data shows. It `chooses` the nodes that nobody
+    named by the data too, and then refuses a column that looks like forgotten groups.
     """
     model = as_model(model)
-    data = rereadable(data) if links and (model.nodes or model.covariates) else data
+    data = rereadable(data) if (links or chooses) and (model.nodes or model.covariates) else data
     if isinstance(default := as_prior(prior).default, BDe | Expert):
         if not isinstance(model, Network):
             raise DirinetError(
@@ -87,9 +91,29 @@ def prepare(
             model = with_states_of(model, own.network, [*model.parents(key.table), model._name(key.table)])
     if len(model.declared_states) + len(model.numeric) == len(model.variables):
         model._layout  # noqa: B018  (a table past the limit is refused before any data is read)
-    model, reduction, summary, cases = reduced(
-        model, data, lambda m: network_prior(m, prior)[0].possible, keep_barren, **reading
-    )
+    notes: tuple[str, ...] = ()
+    cases: Cases | None
+    if model.groups:
+        model, cases, summary = read_cases(data, for_reading(as_network(model)), **reading)
+        model, cases, notes = with_effects(model, cases, is_survey=summary.is_survey)
+        reduction = reduce_cases(model, cases, keep_barren=keep_barren)
+    else:
+        checks = (
+            {"are_independent": True}
+            if chooses and isinstance(model, Network) and model._named_groups is None
+            else {}
+        )
+        model, reduction, summary, cases = reduced(
+            model, data, lambda m: network_prior(m, prior)[0].possible, keep_barren, **reading | checks
+        )
+    again = _Again(data, reading, summary, cases)
+    if not chooses and model._unnamed:
+        model = model.replace(nodes=model.nodes)
+    if not model.groups and has_choices(model):
+        chosen, notes = with_nodes_chosen(model, again.sample(model))
+        if chosen.nodes != model.nodes:
+            reduction = again.reduced(chosen)
+        model = chosen
     try:
         problem, prior_name = problem_for(model, reduction, prior, cases)
     except ImpossibleData as error:
@@ -100,11 +124,34 @@ def prepare(
         and len(model.declared_states.get(STATE, "..")) > 1
     ):
         notify(ONE_STEP_EACH)
-    prepared = Prepared(problem.model, problem, prior_name, summary, cases)
-    return _linked(prepared, data, reading) if links and len(model.covariates) > 1 else prepared
+    prepared = Prepared(problem.model, problem, prior_name, summary, cases, notes)
+    return _linked(prepared, again) if links and len(model.covariates) > 1 else prepared
 
 
-def _linked(prepared: Prepared, data: Any, reading: dict[str, Any]) -> Prepared:
+@dataclass
+class _Again:
+    """The cases once more: as they were kept, or else from the data."""
+
+    data: Any
+    reading: dict[str, Any]
+    summary: DataSummary
+    cases: Cases | None
+    _sample: Cases | None = None
+
+    def sample(self, model: Model) -> Cases:
+        if self.cases is None and self._sample is None:
+            self._sample = self._read(model, partial(_every, -(-self.summary.rows // MOST_CASES)))
+        return cast(Cases, self._sample if self.cases is None else self.cases)
+
+    def reduced(self, model: Model) -> Reduction:
+        return self._read(model, reduce_cases) if self.cases is None else reduce_cases(model, self.cases)
+
+    def _read(self, model: Model, reducer: Any) -> Any:
+        with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # they have been issued
+            return reduce_data(self.data, as_network(model), reducer, keep_rows=0, **self.reading).value
+
+
+def _linked(prepared: Prepared, again: _Again) -> Prepared:
     model = prepared.model
     cases = prepared.cases
     gaps = prepared.summary.gaps
@@ -117,15 +164,7 @@ def _linked(prepared: Prepared, data: Any, reading: dict[str, Any]) -> Prepared:
             )
     if not isinstance(model, Network) or model.links:
         return prepared
-    if cases is not None:
-        return relinked(prepared, links_for(prepared, cases))
-
-    def again(network: Network, reducer: Any) -> Any:
-        with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # they have been issued
-            return reduce_data(data, network, reducer, keep_rows=0, **reading).value
-
-    sample = again(model, partial(_every, -(-prepared.summary.rows // MOST_CASES)))
-    return relinked(prepared, links_for(prepared, sample), partial(again, reducer=reduce_cases))
+    return relinked(prepared, links_for(prepared, again.sample(model)), again.reduced)
 
 
 def _every(step: int, network: Network, cases: Cases) -> Cases:

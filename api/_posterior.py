@@ -20,12 +20,13 @@ from dirinet.core.network.model import Network
 from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import Reading
+from dirinet.formats.tables import Reading, read_cases
 from dirinet.learning import fitting
 from dirinet.learning.covariates import covariates_alone, has_complete_links
 from dirinet.learning.em import notices_about
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.exact import solution_of
+from dirinet.learning.groups import for_groups, for_reading, together
 from dirinet.learning.solve import checked_sampling, refuse_if_imported
 from dirinet.posterior.block_plan import SolutionPlan, plan_of
 from dirinet.posterior.fitted import Evidence, Fitted
@@ -281,11 +282,19 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         if np.ndim(fade) or non_negative(fade, "fade") > 1:
             raise DirinetError(f"fade must be a number from 0 to 1, not {fade!r}.")
         refuse_if_imported(self._fitted, "An update")
-        old = self._fitted.sampling
-        sampling = checked_sampling(*old._replace(method=method or old.method))
+        asked = self._fitted.sampling
+        sampling = checked_sampling(*asked._replace(method=method or asked.method))
         if reading.get("bins"):
             raise DirinetError("An update keeps the bins of the first fit. Leave `bins` out.")
         fitted = self._fitted
+        if fitted.model.groups:
+            old = fitting.faded(fitted, float(fade))
+            model, cases, summary = read_cases(data, for_reading(old.network), **reading)
+            return announced(
+                fitting.learn(
+                    fitting.settled_anew(together(old, model, summary, cases)), sampling, generator(seed)
+                )
+            )
         possible = fitted.problem.prior.possible
         model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)
         if not replace(fitted.problem, data=reduction).is_possible:
@@ -417,4 +426,4 @@ def load(path: PathLike) -> Posterior:
     """Open a posterior that `Posterior.save` wrote, in this or any earlier version."""
     from dirinet.formats.posterior_file import ClosedForms, load_fitted
 
-    return Posterior(load_fitted(path, ClosedForms(solution_of, mixture_of)))
+    return Posterior(load_fitted(path, ClosedForms(solution_of, mixture_of, for_groups)))

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.missing_terms import candidate_terms, missing_terms, unsearched
+from dirinet.checks.fit.missing_terms import missing_terms, unsearched
 from dirinet.checks.identification import model_identification
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError, LimitError, Note, listing
 from dirinet.core.text import counted
 from dirinet.learning.covariates import linked_with
+from dirinet.learning.terms import candidate_terms
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.effects.contrast import Contrast, chosen_cases, sample_of
 from dirinet.questions.effects.graph import is_identified

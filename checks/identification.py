@@ -16,7 +16,7 @@ from dirinet.analytic import rows as closed_forms
 from dirinet.checks.variance import expression_gradient, independent_variances
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
-from dirinet.core.nodes.regression import information
+from dirinet.core.nodes.newton import information
 from dirinet.engine.findings import ImpossibleEvidence
 from dirinet.learning.em import maximize
 from dirinet.learning.identifiability import (

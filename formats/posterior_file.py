@@ -20,6 +20,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.logistic import OfLogOdds
 from dirinet.core.priors.pools import Pool
 from dirinet.core.priors.rows import FiniteRow, RowDistributions
 from dirinet.core.sequences.data import SequenceSummary
@@ -46,27 +47,9 @@ _VALUES_FOR_ARVIZ = {"exact": 1_000_000, "sampled": 20_000_000}
 def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -> None:
     solution = fitted.solution
     problem = fitted.problem
-    summary = fitted.summary
     cases = None if problem.digest else _individuals(fitted)
     token = problem.digest.token if problem.digest else token_of(cases) if cases else None
-    document = {
-        "model": model_file.to_document(fitted.model),
-        "prior": _rows_document(problem.prior),
-        "open_tables": problem.open_tables,
-        "prior_name": fitted.prior_name,
-        "counts": problem.data.counts,
-        "n_cases": problem.data.n_cases,
-        "statistics": problem.data.statistics,
-        "blocks": [_block_document(block) for block in solution.blocks],
-        "entropy": solution.entropy,
-        "chains": solution.chains,
-        "draws": solution.draws,
-        "sampling": fitted.sampling._asdict(),
-        "summary": vars(summary) | {"gaps": dict(summary.gaps), "sources": ()},
-        "notes": fitted.notes,
-        "token": token,
-        "digest": None,
-    }
+    document = _document(fitted) | {"token": token, "digest": None}
     if problem.digest or len(problem.data.pieces):
         document["digest"] = {
             "groups": [problem.groups.rows, problem.groups.nodes],
@@ -81,12 +64,43 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
     )
 
 
+def _document(fitted: Fitted) -> Document:
+    solution = fitted.solution
+    problem = fitted.problem
+    summary = fitted.summary
+    return {
+        "model": model_file.to_document(fitted.model),
+        "prior": _rows_document(problem.prior),
+        "open_tables": problem.open_tables,
+        "prior_name": fitted.prior_name,
+        "counts": problem.data.counts,
+        "n_cases": problem.data.n_cases,
+        "statistics": problem.data.statistics,
+        "blocks": [_block_document(block) for block in solution.blocks],
+        "entropy": solution.entropy,
+        "chains": solution.chains,
+        "draws": solution.draws,
+        "sampling": fitted.sampling._asdict(),
+        "summary": vars(summary) | {"gaps": dict(summary.gaps), "sources": ()},
+        "notes": fitted.notes,
+    }
+
+
 def _individuals(fitted: Fitted) -> Document | None:
-    """The pieces; and the rows of a network with nodes or covariates, which an effect is averaged over."""
+    """The pieces; and the rows of a network with nodes or covariates, which an effect is averaged over.
+
+    With groups it is the whole fit that has their effects, from which the other follows.
+    """
+    if fitted.within:
+        return {"within": _document(fitted.within) | (_individuals(fitted.within) or {})}
     model = fitted.model
     pieces = fitted.problem.data.pieces
     rows = None
-    if fitted.cases is not None and isinstance(model, Network) and (model.nodes or model.covariates):
+    if (
+        fitted.cases is not None
+        and isinstance(model, Network)
+        and (model.nodes or model.covariates or model.groups)
+    ):
         rows = {name: getattr(fitted.cases, name) for name in ("codes", "numbers", "weights", "intervened")}
     return (
         {"uses": [pieces.starts, pieces.tokens, pieces.weights], "cases": rows}
@@ -100,6 +114,7 @@ class ClosedForms(NamedTuple):
 
     solution_of: Callable[[Problem, Iterable[Block], int, int, int], Solution]
     mixture_of: Callable[[Ints, RowDistributions, Floats, float, str], Mixture]
+    for_groups: Callable[[Fitted], Fitted]
 
 
 def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
@@ -108,13 +123,22 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
         raise DirinetError(
             f"{os.fspath(path)!r} holds the cases of a posterior. Open the posterior beside it."
         )
+    found = read_cases_of(path, document["token"]) if document.get("token") else {}
+    if isinstance(found, str):
+        return _fitted(document, closed_forms, found)
+    if "within" in found:
+        return closed_forms.for_groups(
+            _fitted(found["within"] | {"format": document["format"]}, closed_forms)
+        )
+    return _fitted(document | {key: found[key] for key in ("uses", "cases") if key in found}, closed_forms)
+
+
+def _fitted(document: Document, closed_forms: ClosedForms, lack: str = "") -> Fitted:
+    """`lack` says why its cases are not at hand."""
     model = _model(document)
-    lack = ""
+    if document["format"] < 4:
+        model = _with_fixed_slopes(model)
     digest = None
-    if document["format"] > 2:
-        found = read_cases_of(path, document["token"]) if document["token"] else {}
-        lack = found if isinstance(found, str) else ""
-        document |= {} if isinstance(found, str) else {key: found.get(key) for key in ("uses", "cases")}
     if lack and (known := document["digest"]):
         rows, nodes = known.pop("groups")
         digest = Digest(document["token"], Groups(rows, np.zeros(0, int), nodes), **known)
@@ -144,6 +168,14 @@ def _model(document: Document) -> Model:
         )
     read = format_1.markov_model if document["kind"] == "hmm" else model_file.from_document
     return read(document["model"]).replace(reading=WEIGHTS_FORGOTTEN)
+
+
+def _with_fixed_slopes(model: Model) -> Model:
+    """Before format 4, the slopes' prior had no learned scale."""
+    nodes = {
+        name: replace(node, slope_sd=2.5) for name, node in model.nodes.items() if isinstance(node, OfLogOdds)
+    }
+    return model.replace(nodes={**model.nodes, **nodes}) if nodes else model
 
 
 def _pieces(document: Document, model: Model) -> Pieces:

@@ -136,7 +136,8 @@ def links_for(prepared: Prepared, sample: Cases) -> Links:
 
     def is_unchanged(name: str) -> bool:
         if node := model.nodes.get(name):
-            return not node.has_sums or bool(node.options.keys() - {"resolution", "default"})
+            own = model._layout.nodes[model._layout.node_index(name)]
+            return not own.has_sums or bool(node.options.keys() - {"resolution", "default"})
         has_prior = any(key.table == name for key in model.priors)
         return has_prior or prior.kind[model._layout.table(name).rows.start] != Kind.DIRICHLET
 
@@ -226,7 +227,7 @@ def _of_covariates(fitted: Fitted | Prepared, links: Mapping[str, Sequence[str]]
     for node in layout.nodes:
         at = problem.layout.node_index(node.name)
         own = problem.data.statistics[at]
-        is_summed = node.node.has_sums and not node.parents
+        is_summed = node.has_sums and not node.parents
         statistics.append(closed_forms_of(node).without_parents(own) if is_summed else own)
     data = Reduction(np.concatenate(counts), Pieces.none(model), problem.data.n_cases, tuple(statistics))
     return Problem(layout, _prior_for(model, problem), data)

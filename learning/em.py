@@ -18,7 +18,7 @@ from dirinet.analytic.nodes import closed_forms_of, maximum
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.nodes.regression import climbed, information, log_height
+from dirinet.core.nodes.newton import climbed, has_blocks, information, log_height
 from dirinet.core.progress import checkpoint, report_progress
 from dirinet.core.text import counted
 from dirinet.posterior.alignment import aligned
@@ -154,11 +154,11 @@ def _smoothed_statistics(problem: Problem) -> Sequence[Statistics]:
     """Those of the complete cases, and one average case. A few cases alone could leave a variance of 0."""
     data = problem.data
     nodes = problem.layout.nodes
-    if not (data.pieces.have_gaps.any() and any(node.node.has_sums for node in nodes)):
+    if not (data.pieces.have_gaps.any() and any(node.has_sums for node in nodes)):
         return data.statistics
     expected = data.completed(problem.centre).statistics
     return [
-        own + whole / data.n_cases if node.node.has_sums else own
+        own + whole / data.n_cases if node.has_sums else own
         for node, own, whole in zip(nodes, data.statistics, expected, strict=True)
     ]
 
@@ -192,7 +192,7 @@ class _EM:
         for i in self.problem.free_nodes if point.log_likelihood > -np.inf else ():
             node = self.layout.nodes[i]
             at = self.layout.parameters(i)
-            if self.is_gradual and not node.node.has_sums:
+            if self.is_gradual and not node.has_sums:
                 whole[at] = self._raised(i, point.statistics[i], whole[at])
             else:
                 whole[at] = maximum(node, point.statistics[i], whole[at], use_prior=self.use_prior)
@@ -201,6 +201,8 @@ class _EM:
     def _raised(self, i: int, statistics: Statistics, start: Floats) -> Floats:
         """A step of Newton. The curvature is kept while it foretells the gain, since it is slow to find."""
         node = self.layout.nodes[i]
+        if has_blocks(node):
+            return climbed(node, statistics, start, use_prior=self.use_prior, steps=1)
         value, gradient = log_height(node, start, statistics, self.use_prior)
         if i not in self.curvatures:
             self.curvatures[i] = information(node, start, statistics, use_prior=self.use_prior)
@@ -303,7 +305,7 @@ def notices_about(optimum: Optimum, problem: Problem) -> list[str]:
     if unknown := [
         f"{node.name}: {node.labels[at]}"
         for node, own in zip(problem.layout.nodes, optimum.point.statistics, strict=True)
-        if node.node.has_sums
+        if node.has_sums
         for at in np.flatnonzero(np.isnan(closed_forms_of(node).ml_estimate(own)))
     ]:
         notices.append(f"No case bears on {listing(unknown, most=4)}, so the estimate says nothing there.")

@@ -9,6 +9,7 @@ from dirinet.analytic import rows
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
+from dirinet.core.nodes.newton import has_blocks
 from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import one_of
@@ -34,6 +35,7 @@ METHODS = ["auto", "exact", "sequential", "ais", "cheeseman-stutz", "bic"]
 
 
 def log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evidence:
+    fitted = fitted.whole
     found = _log_evidence(fitted, method, rng)
     gain = gain_of_links(fitted, partial(_of_complete_cases, method))
     found = found._replace(value=found.value - gain)
@@ -69,7 +71,8 @@ def _log_evidence(fitted: Fitted, method: str, rng: np.random.Generator) -> Evid
     pooled = problem.groups.rows[problem.prior.kind == Kind.POOLED]
     if one_of(method, METHODS, "method") in ("exact", "sequential") and len(pooled):
         raise DirinetError(no_closed_form("The marginal likelihood has no closed form"))
-    if method == "auto" and np.isin(problem.groups.nodes, pooled).any():  # no bridge spans a pool
+    has_scales = np.isin(problem.groups.nodes, pooled).any() or any(map(has_blocks, problem.layout.nodes))
+    if method == "auto" and has_scales:  # no bridge spans a pool, or the effects of a block
         method = "cheeseman-stutz"
     match method:
         case "auto" | "exact" if not solution.sampled:

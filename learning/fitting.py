@@ -11,10 +11,11 @@ from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
-from dirinet.engine.data.numeric_gaps import usual_rule
+from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.reduction import Reduction
 from dirinet.learning.covariates import links_for, note_on, relinked
 from dirinet.learning.exact import matched_strengths
+from dirinet.learning.groups import for_groups, note_on_groups, together
 from dirinet.learning.identifiability import identification_notes, identification_of
 from dirinet.learning.pooling import FEWEST_ROWS, unpooled, with_pools
 from dirinet.learning.solve import refuse_if_imported, solve
@@ -47,7 +48,7 @@ def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> F
 
 def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fitted:
     """A solved problem with its notes."""
-    model, problem, prior_name, summary, cases = prepared
+    model, problem, prior_name, summary, cases, chosen = prepared
     alike = dict.fromkeys(symmetry.variable for symmetry in symmetries(problem))
     found = identification_of(problem)  # a model that is identified through its priors is so on purpose
     said = identification_notes(found)
@@ -60,17 +61,20 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
         *_node_warnings(solution),
         *(solution.sampled.notes if solution.sampled else ()),
     )
-    notes = [*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
+    notes = [*chosen, *summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
     if isinstance(model, Network) and model.links:
         notes.append(note_on(model.links))
+    if model.groups:
+        notes.append(note_on_groups(prepared.network))
     if alike:
         notes.append(
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
             "ordered from the largest class to the smallest."
         )
-    return Fitted(
+    fitted = Fitted(
         model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *map(Note, warnings))
     )
+    return for_groups(fitted) if model.groups else fitted
 
 
 def _node_warnings(solution: Solution) -> list[str]:
@@ -115,6 +119,8 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     for fitted in fits:
         refuse_if_imported(fitted, "Merging")
     each = list(map(faded, fits))
+    if each[0].model.groups:
+        return _merged_groups(each, fits[0].sampling, rng)
     if all(one.cases is not None for one in each) and any(
         one.model._difference(each[0].model) for one in each
     ):
@@ -139,8 +145,24 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     notes = [] if all(_have_same_node_priors(first, other) for other in each[1:]) else [_PRIORS_OF_THE_FIRST]
     if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
         notes.append(_COUNTED_TWICE)
-    fitted = learn(_settled_anew(prepared), fits[0].sampling, rng)
+    fitted = learn(settled_anew(prepared), fits[0].sampling, rng)
     return replace(fitted, notes=(*fitted.notes, *notes))
+
+
+def _merged_groups(each: list[Prepared], sampling: Sampling, rng: np.random.Generator) -> Fitted:
+    whole, *others = (relinked(one, {}) for one in each)
+    for other in others:
+        assert other.cases is not None
+        first, second = (one.network._with_groupings({}) for one in (whole, other))
+        if difference := first._difference(second) or (
+            first.groups != second.groups and "their groups differ"
+        ):
+            raise DirinetError(
+                f"These posteriors cannot be merged: {difference}. Fit them to one model, such as "
+                "the `.model` of the first."
+            )
+        whole = together(whole, other.network, other.summary, other.cases)
+    return learn(settled_anew(whole), sampling, rng)
 
 
 def _on_scales_of(first: Problem, other: Problem) -> Reduction:
@@ -179,12 +201,12 @@ def updated(
     rng: np.random.Generator,
 ) -> Fitted:
     """The fit with more cases, and a warning if they look like the old ones again."""
-    fitted = learn(_settled_anew(_added(old, data, summary, cases)), sampling, rng)
+    fitted = learn(settled_anew(_added(old, data, summary, cases)), sampling, rng)
     notes = [_COUNTED_TWICE] if _are_same_cases(old.problem.data, data) else []
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
-def _settled_anew(prepared: Prepared) -> Prepared:
+def settled_anew(prepared: Prepared) -> Prepared:
     """More cases may show more links and terms. Where they were too many to keep, the links stay."""
     if prepared.cases is not None:
         prepared = prepared._replace(problem=replace(prepared.problem, prior=unpooled(prepared.problem)))
@@ -215,6 +237,7 @@ def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | 
 
 def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:
     """What the fit was made from, with each case at `fade` times its weight."""
+    fitted = fitted.whole
     return _scaled(
         Prepared(fitted.model, fitted.problem, fitted.prior_name, fitted.summary, fitted.cases), fade
     )

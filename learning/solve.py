@@ -11,7 +11,7 @@ from dirinet.learning.exact import (
     solution_of,
     with_labels_aligned,
 )
-from dirinet.learning.samplers.apart import lone_pools, sample_pools
+from dirinet.learning.samplers.apart import lone_nodes, lone_pools, sample_node, sample_pools
 from dirinet.learning.samplers.sampling import sample
 from dirinet.posterior.blocks import Block, Mixture
 from dirinet.posterior.fitted import Fitted, Sampling
@@ -75,17 +75,20 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     blocks: list[Block] = []
     solved: dict[int, Mixture] = {}
     lone: list[int] = []
+    regressions: list[int] = []
     if sampling.method in ("gibbs", "nuts"):
         rest = problem if problem.n_groups or problem.prior.alpha.any() or problem.free_nodes else None
     else:
         solved, left = exact_blocks(problem, None if sampling.method == "exact" else CHEAP_TERMS)
         lone = lone_pools(problem, left)
-        rest = problem.part(tied) if (tied := sorted({*left} - {*lone})) else None
+        regressions = lone_nodes(problem, left)
+        rest = problem.part(tied) if (tied := sorted({*left} - {*lone, *regressions})) else None
     chains = sampling.chains
     draws = sampling.draws or DEFAULT_DRAWS
     if rest is not None:
         blocks.append(sampled := sample(rest, sampling, rng))
         _, chains, draws = sampled.log_theta.shape
+    blocks += [sample_node(problem.part([group]), sampling, draws, rng) for group in regressions]
     if lone:
         blocks.append(sample_pools(problem.part(lone), sampling, draws, rng))
     for group, mixture in solved.items():

@@ -15,6 +15,7 @@ import pytensor.tensor as pt
 from dirinet.core.data.cases import complete_values
 from dirinet.core.network.layout import Layout
 from dirinet.core.network.variable_names import CASES, is_part_of_theta, named
+from dirinet.engine.data.groups import counted
 from dirinet.engine.data.reduction import Reduction, as_reduced
 from dirinet.models.likelihood_op import PythonDensity, SummedOut, summed_out_in_python
 from dirinet.models.nodes import stated_coefficients, stated_distribution, statement_of
@@ -85,7 +86,10 @@ def _of_complete_nodes(prepared: Prepared, theta: Any) -> Any:
     problem = prepared.problem
     graph = prepared.model._graph
     total = pt.zeros(())
-    cases = as_reduced(prepared.model, prepared.model._sharpened(prepared.cases, problem.prior.possible))
+    cases = as_reduced(
+        prepared.model,
+        prepared.model._sharpened(counted(prepared.model, prepared.cases), problem.prior.possible),
+    )
     for i in problem.free_nodes:
         families = [complete_values(graph, family, cases) for family in np.flatnonzero(graph.nodes == i)]
         weights = np.concatenate([cases.frequencies[chosen] for chosen, _ in families])

@@ -3,7 +3,7 @@
 t − least ~ Gamma(shape, rate), which hidden classes share
 σ² ~ InverseGamma(a, b + c·t)
 δ ~ Normal(0, σ²/t), or Normal(0, sd²) where a prior is stated
-y | x ~ Normal((mean + basis · δ) · x, σ²)
+y | x ~ Normal((mean + basis · δ) · x, σ²), or for a LogNormal node its logarithm is
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ from dirinet.models.predictors import columns, setting_of
 def constants(node: GaussianDistribution) -> dict[str, Any]:
     return {
         name: getattr(node.prior, name) for name in ("mean", "basis", "stated", "a", "b", "c", "hyperprior")
-    }
+    } | {"family": pm.LogNormal if node.node.in_logs else pm.Normal}
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
@@ -48,7 +48,7 @@ def hyperparameters(node: GaussianDistribution, draws: Floats, rng: np.random.Ge
 def likelihood(coefficients: Any, design: Any, given: dict[str, Any]) -> Any:
     x, setting = design
     own = coefficients.reshape((len(given["b"]), -1))[setting]
-    return pm.Normal.dist(mu=(own[:, :-1] * x.T).sum(axis=1), sigma=own[:, -1])
+    return given["family"].dist(mu=(own[:, :-1] * x.T).sum(axis=1), sigma=own[:, -1])
 
 
 def design(node: GaussianDistribution, values: FamilyValues) -> Any:
@@ -57,10 +57,10 @@ def design(node: GaussianDistribution, values: FamilyValues) -> Any:
 
 def in_units(node: GaussianDistribution, standard: Any) -> Any:
     beta = standard[:, :-1] @ node.to_coefficients.T + node.offset
-    return pt.concatenate([beta, node.child.scale.spread * standard[:, -1:]], axis=1).ravel()
+    return pt.concatenate([beta, node.outcome.scale.spread * standard[:, -1:]], axis=1).ravel()
 
 
 def parameters(node: GaussianDistribution, coefficients: Any) -> Any:
     by_setting = coefficients.reshape(node.shape)
     beta = (by_setting[:, :-1] - node.offset) @ np.linalg.inv(node.to_coefficients).T
-    return pt.concatenate([beta, pt.log(by_setting[:, -1:] / node.child.scale.spread)], axis=1).ravel()
+    return pt.concatenate([beta, pt.log(by_setting[:, -1:] / node.outcome.scale.spread)], axis=1).ravel()

@@ -9,9 +9,8 @@ Each such module has these functions. Their `values` are the family's, each of s
     design(node, values)                     what the likelihood needs of the parents
     likelihood(coefficients, design, given)  the child's distribution in each case
 
-`prior` and `likelihood` know a node only by what they are given, so one compiled graph can serve a whole
-kind. The unconstrained values of the random variables must be an affine function of the node's parameters,
-but for those that the closed forms integrate out. A module with such variables also has
+The unconstrained values of the random variables must be an affine function of the node's parameters. A module
+with others, such as those that the closed forms integrate out, also has
 
     hyperparameters(node, draws, rng)        each of them by name, drawn given each of the node's `draws`
 """
@@ -47,7 +46,7 @@ def in_double_precision() -> Iterator[None]:
 
 
 def statement_of(node: Distribution) -> ModuleType:
-    return import_module(node.node.statement)
+    return import_module(node.statement or node.node.statement)
 
 
 def stated_coefficients(node: Distribution) -> Any:
@@ -71,8 +70,7 @@ def stated_distribution(node: Distribution, coefficients: Any, values: FamilyVal
 def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator) -> list[Any]:
     """The random variables of a node's prior that give these `parameters` (size, draws).
 
-    Each is (name, dimensions, (values, draws)). The affine map is read off the prior, at 0 and a step along
-    each axis, and inverted.
+    Each is (name, dimensions, (values, draws)).
     """
     if not node.size or _loses_digits(node):
         return []
@@ -80,7 +78,22 @@ def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator
         coefficients = stated_coefficients(node)
     draw_hyperparameters = getattr(statement_of(node), "hyperparameters", None)
     found = draw_hyperparameters(node, parameters.T, rng) if draw_hyperparameters else {}
-    variables = [variable for variable in model.free_RVs if variable.name not in found]
+    if variables := [variable for variable in model.free_RVs if variable.name not in found]:
+        found |= _solved_for(node, parameters, model, coefficients, variables)
+    return [
+        (
+            name,
+            {f"{name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
+            draws.reshape(len(draws), -1).T,
+        )
+        for name, draws in found.items()
+    ]
+
+
+def _solved_for(
+    node: Distribution, parameters: Floats, model: pm.Model, coefficients: Any, variables: list[Any]
+) -> dict[str, Floats]:
+    """The affine map is read off the prior, at 0 and a step along each axis, and inverted."""
     inputs = [model.rvs_to_values[variable] for variable in variables]
     outputs = model.replace_rvs_by_values([coefficients, *variables])
     shapes = [start.shape for start in _evaluated(_starts(model, variables))]
@@ -96,15 +109,7 @@ def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator
     (probes,) = at(np.eye(ends[-1] + 1, ends[-1], -1), outputs[:1])
     origin, *steps = map(node.parameters, probes)
     values = np.linalg.solve((steps - origin).T, parameters - origin[:, None]).T
-    found.update(zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True))
-    return [
-        (
-            name,
-            {f"{name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
-            draws.reshape(len(draws), -1).T,
-        )
-        for name, draws in found.items()
-    ]
+    return dict(zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True))
 
 
 def _starts(model: pm.Model, variables: list[Any]) -> list[Any]:

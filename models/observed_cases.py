@@ -35,7 +35,7 @@ from dirinet.posterior.fitted import Prepared
 
 def can_be_observed(prepared: Prepared) -> bool:
     """Whether the data is a list of single cases. ArviZ knows no weights, so rows have to be repeated."""
-    if not isinstance(prepared.model, Network) or prepared.cases is None:
+    if not isinstance(prepared.model, Network) or prepared.cases is None or prepared.model.groups:
         return False
     weights = prepared.cases.frequencies
     shows_something = weights[informative_units(prepared.cases)].any()

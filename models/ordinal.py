@@ -1,8 +1,7 @@
-"""An ordinal node in PyMC. With π the shares of the states at x = 0, on the standard scale:
+"""An ordinal node in PyMC. With η from `predictors`, and π the shares of the states at the parents' centres:
 
-β ~ Normal(m, Σ)
 π ~ Dirichlet(1, …, 1), and cut_k = logit(π₁ + … + π_k)
-y | x ~ OrderedLogistic(β · x, cuts)
+y ~ OrderedLogistic(η, cuts)
 """
 
 from typing import Any
@@ -11,27 +10,34 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from dirinet.core.arrays import Floats
+from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
-from dirinet.core.nodes.ordinal import OrdinalDistribution
-from dirinet.models.predictors import columns, normal, normal_constants, shares
+from dirinet.core.nodes.predicted import Predicted
+from dirinet.core.nodes.regression_prior import log_shares
+from dirinet.models import predictors
 
-
-def constants(node: OrdinalDistribution) -> dict[str, Any]:
-    up_to = np.tri(len(node.child.states))[:-1]
-    return normal_constants(node.prior.mean, node.prior.root) | {"alpha": node.prior.alpha, "up_to": up_to}
+constants, design, in_units = predictors.constants, predictors.design, predictors.in_units
 
 
 def prior(name: str, given: dict[str, Any]) -> Any:
-    beta = normal(name, given)
-    pi = shares(name, given["alpha"])[0]
-    below, above = ((pi * states).sum(axis=1) for states in (given["up_to"], 1 - given["up_to"]))
-    return pt.concatenate([beta, pt.log(below / above)])
+    node = given["node"]
+    pi = predictors.shares(name, node.prior.alpha)[0]
+    up_to = np.tri(len(node.child.states))[:-1]
+    cuts = pt.log((pi * up_to).sum(axis=1) / (pi * (1 - up_to)).sum(axis=1))
+    return predictors.coefficients(name, node, lambda beta: cuts - _intercept(node, beta))
 
 
-def likelihood(coefficients: Any, x: Any, given: dict[str, Any]) -> Any:
-    eta = coefficients[: x.shape[0]] @ x
-    cuts = coefficients[x.shape[0] :]
-    return pm.Categorical.dist(p=_between(cuts, eta).T)
+def _intercept(node: Predicted, beta: Any) -> Any:
+    """In the data's units the predictor gains one, which the cuts take over."""
+    return (node.terms.to_coefficients[0, 1:] * beta).sum()
+
+
+def likelihood(coefficients: Any, values: FamilyValues, given: dict[str, Any]) -> Any:
+    node = given["node"]
+    return pm.Categorical.dist(
+        p=_between(coefficients[node.own_places], predictors.eta(node, coefficients, values)).T
+    )
 
 
 def _between(cuts: Any, eta: Any) -> Any:
@@ -44,24 +50,14 @@ def _between(cuts: Any, eta: Any) -> Any:
     return pt.sigmoid(upper - eta) * pt.sigmoid(eta - lower) * -pt.expm1(lower - upper)
 
 
-def design(node: OrdinalDistribution, values: FamilyValues) -> Any:
-    return columns(node.terms, values)[1:]
+def parameters(node: Predicted, coefficients: Any) -> Any:
+    def log_odds(cuts: Any, beta: Any) -> Any:
+        logs = pt.log(_between(cuts + _intercept(node, beta), 0)[:, 0])
+        return logs[1:] - logs[0]
+
+    return predictors.parameters(node, coefficients, log_odds)
 
 
-def in_units(node: OrdinalDistribution, standard: Any) -> Any:
-    return _to_units(node) @ standard
-
-
-def parameters(node: OrdinalDistribution, coefficients: Any) -> Any:
-    standard = np.linalg.inv(_to_units(node)) @ coefficients
-    logs = pt.log(_between(standard[node.n_slopes :], 0)[:, 0])
-    return pt.concatenate([standard[: node.n_slopes], logs[1:] - logs[0]])
-
-
-def _to_units(node: OrdinalDistribution) -> Any:
-    """In the data's units the predictor gains an intercept, which the cuts take over."""
-    matrix = np.eye(node.size)
-    n = node.n_slopes
-    terms = node.terms.to_coefficients
-    matrix[:n, :n], matrix[n:, :n] = terms[1:, 1:], -terms[0, 1:]
-    return matrix
+def hyperparameters(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    shares = np.exp(log_shares(draws[:, node.own_places].T)).T[:, None]
+    return predictors.hyperparameters(node, draws, rng) | {named("shares", node.name): shares}

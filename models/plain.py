@@ -21,6 +21,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Table
 from dirinet.core.network.model import Network
 from dirinet.core.network.variable_names import CASES, named
+from dirinet.engine.data.groups import counted
 from dirinet.models.nodes import stated_coefficients, stated_distribution
 from dirinet.models.observed_cases import observe_in_sum
 from dirinet.models.row_variables import (
@@ -47,7 +48,7 @@ def plain_model(prepared: Prepared) -> pm.Model:
         raise DirinetError(
             f"The plain model holds every case, and {prepared.summary.rows:,} are too many. {_REMEDY}"
         )
-    cases = with_positive_weights(prepared.cases)
+    cases = with_positive_weights(counted(network, prepared.cases))
     weights = cases.frequencies
     has_gap = (cases.codes == GAP).any(axis=0)
     natural = np.ones(cases.codes.shape, bool) if cases.intervened is None else ~cases.intervened

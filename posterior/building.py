@@ -11,7 +11,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Scale
-from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.states import States
 from dirinet.engine.data.case_inference import refuse_impossible
@@ -74,7 +74,7 @@ def _with_references(model: Model, cases: Cases | None) -> Model:
 def _with_priors_settled(model: Model, data: Reduction, cases: Cases | None) -> Model:
     for name in model.numeric:
         if (
-            isinstance(model._node_of[name], Gaussian)
+            isinstance(model._node_of[name], Gaussian | LogNormal)
             and not model.scales.get(model._alike[name], Scale(0, 0)).spread
         ):
             raise DirinetError(
@@ -87,7 +87,9 @@ def _with_priors_settled(model: Model, data: Reduction, cases: Cases | None) -> 
             observed[model._alike[name]].append(line[~np.isnan(line) & (cases.frequencies > 0)])
     nodes = dict(model.nodes)
     for node, own in zip(model._layout.nodes, data.statistics, strict=True):
-        nodes[node.name] = node.settled(own, np.concatenate([[], *observed[node.child.variable]]))
+        nodes[node.name] = node.settled(
+            own, [np.concatenate([[], *observed[axis.variable]]) for axis in node.axes]
+        )
     return model if nodes == dict(model.nodes) else model.replace(nodes=nodes)
 
 

@@ -8,6 +8,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
+from dirinet.engine.data.pieces import CasesWithheld
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
@@ -39,6 +40,7 @@ class Prepared(NamedTuple):
     summary: DataSummary
     cases: Cases | None
     """None if there were too many to keep."""
+    notes: tuple[str, ...] = ()
 
     @property
     def network(self) -> Network:
@@ -59,6 +61,17 @@ class Fitted:
     """Assumptions and warnings that belong with every presentation of the result."""
     lack_of_cases: str = ""
     """For a posterior that was loaded without the file of its cases, a sentence that names it."""
+    within: "Fitted | None" = None
+    """For a model with groups: the fit that has their effects; see `learning/groups.py`."""
+
+    @property
+    def whole(self) -> "Fitted":
+        """The fit whose problem has the likelihood of the cases."""
+        if self.model.groups and not (self.within or self.model._groupings):
+            raise CasesWithheld(
+                f"This needs each group's cases. {self.lack_of_cases} Put it there, and load again."
+            )
+        return self.within or self
 
     @property
     def problem(self) -> Problem:

@@ -107,7 +107,7 @@ class Problem:
         if len(self.data.pieces):
             group, of_piece = self.data.pieces.components(self.layout.row_of_cell, free)
         open_nodes: list[Ints] = [
-            np.array([n_rows + i]) for i in self.free_nodes if not nodes[i].node.is_conjugate
+            np.array([n_rows + i]) for i in self.free_nodes if not nodes[i].is_conjugate
         ]
         for members in (*(pool.rows for pool in self.prior.pools), *open_nodes):
             met = np.setdiff1d(group[members], [-1])

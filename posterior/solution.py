@@ -102,6 +102,10 @@ class Solution:
         """The posterior whose draws answer a question that names these variables."""
         return self.label_free if set(self.problem.hidden).isdisjoint(names) else self
 
+    def predicts_exactly(self, node: int) -> bool:
+        """Whether a new value of a node has a closed form, given its parents."""
+        return node in self.nodes and not self.layout.nodes[node].node.in_logs
+
     @cached_property
     def _unaligned(self) -> "Solution | None":
         """None if no alignment can affect such a question.

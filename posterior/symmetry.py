@@ -11,7 +11,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.layout import Layout
-from dirinet.core.nodes.regression import log_height
+from dirinet.core.nodes.newton import log_height
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.posterior.problem import Problem
 

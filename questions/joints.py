@@ -70,7 +70,7 @@ def _is_factored(solution: Solution) -> bool:
     if is_linked or solution.layout.tied or not solution.mean.all():
         return False
     return all(
-        at in solution.nodes and hasattr(closed_forms_of(node), "log_predictive")
+        solution.predicts_exactly(at) and hasattr(closed_forms_of(node), "log_predictive")
         for at, node in enumerate(nodes)
     )
 

@@ -57,7 +57,7 @@ def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared
     """What a fit is made from, under the score's priors: BGe for Gaussian nodes, and BDeu(1) for tables."""
     choice = ScoreChoice.of(bge, 1)
     (network, cases, _) = read_cases(data, as_network(model), **reading)
-    prepared = prepare(as_scored(network, cases, choice, ())[0], data, BDeu(1), **reading)
+    prepared = prepare(as_scored(network, cases, choice, ())[0], data, BDeu(1), chooses=False, **reading)
     return prepared._replace(prior_name=choice.name(network))
 
 

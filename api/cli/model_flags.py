@@ -22,7 +22,8 @@ Nodes = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME=KIND",
-        help="gaussian, poisson, logistic, ordinal, noisy_or or table. Terms and options go in brackets: "
+        help="gaussian, log_normal, poisson, negative_binomial, logistic, ordinal, noisy_or or table. "
+        "Terms and options go in brackets: "
         '"y=gaussian(age^2, age:dose, by=sex)". Repeatable.',
     ),
 ]
@@ -51,6 +52,12 @@ MODEL_FLAGS: dict[str, Any] = {
             metavar="A,B", help='Variables that may depend on one another. "" keeps the graph as written.'
         ),
     ],
+    "groups": Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help='Columns by which rows belong together. "" says that there are none.'
+        ),
+    ],
 }
 """A command that has a parameter `flags` gets these, and receives them there as `ModelFlags`."""
 
@@ -69,6 +76,7 @@ class ModelFlags:
     """The states of each, or their number, or None for the model's own."""
     static: Sequence[str] = ()
     covariates: Sequence[str] | None = None
+    groups: Sequence[str] | None = None
 
     @staticmethod
     def parse(**given: list[str] | None) -> "ModelFlags":
@@ -86,6 +94,7 @@ class ModelFlags:
             | {name: _hidden_in(text) for name, text in states.items()},
             _families_in(given.get("static")),
             _families_in(given["covariates"]) if given.get("covariates") else None,
+            _families_in(given["groups"]) if given.get("groups") else None,
         )
 
     def model(self, text: str, reading: Mapping[str, Any] | None = None) -> Any:
@@ -113,7 +122,7 @@ class ModelFlags:
         return [Dynamic(**model._arguments()) if isinstance(model, Network) else model for model in models]
 
     def applied(self, model: Any) -> Any:
-        if not self._named() and self.covariates is None:
+        if not self._named() and self.covariates is None and self.groups is None:
             return model
         if _is_hmm(model):
             return self._applied_to_hmm(model)
@@ -128,6 +137,8 @@ class ModelFlags:
             changes |= {"tables": None, "strengths": None}
         if self.covariates is not None:
             changes["covariates"] = self.covariates
+        if self.groups is not None:
+            changes["groups"] = self.groups
         hidden = {model._name(name): states for name, states in self.hidden.items()}
         states = {name: _hidden_states(model, name, given) for name, given in hidden.items()}
         changes["states"] = states | changes.get("states", dict(model.declared_states))
@@ -143,12 +154,12 @@ class ModelFlags:
             numeric = list(map(model._name, self.numeric))
         kept = {
             name: node
-            for name, node in model.nodes.items()
+            for name, node in model._arguments()["nodes"].items()
             if name not in given and model._family[name].child.variable not in given
         }
         uncut = model.bins.keys() & {*numeric, *(name for name, n in given.items() if n and n.is_numeric)}
         return {
-            "numeric": numeric,
+            "numeric": [*numeric, *(name for name in model._arguments()["numeric"] if name not in given)],
             "nodes": kept | {name: node for name, node in given.items() if node},
             "states": {name: own for name, own in model.declared_states.items() if name not in uncut},
             "bins": {name: own for name, own in model.bins.items() if name not in uncut},
@@ -177,7 +188,9 @@ class ModelFlags:
     def _named(self) -> list[tuple[str, str]]:
         tied = [name for group in self.tied for name in group]
         named = (self.numeric, self.nodes, tied, self.hidden, self.static, self.covariates or ())
-        return [(f"--{flag}", name) for flag, names in zip(MODEL_FLAGS, named, strict=True) for name in names]
+        return [
+            (f"--{flag}", name) for flag, names in zip(MODEL_FLAGS, named, strict=False) for name in names
+        ]
 
     def _within(self, model: Any) -> "ModelFlags":
         if _is_hmm(model):
@@ -193,6 +206,7 @@ class ModelFlags:
             {name: states for name, states in self.hidden.items() if has(name)},
             list(filter(has, self.static)),
             self.covariates and list(filter(has, self.covariates)),
+            self.groups,
         )
 
 

@@ -124,7 +124,7 @@ def _independent_finite_rows(problem: Problem) -> list[int]:
 def _what_ran(problem: Problem, sampling: Sampling) -> dict[str, str]:
     """nutpie cannot alternate with the discrete step that linked finite rows need, nor run with no tuning."""
     alternates = sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite)
-    have_sums = [problem.layout.nodes[i].node.has_sums for i in problem.free_nodes]
+    have_sums = [problem.layout.nodes[i].has_sums for i in problem.free_nodes]
     density = "a PyTensor density"
     if any(have_sums) or (have_sums and problem.data.pieces.have_gaps.any()):
         in_pytensor = problem.prior.alpha.any() or not all(have_sums)

@@ -11,15 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.checks.fit.pairs import PairChecks, each_pair_once, shuffled_score
-from dirinet.checks.fit.responses import (
-    NO_SCORE,
-    Response,
-    Score,
-    averaged,
-    node_response,
-    table_response,
-    within_groups,
-)
 from dirinet.core.arrays import Ints
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
@@ -28,6 +19,15 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.dynamic import Dynamic, lagged
+from dirinet.learning.responses import (
+    NO_SCORE,
+    Response,
+    Score,
+    averaged,
+    node_response,
+    table_response,
+    within_groups,
+)
 
 _MOST_COLUMNS = 40
 _PERIODS = 3

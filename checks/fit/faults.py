@@ -7,14 +7,15 @@ import numpy as np
 
 from dirinet.analytic.nodes import maximum
 from dirinet.checks.fit.families import drift_score, tie_score
-from dirinet.checks.fit.missing_terms import candidate_terms, p_text, search_terms, unsearched
-from dirinet.checks.fit.responses import Score
+from dirinet.checks.fit.missing_terms import p_text, search_terms, unsearched
 from dirinet.checks.fit.samples import FALSE_ALARMS, node_values
 from dirinet.checks.fit.shapes import SHAPE_TESTS, Shape, shape_of
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues
 from dirinet.core.sequences.dynamic import Dynamic
+from dirinet.learning.responses import Score
+from dirinet.learning.terms import candidate_terms
 from dirinet.posterior.fitted import Fitted
 
 KINDS_OF_CHECK = 3
@@ -134,7 +135,7 @@ def _coefficients(fitted: Fitted, at: int, values: FamilyValues, new_to_fitted: 
     statistics = node.statistics(node.design(values), np.ones((1, values[-1].size)))
     p = 1.0
     best = maximum(node, statistics, held, use_prior=False)
-    if np.isfinite(best).all() and not (node.node.has_sums and node.degenerate(best, statistics)):
+    if np.isfinite(best).all() and not (node.has_sums and node.degenerate(best, statistics)):
         gain = 2 * (node.log_likelihood(best, statistics)[0] - node.log_likelihood(held, statistics)[0])
         p = Score(max(gain, 0) / (1 + new_to_fitted), node.size, gain).p
     return _Tested(

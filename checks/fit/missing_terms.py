@@ -1,38 +1,27 @@
-"""Interactions and curved effects that a regression lacks.
+"""Naming the interactions and curved effects that a regression lacks; see `learning/terms.py`."""
 
-The candidates are each term times each parent, and the cube of each number. So every two parents are tried
-together, and three only where two of them already interact. Each gets a score test, and its p is multiplied
-by their number (Bonferroni). If some are flagged, the best is added and the search runs again, so that the
-terms which merely resemble it are not named.
-"""
-
-import math
-from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.responses import Score, averaged, node_response, within_groups
 from dirinet.checks.fit.samples import (
-    FALSE_ALARMS,
     MOST_CASES,
     completed,
     completions_needed,
     node_values,
     sampled,
 )
-from dirinet.core.arrays import Floats
 from dirinet.core.data.cases import Cases
-from dirinet.core.labels import quote
 from dirinet.core.nodes.base import Distribution, FamilyValues
-from dirinet.core.nodes.terms import Term, Terms, parse_term
+from dirinet.core.nodes.terms import parse_term
+from dirinet.learning.responses import Score
+from dirinet.learning.terms import needed_terms
 from dirinet.posterior.fitted import Fitted
 
 _COMPLETIONS = 5
 _MOST_NAMED = 3
-_MOST_POWER = 4
-_MOST_COLUMNS = 100
 
 
 class MissingTerm(NamedTuple):
@@ -68,76 +57,21 @@ def missing_terms(fitted: Fitted, family_name: str, cases: Cases) -> list[Missin
 
 def search_terms(node: Distribution, completions: Sequence[FamilyValues], others: float = 1) -> TermSearch:
     """Each p is multiplied by `others` too, where this search is one test of several."""
-    tried = scores = _scores(node, completions)
-    flagged: list[MissingTerm] = []
-    while len(flagged) < _MOST_NAMED:
-        adjusted = {term: score.p * len(scores) * others for term, score in scores.items()}
-        price = math.log(completions[0][-1].size + 1)  # of a coefficient, as in BIC
-        worth = {t: s.gain - price * s.freedom for t, s in scores.items() if adjusted[t] <= FALSE_ALARMS}
-        if not worth:
-            break
-        term = max(worth, key=worth.__getitem__)
-        terms = [*node.node.options.get("terms", ()), term]
-        flagged.append(MissingTerm(term, adjusted[term], _message(node, terms, adjusted[term])))
-        node = node.afresh(terms=terms)
-        scores = _scores(node, completions)
+    rounds = list(islice(needed_terms(node, completions, others), _MOST_NAMED))
+    flagged = [
+        MissingTerm(term, p, _message(own, [*own.node.options.get("terms", ()), term], p))
+        for own, _, term, p in rounds
+        if term
+    ]
+    tried = rounds[0][1]
     return TermSearch(flagged, tried)
-
-
-def candidate_terms(node: Distribution) -> list[Term]:
-    """None for a kind of node that takes no terms."""
-    if not node.terms or len(node.child.states) == 1:
-        return []
-    present = [term for term in node.terms.terms if term]
-    parents = [term[0][0] for term in present if len(term) == 1 and term[0][1] == 1]
-    products = [
-        tuple(sorted((Counter(dict(term)) + Counter([at])).items())) for term in present for at in parents
-    ]
-    return [
-        term
-        for term in dict.fromkeys([*products, *(((at, 3),) for at in parents)])
-        if term not in present
-        and all(power <= (1 if node.axes[at].states else _MOST_POWER) for at, power in term)
-        and math.prod(len(node.axes[at].states) or power + 1 for at, power in term) <= _MOST_COLUMNS
-    ]
 
 
 def unsearched(node: Distribution) -> list[str]:
     """A note, if the node may lack terms that it has no way to take."""
-    if node.terms or not (node.parents and node.node.may_lack_terms):
+    if node.terms or not (node.parents and node.may_lack_terms):
         return []
     return [f"The regression of {node.name} was not checked for missing terms: {node.node} takes none."]
-
-
-def term_text(node: Distribution, term: Term) -> str:
-    def written(name: str) -> str:
-        if '"' in name:
-            return quote(name)
-        return f'"{name}"' if set(name) & set(":*^") else name
-
-    return ":".join(written(node.axes[at].name) + (f"^{power}" if power > 1 else "") for at, power in term)
-
-
-def term_columns(node: Distribution, term: Term, values: FamilyValues) -> Floats:
-    """(cases, columns) of the term, and of those within it."""
-    terms = Terms(node.name, node.axes, [at for at, _ in term], [term_text(node, term)])
-    return terms.columns(values)[1:, 0, :, 0].T
-
-
-def _scores(node: Distribution, completions: Sequence[FamilyValues]) -> dict[str, Score]:
-    """Of the candidates that the cases can tell from the node's own terms."""
-    found: dict[Term, list[Score]] = {term: [] for term in candidate_terms(node)}
-    for values in completions:
-        if not found or not values[-1].size:
-            return {}
-        response = node_response(node, values)
-        for term, scores in found.items():
-            columns = term_columns(node, term, values)
-            if response.groups is not None:
-                columns = within_groups(columns, response.groups)
-            scores.append(response.test(columns))
-    means = {term_text(node, term): averaged(scores) for term, scores in found.items()}
-    return {term: score for term, score in means.items() if score.freedom}
 
 
 def _message(node: Distribution, terms: list[str], p: float) -> str:

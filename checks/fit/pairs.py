@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.responses import NO_SCORE, Score
 from dirinet.checks.fit.samples import MOST_CASES
 from dirinet.core.arrays import Floats, Ints, chunks
 from dirinet.core.data.cases import Cases
@@ -25,6 +24,7 @@ from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.engine.factors import ancestors
+from dirinet.learning.responses import NO_SCORE, Score
 
 # √G² has a standard deviation of 0.6 to 0.7 in a full table. A floor keeps tables that are almost always
 # zero from owning the maximum.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.responses import NumericResponse, node_response
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, FamilyValues
+from dirinet.learning.responses import NumericResponse, node_response
 
 _TOLERATED_ERROR = 0.05
 """In the probability of any range of residuals."""

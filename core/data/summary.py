@@ -44,7 +44,7 @@ class DataSummary:
         return (
             f"Survey weights make this approximate: {counted(self.rows, 'row')} count as "
             f"{self.effective_size:,.0f} cases, the least effective size among the variables and their "
-            "pairs. Clusters and strata are not allowed for.",
+            "pairs. Strata are not allowed for, and clusters only as `groups`.",
         )
 
     @property

@@ -8,6 +8,9 @@ Frequencies w / d give it the variance d · Σ wz² / (Σ w)². The two agree at
 If the weights are unrelated to the values, that is Kish's Σ w² / Σ w. But a state that was sampled thinly
 has heavy weights and needs a larger d. One d serves the whole data set, so that the cases stay ordinary
 weighted cases for every analysis, and it is the largest that any share, mean or slope needs.
+
+Where cases come in G clusters, the totals of wz in each take the place of the cases' own, and the sum of
+their squares is multiplied by G / (G − 1).
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,37 +28,55 @@ FEWEST_ROWS = 10
 """A share is judged only if it is a share of at least this many rows."""
 
 
-def weight_per_case(cases: Cases, n_states: Sequence[int]) -> float:
+def weight_per_case(cases: Cases, n_states: Sequence[int], groupings: Sequence[int] = ()) -> float:
     """d: the greatest of Kish's, those of the shares P(x) and P(x | y) for all states x and y, and those of
-    the numbers. A number has 0 in `n_states`."""
+    the numbers. A number has 0 in `n_states`. The variables that are `groupings` give clusters."""
     if not (unit := float(cases.frequencies.max(initial=0))):
         return 1.0
     w = cases.frequencies / unit
     sizes = np.array(n_states)
     needed = [float(w @ w / w.sum())]
-    if sizes.any():
-        needed.append(_needed_by_shares(cases.codes[sizes > 0], sizes[sizes > 0], w).max(initial=0))
-    if cases.numbers is not None:
-        numbers = np.where(cases.codes[sizes == 0] == GAP, np.nan, cases.numbers)
-        needed += _needed_by_numbers(numbers, cases.codes[sizes > 0], w)
+    is_category = (sizes > 0) & ~np.isin(range(len(sizes)), groupings)
+    codes = cases.codes[is_category]
+    numbers = np.zeros((0, len(w))) if cases.numbers is None else cases.numbers
+    numbers = np.where(cases.codes[sizes == 0] == GAP, np.nan, numbers)
+    if is_category.any():
+        needed.append(_needed_by_shares(codes, sizes[is_category], w).max(initial=0))
+    needed += _needed_by_numbers(numbers, numbers, codes, w, np.arange(len(w)))
+    for clusters in cases.codes[list(groupings)]:
+        needed += _needed_by_numbers(
+            [*numbers, *(y for own in codes for y in _indicators(own))], numbers, codes, w, clusters
+        )
     return unit * float(max(needed))
 
 
-def _needed_by_numbers(numbers: Floats, codes: Ints, w: Floats) -> Iterator[float]:
-    """For each number's mean, also within each state, z is its deviation. For its slope on another number,
-    z is the residual times that number's deviation."""
-    for i, y in enumerate(numbers):
+def design_effect(values: np.ndarray, w: Floats, clusters: Ints) -> float:
+    """d for the mean or the shares of one variable with no gaps, whose cases have the frequencies `w`."""
+    lines = [values] if values.dtype.kind == "f" else _indicators(values)
+    return max([1.0, *_needed_by_numbers(lines, [], np.zeros((0, len(w)), int), w, clusters)])
+
+
+def _indicators(codes: Ints) -> list[Floats]:
+    return [np.where(codes == GAP, np.nan, codes == state) for state in np.unique(codes[codes != GAP])]
+
+
+def _needed_by_numbers(numbers: Any, others: Any, codes: Ints, w: Floats, clusters: Ints) -> Iterator[float]:
+    """For each number's mean, also within each state, z is its deviation. For its slope on one of the
+    `others`, z is the residual times that number's deviation."""
+    for y in numbers:
         seen = ~np.isnan(y) & (w > 0)
         for groups in (np.zeros(len(y), int), *codes):
             known = seen & (groups != GAP)
-            yield from _needed(_deviations(y[known], groups[known], w[known]), groups[known], w[known])
-        for x in np.delete(numbers, i, axis=0):
+            yield from _needed(
+                _deviations(y[known], groups[known], w[known]), groups[known], w[known], clusters[known]
+            )
+        for x in others:
             both = seen & ~np.isnan(x)
             one = np.zeros(both.sum(), int)
             across, up = (_deviations(own[both], one, w[both]) for own in (x, y))
             if squares := w[both] @ across**2:
                 residual = up - across * (w[both] @ (across * up)) / squares
-                yield from _needed(across * residual, one, w[both])
+                yield from _needed(across * residual, one, w[both], clusters[both])
 
 
 def _deviations(values: Floats, groups: Ints, w: Floats) -> Floats:
@@ -64,8 +85,13 @@ def _deviations(values: Floats, groups: Ints, w: Floats) -> Floats:
     return values - np.bincount(groups, w * values)[groups] / np.bincount(groups, w)[groups]
 
 
-def _needed(z: Floats, groups: Ints, w: Floats) -> Floats:
-    rows, plain, weighted = (np.bincount(groups, terms) for terms in (None, w * z * z, (w * z) ** 2))
+def _needed(z: Floats, groups: Ints, w: Floats, clusters: Ints) -> Floats:
+    rows = np.bincount(groups)
+    plain = np.bincount(groups, w * z * z)
+    pairs, pair = np.unique(clusters.astype(int) * len(rows) + groups, return_inverse=True)
+    n_clusters = np.bincount(pairs % max(len(rows), 1))
+    weighted = np.bincount(pairs % max(len(rows), 1), np.bincount(pair, w * z) ** 2)
+    weighted = weighted * np.where(n_clusters < rows, n_clusters / np.maximum(n_clusters - 1, 1), 1)
     judged = (rows >= FEWEST_ROWS) & (plain > 1e-24)
     return weighted[judged] / plain[judged]
 

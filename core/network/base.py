@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
 from types import MappingProxyType
@@ -27,9 +28,11 @@ from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.layout import Layout
 from dirinet.core.network.row_priors import RowPrior, Selector, checked_overrides
 from dirinet.core.network.ties import alike_variables, cannot_tie, checked_groups, shared_states
-from dirinet.core.nodes.base import Axis, Distribution, Node, Scale
-from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, checked_names
+from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.nodes.kinds import KINDS
+from dirinet.core.nodes.logistic import Logistic
+from dirinet.core.nodes.predictor import Additive
 from dirinet.core.progress import checkpoint
 from dirinet.core.states import States
 
@@ -78,6 +81,7 @@ class Model:
         scales: Any = None,
         reading: Any = None,
         covariates: Any = None,
+        groups: Any = None,
     ) -> None:
         self._variables = tuple(variables)
         self._family = {family.name: family for family in families}
@@ -91,7 +95,8 @@ class Model:
         tied_families = ([self._family[name] for name in group] for group in self._tied)
         self._alike = alike_variables(tied_families, (*self._hidden, *self._variables))
         self._states = shared_states(declared, self._alike) if self._tied else declared
-        self._nodes = self._resolved_nodes(nodes, self._in_order(numeric))
+        self._named_groups = None if groups is None else checked_names(groups, "groups")
+        self._nodes, self._unnamed = self._resolved_nodes(nodes, self._in_order(numeric))
         self._numeric = self._in_order(
             self._family[f].child.variable for f, n in self._nodes.items() if n.is_numeric
         )
@@ -151,6 +156,11 @@ class Model:
     def tied(self) -> tuple[tuple[str, ...], ...]:
         return self._tied
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The columns by which cases belong together."""
+        return self._named_groups or ()
+
     @cached_property
     def covariates(self) -> tuple[str, ...]:
         """Those that may depend on one another, with no claim about cause: by default, the parents of nodes
@@ -158,7 +168,12 @@ class Model:
         if self._named_covariates is not None:
             return self._named_covariates
         parents = (parent.variable for name in self._nodes for parent in self._family[name].parents)
-        unfit = {*self._hidden, *self._decisions, *(name for group in self._tied for name in group)}
+        unfit = {
+            *self._hidden,
+            *self._decisions,
+            *self.groups,
+            *(name for group in self._tied for name in group),
+        }
         return self._in_order(n for n in parents if n not in unfit and not self._last_families[n].parents)
 
     @property
@@ -203,6 +218,8 @@ class Model:
         if "nodes" in changes:
             settled = {*(changes["nodes"] or ()), *(changes.get("states") or ())}
             changes.setdefault("numeric", [name for name in self._numeric if name not in settled])
+        elif "numeric" in changes:
+            changes["numeric"] = [*self._numeric, *several(changes["numeric"] or ())]
         return self._from(**(self._arguments() | changes))
 
     # For the layers of this package: positions, codes and the flat vector
@@ -260,6 +277,11 @@ class Model:
         return {family.child.variable: family for family in self._family.values()}
 
     @cached_property
+    def _groupings(self) -> tuple[str, ...]:
+        """Those of the `groups` that are variables too, as they are while a model is fitted."""
+        return tuple(name for name in self.groups if name in self._index)
+
+    @cached_property
     def _node_of(self) -> dict[str, Node]:
         """By variable. One with several families has the node of the first."""
         return {self._family[name].child.variable: node for name, node in reversed(self._nodes.items())}
@@ -276,7 +298,15 @@ class Model:
 
     def _bound(self, family: str) -> Distribution:
         checkpoint()
-        return self._nodes[family].bind(family, self._axes(family))
+        node = self._nodes[family]
+        if (
+            self.groups
+            and isinstance(node, Additive)
+            and node.groups is None
+            and family not in self.covariates
+        ):
+            node = replace(node, groups=self.groups)
+        return node.bind(family, self._axes(family))
 
     @cached_property
     def _layout(self) -> Layout:
@@ -365,12 +395,19 @@ class Model:
             "priors",
             "strengths",
             "bins",
-            "nodes",
             "tied",
             "scales",
             "reading",
         ]
-        return {name: getattr(self, f"_{name}") for name in names} | {"covariates": self._named_covariates}
+        named = {
+            f: node for f, node in self._nodes.items() if self._family[f].child.variable not in self._unnamed
+        }
+        return {name: getattr(self, f"_{name}") for name in names} | {
+            "nodes": named,
+            "numeric": [name for name in self._numeric if name in self._unnamed],
+            "covariates": self._named_covariates,
+            "groups": self._named_groups,
+        }
 
     # Validation
 
@@ -388,19 +425,39 @@ class Model:
         named = set(map(self._name, several(() if names is None else names)))
         return tuple(name for name in self._variables if name in named)
 
-    def _resolved_nodes(self, given: Any, numeric: Sequence[str]) -> dict[str, Node]:
-        """By family. A variable's node serves its first steps too, and the first of a tie serves the rest."""
+    def _resolved_nodes(self, given: Any, numeric: Sequence[str]) -> tuple[dict[str, Node], set[str]]:
+        """By family; and the variables whose nodes nobody named. A variable's node serves its first steps
+        too, and the first of a tie serves the rest."""
         nodes = dict(self._by_name(given, "nodes", self._family_name))
         for name, node in nodes.items():
             if not isinstance(node, Node) or node.tag not in KINDS:
                 kinds = ", ".join(f"{kind.__name__}()" for kind in KINDS.values())
                 raise DirinetError(f"The node of {name!r} must be one of {kinds}, not {node!r:.60}.")
         last = {family.child.variable: name for name, family in self._family.items()}
-        for name in (last[variable] for variable in numeric):
-            if not nodes.setdefault(name, nodes.get(self._owner.get(name, name), Gaussian())).is_numeric:
+        named = {
+            self._family[name].child.variable
+            for name in self._family
+            if name in nodes or self._owner.get(name) in nodes
+        }
+        logged = [
+            member.variable
+            for name, node in nodes.items()
+            for member in self._family[name].parents
+            if member.name in node.logged([member.name])
+            and member.variable not in {*self._states, *self._bins}
+        ]
+        for name in (last[variable] for variable in (*logged, *numeric)):
+            usual = LogNormal() if name in logged else Gaussian()
+            if not nodes.setdefault(name, nodes.get(self._owner.get(name, name), usual)).is_numeric:
                 raise DirinetError(
                     f"{name!r} is in `numeric`, but {nodes[name]} is for a categorical variable."
                 )
+        numbers = {self._family[name].child.variable for name, node in nodes.items() if node.is_numeric}
+        for variable, name in last.items():
+            # A variable with no states yet may turn out to be a number when its column is read.
+            has_states = variable in self._states or variable in self._bins
+            if has_states and any(member.variable in numbers for member in self._family[name].parents):
+                nodes.setdefault(name, nodes.get(self._owner.get(name, name), Logistic()))
         for name, family in self._family.items():
             node = nodes.get(last[family.child.variable])
             if name not in nodes and node and (node.is_numeric or family.parents):
@@ -412,7 +469,8 @@ class Model:
                 raise cannot_tie(
                     owner, name, f"one is {nodes.get(owner, 'a table')} and the other {nodes[name]}"
                 )
-        return {name: nodes[name] for name in self._family if name in nodes}
+        unnamed = {self._family[name].child.variable for name in nodes} - named
+        return {name: nodes[name] for name in self._family if name in nodes}, unnamed
 
     def _check_variables(self) -> None:
         numeric = set(self._numeric)
@@ -430,16 +488,6 @@ class Model:
                 f"The hidden variable {listing(stateless)} has no data to show its states. "
                 f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
             )
-        known = {*self._states, *self._bins}.difference(self._decisions)
-        for name, family in self._family.items():
-            numbers = [member.name for member in family.members if member.variable in numeric]
-            # A variable with no states yet may turn out to be a number when its column is read.
-            if numbers and name not in self._nodes and family.child.variable in known:
-                raise DirinetError(
-                    f"{name!r} has a table, which cannot have the number {listing(numbers)} for a parent. "
-                    f"Give it a regression, as in nodes={{{name!r}: Logistic()}} or --node {name}=logistic; "
-                    f"or cut the number into bins. If its values are labels, give `categorical={numbers}`."
-                )
 
     def _check_covariates(self) -> None:
         named = set(self._named_covariates or ())
@@ -483,7 +531,14 @@ class Model:
         mine: dict[str, Any]
         theirs: dict[str, Any]
         mine, theirs = (
-            model._arguments() | {"hidden": set(model._hidden), "reading": None, "columns": None}
+            model._arguments()
+            | {
+                "hidden": set(model._hidden),
+                "nodes": model._nodes,
+                "numeric": None,
+                "reading": None,
+                "columns": None,
+            }
             for model in (self, other)
         )
         for key in ("tables", "strengths"):

@@ -93,6 +93,6 @@ def as_arrays(
         lags=np.array([member.lag for family in families for member in family.members]),
         at_step=at_step,
         nodes=np.array([nodes.get(owner, -1) for owner in owners]),
-        keeps_cases=np.array([o in nodes and not layout.nodes[nodes[o]].node.has_sums for o in owners]),
+        keeps_cases=np.array([o in nodes and not layout.nodes[nodes[o]].has_sums for o in owners]),
         number_lines=np.where(sizes == 0, np.cumsum(sizes == 0) - 1, -1),
     )

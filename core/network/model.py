@@ -43,10 +43,11 @@ class Network(Model):
     bins
         For variables read from numeric columns: cut points, or a number of quantile groups.
     numeric
-        Variables that are numbers. Each is `Gaussian()` unless `nodes` says otherwise.
+        Variables that are numbers. Each is `Gaussian()`, unless `nodes` or the data clearly say otherwise.
     nodes
-        How a variable depends on its parents, where that is not by a table: `Gaussian`, `Poisson`,
-        `Logistic`, `Ordinal` or `NoisyOR`. Its entry in `tables` is then its coefficients, as a dict by name.
+        How a variable depends on its parents, where that is not by a table: `Gaussian`, `LogNormal`,
+        `Poisson`, `NegativeBinomial`, `Logistic`, `Ordinal` or `NoisyOR`. Its entry in `tables` is then its
+        coefficients, as a dict by name. A category with a number for a parent is `Logistic` by default.
         `Decision` and `Utility` make an influence diagram, and need no entry there.
     tied
         Lists of variables that share one table or node. Parents are matched in order, and states by name.
@@ -59,6 +60,9 @@ class Network(Model):
         Variables that may depend on one another, with no claim about cause. A fit gives them `links` where
         the data clearly shows it. By default they are the nodes' parents that have none; [] keeps the graph
         as it is.
+    groups
+        Columns by which cases belong together, such as a clinic or a person. Variables then get an effect for
+        each group, and questions are about a new group unless one is given. [] says that there are none.
     """
 
     _methods = "dirinet._network:NetworkMethods"
@@ -92,8 +96,13 @@ class Network(Model):
         scales: Mapping[str, Any] | None = None,
         reading: Mapping[str, Any] | None = None,
         covariates: Iterable[str] | None = None,
+        groups: Iterable[str] | None = None,
     ) -> None:
-        parts = Parts.of(parse_structure(structure), nodes)
+        arcs = parse_structure(structure)
+        for name, node in nodes.items() if isinstance(nodes, Mapping) else ():
+            if (exposure := getattr(node, "exposure", None)) and exposure not in arcs.get(name, [exposure]):
+                arcs = parse_structure(arcs | {name: (*arcs[name], exposure)})
+        parts = Parts.of(arcs, nodes)
         self._parents = parts.parents
         self._utility_parents = parts.utility_parents
         self._decisions = parts.decisions
@@ -116,6 +125,7 @@ class Network(Model):
             scales=scales,
             reading=reading,
             covariates=covariates,
+            groups=groups,
         )
         check_decisions(self)
         self._utilities = {
@@ -214,6 +224,27 @@ class Network(Model):
         if not self._diagram_nodes:
             return self
         return self._from(**self._arguments() | {"structure": self._parents, "nodes": self._nodes})
+
+    def _with_groupings(self, states: Mapping[str, Any]) -> Self:
+        """With just these of its `groups` as variables, last. Each is a parent of the nodes that name it.
+
+        Their `states` may be None. The model has no tables.
+        """
+        own = [name for name in self._variables if name not in self.groups]
+        structure = {
+            name: (
+                *(parent for parent in self._parents[name] if parent not in self.groups),
+                *(group for group in getattr(self._nodes.get(name), "groups", None) or () if group in states),
+            )
+            for name in own
+        }
+        declared = {name: given for name, given in self._states.items() if name in own}
+        return self.replace(
+            structure=structure | dict.fromkeys(states, ()),
+            states=declared | {name: given for name, given in states.items() if given},
+            tables=None,
+            strengths=None,
+        )
 
     def _setting(self, variables: Iterable[int]) -> Self:
         """The network in which to set these variables. It has the same points.

@@ -50,6 +50,22 @@ class Axis(NamedTuple):
     def standardised(self, numbers: Floats) -> Floats:
         return (numbers - self.scale.centre) / self.scale.spread
 
+    @property
+    def logged(self) -> "Axis":
+        """Its logarithm, with the scale that a log-normal of this mean and sd has."""
+        centre, spread = self.scale
+        variance = math.log1p((spread / centre) ** 2) if centre > 0 else 1.0
+        scale = Scale(math.log(centre) - variance / 2 if centre > 0 else 0.0, math.sqrt(variance))
+        return self._replace(name=f"log({self.name})", scale=scale)
+
+    def logs(self, numbers: Floats) -> Floats:
+        if (numbers <= 0).any():
+            raise DirinetError(
+                f"{self.name!r} enters by its logarithm, but can be {np.nanmin(numbers):g}. It must be "
+                "above 0; if it has a node of its own, make that LogNormal()."
+            )
+        return np.log(numbers)
+
 
 class Label(NamedTuple):
     """The name of a coefficient: its term, and the states that it is for."""
@@ -108,28 +124,23 @@ class Node(ABC):
     is_whole: ClassVar[bool] = False
     """Whether its numbers are whole."""
     values_needed: ClassVar[str] = "a finite number"
+    in_logs: ClassVar[bool] = False
+    """Whether its coefficients and closed forms are about the logarithm of its variable."""
     is_ordinal: ClassVar[bool] = False
     """Whether a parent moves all its cumulative log odds alike."""
     is_one_sided: ClassVar[bool] = False
     """Whether a parent can only add to the risk."""
-    may_lack_terms: ClassVar[bool] = True
-    """Whether its parents act through a predictor, which an interaction or a curve could improve."""
 
     @abstractmethod
     def bind(self, name: str, axes: Sequence[Axis]) -> "Distribution": ...
 
-    @property
-    def has_sums(self) -> bool:
-        """Whether its statistics have a fixed size. If not, its cases are kept."""
-        return bool(self.closed_forms)
-
-    @property
-    def is_conjugate(self) -> bool:
-        return self.has_sums
-
     def allows(self, numbers: Floats) -> Bools:
         """Which of its variable's values are `values_needed`."""
         return np.isfinite(numbers)
+
+    def logged(self, parents: Sequence[str]) -> list[str]:
+        """The parents whose logarithm it takes."""
+        return []
 
     def for_parents(self, parents: Sequence[str]) -> "Node":
         """This node for a family with only some of its parents, as at the first step of a sequence."""
@@ -160,6 +171,12 @@ class Distribution(ABC):
     no_statistics: Statistics = ()
     terms: Any = None
     """The `Terms` of its predictor, if its node has the option `terms`."""
+    statement = ""
+    """In place of its node's, where that kind has two distributions."""
+    may_lack_terms = True
+    """Whether its parents act through a predictor, which an interaction or a curve could improve."""
+    group_terms: Sequence[str] = ()
+    """Those of the option that give each group a slope."""
 
     def __init__(self, node: Node, name: str, axes: Sequence[Axis]) -> None:
         self.node = node
@@ -173,8 +190,21 @@ class Distribution(ABC):
         return len(self.labels)
 
     @property
+    def has_sums(self) -> bool:
+        """Whether its statistics have a fixed size. If not, its cases are kept."""
+        return bool(self.node.closed_forms)
+
+    @property
+    def is_conjugate(self) -> bool:
+        return self.has_sums
+
+    def is_linear_in(self, unknown: Bools) -> bool:
+        """Whether it is normal, with a `residual` that is linear in these members of its family."""
+        return False
+
+    @property
     def modelled(self) -> str:
-        """For a category: which of its states the coefficients speak of."""
+        """What the coefficients speak of, where that is not plain."""
         return ""
 
     # The likelihood
@@ -199,6 +229,12 @@ class Distribution(ABC):
         """To `sums[:, places]`, of which no place repeats. `sums` is contiguous."""
         sums[:, places] += self.log_density(parameters, design)
 
+    def log_heights(self, points: Floats, statistics: Statistics) -> tuple[Floats, Floats]:
+        """log prior + log-likelihood, and its gradients, at `points` of shape (chains, size)."""
+        parts = [(*self.log_likelihood(own, statistics), *self.prior.log_density(own)) for own in points]
+        likelihoods, slopes, priors, pulls = map(np.array, zip(*parts, strict=True))
+        return likelihoods + priors, slopes + pulls
+
     def curvature(self, parameters: Floats, statistics: Statistics) -> Floats | None:
         """Minus the Hessian of `log_likelihood`, if this kind has a formula for it."""
         return None
@@ -222,6 +258,10 @@ class Distribution(ABC):
     def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
         """For a numeric child with these `moments`: P(child ≤ at)."""
         raise NotImplementedError
+
+    def below(self, parameters: Floats, parents: FamilyValues, at: Any) -> Floats:
+        """P(child ≤ at). A kind whose `moments` do not decide that overrides this."""
+        return self.cdf(*self.moments(parameters, parents), at)
 
     # Parameters
 
@@ -252,9 +292,9 @@ class Distribution(ABC):
         """(size,) a simpler fit, if that makes a better start for a mixture."""
         return None
 
-    def settled(self, statistics: Statistics, numbers: Floats) -> Node:
+    def settled(self, statistics: Statistics, numbers: Sequence[Floats]) -> Node:
         """The node with any part of its default prior that the first fit decides: from its complete cases,
-        and a numeric child's observed `numbers` if they are at hand."""
+        and each member's observed `numbers` if they are at hand."""
         return self.node
 
     def degenerate(self, parameters: Floats, statistics: Statistics) -> str:
@@ -282,9 +322,13 @@ class Distribution(ABC):
         return placed
 
     def afresh(self, **changes: Any) -> "Distribution":
-        """This family with other options, and without the priors that were stated for its coefficients."""
+        """This family with other options, and without its groups and the priors that were stated."""
         if "priors" in self.node.options:
             changes["priors"] = {}
+        if "groups" in self.node.options:
+            changes["groups"] = ()
+            terms = changes.get("terms", self.node.options.get("terms", ()))
+            changes["terms"] = [term for term in terms if term not in self.group_terms]
         return replace(self.node, **changes).bind(self.name, self.axes)
 
     def refuse_numeric_parents(self, remedy: str) -> None:
@@ -339,7 +383,7 @@ def checked_names(given: Any, argument: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(label, several(() if given is None else given))))
 
 
-def checked_priors(given: Any, example: str) -> dict[str, tuple[float, ...]]:
+def checked_priors(given: Any, example: str, option: str = "priors") -> dict[str, tuple[float, ...]]:
     """Lists of finite numbers by the name of a coefficient."""
     try:
         priors = {
@@ -349,4 +393,4 @@ def checked_priors(given: Any, example: str) -> dict[str, tuple[float, ...]]:
             return priors
     except (TypeError, ValueError):
         pass
-    raise DirinetError(f"`priors` must be a dict of numbers by name, such as {example}, not {given!r:.80}.")
+    raise DirinetError(f"`{option}` must be a dict of numbers by name, such as {example}, not {given!r:.80}.")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.arrays import Bools, Floats, Ints, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
 from dirinet.core.limits import enforce
@@ -28,8 +28,10 @@ from dirinet.core.nodes.base import (
     checked_names,
     checked_priors,
 )
-from dirinet.core.nodes.gaussian_prior import LOG_ROOT_TWO_PI, GaussianPrior, Hyperprior
+from dirinet.core.nodes.gaussian_prior import GaussianPrior, Hyperprior
 from dirinet.core.nodes.gaussian_sums import add_normal_logs, weighted_products
+from dirinet.core.nodes.normal import NormalChild, NormalResponse
+from dirinet.core.nodes.predictor import Additive
 from dirinet.core.nodes.terms import Terms, checked_normal, combined, terms_within
 from dirinet.core.text import counted
 from dirinet.core.validate import non_negative, positive
@@ -50,51 +52,28 @@ _COLLAPSED = 1e-5
 
 
 @dataclass(frozen=True, repr=False)
-class Gaussian(Node):
-    """A normal distribution, with a mean that adds up the parents' effects, and one variance.
-
-    Parameters
-    ----------
-    by
-        Categorical parents, or "all" of them. Each of their settings has its own intercept, slopes and
-        variance.
-    terms
-        Interactions "a:b" and powers "a^2" to add to the main effects. Each brings the terms within it.
-    priors
-        Normal priors, as (mean, sd) in the data's units, by the name of a coefficient. The others are weak on
-        the data's scale.
-    sd
-        A guess at the residual standard deviation, worth three cases: one number, or one for each setting of
-        `by`. By default it is learned.
-    resolution
-        The step to which the values are rounded. No sd is expected below that of the rounding, so that tied
-        values cannot make a class of their own. By default the first fit finds it.
-    widths
-        By term, how many times wider than usual its default prior is. The first fit widens those of numbers
-        that the other terms nearly decide, since their slopes can be that much larger.
-    conjugate
-        The textbook's normal-inverse-gamma prior. It needs `sd`, and scales `priors` by the true sd over
-        that.
-    """
+class _By:
+    """A base of its own, so that `by` comes before `terms` among the arguments."""
 
     by: Any = ()
-    terms: Any = ()
-    priors: Any = field(default_factory=dict, kw_only=True)
+
+
+@dataclass(frozen=True, repr=False)
+class _Normal(Additive, _By):
+    """The options that `Gaussian` and `LogNormal` share."""
+
     sd: Any = field(default=None, kw_only=True)
     resolution: Any = field(default=None, kw_only=True)
     widths: Any = field(default_factory=dict, kw_only=True)
     conjugate: bool = field(default=False, kw_only=True)
 
-    tag = "gaussian"
     statement = "dirinet.models.gaussian"
     closed_forms = "dirinet.analytic.gaussian"
-    meaning = "Normal, around a mean that adds up these terms, with the residual standard deviation sd."
     is_numeric = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", "all" if self.by == "all" else checked_names(self.by, "by"))
-        object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
-        object.__setattr__(self, "priors", checked_priors(self.priors, '{"age": (0, 2)}'))
+        super().__post_init__()
         if self.sd is not None:
             object.__setattr__(
                 self, "sd", tuple(positive(sd, "Gaussian's sd") for sd in np.ravel(self.sd).tolist())
@@ -110,22 +89,73 @@ class Gaussian(Node):
                 "Gaussian(conjugate=True) needs a guess at the residual standard deviation, `sd`."
             )
 
-    @property
-    def is_conjugate(self) -> bool:
-        return self.conjugate or not self.priors
-
-    def bind(self, name: str, axes: Sequence[Axis]) -> "GaussianDistribution":
-        return GaussianDistribution(self, name, axes)
+    def bind(self, name: str, axes: Sequence[Axis]) -> Distribution:
+        if not self.has_blocks([axis.name for axis in axes]):
+            return GaussianDistribution(self, name, axes)
+        if self.by or self.sd:
+            raise DirinetError(
+                f"{name!r} has smooth curves or groups, so it takes neither `by` nor `sd`. Use interactions "
+                'such as "a:b" in `terms`, or give this node `groups=[]` and powers in place of its curves.'
+            )
+        return NormalResponse(self, name, axes)
 
     @property
     def unsettled(self) -> Node:
         return replace(
-            self, sd=None if self.conjugate else self.sd, resolution=None, widths={}, conjugate=False
+            self,
+            sd=None if self.conjugate else self.sd,
+            resolution=None,
+            widths={},
+            conjugate=False,
+            knots={},
+            scales={},
         )
 
     def for_parents(self, parents: Sequence[str]) -> Node:
         by = self.by if self.by == "all" else [name for name in self.by if name in parents]
-        return Gaussian(by, terms_within(self.terms, parents))
+        return type(self)(by, terms_within(self.terms, parents))
+
+
+class Gaussian(_Normal):
+    """A normal distribution, with a mean that adds up the parents' effects, and one variance.
+
+    Parameters
+    ----------
+    by
+        Categorical parents, or "all" of them. Each of their settings has its own intercept, slopes and
+        variance.
+    terms, priors, groups
+        As for `Additive`.
+    sd
+        A guess at the residual standard deviation, worth three cases: one number, or one for each setting of
+        `by`. By default it is learned.
+    resolution
+        The step to which the values are rounded. No sd is expected below that of the rounding, so that tied
+        values cannot make a class of their own. By default the first fit finds it.
+    widths
+        By term, how many times wider than usual its default prior is. The first fit widens those of numbers
+        that the other terms nearly decide, since their slopes can be that much larger.
+    conjugate
+        The textbook's normal-inverse-gamma prior. It needs `sd`, and scales `priors` by the true sd over
+        that.
+    """
+
+    tag = "gaussian"
+    meaning = "Normal, around a mean that adds up these terms, with the residual standard deviation sd."
+
+
+class LogNormal(_Normal):
+    """A positive number whose logarithm is `Gaussian`, with options and coefficients for the logarithm."""
+
+    tag = "log_normal"
+    meaning = (
+        "Its logarithm is normal, around a mean that adds up these terms, with the standard deviation sd."
+    )
+    in_logs = True
+    values_needed = "a number above 0"
+
+    def allows(self, numbers: Floats) -> Bools:
+        return np.isfinite(numbers) & (numbers > 0)
 
 
 class _Design(NamedTuple):
@@ -134,11 +164,11 @@ class _Design(NamedTuple):
     setting: Ints
 
 
-class GaussianDistribution(Distribution):
-    node: Gaussian
+class GaussianDistribution(NormalChild):
+    node: _Normal
     terms: Terms
 
-    def __init__(self, node: Gaussian, name: str, axes: Sequence[Axis]) -> None:
+    def __init__(self, node: _Normal, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
         by = [at for at, axis in enumerate(self.parents) if axis.states]
         if node.by != "all":
@@ -156,16 +186,21 @@ class GaussianDistribution(Distribution):
         )
         self.labels = self.settings.labels([*self.terms.labels, "sd"])
         self.no_statistics = np.zeros((*self.shape, self.shape[1]))
-        self.log_unit = math.log(self.child.scale.spread) + LOG_ROOT_TWO_PI
-        """What each case's log density loses to the normal's constant and to the data's units."""
-        self.to_coefficients = self.child.scale.spread * self.terms.to_coefficients
-        self.offset = np.eye(self.terms.size)[0] * self.child.scale.centre
+        self.to_coefficients = self.outcome.scale.spread * self.terms.to_coefficients
+        self.offset = np.eye(self.terms.size)[0] * self.outcome.scale.centre
         self.prior: GaussianPrior = self._prior()
+
+    @property
+    def is_conjugate(self) -> bool:
+        return self.node.conjugate or not self.node.priors
+
+    def is_linear_in(self, unknown: Bools) -> bool:
+        return not (self.node.in_logs and unknown[-1]) and self.terms.is_linear_in(unknown)
 
     def _prior(self) -> GaussianPrior:
         n_settings = self.settings.size
         p = self.terms.size
-        spread = self.child.scale.spread
+        spread = self.outcome.scale.spread
         a = _PRIOR_CASES / 2
         mean, stated = np.zeros((2, n_settings, p))
         widths = np.array([self.node.widths.get(term, 1.0) for term in self.terms.labels])
@@ -219,7 +254,7 @@ class GaussianDistribution(Distribution):
     def prior_texts(self) -> list[str]:
         """δ is Student's t on 2a degrees of freedom: exactly so, unless `sd` is stated and t is learned."""
         prior = self.prior
-        unit = self.child.scale.spread
+        unit = self.outcome.scale.spread
         texts = []
         for setting, b in enumerate(prior.b):
             loadings = self.to_coefficients @ prior.basis[setting]
@@ -241,7 +276,7 @@ class GaussianDistribution(Distribution):
             )
         return texts
 
-    def settled(self, statistics: Floats, numbers: Floats) -> Node:
+    def settled(self, statistics: Floats, numbers: Sequence[Floats]) -> Node:
         if self.node.resolution is not None or self.node.conjugate:
             return self.node
         columns = statistics[:, :-1, :-1].sum(axis=0)
@@ -253,12 +288,12 @@ class GaussianDistribution(Distribution):
             )
             if inflation > _COLLINEAR and not is_plain
         }
-        resolution = 0.0 if self.node.sd else _resolution(numbers)
+        resolution = 0.0 if self.node.sd or self.node.in_logs else _resolution(numbers[-1])
         return replace(self.node, resolution=resolution, widths=widths | self.node.widths)
 
     def design(self, values: FamilyValues) -> _Design:
         columns = self.terms.columns(values)
-        y = self.child.standardised(values[-1])
+        y = self.standardised(values[-1])
         z = np.empty((len(columns) + 1, *np.broadcast_shapes(columns.shape[1:], y.shape)))
         z[:-1] = columns
         z[-1] = y
@@ -276,7 +311,11 @@ class GaussianDistribution(Distribution):
 
     def add_log_density(self, parameters: Floats, design: _Design, sums: Floats, places: Any) -> None:
         """A kernel takes the shape of a large mixture at one point: the same cases in every setting."""
-        is_mixture = design.setting.shape == (len(sums), 1, 1) and design.z.shape[1] == sums.shape[2] == 1
+        is_mixture = (
+            not self.node.in_logs
+            and design.setting.shape == (len(sums), 1, 1)
+            and design.z.shape[1] == sums.shape[2] == 1
+        )
         if not (
             is_mixture and isinstance(places, slice) and design.z.shape[2] == places.stop - places.start > 1
         ):
@@ -292,7 +331,7 @@ class GaussianDistribution(Distribution):
         result *= result
         result *= -0.5
         result -= at_settings(parameters.reshape(*self.shape, -1)[:, -1] + self.log_unit, design.setting)
-        return result
+        return result - self.log_jacobian(1, design.z[-1]) if self.node.in_logs else result
 
     def statistics(self, design: _Design, weights: Floats) -> Floats:
         z = design.z[..., 0]
@@ -310,10 +349,16 @@ class GaussianDistribution(Distribution):
         weight = np.exp(-2 * log_sd)
         squares = (products * line).sum(axis=1) * weight
         gradient = np.column_stack([products[:, :-1] * weight[:, None], squares - n])
-        return -float((n * (log_sd + self.log_unit) + squares / 2).sum()), gradient.ravel()
+        lost = n * (log_sd + self.log_unit) + self.log_jacobian(n, statistics[:, 0, -1])
+        return -float((lost + squares / 2).sum()), gradient.ravel()
 
     def rescaled(self, statistics: Floats, axes: Sequence[Axis]) -> Floats:
         """The new z is linear in the old. The map starts from the old standard scale, to lose no digits."""
+        if self.node.in_logs or self.terms.logged:
+            raise DirinetError(
+                f"These posteriors cannot be merged: {self.name!r} takes logarithms, on other scales in "
+                "each. Fit them all with the `.model` of the first."
+            )
 
         def bound(scales: Sequence[Scale]) -> GaussianDistribution:
             own = [axis._replace(scale=scale) for axis, scale in zip(axes, scales, strict=True)]
@@ -329,35 +374,22 @@ class GaussianDistribution(Distribution):
         change[-1, [0, -1]] = np.array([-relative[-1].centre, 1]) / relative[-1].spread
         return change @ statistics @ change.T
 
-    def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
+    def standard_moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
         by_setting = parameters.reshape(*self.shape, -1)
         setting = self.settings.of(parents)
         mean = _combined_by_setting(self.terms.columns(parents), by_setting[:, :-1], setting)
-        centre, spread = self.child.scale
-        return centre + spread * mean, spread * at_settings(np.exp(by_setting[:, -1]), setting)
-
-    @staticmethod
-    def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
-        from scipy.special import ndtr
-
-        return ndtr((at - mean) / sd)
-
-    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
-        from scipy.special import ndtri
-
-        mean, sd = self.moments(parameters, parents)
-        return mean + sd * ndtri(uniforms)
+        return mean, at_settings(np.exp(by_setting[:, -1]), setting)
 
     def coefficients(self, parameters: Floats) -> Floats:
         by_setting = parameters.reshape(*self.shape, -1)
         slopes = self.to_coefficients @ by_setting[:, :-1] + self.offset[:, None]
-        sds = self.child.scale.spread * np.exp(by_setting[:, -1:])
+        sds = self.outcome.scale.spread * np.exp(by_setting[:, -1:])
         return np.concatenate([slopes, sds], axis=1).reshape(self.size, -1)
 
     def parameters(self, coefficients: Floats) -> Floats:
         by_setting = coefficients.reshape(self.shape)
         beta = np.linalg.solve(self.to_coefficients, (by_setting[:, :-1] - self.offset).T).T
-        return np.column_stack([beta, log(by_setting[:, -1].clip(0) / self.child.scale.spread)]).ravel()
+        return np.column_stack([beta, log(by_setting[:, -1].clip(0) / self.outcome.scale.spread)]).ravel()
 
     def relabelling(self, variable: str, order: Ints) -> Any:
         within = np.eye(self.shape[1])

@@ -15,7 +15,8 @@ from dirinet.core.arrays import Floats, log
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import label, position
 from dirinet.core.nodes.base import Axis, FamilyValues, Label, Node, Statistics, checked_priors
-from dirinet.core.nodes.regression import Regression, RegressionPrior, WeightedCases, log_shares
+from dirinet.core.nodes.regression import Regression, WeightedCases
+from dirinet.core.nodes.regression_prior import RegressionPrior, log_shares
 from dirinet.core.nodes.sparse_prior import SparsePrior
 from dirinet.core.nodes.terms import combined
 
@@ -46,7 +47,6 @@ class NoisyOR(Node):
     statement = "dirinet.models.noisy_or"
     meaning = "Each cause, and the leak, brings about the effect by itself with this probability."
     is_one_sided = True
-    may_lack_terms = False
 
     def __post_init__(self) -> None:
         if isinstance(self.absent, Mapping):
@@ -69,6 +69,7 @@ class NoisyOR(Node):
 
 class NoisyORDistribution(Regression):
     node: NoisyOR
+    may_lack_terms = False
 
     def __init__(self, node: NoisyOR, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)

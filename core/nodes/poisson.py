@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.errors import DirinetError
 from dirinet.core.nodes.base import (
     Axis,
@@ -18,8 +18,8 @@ from dirinet.core.nodes.base import (
     Node,
     Settings,
     at_settings,
-    checked_priors,
 )
+from dirinet.core.nodes.counts import Count, CountDistribution, count_cdf, quantiles
 from dirinet.core.validate import non_negative
 
 _LEAST_SHAPE = 0.25
@@ -27,8 +27,11 @@ _LEAST_SHAPE = 0.25
 
 
 @dataclass(frozen=True, repr=False)
-class Poisson(Node):
-    """A count, with a rate for each setting of its categorical parents.
+class Poisson(Count):
+    """A count. With categorical parents alone, it has a rate for each of their settings.
+
+    With a numeric parent, `terms`, an `exposure` or groups, its log mean adds up the parents' effects, and
+    its options are those of `NegativeBinomial`.
 
     Parameters
     ----------
@@ -40,39 +43,31 @@ class Poisson(Node):
         differ.
     """
 
-    priors: Any = field(default_factory=dict, kw_only=True)
     default: Any = field(default=None, kw_only=True)
 
     tag = "poisson"
     statement = "dirinet.models.poisson"
     closed_forms = "dirinet.analytic.poisson"
-    meaning = "A Poisson count, at these rates."
-    is_numeric = True
-    is_whole = True
-    may_lack_terms = False
-    values_needed = "a count: a whole number that is not negative"
+    meaning = "A Poisson count: at these rates, or with terms that add up to the log of its mean."
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "priors", checked_priors(self.priors, '{"rate": (2, 0.5)}'))
+        super().__post_init__()
         if self.default is not None:
             object.__setattr__(
                 self, "default", tuple(non_negative(self.default, "`default`").ravel().tolist())
             )
-        if any(len(pair) != 2 or min(pair) <= 0 for pair in (*self.priors.values(), self.default or (1, 1))):
+        of_rates = [pair for name, pair in self.priors.items() if name.startswith("rate")]
+        if any(len(pair) != 2 or min(pair) <= 0 for pair in (*of_rates, self.default or (1, 1))):
             raise DirinetError("A prior on a Poisson rate is (shape, rate), both above 0.")
 
-    def bind(self, name: str, axes: Sequence[Axis]) -> "PoissonDistribution":
+    def bind(self, name: str, axes: Sequence[Axis]) -> Distribution:
+        if self.terms or self.exposure or self.groups or not all(axis.states for axis in axes[:-1]):
+            return CountDistribution(self, name, axes, has_size=False)
         return PoissonDistribution(self, name, axes)
 
     @property
     def unsettled(self) -> Node:
-        return replace(self, default=None)
-
-    def allows(self, numbers: Floats) -> Bools:
-        return np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
-
-    def for_parents(self, parents: Sequence[str]) -> Node:
-        return Poisson()
+        return replace(self, default=None, knots={}, scales={})
 
 
 class Gamma(NamedTuple):
@@ -105,10 +100,10 @@ class Gamma(NamedTuple):
 
 class PoissonDistribution(Distribution):
     node: Poisson
+    may_lack_terms = False
 
     def __init__(self, node: Poisson, name: str, axes: Sequence[Axis]) -> None:
         super().__init__(node, name, axes)
-        self.refuse_numeric_parents("Cut that into bins, or use Gaussian().")
         self.settings = Settings(axes, range(len(self.parents)), name)
         self.labels = self.settings.labels(["rate"])
         self.no_statistics = np.zeros((3, self.size))
@@ -117,7 +112,7 @@ class PoissonDistribution(Distribution):
             pairs[at] = pair
         self.prior: Gamma = Gamma(*pairs.T)
 
-    def settled(self, statistics: Floats, numbers: Floats) -> Node:
+    def settled(self, statistics: Floats, numbers: Sequence[Floats]) -> Node:
         """One event at the mean rate, unless the rates differ more than that allows: then the Gamma that has
         their mean and variance. Each setting counts alike, so that a large one cannot overrule a small
         one."""
@@ -163,9 +158,7 @@ class PoissonDistribution(Distribution):
 
     @staticmethod
     def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
-        from scipy.special import pdtr
-
-        return np.where(np.less(at, 0), 0.0, pdtr(np.floor(np.clip(at, 0, 1e18)), mean))
+        return count_cdf(mean, np.inf, at)
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         return quantiles(uniforms, self.moments(parameters, parents)[0])
@@ -181,19 +174,3 @@ class PoissonDistribution(Distribution):
 
     def relabelling(self, variable: str, order: Ints) -> Floats:
         return self.settings.relabelling(variable, order)
-
-
-def quantiles(chances: Floats, means: Floats) -> Floats:
-    """The least counts k with P(Y ≤ k) ≥ chance.
-
-    Cornish and Fisher's expansion is nearly always right, and checking it costs a tenth of a search.
-    """
-    from scipy.special import ndtri, pdtr, pdtrik
-
-    z = ndtri(chances)
-    (chances, means) = np.broadcast_arrays(chances, means)
-    with np.errstate(invalid="ignore"):
-        counts = np.maximum(np.ceil(means + z * np.sqrt(means) + (z**2 - 1) / 6 - 0.5), 0)
-        wrong = ~((pdtr(counts, means) >= chances) & ((counts == 0) | (pdtr(counts - 1, means) < chances)))
-    counts[wrong] = np.ceil(pdtrik(chances[wrong], means[wrong]))
-    return counts

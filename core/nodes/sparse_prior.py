@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, log_sum_exp
-from dirinet.core.nodes.regression import RegressionPrior, log_shares
+from dirinet.core.nodes.regression_prior import RegressionPrior, log_shares
 
 ABSENT_EXPONENTS = np.array([1.0, 10.0, 100.0, 1000.0])
 TILT_SD = 2.0

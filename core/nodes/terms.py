@@ -11,23 +11,22 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, frozen
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.labels import find, position, split_outside_quotes, unquote
-from dirinet.core.nodes.base import Axis, FamilyValues, Node, Scale, checked_names, checked_priors
+from dirinet.core.nodes.base import Axis, FamilyValues, Scale
 
 type Term = tuple[tuple[int, int], ...]
 """A product of (member of the family, power). A category's power is 1."""
 
+AUTO = "auto"
+"""Among a node's terms: those that the data supports, which `fit` puts in its place."""
 _MOST_POWER = 6
 _MOST_COLUMNS = 2000
-_WIDEST_PRIOR = 6
 
 
 def parse_term(text: str, parents: Sequence[str]) -> list[tuple[str, int]]:
@@ -41,34 +40,41 @@ def parse_term(text: str, parents: Sequence[str]) -> list[tuple[str, int]]:
     return factors
 
 
+def inside(function: str, factor: str) -> str | None:
+    """The x of a factor such as "log(x)"."""
+    found = re.fullmatch(rf"{function}\((.+)\)", factor.strip(), re.DOTALL)
+    return unquote(found[1]) if found else None
+
+
+def logged_in(terms: Sequence[str], parents: Sequence[str]) -> list[str]:
+    """The parents whose logarithm is in the terms."""
+    factors = (name for term in terms for name, _ in parse_term(term, parents) if name not in parents)
+    found = (find(name, parents) for factor in factors if (name := inside("log", factor)))
+    return list(dict.fromkeys(parents[at] for at in found if at is not None))
+
+
 def terms_within(terms: Sequence[str], parents: Sequence[str]) -> tuple[str, ...]:
     """The terms that need no other parents than these."""
-    return tuple(
-        t for t in terms if all(find(name, parents) is not None for name, _ in parse_term(t, parents))
-    )
 
+    def is_known(factor: str) -> bool:
+        return any(find(name, parents) is not None for name in (factor, inside("(?:s|log)", factor)) if name)
 
-@dataclass(frozen=True, repr=False)
-class Additive(Node):
-    """A node whose options are the further `terms` of its predictor, and `priors` on their coefficients."""
-
-    terms: Any = ()
-    priors: Any = field(default_factory=dict, kw_only=True)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
-        object.__setattr__(self, "priors", checked_priors(self.priors, '{"age": (0, 0.1)}'))
-
-    def for_parents(self, parents: Sequence[str]) -> Node:
-        return replace(self, terms=terms_within(self.terms, parents), priors={})
+    return tuple(t for t in terms if all(is_known(name) for name, _ in parse_term(t, parents)))
 
 
 class Terms:
-    """An intercept, the main effects of some `members`, and the `extra` terms with all the terms within
-    them."""
+    """An intercept, the main effects of some `members`, and the `extra` terms with all the terms within them.
+
+    Where those have "log(x)", it takes the place of x.
+    """
 
     def __init__(self, name: str, axes: Sequence[Axis], members: Sequence[int], extra: Sequence[str]) -> None:
-        self.axes = axes
+        names = [axes[at].name for at in members]
+        extra = [text for text in extra if text != AUTO or text in names]
+        self.logged = {at: axes[at] for at in members if axes[at].name in logged_in(extra, names)}
+        if states := [axis.name for axis in self.logged.values() if axis.states]:
+            raise DirinetError(f"{states[0]!r} is categorical, so {name!r} cannot take its logarithm.")
+        self.axes = axes = [axis.logged if at in self.logged else axis for at, axis in enumerate(axes)]
         wanted = [((at, 1),) for at in members] + [self._parsed(name, text, members) for text in extra]
         _refuse_if_too_many(
             name, max((math.prod(power + 1 for _, power in term) for term in wanted), default=1)
@@ -85,11 +91,15 @@ class Terms:
         self.labels = [self._label(column) for column in self._columns]
         self._contrasts = {at: contrasts(len(axes[at].states)) for at in members if axes[at].states}
         self.without_numbers = [all(axes[at].states for at, _ in column) for column in self._columns]
-        self.to_coefficients = self._expansion(self._in_users_terms)
+
+    @cached_property
+    def to_coefficients(self) -> Floats:
         """(size, size)"""
+        return self._expansion(self._in_users_terms)
 
     def columns(self, values: FamilyValues) -> Floats:
         """(size, settings, cases, draws), with length 1 on any axis along which the values do not vary."""
+        values = [self.logged[at].logs(own) if at in self.logged else own for at, own in enumerate(values)]
         factors = {
             (at, level): self._contrasts[at][:, level - 1][values[at]]
             if self.axes[at].states
@@ -103,6 +113,8 @@ class Terms:
         return columns
 
     def is_linear_in(self, unknown: Bools) -> bool:
+        if unknown[list(self.logged)].any():
+            return False
         return all(sum(power for at, power in term if unknown[at]) <= 1 for term in self.terms)
 
     def relabelling(self, variable: str, order: Ints) -> Floats:
@@ -154,7 +166,7 @@ class Terms:
             return axis.name if level == 1 else f"{axis.name}^{level}"
 
         written = ":".join(text(self.axes[at], level) for at, level in column)
-        is_taken = written == "intercept" or (written == "sd" and not self.axes[-1].states)
+        is_taken = written == "intercept" or (written in ("sd", "size") and not self.axes[-1].states)
         return f'"{written}"' if is_taken else written or "intercept"
 
     def _parsed(self, name: str, text: str, members: Sequence[int]) -> Term:
@@ -207,25 +219,3 @@ def checked_normal(pair: tuple[float, ...], name: str) -> tuple[float, ...]:
     if len(pair) != 2 or pair[1] <= 0:
         raise DirinetError(f"A prior on a coefficient of {name!r} is (mean, sd), with an sd above 0.")
     return pair
-
-
-class Normal(NamedTuple):
-    mean: Floats
-    covariance: Floats
-
-    def with_marginals(self, rows: Any, named: Sequence[tuple[float, ...]], name: str) -> "Normal":
-        """Each `rows @ x` made independent, with the `named` mean and sd. Given them, the rest is as it
-        was."""
-        if not named:
-            return self
-        means, sds = np.transpose([checked_normal(pair, name) for pair in named])
-        before = rows @ self.covariance @ rows.T
-        if (np.abs(np.log10(sds / np.sqrt(np.diag(before)))) > _WIDEST_PRIOR).any():
-            raise DirinetError(
-                f"A prior on a coefficient of {name!r} has an sd over 10^{_WIDEST_PRIOR} times narrower or "
-                "wider than the default, which the sampler cannot follow. Give one nearer to it."
-            )
-        gain = np.linalg.solve(before, rows @ self.covariance).T
-        kept = np.eye(len(self.mean)) - gain @ rows
-        covariance = kept @ self.covariance @ kept.T + (gain * sds**2) @ gain.T
-        return Normal(self.mean + gain @ (means - rows @ self.mean), covariance)

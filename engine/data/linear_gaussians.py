@@ -29,7 +29,8 @@ _PARAMETERS, _SUMS, _COLUMNS, _WIDTH = range(4)
 
 def applies_to(rows: UseRows) -> bool:
     is_small = rows.work <= _MOST_WORK and rows.n_numbers.max() <= _MOST_GAPS
-    are_gaussian = all(isinstance(rows.layout.nodes[i], GaussianDistribution) for i in np.unique(rows.node))
+    nodes = (rows.layout.nodes[i] for i in np.unique(rows.node))
+    are_gaussian = all(isinstance(node, GaussianDistribution) and not node.node.in_logs for node in nodes)
     return bool(is_small and are_gaussian and rows.is_linear.all())
 
 

@@ -21,16 +21,17 @@ needs factors of at most 1.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, counting, ones_matrix, spans, starts_of
 from dirinet.core.distinct import distinct_runs
-from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.base import Distribution, FamilyValues, Statistics
+from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.linear_gaussians import LinearGaussians, applies_to
-from dirinet.engine.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule, usual_rule
+from dirinet.engine.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule
 from dirinet.engine.data.tokens import FactorList
 from dirinet.engine.data.use_rows import UseRows
 
@@ -218,7 +219,7 @@ class NodeFactors:
         """The distribution of each `wanted` numeric gap at each setting of the categorical gaps around it."""
         rows = self._rows
         for group, integral in zip(self.numeric, integrals, strict=True):
-            yield group.components(integral, wanted)
+            yield from group.components(integral, wanted)
         lone = np.flatnonzero(rows.is_lone[rows.cluster])
         lone = lone[wanted[rows.numbers[rows.number_starts[rows.cluster[lone]]]]]
         for at in np.unique(rows.node[lone]):
@@ -233,7 +234,8 @@ class NodeFactors:
                 np.broadcast_to(m[0], (len(each), points.shape[1])) for m in node.moments(parameters, parents)
             )
             cells = self._base[clusters] + setting * self._step[clusters]
-            yield Components(rows.numbers[rows.number_starts[clusters]], cells, mean, sd, node.cdf)
+            below = partial(_below, node, parameters, parents)
+            yield Components(rows.numbers[rows.number_starts[clusters]], cells, mean, sd, below)
 
     def earlier_uses(self, time: Ints) -> Ints:
         """The uses that are in a cluster with one of a later `time`."""
@@ -250,7 +252,7 @@ class NodeFactors:
         ):
             drawn = integral.drawn(group.first_unit + setting[group.clusters], rng)
             gaps = group.gaps
-            numbers[gaps[gaps >= 0]] = (group.centres + group.spreads * drawn.T)[gaps >= 0]
+            numbers[gaps[gaps >= 0]] = drawn.T[gaps >= 0]
         return numbers
 
 
@@ -259,3 +261,7 @@ def _as_index(places: Ints) -> tuple[Any, bool]:
     if (np.diff(places) == 1).all():
         return slice(int(places[0]), int(places[-1]) + 1), False
     return places, bool(np.bincount(places).max() > 1)
+
+
+def _below(node: Distribution, parameters: Floats, parents: FamilyValues, at: Floats) -> Floats:
+    return np.broadcast_to(node.below(parameters, parents, at[None])[0], (len(at), parameters.shape[1]))

@@ -1,6 +1,7 @@
 """The distribution of missing numbers given the rest of their cases: a mixture, over the categorical gaps."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Mixtures:
     def cdf(self, at: Floats) -> Floats:
         """P(gap ≤ at), for one value of `at` for each gap."""
         each = np.split(at[self._gap_of, None], np.cumsum([len(part.gaps) for part in self._parts])[:-1])
-        below = [part.cdf(part.mean, part.sd, x) for part, x in zip(self._parts, each, strict=True)]
+        below = [part.below(x) for part, x in zip(self._parts, each, strict=True)]
         return self._summing @ (self._weights * np.vstack(below))
 
     def quantile(self, prob: float, shares: Floats) -> Floats:
@@ -87,9 +88,15 @@ class NumericBeliefs:
             )
         parts = [
             same[0]._replace(
-                mean=np.hstack([part.mean for part in same]), sd=np.hstack([part.sd for part in same])
+                mean=np.hstack([part.mean for part in same]),
+                sd=np.hstack([part.sd for part in same]),
+                below=partial(_side_by_side, same),
             )
             for same in zip(*(parts for parts, _ in found), strict=True)
         ]
         gap_of = (np.cumsum(self._wanted) - 1)[np.concatenate([part.gaps for part in parts])]
         return Mixtures(parts, np.hstack([weights for _, weights in found]), gap_of, self._is_whole)
+
+
+def _side_by_side(parts: Sequence[Components], at: Floats) -> Floats:
+    return np.hstack([part.below(at) for part in parts])

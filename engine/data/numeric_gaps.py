@@ -3,45 +3,26 @@
 A *unit* is a cluster of uses that share numeric gaps u, at one setting of its categorical gaps. The uses that
 are normal and linear in u multiply to exp(−uᵀJu/2 + hᵀu + c), so they integrate exactly, and leave u normal
 with mean J⁻¹h and precision J. Any other use, such as a logistic child or a power, is averaged over that
-normal by quadrature. The same points give the completed cases for EM: 2m of them are exact for anything
-quadratic in m gaps.
+normal by quadrature. A gap whose own use is not linear, such as a count, has for its u the normal score of
+its quantile. The same points give the completed cases for EM: 2m of them are exact for anything quadratic
+in m gaps.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, counting, log_sum_exp, ones_matrix, spans, starts_of
-from dirinet.core.errors import LimitError
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.nodes.gaussian import GaussianDistribution
+from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.use_rows import UseRows
 
 type Rule = Callable[[int], tuple[Floats, Floats]]
 """For a number of dimensions: points (dimensions, n) and log weights that average over a standard normal."""
-
-_POINTS = {1: 20, 2: 9, 3: 6}
-_SCATTERED_POINTS = 256
-
-
-@cache
-def usual_rule(dimensions: int, fineness: int = 1) -> tuple[Floats, Floats]:
-    """Gauss and Hermite's in up to three dimensions, and Sobol's points in more."""
-    if dimensions in _POINTS:
-        points, weights = np.polynomial.hermite_e.hermegauss(fineness * _POINTS[dimensions])
-        index = np.indices((len(points),) * dimensions).reshape(dimensions, -1)
-        return points[index], np.log(weights / weights.sum())[index].sum(axis=0)
-    from scipy.stats import norm, qmc
-
-    half = norm.ppf(qmc.Sobol(dimensions, rng=0).random(fineness**3 * _SCATTERED_POINTS // 2)).T
-    half = (
-        np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half) if dimensions < 100 else half
-    )
-    return np.hstack([half, -half]), np.full(2 * half.shape[1], -math.log(2 * half.shape[1]))
 
 
 def random_rule(rng: np.random.Generator) -> Rule:
@@ -49,21 +30,17 @@ def random_rule(rng: np.random.Generator) -> Rule:
     return lambda dimensions: (rng.standard_normal((dimensions, 512)), np.full(512, -math.log(512)))
 
 
-class NotIntegrable(LimitError):
-    """A count is missing where something observed depends on it."""
-
-
 class Integral(NamedTuple):
-    """The numeric gaps of some units, on the standard scale."""
+    """The numeric gaps of some units."""
 
     log_values: Floats
     """(units, draws)"""
     mean: Floats
-    """(units, draws, dimensions) of the normal part."""
+    """(units, draws, dimensions) of the normal part, in the data's units."""
     root: Floats
     """(units, draws, dimensions, dimensions) a square root of its covariance."""
     points: Floats | None = None
-    """(dimensions, units, points, draws), if some use is not linear."""
+    """(dimensions, units, points, draws) in the data's units, if some use is not linear."""
     weights: Floats | None = None
     """(units, points, draws), which sum to 1."""
 
@@ -92,8 +69,8 @@ class Components(NamedTuple):
     mean: Floats
     """(components, draws)"""
     sd: Floats
-    cdf: Callable[[Floats, Floats, Any], Floats]
-    """Of the mean, the sd and a value."""
+    below: Callable[[Floats], Floats]
+    """P(gap ≤ x), for x of shape (components, 1)."""
 
 
 class _Links(NamedTuple):
@@ -128,21 +105,21 @@ class NumericGaps:
         self.gaps = np.where(real, rows.numbers[at], -1)
         """(clusters, dimensions)"""
         own = rows.number_row[at]
-        self._refuse_counts(rows.node[own[real]])
+        self._node_of_gap = np.where(rows.is_linear[own], -1, rows.node[own])
         scales = np.array([node.child.scale for node in self.layout.nodes])[rows.node[own]]
-        self.centres = scales[..., 0]
-        self.spreads = scales[..., 1]
-        # A gap whose own family is not linear gets a standard normal in its place, which is divided out
-        # again.
-        self._stand_in = (real & ~rows.is_linear[own])[self._owner]
-        self._diagonal = (self._stand_in | ~real[self._owner])[:, None, :, None] * np.eye(self.size)
-        self._constant = (real * np.log(math.sqrt(2 * math.pi) * self.spreads)).sum(axis=1)[self._owner, None]
+        centres, spreads = np.moveaxis(scales, 2, 0)
+        is_score = real & ~rows.is_linear[own]
+        self._diagonal = (is_score | ~real)[self._owner][:, None, :, None] * np.eye(self.size)
+        constants = (real & ~is_score) * np.log(math.sqrt(2 * math.pi) * spreads)
+        self._units = np.where(is_score, [[[0]], [[1]]], [centres, spreads])[:, self._owner, None]
+        self._constant = constants.sum(axis=1)[self._owner, None]
         inside = np.isin(rows.cluster, clusters)
         self._links = [
             self._linked(rows, chosen, linear)
+            for depth in np.unique(rows.depth[inside])
             for own in rows.of_node
             for linear in (False, True)
-            if len(chosen := own[inside[own] & (rows.is_linear[own] == linear)])
+            if len(chosen := own[inside[own] & (rows.is_linear[own] == linear) & (rows.depth[own] == depth)])
         ]
         self.is_exact = bool(rows.is_linear[inside].all())
         n_points = 2 * self.size if self.is_exact else len(usual_rule(self.size)[1])
@@ -155,15 +132,6 @@ class NumericGaps:
             "Integrating over the missing numbers",
             "Leave out a variable with many gaps.",
         )
-
-    def _refuse_counts(self, nodes: Ints) -> None:
-        for node in (self.layout.nodes[i] for i in np.unique(nodes)):
-            if not isinstance(node, GaussianDistribution):
-                raise NotIntegrable(
-                    f"{node.name!r} is {type(node.node).__name__}, and is missing in a case where one of its "
-                    "children is observed, which only a Gaussian variable may be. Make it Gaussian, or cut "
-                    "it into bins."
-                )
 
     def _linked(self, rows: UseRows, chosen: Ints, linear: bool) -> _Links:
         node = int(rows.node[chosen[0]])
@@ -214,49 +182,54 @@ class NumericGaps:
         root = _inverse_root(precision)
         half = (pull[..., None, :] @ root)[..., 0, :]
         log_values += (half**2 / 2 + np.log(np.diagonal(root, axis1=-2, axis2=-1))).sum(axis=-1)
-        normal = Integral(log_values, (root @ half[..., None])[..., 0], root)
+        centres, spreads = self._units
+        normal = Integral(
+            log_values, centres + spreads * (root @ half[..., None])[..., 0], spreads[..., None] * root
+        )
         return normal if self.is_exact else self._by_quadrature(normal, points, rule)
 
     def _by_quadrature(self, normal: Integral, points: Floats, rule: Rule) -> Integral:
+        from scipy.special import ndtr
+
         standard, log_weights = rule(self.size)
         at = _placed(normal.mean, normal.root, standard)
-        logs = log_weights[:, None] + (self._stand_in.T[..., None, None] * at**2).sum(axis=0) / 2
+        logs = np.broadcast_to(log_weights[:, None], at.shape[1:]).copy()
         for link in (link for link in self._links if link.probes is None):
             node = self.layout.nodes[link.node]
-            each = np.arange(len(link.unit))
-            design = node.design(self._values_at(link, each, at, link.unit))
-            found = node.log_density(points[self.layout.parameters(link.node)], design).swapaxes(0, 1)
-            logs += (link.summing @ found.reshape(len(each), -1)).reshape(logs.shape)
+            parameters = points[self.layout.parameters(link.node)]
+            is_gap = link.dimension[:, -1] >= 0
+            if len(each := np.flatnonzero(is_gap)):
+                own = link.dimension[each, -1], link.unit[each]
+                parents = self._values_at(link, each, at, link.unit[each])[:-1]
+                uniforms = ndtr(at[own].swapaxes(0, 1).clip(-8, 8))
+                at[own] = node.simulate(parameters, parents, uniforms).swapaxes(0, 1)
+            if len(each := np.flatnonzero(~is_gap)):
+                design = node.design(self._values_at(link, each, at, link.unit[each]))
+                found = node.log_density(parameters, design).swapaxes(0, 1)
+                summing = link.summing[:, each] if is_gap.any() else link.summing
+                logs += (summing @ found.reshape(len(each), -1)).reshape(logs.shape)
         total = log_sum_exp(logs, axis=1)
         return normal._replace(
             log_values=normal.log_values + total, points=at, weights=np.exp(logs - total[:, None])
         )
 
-    def components(self, integral: Integral, wanted: Bools) -> Components:
-        """They are normal if `is_exact`, and otherwise are given as the normals with the same moments."""
-        unit, dimension = np.nonzero(((self.gaps >= 0) & wanted[self.gaps])[self._owner])
-        (at, weights) = integral.averaging()
-        owner = self._owner[unit]
-        mean = (at[dimension, unit] * weights[unit]).sum(axis=1)
-        sd = np.sqrt(((at[dimension, unit] - mean[:, None]) ** 2 * weights[unit]).sum(axis=1))
-        centre = self.centres[owner, dimension, None]
-        spread = self.spreads[owner, dimension, None]
-        return Components(
-            self.gaps[owner, dimension],
-            self.cells[unit],
-            centre + spread * mean,
-            spread * sd,
-            GaussianDistribution.cdf,
-        )
+    def components(self, integral: Integral, wanted: Bools) -> Iterator[Components]:
+        """They are normal if `is_exact`. Otherwise each is given as its own kind with the same moments."""
+        at, weights = integral.averaging()
+        for node in np.unique(self._node_of_gap).tolist():
+            is_chosen = (self.gaps >= 0) & wanted[self.gaps] & (self._node_of_gap == node)
+            unit, dimension = np.nonzero(is_chosen[self._owner])
+            mean = (at[dimension, unit] * weights[unit]).sum(axis=1)
+            sd = np.sqrt(((at[dimension, unit] - mean[:, None]) ** 2 * weights[unit]).sum(axis=1))
+            below = partial(_normal_cdf if node < 0 else self.layout.nodes[node].cdf, mean, sd)
+            yield Components(self.gaps[self._owner[unit], dimension], self.cells[unit], mean, sd, below)
 
     def _values_at(self, link: _Links, chosen: Ints, at: Floats, which: Ints) -> list[np.ndarray]:
         """The values of the chosen links, with their gaps at `at[:, which]`."""
         values = [value[:, chosen] for value in link.values]
-        axes = self.layout.nodes[link.node].axes
         for member in link.probed:
             dimension = link.dimension[chosen, member]
-            (centre, spread) = axes[member].scale
-            filled = centre + spread * at[dimension, which].swapaxes(0, 1)
+            filled = at[dimension, which].swapaxes(0, 1)
             values[member] = np.where(dimension[:, None] >= 0, filled, values[member])
         return values
 
@@ -295,3 +268,9 @@ def _inverse_root(precision: Floats) -> Floats:
         np.linalg.LinAlgError
     ):  # a variance has collapsed, which the caller sees as an undefined likelihood
         return np.full(precision.shape, np.nan)
+
+
+def _normal_cdf(mean: Floats, sd: Floats, at: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return ndtr((at - mean) / sd)

@@ -16,9 +16,10 @@ from dirinet.core.distinct import distinct_runs
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
+from dirinet.core.quadrature import usual_rule
 from dirinet.engine.batch import log_values
 from dirinet.engine.data.node_factors import NodeFactors
-from dirinet.engine.data.numeric_gaps import Integral, Rule, usual_rule
+from dirinet.engine.data.numeric_gaps import Integral, Rule
 from dirinet.engine.data.tokens import FactorList, Uses, gaps_in, signatures, table_factors, uses_in
 from dirinet.engine.data.use_rows import UseRows
 from dirinet.engine.fast.chain_plan import compile_chains

@@ -22,7 +22,8 @@ from dirinet.core.distinct import distinct_runs, runs_of
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
-from dirinet.engine.data.numeric_gaps import Rule, usual_rule
+from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.numeric_gaps import Rule
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.data.plan_parts import PlanParts
 from dirinet.engine.data.tokens import Uses, cells_read, is_gap

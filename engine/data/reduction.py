@@ -16,6 +16,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
 from dirinet.engine.data.case_kernels import count_families, cut_pieces
+from dirinet.engine.data.groups import counted
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.engine.data.pieces import Pieces
 from dirinet.engine.sweep import EXPECTED
@@ -104,7 +105,8 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
 
     Leaving them out changes neither the likelihood nor its optima, but makes pieces smaller and EM quicker.
     """
-    cases = as_reduced(model, cases)
+    n_cases = cases.total
+    cases = as_reduced(model, counted(model, cases))
     graph = model._graph
     layout = model._layout
     bounds = cases.bounds
@@ -131,7 +133,7 @@ def reduce_cases(model: Model, cases: Cases, *, keep_barren: bool = False) -> Re
         wanted &= np.bincount(graph.members[graph.lags > 0], minlength=len(wanted)) > 0
     runs = chunks(len(units), len(graph.members) * len(cases) / max(len(bounds) - 1, 1) / 4)
     each = [cut(model, cases, units[some], wanted[:, None]).pieces.distinct()[0] for some in runs]
-    return Reduction(counts, Pieces.none(model).joined(*each), cases.total, tuple(statistics))
+    return Reduction(counts, Pieces.none(model).joined(*each), n_cases, tuple(statistics))
 
 
 def as_reduced(model: Model, cases: Cases) -> Cases:

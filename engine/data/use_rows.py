@@ -15,7 +15,6 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.families import Families
 from dirinet.core.network.layout import Layout
-from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.progress import checkpoint
 from dirinet.engine.data.tokens import Uses, is_gap
 
@@ -35,9 +34,9 @@ class UseRows:
         inside = (row >= 0) & (at - self._place[row] < np.diff(graph.starts)[uses.family[self.use]][row])
         row, gap = row[inside], self._first_gap[row[inside]] - 1 - tokens[at[inside]]
         numeric = uses.gap_states[gap] == 0
-        self.cluster = connected(
-            len(self.use), row[numeric], np.searchsorted(self.use, uses.gap_use[gap[numeric]])
-        )
+        self._readers = row[numeric], np.searchsorted(self.use, uses.gap_use[gap[numeric]])
+        """Each row that has a numeric gap, and the row in which that gap is the child."""
+        self.cluster = connected(len(self.use), *self._readers)
         n_clusters = int(self.cluster.max()) + 1
         self.last_use = np.zeros(n_clusters, np.int64)
         self.last_use[self.cluster] = self.use
@@ -128,16 +127,26 @@ class UseRows:
 
     @cached_property
     def is_linear(self) -> Bools:
-        """By row, whether it is normal and linear in its numeric gaps, or has none."""
+        """By row, whether it is normal and linear in its numeric gaps, and their own rows are; or has none."""
         linear = np.ones(len(self.use), bool)
         for own, node in zip(self.of_node, self.layout.nodes, strict=True):
             if len(rows := own[self.n_numbers[self.cluster[own]] > 0]):
                 patterns, which = np.unique(self.member_dimension(rows) >= 0, axis=0, return_inverse=True)
-                is_normal = isinstance(node, GaussianDistribution)
-                linear[rows] = np.array([is_normal and node.terms.is_linear_in(p) for p in patterns])[
-                    which.ravel()
-                ]
+                linear[rows] = np.array(list(map(node.is_linear_in, patterns)))[which.ravel()]
+        reader, owner = self._readers
+        while (spoilt := linear[reader] & ~linear[owner]).any():
+            linear[reader[spoilt]] = False
         return linear
+
+    @cached_property
+    def depth(self) -> Ints:
+        """By row that is not linear, the longest chain of such rows that it reads a gap from."""
+        depth = np.zeros(len(self.use), int)
+        reader, owner = self._readers
+        is_chain = (reader != owner) & ~self.is_linear[owner]
+        while (is_short := is_chain & (depth[reader] <= depth[owner])).any():
+            np.maximum.at(depth, reader[is_short], depth[owner[is_short]] + 1)
+        return depth
 
     @cached_property
     def is_lone(self) -> Bools:

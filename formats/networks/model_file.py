@@ -18,7 +18,6 @@ from dirinet.core.network.layout import Table
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, KnownRows, RowPrior
 from dirinet.core.nodes.base import Node
-from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import HMM, USUAL_NODE, emission_tables
 from dirinet.core.states import States
@@ -46,6 +45,8 @@ def to_document(model: Model) -> dict[str, Any]:
     document: dict[str, Any] = {"tied": plain(model.tied)} if model.tied else {}
     if model._named_covariates is not None:
         document["covariates"] = list(model.covariates)
+    if model._named_groups is not None:
+        document["groups"] = list(model.groups)
     if reading := checked_options({}, model.reading).remembered:
         document["reading"] = reading
     if isinstance(model, Dynamic):
@@ -125,7 +126,7 @@ def _variables(model: Model) -> dict[str, Any]:
         if name == child.variable:
             own = {"parents": parent_names, "hidden": name in model.hidden}
             own["static"] = isinstance(model, Dynamic) and name in model.static
-            implied: Node | None = None if name in model._owner else Gaussian()
+            implied: Node | None = node if name in model._unnamed and name not in model._owner else None
             entry = _variable(model, name, own, node == implied and name in model.numeric)
         else:
             later = model.nodes.get(child.variable)

@@ -63,7 +63,14 @@ def model_from(document: Any) -> Model:
     if over_time:
         static = [name for name in variables if sections[name].static]
         make = partial(Dynamic, static=static, columns=_columns(checked))
-    make = partial(make, structure, tied=checked.tied or (), reading=reading, covariates=checked.covariates)
+    make = partial(
+        make,
+        structure,
+        tied=checked.tied or (),
+        reading=reading,
+        covariates=checked.covariates,
+        groups=checked.groups,
+    )
     given = _arguments(sections)
     known = {key: given.pop(key, {}) for key in ("tables", "strengths")}
     model = make(**given)

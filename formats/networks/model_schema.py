@@ -88,6 +88,7 @@ class Document(_Keys):
     format: Annotated[int, Field(ge=1)] | None = _must_be("a whole number from 1")
     tied: list[list[str]] | list[str] | None = _must_be('lists of names, such as [["r1", "r2"]]')
     covariates: list[str] | None = _must_be("a list of names")
+    groups: list[str] | None = _must_be("a list of the names of columns")
     reading: dict[str, Any] | None = _must_be("a section [reading]")
     sequences: _Sequences | None = _must_be("a section [sequences]")
     hmm: _Chain | None = _must_be("a section [hmm]")
@@ -143,7 +144,7 @@ def _remedy(key: str, schema: type[_Keys]) -> str:
     kinds = [tag for tag, kind in KINDS.items() if key in option_names(kind)]
     if schema is Variable and kinds:
         return f'It is an option of a node, as in: node = {{ kind = "{kinds[0]}", {key} = ... }}'
-    if key in ("tied", "covariates"):
+    if key in ("tied", "covariates", "groups"):
         return "It goes at the top of the file, before any section."
     if schema is Document and key in Variable.model_fields:
         return "It goes in a variable's own section, [variables.NAME]."

@@ -16,6 +16,11 @@ from dirinet.formats.tables.options import KINDS_OF_WEIGHT, Options
 
 COUNT_NAME = re.compile(r"freq|frequency|counts?|numcases", re.IGNORECASE)
 ID_NAME = re.compile(r"(?i:id|uuid|guid|.*[ _.-]id|id[ _.-].*)|.*[a-z]I[Dd]")
+GROUP_NAME = re.compile(
+    ID_NAME.pattern + r"|(?i:(subj(ect)?|patient|person|participant|pair|cluster|clinic|hospital|school|site"
+    r"|cent(er|re)|household|district|psu)([ _.-]?(no|nr|num|number|code|id))?)"
+)
+_FEWEST_GROUPS = 5
 _WEIGHT_NAME = re.compile(r".*(weight|wgt|wght|wt|gewicht|pond|peso).*|pw.*|w", re.IGNORECASE)
 _FEWEST_ROWS = 20
 
@@ -37,6 +42,21 @@ def refuse_counts(batch: Batch, names: Iterable[str]) -> None:
             raise DirinetError(
                 f"The column {name!r} may say how many cases each row stands for. If so, give "
                 f"`weights={name!r}` (--weights); if each row is one case, `weights=False` (--no-weights)."
+            )
+
+
+def refuse_groups(batch: Batch, names: Iterable[str]) -> None:
+    """Among these unused columns, one that is named like an ID, and repeats."""
+    for name in filter(GROUP_NAME.fullmatch, names):
+        column = batch.columns[name]
+        tallies = Counter[str]()
+        for text, total in zip(column.labels, column.totals().tolist(), strict=True):
+            tallies[text] += total if text else 0
+        if len(+tallies) >= _FEWEST_GROUPS and tallies.total() > 1.1 * len(+tallies):
+            raise DirinetError(
+                f"The column {name!r} repeats, so its rows may belong together, and taking them as "
+                f"independent would make intervals too narrow. Give the model `groups=[{name!r}]` "
+                "(--groups); or if the rows are independent, `groups=[]` (--groups '')."
             )
 
 

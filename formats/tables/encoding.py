@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch, Column, Places
-from dirinet.formats.tables.doubts import refuse_counts, refuse_survey_weights
+from dirinet.formats.tables.doubts import GROUP_NAME, refuse_counts, refuse_survey_weights
 from dirinet.formats.tables.gaps import CODES, Spread, remedy_for
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
 from dirinet.formats.tables.options import Options
@@ -196,7 +197,7 @@ class Encoder:
                 "Remove the column to treat the variable as never observed."
             )
         if self.task.options.weight_column not in batch.columns:
-            refuse_counts(batch, batch.columns.keys() & batch.unused)
+            refuse_counts(batch, batch.columns.keys() & set(filterfalse(GROUP_NAME.fullmatch, batch.unused)))
         fractional = 0 if weights is None else int(np.count_nonzero(weights != np.floor(weights)))
         unweighted = 0 if self.task.options.weight_column in (None, *batch.columns) else len(batch)
         return Account(

@@ -13,7 +13,7 @@ from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.doubts import count_names, refuse_counts
+from dirinet.formats.tables.doubts import count_names, refuse_counts, refuse_groups
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
 from dirinet.formats.tables.wanted import Wanted
@@ -62,6 +62,7 @@ def reduce_data[T](
     unknown_as_gap: bool = False,
     are_symbols: bool = False,
     are_steps: bool = False,
+    are_independent: bool = False,
     **reading: Unpack[Reading],
 ) -> Reduced[T]:
     """The sum of `reducer(network, cases)` over batches of `data`, which is never held whole.
@@ -86,6 +87,8 @@ def reduce_data[T](
         Whether whole numbers are labels however many there are, as an HMM's symbols are.
     are_steps
         Whether a row's place gives its time, so that an empty row within a file is a case of gaps.
+    are_independent
+        Whether the rows are about to be taken so, which an unused column of repeating IDs puts in doubt.
     """
     from dirinet.formats.tables.kinds import with_numbers_found
     from dirinet.formats.tables.reduction import survey_and_reduce, with_progress
@@ -100,7 +103,11 @@ def reduce_data[T](
 
     def begin(parts: list["Part"]) -> tuple[Task, Iterator["Batch"]]:
         if network is not None:
-            task = replace(task_for(network, options, optional, unknown_as_gap), are_steps=are_steps)
+            task = replace(
+                task_for(network, options, optional, unknown_as_gap),
+                are_steps=are_steps,
+                are_independent=are_independent,
+            )
             batches = batches_of(parts, task.wanted)
         else:
             variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
@@ -108,6 +115,8 @@ def reduce_data[T](
             model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
             task = replace(task_for(model, options, optional, unknown_as_gap), from_header=chosen is None)
         first = next(batches)
+        if are_independent:
+            refuse_groups(first, sorted(first.columns.keys() & first.unused))
         if task.from_header and not are_symbols and (pattern := count_names(options)):
             refuse_counts(first, filter(pattern.fullmatch, task.undeclared))
         return with_numbers_found(replace(task, are_symbols=are_symbols), first), itertools.chain(
@@ -141,7 +150,9 @@ def reduce_data[T](
 def _as_frequencies(network: Network, cases: Cases, summary: DataSummary) -> tuple[Cases, DataSummary]:
     """A survey's cases, with weights that add up to its effective size."""
     per_case = weight_per_case(
-        cases, [len(network.declared_states.get(name, ())) for name in network.variables]
+        cases,
+        [len(network.declared_states.get(name, ())) for name in network.variables],
+        list(map(network._position, network._groupings)),
     )
     summary = replace(summary.scaled(1 / per_case), weight_per_case=per_case)
     return replace(cases, weights=cases.frequencies / per_case), summary

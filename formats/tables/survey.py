@@ -122,7 +122,7 @@ class Survey:
         self._limit(name, len(seen.places), list(seen.places))
 
     def _limit(self, name: str, count: int, labels: list[str]) -> None:
-        if count <= current_limits().column_states:
+        if count <= current_limits().column_states or name in self.task.network.groups:
             return
         refuse_undeclared_numbers(self.task, {name: set(labels) - self.seen[name].gaps_among_numbers})
         remedy = "If it is an ID or free text, leave it out; if not, declare its states."

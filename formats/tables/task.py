@@ -1,5 +1,6 @@
 """One request to read data: the model, the options, and the columns that they call for."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import position
 from dirinet.core.network.checks import MOST_STATES, checked_bins
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.doubts import count_names
+from dirinet.formats.tables.doubts import GROUP_NAME, count_names
 from dirinet.formats.tables.options import Options
 from dirinet.formats.tables.wanted import Wanted
 
@@ -24,6 +25,8 @@ class Task:
     """Whether the variables are simply the columns, so that one without any value can be left out."""
     are_symbols: bool = False
     are_steps: bool = False
+    are_independent: bool = False
+    """Whether the rows are taken so without the user having said it."""
 
     @property
     def wanted(self) -> Wanted:
@@ -37,10 +40,13 @@ class Task:
         required = {name: remedy for name in self.network.variables if name not in optional}
         required |= option_columns(self.options)
         optional += tuple(name for name in self.options.columns if name not in required)
+        watched = list(filter(None, (count_names(self.options), self.are_independent and GROUP_NAME)))
         return Wanted(
             required,
             tuple(dict.fromkeys(optional)),
-            watched=count_names(self.options),
+            watched=re.compile("|".join(f"(?{'i' * bool(p.flags & re.I)}:{p.pattern})" for p in watched))
+            if watched
+            else None,
             are_steps=self.are_steps,
         )
 
@@ -52,7 +58,7 @@ class Task:
     @property
     def undeclared(self) -> list[str]:
         """The variables that may be numbers or labels. A node or a prior says that one has states."""
-        meant = {*self.network._node_of, *(key.table for key in self.network.priors)}
+        meant = {*self.network._node_of, *self.network.groups, *(key.table for key in self.network.priors)}
         return [n for n in self.open_states if n not in meant and not self.options.is_categorical(n)]
 
     @property

@@ -1,4 +1,4 @@
-"""Sampling what no gap ties to anything else: each pool by itself."""
+"""Sampling what no gap ties to anything else: each pool and each regression by itself."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,14 @@ from functools import partial
 import numpy as np
 
 from dirinet.core.arrays import Floats
+from dirinet.core.limits import enforce
+from dirinet.core.nodes.newton import has_blocks
+from dirinet.core.nodes.sparse_prior import SparsePrior
 from dirinet.core.priors.pools import Pool
+from dirinet.core.progress import report_progress
 from dirinet.learning.samplers.chains import Monitor, side_by_side, usable_cores
 from dirinet.learning.samplers.convergence import Convergence, assess_convergence
+from dirinet.learning.samplers.hamiltonian import Hamiltonian
 from dirinet.learning.samplers.pools import PoolMove
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Sampling
@@ -100,3 +105,46 @@ def until_mixed(
         if verdict.converged or sampling.draws or n >= np.clip(affordable, draws, _MOST_THINNING * draws):
             return kept, verdict
         steps = np.concatenate([steps, advance(n)], axis=2)
+
+
+def lone_nodes(problem: Problem, groups: list[int]) -> list[int]:
+    """Those of the `groups` that are one regression on complete cases."""
+    rows, pieces, nodes = problem.groups
+    with_gaps = pieces[problem.data.pieces.have_gaps] if len(pieces) else pieces
+    regressions = (nodes[i] for i in problem.free_nodes if not problem.layout.nodes[i].has_sums)
+    return sorted({*map(int, regressions)}.intersection(groups).difference(rows.tolist(), with_gaps.tolist()))
+
+
+def sample_node(part: Problem, sampling: Sampling, draws: int, rng: np.random.Generator) -> Sample:
+    (at,) = part.free_nodes
+    node = part.layout.nodes[at]
+    what = f"Holding {sampling.chains * draws:,} draws of the {node.size:,} coefficients of {node.name!r}"
+    enforce("memory_bytes", 8 * node.size * sampling.chains * draws, what, "Fit with fewer draws or chains.")
+    statistics = part.data.completed(part.centre).statistics[at]
+    move = Hamiltonian(node, statistics, node.prior.centre, sampling.target_accept)
+    position = move.at(rng.standard_normal((sampling.chains, node.size)), statistics)
+    task = f"Sampling {node.name}"
+
+    def advance(n: int, *, tunes: bool = False) -> Floats:
+        nonlocal position
+        found = np.empty((n, sampling.chains, node.size))
+        for step in range(n):
+            if not step % 16:
+                report_progress(task, step, n)
+            position = move.moved(position, statistics, rng, tunes=tunes)
+            found[step] = position.parameters
+        report_progress(task, n, n)
+        return found.T
+
+    def judge(found: Floats) -> Convergence:
+        return assess_convergence(part, found, {}, None, sampling.cores or usable_cores())
+
+    tune = _TUNE if sampling.tune is None else sampling.tune
+    for _ in range(2 if tune > 20 and (has_blocks(node) or isinstance(node.prior, SparsePrior)) else 0):
+        move.retune(advance(tune, tunes=True)[..., tune // 4 :].reshape(node.size, -1).T, statistics)
+        position = move.position(position.parameters, statistics)
+    advance(tune, tunes=True)
+    work = (1000 + sum(cases[0].size for cases in statistics) + 10 * node.size) / move.step
+    found, verdict = until_mixed(advance, judge, sampling, draws, draws, 10 * _WORK_A_CHAIN / work)
+    reason = "A regression has no closed form"
+    return Sample(part.unknowns, found, METHOD, reason, verdict.converged, verdict.notes)

@@ -102,15 +102,15 @@ class Conditionals:
             at = layout.parameters(i)
             if isinstance(node, GaussianDistribution) and rng:
                 log_theta[at] = gaussian_step(node.prior, statistics[i], before[at], kernel_seed(rng))
-            elif node.node.is_conjugate:
+            elif node.is_conjugate:
                 posterior = node_posterior(node, statistics[i])
                 log_theta[at] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
-            elif node.node.has_sums:
+            elif node.has_sums:
                 log_theta[at] = closed_forms_of(node).map_estimate(node.prior, statistics[i], before[at])
 
     @property
     def regressions(self) -> list[int]:
-        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].node.has_sums]
+        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].has_sums]
 
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared[:, None])[:, 0] if self.pools else self.prior.alpha

@@ -1,7 +1,7 @@
 """dirinet's Gibbs kernel: data augmentation (Tanner and Wong, 1987). It does not use PyMC.
 
 A sweep fills in the gaps given θ, and then draws θ from its conjugate posterior given the completed counts.
-A node with no closed form takes a step of slice sampling.
+A node with no closed form takes a move of Hamiltonian Monte Carlo.
 
 If a share λ of the information about a cell is missing, successive draws of it have correlation λ. So the
 draw of θ is *over-relaxed*: it leans to the other side of its conditional mean, with a correlation ρ < 0.
@@ -19,9 +19,9 @@ from dirinet.engine.fast.schedule import LANES
 from dirinet.learning.samplers.chains import Crew, Monitor, Trace
 from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State, kernel_seed
 from dirinet.learning.samplers.filling import Filler, blocks_of
+from dirinet.learning.samplers.hamiltonian import Hamiltonian
 from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
-from dirinet.learning.samplers.slices import EllipticalSlice
 
 _RELABELLING_CHANCE = 0.1
 _REFILLS = 16
@@ -54,21 +54,21 @@ class _Chain:
         self.relabelling = relabelling
         self.state = start
         self.rng = rng
-        self.slices: dict[int, EllipticalSlice] = {}
+        self.nodes: dict[int, Hamiltonian] = {}
         self.pools: PoolMove | None = None
         self.alpha = conditionals.prior.alpha
         self.passes = 0
 
-    def tune_slices(self) -> None:
+    def tune_nodes(self) -> None:
         problem = self.conditionals.problem
         point = self.state.log_theta
         if regressions := self.conditionals.regressions:
             layout = problem.layout
             statistics = problem.data.completed(point).statistics
-            self.slices = {
-                i: EllipticalSlice(layout.nodes[i], statistics[i], point[layout.parameters(i)])
-                for i in regressions
-            }
+            for i in regressions:
+                move = Hamiltonian(layout.nodes[i], statistics[i], point[layout.parameters(i)])
+                move.step = self.nodes.get(i, move).step
+                self.nodes[i] = move
 
     def tune_pools(self, move: PoolMove) -> None:
         if self.pools is None:
@@ -84,16 +84,17 @@ class _Chain:
         self.state = self.state._replace(shared=shared)
         self.alpha = self.pools.exponents(shared)
 
-    def move(self, counts: Floats, statistics: Sequence[Statistics], leaning: Leaning | None) -> None:
+    def move(self, counts: Floats, statistics: Sequence[Statistics], leaning: Leaning | None, tunes: bool) -> None:
         """The rest of a sweep, given the completed cases."""
         conditionals = self.conditionals
         rng = self.rng
         before = self.state.log_theta
         state = State(conditionals.rows_given(self.alpha, counts, rng, leaning), self.state.shared)
         conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
-        for node, move in self.slices.items():
+        for node, move in self.nodes.items():
             at = conditionals.problem.layout.parameters(node)
-            state.log_theta[at] = move.step(before[at], statistics[node], rng)
+            start = move.position(before[None, at], statistics[node])
+            state.log_theta[at] = move.moved(start, statistics[node], rng, tunes=tunes).parameters[0]
         self.passes += 1 + conditionals.redraw_some_candidates(state.log_theta, rng)
         if self.relabelling.pairs and rng.random() < _RELABELLING_CHANCE:
             state = self.relabelling.step(conditionals, state, rng)
@@ -125,7 +126,8 @@ class GibbsTeam:
         with Crew(self.filler.threads if self.filler else 1) as crew:
             for half, steps in enumerate((tune // 2, tune - tune // 2)):
                 for chain in self.chains:
-                    chain.tune_slices()
+                    if steps or not chain.nodes:
+                        chain.tune_nodes()
                 if self.conditionals.pools and (steps or self.chains[0].pools is None):
                     self._tune_pools(crew)
                 if half and tune >= _SHORTEST_TUNING:
@@ -147,7 +149,7 @@ class GibbsTeam:
                 leaning = Leaning(chain.state.log_theta, self._correlations, chain.alpha)
             if chain.pools and self._sweeps % _POOLS_EVERY == 0:
                 chain.move_pools(counts, tunes)
-            chain.move(counts, statistics, leaning)
+            chain.move(counts, statistics, leaning, tunes)
 
         for _ in range(times):
             self._sweeps += 1

@@ -1,40 +1,30 @@
 """The log posterior of all the continuous unknowns, for NUTS.
 
-A *position* is that of the tables (see `density`), and then each node's parameters, whitened by the curvature
-at the start. A regression's prior and complete cases are compiled from its stated model. Where gaps involve
-nodes, the gradient is that of the complete-data density at the expected cases, which is exact (Fisher's
-identity).
+A *position* is that of the tables (see `density`), and then each node's coordinates in Laplace's
+approximation at the start. Where gaps involve nodes, the gradient is that of the complete-data density at the
+expected cases, which is exact (Fisher's identity).
 """
 
-import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.nodes.base import Distribution, Statistics
-from dirinet.core.nodes.regression import Regression, climbed, information, log_height
-from dirinet.core.nodes.sparse_prior import SparsePrior
+from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.newton import Laplace, laplace
 from dirinet.learning.samplers.conditionals import Conditionals, State
-from dirinet.learning.samplers.slices import inverse_root
-
-type Height = Callable[[Floats], tuple[float, Floats]]
 
 
 class _Whitened(NamedTuple):
-    """A node whose parameters are mode + root · its part of the position."""
-
     at: int
     places: slice
     """In a point."""
     coordinates: slice
-    mode: Floats
-    root: Floats
-    height: Height
+    fit: Laplace
+    complete: Statistics
     has_gaps: bool
 
 
@@ -52,7 +42,7 @@ class Density:
         is_left = pieces.have_gaps & (not (self.tables and self.tables.has_pieces))
         self._with_gaps = pieces.take(np.flatnonzero(is_left))
         self._nodes = list(self._whitened_nodes(start.log_theta))
-        self.calls, self.size = 0, self.n_tables + sum(len(node.mode) for node in self._nodes)
+        self.calls, self.size = 0, self.n_tables + sum(len(node.fit.centre) for node in self._nodes)
 
     def _whitened_nodes(self, point: Floats) -> Iterator[_Whitened]:
         problem = self.problem
@@ -64,12 +54,9 @@ class Density:
             node = problem.layout.nodes[i]
             places = problem.layout.parameters(i)
             expected = complete[i] + filled[i]
-            mode = climbed(node, expected, point[places], use_prior=True)
-            root = inverse_root(information(node, mode, expected, use_prior=True))
+            fit = laplace(node, expected, point[places])
             has_gaps = filled[i] is not node.no_statistics
-            yield _Whitened(
-                i, places, slice(first, first + node.size), mode, root, height_of(node, complete[i]), has_gaps
-            )
+            yield _Whitened(i, places, slice(first, first + node.size), fit, complete[i], has_gaps)
             first += node.size
 
     def first_position(self, start: State, rng: np.random.Generator) -> Floats:
@@ -81,7 +68,7 @@ class Density:
         """What has no coordinates comes from `others`."""
         point = self.tables(position[: self.n_tables], others)[2] if self.tables else others.copy()
         for node in self._nodes:
-            point[node.places] = node.mode + node.root @ position[node.coordinates]
+            point[node.places] = node.fit.parameters(position[None, node.coordinates])[0][0]
         return point
 
     def __call__(self, position: Floats, others: Floats) -> tuple[Any, Floats]:
@@ -102,30 +89,11 @@ class Density:
             cells = self.tables.splits.cells
             value += of_tables - (0.0 if counts is None else counts[cells] @ point[cells])
         for node in self._nodes:
-            of_node, slope = node.height(parameters := point[node.places])
+            own = self.problem.layout.nodes[node.at]
+            parameters, log_jacobian, found = node.fit.parameters(position[None, node.coordinates])
+            of_node, slope = own.log_heights(parameters, node.complete)
             if filled and node.has_gaps:  # the pieces' value has their part already
-                slope += self.problem.layout.nodes[node.at].log_likelihood(parameters, filled[node.at])[1]
-            value = value + of_node
-            gradient[node.coordinates] = slope @ node.root
+                slope += own.log_likelihood(parameters[0], filled[node.at])[1]
+            value = value + (of_node + log_jacobian)[0]
+            gradient[node.coordinates] = node.fit.pulled_back(slope, found)[0]
         return value, gradient
-
-
-def height_of(node: Distribution, complete: Statistics) -> Height:
-    """A node's log prior plus the log-likelihood of its complete cases, with the gradient."""
-    if not (isinstance(node, Regression) and complete):
-        return partial(log_height, node, statistics=complete, use_prior=True)
-    from dirinet.learning.samplers.regression_density import RegressionDensity
-
-    if not isinstance(prior := node.prior, SparsePrior):
-        return RegressionDensity(node, complete)
-    node = copy.copy(node)
-    node.prior = prior.plain
-    compiled = RegressionDensity(node, complete)
-
-    def height(parameters: Floats) -> tuple[float, Floats]:
-        """The stated model's tilt is integrated out."""
-        value, gradient = compiled(parameters)
-        more, slope = prior.excess(parameters)
-        return value + more, gradient + slope
-
-    return height

@@ -26,7 +26,7 @@ BUDGET_WORK = 5e10
 """A chain set may do this much work, or `BUDGET_PASSES` passes for each chain if that is more."""
 BUDGET_PASSES = 20_000
 MOST_THINNING = {"gibbs": 256, "nuts": 16}
-TUNE = {"gibbs": 200, "nuts": 500, "whitened": 150}
+TUNE = {"gibbs": 200, "nuts": 500}
 TARGETS = (0.8, 0.95, 0.99)
 """The values of `target_accept` that are tried in turn while NUTS diverges."""
 
@@ -60,8 +60,6 @@ def sample(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sa
         return session.finish(session.gibbs(), "as asked")
     if sampling.method == "nuts":
         return session.finish(session.nuts(), "as asked")
-    if session.is_regression:
-        return session.finish(session.nuts(), "a regression has no closed form")
     if not whole:
         return session.finish(
             session.nuts(), "cases with gaps have fractional weights, which Gibbs cannot fill in"
@@ -86,14 +84,6 @@ class _Session:
     @cached_property
     def starts(self) -> Starts:
         return starts_for(self.conditionals, self._generators(2), self.threads)
-
-    @property
-    def is_regression(self) -> bool:
-        """Whether the unknowns are only those of regressions on complete cases, whose posterior is near
-        normal."""
-        problem = self.conditionals.problem
-        only = self.conditionals.regressions == problem.free_nodes and not problem.prior.free.any()
-        return only and not problem.data.pieces.have_gaps.any()
 
     def gibbs(self) -> ChainSet:
         teams = gibbs_teams(self.conditionals, self.starts.states, self._generators(0), self.threads)
@@ -200,8 +190,7 @@ class _Session:
         return run
 
     def _tune(self, method: str) -> int:
-        usual = TUNE["whitened" if method == "nuts" and self.is_regression else method]
-        return usual if self.sampling.tune is None else self.sampling.tune
+        return TUNE[method] if self.sampling.tune is None else self.sampling.tune
 
     def _generators(self, stream: int) -> list[np.random.Generator]:
         return [np.random.default_rng([self.entropy, stream, chain]) for chain in range(self.sampling.chains)]

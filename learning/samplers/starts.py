@@ -10,7 +10,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, log
 from dirinet.core.errors import DirinetError
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.nodes.regression import climbed, information
+from dirinet.core.nodes.newton import climbed, laplace
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.learning.samplers.chains import Monitor, pass_work, side_by_side
 from dirinet.learning.samplers.conditionals import Conditionals, State
@@ -170,10 +170,7 @@ def _log_mass(conditionals: Conditionals, point: Floats, completed: Completed) -
     value += gammaln(exponents[live]).sum() - gammaln(totals[totals > 0]).sum()
     for i in conditionals.problem.free_nodes:
         at = point[layout.parameters(i)]
-        value -= (
-            np.linalg.slogdet(information(layout.nodes[i], at, completed.statistics[i], use_prior=True))[1]
-            / 2
-        )
+        value += laplace(layout.nodes[i], completed.statistics[i], at, steps=1).log_volume
     value += conditionals.node_log_prior(point)
     return -math.inf if math.isnan(value) else float(value)
 

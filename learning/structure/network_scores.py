@@ -86,7 +86,7 @@ def quick_score(problem: Problem, scoring: Rule | Prior, point: Point, rng: np.r
         prior = replace(prior, alpha=prior.alpha * spread[prior.row_of_cell])
     used = {
         "Cheeseman–Stutz": problem.data.pieces.have_gaps.any(),
-        "Laplace": not all(node.node.is_conjugate for node in problem.layout.nodes),
+        "Laplace": not all(node.is_conjugate for node in problem.layout.nodes),
     }
     value = cheeseman_stutz(replace(problem, prior=prior), point.whole)
     return Scored(value, " and ".join(filter(used.get, used)))

@@ -15,7 +15,7 @@ from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.logistic import Logistic, LogisticDistribution
-from dirinet.core.nodes.regression import climbed
+from dirinet.core.nodes.newton import climbed
 from dirinet.core.states import States
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.questions.effects.contrast import Contrast

@@ -139,9 +139,8 @@ class Forward:
 
     def _within(self, v: int, within: Range) -> tuple[Floats, Floats]:
         """The chance of lying below a range, and in it."""
-        node = self._node(v)[0]
-        (mean, sd) = self._own(v)
-        low, high = (node.cdf(mean, sd, edge) for edge in within.edges(node.node.is_whole))
+        node, parameters, parents = self._node(v)
+        low, high = (node.below(parameters, parents, edge) for edge in within.edges(node.node.is_whole))
         return low, high - low
 
     def _drawn_number(self, v: int, uniforms: Floats) -> np.ndarray:

@@ -37,7 +37,7 @@ def predict_number(
     at = int(graph.nodes[target])
     values = np.empty((5 if tails else 1, len(distinct)))
     notes = []
-    is_plain = _reads_only_its_node(network, distinct, target) & (at in solution.nodes)
+    is_plain = _reads_only_its_node(network, distinct, target) & solution.predicts_exactly(at)
     if is_plain.any():
         node = solution.layout.nodes[at]
         parents = [

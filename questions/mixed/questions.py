@@ -99,7 +99,7 @@ class MixedQuestion(Question):
         parents = graph.members[graph.of(v)][:-1].tolist()
         if (
             others
-            or at not in solution.nodes
+            or not solution.predicts_exactly(at)
             or v in findings.variables
             or not all(map(findings.is_known, parents))
         ):

@@ -8,8 +8,8 @@ from scipy import stats
 import dirinet as dn
 from benchmarks import rates
 from dirinet.checks.fit.missing_terms import missing_terms, search_terms
-from dirinet.checks.fit.responses import NumericResponse, Score
 from dirinet.checks.fit.samples import node_values
+from dirinet.learning.responses import NumericResponse, Score
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet.core.data.cases import complete_values
-from dirinet.core.nodes.regression import log_height
+from dirinet.core.nodes.newton import log_height
 from dirinet.formats.tables import read_cases
 from tests.core.nodes import oracle
 from tests.core.nodes.problems import FAMILIES, family

@@ -10,8 +10,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.nodes.base import Distribution, Label, Node
-from dirinet.core.nodes.regression import Regression, RegressionPrior
-from dirinet.core.nodes.terms import Additive, Normal, Terms, combined
+from dirinet.core.nodes.predictor import Additive
+from dirinet.core.nodes.regression import Regression
+from dirinet.core.nodes.regression_prior import Normal, RegressionPrior
+from dirinet.core.nodes.terms import Terms, combined
 from dirinet.models import predictors
 
 PRIOR_SD = 2.0

@@ -6,7 +6,7 @@ import pytest
 
 import dirinet as dn
 from dirinet._inputs import prepare_any
-from dirinet.core.nodes.regression import log_height
+from dirinet.core.nodes.newton import log_height
 from dirinet.learning.samplers import regression_density
 from tests.core.nodes import problems
 from tests.mixed_examples import YES_NO, blank

@@ -20,7 +20,8 @@ from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Floats, Ints, log_sum_exp, ones_matrix
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution, FamilyValues, Residuals
-from dirinet.core.nodes.regression import Regression, climbed
+from dirinet.core.nodes.newton import climbed
+from dirinet.core.nodes.regression import Regression
 
 _NEGLIGIBLE = 1e-9
 """A share of the columns' own sum of squares. Less than this is rounding."""
@@ -213,7 +214,7 @@ def node_response(node: Distribution, values: FamilyValues) -> Response:
     """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
     child = values[-1].ravel()
     statistics = node.statistics(node.design(values), np.ones((1, len(child))))
-    if node.node.has_sums:
+    if node.has_sums:
         return NumericResponse(closed_forms_of(node).residuals(node, values, statistics))
     node = node.afresh()
     # Where a cause can only add, one that protects must reach a strength of 0, which a prior would prevent.

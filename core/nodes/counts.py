@@ -1,0 +1,211 @@
+"""A count whose log mean is the predictor: Poisson, or negative binomial with a learned size.
+
+The variance is μ + μ²/size. The parameter is the logarithm of 1/√size, which is 0 for a Poisson count.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirinet.core.arrays import Bools, Floats, log
+from dirinet.core.errors import DirinetError
+from dirinet.core.labels import label
+from dirinet.core.nodes.base import Axis, FamilyValues, Node, Statistics
+from dirinet.core.nodes.predicted import Predicted, half_student
+from dirinet.core.nodes.predictor import Additive
+from dirinet.core.nodes.regression import Design
+
+_LARGEST_LOG = 40.0
+"""Of a mean that is simulated from or summed up to. Counts past it are not whole in floating point."""
+
+
+@dataclass(frozen=True, repr=False)
+class Count(Additive):
+    exposure: Any = None
+
+    is_numeric = True
+    is_whole = True
+    values_needed = "a count: a whole number that is not negative"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.exposure is not None:
+            object.__setattr__(self, "exposure", label(self.exposure))
+
+    def allows(self, numbers: Floats) -> Bools:
+        return np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
+
+    def logged(self, parents: Sequence[str]) -> list[str]:
+        return super().logged(parents) + [name for name in parents if name == self.exposure]
+
+    def for_parents(self, parents: Sequence[str]) -> Node:
+        exposure = self.exposure if self.exposure in parents else None
+        return replace(super().for_parents(parents), exposure=exposure)  # type: ignore[call-arg]
+
+
+class NegativeBinomial(Count):
+    """A count whose log mean adds up the parents' effects, and which may vary more than a Poisson count.
+
+    Its options are those of `Additive`. The mean is in proportion to any `exposure`: a parent such as
+    the time at risk.
+    """
+
+    tag = "negative_binomial"
+    statement = "dirinet.models.counts"
+    meaning = "The terms add up to the log of the mean count. Its variance is mean + mean² / size."
+
+    def bind(self, name: str, axes: Sequence[Axis]) -> "CountDistribution":
+        return CountDistribution(self, name, axes, has_size=True)
+
+
+class _Counted(NamedTuple):
+    """`WeightedCases`, with the distinct counts and the weight of each."""
+
+    columns: Floats
+    child: Floats
+    weights: Floats
+    counts: Floats
+    tallies: Floats
+
+
+class CountDistribution(Predicted):
+    statement = NegativeBinomial.statement
+
+    def __init__(self, node: Count, name: str, axes: Sequence[Axis], *, has_size: bool) -> None:
+        self.own = ["size"] * has_size
+        self.expected = math.log(max(axes[-1].scale.centre, 0) or 1.0)
+        for axis in (axis for axis in axes[:-1] if axis.name == node.exposure):
+            if axis.states:
+                raise DirinetError(
+                    f"The exposure {axis.name!r} of {name!r} must be a number. Put it in `numeric`."
+                )
+            self.expected -= math.log(max(axis.scale.centre, 0) or 1.0)
+        super().__init__(node, name, axes, node.exposure)
+
+    @property
+    def modelled(self) -> str:
+        per = (
+            ""
+            if self.predictor.exposure is None
+            else f" per unit of {self.axes[self.predictor.exposure].name}"
+        )
+        return f"log of the mean of {self.child.name}{per}"
+
+    def _size(self, parameters: Floats) -> Any:
+        return np.exp(-2 * parameters[self.n_linear]) if self.own else np.inf
+
+    def log_density(self, parameters: Floats, design: Design) -> Floats:
+        from scipy.special import betaln, gammaln
+
+        y = design.child
+        size = self._size(parameters)
+
+        def of_eta(eta: Floats) -> Floats:
+            if not self.own:
+                return y * eta[0] - np.exp(eta[0])
+            return y * eta[0] - (y + size) * np.logaddexp(0, eta[0] - np.log(size))
+
+        constant = -betaln(size, y + 1) - np.log(size + y) - y * np.log(size) if self.own else -gammaln(y + 1)
+        return constant + self.averaged(of_eta, parameters, design.columns, np.minimum(y, size) + 2)
+
+    def statistics(self, design: Design, weights: Floats) -> Statistics:
+        (cases,) = super().statistics(design, weights)
+        counts, which = np.unique(cases.child, return_inverse=True)
+        return (_Counted(*cases, counts, np.bincount(which, cases.weights)),)
+
+    def slopes(self, eta: Floats, own: Floats, cases: _Counted) -> tuple[Floats, Floats, Any]:
+        from scipy.special import betaln, digamma, gammaln
+
+        _, y, weights, counts, tallies = cases
+        values = eta[:, 0] @ (y * weights)
+        means = np.exp(eta[:, 0])
+        if not self.own:
+            values -= means @ weights + gammaln(counts + 1) @ tallies
+            return values, ((y - means) * weights)[:, None], 0.0
+        size = np.exp(-2 * own)
+        logs = np.log1p(means / size)
+        slopes = (y - means) / (1 + means / size) * weights
+        values -= ((y + size) * logs) @ weights
+        values -= (betaln(size, counts + 1) + np.log(size + counts) - 2 * counts * own) @ tallies
+        by_log_size = size[:, 0] * ((digamma(counts + size) - digamma(size)) @ tallies - logs @ weights)
+        return values, slopes[:, None], -2 * (by_log_size - slopes.sum(axis=1))[:, None]
+
+    def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
+        columns = self.columns(parents)
+        variance = self.new_variance(parameters, columns)
+        mean = np.exp(self.eta(parameters, columns)[0] + variance / 2)
+        return mean, np.sqrt(
+            mean + mean**2 * (np.expm1(variance) + np.exp(variance) / self._size(parameters))
+        )
+
+    @staticmethod
+    def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
+        return count_cdf(mean, mean**2 / np.maximum(sd**2 - mean, 1e-12 * mean**2 + 1e-300), at)
+
+    def below(self, parameters: Floats, parents: FamilyValues, at: Any) -> Floats:
+        size = self._size(parameters)
+        information = np.minimum(np.where(np.isfinite(at), np.abs(at), 0), size) + 2
+
+        def of_eta(eta: Floats) -> Floats:
+            return log(count_cdf(np.exp(eta[0].clip(None, _LARGEST_LOG)), size, at))
+
+        return np.exp(self.averaged(of_eta, parameters, self.columns(parents), information))
+
+    def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
+        from scipy.stats import nbinom
+
+        mean, sd = (np.minimum(own, math.exp(_LARGEST_LOG)) for own in self.moments(parameters, parents))
+        size = self._size(parameters)
+        if not self.predictor.new:
+            return (
+                nbinom.ppf(uniforms, size, size / (size + mean)).clip(0)
+                if self.own
+                else quantiles(uniforms, mean)
+            )
+        high = np.ceil(
+            np.minimum(mean + sd * np.sqrt(uniforms / (1 - uniforms)), 2.0**52)
+        )  # by Cantelli's inequality
+        low = np.full(high.shape, -1.0)
+        while (high - low > 1).any():
+            middle = np.ceil((low + high) / 2)
+            is_above = self.below(parameters, parents, middle) >= uniforms
+            high = np.where(is_above, middle, high)
+            low = np.where(is_above, low, middle)
+        return high
+
+    def own_coefficients(self, own: Floats, parameters: Floats) -> Floats:
+        return np.exp(-2 * own)
+
+    def own_parameters(self, own: Floats, linear: Floats) -> Floats:
+        return -log(own.clip(0)) / 2
+
+    def own_texts(self) -> list[str]:
+        return [f"1/√size ~ {half_student(1)}"] * len(self.own)
+
+
+def count_cdf(mean: Floats, size: Any, at: Any) -> Floats:
+    """P(Y ≤ at). An infinite size is Poisson's."""
+    from scipy.special import betaincc, pdtr
+
+    whole = np.floor(np.clip(at, 0, 1e18))
+    found = pdtr(whole, mean) if np.isinf(size).all() else betaincc(whole + 1, size, mean / (mean + size))
+    return np.where(np.less(at, 0), 0.0, found)
+
+
+def quantiles(chances: Floats, means: Floats) -> Floats:
+    """The least counts k with P(Y ≤ k) ≥ chance.
+
+    Cornish and Fisher's expansion is nearly always right, and checking it costs a tenth of a search.
+    """
+    from scipy.special import ndtri, pdtr, pdtrik
+
+    z = ndtri(chances)
+    (chances, means) = np.broadcast_arrays(chances, means)
+    with np.errstate(invalid="ignore"):
+        counts = np.maximum(np.ceil(means + z * np.sqrt(means) + (z**2 - 1) / 6 - 0.5), 0)
+        wrong = ~((pdtr(counts, means) >= chances) & ((counts == 0) | (pdtr(counts - 1, means) < chances)))
+    counts[wrong] = np.ceil(pdtrik(chances[wrong], means[wrong]))
+    return counts

@@ -1,0 +1,180 @@
+"""Choosing the nodes that the user did not name, and the terms of those that ask for "auto".
+
+A number stays Gaussian unless another kind has clearly more evidence, and by enough to matter in a case.
+Terms come from `needed_terms`. Only complete families are looked at, and of many cases an even sample: what
+that is too small to show is too small to matter.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dirinet.analytic.nodes import node_log_evidence
+from dirinet.core.arrays import Floats
+from dirinet.core.data.cases import GAP, Cases, complete_values
+from dirinet.core.errors import LimitError
+from dirinet.core.network.base import Model
+from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Distribution, FamilyValues, Node
+from dirinet.core.nodes.counts import NegativeBinomial
+from dirinet.core.nodes.gaussian import Gaussian, LogNormal
+from dirinet.core.nodes.terms import AUTO, parse_term
+from dirinet.core.progress import checkpoint
+from dirinet.learning.terms import needed_terms, term_text
+
+MOST_CASES = 5000
+_FEWEST_CASES = 20
+_MOST_TERMS = 8
+_CLEAR = 5.0
+"""A log Bayes factor that the data must give another kind, or the logarithm of a parent."""
+_MATTERS = 0.02
+"""And this much for each case."""
+_SKEWED = 1.0
+"""A parent with more skewness than this is tried by its logarithm."""
+
+
+def has_choices(model: Model) -> bool:
+    return bool(_open_nodes(model))
+
+
+def with_nodes_chosen(model: Model, cases: Cases) -> tuple[Model, tuple[str, ...]]:
+    """With a note on what was chosen, if that is more than main effects in the usual kind."""
+    graph = model._graph
+    sample = _even_sample(cases)
+    positive = [
+        name
+        for name in model.numeric
+        if name in model._unnamed and _observed(model, cases, name).min(initial=1) > 0
+    ]
+    nodes = dict(model.nodes)
+    for name in _open_nodes(model):
+        checkpoint()
+        values = complete_values(graph, model._position(name), sample)[1]
+        if values[-1].size < _FEWEST_CASES or not np.ptp(values[-1]):
+            continue
+        bound = model._bound(name)
+        is_covariate = name in model.covariates
+        kinds: list[Node] = []
+        has_gaps = (cases.codes[model._position(name)] == GAP).any()
+        if name in model._unnamed and isinstance(bound.node, Gaussian) and (has_gaps or not is_covariate):
+            numbers = _observed(model, cases, name)
+            kinds = [kind for kind in (LogNormal(), NegativeBinomial()) if kind.allows(numbers).all()]
+        best = _best(bound.afresh(), kinds, values, positive, with_more_terms=not is_covariate)
+        terms = (*best.node.options.get("terms", ()), *bound.group_terms)
+        kept: Any = nodes[name] if type(best.node) is type(bound.node) else best.node
+        nodes[name] = replace(kept, terms=terms, groups=getattr(nodes[name], "groups", None))
+    for name, node in list(nodes.items()):
+        for parent in node.logged([member.name for member in model._family[name].parents]):
+            if parent in model._unnamed and isinstance(nodes[parent], Gaussian):
+                nodes[parent] = LogNormal(terms=getattr(nodes[parent], "terms", ()))
+    told = [
+        f"{name} is {node}"
+        for name, node in nodes.items()
+        if node != model.nodes[name] or (name in model._unnamed and not node.is_numeric)
+    ]
+    notes = (f"Chosen by the data: {'; '.join(told)}. Name a node to keep it as written.",) if told else ()
+    return model.replace(nodes=nodes), notes
+
+
+def with_terms(node: Distribution, values: FamilyValues, positive: Collection[str] = ()) -> Distribution:
+    """The node with the curves and interactions that these complete cases support, in place of "auto".
+
+    Parents that are `positive` may enter by their logarithms. A curve that needs a cube becomes a smooth one.
+    """
+    terms = [term for term in node.node.options.get("terms", ()) if term != AUTO]
+    node = node.afresh(terms=terms)
+    for at, axis in enumerate(node.parents):
+        if (
+            axis.name in positive
+            and _skewness(values[at]) > _SKEWED
+            and not any(axis.name in own for own in terms)
+        ):
+            other = node.afresh(terms=[*terms, f"log({term_text(node, ((at, 1),))})"])
+            if _log_evidence(other, values) > _log_evidence(node, values) + _CLEAR:
+                node = other
+                terms = list(node.node.options["terms"])
+    try:
+        found = [term for _, _, term, _ in islice(needed_terms(node, [values]), _MOST_TERMS) if term]
+    except LimitError:
+        return node
+    names = [axis.name for axis in node.parents]
+    powers = {term: factors[0] for term in found if len(factors := parse_term(term, names)) == 1}
+    curved = {
+        name
+        for name, power in powers.values()
+        if power > 2 and name in names and not node.node.options.get("by")
+    }
+    kept = [term for term in found if term not in powers or powers[term][0] not in curved]
+    curves = [f"s({term_text(node, ((at, 1),))})" for at, name in enumerate(names) if name in curved]
+    return _settled(node.afresh(terms=[*terms, *kept, *curves]), values)
+
+
+def _open_nodes(model: Model) -> list[str]:
+    """Over time a power of an earlier value could explode, so nothing is chosen there."""
+    if not isinstance(model, Network) or model.tables:
+        return []
+    barred = {*model.hidden, *(name for group in model.tied for name in group)}
+    return [
+        name
+        for name, node in model.nodes.items()
+        if (name in model._unnamed or AUTO in node.options.get("terms", ()))
+        and barred.isdisjoint([name, *model.parents(name)])
+    ]
+
+
+def _best(
+    usual: Distribution,
+    kinds: list[Node],
+    values: FamilyValues,
+    positive: list[str],
+    *,
+    with_more_terms: bool,
+) -> Distribution:
+    """Another kind must win with main effects, and again once each has its terms."""
+    margin = max(_CLEAR, _MATTERS * values[-1].size)
+    best = with_terms(usual, values, positive) if with_more_terms else usual
+    bar = _log_evidence(usual, values) + margin if kinds else 0.0
+    for other in (kind.bind(usual.name, usual.axes) for kind in kinds):
+        if _log_evidence(other, values) > bar:
+            other = with_terms(other, values, positive) if with_more_terms else other
+            if _log_evidence(other, values) > _log_evidence(best, values) + margin * (
+                type(best.node) is type(usual.node)
+            ):
+                best = other
+    return best
+
+
+def _log_evidence(node: Distribution, values: FamilyValues) -> float:
+    node = _settled(node, values)
+    statistics = node.statistics(node.design(values), np.ones((1, values[-1].size)))
+    return node_log_evidence(node, statistics, node.prior.centre)
+
+
+def _settled(node: Distribution, values: FamilyValues) -> Distribution:
+    if node.has_sums:
+        return node
+    numbers = [
+        np.zeros(0) if axis.states else own.ravel() for axis, own in zip(node.axes, values, strict=True)
+    ]
+    return node.settled((), numbers).bind(node.name, node.axes)
+
+
+def _skewness(numbers: Floats) -> float:
+    apart = numbers - numbers.mean()
+    return float((apart**3).mean() / max(apart.std() ** 3, 1e-300))
+
+
+def _observed(model: Model, cases: Cases, name: str) -> Floats:
+    v = model._position(name)
+    return cases.values(model._graph, v)[cases.codes[v] != GAP]
+
+
+def _even_sample(cases: Cases) -> Cases:
+    """Cases of weight 1, at even steps along the running total of the weights."""
+    ends = np.cumsum(cases.frequencies)
+    n = min(int(cases.total), MOST_CASES)
+    chosen = np.searchsorted(ends, (np.arange(n) + 0.5) * cases.total / max(n, 1))
+    return replace(cases.take(chosen), weights=None)
