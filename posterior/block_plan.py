@@ -17,7 +17,8 @@ class BlockPlan(NamedTuple):
     rows: int
     method: str
     """"fixed", "dirichlet", "finite", "mixture", "finite table"; the tag of a node in closed form; the
-    samplers "gibbs", "nuts", "hmc" and "pymc"; or "imported", for draws that were made elsewhere."""
+    samplers "gibbs", "nuts", "hmc", "metropolis" and "pymc"; or "imported", for draws that were made
+    elsewhere."""
     reason: str
     memory_bytes: int
 

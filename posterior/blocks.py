@@ -75,7 +75,7 @@ class Sample:
     log_theta: Floats
     """(cells, chains, draws)"""
     method: str
-    """"gibbs", "nuts" or "hmc"; or the method of `exact`."""
+    """"gibbs", "nuts", "hmc" or "metropolis"; or the method of `exact`."""
     reason: str = ""
     """Why this method."""
     converged: bool = True

@@ -92,14 +92,14 @@ class Root(NamedTuple):
         """R z, for each line of z. Places in neither part get 0."""
         apart = z[:, self.head] @ self.of_head
         if self.groups.size:
-            apart[:, self.groups] += (self.of_groups * z[:, self.groups[:, None]]).sum(axis=3)
+            apart[:, self.groups] += np.einsum("gij,cgj->cgi", self.of_groups, z[:, self.groups])
         return apart
 
     def transposed_times(self, gradients: Floats) -> Floats:
         found = np.zeros(gradients.shape)
         found[:, self.head] = gradients @ self.of_head.T
         if self.groups.size:
-            found[:, self.groups] = (self.of_groups.mT * gradients[:, self.groups[:, None]]).sum(axis=3)
+            found[:, self.groups] = np.einsum("gji,cgj->cgi", self.of_groups, gradients[:, self.groups])
         return found
 
     def solved(self, apart: Floats) -> Floats:

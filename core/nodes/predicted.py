@@ -202,8 +202,9 @@ class Predicted(KeptCases):
                         if block.rows.start
                         else flat
                     )
-                    gradient += np.reshape(
-                        [np.bincount(codes, own, len(block.groups)) for own in each], gradient.shape
+                    places = codes + len(block.groups) * np.arange(len(each))[:, None]
+                    gradient += np.bincount(places.ravel(), each.ravel(), gradient.size).reshape(
+                        gradient.shape
                     )
                 else:
                     gradient[..., 0] += slopes @ columns[block.rows].T

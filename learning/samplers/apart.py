@@ -9,14 +9,12 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.limits import enforce
-from dirinet.core.nodes.newton import has_blocks
-from dirinet.core.nodes.sparse_prior import SparsePrior
 from dirinet.core.priors.pools import Pool
-from dirinet.core.progress import report_progress
 from dirinet.learning.samplers.chains import Monitor, side_by_side, usable_cores
 from dirinet.learning.samplers.convergence import Convergence, assess_convergence
 from dirinet.learning.samplers.hamiltonian import Hamiltonian
 from dirinet.learning.samplers.pools import PoolMove
+from dirinet.learning.samplers.regressions import Chains, Independent
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Sampling
 from dirinet.posterior.pools import Pools
@@ -116,35 +114,28 @@ def lone_nodes(problem: Problem, groups: list[int]) -> list[int]:
 
 
 def sample_node(part: Problem, sampling: Sampling, draws: int, rng: np.random.Generator) -> Sample:
+    """By independent proposals where Laplace's approximation is good enough for them, and else by HMC."""
     (at,) = part.free_nodes
     node = part.layout.nodes[at]
     what = f"Holding {sampling.chains * draws:,} draws of the {node.size:,} coefficients of {node.name!r}"
     enforce("memory_bytes", 8 * node.size * sampling.chains * draws, what, "Fit with fewer draws or chains.")
     statistics = part.data.completed(part.centre).statistics[at]
     move = Hamiltonian(node, statistics, node.prior.centre, sampling.target_accept)
-    position = move.at(rng.standard_normal((sampling.chains, node.size)), statistics)
-    task = f"Sampling {node.name}"
-
-    def advance(n: int, *, tunes: bool = False) -> Floats:
-        nonlocal position
-        found = np.empty((n, sampling.chains, node.size))
-        for step in range(n):
-            if not step % 16:
-                report_progress(task, step, n)
-            position = move.moved(position, statistics, rng, tunes=tunes)
-            found[step] = position.parameters
-        report_progress(task, n, n)
-        return found.T
+    n_values = node.size + sum(len(cases.weights) for cases in statistics)
 
     def judge(found: Floats) -> Convergence:
         return assess_convergence(part, found, {}, None, sampling.cores or usable_cores())
 
-    tune = _TUNE if sampling.tune is None else sampling.tune
-    for _ in range(2 if tune > 20 and (has_blocks(node) or isinstance(node.prior, SparsePrior)) else 0):
-        move.retune(advance(tune, tunes=True)[..., tune // 4 :].reshape(node.size, -1).T, statistics)
-        position = move.position(position.parameters, statistics)
-    advance(tune, tunes=True)
-    work = (1000 + sum(cases[0].size for cases in statistics) + 10 * node.size) / move.step
-    found, verdict = until_mixed(advance, judge, sampling, draws, draws, 10 * _WORK_A_CHAIN / work)
-    reason = "A regression has no closed form"
-    return Sample(part.unknowns, found, METHOD, reason, verdict.converged, verdict.notes)
+    if proposals := Independent.if_good(move, statistics, n_values, rng):
+        advance = partial(proposals.advance, sampling.chains, rng)
+        found, verdict = until_mixed(advance, judge, sampling, draws, draws, 2 * draws)
+        if verdict.converged or sampling.draws:
+            reason = "A regression has no closed form, and proposals are from Laplace's approximation"
+            return Sample(part.unknowns, found, "metropolis", reason, verdict.converged, verdict.notes)
+    chains = Chains(move, statistics, n_values, sampling.chains, rng)
+    chains.tune(_TUNE if sampling.tune is None else sampling.tune)
+    affordable = 10 * _WORK_A_CHAIN * move.step / (1000 + 10 * n_values)
+    found, verdict = until_mixed(chains.advance, judge, sampling, draws, draws, affordable)
+    return Sample(
+        part.unknowns, found, METHOD, "A regression has no closed form", verdict.converged, verdict.notes
+    )

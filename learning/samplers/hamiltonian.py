@@ -105,7 +105,7 @@ class Hamiltonian:
 
 
 def _either(is_accepted: np.ndarray, end: Position, start: Position) -> Position:
-    for chain in np.flatnonzero(~is_accepted):
+    if len(refused := np.flatnonzero(~is_accepted)):
         for new, old in zip(end, start, strict=True):
-            new[chain] = old[chain]
+            new[refused] = old[refused]
     return end

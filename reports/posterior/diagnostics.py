@@ -19,6 +19,7 @@ _LISTED = 20
 _PLOTTED = 4
 _SAMPLERS = {
     "hmc": "Hamiltonian Monte Carlo",
+    "metropolis": "Metropolis steps",
     "gibbs": "dirinet's Gibbs kernel",
     "nuts": "NUTS on a PyTensor density",
     "pymc": "PyMC",

@@ -1,85 +1,80 @@
-"""Regression nodes: their compiled density, and what their posteriors are good for."""
+"""The chains for one regression, against quadrature over a posterior of two or three dimensions."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from scipy.special import expit, logsumexp
 
 import dirinet as dn
-from dirinet._inputs import prepare_any
-from dirinet.core.nodes.newton import log_height
-from dirinet.learning.samplers import regression_density
-from tests.core.nodes import problems
-from tests.mixed_examples import YES_NO, blank
+from dirinet.learning.samplers import hamiltonian, regressions
+from tests.models.helpers import LIMIT, worst_error
 
-pytestmark = pytest.mark.filterwarnings("ignore:The chains have not converged")
-SHORT = {"draws": 150, "chains": 2, "seed": 1}
-PRIORS = {"logistic": {"x": (1, 0.3)}, "ordinal": {"x": (1, 0.3)}}
+EVENTS, CASES = np.array([1, 9]), np.array([25, 25])
+CLINICS, SIZE = np.array([0, 1, 1, 2, 5, 6, 8, 3]), 8
 
 
-@pytest.mark.parametrize("n_states", [2, 3])
-@pytest.mark.parametrize("kind", ["logistic", "ordinal", "noisy_or"])
-def test_the_compiled_density_is_the_nodes_own_and_serves_other_data(kind, n_states):
-    def density(seed):
-        network = problems.family(kind, np.random.default_rng(seed), n_states)
-        node = network.nodes["y"]
-        priors = PRIORS.get(kind, {"leak": range(2, 2 + n_states)})
-        options = node.options | ({"sparse": False} if kind == "noisy_or" else {})
-        model = blank(network).replace(nodes={**network.nodes, "y": type(node)(**options, priors=priors)})
-        problem = prepare_any(model, network.simulate(30 * seed, seed=seed), None).problem
-        at = problem.layout.node_index("y")
-        node, statistics = problem.layout.nodes[at], problem.data.completed(problem.centre).statistics[at]
-        return node, statistics, regression_density.RegressionDensity(node, statistics)
-
-    first, (node, statistics, compiled) = density(1)[2], density(2)
-    assert compiled._function is first._function
-    points = np.random.default_rng(0).normal(size=(2, node.size))
-    (a, slope), (b, _) = map(compiled, points)
-    (c, expected), (d, _) = (log_height(node, point, statistics, True) for point in points)
-    assert a - b == pytest.approx(c - d)
-    assert slope == pytest.approx(expected, abs=1e-7)
+def moments(log_density, *values):
+    weights = np.exp(log_density - logsumexp(log_density))
+    return np.array([(weights * value).sum() for value in values])
 
 
-def test_a_noisy_or_of_six_causes_has_a_third_of_the_full_tables_error():
-    causes = list("abcdef")
-    states = dict.fromkeys([*causes, "y"], YES_NO)
-    full = dn.Network({"y": causes}, states)
-    noisy, strengths = full.replace(nodes={"y": dn.NoisyOR()}), np.array([0.8, 0.7, 0.6, 0.5, 0.4, 0.3])
-    known = noisy.replace(tables=dict.fromkeys(causes, (0.7, 0.3)) | {"y": [0.05, *strengths]})
-    truth = 1 - 0.95 * ((1 - strengths) ** np.indices((2,) * 6).reshape(6, -1).T).prod(axis=1)
-
-    def error(model, seed):
-        table = dn.fit(model, known.simulate(150, seed=seed), **SHORT).table("y")
-        return np.abs(table["mean"].to_numpy()[1::2] - truth).mean()
-
-    assert sum(error(noisy, seed) for seed in range(5)) <= sum(error(full, seed) for seed in range(5)) / 3
+def two_arms():
+    """Draws of the intercept, the slope and its square, and their exact means."""
+    data = pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 0, 1, 0], "n": [1, 24, 9, 16]})
+    post = dn.fit(dn.Network("x -> y", nodes={"y": dn.Logistic()}), data, weights="n", draws=5000, seed=1)
+    centre, slope = np.ix_(np.linspace(-9, 3, 400), np.linspace(-4, 14, 400))
+    height = stats.norm.logpdf(centre, 0, 5) + stats.t.logpdf(slope, 4, scale=2)
+    for arm, sign in enumerate((-0.5, 0.5)):
+        height = height + stats.binom.logpmf(EVENTS[arm], CASES[arm], expit(centre + sign * slope))
+    drawn = post._solution.sampled.log_theta
+    return post, np.array([*drawn, drawn[1] ** 2]), moments(height, centre, slope, slope**2)
 
 
-@pytest.mark.parametrize("node", [dn.Logistic(), dn.Ordinal()])
-def test_separation_is_finite_under_the_prior_and_an_error_under_ml(node):
-    data = {"dose": np.arange(20.0), "sex": [0, 1] * 10, "cured": np.arange(20) >= 10}
-    model = dn.Network({"cured": ["dose", "sex"]}, numeric=["dose"], nodes={"cured": node})
-    with pytest.warns(dn.DirinetWarning, match="separated by 'dose'"):
-        slope = dn.fit(model, data, **SHORT).coefficients("cured").loc["dose"]
-    assert 0 < slope["lower"] < slope["upper"] < 2
-    with pytest.raises(dn.DirinetError, match="'cured' are separated by 'dose'"):
-        dn.estimate(model, data)
+def eight_clinics():
+    """Of the intercept and the clinics' sd, whose effects are integrated out on a grid."""
+    data = pd.DataFrame({"clinic": np.repeat(range(8), 2), "y": [1, 0] * 8})
+    data["n"] = np.column_stack([CLINICS, SIZE - CLINICS]).ravel()
+    post = dn.fit(
+        dn.Network("y", nodes={"y": dn.Logistic()}, groups=["clinic"]), data, weights="n", draws=4000, seed=1
+    )
+    centre, sd, z = np.ix_(np.linspace(-7, 6, 90), (np.arange(150) + 0.5) / 12, np.linspace(-6, 6, 121))
+    height = stats.norm.logpdf(centre, 0, 5) + stats.t.logpdf(sd, 3)
+    risks = expit(centre + sd * z)
+    for events in CLINICS:
+        height = height + np.log(
+            (risks**events * (1 - risks) ** (SIZE - events) * stats.norm.pdf(z)).sum(axis=2, keepdims=True)
+        )
+    drawn = post._solution.sampled.log_theta
+    return post, np.array([drawn[0], np.exp(drawn[1])]), moments(height, centre, sd)
 
 
-@pytest.mark.parametrize("events", [0, 1])
-def test_a_rare_outcome_has_a_small_risk_that_is_not_zero(events):
-    data = {"arm": ["a", "b"] * 100, "ill": ["yes"] * events + ["no"] * (200 - events)}
-    model = dn.Network("arm -> ill", {"ill": YES_NO}, nodes={"ill": dn.Logistic()})
-    with pytest.warns(dn.DirinetWarning, match="only the prior keeps that coefficient finite"):
-        post = dn.fit(model, data, **SHORT)
-    lower, upper = post.query("ill=yes | arm=b").interval()
-    assert 1e-9 < lower < upper < 0.03
-    assert post.coefficients("ill").abs().to_numpy().max() < 20
+def test_independent_proposals_match_quadrature():
+    post, draws, exact = two_arms()
+    assert post.plan[-1].method == "metropolis"
+    assert worst_error(draws, exact) < LIMIT
 
 
-def test_thirty_parents_need_no_table():
-    rng, names = np.random.default_rng(0), [f"x{i}" for i in range(30)]
-    data, slopes = pd.DataFrame(rng.integers(2, size=(600, 30)), columns=names), rng.normal(0, 0.5, 30)
-    data["y"] = (data - 0.5) @ slopes > rng.logistic(size=len(data))
-    found = dn.fit(dn.Network({"y": names}, nodes={"y": dn.Logistic()}), data, **SHORT).coefficients("y")[1:]
-    assert np.abs((found["mean"] - slopes) / found["sd"]).max() < 4
-    assert found["sd"].max() < 0.3
+def test_hamiltonian_chains_match_it_too(monkeypatch):
+    monkeypatch.setattr(regressions, "_GOOD_SHARE", 2)
+    post, draws, exact = two_arms()
+    assert post.plan[-1].method == "hmc"
+    assert worst_error(draws, exact) < LIMIT
+
+
+def test_a_learned_scale_matches_quadrature():
+    _, draws, exact = eight_clinics()
+    assert worst_error(draws, exact) < LIMIT
+
+
+@pytest.mark.parametrize("study", [two_arms, eight_clinics])
+def test_quadrature_catches_chains_that_keep_only_the_approximation(study, monkeypatch):
+    at = hamiltonian.Hamiltonian.at
+
+    def without_what_is_left_over(self, z, statistics):
+        found = at(self, z, statistics)
+        return found._replace(left_over=0 * found.left_over, pull=0 * found.pull)
+
+    monkeypatch.setattr(hamiltonian.Hamiltonian, "at", without_what_is_left_over)
+    _, draws, exact = study()
+    assert worst_error(draws, exact) > LIMIT
