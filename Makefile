@@ -35,8 +35,9 @@ test-lowest: uv
 bench: install-dev
 	$(BIN)/python -m benchmarks.run $(ONLY)
 
+# For some of its tables: make validate ONLY="checks coverage"
 validate: install-dev
-	$(BIN)/python -m benchmarks.validate
+	$(BIN)/python -m benchmarks.validate $(ONLY)
 
 install: uv
 	@$(SYNC) --no-dev --inexact

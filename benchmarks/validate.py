@@ -1,8 +1,11 @@
 """Set sampled against exact results, count how often warnings fire, and write reports/VALIDATION.md.
 
-Run it with `make validate`. It reads ../shared/data, and exits with 1 unless every line passes.
+Run it with `make validate`, or some of its tables with `make validate ONLY="checks coverage"`, which keeps
+the others as they are. It reads ../shared/data, and exits with 1 unless every line that it ran passes.
+A new table needs a place in `TEXT`, and an entry in `tables`.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from importlib import metadata
@@ -236,25 +239,40 @@ def markdown(lines: list[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in table)
 
 
-def main() -> int:
-    compared = (line for name, outcome in checks() for line in check_lines(name, outcome))
-    sections = {
-        "checks": compared,
+def tables() -> dict[str, Iterator[dict[str, str]]]:
+    """By their places in `TEXT`. Nothing is run until its lines are asked for."""
+    return {
+        "checks": (line for name, outcome in checks() for line in check_lines(name, outcome)),
         "calibrations": calibration_lines(),
         "coverage": coverage_lines(),
         "thin_studies": study_lines(200),
         "thin_networks": network_lines(8),
         **all_rates(),
     }
-    found = {name: shown(lines) for name, lines in sections.items()}
+
+
+def rewrite(fresh: dict[str, str]) -> None:
+    """On the page, a comment above each table has its name."""
+    page = PAGE.read_text(encoding="utf-8") if PAGE.exists() else ""
+    known = dict(re.findall(r"^<!-- (\w+) -->\n\n(\|.*(?:\n\|.*)*)", page, re.MULTILINE)) | fresh
+    places = {name: f"<!-- {name} -->\n\n{known.get(name, 'Not yet run.')}" for name in tables()}
     versions = {name: metadata.version(name) for name in ("dirinet", "pymc", "nutpie")}
-    page = TEXT.format(seed=SEED, **{name: markdown(lines) for name, lines in found.items()}, **versions)
     with replacing(PAGE) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+        scratch.write_text(TEXT.format(seed=SEED, **places, **versions), encoding="utf-8")
+
+
+def main(names: list[str]) -> int:
+    lines_of = tables()
+    if unknown := set(names) - set(lines_of):
+        sys.exit(f"There is no table {', '.join(sorted(unknown))}. There are: {', '.join(lines_of)}.")
+    found = {}
+    for name in names or lines_of:
+        found[name] = shown(lines_of[name])
+        rewrite({name: markdown(found[name])})
     print(f"Wrote {PAGE}.")
     verdicts = {line["Verdict"] for lines in found.values() for line in lines if "Verdict" in line}
     return int(not verdicts <= {"agree", "calibrated", "met", "within chance", "recorded"})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))
