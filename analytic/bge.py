@@ -133,7 +133,7 @@ class WishartGaussian(Gaussian):
     wishart: Any = field(default=None, kw_only=True, compare=False)
 
     def bind(self, name: str, axes: Sequence[Axis]) -> GaussianDistribution:
-        bound = super().bind(name, axes)
+        bound = GaussianDistribution(self, name, axes)
         bound.prior = self.wishart.of_family(bound)
         return bound
 

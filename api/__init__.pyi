@@ -37,10 +37,10 @@ from .core.network.row_priors import Candidates as Candidates
 from .core.network.row_priors import Dirichlet as Dirichlet
 from .core.network.row_priors import Fixed as Fixed
 from .core.network.row_priors import Hierarchical as Hierarchical
+from .core.nodes.counts import NegativeBinomial as NegativeBinomial
 from .core.nodes.decisions import Decision as Decision
 from .core.nodes.decisions import Utility as Utility
 from .core.nodes.gaussian import Gaussian as Gaussian
-from .core.nodes.counts import NegativeBinomial as NegativeBinomial
 from .core.nodes.gaussian import LogNormal as LogNormal
 from .core.nodes.logistic import Logistic as Logistic
 from .core.nodes.noisy_or import NoisyOR as NoisyOR

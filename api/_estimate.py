@@ -182,7 +182,7 @@ def estimate(
         chooses=False,
         **reading,
     )
-    model, problem, _, summary, cases = prepared
+    model, problem, _, summary, cases, _ = prepared
     refuse_contradicted_candidates(problem)
     refuse_if_never_together(problem, cases, use_prior=method == "map")
     if start is None:

@@ -289,12 +289,9 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         fitted = self._fitted
         if fitted.model.groups:
             old = fitting.faded(fitted, float(fade))
-            model, cases, summary = read_cases(data, for_reading(old.network), **reading)
-            return announced(
-                fitting.learn(
-                    fitting.settled_anew(together(old, model, summary, cases)), sampling, generator(seed)
-                )
-            )
+            read, new_cases, summary = read_cases(data, for_reading(old.network), **reading)
+            whole = fitting.settled_anew(together(old, read, summary, new_cases))
+            return announced(fitting.learn(whole, sampling, generator(seed)))
         possible = fitted.problem.prior.possible
         model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)
         if not replace(fitted.problem, data=reduction).is_possible:

@@ -40,7 +40,7 @@ def has_choices(model: Model) -> bool:
     return bool(_open_nodes(model))
 
 
-def with_nodes_chosen(model: Model, cases: Cases) -> tuple[Model, tuple[str, ...]]:
+def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, ...]]:
     """With a note on what was chosen, if that is more than main effects in the usual kind."""
     graph = model._graph
     sample = _even_sample(cases)

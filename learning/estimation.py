@@ -27,8 +27,8 @@ class Estimated(NamedTuple):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        model, problem, _, summary, _ = self.prepared
-        notes = [*summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
+        model, problem, _, summary, _, chosen = self.prepared
+        notes = [*chosen, *summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
         if isinstance(model, Network) and model.links:
             notes.append(note_on(model.links))
         objectives = self.optimum.objectives

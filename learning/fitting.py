@@ -208,9 +208,9 @@ def updated(
 
 def settled_anew(prepared: Prepared) -> Prepared:
     """More cases may show more links and terms. Where they were too many to keep, the links stay."""
-    if prepared.cases is not None:
+    if (cases := prepared.cases) is not None:
         prepared = prepared._replace(problem=replace(prepared.problem, prior=unpooled(prepared.problem)))
-        prepared = relinked(prepared, links_for(prepared, prepared.cases))
+        prepared = relinked(prepared, links_for(prepared, cases))
     return with_pools(prepared)
 
 

@@ -48,8 +48,8 @@ def network_prior(
             every = len({*network.strengths, *network.decisions}) == len(network.variables)
             name = "the network's tables at their stored strengths" + ("" if every else ", else Uniform")
     builder.override(network.priors)
-    for table in map(network._layout.table, network._groupings):
-        builder.set_table(table, 0.0, np.full(table.shape, 1 / len(table.states)))
+    for grouping in map(network._layout.table, network._groupings):
+        builder.set_table(grouping, 0.0, np.full(grouping.shape, 1 / len(grouping.states)))
     if network.priors:
         name += ", under the model's own priors"
     return builder.rows(), name

@@ -121,7 +121,7 @@ def _cards(found: Exploration) -> list[Json]:
     names = [network.variables[part.variable] for part in found.parts]
     index = {name: i for i, name in enumerate(names)}
     spans = pairwise(accumulate((part.size for part in found.parts), initial=0))
-    cards = []
+    cards = list[Json]()
     for name, part, (start, stop) in zip(names, found.parts, spans, strict=True):
         card: Json = {
             "name": name,

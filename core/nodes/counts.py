@@ -114,7 +114,9 @@ class CountDistribution(Predicted):
     def statistics(self, design: Design, weights: Floats) -> Statistics:
         (cases,) = super().statistics(design, weights)
         counts, which = np.unique(cases.child, return_inverse=True)
-        return (_Counted(*cases, counts, np.bincount(which, cases.weights)),)
+        return (
+            _Counted(cases.columns, cases.child, cases.weights, counts, np.bincount(which, cases.weights)),
+        )
 
     def slopes(self, eta: Floats, own: Floats, cases: _Counted) -> tuple[Floats, Floats, Any]:
         from scipy.special import betaln, digamma, gammaln

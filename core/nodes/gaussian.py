@@ -362,7 +362,7 @@ class GaussianDistribution(NormalChild):
 
         def bound(scales: Sequence[Scale]) -> GaussianDistribution:
             own = [axis._replace(scale=scale) for axis, scale in zip(axes, scales, strict=True)]
-            return Gaussian(self.node.by, self.node.terms).bind(self.name, own)
+            return GaussianDistribution(Gaussian(self.node.by, self.node.terms), self.name, own)
 
         relative = [
             Scale((new.scale.centre - centre) / spread, new.scale.spread / spread)

@@ -22,6 +22,12 @@ _LARGEST_LOG = 150.0
 """Of a value that is worked with, so that its square is finite. Only a draw from a prior comes near."""
 
 
+def normal_cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
+    from scipy.special import ndtr
+
+    return ndtr((at - mean) / sd)
+
+
 class NormalChild(Distribution):
     @cached_property
     def outcome(self) -> Axis:
@@ -57,12 +63,10 @@ class NormalChild(Distribution):
         return mean, mean * np.sqrt(np.expm1(np.minimum(sd**2, _LARGEST_LOG)))
 
     def cdf(self, mean: Floats, sd: Floats, at: Any) -> Floats:  # type: ignore[override]
-        from scipy.special import ndtr
-
         if not self.node.in_logs:
-            return ndtr((at - mean) / sd)
+            return normal_cdf(mean, sd, at)
         variance = np.log1p((sd / mean) ** 2)
-        return ndtr((log(np.maximum(at, 0) / mean) + variance / 2) / np.sqrt(variance))
+        return normal_cdf(-variance / 2, np.sqrt(variance), log(np.maximum(at, 0) / mean))
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         from scipy.special import ndtri

@@ -151,7 +151,7 @@ class Predicted(KeptCases):
         values, gradients = self.prior.log_densities(points)
         return values + self._add_likelihoods(points, statistics, gradients), gradients
 
-    def _effects(self, points: Floats) -> Iterator[tuple[Block, Floats]]:
+    def _effects(self, points: np.ndarray) -> Iterator[tuple[Block, np.ndarray]]:
         """Each block that has any, with a view (chains, lines, columns, groups)."""
         for block, places in zip(self.predictor.blocks, self.prior.blocks, strict=True):
             if block.groups:

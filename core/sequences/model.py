@@ -160,7 +160,7 @@ class HMM(Dynamic):
         )
 
     @property
-    def _unnamed(self) -> Self:
+    def _nameless(self) -> Self:
         """The name of a lone column plays no part when models are compared."""
         return self._emitting({"": next(iter(self._emitted))}) if len(self._emitted) == 1 else self
 
@@ -193,10 +193,10 @@ class HMM(Dynamic):
     def _difference(self, other: Model) -> str | None:
         if not isinstance(other, HMM):
             return "one is of a network and the other of an HMM"
-        return Model._difference(self._unnamed, other._unnamed)
+        return Model._difference(self._nameless, other._nameless)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, HMM) and Model.__eq__(self._unnamed, other._unnamed)
+        return isinstance(other, HMM) and Model.__eq__(self._nameless, other._nameless)
 
     __hash__ = Model.__hash__
 

@@ -18,6 +18,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, counting, log_sum_exp, ones_matrix, spans, starts_of
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.normal import normal_cdf
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.use_rows import UseRows
 
@@ -221,7 +222,7 @@ class NumericGaps:
             unit, dimension = np.nonzero(is_chosen[self._owner])
             mean = (at[dimension, unit] * weights[unit]).sum(axis=1)
             sd = np.sqrt(((at[dimension, unit] - mean[:, None]) ** 2 * weights[unit]).sum(axis=1))
-            below = partial(_normal_cdf if node < 0 else self.layout.nodes[node].cdf, mean, sd)
+            below = partial(normal_cdf if node < 0 else self.layout.nodes[node].cdf, mean, sd)
             yield Components(self.gaps[self._owner[unit], dimension], self.cells[unit], mean, sd, below)
 
     def _values_at(self, link: _Links, chosen: Ints, at: Floats, which: Ints) -> list[np.ndarray]:
@@ -268,9 +269,3 @@ def _inverse_root(precision: Floats) -> Floats:
         np.linalg.LinAlgError
     ):  # a variance has collapsed, which the caller sees as an undefined likelihood
         return np.full(precision.shape, np.nan)
-
-
-def _normal_cdf(mean: Floats, sd: Floats, at: Floats) -> Floats:
-    from scipy.special import ndtr
-
-    return ndtr((at - mean) / sd)

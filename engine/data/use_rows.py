@@ -127,7 +127,7 @@ class UseRows:
 
     @cached_property
     def is_linear(self) -> Bools:
-        """By row, whether it is normal and linear in its numeric gaps, and their own rows are; or has none."""
+        """By row, whether it has no numeric gaps, or is normal and linear in them, as their own rows are."""
         linear = np.ones(len(self.use), bool)
         for own, node in zip(self.of_node, self.layout.nodes, strict=True):
             if len(rows := own[self.n_numbers[self.cluster[own]] > 0]):

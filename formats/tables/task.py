@@ -40,7 +40,7 @@ class Task:
         required = {name: remedy for name in self.network.variables if name not in optional}
         required |= option_columns(self.options)
         optional += tuple(name for name in self.options.columns if name not in required)
-        watched = list(filter(None, (count_names(self.options), self.are_independent and GROUP_NAME)))
+        watched = [p for p in (count_names(self.options), GROUP_NAME if self.are_independent else None) if p]
         return Wanted(
             required,
             tuple(dict.fromkeys(optional)),

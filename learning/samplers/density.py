@@ -75,7 +75,9 @@ class TableDensity:
 
 def _pool_data(pools: Pools, cells: Ints) -> dict[str, Any]:
     """All the pools as flat vectors. Each has a line of logits for each row, and one for its intercept."""
-    logits, terms, term_of = [], [], []
+    logits = []
+    terms = list[int]()
+    term_of = []
     for pool in pools.prior.pools:
         columns = pool.columns(pool.settings)
         logits.append(kron(np.vstack([columns, np.eye(columns.shape[1])[0]]), pool.contrasts))
@@ -121,7 +123,8 @@ def flat_model(kernel: Any, types: tuple[tuple[str, str], ...]) -> tuple[pm.Mode
             pooled = pt.zeros_like(alpha)[data["pooled"]].set(exponents)
             alpha = alpha + pooled
             halves = pt.zeros_like(data["likely"])[data["half"]].inc(pooled[data["member"]])
-            warp = warp_for(*((data[k] + halves).reshape((-1, 2)).T for k in ("certain", "likely")), pt)
+            certain, likely = ((data[k] + halves).reshape((-1, 2)).T for k in ("certain", "likely"))
+            warp = warp_for(certain, likely, pt)
         z, log_slope = log_odds(
             position[:n_splits], *(warp[k] for k in ("centre", "scale", "width", "low", "high"))
         )

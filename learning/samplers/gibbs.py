@@ -84,7 +84,9 @@ class _Chain:
         self.state = self.state._replace(shared=shared)
         self.alpha = self.pools.exponents(shared)
 
-    def move(self, counts: Floats, statistics: Sequence[Statistics], leaning: Leaning | None, tunes: bool) -> None:
+    def move(
+        self, counts: Floats, statistics: Sequence[Statistics], leaning: Leaning | None, tunes: bool
+    ) -> None:
         """The rest of a sweep, given the completed cases."""
         conditionals = self.conditionals
         rng = self.rng

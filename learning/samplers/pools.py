@@ -112,7 +112,7 @@ def _packed(
     ]
     return _Packed(
         np.column_stack([starts_of([own.size for own in part]) for part in parts]),
-        *(np.concatenate([own.ravel() for own in part]) for part in parts),  # type: ignore[call-arg]
+        *(np.concatenate([own.ravel() for own in part]) for part in parts),
         path=np.concatenate([np.insert([fit.shifts, fit.widths], 0, 0, axis=2) for fit in fits], axis=2),
         numbers=np.array(
             [(math.log(p.strength), p.spread, f.mean, f.sd) for p, f in zip(pools, fits, strict=True)]

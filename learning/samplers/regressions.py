@@ -103,11 +103,11 @@ class Chains:
         for _ in range(
             2 if n > 20 and (has_blocks(move.node) or isinstance(move.node.prior, SparsePrior)) else 0
         ):
-            move.retune(np.vstack(self._steps(n, tunes=True)[n // 4 :]), self.statistics)
+            move.retune(np.concatenate(self._steps(n, tunes=True)[n // 4 :]), self.statistics)
             self.position = move.position(self.position.parameters, self.statistics)
         if n:
             recent = self._steps(n, tunes=True)[n - 1 - np.arange(self.lanes) * n // (self.lanes + 1)]
-            self.position = move.position(np.vstack(recent.swapaxes(0, 1)), self.statistics)
+            self.position = move.position(np.concatenate(recent.swapaxes(0, 1)), self.statistics)
 
     def advance(self, n: int) -> Floats:
         found = self._steps(math.ceil(n * self.n_chains / len(self.position.z)), tunes=False).T

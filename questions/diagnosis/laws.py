@@ -9,7 +9,7 @@ A numeric parent is tabulated at *knots*. The result is tried on other cases, wh
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit, ndtri, softmax
@@ -162,8 +162,8 @@ def _knotted(node: Distribution, scale: Scale, parameters: Floats, seen: Sequenc
         )
         others = [np.repeat([held, *own[:7]], len(fine)) for held, own in zip(anchor, seen, strict=True)]
         others[at] = np.tile(fine, 8)
-        outputs = scale.outputs(node, parameters, others).reshape(-1, 8, len(fine), parameters.shape[1])
-        outputs = np.moveaxis(outputs, 1, 2).reshape(len(outputs), len(fine), -1)
+        lines = scale.outputs(node, parameters, others).reshape(-1, 8, len(fine), parameters.shape[1])
+        outputs = np.moveaxis(lines, 1, 2).reshape(len(lines), len(fine), -1)
         kept = _thinned(fine, outputs, lambda a, b: scale.errors(node, a, b), fine == anchor[at])
         knots[at] = fine[kept]
     return Law(node, scale, knots, anchor, [])
@@ -211,7 +211,8 @@ def _expanded(law: Law, parameters: Floats, degree: int) -> Law:
             if size == 1 or (reach[term] > 1e-7 and law.size(term) <= room):
                 terms.append(term)
                 room -= law.size(term) * (size > 1)
-                found += tables[term][:, *(places[at] for at in term)]
+                index: Any = (slice(None), *(places[at] for at in term))
+                found += tables[term][index]
         error = float(law.scale.errors(law.node, found, exact).max())
         if error <= _NO_ERROR:
             break

@@ -10,6 +10,7 @@ are kept: they take turns in the *slots* of one covariance matrix.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,7 +21,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC
-from dirinet.core.nodes.gaussian import GaussianDistribution
+from dirinet.core.nodes.normal import normal_cdf
 from dirinet.core.progress import checkpoint
 from dirinet.core.sequences.data import Sequences
 from dirinet.engine.data.numeric_beliefs import Mixtures
@@ -49,7 +50,7 @@ def normal_forecasts(
         parts.append(part)
     mean, sd = np.concatenate(parts, axis=-1).reshape(2, n_values, points.shape[1])
     gaps = np.arange(n_values)
-    normals = Components(gaps, gaps, mean, sd, GaussianDistribution.cdf)
+    normals = Components(gaps, gaps, mean, sd, partial(normal_cdf, mean, sd))
     return Mixtures([normals], np.ones_like(mean), gaps, np.zeros(n_values, bool))
 
 
@@ -79,8 +80,8 @@ def _moments(
                 return None
             else:
                 parents.append(padded.values(graph, parent)[None, at, None])
-        is_unknown = np.isin(np.arange(len(node.axes)), list(unknown))
-        if not (isinstance(node, GaussianDistribution) and node.terms.is_linear_in(is_unknown)):
+        is_unknown = np.isin(np.arange(len(node.axes)), [*unknown, len(node.parents)])
+        if not node.is_linear_in(is_unknown):
             return None
         parameters = points[model._layout.parameters(graph.nodes[family])]
         at_centre, sd = (moment[0] for moment in node.moments(parameters, parents))
