@@ -11,18 +11,20 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.display.drawing import Arc, diagram, text_width
+from dirinet.core.display.drawing import Arc, diagram, placed, text_width
 from dirinet.core.network.conditions import Likelihood
+from dirinet.core.network.looks import Look
 from dirinet.core.text import byte_size, counted
 from dirinet.engine.findings import Findings
 from dirinet.engine.sweep import TINY
 from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.diagnosis.explorer import Exploration, Part
+from dirinet.questions.diagnosis.induction import knowledge
 from dirinet.questions.diagnosis.information import ROUNDING
 from dirinet.questions.draws import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render
 
-_SCRIPTS = ("engine", "plan", "simulation", "findings", "cards", "panels", "viewport", "main")
+_SCRIPTS = ("engine", "plan", "simulation", "decisions", "findings", "cards", "panels", "viewport", "main")
 # A card's size in pixels, which the style sheet is told. Past the most rows, its states scroll.
 _CARD = {"heading": 27, "line": 17, "row": 23, "padding": 5, "rows": 12}
 _NARROWEST = 176
@@ -62,14 +64,15 @@ class Explorer:
         network = found.network
         cards = _cards(found)
         names = [card["name"] for card in cards]
-        causes = [
-            Arc(names[p], card["name"]) for card in cards if not card["linked"] for p in card["parents"]
-        ]
-        drawn = diagram({card["name"]: _fit(card) for card in cards}, causes)
+        arcs = [Arc(names[p], card["name"]) for card in cards if not card["linked"] for p in card["parents"]]
+        sizes = {card["name"]: _fit(card) for card in cards}
+        middles = {name: look.position for name, look in network.looks.items() if look.position}
+        drawn = placed(sizes, arcs, middles) if middles.keys() >= sizes.keys() else diagram(sizes, arcs)
         for card, (x, y) in zip(cards, drawn.corners, strict=True):
             card.update(x=round(x), y=round(y))
         data = {
             "variables": cards,
+            "decisions": [names.index(network.variables[v]) for v in knowledge(network, {})],
             "termWeights": found.term_weights.tolist(),
             "arrays": _arrays(found),
             "opening": _address(findings)
@@ -89,6 +92,7 @@ class Explorer:
             is_exact=len(found.term_weights) > 0,
             is_simulated=found.plan is None,
             has_numbers=any(part.shape for part in found.parts),
+            has_worths=bool(network.decisions or network.utilities),
             linked=any(card["linked"] for card in cards),
             interval=f"{100 * prob:g}%",
             card=_CARD,
@@ -117,28 +121,39 @@ class Explorer:
 
 
 def _cards(found: Exploration) -> list[Json]:
+    """Of the variables, and then of the utilities."""
     network = found.network
-    names = [network.variables[part.variable] for part in found.parts]
+    names = [*(network.variables[part.variable] for part in found.parts), *network.utilities]
     index = {name: i for i, name in enumerate(names)}
-    spans = pairwise(accumulate((part.size for part in found.parts), initial=0))
-    cards = list[Json]()
-    for name, part, (start, stop) in zip(names, found.parts, spans, strict=True):
-        card: Json = {
+    cards: list[Json] = [
+        {
             "name": name,
-            "title": name,
+            "title": network.looks.get(name, Look()).title or name,
             "parents": [index[parent] for parent in network.parents(name)],
             "hidden": name in network.hidden,
             "linked": name in network.links,
-            "table": [start, stop],
+            "kind": "decision" if name in network.decisions else "chance",
+            "table": [0, 0],
         }
-        card |= _ranges(part) if part.shape else {"states": network.states(name)}
-        card["labels"] = card["states"]
+        for name in names
+    ]
+    spans = pairwise(accumulate((part.size for part in found.parts), initial=0))
+    for at, (card, part, (start, stop)) in enumerate(zip(cards, found.parts, spans, strict=False)):
+        labels = network.looks.get(card["name"], Look()).labels
+        card |= _ranges(part) if part.shape else {"states": network.states(card["name"])}
+        card |= {"labels": [labels.get(state, state) for state in card["states"]], "table": [start, stop]}
         if found.plan:
-            cut = found.plan.cuts[len(cards)]
-            card["cut"] = [cut.start, cut.stop]
+            card["cut"] = [found.plan.cuts[at].start, found.plan.cuts[at].stop]
         else:
             card["law"] = _law(part, start, len(card["parents"]), len(card["states"]))
-        cards.append(card)
+    for name, values in network.utilities.items():
+        span = [float(values.min()), float(values.max())]
+        cards[index[name]] |= {
+            "kind": "utility",
+            "states": ["worst", "best"],
+            "labels": ["expected"],
+            "span": span,
+        }
     return cards
 
 
@@ -184,8 +199,11 @@ def _ranges(part: Part) -> Json:
 
 def _fit(card: Json) -> tuple[int, int]:
     """Give a card the width of its longest text, and as many lines as its title then needs."""
-    title = 1.3 * text_width(card["title"]) + 72
-    widest = max(1.15 * max(map(text_width, card["labels"])) + 92, 248 if "number" in card else _NARROWEST)
+    title = 1.3 * text_width(card["title"]) + 80
+    figures = 92 if card["kind"] == "chance" else 215
+    widest = max(
+        1.15 * max(map(text_width, card["labels"])) + figures, 248 if "number" in card else _NARROWEST
+    )
     card["width"] = round(min(max(widest, min(title, 260)), _WIDEST))
     card["lines"] = 1 if title <= card["width"] + 1 else min(math.ceil(1.1 * title / (card["width"] - 50)), 4)
     rows = min(len(card["labels"]), _CARD["rows"]) + 2 * ("number" in card)
@@ -198,10 +216,13 @@ def _arrays(found: Exploration) -> dict[str, tuple[str, str]]:
         "withoutData": _packed(found.without_data, "u1"),
         "logMean": _packed(found.mean, "f8"),
         "logTerms": _packed(found.terms, "f8"),
-        "logDraws": _packed(found.draws, "f8" if any(part.shape for part in found.parts) else "f4"),
+        "logDraws": _packed(found.draws, "f8" if found.network.numeric or found.network.utilities else "f4"),
     }
     if found.plan:
-        return arrays | {"program": _packed(found.plan.program, "u4")}
+        return arrays | {
+            "program": _packed(found.plan.program, "u4"),
+            "constants": _packed(found.plan.constants, "f8"),
+        }
     from scipy.stats import qmc
 
     uniforms = qmc.Sobol(len(found.parts), rng=0).random(_CASES_A_BLOCK)

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from dirinet.core.display.graph_layout import Layering, centres, layered
 from dirinet.core.errors import listing
 from dirinet.core.network.model import Network
@@ -20,6 +22,7 @@ type Arrange = Callable[[list[Size], list[tuple[int, int]]], _Geometry]
 _NODE_HEIGHT = 26
 _MARGIN = 8
 _HEAD = 8
+_GAP = 36
 _PAGE_WIDTH = 900
 _SCREEN = (1150, 800)
 _WORTH_A_CHANGE = 1.1
@@ -83,6 +86,38 @@ def diagram(sizes: Mapping[str, Size], arcs: Sequence[Arc]) -> Diagram:
     corners = [(x - w / 2, y - h / 2) for (x, y), (w, h) in zip(geometry.nodes, sizes.values(), strict=True)]
     drawn = (_arc_svg(*each, geometry.sideways) for each in zip(arcs, pairs, geometry.routes, strict=True))
     return Diagram(corners, geometry.width, geometry.height, "\n".join(drawn))
+
+
+def placed(sizes: Mapping[str, Size], arcs: Sequence[Arc], middles: Mapping[str, Point]) -> Diagram:
+    """The boxes as someone arranged them, stretched to give them room. Any that still overlap move down."""
+    index = {name: i for i, name in enumerate(sizes)}
+    halves = np.array(list(sizes.values())) / 2
+    at = np.array([middles[name] for name in sizes], float)
+    room = halves[:, None] + halves + _GAP
+    with np.errstate(divide="ignore"):
+        stretches = room / np.abs(at[:, None] - at)
+    needed = np.nan_to_num(stretches.min(axis=2), posinf=0)
+    usual = np.median(needed.max(axis=1))
+    most = usual * (1.5 if len(sizes) <= 20 else 1.0)  # a large drawing must not get sparse
+    for axis in (0, 1):
+        at[:, axis] *= np.clip(needed[stretches.argmin(axis=2) == axis].max(initial=0), usual / 2, most)
+    order = np.argsort(at[:, 1], kind="stable")
+    for i, box in enumerate(order):
+        above = order[:i][np.abs(at[order[:i], 0] - at[box, 0]) < room[box, order[:i], 0] - _GAP / 2]
+        at[box, 1] = (at[above, 1] + room[box, above, 1]).max(initial=at[box, 1])
+    at -= (at - halves).min(axis=0)
+    drawn = []
+    for arc in arcs:
+        pair = index[arc.source], index[arc.target]
+        ends = list(pair)
+        way = at[pair[1]] - at[pair[0]]
+        axis = int((np.abs(way) - room[pair]).argmax())
+        offsets = (way / 6).clip(-0.7 * halves[ends], 0.7 * halves[ends])
+        offsets[:, axis] = np.copysign(halves[ends, axis], way[axis])
+        start, end = (at[ends] + offsets * [[1], [-1]]).tolist()
+        drawn.append(_arc_svg(arc, pair, [start, start, end, end], sideways=axis == 0))
+    width, height = (at + halves).max(axis=0)
+    return Diagram((at - halves).tolist(), width, height, "\n".join(drawn))
 
 
 def network_svg(network: Network, links: Mapping[str, str] | None = None) -> str:
@@ -251,7 +286,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 9]}…{name[-8:]}"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return html.escape(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", text))
 
 
@@ -273,10 +308,10 @@ def _node_svg(node: Node, number: int, centre: Point, width: float) -> str:
     title = node.name + (" (hidden)" if node.hidden else "") + (f": {node.note}" if node.note else "")
     group = (
         f'<g class="node{(" hidden" if node.hidden else "")}" data-node="{number}">'
-        f'<title>{_escaped(title)}</title>{outline} stroke="{line}" {paint}/>'
-        f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="{ink}">{_escaped(_shortened(node.name))}</text></g>'
+        f'<title>{escaped(title)}</title>{outline} stroke="{line}" {paint}/>'
+        f'<text x="{x:.1f}" y="{y + 4.5:.1f}" fill="{ink}">{escaped(_shortened(node.name))}</text></g>'
     )
-    return f'<a href="{_escaped(node.link)}">{group}</a>' if node.link else group
+    return f'<a href="{escaped(node.link)}">{group}</a>' if node.link else group
 
 
 def _arc_svg(arc: Arc, pair: tuple[int, int], route: Sequence[Point], sideways: bool) -> str:
@@ -308,6 +343,6 @@ def _arc_svg(arc: Arc, pair: tuple[int, int], route: Sequence[Point], sideways: 
     colour, opacity = ("#6b7a89", 1.0) if arc.weight is None else ("#26384a", 0.2 + 0.8 * weight)
     return (
         f'<g class="arc" data-from="{pair[0]}" data-to="{pair[1]}" stroke="{colour}" fill="{colour}" '
-        f'opacity="{opacity:.2f}"><title>{_escaped(title)}</title>'
+        f'opacity="{opacity:.2f}"><title>{escaped(title)}</title>'
         f'<path d="{path}" fill="none" stroke-width="{0.6 + 2 * weight:.1f}"/>{head}</g>'
     )

@@ -538,6 +538,7 @@ class Model:
                 "numeric": None,
                 "reading": None,
                 "columns": None,
+                "looks": None,
             }
             for model in (self, other)
         )

@@ -11,6 +11,7 @@ from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.diagram import Parts, check_decisions, checked_utility
 from dirinet.core.network.families import Families, Family, Member
 from dirinet.core.network.graphs import Structure, format_structure, parse_structure
+from dirinet.core.network.looks import Look, checked_looks
 from dirinet.core.network.row_priors import RowPrior
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.decisions import Decision, Utility
@@ -63,6 +64,9 @@ class Network(Model):
     groups
         Columns by which cases belong together, such as a clinic or a person. Variables then get an effect for
         each group, and questions are about a new group unless one is given. [] says that there are none.
+    looks
+        How the explorer shows variables: {"bp": {"title": "Blood pressure", "labels": {"hi": "High"},
+        "position": (120, 40)}}. Models that differ only in these are equal.
     """
 
     _methods = "dirinet._network:NetworkMethods"
@@ -97,6 +101,7 @@ class Network(Model):
         reading: Mapping[str, Any] | None = None,
         covariates: Iterable[str] | None = None,
         groups: Iterable[str] | None = None,
+        looks: Mapping[str, Any] | None = None,
     ) -> None:
         arcs = parse_structure(structure)
         for name, node in nodes.items() if isinstance(nodes, Mapping) else ():
@@ -132,6 +137,12 @@ class Network(Model):
             name: checked_utility(self, name, parents, parts.values[name])
             for name, parents in parts.utility_parents.items()
         }
+        self._looks = checked_looks(looks or {}, [*self._variables, *self._utilities], self._states)
+
+    @property
+    def looks(self) -> Mapping[str, Look]:
+        """The `title`, `labels` and `position` of those variables and utilities that have any."""
+        return ByName(self._looks)
 
     @property
     def utilities(self) -> Mapping[str, Floats]:
@@ -273,7 +284,7 @@ class Network(Model):
 
     def _arguments(self) -> dict[str, Any]:
         own = {"structure": self._parents | self._utility_parents, "nodes": self._nodes | self._diagram_nodes}
-        return super()._arguments() | own
+        return super()._arguments() | own | {"looks": self._looks}
 
     def __str__(self) -> str:
         return format_structure(self._causes | self._utility_parents)

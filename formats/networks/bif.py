@@ -48,6 +48,8 @@ def read(content: bytes) -> Network:
     for name, *statements in (block.children for block in blocks if block.data == "variable"):
         with prefixed(place(text, name)):
             _declare(draft, name.strip().strip('"'), [s for s in statements if isinstance(s, Tree)])
+            corners = [s for s in statements if isinstance(s, str) and re.match(r"property\W+position", s)]
+            draft.show_as(name.strip().strip('"'), corners="".join(corners))
     tables = []
     for family, *statements in (block.children for block in blocks if block.data == "probability"):
         with prefixed(place(text, family)):

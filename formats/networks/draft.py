@@ -1,7 +1,9 @@
 """A network under construction: the checks that the readers of all formats share."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from dirinet.core.labels import label
 from dirinet.core.limits import enforce
 from dirinet.core.network.checks import checked_states
 from dirinet.core.network.layout import describe_row
+from dirinet.core.network.looks import Look
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Axis, Node
 from dirinet.core.nodes.decisions import Decision, Utility
@@ -47,6 +50,7 @@ class Draft:
         self.decisions: list[str] = []
         self.utilities: dict[str, Floats | None] = {}
         self.strengths: dict[str, Floats] = {}
+        self.looks: dict[str, Look] = {}
         self.notices: list[str] = []
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._cells = 0
@@ -71,6 +75,22 @@ class Draft:
             self.decisions.append(name)
         elif kind == "utility":
             self.utilities[name] = None
+
+    def show_as(self, name: str, title: str = "", labels: Sequence[str] = (), corners: str = "") -> None:
+        """Note how a variable is drawn. `corners` is any text with x and y, or with two corners of a box.
+
+        A drawing is no reason to refuse a file, so what cannot be read is left out.
+        """
+        name = label(name)
+        pairs = zip(self.states.get(name, ()), labels, strict=False)
+        numbers = [float(text) for text in re.findall(r"-?[0-9]{1,9}(?:\.[0-9]*)?(?:[eE]-?[0-9])?", corners)]
+        middle = (fmean(numbers[::2]), fmean(numbers[1::2])) if len(numbers) in (2, 4) else None
+        title = " ".join(title.split())
+        self.looks[name] = Look(
+            "" if title == name else title,
+            {state: text for state, text in pairs if text not in ("", state)},
+            middle,
+        )
 
     @property
     def chance(self) -> list[str]:
@@ -150,7 +170,9 @@ class Draft:
         states = {name: own for name, own in self.states.items() if own and name not in self.utilities}
         nodes = self.nodes | dict.fromkeys(self.decisions, Decision())
         nodes |= {name: Utility(values) for name, values in self.utilities.items()}
-        network = Network(structure, states, tables=self.tables, nodes=nodes, strengths=self.strengths)
+        network = Network(
+            structure, states, tables=self.tables, nodes=nodes, strengths=self.strengths, looks=self.looks
+        )
         for notice, names in self._amended.items():
             notify(notice.format(listing(names)))
         for notice in self.notices:

@@ -104,6 +104,7 @@ def exportable(
         tables={renamed[name]: table for name, table in tables.items()},
         nodes=nodes,
         strengths={renamed[name]: strengths for name, strengths in network.strengths.items()},
+        looks={renamed[name]: look for name, look in network.looks.items()},
     )
 
 
@@ -159,9 +160,13 @@ def number_rows(table: Floats, separator: str = " ") -> list[str]:
 
 
 def positions(network: Network) -> dict[str, tuple[int, int]]:
-    """A place on the page for each variable, below its parents, so that editors do not stack them."""
+    """Each variable's own place, or else one below its parents, so that editors do not stack them."""
     depth: dict[str, int] = {}
     structure = {name: network.parents(name) for name in (*network.variables, *network.utilities)}
+    own = {name: look.position for name, look in network.looks.items() if look.position}
+    if len(own) == len(structure):
+        left, top = map(min, zip(*own.values(), strict=True))
+        return {name: (round(20 + x - left), round(20 + y - top)) for name, (x, y) in own.items()}
     for name in topological_order(structure):
         depth[name] = max((depth[parent] + 1 for parent in network.parents(name)), default=0)
     columns: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)

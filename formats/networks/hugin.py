@@ -14,6 +14,7 @@ from lark import Tree
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
+from dirinet.core.network.looks import Look
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.validate import ROW_SUM_TOLERANCE
@@ -46,9 +47,12 @@ def read(content: bytes) -> Network:
         )
     draft = Draft()
     for kind, name, *body in (block.children for block in blocks if block.data == "node"):
-        node = Attributes(text, name, body, "states subtype state_values")
+        node = Attributes(text, name, body, "states subtype state_values label position")
         with node.at():
             _declare(draft, str(name), kind, node)
+            draft.show_as(name, "".join(node.names("label")), corners=node.word("position"))
+    for name, look in draft.looks.items():
+        draft.looks[name] = look._replace(position=look.position and (look.position[0], -look.position[1]))
     potentials = [
         Attributes(text, family, body, "data experience model_data")
         for family, *body in (block.children for block in blocks if block.data == "potential")
@@ -79,8 +83,8 @@ def write(network: Network) -> str:
             kind = "decision" if name in network.decisions else "node"
             lines += ["", f"{kind} {name}", "{", f"  states = ({states});"]
         lines.append(f"  position = ({x} {top - y});")
-        if name in renamed:
-            lines.append(f'  label = "{_NOT_IN_LABELS.sub("_", renamed[name])}";')
+        if title := network.looks.get(name, Look()).title or renamed.get(name):
+            lines.append(f'  label = "{_NOT_IN_LABELS.sub("_", title)}";')
         lines.append("}")
     for name in names:
         parents = sorted(network.parents(name), key=network.numeric.__contains__)

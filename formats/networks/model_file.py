@@ -139,6 +139,8 @@ def _variables(model: Model) -> dict[str, Any]:
         for name, own_node in model._diagram_nodes.items():
             entry = sections.setdefault(name, {"parents": list(model.parents(name))})
             entry["node"] = node_entry(own_node)
+        for name, look in model.looks.items():
+            sections[name] |= {key: plain(value) for key, value in look._asdict().items() if value}
     for selector, prior in model.priors.items():
         entry = sections[selector.table]
         if isinstance(prior, KnownRows):

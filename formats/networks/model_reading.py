@@ -10,6 +10,7 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, label, position
 from dirinet.core.network.base import Model
 from dirinet.core.network.checks import checked_scale, checked_states
+from dirinet.core.network.looks import Look
 from dirinet.core.network.model import Network
 from dirinet.core.sequences.dynamic import Columns, Dynamic
 from dirinet.core.sequences.model import COVARIANCES, HMM, STATE, emission_tables, emitted_variable, renamed
@@ -28,6 +29,7 @@ type _Arguments = dict[str, dict[str, Any]]
 _LAG = re.compile(r"lag\((.*?)(,\s*[0-9]+)?\)", re.DOTALL)
 _FIRST = re.compile(r"first\((.*?)(,\s*[0-9]+)?\)", re.DOTALL)
 _OF_A_FAMILY = {"node", "table", "coefficients", "strengths", "rows", *PriorKeys.model_fields}
+_OF_A_LOOK = set(Look._fields)
 _OF_AN_EMISSION = {
     "states",
     "ordered",
@@ -72,10 +74,15 @@ def model_from(document: Any) -> Model:
         groups=checked.groups,
     )
     given = _arguments(sections)
+    for name, entry in sections.items():
+        if over_time:
+            _allow_only(set(Variable.model_fields) - _OF_A_LOOK, name, entry, "a model over time")
+        elif look := entry.model_dump(include=_OF_A_LOOK, exclude_none=True):
+            given["looks"][name] = look
     known = {key: given.pop(key, {}) for key in ("tables", "strengths")}
     model = make(**given)
     for name in model.utilities if isinstance(model, Network) else ():
-        _allow_only({"parents", "node"}, name, sections.pop(name), "a utility")
+        _allow_only({"parents", "node", "title", "position"}, name, sections.pop(name), "a utility")
     _check_families(model, sections)
     check_priors(model)
     return make(**given, **known) if any(known.values()) else model

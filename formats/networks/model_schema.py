@@ -64,6 +64,9 @@ class Variable(PriorKeys):
     table: Values | list[list[float]] | None = _must_be("a row of probabilities, or a list of rows")
     coefficients: Values | None = _must_be('numbers by name, such as { intercept = 1, "sex=male" = 0.5 }')
     strengths: float | list[float] | None = _must_be("a number, or a list with one for each row")
+    title: str | None = _must_be("text")
+    labels: dict[str, str] | None = _must_be('text by state, such as { hi = "High" }')
+    position: list[float] | None = _must_be("two numbers, such as [120, 40]")
     rows: list[_Row] | None = _must_be('a list such as [{ given = { H = "T" }, alpha = 2 }]')
 
 

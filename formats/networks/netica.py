@@ -24,7 +24,9 @@ from dirinet.formats.networks.draft import Draft, unsupported
 from dirinet.formats.networks.grammar import C_COMMENT, parse, place, without_comments
 from dirinet.formats.networks.source import as_numbers, check_nesting, decode, numbers_in
 
-_FIELDS = "kind discrete states statetitles numstates levels parents delays probs functable equation numcases"
+_FIELDS = (
+    "kind discrete states statetitles numstates levels parents delays probs functable equation numcases title"
+)
 _UNDEFINED = re.compile(r"@imposs|@undef|\*", re.IGNORECASE)
 _MADE_UNIFORM = "Some rows of {} are undefined or marked impossible; they were made uniform, as Netica does."
 
@@ -51,6 +53,9 @@ def read(content: bytes) -> Network:
             _check_kind(str(node.head), node)
             kind = node.word("kind")
             draft.declare_as(kind, node.head, [] if kind == "utility" else _states(node))
+            draft.show_as(
+                node.head, "".join(node.names("title")), node.names("statetitles"), node.word("center")
+            )
     for node in nodes:
         _fill(draft, node)
     for name in draft.chance if draft.tables else ():
@@ -76,6 +81,9 @@ def _nodes(text: str, statements: list[Any]) -> Iterator[Attributes]:
             continue
         body = parts[len(kind) + 1 :]
         node = _Node(text, name, [part for part in body if part.data == "field"], _FIELDS)
+        for visual in (part.children for part in body if part.data == "object"):
+            fields = [part for part in visual if not isinstance(part, Token) and part.data == "field"]
+            node.update(_Node(text, name, fields, "center") | node)
         for base in (base for part in body if part.data == "bases" for base in reversed(part.children)):
             if base not in classes:
                 hint = suggestion(base, classes)

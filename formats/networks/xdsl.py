@@ -12,8 +12,10 @@ import re
 import numpy as np
 
 from dirinet.core.arrays import Floats
+from dirinet.core.display.drawing import escaped
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
+from dirinet.core.network.looks import Look
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.noisy_or import NoisyOR
 from dirinet.formats.networks import xdsl_noisy
@@ -55,6 +57,9 @@ def from_tree(root: Element, *, keep_noisy: bool = False) -> Network:
                 draft.utilities[name] = draft.numbers(name, node.one("utilities").text)
             elif node.tag in _TABLES:
                 draft.fill(name, _TABLES[node.tag](draft, name, node))
+    for node in (node for genie in root.all("extensions") for node in genie.below("node")):
+        title, corners = (" ".join(part.text for part in node.all(tag)) for tag in ("name", "position"))
+        draft.show_as(node.attributes.get("id", ""), title, corners=corners)
     _apply_weights(draft, [node for node in nodes if node.tag == "mau"])
     return draft.finish()
 
@@ -115,7 +120,7 @@ def write(network: Network) -> str:
     for name, (x, y) in positions(network).items():
         lines += [
             f'      <node id="{name}">',
-            f"        <name>{name}</name>",
+            f"        <name>{escaped(network.looks.get(name, Look()).title or name)}</name>",
             '        <interior color="ffffff" /><outline color="000000" />',
             '        <font color="000000" name="Arial" size="8" />',
             f"        <position>{x} {y} {x + 100} {y + 40}</position>",

@@ -78,6 +78,9 @@ def _declare(draft: Draft, variable: Element) -> None:
     if kind not in ("", "decision", "utility"):
         raise unsupported(name, kind)
     draft.declare_as(kind, name, [state.text for state in variable.all("outcome", "value")])
+    draft.show_as(
+        name, corners="".join(p.text for p in variable.all("property") if p.text.startswith("position"))
+    )
 
 
 def _element(tag: str, text: str) -> str:

@@ -3,6 +3,9 @@
 Where every family can have a whole table, the page runs one plan, which multiplies them by a factor for each
 variable. It writes a finding into that factor, and the pass back leaves the beliefs there. Otherwise it
 simulates cases, and a node is a sum of small tables.
+
+In the plan, a decision's table is its rule, which the page finds. A utility is a variable whose first state
+has the chance (best value − value) / (best value − worst value) (Cooper, 1988).
 """
 
 import math
@@ -17,9 +20,10 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.regression import Regression
 from dirinet.core.text import byte_size, counted
 from dirinet.engine.data.simulation import blank_cases, simulated
-from dirinet.engine.factors import Factor, ancestors, compile_products, ones_over
+from dirinet.engine.factors import Constant, ancestors, compile_products, ones_over
 from dirinet.engine.findings import Findings
 from dirinet.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
+from dirinet.questions.diagnosis.induction import knowledge
 from dirinet.questions.diagnosis.laws import Law, law_of, log_table, shape_of
 from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.expectations import places_of
@@ -65,7 +69,9 @@ class Plan(NamedTuple):
     constants: Floats
     """They follow the variables' cells."""
     cuts: list[slice]
-    """For each variable, the cells that an intervention fills with ones."""
+    """For each variable, the table that an intervention fills with ones."""
+    work: int
+    """Multiplications on the way forward."""
 
 
 class Exploration(NamedTuple):
@@ -91,59 +97,71 @@ def exploration(
     """For these variables, those of the findings, and their ancestors. Too much for a page is refused."""
     network = source.network
     solution = source.solution
-    shown = ancestors(network, [*(variables or range(len(network.variables))), *findings.variables])
-    places = places_of(network, shown)
-    nodes = [v for v in shown if network._graph.nodes[v] >= 0]
-    sizes = {v: math.prod(network._shape(network.variables[v])) for v in shown}
-    tabulated = sum(sizes[v] for v in nodes) * min(source.n_points, _FEWEST_DRAWS)
-    if all(sizes.values()) and tabulated <= _MOST_TABULATED:
-        parts = [Part(v, sizes[v]) for v in shown]
-        plan, work = _plan(network, parts)
-    else:
-        parts = _with_laws(source, sizes)
-        plan = None
-        work = _WORK_OF_A_TERM * sum(len(part.law.terms) + 1 if part.law else 2 for part in parts)
+    paid = [parent for name in network.utilities for parent in network.parents(name)]
+    named = [*findings.variables, *map(network._position, [*network.decisions, *paid])]
+    shown = ancestors(network, [*(variables or range(len(network.variables))), *named])
+    parts, plan = _parts(source, shown)
     all_draws = 0 if solution is None else solution.n_draws
-    wanted = min(draws or (_MOST_DRAWS if plan else _FEWEST_DRAWS), all_draws)
-    n = _number_of_draws(wanted, draws is None, sum(part.size for part in parts), work)
+    n = _number_of_draws(network, parts, plan, draws, all_draws)
     if (conflict := findings.conflict(source.mean)) is not None:
         raise findings.impossible(conflict)
+    places = places_of(network, shown)
+    own = [places.searchsorted(places_of(network, [part.variable])) for part in parts]
 
     def on_page(points: Floats) -> Floats:
-        own = (
-            _cells(network, p, points[places.searchsorted(places_of(network, [p.variable]))]) for p in parts
-        )
-        return np.vstack([*own, *([np.tile(log(plan.constants)[:, None], points.shape[1])] if plan else [])])
+        return np.vstack([_cells(network, part, points[at]) for part, at in zip(parts, own, strict=True)])
 
-    mean = on_page(_point(source)[places, None])
-    nothing = mean[:, :0]
-    terms = None if nodes else source.terms(places, shown)
+    point = _point(source)
+    mean = on_page(point[places, None])
+    log_terms = log_draws = mean[:, :0]
+    weights = np.zeros(0)
+    notes = _notes_on(parts)
     if solution is None:
-        replicates = 1 if plan else _REPLICATES
-        weights, log_terms = np.full(replicates, 1 / replicates), np.tile(mean, replicates)
-    elif terms and len(terms[0]) <= _MOST_TERMS:
-        weights, log_terms = terms[0], on_page(log(terms[1]))
+        log_terms = np.tile(mean, 1 if plan else _REPLICATES)
+        weights = np.full(log_terms.shape[1], 1 / log_terms.shape[1])
     else:
-        weights, log_terms = np.zeros(0), nothing
-    empty = np.zeros(len(mean), bool)
-    starts = np.cumsum([0, *(part.size for part in parts)])
-    without_data = source.without_data
-    for part, start in zip(parts, starts, strict=False):
-        if part.variable not in nodes:
-            empty[start : start + part.size] = without_data[places_of(network, [part.variable])]
-    drawn = solution and solution.label_free
+        log_draws = on_page(solution.label_free.chosen_draws(np.arange(n) * all_draws // n, places))
+        terms = source.terms(places, shown) if places[-1] < network._layout.n_cells else None
+        if terms and len(terms[0]) <= _MOST_TERMS:
+            weights = terms[0]
+            log_terms = on_page(log(terms[1]))
+        notes += [_MIXED_LABELS] * (solution.label_free is not solution)
+    is_empty = source.without_data
+    empty = [
+        is_empty[places[at[: part.size]]]
+        if network._graph.nodes[part.variable] < 0
+        else np.zeros(part.size, bool)
+        for part, at in zip(parts, own, strict=True)
+    ]
     return Exploration(
         network,
         parts,
         plan,
-        empty,
+        np.concatenate(empty),
         mean,
         log_terms,
         weights,
-        on_page(drawn.chosen_draws(np.arange(n) * all_draws // n, places)) if drawn else nothing,
+        log_draws,
         all_draws,
-        (*([] if drawn is solution else [_MIXED_LABELS]), *_notes_on(parts)),
+        tuple(notes),
     )
+
+
+def _parts(source: Draws, shown: list[int]) -> tuple[list[Part], Plan | None]:
+    network = source.network
+    sizes = {v: math.prod(network._shape(network.variables[v])) for v in shown}
+    tabulated = sum(size for v, size in sizes.items() if network._graph.nodes[v] >= 0)
+    if all(sizes.values()) and tabulated * min(source.n_points, _FEWEST_DRAWS) <= _MOST_TABULATED:
+        parts = [
+            Part(v, 0 if network.variables[v] in network.decisions else size) for v, size in sizes.items()
+        ]
+        return parts, _plan(network, shown)
+    if network.decisions or network.utilities:
+        raise LimitError(
+            "With decisions or utilities, the explorer needs a table for every variable. Cut numbers into "
+            f"bins; {_FEWER_VARIABLES}; or ask for the `policy`, which needs no page."
+        )
+    return _with_laws(source, sizes), None
 
 
 def _point(source: Draws) -> Floats:
@@ -155,40 +173,49 @@ def _cells(network: Network, part: Part, own: Floats) -> Floats:
     if part.law:
         return part.law.cells(own)
     at = network._graph.nodes[part.variable]
-    return own if at < 0 else log_table(cast(Regression, network._layout.nodes[at]), own)
+    return own[: part.size] if at < 0 else log_table(cast(Regression, network._layout.nodes[at]), own)
 
 
-def _plan(network: Network, parts: list[Part]) -> tuple[Plan, int]:
-    """With its multiplications. A link reads a copy of its source, which no intervention reaches."""
+def _plan(network: Network, shown: list[int]) -> Plan:
+    """It runs on the tables, the constants, and then the findings' factors, with those of the utilities last.
+
+    With n variables, n + v is a copy of v that its links read, and that no intervention reaches.
+    """
     graph = network._graph
     n = len(network.variables)
+    n_states = np.array([*graph.n_states, *graph.n_states, *[2] * len(network.utilities)])
     sources = {network._position(name) for parents in network.links.values() for name in parents}
-    factors: list[Factor] = []
+    known = knowledge(network, {})
+    tables = []
+    constants = []
+    cut = dict[int, Constant]()
 
-    def add(members: list[int]) -> None:
-        shape = graph.n_states[np.mod(members, n)]
-        varying = tuple(member for member, size in zip(members, shape, strict=True) if size > 1)
-        factors.append(Factor(varying, np.broadcast_to(0, shape[shape > 1])))
+    def ones(members: list[int]) -> Constant:
+        return ones_over(members, n_states[members].tolist(), "the page")
 
-    for part in parts:
-        *parents, v = graph.members[graph.of(part.variable)].tolist()
-        is_linked = network.variables[v] in network.links
-        add([*(parent + n * is_linked for parent in parents), v + n * (v in sources)])
-    cut = {part.variable: factor for part, factor in zip(parts, factors, strict=True)}
-    constants = [np.zeros(0)]
-    for v in sorted(sources & cut.keys()):
-        add([v + n, v])
-        cut[v] = factors[-1]
-        constants.append(np.eye(graph.n_states[v]).ravel())
     try:
-        ones = [ones_over([v], [graph.n_states[v]], "the page") for v in cut]
-        compiled = compile_products([[*factors, *ones]], "the page")
+        for v in shown:
+            parents = graph.members[graph.of(v)][:-1] + n * (network.variables[v] in network.links)
+            cut[v] = ones([*(sorted(known[v]) if v in known else parents.tolist()), v + n * (v in sources)])
+            (constants if v in known else tables).append(cut[v])
+            if v in sources:
+                cut[v] = Constant.over([n + v, v], np.eye(n_states[v]))
+                constants.append(cut[v])
+        for u, (name, values) in enumerate(network.utilities.items(), start=2 * n):
+            losses = (values.max() - values) / (np.ptp(values) or 1)
+            members = [*map(network._position, network.parents(name)), u]
+            constants.append(Constant.over(members, np.stack([losses, 1 - losses], axis=-1)))
+        entered = [ones([v]) for v in (*shown, *range(2 * n, len(n_states)))]
+        compiled = compile_products([[*tables, *constants, *entered]], "the page")
     except LimitError:
         raise _too_large("Too many of its variables depend on one another", has_draws=False) from None
     steps = unpack(compiled.program).steps.astype(np.int64)
-    work = int((steps[:-1, SETTINGS] * steps[:-1, STATES] * np.diff(steps[:, FIRST_INPUT])).sum())
-    cuts = [compiled.places[id(factor)] for factor in cut.values()]
-    return Plan(compiled.program, np.concatenate(constants), cuts), work
+    return Plan(
+        compiled.program,
+        np.concatenate([np.zeros(0), *(constant.values.ravel() for constant in constants)]),
+        [compiled.places[id(factor)] for factor in cut.values()],
+        int((steps[:-1, SETTINGS] * steps[:-1, STATES] * np.diff(steps[:, FIRST_INPUT])).sum()),
+    )
 
 
 def _with_laws(source: Draws, sizes: dict[int, int]) -> list[Part]:
@@ -230,9 +257,18 @@ def _notes_on(parts: list[Part]) -> list[str]:
     ]
 
 
-def _number_of_draws(n: int, may_lower: bool, cells: int, work: int) -> int:
+def _number_of_draws(
+    network: Network, parts: list[Part], plan: Plan | None, draws: int | None, all_draws: int
+) -> int:
     """A draw is 4 bytes for each cell, and the mean and the forecast are 8 each."""
-    if may_lower:
+    cells = max(1, sum(part.size for part in parts))
+    if plan:
+        options = sum(len(network.states(name)) for name in network.decisions)
+        work = plan.work * (1 + options * (1 + len(network.utilities)))
+    else:
+        work = _WORK_OF_A_TERM * sum(len(part.law.terms) + 1 if part.law else 2 for part in parts)
+    n = min(draws or (_MOST_DRAWS if plan else _FEWEST_DRAWS), all_draws)
+    if draws is None:
         n = min(n, max(_FEWEST_DRAWS, min(_EASY_BYTES // (4 * cells), _EASY_WORK // work) // 50 * 50))
     held = f" for {counted(n, 'draw')}" if n else ""
     if (size := 4 * cells * (n + 4)) > _MOST_BYTES:

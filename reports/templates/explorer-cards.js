@@ -16,7 +16,7 @@ function percent(p) {
 }
 
 function rangeText(interval, format = percent) {
-  return interval ? `${format(interval[0])}–${format(interval[1])}` : "";
+  return interval ? interval.map((end) => format(end)).join(interval[0] < 0 ? " to " : "–") : "";
 }
 
 // An amount with its interval, to about a hundredth of `unit`.
@@ -28,6 +28,11 @@ function amountText(value, interval, unit) {
 function amountFormat(unit) {
   const digits = Math.max(0, Math.min(12, 2 - Math.floor(Math.log10(unit))));
   return (value) => value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: "negative" }).replace("-", "−");
+}
+
+// To four significant figures, or to the unit.
+function worthText(value) {
+  return Math.abs(value) < 1e-12 ? "0" : value.toLocaleString("en", { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision" }).replace("-", "−");
 }
 
 function meanText({ number: { edges } }, { mean, interval, sd }) {
@@ -49,15 +54,15 @@ class Row {
     this.element = make(tag, "row", {}, ...marks, make("span", "label", { textContent: label }), ...figures);
   }
 
-  // `full` is the value that fills the row. The element keeps its unrounded numbers as `figures`.
-  draw(value, interval, format, full = 1) {
-    const [lower, upper] = interval ?? [0, 0], along = (length) => `${100 * length / full}%`;
+  // The row runs from `least` to `full`, and its bar from 0. The element keeps its unrounded numbers as `figures`.
+  draw(value, interval, format, full = 1, least = 0) {
+    const [lower, upper] = interval ?? [0, 0], along = (length) => `${100 * length / (full - least || 1)}%`;
     this.element.figures = { value, interval };
-    this.bar.style.width = along(value ?? 0);
-    Object.assign(this.interval.style, { left: along(lower), width: along(upper - lower) });
-    this.interval.hidden = lower === upper;
+    Object.assign(this.bar.style, { left: along(Math.min(0, value ?? 0) - least), width: along(Math.abs(value ?? 0)) });
+    Object.assign(this.interval.style, { left: along(lower - least), width: along(upper - lower) });
+    this.interval.hidden = upper - lower <= 1e-12 * Math.abs(upper);
     write(this.value, value === undefined ? "–" : format(value));
-    write(this.range, lower === upper ? "" : `(${rangeText(interval, format)})`);
+    write(this.range, this.interval.hidden ? "" : `(${rangeText(interval, format)})`);
     return this;
   }
 
@@ -81,7 +86,7 @@ class Card {
   constructor(variable) {
     const { title, name, labels, number } = this.variable = variable;
     this.rows = labels.map((label) => new Row(label));
-    this.name = make("button", "name", { textContent: title, title: `${title === name ? name : `${title} (${name})`}: figures${number ? "" : " and likelihoods"}`, tabIndex: -1 });
+    this.name = make("button", "name", { textContent: title, title: (title === name ? name : `${title} (${name})`) + (variable.kind !== "chance" ? "" : number ? ": figures" : ": figures and likelihoods"), tabIndex: -1 });
     this.tag = make("span", "tag");
     this.aim = make("button", "aim", { textContent: "◎", title: "Make this the target", ariaLabel: `Make ${title} the target`, tabIndex: -1 });
     this.list = make("div", "rows", { tabIndex: -1 }, ...this.rows.map((row) => row.element));
@@ -90,6 +95,7 @@ class Card {
       this.list.before(this.summary = make("p", "summary"));
       this.list.after(this.input = make("input", "", { ariaLabel: `A value or a range of ${title}`, enterKeyHint: "done", tabIndex: -1 }));
     }
+    this.element.dataset.kind = variable.kind;
     this.element.classList.toggle("hidden", variable.hidden);
     this.element.style.cssText = `left: ${variable.x}px; top: ${variable.y}px; --width: ${variable.width}px; --lines: ${variable.lines}`;
     for (const row of this.rows) row.element.tabIndex = -1;
@@ -98,9 +104,10 @@ class Card {
   show({ findings, beliefs, engine, target, conflict, intervening }, v, before) {
     const finding = findings.get(v), start = engine.starts[v], weights = weightsOf(finding, this.variable);
     const kind = !finding ? "" : isSet(finding) ? "set" : isKnown(finding) ? "seen" : "partly";
+    if (this.variable.kind !== "chance") this.showWorths(beliefs, v, engine);
     this.rows.forEach((row, state) => {
       const was = isKnown(finding) ? undefined : before?.forecast[start + state];
-      row.show(beliefs?.forecast[start + state], beliefs?.intervals[start + state], was);
+      if (this.variable.kind === "chance") row.show(beliefs?.forecast[start + state], beliefs?.intervals[start + state], was);
       row.element.ariaPressed = isKnown(finding) && weights[state] > 0;
       row.element.classList.toggle("out", kind === "partly" && !weights[state]);
     });
@@ -118,8 +125,21 @@ class Card {
     this.aim.ariaPressed = v === target;
     const partly = kind === "partly" && (isLikelihood(finding) ? "likelihood" : this.input ? "range" : "partly");
     const doubt = beliefs?.onPrior.includes(v) ? "no data" : "";
-    write(this.tag, partly || kind || doubt || (this.variable.hidden ? "hidden" : ""));
+    const role = this.variable.kind === "chance" ? "" : finding ? "chosen" : this.variable.kind;
+    write(this.tag, role || partly || kind || doubt || (this.variable.hidden ? "hidden" : ""));
     this.tag.classList.toggle("warning", !kind && doubt !== "");
+  }
+
+  // Of a decision's options, or of a utility.
+  showWorths(beliefs, v, { diagram }) {
+    const { span } = this.variable, worths = !beliefs ? [] : span ? [diagram.worth(beliefs, [v])] : beliefs.options.get(v);
+    const ends = [0, ...span ?? [], ...worths.flatMap((worth) => worth ? [worth.value, ...worth.interval ?? []] : [])];
+    this.rows.forEach((row, option) => {
+      const { value, interval } = worths[option] ?? {}, share = beliefs?.rules.has(v) ? diagram.shares(beliefs, v)[option] : 0;
+      row.draw(value, interval, worthText, Math.max(...ends), Math.min(...ends));
+      write(row.change, share > 1 - 1e-9 ? "best" : share > 1e-9 ? `for ${percent(share)}%` : "");
+      row.element.title = `${row.label}: ${span ? "" : "expected utility "}${row.value.textContent} ${row.range.textContent}`;
+    });
   }
 
   // Within a long list of states.
@@ -135,7 +155,7 @@ class Card {
       const at = text.toLowerCase().indexOf(word);
       return at < 0 ? Infinity : text.length - word.length + at;
     }));
-    const misfits = states.map((state, i) => sum(words.map((word) => Math.min(misfit(word, name, title), misfit(word, state, labels[i]) + 0.5))));
+    const misfits = labels.map((label, i) => sum(words.map((word) => Math.min(misfit(word, name, title), misfit(word, states[i], label) + 0.5))));
     const least = Math.min(...misfits);
     return least < Infinity ? { state: misfits.indexOf(least), misfit: least } : null;
   }

@@ -19,19 +19,21 @@ class Engine {
 
   constructor(data, arrays) {
     const { variables, termWeights, thresholds, prob } = data, { logMean, logTerms, logDraws, withoutData } = arrays;
-    const points = (logs) => Array.from({ length: logs.length / logMean.length }, (_, i) => {
+    const points = (logs, length = logs.length / logMean.length || 0) => Array.from({ length }, (_, i) => {
       const log = new Float64Array(logs.subarray(i * logMean.length, (i + 1) * logMean.length));
       return { log, theta: log.map(Math.exp) };
     });
     Object.assign(this, { variables, termWeights, thresholds, withoutData, isSimulated: "uniforms" in arrays });
-    [[this.mean], this.terms, this.draws] = [logMean, logTerms, logDraws].map(points);
+    [[this.mean], this.terms, this.draws] = [points(logMean, 1), points(logTerms, termWeights.length), points(logDraws)];
     this.tails = [(1 - prob) / 2, (1 + prob) / 2];
     this.starts = [0];  // of each variable's rows among the beliefs. A number has two more, for its moments
     for (const { states, number } of variables) this.starts.push(this.starts.at(-1) + states.length + (number ? 2 : 0));
     this.solver = new (this.isSimulated ? Simulation : Elimination)(data, arrays, this.starts);
+    this.diagram = new Diagram(this, data.decisions);
   }
 
   isPossible(findings) {
+    this.solver.rules = new Map();
     return this.solver.logEvidence(this.mean, findings) > -Infinity;
   }
 
@@ -55,6 +57,8 @@ class Engine {
 
   // Null if no draw allows the findings.
   beliefs(findings) {
+    const options = this.diagram.options(findings), chancesBest = this.diagram.chancesBest(findings);
+    const rules = this.diagram.decisions.length ? this.diagram.solve(findings) : new Map();
     let found;
     for (const blocks of [FEWEST_BLOCKS, MOST_BLOCKS]) {
       this.solver.blocks = blocks;
@@ -64,13 +68,14 @@ class Engine {
     this.solver.blocks = FEWEST_BLOCKS;
     const defined = found.draws.filter(({ log }) => log > -Infinity);
     if (found.log === -Infinity || (this.draws.length && !defined.length)) return null;
-    for (const [v, finding] of findings) {  // so that rounding leaves what is known at 1
-      if (isKnown(finding)) for (const beliefs of [found.forecast, ...defined.map((draw) => draw.beliefs)]) this.rowsOf(v).forEach((row) => { beliefs[row] = Math.round(beliefs[row]); });
+    const knownRows = [...findings.keys()].flatMap((v) => isKnown(findings.get(v)) ? this.rowsOf(v) : []);
+    for (const beliefs of [found.forecast, ...defined.map((draw) => draw.beliefs)]) {
+      for (const row of knownRows) beliefs[row] = Math.round(beliefs[row]);  // sums of weights miss 1 a little
     }
     const intervals = Array.from(found.forecast, (_, row) => this.interval(column(defined, row)));
     const chance = this.interval(Float64Array.from(found.draws, ({ log }) => Math.exp(log)));
     const onPrior = this.onPrior(findings);
-    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior };
+    return { ...found, intervals, chance, undefinedDraws: found.draws.length - defined.length, onPrior, options, chancesBest, rules };
   }
 
   // Of a simulation: the largest standard error of a bar, and the variables whose intervals it widens by over a tenth.
@@ -86,9 +91,9 @@ class Engine {
     return this.variables[v].states.map((_, state) => this.starts[v] + state);
   }
 
-  // The variables with a state whose row passes a test.
+  // The chance variables with a state whose row passes a test.
   where(test) {
-    return [...this.variables.keys()].filter((v) => this.rowsOf(v).some(test));
+    return [...this.variables.keys()].filter((v) => this.variables[v].kind === "chance" && this.rowsOf(v).some(test));
   }
 
   // Of a number: its mean with that mean's interval, and its standard deviation from case to case.
@@ -116,6 +121,7 @@ class Engine {
 
   // I(T; X) = H(X) − Σ P(t) H(X | t) for every X, best first. It yields after each state t, so that the page can answer.
   * information(findings, target, base) {
+    this.solver.rules = base.rules;
     const columns = ({ forecast, draws }) => [forecast, ...draws.map(({ beliefs }) => beliefs)];
     const surprise = (p) => p > 0 ? -p * Math.log2(p) : 0;
     const chances = columns(base), { states } = this.variables[target], first = this.starts[target];
@@ -129,18 +135,14 @@ class Engine {
       yield;
     }
     const ranking = this.variables.flatMap((variable, v) => {
-      if (v === target || variable.hidden || isKnown(findings.get(v))) return [];
+      if (v === target || variable.hidden || variable.kind !== "chance" || isKnown(findings.get(v))) return [];
       const [bits, ...draws] = mixed.map((row, i) => {
         const total = sum(variable.states.map((_, state) => surprise(row[this.starts[v] + state]) - within[i][this.starts[v] + state]));
         return total < this.thresholds.rounding ? 0 : total;
       });
-      return [{ v, bits, draws: draws.filter((_, i) => base.draws[i].log > -Infinity), best: 0 }];
+      return [{ v, bits, draws: draws.filter((_, i) => base.draws[i].log > -Infinity) }];
     });
-    ranking[0]?.draws.forEach((_, i) => {
-      const top = Math.max(...ranking.map(({ draws }) => draws[i]));
-      const winners = ranking.filter(({ draws }) => draws[i] >= top - this.thresholds.rounding);
-      for (const winner of winners) winner.best += 1 / winners.length / winner.draws.length;
-    });
+    shareWins(ranking, this.thresholds.rounding);
     for (const entry of ranking) entry.interval = this.interval(new Float64Array(entry.draws));
     const entropy = sum(states.map((_, state) => surprise(base.forecast[first + state])));
     return { entropy, ranking: ranking.sort((a, b) => b.bits - a.bits) };
@@ -149,6 +151,16 @@ class Engine {
 
 function sum(values) {
   return values.reduce((total, value) => total + value, 0);
+}
+
+// Give each entry `best`, the share of the draws in which it is highest. Ties share a draw.
+function shareWins(entries, rounding) {
+  for (const entry of entries) entry.best = 0;
+  entries[0]?.draws.forEach((_, i) => {
+    const top = Math.max(...entries.map(({ draws }) => draws[i]));
+    const winners = entries.filter(({ draws }) => draws[i] >= top - rounding);
+    for (const winner of winners) winner.best += 1 / winners.length / winner.draws.length;
+  });
 }
 
 function parentsFirst(variables) {

@@ -75,7 +75,8 @@ function asTyped({ set, low = set, high = set }) {
   return low === high ? `${low}` : low === -Infinity ? `≤ ${high}` : high === Infinity ? `≥ ${low}` : `${low} to ${high}`;
 }
 
-function inWords(finding, { title, labels, number }) {
+function inWords(finding, { title, labels, number, kind }) {
+  if (kind === "decision") return `${title} = ${labels[finding.set]}`;
   if (isSet(finding)) return `do(${title} = ${number ? finding.set : labels[finding.set]})`;
   if (number) return `${title} ${asTyped(finding).replace(/^(?![≤≥])/, "= ")}`;
   if (isLikelihood(finding)) return `${title}: likelihoods ${finding.weights.join(" : ")}`;
@@ -101,19 +102,20 @@ function toAddress({ findings, target, view }, variables) {
 // What the address says, and the parts of it that fit nothing in this network.
 function fromAddress(address, variables) {
   const read = { findings: new Map(), target: null, view: null, unread: [] };
-  const numberOf = (name) => variables.findIndex((variable) => variable.name === name);
+  const numberOf = (name) => variables.findIndex((variable) => variable.name === name && variable.kind !== "utility");
   for (const [key, value] of new URLSearchParams(address)) {
     const [, kind, name] = key.match(/^(is|do|likelihood)\.(.*)$/s) ?? [];
     const v = numberOf(name), { number, states: rows = [] } = variables[v] ?? {}, states = number ? [] : rows, state = states.indexOf(value);
     const weights = value.split(",").map((text) => text.trim() ? Number(text) : NaN), old = read.findings.get(v);
     const range = number && kind !== "likelihood" && typed(value, number, kind === "do");
-    if (key === "target" && numberOf(value) >= 0) read.target = numberOf(value);
+    const isDecision = variables[v]?.kind === "decision";
+    if (key === "target" && variables[numberOf(value)]?.kind === "chance") read.target = numberOf(value);
     else if (key === "view" && ["graph", "list"].includes(value)) read.view = value;
     else if (typeof range === "object" && !old) read.findings.set(v, range);
-    else if (kind === "do" && state >= 0 && !old) read.findings.set(v, { set: state });
+    else if ((kind === "do" || isDecision) && state >= 0 && !old) read.findings.set(v, { set: state });
     else if (kind === "is" && state >= 0 && !old) read.findings.set(v, seen(state, states));
     else if (kind === "is" && state >= 0 && old.weights && !isLikelihood(old)) old.weights[state] = 1;
-    else if (kind === "likelihood" && weights.length === states.length && areLikelihoods(weights) && !old) read.findings.set(v, { weights });
+    else if (kind === "likelihood" && !isDecision && weights.length === states.length && areLikelihoods(weights) && !old) read.findings.set(v, { weights });
     else read.unread.push(`${key}=${value}`);
   }
   return read;

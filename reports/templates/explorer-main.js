@@ -12,7 +12,7 @@ class Page {
     this.beliefs = this.start = engine.beliefs(this.findings);
     byId("canvas").append(...this.cards.map((card) => card.element));
     const byName = [...this.variables.entries()].sort(([, a], [, b]) => a.title.localeCompare(b.title, undefined, { numeric: true }));
-    byId("target").append(...byName.map(([v, { title }]) => new Option(title, v)));
+    byId("target").append(...byName.flatMap(([v, { title, kind }]) => kind === "chance" ? new Option(title, v) : []));
     this.stop = Object.assign(this.cards[0].rows[0].element, { tabIndex: 0 });  // the one row that Tab stops at
     this.cards.forEach((card, v) => this.listenToCard(card, v));
     this.listen();
@@ -36,7 +36,7 @@ class Page {
     const possible = this.engine.isPossible(findings);
     this.previous = this.beliefs ?? this.previous;
     this.findings = findings;
-    this.beliefs = !findings.size ? this.start : possible ? this.engine.beliefs(findings) : null;
+    this.beliefs = !findings.size ? this.start : possible && !this.engine.diagram.tooEarly(findings) ? this.engine.beliefs(findings) : null;
     this.conflict = possible ? new Map() : this.engine.conflict(findings);
   }
 
@@ -76,7 +76,7 @@ class Page {
   }
 
   toggleTarget(v) {
-    this.update({ target: this.target === v ? null : v });
+    if (this.variables[v].kind === "chance") this.update({ target: this.target === v ? null : v });
   }
 
   // Showing it
@@ -90,7 +90,7 @@ class Page {
     for (const [id, isPressed] of Object.entries(pressed)) byId(id).ariaPressed = isPressed;
     this.cards.forEach((card, v) => card.show(this, v, before));
     for (const { element, ends } of this.arcs) element.classList.toggle("cut", isSet(findings.get(ends[1])));
-    [showFindings, showMessages, showChanges, showTarget].forEach((part) => part(this));
+    [showFindings, showMessages, showPolicy, showChanges, showTarget].forEach((part) => part(this));
     if (isNewView) this.frame();
   }
 
@@ -98,7 +98,7 @@ class Page {
   frame() {
     const arcsOf = (v) => this.arcs.filter(({ ends }) => ends.includes(v)).length;
     const busiest = [...this.variables.keys()].reduce((a, b) => arcsOf(b) > arcsOf(a) ? b : a);
-    this.viewport.open(this.cards[this.target ?? [...this.findings.keys()][0] ?? busiest].element);
+    this.viewport.open(this.cards[this.target ?? this.data.decisions[0] ?? [...this.findings.keys()][0] ?? busiest].element);
     for (const card of this.cards) if (isKnown(card.finding)) card.scrollTo(weightsOf(card.finding, card.variable).findIndex(Boolean));
   }
 
@@ -154,7 +154,8 @@ class Page {
     card.rows.forEach(({ element }, state) => {
       element.onclick = (event) => {
         if (card.input && this.intervening) return card.input.focus();
-        this.enter(v, clicked(this.findings.get(v), state, card.variable, { intervening: this.intervening, shifted: event.shiftKey && card.rows.length > 1 }));
+        const { kind } = card.variable, how = kind === "chance" ? { intervening: this.intervening, shifted: event.shiftKey && card.rows.length > 1 } : { intervening: true };
+        if (kind !== "utility") this.enter(v, clicked(this.findings.get(v), state, card.variable, how));
       };
       element.onfocus = () => {
         this.stop.tabIndex = -1;

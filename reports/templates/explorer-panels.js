@@ -22,7 +22,7 @@ function showFindings(page) {
     } });
     return make("li", `chip ${page.conflict.has(v) ? "conflict" : isSet(finding) ? "set" : ""}`, {}, label, remove);
   });
-  const hint = page.intervening ? "Click a state to force it." : "Click a state to enter it as a finding.";
+  const hint = `Click a state to ${page.intervening ? "force it" : "enter it as a finding"}${page.data.decisions.length ? ", or an option to choose it" : ""}.`;
   byId("chips").replaceChildren(...chips.length ? chips : [make("li", "small", { textContent: hint })]);
   byId("chips").scrollTop = byId("chips").scrollHeight;
   // Likelihoods have no scale, and one value of a continuous number has a density, so neither has a chance.
@@ -48,6 +48,8 @@ function showMessages({ beliefs, conflict, findings, variables, engine }) {
   let impossible = `These findings are impossible together${rare}: ${named.join("; ")}. Withdraw one of them.`;
   if (named.length === 1) impossible = `This finding is impossible${rare}: ${named[0]}. Withdraw it.`;
   if (!named.length) impossible = "None of the draws that this page holds allows these findings. Withdraw one of them.";
+  const [early, open] = engine.diagram.tooEarly(findings)?.map((v) => variables[v].title) ?? [];
+  if (early) impossible = `${early} follows from the decision ${open}, so it cannot be known while that is open. Click the option that was taken.`;
   say(byId("impossible"), beliefs ? "" : impossible);
   const isBeyond = (finding, knots) => knots?.length > 3 && ((finding?.set ?? finding?.high) < knots[0] || (finding?.set ?? finding?.low) > knots.at(-1));
   const beyond = [...findings.keys()].filter((v) => variables.some(({ law, parents }) => isBeyond(findings.get(v), law?.knots[parents.indexOf(v)])));
@@ -69,13 +71,13 @@ function showMessages({ beliefs, conflict, findings, variables, engine }) {
 // For each variable, the state that moved most; and of two that moved alike, the one that rose.
 function showChanges(page) {
   const { beliefs, variables, engine, findings } = page, before = page.before();
-  const changes = !beliefs || !before ? [] : variables.flatMap(({ title, labels }, v) => {
+  const changes = !beliefs || !before ? [] : variables.flatMap(({ title, labels, kind }, v) => {
     const rows = labels.map((state, i) => {
       const row = engine.starts[v] + i, moved = beliefs.forecast[row] - before.forecast[row];
       return { v, row, label: `${title} = ${state}`, size: Math.abs(moved) + (moved > 0 ? 1e-9 : 0) };
     });
     const largest = rows.reduce((a, b) => b.size > a.size ? b : a);
-    return isKnown(findings.get(v)) || largest.size < 0.0005 ? [] : [largest];
+    return kind !== "chance" || isKnown(findings.get(v)) || largest.size < 0.0005 ? [] : [largest];
   });
   const rows = changes.sort((a, b) => b.size - a.size).slice(0, MOST_CHANGES).map(({ v, row, label }) => {
     const { element } = new Row(label).show(beliefs.forecast[row], beliefs.intervals[row], before.forecast[row]);
@@ -83,6 +85,21 @@ function showChanges(page) {
   });
   byId("changes").replaceChildren(...rows.length ? rows : [make("p", "small", { textContent: "Nothing else has moved." })]);
   byId("moved").hidden = !beliefs || (!findings.size && !page.past.length);
+}
+
+// What the best policy is worth, and a line of advice for each open decision.
+function showPolicy({ beliefs, variables, engine: { diagram } }) {
+  byId("policy").hidden = !beliefs || !diagram.utilities.length;
+  if (byId("policy").hidden) return;
+  const { value, interval } = byId("worth").figures = diagram.worth(beliefs);
+  byId("worth").textContent = `Expected utility: ${worthText(value)}${interval && interval[1] > interval[0] ? ` (${interval.map(worthText).join("\u00a0to\u00a0")})` : ""}`;
+  byId("advice").replaceChildren(...[...beliefs.rules.keys()].reverse().map((d) => {
+    const { title, labels } = variables[d], shares = diagram.shares(beliefs, d), taken = [...labels.keys()].filter((option) => shares[option] > 1e-9);
+    let advice = `${taken.map((option) => labels[option]).join(" or ")}, which are equally good`;
+    if (shares[taken[0]] < 1) advice = `it depends on what is known by then: ${taken.map((option) => `${labels[option]} for ${percent(shares[option])}%`).join(", ")} of cases`;
+    else if (taken.length === 1) advice = labels[taken[0]] + (beliefs.chancesBest.has(d) ? `, which is best in ${Math.round(100 * beliefs.chancesBest.get(d)[taken[0]])}% of the draws` : "");
+    return make("li", "", {}, make("strong", "", { textContent: title }), ` — ${advice}.`);
+  }));
 }
 
 function showTarget(page) {
@@ -135,6 +152,7 @@ function showRanking(page, { entropy, ranking }) {
 
 function openDetails(page, v) {
   const { beliefs, variables, engine } = page, variable = variables[v], dialog = byId("details"), finding = page.findings.get(v);
+  if (variable.kind !== "chance") return;
   const precise = (p) => p === 0 || p === 1 ? percent(p) : p > 0.99995 ? ">99.99" : p >= 0.01 ? (100 * p).toFixed(2) : figure(100 * p);
   const old = weightsOf(finding?.weights && finding, variable);
   const inputs = old.map((weight, state) => make("input", "", {

@@ -1,5 +1,5 @@
 // Runs the plan that engine/plan.py wrote, at one set of tables after another.
-// `work` holds the tables, a factor for each variable's finding, and then the plan's blocks and messages.
+// `work` holds the tables, some constants, a factor for each variable's finding, and then the plan's blocks and messages.
 
 const FIRST_INPUT = 0, SETTINGS = 1, STATES = 2, BLOCK = 3, STEP = 5;
 const IS_MESSAGE = 0, SOURCE = 1, MAP = 2, INPUT = 3;
@@ -81,8 +81,8 @@ class Plan {
 }
 
 class Elimination {
-  constructor({ variables, thresholds }, { program, logMean }, starts) {
-    Object.assign(this, { variables, thresholds, starts, nCells: logMean.length });
+  constructor({ variables, thresholds }, { program, logMean, constants }, starts) {
+    Object.assign(this, { variables, thresholds, starts, constants, nCells: logMean.length + constants.length, rules: new Map() });
     this.plan = new Plan(program, this.nCells + starts.at(-1));
   }
 
@@ -92,6 +92,8 @@ class Elimination {
     let logScale = 0;
     const load = (tables, scale) => {
       work.set(tables);
+      work.set(this.constants.map(scale), tables.length);
+      for (const [v, rule] of this.rules) work.set(rule.map(scale), this.variables[v].cut[0]);
       work.fill(scale(1), this.nCells, this.nCells + this.starts.at(-1));
       logScale = 0;
       for (const [v, finding] of findings) {
@@ -108,10 +110,15 @@ class Elimination {
     return this.plan.forwardInLogs() + logScale;
   }
 
+  // After `logEvidence`, the share of the value that passes through each of some cells.
+  shares(start, stop) {
+    this.plan.backward(start);
+    return this.plan.work.slice(start, stop);
+  }
+
   at(point, findings) {
     const log = this.logEvidence(point, findings), { starts } = this;
-    this.plan.backward(this.nCells);
-    const beliefs = this.plan.work.slice(this.nCells, this.nCells + starts.at(-1));
+    const beliefs = this.shares(this.nCells, this.nCells + starts.at(-1));
     for (let v = 0; v < this.variables.length; v++) {
       let total = 0;
       for (let i = starts[v]; i < starts[v + 1]; i++) total += beliefs[i];
@@ -123,7 +130,7 @@ class Elimination {
   // For each variable, the chance that a case reads a marked row of its table.
   chancesOfReading(point, findings, marks) {
     this.logEvidence(point, findings);
-    this.plan.backward(0);
-    return this.variables.map(({ table: [start, stop] }) => sum(this.plan.work.slice(start, stop).map((share, i) => share * marks[start + i])));
+    const shares = this.shares(0, marks.length).map((share, cell) => share * marks[cell]);
+    return this.variables.map(({ table }) => sum(shares.subarray(...table)));
   }
 }

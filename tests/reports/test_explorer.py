@@ -81,7 +81,7 @@ def test_after_random_clicks_the_numbers_are_pythons_and_the_address_restores_th
     posterior, path = asia
     with explored(browser, path) as page:
         assert (
-            "from the 400 draws that this page holds of the posterior’s 4,000. The bars need no draws"
+            "from the 400 draws that this page holds of the posterior’s 4,000. The bars do not rest"
             in page.inner_text("#about")
         )
         given, do = click_at_random(page, posterior, 400, clicks=14, seed=1)
