@@ -75,6 +75,8 @@ class Dynamic(Model):
             one_of(option, _OPTIONS, "argument of Dynamic")
         families = (family for name in variables for family in self._families_of(name))
         super().__init__(variables, families, states=states, hidden=hidden, tables=tables, **options)
+        if self.groups:
+            raise DirinetError("A model over time takes no `groups`.")
         if self._named_covariates:
             raise DirinetError(
                 "Over time, covariates get no links. Write arcs among them, or give covariates=[]."
@@ -151,7 +153,18 @@ class Dynamic(Model):
         return two_slices(self)
 
 
-_OPTIONS = ["priors", "strengths", "bins", "numeric", "nodes", "tied", "scales", "reading", "covariates"]
+_OPTIONS = [
+    "priors",
+    "strengths",
+    "bins",
+    "numeric",
+    "nodes",
+    "tied",
+    "scales",
+    "reading",
+    "covariates",
+    "groups",
+]
 
 
 def _member(name: str) -> Member:

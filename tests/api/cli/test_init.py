@@ -58,7 +58,12 @@ def test_columns_are_sorted_out_and_the_model_fits(capsys):
         ("1", "2", "3", "10"),
         ["Age", "Weight", "Income"],
     )
-    assert dn.fit("model.toml", "visits.csv", weights=False).table("Grade")["count"].tolist() == [25] * 4
+    with pytest.raises(dn.DirinetError, match="'patient_id' repeats"):
+        dn.fit("model.toml", "visits.csv", weights=False)
+    assert (
+        dn.fit(network.replace(groups=[]), "visits.csv", weights=False).table("Grade")["count"].tolist()
+        == [25] * 4
+    )
 
 
 def test_options_are_followed(capsys):

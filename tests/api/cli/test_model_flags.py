@@ -146,7 +146,7 @@ def test_an_hmm_of_numbers(run):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["age -> ill", "--numeric", "age"], "--node ill=logistic"),
+        (["age -> ill", "--node", "ill=logistic(s(ill))"], "'ill' is not a parent"),
         (["age -> ill", "--numeric", "aeg"], "Did you mean 'age'"),
         (["age -> ill", "--node", "ill"], "Write it like death=logistic"),
         (["age -> ill", "--node", "ill=logit"], "Unknown kind of node"),

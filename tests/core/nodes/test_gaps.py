@@ -102,7 +102,16 @@ def test_the_distribution_of_a_missing_number(gaps, target):
     assert below[0] < 0.9 < below[1]
 
 
-def test_a_missing_count_with_an_observed_child_is_refused():
-    network = dn.Network("n -> y", numeric=["y"], nodes={"n": dn.Poisson()})
-    with pytest.raises(dn.LimitError, match="'n' is Poisson, and is missing.*Make it Gaussian"):
-        dn.fit(network, {"n": [1, None, 3], "y": [0.5, 1.0, 2.0]})
+@pytest.mark.parametrize(
+    ("node", "values", "law"),
+    [
+        (dn.Poisson(), [3], stats.poisson(3)),
+        (dn.NegativeBinomial(), [np.log(4), 1], stats.nbinom(1, 0.2)),
+        (dn.LogNormal(), [1, 0.5], stats.lognorm(0.5, scale=np.e)),
+    ],
+)
+def test_a_gap_that_is_not_normal_with_an_observed_child(node, values, law):
+    network = dn.Network("n -> y", numeric=["y"], nodes={"n": node}, tables={"n": values, "y": [1, 0.5, 2]})
+    expected = law.expect(lambda n: stats.norm.pdf(4, 1 + n / 2, 2))
+    found = dn.log_likelihood(network, {"n": [None], "y": [4.0]})
+    assert found == pytest.approx(np.log(expected), abs=0.02 if node.is_whole else 1e-4)

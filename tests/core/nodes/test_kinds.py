@@ -121,13 +121,9 @@ def test_a_term_brings_those_within_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (
-            {"numeric": ["x"], "bins": {"y": [0]}},
-            "'y' has a table, which cannot have the number 'x' for a parent.*Logistic",
-        ),
         ({"numeric": ["x", "y"], "nodes": {"y": dn.Logistic()}}, "'y' is in `numeric`, but Logistic"),
         (
-            {"numeric": ["x"], "nodes": {"y": dn.Poisson()}},
+            {"numeric": ["x"], "states": {"a": 2, "y": 2}, "nodes": {"y": dn.NoisyOR()}},
             "takes categorical parents only, but 'x' is a number",
         ),
         ({"numeric": ["x"], "nodes": {"y": dn.Gaussian(by="x")}}, "'x' is not a categorical parent of 'y'"),
@@ -142,7 +138,7 @@ def test_a_term_brings_those_within_it():
 )
 def test_a_wrong_description_is_named(options, message):
     with pytest.raises(dn.DirinetError, match=message):
-        dn.Network("x -> y, a -> y", {"a": 2}, **options).free_parameters  # noqa: B018
+        dn.Network("x -> y, a -> y", **{"states": {"a": 2}} | options).free_parameters  # noqa: B018
 
 
 def test_replacing_the_nodes_keeps_the_other_numbers():

@@ -34,7 +34,7 @@ def test_a_hidden_child_and_a_hidden_parent(n_states, child_slowest):
 
     design = node.design([g, x, y])
     statistics = node.statistics(design, weights)
-    assert len(statistics) == (n_states if child_slowest else 1)
+    assert len(statistics[0].weights) == 21 * (1 if child_slowest else n_states)
     np.testing.assert_allclose(node.log_density(at[:, None], design), logs(at))
     value, gradient = node.log_likelihood(at, statistics)
     assert value == pytest.approx((weights * logs(at)[..., 0]).sum())
