@@ -310,16 +310,19 @@ def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
 def sensitivities(
     answers: Sequence[Answer], priors: Any, prob: float, rng: np.random.Generator
 ) -> list["Sensitivity"]:
-    """For answers of one posterior, which share each refit."""
+    """The answers of one posterior share each refit."""
     from dirinet.checks.influence import influence_of
     from dirinet.checks.prior.sensitivity import under_other_priors
     from dirinet.reports.trust.sensitivity import Sensitivity
 
     interval_tails(prob)
-    fitted = answers[0]._fitted
-    found = under_other_priors(fitted, [answer._asked for answer in answers], priors, rng)
-    results = []
-    for answer, others in zip(answers, found, strict=True):
-        lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
-        results.append(Sensitivity(answer._label, influence_of(answer._asked, lines, prob, answer._doubts)))
-    return results
+    results = {}
+    for fitted in dict.fromkeys(answer._fitted for answer in answers):
+        own = [answer for answer in answers if answer._fitted is fitted]
+        found = under_other_priors(fitted, [answer._asked for answer in own], priors, rng)
+        for answer, others in zip(own, found, strict=True):
+            lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
+            results[answer] = Sensitivity(
+                answer._label, influence_of(answer._asked, lines, prob, answer._doubts)
+            )
+    return [results[answer] for answer in answers]

@@ -3,16 +3,26 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from dirinet._answer import Answer, answer_to
+from dirinet._inputs import read_model_cases
 from dirinet._trust import refuse_reading_without_data
 from dirinet.checks.effect import Analysis, analysis_of
 from dirinet.core.errors import DirinetError, is_warning, issue, warnings_in
-from dirinet.core.validate import interval_tails
-from dirinet.formats.tables import Reading, read_cases
+from dirinet.core.labels import several
+from dirinet.core.validate import interval_tails, positive
+from dirinet.formats.sequences import SequenceReading
+from dirinet.formats.tables import read_cases
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import quantiles_of
+from dirinet.questions.effects.confounding import Confounded, benchmarks_of, outcome_sd
 from dirinet.questions.effects.contrast import Contrast
+from dirinet.questions.effects.overlap import Balance
+from dirinet.questions.effects.sample import Source
+from dirinet.questions.time.unrolled import Unrolled, network_at
 from dirinet.reports import effects
+from dirinet.reports.confounding import Confounding
 from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture
 from dirinet.reports.result import Result
 
@@ -26,8 +36,10 @@ class Effect(Result):
     answers."""
 
     def __init__(self, fitted: Fitted, analysis: Analysis) -> None:
+        self._fitted = fitted
+        """The posterior that was asked."""
         self._analysis = analysis
-        self.treated, self.control = (answer_to(fitted, str(arm), arm) for arm in analysis.arms)
+        self.treated, self.control = (answer_to(analysis.fitted, str(arm), arm) for arm in analysis.arms)
         for answer in (self.treated, self.control):
             notes = (*analysis.notes, *answer._values.notes)
             answer._values = answer._values._replace(notes=notes)
@@ -49,6 +61,50 @@ class Effect(Result):
         answer = self._own((self.treated / (1 - self.treated)) / (self.control / (1 - self.control)))
         answer._label = f"odds ratio of {self.treated._label} to {self.control._label}"
         return answer
+
+    @property
+    def method(self) -> str:
+        """ "doubly robust", or "g-formula" where a model of who was treated cannot correct it."""
+        return self._analysis.method
+
+    @cached_property
+    def uncorrected(self) -> "Effect":
+        """The plain g-formula of the model as it was written, for comparison."""
+        plain = self._analysis.uncorrected
+        return self if plain is None else Effect(self._fitted, plain)
+
+    @property
+    def balance(self) -> "pd.DataFrame":
+        """By covariate and state: the mean or share in each arm, the cases in which it is `missing`, and the
+        arms' difference in standard deviations, `before` and `after` weighting."""
+        import pandas as pd
+
+        return pd.DataFrame(self._analysis.balance, columns=Balance._fields).set_index(["covariate", "state"])
+
+    def confounding(self, strengths: Any = (1.25, 1.5, 2, 3, 4, 6), *, prob: float = 0.95) -> Confounding:
+        """How strong an unmeasured confounder would have to be: `.e_value` and `.e_value_of_limit`.
+
+        Its `.table()` is the effect that is left over a grid of `strengths`, which are ratios of 1 or more.
+        `.benchmarks` are those of the measured covariates, and `.plot()` shows both.
+        """
+        grid = np.array([positive(own, "Each strength") for own in several(strengths)])
+        if grid.min(initial=1) < 1 or not len(grid):
+            raise DirinetError(
+                f"`strengths` are ratios of 1 or more, such as [1.5, 2, 3]; not {strengths!r:.60}."
+            )
+        lines = self._summaries(prob)
+        sample = self._analysis.sample
+        is_ratio = self._analysis.arms[0].is_probability or (
+            "ratio" in lines and not (sample.outcomes < 0).any()
+        )
+        sd = None if is_ratio else outcome_sd(sample)
+        effect = Confounded(np.array(lines["ratio" if is_ratio else "difference"]), sd)
+        if not np.isfinite(effect.log_ratios).all():
+            raise DirinetError(
+                "This effect has no finite size to weigh a confounder against. It needs risks above 0, or "
+                "cases that show how the outcome varies."
+            )
+        return Confounding(self._title, effect, benchmarks_of(sample, sd), grid)
 
     @property
     def adjusted_for(self) -> tuple[str, ...]:
@@ -127,7 +183,9 @@ class Effect(Result):
             **{name: line._asdict() for name, line in self._summaries(prob).items()},
             "prob": prob,
             "interval": "equal-tailed",
+            "method": self.method,
             "adjusted_for": self.adjusted_for,
+            "balance": self._analysis.balance,
             "cases": self._analysis.cases,
             "overlap": self.overlap.reset_index().to_dict("records"),
             "poorly_covered": self._analysis.overlap.poorly_covered,
@@ -167,13 +225,26 @@ def effect(
     population: str,
     given: Any,
     data: Any,
-    **reading: Unpack[Reading],
+    step: Any,
+    **reading: Unpack[SequenceReading],
 ) -> Effect:
-    network = fitted.network
-    contrast = Contrast.of(network, outcome, treatment, population, given)
+    def ask(source: Fitted) -> Contrast:
+        return Contrast.of(network_at(source.model, step), outcome, treatment, population, given)
+
+    contrast = ask(fitted)
     refuse_reading_without_data(data, reading)
-    optional = contrast.names(contrast.affected)
-    cases = None if data is None else read_cases(data, network, optional=optional, **reading).cases
-    analysis = analysis_of(fitted, contrast, cases)
+    analysis = analysis_of(fitted, ask, None if data is None else _read(contrast, data, **reading))
     issue(analysis.notes)
     return Effect(fitted, analysis)
+
+
+def _read(contrast: Contrast, data: Any, **reading: Any) -> Source:
+    """A target population needs no columns but the covariates, and those that say who is in it."""
+    network = contrast.network
+    if isinstance(network, Unrolled):
+        _, sequences, summary = read_model_cases(network.dynamic, data, **reading)
+        return Source(network.cases(sequences), summary.is_survey)
+    needed = contrast.names([*contrast.covariates, *contrast.among.variables])
+    optional = [name for name in network.variables if name not in needed]
+    _, cases, summary = read_cases(data, network, optional=optional, **reading)
+    return Source(cases, summary.is_survey)

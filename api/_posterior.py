@@ -188,12 +188,14 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         given: Any = None,
         *,
         data: Any = None,
-        **reading: Unpack[Reading],
+        step: int | None = None,
+        **reading: Unpack[SequenceReading],
     ) -> "Effect":
         """The risk or mean under each of two treatments, averaged over the sample's own covariates.
 
-        The result has the answers `.treated`, `.control`, `.difference`, `.ratio` and `.odds_ratio`, and the
-        table `.overlap`. It is causal only if the graph is right.
+        The result has the answers `.treated`, `.control`, `.difference`, `.ratio` and `.odds_ratio`, which a
+        model of who was treated corrects for a wrong model of the outcome; `.uncorrected`; the tables
+        `.balance` and `.overlap`; and `.confounding()`. It is causal only if the graph is right.
 
         Parameters
         ----------
@@ -204,13 +206,15 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         population
             "all", "treated" or "control".
         given
-            A subgroup, by states or ranges of variables that the treatment does not affect.
+            A subgroup, by states, ranges or values of variables that the treatment does not affect.
         data
-            The cases to average over, in place of the fitted ones.
+            A target population to average over, in place of the fitted cases. It needs only the covariates.
+        step
+            For a `Dynamic`, that of the outcome, from 1. The treatment is kept up from the first step.
         """
         from dirinet._effect import effect
 
-        return effect(self._fitted, outcome, treatment, population, given, data, **reading)
+        return effect(self._fitted, outcome, treatment, population, given, data, step, **reading)
 
     def predict(
         self,

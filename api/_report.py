@@ -186,7 +186,7 @@ def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:
 
 def _answer(fitted: Fitted, question: Any) -> Answer:
     if isinstance(question, Answer):
-        if question._source is not fitted:
+        if (question._effect._fitted if question._effect else question._source) is not fitted:
             raise DirinetError(f"{question._label} is an answer of another posterior. Ask it of this one.")
         return question
     if not isinstance(question, str):

@@ -1,56 +1,182 @@
-"""An effect's two arms, with all that should be said of it."""
+"""An effect's two arms, by the best method that applies, with all that should be said of it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.checks.fit.missing_terms import missing_terms, unsearched
+from dirinet.checks.fit.mending import with_needed_terms
+from dirinet.checks.fit.missing_terms import unsearched
 from dirinet.checks.identification import model_identification
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.errors import DirinetError, LimitError, Note, listing
+from dirinet.core.errors import DirinetError, Note, listing
+from dirinet.core.priors.rows import Kind
 from dirinet.core.text import counted
 from dirinet.learning.covariates import linked_with
-from dirinet.learning.terms import candidate_terms
+from dirinet.learning.groups import for_groups
+from dirinet.learning.identifiability import firm_rows
+from dirinet.posterior.caching import once_for_each
 from dirinet.posterior.fitted import Fitted
-from dirinet.questions.effects.contrast import Contrast, chosen_cases, sample_of
+from dirinet.questions.effects.contrast import Contrast
+from dirinet.questions.effects.correction import Correction
 from dirinet.questions.effects.graph import is_identified
-from dirinet.questions.effects.overlap import Overlap, overlap_of
-from dirinet.questions.effects.standardised import Population, Standardised
+from dirinet.questions.effects.overlap import Balance, Overlap, balance_of, overlap_of
+from dirinet.questions.effects.sample import Sample, Source
+from dirinet.questions.effects.standardised import Averages, Standardised
+from dirinet.questions.effects.study import study_of
+from dirinet.questions.effects.weighting import Weighting
 
+DOUBLY_ROBUST = "doubly robust"
+G_FORMULA = "g-formula"
 _FEW_CASES = 10
+_CAUSAL = (
+    "The effect is causal only if the graph is right: no common cause of the treatment and the outcome may "
+    "be left out, and nothing adjusted for may be a result of the treatment."
+)
 
 
 class Analysis(NamedTuple):
+    fitted: Fitted
+    """The posterior that the arms are questions of. It may have the groups' effects, or more terms."""
     contrast: Contrast
     arms: tuple[Standardised, Standardised]
+    method: str
     cases: float
     """In the population."""
     adjusted_for: tuple[str, ...]
     overlap: Overlap
-    notes: tuple[str, ...]
+    balance: list[Balance]
+    sample: Sample
+    warnings: tuple[Note, ...]
+    account: tuple[str, ...]
+    """How it was computed, in sentences."""
+    uncorrected: "Analysis | None" = None
+    """The g-formula of the model as it was written, where that differs."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.warnings, *self.account, _CAUSAL)
 
 
-def analysis_of(fitted: Fitted, contrast: Contrast, data: Cases | None) -> Analysis:
-    """Over the cases of `data`, or else over the fitted ones."""
-    sample = sample_of(contrast, fitted.cases if data is None else data, fitted)
-    _refuse_gaps_filled_blindly(fitted, contrast, sample)
-    chosen, left_out = chosen_cases(contrast, sample, contrast.among)
-    population = Population(contrast, members := sample.take(np.flatnonzero(chosen)))
-    unseen = model_identification(fitted).variables
-    observed = [v for v in contrast.covariates if contrast.network.variables[v] not in unseen]
-    subgroup = np.flatnonzero(chosen_cases(contrast, sample, contrast.subgroup)[0])
-    overlap = overlap_of(
-        contrast, sample.take(subgroup), chosen[subgroup], observed, fitted.solution.mean_point
-    )
-    wrong, unchecked = _wrong_regressions(fitted, contrast, sample if fitted.cases is None else fitted.cases)
-    warnings = [*_unidentified(contrast, unseen), *wrong, *overlap.warnings, *_one_sided(contrast)]
-    if members.total < _FEW_CASES and len(population.whole) + len(population.with_gaps) > 1:
-        warnings.append(
-            f"It is averaged over only {counted(members.total, 'case')}, so it may not hold for others."
+def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source | None) -> Analysis:
+    """Over the cases of `data`, or else over the fitted ones. `ask` puts the question to a posterior."""
+    contrast = ask(fitted)
+    study = study_of(fitted, contrast)
+    if study is None and data is None:
+        raise DirinetError(
+            "An effect is averaged over the sample's own cases, and this posterior does not hold them. Give "
+            f"them as `data` (--data). {fitted.lack_of_cases}".strip()
         )
-    arms = Standardised(population, 0), Standardised(population, 1)
-    notes = (*map(Note, warnings), *_account(contrast, observed, members.total), *left_out, *unchecked)
-    return Analysis(contrast, arms, members.total, tuple(contrast.names(observed)), overlap, notes)
+    if data is not None and _is_study(data, study, contrast):
+        study, data = study or data, None
+    for source in filter(None, (study, data)):
+        _refuse_gaps_filled_blindly(fitted, contrast, source.cases)
+    if study and not (data or study.is_survey) and (within := study.groupings_crossed_by(contrast)):
+        fitted = _for_own_groups(fitted, within)
+        contrast = ask(fitted)
+        study = study_of(fitted, contrast)
+    unseen = model_identification(fitted).variables
+    sample = Sample(contrast, study, data, contrast.positions_of(unseen), fitted.solution)
+    weighting = Weighting.of(sample, fitted.solution.entropy, fitted.solution.n_draws)
+    obstacle = _obstacle(sample, weighting)
+    averages = Averages(sample, Correction(weighting) if weighting and not obstacle else None)
+    overlap = overlap_of(sample, weighting)
+    warnings = [*_unidentified(contrast, unseen), *overlap.warnings, *_few_cases(sample)]
+    plain = Analysis(
+        fitted,
+        contrast,
+        averages.arms(is_corrected=False),
+        G_FORMULA,
+        sample.population_size,
+        tuple(contrast.names(sample.covariates)),
+        overlap,
+        balance_of(sample, weighting.arm_weights() if weighting and not obstacle else None),
+        sample,
+        tuple(map(Note, [*warnings, *_one_sided(contrast)])),
+        (*_account(sample), "It is the plain g-formula, which trusts the model of the outcome."),
+    )
+    if weighting and not obstacle:
+        return plain._replace(
+            arms=averages.arms(is_corrected=True),
+            method=DOUBLY_ROBUST,
+            warnings=tuple(map(Note, [*warnings, *_overruled_priors(fitted, contrast)])),
+            account=(*_account(sample), weighting.account),
+            uncorrected=plain,
+        )
+    return _with_terms(plain, ask, obstacle)
+
+
+def _is_study(data: Source, study: Source | None, contrast: Contrast) -> bool:
+    """Whether these are the fitted cases again, or can stand in for those that are not at hand."""
+    if study is None:
+        return bool((data.cases.codes[[contrast.treatment, *contrast.outcome.variables]] != GAP).all(0).any())
+    return len(data.cases) == len(study.cases) and all(
+        np.array_equal(getattr(data.cases, part), getattr(study.cases, part), equal_nan=True)
+        for part in ("codes", "frequencies", *(() if data.cases.numbers is None else ["numbers"]))
+    )
+
+
+@once_for_each
+def _by_groupings(fitted: Fitted) -> dict[tuple[str, ...], Fitted]:
+    return {}
+
+
+def _for_own_groups(fitted: Fitted, names: tuple[str, ...]) -> Fitted:
+    """The same one each time, so that two effects' draws are paired."""
+    if names not in (kept := _by_groupings(fitted)):
+        kept[names] = for_groups(fitted.whole, names)
+    return kept[names]
+
+
+def _obstacle(sample: Sample, weighting: Weighting | None) -> str:
+    """Why a model of who was treated cannot correct it, if so."""
+    contrast = sample.contrast
+    if contrast.is_dose:
+        return "the treatment is a number"
+    if len(contrast.treatments) > 1:
+        return "the treatment is given at several steps"
+    if sample.has_hidden:
+        return "a confounder is hidden"
+    if weighting is None or not weighting.arm_weights().any(axis=1).all():
+        return "an arm has no case at hand that shows the outcome"
+    return ""
+
+
+def _with_terms(plain: Analysis, ask: Callable[[Fitted], Contrast], obstacle: str) -> Analysis:
+    """The g-formula, from regressions that have the curves and interactions which the cases support."""
+    contrast = plain.contrast
+    fitted = plain.fitted
+    layout = fitted.solution.layout
+    families = dict.fromkeys(map(contrast.family_of, contrast.affected))
+    names = [name for name in families if not layout.has_table(name)]
+    how = f"It is the g-formula, with no correction by a model of who was treated, since {obstacle}."
+    account = (*plain.account[:-1], how)
+    if not names:
+        return plain._replace(account=account)
+    if fitted.cases is None:
+        unchecked = Note(
+            f"It trusts the model of {listing(names)} as written: without the fitted cases, missing curves "
+            f"and interactions cannot be found. {fitted.lack_of_cases}".strip()
+        )
+        return plain._replace(account=account, warnings=(*plain.warnings, unchecked))
+    mended, added = with_needed_terms(fitted, tuple(names))
+    for name in names:
+        account += tuple(unsearched(layout.nodes[layout.node_index(name)])) or (
+            f"The cases called for {', '.join(added[name])} in the regression of {name}, which was fitted "
+            "again."
+            if name in added
+            else f"The cases called for no further curve or interaction in the regression of {name}.",
+        )
+    if not added:
+        return plain._replace(account=account)
+    sample = plain.sample.for_contrast(ask(mended))
+    return plain._replace(
+        fitted=mended,
+        contrast=sample.contrast,
+        arms=Averages(sample, None).arms(is_corrected=False),
+        account=account,
+        uncorrected=plain,
+    )
 
 
 def _refuse_gaps_filled_blindly(fitted: Fitted, contrast: Contrast, sample: Cases) -> None:
@@ -77,16 +203,60 @@ def _refuse_gaps_filled_blindly(fitted: Fitted, contrast: Contrast, sample: Case
         )
 
 
-def _account(contrast: Contrast, observed: list[int], n_cases: float) -> list[str]:
-    adjusted = f"Adjusted for {', '.join(contrast.names(observed))}" if observed else "Adjusted for nothing"
-    summed = contrast.names([*contrast.mediators, *(v for v in contrast.covariates if v not in observed)])
-    with_what = f" with {contrast.among}" if contrast.among.variables else ""
-    return [
-        f"{adjusted}, and averaged over the {counted(round(n_cases, 1), 'case')}{with_what} by a Bayesian "
-        "bootstrap." + (f" Summed out: {', '.join(summed)}." if summed else ""),
-        "The effect is causal only if the graph is right: no common cause of the treatment and the outcome "
-        "may be left out, and nothing adjusted for may be a result of the treatment.",
+def _account(sample: Sample) -> list[str]:
+    contrast = sample.contrast
+    observed = contrast.names(sample.covariates)
+    adjusted = f"Adjusted for {', '.join(observed)}" if observed else "Adjusted for nothing"
+    summed = contrast.names(
+        [*contrast.mediators, *(v for v in contrast.covariates if v not in sample.covariates)]
+    )
+    whose = " of the target population" if sample.is_target.any() else ""
+    with_what = (
+        f" {'nearest to' if sample.points else 'with'} {contrast.among}" if contrast.among.variables else ""
+    )
+    groups = ", ".join(own.axis.name for own in sample.groupings)
+    cases = counted(round(sample.population_size, 1), "case")
+    account = [
+        f"{adjusted}, and averaged over the {cases}{whose}{with_what} by a Bayesian bootstrap"
+        + (f" of whole groups ({groups})." if groups else ".")
+        + (f" Summed out: {', '.join(summed)}." if summed else "")
     ]
+    if len(sample.completions) > 1:
+        cases = counted(round(float(sample.cases.frequencies @ sample.is_filled), 1), "case")
+        account.append(
+            f"The gaps of {cases} are filled in {len(sample.completions)} times from the posterior, and the "
+            "interval allows for that."
+        )
+    return account
+
+
+def _few_cases(sample: Sample) -> list[str]:
+    members = np.count_nonzero(sample.first.in_population)
+    if sample.population_size >= _FEW_CASES or members == 1 or not sample.covariates:
+        return []
+    cases = counted(round(sample.population_size, 1), "case")
+    return [f"It is averaged over only {cases}, so it may not hold for others."]
+
+
+def _overruled_priors(fitted: Fitted, contrast: Contrast) -> list[str]:
+    layout = fitted.solution.layout
+    prior = fitted.problem.prior
+    is_stated = firm_rows(prior) & (prior.kind == Kind.DIRICHLET) | np.isin(
+        prior.kind, [Kind.FIXED, Kind.FINITE]
+    )
+    stated = [
+        name
+        for name in dict.fromkeys(map(contrast.family_of, contrast.affected))
+        if (
+            is_stated[layout.table(name).rows].any()
+            if layout.has_table(name)
+            else layout.nodes[layout.node_index(name)].node.options.get("priors")
+        )
+    ]
+    return [
+        f"The correction rests on the cases alone, so your priors for {listing(stated)} hardly move this "
+        "effect. They count in `.uncorrected` (--uncorrected)."
+    ] * bool(stated)
 
 
 def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
@@ -97,30 +267,6 @@ def _unidentified(contrast: Contrast, unseen: tuple[str, ...]) -> list[str]:
         f"The graph does not identify this effect: {listing(unseen)} is seldom or never observed, and "
         "confounds it. The answer rests on what the model and the prior assume of that."
     ]
-
-
-def _wrong_regressions(fitted: Fitted, contrast: Contrast, cases: Cases) -> tuple[list[str], list[str]]:
-    """Warnings of the terms that the outcome and the mediators lack, and notes on those not checked."""
-    warnings = []
-    notes = list[str]()
-    layout = fitted.solution.layout
-    for v, name in zip(contrast.affected, contrast.names(contrast.affected), strict=True):
-        if layout.has_table(name):
-            continue
-        node = layout.nodes[layout.node_index(name)]
-        notes += unsearched(node)
-        if not candidate_terms(node):
-            continue
-        if (cases.codes[v] == GAP).all():
-            notes.append(f"The regression of {name} was not checked for missing terms: no case shows {name}.")
-            continue
-        try:
-            found = missing_terms(fitted, name, cases)
-        except LimitError as error:
-            notes.append(f"The regression of {name} was not checked for missing terms. {error}")
-        else:
-            warnings += [f"{term.message} Until then this effect may be biased." for term in found]
-    return warnings, notes
 
 
 def _one_sided(contrast: Contrast) -> list[str]:

@@ -1,28 +1,22 @@
-"""Which effect is asked for, what the graph says of it, and the cases that it is averaged over."""
+"""Which effect is asked for, and what the graph says of it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from dirinet.core.arrays import Bools, Floats
-from dirinet.core.data.cases import GAP, Cases, with_positive_weights
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, quote
 from dirinet.core.network.conditions import Likelihood
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import parse_arms
 from dirinet.core.network.ranges import Range
-from dirinet.core.text import counted
 from dirinet.core.validate import one_of
-from dirinet.engine.data.simulation import blank_cases
 from dirinet.engine.factors import ancestors
 from dirinet.engine.findings import Findings
 from dirinet.engine.queries import checked_question
-from dirinet.posterior.fitted import Fitted
 from dirinet.questions.mixed.targets import Target
+from dirinet.questions.time.unrolled import Unrolled
 
 POPULATIONS = ("all", "treated", "control")
 
@@ -31,6 +25,7 @@ POPULATIONS = ("all", "treated", "control")
 class Contrast:
     outcome: Target
     treatment: int
+    """Over time, at the outcome's step."""
     arms: tuple[Findings, Findings]
     """The intervention of the treated, and that of the controls."""
     population: str
@@ -41,6 +36,9 @@ class Contrast:
         """From the arguments of `Posterior.effect`, which it checks."""
         name, values = _treatment(network, treatment)
         treated, control = (Findings.of(network, do={name: value}) for value in values)
+        if isinstance(network, Unrolled):
+            treated = network.sustained(treated)
+            control = network.sustained(control)
         contrast = Contrast(
             _outcome(network, outcome),
             network._position(name),
@@ -61,15 +59,30 @@ class Contrast:
         v = self.treatment
         return [arm.set_to[v] if arm.set_to else arm.do[v][0] for arm in self.arms]
 
+    @property
+    def is_dose(self) -> bool:
+        return bool(self.arms[0].set_to)
+
+    @cached_property
+    def treatments(self) -> list[int]:
+        """The treatment at each step."""
+        return self.arms[0].variables
+
     @cached_property
     def affected(self) -> list[int]:
         """The outcome, and the mediators: all that lies on a directed path to it from the treatment."""
-        before = ancestors(self.network, self.outcome.variables, cut=[self.treatment])
-        return list(filter(self._follows_treatment, before))
+        before = ancestors(self.network, self.outcome.variables, cut=self.treatments)
+        return [v for v in before if v in self._following]
 
-    def _follows_treatment(self, v: int) -> bool:
-        """By arcs that are causes. The arms' network leads no link out of the treatment."""
-        return self.treatment in ancestors(self.arms[0].network, [v])
+    @cached_property
+    def _following(self) -> set[int]:
+        """The treatment, and all that it causes. The arms' network leads no link out of it."""
+        graph = self.arms[0].network._graph
+        found = set(self.treatments)
+        for v in graph.order.tolist():
+            if not found.isdisjoint(graph.members[graph.of(v)].tolist()):
+                found.add(v)
+        return found
 
     @property
     def mediators(self) -> list[int]:
@@ -80,10 +93,21 @@ class Contrast:
         """The other parents of those. They close every back door that the graph has."""
         graph = self.network._graph
         members = {int(member) for v in self.affected for member in graph.members[graph.of(v)]}
-        return sorted(members - {self.treatment, *self.affected})
+        return sorted(members - {*self.treatments, *self.affected})
 
     def names(self, variables: list[int]) -> list[str]:
         return [self.network.variables[v] for v in variables]
+
+    def positions_of(self, names: Collection[str]) -> list[int]:
+        """Of variables of the fitted model, which over time have one for each step."""
+        network = self.network
+        origin = network.variable_of if isinstance(network, Unrolled) else str
+        return [v for v, name in enumerate(network.variables) if origin(name) in names]
+
+    def family_of(self, v: int) -> str:
+        """The name of its table or node in the fitted model."""
+        name = self.network.variables[v]
+        return self.network.family_of(name) if isinstance(self.network, Unrolled) else name
 
     @property
     def outcome_text(self) -> str:
@@ -102,10 +126,22 @@ class Contrast:
             self.subgroup, given={**arm.do, **self.subgroup.given}, ranges=self.subgroup.ranges | ranges
         )
 
-    def label(self, arm: Findings) -> str:
-        inside = f"{self.outcome_text} | {arm}"
-        among = f" among {self.among}" if self.among.variables else ""
-        return (f"P({inside})" if self.outcome.number is None else f"E[{inside}]") + among
+    def label(self, arm: int) -> str:
+        inside = f"{self.outcome_text} | do({self.arm_text(arm)})"
+        return (
+            (f"P({inside})" if self.outcome.number is None else f"E[{inside}]")
+            + self.when
+            + (f" among {self.among}" if self.among.variables else "")
+        )
+
+    def arm_text(self, arm: int) -> str:
+        v = self.treatment
+        dose = self.doses[arm]
+        return Findings(self.network, {}, {}).after({v: Range(dose, dose) if self.is_dose else (int(dose),)})
+
+    @property
+    def when(self) -> str:
+        return f" at step {self.network.step}" if isinstance(self.network, Unrolled) else ""
 
     def _check(self) -> None:
         name = self.network.variables[self.treatment]
@@ -121,15 +157,18 @@ class Contrast:
                 f"No arrows lead from {name!r} to {listing(self.names(apart))}, so this graph assumes that "
                 "there is no effect. To estimate one, add the arc."
             )
-        if later := list(filter(self._follows_treatment, given.variables)):
+        if later := [v for v in given.variables if v in self._following]:
             raise DirinetError(
                 f"A subgroup must be settled before the treatment, and {listing(self.names(later))} is not. "
-                "For "
-                'the effect on those who were treated, use population="treated".'
+                'For the effect on those who were treated, use population="treated".'
             )
         if given.do or given.set_to or any(isinstance(found, Likelihood) for found in given.given.values()):
             raise DirinetError(
                 "A subgroup is named by states and ranges, with no likelihood or intervention."
+            )
+        if self.population != "all" and len(self.treatments) > 1:
+            raise DirinetError(
+                f'{name!r} changes over time, so its cases fall into no arms. Use population="all".'
             )
         if (
             self.population != "all"
@@ -166,51 +205,4 @@ def _treatment(network: Network, treatment: Any) -> tuple[str, Any]:
     raise DirinetError(
         'The treatment is one variable with its treated and its control value: {"drug": ("yes", "no")}, or '
         f'"drug=yes,no" in text; not {treatment!r:.80}.'
-    )
-
-
-def chosen_cases(contrast: Contrast, cases: Cases, among: Findings) -> tuple[Bools, tuple[str, ...]]:
-    """Which cases have these findings, and a note on those whose gaps hide that."""
-    graph = contrast.network._graph
-    fits = np.ones(len(cases), bool)
-    fails = np.zeros(len(cases), bool)
-    for v in among.variables:
-        values = cases.values(graph, v)
-        is_known = cases.codes[v] != GAP
-        holds = among.ranges[v].holds(values) if v in among.ranges else np.isin(values, among.allowed[v])
-        fits = fits & holds & is_known
-        fails = fails | (~holds & is_known)
-    if not fits.any():
-        raise DirinetError(f"No case shows {among}, so there is nobody to average over. Name a wider group.")
-    unsure = cases.frequencies[~fits & ~fails].sum()
-    note = (
-        f"The average leaves out {counted(round(unsure, 1), 'case')} whose gaps hide whether {among} holds."
-    )
-    return fits, (note,) if unsure else ()
-
-
-def sample_of(contrast: Contrast, cases: Cases | None, fitted: Fitted) -> Cases:
-    """The cases, if they are at hand. Failing that, the counts of a table that shows all that is needed."""
-    if cases is not None:
-        return with_positive_weights(cases)
-    network = contrast.network
-    graph = contrast.network._graph
-    problem = fitted.problem
-    needed = {contrast.treatment, *contrast.covariates, *contrast.subgroup.variables}
-    for v in np.flatnonzero(graph.nodes < 0):
-        members = graph.members[graph.of(v)]
-        table = problem.layout.table(network.variables[v])
-        counts: Floats = problem.data.counts[table.cells]
-        is_tied = any(network.variables[v] in group for group in network.tied)
-        if (
-            needed.issubset(members.tolist())
-            and np.isclose(counts.sum(), problem.data.n_cases)
-            and not is_tied
-        ):
-            cases = blank_cases(network, len(used := np.flatnonzero(counts)))
-            cases.codes[members] = np.unravel_index(used, table.shape)
-            return replace(cases, weights=counts[used])
-    raise DirinetError(
-        "An effect is averaged over the sample's own cases, and this posterior does not hold them. Give "
-        f"them as `data` (--data). {fitted.lack_of_cases}".strip()
     )

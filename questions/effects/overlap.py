@@ -1,31 +1,26 @@
-"""Whether each kind of case is found in both arms. Where it is not, an effect is the model's extrapolation.
+"""How alike the arms are. Where a kind of case is found in one arm only, an effect is an extrapolation.
 
-The propensity is the chance of being treated, from a logistic regression on the covariates. A case is poorly
-covered if its odds of treatment are over 19 times those of the whole sample, or under a 19th (the preference
-score of Walker and others, 2013), so that a rare treatment is not itself taken for poor overlap.
+A case is poorly covered if its odds of treatment are over 19 times those of the whole sample, or under a 19th
+(the preference score of Walker and others, 2013), so that a rare treatment is not itself taken for poor
+overlap. For a dose, it is if either dose lies over four standard deviations from the one that its covariates
+predict.
 """
 
-import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
-from dirinet.core.nodes.base import Axis
-from dirinet.core.nodes.logistic import Logistic, LogisticDistribution
-from dirinet.core.nodes.newton import climbed
-from dirinet.core.states import States
-from dirinet.engine.data.case_inference import GapInference
-from dirinet.questions.effects.contrast import Contrast
+from dirinet.questions.effects.sample import Sample
+from dirinet.questions.effects.weighting import Weighting
 
 BANDS = np.linspace(0, 1, 11)
 _FAR = math.log(19)
+_FAR_DOSE = 4.0
 _TOO_MANY = 0.1
-_CASES_A_TERM = 10
-_MOST_TERMS = 40
-_MOST_CASES_FITTED = 10_000
 
 
 class Overlap(NamedTuple):
@@ -36,92 +31,125 @@ class Overlap(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def overlap_of(
-    contrast: Contrast, cases: Cases, in_population: Bools, covariates: list[int], point: Floats
-) -> Overlap:
-    """For the cases of the subgroup, and the covariates that are observed. Their gaps are filled in at
-    `point`."""
-    network = contrast.network
-    name = contrast.names([contrast.treatment])[0]
-    arm = _arms(contrast, cases)
-    weights = cases.frequencies
-    sizes = np.bincount(arm, weights, 3)[:2]
-    warnings = _beyond_the_data(contrast, cases)
-    if not sizes.all():
+class Balance(NamedTuple):
+    """A number, or one state of a category. Differences are in standard deviations, pooled over the arms."""
+
+    covariate: str
+    state: str
+    treated: float
+    control: float
+    missing: float
+    before: float
+    after: float
+
+
+def arm_frequencies(sample: Sample) -> Floats:
+    """(2, rows) of the study's cases in the subgroup."""
+    first = sample.first
+    return (first.arms == np.arange(2)[:, None]) * first.in_study * sample.cases.frequencies
+
+
+def overlap_of(sample: Sample, weighting: Weighting | None) -> Overlap:
+    """There is no weighting if an arm has no case."""
+    contrast = sample.contrast
+    first = sample.first
+    frequencies = arm_frequencies(sample)
+    sizes = frequencies.sum(axis=1)
+    warnings = tuple(_beyond_the_data(sample))
+    if weighting is None:
         counts = np.zeros((2, len(BANDS) - 1))
         counts[[0, 1], [-1, 0]] = sizes
-        absent = contrast.arms[int(sizes.argmin())]
-        return Overlap(
-            counts,
-            1.0,
-            warnings or (f"No case is in the arm {absent}, so the effect is pure extrapolation.",),
-        )
-    if (cases.codes[covariates] == GAP).any():
-        cases = GapInference(network, cases).completed(point, np.random.default_rng(0))
-    log_odds = _log_odds(contrast, cases, covariates, arm)
-    leaning = log_odds - math.log(sizes[0] / sizes[1])
+        if sample.is_target.all():
+            return Overlap(counts, math.nan, ())
+        absent = f"No case has {contrast.arm_text(int(sizes.argmin()))}, so the effect is pure extrapolation."
+        return Overlap(counts, 1.0, warnings or (absent,))
+    rows = np.flatnonzero(first.in_study + first.in_population)
+    leaning = np.subtract(*weighting.treatment.log_ratios(first, rows)[:2, :, 0])
     lacks = {"all": np.abs(leaning), "treated": leaning, "control": -leaning}[contrast.population] > _FAR
-    share = float(np.average(lacks[in_population], weights=weights[in_population]))
-    if share > _TOO_MANY:
+    if contrast.is_dose:
+        lacks = _far_from_doses(weighting, rows)
+    weights = (first.in_population * sample.cases.frequencies)[rows]
+    if (share := np.average(lacks, weights=weights)) > _TOO_MANY:
         warnings += (
             f"The arms barely overlap: for {share:.0%} of the population, the covariates all but decide "
-            f"{name}. There the effect is the model's extrapolation, which the interval does not allow for. "
-            "See `overlap`, and ask for a subgroup that both arms reach.",
+            f"{contrast.names([contrast.treatment])[0]}. There the effect is an extrapolation, which the "
+            "interval does not fully allow for. Ask for a subgroup that both arms reach.",
         )
-    chances = np.exp(-np.logaddexp(0, -log_odds))
-    return Overlap(
-        np.array([np.histogram(chances, BANDS, weights=weights * (arm == a))[0] for a in (0, 1)]),
-        share,
-        warnings,
-    )
+    if weighting.target:
+        is_foreign = -np.subtract(*weighting.target.log_ratios(first, rows)[..., 0]) > _FAR
+        lacks |= is_foreign
+        if (share := np.average(is_foreign, weights=weights)) > _TOO_MANY:
+            warnings += (
+                f"For {share:.0%} of the target population, the study has next to nobody like them. There "
+                "the effect is an extrapolation, which the interval does not fully allow for.",
+            )
+    chances = np.exp(-np.logaddexp(0, -leaning - math.log(sizes[0] / sizes[1])))
+    counts = np.array([np.histogram(chances, BANDS, weights=own[rows])[0] for own in frequencies])
+    return Overlap(counts, float(np.average(lacks, weights=weights)), warnings)
 
 
-def _arms(contrast: Contrast, cases: Cases) -> Ints:
-    """0 for the treated, 1 for the controls, 2 for neither. A number is in the arm whose value is nearer."""
-    v = contrast.treatment
-    (treated, control) = contrast.doses
-    values = cases.values(contrast.network._graph, v)
-    if contrast.arms[0].set_to:
-        return np.where(cases.codes[v] == GAP, 2, np.abs(values - treated) > np.abs(values - control))
-    return np.select([values == treated, values == control], [0, 1], 2)
+def balance_of(sample: Sample, weights: Floats | None) -> list[Balance]:
+    """Of the observed values, before and after the `weights` (2, rows). Of two states, the last says all."""
+    frequencies = arm_frequencies(sample)
+    lines = []
+    for name, state, values in covariate_columns(sample, sample.cases):
+        is_seen = ~np.isnan(values)
+        seen = values[is_seen]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            shares = _shares(frequencies[:, is_seen])
+            means = shares @ seen
+            sd = np.sqrt((shares * (seen - means[:, None]) ** 2).sum() / 2)
+            weighted = np.full(2, np.nan) if weights is None else _shares(weights[:, is_seen]) @ seen
+            before, after = (np.subtract(*own) / sd for own in (means, weighted))
+        missing = float(frequencies[:, ~is_seen].sum())
+        lines.append(
+            Balance(name, state, float(means[0]), float(means[1]), missing, float(before), float(after))
+        )
+    return lines
 
 
-def _beyond_the_data(contrast: Contrast, cases: Cases) -> tuple[str, ...]:
-    v = contrast.treatment
-    seen = cases.values(contrast.network._graph, v)[cases.codes[v] != GAP]
-    if (
-        not (contrast.arms[0].set_to and len(seen))
-        or seen.min() <= min(contrast.doses) <= max(contrast.doses) <= seen.max()
-    ):
-        return ()
-    name = contrast.names([v])[0]
-    return (
-        f"The cases have {name} from {seen.min():g} to {seen.max():g} only, so the effect is an "
-        "extrapolation.",
-    )
+def covariate_columns(sample: Sample, cases: Cases) -> Iterator[tuple[str, str, Floats]]:
+    """Each number, and each state as 0 or 1, with NaN at a gap."""
+    network = sample.contrast.network
+    for v, name in zip(sample.covariates, sample.contrast.names(sample.covariates), strict=True):
+        if any(name == own.axis.name for own in sample.groupings):
+            continue
+        values = np.where(cases.codes[v] == GAP, np.nan, cases.values(network._graph, v))
+        states = network.declared_states.get(name, ())
+        if not states:
+            yield name, "", values
+        for code in range(len(states) == 2, len(states)):
+            yield name, states[code], np.where(np.isnan(values), np.nan, values == code)
 
 
-def _log_odds(contrast: Contrast, cases: Cases, covariates: list[int], arm: Ints) -> Floats:
-    """Of being treated, by the richest of a few regressions that the smaller arm can support."""
-    network = contrast.network
-    weights = cases.frequencies
-    axes = [
-        network._axes(name)[-1]._replace(name=f"x{i}") for i, name in enumerate(contrast.names(covariates))
-    ]
-    squares = [f"{axis.name}^2" for axis in axes if not axis.states]
-    products = [f"{a.name}:{b.name}" for a, b in itertools.combinations(axes, 2)]
-    room = min(np.bincount(arm, weights)[:2].min() / _CASES_A_TERM, _MOST_TERMS)
-    widths = [max(len(axis.states) - 1, 1) for axis in axes]
-    n_products = sum(a * b for a, b in itertools.combinations(widths, 2))
-    terms = squares if sum(widths) + len(squares) <= room else []
-    terms = terms + products if sum(widths) + len(squares) + n_products <= room else terms
-    node = LogisticDistribution(
-        Logistic(terms), "arm", [*axes, Axis("arm", States(["treated", "control"]), "")]
-    )
-    values = [cases.values(network._graph, v)[None, :, None] for v in covariates]
-    fitted = np.flatnonzero(arm < 2)
-    fitted = fitted[np.argsort(arm[fitted], kind="stable")][:: -(-len(fitted) // _MOST_CASES_FITTED)]
-    design = node.design([own[:, fitted] for own in (*values, arm[None, :, None])])
-    top = climbed(node, node.statistics(design, weights[None, fitted]), node.prior.centre, use_prior=True)
-    logs = node.log_probabilities(top[:, None], node.columns(values))[:, 0, :, 0]
-    return np.broadcast_to(logs[0] - logs[1], len(cases))
+def _shares(weights: Floats) -> Floats:
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _far_from_doses(weighting: Weighting, rows: Ints) -> Bools:
+    sample = weighting.sample
+    contrast = sample.contrast
+    cases = sample.first.cases
+    columns = np.array(
+        [np.ones(len(cases)), *(values for _, _, values in covariate_columns(sample, cases))]
+    ).T[rows]
+    doses = cases.values(contrast.network._graph, contrast.treatment)[rows]
+    weights = arm_frequencies(sample).sum(axis=0)[rows]
+    roots = np.sqrt(weights)
+    columns = np.nan_to_num(columns)
+    predicted = columns @ np.linalg.lstsq(columns * roots[:, None], np.nan_to_num(doses) * roots)[0]
+    sd = np.sqrt(np.average(np.nan_to_num(doses - predicted) ** 2, weights=weights))
+    return np.abs(predicted[:, None] - contrast.doses).max(axis=1) > _FAR_DOSE * sd
+
+
+def _beyond_the_data(sample: Sample) -> Iterator[str]:
+    contrast = sample.contrast
+    cases = sample.cases
+    asked = {v: [point] for v, point in sample.points.items()}
+    for v, values in (asked | ({contrast.treatment: contrast.doses} if contrast.is_dose else {})).items():
+        seen = cases.values(contrast.network._graph, v)[(cases.codes[v] != GAP) & ~sample.is_target]
+        if len(seen) and not seen.min() <= min(values) <= max(values) <= seen.max():
+            yield (
+                f"The cases have {contrast.names([v])[0]} from {seen.min():g} to {seen.max():g} only, so the "
+                "effect is an extrapolation."
+            )

@@ -4,25 +4,25 @@
 
 The sample stands in for the population, so each draw of θ has its own w ~ Dirichlet(the cases' weights): the
 Bayesian bootstrap (Rubin, 1981). The covariates keep their dependence, whatever arcs the graph has among
-them.
+them. The same pass over the cases gathers what the `Correction` needs.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, chunks, log
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.arrays import Floats, Ints, chunks, log
 from dirinet.core.errors import LimitError
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.posterior.solution import Solution
-from dirinet.questions.effects.contrast import Contrast
+from dirinet.questions.effects.correction import Correction, Sums
+from dirinet.questions.effects.sample import Completion, Sample
 from dirinet.questions.effects.twin import Twin
 from dirinet.questions.mixed.expectations import places_of, points_from
 from dirinet.questions.mixed.forward import Forward, stratified
@@ -39,54 +39,188 @@ _STREAMS_TRIED = 8
 _MOST_TWIN_WORK = 1e10
 _POINTS_FOR_A_GRADIENT = 400
 
-type _Part = tuple[Floats, Callable[[Floats, int], tuple[Floats, Floats]]]
-"""Some cases' weights; and from points and a random stream, each one's Σ P · outcome and Σ P."""
 
+class Averages:
+    """The `Sums` of both arms, which share their weights."""
 
-class Population:
-    """Distinct cases. Those that show all their covariates need nothing else, and the others need the
-    `Twin`."""
-
-    def __init__(self, contrast: Contrast, cases: Cases) -> None:
-        self.contrast = contrast
-        graph = contrast.network._graph
-        is_whole = (cases.codes[contrast.covariates] != GAP).all(axis=0)
-        whole = cases.take(np.flatnonzero(is_whole))
-        unused = np.ones(len(cases.codes), bool)
-        unused[contrast.covariates] = False
-        whole.codes[unused] = GAP
-        if whole.numbers is not None:
-            whole.numbers[unused[graph.n_states == 0]] = np.nan
-        self.whole = replace(whole, intervened=None).distinct()[0]
-        self.with_gaps = cases.take(np.flatnonzero(~is_whole)).distinct()[0]
+    def __init__(self, sample: Sample, correction: Correction | None) -> None:
+        self.sample = sample
+        self.correction = correction
+        contrast = sample.contrast
+        network = contrast.network
+        graph = network._graph
+        self.cells = places_of(
+            network, range(len(network.variables)) if sample.has_hidden else contrast.affected
+        )
+        parents = {int(p) for v in contrast.affected for p in graph.members[graph.of(v)][:-1]}
+        self._between = [v for v in contrast.affected if v in parents]
+        is_few = 0 < math.prod(graph.n_states[self._between].tolist()) <= _MOST_SETTINGS
+        self.is_summed = is_few or sample.has_hidden
+        self.is_smooth = self.is_summed or not graph.n_states[self._between].any()
+        weights = sample.first.in_population * sample.cases.frequencies
+        self._pairs = max(
+            _FEWEST_PAIRS, math.ceil(_MEDIATED_CASES / 2 * (weights @ weights) / weights.sum() ** 2)
+        )
+        self._twinned = self._twin_parts() if sample.has_hidden else {}
+        self.is_exact = all(sums.is_exact for _, sums in self._twinned.values())
+        self._kept: tuple[Solution, Floats] | None = None
 
     @cached_property
     def twin(self) -> Twin:
-        return Twin(self.contrast)
+        return Twin(self.sample.contrast)
+
+    def arms(self, *, is_corrected: bool) -> tuple["Standardised", "Standardised"]:
+        return Standardised(self, 0, is_corrected=is_corrected), Standardised(
+            self, 1, is_corrected=is_corrected
+        )
+
+    def at(self, theta: Floats, arm: int, stream: int = 0) -> Sums:
+        """With the cases' own weights, and the first completion."""
+        return Sums(*self._sums(theta, self.sample.first, [arm], stream)[0, arm])
+
+    def of_solution(self, solution: Solution) -> Floats:
+        """`drawn` at its own draws."""
+        if self._kept is None or self._kept[0] is not solution:
+            self._kept = solution, self.drawn(solution.theta(self.cells), solution.entropy)
+        return self._kept[1]
+
+    def drawn(self, theta: Floats, entropy: int) -> Floats:
+        """(2, arms, sums, draws) with the cases' own weights, and with the bootstrap's."""
+        sample = self.sample
+        n = theta.shape[1]
+        found = np.empty((2, 2, len(Sums._fields), n))
+        done = 0
+        for first, completion in enumerate(sample.completions):
+            own = np.arange(first, n, len(sample.completions))
+            for draws in (own[run] for run in chunks(len(own), len(sample.sizes) / 2)):
+                report_progress("Averaging over the cases", done, n)
+                rng = np.random.default_rng([entropy, 5, draws[0]])
+                units = rng.standard_gamma(sample.sizes[:, None], (len(sample.sizes), len(draws)))
+                found[..., draws] = self._sums(theta[:, draws], completion, [0, 1], 0, draws, units)
+                done += len(draws)
+        report_progress("Averaging over the cases", n, n)
+        return found
+
+    def _sums(
+        self,
+        theta: Floats,
+        completion: Completion,
+        arms: list[int],
+        stream: int,
+        draws: Ints | None = None,
+        unit_draws: Floats | None = None,
+    ) -> Floats:
+        sample = self.sample
+        points = points_from(sample.contrast.network, self.cells, theta)
+        found = np.zeros((2, 2, len(Sums._fields), theta.shape[1]))
+        for rows in self._runs(completion):
+            weights = [sample.cases.frequencies[rows, None]]
+            weights += [] if unit_draws is None else [sample.drawn_weights(unit_draws, rows)]
+            in_population = [own * completion.in_population[rows, None] for own in weights]
+            for arm in arms:
+                expected, mass = self._expected(completion, rows, arm, points, stream, sample.points)
+                for sums, own in zip(found[:, arm], in_population, strict=False):
+                    sums[:3] += _totals(own, expected, mass, 1.0)
+                if not (
+                    self.correction and len(at := np.flatnonzero(self._in_arms(completion, [arm])[rows]))
+                ):
+                    continue
+                if sample.points:
+                    expected, mass = self._expected(completion, rows, arm, points, stream, {})
+                inverse = self.correction.weighting.weights(completion, rows[at], draws)
+                terms = expected[at], mass[at], sample.outcomes[rows[at], None], 1.0
+                for sums, own in zip(found[:, arm], weights, strict=False):
+                    sums[3:] += _totals(own[at] * inverse, *terms)
+        return found
+
+    def _in_arms(self, completion: Completion, arms: list[int]) -> np.ndarray:
+        return np.isin(completion.arms, arms) & (completion.in_study > 0) & ~np.isnan(self.sample.outcomes)
+
+    def _runs(self, completion: Completion) -> Iterator[Ints]:
+        """The rows that count, some at a time."""
+        counts = completion.in_population > 0
+        rows = np.flatnonzero(counts | self._in_arms(completion, [0, 1]) if self.correction else counts)
+        return (rows[first : first + _CASES_AT_ONCE] for first in range(0, len(rows), _CASES_AT_ONCE))
+
+    def _expected(
+        self, completion: Completion, rows: Ints, arm: int, points: Floats, stream: int, at: dict[int, float]
+    ) -> tuple[Floats, Floats]:
+        """Σ P · outcome and Σ P, each (rows, points), with some covariates held `at` one value.
+
+        Simulated mediators come in mirrored pairs, which is exact where all is linear. They are stratified
+        within each row, and across the rows.
+        """
+        if self._twinned:
+            return _through_twin(*self._twinned[arm, rows[0]], points)
+
+        def uniforms(v: int) -> Floats:
+            rng = np.random.default_rng([v, stream, rows[0]])
+            strata = np.floor(self._pairs * stratified(rng, self._pairs, len(rows)))
+            half = (strata + stratified(rng, len(rows), self._pairs).T)[..., None] / (2 * self._pairs)
+            return np.concatenate([half, 1 - half.clip(2**-53)])
+
+        contrast = self.sample.contrast
+        held = dict(
+            zip(
+                contrast.covariates,
+                self.sample.values(completion.cases, contrast.covariates, rows),
+                strict=True,
+            )
+        )
+        held |= {v: np.full((1, 1, 1), point) for v, point in at.items()}
+        observed = {}
+        replicates = 2 * self._pairs
+        if self.is_summed:
+            n_states = contrast.network._graph.n_states[self._between]
+            settings = np.array(list(itertools.product(*map(range, n_states))), int)
+            observed = {v: codes[:, None, None] for v, codes in zip(self._between, settings.T, strict=True)}
+            replicates = len(settings)
+        found = np.empty((2, len(rows), points.shape[1]))
+        for run in chunks(points.shape[1], len(rows) * replicates * (len(held) + 4 if self._between else 4)):
+            forward = Forward(contrast.arms[arm], contrast.affected, points[:, run], uniforms, held, observed)
+            chances = np.exp(forward.log_weights) / (1 if self.is_summed else replicates)
+            chances = np.broadcast_to(chances, (replicates, *chances.shape[1:]))
+            found[0][:, run[0] : run[-1] + 1] = (chances * forward.value_of(contrast.outcome)).sum(axis=0)
+            found[1][:, run[0] : run[-1] + 1] = chances.sum(axis=0)
+        return found[0], found[1]
+
+    def _twin_parts(self) -> dict[tuple[int, int], tuple[CaseLikelihoods, CaseSums]]:
+        """By arm and first row."""
+        sample = self.sample
+        twin = self.twin
+        parts = {}
+        for (arm, dose), rows in itertools.product(
+            enumerate(sample.contrast.doses), self._runs(sample.first)
+        ):
+            wide = twin.cases(sample.cases.take(rows), dose)
+            try:
+                sums = CaseSums(twin.network, wide, twin.outcome)
+                if sums.work * 4000 * len(sample.cases) / len(rows) > _MOST_TWIN_WORK:
+                    raise NotSummable("That would take too long.")
+            except LimitError as error:
+                raise LimitError(
+                    f"The effect needs the hidden covariates of {counted(sample.cases.total, 'case')} summed "
+                    f"out. {error} Give fewer cases as `data`."
+                ) from None
+            parts[arm, int(rows[0])] = CaseLikelihoods(twin.network, wide), sums
+        return parts
 
 
 class Standardised(Question):
-    def __init__(self, population: Population, arm: int) -> None:
-        self._population = population
-        self._contrast = (contrast := population.contrast)
-        self._arm = contrast.arms[arm]
-        self._dose = contrast.doses[arm]
+    def __init__(self, averages: Averages, arm: int, *, is_corrected: bool) -> None:
+        self._averages = averages
+        self._arm = arm
+        self._correction = averages.correction if is_corrected else None
+        self._contrast = contrast = averages.sample.contrast
         self.network = contrast.network
         self.event = contrast.outcome.variables
         self.is_probability = contrast.outcome.number is None
         self.variables = set(contrast.names([*self.event, contrast.treatment, *contrast.subgroup.variables]))
-        read = range(len(self.network.variables)) if len(population.with_gaps) else contrast.affected
-        self.cells = places_of(self.network, read)
-        graph = self.network._graph
-        parents = {int(p) for v in contrast.affected for p in graph.members[graph.of(v)][:-1]}
-        self._between = [v for v in contrast.affected if v in parents]
-        self._is_summed = 0 < math.prod(graph.n_states[self._between].tolist()) <= _MOST_SETTINGS
-        self.is_smooth = self._is_summed or not graph.n_states[self._between].any()
+        self.cells = averages.cells
+        self.is_smooth = averages.is_smooth
         self.relevant_cells = np.isin(
             np.arange(self.network._layout.n_cells), places_of(self.network, contrast.affected)
         )
-        self._notes: list[str] = []
-        self._parts = [*self._whole_parts(), *self._parts_with_gaps()]
 
     def __str__(self) -> str:
         return self._contrast.label(self._arm)
@@ -94,116 +228,60 @@ class Standardised(Question):
     @cached_property
     def in_population(self) -> Question:
         contrast = self._contrast
-        twin = self._population.twin
+        arm = contrast.arms[self._arm]
+        if not self._averages.sample.has_hidden:
+            return Standardised(self._averages, self._arm, is_corrected=False)
         if contrast.population != "all":
-            return question_for(twin.findings(self._arm), twin.outcome, _POINTS_FOR_A_GRADIENT)
-        findings = replace(
-            contrast.subgroup, network=self._arm.network, do=self._arm.do, set_to=self._arm.set_to
-        )
+            twin = self._averages.twin
+            return question_for(twin.findings(arm), twin.outcome, _POINTS_FOR_A_GRADIENT)
+        findings = replace(contrast.subgroup, network=arm.network, do=arm.do, set_to=arm.set_to)
         return question_for(findings, contrast.outcome, _POINTS_FOR_A_GRADIENT)
 
-    def values(self, theta: Floats) -> Floats:
-        return self._averaged(theta, None)
+    def values(self, theta: Floats, stream: int = 0) -> Floats:
+        sums = self._averages.at(theta, self._arm, stream)
+        value = self._correction.at_means(self._arm, sums) if self._correction else _plain(sums)
+        return np.array([value, log(sums.mass / sums.total)])
+
+    def gradient(self, theta: Floats) -> tuple[float, Floats]:
+        """That of the plain g-formula. The correction takes a row's part over, and leaves its size."""
+        return self.in_population.gradient(theta) if self._correction else super().gradient(theta)
 
     def answer(self, solution: Solution | None) -> Values:
         assert solution is not None
-        source = solution.drawn_for(self.variables)
-        draws = self._averaged(source.theta(self.cells), solution.entropy)[0]
-        notes = self._notes
-        if not self._is_summed and len(self._population.whole):
+        averages = self._averages
+        draws = self._of_sums(averages.of_solution(solution.drawn_for(self.variables)), solution)
+        notes = []
+        if not averages.is_exact:
+            notes.append("Some missing numbers are integrated out by quadrature, which is approximate.")
+        if not averages.is_summed:
             mean = solution.mean_theta[self.cells, None]
-            error = np.std(
-                [self._averaged(mean, None, stream)[0] for stream in range(_STREAMS_TRIED)], ddof=1
-            )
+            error = np.std([self.values(mean, stream)[0] for stream in range(_STREAMS_TRIED)], ddof=1)
             if error > 1e-6 * draws.std():
-                notes = [
-                    *notes,
-                    f"The mediators are simulated, with a Monte Carlo error of about {error:.1g}.",
-                ]
+                notes.append(f"The mediators are simulated, with a Monte Carlo error of about {error:.1g}.")
         return Values(draws, float(np.nanmean(draws)), False, notes=tuple(notes))
 
-    def _averaged(self, theta: Floats, entropy: int | None, stream: int = 0) -> Floats:
-        """As `values`. With `entropy` the weights are drawn, in the same way for both arms."""
-        points = points_from(self.network, self.cells, theta)
-        (sums, mass, total) = np.zeros((3, theta.shape[1]))
-        for i, (frequencies, outcomes) in enumerate(self._parts):
-            weights = frequencies[:, None]
-            if entropy is not None:
-                report_progress("Averaging over the cases", i, len(self._parts))
-                weights = np.random.default_rng([entropy, 5, i]).standard_gamma(
-                    weights, (len(weights), len(sums))
-                )
-            own, own_mass = outcomes(points, stream)
-            sums = sums + (weights * own).sum(axis=0)
-            mass = mass + (weights * own_mass).sum(axis=0)
-            total = total + weights.sum(axis=0)
-        with np.errstate(invalid="ignore"):
-            return np.array([sums / mass, log(mass / total)])
-
-    def _whole_parts(self) -> Iterator[_Part]:
-        cases = self._population.whole
-        graph = self.network._graph
-        if not len(weights := cases.frequencies):
-            return
-        pairs = max(_FEWEST_PAIRS, math.ceil(_MEDIATED_CASES / 2 * (weights @ weights) / weights.sum() ** 2))
-        for first in range(0, len(cases), _CASES_AT_ONCE):
-            some = slice(first, first + _CASES_AT_ONCE)
-            held = {v: cases.values(graph, v)[None, some, None] for v in self._contrast.covariates}
-            yield weights[some], partial(self._forward, held, len(weights[some]), first, pairs)
-
-    def _forward(
-        self, held: dict[int, np.ndarray], n: int, first: int, pairs: int, points: Floats, stream: int
-    ) -> tuple[Floats, Floats]:
-        """Simulated mediators come in mirrored pairs, which is exact where all is linear."""
-
-        def uniforms(v: int) -> Floats:
-            half = stratified(np.random.default_rng([v, stream, first]), pairs, n)[..., None] / 2
-            return np.concatenate([half, 1 - half.clip(2**-53)])
-
-        graph = self.network._graph
-        observed = {}
-        if self._is_summed:
-            settings = np.array(list(itertools.product(*map(range, graph.n_states[self._between]))), int)
-            observed = {v: codes[:, None, None] for v, codes in zip(self._between, settings.T, strict=True)}
-        replicates, share = (len(settings), 1.0) if self._is_summed else (2 * pairs, 1 / (2 * pairs))
-        found = np.empty((2, n, points.shape[1]))
-        for run in chunks(points.shape[1], n * replicates * (len(held) + 4 if self._between else 4)):
-            forward = Forward(self._arm, self._contrast.affected, points[:, run], uniforms, held, observed)
-            chances = np.broadcast_to(
-                np.exp(forward.log_weights) * share, (replicates, *forward.log_weights.shape[1:])
-            )
-            found[0][:, run[0] : run[-1] + 1] = (chances * forward.value_of(self._contrast.outcome)).sum(
-                axis=0
-            )
-            found[1][:, run[0] : run[-1] + 1] = chances.sum(axis=0)
-        return found[0], found[1]
-
-    def _parts_with_gaps(self) -> Iterator[_Part]:
-        cases = self._population.with_gaps
-        is_exact = True
-        for first in range(0, len(cases), _CASES_AT_ONCE):
-            some = cases.take(np.arange(first, min(first + _CASES_AT_ONCE, len(cases))))
-            twin = self._population.twin
-            wide = twin.cases(some, self._dose)
-            try:
-                sums = CaseSums(twin.network, wide, twin.outcome)
-                if sums.work * 4000 * len(cases) / len(some) > _MOST_TWIN_WORK:
-                    raise NotSummable("That would take too long.")
-            except LimitError as error:
-                raise LimitError(
-                    f"The effect needs the missing covariates of {counted(cases.total, 'case')} summed out. "
-                    f"{error} Give the cases that `impute` completes as `data`, or leave out the covariate "
-                    "with most gaps."
-                ) from None
-            is_exact &= sums.is_exact
-            yield some.frequencies, partial(_through_twin, CaseLikelihoods(twin.network, wide), sums)
-        if not is_exact:
-            self._notes.append("Some missing numbers are integrated out by quadrature, which is approximate.")
+    def _of_sums(self, found: Floats, solution: Solution) -> Floats:
+        means, drawn = (Sums(*own) for own in found[:, self._arm])
+        return (
+            self._correction.drawn(self._arm, means, drawn, solution.entropy)
+            if self._correction
+            else _plain(drawn)
+        )
 
 
-def _through_twin(
-    likelihoods: CaseLikelihoods, sums: CaseSums, points: Floats, _: int
-) -> tuple[Floats, Floats]:
+def _plain(sums: Sums) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return sums.expected / sums.mass
+
+
+def _totals(weights: Floats, *terms: Floats | float) -> Floats:
+    """(terms, draws) each one's weighted sum over the rows. All broadcast to (rows, draws)."""
+    return np.array(
+        np.broadcast_arrays(*(np.einsum("rd,rd->d", *np.broadcast_arrays(weights, own)) for own in terms))
+    )
+
+
+def _through_twin(likelihoods: CaseLikelihoods, sums: CaseSums, points: Floats) -> tuple[Floats, Floats]:
     parts = [sums(points[:, run], likelihoods(points[:, run])) for run in chunks(points.shape[1], sums.work)]
     found = np.hstack(parts)
     return np.nan_to_num(found), 1.0 - np.isnan(found)

@@ -1,7 +1,7 @@
 """A twin network: beside what happened to a case, what would happen to it under a chosen treatment.
 
 The treatment, the mediators and the outcome each get a copy that is tied to it, and shares the covariates
-with it. So all that a case shows is evidence about its missing covariates, hidden ones too (after Balke and
+with it. So all that a case shows is evidence about its hidden covariates (after Balke and
 Pearl, 1994; only the covariates are shared here, which is all that an average effect depends on).
 """
 
@@ -23,7 +23,7 @@ class Twin:
         network = contrast.network
         self._contrast = contrast
         mark = "′" * (1 + max(name.count("′") for name in network.variables))
-        copies = {name: name + mark for name in contrast.names([contrast.treatment, *contrast.affected])}
+        copies = {name: name + mark for name in contrast.names([*contrast.treatments, *contrast.affected])}
         parents = {name: network.parents(name) for name in network.variables}
         parents |= {copy: tuple(copies.get(p, p) for p in parents[name]) for name, copy in copies.items()}
         groups = [
@@ -43,13 +43,14 @@ class Twin:
     def cases(self, cases: Cases, dose: float) -> Cases:
         """With the copy of the treatment set."""
         wide = blank_cases(self.network, len(cases))
-        treatment = self._copy[self._contrast.treatment]
-        wide.codes[: len(cases.codes)], marks = cases.codes, np.zeros(wide.codes.shape, bool)
+        wide.codes[: len(cases.codes)] = cases.codes
         if wide.numbers is not None and cases.numbers is not None:
             wide.numbers[: len(cases.numbers)] = cases.numbers
+        marks = np.zeros(wide.codes.shape, bool)
         marks[: len(cases.codes)] = False if cases.intervened is None else cases.intervened
-        wide.assign(self.network._graph, treatment, slice(None), dose)
-        marks[treatment] = True
+        for v in self._contrast.treatments:
+            wide.assign(self.network._graph, self._copy[v], slice(None), dose)
+            marks[self._copy[v]] = True
         return replace(wide, intervened=marks)
 
     def findings(self, arm: Findings) -> Findings:

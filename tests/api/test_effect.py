@@ -56,7 +56,7 @@ def test_tables_are_standardised_over_the_sample_with_mediators_summed_out(
     tables, population, subgroup, rows
 ):
     effect, cases, mean = (
-        tables.effect("y=1", ARMS, population, subgroup),
+        tables.effect("y=1", ARMS, population, subgroup).uncorrected,
         study().query(rows),
         tables.mean_network(),
     )
@@ -98,8 +98,9 @@ def test_a_missing_covariate_is_inferred_from_its_whole_case():
     for (c, d, t, m, y), n in data.fillna(-1).value_counts().items():
         share = c if c >= 0 else mean.probability({"c": 1}, {"d": d, "t": t, "m": m, "y": y})
         wanted += n * (share * risk(mean, 1, 1, d) + (1 - share) * risk(mean, 1, 0, d)) / 300
-    assert at_mean(post.effect("y=1", ARMS).treated) == pytest.approx(wanted)
-    assert "leaves out" in " ".join(post.effect("y=1", ARMS, given="c=1").notes)
+    effect = post.effect("y=1", ARMS).uncorrected
+    assert effect.treated.mean == pytest.approx(wanted, abs=4 * effect.treated.sd / np.sqrt(4000) + 1e-3)
+    assert f"The gaps of {data['c'].isna().sum()} cases are filled in" in effect.notes[1]
 
 
 @pytest.mark.parametrize("outcome", ["y", "y>2"])
@@ -114,7 +115,7 @@ def test_a_numeric_mediator_is_summed_out(outcome):
     m, y = (post.mean_network().coefficients(name)["value"] for name in "my")
     means = y["intercept"] + y["t=1"] + y["m"] * (m["intercept"] + m["t=1"] + m["c=1"] * np.arange(2))
     wanted = means if outcome == "y" else norm.sf(2, means, np.hypot(y["sd"], y["m"] * m["sd"]))
-    treated = post.effect(outcome, ARMS).treated
+    treated = post.effect(outcome, ARMS).uncorrected.treated
     assert at_mean(treated) == pytest.approx(wanted.mean(), abs=1e-9 if outcome == "y" else 0.01 * treated.sd)
 
 
@@ -175,15 +176,18 @@ def test_poor_overlap_is_a_warning_and_a_rare_treatment_is_not(slope, base, warn
     assert effect.plot_overlap().axes[0].get_ylabel() == "cases"
 
 
-def test_thin_rows_make_no_effect_and_under_a_uniform_prior_warn():
+def test_thin_rows_make_no_effect_and_uncorrected_under_a_uniform_prior_warn():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.integers(2, size=(500, 6)), columns=list("abcdef"))
     data["t"], data["y"] = 1 * (rng.random(500) < 0.2), 1 * (rng.random(500) < 0.05)
     model = {"y": [*"abcdef", "t"]}
     lower, upper = dn.fit(model, data, seed=1).effect("y=1", ARMS).ratio.interval()
     assert lower < 1 < upper
+    effect = dn.fit(model, data, prior=dn.Uniform(), seed=1).effect("y=1", ARMS)
+    lower, upper = effect.ratio.interval()
+    assert lower < 1 < upper
     with pytest.warns(dn.DirinetWarning) as said:
-        dn.fit(model, data, prior=dn.Uniform(), seed=1).effect("y=1", ARMS).ratio.interval()
+        effect.uncorrected.ratio.interval()
     assert "leave out `prior`" in str(said[-1].message)
 
 
@@ -231,15 +235,22 @@ def test_bad_effects(tables, arguments, message):
 def test_quitting_smoking():
     numbers = ["age", "smokeintensity", "smokeyrs", "wt71"]
     parents = ["qsmk", "sex", "race", "education", "exercise", "active", *numbers]
-    model = dn.Network(
-        {"death": parents, "wt82_71": parents}, numeric=[*numbers, "wt82_71"], nodes={"death": dn.Logistic()}
-    )
+    nodes = {"death": dn.Logistic(), "wt82_71": dn.Gaussian()}
+    model = dn.Network({"death": parents, "wt82_71": parents}, numeric=numbers, nodes=nodes)
     post = dn.fit(model, shared("mixed/nhefs.csv"), seed=0)
-    ratio, gain = post.effect("death=1", "qsmk=1,0").ratio, post.effect("wt82_71", "qsmk=1,0").difference
+    death = post.effect("death=1", "qsmk=1,0")
+    weight = post.effect("wt82_71", "qsmk=1,0")
+    ratio = death.uncorrected.ratio
+    gain = weight.uncorrected.difference
     # The delta method on the reference's coefficient, −0.029393 ± 0.1660. Its bootstrap interval, 0.82 to
-    # 1.16,
-    # is from 500 samples, so those ends have a standard error of 0.013 themselves.
+    # 1.16, is from 500 samples, so those ends have a standard error of 0.013.
     expected = 0.9831 ** (1 + np.array([0, 1.96, -1.96]) * 0.1660 / 0.029393)
     assert (ratio.median, *ratio.interval()) == pytest.approx(expected, abs=0.02)
     assert (gain.median, *gain.interval()) == pytest.approx((3.3812, 2.5159, 4.2464), abs=0.06)
-    assert post.effect("death=1", "qsmk=1,0", "treated").ratio.median == pytest.approx(0.9845, abs=0.01)
+    treated = post.effect("death=1", "qsmk=1,0", "treated")
+    assert treated.uncorrected.ratio.median == pytest.approx(0.9845, abs=0.01)
+    # Hernán and Robins, Causal Inference: What If, weight for quitting and for a missing outcome.
+    assert (weight.difference.median, *weight.difference.interval()) == pytest.approx(
+        (3.5, 2.5, 4.5), abs=0.2
+    )
+    assert death.confounding().e_value_of_limit == 1

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show_result, write_report
+from dirinet.cli.output import finish, show, show_json, write_report
 from dirinet.cli.posteriors import Cases
 from dirinet.formats.tables import Reading
 
@@ -32,8 +32,13 @@ def command(
     ] = None,
     data: Annotated[
         str | None,
-        typer.Option(metavar="DATA", help="The cases to average over, in place of the fitted ones."),
+        typer.Option(metavar="DATA", help="A target population, in place of the fitted cases."),
     ] = None,
+    step: Annotated[int | None, typer.Option(help="For a model over time, the outcome's step.")] = None,
+    uncorrected: Annotated[bool, typer.Option("--uncorrected", help="Give the plain g-formula.")] = False,
+    confounding: Annotated[
+        bool, typer.Option("--confounding", help="Show what an unmeasured confounder could do.")
+    ] = False,
     report: Annotated[
         Path | None, typer.Option(help="Write a report with a forest plot here (.html).")
     ] = None,
@@ -46,8 +51,17 @@ def command(
 
     loaded = load(posterior)
     subgroup = diagnosis.conditions(given, None)["given"]
-    effect = loaded.effect(outcome, treatment, population, subgroup, data=data, **reading)
+    effect = loaded.effect(outcome, treatment, population, subgroup, data=data, step=step, **reading)
+    effect = effect.uncorrected if uncorrected else effect
     effect._warn()
-    show_result(effect, as_json, prob, report=report)
+    hidden = {"confounding": effect.confounding(prob=prob)} if confounding else {}
+    if as_json:
+        show_json(
+            effect._as_dict(prob)
+            | {name: own._as_dict() for name, own in hidden.items()}
+            | {"report": report}
+        )
+    else:
+        show(effect._text(prob), *hidden.values())
     write_report(loaded, report, questions=[effect], cases=cases)
     finish(loaded.converged)
