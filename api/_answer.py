@@ -26,6 +26,7 @@ from dirinet.questions.answers import (
     quantiles_of,
     tail_index,
 )
+from dirinet.questions.groups import about_group
 from dirinet.questions.mixed.questions import question_about
 from dirinet.questions.question import NONLINEAR, Values
 from dirinet.reports.result import Result
@@ -184,20 +185,26 @@ class Answer(Result):
         if not all(isinstance(operand, Answer | numbers.Real) for operand in operands):
             return NotImplemented
         left, right = (x if isinstance(x, Answer) else self._constant(float(x)) for x in operands)
-        if left._source is not right._source:
+        if not are_paired(left._source, right._source):
             raise DirinetError(
                 "These answers come from different posteriors, so their draws are not paired. If the "
                 "posteriors are independent (other data, other seeds), combine their `.draws` yourself."
             )
         expression = None
-        if left._expression is not None and right._expression is not None:
+        if left._source is right._source and left._expression is not None and right._expression is not None:
             expression = Operation(symbol, left._expression, right._expression)
         label = f" {symbol} ".join(f"({x._label})" if x._compound else x._label for x in (left, right))
         is_inverse = symbol == "**" and float(np.median(right._defined)) < 0
         divides = is_inverse or (symbol == "/" and isinstance(operands[1], Answer))
         unbounded = divides or left._unbounded or right._unbounded
         values = combine(symbol, left._values, right._values)
-        return Answer(label, values, self._source, expression, compound=True, unbounded=unbounded)
+        source = right._source if right._is_about_one_group else left._source
+        return Answer(label, values, source, expression, compound=True, unbounded=unbounded)
+
+    @property
+    def _is_about_one_group(self) -> bool:
+        model = self._source.model if isinstance(self._source, Fitted) else None
+        return model is not None and any(len(model._states_of(name)) == 1 for name in model._groupings)
 
     def _constant(self, value: float) -> "Answer":
         return Answer(f"{value:g}", constant(value, len(self._values.draws)), self._source, value)
@@ -293,7 +300,14 @@ class Answer(Result):
         ]
 
 
+def are_paired(first: object, second: object) -> bool:
+    """Whether two sources have the same draws, as the posteriors for different groups of one fit do."""
+    first, second = (getattr(source, "within", None) or source for source in (first, second))
+    return first is second
+
+
 def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
+    fitted, given, do = about_group(fitted, given, do, event)
     with naming_conflicts(fitted.solution.mean_theta):
         return answer_to(fitted, *question_about(fitted.network, event, given, do, fitted.solution.n_draws))
 

@@ -3,14 +3,14 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
 from dirinet._inputs import as_model, prepare, read_model_cases
 from dirinet._structure.inputs import prepare_under_bge
 from dirinet.analytic.bge import BGe
-from dirinet.checks.fit.loo import LeaveOneOut, leave_one_out
+from dirinet.checks.fit.loo import LeaveOneOut, leave_groups_out, leave_one_out
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
@@ -28,6 +28,7 @@ from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.covariates import links_for, relinked
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.fitting import learn
+from dirinet.learning.groups import covariates_of
 from dirinet.learning.pooling import with_pools
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Evidence, Fitted, Prepared
@@ -45,8 +46,8 @@ _BY_EVIDENCE = (
     "and lower is better."
 )
 _BY_PREDICTION = (
-    "By leave-one-out prediction: the sum of log P(case or sequence | all the others). A difference from "
-    "the best that is under twice its error may not hold in other data."
+    "By leave-one-out prediction: the sum of log P(case, sequence or group | all the others). A difference "
+    "from the best that is under twice its error may not hold in other data."
 )
 _OF_EVIDENCE = {
     "prior": "prior",
@@ -85,6 +86,7 @@ def compare(
     prior: Any = None,
     model_prior: Mapping[str, float] | Iterable[float] | None = None,
     loo: bool = True,
+    leave_out: str | None = None,
     draws: int | None = None,
     chains: int = 4,
     seed: Seed = None,
@@ -103,10 +105,18 @@ def compare(
         The models' prior weights, by name or in order. By default they are equal.
     loo
         Whether to rank by leave-one-out prediction too. Over time, a whole sequence is left out.
+    leave_out
+        For models with `groups`, the grouping whose groups are left out whole. By default it is the first.
     draws, chains
         As in `fit`, for models whose posterior has no closed form.
     """
-    named = _named(models)
+    named = _with_shared_groups(_named(models))
+    groups = next(iter(named.values())).groups
+    if leave_out is not None and not groups:
+        raise DirinetError(
+            f"To leave out whole groups, give every model `groups=[{leave_out!r}]` (--groups)."
+        )
+    at = 0 if leave_out is None else position(leave_out, groups, "one of the models' `groups`")
     rng = generator(seed)
     sampling = checked_sampling(
         "auto", None if draws is None else whole_number(draws, "draws", least=50), chains
@@ -134,7 +144,11 @@ def compare(
         can_leave_out = (
             not isinstance(cases := _cases(one), Sequences) or cases.frequencies[cases.is_first].sum() > 1
         )
-        predicted = leave_one_out(fitted, cases) if loo and can_leave_out else (None, "")
+        predicted: tuple[LeaveOneOut | None, str] = (None, "")
+        if loo and groups:
+            predicted = leave_groups_out(fitted.whole, groups[at]), f"PSIS, by {groups[at]}"
+        elif loo and can_leave_out:
+            predicted = leave_one_out(fitted, cases)
         entries[name] = _Entry(fitted, _evidence(fitted, rng), _bic(fitted), *predicted)
     comparison = Comparison(entries, log_weights)
     issue(comparison._own_notes())
@@ -163,6 +177,28 @@ def _named(models: Any) -> dict[str, Model]:
             "the network as a Dynamic with no lags."
         )
     return named
+
+
+def _with_shared_groups(models: dict[str, Model]) -> dict[str, Model]:
+    """With groups a covariate counts for less, so a variable must be one in all the models or in none."""
+    (first, model), *others = models.items()
+    for name, other in others:
+        if other.groups != model.groups:
+            raise DirinetError(
+                f"The models {first!r} and {name!r} must have the same `groups`, or they would count the "
+                "cases differently. To test whether groups matter, give one model's node `groups=[]`."
+            )
+    if not (model.groups and isinstance(model, Network)):
+        return models
+    shared = [
+        name
+        for name in dict.fromkeys(name for own in models.values() for name in covariates_of(own))
+        if all(
+            name in own.variables and own._named_covariates != () and not own._causes[name]
+            for own in cast(dict[str, Network], models).values()
+        )
+    ]
+    return {name: own._with_groupings({}).replace(covariates=shared) for name, own in models.items()}
 
 
 def _by_name(given: Mapping[str, Any], names: list[str], argument: str) -> list[Any]:
@@ -347,7 +383,7 @@ class Comparison(Result):
                 "Some marginal likelihoods are approximations of unknown error. Where a ranking is close, go "
                 "by leave-one-out or BIC too."
             )
-        unit = "sequence" if isinstance(models[0], Dynamic) else "case"
+        unit = "group" if models[0].groups else "sequence" if isinstance(models[0], Dynamic) else "case"
         for name, entry in entries.items():
             if entry.evidence.caveat:
                 yield Note(f"The marginal likelihood of {name!r} is in doubt: {entry.evidence.caveat}.")

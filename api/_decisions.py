@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet._answer import Answer, answer_to
+from dirinet._answer import Answer, answer_to, are_paired
 from dirinet._diagnosis import Diagnosis
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.text import counted
@@ -16,6 +16,7 @@ from dirinet.questions.agreement import disagreement_at
 from dirinet.questions.answers import Expression
 from dirinet.questions.diagnosis.decisions import chances_of_being_best, expected_regrets
 from dirinet.questions.draws import Draws, Spread
+from dirinet.questions.groups import about_group
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,12 +78,16 @@ class PosteriorDiagnosis(Diagnosis):
     def _option(self, name: object, option: Any) -> Answer:
         if isinstance(option, numbers.Real):
             return self._answer_to(f"{option}", float(option))
-        if not isinstance(option, Answer) or option._source is not self._fitted:
+        if not isinstance(option, Answer) or not are_paired(option._source, self._fitted):
             raise DirinetError(
                 f"The option {name!r} must be a number, or an answer from this posterior's `expect` or "
                 "`query`."
             )
         return option
+
+    def _about_group(self, given: Any, do: Any, question: Any = None) -> tuple[Diagnosis, Any, Any]:
+        fitted, given, do = about_group(self._fitted, given, do, question)
+        return self if fitted is self._fitted else PosteriorDiagnosis(fitted), given, do
 
     def _answer_to(self, label: str, expression: Expression) -> Answer:
         return answer_to(self._fitted, label, expression)

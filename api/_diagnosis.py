@@ -77,6 +77,10 @@ class Diagnosis:
     def _origin(self) -> str:
         return "The tables are taken as known, so the bars have no intervals."
 
+    def _about_group(self, given: Any, do: Any, question: Any = None) -> "tuple[Diagnosis, Any, Any]":
+        """What answers for any fitted group that is named, and `given` and `do` for that."""
+        return self, given, do
+
     def beliefs(
         self, given: Any = None, do: Any = None, *, variables: Any = None, prob: float = 0.95
     ) -> "pd.DataFrame":
@@ -87,6 +91,7 @@ class Diagnosis:
         the rows "mean" and "sd" in place of states. `.attrs` has
         `findings_probability`, its logarithm and interval, `is_exact` and `notes`.
         """
+        self, given, do = self._about_group(given, do)
         return self._beliefs(Findings.of(self._draws.network, given, do), variables, prob)
 
     def most_probable(
@@ -98,6 +103,7 @@ class Diagnosis:
         `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
         `.is_proven` say whether its probability and its rank are certain.
         """
+        self, given, do = self._about_group(given, do)
         findings = Findings.of(self._draws.network, given, do)
         tails = interval_tails(prob)
         source = self._judging(findings)
@@ -135,6 +141,7 @@ class Diagnosis:
         """
         import pandas as pd
 
+        self, given, do = self._about_group(given, do)
         findings = Findings.of(self._draws.network, given, do)
         tails = interval_tails(prob)
         source = self._judging(findings)
@@ -217,6 +224,7 @@ class Diagnosis:
         """The answer to a question that names no state; None for any other."""
         if not isinstance(question, str) or (parsed := parse_beliefs(question)) is None:
             return None
+        self, given, do = self._about_group(given, do, question)
         return self._beliefs(Findings.of(self._draws.network, given, do, parsed[1:]), parsed[0], prob)
 
     def _beliefs(self, findings: Findings, variables: Any, prob: float) -> "pd.DataFrame":
@@ -246,6 +254,7 @@ class Diagnosis:
         return frame
 
     def _expect(self, name: Any, given: Any, do: Any, values: Any) -> Any:
+        self, given, do = self._about_group(given, do)
         network = self._draws.network
         variables = _positions(network, name, "name") or [network._position(name)]
         names = [network.variables[v] for v in variables]
@@ -276,9 +285,10 @@ class Diagnosis:
 
     def _probability(self, event: Any, given: Any, do: Any) -> Any:
         """A float from a network and an `Answer` from a posterior; or beliefs, if no state is named."""
-        source = self._draws
         if (frame := self._beliefs_asked_by(event, given, do)) is not None:
             return frame
+        self, given, do = self._about_group(given, do, event)
+        source = self._draws
         with naming_conflicts(source.mean):
             return self._answer_to(*question_about(source.network, event, given, do, source.n_points))
 

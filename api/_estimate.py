@@ -22,6 +22,7 @@ from dirinet.learning.covariates import gain_of_links
 from dirinet.learning.em import maximize
 from dirinet.learning.estimation import estimated
 from dirinet.learning.exact import refuse_contradicted_candidates
+from dirinet.learning.groups import refuse_groups
 from dirinet.learning.identifiability import refuse_if_never_together
 from dirinet.posterior.matching import theta_in, with_states_of
 from dirinet.posterior.problem import Problem
@@ -168,6 +169,7 @@ def estimate(
     rng = generator(seed)
     max_iter = whole_number(max_iter, "max_iter", least=0)
     model = as_model(model)
+    refuse_groups(model, "An estimate", "Use `fit`, whose `mean_network()` has one best set of tables.")
     start = None if start is None else as_model(start)
     if isinstance(model, HMM) and start is not None:
         model = model._like(start)
@@ -230,6 +232,7 @@ def estimate(
 def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) -> float:
     """log P(data) under the tables of a network or HMM, with gaps summed out; −∞ if a case is impossible."""
     model = as_model(model)
+    refuse_groups(model, "The log-likelihood", "Use `compare`, which leaves out whole groups.")
     model._point  # noqa: B018  (a model without tables is refused before any data is read)
     data = rereadable(data) if model.covariates else data
     model, reduction, summary, cases = reduced(model, data, **reading)

@@ -94,7 +94,7 @@ def prepare(
     notes: tuple[str, ...] = ()
     cases: Cases | None
     if model.groups:
-        model, cases, summary = read_cases(data, for_reading(as_network(model)), **reading)
+        model, cases, summary = read_model_cases(for_reading(model), data, **reading)
         model, cases, notes = with_effects(model, cases, is_survey=summary.is_survey)
         reduction = reduce_cases(model, cases, keep_barren=keep_barren)
     else:

@@ -11,7 +11,7 @@ from dirinet import _prediction, _tables
 from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
-from dirinet._inputs import as_model, raise_impossible, reduced
+from dirinet._inputs import as_model, raise_impossible, read_model_cases, reduced
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
@@ -20,13 +20,13 @@ from dirinet.core.network.model import Network
 from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import Reading, read_cases
+from dirinet.formats.tables import Reading
 from dirinet.learning import fitting
 from dirinet.learning.covariates import covariates_alone, has_complete_links
 from dirinet.learning.em import notices_about
 from dirinet.learning.evidence import log_evidence
 from dirinet.learning.exact import solution_of
-from dirinet.learning.groups import for_groups, for_reading, together
+from dirinet.learning.groups import for_groups, for_reading, refuse_groups
 from dirinet.learning.solve import checked_sampling, refuse_if_imported
 from dirinet.posterior.block_plan import SolutionPlan, plan_of
 from dirinet.posterior.fitted import Evidence, Fitted
@@ -100,6 +100,15 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
             _tables.coefficients_frame(solution, name, prob, self._fitted.summary.is_survey), name
         )
 
+    def group_effects(self, name: str, *, prob: float = 0.95) -> "pd.DataFrame":
+        """How far each fitted group lies from the usual one, in the units of a node's `coefficients`.
+
+        A frame by (term, group): mean, sd and an equal-tailed interval. A group may be one person.
+        """
+        if not self.model._groups_of(name := self.model._family_name(name)):
+            raise DirinetError(f"{name!r} has no effects for groups. Those come from a model's `groups`.")
+        return self._noted(_tables.effects_frame(self._fitted.whole.solution, name, prob), name)
+
     def _holding(self, name: str) -> Fitted:
         """A complete covariate is shown as it was written, without its links."""
         fitted = self._fitted
@@ -135,6 +144,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         from dirinet.learning.em import maximize
 
         refuse_if_imported(self._fitted, "Finding the mode")
+        refuse_groups(self.model, "The mode", "Use `mean_network`.")
         if self._fitted.problem.prior.pools:
             raise DirinetError(no_closed_form("The mode is not defined"))
         optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
@@ -147,6 +157,7 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         from dirinet.learning.exact import exact_posterior, log_density
 
         refuse_if_imported(self._fitted, "The posterior density")
+        refuse_groups(self.model, "The posterior density", "To rank models, use `compare`.")
         if self._fitted.problem.prior.pools:
             raise DirinetError(no_closed_form("The density has no closed form"))
         exact = self._solution if self.is_exact else exact_posterior(self._fitted.problem, generator(0))
@@ -293,8 +304,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         fitted = self._fitted
         if fitted.model.groups:
             old = fitting.faded(fitted, float(fade))
-            read, new_cases, summary = read_cases(data, for_reading(old.network), **reading)
-            whole = fitting.settled_anew(together(old, read, summary, new_cases))
+            read, new_cases, summary = read_model_cases(for_reading(old.model), data, **reading)
+            whole = fitting.settled_anew(fitting.with_more_groups(old, read, summary, new_cases))
             return announced(fitting.learn(whole, sampling, generator(seed)))
         possible = fitted.problem.prior.possible
         model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)

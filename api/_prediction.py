@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -15,12 +15,14 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import issue, listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
+from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions import joints, prediction
 from dirinet.questions.agreement import disagreement_on_gaps
+from dirinet.questions.groups import by_known_groups, imputed
 from dirinet.questions.mixed.prediction import COLUMNS, predict_number
 
 if TYPE_CHECKING:
@@ -37,17 +39,34 @@ def predict(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    model = fitted.network
     tails = None if interval is None else interval_tails(interval)
-    target = model._name(target)
-    reading = unweighted(reading)
-    cases = read_cases(data, model, optional=[target], unknown_as_gap=unknown_as_gap, **reading).cases
+    target = fitted.network._name(target)
+    source, cases = _read(fitted, data, [target], unknown_as_gap=unknown_as_gap, **unweighted(reading))
+    parts = list(by_known_groups(source, cases))
+    frames = [_predicted(own, some, target, tails) for own, _, some in parts]
+    notes = [note for frame in frames for note in frame.attrs["notes"]]
+    for name in source.model._groupings:
+        if new := int((cases.codes[source.model._position(name)] == GAP).sum()):
+            notes.append(f"Predicted as for a new {name!r}: {counted(new, 'case')}.")
+    order = np.argsort(np.concatenate([chosen for _, chosen, _ in parts]))
+    frame = pd.DataFrame(np.vstack(frames)[order], _index(data, len(cases)), frames[0].columns)
+    is_exact = all(own.attrs["is_exact"] for own in frames)
+    frame.attrs = {"target": target, "is_exact": is_exact, "notes": tuple(dict.fromkeys(notes))}
+    return frame
+
+
+def _predicted(
+    fitted: Fitted, cases: Cases, target: str, tails: tuple[float, float] | None
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    model = fitted.network
     poor = _judged(fitted, cases, model._position(target))
     if target in model.numeric:
         found, notes = predict_number(model, fitted.solution, cases, model._position(target), tails)
-        frame = pd.DataFrame(found, _index(data, len(cases)), list(COLUMNS[: found.shape[1]]))
+        frame = pd.DataFrame(found, columns=list(COLUMNS[: found.shape[1]]))
         notes = (*poor, *notes, *fitted.summary.notes)
-        frame.attrs = {"target": target, "is_exact": not notes, "notes": notes}
+        frame.attrs = {"is_exact": not notes, "notes": notes}
         return frame
     result = joints.predict(model, fitted.solution, cases, model._position(target), tails)
     names = list(model.states(target))
@@ -55,10 +74,20 @@ def predict(
     if result.bounds is not None:
         names += [f"{state} {end}" for end in ("lower", "upper") for state in model.states(target)]
         values += list(result.bounds)
-    frame = pd.DataFrame(np.hstack(values), _index(data, len(cases)), names)
-    frame.attrs = {"target": target, "is_exact": result.is_exact and not fitted.summary.is_survey}
+    frame = pd.DataFrame(np.hstack(values), columns=names)
+    frame.attrs = {"is_exact": result.is_exact and not fitted.summary.is_survey}
     frame.attrs["notes"] = (*poor, *fitted.summary.notes)
     return frame
+
+
+def _read(fitted: Fitted, data: Any, optional: Sequence[str] = (), **options: Any) -> tuple[Fitted, Cases]:
+    """The fit that has any groups' effects, and the cases in its model. A new group is a gap."""
+    source = fitted.within or fitted
+    model = source.network
+    _, cases, summary = read_cases(data, model, optional=[*optional, *model._groupings], **options)
+    if unknown := [name for name in model.groups if find(name, summary.unused_columns) is not None]:
+        notify(f"Every group of {listing(unknown)} is taken as a new one. {fitted.lack_of_cases}")
+    return source, cases
 
 
 def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
@@ -75,8 +104,8 @@ def impute(
     weight_column = checked_options(reading, model.reading).frequencies
     if not weight_column:  # a survey's row is one case, and its weight passes through
         reading = unweighted(reading)
-    cases = read_cases(data, model, **reading).cases
-    _judged(fitted, cases)
+    source, cases = _read(fitted, data, **reading)
+    _judged(source, cases)
     table, is_typed = _typed_table(fitted, data, len(cases), reading)
     headers = [label(column) for column in table.columns]
     places = {name: find(name, headers) for name in model.variables}
@@ -92,7 +121,7 @@ def impute(
         f"Making {n:,} imputations",
     )
     frames = []
-    for completed in prediction.impute(model, fitted.solution, single, n, rng):
+    for completed in imputed(source, single, n, rng):
         kept, weights = _regrouped(rows, completed)
         frame = table.iloc[rows[kept]].copy()
         for name, at in places.items():
@@ -189,14 +218,19 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
     import pandas as pd
 
     model = fitted.network
-    cases = read_cases(data, model, **unweighted(reading)).cases
-    _judged(fitted, cases)
+    source, cases = _read(fitted, data, **unweighted(reading))
+    _judged(source, cases)
     if numbers := [name for name in model.numeric if (cases.codes[model._position(name)] == GAP).any()]:
         notify(
             f"The gaps in {listing(numbers)} are numbers, so they are not listed. Use `predict` or `impute` "
             "for them."
         )
-    found = prediction.gap_probabilities(model, fitted.solution, cases, draws)
+    parts = []
+    for own, chosen, some in by_known_groups(source, cases):
+        found = prediction.gap_probabilities(own.network, own.solution, some, draws)
+        parts.append(found._replace(cases=chosen[found.cases]))
+    order = np.argsort(np.concatenate([part.cases for part in parts]), kind="stable")
+    found = found._make(np.concatenate(column)[order] for column in zip(*parts, strict=True))
     states = np.array(
         [state for name in model.variables for state in model.declared_states.get(name, ())], object
     )

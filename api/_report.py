@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from dirinet import _trust
-from dirinet._answer import Answer, ask, sensitivities
+from dirinet._answer import Answer, are_paired, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._effect import Effect
 from dirinet._policy import Policy
@@ -92,6 +92,11 @@ def write_report(
     with replacing(path) as scratch:
         scratch.touch()  # a path that cannot be written fails before the long work
         answers, policies = _with_policies(fitted, answers_to(fitted, questions))
+        if any(answer._is_about_one_group for answer in answers.values()):
+            raise DirinetError(
+                "A report is made to be sent, so it holds nothing about one group, which may be one person. "
+                "Ask that question of the posterior."
+            )
         checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
         sensitivity = sensitivity and fitted.sampling.method != IMPORTED and not fitted.problem.digest
         moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
@@ -186,7 +191,7 @@ def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:
 
 def _answer(fitted: Fitted, question: Any) -> Answer:
     if isinstance(question, Answer):
-        if (question._effect._fitted if question._effect else question._source) is not fitted:
+        if not are_paired(question._effect._fitted if question._effect else question._source, fitted):
             raise DirinetError(f"{question._label} is an answer of another posterior. Ask it of this one.")
         return question
     if not isinstance(question, str):

@@ -149,6 +149,21 @@ def coefficients_frame(solution: Solution, name: str, prob: float, is_survey: bo
     return frame
 
 
+def effects_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
+    """The coefficients of a `Predicted` node that are for one group."""
+    node: Any = solution.layout.nodes[solution.layout.node_index(name)]
+    frame = coefficients_frame(solution, name, prob)
+    levels = [*frame.index.names, "group"]
+    groups = np.full(node.size, "", object)
+    for block, places in zip(node.predictor.blocks, node.prior.blocks, strict=True):
+        groups[places] = np.resize(np.array(block.groups, object), len(groups[places]))
+    frame = frame.reset_index().assign(group=groups)[groups != ""]
+    terms = [
+        term.removesuffix(f"={group}") for term, group in zip(frame["term"], frame["group"], strict=True)
+    ]
+    return frame.assign(term=terms).set_index(levels)
+
+
 def implied_table_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
     import pandas as pd
 

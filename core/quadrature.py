@@ -13,15 +13,15 @@ _MOST_STEPS = 150
 
 
 @cache
-def usual_rule(dimensions: int, fineness: int = 1) -> tuple[Floats, Floats]:
+def usual_rule(dimensions: int, fineness: float = 1) -> tuple[Floats, Floats]:
     """Gauss and Hermite's in up to three dimensions, and Sobol's points in more."""
     if dimensions in _POINTS:
-        points, weights = np.polynomial.hermite_e.hermegauss(fineness * _POINTS[dimensions])
+        points, weights = np.polynomial.hermite_e.hermegauss(math.ceil(fineness * _POINTS[dimensions]))
         index = np.indices((len(points),) * dimensions).reshape(dimensions, -1)
         return points[index], np.log(weights / weights.sum())[index].sum(axis=0)
     from scipy.stats import norm, qmc
 
-    half = norm.ppf(qmc.Sobol(dimensions, rng=0).random(fineness**3 * _SCATTERED_POINTS // 2)).T
+    half = norm.ppf(qmc.Sobol(dimensions, rng=0).random(math.ceil(fineness) ** 3 * _SCATTERED_POINTS // 2)).T
     half = (
         np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half) if dimensions < 100 else half
     )

@@ -23,7 +23,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.logistic import OfLogOdds
 from dirinet.core.priors.pools import Pool
 from dirinet.core.priors.rows import FiniteRow, RowDistributions
-from dirinet.core.sequences.data import SequenceSummary
+from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.engine.data.pieces import Pieces, Withheld
 from dirinet.engine.data.reduction import Reduction
 from dirinet.formats import format_1, format_2
@@ -96,12 +96,11 @@ def _individuals(fitted: Fitted) -> Document | None:
     model = fitted.model
     pieces = fitted.problem.data.pieces
     rows = None
-    if (
-        fitted.cases is not None
-        and isinstance(model, Network)
-        and (model.nodes or model.covariates or model.groups)
-    ):
-        rows = {name: getattr(fitted.cases, name) for name in ("codes", "numbers", "weights", "intervened")}
+    has_rows = isinstance(model, Network) and (model.nodes or model.covariates)
+    if (cases := fitted.cases) is not None and (has_rows or model.groups):
+        rows = {name: getattr(cases, name) for name in ("codes", "numbers", "weights", "intervened")}
+        if isinstance(cases, Sequences):
+            rows |= {"starts": cases.starts, "names": cases.names.tolist(), "times": cases.times.tolist()}
     return (
         {"uses": [pieces.starts, pieces.tokens, pieces.weights], "cases": rows}
         if rows or len(pieces)
@@ -191,7 +190,12 @@ def _pieces(document: Document, model: Model) -> Pieces:
 
 
 def _cases(document: Document | None) -> Cases | None:
-    return None if document is None else Cases(**document | {"codes": document["codes"].astype(np.int16)})
+    if document is None:
+        return None
+    document = document | {"codes": document["codes"].astype(np.int16)}
+    if "starts" not in document:
+        return Cases(**document)
+    return Sequences(**document | {key: np.array(document[key]) for key in ("names", "times")})
 
 
 def _shortened(solution: Solution) -> Solution:

@@ -10,6 +10,7 @@ import numpy as np
 from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, Note, listing
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.reduction import Reduction
@@ -65,7 +66,7 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     if isinstance(model, Network) and model.links:
         notes.append(note_on(model.links))
     if model.groups:
-        notes.append(note_on_groups(prepared.network))
+        notes.append(note_on_groups(model))
     if alike:
         notes.append(
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "
@@ -119,7 +120,7 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     for fitted in fits:
         refuse_if_imported(fitted, "Merging")
     each = list(map(faded, fits))
-    if each[0].model.groups:
+    if any(one.model.groups for one in each):
         return _merged_groups(each, fits[0].sampling, rng)
     if all(one.cases is not None for one in each) and any(
         one.model._difference(each[0].model) for one in each
@@ -150,19 +151,35 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
 
 
 def _merged_groups(each: list[Prepared], sampling: Sampling, rng: np.random.Generator) -> Fitted:
-    whole, *others = (relinked(one, {}) for one in each)
+    first, *others = (relinked(one, {}) for one in each)
+    whole = first
     for other in others:
-        assert other.cases is not None
-        first, second = (one.network._with_groupings({}) for one in (whole, other))
-        if difference := first._difference(second) or (
-            first.groups != second.groups and "their groups differ"
-        ):
+        a, b = (one.model._with_groupings({}) for one in (first, other))
+        if difference := "their groups differ" if a.groups != b.groups else a._difference(b):
             raise DirinetError(
                 f"These posteriors cannot be merged: {difference}. Fit them to one model, such as "
                 "the `.model` of the first."
             )
-        whole = together(whole, other.network, other.summary, other.cases)
+        if first.prior_name != other.prior_name:
+            raise DirinetError(
+                f"These posteriors cannot be merged: their priors differ ({first.prior_name}; "
+                f"{other.prior_name}). Give each fit the same `prior`."
+            )
+        assert other.cases is not None
+        whole = with_more_groups(whole, other.model, other.summary, other.cases)
     return learn(settled_anew(whole), sampling, rng)
+
+
+def with_more_groups(old: Prepared, model: Model, summary: DataSummary, cases: Cases) -> Prepared:
+    """`together`, with a warning if the cases look like the old ones again."""
+    assert old.cases is not None
+    both = together(old, model, summary, cases)
+    are_equal = (
+        np.array_equal(old.cases.values(old.model._graph, v), cases.values(model._graph, v), equal_nan=True)
+        for v in range(len(model.variables))
+    )
+    is_same = all(are_equal) and old.model.declared_states == model.declared_states
+    return both._replace(notes=(*both.notes, _COUNTED_TWICE)) if is_same else both
 
 
 def _on_scales_of(first: Problem, other: Problem) -> Reduction:

@@ -5,34 +5,45 @@ That fit is `Fitted.within`. Leaving the groupings and their effects out of it g
 ask, in which those nodes average over a new group, and which holds nothing about any one group.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Ints, starts_of
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases, family_places
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.network.layout import Layout
+from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.nodes.predictor import Additive
 from dirinet.core.nodes.terms import AUTO
 from dirinet.core.priors.rows import Kind, RowDistributions
-from dirinet.engine.data.groups import one_for_each
+from dirinet.core.sequences.dynamic import Dynamic
+from dirinet.core.text import counted
+from dirinet.engine.data.groups import by_group
 from dirinet.engine.data.reduction import Reduction, reduce_cases
 from dirinet.learning.choice import with_nodes_chosen
 from dirinet.learning.exact import solution_of
-from dirinet.posterior.blocks import Block, Mixture, Pooled
+from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.fitted import Fitted, Prepared
 from dirinet.posterior.problem import Problem
+from dirinet.posterior.solution import Solution
 
 _FEWEST_SETS = 10
 
 
-def for_reading(model: Network) -> Network:
+def refuse_groups(model: Model, what: str, remedy: str) -> None:
+    """For work that would take each case for a group of its own. `what` is the subject of "… cannot"."""
+    if model.groups:
+        raise DirinetError(f"{what} cannot allow for the groups of {listing(model.groups)}. {remedy}")
+
+
+def for_reading(model: Model) -> Model:
     """With its groupings as variables whose states are still to be found."""
     if model.hidden or model.tied:
         raise DirinetError(
@@ -42,44 +53,90 @@ def for_reading(model: Network) -> Network:
     return model._with_groupings(dict.fromkeys(model.groups))
 
 
-def with_effects(read: Network, cases: Cases, *, is_survey: bool) -> tuple[Network, Cases, tuple[str, ...]]:
+def covariates_of(model: Model) -> Sequence[str]:
+    """The variables that get no effects: by default the causes that have none. Over time, all get them."""
+    if not isinstance(model, Network):
+        return ()
+    if model._named_covariates is not None:
+        return model._named_covariates
+    causes = {parent for parent, _ in model.arcs} - {*model.decisions, *model.groups}
+    return [
+        name for name in model.variables if name in causes and not {*model.parents(name)} - {*model.groups}
+    ]
+
+
+def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, Cases, tuple[str, ...]]:
     """The model to fit, its cases, and notes. A survey's groups only lessen its effective size."""
     cases = filled_within_groups(read, cases)
     model = read._with_groupings({})
-    causes = {parent for parent, _ in model.arcs}
-    given = model._named_covariates
-    covariates = (
-        given if given is not None else [n for n in model.variables if n in causes and not model.parents(n)]
-    )
-    effects = {
-        name: () if is_survey else tuple(g for g in model.groups if _by_group(read, cases, name, g) is None)
-        for name in model.variables
-        if name not in covariates
-    }
-    regressions = {
-        name: Logistic(terms=AUTO) for name, own in effects.items() if own and name not in model.nodes
-    }
+    effects = {name: () if is_survey else own for name, own in _varying(read, cases).items()}
+    usual = Logistic(terms=AUTO if isinstance(model, Network) else ())
+    regressions = {name: usual for name, own in effects.items() if own and name not in model.nodes}
     for name in regressions.keys() & {key.table for key in model.priors}:
         raise DirinetError(
             f"With groups, {name!r} is a regression, so a prior on its table cannot apply. Remove that."
         )
-    named = model._arguments()["nodes"] | regressions
-    model = model.replace(nodes=named, covariates=covariates)
+    model = model.replace(nodes=model._arguments()["nodes"] | regressions, covariates=covariates_of(model))
     model, notes = with_nodes_chosen(model, without_groupings(read, cases, model))
     nodes = dict(model.nodes)
-    for name in effects.keys() & nodes.keys():
-        if isinstance(node := nodes[name], Additive):
-            nodes[name] = replace(node, groups=effects[name] if node.groups is None else node.groups)
-        elif effects[name]:
+    for name, node in model.nodes.items():
+        if isinstance(node, Additive):
+            if strays := set(node.groups or ()) - set(model.groups):
+                raise DirinetError(
+                    f"{name!r} has effects for {listing(strays)}. Add it to the model's `groups`."
+                )
+            if name in effects and node.groups is None:
+                nodes[name] = replace(node, groups=effects[name])
+        elif effects.get(name):
             raise DirinetError(f"{name!r} is {node}, which has no effects for groups. Use Logistic().")
-    model = model.replace(nodes=nodes)._with_groupings({name: read.states(name) for name in read.groups})
+    model = model.replace(nodes=nodes)
+    if isinstance(model, Dynamic):
+        model = _with_first_values(model, without_groupings(read, cases, model))
+    model = model._with_groupings({name: read._states_of(name) for name in read.groups})
     _refuse_matched_outcomes(model, cases)
     return model, cases, notes
 
 
-def note_on_groups(model: Network) -> str:
-    sizes = ", ".join(f"{len(model.states(name)):,} of {name!r}" for name in model.groups)
-    with_effects = [name for name, node in model.nodes.items() if getattr(node, "groups", None)]
+def _varying(model: Model, cases: Cases) -> dict[str, tuple[str, ...]]:
+    """For each family that could have effects, the groupings within whose groups its child varies."""
+    graph = model._graph
+    others = {*covariates_of(model), *model.decisions, *model.groups}
+    found = {}
+    for family, name in enumerate(model._family):
+        if name not in others:
+            uses = cases.take(np.arange(len(cases))[family_places(graph, family, cases)[-1]])
+            found[name] = tuple(
+                g for g in model.groups if by_group(model, uses, graph.child(family), g) is None
+            )
+    return found
+
+
+def _with_first_values(model: Dynamic, cases: Cases) -> Dynamic:
+    """A group's effect has already shaped its first step, so the two are not independent. Later steps are
+    therefore given the first values of their family (Wooldridge, 2005)."""
+    structure = dict(model._parents)
+    for name, family in model._last_families.items():
+        if not (family.steps.start and model._groups_of(name)):
+            continue
+        if family.steps.start > 1:
+            raise DirinetError(
+                f"With groups, a lag can be only one step, and {name!r} has a longer one. Leave that out."
+            )
+        for variable in dict.fromkeys(m.variable for m in family.members if m.variable not in model.static):
+            v = model._position(variable)
+            firsts = cases.bounds[:-1][cases.codes[v, cases.bounds[:-1]] != GAP]
+            if len(np.unique(cases.values(model._graph, v)[firsts])) > 1:
+                structure[name] = tuple(dict.fromkeys([*structure[name], f"first({variable})"]))
+    if np.diff(cases.bounds).max(initial=0) < 3 and model._graph.lags.max() > 0:
+        raise DirinetError(
+            "With only two steps, a group's level cannot be told from the effect of a lag. That takes three."
+        )
+    return model.replace(structure=structure)
+
+
+def note_on_groups(model: Model) -> str:
+    sizes = ", ".join(f"{len(model._states_of(name)):,} of {name!r}" for name in model.groups)
+    with_effects = list(filter(model._groups_of, model.nodes))
     if not with_effects:
         return f"Cases come in groups ({sizes}), and count for less as far as they are alike within them."
     return (
@@ -89,126 +146,147 @@ def note_on_groups(model: Network) -> str:
     )
 
 
-def filled_within_groups(model: Network, cases: Cases) -> Cases:
+def filled_within_groups(model: Model, cases: Cases) -> Cases:
     """A variable that is constant within groups need be written only once for each."""
-    cases = cases.take(np.arange(len(cases)))
+    cases = cases.select(np.arange(len(cases.bounds) - 1))
     for grouping in model.groups:
         if len(gaps := np.flatnonzero(cases.codes[model._position(grouping)] == GAP)):
             raise DirinetError(
                 f"The group of {cases.describe(int(gaps[0]))} is missing, in {grouping!r}. If it belongs to "
                 "none, give it a label of its own."
             )
-    parents = {parent for parent, _ in model.arcs}
-    for v, name in enumerate(model.variables):
-        for grouping in model.groups if (is_gap := cases.codes[v] == GAP).any() else ():
-            groups = cases.codes[model._position(grouping)]
-            seen = np.bincount(groups[~is_gap], minlength=groups.max() + 1)
-            # Chance would not keep so many repeats alike.
-            if (
-                (own := _by_group(model, cases, name, grouping)) is None
-                or (seen - 1).clip(0).sum() < _FEWEST_SETS
-                or not np.ptp(own[np.flatnonzero(seen)])
-            ):
-                continue
-            known = is_gap & (seen[groups] > 0)
-            cases.assign(model._graph, v, known, own[groups[known]])
-            if name in parents and len(
-                open_cases := np.flatnonzero(is_gap & ~known & (np.bincount(groups)[groups] > 1))
-            ):
-                raise DirinetError(
-                    f"{name!r} is constant within each {grouping!r}, and is missing for the whole group of "
-                    f"{cases.describe(int(open_cases[0]))}. One gap cannot be shared by several cases. Give "
-                    "those groups a state such as 'unknown', or leave the variable out."
-                )
+    parents = {parent.variable for family in model._family.values() for parent in family.parents}
+    for (v, name), grouping in product(enumerate(model.variables), model.groups):
+        if not ((cases.codes[v] == GAP).any() and is_constant(model, cases, v, grouping)):
+            continue
+        groups = cases.codes[model._position(grouping)]
+        fill_from(model, cases, v, grouping, cases)
+        holders = groups[cases.bounds[:-1]] if model._graph.at_step[-1, v] < 0 else groups
+        is_shared = (cases.codes[v] == GAP) & (np.bincount(holders)[groups] > 1)
+        if name in parents and is_shared.any():
+            raise DirinetError(
+                f"{name!r} is constant within each {grouping!r}, and is missing for the whole group of "
+                f"{cases.describe(int(is_shared.argmax()))}. One gap cannot be shared by several cases. Give "
+                "those groups a state such as 'unknown', or leave the variable out."
+            )
     return cases
 
 
-def _by_group(model: Network, cases: Cases, name: str, grouping: str) -> np.ndarray | None:
-    v = model._position(name)
+def is_constant(model: Model, cases: Cases, v: int, grouping: str) -> bool:
+    """Whether a variable differs between groups, and repeats within them more than chance could explain."""
     seen = cases.codes[v] != GAP
-    return one_for_each(cases.values(model._graph, v)[seen], cases.codes[model._position(grouping), seen])
+    tallies = np.bincount(cases.codes[model._position(grouping), seen])
+    return (
+        (tallies - 1).clip(0).sum() >= _FEWEST_SETS
+        and by_group(model, cases, v, grouping) is not None
+        and bool(np.ptp(cases.values(model._graph, v)[seen]))
+    )
 
 
-def _refuse_matched_outcomes(model: Network, cases: Cases) -> None:
+def fill_from(model: Model, cases: Cases, v: int, grouping: str, source: Cases) -> None:
+    """Give a variable's gaps, in place, any value that their groups have in the `source`."""
+    line = model._position(grouping)
+    showing = np.flatnonzero((source.codes[v] != GAP) & (source.codes[line] != GAP))
+    case_of = np.full(len(model._states_of(grouping)) + 1, -1)
+    case_of[source.codes[line, showing]] = showing
+    found = case_of[cases.codes[line]]
+    chosen = (cases.codes[v] == GAP) & (found >= 0)
+    cases.assign(model._graph, v, chosen, source.values(model._graph, v)[found[chosen]])
+
+
+def _refuse_matched_outcomes(model: Model, cases: Cases) -> None:
     """In sets that were matched on the outcome, effects for the sets cannot stand for what they share."""
-    for name, node in model.nodes.items():
-        for grouping in (
-            getattr(node, "groups", None) or () if not node.is_numeric and model.parents(name)[1:] else ()
-        ):
+    for name, node in model.nodes.items() if isinstance(model, Network) else ():
+        if node.is_numeric or not {parent.name for parent in model._family[name].parents} - {*model.groups}:
+            continue
+        for grouping, (code, state) in product(model._groups_of(name), enumerate(model._states_of(name))):
             groups = cases.codes[model._position(grouping)]
-            for state in range(len(model.states(name))):
-                tallies = np.bincount(
-                    groups, cases.frequencies * (cases.codes[model._position(name)] == state)
+            tallies = np.bincount(groups, cases.frequencies * (cases.codes[model._position(name)] == code))
+            if len(tallies) >= 2 * _FEWEST_SETS and (tallies == 1).all():
+                raise DirinetError(
+                    f"Every {grouping!r} has exactly one case of {name}={state}, as in a matched "
+                    f"case-control study. Make {name!r} a parent of the exposure instead, which has the same "
+                    "odds ratio."
                 )
-                if len(tallies) >= 2 * _FEWEST_SETS and (tallies == 1).all():
-                    raise DirinetError(
-                        f"Every {grouping!r} has exactly one case of {name}={model.states(name)[state]}, as "
-                        f"in a matched case-control study. Make {name!r} a parent of the exposure instead, "
-                        "which has the same odds ratio."
-                    )
 
 
-def without_groupings(model: Network, cases: Cases, other: Network) -> Cases:
-    """The cases with only the variables of the `other` model."""
+def without_groupings(model: Model, cases: Cases, other: Model) -> Cases:
+    """The cases with only the variables of the `other` model, and their groups numbered as there."""
     lines = list(map(model._position, other.variables))
-    marks = None if cases.intervened is None else cases.intervened[lines]
-    return replace(cases, codes=cases.codes[lines], intervened=marks)
+    codes = cases.codes[lines]
+    for name in other._groupings:
+        place = {state: at for at, state in enumerate(other._states_of(name))}
+        new = np.array([*(place.get(state, GAP) for state in model._states_of(name)), GAP])
+        codes[other._position(name)] = new[codes[other._position(name)]]
+    return replace(
+        cases, codes=codes, intervened=None if cases.intervened is None else cases.intervened[lines]
+    )
 
 
-def recoded(states: Mapping[str, Collection[str]], model: Network, cases: Cases) -> Cases:
-    """The cases with their groups numbered as in other `states`. One that is not among those is a gap."""
-    codes = cases.codes.copy()
-    for name in model._groupings:
-        place = {state: at for at, state in enumerate(states[name])}
-        new = np.array([*(place.get(state, GAP) for state in model.states(name)), GAP])
-        codes[model._position(name)] = new[codes[model._position(name)]]
-    return replace(cases, codes=codes)
-
-
-def together(old: Prepared, model: Network, summary: DataSummary, cases: Cases) -> Prepared:
+def together(old: Prepared, model: Model, summary: DataSummary, cases: Cases) -> Prepared:
     """With more cases, which were read for `model`. A group in both is one group."""
     assert old.cases is not None
-    states = {
-        name: [*dict.fromkeys([*old.network.states(name), *model.states(name)])] for name in model.groups
-    }
-    whole = old.network._with_groupings(states)
-    parts = [
-        (recoded(states, old.network, old.cases), old.summary.factor_beside(summary), old.summary),
-        (recoded(states, model, cases), summary.factor_beside(old.summary), summary),
-    ]
-    first, second = (replace(own, weights=own.frequencies * factor) for own, factor, _ in parts)
-    cases = filled_within_groups(whole, first + second)
-    summary = parts[0][2].scaled(parts[0][1]) + parts[1][2].scaled(parts[1][1])
+    each = {name: (old.model._states_of(name), model._states_of(name)) for name in model.groups}
+    whole = old.model._with_groupings({name: [*dict.fromkeys([*a, *b])] for name, (a, b) in each.items()})
+    first = without_groupings(old.model, old.cases, whole)
+    second = without_groupings(model, cases, whole)
+    factors = old.summary.factor_beside(summary), summary.factor_beside(old.summary)
+    cases = replace(first, weights=first.frequencies * factors[0])
+    cases = filled_within_groups(whole, cases + replace(second, weights=second.frequencies * factors[1]))
+    before = _varying(old.model, old.cases)
+    for name, groupings in _varying(whole, cases).items() if not summary.is_survey else ():
+        if new := set(groupings) - {*before[name], *whole._groups_of(name)}:
+            raise DirinetError(
+                f"{name!r} was constant within each {listing(new)}, so it has no effects for them, but now "
+                "it varies. Fit all the cases at once. If different groups share a label, change that."
+            )
+    notes = tuple(
+        f"The data sets share {counted(shared, 'label')} of {name!r}, and each is taken as one group."
+        for name, (a, b) in each.items()
+        if (shared := len({*a} & {*b}))
+    )
+    summary = old.summary.scaled(factors[0]) + summary.scaled(factors[1])
     problem = _problem_for(whole, old.problem, reduce_cases(whole, cases))
-    return old._replace(model=whole, problem=problem, summary=summary, cases=cases)
+    return old._replace(model=whole, problem=problem, summary=summary, cases=cases, notes=notes)
 
 
-def _problem_for(model: Network, other: Problem, data: Reduction) -> Problem:
+def _problem_for(model: Model, other: Problem, data: Reduction) -> Problem:
     """With the prior of the `other`, which differs only in its groupings. Their tables are last."""
-    sizes = [len(model.states(name)) for name in model._groupings]
+    sizes = np.array([len(model._states_of(name)) for name in model._groupings], int)
     own = other.prior.select(np.arange(model._layout.n_rows - len(sizes)))
     prior = RowDistributions(
         starts_of([*np.diff(own.starts), *sizes]),
         np.append(own.kind, np.full(len(sizes), Kind.FIXED)),
-        np.append(own.alpha, np.zeros(sum(sizes))),
-        np.append(own.fixed, np.repeat(1 / np.array(sizes), sizes)),
+        np.append(own.alpha, np.zeros(sizes.sum())),
+        np.append(own.fixed, np.repeat(1 / sizes, sizes)),
         own.finite,
         own.pools,
     )
     return Problem(
-        model._layout, prior, data, open_tables=tuple(set(other.open_tables) & set(model.variables))
+        model._layout, prior, data, open_tables=tuple(n for n in other.open_tables if n in model._family)
     )
 
 
 def for_groups(within: Fitted, given: Collection[str] = ()) -> Fitted:
-    """The posterior in which only the `given` groupings are variables, and the others are new."""
-    inner = within.network
+    """The posterior in which only the `given` groupings are variables, and the others are new.
+
+    A dict gives each one group, which is then its only state.
+    """
+    inner = within.model
     if not inner._groupings:
         return within
     assert within.cases is not None
-    model = inner._with_groupings({name: inner.states(name) for name in inner.groups if name in given})
-    kept = _places_kept(inner._layout, model._layout)
+    model = inner._with_groupings(
+        {
+            name: [given[name]] if isinstance(given, Mapping) else inner._states_of(name)
+            for name in inner.groups
+            if name in given
+        }
+    )
+    kept = places_kept(inner, model)
     cases = without_groupings(inner, within.cases, model)
+    lines = list(map(model._position, model._groupings))
+    cases.codes[lines] = cases.codes[lines].clip(0)  # they only show what the tables rest on
     known = within.problem.data
     data = replace(
         reduce_cases(model, cases),
@@ -216,25 +294,59 @@ def for_groups(within: Fitted, given: Collection[str] = ()) -> Fitted:
         statistics=known.statistics,
     )
     solution = within.solution
-    blocks = (_block_among(block, kept) for block in solution.blocks)
+    blocks = (block_among(block, kept) for block in solution.blocks)
     solution = solution_of(
         _problem_for(model, within.problem, data), blocks, solution.entropy, solution.chains, solution.draws
     )
     return replace(within, model=model, solution=solution, cases=cases, within=within)
 
 
-def _places_kept(inner: Layout, outer: Layout) -> Ints:
-    places = [np.zeros(0, int), *(np.r_[inner.table(name).cells] for name in outer.names)]
-    for start, whole, node in zip(inner.node_starts, inner.nodes, outer.nodes, strict=False):
-        is_kept = np.ones(whole.size, bool)
-        if isinstance(whole, Predicted) and isinstance(node, Predicted):
-            for at in node.predictor.new:
-                is_kept[whole.prior.blocks[at]] = False
-        places.append(start + np.flatnonzero(is_kept))
-    return np.concatenate(places)
+def as_seen_by(fitted: Fitted, solution: Solution) -> Solution:
+    """The draws of another solution for `fitted.whole`, in the model of `fitted`."""
+    if not fitted.within:
+        return solution
+    cells = fitted.problem.unknowns
+    shape = (solution.chains, solution.draws)
+    draws = solution.log_theta(places_kept(fitted.within.model, fitted.model)[cells])
+    block = Sample(cells, draws.reshape(len(cells), *shape), "draws")
+    return solution_of(fitted.problem, [block], solution.entropy, *shape)
 
 
-def _block_among(block: Block, kept: Ints) -> Block:
+def places_kept(inner: Model, outer: Model) -> Ints:
+    """Where each place in the `outer` model's point lies in the `inner` one's, which has all the groups."""
+    layout = inner._layout
+    is_kept = np.ones(layout.size, bool)
+    for grouping in inner._groupings:
+        groups = np.isin(inner._states_of(grouping), outer.declared_states.get(grouping, ()))
+        is_kept[layout.table(grouping).cells] = groups
+        for block in effect_blocks(inner, grouping):
+            is_kept[block.places] = groups
+    return np.flatnonzero(is_kept)
+
+
+class Effects(NamedTuple):
+    """One block of a node, in a model's point."""
+
+    node: int
+    lines: int
+    scale: int
+    """The place of its logarithm."""
+    places: Ints
+    """(lines × columns, groups)"""
+
+
+def effect_blocks(model: Model, *groupings: str) -> Iterator[Effects]:
+    layout = model._layout
+    for i, (start, node) in enumerate(zip(layout.node_starts.tolist(), layout.nodes, strict=False)):
+        if not isinstance(node, Predicted):
+            continue
+        for at, block in enumerate(node.predictor.blocks):
+            if block.grouping in groupings:
+                places = start + np.r_[node.prior.blocks[at]].reshape(-1, len(block.groups))
+                yield Effects(i, node.prior.lines, start + node.prior.scales.start + at, places)
+
+
+def block_among(block: Block, kept: Ints) -> Block:
     if isinstance(block, Pooled):
         return block.chains
     is_kept = np.isin(block.cells, kept)

@@ -297,7 +297,7 @@ class Solution:
 
     @cached_property
     def _tiles(self) -> Tiles:
-        return Tiles(self.layout, self.entropy, self.n_draws)
+        return Tiles(self.layout, self.entropy, self.n_draws, len(self.problem.model._groupings))
 
     def _drawn(self, places: slice, draws: slice, rng: np.random.Generator) -> Floats:
         layout = self.layout

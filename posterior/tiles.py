@@ -31,7 +31,8 @@ _MOST_AT_ONCE = 8_000_000
 
 
 class Tiles:
-    def __init__(self, layout: Layout, entropy: int, n_draws: int) -> None:
+    def __init__(self, layout: Layout, entropy: int, n_draws: int, n_groupings: int = 0) -> None:
+        """The last `n_groupings` tables are fixed, and the nodes have the same draws with or without them."""
         self._entropy = entropy
         self._n_draws = n_draws
         self._n_cells = layout.n_cells
@@ -42,7 +43,8 @@ class Tiles:
                 range(*laid.cells.indices(layout.n_cells)[:2], _band_size(len(laid.states)))
             )
         ]
-        bands += [(int(start), len(layout.tables) + i, 0) for i, start in enumerate(layout.node_starts[:-1])]
+        first = len(layout.tables) - n_groupings
+        bands += [(int(start), first + i, 0) for i, start in enumerate(layout.node_starts[:-1])]
         self._starts = np.array([*(band[0] for band in bands), layout.size])
         self._streams = [band[1:] for band in bands]
         self._width = n_draws

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from dirinet._inputs import notice_of_single_steps
+from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import several
 from dirinet.core.limits import enforce
@@ -16,6 +17,7 @@ from dirinet.core.sequences.model import HMM, STATE
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences.reading import read_sequences
+from dirinet.learning.groups import refuse_groups
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement_at
 from dirinet.questions.time import averaging
@@ -42,6 +44,7 @@ class SequenceQuestions:
 
     @staticmethod
     def of_model(model: Dynamic) -> "SequenceQuestions":
+        refuse_groups(model, "A model's own tables", "Ask the posterior, which has each group's effects.")
         model._point  # noqa: B018  (a model without tables is refused before any data is read)
         return SequenceQuestions(model)
 
@@ -52,8 +55,9 @@ class SequenceQuestions:
                 "This is for the posterior of an HMM or a Dynamic. For a network, use `query` or `predict`."
             )
         interval_tails(prob)
+        fitted = fitted.whole
         return SequenceQuestions(
-            fitted.model, fitted, prob, None if draws is None else whole_number(draws, "draws")
+            cast(Dynamic, fitted.model), fitted, prob, None if draws is None else whole_number(draws, "draws")
         )
 
     def about(self, data: Any, seen: bool | None = None, **reading: Any) -> "SequenceQuestions":
@@ -63,6 +67,12 @@ class SequenceQuestions:
         if data is not None or self.fitted is None:
             sequences = read_sequences(data, self.model, **reading).sequences
             notice_of_single_steps(sequences)
+            for name in self.model.groups:
+                if (is_new := sequences.codes[self.model._position(name)] == GAP).any():
+                    raise DirinetError(
+                        f"The {name!r} of {sequences.describe(int(is_new.argmax()))} was not fitted, so its "
+                        "effects are not known. `update` the posterior with these sequences first."
+                    )
             if seen is None:
                 seen = self.fitted is not None and _is_the_data_of(self.fitted, sequences)
             return replace(self, sequences=sequences, seen=bool(seen))
@@ -81,7 +91,7 @@ class SequenceQuestions:
             usable = [
                 name
                 for name in model.variables
-                if name not in model.numeric and (smooth or name not in model.static)
+                if name not in (*model.numeric, *model.groups) and (smooth or name not in model.static)
             ]
             variables = [name for name in usable if name in model.hidden] or usable
         chosen = sorted({model._position(name) for name in several(variables)})

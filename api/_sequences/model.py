@@ -13,6 +13,7 @@ from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import STATE
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.engine.data.simulation import blank_cases, simulated
+from dirinet.learning.groups import refuse_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,7 @@ class DynamicMethods(SequenceAnswers):
         import pandas as pd
 
         model = self._model
+        refuse_groups(model, "Simulating sequences", "Use the posterior's `forecast`.")
         length = whole_number(length, "length")
         columns = model._columns
         if columns.schedule and length > len(columns.schedule):

@@ -18,6 +18,8 @@ _MOST_CHAINS = 3
 
 def sections_over_time(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) -> list[Section]:
     """With `cases`, the states of some sequences are plotted: those of `data`, or else the fitted ones."""
+    if not fitted.model.hidden:
+        return []
     asked = SequenceQuestions.of_posterior(fitted, 0.95)
     sections = []
     if isinstance(model := asked.model, HMM):

@@ -2,7 +2,7 @@
 
 Weights are frequencies. One case of a row is left out at a time, so the smoothing sees the likelihood of a
 single case, and the pointwise results are weighted afterwards. Over time, what is left out is a whole
-sequence.
+sequence; and where cases come in groups, a whole group.
 """
 
 import math
@@ -18,6 +18,9 @@ from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.posterior.fitted import Fitted
+from dirinet.questions.whole_groups import group_likelihoods
+
+_DRAWS_FOR_GROUPS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,17 @@ def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
     return smoothed_leave_one_out(model, cases, fitted.solution.label_free.log_theta()), "PSIS"
 
 
+def leave_groups_out(whole: Fitted, grouping: str) -> LeaveOneOut:
+    """Of the fit that has the groups' effects."""
+    solution = whole.solution
+    points = solution.chosen_draws(np.arange(0, solution.n_draws, -(-solution.n_draws // _DRAWS_FOR_GROUPS)))
+    values = group_likelihoods(whole, grouping, points)
+    assert whole.cases is not None
+    present = np.unique(whole.cases.codes[whole.model._position(grouping), whole.cases.frequencies > 0])
+    pointwise, shapes = np.transpose([_one_case(own, 1.0) for own in values[present]])
+    return _judged(pointwise, shapes, np.ones(len(present)), points.shape[1])
+
+
 def smoothed_leave_one_out(model: Model, cases: Cases, log_theta: Floats) -> LeaveOneOut:
     """From points `log_theta` of shape (size, draws), drawn from the posterior given all of `cases`."""
     n_draws = log_theta.shape[1]
@@ -75,6 +89,10 @@ def smoothed_leave_one_out(model: Model, cases: Cases, log_theta: Floats) -> Lea
         for case, values in zip(chosen, CaseLikelihoods(model, cases.select(chosen))(log_theta), strict=True):
             pointwise[case], shapes[case] = _one_case(values, min(weights[case], 1.0))
         report_progress("Leaving out cases", chosen[-1] + 1, len(weights))
+    return _judged(pointwise, shapes, weights, n_draws)
+
+
+def _judged(pointwise: Floats, shapes: Floats, weights: Floats, n_draws: int) -> LeaveOneOut:
     highest = min(1 - 1 / math.log10(n_draws), 0.7)
     return LeaveOneOut(pointwise, weights, float(weights[~(shapes <= highest)].sum()))
 

@@ -17,6 +17,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.progress import report_progress
+from dirinet.learning.groups import as_seen_by
 from dirinet.learning.pooling import pooled
 from dirinet.learning.samplers.convergence import GOOD_ESS, GOOD_RHAT
 from dirinet.learning.samplers.diagnostics import diagnose
@@ -42,7 +43,8 @@ def under_other_priors(
     leaves = [leaf for expression in expressions for leaf in questions_in(expression)]
     cells = np.any([leaf.relevant_cells for leaf in leaves], axis=0)
     nodes = fitted.problem.layout.nodes_among(np.concatenate([leaf.cells for leaf in leaves]))
-    problems = _other_problems(fitted, priors, fitted.problem.prior.sums(cells.astype(float)) > 0, nodes)
+    rows = np.pad(fitted.problem.prior.sums(cells.astype(float)) > 0, (0, len(fitted.model.groups)))
+    problems = _other_problems(fitted.whole, priors, rows[: fitted.whole.problem.layout.n_rows], nodes)
     results: list[list[tuple[str, Values, bool]]] = [[] for _ in expressions]
     for done, (name, problem) in enumerate(problems.items()):
         report_progress("Trying other priors", done, len(problems))
@@ -61,13 +63,13 @@ def _refitted(
     """
     hidden = set(fitted.problem.hidden)
     names_hidden = any(q.variables & hidden for expression in expressions for q in questions_in(expression))
-    sampling = fitted.sampling._replace(method=_method(fitted, problem))
+    sampling = fitted.sampling._replace(method=_method(fitted.whole, problem))
     for factor in _LENGTHENINGS:
         solution = solve(
             problem, sampling._replace(draws=factor * max(sampling.draws or 0, DEFAULT_DRAWS)), rng
         )
         solution = labelled_like(solution, fitted.solution.mean_point) if names_hidden else solution
-        answers = [evaluate(e, solution) for e in expressions]
+        answers = [evaluate(e, as_seen_by(fitted, solution)) for e in expressions]
         mixed = [_has_mixed(answer, solution) for answer in answers]
         next_bytes = 4 * 8 * solution.n_draws * len(problem.unknowns)
         if all(mixed) or next_bytes > current_limits().memory_bytes / 4:

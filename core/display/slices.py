@@ -30,6 +30,7 @@ def two_slices(model: Model, links: Mapping[str, str] | None = None) -> str:
     for back in (1, 0):
         for name, family in model._last_families.items():
             child = shown(name, back)
-            within = [parent for parent in family.parents if not back or parent.lag <= 0]
+            drawn = (parent for parent in family.parents if parent.lag != STATIC or parent.variable in static)
+            within = [parent for parent in drawn if not back or parent.lag <= 0]
             arcs += [Arc(shown(parent.variable, parent.lag + back), child) for parent in within]
     return graph_svg(nodes.values(), dict.fromkeys(arcs))

@@ -23,7 +23,7 @@ from dirinet.core.network.checks import (
     checked_strengths,
     checked_table,
 )
-from dirinet.core.network.families import Families, Family, as_arrays
+from dirinet.core.network.families import STATIC, Families, Family, as_arrays
 from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.layout import Layout
 from dirinet.core.network.row_priors import RowPrior, Selector, checked_overrides
@@ -232,6 +232,11 @@ class Model:
     def _position(self, name: object) -> int:
         if isinstance(name, str) and name in self._index:
             return self._index[name]
+        if find(name, self.groups) is not None and find(name, self._variables) is None:
+            raise DirinetError(
+                f"{name!r} is a grouping, and here the answer is for a new group. A fitted one can be "
+                "`given` to a posterior's `query`, `expect`, `beliefs` and `simulate`."
+            )
         return position(name, self._variables, "a variable of the network")
 
     def _name(self, name: object) -> str:
@@ -324,7 +329,8 @@ class Model:
         }
         within: dict[str, list[str]] = {name: [] for name in self._variables}
         for family in self._family.values():
-            within[family.child.variable] += [member.variable for member in family.parents if member.lag <= 0]
+            lags = (0,) if family.steps.start else (0, STATIC)
+            within[family.child.variable] += [m.variable for m in family.parents if m.lag in lags]
         return as_arrays(list(self._family.values()), n_states, topological_order(within), self._layout)
 
     def _require_tables(self, what: str = "This", of: Iterable[str] | None = None) -> None:
@@ -345,6 +351,27 @@ class Model:
         self._require_tables()
         layout = self._layout if self._tables else self._refuse_without_tables()
         return np.concatenate([self._tables[name].ravel() for name in layout.names])
+
+    def _with_groupings(self, states: Mapping[str, Any]) -> Self:
+        """With just these of its `groups` as variables, last. Each is a parent of the nodes that name it.
+
+        Their `states` may be None. The model has no tables.
+        """
+        declared = {name: given for name, given in self._states.items() if name not in self.groups}
+        return self.replace(
+            **self._grouped_structure(list(states)),
+            states=declared | {name: given for name, given in states.items() if given},
+            tables=None,
+            strengths=None,
+        )
+
+    def _grouped_structure(self, groupings: Sequence[str]) -> dict[str, Any]:
+        """The arguments that `_with_groupings` changes for this kind of model."""
+        raise NotImplementedError
+
+    def _groups_of(self, family: str) -> tuple[str, ...]:
+        """The groupings that a family's node names."""
+        return getattr(self._nodes.get(family), "groups", None) or ()
 
     def _sharpened[C](self, cases: C, possible: Bools) -> C:
         """The cases with any gaps filled in that the `possible` cells decide. It only saves work."""

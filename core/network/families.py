@@ -10,7 +10,7 @@ from dirinet.core.arrays import Bools, Index, Ints, starts_of
 from dirinet.core.network.layout import Layout
 
 STATIC = -1
-"""In place of a lag: the variable has one value for a whole sequence, which its first step holds."""
+"""In place of a lag: the value at a sequence's first step, which for a static variable is its only one."""
 
 
 class Member(NamedTuple):

@@ -1,6 +1,6 @@
 """The immutable description of a Bayesian network."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -80,6 +80,7 @@ class Network(Model):
     tabulated = ModelMethod()
     _draws = ModelMethod()
     _expected = ModelMethod()
+    _about_group = ModelMethod()
     _beliefs_asked_by = ModelMethod()
 
     _n_copies = 0
@@ -236,26 +237,16 @@ class Network(Model):
             return self
         return self._from(**self._arguments() | {"structure": self._parents, "nodes": self._nodes})
 
-    def _with_groupings(self, states: Mapping[str, Any]) -> Self:
-        """With just these of its `groups` as variables, last. Each is a parent of the nodes that name it.
-
-        Their `states` may be None. The model has no tables.
-        """
-        own = [name for name in self._variables if name not in self.groups]
+    def _grouped_structure(self, groupings: Sequence[str]) -> dict[str, Any]:
         structure = {
             name: (
-                *(parent for parent in self._parents[name] if parent not in self.groups),
-                *(group for group in getattr(self._nodes.get(name), "groups", None) or () if group in states),
+                *(parent for parent in parents if parent not in self.groups),
+                *(grouping for grouping in self._groups_of(name) if grouping in groupings),
             )
-            for name in own
+            for name, parents in self._parents.items()
+            if name not in self.groups
         }
-        declared = {name: given for name, given in self._states.items() if name in own}
-        return self.replace(
-            structure=structure | dict.fromkeys(states, ()),
-            states=declared | {name: given for name, given in states.items() if given},
-            tables=None,
-            strengths=None,
-        )
+        return {"structure": structure | dict.fromkeys(groupings, ())}
 
     def _setting(self, variables: Iterable[int]) -> Self:
         """The network in which to set these variables. It has the same points.

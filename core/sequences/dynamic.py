@@ -1,7 +1,7 @@
 """The immutable description of a network over time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,9 +10,11 @@ from dirinet.core.labels import position, quote, several
 from dirinet.core.network.base import Model, ModelMethod
 from dirinet.core.network.families import STATIC, Family, Member
 from dirinet.core.network.graphs import Structure, parse_structure
+from dirinet.core.nodes.base import checked_names
 from dirinet.core.validate import one_of
 
 _LAG = re.compile(r"lag\((.*?)(?:,(\s*[-+−]?[0-9.]+\s*))?\)", re.DOTALL)
+_FIRST = re.compile(r"first\((.*)\)", re.DOTALL)
 
 
 class Columns(NamedTuple):
@@ -34,11 +36,13 @@ class Dynamic(Model):
     structure
         As for a `Network`, where "lag(y)" is y one step earlier and "lag(y, 2)" two. The first step of a
         variable with a lagged parent has a table of its own, "first(y)", given its other parents. If it has a
-        longer lag too, "first(y, 2)" serves from the second step until that one exists, and so on.
+        longer lag too, "first(y, 2)" serves from the second step until that one exists, and so on. As a
+        parent, "first(y)" is y at the first step.
     static
         Variables that have one value for a whole sequence.
 
     The other arguments are those of `Network`. `tables`, `nodes`, `priors` and `tied` may name "first(y)".
+    A sequence lies within one of the `groups`, and may be one.
     """
 
     _methods = "dirinet._sequences.model:DynamicMethods"
@@ -67,13 +71,19 @@ class Dynamic(Model):
         variables = list(dict.fromkeys(member.variable for member in members.values()))
         named = {variables[position(name, variables, "a variable of the model")] for name in several(static)}
         self._static = tuple(name for name in variables if name in named)
+        groups = checked_names(options.get("groups") or (), "groups")
         self._parents = {
-            name: tuple(members[parent].name for parent in written.get(name, ())) for name in variables
+            name: tuple(members[parent].name for parent in written.get(name, ()) if parent not in groups)
+            for name in variables
         }
         self._columns: Columns = options.pop("columns", Columns())
         for option in options:
             one_of(option, _OPTIONS, "argument of Dynamic")
-        families = (family for name in variables for family in self._families_of(name))
+        families = (
+            _with_groups(family, options.get("nodes"), self._static)
+            for name in variables
+            for family in self._families_of(name)
+        )
         super().__init__(variables, families, states=states, hidden=hidden, tables=tables, **options)
         if self.groups:
             raise DirinetError("A model over time takes no `groups`.")
@@ -107,16 +117,22 @@ class Dynamic(Model):
                 raise DirinetError(
                     f"{name!r} is static, so it cannot depend on {parent.name!r}, which changes."
                 )
+        starts = [1 if parent.lag == STATIC else parent.lag for parent in parents]
         parents = [
             parent._replace(lag=STATIC) if parent.variable in self._static else parent for parent in parents
         ]
-        lags = sorted({0, *(parent.lag for parent in parents)} - {STATIC})
+        lags = sorted({0, *starts})
         for start, stop in pairwise(lags):
-            early = tuple(parent for parent in parents if parent.lag <= start)
+            early = tuple(parent for parent, first in zip(parents, starts, strict=True) if first <= start)
             yield Family(
                 f"first({name}, {start + 1})" if start else f"first({name})", early, child, slice(start, stop)
             )
         yield Family(name, tuple(parents), child, slice(lags[-1], 1 if name in self._static else None))
+
+    def _grouped_structure(self, groupings: Sequence[str]) -> dict[str, Any]:
+        structure = {name: parents for name, parents in self._parents.items() if name not in self.groups}
+        static = [name for name in self._static if name in structure]
+        return {"structure": structure | dict.fromkeys(groupings, ()), "static": [*static, *groupings]}
 
     def _arguments(self) -> dict[str, Any]:
         return {
@@ -167,7 +183,16 @@ _OPTIONS = [
 ]
 
 
+def _with_groups(family: Family, nodes: Any, static: Sequence[str]) -> Family:
+    """With the groupings that its node names, where those are variables."""
+    node = nodes.get(family.name) if isinstance(nodes, Mapping) else None
+    named = [name for name in getattr(node, "groups", None) or () if name in static]
+    return family._replace(parents=(*family.parents, *(Member(name, name, STATIC) for name in named)))
+
+
 def _member(name: str) -> Member:
+    if found := _FIRST.fullmatch(name):
+        return Member(name, found[1], STATIC)
     variable = name
     lag = 0
     while found := _LAG.fullmatch(variable):

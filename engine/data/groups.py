@@ -6,13 +6,15 @@ given, and count for nothing. Each of those rules is for complete families; one 
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import GAP, Cases, concatenate
 from dirinet.core.data.survey_weights import design_effect
 from dirinet.core.network.base import Model
+from dirinet.core.sequences.data import Sequences
 
 _SLIGHT = 1.1
 """A lesser design effect is left alone."""
@@ -26,6 +28,8 @@ def counted(model: Model, cases: Cases) -> Cases:
     graph = model._graph
     marks = np.zeros(cases.codes.shape, bool) if cases.intervened is None else cases.intervened.copy()
     marks[list(map(model._position, model._groupings))] = True
+    if isinstance(cases, Sequences):
+        return replace(cases, intervened=marks | _repeats(model, cases))
     copies = []
     # A survey's weights have been divided by the design effect already.
     for v in np.flatnonzero(~marks.all(axis=1) & (not model.reading.get("sampling_weights"))).tolist():
@@ -45,14 +49,30 @@ def one_for_each(values: np.ndarray, groups: Ints) -> np.ndarray | None:
     return own if np.array_equal(own[groups], values) else None
 
 
+def by_group(model: Model, cases: Cases, v: int, grouping: str) -> np.ndarray | None:
+    """`one_for_each` for a variable, in the cases that show it."""
+    seen = cases.codes[v] != GAP
+    return one_for_each(cases.values(model._graph, v)[seen], cases.codes[model._position(grouping), seen])
+
+
+def _repeats(model: Model, cases: Sequences) -> Bools:
+    """(variables, steps) where one that is constant within groups has been seen before in its group."""
+    repeats = np.zeros(cases.codes.shape, bool)
+    for v, grouping in product(range(len(model.variables)), model._groupings):
+        if by_group(model, cases, v, grouping) is not None:
+            seen = np.flatnonzero(cases.codes[v] != GAP)
+            firsts = np.unique(cases.codes[model._position(grouping), seen], return_index=True)[1]
+            repeats[v, np.delete(seen, firsts)] = True
+    return repeats
+
+
 def _weights(model: Model, cases: Cases, v: int) -> Floats | None:
     values = cases.values(model._graph, v)
     weights = cases.frequencies
     groupings = sorted(
         (cases.codes[model._position(name)] for name in model._groupings), key=lambda own: len(np.unique(own))
     )
-    with_effects = getattr(model.nodes.get(model.variables[v]), "groups", None) or ()
-    for groups in groupings if len(with_effects) < len(groupings) else ():
+    for groups in groupings if len(model._groups_of(model.variables[v])) < len(groupings) else ():
         if one_for_each(values, groups) is not None:
             return weights / np.bincount(groups, weights)[groups]
     if model.variables[v] not in model.covariates:

@@ -110,6 +110,8 @@ def _is_first(name: str, sections: dict[str, Variable]) -> bool:
 
 
 def _declared(parent: str, variables: list[str]) -> str:
+    if (first := _FIRST.fullmatch(label(parent))) and first[1] in variables and not first[2]:
+        return label(parent)
     if (lag := _LAG.fullmatch(label(parent))) and _is_lag(parent, variables):
         return f"lag({_declared(lag[1], variables)}{lag[2] or ''})"
     return variables[

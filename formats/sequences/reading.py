@@ -117,7 +117,13 @@ def _from_table(data: Any, model: Dynamic, layout: dict[str, Any], reading: dict
     if isinstance(model, HMM):
         symbol = labels_in(layout["symbol"], "symbol") if "symbol" in layout else None
         model = model._emitting(_emitted_columns(header, model, symbol, {*columns[:3], weights}))
-    _refuse_repeats([*_variables_by_column(model), *filter(None, columns[:3])])
+    if model._groupings and not columns.sequence:
+        raise DirinetError(
+            "With groups, name the column that tells sequences apart, which may be the same: "
+            f"`sequence={model.groups[-1]!r}` (--sequence)."
+        )
+    own = [name for name in _variables_by_column(model) if name not in model.groups]
+    _refuse_repeats([*own, *filter(None, columns[:3])])
     with_states = [
         *(name for name in model._node_of if name not in model.numeric),
         *(key.table for key in model.priors),
@@ -237,6 +243,7 @@ def _carrier(model: Dynamic, variable_of: dict[str, str]) -> Network:
         tied=[names for names in alike if len(names) > 1],
         scales=renamed(model.scales, variable_of),
         reading=model.reading,
+        groups=model._groupings or None,
     )
 
 

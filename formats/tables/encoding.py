@@ -168,6 +168,8 @@ class Encoder:
                     lookup = self._bins_of(name, column, values)
                 else:
                     lookup = np.array([self._code(name, text) for text in column.labels], np.int16)
+                if name in self.network.groups:  # a new group
+                    lookup[lookup == _UNKNOWN] = GAP
                 unknown = lookup == _UNKNOWN
                 if (row := column.first_row(unknown)) is not None:
                     if not self.task.unknown_as_gap:

@@ -73,7 +73,7 @@ def _moments(
         members = zip(graph.members[graph.of(family)], graph.lags[graph.of(family)], strict=True)
         for i, (parent, lag) in enumerate(list(members)[:-1]):
             at = firsts if lag == STATIC else ahead[:, step] - lag
-            if parent in variables and lag <= step:
+            if parent in variables and 0 <= lag <= step:
                 unknown[i] = slot_of[(step - lag) % depth, parent]
                 parents.append(np.full((1, len(ahead), 1), node.axes[i].scale.centre))
             elif (at < firsts).any() or (padded.codes[parent, at] == GAP).any():

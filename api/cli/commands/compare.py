@@ -24,6 +24,9 @@ def command(
         str | None, typer.Option(metavar="W,W,...", help="The models' prior weights.")
     ] = None,
     loo: Annotated[bool, typer.Option(help="Rank by leave-one-out prediction too.")] = True,
+    leave_out: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Which of the groupings to leave out group by group.")
+    ] = None,
     report: options.Report = None,
     draws: options.Draws = None,
     chains: options.Chains = 4,
@@ -43,6 +46,7 @@ def command(
         prior={model: parse_prior_or_bge(prior, network) for model, network in networks.items()},
         model_prior=weights or None,
         loo=loo,
+        leave_out=leave_out,
         draws=draws,
         chains=chains,
         seed=seed,

@@ -34,9 +34,10 @@ def command(
     from dirinet.engine.findings import Findings
     from dirinet.questions.diagnosis.decisions import choices
 
-    source = diagnosis.opened(posterior)
+    opened = diagnosis.opened(posterior)
+    source, *conditions = opened._about_group(**diagnosis.conditions(given, do))
     network = source._draws.network
-    findings = Findings.of(network, **diagnosis.conditions(given, do))
+    findings = Findings.of(network, *conditions)
     payoffs = [_payoff(network, text) for text in values]
     if choose:
         chosen = choices(findings, [network._position(name) for name in choose])
@@ -44,7 +45,7 @@ def command(
             source, {name: source._expected("value", f, payoffs) for name, f in chosen.items()}, prob
         )
         heading = f"Expected value of each option {diagnosis.given_text(str(findings))}."
-        return diagnosis.deliver(source, frame, heading, None, as_json)
+        return diagnosis.deliver(opened, frame, heading, None, as_json)
     answer = source._expected(
         values[0] if len(values) == 1 and values[0] in network.numeric else "value", findings, payoffs
     )
@@ -58,7 +59,7 @@ def command(
         show_json(result)
     else:
         show(text)
-    return finish(getattr(source, "converged", True))
+    return finish(getattr(opened, "converged", True))
 
 
 def _payoff(network: Any, text: str) -> tuple[Any, float]:
