@@ -75,7 +75,7 @@ def read_cases_of(path: PathLike, token: str) -> Document | str:
         if (document := _document(own)).get("token") == token and document.get("is_cases"):
             return document
     fault = "is not beside it" if not final.exists() else "is damaged, or belongs to another fit"
-    return f"The posterior's cases were saved in {final.name!r}, which {fault}."
+    return f"The posterior's cases were saved in {final.name!r}, which {fault}. Put it there, and load again."
 
 
 def _token_in(path: PathLike) -> str | None:

@@ -26,6 +26,7 @@ from dirinet.core.priors.rows import FiniteRow, RowDistributions
 from dirinet.core.sequences.data import Sequences, SequenceSummary
 from dirinet.engine.data.pieces import Pieces, Withheld
 from dirinet.engine.data.reduction import Reduction
+from dirinet.engine.data.remote import STAYED
 from dirinet.formats import format_1, format_2
 from dirinet.formats.arviz_tree import posterior_groups
 from dirinet.formats.cases_file import read_cases_of, token_of, write_pair
@@ -36,7 +37,6 @@ from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.fitted import Fitted, Sampling
 from dirinet.posterior.problem import Digest, Groups, Problem
 from dirinet.posterior.solution import Solution
-from dirinet.posterior.symmetry import symmetries
 
 type Document = dict[str, Any]
 
@@ -51,14 +51,9 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
     token = problem.digest.token if problem.digest else token_of(cases) if cases else None
     document = _document(fitted) | {"token": token, "digest": None}
     if problem.digest or len(problem.data.pieces):
-        document["digest"] = {
-            "groups": [problem.groups.rows, problem.groups.nodes],
-            "log_likelihood": solution.log_likelihood,
-            "counts": solution.counts,
-            "without_data": problem.without_data,
-            "symmetries": symmetries(problem),
-            "identification": identification,
-        }
+        known = fitted.digest(token, identification)._asdict()
+        del known["token"]
+        document["digest"] = known | {"groups": [problem.groups.rows, problem.groups.nodes]}
     write_pair(
         path, token, cases, partial(write_stored, path, posterior_groups(_shortened(solution)), document)
     )
@@ -123,6 +118,8 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
             f"{os.fspath(path)!r} holds the cases of a posterior. Open the posterior beside it."
         )
     found = read_cases_of(path, document["token"]) if document.get("token") else {}
+    if document.get("digest") and not document["token"]:
+        found = STAYED
     if isinstance(found, str):
         return _fitted(document, closed_forms, found)
     if "within" in found:

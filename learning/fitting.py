@@ -13,11 +13,13 @@ from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.pieces import Withheld
 from dirinet.engine.data.reduction import Reduction
+from dirinet.engine.data.remote import STAYED, Remote
 from dirinet.learning.covariates import links_for, note_on, relinked
 from dirinet.learning.exact import matched_strengths
 from dirinet.learning.groups import for_groups, note_on_groups, together
-from dirinet.learning.identifiability import identification_notes, identification_of
+from dirinet.learning.identifiability import Identification, identification_notes, identification_of
 from dirinet.learning.pooling import FEWEST_ROWS, unpooled, with_pools
 from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
@@ -75,7 +77,16 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
     fitted = Fitted(
         model, solution, prior_name, summary, sampling, cases, (*notes, *by_priors, *map(Note, warnings))
     )
+    if isinstance(problem.data.pieces, Remote):
+        return _off_the_cluster(fitted, found)
     return for_groups(fitted) if model.groups else fitted
+
+
+def _off_the_cluster(fitted: Fitted, identification: Identification) -> Fitted:
+    """The workers can let go of the cases, and need not be there for answers."""
+    data = replace(fitted.problem.data, pieces=Withheld(fitted.model, STAYED))
+    problem = replace(fitted.problem, data=data, digest=fitted.digest(None, identification))
+    return replace(fitted, solution=replace(fitted.solution, problem=problem), lack_of_cases=STAYED)
 
 
 def _node_warnings(solution: Solution) -> list[str]:

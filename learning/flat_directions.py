@@ -41,7 +41,7 @@ def unfelt(
 ) -> Floats:
     """Those of the `flat` directions that the real pieces do not feel either, or fewer than `fewest` cases
     do."""
-    pieces = problem.data.pieces
+    pieces = problem.data.pieces.at_hand
     step = 1e-4
     if not flat.shape[1]:
         return flat

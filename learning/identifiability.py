@@ -129,7 +129,9 @@ def refuse_if_never_together(problem: Problem, cases: Cases | None, *, use_prior
         is_chain = any(axis.variable == axes[-1].variable for axis in axes[:-1])
         if not is_judged or is_chain or any(axis.variable in unseen for axis in axes):
             continue
-        if flat_directions(problem, places, random_point(problem, rng), problem.data.pieces, rng).shape[1]:
+        if flat_directions(
+            problem, places, random_point(problem, rng), problem.data.pieces.at_hand, rng
+        ).shape[1]:
             raise DirinetError(
                 f"The model is not identified: no case shows {listing(axis.name for axis in axes)} together, "
                 f"so many ways for {axes[-1].name!r} to depend on the rest fit equally well. If one case is "
@@ -261,7 +263,7 @@ def _is_known_to_be_identified(model: Model, problem: Problem, unseen: Sequence[
 def _longest(problem: Problem, unseen: Sequence[str]) -> int:
     """The most steps of a sequence that one piece spans; 1 in a network."""
     graph = problem.model._graph
-    pieces = problem.data.pieces
+    pieces = problem.data.pieces.at_hand
     n_variables = len(graph.n_states)
     longest = 1
     carried = (-1, np.zeros(0, int))

@@ -33,7 +33,7 @@ def problem_for(
     rows, prior_name = network_prior(model, prior, fill_undefined=fill_undefined)
     if model.nodes:
         model = _with_priors_settled(_with_references(model, cases), data, cases)
-        data = replace(data, pieces=replace(data.pieces, model=model))
+        data = replace(data, pieces=data.pieces.under(model))
         of_nodes = (
             "as given for the nodes"
             if any("priors" in n.options for n in model.nodes.values())

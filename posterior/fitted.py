@@ -1,7 +1,10 @@
 """Everything that a fit knows, as one record for the layers below the public `Posterior`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
@@ -9,8 +12,9 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.engine.data.pieces import CasesWithheld
-from dirinet.posterior.problem import Problem
+from dirinet.posterior.problem import Digest, Problem
 from dirinet.posterior.solution import Solution
+from dirinet.posterior.symmetry import symmetries
 
 MISSING_AT_RANDOM = (
     "Gaps are summed out, assuming that they are missing at random: whether a value is missing may depend "
@@ -68,14 +72,24 @@ class Fitted:
     def whole(self) -> "Fitted":
         """The fit whose problem has the likelihood of the cases."""
         if self.model.groups and not (self.within or self.model._groupings):
-            raise CasesWithheld(
-                f"This needs each group's cases. {self.lack_of_cases} Put it there, and load again."
-            )
+            raise CasesWithheld(f"This needs each group's cases. {self.lack_of_cases}")
         return self.within or self
 
     @property
     def problem(self) -> Problem:
         return self.solution.problem
+
+    def digest(self, token: str | None, identification: Sequence[Any]) -> Digest:
+        problem = self.problem
+        return Digest(
+            token,
+            problem.groups._replace(pieces=np.zeros(0, int)),
+            self.solution.log_likelihood,
+            self.solution.counts,
+            problem.without_data,
+            symmetries(problem),
+            list(identification),
+        )
 
     @property
     def is_exact(self) -> bool:

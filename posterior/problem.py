@@ -24,8 +24,8 @@ class Groups(NamedTuple):
 class Digest(NamedTuple):
     """What answers need to know of pieces that are `Withheld`. None of it is about one case."""
 
-    token: str
-    """Of the file that holds them."""
+    token: str | None
+    """Of the file that holds them, if one does."""
     groups: Groups
     log_likelihood: float
     counts: Floats

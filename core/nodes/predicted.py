@@ -12,6 +12,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log, ones_matrix
 from dirinet.core.errors import DirinetError
+from dirinet.core.held import adds_over_blocks
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Axis, Label, Node, Statistics
 from dirinet.core.nodes.predictor import Additive, Block, Predictor
@@ -144,12 +145,13 @@ class Predicted(KeptCases):
     # The likelihood at a few points
 
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
-        gradients = np.zeros((1, self.size))
-        return float(self._add_likelihoods(parameters[None], statistics, gradients)[0]), gradients[0]
+        values, gradients = self.log_likelihoods(parameters[None], statistics)
+        return float(values[0]), gradients[0]
 
     def log_heights(self, points: Floats, statistics: Statistics) -> tuple[Floats, Floats]:
-        values, gradients = self.prior.log_densities(points)
-        return values + self._add_likelihoods(points, statistics, gradients), gradients
+        values, gradients = self.log_likelihoods(points, statistics)
+        before, slopes = self.prior.log_densities(points)
+        return values + before, gradients + slopes
 
     def _effects(self, points: np.ndarray) -> Iterator[tuple[Block, np.ndarray]]:
         """Each block that has any, with a view (chains, lines, columns, groups)."""
@@ -177,14 +179,16 @@ class Predicted(KeptCases):
             eta += columns[self.predictor.offset_row]
         return eta
 
-    def _add_likelihoods(self, points: Floats, statistics: Statistics, gradients: Floats) -> Floats:
-        """The log-likelihoods. Their gradients are added in place."""
+    @adds_over_blocks
+    def log_likelihoods(self, points: Floats, statistics: Statistics) -> tuple[Floats, Floats]:
+        """With their gradients."""
         if self.predictor.new:
             raise DirinetError(
                 f"This needs the likelihood of {self.name!r}, and so each case's group. Fit a model with "
                 "`groups=`, and keep the posterior's file of cases beside it."
             )
         values = np.zeros(len(points))
+        gradients = np.zeros(points.shape)
         for cases in statistics:
             columns = cases.columns
             value, slopes, of_own = self.slopes(
@@ -208,7 +212,7 @@ class Predicted(KeptCases):
                     )
                 else:
                     gradient[..., 0] += slopes @ columns[block.rows].T
-        return values
+        return values, gradients
 
     def information(self, eta: Floats, own: Floats, cases: Any) -> tuple[Floats, Floats, Floats]:
         """Minus the derivatives of `slopes` at one point: (lines, lines, cases), (own, lines, cases) and
@@ -219,6 +223,7 @@ class Predicted(KeptCases):
         of_own = np.subtract(*np.split(of_own + 0 * steps[:, 1:], 2)) / (2 * _STEP)
         return bends[:1].clip(0), bends[1:], of_own[1:]
 
+    @adds_over_blocks
     def curvature(self, parameters: Floats, statistics: Statistics) -> Any:
         """It is sparse where there are groups."""
         from scipy.sparse import block_array, csr_array

@@ -10,6 +10,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import listing
+from dirinet.core.held import adds_over_blocks
 from dirinet.core.nodes.base import Distribution, FamilyValues, Statistics
 from dirinet.core.nodes.newton import climbed, information
 from dirinet.core.nodes.regression_prior import FREEDOM, RegressionPrior
@@ -76,9 +77,19 @@ class KeptCases(Distribution):
         child = np.broadcast_to(design.child[..., 0], weights.shape)[used]
         return (WeightedCases(np.ascontiguousarray(columns), child, weights[used]),)
 
+    @adds_over_blocks
     def log_likelihood(self, parameters: Floats, statistics: Statistics) -> tuple[float, Floats]:
         parts = [self.of_cases(parameters, cases) for cases in statistics]
         return float(sum(part[0] for part in parts)), sum((part[1] for part in parts), np.zeros(self.size))
+
+    @adds_over_blocks
+    def sizes(self, statistics: Statistics) -> tuple[int, float]:
+        """The number of distinct cases, and their weight."""
+        return sum(len(own.weights) for own in statistics), sum(own.weights.sum() for own in statistics)
+
+    @adds_over_blocks
+    def _products(self, statistics: Statistics) -> Any:
+        return sum((own.columns[self.told] * own.weights) @ own.columns[self.told].T for own in statistics)
 
     def involved(self, direction: Floats) -> list[str]:
         """The coefficients that change most along a direction of the parameters."""
@@ -99,7 +110,7 @@ class KeptCases(Distribution):
         return ""
 
     def notes(self, statistics: Statistics) -> list[str]:
-        if not sum(cases.weights.sum() for cases in statistics) >= 1:
+        if not self.sizes(statistics)[1] >= 1:
             return []
         if collinear := self._collinear(statistics):
             return [
@@ -124,9 +135,7 @@ class KeptCases(Distribution):
     def _collinear(self, statistics: Statistics) -> str:
         if not self.size or not statistics:
             return ""
-        products: Any = sum(
-            (cases.columns[self.told] * cases.weights) @ cases.columns[self.told].T for cases in statistics
-        )
+        products = self._products(statistics)
         if not len(products) or np.linalg.matrix_rank(products, rtol=1e-12, hermitian=True) == len(products):
             return ""
         if self.terms:

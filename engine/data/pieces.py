@@ -59,6 +59,18 @@ class Pieces:
     def __len__(self) -> int:
         return len(self.weights)
 
+    def __sizeof__(self) -> int:
+        return self.starts.nbytes + self.tokens.nbytes + self.weights.nbytes
+
+    def under(self, model: Model) -> Self:
+        """For a model that differs only in its nodes' priors."""
+        return replace(self, model=model)
+
+    @property
+    def at_hand(self) -> "Pieces":
+        """All of them; or a sample, of those that are on a cluster."""
+        return self
+
     def take(self, chosen: Ints) -> Self:
         if len(chosen) == len(self) and (np.diff(chosen) == 1).all():
             return self
@@ -265,7 +277,7 @@ class Pieces:
 
 
 class Withheld(Pieces):
-    """In place of the pieces of a posterior that was loaded without its cases. Any use of them is refused."""
+    """In place of pieces that are not at hand, as in a posterior that was loaded alone. A use is refused."""
 
     reason: str
 
@@ -274,9 +286,7 @@ class Withheld(Pieces):
 
     def __getattr__(self, name: str) -> Any:
         if name in self.__dataclass_fields__:
-            raise CasesWithheld(
-                f"This needs the cases that were fitted. {self.reason} Put it there, and load again."
-            )
+            raise CasesWithheld(f"This needs the cases that were fitted. {self.reason}")
         raise AttributeError(name)
 
     def __getstate__(self) -> dict[str, Any]:

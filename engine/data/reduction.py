@@ -13,6 +13,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, weighted_log
 from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
 from dirinet.core.errors import DirinetError
+from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
 from dirinet.engine.data.case_kernels import count_families, cut_pieces
@@ -32,6 +33,12 @@ class Reduction:
     """By node, over the families that are fully observed."""
 
     def __add__(self, other: "Reduction") -> "Reduction":
+        enforce(
+            "memory_bytes",
+            self.pieces.__sizeof__() + other.pieces.__sizeof__(),
+            "Holding the cases that have gaps or enter a regression",
+            "On a Dask cluster they can stay on the workers: give `scheduler=`.",
+        )
         statistics = tuple(
             mine + theirs for mine, theirs in zip(self.statistics, other.statistics, strict=True)
         )

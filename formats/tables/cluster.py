@@ -1,22 +1,28 @@
 """Reducing the partitions of a Dask frame, or the files of a folder, on Dask's workers.
 
 Every task is a pure function of one part, so Dask can run it again if its worker dies. Only surveys and
-reductions travel, and the cases themselves only while they are few.
+reductions travel, and the cases themselves only while they are few. Pieces that are too many stay behind.
 """
 
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dirinet.core.errors import DirinetError
+from dirinet.core.held import Held
 from dirinet.core.limits import Limits, current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.optional import require
 from dirinet.core.progress import report_progress
+from dirinet.engine.data import remote
+from dirinet.engine.data.pieces import Pieces
+from dirinet.engine.data.reduction import Reduction
 from dirinet.formats.tables.encoding import Encoder
 from dirinet.formats.tables.frames import FRAME, pandas_header
 from dirinet.formats.tables.options import Options
@@ -26,6 +32,8 @@ from dirinet.formats.tables.survey import Survey
 from dirinet.formats.tables.task import Task
 
 CONNECT_SECONDS = 10
+_SHARE_FOR_PIECES = 1 / 4
+"""Of `memory_bytes`. Joining and planning them take the rest."""
 _PACKAGE = "dask[dataframe,distributed]"
 
 
@@ -46,15 +54,63 @@ def reduce_on_cluster(
             )
         task = task_for(files)
         parts = [dask.delayed(file, traverse=False) for file in files]
-    with _scheduler(options.scheduler) as scheduler:
+    client = _client(options.scheduler)
+    with _deaths_explained():
         survey = Survey(task)
         if task.open_states or task.open_cuts or task.open_scales:
             report_progress("Finding states on the workers", 0)
-            survey = _sum(dask, partial(_survey, task), parts).compute(scheduler=scheduler)
+            survey = _sum(dask, _each(dask, partial(_survey, task), parts)).compute(scheduler=client)
         network = survey.network()
         report_progress("Reducing on the workers", 0)
-        work = partial(_reduce, task, network, reducer, keep_rows)
-        return network, _sum(dask, work, parts).compute(scheduler=scheduler)
+        totals = _each(dask, partial(_reduce, task, network, reducer, keep_rows), parts)
+        if client is None:
+            return network, _sum(dask, totals).compute()
+        rest, *futures = client.compute(
+            [_sum(dask, _each(dask, _without_pieces, totals)), *_each(dask, _pieces, totals)]
+        )
+        total = rest.result()
+        if isinstance(total.value, Reduction):
+            pieces = _gathered(OnWorkers(client, futures), network)
+            total = replace(total, value=replace(total.value, pieces=pieces))
+        return network, total
+
+
+@dataclass(frozen=True)
+class OnWorkers[T](Held[T]):
+    client: Any
+    futures: list[Any]
+
+    def mapped[U](self, work: Callable[[T], U]) -> "OnWorkers[U]":
+        task = partial(_within, current_limits(), work)
+        return OnWorkers(self.client, self.client.map(task, self.futures, key="dirinet", pure=False))
+
+    def each[U](self, work: Callable[[T], U]) -> list[U]:
+        with _deaths_explained():
+            return self.client.gather(self.mapped(work).futures)
+
+
+def _pieces(total: Total) -> Pieces | None:
+    return total.value.pieces if isinstance(total.value, Reduction) else None
+
+
+def _without_pieces(total: Total) -> Total:
+    if (pieces := _pieces(total)) is None:
+        return total
+    return replace(total, value=replace(total.value, pieces=Pieces.none(pieces.model)))
+
+
+def _gathered(held: OnWorkers[Any], network: Network) -> Pieces:
+    """Equal pieces merge, so only bringing them shows whether they have room here."""
+    room = current_limits().memory_bytes * _SHARE_FOR_PIECES
+    runs = np.cumsum(held.each(sys.getsizeof)) // (room / 2)
+    pieces = Pieces.none(network)
+    for run in np.unique(runs):
+        some = held.client.gather([held.futures[at] for at in np.flatnonzero(runs == run)])
+        pieces = pieces.joined(*some)
+        if sys.getsizeof(pieces) > room:
+            parts = held.client.map(remote.Part.of, range(len(runs)), held.futures, pure=False)
+            return remote.Remote.of(OnWorkers(held.client, parts), network)
+    return pieces
 
 
 def _partitions(dask: Any, frame: Any, task: Task) -> list[Any]:
@@ -86,11 +142,14 @@ def _within(caller: Limits, work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def _sum(dask: Any, work: Callable[[Part], Any], parts: list[Any]) -> Any:
-    """The sum of `work(part)`, added in a tree that keeps the order of the parts."""
-    leaf = dask.delayed(partial(_within, current_limits(), work), name="dirinet-read", pure=False)
+def _each(dask: Any, work: Callable[[Any], Any], parts: list[Any]) -> list[Any]:
+    task = dask.delayed(partial(_within, current_limits(), work), name="dirinet-read", pure=False)
+    return list(map(task, parts))
+
+
+def _sum(dask: Any, level: list[Any]) -> Any:
+    """Added in a tree that keeps their order."""
     add = dask.delayed(partial(_within, current_limits(), operator.add), name="dirinet-add", pure=False)
-    level = [leaf(part) for part in parts]
     while len(level) > 1:
         paired = [add(first, second) for first, second in zip(level[::2], level[1::2], strict=False)]
         level = paired + level[2 * len(paired) :]
@@ -98,11 +157,9 @@ def _sum(dask: Any, work: Callable[[Part], Any], parts: list[Any]) -> Any:
 
 
 @contextmanager
-def _scheduler(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, or None for whichever the user has made Dask's default."""
-    client = None if address is None else _connect(address)
+def _deaths_explained() -> Iterator[None]:
     try:
-        yield client
+        yield
     except Exception as error:
         distributed = sys.modules.get("distributed")
         if distributed is None or not isinstance(error, distributed.KilledWorker):
@@ -111,12 +168,14 @@ def _scheduler(address: str | None) -> Iterator[Any]:
             "Workers died again and again on one part of the data. They may be short of memory: use smaller "
             "partitions, and see the workers' logs."
         ) from error
-    finally:
-        if client is not None:
-            client.close()
 
 
-def _connect(address: str) -> Any:
+def _client(address: str | None) -> Any:
+    """Of the scheduler at `address`; or else the user's own, if they have made one."""
+    if address is None:
+        with suppress(KeyError, ValueError):
+            return sys.modules["distributed"].default_client()
+        return None
     distributed = require("distributed", _PACKAGE, "Reading on a cluster")
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.limits import enforce
+from dirinet.core.nodes.regression import KeptCases
 from dirinet.core.priors.pools import Pool
 from dirinet.learning.samplers.chains import Monitor, side_by_side, usable_cores
 from dirinet.learning.samplers.convergence import Convergence, assess_convergence
@@ -116,12 +118,12 @@ def lone_nodes(problem: Problem, groups: list[int]) -> list[int]:
 def sample_node(part: Problem, sampling: Sampling, draws: int, rng: np.random.Generator) -> Sample:
     """By independent proposals where Laplace's approximation is good enough for them, and else by HMC."""
     (at,) = part.free_nodes
-    node = part.layout.nodes[at]
+    node = cast(KeptCases, part.layout.nodes[at])
     what = f"Holding {sampling.chains * draws:,} draws of the {node.size:,} coefficients of {node.name!r}"
     enforce("memory_bytes", 8 * node.size * sampling.chains * draws, what, "Fit with fewer draws or chains.")
     statistics = part.data.completed(part.centre).statistics[at]
     move = Hamiltonian(node, statistics, node.prior.centre, sampling.target_accept)
-    n_values = node.size + sum(len(cases.weights) for cases in statistics)
+    n_values = node.size + node.sizes(statistics)[0]
 
     def judge(found: Floats) -> Convergence:
         return assess_convergence(part, found, {}, None, sampling.cores or usable_cores())

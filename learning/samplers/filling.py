@@ -13,6 +13,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.limits import current_limits
 from dirinet.engine.data.pieces import Pieces
+from dirinet.engine.data.remote import Remote
 from dirinet.engine.fast.schedule import LANES, schedule_of, work_of
 from dirinet.engine.plan import Program, unpack
 from dirinet.learning.samplers.chains import Crew
@@ -62,7 +63,7 @@ class Blocks:
 
 def blocks_of(pieces: Pieces) -> Blocks | None:
     """None where lanes do not apply, as to nodes and to sequences, or do not pay, or lack room."""
-    if pieces.read_nodes or not _is_light(pieces).any():
+    if isinstance(pieces, Remote) or pieces.read_nodes or not _is_light(pieces).any():
         return None
     scratch = max(
         unpack(plan.kernel[1]).scratch if plan.chains is None else math.inf for _, plan in pieces.parts

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from dirinet.core.network.model import Network
+from dirinet.engine.data.remote import _completed
 from dirinet.formats.tables import batches, delimited, read_cases, reduction
 
 
@@ -72,3 +73,12 @@ def small_batches(block_bytes=64, cells=160, held_cells=400):
 def numbers(data, name, **options):
     """A column as it is read when it is declared a number."""
     return read(data, Network(name, numeric=[name]), **options).cases.numbers[0].tolist()
+
+
+def dying_later(log, *arguments):
+    """A pass on a worker, which ends its process at the tenth of them."""
+    with open(log, "a") as file:
+        print(os.getpid(), file=file)
+    if len(log.read_text().split()) < 10:
+        return _completed(*arguments)
+    return dying_once(log.with_suffix(".died"), _completed, *arguments)

@@ -11,13 +11,18 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
+from dirinet._inputs import prepare
 from dirinet.cli.main import main
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
 from dirinet.core.network.model import Network
+from dirinet.engine.data import remote
 from dirinet.engine.data.reduction import reduce_cases
+from dirinet.engine.data.remote import Remote
 from dirinet.formats.tables import cluster, read_cases, read_columns, reduce_data
-from tests.formats.tables.helpers import dying_once, process_ids, rows_of, tally
+from dirinet.learning.flat_directions import random_point
+from tests.formats.tables.helpers import dying_later, dying_once, process_ids, rows_of, tally
+from tests.models.helpers import LIMIT, worst_error
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -148,3 +153,95 @@ def test_a_notice_about_a_file_comes_back_from_its_worker(address, tmp_path):
     (tmp_path / "2.csv").write_bytes("A\nZürich\n".encode("cp1252"))
     with pytest.warns(DirinetWarning, match="2.csv.*Windows-1252 was assumed"):
         read_cases(tmp_path, Network("A"), scheduler=address)
+
+
+RISK = Network(
+    {"y": ["x", "a"], "z": ["a"]},
+    states={"a": [0, 1], "y": [0, 1]},
+    nodes={"y": dn.Logistic(), "x": dn.Gaussian(), "z": dn.Gaussian()},
+    covariates=[],
+)
+TOO_LITTLE = 800_000
+
+
+def patients(gaps=True):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=6000), "a": rng.integers(2, size=6000)})
+    frame["y"] = (rng.logistic(size=6000) < frame.x + frame.a).astype(int)
+    frame["z"] = frame.a + rng.normal(size=6000)
+    if gaps:  # only in the first partition
+        frame.loc[:2000:3, "a"] = np.nan
+        frame.loc[:2000:7, "x"] = np.nan
+    return frame
+
+
+def on_workers(call, address, frame, **options):
+    with limits(memory_bytes=TOO_LITTLE):
+        return call(RISK, dd.from_pandas(frame, npartitions=2), scheduler=address, **options)
+
+
+def test_cases_that_stay_on_the_workers_have_the_likelihood_of_one_machine(address):
+    spread = on_workers(prepare, address, patients()).problem
+    alone = prepare(RISK, patients()).problem
+    assert isinstance(spread.data.pieces, Remote)
+    points = np.column_stack([random_point(alone, np.random.default_rng(seed)) for seed in range(2)])
+    assert spread.data.log_likelihoods(points) == pytest.approx(alone.data.log_likelihoods(points))
+    point = points[:, 0]
+    there, here = (problem.data.completed(point) for problem in (spread, alone))
+    assert there.log_likelihood == pytest.approx(here.log_likelihood)
+    assert there.counts == pytest.approx(here.counts)
+    for at, node in enumerate(alone.layout.nodes):
+        own = point[alone.layout.parameters(at)]
+        gradients = [node.log_likelihood(own, filled.statistics[at])[1] for filled in (there, here)]
+        assert gradients[0] == pytest.approx(gradients[1])
+    assert np.concatenate(spread.data.pieces.tallies) == pytest.approx(
+        np.concatenate(alone.data.pieces.tallies)
+    )
+
+
+def test_each_partition_draws_its_own_gaps(address):
+    half = patients()[:2000]
+    model = Network("a -> z", states={"a": [0, 1]}, nodes={"z": dn.Gaussian()})
+    twice = dd.from_pandas(pd.concat([half, half], ignore_index=True), npartitions=2)
+    with limits(memory_bytes=100_000):
+        problem = prepare(model, twice, scheduler=address).problem
+    assert isinstance(problem.data.pieces, Remote)
+    counts = np.array([problem.data.pieces.completed(problem.centre, seed).counts for seed in range(12)])
+    assert (counts % 2).any()
+
+
+@pytest.mark.filterwarnings("ignore:The chains")
+def test_a_posterior_outlives_the_cases_on_the_workers(address, tmp_path):
+    options = {"draws": 40, "chains": 2, "seed": 1}
+    spread = on_workers(dn.fit, address, patients(gaps=False), **options)
+    spread.save(tmp_path / "p.nc")
+    alone = dn.fit(RISK, patients(gaps=False), **options)
+    for post in spread, dn.load(tmp_path / "p.nc"):
+        pd.testing.assert_frame_equal(post.coefficients("y"), alone.coefficients("y"), rtol=1e-6)
+        with pytest.raises(DirinetError, match="stayed on the cluster"):
+            post.update(patients()[:10])
+
+
+def test_one_machine_refuses_such_cases_before_it_holds_them():
+    with limits(memory_bytes=200_000), pytest.raises(LimitError, match="stay on the workers"):
+        dn.fit(RISK, dd.from_pandas(patients(), npartitions=6))
+
+
+@pytest.mark.slow
+def test_an_estimate_on_the_workers_survives_the_death_of_one(address, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "_completed", partial(dying_later, tmp_path / "passes"))
+    spread = on_workers(dn.estimate, address, patients(), restarts=1)
+    alone = dn.estimate(RISK, patients(), restarts=1)
+    assert len(set((tmp_path / "passes").read_text().split())) > 1
+    assert (tmp_path / "passes.died").exists()
+    assert spread.log_likelihood == pytest.approx(alone.log_likelihood, rel=1e-9)
+    pd.testing.assert_frame_equal(spread.coefficients("y"), alone.coefficients("y"), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The chains")
+def test_gaps_are_sampled_on_the_workers_as_on_one_machine(address):
+    spread = on_workers(dn.fit, address, patients(), draws=150, tune=20, chains=2, seed=1)
+    alone = dn.fit(RISK, patients(), seed=1)
+    there, here = (post._solution.sampled.log_theta for post in (spread, alone))
+    assert worst_error(there, here.mean(axis=(1, 2))) < LIMIT
