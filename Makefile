@@ -5,7 +5,7 @@ PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-slow test-install test-lowest bench validate install install-dev uv clean
+.PHONY: demo test lint test-slow test-install test-lowest bench bench-cluster validate install install-dev uv clean
 
 demo: install
 	$(BIN)/dirinet demo
@@ -34,6 +34,9 @@ test-lowest: uv
 # For some of them: make bench ONLY="complete gaps"
 bench: install-dev
 	$(BIN)/python -m benchmarks.run $(ONLY)
+
+bench-cluster: install-dev
+	$(BIN)/python -m benchmarks.cluster
 
 # For some of its tables: make validate ONLY="checks coverage"
 validate: install-dev

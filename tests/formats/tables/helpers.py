@@ -79,6 +79,7 @@ def dying_later(log, *arguments):
     """A pass on a worker, which ends its process at the tenth of them."""
     with open(log, "a") as file:
         print(os.getpid(), file=file)
-    if len(log.read_text().split()) < 10:
-        return _completed(*arguments)
-    return dying_once(log.with_suffix(".died"), _completed, *arguments)
+    if len(log.read_text().split()) >= 10 and not (marker := log.with_suffix(".died")).exists():
+        marker.touch()
+        os._exit(1)
+    return _completed(*arguments)
