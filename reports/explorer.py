@@ -21,6 +21,7 @@ from dirinet.questions.answers import SHARE_THAT_DECIDES
 from dirinet.questions.diagnosis.explorer import Exploration, Part
 from dirinet.questions.diagnosis.induction import knowledge
 from dirinet.questions.diagnosis.information import ROUNDING
+from dirinet.questions.diagnosis.laws import are_logged
 from dirinet.questions.draws import FEW_EFFECTIVE_DRAWS
 from dirinet.reports.page import Embedded, Section, asset, hash_of, render
 
@@ -92,6 +93,7 @@ class Explorer:
             is_exact=len(found.term_weights) > 0,
             is_simulated=found.plan is None,
             has_numbers=any(part.shape for part in found.parts),
+            groups=network.groups,
             has_worths=bool(network.decisions or network.utilities),
             linked=any(card["linked"] for card in cards),
             interval=f"{100 * prob:g}%",
@@ -161,10 +163,15 @@ def _law(part: Part, start: int, n_parents: int, n_states: int) -> Json:
     """A whole table is a law of one term."""
     if (law := part.law) is None:
         return {"terms": [[start, list(range(n_parents))]], "knots": [None] * n_parents, "width": n_states}
-    knots = zip(law.node.parents, law.knots, strict=True)
+    logged = are_logged(law.node)
+    knots = zip(law.node.parents, law.knots, logged, strict=True)
     described = {
         "terms": list(zip(accumulate(map(law.size, law.terms), initial=start), law.terms, strict=False)),
-        "knots": [None if axis.states else own.tolist() for axis, own in knots],
+        "knots": [
+            None if axis.states else (np.log(own) if logs else own).tolist() for axis, own, logs in knots
+        ],
+        "logged": logged,
+        "groupEffects": law.group_effects,
         "width": law.width,
         "scale": law.scale.name,
         "order": law.scale.order,
@@ -225,7 +232,8 @@ def _arrays(found: Exploration) -> dict[str, tuple[str, str]]:
         }
     from scipy.stats import qmc
 
-    uniforms = qmc.Sobol(len(found.parts), rng=0).random(_CASES_A_BLOCK)
+    n_effects = sum(len(part.law.group_effects) for part in found.parts if part.law)
+    uniforms = qmc.Sobol(len(found.parts) + n_effects, rng=0).random(_CASES_A_BLOCK)
     return arrays | {"uniforms": _packed(uniforms * 2**16, "u2")}
 
 

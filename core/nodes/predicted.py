@@ -134,6 +134,8 @@ class Predicted(KeptCases):
         if not (self.predictor.new and len(eta)):
             return of_eta(eta)
         sd = np.sqrt(self.new_variance(parameters, columns))
+        if not sd.any():
+            return of_eta(eta)
         sharpness = float(np.nanmax(sd * np.sqrt(information), initial=0))
         points, log_weights = usual_rule(len(eta)) if len(eta) > 1 else trapezoid_rule(sharpness)
         points = np.linalg.cholesky(correlation(len(eta))) @ points

@@ -4,6 +4,9 @@ A node is probed only through what every kind gives. Its *outputs* are a categor
 number's mean and variance. On the right *scale* they are a sum of functions of one parent each, or of a few.
 Those are found by varying some parents while the others stay at an *anchor*, which is known as cut-HDMR.
 A numeric parent is tabulated at *knots*. The result is tried on other cases, which gives its error.
+
+Averaging over a new group would spoil the sum. So the outputs are then those of a typical group, and one more
+is the variance of a group's effect, which the page draws for each case.
 """
 
 import itertools
@@ -16,6 +19,8 @@ from scipy.special import expit, ndtri, softmax
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.nodes.base import Distribution
+from dirinet.core.nodes.normal import NormalChild
+from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.nodes.regression import Regression
 
 type Term = tuple[int, ...]
@@ -48,6 +53,16 @@ class Scale(NamedTuple):
         """(outputs, cases, points) for values of the parents, which are (cases,) each."""
         parents = [np.reshape(value, (1, -1, 1)) for value in values]
         shape = (1, len(values[0]) if values else 1, parameters.shape[1])
+        if not (grouped := _in_new_group(node)):
+            return self._outputs(node, parameters, parents, shape)
+        typical = parameters.copy()
+        typical[grouped.prior.scales][grouped.predictor.new] = -np.inf
+        variance = np.broadcast_to(grouped.new_variance(parameters, grouped.columns(parents)), shape)
+        return np.concatenate([self._outputs(node, typical, parents, shape), variance])
+
+    def _outputs(
+        self, node: Distribution, parameters: Floats, parents: list[np.ndarray], shape: tuple[int, ...]
+    ) -> Floats:
         if not node.child.states:
             mean, sd = (np.broadcast_to(moment, shape)[0] for moment in node.moments(parameters, parents))
             if self.name == "plain":
@@ -74,10 +89,15 @@ class Scale(NamedTuple):
 
     def errors(self, node: Distribution, found: Floats, exact: Floats) -> Floats:
         """(cases,) how far some outputs are from the exact ones, in standard deviations."""
+        of_groups = 0.0
+        if _in_new_group(node):
+            of_groups = np.abs(np.sqrt(found[-1].clip(0)) - np.sqrt(exact[-1]))
+            found = found[:-1]
+            exact = exact[:-1]
         mean, sd = self.moments(node, exact)
         other_mean, other_sd = self.moments(node, found)
         apart = np.abs(other_mean - mean) + (not node.child.states) * np.abs(other_sd - sd)
-        return np.nan_to_num(apart / sd, nan=np.inf).max(axis=(0, 2), initial=0)
+        return np.nan_to_num(apart / sd + of_groups, nan=np.inf).max(axis=(0, 2), initial=0)
 
 
 class Law(NamedTuple):
@@ -110,7 +130,17 @@ class Law(NamedTuple):
     @property
     def width(self) -> int:
         """The number of outputs."""
-        return len(self.node.child.states) - bool(self.scale.order) if self.node.child.states else 2
+        n_states = len(self.node.child.states)
+        return (n_states - bool(self.scale.order) if n_states else 2) + bool(_in_new_group(self.node))
+
+    @property
+    def group_effects(self) -> list[list[int]]:
+        """The outputs that each of a new group's effects is added to. If there are several, they are
+        independent, and each has half the variance."""
+        if not _in_new_group(self.node):
+            return []
+        own = list(range(self.width - 1 if self.node.child.states else 1))
+        return [[output] for output in own] if self.scale.name == "softmax" else [own]
 
     def size(self, term: Term) -> int:
         return self.width * math.prod(len(self.knots[at]) for at in term)
@@ -122,6 +152,18 @@ def log_table(node: Regression, parameters: Floats) -> Floats:
     codes = np.indices(shape).reshape(len(shape), 1, math.prod(shape), 1)
     logs = node.log_probabilities(parameters, node.columns(list(codes)))
     return np.moveaxis(logs[:, 0], 0, 1).reshape(-1, parameters.shape[1])
+
+
+def _in_new_group(node: Distribution) -> Predicted | None:
+    """The node, if it has one. A normal number's variance holds its group's already."""
+    is_grouped = isinstance(node, Predicted) and node.predictor.new and not isinstance(node, NormalChild)
+    return cast(Predicted, node) if is_grouped else None
+
+
+def are_logged(node: Distribution) -> list[bool]:
+    """By parent, whether to interpolate in its logarithm."""
+    names = [axis.name for axis in node.parents]
+    return [name in node.node.logged(names) for name in names]
 
 
 def is_positive(node: Distribution) -> bool:
@@ -136,6 +178,8 @@ def law_of(node: Distribution, parameters: Floats, seen: Sequence[np.ndarray]) -
     scales[1] = Scale("softmax")  # logits are the same either way
     if len(order) < 2:
         scales = [Scale("softmax" if order else "log" if is_positive(node) else "plain")]
+    elif grouped := _in_new_group(node):
+        scales = [scales[len(grouped.givens) > 1]]
     laws = []
     for degree in (1, 2, len(seen)):
         for scale in scales:
@@ -151,7 +195,8 @@ def _knotted(node: Distribution, scale: Scale, parameters: Floats, seen: Sequenc
     anchor = [np.sort(values)[len(values) // 2] for values in seen]
     for at in (at for at, axis in enumerate(node.parents) if not axis.states):
         ordered = np.sort(seen[at])
-        evenly = np.searchsorted(ordered, np.linspace(ordered[0], ordered[-1], 65))
+        spaced = np.log if are_logged(node)[at] else np.asarray
+        evenly = np.searchsorted(spaced(ordered), np.linspace(*spaced(ordered)[[0, -1]], 65))
         fine = np.unique(
             [
                 *ordered[evenly],
@@ -164,7 +209,7 @@ def _knotted(node: Distribution, scale: Scale, parameters: Floats, seen: Sequenc
         others[at] = np.tile(fine, 8)
         lines = scale.outputs(node, parameters, others).reshape(-1, 8, len(fine), parameters.shape[1])
         outputs = np.moveaxis(lines, 1, 2).reshape(len(lines), len(fine), -1)
-        kept = _thinned(fine, outputs, lambda a, b: scale.errors(node, a, b), fine == anchor[at])
+        kept = _thinned(spaced(fine), outputs, lambda a, b: scale.errors(node, a, b), fine == anchor[at])
         knots[at] = fine[kept]
     return Law(node, scale, knots, anchor, [])
 
@@ -227,9 +272,10 @@ def shape_of(law: Law, parameters: Floats, seen: Sequence[np.ndarray]) -> tuple[
     """
     node = law.node
     is_log = law.scale.name == "log"
-    first, second = law.scale.outputs(node, parameters, seen)
+    first, second, *of_groups = law.scale.outputs(node, parameters, seen)
+    margin = 2 + 3 * np.sqrt(np.max(of_groups, initial=0))
     axes = [
-        np.linspace(first.min() - 2, first.max() + 2, 81),
+        np.linspace(first.min() - margin, first.max() + margin, 81),
         np.linspace(np.sqrt(max(second.min(), 1e-8)) / 2, 2 * np.sqrt(max(second.max(), 1e-8)), 17) ** 2,
         np.linspace(-7, 7, 113),
     ]

@@ -51,8 +51,11 @@ function showMessages({ beliefs, conflict, findings, variables, engine }) {
   const [early, open] = engine.diagram.tooEarly(findings)?.map((v) => variables[v].title) ?? [];
   if (early) impossible = `${early} follows from the decision ${open}, so it cannot be known while that is open. Click the option that was taken.`;
   say(byId("impossible"), beliefs ? "" : impossible);
-  const isBeyond = (finding, knots) => knots?.length > 3 && ((finding?.set ?? finding?.high) < knots[0] || (finding?.set ?? finding?.low) > knots.at(-1));
-  const beyond = [...findings.keys()].filter((v) => variables.some(({ law, parents }) => isBeyond(findings.get(v), law?.knots[parents.indexOf(v)])));
+  const isBeyond = ({ set, low = set, high = set }, law, at) => {
+    const knots = law?.knots[at]?.map((knot) => law.logged[at] ? Math.exp(knot) : knot);
+    return knots?.length > 3 && (high < knots[0] || low > knots.at(-1));
+  };
+  const beyond = [...findings.keys()].filter((v) => variables.some(({ law, parents }) => isBeyond(findings.get(v), law, parents.indexOf(v))));
   const rough = !beliefs ? [] : [
     beliefs.undefinedDraws && `The findings are impossible in ${beliefs.undefinedDraws} draws, which the intervals leave out.`,
     beliefs.effective < engine.thresholds.fewDraws && `The bars are rough: given these findings, they rest on the equal of ${Math.round(beliefs.effective)} draws.`,

@@ -27,6 +27,10 @@ function valueAt(values, place) {
   return values[below] + (place - below) * (values[below + 1] - values[below]);
 }
 
+function scoreOf(uniform) {
+  return placeAmong(NORMAL, uniform) / FINENESS - FARTHEST;
+}
+
 // A category's distribution in one case at a time.
 class StateLaw {
   constructor({ law, states }) {
@@ -118,8 +122,7 @@ class NumberLaw {
       this.logChance = Math.log(inside);
       uniform = Math.min(lower + uniform * inside, 1 - 1e-13);
     }
-    const score = placeAmong(NORMAL, uniform) / FINENESS - FARTHEST;
-    const scaled = this.location + this.unit * valueAt(this.knots, placeAmong(this.scores, score));
+    const scaled = this.location + this.unit * valueAt(this.knots, placeAmong(this.scores, scoreOf(uniform)));
     const exact = this.isLog ? Math.exp(scaled) : scaled, value = whole ? Math.round(exact) : exact;
     return finding ? Math.max(finding.low, Math.min(finding.high, value)) : value;
   }
@@ -147,9 +150,11 @@ class NumberLaw {
 }
 
 class Simulation {
-  // `uniforms` is a Sobol' sequence, one run of 16-bit numbers for each variable.
+  // `uniforms` is a Sobol' sequence, one run of 16-bit numbers for each variable, and then for each effect of a new group.
   constructor({ variables }, { uniforms }, starts) {
-    const n = uniforms.length / variables.length, column = () => new Float64Array(n);
+    this.nRuns = variables.length;
+    this.effects = variables.map(({ law }) => (law.groupEffects ?? []).map((outputs) => ({ outputs, run: this.nRuns++ })));
+    const n = uniforms.length / this.nRuns, column = () => new Float64Array(n);
     Object.assign(this, { variables, order: parentsFirst(variables), uniforms, starts, n, weights: column(), shares: column(), cells: new Int32Array(n) });
     this.laws = variables.map((variable) => new (variable.number ? NumberLaw : StateLaw)(variable));
     [this.natural, this.forced] = [variables.map(column), variables.map(column)];
@@ -164,11 +169,11 @@ class Simulation {
   }
 
   // Fill `sums` with the sum of a variable's tables in each case, interpolated between the knots of numbers.
-  addUp({ law: { terms, knots, width }, parents, linked }, tables, findings) {
+  addUp({ law: { terms, knots, logged, width }, parents, linked }, tables, findings) {
     const { n, sums, cells, shares } = this;
     const places = parents.map((parent, at) => {
       const values = this.valuesOf(parent, findings, linked), own = this.places[at], among = knots[at];
-      if (among) for (let i = 0; i < n; i++) own[i] = placeAmong(among, values[i]);
+      if (among) for (let i = 0; i < n; i++) own[i] = placeAmong(among, logged[at] ? Math.log(values[i]) : values[i]);
       return among ? own : values;
     });
     sums.fill(0, 0, n * width);
@@ -195,20 +200,38 @@ class Simulation {
     }
   }
 
+  uniformsOf(run, stream) {
+    const shift = scrambled(stream * this.nRuns + run);
+    return (i) => (((this.uniforms[run * this.n + i] << 16 ^ shift) >>> 0) + 0.5) / 2 ** 32;
+  }
+
+  // Each case is from a group of its own. The last of the `sums` is the variance of that group's effect.
+  addGroups(v, stream) {
+    const { n, sums } = this, { width } = this.variables[v].law, effects = this.effects[v];
+    for (const { outputs, run } of effects) {
+      const uniform = this.uniformsOf(run, stream);
+      for (let i = 0; i < n; i++) {
+        const effect = scoreOf(uniform(i)) * Math.sqrt(Math.max(0, sums[i * width + width - 1]) / Math.min(effects.length, 2));
+        for (const output of outputs) sums[i * width + output] += effect;
+      }
+    }
+  }
+
   // One block of cases. The findings and their ancestors come first, and fix the weights. Each other variable
   // then adds its whole distribution in each case, which is more precise than adding the value that is drawn.
   block(point, findings, stream) {
-    const { n, variables, weights, starts, sums, uniforms } = this, beliefs = new Float64Array(starts.at(-1));
+    const { n, variables, weights, starts, sums } = this, beliefs = new Float64Array(starts.at(-1));
     const first = new Set([...findings.keys()].filter((v) => !isSet(findings.get(v))));
     for (const v of first) variables[v].parents.forEach((parent) => first.add(parent));
     const visit = (v, adds) => {
-      const law = this.laws[v], { width } = variables[v].law, values = this.natural[v], shift = scrambled(stream * variables.length + v);
+      const law = this.laws[v], { width } = variables[v].law, values = this.natural[v], uniform = this.uniformsOf(v, stream);
       const finding = isSet(findings.get(v)) ? undefined : findings.get(v), isRead = !adds || variables.some(({ parents }) => parents.includes(v));
       this.addUp(variables[v], point.log, findings);
+      this.addGroups(v, stream);
       for (let i = 0; i < n; i++) {
         law.load(sums, i * width);
         if (adds) law.addChances(beliefs, starts[v], weights[i]);
-        if (isRead) values[i] = law.draw((((uniforms[v * n + i] << 16 ^ shift) >>> 0) + 0.5) / 2 ** 32, finding);
+        if (isRead) values[i] = law.draw(uniform(i), finding);
         if (finding) weights[i] += law.logChance;
       }
     };
