@@ -164,12 +164,11 @@ def _law(part: Part, start: int, n_parents: int, n_states: int) -> Json:
     if (law := part.law) is None:
         return {"terms": [[start, list(range(n_parents))]], "knots": [None] * n_parents, "width": n_states}
     logged = are_logged(law.node)
-    knots = zip(law.node.parents, law.knots, logged, strict=True)
+    spaced = (np.log(own) if is_logged else own for own, is_logged in zip(law.knots, logged, strict=True))
+    knots = zip(law.node.parents, spaced, strict=True)
     described = {
         "terms": list(zip(accumulate(map(law.size, law.terms), initial=start), law.terms, strict=False)),
-        "knots": [
-            None if axis.states else (np.log(own) if logs else own).tolist() for axis, own, logs in knots
-        ],
+        "knots": [None if axis.states else own.tolist() for axis, own in knots],
         "logged": logged,
         "groupEffects": law.group_effects,
         "width": law.width,
@@ -191,12 +190,7 @@ def _ranges(part: Part) -> Json:
     assert part.seen is not None
     is_whole = part.law.node.node.is_whole
     is_positive = part.law.scale.name == "log"
-    low, high = np.quantile(part.seen, [0.04, 0.96])
-    least = max((high - low) / 6, is_whole, abs(high) * 1e-9)
-    unit = 10.0 ** math.floor(math.log10(least))
-    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
-    first = max(round(low / step), 1 if is_positive else -math.inf)
-    edges = [float(f"{step * i:.12g}") for i in range(int(first), int(max(round(high / step), first)) + 1)]
+    edges = _edges(*np.quantile(part.seen, [0.04, 0.5, 0.96]), is_whole, is_positive)
     ends = [(a, b - is_whole) for a, b in pairwise([0, *edges])]
     states = [f"{a:.12g}" if a == b else f"{a:.12g} to {b:.12g}" for a, b in ends]
     states[0] = states[0] if is_positive else f"under {edges[0]:.12g}"
@@ -204,12 +198,27 @@ def _ranges(part: Part) -> Json:
     return {"states": [*states, f"{edges[-1]:.12g} or more"], "number": number}
 
 
+def _edges(low: float, median: float, high: float, is_whole: bool, is_positive: bool) -> list[float]:
+    """Evenly spaced, or like 1, 2, 5, 10 for a number with a long tail."""
+    if is_positive and high > 4 * max(median, is_whole):
+        low = max(low, is_whole, high / 1e6)
+        steps = (1, 2, 5) if high < 200 * low else (1,)
+        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        edges = (float(f"{step}e{power}") for power in powers for step in steps)
+        return [edge for edge in edges if low <= edge <= high]
+    least = max((high - low) / 6, is_whole, abs(high) * 1e-9)
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
+    first = max(round(low / step), 1 if is_positive else -math.inf)
+    return [float(f"{step * i:.12g}") for i in range(int(first), int(max(round(high / step), first)) + 1)]
+
+
 def _fit(card: Json) -> tuple[int, int]:
     """Give a card the width of its longest text, and as many lines as its title then needs."""
     title = 1.3 * text_width(card["title"]) + 80
     figures = 92 if card["kind"] == "chance" else 215
     widest = max(
-        1.15 * max(map(text_width, card["labels"])) + figures, 248 if "number" in card else _NARROWEST
+        1.15 * max(map(text_width, card["labels"])) + figures, 280 if "number" in card else _NARROWEST
     )
     card["width"] = round(min(max(widest, min(title, 260)), _WIDEST))
     card["lines"] = 1 if title <= card["width"] + 1 else min(math.ceil(1.1 * title / (card["width"] - 50)), 4)

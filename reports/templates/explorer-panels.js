@@ -67,7 +67,7 @@ function showMessages({ beliefs, conflict, findings, variables, engine }) {
   say(byId("on-prior"), onPrior.length
     ? `A case like this mostly falls in rows with no data in the table of ${listed(onPrior, variables)}. What depends on those rows rests on the prior alone.`
     : "");
-  byId("error").textContent = error === undefined ? "" : `Simulation leaves the bars a standard error of up to ${Number((100 * error).toPrecision(1)).toFixed(error < 1e-3 ? 2 : 1)} points`
+  byId("error").textContent = error === undefined ? "" : `Simulation leaves the bars a standard error of up to ${Math.max(0.01, Number((100 * error).toPrecision(1))).toFixed(error < 1e-3 ? 2 : 1)} points`
     + (widened.length ? `, and widens the intervals of ${listed(widened, variables)} by over a tenth.` : ".");
 }
 

@@ -132,7 +132,7 @@ class NumberLaw {
     const { edges } = this.number, n = edges.length;
     for (let i = 0, lower = 0; i <= n; i++) {
       const upper = i < n ? this.below(edges[i]) : 1;
-      tally[start + i] += weight * (upper - lower);
+      tally[start + i] += weight * Math.min(1 - 1e-12, Math.max(1e-12, upper - lower));  // no range is certain
       lower = upper;
     }
     tally[start + n + 1] += weight * (this.mean - edges[0]);
