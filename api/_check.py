@@ -131,8 +131,9 @@ def check(
 
     The samplers are `pm.sample` on the model that `to_pymc` returns; nutpie on dirinet's own density; and
     dirinet's Gibbs kernel, where gaps or a hierarchical prior tie unknowns together, or a node has no
-    closed form. Where there is no exact posterior within the limits, Gibbs is the reference. Correct samplers
-    get the verdict "disagree" in at most 1% of checks, whatever the size of the network.
+    closed form; and `fit`'s own samplers for a regression on complete cases. Where there is no exact
+    posterior within the limits, Gibbs is the reference. Correct samplers get the verdict "disagree" in at
+    most 1% of checks, whatever the size of the network.
 
     Parameters
     ----------

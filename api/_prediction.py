@@ -64,8 +64,9 @@ def _predicted(
     poor = _judged(fitted, cases, model._position(target))
     if target in model.numeric:
         found, notes = predict_number(model, fitted.solution, cases, model._position(target), tails)
+        found, raised = _in_range(fitted, target, found)
         frame = pd.DataFrame(found, columns=list(COLUMNS[: found.shape[1]]))
-        notes = (*poor, *notes, *fitted.summary.notes)
+        notes = (*poor, *notes, *raised, *fitted.summary.notes)
         frame.attrs = {"is_exact": not notes, "notes": notes}
         return frame
     result = joints.predict(model, fitted.solution, cases, model._position(target), tails)
@@ -88,6 +89,15 @@ def _read(fitted: Fitted, data: Any, optional: Sequence[str] = (), **options: An
     if unknown := [name for name in model.groups if find(name, summary.unused_columns) is not None]:
         notify(f"Every group of {listing(unknown)} is taken as a new one. {fitted.lack_of_cases}")
     return source, cases
+
+
+def _in_range(fitted: Fitted, name: str, values: Floats, made: Any = True) -> tuple[Floats, list[str]]:
+    """A normal distribution reaches below 0, where many numbers cannot be. Only `made` values move."""
+    is_below = (values < 0) & made
+    if not (fitted.summary.stops_at_zero(name) and is_below.any()):
+        return values, []
+    note = f"No fitted case has {name} below 0, so its values that fell below were raised to 0."
+    return np.where(is_below, 0.0, values), [note]
 
 
 def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[str, ...]:
@@ -124,14 +134,22 @@ def impute(
     for completed in imputed(source, single, n, rng):
         kept, weights = _regrouped(rows, completed)
         frame = table.iloc[rows[kept]].copy()
+        notes = []
         for name, at in places.items():
             values = column_of(model, completed, name)[kept]
+            if name in model.numeric:
+                values, raised = _in_range(
+                    fitted, name, values, single.codes[model._position(name), kept] == GAP
+                )
+                notes += raised
             if name in casts:
                 values = casts[name](values).set_axis(frame.index)
             frame[name if at is None else table.columns[at]] = values
         if len(rows) > len(cases):
             column = table.columns[find(weight_column, headers)]
             frame[column] = _numbers_as(weights, table[column].dtype).set_axis(frame.index)
+        if notes:
+            frame.attrs["notes"] = tuple(notes)
         frames.append(frame if _is_pandas(data, len(cases)) else frame.infer_objects())
     return frames
 

@@ -120,6 +120,46 @@ def some_causes(rng: np.random.Generator) -> Held:
     }
 
 
+def spread_counts(rng: np.random.Generator) -> Held:
+    """Negative binomial, with mean 4 and size 1 in both arms."""
+    data = {"arm": np.repeat([0, 1], 100), "y": rng.negative_binomial(1, 0.2, 200)}
+    post = dn.fit(dn.Network("arm -> y", numeric=["y"]), data, draws=250, seed=rng)
+    treated, control = (post.expect("y", {"arm": arm}) for arm in (1, 0))
+    return {
+        "the ratio of the means": _holds(treated / control, 1),
+        "P(10 or more)": _holds(post.query("y>=10 | arm=1"), 0.8**10),
+    }
+
+
+def costs(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    arm = np.repeat([0, 1], 100)
+    return {"arm": arm, "cost": rng.lognormal(7 + 0.3 * arm, 1.2)}
+
+
+def skewed_costs(rng: np.random.Generator) -> Held:
+    post = dn.fit(dn.Network("arm -> cost"), costs(rng), draws=250, seed=rng)
+    return {
+        "the mean": _holds(post.expect("cost", {"arm": 1}), np.exp(7.3 + 1.2**2 / 2)),
+        "P(under 200)": _holds(post.query("cost<200 | arm=1"), stats.norm.cdf(np.log(200), 7.3, 1.2)),
+    }
+
+
+def skewed_parent(rng: np.random.Generator) -> Held:
+    x = rng.lognormal(0, 2, 500)
+    model = dn.Network("x -> y", nodes={"y": dn.Logistic()})
+    post = dn.fit(model, {"x": x, "y": rng.logistic(size=500) < x - 1}, draws=250, seed=rng)
+    return {"the slope": _within(post.coefficients("y").loc[["x"]], 1)}
+
+
+def many_parents(rng: np.random.Generator) -> Held:
+    """One has a slope of 1, and the others none."""
+    x = pd.DataFrame(rng.normal(size=(200, 20))).add_prefix("x")
+    model = dn.Network({"y": list(x)}, nodes={"y": dn.Logistic()}, covariates=[])
+    post = dn.fit(model, x.assign(y=rng.logistic(size=200) < x["x0"]), draws=250, seed=rng)
+    held = _within(post.coefficients("y").loc[list(x)], np.eye(20)[0])
+    return {"the real slope": held[:1], "the others": held[1:]}
+
+
 def _holds(answer: dn.Answer, truth: float) -> list[bool]:
     lower, upper = answer.interval()
     return [lower <= truth <= upper]
@@ -139,6 +179,10 @@ STUDIES: dict[str, tuple[Callable[[np.random.Generator], Held], int]] = {
     "Poisson; rates of 0.006 in 5,000 cases and 0.5 in 40": (small_group, 1000),
     "NoisyOR; ten causes that do nothing; 500 cases": (idle_causes, 100),
     "NoisyOR; three of ten causes are real; 500 cases": (some_causes, 100),
+    "An unnamed count with mean 4 and size 1; 100 an arm": (spread_counts, 200),
+    "Unnamed log-normal costs; 100 an arm": (skewed_costs, 200),
+    "Logistic in a log-normal(0, 2) parent; 500 cases": (skewed_parent, 200),
+    "Logistic; 20 parents, 200 cases": (many_parents, 200),
 }
 """Each with its number of runs."""
 

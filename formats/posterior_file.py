@@ -290,7 +290,7 @@ def _mixture(document: Document, closed_forms: ClosedForms) -> Mixture:
     )
 
 
-def _summary(
-    kind: type[DataSummary], sources: list[str], unused_columns: list[str], **rest: Any
-) -> DataSummary:
-    return kind(sources=tuple(sources), unused_columns=tuple(unused_columns), **rest)
+def _summary(kind: type[DataSummary], **fields: Any) -> DataSummary:
+    lists = {"sources", "unused_columns", "never_negative"} & fields.keys()
+    own: dict[str, Any] = fields | {name: tuple(fields[name]) for name in lists}
+    return kind(**own)

@@ -21,6 +21,7 @@ from dirinet.core.arrays import Floats, Ints, log_sum_exp, ones_matrix
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution, FamilyValues, Residuals
 from dirinet.core.nodes.newton import climbed
+from dirinet.core.nodes.normal import NormalChild
 from dirinet.core.nodes.regression import Regression
 
 _NEGLIGIBLE = 1e-9
@@ -213,10 +214,10 @@ def table_response(child: Ints, n_states: int, rows: Ints) -> CategoricalRespons
 def node_response(node: Distribution, values: FamilyValues) -> Response:
     """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
     child = values[-1].ravel()
+    node = node if node.has_sums else node.afresh()
     statistics = node.statistics(node.design(values), np.ones((1, len(child))))
     if node.has_sums:
         return NumericResponse(closed_forms_of(node).residuals(node, values, statistics))
-    node = node.afresh()
     # Where a cause can only add, one that protects must reach a strength of 0, which a prior would prevent.
     top = climbed(node, statistics, node.prior.centre, use_prior=not node.node.is_one_sided)
     size = 64 * len(child) * (len(node.child.states) or 1) * node.size
@@ -231,10 +232,15 @@ def node_response(node: Distribution, values: FamilyValues) -> Response:
             child, np.exp(logs[..., 0]), _slopes(logs), is_ordinal=node.node.is_ordinal
         )
     shape = (len(child), nearby.shape[1])
-    mean, sd = (np.broadcast_to(moment[0], shape) for moment in node.moments(nearby, values[:-1]))
-    pearson = (child - mean[:, 0]) / sd[:, 0]
+    moments = node.moments
+    if isinstance(node, NormalChild):
+        moments = node.standard_moments
+        child = node.standardised(child)
+    mean, sd = (np.broadcast_to(moment[0], shape) for moment in moments(nearby, values[:-1]))
+    slopes = _slopes(mean) / sd[:, :1]
+    weights = slopes[:, 0] if node.terms else np.ones(len(child))  # a term acts as the intercept does
     return NumericResponse(
-        Residuals(pearson, _slopes(mean) / sd[:, :1], np.zeros(len(child), int), np.ones(len(child)))
+        Residuals((child - mean[:, 0]) / sd[:, 0], slopes, np.zeros(len(child), int), weights)
     )
 
 

@@ -66,19 +66,22 @@ def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None
 
     def draws() -> Floats:
         network = fitted.network
-        points = fitted.solution.log_theta()
-        asked = cases if target is None else to_predict(network, fitted.solution, cases, target)[0]
+        solution = fitted.solution
+        asked = cases if target is None else to_predict(network, solution, cases, target)[0]
         gappy = np.flatnonzero((asked.codes == GAP).any(axis=0))
         given = asked.take(gappy[:: -(-len(gappy) // _CASES_JUDGED) or 1])
         if not len(given):
-            return points[:0]
-        completed = GapInference(network, given).completed(points[:, 0], np.random.default_rng(0))
+            return np.zeros((0, solution.n_draws))
+        first = solution.chosen_draws(np.arange(1))[:, 0]
+        completed = GapInference(network, given).completed(first, np.random.default_rng(0))
         if target is not None:
             stays_open = (given.codes == GAP) & (np.arange(len(given.codes)) != target)[:, None]
             completed.codes[stays_open] = GAP
             if completed.numbers is not None:
                 completed.numbers[stays_open[network._graph.n_states == 0]] = np.nan
-        return CaseLikelihoods(network, completed)(points) - CaseLikelihoods(network, given)(points)
+        joint, alone = (CaseLikelihoods(network, own) for own in (completed, given))
+        runs = (solution.log_theta(None, run) for run in solution.runs(solution.layout.size))
+        return np.hstack([joint(points) - alone(points) for points in runs])
 
     return disagreement(fitted, "the gaps" if target is None else repr(fitted.model.variables[target]), draws)
 

@@ -119,7 +119,12 @@ class ModelFlags:
             return models
         from dirinet.core.sequences.dynamic import Dynamic
 
-        return [Dynamic(**model._arguments()) if isinstance(model, Network) else model for model in models]
+        return [
+            Dynamic(**{key: value for key, value in model._arguments().items() if key != "looks"})
+            if isinstance(model, Network)
+            else model
+            for model in models
+        ]
 
     def applied(self, model: Any) -> Any:
         if not self._named() and self.covariates is None and self.groups is None:

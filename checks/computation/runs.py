@@ -16,6 +16,8 @@ from dirinet.learning.exact import (
     with_labels_aligned,
 )
 from dirinet.learning.samplers import sampling as samplers
+from dirinet.learning.samplers.apart import lone_nodes
+from dirinet.learning.solve import solve
 from dirinet.posterior.blocks import Block, Mixture, Sample
 from dirinet.posterior.fitted import Prepared, Sampling
 from dirinet.posterior.problem import Problem
@@ -64,6 +66,8 @@ def run_both_sides(
     runs = {
         method: samplers.sample(problem, sampling._replace(method=method), rng) for method in quick
     } | runs
+    if lone_nodes(problem, left):
+        runs["fit"] = _as_fitted(problem, sampling, rng)
     if is_too_large:
         notes.append(
             "`pm.sample` was left out, as it is slow on a problem of this size. `pymc=True` or `--pymc` "
@@ -111,6 +115,15 @@ def _quick_samplers(problem: Problem) -> list[str]:
     return [method for method, yes in applies.items() if yes]
 
 
+def _as_fitted(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sample:
+    """By default a regression on complete cases has samplers of its own."""
+    solution = solve(problem, sampling, rng)
+    assert solution.sampled
+    cells = problem.unknowns
+    log_theta = solution.log_theta()[cells].reshape(len(cells), solution.chains, solution.draws)
+    return replace(solution.sampled, cells=cells, log_theta=log_theta)
+
+
 def _sample_stated(prepared: Prepared, form: str, sampling: Sampling, rng: np.random.Generator) -> Sample:
     from dirinet.learning.pymc_route import sample_stated
 
@@ -124,14 +137,13 @@ def _independent_finite_rows(problem: Problem) -> list[int]:
 def _what_ran(problem: Problem, sampling: Sampling) -> dict[str, str]:
     """nutpie cannot alternate with the discrete step that linked finite rows need, nor run with no tuning."""
     alternates = sampling.tune == 0 or len(_independent_finite_rows(problem)) < len(problem.prior.finite)
-    have_sums = [problem.layout.nodes[i].has_sums for i in problem.free_nodes]
     density = "a PyTensor density"
-    if any(have_sums) or (have_sums and problem.data.pieces.have_gaps.any()):
-        in_pytensor = problem.prior.alpha.any() or not all(have_sums)
-        density = "a density in PyTensor and NumPy" if in_pytensor else "a density in NumPy"
+    if problem.free_nodes:
+        density = "a density in PyTensor and NumPy" if problem.prior.alpha.any() else "a density in NumPy"
     sampler = "PyMC's NUTS step" if alternates else "nutpie"
-    slices = "" if all(have_sums) else " with slice steps"
-    return WHAT_RAN | {"nuts": f"{sampler} on {density}", "gibbs": WHAT_RAN["gibbs"] + slices}
+    have_sums = all(problem.layout.nodes[i].has_sums for i in problem.free_nodes)
+    steps = "" if have_sums else " with Hamiltonian steps"
+    return WHAT_RAN | {"nuts": f"{sampler} on {density}", "gibbs": WHAT_RAN["gibbs"] + steps}
 
 
 def _reference(

@@ -16,13 +16,20 @@ from dirinet.posterior.solution import Solution
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 
-SAMPLERS = {"nuts": "NUTS", "gibbs": "Gibbs", "pymc": "PyMC", "plain": "the plain model"}
+SAMPLERS = {
+    "nuts": "NUTS",
+    "gibbs": "Gibbs",
+    "pymc": "PyMC",
+    "plain": "the plain model",
+    "fit": "the default fit",
+}
 """Short names, for sentences and plots."""
 WHAT_RAN = {
     "nuts": "nutpie on a PyTensor density",
     "gibbs": "dirinet's Gibbs kernel",
     "pymc": "pm.sample on the stated model",
     "plain": "pm.sample on the raw cases",
+    "fit": "Metropolis or Hamiltonian steps for each regression",
 }
 HIGHEST_RHAT = 1.05
 LEAST_ESS = 200

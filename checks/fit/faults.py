@@ -13,6 +13,8 @@ from dirinet.checks.fit.shapes import SHAPE_TESTS, Shape, shape_of
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues
+from dirinet.core.nodes.counts import NegativeBinomial
+from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.learning.responses import Score
 from dirinet.learning.terms import candidate_terms
@@ -66,7 +68,7 @@ def check_assumptions(
             own := [s for each in values if (s := shape_of(node, each, rng))]
         ):
             shapes.append(sorted(own, key=lambda shape: shape.p)[len(own) // 2])
-            tested.append(_shape(node, shapes[-1], node.name in model.covariates))
+            tested.append(_shape(node, shapes[-1], seen[-1], node.name in model.covariates))
         if is_complete and seen[-1].size and node.size:
             tested.append(
                 _coefficients(fitted, at, seen, sample.total / max(fitted.summary.cases, 1) * are_new)
@@ -95,29 +97,34 @@ def _terms(node: Distribution, values: Sequence[FamilyValues], others: int) -> l
     return [Assumption(node.name, "terms", min(least * len(tried) * others, 1.0), "")]
 
 
-def _shape(node: Distribution, shape: Shape, is_covariate: bool) -> _Tested:
-    if node.node.is_whole:
+def _shape(node: Distribution, shape: Shape, child: np.ndarray, is_covariate: bool) -> _Tested:
+    name = node.child.name
+    if node.node.tag == "poisson":
         return _Tested(
             node.name,
             "dispersion",
             shape.p,
-            f"{node.child.name} is overdispersed: its variance is {shape.size:.3g} times what a Poisson "
-            "count allows",
-            "So its rates' intervals are too narrow. Add a parent or a hidden class, or use Gaussian().",
+            f"{name} is overdispersed: its variance is {shape.size:.3g} times what a Poisson count allows",
+            "So its intervals are too narrow. Use NegativeBinomial(), or add a parent or a hidden class.",
         )
     how = (
         f"skewed to the {'right' if shape.skewness > 0 else 'left'}, and "
         if abs(shape.skewness) > 0.5
         else ""
     )
+    may_be_skewed = shape.skewness > 0.5 and isinstance(node.node, Gaussian)
+    kinds = [kind for kind in (LogNormal(), NegativeBinomial()) if may_be_skewed and kind.allows(child).all()]
+    remedy = f"Use {' or '.join(map(repr, kinds))}, cut" if kinds else "Cut"
     return _Tested(
         node.name,
-        "normality",
+        "shape" if node.node.is_whole else "normality",
         shape.p,
-        f"{node.child.name} is far from normal{' given its parents' if node.parents else ''}: it is "
+        f"{node.child.logged.name if node.node.in_logs else name} is far from "
+        f"{'negative binomial' if node.node.is_whole else 'normal'}"
+        f"{' given its parents' if node.parents else ''}: it is "
         f"{how}off by up to {shape.size:.2f} in the probability of a range",
-        "That misleads about its ranges, new values and gaps, and less about means. Transform it, cut it "
-        "into bins, or add a hidden class."
+        f"That misleads about its ranges, new values and gaps, and less about means. {remedy} it into bins, "
+        "or add a hidden class."
         + (
             "" if node.parents and not is_covariate else " Where it is observed, it does no harm as a parent."
         ),

@@ -83,7 +83,8 @@ def _message(node: Distribution, terms: list[str], p: float) -> str:
         else f"the effect of {names[0]} on {node.name} depends on {' and '.join(names[1:])}"
     )
     return (
-        f"The cases show that {fault} ({p_text(p)}), so add the term {term!r} to its node: terms={terms!r}."
+        f"The cases show that {fault} ({p_text(p)}), so add the term {term!r} to its node: terms={terms!r}. "
+        "Or leave the choice to the data, with terms='auto'."
     )
 
 

@@ -1,14 +1,15 @@
-"""Whether a number is spread around its mean as its node says: normally, or as a Poisson count.
+"""Whether a number is spread around its mean as its node says: normally, or as its kind of count.
 
 With many cases nothing is exactly either. So a test counts only if the departure is large enough to matter.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Distribution, FamilyValues
+from dirinet.core.nodes.newton import climbed
 from dirinet.learning.responses import NumericResponse, node_response
 
 _TOLERATED_ERROR = 0.05
@@ -24,11 +25,11 @@ class Shape(NamedTuple):
     residuals: Floats
     """In standard deviations."""
     fitted: Floats
-    """The means that they are from, in the data's units."""
+    """The means that they are from, in the data's units or their logarithms."""
     p: float
     """1 if the departure is tolerated."""
     size: float
-    """The largest error in the probability of a range; or for a count, its variance over its mean."""
+    """The largest error in the probability of a range; or for a Poisson count, its variance over its mean."""
     skewness: float
 
 
@@ -37,32 +38,57 @@ def shape_of(node: Distribution, values: FamilyValues, rng: np.random.Generator)
     child = values[-1].ravel()
     if len(child) < _FEWEST or not np.ptp(child):
         return None
-    if not node.node.is_whole:  # a rounded value stands for any that rounds to it
-        child = child + np.diff(np.unique(child)).min() * rng.uniform(-0.5, 0.5, len(child))
-    response = node_response(node, [*values[:-1], child[None, :, None]])
-    assert isinstance(response, NumericResponse)
-    return SHAPE_TESTS[node.node.tag](node, child, response)
+    return SHAPE_TESTS[node.node.tag](node, values, rng)
 
 
-def _normal_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
-    """Shapiro and Wilk's test of the studentised residuals, and Kuiper's distance from the normal."""
+def _response(node: Distribution, values: FamilyValues) -> NumericResponse:
+    return cast(NumericResponse, node_response(node, values))
+
+
+def _normal_shape(node: Any, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
+    """Of the studentised residuals. A rounded value stands for any that rounds to it."""
+    seen = values[-1].ravel()
+    step = np.diff(np.unique(seen)).min()
+    child = seen + (np.minimum(step, seen) if node.node.in_logs else step) * rng.uniform(-0.5, 0.5, len(seen))
+    response = _response(node, [*values[:-1], child[None, :, None]])
+    kept = (np.bincount(response.groups)[response.groups] >= _FEWEST) & (response.leverage < 0.5)
+    centre, spread = node.outcome.scale
+    fitted = centre + spread * (node.standardised(child) - response.residuals / response.weights.ravel())
+    residuals = response.residuals[kept] / np.sqrt(1 - response.leverage[kept])
+    return _against_the_normal(node.name, residuals, fitted[kept])
+
+
+def _quantile_shape(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
+    """Of a count's randomised quantile residuals (Dunn and Smyth, 1996)."""
+    from scipy.special import ndtri
+
+    *parents, child = values
+    node = node.afresh()
+    statistics = node.statistics(node.design(values), np.ones((1, child.size)))
+    top = climbed(node, statistics, node.prior.centre, use_prior=True)[:, None]
+    low, high = (node.below(top, parents, at).ravel() for at in (child - 1, child))
+    scores = ndtri((low + (high - low) * rng.random(child.size)).clip(1e-12, 1 - 1e-12))
+    return _against_the_normal(node.name, scores, np.resize(node.moments(top, parents)[0], child.size))
+
+
+def _against_the_normal(name: str, residuals: Floats, fitted: Floats) -> Shape | None:
+    """Shapiro and Wilk's test, and Kuiper's distance."""
     from scipy import stats
 
-    kept = (np.bincount(response.groups)[response.groups] >= _FEWEST) & (response.leverage < 0.5)
-    residuals = response.residuals[kept] / np.sqrt(1 - response.leverage[kept])
     if len(residuals) < _FEWEST or residuals.std() < 1e-6:
         return None
     apart = stats.norm.cdf(np.sort(residuals)) - (np.arange(len(residuals)) + 0.5) / len(residuals)
     error = float(np.ptp(apart))
     p = float(stats.shapiro(residuals[:_MOST_TESTED]).pvalue) if error > _TOLERATED_ERROR else 1.0
-    fitted = child - node.child.scale.spread * response.residuals / response.weights.ravel()
-    return Shape(node.name, residuals, fitted[kept], p, error, float(stats.skew(residuals)))
+    return Shape(name, residuals, fitted, p, error, float(stats.skew(residuals)))
 
 
-def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -> Shape | None:
+def _count_shape(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
     """The likelihood ratio of a negative binomial, which is χ² half the time and otherwise 0."""
     from scipy import stats
 
+    child = values[-1].ravel()
+    response = _response(node, values)
     if response.spare < _FEWEST:
         return None
     means = response.weights.ravel() ** 2
@@ -75,4 +101,9 @@ def _count_shape(node: Distribution, child: Floats, response: NumericResponse) -
     return Shape(node.name, response.residuals, means, p, dispersion, float(stats.skew(response.residuals)))
 
 
-SHAPE_TESTS = {"gaussian": _normal_shape, "poisson": _count_shape}
+SHAPE_TESTS = {
+    "gaussian": _normal_shape,
+    "log_normal": _normal_shape,
+    "poisson": _count_shape,
+    "negative_binomial": _quantile_shape,
+}

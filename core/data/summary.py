@@ -7,6 +7,8 @@ from typing import Self
 from dirinet.core.errors import listing
 from dirinet.core.text import counted
 
+_SHOW_A_RANGE = 20
+
 
 @dataclass(frozen=True)
 class DataSummary:
@@ -26,6 +28,8 @@ class DataSummary:
     """For a survey, how much of its weight counts as one case."""
     closing_lines: int = 0
     """Totals and notes below the cases."""
+    never_negative: tuple[str, ...] = ()
+    """The numbers that have no value below 0."""
 
     @property
     def is_survey(self) -> bool:
@@ -56,6 +60,10 @@ class DataSummary:
             parts.append(f"{counted(self.closing_lines, 'last line')} of totals or notes")
         return f"{' and '.join(parts)} skipped" if parts else ""
 
+    def stops_at_zero(self, name: str) -> bool:
+        """Whether enough values of a number were seen, none of them negative, to take 0 as its least."""
+        return name in self.never_negative and self.cases - self.gaps.get(name, 0) >= _SHOW_A_RANGE
+
     def scaled(self, factor: float) -> Self:
         """As if every case had `factor` times its weight."""
         gaps = {name: weight * factor for name, weight in self.gaps.items() if factor}
@@ -69,6 +77,7 @@ class DataSummary:
 
     def __add__(self, other: "DataSummary") -> "DataSummary":
         names = {**self.gaps, **other.gaps}
+        each = [own.never_negative for own in (self, other) if own.rows] or [()]
         return DataSummary(
             tuple(dict.fromkeys(self.sources + other.sources)),
             self.rows + other.rows,
@@ -78,6 +87,7 @@ class DataSummary:
             self.skipped_lines + other.skipped_lines,
             max(filter(None, (self.weight_per_case, other.weight_per_case)), default=None),
             self.closing_lines + other.closing_lines,
+            tuple(name for name in each[0] if name in each[-1]),
         )
 
     def __str__(self) -> str:

@@ -6,7 +6,6 @@ parent, and the sd. Flat, they are the coefficients of `Gaussian(by="all")`.
 
 import re
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 
@@ -26,7 +25,12 @@ _NORMAL = re.compile(r"normal\s*+\(([^(),]*+),([^(),]*+)\)", re.IGNORECASE)
 
 def lines_of(network: Network, name: str, target: str) -> Floats:
     """Additive effects of categories, and their interactions with one number, are multiplied out."""
-    node = cast(GaussianDistribution, network._bound(name))
+    node = network._bound(name)
+    if not isinstance(node, GaussianDistribution) or node.terms.logged:
+        raise DirinetError(
+            f"{target} cannot hold the curves, logarithms or groups of {name!r}. A .toml file keeps "
+            "everything."
+        )
     categories = [at for at, axis in enumerate(node.parents) if axis.states]
     numbers = [at for at, axis in enumerate(node.parents) if not axis.states]
     shape = [len(node.axes[at].states) for at in categories]

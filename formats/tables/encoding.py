@@ -190,7 +190,16 @@ class Encoder:
         gaps = {name: weight for name, weight in gaps.items() if weight}
         unused = batch.unused + left_out
         summary = DataSummary(
-            (batch.origin,), len(batch), total, gaps, unused, batch.skipped, closing_lines=batch.closing
+            (batch.origin,),
+            len(batch),
+            total,
+            gaps,
+            unused,
+            batch.skipped,
+            closing_lines=batch.closing,
+            never_negative=tuple(
+                n for n, at in row_of.items() if n not in batch.columns or not (numbers[at] < 0).any()
+            ),
         )
         notices = list(batch.notices)
         if hidden := [name for name in self.network.hidden if name in batch.columns]:

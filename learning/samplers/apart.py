@@ -111,7 +111,7 @@ def lone_nodes(problem: Problem, groups: list[int]) -> list[int]:
     """Those of the `groups` that are one regression on complete cases."""
     rows, pieces, nodes = problem.groups
     with_gaps = pieces[problem.data.pieces.have_gaps] if len(pieces) else pieces
-    regressions = (nodes[i] for i in problem.free_nodes if not problem.layout.nodes[i].has_sums)
+    regressions = (nodes[i] for i in problem.free_nodes if isinstance(problem.layout.nodes[i], KeptCases))
     return sorted({*map(int, regressions)}.intersection(groups).difference(rows.tolist(), with_gaps.tolist()))
 
 

@@ -29,7 +29,7 @@ _RESIDUALS_GUIDE = (
     "beyond what other tables could mend. A large one means that the pair is dependent within hidden classes."
 )
 _ASSUMPTIONS_GUIDE = (
-    "Whether a regression lacks a term, a number is normal or a count Poisson, the coefficients suit the "
+    "Whether a regression lacks a term, a number has its node's shape, the coefficients suit the "
     "cases, tied variables are alike, and a table is constant over time."
 )
 _SHAPES_GUIDE = (

@@ -99,12 +99,9 @@ def test_fewer_cases_than_coefficients():
     assert (found["lower"] * found["upper"] < 0).all()
 
 
-@pytest.mark.parametrize(
-    ("node", "remedy"), [(None, "Logistic"), (dn.NoisyOR(), "bins"), (dn.Poisson(), "bins|Gaussian")]
-)
-def test_a_numeric_parent_where_none_can_be(node, remedy):
-    with pytest.raises(dn.DirinetError, match=f"'k'.*'x'.*({remedy})"):
-        dn.fit(dn.Network("x -> k", numeric=["x"], nodes=node and {"k": node}), DATA)
+def test_a_numeric_parent_where_none_can_be():
+    with pytest.raises(dn.DirinetError, match="'k'.*'x'.*bins"):
+        dn.fit(dn.Network("x -> k", numeric=["x"], nodes={"k": dn.NoisyOR()}), DATA)
 
 
 def test_survey_weights_widen_a_mean_and_a_slope_to_their_linearised_errors():

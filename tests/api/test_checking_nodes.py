@@ -29,7 +29,7 @@ def case(name, gaps=0.0, *, slow=False):
 
 def checked(name, gaps):
     data, reading = sample(MODELS[name], 60, 1, gaps)
-    draws = None if name == "regressions" else 400  # slice steps need longer for a weak cause of a noisy-OR
+    draws = None if name == "regressions" else 400  # a noisy-OR's weak cause needs longer
     return dn.check(blank(MODELS[name]), data, pymc=False, draws=draws, tune=150, seed=1, **reading)
 
 
@@ -82,7 +82,7 @@ def test_a_regression_is_checked_against_gibbs_and_says_so(tmp_path):
     data = {"dose": np.arange(12.0), "cured": [0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1]}
     result = dn.check(network, data, pymc=False, draws=500, tune=150, seed=1)
     assert result.verdict == "agree"
-    assert "NUTS against dirinet's Gibbs kernel with slice steps and exact parts" in str(result)
+    assert "NUTS against dirinet's Gibbs kernel with Hamiltonian steps and exact parts" in str(result)
     assert "No exact posterior is within reach for 'cured'" in result.notes[0]
     references = result.table.loc["nuts", "reference"]
     assert (references["dose: sd"], references["cured: dose"]) == ("exact", "gibbs")

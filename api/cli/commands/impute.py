@@ -34,12 +34,14 @@ def command(
     if output:
         table_format(output)
     loaded = load(posterior)
+    notes = [MISSING_AT_RANDOM, *loaded._fitted.summary.notes]
     if probabilities:
         frame = loaded.gap_probabilities(data, **reading)
         frame["case"] += 1
     else:
         source = rereadable(data)
         copies = loaded.impute(source, n=n, seed=seed, **reading)
+        notes += dict.fromkeys(note for copy in copies for note in copy.attrs.get("notes", ()))
         weights = checked_options(reading, loaded.model.reading).frequencies
         changed = [*loaded.model.variables, *filter(None, [weights])]
         written = original_table(loaded._fitted, source, 0, **reading)
@@ -51,5 +53,5 @@ def command(
             copy[others] = written[others].iloc[copy.index].set_axis(copy.index)
             copy.insert(0, name, number)
         frame = pd.concat(copies, ignore_index=True)
-    tell(" ".join([MISSING_AT_RANDOM, *loaded._fitted.summary.notes]))
+    tell(" ".join(notes))
     show_table(frame, output, as_json)

@@ -7,13 +7,18 @@ import math
 import numpy as np
 from scipy import stats
 
+EXPOSURE = "years"
+
 
 def term_value(term, case):
     value = 1.0
     for factor in term.split(":") if term != "intercept" else ():
         name, _, state = factor.partition("=")
         base, _, power = name.partition("^")
-        value *= (case[name] == state) if state else case[base] ** int(power or 1)
+        if base.startswith("log("):
+            value *= math.log(case[base[4:-1]]) ** int(power or 1)
+        else:
+            value *= (case[name] == state) if state else case[base] ** int(power or 1)
     return value
 
 
@@ -39,8 +44,13 @@ def density(kind, coefficients, name, states, case):
     if kind == "gaussian":
         sd = own.pop("sd")
         return math.exp(-(((value - linear(own, case)) / sd) ** 2) / 2) / sd / math.sqrt(2 * math.pi)
-    if kind == "poisson":
-        return stats.poisson.pmf(value, own["rate"])
+    if kind == "log_normal":
+        sd = own.pop("sd")
+        return stats.lognorm.pdf(value, sd, scale=math.exp(linear(own, case)))
+    if kind in ("poisson", "negative_binomial"):
+        size = own.pop("size", None)
+        mean = own["rate"] if "rate" in own else case.get(EXPOSURE, 1) * math.exp(linear(own, case))
+        return stats.nbinom.pmf(value, size, size / (size + mean)) if size else stats.poisson.pmf(value, mean)
     at = states.index(value)
     if kind == "logistic":
         odds = [1, *(math.exp(linear(for_case(coefficients, case | {name: s}), case)) for s in states[1:])]

@@ -78,7 +78,7 @@ def test_the_priors_draws_follow_its_density(kind):
     assert largest_z(draws) < 4.5 < largest_z(1.2 * draws)
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "poisson", "logistic", "ordinal"])
+@pytest.mark.parametrize("kind", [kind for kind in FAMILIES if kind != "noisy_or"])
 def test_relabelling_keeps_the_prior_and_moves_the_density_with_the_states(kind):
     network, order = family(kind, np.random.default_rng(3)), np.array([2, 0, 1])
     frame, (node, parameters) = network.simulate(30, seed=4), node_of(network)
