@@ -561,7 +561,7 @@ class Model:
             model._arguments()
             | {
                 "hidden": set(model._hidden),
-                "nodes": model._nodes,
+                "nodes": model._arguments()["nodes"] | model._nodes,
                 "numeric": None,
                 "reading": None,
                 "columns": None,

@@ -274,8 +274,9 @@ class Network(Model):
         return tuple(len(axis.states) for axis in self._axes(name))
 
     def _arguments(self) -> dict[str, Any]:
-        own = {"structure": self._parents | self._utility_parents, "nodes": self._nodes | self._diagram_nodes}
-        return super()._arguments() | own | {"looks": self._looks}
+        arguments = super()._arguments()
+        arguments["nodes"] |= self._diagram_nodes
+        return arguments | {"structure": self._parents | self._utility_parents, "looks": self._looks}
 
     def __str__(self) -> str:
         return format_structure(self._causes | self._utility_parents)

@@ -35,3 +35,7 @@ class Utility(DiagramNode):
 
     tag = "utility"
     values: Any = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {} if self.values is None else {"values": self.values}

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, counting, log_sum_exp, ones_matrix, spans, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, counting, log, log_sum_exp, ones_matrix, spans, starts_of
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.normal import normal_cdf
@@ -28,7 +28,22 @@ type Rule = Callable[[int], tuple[Floats, Floats]]
 
 def random_rule(rng: np.random.Generator) -> Rule:
     """For imputation, whose values should not lie on a grid."""
-    return lambda dimensions: (rng.standard_normal((dimensions, 512)), np.full(512, -math.log(512)))
+    return lambda dimensions: (
+        _in_order(rng.standard_normal((dimensions, 512))),
+        np.full(512, -math.log(512)),
+    )
+
+
+def _in_order(points: Floats) -> Floats:
+    return points[:, np.argsort(points[0])]
+
+
+def _count_weights(counts: Floats, log_chances: Floats) -> Floats:
+    """A count's quantiles are steps, which a normal's weights suit badly. So these are the trapezoid rule's
+    over the increasing `counts` (points, ...), which is exact where they skip none."""
+    padded = np.concatenate([counts[:1] - 1, counts, counts[-1:] + 1])
+    logs = log_chances + log(padded[2:] - padded[:-2])
+    return logs - log_sum_exp(logs, axis=0)
 
 
 class Integral(NamedTuple):
@@ -203,7 +218,11 @@ class NumericGaps:
                 own = link.dimension[each, -1], link.unit[each]
                 parents = self._values_at(link, each, at, link.unit[each])[:-1]
                 uniforms = ndtr(at[own].swapaxes(0, 1).clip(-8, 8))
-                at[own] = node.simulate(parameters, parents, uniforms).swapaxes(0, 1)
+                values = node.simulate(parameters, parents, uniforms)
+                at[own] = values.swapaxes(0, 1)
+                if node.node.is_whole and self.size == 1:
+                    heights = node.log_density(parameters, node.design([*parents, values]))
+                    logs[own[1]] += _count_weights(values, heights).swapaxes(0, 1) - log_weights[:, None]
             if len(each := np.flatnonzero(~is_gap)):
                 design = node.design(self._values_at(link, each, at, link.unit[each]))
                 found = node.log_density(parameters, design).swapaxes(0, 1)

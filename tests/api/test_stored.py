@@ -42,7 +42,11 @@ def _shape_of(model):
     nodes = {
         name: (
             node.tag,
-            {k: v for k, v in node.options.items() if k not in ("conjugate", "default", "sparse")},
+            {
+                k: v
+                for k, v in node.options.items()
+                if k not in ("conjugate", "default", "sparse", "slope_sd")
+            },
         )
         for name, node in model.nodes.items()
     }

@@ -124,7 +124,7 @@ def test_names_that_nothing_anchors_are_refused():
 
 
 def test_a_state_with_no_case_is_never_the_reference(tmp_path):
-    data = pd.DataFrame({"x": list("aabb"), "y": ["case", "control"] * 2, "n": [10, 30, 20, 20]})
+    data = pd.DataFrame({"x": list("aabb"), "y": ["case", "control"] * 2, "n": [100, 300, 200, 200]})
     plain = dn.estimate(dn.Network("x -> y", nodes={"y": dn.Logistic()}), data, weights="n").coefficients("y")
     assert "log odds of y=control against case" in str(plain)
     model = dn.Network(
@@ -178,8 +178,7 @@ def test_many_whole_numbers_must_be_declared():
 
 def test_a_few_doses_can_be_kept_as_labels():
     data = {"dose": [0.5, 1, 2], "y": ["no", "yes", "yes"]}
-    with pytest.raises(dn.DirinetError, match=r"the number 'dose'.*Logistic.*categorical=\['dose'\]"):
-        dn.fit("dose -> y", data)
+    assert dn.fit("dose -> y", data, seed=1).model.numeric == ("dose",)
     assert dn.fit("dose -> y", data, categorical="dose").model.states("dose") == ("0.5", "1", "2")
 
 
@@ -196,5 +195,4 @@ def test_a_fractional_child_of_a_declared_number_needs_no_declaring():
     data = {"age": range(20, 60), "pay": [10.5 + age + age % 3 for age in range(20, 60)], "ill": [0, 1] * 20}
     post = dn.fit(dn.Network("age -> pay", numeric=["age"]), data)
     assert post.coefficients("pay").loc["age", "mean"] == pytest.approx(1, abs=0.03)
-    with pytest.raises(dn.DirinetError, match="'ill' has a table, which cannot have the number 'age'"):
-        dn.fit(dn.Network("age -> ill", numeric=["age"]), data)
+    assert dn.fit(dn.Network("age -> ill", numeric=["age"]), data, seed=1).model.nodes["ill"] == dn.Logistic()

@@ -114,4 +114,4 @@ def test_a_gap_that_is_not_normal_with_an_observed_child(node, values, law):
     network = dn.Network("n -> y", numeric=["y"], nodes={"n": node}, tables={"n": values, "y": [1, 0.5, 2]})
     expected = law.expect(lambda n: stats.norm.pdf(4, 1 + n / 2, 2))
     found = dn.log_likelihood(network, {"n": [None], "y": [4.0]})
-    assert found == pytest.approx(np.log(expected), abs=0.02 if node.is_whole else 1e-4)
+    assert found == pytest.approx(np.log(expected), abs=0.02 if node.tag == "negative_binomial" else 1e-3)

@@ -135,7 +135,6 @@ HMM = "[hmm]\nstates = 2\n"
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (Y, "'y' has a table, which cannot have the number 'x' for a parent"),
         (Y + 'node = "logit"', "In the variable 'y': Unknown kind of node 'logit'. Did you mean 'logistic'?"),
         (Y + "node = 3", "In the variable 'y': `node` must be a kind such as"),
         (Y + 'node = { terms = ["x^2"] }', "In the variable 'y': The node has no `kind`"),

@@ -75,12 +75,8 @@ def test_a_logistic_regression_agrees_with_quadrature():
     x, y = np.array([0, 1] * 10), np.array([0, 1] * 7 + [1, 1, 0, 0, 0, 1])
     network = dn.Network("x -> y", {"x": [0, 1], "y": [0, 1]}, nodes={"y": dn.Logistic()})
     posterior = dn.fit(network, {"x": x, "y": y}, prior=dn.Uniform(), seed=1)
-    node = posterior._fitted.problem.layout.nodes[0]
-    to_units, (a, b) = node.to_coefficients, np.ix_(*[midpoints(300, -15, 15)] * 2)
-    root = to_units @ node.prior.root
-    log_p = stats.multivariate_normal(to_units @ node.prior.mean, root @ root.T).logpdf(
-        np.stack(np.broadcast_arrays(a, b), axis=-1)
-    )
+    a, b = np.ix_(*[midpoints(300, -15, 15)] * 2)
+    log_p = stats.norm.logpdf(a + b / 2, scale=5) + stats.t.logpdf(b, 4, scale=2)
     log_p += sum(log_expit((2 * state - 1) * (a + b * parent)) for parent, state in zip(x, y, strict=True))
     of_x = 2 * gammaln(11) - gammaln(22)
     assert abs(errors_off(posterior, grid_moments(log_p, a, b)[0] + of_x)) < LIMIT
@@ -106,13 +102,12 @@ def test_chains_that_have_not_converged_give_a_caveat(two_classes):
     assert found.value == pytest.approx(truth, abs=0.3)
 
 
-def test_a_hierarchical_prior_that_gaps_tie_to_a_node_is_refused():
+def test_a_hierarchical_prior_that_gaps_tie_to_a_node_is_approximated_by_name():
     network = dn.Network("A -> Z, Z -> y", nodes={"y": dn.Gaussian()})
     data = {"A": [0, 1, 0, 1], "Z": [0, 1, None, 1], "y": [0.1, 2.0, 0.4, 1.5]}
     with pytest.warns(dn.DirinetWarning):
         posterior = dn.fit(network, data, prior=dn.Hierarchical(), draws=20, tune=10, seed=1)
-    with pytest.raises(dn.DirinetError, match="gaps tie 'y' to tables with candidates or a hierarchical"):
-        posterior.log_marginal_likelihood()
+    assert "Cheeseman" in posterior.log_marginal_likelihood().method
 
 
 @pytest.mark.slow
