@@ -11,33 +11,27 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.arrays import Floats
-from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.models import predictors
 
-constants, design, in_units = predictors.constants, predictors.design, predictors.in_units
+
+def prior(node: Predicted) -> Any:
+    size = [predictors.positive("dispersion", node)[None] ** -2] if node.own else []
+    return predictors.coefficients(node, predictors.beta(node), *size)
 
 
-def prior(name: str, given: dict[str, Any]) -> Any:
-    size = predictors.positive(named("dispersion", name))[None] ** -2 if given["node"].own else np.zeros(0)
-    return predictors.coefficients(name, given["node"], lambda _: size)
-
-
-def likelihood(coefficients: Any, values: FamilyValues, given: dict[str, Any]) -> Any:
-    node = given["node"]
+def likelihood(node: Predicted, coefficients: Any, values: FamilyValues) -> Any:
     mean = pt.exp(predictors.eta(node, coefficients, values)[0])
-    return (
-        pm.NegativeBinomial.dist(mu=mean, alpha=coefficients[node.n_linear])
-        if node.own
-        else pm.Poisson.dist(mean)
-    )
+    if not node.own:
+        return pm.Poisson.dist(mean)
+    return pm.NegativeBinomial.dist(mu=mean, alpha=coefficients[node.n_linear])
 
 
 def parameters(node: Predicted, coefficients: Any) -> Any:
-    return predictors.parameters(node, coefficients, lambda size, _: -pt.log(size) / 2)
+    return predictors.parameters(node, coefficients, -pt.log(coefficients[node.own_places]) / 2)
 
 
-def hyperparameters(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-    own = {named("dispersion", node.name): np.exp(draws[:, node.n_linear])} if node.own else {}
-    return predictors.hyperparameters(node, draws, rng) | own
+def variables(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    own = {"dispersion": np.exp(draws[:, node.n_linear])} if node.own else {}
+    return predictors.variables(node, draws, rng) | own

@@ -19,48 +19,39 @@ from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.models.predictors import columns, setting_of
 
 
-def constants(node: GaussianDistribution) -> dict[str, Any]:
-    return {
-        name: getattr(node.prior, name) for name in ("mean", "basis", "stated", "a", "b", "c", "hyperprior")
-    } | {"family": pm.LogNormal if node.node.in_logs else pm.Normal}
-
-
-def prior(name: str, given: dict[str, Any]) -> Any:
+def prior(node: GaussianDistribution) -> Any:
+    given = node.prior
     t = pt.ones(1)
-    if hyper := given["hyperprior"]:
-        size = 1 if hyper.is_shared else len(given["b"])
-        t = hyper.least + pm.Gamma(named("scale", name), hyper.shape, hyper.rate, size=size)
-    variance = pm.InverseGamma(named("variance", name), alpha=given["a"], beta=given["b"] + given["c"] * t)
-    sd = pt.where(given["stated"] > 0, given["stated"], pt.sqrt(variance / t)[:, None])
-    delta = pm.Normal(named("standard", name), 0, sd)
-    beta = given["mean"] + (given["basis"] * delta[:, None, :]).sum(axis=-1)
-    return pt.concatenate([beta, pt.sqrt(variance)[:, None]], axis=1)
+    if hyper := given.hyperprior:
+        size = 1 if hyper.is_shared else len(given.b)
+        t = hyper.least + pm.Gamma(named("scale", node.name), hyper.shape, hyper.rate, size=size)
+    variance = pm.InverseGamma(named("variance", node.name), alpha=given.a, beta=given.b + given.c * t)
+    sd = pt.where(given.stated > 0, given.stated, pt.sqrt(variance / t)[:, None])
+    delta = pm.Normal(named("standard", node.name), 0, sd)
+    beta = given.mean + (given.basis * delta[:, None, :]).sum(axis=-1)
+    slopes = beta @ node.to_coefficients.T + node.offset
+    return pt.concatenate([slopes, node.outcome.scale.spread * pt.sqrt(variance)[:, None]], axis=1).ravel()
 
 
-def hyperparameters(node: GaussianDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-    if not (hyper := node.prior.hyperprior):
-        return {}
-    return {
-        named("scale", node.name): np.array([node.prior.drawn_t(draw, rng) for draw in draws]) - hyper.least
-    }
-
-
-def likelihood(coefficients: Any, design: Any, given: dict[str, Any]) -> Any:
-    x, setting = design
-    own = coefficients.reshape((len(given["b"]), -1))[setting]
-    return given["family"].dist(mu=(own[:, :-1] * x.T).sum(axis=1), sigma=own[:, -1])
-
-
-def design(node: GaussianDistribution, values: FamilyValues) -> Any:
-    return columns(node.terms, values), setting_of(node.settings, values)
-
-
-def in_units(node: GaussianDistribution, standard: Any) -> Any:
-    beta = standard[:, :-1] @ node.to_coefficients.T + node.offset
-    return pt.concatenate([beta, node.outcome.scale.spread * standard[:, -1:]], axis=1).ravel()
+def likelihood(node: GaussianDistribution, coefficients: Any, values: FamilyValues) -> Any:
+    own = coefficients.reshape(node.shape)[setting_of(node.settings, values)]
+    family = pm.LogNormal if node.node.in_logs else pm.Normal
+    return family.dist(mu=(own[:, :-1] * columns(node.terms, values).T).sum(axis=1), sigma=own[:, -1])
 
 
 def parameters(node: GaussianDistribution, coefficients: Any) -> Any:
     by_setting = coefficients.reshape(node.shape)
     beta = (by_setting[:, :-1] - node.offset) @ np.linalg.inv(node.to_coefficients).T
     return pt.concatenate([beta, pt.log(by_setting[:, -1:] / node.outcome.scale.spread)], axis=1).ravel()
+
+
+def variables(node: GaussianDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    given = node.prior
+    by_setting = draws.reshape(len(draws), *node.shape)
+    found = {
+        "variance": np.exp(2 * by_setting[..., -1]),
+        "standard": np.einsum("sij,dsj->dsi", given.to_apart, by_setting[..., :-1] - given.mean),
+    }
+    if given.hyperprior:
+        found["scale"] = np.array([given.drawn_t(draw, rng) for draw in draws]) - given.hyperprior.least
+    return found

@@ -12,21 +12,17 @@ from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.models import predictors
 
-constants, design, in_units = predictors.constants, predictors.design, predictors.in_units
-hyperparameters = predictors.hyperparameters
+parameters = predictors.parameters
+variables = predictors.variables
 
 
-def prior(name: str, given: dict[str, Any]) -> Any:
-    return predictors.coefficients(name, given["node"], lambda _: np.zeros(0))
+def prior(node: Predicted) -> Any:
+    return predictors.coefficients(node, predictors.beta(node))
 
 
-def likelihood(coefficients: Any, values: FamilyValues, given: dict[str, Any]) -> Any:
-    states = given["node"].child.states
-    logits = np.eye(len(states))[:, states.others] @ predictors.eta(given["node"], coefficients, values)
+def likelihood(node: Predicted, coefficients: Any, values: FamilyValues) -> Any:
+    states = node.child.states
+    logits = np.eye(len(states))[:, states.others] @ predictors.eta(node, coefficients, values)
     if len(states) == 2:  # the same distribution, and quicker
         return pm.Bernoulli.dist(logit_p=logits[1] - logits[0])
     return pm.Categorical.dist(logit_p=logits.T)
-
-
-def parameters(node: Predicted, coefficients: Any) -> Any:
-    return predictors.parameters(node, coefficients, lambda own, _: own)

@@ -1,18 +1,15 @@
 """The stated model of any node, from the module that its kind names.
 
-Each such module has these functions. Their `values` are the family's, each of shape (cases,).
+Each such module has these functions. `values` are the family's, each of shape (cases,).
 
-    constants(node)                          the numbers that `prior` and `likelihood` are `given`, by name
-    prior(name, given)                       its random variables; returns coefficients on the standard scale
-    in_units(node, standard)                 those coefficients in the data's units
-    parameters(node, coefficients)           the node's part of a point, for summing out gaps
-    design(node, values)                     what the likelihood needs of the parents
-    likelihood(coefficients, design, given)  the child's distribution in each case
+    prior(node)                             adds its random variables; gives coefficients in the data's units
+    likelihood(node, coefficients, values)  the child's distribution in each case
 
-The unconstrained values of the random variables must be an affine function of the node's parameters. A module
-with others, such as those that the closed forms integrate out, also has
+Two more lead between the model and dirinet's own parameters.
 
-    hyperparameters(node, draws, rng)        each of them by name, drawn given each of the node's `draws`
+    parameters(node, coefficients)          the node's part of a point, for summing out gaps
+    variables(node, draws, rng)             the random variables by role, at each of `draws` (draws, size);
+                                            those that the samplers integrate out are drawn given it
 """
 
 import threading
@@ -25,8 +22,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
-import pytensor.tensor as pt
-from pytensor.graph import vectorize_graph
 
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
@@ -52,78 +47,29 @@ def statement_of(node: Distribution) -> ModuleType:
 def stated_coefficients(node: Distribution) -> Any:
     """Add a node's priors, and the variable `coefficients(name)`, to the model that is being built."""
     _refuse_if_units_lose_digits(node)
-    stated = statement_of(node)
-    standard = stated.prior(node.name, stated.constants(node))
     pm.modelcontext(None).add_coords(coords := node_coords(node))
     return pm.Deterministic(
-        named(COEFFICIENTS, node.name), stated.in_units(node, standard), dims=tuple(coords)
+        named(COEFFICIENTS, node.name), statement_of(node).prior(node), dims=tuple(coords)
     )
 
 
 def stated_distribution(node: Distribution, coefficients: Any, values: FamilyValues) -> Any:
     """P(child | parents, coefficients) in each case, as one of PyMC's distributions."""
-    stated = statement_of(node)
-    return stated.likelihood(coefficients, stated.design(node, values), stated.constants(node))
+    return statement_of(node).likelihood(node, coefficients, values)
 
 
-@in_double_precision()
 def node_values(node: Distribution, parameters: Floats, rng: np.random.Generator) -> list[Any]:
     """The random variables of a node's prior that give these `parameters` (size, draws).
 
     Each is (name, dimensions, (values, draws)).
     """
-    if not node.size or _loses_digits(node):
-        return []
-    with pm.Model(model=None) as model:
-        coefficients = stated_coefficients(node)
-    draw_hyperparameters = getattr(statement_of(node), "hyperparameters", None)
-    found = draw_hyperparameters(node, parameters.T, rng) if draw_hyperparameters else {}
-    if variables := [variable for variable in model.free_RVs if variable.name not in found]:
-        found |= _solved_for(node, parameters, model, coefficients, variables)
-    return [
-        (
-            name,
-            {f"{name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])},
-            draws.reshape(len(draws), -1).T,
-        )
-        for name, draws in found.items()
-    ]
-
-
-def _solved_for(
-    node: Distribution, parameters: Floats, model: pm.Model, coefficients: Any, variables: list[Any]
-) -> dict[str, Floats]:
-    """The affine map is read off the prior, at 0 and a step along each axis, and inverted."""
-    inputs = [model.rvs_to_values[variable] for variable in variables]
-    outputs = model.replace_rvs_by_values([coefficients, *variables])
-    shapes = [start.shape for start in _evaluated(_starts(model, variables))]
-    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
-
-    def at(values: Floats, wanted: list[Any]) -> list[Floats]:
-        parts = np.split(values, ends[:-1], axis=1)
-        given = [
-            pt.as_tensor(part.reshape(len(values), *own)) for part, own in zip(parts, shapes, strict=True)
-        ]
-        return _evaluated(vectorize_graph(wanted, dict(zip(inputs, given, strict=True))))
-
-    (probes,) = at(np.eye(ends[-1] + 1, ends[-1], -1), outputs[:1])
-    origin, *steps = map(node.parameters, probes)
-    values = np.linalg.solve((steps - origin).T, parameters - origin[:, None]).T
-    return dict(zip((variable.name for variable in variables), at(values, outputs[1:]), strict=True))
-
-
-def _starts(model: pm.Model, variables: list[Any]) -> list[Any]:
-    """Something in the shape of each random variable's unconstrained value."""
-    ones = {variable: pt.ones(variable.shape) for variable in variables}
-    transforms = model.rvs_to_transforms
-    return [
-        transforms[rv].forward(one, *rv.owner.inputs) if transforms[rv] else one for rv, one in ones.items()
-    ]
-
-
-def _evaluated(outputs: list[Any]) -> list[Floats]:
-    """In Python, since compiling would take longer."""
-    return pytensor.function([], outputs, mode=pytensor.compile.Mode("py", "fast_compile"))()
+    found = []
+    for role, draws in statement_of(node).variables(node, parameters.T, rng).items() if node.size else ():
+        name = named(role, node.name)
+        dimensions = {f"{name}_dim_{axis}": range(size) for axis, size in enumerate(draws.shape[1:])}
+        if draws.size:
+            found.append((name, dimensions, draws.reshape(len(draws), -1).T))
+    return found
 
 
 def points_of(layout: Layout, theta: Floats) -> Floats:
@@ -135,14 +81,10 @@ def points_of(layout: Layout, theta: Floats) -> Floats:
     return points.reshape(theta.shape)
 
 
-def _loses_digits(node: Distribution) -> bool:
+def _refuse_if_units_lose_digits(node: Distribution) -> None:
     probe = node.scattered(np.random.default_rng(0))
     again = node.parameters(node.coefficients(probe[:, None])[:, 0])
-    return not np.abs(again - probe).max() < _MOST_ROUNDING
-
-
-def _refuse_if_units_lose_digits(node: Distribution) -> None:
-    if _loses_digits(node):
+    if not np.abs(again - probe).max() < _MOST_ROUNDING:
         numbers = [axis for axis in node.axes if not axis.states]
         far = max(numbers, key=lambda axis: abs(axis.scale.centre) / axis.scale.spread, default=node.child)
         raise DirinetError(

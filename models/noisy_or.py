@@ -15,56 +15,43 @@ from dirinet.core.arrays import Floats
 from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.noisy_or import NoisyORDistribution
+from dirinet.core.nodes.regression_prior import log_shares
 from dirinet.core.nodes.sparse_prior import TILT_SD, SparsePrior
 from dirinet.models.predictors import shares
 
 
-def constants(node: NoisyORDistribution) -> dict[str, Any]:
-    grades = np.eye(len(node.child.states))
-    sparse = {"sparse": node.prior} if isinstance(node.prior, SparsePrior) else {}
-    return sparse | {
-        "alpha": node.prior.alpha,
-        # (grades after absent, grades): whether the first is above the second
-        "above": np.tri(len(grades) - 1, len(grades)),
-        # (grades, states): turns P(y ≤ grade) into P(y = state)
-        "steps": np.diff(grades, prepend=0)[:, node.grade_of],
-    }
+def prior(node: NoisyORDistribution) -> Any:
+    given = node.prior
+    if not isinstance(given, SparsePrior):
+        return shares(node.name, given.alpha)[:, 1:].ravel()
+    tilt = pm.Normal(named("tilt", node.name), 0, TILT_SD)
+    chances = pt.special.softmax(tilt * np.arange(len(given.exponents)), axis=0)
+    exponents = np.ones((given.sparse.sum(), len(given.exponents), given.alpha.shape[1]))
+    exponents[..., 0] = given.exponents
+    causes = pm.Mixture(named("causes", node.name), w=chances, comp_dists=pm.Dirichlet.dist(exponents))
+    rows = pt.concatenate([shares(node.name, given.alpha[~given.sparse]), causes])
+    return rows[np.argsort(np.argsort(given.sparse, kind="stable")), 1:].ravel()
 
 
-def prior(name: str, given: dict[str, Any]) -> Any:
-    if (own := given.get("sparse")) is None:
-        return shares(name, given["alpha"])[:, 1:].ravel()
-    tilt = pm.Normal(named("tilt", name), 0, TILT_SD)
-    chances = pt.special.softmax(tilt * np.arange(len(own.exponents)), axis=0)
-    exponents = np.ones((own.sparse.sum(), len(own.exponents), given["alpha"].shape[1]))
-    exponents[..., 0] = own.exponents
-    causes = pm.Mixture(named("causes", name), w=chances, comp_dists=pm.Dirichlet.dist(exponents))
-    rows = pt.concatenate([shares(name, given["alpha"][~own.sparse]), causes])
-    return rows[np.argsort(np.argsort(own.sparse, kind="stable")), 1:].ravel()
-
-
-def hyperparameters(node: NoisyORDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-    if not isinstance(node.prior, SparsePrior):
-        return {}
-    return {named("tilt", node.name): np.array([node.prior.drawn_tilt(draw, rng) for draw in draws])}
-
-
-def likelihood(strengths: Any, present: Any, given: dict[str, Any]) -> Any:
-    beyond = strengths.reshape((present.shape[0], -1)) @ given["above"]
+def likelihood(node: NoisyORDistribution, strengths: Any, values: FamilyValues) -> Any:
+    present = np.array([np.ones(len(values[-1])), *(values[at] == state for at, state in node.causes)])
+    n_grades = len(node.child.states)
+    beyond = strengths.reshape(node.shape) @ np.tri(n_grades - 1, n_grades)
     at_most = pt.exp(present.T @ pt.log1p(-pt.minimum(beyond, 1 - 1e-16)))
-    return pm.Categorical.dist(p=at_most @ given["steps"])
-
-
-def design(node: NoisyORDistribution, values: FamilyValues) -> Any:
-    causes = [values[parent] == state for parent, state in node.causes]
-    return pt.as_tensor(np.array([np.ones(len(values[-1])), *causes]))
-
-
-def in_units(node: NoisyORDistribution, strengths: Any) -> Any:
-    return strengths
+    steps = np.diff(np.eye(n_grades), prepend=0)[:, node.grade_of]
+    return pm.Categorical.dist(p=at_most @ steps)
 
 
 def parameters(node: NoisyORDistribution, strengths: Any) -> Any:
     rows = strengths.reshape(node.shape)
     absent = 1 - rows.sum(axis=1, keepdims=True)
     return (pt.log(pt.maximum(rows, 1e-150)) - pt.log(pt.maximum(absent, 1e-150))).ravel()
+
+
+def variables(node: NoisyORDistribution, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    given = node.prior
+    rows = np.exp(log_shares(draws.reshape(len(draws), *node.shape).T)).T
+    if not isinstance(given, SparsePrior):
+        return {"shares": rows}
+    tilts = np.array([given.drawn_tilt(draw, rng) for draw in draws])
+    return {"shares": rows[:, ~given.sparse], "causes": rows[:, given.sparse], "tilt": tilts}

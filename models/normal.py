@@ -11,30 +11,24 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.arrays import Floats
-from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.models import predictors
 
-constants, design, in_units = predictors.constants, predictors.design, predictors.in_units
+
+def prior(node: Predicted) -> Any:
+    sd = node.unit * predictors.positive("sd", node)
+    return predictors.coefficients(node, predictors.beta(node), sd[None])
 
 
-def prior(name: str, given: dict[str, Any]) -> Any:
-    sd = given["node"].unit * predictors.positive(named("sd", name))
-    return predictors.coefficients(name, given["node"], lambda _: sd[None])
-
-
-def likelihood(coefficients: Any, values: FamilyValues, given: dict[str, Any]) -> Any:
-    node = given["node"]
+def likelihood(node: Predicted, coefficients: Any, values: FamilyValues) -> Any:
     family = pm.LogNormal if node.node.in_logs else pm.Normal
-    return family.dist(predictors.eta(node, coefficients, values)[0], coefficients[node.n_linear])
+    return family.dist(mu=predictors.eta(node, coefficients, values)[0], sigma=coefficients[node.n_linear])
 
 
 def parameters(node: Predicted, coefficients: Any) -> Any:
-    return predictors.parameters(node, coefficients, lambda sd, _: pt.log(sd / node.unit))
+    return predictors.parameters(node, coefficients, pt.log(coefficients[node.own_places] / node.unit))
 
 
-def hyperparameters(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-    return predictors.hyperparameters(node, draws, rng) | {
-        named("sd", node.name): np.exp(draws[:, node.n_linear])
-    }
+def variables(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+    return predictors.variables(node, draws, rng) | {"sd": np.exp(draws[:, node.n_linear])}

@@ -11,21 +11,18 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from dirinet.core.arrays import Floats
-from dirinet.core.network.variable_names import named
 from dirinet.core.nodes.base import FamilyValues
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.nodes.regression_prior import log_shares
 from dirinet.models import predictors
 
-constants, design, in_units = predictors.constants, predictors.design, predictors.in_units
 
-
-def prior(name: str, given: dict[str, Any]) -> Any:
-    node = given["node"]
-    pi = predictors.shares(name, node.prior.alpha)[0]
+def prior(node: Predicted) -> Any:
+    pi = predictors.shares(node.name, node.prior.alpha)[0]
     up_to = np.tri(len(node.child.states))[:-1]
     cuts = pt.log((pi * up_to).sum(axis=1) / (pi * (1 - up_to)).sum(axis=1))
-    return predictors.coefficients(name, node, lambda beta: cuts - _intercept(node, beta))
+    beta = predictors.beta(node)
+    return predictors.coefficients(node, beta, cuts - _intercept(node, beta))
 
 
 def _intercept(node: Predicted, beta: Any) -> Any:
@@ -33,11 +30,9 @@ def _intercept(node: Predicted, beta: Any) -> Any:
     return (node.terms.to_coefficients[0, 1:] * beta).sum()
 
 
-def likelihood(coefficients: Any, values: FamilyValues, given: dict[str, Any]) -> Any:
-    node = given["node"]
-    return pm.Categorical.dist(
-        p=_between(coefficients[node.own_places], predictors.eta(node, coefficients, values)).T
-    )
+def likelihood(node: Predicted, coefficients: Any, values: FamilyValues) -> Any:
+    eta = predictors.eta(node, coefficients, values)
+    return pm.Categorical.dist(p=_between(coefficients[node.own_places], eta).T)
 
 
 def _between(cuts: Any, eta: Any) -> Any:
@@ -51,13 +46,11 @@ def _between(cuts: Any, eta: Any) -> Any:
 
 
 def parameters(node: Predicted, coefficients: Any) -> Any:
-    def log_odds(cuts: Any, beta: Any) -> Any:
-        logs = pt.log(_between(cuts + _intercept(node, beta), 0)[:, 0])
-        return logs[1:] - logs[0]
-
-    return predictors.parameters(node, coefficients, log_odds)
+    cuts = coefficients[node.own_places] + _intercept(node, predictors.beta_of(node, coefficients))
+    logs = pt.log(_between(cuts, 0)[:, 0])
+    return predictors.parameters(node, coefficients, logs[1:] - logs[0])
 
 
-def hyperparameters(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+def variables(node: Predicted, draws: Floats, rng: np.random.Generator) -> dict[str, Floats]:
     shares = np.exp(log_shares(draws[:, node.own_places].T)).T[:, None]
-    return predictors.hyperparameters(node, draws, rng) | {named("shares", node.name): shares}
+    return predictors.variables(node, draws, rng) | {"shares": shares}

@@ -15,11 +15,9 @@ LIMIT = 4.5
 FORMS = ["plain", "compact"]
 
 
-def sampled(form, model, data, draws=1000, **options):
-    """Draws of each of the stated model's variables by name, with chain and draw as their last axes."""
-    stated = dn.to_pymc(model, data, form=form, **options)
-    steps = {"target_accept": 0.9} if stated.continuous_value_vars else {}
-    tree = pm.sample(
+def sampled_tree(stated, draws=1000, target_accept=0.9):
+    steps = {"target_accept": target_accept} if stated.continuous_value_vars else {}
+    return pm.sample(
         draws,
         tune=300,
         chains=4,
@@ -30,6 +28,11 @@ def sampled(form, model, data, draws=1000, **options):
         compute_convergence_checks=False,
         **steps,
     )
+
+
+def sampled(form, model, data, draws=1000, **options):
+    """Draws of each of the stated model's variables by name, with chain and draw as their last axes."""
+    tree = sampled_tree(dn.to_pymc(model, data, form=form, **options), draws)
     return {name: own.transpose(..., "chain", "draw").to_numpy() for name, own in tree.posterior.items()}
 
 
@@ -64,6 +67,14 @@ def distance_in_moments(draws, mean, sd):
     """The largest over the means and the variances."""
     squares = (draws - np.reshape(mean, (*draws.shape[:-2], 1, 1))) ** 2
     return max(distance(draws, mean), distance(squares, np.square(sd)))
+
+
+def distance_between(ours, theirs):
+    """The largest over the means and variances of two sets of draws, in the errors of both."""
+    centre = ours.mean(axis=(-2, -1), keepdims=True)
+    ours, theirs = (np.concatenate([draws, (draws - centre) ** 2]) for draws in (ours, theirs))
+    errors = np.hypot(array_stats.mcse(ours), array_stats.mcse(theirs))
+    return np.abs((ours.mean(axis=(-2, -1)) - theirs.mean(axis=(-2, -1))) / errors).max()
 
 
 def by_quadrature(log_density, coefficients):

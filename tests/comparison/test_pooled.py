@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from arviz_stats.base import array_stats
 
 import dirinet as dn
 from dirinet.core.priors.pools import Pool
-from tests.comparison.sampled import LIMIT, sampled_tables
+from tests.comparison.sampled import LIMIT, distance_between, sampled_tables
 
 MODEL = dn.Network("A -> Y, B -> Y", {"A": 3, "B": 2, "Y": 3})
 COUNTS = np.array([[[6, 1, 1], [3, 3, 1]], [[2, 4, 1], [1, 5, 3]], [[1, 1, 4], [0, 0, 0]]])
@@ -20,12 +19,9 @@ def by_pymc():
 
 
 def distance(theirs, **options):
-    """The largest over the first two moments of the cells, in the errors of both sets of draws."""
     solution = dn.fit(MODEL, CASES, draws=2000, seed=1, **options)._solution
     ours = solution.theta()[solution.layout.table("Y").cells].reshape(COUNTS.size, 4, -1)
-    ours, theirs = (np.concatenate([draws, draws**2]) for draws in (ours, theirs))
-    errors = np.hypot(array_stats.mcse(ours), array_stats.mcse(theirs))
-    return np.abs((ours.mean(axis=(1, 2)) - theirs.mean(axis=(1, 2))) / errors).max()
+    return distance_between(ours, theirs)
 
 
 @pytest.mark.parametrize("method", ["auto", "gibbs", "nuts"])

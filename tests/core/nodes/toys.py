@@ -109,27 +109,18 @@ class WaitingDistribution(_Linear):
         return [f"Normal(mean 0, sd {sd:.4g})" for sd in sds]
 
 
-def constants(node):
-    return predictors.normal_constants(node.prior.mean, node.prior.root) | {"is_wait": node.node.is_numeric}
+def prior(node):
+    return node.predictor.to_coefficients @ pm.Normal(f"standard({node.name})", 0, PRIOR_SD, size=node.size)
 
 
-def prior(name, given):
-    return predictors.normal(name, given)
-
-
-def likelihood(beta, x, given):
-    if given["is_wait"]:
-        return pm.Exponential.dist(scale=pt.exp(beta @ x))
-    return pm.Bernoulli.dist(p=-pt.expm1(-pt.exp(beta @ x)))
-
-
-def design(node, values):
-    return predictors.columns(node.predictor, values)
-
-
-def in_units(node, standard):
-    return node.predictor.to_coefficients @ standard
+def likelihood(node, coefficients, values):
+    mean = pt.exp(coefficients @ predictors.columns(node.predictor, values))
+    return pm.Exponential.dist(scale=mean) if node.node.is_numeric else pm.Bernoulli.dist(p=-pt.expm1(-mean))
 
 
 def parameters(node, coefficients):
     return np.linalg.inv(node.predictor.to_coefficients) @ coefficients
+
+
+def variables(node, draws, rng):
+    return {"standard": draws}
