@@ -47,7 +47,8 @@ class Independent:
         proposals.shift = proposals._weighed(_TRIAL // 4, rng)[2].mean(axis=0)
         log_weights = proposals._weighed(_TRIAL, rng)[1]
         weights = np.exp(log_weights - log_weights.max())
-        return proposals if weights.sum() ** 2 > _GOOD_SHARE * _TRIAL * weights @ weights else None
+        least = max(_GOOD_SHARE, 0.98**move.node.size)  # a loss in few directions is a tail that is missed
+        return proposals if weights.sum() ** 2 > least * _TRIAL * weights @ weights else None
 
     def advance(self, chains: int, rng: np.random.Generator, n: int) -> Floats:
         points, log_weights, _ = self._weighed(chains * (n + 1), rng)
