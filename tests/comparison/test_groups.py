@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import t
 
 import dirinet as dn
-from dirinet.core.nodes import regression_prior
+from dirinet.core.nodes import smooths
 from tests import regression_examples as study
 from tests.comparison.sampled import (
     LIMIT,
@@ -66,16 +66,19 @@ def all_coefficients(posterior, name):
     return draws.reshape(len(draws), solution.chains, -1)
 
 
+@pytest.mark.slow
 def test_a_count_with_a_curve_an_exposure_and_slopes_for_groups_agrees_with_pymc():
     assert distance(by_pymc("fits"), "fits") < LIMIT
 
 
-def test_scales_whose_prior_is_nearly_flat_would_show(monkeypatch):
+@pytest.mark.slow
+def test_a_curve_whose_prior_is_half_as_wide_would_show(monkeypatch):
     theirs = by_pymc("fits")
-    monkeypatch.setattr(regression_prior, "FREEDOM_OF_POSITIVES", 0.2)
+    monkeypatch.setattr(smooths, "_TYPICAL_SIZE", 1.5)
     assert distance(theirs, "fits") > LIMIT
 
 
+@pytest.mark.slow
 def test_pymcs_draws_answer_for_a_new_group_and_for_a_known_one():
     ours = dn.fit(study.model("fits"), study.cases(), seed=1)
     for group in ({}, {"clinic": "c1"}):
