@@ -100,7 +100,7 @@ def compare(
         A dict of models by name, or a list: all networks, or all models over time.
     prior
         A prior on the tables, as in `fit`: one for all, or a dict by the models' names. Under `BGe()`
-        the marginal likelihoods are the default scores, so equivalent graphs tie.
+        the marginal likelihoods are the "bge" scores, so equivalent graphs tie.
     model_prior
         The models' prior weights, by name or in order. By default they are equal.
     loo

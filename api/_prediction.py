@@ -49,7 +49,7 @@ def predict(
         if new := int((cases.codes[source.model._position(name)] == GAP).sum()):
             notes.append(f"Predicted as for a new {name!r}: {counted(new, 'case')}.")
     order = np.argsort(np.concatenate([chosen for _, chosen, _ in parts]))
-    frame = pd.DataFrame(np.vstack(frames)[order], _index(data, len(cases)), frames[0].columns)
+    frame = pd.DataFrame(np.vstack(frames)[order], index_of(data, len(cases)), frames[0].columns)
     is_exact = all(own.attrs["is_exact"] for own in frames)
     frame.attrs = {"target": target, "is_exact": is_exact, "notes": tuple(dict.fromkeys(notes))}
     return frame
@@ -255,7 +255,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
     firsts = np.cumsum(model._graph.n_states) - model._graph.n_states
     return pd.DataFrame(
         {
-            "case": _index(data, len(cases))[found.cases].to_flat_index(),
+            "case": index_of(data, len(cases))[found.cases].to_flat_index(),
             "variable": np.array(model.variables, object)[found.variables],
             "state": states[firsts[found.variables] + found.states],
             "probability": found.probabilities,
@@ -280,7 +280,7 @@ def _is_pandas(data: Any, n_rows: int) -> bool:
     return isinstance(data, sys.modules["pandas"].DataFrame) and len(data) == n_rows
 
 
-def _index(data: Any, n_rows: int) -> "pd.Index":
+def index_of(data: Any, n_rows: int) -> "pd.Index":
     import pandas as pd
 
     return data.index if _is_pandas(data, n_rows) else pd.RangeIndex(n_rows)

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage import coverage_lines
+from benchmarks.noise import noise_lines
 from benchmarks.rates import all_rates
 from benchmarks.thin_tables import network_lines, study_lines
 from dirinet._calibrate import calibrate
@@ -81,6 +82,13 @@ network's. Coverage is of all the uncertain beliefs, under four sets of findings
 it falls short by under three standard errors.
 
 {thin_networks}
+
+## Links from noise
+
+Tables with no link to find, from `benchmarks/noise.py`. The rate is of studies in which `arc_probabilities`
+puts any false link above 0.95. The target is 5%.
+
+{noise}
 
 ## Checks of fit
 
@@ -247,6 +255,7 @@ def tables() -> dict[str, Iterator[dict[str, str]]]:
         "coverage": coverage_lines(),
         "thin_studies": study_lines(200),
         "thin_networks": network_lines(8),
+        "noise": noise_lines(200),
         **all_rates(),
     }
 

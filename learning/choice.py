@@ -109,7 +109,7 @@ def with_terms(node: Distribution, values: FamilyValues, positive: Collection[st
     }
     kept = [term for term in found if term not in powers or powers[term][0] not in curved]
     curves = [f"s({term_text(node, ((at, 1),))})" for at, name in enumerate(names) if name in curved]
-    return _settled(node.afresh(terms=[*terms, *kept, *curves]), values)
+    return settled(node.afresh(terms=[*terms, *kept, *curves]), values)
 
 
 def _open_nodes(model: Model) -> list[str]:
@@ -148,12 +148,12 @@ def _best(
 
 
 def _log_evidence(node: Distribution, values: FamilyValues) -> float:
-    node = _settled(node, values)
+    node = settled(node, values)
     statistics = node.statistics(node.design(values), np.ones((1, values[-1].size)))
     return node_log_evidence(node, statistics, node.prior.centre)
 
 
-def _settled(node: Distribution, values: FamilyValues) -> Distribution:
+def settled(node: Distribution, values: FamilyValues) -> Distribution:
     if node.has_sums:
         return node
     numbers = [

@@ -1,137 +1,271 @@
 """Questions answered over graphs and parameters together.
 
-Each draw is a graph, and tables from their posterior under that graph. A family has its own random stream,
-so every question sees the same tables in a draw, and answers combine draw by draw.
+Each draw is a graph, and parameters from their posterior under that graph. A family has its own random
+stream, so every question sees the same parameters in a draw, and answers combine draw by draw. A table has
+the score's prior. Any other family is the node that `fit` would choose, drawn from its closed form or else
+by Laplace's approximation.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.analytic import rows as closed_forms
-from dirinet.core.arrays import Floats, Ints, log_sum_exp
-from dirinet.core.errors import DirinetError, listing
+from dirinet.analytic.nodes import node_posterior
+from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp
+from dirinet.core.data.cases import GAP, Cases, complete_values, concatenate
+from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
-from dirinet.core.network.question_text import parse_conditions, parse_question
+from dirinet.core.nodes.base import Distribution, FamilyValues, Node
+from dirinet.core.nodes.gaussian import Gaussian
+from dirinet.core.nodes.newton import laplace
 from dirinet.core.progress import report_progress
-from dirinet.engine.queries import Query
+from dirinet.engine.data.case_inference import CaseLikelihoods
+from dirinet.engine.data.numeric_beliefs import NumericBeliefs
+from dirinet.engine.findings import Findings
+from dirinet.learning.choice import settled, with_nodes_chosen
 from dirinet.learning.structure.criteria import network_of, table_counts, table_size
 from dirinet.learning.structure.posterior import DrawnGraphs
-from dirinet.learning.structure.scores import Graph, ParentSet
+from dirinet.learning.structure.problem import GraphProblem
+from dirinet.learning.structure.scores import Graph, ParentSet, family_weights
 from dirinet.questions.answers import SHARE_WORTH_A_NOTE, note_on_share, share_lost
-from dirinet.questions.draws import emptiness
+from dirinet.questions.draws import emptiness, interval_of, shares_of, weighted_mean
+from dirinet.questions.mixed.questions import question_for
+from dirinet.questions.mixed.targets import Target
 from dirinet.questions.question import Eliminated, Values
 
+type Family = tuple[int, ParentSet]
+
+MOST_GRAPHS = 100
+"""Where regressions have to be fitted for each, and in predictions."""
+_DRAWS_OF_A_PREDICTION = 500
+_FILLINGS = 5
 _CAUSAL = "An intervention reads every graph as causal, and assumes that no common cause is missing."
 
 
-class _Tables(NamedTuple):
-    """One family's table in the draws that have it."""
+class _Drawn(NamedTuple):
+    """One family in the draws that have it."""
 
     draws: Ints
-    log_theta: Floats
-    mean: Floats
-    emptiness: Floats
+    points: Floats
+    """(places, draws) the logarithms of a table's cells, or a node's parameters."""
+    node: Node | None = None
+    mean: Floats = np.zeros(0)
+    emptiness: Floats = np.zeros(0)
+    """Those two are a table's."""
 
 
 class GraphDraws:
-    def __init__(self, drawn: DrawnGraphs) -> None:
-        self._criterion, self.graphs, self._fillings, self._completed, self._entropy = drawn
+    def __init__(self, task: GraphProblem, drawn: DrawnGraphs) -> None:
+        if task.variables.groups and not task.summary.is_survey:
+            raise DirinetError(
+                "Answers over graphs take no groups. Fit the likeliest `graphs()`, and ask each."
+            )
+        self._task = task
+        self.graphs, self._fillings, self._completed, self._entropy = drawn
+        self._variables = task.variables.replace(nodes=None, groups=None, covariates=())
+        self._fitted: dict[Family, _Drawn] = {}
+        self._notes: list[str] = []
+        if len(set(self.graphs)) > MOST_GRAPHS and (task.has_forms or task.variables.numeric):
+            self.graphs = [self.graphs[at] for at in _thinned(len(self.graphs), MOST_GRAPHS)]
+            self._notes.append(f"It is approximate: {MOST_GRAPHS} of the drawn graphs stand for them all.")
 
-    def answer(self, question: Query) -> Values:
+    def answer(self, target: Target, findings: Findings) -> Values:
         """Graphs that agree on the ancestors of what is asked are taken together."""
-        groups: dict[tuple[tuple[int, ParentSet], ...], list[int]] = defaultdict(list)
-        for draw, graph in enumerate(self.graphs):
-            groups[_ancestral_families(graph, question)].append(draw)
-        tables = self._tables({family for families in groups for family in families})
-        parts = np.empty((3, 2, len(self.graphs)))
-        for done, (families, draws) in enumerate(groups.items()):
-            parts[:, :, draws] = self._in_graph(question, dict(families), tables, draws)
-            report_progress("Averaging over graphs", done + 1, len(groups))
-        (joint, evidence) = parts[0]
-        (expected, with_data) = log_sum_exp(parts[1:], axis=2)
-        with np.errstate(invalid="ignore"):
-            answers = np.exp(joint - evidence)
-        notes = ["It is averaged over graphs as well as tables.", *([_CAUSAL] if question.do else [])]
-        if (share := share_lost(expected, with_data)) >= SHARE_WORTH_A_NOTE:
+        named = [*target.variables, *findings.variables]
+        do = [*findings.do, *findings.set_to]
+        values, forecasts, weights = np.empty((3, len(self.graphs)))
+        with_data = np.empty((2, 2, len(self.graphs)))
+        relevant = [_ancestral_families(graph, named, do) for graph in self.graphs]
+        for draws, network, tables in self._networks(dict(enumerate(relevant))):
+            question = question_for(replace(findings, network=network), target, len(self.graphs))
+            points = _points(network, tables, draws)
+            theta = network._layout.theta_of(points)[question.cells]
+            if not isinstance(question, Eliminated):
+                values[draws], weights[draws] = question.values(theta)
+                forecasts[draws] = values[draws]
+                with_data[..., draws] = weights[draws]
+                continue
+            values[draws] = question.values(theta, partial(points.take, question.cells, axis=0))[0]
+            with_data[..., draws] = parts = _at_means(question, tables, draws)
+            weights[draws] = parts[0, 1]
+            with np.errstate(invalid="ignore"):
+                forecasts[draws] = np.exp(parts[0, 0] - parts[0, 1])
+        if findings.ranges:  # a graph may leave out the density of one that is beside the point
+            with_data -= np.where(weights > -np.inf, weights, 0)
+            weights[weights > -np.inf] = 0
+        notes = ["It is averaged over graphs as well as tables.", *self._notes, *([_CAUSAL] if do else [])]
+        if (share := share_lost(*log_sum_exp(with_data, axis=2))) >= SHARE_WORTH_A_NOTE:
             notes[:0] = note_on_share(share, question, "no data, and so on the prior")
-        return Values(answers, float(np.exp(expected[0] - expected[1])), False, share, tuple(notes))
+        predictive = float(weighted_mean(forecasts, shares_of(weights)))
+        return Values(values, predictive, False, share, tuple(notes))
 
-    def _in_graph(
-        self,
-        question: Query,
-        parents: dict[int, ParentSet],
-        tables: dict[tuple[int, ParentSet], _Tables],
-        draws: list[int],
-    ) -> Floats:
-        """(3, 2, draws) log P(event, evidence) and log P(evidence).
+    def predict(self, cases: Cases, target: int, tails: tuple[float, float] | None) -> Floats:
+        """(cases, columns) the chance of each state, or a number's mean; then their lower and upper ends."""
+        is_target = (np.arange(len(cases.codes)) == target)[:, None]
+        marks = None if cases.intervened is None else cases.intervened & ~is_target
+        cases = replace(cases, codes=np.where(is_target, np.int16(GAP), cases.codes), intervened=marks)
+        is_gap = cases.codes == GAP
+        around = cache(partial(_families_around, target, is_gap.any(axis=1), ~is_gap.all(axis=1)))
+        most = _DRAWS_OF_A_PREDICTION if len(set(self.graphs)) <= MOST_GRAPHS else MOST_GRAPHS
+        relevant = {draw: around(self.graphs[draw]) for draw in np.unique(_thinned(len(self.graphs), most))}
+        size = int(self._task.criterion.n_states[target])
+        enforce(
+            "memory_bytes", 24 * size * len(cases) * len(relevant), "Predicting", "Give fewer cases at once."
+        )
+        found = [
+            _predictions(network, _points(network, families, draws), _among(cases, families), target)
+            for draws, network, families in self._networks(relevant)
+        ]
+        by_draw = np.concatenate(found, axis=2)
+        return np.hstack([by_draw.mean(axis=2), *(interval_of(by_draw, tails) if tails else ())])
 
-        They are taken at the drawn tables, at the means, and at the means without the rows that have no data.
-        """
-        graph = tuple(parents.get(v, ()) for v in range(len(self.graphs[0])))
-        network = network_of(graph, question.network)
-        asked = Query(network, question.event, question.given, question.do)
-        log_theta, mean, empty = np.zeros((3, network._layout.n_cells, len(draws)))
-        for family in parents.items():
-            drawn = tables[family]
-            cells = network._layout.tables[family[0]].cells
-            at = np.searchsorted(drawn.draws, draws)
-            log_theta[cells], mean[cells] = drawn.log_theta[:, at], drawn.mean[:, at]
-            empty[cells] = drawn.emptiness[:, None]
-        log_theta = log_theta[asked.cells]
-        with_data = mean * (1 - empty * asked.relevant_cells[:, None])
-        at_means = asked.log_parts(np.hstack([mean, with_data])[asked.cells])
-        return np.array([asked.log_parts(np.exp(log_theta), lambda: log_theta), *np.hsplit(at_means, 2)])
+    def _networks(
+        self, relevant: dict[int, tuple[Family, ...]]
+    ) -> Iterator[tuple[list[int], Network, dict[Family, _Drawn]]]:
+        """From the families that matter in each draw: draws that agree, their network, and its families."""
+        alike: dict[tuple[Family, ...], list[int]] = defaultdict(list)
+        for draw, families in relevant.items():
+            alike[families].append(draw)
+        drawn = self._families({family for families in alike for family in families})
+        names = self._variables.variables
+        for done, (families, draws) in enumerate(alike.items()):
+            own = {family: drawn[family] for family in families}
+            graph = tuple(dict(families).get(v, ()) for v in range(len(names)))
+            nodes = {names[child]: one.node for (child, _), one in own.items() if one.node}
+            yield draws, network_of(graph, self._variables, nodes=nodes), own
+            report_progress("Averaging over graphs", done + 1, len(alike))
 
-    def _tables(self, families: set[tuple[int, ParentSet]]) -> dict[tuple[int, ParentSet], _Tables]:
-        users: dict[tuple[int, ParentSet], list[int]] = defaultdict(list)
+    def _families(self, families: set[Family]) -> dict[Family, _Drawn]:
+        users: dict[Family, list[int]] = defaultdict(list)
         for draw, graph in enumerate(self.graphs):
             for family in families.intersection(enumerate(graph)):
                 users[family].append(draw)
-        n_states = self._criterion.n_states
-        cells = sum(table_size(n_states, *family) * len(draws) for family, draws in users.items())
+        tables = list(filter(self._task.is_table, users))
+        cells = sum(
+            table_size(self._task.criterion.n_states, *family) * len(users[family]) for family in tables
+        )
         enforce("memory_bytes", 40 * cells, "Drawing tables for every graph", "Use fewer draws or parents.")
-        return {family: self._drawn(*family, draws) for family, draws in users.items()}
+        for done, family in enumerate(fresh := users.keys() - tables - self._fitted.keys()):
+            self._fitted[family] = self._node(*family, users[family])
+            report_progress("Fitting regressions", done + 1, len(fresh))
+        return self._fitted | {family: self._table(*family, users[family]) for family in tables}
 
-    def _drawn(self, child: int, parents: ParentSet, draws: list[int]) -> _Tables:
-        n_states = self._criterion.n_states
+    def _table(self, child: int, parents: ParentSet, draws: list[int]) -> _Drawn:
+        criterion = self._task.criterion
         fillings = [self._fillings[draw] for draw in draws]
-        by_filling = {f: table_counts(self._completed(f), n_states, child, parents) for f in set(fillings)}
-        prior = self._criterion.rows(child, parents)
-        counts = np.array([by_filling[f] for f in fillings]).T
+        by_filling = {
+            filling: table_counts(self._completed(filling), criterion.n_states, child, parents)
+            for filling in set(fillings)
+        }
+        prior = criterion.rows(child, parents)
+        counts = np.array([by_filling[f] for f in fillings]).T * self._task.share_seen((child, *parents))
         usual = counts.mean(axis=1)  # one filling puts a whole case into a row that it only might have used
         posterior = closed_forms.posterior(prior, counts)
-        rng = np.random.default_rng([self._entropy, child, len(parents), *parents])
-        log_theta = posterior.log_draws(rng, len(draws))
+        log_theta = posterior.log_draws(self._stream(child, parents), len(draws))
         mean = closed_forms.bayesian_estimate(posterior)
-        return _Tables(np.array(draws), log_theta, mean, emptiness(prior, usual))
+        return _Drawn(np.array(draws), log_theta, None, mean, emptiness(prior, usual))
+
+    def _node(self, child: int, parents: ParentSet, draws: list[int]) -> _Drawn:
+        """It is fitted to a few of its draws' fillings together."""
+        variables = self._variables
+        name = variables.variables[child]
+        fillings = dict.fromkeys(self._fillings[draw] for draw in draws[:: -(-len(draws) // _FILLINGS)])
+        cases = concatenate(list(map(self._completed, fillings)))
+        weights = family_weights(cases, child) / len(fillings)
+        cases = replace(cases, weights=weights, intervened=None)
+        others = {other: Gaussian() for other in variables.numeric if other != name}
+        graph = tuple(parents if v == child else () for v in range(len(variables.variables)))
+        model = network_of(graph, variables, nodes=others | self._task.named(child, parents))
+        model = with_nodes_chosen(model, cases)[0]
+        values = complete_values(model._graph, child, cases)[1]
+        node = settled(model._bound(name), values)
+        weights = weights * self._task.share_seen((child, *parents))
+        points = _posterior_draws(node, values, weights, self._stream(child, parents), len(draws))
+        return _Drawn(np.array(draws), points, node.node)
+
+    def _stream(self, child: int, parents: ParentSet) -> np.random.Generator:
+        return np.random.default_rng([self._entropy, child, len(parents), *parents])
 
 
-def question_over_graphs(variables: Network, event: Any, given: Any, do: Any) -> Eliminated:
-    """A question about categories. No number is among their ancestors, so numbers stand as constants."""
-    parts = list(parse_question(event)) if isinstance(event, str) else [event]
-    for part in (given, do):
-        parts += parse_conditions(part) if isinstance(part, str) else [part]
-    named = {variables._name(name) for part in parts if isinstance(part, Mapping) for name in part}
-    if numbers := named.intersection(variables.numeric):
-        raise DirinetError(
-            f"Answers over graphs are about categories only, and {listing(sorted(numbers))} is a number. Fit "
-            "the likeliest `graphs()` and ask each of them, or cut the number with `bins` and learn again."
-        )
-    states = {**variables.declared_states, **dict.fromkeys(variables.numeric, 1)}
-    return Eliminated(
-        Query.about(variables.replace(states=states, nodes=None, scales=None), event, given, do)
-    )
+def _posterior_draws(
+    node: Distribution, values: FamilyValues, weights: Floats, rng: np.random.Generator, n: int
+) -> Floats:
+    statistics = node.statistics(node.design(values), weights[None])
+    if node.is_conjugate:
+        return node_posterior(node, statistics).draws(rng, n)
+    return laplace(node, statistics, node.prior.centre).parameters(rng.standard_normal((n, node.size)))[0].T
 
 
-def _ancestral_families(graph: Graph, question: Query) -> tuple[tuple[int, ParentSet], ...]:
-    found = set(question.do)
-    waiting = [*question.event, *question.given]
+def _thinned(n_draws: int, n_runs: int) -> Ints:
+    """For each draw, the one that stands for it: the first of its run."""
+    runs = np.arange(n_draws) * n_runs // n_draws
+    return np.searchsorted(runs, runs)
+
+
+def _points(network: Network, families: dict[Family, _Drawn], draws: list[int]) -> Floats:
+    """(size, draws). The places of the other families play no part."""
+    points = np.zeros((network._layout.size, len(draws)))
+    for (child, _), drawn in families.items():
+        places = network._layout.places(network.variables[child])
+        points[places] = drawn.points[:, np.searchsorted(drawn.draws, draws)]
+    return points
+
+
+def _at_means(question: Eliminated, tables: dict[Family, _Drawn], draws: list[int]) -> Floats:
+    """(2, 2, draws) log P(event, evidence) and log P(evidence): at the tables' means, and at those without
+    the rows that have no data."""
+    layout = question.network._layout
+    mean, empty = np.zeros((2, layout.n_cells, len(draws)))
+    for (child, _), drawn in tables.items():
+        if not drawn.node:
+            cells = layout.places(question.network.variables[child])
+            mean[cells] = drawn.mean[:, np.searchsorted(drawn.draws, draws)]
+            empty[cells] = drawn.emptiness[:, None]
+    with_data = mean * (1 - empty * question.relevant_cells[:, None])
+    return np.array(np.hsplit(question.query.log_parts(np.hstack([mean, with_data])[question.cells]), 2))
+
+
+def _predictions(network: Network, points: Floats, cases: Cases, target: int) -> Floats:
+    """(cases, states or 1, draws)"""
+    if (name := network.variables[target]) in network.numeric:
+        beliefs = NumericBeliefs(network, cases, (np.arange(len(cases.codes)) == target)[:, None])
+        return beliefs(points).mean[np.argsort(beliefs.cases), None]
+    n_states = len(network.states(name))
+    variants = cases.take(np.arange(len(cases)).repeat(n_states))
+    variants.codes[target] = np.tile(np.arange(n_states), len(cases))
+    joint = CaseLikelihoods(network, variants)(points).reshape(len(cases), n_states, points.shape[1])
+    return shares_of(joint.swapaxes(1, 2)).swapaxes(1, 2)
+
+
+def _among(cases: Cases, families: Collection[Family]) -> Cases:
+    """With gaps for the variables that are in none of these families."""
+    members = [v for child, parents in families for v in (child, *parents)]
+    is_member = np.isin(range(len(cases.codes)), members)
+    return replace(cases, codes=np.where(is_member[:, None], cases.codes, np.int16(GAP)))
+
+
+def _ancestral_families(graph: Graph, named: Collection[int], do: Collection[int] = ()) -> tuple[Family, ...]:
+    found = set(do)
+    waiting = list(named)
     while waiting:
         if (v := waiting.pop()) not in found:
             found.add(v)
             waiting += graph[v]
-    return tuple((v, graph[v]) for v in sorted(found.difference(question.do)))
+    return tuple((v, graph[v]) for v in sorted(found.difference(do)))
+
+
+def _families_around(target: int, has_gaps: Bools, is_seen: Bools, graph: Graph) -> tuple[Family, ...]:
+    """Those that bear on the target in some case: its own and its children's, and so on through gaps."""
+    waiting = set(_ancestral_families(graph, [target, *np.flatnonzero(is_seen).tolist()]))
+    unknown = {target}
+    found: set[Family] = set()
+    while near := {family for family in waiting - found if not unknown.isdisjoint((family[0], *family[1]))}:
+        found |= near
+        unknown.update(v for child, parents in near for v in (child, *parents) if has_gaps[v])
+    return tuple(sorted(found))

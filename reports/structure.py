@@ -1,13 +1,14 @@
 """Sections of a page about a learned graph, about the posterior over graphs, and about rival models."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Bools, Floats
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.display.drawing import Arc, graph_svg, network_svg
+from dirinet.core.display.drawing import Arc, graph_svg, laid_out, network_svg
 from dirinet.core.display.slices import model_svg
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -25,13 +26,43 @@ READING_THE_CLASS = (
     "variables is missing."
 )
 _LEAST_DRAWN = 0.1
-_CLEAR_DIRECTION = 0.8
+CLEAR_DIRECTION = 0.8
+_MARGIN = 12
+_PIXELS_AN_INCH = 96
+
+
+def class_arcs(directed: Pairs, undirected: Pairs) -> list[Arc]:
+    return [Arc(u, v) for u, v in directed] + [Arc(u, v, directed=False) for u, v in undirected]
 
 
 def class_svg(variables: Sequence[str], directed: Pairs, undirected: Pairs) -> str:
-    return graph_svg(
-        variables, [Arc(u, v) for u, v in directed] + [Arc(u, v, directed=False) for u, v in undirected]
-    )
+    return graph_svg(variables, class_arcs(directed, undirected))
+
+
+def graph_figure(names: Sequence[str], arcs: Sequence[Arc]) -> "Figure":
+    """The drawing of `graph_svg`, for matplotlib."""
+    from matplotlib.patches import FancyArrowPatch
+    from matplotlib.path import Path
+
+    from dirinet.reports.figures import BLUE, INK, new_figure, plain
+
+    ordered, geometry = laid_out(names, arcs)
+    width, height = np.add((geometry.width, geometry.height), 2 * _MARGIN)
+    figure, axes = new_figure(width / _PIXELS_AN_INCH, height / _PIXELS_AN_INCH)
+    figure.set_layout_engine("none")
+    ax = axes[0, 0]
+    ax.set(position=(0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(height - _MARGIN, -_MARGIN))
+    ax.axis("off")
+    box = {"boxstyle": "round,pad=0.5", "facecolor": "#e9f1f8", "edgecolor": BLUE}
+    for name, centre in zip(names, geometry.nodes, strict=True):
+        ax.text(*centre, plain(name, 28), ha="center", va="center", fontsize=9, color=INK, bbox=box)
+    for arc, route in zip(ordered, geometry.routes, strict=True):
+        weight = 0.5 if arc.weight is None else arc.weight
+        style = {"lw": 0.5 + weight, "alpha": 0.2 + 0.8 * weight, "color": INK, "shrinkA": 0, "shrinkB": 0}
+        path = Path([point for point, _ in itertools.groupby(route)])
+        head = "-|>" if arc.directed else "-"
+        ax.add_patch(FancyArrowPatch(path=path, arrowstyle=head, mutation_scale=11, **style))
+    return figure
 
 
 def learned_sections(network: Network, directed: Pairs, undirected: Pairs) -> list[Section]:
@@ -59,17 +90,16 @@ def data_section(summary: DataSummary, notes: Sequence[str]) -> Section:
     return Section("Data and assumptions", "What was read, and what the result rests on.", parts)
 
 
-def arcs_svg(names: Sequence[str], probability: Floats) -> str:
-    """One line for each likely link, as dark as it is likely, with an arrow where one direction dominates."""
+def likely_arcs(names: Sequence[str], probability: Floats, is_settled: Bools) -> list[Arc]:
+    """One line for each likely link, as dark as it is likely, with an arrow if its direction is settled."""
     arcs = []
     for u, v in np.argwhere(np.triu(probability + probability.T >= _LEAST_DRAWN)):
         u, v = (u, v) if probability[u, v] >= probability[v, u] else (v, u)
         forward = float(probability[u, v])
         backward = float(probability[v, u])
         note = f"{names[u]} → {names[v]}: {forward:.3f}; the other way: {backward:.3f}"
-        is_clear = forward >= _CLEAR_DIRECTION * (forward + backward)
-        arcs.append(Arc(names[u], names[v], min(forward + backward, 1.0), is_clear, note))
-    return graph_svg(names, arcs)
+        arcs.append(Arc(names[u], names[v], min(forward + backward, 1.0), bool(is_settled[u, v]), note))
+    return arcs
 
 
 def heat_map(names: Sequence[str], probability: Floats) -> "Figure":
@@ -104,15 +134,17 @@ def heat_map(names: Sequence[str], probability: Floats) -> "Figure":
     return figure
 
 
-def arc_sections(names: Sequence[str], probability: Floats, links: "pd.DataFrame") -> list[Section]:
+def arc_sections(
+    names: Sequence[str], probability: Floats, arcs: Sequence[Arc], links: "pd.DataFrame"
+) -> list[Section]:
     """`links` has the columns from, to, link, forward and backward, and perhaps diagnostics after them."""
     drawing = (
         f"A line joins two variables that are linked with probability {_LEAST_DRAWN:g} or more; the darker, "
-        f"the likelier. It has an arrow if {_CLEAR_DIRECTION:.0%} of that is for one direction. Equivalent "
-        "graphs share out a direction by their mere number, so an arrow here does not show a cause."
+        f"the likelier. It has an arrow if in {CLEAR_DIRECTION:.0%} of the graphs that have it, no "
+        "equivalent graph turns it round. Even so, an arrow shows a cause only if no common cause is missing."
     )
     return [
-        Section("Likely links", drawing, [Graph(arcs_svg(names, probability))]),
+        Section("Likely links", drawing, [Graph(graph_svg(names, arcs))]),
         Section(
             "Every arc",
             "The posterior probability of an arc from the row's variable to the column's.",

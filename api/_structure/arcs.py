@@ -1,6 +1,7 @@
 """The posterior over graphs."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Unpack
 
 from dirinet._structure.inputs import allowed_graphs, read_table
@@ -9,28 +10,32 @@ from dirinet.core.errors import DirinetError, issue
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive, whole_number
 from dirinet.formats.tables import Reading
+from dirinet.learning.structure.candidates import earlier
 from dirinet.learning.structure.choice import ScoreChoice
 from dirinet.learning.structure.posterior import graph_posterior
 from dirinet.learning.structure.problem import graph_problem
+from dirinet.learning.structure.search import Timer
 
 
 def arc_probabilities(
     data: Any,
     *,
-    score: Any = "bdeu",
+    score: Any = "auto",
     ess: float = 1,
     method: str = "auto",
     max_parents: int | None = None,
     required: Any = (),
     forbidden: Any = (),
     tiers: Any = (),
-    graph_prior: Any = "uniform",
+    graph_prior: Any = None,
     variables: Iterable[str] | Network | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    groups: Iterable[str] | None = None,
     draws: int = 1000,
     chains: int = 4,
     effort: float = 1,
+    time_limit: float | None = None,
     seed: Seed = None,
     **reading: Unpack[Reading],
 ) -> ArcProbabilities:
@@ -45,6 +50,8 @@ def arc_probabilities(
         `draws` × `chains` graphs are kept. After an exact sum they are independent, and serve only `query`.
     effort
         Multiplies the work after which the sampler gives up on converging, and says so.
+    time_limit
+        Seconds within which the sampler returns what it has, and says whether that has converged.
 
     The other arguments are those of `learn_structure`. "aic" and "loglik" define no posterior.
     """
@@ -59,11 +66,13 @@ def arc_probabilities(
             f"The score {score!r} is nothing like a marginal likelihood, so it gives no probabilities. "
             "Use 'bdeu', 'bic' or a prior."
         )
-    table = read_table(data, choice, variables, ignore, numeric, reading)
-    space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
-    task = graph_problem(*table, choice, space)
+    timer = Timer.of(time_limit, method)
+    table = read_table(data, choice, variables, ignore, numeric, groups, reading)
+    space = allowed_graphs(table.variables, choice, required, forbidden, tiers, max_parents, graph_prior)
+    timer.leave_half()
+    task = graph_problem(table, choice, space, partial(earlier, timer, 0.7))
     issue(task.warnings)  # before the long wait
-    posterior = graph_posterior(task, method, draws, chains, effort, rng)
+    posterior = graph_posterior(task, method, draws, chains, effort, timer, rng)
     issue(posterior.notes)
     result = ArcProbabilities(task, posterior)
     issue([result._verdict()])

@@ -1,8 +1,10 @@
 """The arguments that `score`, `learn_structure` and `arc_probabilities` share, checked once."""
 
 import itertools
+import math
 import numbers
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,30 +14,31 @@ import numpy as np
 from dirinet._inputs import as_network, prepare
 from dirinet.analytic.bge import BGe
 from dirinet.core.data.cases import GAP, Cases, with_positive_weights
-from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, DirinetWarning, Note, listing
 from dirinet.core.labels import position, several
 from dirinet.core.network.graphs import parse_chains
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDeu
 from dirinet.core.validate import one_of, whole_number
 from dirinet.formats.networks import is_network_path
-from dirinet.formats.tables import Reading, read_cases
-from dirinet.formats.tables.doubts import reason_to_leave_out
-from dirinet.formats.tables.numerals import is_number
+from dirinet.formats.tables import Reading, read_cases, rereadable
+from dirinet.formats.tables.doubts import GROUP_NAME, ID_NAME, reason_to_leave_out
+from dirinet.formats.tables.numerals import MOST_NUMBERS, is_number
 from dirinet.formats.tables.options import checked_options
-from dirinet.learning.structure.choice import ScoreChoice
-from dirinet.learning.structure.problem import as_scored
+from dirinet.learning.groups import filled_within_groups, for_reading, without_groupings
+from dirinet.learning.structure.choice import AUTO, ScoreChoice
+from dirinet.learning.structure.problem import Observations, as_scored
 from dirinet.learning.structure.space import Arc, GraphSpace, graph_space
 from dirinet.posterior.fitted import Prepared
 
 _FEWEST_IDS = 13  # fewer rows than this may all differ by chance
+_MOST_YEARS = 25
 
 
 def read_table(
-    data: Any, choice: ScoreChoice, variables: Any, ignore: Any, numeric: Any, reading: Reading
-) -> tuple[Network, Cases, DataSummary, list[str]]:
-    """The variables without arcs, the cases, their summary, and doubts about columns that were not chosen."""
+    data: Any, choice: ScoreChoice, variables: Any, ignore: Any, numeric: Any, groups: Any, reading: Reading
+) -> Observations:
+    """The variables have no arcs."""
     ignore = _listed(ignore)
     numeric = _listed(numeric)
     if isinstance(variables, os.PathLike) or (isinstance(variables, str) and is_network_path(variables)):
@@ -44,13 +47,44 @@ def read_table(
         listed = variables if isinstance(variables, Network) else _listed(variables) or source.variables
         variables = choice.with_states(as_network(listed))
     if isinstance(variables, Network):
-        network, cases, summary = read_cases(data, _without_arcs(variables, ignore, numeric), **reading)
-    else:
-        network, cases, summary = read_cases(
-            data, None, columns=variables, ignore=ignore, numeric=numeric, **reading
+        model = _without_arcs(variables, ignore, numeric)
+        named = variables._named_groups if groups is None else _listed(groups)
+        return read_model_table(data, model.replace(groups=named), choice, reading)
+    data = rereadable(data) if groups else data
+    left_out = ignore + (_listed(groups) if variables is None else [])
+    network, cases, summary = read_cases(
+        data, None, columns=variables, ignore=left_out, numeric=numeric, are_unknown=True, **reading
+    )
+    notes = _doubtful_columns(network, cases, reading) if variables is None else []
+    if variables is None and groups is None:
+        notes += _doubtful_groups(network, cases, numeric)
+    if found := [name for name in network.numeric if name not in numeric and numeric != ["*"]]:
+        notes.append(
+            f"Taken as numbers: {listing(found)}. `categorical=` (--categorical) makes labels of them."
         )
+    if groups is not None:
+        network = network.replace(groups=_listed(groups))
+    if network.groups:
+        with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # they have been issued
+            return read_model_table(data, network, choice, reading)._replace(notes=tuple(notes))
+    return Observations(network, with_positive_weights(cases), summary, None, tuple(notes))
+
+
+def read_model_table(data: Any, model: Network, choice: ScoreChoice, reading: Reading) -> Observations:
+    """A survey's groups only lessen its effective size, as in `fit`."""
+    read, cases, summary = read_cases(data, for_reading(model) if model.groups else model, **reading)
     cases = with_positive_weights(cases)
-    return network, cases, summary, _doubtful_columns(network, cases, reading) if variables is None else []
+    if not model.groups:
+        return Observations(read, cases, summary)
+    if not summary.is_survey and (choice.tables != AUTO or len(model.groups) > 1):
+        raise DirinetError(
+            "Graphs are scored with one grouping at most, and under the default score. Name the grouping "
+            "within which cases are most alike, or rank some graphs with `compare`."
+        )
+    cases = filled_within_groups(read, cases)
+    groups = None if summary.is_survey else cases.codes[read._position(model.groups[0])]
+    model = read._with_groupings({})
+    return Observations(model, without_groupings(read, cases, model), summary, groups)
 
 
 def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared:
@@ -94,7 +128,9 @@ def _doubtful_columns(network: Network, cases: Cases, reading: Reading) -> list[
         ):
             unique[name] = f"{len(seen):,} different values in {total:,.0f} cases"
         elif seen and (reason := reason_to_leave_out(name, seen, options)):
-            notes.append(f"The column {name!r} is used as a variable, but {reason}. `ignore` leaves it out.")
+            notes.append(
+                Note(f"The column {name!r} is used as a variable, but {reason}. `ignore` leaves it out.")
+            )
     for name, values in unique.items():
         measured = [other for other in unique if all(map(is_number, network.states(other)))] or [name]
         raise DirinetError(
@@ -106,18 +142,46 @@ def _doubtful_columns(network: Network, cases: Cases, reading: Reading) -> list[
     return notes
 
 
+def _doubtful_groups(network: Network, cases: Cases, numeric: list[Any]) -> list[str]:
+    """A column that is named like a grouping, and has many values that repeat, is an error. With small whole
+    numbers, as years of "school" are, it gets a warning."""
+    notes: list[str] = []
+    for name in filter(GROUP_NAME.fullmatch, network.variables):
+        v = network._position(name)
+        values = np.unique(cases.values(network._graph, v)[cases.codes[v] != GAP])
+        if name in numeric or not MOST_NUMBERS < len(values) < 0.9 * cases.total or (values % 1).any():
+            continue
+        text = (
+            f"The column {name!r} is named like a grouping, and rows that belong together would make false "
+            f"links. If they do, give `groups=[{name!r}]` (--groups); and if not, `groups=[]` (--groups '')."
+        )
+        if name not in network.numeric or values.max() > _MOST_YEARS or ID_NAME.fullmatch(name):
+            raise DirinetError(text)
+        notes.append(Note(text))
+    return notes
+
+
 def allowed_graphs(
-    variables: Network, required: Any, forbidden: Any, tiers: Any, max_parents: Any, graph_prior: Any
+    variables: Network,
+    choice: ScoreChoice,
+    required: Any,
+    forbidden: Any,
+    tiers: Any,
+    max_parents: Any,
+    graph_prior: Any,
 ) -> GraphSpace:
+    """Under the default score, a variable expects about one parent however many there are to choose from."""
     names = variables.variables
+    is_auto = choice.tables == AUTO
     return graph_space(
         names,
         required=_arcs(required, names, "required"),
         forbidden=_arcs(forbidden, names, "forbidden"),
         tiers=[[_variable(name, names, "tiers") for name in _listed(tier)] for tier in _listed(tiers)],
-        numeric=list(map(variables._position, variables.numeric)),
+        numeric=[] if is_auto else list(map(variables._position, variables.numeric)),
         max_parents=None if max_parents is None else whole_number(max_parents, "max_parents", least=0),
-        prior=_graph_prior(graph_prior, names),
+        prior={} if graph_prior is None else _graph_prior(graph_prior, names),
+        usual_log_odds=-math.log(max(len(names) - 1, 1)) if is_auto else 0.0,
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.learning.structure.criteria import graph_of
 from dirinet.learning.structure.equivalence import (
-    compelled_arcs,
     structural_hamming_distance,
-    told_by_interventions,
 )
 from dirinet.learning.structure.network_scores import Scored
 from dirinet.learning.structure.problem import GraphProblem
@@ -27,7 +25,17 @@ from dirinet.learning.structure.space import adjacency
 from dirinet.reports.page import Graph as Drawing
 from dirinet.reports.page import Grid, Lazy, Part, remarks, write_page
 from dirinet.reports.result import Result
-from dirinet.reports.structure import READING_THE_CLASS, class_svg, data_section, learned_sections
+from dirinet.reports.structure import (
+    READING_THE_CLASS,
+    class_arcs,
+    class_svg,
+    data_section,
+    graph_figure,
+    learned_sections,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ class LearnedStructure(Result):
 
     @property
     def score_is_exact(self) -> bool:
-        """False if gaps or survey weights made the score an approximation."""
+        """False if gaps, regressions or survey weights made the score an approximation."""
         return not (self._scored.approximation or self.data_summary.is_survey)
 
     @property
@@ -100,9 +108,8 @@ class LearnedStructure(Result):
     @cached_property
     def equivalence_class(self) -> EquivalenceClass:
         """The graph with only those directions that the data, the constraints or interventions settle."""
-        task = self._task
         names = self._task.names
-        compelled = compelled_arcs(self._graph, ~task.space.allowed.T | told_by_interventions(task.cases))
+        compelled = self._task.compelled(self._graph)
         free = adjacency(self._graph) & ~compelled
         directed, undirected = (
             tuple((names[u], names[v]) for u, v in np.argwhere(arcs))
@@ -121,6 +128,11 @@ class LearnedStructure(Result):
             raise DirinetError(f"A distance needs the same variables, but only one graph has {listing(odd)}.")
         reordered = Network({name: other.parents(name) for name in names})
         return structural_hamming_distance(self._graph, graph_of(reordered))
+
+    def plot(self) -> "Figure":
+        """The equivalence class: a link has an arrow only if its direction is settled."""
+        shared = self.equivalence_class
+        return graph_figure(shared.variables, class_arcs(shared.directed, shared.undirected))
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file that shows the equivalence class and the graph."""

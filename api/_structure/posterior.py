@@ -3,29 +3,47 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from dirinet._answer import Answer
-from dirinet.core.arrays import Floats
+from dirinet._prediction import index_of, unweighted
+from dirinet.core.arrays import Bools, Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import Note, issue
+from dirinet.core.display.drawing import Arc, graph_svg
+from dirinet.core.errors import DirinetError, Note, issue, listing
+from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
-from dirinet.core.validate import whole_number
+from dirinet.core.validate import interval_tails, whole_number
+from dirinet.engine.findings import Findings
+from dirinet.engine.queries import checked_question
+from dirinet.formats.tables import Reading, read_cases
 from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
-from dirinet.learning.structure.problem import GraphProblem
-from dirinet.questions.graphs import GraphDraws, question_over_graphs
+from dirinet.learning.structure.problem import TOWARD_NUMBERS, GraphProblem
+from dirinet.learning.structure.space import adjacency
+from dirinet.questions.graphs import GraphDraws
+from dirinet.questions.mixed.questions import mean_label, question_for
+from dirinet.questions.mixed.targets import Target
 from dirinet.reports.page import Graph, Lazy, Panel, Part, Section, remarks, write_page
 from dirinet.reports.result import Result
-from dirinet.reports.structure import arc_sections, arcs_svg, data_section, links_grid
+from dirinet.reports.structure import (
+    CLEAR_DIRECTION,
+    arc_sections,
+    data_section,
+    graph_figure,
+    likely_arcs,
+    links_grid,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _LEAST_LISTED = 0.01
 _LINKS_SHOWN = 40
+_GRAPHS_FOR_DIRECTIONS = 200
 _ANSWERS_GUIDE = "An interval here allows for not knowing the graph, so it is usually wider than one graph's."
 
 
@@ -34,7 +52,7 @@ class ArcProbabilities(Result):
 
     def __init__(self, task: GraphProblem, posterior: GraphPosterior) -> None:
         self._task = task
-        self._probability, self._estimates, self._drawn, _ = posterior
+        self._probability, self._estimates, self._drawn, self._own_notes = posterior
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -69,8 +87,14 @@ class ArcProbabilities(Result):
         return pd.DataFrame(columns).iloc[np.argsort(-link.round(9), kind="stable")].reset_index(drop=True)
 
     @property
+    def unsettled(self) -> list[tuple[str, str]]:
+        """The likely links whose direction neither independences, constraints nor interventions settle."""
+        names = self._task.names
+        return [(names[u], names[v]) for u, v in np.argwhere(np.triu(self._is_unsettled))]
+
+    @property
     def is_exact(self) -> bool:
-        return self._estimates is None and not self.data_summary.is_survey
+        return self._estimates is None and not (self.data_summary.is_survey or self._task.is_approximate)
 
     @property
     def converged(self) -> bool:
@@ -84,7 +108,7 @@ class ArcProbabilities(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """Assumptions and warnings that belong with the result."""
-        return self._task.notes
+        return (*self._task.notes, *self._own_notes, *self._on_directions(range(len(self._task.names))))
 
     def graphs(self, n: int = 10) -> list[tuple[Network, float]]:
         """The `n` graphs that were drawn most often, each with its share of the draws."""
@@ -95,17 +119,49 @@ class ArcProbabilities(Result):
     def query(
         self, event: Any, given: Mapping[str, Any] | None = None, do: Mapping[str, Any] | None = None
     ) -> Answer:
-        """P(event | given, do(...)), with the uncertainty of the graph and of its tables together."""
-        question = question_over_graphs(self._task.variables, event, given, do)
-        values = self._answers.answer(question.query)
-        issue(values.notes)
-        if question.query.do and self._task.variables.numeric:
-            values = values._replace(
-                notes=(*values.notes, "No number can be a common cause in these graphs.")
+        """P(event | given, do(...)), with the uncertainty of the graph and of its parameters together."""
+        states, ranges, findings = checked_question(self._task.variables, event, given, do)
+        return self._answer(f"P({findings.after({**states, **ranges})})", Target(states, ranges), findings)
+
+    def expect(self, name: str, given: Any = None, do: Any = None) -> Answer:
+        """The mean of a number, likewise."""
+        variables = self._task.variables
+        if variables._name(name) not in variables.numeric:
+            raise DirinetError(
+                f"{name!r} has states, and no numbers to average. Ask `query` for their chances."
             )
-        if not self.converged:
-            values = values._replace(notes=(*values.notes, "The chains of graphs did not converge."))
-        return Answer(str(question), values, self._answers, question)
+        findings = Findings.of(variables, given, do)
+        label = mean_label(findings, quote(variables._name(name)))
+        return self._answer(label, Target.mean_of(variables._position(name)), findings)
+
+    def predict(
+        self,
+        data: Any,
+        target: str,
+        *,
+        interval: float | None = None,
+        unknown_as_gap: bool = False,
+        **reading: Unpack[Reading],
+    ) -> "pd.DataFrame":
+        """As `Posterior.predict`, averaged over graphs. A number has no interval for a new value."""
+        import pandas as pd
+
+        variables = self._task.variables
+        target = variables._name(target)
+        tails = None if interval is None else interval_tails(interval)
+        options: Any = unweighted(reading) | {"optional": [target], "unknown_as_gap": unknown_as_gap}
+        cases = read_cases(data, variables, **options).cases
+        names = list(variables.declared_states.get(target, ["mean"]))
+        names += [f"{name} {end}" for end in ("lower", "upper") for name in names if tails]
+        found = self._answers.predict(cases, variables._position(target), tails)
+        frame = pd.DataFrame(found, index_of(data, len(cases)), names)
+        notes = ("These predictions are averages over some of the drawn graphs.", *self._on_chains())
+        frame.attrs = {"target": target, "is_exact": False, "notes": notes}
+        return frame
+
+    def plot(self) -> "Figure":
+        """The likely links, each as dark as it is likely. An arrow shows a direction that is settled."""
+        return graph_figure(self._task.names, self._arcs)
 
     def report(self, path: PathLike, *, questions: Iterable[Answer | str] = ()) -> None:
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
@@ -115,7 +171,7 @@ class ArcProbabilities(Result):
         sections = [
             *([Section("Answers", _ANSWERS_GUIDE, panels)] if answers else []),
             Section("Method", f"Graphs are scored by {self._task.score_name}.", [self._verdict()]),
-            *arc_sections(self._task.names, self._probability, self.links),
+            *arc_sections(self._task.names, self._probability, self._arcs, self.links),
             data_section(self.data_summary, self.notes),
         ]
         write_page(path, "Probabilities of arcs", sections)
@@ -126,7 +182,51 @@ class ArcProbabilities(Result):
 
     @cached_property
     def _answers(self) -> GraphDraws:
-        return GraphDraws(self._draws)
+        return GraphDraws(self._task, self._draws)
+
+    def _answer(self, label: str, target: Target, findings: Findings) -> Answer:
+        do = [*findings.do, *findings.set_to]
+        values = self._answers.answer(target, findings)
+        notes = [*values.notes, *map(Note, self._on_directions(do)), *self._on_chains()]
+        if do and TOWARD_NUMBERS in self._task.assumptions:
+            notes.append("No number can be a common cause in these graphs.")
+        issue(notes)
+        question = question_for(findings, target, len(values.draws))
+        return Answer(label, values._replace(notes=tuple(notes)), self._answers, question)
+
+    def _on_chains(self) -> list[str]:
+        return [] if self.converged else ["The chains of graphs did not converge."]
+
+    @cached_property
+    def _is_settled(self) -> Bools:
+        """[u, v] says whether most graphs that link the two have an arc u → v that cannot be turned."""
+        graphs = Counter(self._draws.graphs[:: -(-len(self._draws.graphs) // _GRAPHS_FOR_DIRECTIONS)])
+        compelled = sum(count * self._task.compelled(graph) for graph, count in graphs.items())
+        arcs: Any = sum(count * adjacency(graph) for graph, count in graphs.items())
+        return compelled > CLEAR_DIRECTION * (arcs + arcs.T)
+
+    @cached_property
+    def _is_unsettled(self) -> Bools:
+        return (self._probability + self._probability.T > 0.5) & ~(self._is_settled | self._is_settled.T)
+
+    @property
+    def _arcs(self) -> list[Arc]:
+        return likely_arcs(self._task.names, self._probability, self._is_settled)
+
+    def _on_directions(self, variables: Iterable[int]) -> list[str]:
+        """Of arcs at these variables that only the forms of the families have pointed one way."""
+        p = self._probability
+        names = self._task.names
+        chosen = set(variables)
+        if not (self._task.has_forms and chosen):
+            return []
+        lopsided = np.argwhere(self._is_unsettled & (p > CLEAR_DIRECTION * (p + p.T))).tolist()
+        if not (arcs := [f"{names[u]} -> {names[v]}" for u, v in lopsided if chosen & {u, v}]):
+            return []
+        return [
+            f"The data does not settle the direction of {listing(arcs)}: the other way may give the same "
+            "independences, and only fit the kinds of response less well. Say what you know with `tiers`."
+        ]
 
     def _square(self, values: Floats) -> "pd.DataFrame":
         import pandas as pd
@@ -138,7 +238,9 @@ class ArcProbabilities(Result):
 
     def _method(self) -> str:
         if not (estimates := self._estimates):
-            return f"{'Exact' if self.is_exact else 'Approximate'}: summed over all allowed graphs."
+            if self.is_exact:
+                return "Exact: summed over all allowed graphs."
+            return "Summed over all allowed graphs, whose scores are approximate."
         if self.converged:
             return (
                 f"Sampled: {len(self._draws.graphs):,} graphs. The chains agree, with R-hat at most "
@@ -158,7 +260,7 @@ class ArcProbabilities(Result):
         return [
             self._verdict(),
             f"Data: {self.data_summary}.",
-            Lazy(lambda: [Graph(arcs_svg(self._task.names, self._probability))]),
+            Lazy(lambda: [Graph(graph_svg(self._task.names, self._arcs))]),
             links_grid(links, _LINKS_SHOWN)
             if len(links)
             else f"No link has probability {_LEAST_LISTED} or more.",
@@ -166,7 +268,7 @@ class ArcProbabilities(Result):
         ]
 
     def _as_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("is_exact", "converged", "notes")} | {
+        return {name: getattr(self, name) for name in ("is_exact", "converged", "unsettled", "notes")} | {
             "variables": self._task.names,
             "table": self._probability,
             "error": self.error.to_numpy(),

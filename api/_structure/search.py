@@ -1,19 +1,20 @@
 """Scoring a graph, and searching for the best one."""
 
-import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Unpack
 
 from dirinet._inputs import as_network
-from dirinet._structure.inputs import allowed_graphs, read_table, with_numbers
+from dirinet._structure.inputs import allowed_graphs, read_model_table, read_table, with_numbers
 from dirinet._structure.learned import LearnedStructure
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, issue, notify
+from dirinet.core.errors import issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive
-from dirinet.formats.tables import Reading, read_cases
-from dirinet.learning.structure.choice import ScoreChoice
-from dirinet.learning.structure.network_scores import Scored, score_network
+from dirinet.formats.tables import Reading
+from dirinet.learning.structure.candidates import earlier
+from dirinet.learning.structure.choice import AUTO, ScoreChoice
+from dirinet.learning.structure.network_scores import Scored, score_by_default, score_network
 from dirinet.learning.structure.problem import as_scored, graph_problem
 from dirinet.learning.structure.search import Timer, find_graph
 
@@ -22,7 +23,7 @@ def score(
     model: Any,
     data: Any,
     *,
-    score: Any = "bdeu",
+    score: Any = "auto",
     ess: float = 1,
     numeric: Iterable[str] = (),
     seed: Seed = None,
@@ -33,7 +34,8 @@ def score(
     Parameters
     ----------
     score
-        "bdeu", "k2" or "bds", each with BGe for the numbers; `BGe(...)`, to set its options; "bic"
+        "auto" takes each family in its best form: a table, or a regression with any curves that it needs.
+        Or "bdeu", "k2" or "bds", each with BGe for the numbers; `BGe(...)`, to set its options; "bic"
         (LL − p/2 · log N), "aic" (LL − p) or "loglik"; or a prior such as `BDe(network, 10)`, for the log
         marginal likelihood that `fit` has under it.
     ess
@@ -66,28 +68,32 @@ def scored(
     """The score, its name, and what was read."""
     rng = generator(seed)
     given = choice.with_states(as_written(model))
-    network, cases, summary = read_cases(data, with_numbers(given, numeric), **reading)
+    network, cases, summary, groups, _ = read_model_table(data, with_numbers(given, numeric), choice, reading)
+    if choice.tables == AUTO:
+        choice.wishart(network, cases)  # refuses a constant
+        return score_by_default(network, cases, groups, rng), choice.name(network), summary
     open_nodes = [name for name in network.numeric if name not in given.nodes]
     under_prior, notes = as_scored(network, cases, choice, open_nodes)
     issue([*choice.notes, *notes])
-    value = score_network(under_prior, cases, choice.scoring(cases), rng)
+    value = score_network(under_prior, cases, choice.scoring(network, cases), rng)
     return value, choice.name(network), summary
 
 
 def learn_structure(
     data: Any,
     *,
-    score: Any = "bdeu",
+    score: Any = "auto",
     ess: float = 1,
     method: str = "auto",
     max_parents: int | None = None,
     required: Any = (),
     forbidden: Any = (),
     tiers: Any = (),
-    graph_prior: Any = "uniform",
+    graph_prior: Any = None,
     variables: Iterable[str] | Network | None = None,
     ignore: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    groups: Iterable[str] | None = None,
     effort: float = 1,
     time_limit: float | None = None,
     seed: Seed = None,
@@ -107,12 +113,15 @@ def learn_structure(
     tiers
         Lists of variables, earliest first. No arc runs from a later tier to an earlier one.
     graph_prior
-        "uniform" over graphs; "sparse", under which each number of parents weighs the same; or an arc's
+        By default, under the default score, an arc has the odds 1/(variables − 1). Or "uniform" over graphs;
+        "sparse", under which each number of parents weighs the same; or an arc's
         probability p, one for all or a dict by arc, so that it multiplies a graph's weight by p/(1 − p).
     variables, ignore
         The columns to use, or a model that declares their states; and columns to leave out.
     numeric
-        The columns that are numbers, or "*" for all. Each is Gaussian, and is the parent of no category.
+        Columns that are numbers, besides those with fractions or many whole values; or "*" for all.
+    groups
+        The column by which cases belong together. [] says that there is none.
     effort
         Multiplies the work of the ordering search. With the same `seed`, it gives the same graph.
     time_limit
@@ -121,22 +130,17 @@ def learn_structure(
 
     Notes
     -----
-    With gaps, the search runs inside structural EM, and its graph is never proved the best.
+    With gaps, the graph is never proved the best.
     """
     choice = ScoreChoice.of(score, ess)
     rng = generator(seed)
     effort = positive(effort, "effort")
     one_of(method, ("auto", "exact", "orderings"), "method")
-    seconds = math.inf if time_limit is None else positive(time_limit, "time_limit")
-    if method == "exact" and time_limit is not None:
-        raise DirinetError(
-            "The exact search has no graph until it ends. Drop `time_limit`, or use method='auto'."
-        )
-    timer = Timer(seconds)
-    table = read_table(data, choice, variables, ignore, numeric, reading)
-    space = allowed_graphs(table[0], required, forbidden, tiers, max_parents, graph_prior)
+    timer = Timer.of(time_limit, method)
+    table = read_table(data, choice, variables, ignore, numeric, groups, reading)
+    space = allowed_graphs(table.variables, choice, required, forbidden, tiers, max_parents, graph_prior)
     timer.leave_half()
-    task = graph_problem(*table, choice, space, lambda early=0.0: timer(early=0.4))
+    task = graph_problem(table, choice, space, partial(earlier, timer, 0.4))
     issue(task.warnings)  # before the long wait
     found = find_graph(task, method, effort, timer, rng)
     issue(note for note in found.notes if note not in task.warnings)

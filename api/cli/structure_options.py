@@ -12,8 +12,8 @@ from dirinet.core.validate import one_of
 Score = Annotated[
     str,
     typer.Option(
-        help="bdeu, k2, bds, bic, aic or loglik; bge with options, as in bge:iss_mu=1,scale=1; or a prior as "
-        "for `fit`, such as jeffreys or bde:ESS:FILE."
+        help="auto; bdeu, k2, bds, bic, aic or loglik; bge with options, as in bge:iss_mu=1,scale=1; or a "
+        "prior as for `fit`, such as jeffreys or bde:ESS:FILE."
     ),
 ]
 Ess = Annotated[float, typer.Option(help="Equivalent sample size of bdeu and bds.")]
@@ -38,6 +38,13 @@ StatesFrom = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."),
 ]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN", help='The column by which rows belong together. "" says that there is none.'
+    ),
+]
+TimeLimit = Annotated[float | None, typer.Option(help="Seconds after which to take what has been found.")]
 Effort = Annotated[float, typer.Option(help="Multiplies the budget of work.")]
 
 
@@ -71,6 +78,7 @@ def parse_search(
     variable: list[str] | None,
     ignore: list[str] | None,
     numeric: list[str] | None,
+    groups: list[str] | None,
     states_from: str | None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
@@ -84,10 +92,11 @@ def parse_search(
         "required": require,
         "forbidden": forbid,
         "tiers": [options.names_in([text]) for text in tier or ()],
-        "graph_prior": _graph_prior(graph_prior or ["uniform"]),
+        "graph_prior": _graph_prior(graph_prior) if graph_prior else None,
         "variables": model or variable or None,
         "ignore": ignore or (),
         "numeric": options.names_in(numeric),
+        "groups": options.names_in(groups) if groups else None,
     }
 
 

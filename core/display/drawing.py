@@ -142,10 +142,9 @@ def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
     """
     listed = [Node(node) if isinstance(node, str) else node for node in nodes]
     index = {node.name: i for i, node in enumerate(listed)}
-    ordered = sorted(arcs, key=lambda arc: (not arc.directed, -(1.0 if arc.weight is None else arc.weight)))
+    ordered, geometry = laid_out(list(index), arcs)
     pairs = [(index[arc.source], index[arc.target]) for arc in ordered]
-    widths = [text_width(_shortened(node.name)) + 20 for node in listed]
-    geometry = _arranged([(width, _NODE_HEIGHT) for width in widths], pairs, _for_a_page)
+    widths = list(map(_node_width, index))
     width, height = (math.ceil(size) + 2 * _MARGIN for size in (geometry.width, geometry.height))
     drawn_arcs = [
         _arc_svg(arc, pair, route, geometry.sideways)
@@ -165,6 +164,18 @@ def graph_svg(nodes: Iterable[Node | str], arcs: Iterable[Arc]) -> str:
 
 
 # Geometry
+
+
+def laid_out(names: Sequence[str], arcs: Iterable[Arc]) -> tuple[list[Arc], _Geometry]:
+    """For a page: the arcs in the order of their routes, and the places of both nodes and arcs."""
+    index = {name: i for i, name in enumerate(names)}
+    ordered = sorted(arcs, key=lambda arc: (not arc.directed, -(1.0 if arc.weight is None else arc.weight)))
+    pairs = [(index[arc.source], index[arc.target]) for arc in ordered]
+    return ordered, _arranged([(_node_width(name), _NODE_HEIGHT) for name in names], pairs, _for_a_page)
+
+
+def _node_width(name: str) -> float:
+    return text_width(_shortened(name)) + 20
 
 
 def _arranged(sizes: list[Size], pairs: list[tuple[int, int]], arrange: Arrange) -> _Geometry:

@@ -182,12 +182,14 @@ class Predictor:
         knots = {self.axes[at].name: knots_for(numbers[at], self.axes[at].scale) for at in self.curves}
         scales = {}
         for at in {at for term in self.terms.terms for at, _ in term} - self.terms.logged.keys():
-            if len(numbers[at]):
-                low, median, high = np.quantile(numbers[at], [0.25, 0.5, 0.75]).tolist()
-                if (
-                    0
-                    < _HEAVY_TAILS * (spread := (high - low) / _NORMAL_QUARTILES)
-                    < self.axes[at].scale.spread
-                ):
-                    scales[self.axes[at].name] = median, spread
+            quartiles = np.quantile(numbers[at], [0.25, 0.5, 0.75]) if len(numbers[at]) else np.zeros(3)
+            if scale := heavy_tailed_scale(quartiles, self.axes[at].scale.spread):
+                scales[self.axes[at].name] = scale
         return replace(node, knots=knots | node.knots, scales=scales | node.scales)
+
+
+def heavy_tailed_scale(quartiles: Floats, sd: float) -> tuple[float, float] | None:
+    """A centre and a spread from the quartiles, if the tails are heavy."""
+    low, median, high = quartiles.tolist()
+    spread = (high - low) / _NORMAL_QUARTILES
+    return (median, spread) if 0 < _HEAVY_TAILS * spread < sd else None

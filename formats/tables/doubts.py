@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.limits import current_limits
 from dirinet.core.text import counted
 from dirinet.formats.tables.batches import Batch
@@ -91,6 +91,27 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
     if not numeric and distinct > current_limits().column_states:
         return f"has too many labels for states ({values})"
     return None
+
+
+def case_ids(batch: Batch, names: Iterable[str], options: Options) -> tuple[str, ...]:
+    """Those of these columns that look like an ID and hardly repeat, with a notice."""
+    ids = []
+    for name in names:
+        column = batch.columns[name]
+        if len(column.values) > max(MOST_NUMBERS, 0.9 * len(column.index)) and not options.is_categorical(
+            name
+        ):
+            seen = +Counter(dict(zip(column.labels, column.totals().tolist(), strict=True)))
+            is_measured = 2 * sum(map(is_number, seen)) > len(seen)
+            if len(seen) > 0.9 * len(column.index) and (
+                ID_NAME.fullmatch(name) or _is_serial(seen) or not is_measured
+            ):
+                ids.append(name)
+    if ids:
+        notify(
+            f"The column {listing(ids)} looks like an ID, and is left out. `variables` (--variable) keeps it."
+        )
+    return tuple(ids)
 
 
 def _are_counts(name: str, seen: Counter[str]) -> bool:

@@ -18,13 +18,14 @@ from dirinet.formats.tables.task import Task
 _LIST = re.compile("[1-9],[1-9]")
 
 
-def with_numbers_found(task: Task, first: Batch) -> Task:
-    """The task in which each column that has fractions among its `first` rows is a number."""
+def with_numbers_found(task: Task, first: Batch, or_many: bool = False) -> Task:
+    """The task in which each column that has fractions among its `first` rows is a number. With
+    `or_many`, so is each that has many whole numbers."""
     network = task.network
     found = {
         network._alike[name]
         for name in task.undeclared
-        if name in first.columns and _has_fractions(name, first, task)
+        if name in first.columns and _has_fractions(name, first, task, or_many)
     }
     if not (names := [name for name in network.variables if network._alike[name] in found]):
         return task
@@ -60,7 +61,7 @@ def refuse_undeclared_numbers(task: Task, labels: Mapping[str, Collection[str]])
         )
 
 
-def _has_fractions(name: str, batch: Batch, task: Task) -> bool:
+def _has_fractions(name: str, batch: Batch, task: Task, or_many: bool) -> bool:
     """Whether its values are numbers, and some are not whole. A few like "1,2" may be lists of answers."""
     column = batch.columns[name]
     gaps = task.options.gap_labels(are_numbers=True)
@@ -74,7 +75,8 @@ def _has_fractions(name: str, batch: Batch, task: Task) -> bool:
         if may_list or not all(map(is_number, texts)):
             return False
     values = numbers_in(column, name, batch.place, gaps)
-    return bool((values[np.isfinite(values) & (column.totals() > 0)] % 1).any())
+    values = values[np.isfinite(values) & (column.totals() > 0)]
+    return bool((values % 1).any()) or (or_many and len(np.unique(values)) > MOST_NUMBERS)
 
 
 def _as_labels(names: list[str]) -> str:

@@ -13,7 +13,7 @@ from dirinet.core.data.survey_weights import weight_per_case
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.doubts import count_names, refuse_counts, refuse_groups
+from dirinet.formats.tables.doubts import case_ids, count_names, refuse_counts, refuse_groups
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
 from dirinet.formats.tables.task import Task, option_columns, task_for
 from dirinet.formats.tables.wanted import Wanted
@@ -63,6 +63,7 @@ def reduce_data[T](
     are_symbols: bool = False,
     are_steps: bool = False,
     are_independent: bool = False,
+    are_unknown: bool = False,
     **reading: Unpack[Reading],
 ) -> Reduced[T]:
     """The sum of `reducer(network, cases)` over batches of `data`, which is never held whole.
@@ -89,6 +90,8 @@ def reduce_data[T](
         Whether a row's place gives its time, so that an empty row within a file is a case of gaps.
     are_independent
         Whether the rows are about to be taken so, which an unused column of repeating IDs puts in doubt.
+    are_unknown
+        With no model, whether to leave out the cases' IDs, and take many whole numbers for a measurement.
     """
     from dirinet.formats.tables.kinds import with_numbers_found
     from dirinet.formats.tables.reduction import survey_and_reduce, with_progress
@@ -110,7 +113,9 @@ def reduce_data[T](
             )
             batches = batches_of(parts, task.wanted)
         else:
-            variables, batches = _variables_in(parts, chosen, labels_in(ignore, "ignore"), options)
+            ignored = labels_in(ignore, "ignore")
+            kept = numeric if are_unknown and chosen is None else None
+            variables, batches = _variables_in(parts, chosen, ignored, kept, options)
             every = [name for name in variables if not options.is_categorical(name)]
             model = Network(dict.fromkeys(variables, ()), numeric=every if numeric == ("*",) else numeric)
             task = replace(task_for(model, options, optional, unknown_as_gap), from_header=chosen is None)
@@ -119,9 +124,9 @@ def reduce_data[T](
             refuse_groups(first, sorted(first.columns.keys() & first.unused))
         if task.from_header and not are_symbols and (pattern := count_names(options)):
             refuse_counts(first, filter(pattern.fullmatch, task.undeclared))
-        return with_numbers_found(replace(task, are_symbols=are_symbols), first), itertools.chain(
-            [first], batches
-        )
+        return with_numbers_found(
+            replace(task, are_symbols=are_symbols), first, are_unknown
+        ), itertools.chain([first], batches)
 
     # A survey's weights become frequencies only once all its cases are known.
     work, rows = (_nothing, math.inf) if options.sampling_weights else (reducer, keep_rows)
@@ -159,9 +164,16 @@ def _as_frequencies(network: Network, cases: Cases, summary: DataSummary) -> tup
 
 
 def _variables_in(
-    parts: list["Part"], chosen: tuple[str, ...] | None, ignored: tuple[str, ...], options: Options
+    parts: list["Part"],
+    chosen: tuple[str, ...] | None,
+    ignored: tuple[str, ...],
+    kept: tuple[str, ...] | None,
+    options: Options,
 ) -> tuple[list[str], Iterator["Batch"]]:
-    """The chosen columns, or all those of the first header that no option names; and the batches."""
+    """The chosen columns, or all those of the first header that no option names; and the batches.
+
+    IDs are left out too, but for those that are `kept`, unless that is None.
+    """
     from dirinet.formats.tables.sources import batches_of
 
     required = dict.fromkeys(chosen or (), "It was given in `columns`.") | option_columns(options)
@@ -173,6 +185,9 @@ def _variables_in(
     for name in {*(options.categorical or ())} - {"*"} if chosen is None else ():
         position(name, list(first.columns), f"a column of {first.place.source}")
     unused = tuple(variables[position(name, variables, "a column that can be ignored")] for name in ignored)
+    if kept is not None:
+        named = {*unused, *kept, *(options.bins or ())}
+        unused += case_ids(first, [name for name in variables if name not in named], options)
     variables = [name for name in variables if name not in unused]
     if not variables:
         raise DirinetError(f"No column of {first.place.source} is left to be a variable.")

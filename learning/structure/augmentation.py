@@ -14,13 +14,14 @@ exact.
 import itertools
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import concatenate
 from dirinet.core.progress import report_progress
-from dirinet.learning.structure.candidates import SetTable
+from dirinet.learning.structure.candidates import SetTable, Stop, earlier, never
 from dirinet.learning.structure.completion import Filling, Gaps
 from dirinet.learning.structure.criteria import Criterion
 from dirinet.learning.structure.moves import index_sets, tempered_steps
@@ -42,7 +43,14 @@ _MARGIN = 2.0  # nats by which a parent set may do better under one filling than
 
 
 class AugmentedChain:
-    def __init__(self, criterion: Criterion, gaps: Gaps, space: GraphSpace, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        criterion: Criterion,
+        gaps: Gaps,
+        space: GraphSpace,
+        rng: np.random.Generator,
+        should_stop: Stop = never,
+    ) -> None:
         self._criterion = criterion
         self._gaps = gaps
         self._space = space
@@ -50,9 +58,9 @@ class AugmentedChain:
         self.graph = space.required
         self.filling = gaps.first_filling(criterion.n_states, rng)
         for _ in range(3):
-            self.refill(5 * _SWEEPS)
-            scorer = criterion.scorer(gaps.filled(self.filling))
-            self.graph = search_orderings(scorer, space, rng, effort=0.1)
+            if not should_stop():
+                scorer = criterion.scorer(gaps.filled(self.refill(5 * _SWEEPS)))
+                self.graph = search_orderings(scorer, space, rng, effort=0.1, should_stop=should_stop)
         self._ladder = TemperedChain(self.graph, rng)
         self._visits: Counter[int] = Counter()  # by a set's key, which is the same in every table
         self.fillings: list[Filling] = []
@@ -155,14 +163,17 @@ def sample_with_gaps(
     draws: int,
     chains: int,
     effort: float = 1.0,
+    should_stop: Stop = never,
 ) -> tuple[GraphSample, list[Filling]]:
     """`draws` graphs from each chain, and the filling of the gaps that goes with each graph."""
     runners = []
     for stream in rng.spawn(chains):
-        runners.append(AugmentedChain(criterion, gaps, space, stream))
+        runners.append(AugmentedChain(criterion, gaps, space, stream, partial(earlier, should_stop, 0.45)))
         report_progress("Starting chains", len(runners), chains)
     batches = [gaps.filled(runners[i % chains].refill(5 * _SWEEPS)) for i in range(16)]
     average = concatenate([replace(batch, weights=batch.frequencies / len(batches)) for batch in batches])
-    candidates = broad_candidates(criterion.scorer(average), space, [r.graph for r in runners], _MARGIN)
-    sample = run_rounds(runners, candidates, draws, _MORE_EFFORT * effort)
+    candidates = broad_candidates(
+        criterion.scorer(average), space, [r.graph for r in runners], should_stop, _MARGIN
+    )
+    sample = run_rounds(runners, candidates, draws, _MORE_EFFORT * effort, should_stop)
     return sample, [filling for runner in runners for filling in runner.fillings]

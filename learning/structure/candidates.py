@@ -58,6 +58,11 @@ def never(early: float = 0.0) -> bool:
     return False
 
 
+def earlier(should_stop: Stop, share: float, early: float = 0.0) -> bool:
+    """With the first two given, a `Stop` that leaves a further `share` of the limit."""
+    return should_stop(share + early * (1 - share))
+
+
 class CandidateSets:
     """A set is left out if one of its subsets beats it by `slack`: the subset fits wherever it does.
 
@@ -76,7 +81,7 @@ class CandidateSets:
         self._best_within: list[dict[ParentSet, float]] = [{} for _ in range(n)]
         self._explored: list[set[ParentSet]] = [set() for _ in range(n)]
         self._surrounded: list[set[ParentSet]] = [set() for _ in range(n)]
-        self._arrays = [(padded([]), np.empty(0))] * n
+        self._lines = [padded([])] * n
         for child, required in enumerate(space.required):
             checkpoint()
             self._offer(child, required, self._score(child, required))
@@ -90,7 +95,7 @@ class CandidateSets:
         return len(parents) >= self._space.max_parents or parents in self._explored[child]
 
     def explore(self, child: int, parents: ParentSet) -> None:
-        """Score `parents`, and each allowed set with one more."""
+        """Score `parents`, in place of any estimate, and each allowed set with one more."""
         space = self._space
         best_within = self._best_within[child]
         if parents in self._explored[child] or self._should_stop():
@@ -98,6 +103,8 @@ class CandidateSets:
         self._explored[child].add(parents)
         if parents not in best_within:
             self._offer(child, parents, self._score(child, parents))
+        elif self._scorer.is_screened and parents in self._kept[child]:
+            self._kept[child][parents] = self._score(child, parents)
         is_extra = space.allowed[:, child].copy()
         for parent in parents:
             is_extra[parent] = False
@@ -149,15 +156,15 @@ class CandidateSets:
                 self._kept[child][parents] = score
 
     def table(self) -> SetTable:
+        all_parents = []
+        all_scores = []
         for child, kept in enumerate(self._kept):
-            parents, scores = self._arrays[child]
-            if len(kept) > len(scores):
-                fresh = list(kept)[len(scores) :]
-                parents = _stacked([parents, padded(fresh)])
-                scores = np.concatenate([scores, [kept[new] for new in fresh]])
-                order = np.argsort(-scores, kind="stable")
-                self._arrays[child] = parents[order], scores[order]
-        all_parents, all_scores = zip(*self._arrays, strict=True)
+            if fresh := list(itertools.islice(kept, len(self._lines[child]), None)):
+                self._lines[child] = _stacked([self._lines[child], padded(fresh)])
+            scores = np.fromiter(kept.values(), float)
+            order = np.argsort(-scores, kind="stable")
+            all_parents.append(self._lines[child][order])
+            all_scores.append(scores[order])
         return SetTable(
             starts_of(list(map(len, all_scores))), _stacked(all_parents), np.concatenate(all_scores)
         )

@@ -10,15 +10,18 @@ from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, Prior, as_prior
 from dirinet.core.validate import one_of, positive
 from dirinet.learning.structure.counting import LIKELIHOOD, PER_TABLE, Rule
+from dirinet.learning.structure.forms import AutoCriterion
 from dirinet.learning.structure.prior_scores import rule_of
 from dirinet.learning.structure.scores import SCORE_NAMES, named_rule
 from dirinet.posterior.matching import with_states_of
+
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
 class ScoreChoice:
     tables: str | Prior
-    """One of `SCORE_NAMES`, or a prior."""
+    """`AUTO`, one of `SCORE_NAMES`, or a prior."""
     ess: float
     numbers: BGe | None
     """None under a score made from the likelihood; and under a prior, where nodes keep their own."""
@@ -32,7 +35,10 @@ class ScoreChoice:
             return ScoreChoice(as_prior(score), ess, None)
         if (name := str(score).casefold()) == "bde":
             raise DirinetError("The BDe score needs a prior network: give score=BDe(network, ess).")
-        if (name := one_of(name, (*SCORE_NAMES, "bge"), "score")) == "bge":
+        name = one_of(name, (AUTO, *SCORE_NAMES, "bge"), "score")
+        if name == AUTO and ess == 1:
+            return ScoreChoice(AUTO, ess, BGe())
+        if name in (AUTO, "bge"):  # an `ess` asks for BDeu
             return ScoreChoice("bdeu", ess, BGe())
         return ScoreChoice(name, ess, None if named_rule(name, ess, 1).kind == LIKELIHOOD else BGe())
 
@@ -44,6 +50,8 @@ class ScoreChoice:
 
     def name(self, network: Network) -> str:
         """What it comes to on these variables."""
+        if self.tables == AUTO:
+            return "Default"
         names = {"bdeu": f"BDeu({self.ess:g})", "bds": f"BDs({self.ess:g})", "loglik": "log-likelihood"}
         tables = names.get(self.tables, self.tables.upper()) if isinstance(self.tables, str) else self.tables
         if not (self.numbers and network.numeric):
@@ -51,7 +59,9 @@ class ScoreChoice:
         numbers = repr(self.numbers).removesuffix("()")
         return f"{tables} + {numbers}" if len(network.numeric) < len(network.variables) else numbers
 
-    def scoring(self, cases: Cases) -> Rule | Prior:
+    def scoring(self, network: Network, cases: Cases) -> Rule | Prior:
+        if self.tables == AUTO:
+            return AutoCriterion.of(network, cases).prior
         return named_rule(self.tables, self.ess, cases.total) if isinstance(self.tables, str) else self.tables
 
     def wishart(self, network: Network, cases: Cases) -> NormalWishart | None:
@@ -75,7 +85,7 @@ class ScoreChoice:
     @property
     def treats_equivalents_alike(self) -> bool:
         if isinstance(self.tables, str):
-            return named_rule(self.tables, self.ess, 1).kind in (LIKELIHOOD, PER_TABLE)
+            return self.tables == AUTO or named_rule(self.tables, self.ess, 1).kind in (LIKELIHOOD, PER_TABLE)
         if rule := rule_of(self.tables):
             return rule.kind == PER_TABLE
         return isinstance(self.tables.default, BDe) and not self.tables.overrides

@@ -94,6 +94,32 @@ def score_counts(rule: Rule, cells: Floats, n_states: int, log_rows: float) -> f
 
 
 @kernel()
+def score_about(cells: Floats, alphas: Floats, shares: Floats) -> float:
+    """The same under BDe, where each row divides its total exponent in `alphas` by these `shares`."""
+    total = 0.0
+    for row in range(len(alphas)):
+        alpha = alphas[row]
+        n = 0.0
+        for state in range(len(shares)):
+            share = shares[state]
+            count = cells[row * len(shares) + state]
+            if count > 0:
+                total += math.lgamma(alpha * share + count) - math.lgamma(alpha * share)
+                n += count
+        if n > 0:
+            total += math.lgamma(alpha) - math.lgamma(alpha + n)
+    return total
+
+
+def row_shares(shares: Floats, n_states: Ints, parents: tuple[int, ...]) -> Floats:
+    """What share of the cases each row would have, were the parents independent."""
+    found = np.ones(1)
+    for v in parents:
+        found = (found[:, None] * shares[v, : n_states[v]]).ravel()
+    return found
+
+
+@kernel()
 def rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, float]:
     """Each case's row, a bound on those numbers that is at most the number of cases, and log(all rows)."""
     n_cases = codes.shape[1]
@@ -102,7 +128,7 @@ def rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, floa
     log_rows = 0.0
     for parent in parents:
         if parent < 0:
-            break
+            continue
         size = n_states[parent]
         values = codes[parent]
         for case in range(n_cases):
@@ -122,7 +148,7 @@ def rows_of(codes: Ints, n_states: Ints, parents: Ints) -> tuple[Ints, int, floa
 
 @kernel()
 def score_families(
-    rule: Rule, codes: Ints, weights: Floats, n_states: Ints, child: int, parent_sets: Ints
+    rule: Rule, shares: Floats, codes: Ints, weights: Floats, n_states: Ints, child: int, parent_sets: Ints
 ) -> Floats:
     """The child's score under each line of `parent_sets`, which are padded with −1."""
     scores = np.empty(len(parent_sets))
@@ -133,7 +159,17 @@ def score_families(
         cells = np.zeros(bound * size)
         for case in range(len(rows)):
             cells[rows[case] * size + values[case]] += weights[case]
-        scores[i] = score_counts(rule, cells, size, log_rows)
+        if not len(shares):
+            scores[i] = score_counts(rule, cells, size, log_rows)
+            continue
+        alphas = np.zeros(bound)
+        for case, row in enumerate(rows):
+            if alphas[row] == 0:
+                alpha = rule.strength
+                for parent in parent_sets[i]:
+                    alpha *= shares[parent, codes[parent, case]] if parent >= 0 else 1.0
+                alphas[row] = max(alpha, 1e-250)
+        scores[i] = score_about(cells, alphas, shares[child, :size])
     return scores
 
 

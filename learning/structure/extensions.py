@@ -12,7 +12,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.kernels import kernel
-from dirinet.learning.structure.counting import Rule, score_counts
+from dirinet.learning.structure.counting import Rule, row_shares, score_about, score_counts
 
 _KEPT_VALUES = 5_000_000
 
@@ -27,7 +27,8 @@ class Departures(NamedTuple):
 
 
 class Extensions:
-    def __init__(self, codes: Ints, n_states: Ints) -> None:
+    def __init__(self, codes: Ints, n_states: Ints, shares: Floats) -> None:
+        self._shares = shares
         self._codes = codes
         self._n_states = n_states
         commonest = np.array([np.bincount(line, minlength=1).argmax() for line in codes])
@@ -59,7 +60,9 @@ class Extensions:
         ordered = tuple(sorted(family, key=self._rank.__getitem__))
         counts = self._counts(ordered, kind).transpose(*map(ordered.index, family), -1)
         table = np.ascontiguousarray(counts).reshape(-1, *counts.shape[-2:])
-        return _scores(rule, table, self._n_states, self._departures, extras)
+        shares = self._shares
+        of_rows = row_shares(shares, self._n_states, family[:-1] if len(shares) else ())
+        return _scores(rule, table, self._n_states, self._departures, extras, shares, of_rows, family[-1])
 
     def _counts(self, family: tuple[int, ...], kind: int) -> Floats:
         """(*states of the family, columns + 1): the weight of each departure, and then of all cases."""
@@ -101,7 +104,16 @@ def _count(
 
 
 @kernel()
-def _scores(rule: Rule, counts: Floats, n_states: Ints, departures: Departures, extras: Ints) -> Floats:
+def _scores(
+    rule: Rule,
+    counts: Floats,
+    n_states: Ints,
+    departures: Departures,
+    extras: Ints,
+    shares: Floats,
+    of_rows: Floats,
+    child: int,
+) -> Floats:
     """`counts` is (rows, the child's states, columns + 1)."""
     n_rows, size = counts.shape[:2]
     scores = np.empty(len(extras))
@@ -114,5 +126,11 @@ def _scores(rule: Rule, counts: Floats, n_states: Ints, departures: Departures, 
                 cells[state * len(lines) + cell] = lines[cell, departures.offsets[extra] + state]
                 rest -= lines[cell, departures.offsets[extra] + state]
             cells[departures.commonest[extra] * len(lines) + cell] = rest
-        scores[i] = score_counts(rule, cells, size, math.log(n_rows * n_states[extra]))
+        if not len(shares):
+            scores[i] = score_counts(rule, cells, size, math.log(n_rows * n_states[extra]))
+            continue
+        alphas = np.empty(n_states[extra] * n_rows)
+        for row in range(len(alphas)):
+            alphas[row] = rule.strength * shares[extra, row // n_rows] * of_rows[row % n_rows]
+        scores[i] = score_about(cells, alphas, shares[child, :size])
     return scores

@@ -5,12 +5,16 @@ where that is small, and otherwise Cheeseman and Stutz's (1996) approximation. A
 adds Laplace's.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from dirinet.core.data.cases import Cases, has_gaps, with_positive_weights
+from dirinet.core.arrays import Ints
+from dirinet.core.data.cases import GAP, Cases, has_gaps, with_positive_weights
+from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Dirichlet
 from dirinet.core.priors.whole import BDeu, Prior
@@ -19,7 +23,8 @@ from dirinet.learning.approximations import cheeseman_stutz
 from dirinet.learning.em import Point, maximize
 from dirinet.learning.exact import affordable_log_evidence
 from dirinet.learning.structure.counting import LIKELIHOOD, PER_SEEN_ROWS, PER_TABLE, Rule
-from dirinet.learning.structure.criteria import graph_of, state_counts
+from dirinet.learning.structure.criteria import graph_of, network_of, state_counts
+from dirinet.learning.structure.forms import LOGISTIC, RANKS, AutoCriterion, AutoScorer, Form
 from dirinet.learning.structure.prior_scores import refuse_hierarchical, rule_of
 from dirinet.learning.structure.scores import CountScorer, graph_score
 from dirinet.posterior.building import problem_for
@@ -27,6 +32,7 @@ from dirinet.posterior.problem import Problem
 
 _MOST_TERMS = 20_000
 _HIDDEN_RESTARTS = 20
+_AS_PLAIN = {"tables": None, "priors": None, "tied": None, "hidden": (), "covariates": None}
 
 
 class Scored(NamedTuple):
@@ -48,6 +54,45 @@ def score_network(network: Network, cases: Cases, scoring: Rule | Prior, rng: np
         if not left:
             return Scored(value)
     return quick_score(problem, scoring, smoothed_estimate(problem, rng), rng)
+
+
+def score_by_default(network: Network, cases: Cases, groups: Ints | None, rng: np.random.Generator) -> Scored:
+    """Each family in its best form. One with a node or a prior of its own, a tie or a hidden member is
+    scored as `fit` has it."""
+    criterion = AutoCriterion.of(network, cases, groups)
+    bound = {key.table for key in network.priors}.union(*network.tied)
+    families = {
+        v: (parents, network.nodes.get(name) if name not in network._unnamed else None)
+        for v, (name, parents) in enumerate(zip(network.variables, graph_of(network), strict=True))
+        if name not in bound and set(network.hidden).isdisjoint([name, *network.parents(name)])
+    }
+    if groups is None and not (criterion.has_regressions and families and len(cases)):
+        return score_network(network, cases, criterion.prior, rng)
+    is_hidden = np.isin(network.variables, network.hidden)[:, None]
+    plain = network_of(((),) * len(is_hidden), network, nodes=None, numeric=network.numeric, **_AS_PLAIN)
+    cases = replace(cases, codes=np.where(is_hidden, np.int16(0), cases.codes))
+    is_filled = has_gaps(cases)
+    criterion, cases = replace(criterion, variables=plain).completed(cases)
+    scorer = cast(AutoScorer, criterion.scorer(cases))
+    forms = {v: form for v, family in families.items() if (form := scorer.form_of_node(v, *family))}
+    scored = scored_forms(list(forms.values()), is_filled)
+    if len(forms) == len(is_hidden):
+        return scored
+    if groups is not None:
+        own = listing(name for v, name in enumerate(network.variables) if v not in forms)
+        raise DirinetError(f"With groups, `score` cannot take the node or prior of {own}. Use `compare`.")
+    marks = np.zeros(cases.codes.shape, bool) if cases.intervened is None else cases.intervened.copy()
+    marks[list(forms)] = True
+    rest = replace(cases, codes=np.where(is_hidden, np.int16(GAP), cases.codes), intervened=marks)
+    value, approximation = score_network(network, rest, criterion.prior, rng)
+    named = dict.fromkeys(filter(None, f"{scored.approximation} and {approximation}".split(" and ")))
+    return Scored(scored.value + value, " and ".join(named))
+
+
+def scored_forms(forms: Sequence[Form], is_filled: bool) -> Scored:
+    kinds = {form.kind for form in forms}
+    used = {"filled gaps": is_filled, "Laplace": LOGISTIC in kinds, "normal scores": RANKS in kinds}
+    return Scored(math.fsum(form.score for form in forms), " and ".join(filter(used.get, used)))
 
 
 def problem_of(network: Network, cases: Cases, scoring: Rule | Prior) -> Problem:

@@ -14,12 +14,11 @@ from dirinet.core.limits import current_limits, enforce
 from dirinet.learning.structure.augmentation import sample_with_gaps
 from dirinet.learning.structure.completion import Gaps, MixedGaps
 from dirinet.learning.structure.convergence import ArcEstimates
-from dirinet.learning.structure.criteria import Criterion
 from dirinet.learning.structure.exact_posterior import ExactPosterior, posterior_bytes
 from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.sampler import sample_graphs
 from dirinet.learning.structure.scores import Graph
-from dirinet.learning.structure.search import MOST_EXACT_WORK, scoring_work
+from dirinet.learning.structure.search import MOST_EXACT_WORK, Timer, scoring_work
 
 _MOST_CASES = 1e11
 
@@ -27,7 +26,6 @@ _MOST_CASES = 1e11
 class DrawnGraphs(NamedTuple):
     """Draw `d` goes with the complete cases `completed(fillings[d])`."""
 
-    criterion: Criterion
     graphs: Sequence[Graph]
     fillings: Sequence[Hashable]
     completed: Callable[..., Cases]
@@ -43,7 +41,13 @@ class GraphPosterior(NamedTuple):
 
 
 def graph_posterior(
-    task: GraphProblem, method: str, draws: int, chains: int, effort: float, rng: np.random.Generator
+    task: GraphProblem,
+    method: str,
+    draws: int,
+    chains: int,
+    effort: float,
+    timer: Timer,
+    rng: np.random.Generator,
 ) -> GraphPosterior:
     if (n_cases := task.summary.cases) > _MOST_CASES:
         raise DirinetError(
@@ -53,7 +57,12 @@ def graph_posterior(
     needed = draws * chains * (40 * len(task.names) + 200)
     enforce("memory_bytes", needed, f"Keeping {draws * chains:,} graphs", "Ask for fewer draws.")
     cases, notes = rounded(task.cases, only_with_gaps=True) if task.summary.is_survey else (task.cases, [])
-    return _posterior(task, cases, method, draws, chains, effort, rng)._replace(notes=notes)
+    found = _posterior(task, cases, method, draws, chains, effort, timer, rng)
+    if timer.rang:
+        notes.append(
+            Note(f"The time limit of {timer.seconds:g} s cut the work short, so a seed may not repeat it.")
+        )
+    return found._replace(notes=notes)
 
 
 def _posterior(
@@ -63,6 +72,7 @@ def _posterior(
     draws: int,
     chains: int,
     effort: float,
+    timer: Timer,
     rng: np.random.Generator,
 ) -> GraphPosterior:
     if has_gaps(cases):
@@ -70,38 +80,45 @@ def _posterior(
             raise DirinetError(
                 "The exact sum over graphs needs complete data, and this has gaps. Use method='mcmc'."
             )
-        return _with_gaps(task, cases, draws, chains, effort, rng)
+        return _with_gaps(task, cases, draws, chains, effort, timer, rng)
     cases = cases.distinct()[0]
     entropy = int(rng.integers(2**63))
-    if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases))):
+    if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases), timer.seconds)):
         return _summed(task, cases, draws * chains, entropy)
-    scorer = task.criterion.scorer(cases)
-    graphs, arcs = sample_graphs(scorer, task.space, rng, draws=draws, chains=chains, effort=effort)
-    drawn = DrawnGraphs(task.criterion, graphs, [0] * len(graphs), lambda _: cases, entropy)
+    graphs, arcs = sample_graphs(
+        task.scorer, task.space, rng, draws=draws, chains=chains, effort=effort, should_stop=timer
+    )
+    drawn = DrawnGraphs(graphs, [0] * len(graphs), lambda _: cases, entropy)
     return GraphPosterior(arcs.probability, arcs, lambda: drawn)
 
 
-def _exact_is_quick(task: GraphProblem, n_cases: int) -> bool:
+def _exact_is_quick(task: GraphProblem, n_cases: int, seconds: float) -> bool:
     if (n := len(task.names)) > 20 or posterior_bytes(n, n_cases) > current_limits().memory_bytes:
         return False
-    return scoring_work(task, n_cases) + 8 * 3**n <= MOST_EXACT_WORK
+    return scoring_work(task, n_cases) + 8 * 3**n <= MOST_EXACT_WORK * min(1, seconds / 120)
 
 
 def _summed(task: GraphProblem, cases: Cases, n_draws: int, entropy: int) -> GraphPosterior:
     n = len(task.names)
     what = f"An exact sum over the graphs on {n} variables"
     enforce("memory_bytes", posterior_bytes(n, len(cases)), what, "Use method='mcmc', or fewer variables.")
-    posterior = ExactPosterior(task.space.subset_table(task.criterion.scorer(cases)))
+    posterior = ExactPosterior(task.space.subset_table(task.scorer))
 
     def drawn() -> DrawnGraphs:
         graphs = posterior.draw(n_draws, np.random.default_rng(entropy))
-        return DrawnGraphs(task.criterion, graphs, [0] * n_draws, lambda _: cases, entropy)
+        return DrawnGraphs(graphs, [0] * n_draws, lambda _: cases, entropy)
 
     return GraphPosterior(posterior.arcs, None, drawn)
 
 
 def _with_gaps(
-    task: GraphProblem, cases: Cases, draws: int, chains: int, effort: float, rng: np.random.Generator
+    task: GraphProblem,
+    cases: Cases,
+    draws: int,
+    chains: int,
+    effort: float,
+    timer: Timer,
+    rng: np.random.Generator,
 ) -> GraphPosterior:
     if task.variables.numeric and not task.choice.numbers:
         raise DirinetError(
@@ -111,9 +128,9 @@ def _with_gaps(
     gaps = MixedGaps(cases, task.variables, task.scoring) if task.variables.numeric else Gaps(cases)
     entropy = int(rng.integers(2**63))
     (graphs, arcs), fillings = sample_with_gaps(
-        task.criterion, gaps, task.space, rng, draws=draws, chains=chains, effort=effort
+        task.criterion, gaps, task.space, rng, draws=draws, chains=chains, effort=effort, should_stop=timer
     )
     keys = np.cumsum([0] + [a is not b for a, b in itertools.pairwise(fillings)]).tolist()
     by_key = dict(zip(keys, fillings, strict=True))
-    drawn = DrawnGraphs(task.criterion, graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
+    drawn = DrawnGraphs(graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
     return GraphPosterior(arcs.probability, arcs, lambda: drawn)

@@ -3,7 +3,6 @@
 Each family's whole table is laid out, so this is far slower than the scores on sparse counts.
 """
 
-import itertools
 from functools import lru_cache
 
 import numpy as np
@@ -18,10 +17,9 @@ from dirinet.core.network.row_priors import Dirichlet, Hierarchical
 from dirinet.core.nodes.base import Axis
 from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.priors.whole import BDeu, Jeffreys, Prior, Uniform
-from dirinet.core.progress import report_progress
 from dirinet.learning.structure.counting import PER_CELL, PER_TABLE, Rule
 from dirinet.learning.structure.criteria import state_counts, table_counts
-from dirinet.learning.structure.scores import ParentSet, Scorer, squeeze
+from dirinet.learning.structure.scores import ParentSet, Scorer, every_subset
 from dirinet.posterior.resolution import resolve_prior
 
 
@@ -76,6 +74,8 @@ class PriorCriterion:
 
 
 class _PriorScorer:
+    is_screened = False
+
     def __init__(self, criterion: PriorCriterion, cases: Cases) -> None:
         self._criterion = criterion
         self._cases = cases
@@ -87,13 +87,7 @@ class _PriorScorer:
         return np.array([self._score(child, tuple(sorted((*parents, int(extra))))) for extra in extras])
 
     def subset_table(self, max_parents: int) -> Floats:
-        n = len(self._criterion.n_states)
-        table = np.zeros((n, 1 << (n - 1)))
-        for child, size in itertools.product(range(n), range(min(max_parents + 1, n))):
-            for parents in itertools.combinations([u for u in range(n) if u != child], size):
-                table[child, squeeze(sum(1 << u for u in parents), child)] = self._score(child, parents)
-            report_progress("Scoring parent sets", child + 1, n)
-        return table
+        return every_subset(self, len(self._criterion.n_states), max_parents)
 
     def _score(self, child: int, parents: ParentSet) -> float:
         counts = table_counts(self._cases, self._criterion.n_states, child, parents)

@@ -3,33 +3,60 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from dirinet.analytic.bge import NormalWishart, under_bge, unexplained
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import GAP, Cases, has_gaps
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, Note, listing
+from dirinet.core.errors import DirinetError, LimitError, Note, listing
 from dirinet.core.network.model import Network
+from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.priors.whole import Prior, as_prior
 from dirinet.learning.structure.candidates import Stop, never
-from dirinet.learning.structure.choice import ScoreChoice
+from dirinet.learning.structure.choice import AUTO, ScoreChoice
 from dirinet.learning.structure.counting import Rule
 from dirinet.learning.structure.criteria import CountCriterion, Criterion, graph_of, network_of, state_counts
-from dirinet.learning.structure.network_scores import Scored, problem_of, score_network
+from dirinet.learning.structure.equivalence import compelled_arcs, told_by_interventions
+from dirinet.learning.structure.fillings import FILLINGS
+from dirinet.learning.structure.forms import NAMED, AutoCriterion, AutoScorer
+from dirinet.learning.structure.network_scores import Scored, problem_of, score_network, scored_forms
 from dirinet.learning.structure.order_search import search_orderings
 from dirinet.learning.structure.prior_scores import PriorCriterion, rule_of
 from dirinet.learning.structure.regressions import MixedCriterion
-from dirinet.learning.structure.scores import Graph, family_score, graph_score
+from dirinet.learning.structure.scores import Graph, ParentSet, Scorer, family_score, graph_score
 from dirinet.learning.structure.space import GraphSpace
 from dirinet.learning.structure.tails import far_from_normal, normal_scores
 from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
 TOWARD_NUMBERS = (
-    "A category has no number for a parent in these graphs, so an arc between the two points to the number, "
-    "whichever is the cause."
+    "Under this score a category has no number for a parent, so an arc between the two points to the number, "
+    "whichever is the cause. The default score allows both."
 )
+BY_RESPONSE = (
+    "Graphs with the same independences can score differently here, since one kind of response or curve may "
+    "fit better than another. That is no evidence of cause, so it settles no direction."
+)
+GROUPED = "Cases come in groups of {}, and what the cases of a group have in common makes no link."
+FILLED = (
+    f"The gaps were filled {FILLINGS} times over by regressions on the other columns, so the scores are "
+    "approximate."
+)
+
+
+class Observations(NamedTuple):
+    """A table as it was read for a search."""
+
+    variables: Network
+    cases: Cases
+    summary: DataSummary
+    groups: Ints | None = None
+    """Each case's, if the groups have effects."""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +64,15 @@ class GraphProblem:
     variables: Network
     """With states, bins, scales, and nodes under the score's prior; and no arcs."""
     cases: Cases
+    """The default score has their gaps filled, if some variables are numbers."""
     summary: DataSummary
     choice: ScoreChoice
     criterion: Criterion
     space: GraphSpace
-    warnings: tuple[Note, ...]
+    warnings: tuple[str, ...]
+    """With any plain notes on how the table was read."""
+    observed: Floats | None = None
+    """By variable, the share of the cases that showed it, if the gaps were filled."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -50,8 +81,31 @@ class GraphProblem:
     @property
     def assumptions(self) -> tuple[str, ...]:
         is_mixed = 0 < len(self.variables.numeric) < len(self.names)
-        stated = {TOWARD_NUMBERS: is_mixed, MISSING_AT_RANDOM: has_gaps(self.cases)}
+        stated = {
+            TOWARD_NUMBERS: is_mixed and self.choice.tables != AUTO,
+            BY_RESPONSE: self.has_forms and bool(self.variables.numeric),
+            GROUPED.format(listing(self.variables.groups)): bool(self.variables.groups),
+            FILLED: self.is_filled,
+            MISSING_AT_RANDOM: self.is_filled or has_gaps(self.cases),
+        }
         return tuple(text for text, applies in stated.items() if applies)
+
+    @property
+    def has_forms(self) -> bool:
+        return isinstance(self.criterion, AutoCriterion) and self.criterion.has_regressions
+
+    @property
+    def is_filled(self) -> bool:
+        return self.observed is not None
+
+    @property
+    def is_approximate(self) -> bool:
+        return self.has_forms and cast(AutoScorer, self.scorer).has_approximated
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Of the cases, if they are complete."""
+        return self.criterion.scorer(self.cases)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -59,7 +113,7 @@ class GraphProblem:
 
     @property
     def scoring(self) -> Rule | Prior:
-        return self.choice.scoring(self.cases)
+        return self.choice.scoring(self.variables, self.cases)
 
     @property
     def score_name(self) -> str:
@@ -67,33 +121,61 @@ class GraphProblem:
 
     def scored(self, graph: Graph) -> Scored:
         if not has_gaps(self.cases):
-            return Scored(graph_score(self.criterion.scorer(self.cases), graph))
+            if isinstance(self.scorer, AutoScorer):
+                forms = [self.scorer.form(*family) for family in enumerate(graph)]
+                return scored_forms(forms, self.is_filled)
+            return Scored(graph_score(self.scorer, graph))
         rng = np.random.default_rng(0)  # EM's one start is not random
         return score_network(network_of(graph, self.variables), self.cases, self.scoring, rng)
 
+    def named(self, child: int, parents: ParentSet) -> dict[str, Node]:
+        """The family's node, if the default score has it in a form that `fit` would not choose by itself."""
+        if (
+            self.has_forms
+            and parents
+            and (kind := cast(AutoScorer, self.scorer).form(child, parents).kind) in NAMED
+        ):
+            return {self.names[child]: NAMED[kind]}
+        return {}
+
+    def is_table(self, family: tuple[int, ParentSet]) -> bool:
+        return self.names[family[0]] not in self.variables.numeric and not self.named(*family)
+
+    def share_seen(self, members: Sequence[int]) -> float:
+        """What the filled cases are worth to a family: about the share that showed all its members."""
+        return 1.0 if self.observed is None else float(self.observed[list(members)].prod())
+
+    def compelled(self, graph: Graph) -> Bools:
+        """The arcs whose directions the independences, the constraints or interventions settle."""
+        return compelled_arcs(graph, self._cannot_turn)
+
+    @cached_property
+    def _cannot_turn(self) -> Bools:
+        return ~self.space.allowed.T | told_by_interventions(self.cases)
+
     def network(self, graph: Graph) -> Network:
-        """The graph as users get it: with the kinds of its nodes, and nothing of the score's prior."""
+        """The graph as users get it: with the kinds of its nodes, and nothing of the score's prior.
+
+        The default score leaves it to `fit` to choose a number's kind, and every node's terms.
+        """
+        if self.choice.tables == AUTO:
+            named = {name: node for family in enumerate(graph) for name, node in self.named(*family).items()}
+            return network_of(graph, self.variables, nodes=named, numeric=self.variables.numeric, scales=None)
         nodes = {name: Gaussian(node.options.get("by", ())) for name, node in self.variables.nodes.items()}
         return network_of(graph, self.variables, nodes=nodes, scales=None)
 
 
 def graph_problem(
-    variables: Network,
-    cases: Cases,
-    summary: DataSummary,
-    doubts: Sequence[str],
-    choice: ScoreChoice,
-    space: GraphSpace,
-    should_stop: Stop = never,
+    table: Observations, choice: ScoreChoice, space: GraphSpace, should_stop: Stop = never
 ) -> GraphProblem:
     """`should_stop` ends the first look at numbers."""
+    variables, cases, summary, groups, on_reading = table
     names = variables.variables
-    scoring = choice.scoring(cases)
-    warnings = list(doubts)
+    warnings = []
     constant = [
         name
         for name, line in zip(names, cases.codes, strict=True)
-        if name not in variables.nodes and len(cases) > 1 and len(np.unique(line[line != GAP])) < 2
+        if name not in variables.nodes and len(cases) > 1 and ((line == GAP) | (line == line.max())).all()
     ]
     if constant:
         space = space.isolating(map(variables._position, constant))
@@ -107,19 +189,36 @@ def graph_problem(
             "for reasons that are not in the data. BDeu and BIC do not."
         )
     criterion: Criterion
-    if variables.numeric:
+    observed = None
+    if choice.tables == AUTO:
+        choice.wishart(variables, cases)  # refuses a constant
+        criterion = AutoCriterion.of(variables, cases, groups)
+        space = space.closing(criterion.of_groups)
+        warnings += _collinear(variables, cases, choice) if variables.numeric else []
+        if criterion.has_regressions and has_gaps(cases):
+            observed = np.average(cases.codes != GAP, 1, cases.frequencies)
+            criterion, cases = criterion.completed(cases)
+    elif variables.numeric:
         criterion, about_numbers = _for_numbers(variables, cases, choice, space, should_stop)
         variables = criterion.variables
         warnings = warnings + about_numbers
-    elif rule := scoring if isinstance(scoring, Rule) else rule_of(scoring):
+    elif (
+        rule := scoring if isinstance(scoring := choice.scoring(variables, cases), Rule) else rule_of(scoring)
+    ):
         criterion = CountCriterion(rule, state_counts(variables))
     else:
         _refuse_zeros_with_gaps(choice, cases)
         criterion = PriorCriterion(as_prior(scoring), variables)
         problem_of(network_of(space.required, variables), cases, scoring)  # refuses cases that it rules out
-    return GraphProblem(
-        variables, cases, summary, choice, criterion, space, (*choice.notes, *map(Note, warnings))
-    )
+    notes = (*on_reading, *choice.notes, *map(Note, warnings))
+    task = GraphProblem(variables, cases, summary, choice, criterion, space, notes, observed)
+    for child, parents in enumerate(space.required if task.has_forms else ()):
+        if parents and family_score(task.scorer, child, parents) == -math.inf:
+            raise LimitError(
+                f"With the parents that are required, {names[child]!r} is a regression with too many "
+                "coefficients to search over. Merge some states, or cut the numbers with `bins`."
+            )
+    return task
 
 
 def as_scored(
@@ -139,7 +238,7 @@ def _for_numbers(
     variables: Network, cases: Cases, choice: ScoreChoice, space: GraphSpace, should_stop: Stop
 ) -> tuple[MixedCriterion, list[str]]:
     """The criterion, and its warnings. Tails are judged in the graph of a short search on complete cases."""
-    if not isinstance(rule := choice.scoring(cases), Rule):
+    if not isinstance(rule := choice.scoring(variables, cases), Rule):
         raise DirinetError(
             f"{rule} is a prior for tables, and a search over numbers needs a named score. Use score='bdeu' "
             "with `ess`, BGe(...) or 'bic'."

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from dirinet.analytic.bge import NormalWishart, design_columns
-from dirinet.core.arrays import Bools, Floats, Ints, chunks
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.data.cases import Cases
 from dirinet.core.distinct import distinct_columns
 from dirinet.core.kernels import kernel
@@ -20,10 +20,15 @@ from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.priors.rows import RowDistributions
-from dirinet.core.progress import report_progress
 from dirinet.learning.structure.counting import rows_of
 from dirinet.learning.structure.criteria import CountCriterion
-from dirinet.learning.structure.scores import ParentSet, Scorer, extended, family_weights, subset_sums
+from dirinet.learning.structure.scores import (
+    ParentSet,
+    Scorer,
+    extended,
+    family_weights,
+    fill_subsets,
+)
 
 _NARROW = 64  # with more numbers than this, a setting's products are found only for those in use
 _KEPT_VALUES = 20_000_000
@@ -60,6 +65,8 @@ class MixedCriterion:
 
 
 class _MixedScorer:
+    is_screened = False
+
     def __init__(self, criterion: MixedCriterion, cases: Cases) -> None:
         self._criterion = criterion
         self._cases = cases
@@ -116,14 +123,8 @@ class _MixedScorer:
         is_numeric = self._criterion.is_numeric
         n = len(self._criterion.n_states)
         table = np.zeros((n, 1 << (n - 1))) if is_numeric.all() else self._tables.subset_table(max_parents)
-        masks = np.flatnonzero(subset_sums(np.ones(n - 1, np.int8)) <= max_parents)
-        for done, child in enumerate(np.flatnonzero(is_numeric).tolist()):
-            for some in chunks(len(masks), self._columns.size):
-                has = masks[some, None] >> np.arange(n - 1) & 1
-                table[child, masks[some]] = self.families(
-                    child, np.where(has, np.delete(range(n), child), -1)
-                )
-            report_progress("Scoring regressions", done + 1, self._width - 1)
+        for child in np.flatnonzero(is_numeric).tolist():
+            fill_subsets(self, table, child, max_parents)
         return table
 
     def _regressions(self, child: int, by: Ints, columns: Ints) -> Floats:
@@ -141,7 +142,7 @@ class _MixedScorer:
         products, n, n_settings = self._products(child, by, used)
         if wishart:
             shapes = (wishart.degrees + n_numbers + 1) / 2
-            scores = _marginal_likelihoods(products, n, columns, own, shapes, wishart.m, self._diagonal[used])
+            scores = marginal_likelihoods(products, n, columns, own, shapes, wishart.m, self._diagonal[used])
         else:
             scores = _maximum_likelihoods(
                 products, n, columns, own, self._criterion.tables.rule.strength * n_settings
@@ -218,7 +219,7 @@ def _pivots(products: Floats, columns: Ints, own: int, pivots: Floats, scratch: 
 
 
 @kernel()
-def _marginal_likelihoods(
+def marginal_likelihoods(
     products: Floats, n: Floats, columns: Ints, own: int, shapes: Floats, m: float, diagonal: Floats
 ) -> Floats:
     """`analytic.gaussian.log_marginal_likelihood` under `NormalWishart.of_family`, less its N · log_unit.

@@ -9,13 +9,14 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.progress import report_progress
-from dirinet.learning.structure.candidates import CandidateSets, SetTable
+from dirinet.learning.structure.candidates import CandidateSets, SetTable, Stop, earlier, never
 from dirinet.learning.structure.convergence import ArcEstimates, estimate_arcs, family_counts
 from dirinet.learning.structure.moves import index_sets, tempered_steps
 from dirinet.learning.structure.order_search import search_orderings
@@ -115,25 +116,31 @@ def sample_graphs(
     draws: int,
     chains: int,
     effort: float = 1.0,
+    should_stop: Stop = never,
 ) -> GraphSample:
     """`draws` graphs from each chain. Every chain starts where a short search of its own ends."""
     streams = rng.spawn(chains)
-    best_sets = CandidateSets(scorer, space)
+    is_half_over = partial(earlier, should_stop, 0.45)
+    best_sets = CandidateSets(scorer, space, should_stop=is_half_over)
     starts = [
-        search_orderings(scorer, space, stream, effort=0.25, candidates=best_sets) for stream in streams
+        search_orderings(scorer, space, stream, effort=0.25, candidates=best_sets, should_stop=is_half_over)
+        for stream in streams
     ]
-    candidates = broad_candidates(scorer, space, starts)
-    return run_rounds(list(map(TemperedChain, starts, streams)), candidates, draws, effort)
+    candidates = broad_candidates(scorer, space, starts, should_stop)
+    return run_rounds(list(map(TemperedChain, starts, streams)), candidates, draws, effort, should_stop)
 
 
 def broad_candidates(
-    scorer: Scorer, space: GraphSpace, starts: Sequence[Graph], margin: float = 0.0
+    scorer: Scorer, space: GraphSpace, starts: Sequence[Graph], should_stop: Stop, margin: float = 0.0
 ) -> CandidateSets:
     """Small parent sets, and those around the starts, less the ones with a negligible share of any sum."""
     n = len(space)
-    candidates = CandidateSets(scorer, space, slack=_NEGLIGIBLE + math.log(n) + margin)
+    candidates = CandidateSets(
+        scorer, space, _NEGLIGIBLE + math.log(n) + margin, partial(earlier, should_stop, 0.2)
+    )
     for child in range(n):
-        candidates.explore_broadly(child, max(24, _BREADTH // n))
+        if not should_stop(early=0.4):
+            candidates.explore_broadly(child, max(24, _BREADTH // n))
         report_progress("Scoring parent sets", child + 1, n)
     for start in starts:
         candidates.keep(start)
@@ -141,19 +148,26 @@ def broad_candidates(
     return candidates
 
 
-def run_rounds(chains: Sequence[Chain], candidates: CandidateSets, draws: int, effort: float) -> GraphSample:
-    """Warm up, then sample with ever more steps for each draw until the chains agree or the budget ends."""
+def run_rounds(
+    chains: Sequence[Chain], candidates: CandidateSets, draws: int, effort: float, should_stop: Stop
+) -> GraphSample:
+    """Warm up, then sample with ever more steps for each draw until the chains agree or the budget ends.
+
+    A round lasts about as long as all before it, so none but the first starts once half the time is gone.
+    """
     with ThreadPoolExecutor(min(len(chains), os.cpu_count() or 1)) as pool:
         for n_draws in (20, 20, 40, 40, 80, 160):
-            _grow(candidates, chains, _round(pool, chains, candidates.table(), n_draws, 1, "Warming up"))
+            if not should_stop(early=0.2):
+                drawn = _round(pool, chains, candidates.table(), n_draws, 1, "Warming up", should_stop)
+                _grow(candidates, chains, drawn)
         thinning = 1
         while True:
             task = f"Sampling graphs, round {thinning.bit_length()}"
-            drawn = _round(pool, chains, candidates.table(), draws, thinning, task)
+            drawn = _round(pool, chains, candidates.table(), draws, thinning, task, should_stop)
             graphs = [graph for chain in drawn for graph in chain]
             arcs = estimate_arcs(drawn, _unexplored(candidates, graphs))
             work = draws * thinning * sum(chain.step_cost() for chain in chains)
-            if not arcs.faults or work >= effort * _BUDGET:
+            if not arcs.faults or work >= effort * _BUDGET or should_stop(early=0.45):
                 return GraphSample(graphs, arcs)
             _grow(candidates, chains, drawn)
             thinning *= 2
@@ -174,7 +188,13 @@ def _grow(candidates: CandidateSets, chains: Sequence[Chain], drawn: list[list[G
 
 
 def _round(
-    pool: ThreadPoolExecutor, chains: Sequence[Chain], table: SetTable, n_draws: int, thinning: int, task: str
+    pool: ThreadPoolExecutor,
+    chains: Sequence[Chain],
+    table: SetTable,
+    n_draws: int,
+    thinning: int,
+    task: str,
+    should_stop: Stop,
 ) -> list[list[Graph]]:
     drawn: list[list[Graph]] = [[] for _ in chains]
     for chain in chains:
@@ -185,4 +205,6 @@ def _round(
         for graphs, job in zip(drawn, jobs, strict=True):
             graphs += job.result()
         report_progress(task, done + stride, n_draws)
+        if should_stop():
+            break
     return drawn

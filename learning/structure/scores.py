@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints, chunks
 from dirinet.core.data.cases import Cases
 from dirinet.core.progress import checkpoint, report_progress
 from dirinet.learning.approximations import bic_penalty
@@ -23,11 +23,15 @@ from dirinet.learning.structure.extensions import Extensions
 type ParentSet = tuple[int, ...]
 type Graph = tuple[ParentSet, ...]
 
+_EVEN = np.zeros((0, 0))
 SCORE_NAMES = ("bdeu", "k2", "bds", "bic", "aic", "loglik")
 
 
 class Scorer(Protocol):
     """Scores of families on one batch of complete cases. Natural logarithms; higher is better."""
+
+    is_screened: bool
+    """Whether `extensions` gives mere estimates for parents that add nothing."""
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
         """The child's score under each line of `parent_sets`, which are padded with −1."""
@@ -78,6 +82,23 @@ def graph_score(scorer: Scorer, graph: Graph) -> float:
     return math.fsum(scores)
 
 
+def every_subset(scorer: Scorer, n: int, max_parents: int) -> Floats:
+    """A subset table, scored family by family."""
+    table = np.zeros((n, 1 << (n - 1)))
+    for child in range(n):
+        fill_subsets(scorer, table, child, max_parents)
+    return table
+
+
+def fill_subsets(scorer: Scorer, table: Floats, child: int, max_parents: int) -> None:
+    n = len(table)
+    masks = np.flatnonzero(subset_sums(np.ones(n - 1, np.int8)) <= max_parents)
+    for some in chunks(len(masks), 32 * n):
+        has = masks[some, None] >> np.arange(n - 1) & 1
+        table[child, masks[some]] = scorer.families(child, np.where(has, np.delete(range(n), child), -1))
+    report_progress("Scoring parent sets", child + 1, n)
+
+
 def squeeze(mask: Any, child: Any) -> Any:
     """Where a bit mask of variables, or an array of them, lies in the child's line of a subset table."""
     return mask & ((1 << child) - 1) | mask >> (child + 1) << child
@@ -110,9 +131,15 @@ def family_weights(cases: Cases, child: int) -> Floats:
 
 
 class CountScorer:
-    """A `Scorer` for the scores that depend on counts and sizes alone."""
+    """A `Scorer` for the scores that depend on counts and sizes alone.
 
-    def __init__(self, rule: Rule, cases: Cases, n_states: Ints) -> None:
+    With `shares`, of the shape (variables, most states), BDeu becomes BDe about independent variables.
+    """
+
+    is_screened = False
+
+    def __init__(self, rule: Rule, cases: Cases, n_states: Ints, shares: Floats = _EVEN) -> None:
+        self._shares = shares
         self._rule = rule
         self._cases = cases.distinct()[0]
         self._codes = self._cases.codes
@@ -121,7 +148,9 @@ class CountScorer:
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
         weights = family_weights(self._cases, child)
-        return counting.score_families(self._rule, self._codes, weights, self._n_states, child, parent_sets)
+        return counting.score_families(
+            self._rule, self._shares, self._codes, weights, self._n_states, child, parent_sets
+        )
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         cells = math.prod(int(self._n_states[v]) for v in (*parents, child))
@@ -132,6 +161,8 @@ class CountScorer:
 
     def subset_table(self, max_parents: int) -> Floats:
         n = len(self._n_states)
+        if len(self._shares):
+            return every_subset(self, n, max_parents)
         table = np.zeros((n, 1 << (n - 1)))
         for kind in set(self._kinds):
             wanted = np.equal(self._kinds, kind)
@@ -166,7 +197,7 @@ class CountScorer:
 
     @cached_property
     def _extensions(self) -> Extensions:
-        return Extensions(self._codes, self._n_states)
+        return Extensions(self._codes, self._n_states, self._shares)
 
 
 def _start_walk(codes: Ints, weights: Floats, n_states: Ints) -> Walk:

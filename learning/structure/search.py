@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.data.cases import Cases, has_gaps
-from dirinet.core.errors import Note
+from dirinet.core.errors import DirinetError, Note
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.progress import checkpoint, until
+from dirinet.core.validate import positive
 from dirinet.learning.structure.candidates import AFTER_THE_SEARCH, CandidateSets
 from dirinet.learning.structure.exact_search import best_graph, search_bytes
+from dirinet.learning.structure.forms import AutoCriterion
 from dirinet.learning.structure.network_scores import Scored
 from dirinet.learning.structure.order_search import search_orderings
 from dirinet.learning.structure.prior_scores import PriorCriterion
 from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.regressions import MixedCriterion
-from dirinet.learning.structure.scores import Graph
+from dirinet.learning.structure.scores import Graph, Scorer
 from dirinet.learning.structure.structural_em import structural_em
 
 MOST_EXACT_WORK = 2e10  # about a minute, in cells visited
@@ -47,6 +49,16 @@ class Timer:
         self.rang |= is_up
         return is_up
 
+    @staticmethod
+    def of(time_limit: float | None, method: str) -> "Timer":
+        if time_limit is None:
+            return Timer(math.inf)
+        if method == "exact":
+            raise DirinetError(
+                "An exact method has no graph until it ends. Drop `time_limit`, or use method='auto'."
+            )
+        return Timer(positive(time_limit, "time_limit"))
+
     def leave_half(self) -> None:
         """However long it took to read the data."""
         self._end = max(self._end, time.monotonic() + self.seconds * (1 / 2 - AFTER_THE_SEARCH))
@@ -64,12 +76,16 @@ def find_graph(
 
     def search(cases: Cases, start: Graph) -> Graph:
         nonlocal n_tried
+
+        def scorer_of() -> Scorer:
+            return task.criterion.scorer(cases) if with_gaps else task.scorer
+
         if not is_exact:
             sets = None
             each = effort / 3 if with_gaps else effort
             with until(is_late):
                 checkpoint()
-                sets = CandidateSets(scorer := task.criterion.scorer(cases), space, should_stop=timer)
+                sets = CandidateSets(scorer := scorer_of(), space, should_stop=timer)
             if sets is None:
                 return start
             n_tried = max(n_tried, sum(map(sets.is_explored, range(len(space)), space.required)))
@@ -80,7 +96,7 @@ def find_graph(
         needed = search_bytes(len(space), len(cases.distinct()[0]))
         what = f"An exact search over {len(space)}"
         enforce("memory_bytes", needed, f"{what} variables", "Use method='orderings', or fewer variables.")
-        return best_graph(task.criterion.scorer(cases), space)
+        return best_graph(scorer_of(), space)
 
     name = "exact search" if is_exact else "ordering search"
     if with_gaps:
@@ -103,7 +119,7 @@ def find_graph(
     with until(is_late):
         checkpoint()
         scored = task.scored(graph)
-    return Found(graph, scored, name, is_exact and not with_gaps, (*task.notes, *notes))
+    return Found(graph, scored, name, is_exact and not (with_gaps or task.is_filled), (*task.notes, *notes))
 
 
 def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool:
@@ -123,6 +139,9 @@ def scoring_work(task: GraphProblem, n_cases: int) -> float:
     width = float(np.exp(np.log(task.criterion.n_states).mean()))
     if isinstance(task.criterion, PriorCriterion):
         return sum(math.comb(n, size) * size * (3e5 + 50 * width**size) for size in range(largest + 1))
+    if isinstance(task.criterion, AutoCriterion):  # family by family, and an exact answer is less needed
+        each = n_cases * (n + 10) * (20 * width if task.has_forms else 1) + 1e5 * task.has_forms
+        return 2 * sum(math.comb(n, size) * size for size in range(largest + 1)) * each
     marks = task.cases.intervened
     walks = 1 if marks is None else 1 + int(marks.any(axis=1).sum())
     work = walks * sum(math.comb(n, k) * (500 + min(n_cases, width ** (k + 1))) for k in range(largest + 1))

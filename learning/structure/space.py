@@ -57,6 +57,13 @@ class GraphSpace:
         allowed[chosen] = allowed[:, chosen] = False
         return replace(self, allowed=allowed | adjacency(self.required))
 
+    def closing(self, variables: Sequence[int]) -> "GraphSpace":
+        """This space with no arcs into these variables from the others, except the required ones."""
+        is_chosen = np.isin(range(len(self)), variables)
+        return replace(
+            self, allowed=self.allowed & (is_chosen[:, None] | ~is_chosen) | adjacency(self.required)
+        )
+
 
 def adjacency(graph: Graph) -> Bools:
     """The matrix in which [u, v] says whether u → v."""
@@ -88,11 +95,13 @@ def graph_space(
     numeric: Sequence[int] = (),
     max_parents: int | None = None,
     prior: str | float | Mapping[Arc, float] = "uniform",
+    usual_log_odds: float = 0.0,
 ) -> GraphSpace:
     """The space under these constraints, or an error that names the ones in conflict.
 
     `prior` is "uniform" over graphs; "sparse", which divides by the number of parent sets of each size; or
     a probability p, for all arcs or by arc, so that an arc multiplies a graph's weight by p/(1 − p).
+    The arcs that a mapping leaves out have the `usual_log_odds`. The `numeric` are parents of no others.
     """
     n = len(names)
     required = sorted(set(required))
@@ -104,7 +113,7 @@ def graph_space(
         "it is forbidden too": is_forbidden,
         "no variable can be its own parent": np.eye(n, dtype=bool),
         "it runs from tier {} back to tier {}": (tier[:, None] > tier) & (tier > 0),
-        "the search gives a category no number for a parent": is_numeric[:, None] & ~is_numeric,
+        "only the default score gives a category a number for a parent": is_numeric[:, None] & ~is_numeric,
     }
     allowed = ~reduce(np.logical_or, bans.values())
     parents = [list[int]() for _ in names]
@@ -118,7 +127,7 @@ def graph_space(
     graph = tuple(map(tuple, parents))
     limit = n - 1 if max_parents is None else min(max_parents, n - 1)
     _check_required(names, graph, limit)
-    return GraphSpace(allowed, graph, limit, *_log_weights(n, prior))
+    return GraphSpace(allowed, graph, limit, *_log_weights(n, prior, usual_log_odds))
 
 
 def _tier_numbers(names: Sequence[str], tiers: Sequence[Sequence[int]]) -> Ints:
@@ -146,10 +155,11 @@ def _check_required(names: Sequence[str], graph: Graph, limit: int) -> None:
             )
 
 
-def _log_weights(n: int, prior: str | float | Mapping[Arc, float]) -> tuple[Floats, Floats]:
+def _log_weights(n: int, prior: str | float | Mapping[Arc, float], usual: float) -> tuple[Floats, Floats]:
     by_arc = np.zeros((n, n))
     by_size = np.zeros(n)
     if isinstance(prior, Mapping):
+        by_arc[:] = usual
         for arc, p in prior.items():
             by_arc[arc] = math.log(p / (1 - p))
     elif not isinstance(prior, str):

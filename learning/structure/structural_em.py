@@ -5,12 +5,11 @@ complete cases. The graph that is kept is the best by its score on the data as o
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import Prior
@@ -19,14 +18,14 @@ from dirinet.engine.data.case_inference import GapInference
 from dirinet.learning.structure.candidates import AFTER_THE_SEARCH, Stop, never
 from dirinet.learning.structure.counting import LIKELIHOOD, Rule
 from dirinet.learning.structure.criteria import network_of
+from dirinet.learning.structure.fillings import copies_of
 from dirinet.learning.structure.network_scores import problem_of, quick_score, smoothed_estimate
 from dirinet.learning.structure.scores import Graph
 from dirinet.learning.structure.space import GraphSpace
 
 MOST_ITERATIONS = 20
 _PATIENCE = 3  # iterations without a better graph
-_FILLINGS = 16  # for each unit of weight, if that makes no more than `_MOST_COPIES`
-_MOST_COPIES = 100_000
+_FILLINGS = 16
 
 
 def structural_em(
@@ -49,7 +48,7 @@ def structural_em(
     best = graph
     best_value = -np.inf
     best_at = 0
-    copies = cache(lambda: _copies(cases))
+    copies = cache(lambda: copies_of(cases, _FILLINGS)[0])
     for iteration in range(MOST_ITERATIONS + 1):
         value = filled = None
         with until(lambda: should_stop(early=-AFTER_THE_SEARCH)):
@@ -76,14 +75,3 @@ def structural_em(
             break
         graph = search(filled, graph)
     return best
-
-
-def _copies(cases: Cases) -> Cases:
-    """The cases, with each that has gaps split into copies that share its weight."""
-    weights = cases.frequencies
-    has_gap = (cases.codes == GAP).any(axis=0)
-    density = min(_FILLINGS, max(_MOST_COPIES, 2 * has_gap.sum()) / weights[has_gap].sum())
-    counts = np.where(has_gap, np.ceil(weights * density), 1).astype(int)
-    return replace(
-        cases.take(np.repeat(np.arange(len(cases)), counts)), weights=np.repeat(weights / counts, counts)
-    )

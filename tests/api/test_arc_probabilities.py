@@ -32,7 +32,7 @@ def test_the_table_runs_from_row_to_column():
 @pytest.mark.slow
 def test_the_sampler_agrees_with_the_exact_posterior_on_sachs():
     path = shared("tables/sachs_discrete.csv")
-    sampled = dn.arc_probabilities(path, method="mcmc", seed=0)
+    sampled = dn.arc_probabilities(path, score="bdeu", method="mcmc", seed=0)
     assert (sampled.converged, sampled.is_exact) == (True, False)
     assert sampled.links["r_hat"].max() < 1.05
 
@@ -40,13 +40,15 @@ def test_the_sampler_agrees_with_the_exact_posterior_on_sachs():
         error = np.maximum(sampled.error, np.sqrt((exact * (1 - exact) + 1e-3) / 4000))
         return (abs(sampled.table - exact) < 5 * error).all(axis=None)
 
-    assert agrees(dn.arc_probabilities(path).table)
+    assert agrees(dn.arc_probabilities(path, score="bdeu").table)
     assert not agrees(dn.arc_probabilities(path, ess=10).table)
 
 
 @pytest.mark.slow
 def test_fifteen_variables_are_exact_and_their_draws_agree():
-    result = dn.arc_probabilities(pd.DataFrame(oracle.random_cases(0, 300, (2, 3, 2) * 5)[0].T), seed=0)
+    result = dn.arc_probabilities(
+        pd.DataFrame(oracle.random_cases(0, 300, (2, 3, 2) * 5)[0].T), score="bdeu", seed=0
+    )
     drawn = result.table * 0
     for network, share in result.graphs(4000):
         for arc in network.arcs:
@@ -89,7 +91,7 @@ def test_answers_have_the_moments_that_further_cases_imply(method, gaps):
     if gaps:
         codes[[2, 2, 0], [0, 2, 4]] = -1
     frame = pd.DataFrame(codes.T, columns=list("ABC"))
-    result = dn.arc_probabilities(frame, method=method, missing=[-1], draws=2000, seed=0)
+    result = dn.arc_probabilities(frame, score="bdeu", method=method, missing=[-1], draws=2000, seed=0)
     both, first = result.query({"A": 1, "C": 1}), result.query("A=1")
     assert near(both.draws, chance_of(codes, (1, -1, 1)))
     assert near((both * first).draws, chance_of(codes, (1, -1, 1), (1, -1, -1)))
@@ -120,7 +122,7 @@ def test_chains_that_are_too_short_say_so():
 
 @pytest.mark.parametrize("method", ["exact", "mcmc"])
 def test_one_variable_has_one_graph(method):
-    result = dn.arc_probabilities(FRAME[["A"]], method=method, seed=0)
+    result = dn.arc_probabilities(FRAME[["A"]], score="bdeu", method=method, seed=0)
     assert result.table.to_numpy().tolist() == [[0]]
     assert result.query("A=1").predictive == pytest.approx(6.5 / 13)
 
@@ -130,6 +132,7 @@ def test_one_variable_has_one_graph(method):
     [
         ({"score": "loglik"}, "gives no probabilities"),
         ({"method": "exact", "missing": [2]}, "needs complete data"),
+        ({"method": "exact", "time_limit": 5}, "no graph until it ends"),
         ({"chains": 1}, "chains must be a whole number of at least 2"),
         ({"draws": 10**9}, "Ask for fewer draws"),
     ],

@@ -26,10 +26,10 @@ def chain():
 @pytest.mark.slow
 def test_the_best_graph_is_proved_and_goes_into_fit():
     path = shared("tables/coronary.csv")
-    result = dn.learn_structure(path)
+    result = dn.learn_structure(path, score="bdeu")
     assert (result.is_optimal, result.method) == (True, "exact search")
     assert result.score > -6730.739  # where bnlearn's tabu search stops
-    assert dn.score(result, path) == pytest.approx(result.score)
+    assert dn.score(result, path, score="bdeu") == pytest.approx(result.score)
     assert dn.fit(result, path, prior=dn.BDeu(1)).log_marginal_likelihood().value == pytest.approx(
         result.score
     )
@@ -37,7 +37,7 @@ def test_the_best_graph_is_proved_and_goes_into_fit():
 
 @pytest.mark.slow
 def test_alarm_scores_at_least_as_well_as_the_graph_that_generated_it():
-    result = dn.learn_structure(shared("tables/alarm_20000.csv.gz"), seed=0)
+    result = dn.learn_structure(shared("tables/alarm_20000.csv.gz"), score="bdeu", seed=0)
     assert result.score >= -218063.0
     assert (result.is_optimal, result.method) == (False, "ordering search")
 
@@ -45,9 +45,9 @@ def test_alarm_scores_at_least_as_well_as_the_graph_that_generated_it():
 @pytest.mark.slow
 def test_twenty_variables_are_searched_exactly():
     frame = pd.read_csv(shared("tables/alarm_20000.csv.gz"), dtype=str).iloc[:2000, :20]
-    exact = dn.learn_structure(frame)
+    exact = dn.learn_structure(frame, score="bdeu")
     assert exact.is_optimal
-    assert exact.score >= dn.learn_structure(frame, method="orderings", seed=0).score - 1e-6
+    assert exact.score >= dn.learn_structure(frame, score="bdeu", method="orderings", seed=0).score - 1e-6
 
 
 def test_a_seed_repeats_the_search():
@@ -80,7 +80,7 @@ def test_a_time_limit_holds_on_many_columns(monkeypatch, seconds):
     monkeypatch.setattr(order_search, "_trials", timed(order_search._trials))
     data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 200)).repeat(2, axis=1))
     with pytest.warns(dn.DirinetWarning, match="stopped at its time limit"):
-        result = dn.learn_structure(data, time_limit=seconds, seed=0)
+        result = dn.learn_structure(data, score="bdeu", time_limit=seconds, seed=0)
     assert 0.9 * seconds <= clock.now <= 0.9 * seconds + 1  # the rest is kept for the score
     assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) >= min(seconds / 4, 200)
 
@@ -101,7 +101,9 @@ def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
         clock.now = 0
         sys.setprofile(tick)
         try:
-            return dn.learn_structure(data, numeric=numeric, method="orderings", time_limit=limit, seed=0)
+            return dn.learn_structure(
+                data, score="bdeu", numeric=numeric, method="orderings", time_limit=limit, seed=0
+            )
         finally:
             sys.setprofile(None)
 
@@ -115,7 +117,7 @@ def test_a_time_limit_holds_wherever_it_falls_with_gaps(monkeypatch, numeric):
     for limit in limits:
         result = learned(limit)
         assert clock.now < 1.1 * limit
-        assert result.score == pytest.approx(dn.score(result.network, data))
+        assert result.score == pytest.approx(dn.score(result.network, data, score="bdeu"))
     assert sum(int(u) // 2 == int(v) // 2 for u, v in result.network.arcs) == 10
     monkeypatch.setattr(progress, "_is_late", SimpleNamespace(get=lambda: None, set=id, reset=id))
     # The planted fault: no checkpoint is heeded.
@@ -227,16 +229,17 @@ def test_a_constant_column_gets_no_arcs_and_a_notice(chain):
 def test_columns_that_are_probably_not_variables():
     with pytest.raises(dn.DirinetError, match="`weights='Freq'`"):
         dn.learn_structure(shared("tables/titanic_counts.csv"))
-    with pytest.warns(dn.DirinetWarning, match="'ID' .* looks like an ID"):
+    with pytest.raises(dn.DirinetError, match=r"'ID' is named like a grouping.*groups=\['ID'\]"):
         dn.learn_structure(shared("tables/bacteria_sequences.csv"))
+    with pytest.warns(dn.DirinetWarning, match="'ID' .* looks like an ID"):
+        dn.learn_structure(shared("tables/bacteria_sequences.csv"), groups=[])
 
 
-def test_an_id_column_is_refused_until_it_is_left_out(chain):
+def test_an_id_column_is_left_out(chain):
     data = chain.assign(who=[f"p{i}" for i in range(len(chain))])
-    with pytest.raises(dn.DirinetError, match=r"'who' has 100 different values .* ignore=\['who'\]"):
-        dn.learn_structure(data.iloc[:100])
-    with pytest.raises(dn.DirinetError, match=r"'who' .* If it is an ID"):
-        dn.learn_structure(data)
+    for ids in (data, data.assign(who=range(7, 1507))):
+        with pytest.warns(dn.DirinetWarning, match="'who' looks like an ID, and is left out"):
+            assert dn.learn_structure(ids).data_summary.unused_columns == ("who",)
     for options in ({"ignore": "who"}, {"variables": ["A", "B", "C"]}, {"variables": CHAIN}):
         result = dn.learn_structure(data, **options)
         assert result.network.variables == ("A", "B", "C")

@@ -28,7 +28,7 @@ def test_a_learned_graph_goes_into_score_and_fit(frame, score):
     assert (np.abs(slopes["mean"] - [-0.5, 0.5, 1.5]) < 4 * slopes["sd"]).all()
 
 
-@pytest.mark.parametrize("score", ["bdeu", "bic", dn.BGe(by="none")])
+@pytest.mark.parametrize("score", ["auto", "bdeu", "bic", dn.BGe(by="none")])
 def test_units_change_no_probability_and_every_score_alike(score):
     frame, options = mixed_frame(0, 80, 0.5), {"numeric": NUMBERS, "score": score}
     other = frame.assign(x=1e9 - 4 * frame.x, y=frame.y * 1e-12)
@@ -61,7 +61,7 @@ def test_independent_noise_has_no_sure_link_at_a_number(law, n):
     for rng in np.random.default_rng(0).spawn(4):
         noise = pd.DataFrame(getattr(rng, law)(size=(n, 3)), columns=list("xyz"))
         noise = noise.assign(**{name: rng.choice(list("pqr"), n) for name in "ABC"})
-        table = dn.arc_probabilities(noise, numeric=list("xyz")).table.to_numpy()
+        table = dn.arc_probabilities(noise, numeric=list("xyz"), score="bge").table.to_numpy()
         links += list((table + table.T)[np.triu_indices(3, 1, 6)])
     assert max(links) < 0.95
     assert np.mean(links) < 0.15
@@ -70,7 +70,7 @@ def test_independent_noise_has_no_sure_link_at_a_number(law, n):
 def test_heavy_tails_get_one_variance_and_a_notice(frame):
     frame["z"] = np.random.default_rng(1).lognormal(size=len(frame))
     with pytest.warns(dn.DirinetWarning, match="column 'z' is far from normal"):
-        network = dn.learn_structure(frame, numeric=[*NUMBERS, "z"]).network
+        network = dn.learn_structure(frame, numeric=[*NUMBERS, "z"], score="bge").network
     assert (network.nodes["z"], network.nodes["y"]) == (dn.Gaussian(), dn.Gaussian(by="all"))
     assert not any("z" in arc for arc in network.arcs)
 
@@ -93,12 +93,12 @@ def test_compare_has_the_scores_under_bge(frame):
     models = {name: dn.Network(graph, nodes=nodes) for name, graph in graphs.items()}
     table = dn.compare(models, frame, prior=dn.BGe(), draws=200, seed=0).table
     for name, graph in graphs.items():
-        assert table.log_marginal_likelihood[name] == pytest.approx(dn.score(graph, frame, numeric=NUMBERS))
+        assert table.log_marginal_likelihood[name] == pytest.approx(dn.score(graph, frame, score="bge"))
     assert table.probability["truth"] == pytest.approx(0.5)
     assert set(table.prior) == {"BDeu(1) + BGe"}
 
 
-def test_answers_over_graphs_are_about_categories(frame):
+def test_answers_about_categories_have_the_scores_prior(frame):
     options = {"score": dn.BGe(), "seed": 0, "draws": 100}
     arcs, plain = (
         dn.arc_probabilities(frame, numeric=NUMBERS, **options),
@@ -107,20 +107,17 @@ def test_answers_over_graphs_are_about_categories(frame):
     assert arcs.query("B=q | A=yes").predictive == pytest.approx(
         plain.query("B=q | A=yes").predictive, abs=1e-3
     )
-    with pytest.raises(dn.DirinetError, match="categories only, and 'x' is a number"):
-        arcs.query("B=q | x=3")
 
 
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"x": lambda f: (100 * f.x).round()}, {"numeric": ()}, r"numeric=\['x'\]"),
         ({}, {"numeric": ["x", "y", "A"]}, "'A'"),
         ({}, {"numeric": ["x", "y", "q"]}, "'q'"),
         ({"x": 3.0}, {}, "'x' does not vary"),
         ({"x": np.inf}, {}, "'x'"),
         ({"x": lambda f: 2 * f.y}, {"score": "bic"}, "exact linear function"),
-        ({}, {"required": "x -> A"}, "no number for a parent"),
+        ({}, {"required": "x -> A", "score": "bdeu"}, "only the default score"),
         ({}, {"score": dn.Jeffreys()}, "needs a named score"),
         ({}, {"score": dn.BGe(iss_w=3)}, "iss_w must be above 3"),
         ({}, {"score": dn.BGe(nu={"A": 1})}, "'A' is not a numeric variable"),
@@ -155,4 +152,4 @@ def test_the_commands_take_numbers(frame, run, tmp_path):
     ranked = facts("compare x->y y->x d.csv --numeric x,y --prior bge --no-loo")["models"]
     assert ranked[0]["probability"] == pytest.approx(0.5)
     assert run("fit", "graph.toml", "d.csv")[0] == 0
-    assert "whichever is the cause" in (tmp_path / "arcs.html").read_text()
+    assert "settles no direction" in (tmp_path / "arcs.html").read_text()

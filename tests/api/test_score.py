@@ -51,8 +51,8 @@ def test_bic_is_on_the_scale_of_a_log_likelihood():
 def test_forty_binary_parents_still_score():
     data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(50, 41))).add_prefix("v")
     star = [(f"v{i}", "v0") for i in range(1, 41)]
-    roots = dn.score(list(data.columns[1:]), data)
-    assert dn.score(star, data) == pytest.approx(roots + 50 * math.log(1 / 2))
+    roots = dn.score(list(data.columns[1:]), data, score="bdeu")
+    assert dn.score(star, data, score="bdeu") == pytest.approx(roots + 50 * math.log(1 / 2))
 
 
 def test_bde_scores_equivalent_graphs_alike_whatever_the_prior_networks_arcs():

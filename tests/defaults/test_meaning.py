@@ -166,12 +166,9 @@ def test_fractional_values_are_numbers():
 
 
 def test_many_whole_numbers_must_be_declared():
-    for work in (
-        lambda **o: dn.fit("a -> b", scores(0), **o),
-        lambda **o: dn.learn_structure(scores(0), **o),
-    ):
-        with pytest.raises(dn.DirinetError, match=r"may be measurements or labels.*numeric=\['a', 'b'\]"):
-            work()
+    with pytest.raises(dn.DirinetError, match=r"may be measurements or labels.*numeric=\['a', 'b'\]"):
+        dn.fit("a -> b", scores(0))
+    assert "Taken as numbers: 'a', 'b'" in dn.learn_structure(scores(0)).notes[0]
     assert len(dn.fit("a -> b", scores(0), categorical="*").model.states("a")) > 12
     assert len(dn.estimate(dn.HMM(1), scores(0), symbol="a").model.symbols) > 12
 

@@ -23,7 +23,7 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Write the square table here.")
     ] = None,
     report: options.Report = None,
-    score: flags.Score = "bdeu",
+    score: flags.Score = "auto",
     ess: flags.Ess = 1,
     method: Annotated[str, typer.Option(help="auto, exact or mcmc.")] = "auto",
     max_parents: flags.MaxParents = None,
@@ -34,10 +34,12 @@ def command(
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
     numeric: Numeric = None,
+    groups: flags.Groups = None,
     states_from: flags.StatesFrom = None,
     draws: Annotated[int, typer.Option(help="Graphs kept from each chain.")] = 1000,
     chains: options.Chains = 4,
     effort: flags.Effort = 1,
+    time_limit: flags.TimeLimit = None,
     prob: options.Prob = 0.95,
     seed: options.Seed = None,
     as_json: options.Json = False,
@@ -62,10 +64,11 @@ def command(
         variable=variable,
         ignore=ignore,
         numeric=numeric,
+        groups=groups,
         states_from=states_from,
     )
     search |= {"ess": ess, "method": method, "max_parents": max_parents, "effort": effort, "seed": seed}
-    result = arc_probabilities(data, draws=draws, chains=chains, **search, **reading)
+    result = arc_probabilities(data, draws=draws, chains=chains, time_limit=time_limit, **search, **reading)
     if output:
         write_table(result.table.rename_axis("from \\ to"), output)
         tell(f"Wrote {output}.")

@@ -20,7 +20,7 @@ def command(
         typer.Option("--output", "-o", help="Write the graph here, as a model file (.toml) or .dot."),
     ] = None,
     report: options.Report = None,
-    score: flags.Score = "bdeu",
+    score: flags.Score = "auto",
     ess: flags.Ess = 1,
     method: Annotated[str, typer.Option(help="auto, exact or orderings.")] = "auto",
     max_parents: flags.MaxParents = None,
@@ -31,11 +31,10 @@ def command(
     variable: flags.Variable = None,
     ignore: flags.Ignore = None,
     numeric: Numeric = None,
+    groups: flags.Groups = None,
     states_from: flags.StatesFrom = None,
     effort: flags.Effort = 1,
-    time_limit: Annotated[
-        float | None, typer.Option(help="Seconds after which to take the best so far.")
-    ] = None,
+    time_limit: flags.TimeLimit = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
@@ -59,6 +58,7 @@ def command(
         variable=variable,
         ignore=ignore,
         numeric=numeric,
+        groups=groups,
         states_from=states_from,
     )
     search |= {"ess": ess, "method": method, "max_parents": max_parents, "effort": effort, "seed": seed}

@@ -13,7 +13,7 @@ def command(
     data: options.Data,
     reading: Reading,
     flags: ModelFlags,
-    score: structure_options.Score = "bdeu",
+    score: structure_options.Score = "auto",
     ess: structure_options.Ess = 1,
     seed: options.Seed = None,
     as_json: options.Json = False,

@@ -60,7 +60,7 @@ def test_compare_ranks_models(run):
     result = run("compare 'A, B, C' 'A -> B -> C' d.csv --prior bdeu:1 --json")
     assert result["best"] == "A -> B -> C"
     assert result["models"][0]["log_marginal_likelihood"] == pytest.approx(
-        dn.score("A -> B -> C", "d.csv", weights="n")
+        dn.score("A -> B -> C", "d.csv", weights="n", score="bdeu")
     )
     assert "leave-one-out" in run("compare 'A, B, C' 'A -> B -> C' d.csv --model-prior 3,1")
 
