@@ -7,12 +7,20 @@ from dirinet._inputs import read_model_cases
 from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.labels import position
 from dirinet.core.validate import Seed, generator, one_of
-from dirinet.formats.arviz_tree import case_groups, log_prior_group, parameter_groups, readable_form
+from dirinet.formats.arviz_tree import (
+    case_groups,
+    likelihood_by_group,
+    log_prior_group,
+    parameter_groups,
+    readable_form,
+)
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.groups import as_seen_by
 from dirinet.learning.solve import IMPORTED
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import evaluate
 from dirinet.questions.predictive import case_draws, log_priors, model_variables, prior_like
+from dirinet.questions.whole_groups import group_likelihoods
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,27 +54,33 @@ class ArvizExport:
             ones. False leaves those groups out.
         target
             A variable, to have those groups for it alone, given its parents. `az.loo_r2` needs that.
+            With `groups`, `az.loo` then leaves out single cases, and otherwise whole groups of the first.
         """
         import xarray as xr
 
         from dirinet._trust import refuse_reading_without_data
 
-        fitted = self._fitted
+        whole = self._fitted.within or self._fitted
+        fitted = self._fitted if data is False else whole
         model = fitted.model
         solution = fitted.solution
         refuse_reading_without_data(None if data is False else data, reading)
+        if model.groups and data is not None and data is not False:
+            raise DirinetError("With groups, the tree takes only the fitted cases. Leave out `data`.")
         only = None if target is None else position(target, model.variables, "a variable of the model")
         rng = generator(solution.entropy if seed is None else seed)
-        asked = _answers(fitted, answers)
-        variables = model_variables(solution)
+        asked = _answers(self._fitted, answers)
+        stated = model_variables if model.groups == model._groupings else lambda _: []
+        variables = stated(solution)
         by = readable_form(solution, variables) if by is None else by
         one_of(by, ["cell", "table"], "value of `by`")
         after = {name: answer.draws for name, answer in asked.items()}
         groups = parameter_groups(solution, by, after, variables)
         if fitted.sampling.method != IMPORTED:
-            prior = prior_like(solution, rng)
-            before = {name: evaluate(answer._asked, prior).draws for name, answer in asked.items()}
-            groups["prior"] = parameter_groups(prior, by, before, model_variables(prior))["posterior"]
+            drawn = prior_like(whole.solution, rng)
+            prior = as_seen_by(fitted, drawn)
+            before = {n: evaluate(a._asked, as_seen_by(a._fitted, drawn)).draws for n, a in asked.items()}
+            groups["prior"] = parameter_groups(prior, by, before, stated(prior))["posterior"]
             groups["log_prior"] = log_prior_group(solution, log_priors(solution))
         if data is not False:
             cases = fitted.cases if data is None else read_model_cases(model, data, **reading)[1]
@@ -74,6 +88,9 @@ class ArvizExport:
                 by_case, notes = case_draws(model, solution, cases, only, rng)
                 issue(notes)
                 groups |= case_groups(solution, model, *by_case)
+                if model.groups and target is None:
+                    values = group_likelihoods(fitted, model.groups[0], solution.log_theta())
+                    groups["log_likelihood"] = likelihood_by_group(solution, model, values)
             except DirinetError as error:
                 if data is not None or target is not None:
                     raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
@@ -17,7 +17,9 @@ from dirinet.core.validate import Seed, generator
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import described, is_same_fit
+from dirinet.learning.groups import block_among, places_kept
 from dirinet.learning.solve import checked_sampling
+from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.answers import evaluate
 from dirinet.reports.checking import sections
@@ -159,10 +161,12 @@ def check(
     reference, runs, what_ran, notes = run_both_sides(
         prepared, sampling, rng, None if pymc is None else bool(pymc), plain
     )
-    outcome = compare_runs(reference, runs, rng, what_ran)
-    return Check(
-        outcome, announced(described(prepared, reference, sampling)), [*prepared.summary.notes, *notes]
-    )
+    fitted = described(prepared, reference, sampling)
+    if fitted.within:  # the result may be sent, so it has no group's own effects
+        kept = places_kept(prepared.model, fitted.model)
+        runs = {name: cast(Sample, block_among(run, kept)) for name, run in runs.items()}
+    outcome = compare_runs(fitted.solution, runs, rng, what_ran)
+    return Check(outcome, announced(fitted), [*prepared.summary.notes, *notes])
 
 
 def _asked_of(fitted: Fitted, questions: Any) -> Any:

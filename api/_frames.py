@@ -39,7 +39,7 @@ def coefficient_frame(node: Distribution, columns: Mapping[str, Floats]) -> "pd.
     import pandas as pd
 
     names = [*(name for name, _ in node.labels[0].given), "term"] if node.labels else ["term"]
-    keys = [(*(state for _, state in own.given), own.term) for own in node.labels]
+    keys = [(*(dict(own.given).get(name, "") for name in names[:-1]), own.term) for own in node.labels]
     levels = [pd.factorize(np.array([key[i] for key in keys], object)) for i in range(len(names))]
     index = pd.MultiIndex([level for _, level in levels], [codes for codes, _ in levels], names=names)
     frame = pd.DataFrame(dict(columns), index if len(names) > 1 else index.get_level_values(0), copy=True)

@@ -24,7 +24,7 @@ from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
 from dirinet.learning.choice import has_choices, with_nodes_chosen
 from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
-from dirinet.learning.groups import for_reading, with_effects
+from dirinet.learning.groups import for_reading, refuse_stray_groups, with_effects
 from dirinet.learning.pooling import with_pools
 from dirinet.posterior.building import (
     RULED_OUT_BY_PRIOR,
@@ -93,6 +93,7 @@ def prepare(
         model._layout  # noqa: B018  (a table past the limit is refused before any data is read)
     notes: tuple[str, ...] = ()
     cases: Cases | None
+    refuse_stray_groups(model)
     if model.groups:
         model, cases, summary = read_model_cases(for_reading(model), data, **reading)
         model, cases, notes = with_effects(model, cases, is_survey=summary.is_survey)

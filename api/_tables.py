@@ -188,7 +188,10 @@ def coefficient_records(solution: Solution, name: str, prob: float) -> list[dict
 def coefficients_grid(solution: Solution, name: str, prob: float) -> Grid:
     records = coefficient_records(solution, name, prob)
     given = list(records[0]["given"]) if records else []
-    rows = [[*own["given"].values(), own["term"], *(own[column] for column in SUMMARIES)] for own in records]
+    rows = [
+        [*(own["given"].get(key, "") for key in given), *(own[key] for key in ("term", *SUMMARIES))]
+        for own in records
+    ]
     node = solution.layout.nodes[solution.layout.node_index(name)]
     kind = ": ".join(filter(None, (node.node.tag, node.modelled)))
     return Grid([*given, f"{name} ({kind})", *SUMMARIES], rows)

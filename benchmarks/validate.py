@@ -17,6 +17,7 @@ import pandas as pd
 
 from benchmarks.coverage import coverage_lines
 from benchmarks.noise import noise_lines
+from benchmarks.groups import group_lines
 from benchmarks.rates import all_rates
 from benchmarks.thin_tables import network_lines, study_lines
 from dirinet._calibrate import calibrate
@@ -89,6 +90,12 @@ Tables with no link to find, from `benchmarks/noise.py`. The rate is of studies 
 puts any false link above 0.95. The target is 5%.
 
 {noise}
+## Groups
+
+The studies are in `benchmarks/groups.py`. The figures are how often the 95% interval of a coefficient held
+the truth, with the cases taken as independent and with their groups. The target is 90%.
+
+{groups}
 
 ## Checks of fit
 
@@ -256,6 +263,7 @@ def tables() -> dict[str, Iterator[dict[str, str]]]:
         "thin_studies": study_lines(200),
         "thin_networks": network_lines(8),
         "noise": noise_lines(200),
+        "groups": group_lines(200),
         **all_rates(),
     }
 

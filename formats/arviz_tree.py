@@ -176,6 +176,13 @@ def case_groups(
     }
 
 
+def likelihood_by_group(solution: Solution, model: Model, values: Floats) -> Group:
+    """From `values` (groups of the first grouping, draws)."""
+    whole: Any = {CASES: ((*_SAMPLE, "group"), values.T.reshape(solution.chains, solution.draws, -1))}
+    labels = list(model._states_of(model.groups[0]))
+    return Group(whole, _sample_coords(solution) | {"group": labels}, _credit())
+
+
 def _sample_coords(solution: Solution) -> dict[str, Any]:
     return {"chain": np.arange(solution.chains), "draw": np.arange(solution.draws)}
 

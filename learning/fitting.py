@@ -118,7 +118,8 @@ def _node_warnings(solution: Solution) -> list[str]:
 
 def _single_states(problem: Problem) -> list[str]:
     """One warning for the variables whose data showed a single state, which leaves no room for another."""
-    single = {v: s[0] for v, s in problem.layout.states.items() if len(s) == 1 and v not in problem.hidden}
+    exempt = (*problem.hidden, *problem.model.groups)
+    single = {v: s[0] for v, s in problem.layout.states.items() if len(s) == 1 and v not in exempt}
     if not single:
         return []
     (name, state), *others = single.items()

@@ -5,17 +5,18 @@ That fit is `Fitted.within`. Leaving the groupings and their effects out of it g
 ask, in which those nodes average over a new group, and which holds nothing about any one group.
 """
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from dirinet.core.arrays import Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases, family_places
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.logistic import Logistic
@@ -41,6 +42,12 @@ def refuse_groups(model: Model, what: str, remedy: str) -> None:
     """For work that would take each case for a group of its own. `what` is the subject of "… cannot"."""
     if model.groups:
         raise DirinetError(f"{what} cannot allow for the groups of {listing(model.groups)}. {remedy}")
+
+
+def refuse_stray_groups(model: Model) -> None:
+    for name in model.nodes:
+        if strays := set(model._groups_of(name)) - set(model.groups):
+            raise DirinetError(f"{name!r} has effects for {listing(strays)}. Add it to the model's `groups`.")
 
 
 def for_reading(model: Model) -> Model:
@@ -81,10 +88,6 @@ def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, 
     nodes = dict(model.nodes)
     for name, node in model.nodes.items():
         if isinstance(node, Additive):
-            if strays := set(node.groups or ()) - set(model.groups):
-                raise DirinetError(
-                    f"{name!r} has effects for {listing(strays)}. Add it to the model's `groups`."
-                )
             if name in effects and node.groups is None:
                 nodes[name] = replace(node, groups=effects[name])
         elif effects.get(name):
@@ -294,11 +297,19 @@ def for_groups(within: Fitted, given: Collection[str] = ()) -> Fitted:
         statistics=known.statistics,
     )
     solution = within.solution
-    blocks = (block_among(block, kept) for block in solution.blocks)
+    blocks = (_unnamed(block_among(block, kept), inner) for block in solution.blocks)
     solution = solution_of(
         _problem_for(model, within.problem, data), blocks, solution.entropy, solution.chains, solution.draws
     )
-    return replace(within, model=model, solution=solution, cases=cases, within=within)
+    return _unnamed(replace(within, model=model, solution=solution, cases=cases, within=within), inner)
+
+
+def _unnamed[T](record: T, model: Model) -> T:
+    """With no group's label in its notes, where one on convergence may name an effect."""
+    effect = re.compile(rf"((?:{'|'.join(map(re.escape, model.groups))})(?:\[\d+\])?=).*?(?=['\"][,. ])")
+    notes = getattr(record, "notes", ())
+    cut = [Note(effect.sub(r"\1…", note)) if effect.search(note) else note for note in notes]
+    return replace(cast(Any, record), notes=tuple(cut)) if notes else record
 
 
 def as_seen_by(fitted: Fitted, solution: Solution) -> Solution:

@@ -6,7 +6,7 @@ residuals on what is left. That is Rao's score test in Neyman's C(α) form, whic
 
 Its χ² tail is too thin for rare states, and wrong for unequal variances. So the regression only picks the
 direction that fits best. That direction is judged again with more care, the lesser statistic counts, and all
-the columns' degrees of freedom are charged.
+the columns' degrees of freedom are charged. Where cases come in clusters, it is judged by their totals too.
 """
 
 import math
@@ -56,6 +56,8 @@ def averaged(scores: Sequence[Score]) -> Score:
 class Response(ABC):
     """`residuals` is (cases, lines), and `own` (cases, lines, columns). Each of the `groups` has a level."""
 
+    clusters: Sequence[Ints] = ()
+
     def __init__(self, residuals: Floats, own: Floats, groups: Ints | None) -> None:
         self.n = len(residuals)
         self.groups = groups
@@ -72,6 +74,12 @@ class Response(ABC):
     @abstractmethod
     def test(self, columns: Floats) -> Score:
         """For `columns` (cases, columns) that are added to the family's predictor."""
+
+    def _by_clusters(self, scores: Floats) -> float:
+        """The statistic whose variance comes from the clusters' totals of the cases' `scores`."""
+        scores = scores.reshape(self.n, -1).sum(axis=1)
+        variances = [np.square(np.bincount(own, scores)).sum() for own in self.clusters]
+        return float(scores.sum() ** 2 / (max(variances) + _NEGLIGIBLE)) if variances else math.inf
 
     def _by_case(self, basis: Floats) -> Floats:
         return np.square(basis).reshape(self.n, -1).sum(axis=1)
@@ -126,7 +134,7 @@ class NumericResponse(Response):
         variance = shares @ (errors / (1 - leverage)) ** 2
         few = min(1 / float(shares @ shares), spare)
         careful = (few - 0.5) * math.log1p(explained / (variance + _NEGLIGIBLE) / few)
-        return Score(min(usual, float(careful)), freedom, usual)
+        return Score(min(usual, float(careful), self._by_clusters(fitted * self.residuals)), freedom, usual)
 
 
 class CategoricalResponse(Response):
@@ -181,7 +189,8 @@ class CategoricalResponse(Response):
             gain = self._likelihood_ratio(
                 direction.reshape(self._roots.shape) / self._roots, math.sqrt(usual)
             )
-        return Score(min(usual, gain) / inflation, basis.shape[1], gain)
+        robust = self._by_clusters(direction * self._pearson)
+        return Score(min(usual, gain, robust) / inflation, basis.shape[1], gain)
 
     def _likelihood_ratio(self, tilts: Floats, step: float) -> float:
         """Twice the most that is gained by multiplying the probabilities by exp(t · tilts)."""
@@ -213,6 +222,11 @@ def table_response(child: Ints, n_states: int, rows: Ints) -> CategoricalRespons
 
 def node_response(node: Distribution, values: FamilyValues) -> Response:
     """A node, fitted afresh to some complete cases: new cases and a firm prior then raise no alarm here."""
+    if node.groupings:
+        others = [own for at, own in enumerate(values) if at not in node.groupings]
+        response = node_response(node.without_groups(), others)
+        response.clusters = [values[at].ravel() for at in node.groupings]
+        return response
     child = values[-1].ravel()
     node = node if node.has_sums else node.afresh()
     statistics = node.statistics(node.design(values), np.ones((1, len(child))))

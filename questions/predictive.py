@@ -120,7 +120,7 @@ def case_draws(
     """Of every variable, or only the `target`. ArviZ knows no weights, so a row of weight 30 is 30 cases."""
     if cases is None:
         raise DirinetError("This posterior does not hold its cases. Give them as `data`.")
-    wanted = range(len(model.variables)) if target is None else [target]
+    wanted = range(len(model.variables) - len(model._groupings)) if target is None else [target]
     weights = cases.frequencies
     n_draws = solution.n_draws
     if len(fractional := np.flatnonzero(weights % 1)):

@@ -74,7 +74,9 @@ class SequenceQuestions:
                         "effects are not known. `update` the posterior with these sequences first."
                     )
             if seen is None:
-                seen = self.fitted is not None and _is_the_data_of(self.fitted, sequences)
+                seen = self.fitted is not None and bool(
+                    self.model.groups or _is_the_data_of(self.fitted, sequences)
+                )
             return replace(self, sequences=sequences, seen=bool(seen))
         if given := [name for name, value in reading.items() if value is not None]:
             raise DirinetError(f"`{given[0]}` says how to read data, but no data is given.")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.checks.fit.pairs import PairChecks, each_pair_once, shuffled_score
+from dirinet.checks.fit.samples import tested_values
 from dirinet.core.arrays import Ints
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
@@ -102,6 +103,8 @@ def check_arcs(
 
 def candidate_parents(model: Model, name: str) -> list[Member]:
     """Those that would make no cycle. Over time, they reach one step further back than the model does."""
+    if name in model.groups:
+        return []
     family = model._family[name]
     static = model.static if isinstance(model, Dynamic) else ()
     arcs = [(p.variable, f.child.variable) for f in model._family.values() for p in f.parents if p.lag <= 0]
@@ -117,7 +120,7 @@ def candidate_parents(model: Model, name: str) -> list[Member]:
         lags = range(1, int(model._graph.lags.max()) + 2)
         members += [lagged(v, lag) for lag in lags for v in model.variables if v not in static]
     present = {(parent.variable, parent.lag) for parent in family.parents}
-    return [member for member in members if (member.variable, member.lag) not in present]
+    return [m for m in members if (m.variable, m.lag) not in present and m.variable not in model.groups]
 
 
 def tie_score(
@@ -144,7 +147,7 @@ def drift_score(
     """Whether a family differs between the early, middle and late steps of the sequences."""
     scores = []
     for cases in completions:
-        at, values = complete_values(model._graph, family, cases)
+        at, values = tested_values(model, family, cases)
         if not len(at):
             return NO_SCORE
         steps = _steps(cases)[at]
@@ -160,7 +163,7 @@ def _arc_scores(
     graph = model._graph
     scores: dict[Member, list[Score]] = {m: [] for m in candidate_parents(model, list(model._family)[family])}
     for cases in completions:
-        (at, values) = complete_values(graph, family, cases)
+        at, values = tested_values(model, family, cases)
         steps = _steps(cases)
         for lag in {member.lag for member in scores}:
             kept = steps[at] >= lag

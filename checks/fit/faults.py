@@ -64,12 +64,13 @@ def check_assumptions(
             values = values[:1]
         if node.name not in model.covariates:
             terms += _terms(node, values, KINDS_OF_CHECK * searches)
-        if node.node.tag in SHAPE_TESTS and (
-            own := [s for each in values if (s := shape_of(node, each, rng))]
-        ):
+        places = fitted.solution.layout.parameters(at)
+        drawn = fitted.solution.new_log_theta(rng, 1)[places] if node.groupings else None
+        has_shape = node.node.tag in SHAPE_TESTS and not (node.groupings and are_new)
+        if has_shape and (own := [s for each in values if (s := shape_of(node, each, rng, drawn))]):
             shapes.append(sorted(own, key=lambda shape: shape.p)[len(own) // 2])
             tested.append(_shape(node, shapes[-1], seen[-1], node.name in model.covariates))
-        if is_complete and seen[-1].size and node.size:
+        if is_complete and seen[-1].size and node.size and not model.groups:
             tested.append(
                 _coefficients(fitted, at, seen, sample.total / max(fitted.summary.cases, 1) * are_new)
             )

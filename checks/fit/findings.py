@@ -26,6 +26,7 @@ from dirinet.checks.fit.samples import (
     completed,
     first_cases,
     not_intervened,
+    one_from_each_group,
     sampled,
     without_values,
 )
@@ -37,6 +38,7 @@ from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.engine.data.reduction import reduce_cases
+from dirinet.learning.groups import for_groups, without_groupings
 from dirinet.learning.identifiability import degrees_of_freedom
 from dirinet.learning.solve import refuse_if_imported
 from dirinet.posterior.building import name_the_impossible
@@ -51,10 +53,14 @@ _SURPRISES = 10
 _PREDICTED_VALUES = 5_000_000
 """Cases × variables², since each prediction copies its case."""
 _COST_OF_NODES = 10
+_WITH_GROUPS = (
+    "The tests allow for the groups, so few groups can show little. Predictions, and variables without "
+    "effects, were checked on one case from each; and a spread within groups only in the fitted cases."
+)
 
 
 class NothingToCheck(DirinetError):
-    """The cases have no observed value."""
+    """The cases have no observed value, or no check applies."""
 
 
 class Findings(NamedTuple):
@@ -104,9 +110,11 @@ def check_fit(
     replicates: int = REPLICATES,
     most_cases: int = MOST_CASES,
 ) -> Findings:
-    """Check against `cases`: those that were fitted, or else new ones."""
+    """Check against `cases`: those that were fitted, or else new ones. With groups, it is the whole fit."""
     model = fitted.model
     solution = fitted.solution
+    if model.groups and model._graph.lags.max() > 0:
+        raise NothingToCheck("These checks would mistake a group's level for a longer lag. Use `compare`.")
     total = float(cases.frequencies.sum())
     name_the_impossible(model, cases, solution.mean > 0, "the fitted model")
     sample = sampled(fitted, cases, most_cases, rng)
@@ -121,7 +129,7 @@ def check_fit(
         solution = replace(solution, problem=problem)
         fitted = replace(fitted, solution=solution)
     paired, notes = _cases_for_pairs(fitted, sample, total, are_new, most_cases, rng)
-    has_tables_only = isinstance(model, Network) and not model.nodes
+    has_tables_only = isinstance(model, Network) and not (model.nodes or model.groups)
     unseen = identification.variables
     completions = completed(
         model, solution, paired, _COMPLETIONS if has_tables_only else _COMPLETIONS // 2, rng
@@ -141,6 +149,11 @@ def check_fit(
         fitted, paired, completions, are_new and paired is sample, replicates, rng
     )
     notes += not_checked(solution.layout.nodes)
+    if model.groups:
+        notes.append(_WITH_GROUPS)
+        fitted = for_groups(fitted)
+        sample = sample.take(one_from_each_group(model, sample))
+        cases, sample = (without_groupings(model, own, fitted.model) for own in (cases, sample))
     try:
         by_case = _case_by_case(fitted, cases, sample, are_new, most_cases, rng)
     except LimitError as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Ints, spans, starts_of
+from dirinet.core.arrays import Index, Ints, spans, starts_of
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -71,10 +71,27 @@ def completions_needed(model: Model, families: Ints, cases: Cases, n: int) -> in
     return n if (cases.codes[members] == GAP).any() else 1
 
 
+def tested_values(model: Model, family: Index, cases: Cases) -> tuple[Ints, list[np.ndarray]]:
+    """`complete_values`. A family without effects for the groups is tested on one case from each."""
+    at, values = complete_values(model._graph, family, cases)
+    if not model._groupings or model._groups_of(list(model._family)[family]):
+        return at, values
+    chosen = one_from_each_group(model, cases.take(at))
+    return at[chosen], [member[:, chosen] for member in values]
+
+
+def one_from_each_group(model: Model, cases: Cases) -> Ints:
+    """Cases of which no two share a group."""
+    chosen = np.arange(len(cases))
+    for groups in cases.codes[list(map(model._position, model._groupings))]:
+        chosen = chosen[np.unique(groups[chosen], return_index=True)[1]]
+    return np.sort(chosen)
+
+
 def node_values(model: Model, node: int, cases: Cases) -> list[np.ndarray]:
     """The members' values in all the uses of a node, which ties may share among several families."""
     graph = model._graph
-    uses = (complete_values(graph, family, cases)[1] for family in np.flatnonzero(graph.nodes == node))
+    uses = (tested_values(model, family, cases)[1] for family in np.flatnonzero(graph.nodes == node))
     return [np.concatenate(member, axis=1) for member in zip(*uses, strict=True)]
 
 

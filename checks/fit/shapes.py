@@ -33,12 +33,22 @@ class Shape(NamedTuple):
     skewness: float
 
 
-def shape_of(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
-    """Of a node that has one of the `SHAPE_TESTS`, fitted afresh to these cases. None if they are too few."""
+def shape_of(
+    node: Distribution, values: FamilyValues, rng: np.random.Generator, drawn: Floats | None = None
+) -> Shape | None:
+    """Of a node that has one of the `SHAPE_TESTS`, fitted afresh to these cases. None if they are too few.
+
+    One with groups is taken at parameters (size, 1) `drawn` from the posterior, which stand for the truth.
+    """
     child = values[-1].ravel()
     if len(child) < _FEWEST or not np.ptp(child):
         return None
-    return SHAPE_TESTS[node.node.tag](node, values, rng)
+    if drawn is None:
+        return SHAPE_TESTS[node.node.tag](node, values, rng)
+    if node.node.tag != "poisson":
+        return _quantile_shape(node, values, rng, drawn)
+    means = node.moments(drawn, values[:-1])[0].ravel()
+    return _dispersion(node.name, child, means, (child - means) / np.sqrt(means), len(child))
 
 
 def _response(node: Distribution, values: FamilyValues) -> NumericResponse:
@@ -58,15 +68,19 @@ def _normal_shape(node: Any, values: FamilyValues, rng: np.random.Generator) -> 
     return _against_the_normal(node.name, residuals, fitted[kept])
 
 
-def _quantile_shape(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
-    """Of a count's randomised quantile residuals (Dunn and Smyth, 1996)."""
+def _quantile_shape(
+    node: Distribution, values: FamilyValues, rng: np.random.Generator, top: Floats | None = None
+) -> Shape | None:
+    """Of randomised quantile residuals (Dunn and Smyth, 1996), by default at the cases' own best fit."""
     from scipy.special import ndtri
 
     *parents, child = values
-    node = node.afresh()
-    statistics = node.statistics(node.design(values), np.ones((1, child.size)))
-    top = climbed(node, statistics, node.prior.centre, use_prior=True)[:, None]
-    low, high = (node.below(top, parents, at).ravel() for at in (child - 1, child))
+    if top is None:
+        node = node.afresh()
+        statistics = node.statistics(node.design(values), np.ones((1, child.size)))
+        top = climbed(node, statistics, node.prior.centre, use_prior=True)[:, None]
+    half = 0.5 if node.node.is_whole else np.diff(np.unique(child)).min() / 2
+    low, high = (node.below(top, parents, at).ravel() for at in (child - half, child + half))
     scores = ndtri((low + (high - low) * rng.random(child.size)).clip(1e-12, 1 - 1e-12))
     return _against_the_normal(node.name, scores, np.resize(node.moments(top, parents)[0], child.size))
 
@@ -84,24 +98,27 @@ def _against_the_normal(name: str, residuals: Floats, fitted: Floats) -> Shape |
 
 
 def _count_shape(node: Distribution, values: FamilyValues, rng: np.random.Generator) -> Shape | None:
+    response = _response(node, values)
+    means = response.weights.ravel() ** 2
+    return _dispersion(node.name, values[-1].ravel(), means, response.residuals, response.spare)
+
+
+def _dispersion(name: str, child: Floats, means: Floats, residuals: Floats, spare: int) -> Shape | None:
     """The likelihood ratio of a negative binomial, which is χ² half the time and otherwise 0."""
     from scipy import stats
 
-    child = values[-1].ravel()
-    response = _response(node, values)
-    if response.spare < _FEWEST:
+    if spare < _FEWEST:
         return None
-    means = response.weights.ravel() ** 2
-    dispersion = float(response.residuals @ response.residuals / response.spare)
+    dispersion = float(residuals @ residuals / spare)
     p = 1.0
     if dispersion > _TOLERATED_DISPERSION:
         sizes = child.mean() / np.geomspace(0.1, 10 * dispersion, 20)[:, None]
         wider = stats.nbinom.logpmf(child, sizes, sizes / (sizes + means)).sum(axis=1).max()
         p = float(stats.chi2.sf(2 * (wider - stats.poisson.logpmf(child, means).sum()), 1) / 2)
-    return Shape(node.name, response.residuals, means, p, dispersion, float(stats.skew(response.residuals)))
+    return Shape(name, residuals, means, p, dispersion, float(stats.skew(residuals)))
 
 
-SHAPE_TESTS = {
+SHAPE_TESTS: dict[str, Any] = {
     "gaussian": _normal_shape,
     "log_normal": _normal_shape,
     "poisson": _count_shape,

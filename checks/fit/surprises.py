@@ -11,7 +11,7 @@ import numpy as np
 
 from dirinet.checks.fit.held_out import LeavingOut, predictions
 from dirinet.core.arrays import Bools, Floats, chunks
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.network.model import Network
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
@@ -108,6 +108,12 @@ def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Float
         if at < 0:
             cells = layout.table(name).cells
             entropies[v] = terms[cells].sum() / uses[cells].sum()
+            continue
+        if network._groups_of(name):
+            node = layout.nodes[at]
+            design = node.design(complete_values(graph, v, cases)[1])
+            logs = node.log_density(point[layout.parameters(at), None], design)
+            entropies[v] = -logs.sum() / max(logs.size, 1)
             continue
         total = layout.nodes[at].log_likelihood(
             point[layout.parameters(at)], solution.completed.statistics[at]

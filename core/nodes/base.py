@@ -322,14 +322,24 @@ class Distribution(ABC):
         return placed
 
     def afresh(self, **changes: Any) -> "Distribution":
-        """This family with other options, and without its groups and the priors that were stated."""
+        """This family with other options, and without the priors that were stated or any new groups."""
         if "priors" in self.node.options:
             changes["priors"] = {}
-        if "groups" in self.node.options:
-            changes["groups"] = ()
-            terms = changes.get("terms", self.node.options.get("terms", ()))
-            changes["terms"] = [term for term in terms if term not in self.group_terms]
+        if "groups" in self.node.options and not self.groupings:
+            return self.without_groups(**changes)
         return replace(self.node, **changes).bind(self.name, self.axes)
+
+    @property
+    def groupings(self) -> list[int]:
+        """The positions of the parents that are groupings."""
+        named = self.node.options.get("groups") or ()
+        return [at for at, axis in enumerate(self.parents) if axis.name in named]
+
+    def without_groups(self, **changes: Any) -> "Distribution":
+        terms = changes.get("terms", self.node.options.get("terms", ()))
+        changes |= {"groups": (), "terms": [term for term in terms if term not in self.group_terms]}
+        axes = [axis for at, axis in enumerate(self.axes) if at not in self.groupings]
+        return replace(self.node, **changes).bind(self.name, axes)
 
     def refuse_numeric_parents(self, remedy: str) -> None:
         if numeric := [axis.name for axis in self.parents if not axis.states]:

@@ -20,6 +20,7 @@ from dirinet.core.nodes.regression import Design
 
 _LARGEST_LOG = 40.0
 """Of a mean that is simulated from or summed up to. Counts past it are not whole in floating point."""
+_SIZE_THAT_CANCELS = 1e8
 
 
 @dataclass(frozen=True, repr=False)
@@ -190,10 +191,15 @@ class CountDistribution(Predicted):
 
 def count_cdf(mean: Floats, size: Any, at: Any) -> Floats:
     """P(Y ≤ at). An infinite size is Poisson's."""
-    from scipy.special import betaincc, pdtr
+    from scipy.special import betainc, betaincc, pdtr
 
     whole = np.floor(np.clip(at, 0, 1e18))
-    found = pdtr(whole, mean) if np.isinf(size).all() else betaincc(whole + 1, size, mean / (mean + size))
+    if np.isinf(size).all():
+        found = pdtr(whole, mean)
+    elif np.max(size, initial=0) < _SIZE_THAT_CANCELS:  # this is ten times as quick
+        found = betainc(size, whole + 1, size / (mean + size))
+    else:
+        found = betaincc(whole + 1, size, mean / (mean + size))
     return np.where(np.less(at, 0), 0.0, found)
 
 

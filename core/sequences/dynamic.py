@@ -85,8 +85,6 @@ class Dynamic(Model):
             for family in self._families_of(name)
         )
         super().__init__(variables, families, states=states, hidden=hidden, tables=tables, **options)
-        if self.groups:
-            raise DirinetError("A model over time takes no `groups`.")
         if self._named_covariates:
             raise DirinetError(
                 "Over time, covariates get no links. Write arcs among them, or give covariates=[]."

@@ -38,6 +38,7 @@ class Task:
         if self.from_header:
             remedy = "Every file must have the columns of the first."
         required = {name: remedy for name in self.network.variables if name not in optional}
+        required |= dict.fromkeys(required.keys() & self.network.groups, "It is in the model's `groups`.")
         required |= option_columns(self.options)
         optional += tuple(name for name in self.options.columns if name not in required)
         watched = [p for p in (count_names(self.options), GROUP_NAME if self.are_independent else None) if p]
