@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage import coverage_lines
-from benchmarks.noise import noise_lines
 from benchmarks.groups import group_lines
+from benchmarks.noise import noise_lines
 from benchmarks.rates import all_rates
 from benchmarks.thin_tables import network_lines, study_lines
 from dirinet._calibrate import calibrate

@@ -18,7 +18,7 @@ from dirinet.engine.data.reduction import Reduction
 from dirinet.engine.data.remote import STAYED, Remote
 from dirinet.learning.covariates import links_for, note_on, relinked
 from dirinet.learning.exact import matched_strengths
-from dirinet.learning.groups import for_groups, note_on_groups, together
+from dirinet.learning.groups import for_groups, note_on_groups, notes_on_levels, together
 from dirinet.learning.identifiability import Identification, identification_notes, identification_of
 from dirinet.learning.pooling import FEWEST_ROWS, unpooled, with_pools
 from dirinet.learning.solve import refuse_if_imported, solve
@@ -62,6 +62,7 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
         *_single_states(problem),
         *unidentified,
         *_node_warnings(solution),
+        *notes_on_levels(solution),
         *(solution.sampled.notes if solution.sampled else ()),
     )
     notes = [*chosen, *summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]

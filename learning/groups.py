@@ -36,6 +36,8 @@ from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
 _FEWEST_SETS = 10
+_CLEAR = 2.5
+"""In standard errors."""
 
 
 def refuse_groups(model: Model, what: str, remedy: str) -> None:
@@ -147,6 +149,27 @@ def note_on_groups(model: Model) -> str:
         "for a new group unless one is given. Other variables count for less as far as they are alike "
         "within groups."
     )
+
+
+def notes_on_levels(solution: Solution) -> Iterator[str]:
+    """Over time: where a variable's effects clearly go with those of a lagged parent, as the model denies."""
+    model = solution.problem.model
+    for grouping in model._groupings if isinstance(model, Dynamic) else ():
+        levels = {
+            solution.layout.nodes[block.node].name: solution.mean_point[block.places]
+            for block in reversed(list(effect_blocks(model, grouping)))
+        }
+        for name, own in levels.items():
+            for parent in {m.variable for m in model._family[name].parents if m.lag > 0} & levels.keys() - {
+                name
+            }:
+                alike = np.abs(np.corrcoef(own, levels[parent])[: len(own), len(own) :]).max()
+                if alike * np.sqrt(own.shape[1] - 1) > _CLEAR:
+                    yield (
+                        f"The levels of {parent!r} and {name!r} go together across {grouping!r}. The model "
+                        f"takes them as independent, so some of that shows as an effect of lag({parent}). "
+                        f"Give {name!r} each group's mean of {parent!r} as a static parent."
+                    )
 
 
 def filled_within_groups(model: Model, cases: Cases) -> Cases:

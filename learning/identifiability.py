@@ -220,6 +220,8 @@ def seldom_observed(problem: Problem) -> tuple[str, ...]:
     seldom = (seen < _SELDOM_CASES) & (seen <= _SELDOM_SHARE * problem.data.n_cases) & (graph.n_states > 1)
     if isinstance(model, Dynamic):  # a few short sequences do not make a static variable a hidden one
         seldom &= (graph.at_step[-1] >= 0) | (seen == 0)
+    if model.groups:  # a case may count for a small part of one
+        seldom &= seen == 0
     return tuple(model.variables[v] for v in np.flatnonzero(seldom) if model.variables[v] not in model.groups)
 
 
