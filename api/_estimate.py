@@ -156,7 +156,8 @@ def estimate(
     Parameters
     ----------
     prior
-        As in `fit`. Its fixed rows, candidates and structural zeros hold for "ml" too.
+        As in `fit`, but `Uniform()` by default. Its fixed rows, candidates and structural zeros hold for
+        "ml" too.
     start
         A network with tables or its path, or an `HMM` with tables, for the first start.
     restarts

@@ -189,8 +189,7 @@ PANEL = dn.Dynamic(
 )
 MIXED = dn.Network(
     "A -> U, A -> N, U -> Y, B -> Y, U -> V, B -> V, A -> R1, A -> R2",
-    numeric=["U", "V"],
-    nodes={"Y": dn.Logistic(), "N": dn.Poisson()},
+    nodes={"U": dn.Gaussian(), "V": dn.Gaussian(), "Y": dn.Logistic(), "N": dn.Poisson()},
     tied=[["R1", "R2"]],
 )
 

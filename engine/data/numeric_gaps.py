@@ -28,14 +28,7 @@ type Rule = Callable[[int], tuple[Floats, Floats]]
 
 def random_rule(rng: np.random.Generator) -> Rule:
     """For imputation, whose values should not lie on a grid."""
-    return lambda dimensions: (
-        _in_order(rng.standard_normal((dimensions, 512))),
-        np.full(512, -math.log(512)),
-    )
-
-
-def _in_order(points: Floats) -> Floats:
-    return points[:, np.argsort(points[0])]
+    return lambda dimensions: (rng.standard_normal((dimensions, 512)), np.full(512, -math.log(512)))
 
 
 def _count_weights(counts: Floats, log_chances: Floats) -> Floats:
@@ -217,10 +210,11 @@ class NumericGaps:
             if len(each := np.flatnonzero(is_gap)):
                 own = link.dimension[each, -1], link.unit[each]
                 parents = self._values_at(link, each, at, link.unit[each])[:-1]
-                uniforms = ndtr(at[own].swapaxes(0, 1).clip(-8, 8))
-                values = node.simulate(parameters, parents, uniforms)
+                if is_count := node.node.is_whole and self.size == 1:
+                    at[own] = np.linspace(-4, 4, len(log_weights))[:, None]
+                values = node.simulate(parameters, parents, ndtr(at[own].swapaxes(0, 1).clip(-8, 8)))
                 at[own] = values.swapaxes(0, 1)
-                if node.node.is_whole and self.size == 1:
+                if is_count:
                     heights = node.log_density(parameters, node.design([*parents, values]))
                     logs[own[1]] += _count_weights(values, heights).swapaxes(0, 1) - log_weights[:, None]
             if len(each := np.flatnonzero(~is_gap)):

@@ -9,7 +9,7 @@ FAMILIES = {
     "gaussian": ("a -> y, b -> y, x -> y", dn.Gaussian(by="b", terms=["a:x", "x^2"])),
     "poisson": ("a -> y, b -> y", dn.Poisson()),
     "log_normal": ("a -> y, b -> y, x -> y", dn.LogNormal(by="b", terms=["log(x):a"])),
-    "log_linear": ("a -> y, x -> y, years -> y", dn.Poisson(terms=["log(x)^2"], exposure="years")),
+    "log_linear": ("a -> y, x -> y, years -> y", dn.Poisson(terms=["log(x)"], exposure="years")),
     "negative_binomial": ("a -> y, x -> y, years -> y", dn.NegativeBinomial(["a:x"], exposure="years")),
     "logistic": ("a -> y, b -> y, x -> y", dn.Logistic(terms=["a:b", "x^2"])),
     "ordinal": ("a -> y, x -> y", dn.Ordinal(terms=["a:x"])),
