@@ -155,8 +155,8 @@ class Averages:
 
         def uniforms(v: int) -> Floats:
             rng = np.random.default_rng([v, stream, rows[0]])
-            strata = np.floor(self._pairs * stratified(rng, self._pairs, len(rows)))
-            half = (strata + stratified(rng, len(rows), self._pairs).T)[..., None] / (2 * self._pairs)
+            ranks = np.arange(self._pairs)[:, None] + stratified(rng, len(rows), self._pairs).T
+            half = rng.permuted(ranks, axis=0)[..., None] / (2 * self._pairs)
             return np.concatenate([half, 1 - half.clip(2**-53)])
 
         contrast = self.sample.contrast
