@@ -8,6 +8,7 @@ from ._check import check as check
 from ._compare import Comparison as Comparison
 from ._compare import compare as compare
 from ._effect import Effect as Effect
+from ._effects import Effects as Effects
 from ._estimate import Estimate as Estimate
 from ._estimate import estimate as estimate
 from ._estimate import log_likelihood as log_likelihood
@@ -62,6 +63,7 @@ from .formats.libraries import to_pgmpy as to_pgmpy
 from .formats.libraries import to_pyagrum as to_pyagrum
 from .formats.networks import read_network as read_network
 from .formats.networks import write_network as write_network
+from .reports.confounding import Confounding as Confounding
 from .reports.trust.explanation import Explanation as Explanation
 from .reports.trust.fit_check import FitCheck as FitCheck
 from .reports.trust.sensitivity import Sensitivity as Sensitivity

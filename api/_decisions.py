@@ -9,6 +9,7 @@ import numpy as np
 from dirinet._answer import Answer, answer_to, are_paired
 from dirinet._diagnosis import Diagnosis
 from dirinet.core.errors import DirinetError, notify
+from dirinet.core.network.model import Network
 from dirinet.core.text import counted
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.fitted import Fitted
@@ -26,14 +27,16 @@ class PosteriorDiagnosis(Diagnosis):
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
 
-    def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> Answer:
+    def expect(
+        self, name: Any, given: Any = None, do: Any = None, values: Any = None, *, step: int | None = None
+    ) -> Answer:
         """The mean of a numeric variable, or of `values` such as utilities by state, given findings and
         interventions.
 
         `values` is a dict by state, or a list in their order. For a list of names it is a dict by tuples of
-        states, or an array with an axis for each.
+        states, or an array with an axis for each. `step` is as in `query`.
         """
-        return self._expect(name, given, do, values)
+        return self._at(step)._expect(name, given, do, values)
 
     def decide(self, options: Mapping[Any, Answer | float], *, prob: float = 0.95) -> "pd.DataFrame":
         """Compare options, each an answer of this posterior or a sure number, where more is better.
@@ -74,6 +77,13 @@ class PosteriorDiagnosis(Diagnosis):
             "draws": draws.shape[1],
         }
         return frame
+
+    def _at(self, step: int | None) -> "PosteriorDiagnosis":
+        if step is None and isinstance(self._fitted.model, Network):
+            return self
+        from dirinet._sequences.steps import AtStep
+
+        return AtStep(self._fitted, step)
 
     def _option(self, name: object, option: Any) -> Answer:
         if isinstance(option, numbers.Real):

@@ -16,11 +16,12 @@ from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, issue, listing, notify
+from dirinet.core.labels import label
 from dirinet.core.network.model import Network
 from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.validate import Seed, generator, non_negative, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import Reading
+from dirinet.formats.tables import Reading, rereadable
 from dirinet.learning import fitting
 from dirinet.learning.covariates import covariates_alone, has_complete_links
 from dirinet.learning.em import notices_about
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dirinet._effect import Effect
+    from dirinet._effects import Effects
     from dirinet.reports.trust.fit_check import FitCheck
 
 _MOST_CELLS_SHOWN = 400
@@ -176,20 +178,25 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
     # Answers
 
     @overload
-    def query(self, event: Mapping[Any, Any], given: Any = None, do: Any = None) -> Answer: ...
+    def query(
+        self, event: Mapping[Any, Any], given: Any = None, do: Any = None, *, step: int | None = None
+    ) -> Answer: ...
 
     @overload
-    def query(self, event: str, given: Any = None, do: Any = None) -> Any: ...
+    def query(self, event: str, given: Any = None, do: Any = None, *, step: int | None = None) -> Any: ...
 
-    def query(self, event: Any, given: Any = None, do: Any = None) -> Any:
+    def query(self, event: Any, given: Any = None, do: Any = None, *, step: int | None = None) -> Any:
         """P(event | given, do(...)), with its uncertainty: an `Answer`.
 
         Each part is a dict from variables to states, where a list of states means any of them. In `given`,
         a dict of numbers by state is a likelihood finding. A numeric variable takes a number, or a range such
         as "<2500" or (20, 30). `event` may also be the whole question as text: "lung=yes | xray=yes,
         do(smoke=no)". With no state, as in "lung | xray=yes", it gives `beliefs`.
+
+        Over time, the question is about one `step` of a new sequence, from 1. Earlier values are "lag(y)" and
+        so on, and an intervention is kept up from the first step.
         """
-        return self._probability(event, given, do)
+        return self._at(step)._probability(event, given, do)
 
     def effect(
         self,
@@ -226,6 +233,24 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         from dirinet._effect import effect
 
         return effect(self._fitted, outcome, treatment, population, given, data, step, **reading)
+
+    def effects(self, outcome: Any, treatment: Any, *arguments: Any, **options: Any) -> "Effects":
+        """The `effect` of each level of a treatment against each earlier one. The other arguments are its.
+
+        `treatment` is a variable's name; or {name: levels}, or "name=a,b,c".
+        """
+        from dirinet._effects import Effects
+        from dirinet.questions.effects.contrast import pairs_in
+
+        pairs = pairs_in(self._at(options.get("step"))._draws.network, treatment)
+        if options.get("data") is not None:
+            options["data"] = rereadable(options["data"])
+        return Effects(
+            {
+                tuple(map(label, *pair.values())): self.effect(outcome, pair, *arguments, **options)
+                for pair in pairs
+            }
+        )
 
     def predict(
         self,

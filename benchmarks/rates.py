@@ -242,8 +242,8 @@ def shuffled_lines(runs: int) -> Iterator[Line]:
             effect = post.effect("death=1", "quit=1,0")
         lower, upper = np.quantile(effect.ratio._defined, [0.025, 0.975])
         excluded += not lower <= 1 <= upper
-        warned += any("add the term" in warning for warning in effect._analysis.warnings)
-    line = rate_line("A term is said to be missing", "false alarms", warned, runs)
+        warned += bool(effect._analysis.warnings)
+    line = rate_line("It warns", "false alarms", warned, runs)
     rate = {"Rate": f"{excluded / runs:.1%}", "Verdict": _verdict(runs, PROMISED, excluded)}
     yield line | {"Study": "The ratio's interval excludes 1", "Counts": "false effects"} | rate
     yield line

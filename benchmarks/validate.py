@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage import coverage_lines
+from benchmarks.effects import effect_lines
 from benchmarks.groups import group_lines
 from benchmarks.noise import noise_lines
 from benchmarks.rates import all_rates
@@ -114,6 +115,12 @@ All the checks together, on true models with nodes, ties or time:
 {whole_models}
 
 ## Effects
+
+The studies are in `benchmarks/effects.py`, with 200 runs each. The model of the outcome has main effects
+only. Coverage is how often the 95% interval held the truth, and its target is 90%. Width is against the
+uncorrected interval's, and its target is 1.2 or less where the model is right.
+
+{effects}
 
 A logistic model of death with four confounders, in 1,500 made-up cases like those of the NHEFS study. The
 treatment is shuffled in each run, so about 5 in 100 of `effect`'s intervals should exclude 1.
@@ -264,6 +271,7 @@ def tables() -> dict[str, Iterator[dict[str, str]]]:
         "thin_networks": network_lines(8),
         "noise": noise_lines(200),
         "groups": group_lines(200),
+        "effects": effect_lines(200),
         **all_rates(),
     }
 

@@ -15,7 +15,6 @@ from dirinet.core.text import counted
 from dirinet.learning.covariates import linked_with
 from dirinet.learning.groups import for_groups
 from dirinet.learning.identifiability import firm_rows
-from dirinet.posterior.caching import once_for_each
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.effects.contrast import Contrast
 from dirinet.questions.effects.correction import Correction
@@ -25,10 +24,12 @@ from dirinet.questions.effects.sample import Sample, Source
 from dirinet.questions.effects.standardised import Averages, Standardised
 from dirinet.questions.effects.study import study_of
 from dirinet.questions.effects.weighting import Weighting
+from dirinet.questions.time.unrolled import Unrolled
 
 DOUBLY_ROBUST = "doubly robust"
 G_FORMULA = "g-formula"
 _FEW_CASES = 10
+_NO_OUTCOMES = "an arm has no case at hand that shows the outcome"
 _CAUSAL = (
     "The effect is causal only if the graph is right: no common cause of the treatment and the outcome may "
     "be left out, and nothing adjusted for may be a result of the treatment."
@@ -71,8 +72,8 @@ def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source 
         study, data = study or data, None
     for source in filter(None, (study, data)):
         _refuse_gaps_filled_blindly(fitted, contrast, source.cases)
-    if study and not (data or study.is_survey) and (within := study.groupings_crossed_by(contrast)):
-        fitted = _for_own_groups(fitted, within)
+    if fitted.model.groups:
+        fitted = _with_own_groups(fitted, contrast, study, data)
         contrast = ask(fitted)
         study = study_of(fitted, contrast)
     unseen = model_identification(fitted).variables
@@ -82,6 +83,8 @@ def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source 
     averages = Averages(sample, Correction(weighting) if weighting and not obstacle else None)
     overlap = overlap_of(sample, weighting)
     warnings = [*_unidentified(contrast, unseen), *overlap.warnings, *_few_cases(sample)]
+    if obstacle == _NO_OUTCOMES and not overlap.warnings:
+        warnings.append(f"It rests on the model of the outcome alone, since {obstacle}.")
     plain = Analysis(
         fitted,
         contrast,
@@ -116,16 +119,16 @@ def _is_study(data: Source, study: Source | None, contrast: Contrast) -> bool:
     )
 
 
-@once_for_each
-def _by_groupings(fitted: Fitted) -> dict[tuple[str, ...], Fitted]:
-    return {}
-
-
-def _for_own_groups(fitted: Fitted, names: tuple[str, ...]) -> Fitted:
-    """The same one each time, so that two effects' draws are paired."""
-    if names not in (kept := _by_groupings(fitted)):
-        kept[names] = for_groups(fitted.whole, names)
-    return kept[names]
+def _with_own_groups(fitted: Fitted, contrast: Contrast, study: Source | None, data: Source | None) -> Fitted:
+    """With each case's own effect for the groups that may confound the treatment, or that last over time."""
+    if isinstance(contrast.network, Unrolled) and fitted.model.groups:
+        if data:
+            raise DirinetError(
+                "With groups over time, an effect is for the fitted sequences. Leave `data` out."
+            )
+        return fitted.whole
+    crossed = study.groupings_crossed_by(contrast) if study and not data else ()
+    return for_groups(fitted.whole, crossed) if crossed else fitted
 
 
 def _obstacle(sample: Sample, weighting: Weighting | None) -> str:
@@ -138,7 +141,7 @@ def _obstacle(sample: Sample, weighting: Weighting | None) -> str:
     if sample.has_hidden:
         return "a confounder is hidden"
     if weighting is None or not weighting.arm_weights().any(axis=1).all():
-        return "an arm has no case at hand that shows the outcome"
+        return _NO_OUTCOMES
     return ""
 
 

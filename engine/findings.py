@@ -79,6 +79,8 @@ class Findings:
                 raise DirinetError(f"{network.variables[variable]!r} is a decision. Give it one option.")
             held[variable] = finding
         found = {v: finding for v, finding in found.items() if v not in chosen}
+        held = network._kept_up(held)
+        set_to = network._kept_up(set_to)
         return Findings(network._setting([*held, *set_to]), found, held, ranges, set_to)
 
     def __str__(self) -> str:

@@ -20,6 +20,8 @@ LEVEL = 0.01
 """The chance that a node which lacks nothing gets a term."""
 _MOST_POWER = 4
 _MOST_COLUMNS = 100
+_MANY_CANDIDATES = 200
+"""Of more, those that show nothing are tried again only when the others are used up."""
 
 
 def needed_terms(
@@ -30,14 +32,20 @@ def needed_terms(
     Each p is multiplied by `others` too, where this search is one test of several.
     """
     price = math.log(completions[0][-1].size + 1)  # of a coefficient, as in BIC
+    idle = set[str]()
     while True:
-        scores = _scores(node, completions)
-        adjusted = {term: score.p * len(scores) * others for term, score in scores.items()}
+        scores = _scores(node, completions, idle)
+        adjusted = {term: score.p * (len(scores) + len(idle)) * others for term, score in scores.items()}
         worth = {t: s.gain - price * s.freedom for t, s in scores.items() if adjusted[t] <= LEVEL}
         term = max(worth, key=worth.__getitem__, default="")
+        if idle and not term:
+            idle.clear()
+            continue
         yield node, scores, term, adjusted.get(term, 1.0)
         if not term:
             return
+        if len(scores) > _MANY_CANDIDATES:
+            idle |= {own for own, score in scores.items() if score.p > LEVEL}
         node = node.afresh(terms=[*node.node.options.get("terms", ()), term])
 
 
@@ -76,9 +84,11 @@ def term_columns(node: Distribution, term: Term, values: FamilyValues) -> Floats
     return terms.columns(values)[1:, 0, :, 0].T
 
 
-def _scores(node: Distribution, completions: Sequence[FamilyValues]) -> dict[str, Score]:
+def _scores(node: Distribution, completions: Sequence[FamilyValues], skipped: set[str]) -> dict[str, Score]:
     """Of the candidates that the cases can tell from the node's own terms."""
-    found: dict[Term, list[Score]] = {term: [] for term in candidate_terms(node)}
+    found: dict[Term, list[Score]] = {
+        term: [] for term in candidate_terms(node) if term_text(node, term) not in skipped
+    }
     for values in completions:
         if not found or not values[-1].size:
             return {}

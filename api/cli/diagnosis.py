@@ -24,6 +24,7 @@ Given = Annotated[
     ),
 ]
 Do = Annotated[list[str] | None, typer.Option(metavar="NAME=STATE", help="An intervention. Repeatable.")]
+Step = Annotated[int | None, typer.Option(help="For a model over time, the step to ask about, from 1.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")]
 
 
@@ -94,3 +95,12 @@ def _footing(frame: "pd.DataFrame") -> str:
     how = "exact" if attributes["is_exact"] else "approximate"
     intervals = f"Intervals are {attributes['interval']}, from {attributes['draws']:,} draws."
     return f"The column {frame.columns[0]!r} is {how}. {intervals}"
+
+
+def at_step(source: Any, step: int | None) -> Any:
+    """What answers for one step of a posterior over time, or else the source itself."""
+    if hasattr(source, "query"):
+        return source._at(step)
+    if step is not None:
+        raise DirinetError("--step needs the posterior of a model over time.")
+    return source

@@ -248,6 +248,10 @@ class Network(Model):
         }
         return {"structure": structure | dict.fromkeys(groupings, ())}
 
+    def _kept_up[T](self, settings: dict[int, T]) -> dict[int, T]:
+        """The interventions that these imply. They are more only in a network that spans several steps."""
+        return settings
+
     def _setting(self, variables: Iterable[int]) -> Self:
         """The network in which to set these variables. It has the same points.
 

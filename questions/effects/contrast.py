@@ -1,12 +1,13 @@
 """Which effect is asked for, and what the graph says of it."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import find, quote
+from dirinet.core.labels import find, quote, several
 from dirinet.core.network.conditions import Likelihood
 from dirinet.core.network.model import Network
 from dirinet.core.network.question_text import parse_arms
@@ -19,6 +20,8 @@ from dirinet.questions.mixed.targets import Target
 from dirinet.questions.time.unrolled import Unrolled
 
 POPULATIONS = ("all", "treated", "control")
+MOST_LEVELS = 8
+"""Of a treatment that are told apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,6 @@ class Contrast:
         """From the arguments of `Posterior.effect`, which it checks."""
         name, values = _treatment(network, treatment)
         treated, control = (Findings.of(network, do={name: value}) for value in values)
-        if isinstance(network, Unrolled):
-            treated = network.sustained(treated)
-            control = network.sustained(control)
         contrast = Contrast(
             _outcome(network, outcome),
             network._position(name),
@@ -204,5 +204,28 @@ def _treatment(network: Network, treatment: Any) -> tuple[str, Any]:
             return network._name(name), values
     raise DirinetError(
         'The treatment is one variable with its treated and its control value: {"drug": ("yes", "no")}, or '
-        f'"drug=yes,no" in text; not {treatment!r:.80}.'
+        f'"drug=yes,no" in text; not {treatment!r:.80}. For every pair of its levels, use `effects`.'
     )
+
+
+def pairs_in(network: Network, treatment: Any) -> list[dict[str, tuple[Any, Any]]]:
+    """Each level against each earlier one. The treatment is a variable's name, or it with some levels."""
+    if not isinstance(treatment, Mapping) and (
+        find(treatment, network.variables) is not None or "=" not in str(treatment)
+    ):
+        if (name := network._name(treatment)) in network.numeric:
+            raise DirinetError(
+                f'{name!r} is a number, so list the values to compare, as in "{name}=0,10,20".'
+            )
+        treatment = {name: network.states(name)}
+    named = parse_arms(treatment) if isinstance(treatment, str) else treatment
+    if not isinstance(named, Mapping) or len(named) != 1:
+        raise DirinetError(
+            f'The treatment is one variable, as in "drug" or "drug=a,b,c"; not {treatment!r:.80}.'
+        )
+    ((name, given),) = named.items()
+    if not 2 <= len(levels := list(several(given))) <= MOST_LEVELS:
+        raise DirinetError(
+            f'Every pair is for 2 to {MOST_LEVELS} levels, not {len(levels)}. List them, like "{name}=a,b,c".'
+        )
+    return [{name: (treated, control)} for control, treated in itertools.combinations(levels, 2)]

@@ -44,6 +44,8 @@ class Source(NamedTuple):
 
     def groupings_crossed_by(self, contrast: Contrast) -> tuple[str, ...]:
         """Those within whose groups the treatment varies. They may confound it, as any covariate may."""
+        if self.is_survey:
+            return ()
         is_seen = self.cases.codes[contrast.treatment] != GAP
         values = self.cases.values(contrast.network._graph, contrast.treatment)[is_seen]
         return tuple(
@@ -86,7 +88,7 @@ class Sample:
         named = [v for v in (*self.covariates, *contrast.among.variables) if v not in unseen]
         parts = []
         if study is not None:
-            lacks_outcomes = (study.cases.codes[outcome] == GAP).any()
+            lacks_outcomes = np.ptp(1 * (study.cases.codes[outcome] == GAP).any(axis=0)) > 0
             parts.append(self._rows(study, self.others if lacks_outcomes else [*named, *contrast.treatments]))
         if target is not None:
             parts.append(self._rows(target, named))
@@ -98,7 +100,7 @@ class Sample:
             own._replace(codes=np.pad(own.codes, (0, int(self.is_target.sum()))))
             for own in parts[0].groupings
         )
-        self.crossed = study.groupings_crossed_by(contrast) if study and not study.is_survey else ()
+        self.crossed = study.groupings_crossed_by(contrast) if study else ()
         self.units, self.sizes = _units(parts)
         self.outcomes = np.where(self.is_target, np.nan, self._outcomes())
         """NaN where it is missing, or was not left to follow from the treatment."""
@@ -214,9 +216,11 @@ class Sample:
         if self.points and share.any():
             for part in filter(np.any, (share * self.is_target, share * ~self.is_target)):
                 share[part > 0] = self._nearness(cases, np.flatnonzero(part))
-        values = cases.values(contrast.network._graph, contrast.treatment)
+        graph = contrast.network._graph
+        by_step = np.array([cases.values(graph, v) for v in contrast.treatments])
+        values = cases.values(graph, contrast.treatment)
         treated, control = contrast.doses
-        arms = np.select([values == treated, values == control], [0, 1], NEITHER)
+        arms = np.select([(by_step == dose).all(axis=0) for dose in contrast.doses], [0, 1], NEITHER)
         in_population = share * (self.is_target if self.is_target.any() else 1)
         if contrast.population != "all":
             in_population *= arms == (contrast.population == "control")

@@ -156,8 +156,9 @@ class Averages:
         def uniforms(v: int) -> Floats:
             rng = np.random.default_rng([v, stream, rows[0]])
             ranks = np.arange(self._pairs)[:, None] + stratified(rng, len(rows), self._pairs).T
-            half = rng.permuted(ranks, axis=0)[..., None] / (2 * self._pairs)
-            return np.concatenate([half, 1 - half.clip(2**-53)])
+            half = (rng.permuted(ranks, axis=0)[..., None] / (2 * self._pairs)).clip(2**-53)
+            either = np.where(rng.random(half.shape) < 0.5, half, 1 - half)
+            return np.concatenate([either, 1 - either])
 
         contrast = self.sample.contrast
         held = dict(

@@ -10,7 +10,7 @@ from dirinet.engine.data.simulation import blank_cases
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.effects.contrast import Contrast
 from dirinet.questions.effects.sample import Grouping, Source
-from dirinet.questions.time.unrolled import Unrolled
+from dirinet.questions.time.unrolled import Unrolled, first_steps
 
 
 def study_of(fitted: Fitted, contrast: Contrast) -> Source | None:
@@ -20,8 +20,9 @@ def study_of(fitted: Fitted, contrast: Contrast) -> Source | None:
         cases = _counted(fitted, contrast)
         return None if cases is None else Source(cases, fitted.summary.is_survey)
     model = whole.model
+    firsts = first_steps(whole.cases)
     groupings = tuple(
-        Grouping(model._axes(name)[-1], whole.cases.codes[model._position(name)].astype(int))
+        Grouping(model._axes(name)[-1], whole.cases.codes[model._position(name), firsts].astype(int))
         for name in model._groupings
     )
     network = contrast.network

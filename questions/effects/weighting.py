@@ -19,12 +19,11 @@ from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.newton import laplace
 from dirinet.core.states import States
 from dirinet.learning.choice import MOST_CASES, with_terms
+from dirinet.questions.effects.contrast import MOST_LEVELS
 from dirinet.questions.effects.sample import Completion, Grouping, Sample
 
 HEAVIEST = 100
 """No weight is more than this."""
-_MOST_STATES = 8
-"""Of a treatment that are told apart. Past it, those of neither arm count as one."""
 
 
 class Chances:
@@ -98,7 +97,7 @@ class Weighting(NamedTuple):
         labels = first.arms
         if not np.isin([0, 1], labels[in_study]).all():
             return None
-        if not contrast.is_dose and contrast.network._graph.n_states[contrast.treatment] <= _MOST_STATES:
+        if not contrast.is_dose and contrast.network._graph.n_states[contrast.treatment] <= MOST_LEVELS:
             labels = np.where(labels < 2, labels, 3 + first.cases.codes[contrast.treatment])
         varying = [own for own in sample.groupings if own.axis.name in sample.crossed]
         treatment = Chances(sample, labels, in_study, sample.covariates, rng, n_draws, varying)

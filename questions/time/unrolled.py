@@ -22,7 +22,6 @@ from dirinet.core.network.model import Network
 from dirinet.core.sequences.dynamic import Dynamic, lagged
 from dirinet.core.validate import whole_number
 from dirinet.engine.data.simulation import blank_cases
-from dirinet.engine.findings import Findings
 
 _MOST_STEPS = 200
 
@@ -41,18 +40,11 @@ class Unrolled(Network):
     def family_of(self, name: str) -> str:
         return self._origins[name][1].name
 
-    def sustained(self, findings: Findings) -> Findings:
+    def _kept_up[T](self, settings: dict[int, T]) -> dict[int, T]:
         """A variable that is set at the last step is set at the earlier ones too, unless they are named."""
-
-        def at_all_steps[T](values: dict[int, T]) -> dict[int, T]:
-            by_name = {self.variables[v]: value for v, value in values.items()}
-            return values | {
-                v: by_name[variable]
-                for v, variable in enumerate(map(self.variable_of, self.variables))
-                if variable in by_name and v not in findings.variables
-            }
-
-        return replace(findings, do=at_all_steps(findings.do), set_to=at_all_steps(dict(findings.set_to)))
+        by_name = {self.variables[v]: value for v, value in settings.items()}
+        variables = enumerate(map(self.variable_of, self.variables))
+        return {v: by_name[variable] for v, variable in variables if variable in by_name} | settings
 
     def cases(self, sequences: Cases) -> Cases:
         """One for each sequence. Steps past its end are gaps."""
@@ -104,7 +96,9 @@ def network_at(model: Model, step: Any) -> Network:
     variables = {name: family.child.variable for name, _, family in copies}
     structure = {
         name: [
-            p.variable if p.lag == STATIC else lagged(p.variable, step - 1 - at + p.lag).name
+            p.variable
+            if p.variable in model.static
+            else lagged(p.variable, step - 1 if p.lag == STATIC else step - 1 - at + p.lag).name
             for p in family.parents
         ]
         for name, at, family in copies
@@ -123,6 +117,7 @@ def network_at(model: Model, step: Any) -> Network:
         hidden=by_copy(dict.fromkeys(model.hidden)),
         nodes={name: model._nodes[family.name] for name, _, family in copies if family.name in model._nodes},
         covariates=(),
+        groups=model.groups,
     )
 
 

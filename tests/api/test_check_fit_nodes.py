@@ -76,18 +76,6 @@ def test_a_mistyped_number_is_the_oddest_value_even_with_gaps():
     assert len(found.plot_residuals().axes) == 4
 
 
-def test_an_effect_passes_on_the_term_that_biases_it():
-    study = rates.Regression(dn.Gaussian(), 400, lambda rng, d: rng.normal(2 * (d.A ^ d.B)))
-    with pytest.warns(dn.DirinetWarning, match="add the term 'A:B'.*may be biased"):
-        wrong = dn.fit(study.model, study.data(1), seed=1).effect("Y", "X=1,0")
-    assert wrong.difference.interval()[0] > 0.5
-    assert "'A:B'" in wrong.notes[0]
-    mended = dn.fit(study._replace(node=dn.Gaussian(terms=["A:B"])).model, study.data(1), seed=1)
-    right = mended.effect("Y", "X=1,0")
-    assert abs(right.difference.mean) < 3 * right.difference.sd
-    assert not any("add the term" in note for note in right.notes)
-
-
 def test_tied_raters_who_copy_each_other_have_a_residual():
     model = rates.TWO_CLASSES.replace(tied=[["A", "B", "C"]])
     found = dn.fit(model, rates.five_items(1, copied=0.5), method="gibbs", **QUICK).check_fit(seed=1)

@@ -161,6 +161,7 @@ CALLS = {
     "query": lambda s: s.answer.interval()[0] < s.answer.predictive < s.answer.interval()[1],
     "expect": lambda s: options(s)["yes"].mean > options(s)["no"].mean,
     "decide": lambda s: s.post.decide(options(s)).index[0] == "yes",
+    "effects": lambda s: s.post.effects(s.event, {"A": ["no", "yes"]})["yes", "no"].difference.mean > 0,
     "effect": lambda s: s.post.effect(s.event, "A=yes,no").difference.interval()[0] > 0,
     "beliefs": lambda s: (
         s.post.beliefs({"Y": "yes" if s.values else 7}).loc[("A", "yes"), "mean"] > s.post.query("A=yes").mean

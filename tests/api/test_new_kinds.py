@@ -103,12 +103,10 @@ def test_a_missing_arc_is_found(toy):
 def test_a_check_that_does_not_apply_says_so(toy):
     check = toy.post.check_fit(replicates=100, seed=1)
     skipped = " ".join(note for note in check.notes if " of Y " in note)
-    of_effect = " ".join(toy.post.effect(toy.event, "A=yes,no").notes)
     is_bare = toy.kind == "waiting"
     assert check.fits
     assert set(check.assumptions.check) == ({"coefficients"} if is_bare else {"coefficients", "terms"})
     assert ("not checked for missing terms" in skipped) == is_bare
-    assert ("not checked for missing terms" in of_effect) == is_bare
     assert ("around its mean was not checked" in skipped) == is_bare
 
 

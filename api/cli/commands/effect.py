@@ -22,7 +22,9 @@ def command(
     treatment: Annotated[
         str,
         typer.Argument(
-            metavar="TREATMENT", help="A variable, its treated value and its control value: drug=yes,no."
+            metavar="TREATMENT",
+            help="A variable, its treated value and its control value: drug=yes,no. "
+            "With more values, or with none, each pair is compared.",
         ),
     ],
     reading: Reading,
@@ -34,7 +36,7 @@ def command(
         str | None,
         typer.Option(metavar="DATA", help="A target population, in place of the fitted cases."),
     ] = None,
-    step: Annotated[int | None, typer.Option(help="For a model over time, the outcome's step.")] = None,
+    step: diagnosis.Step = None,
     uncorrected: Annotated[bool, typer.Option("--uncorrected", help="Give the plain g-formula.")] = False,
     confounding: Annotated[
         bool, typer.Option("--confounding", help="Show what an unmeasured confounder could do.")
@@ -48,20 +50,23 @@ def command(
 ) -> None:
     """Find the effect of a treatment: a difference, a ratio and an odds ratio, with intervals."""
     from dirinet._posterior import load
+    from dirinet.core.labels import several
+    from dirinet.core.network.question_text import parse_arms
 
     loaded = load(posterior)
     subgroup = diagnosis.conditions(given, None)["given"]
-    effect = loaded.effect(outcome, treatment, population, subgroup, data=data, step=step, **reading)
-    effect = effect.uncorrected if uncorrected else effect
-    effect._warn()
-    hidden = {"confounding": effect.confounding(prob=prob)} if confounding else {}
+    is_pair = [len(values) for values in parse_arms(treatment).values()] == [2]
+    ask = loaded.effect if is_pair else loaded.effects
+    result = ask(outcome, treatment, population, subgroup, data=data, step=step, **reading)
+    result = result.uncorrected if uncorrected else result
+    effects = list(several(result))
+    for effect in effects:
+        effect._warn()
+    hidden = [effect.confounding(prob=prob) for effect in effects if confounding]
     if as_json:
-        show_json(
-            effect._as_dict(prob)
-            | {name: own._as_dict() for name, own in hidden.items()}
-            | {"report": report}
-        )
+        more = {"confounding": [own._as_dict() for own in hidden]} if hidden else {}
+        show_json(result._as_dict(prob) | more | {"report": report})
     else:
-        show(effect._text(prob), *hidden.values())
-    write_report(loaded, report, questions=[effect], cases=cases)
+        show(result._text(prob), *hidden)
+    write_report(loaded, report, questions=effects, cases=cases)
     finish(loaded.converged)

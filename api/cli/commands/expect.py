@@ -27,6 +27,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME", help="Compare setting this variable to each of its states. Repeatable."),
     ] = None,
+    step: diagnosis.Step = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:
@@ -35,7 +36,7 @@ def command(
     from dirinet.questions.diagnosis.decisions import choices
 
     opened = diagnosis.opened(posterior)
-    source, *conditions = opened._about_group(**diagnosis.conditions(given, do))
+    source, *conditions = diagnosis.at_step(opened, step)._about_group(**diagnosis.conditions(given, do))
     network = source._draws.network
     findings = Findings.of(network, *conditions)
     payoffs = [_payoff(network, text) for text in values]

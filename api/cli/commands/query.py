@@ -25,6 +25,7 @@ def command(
         str | None, typer.Option(metavar="QUESTION", help="Divide by this answer: a ratio.")
     ] = None,
     minus: Annotated[str | None, typer.Option(metavar="QUESTION", help="Subtract this answer.")] = None,
+    step: diagnosis.Step = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show which rows make it uncertain.")] = False,
     sensitivity: Annotated[bool, typer.Option("--sensitivity", help="Show it under other priors.")] = False,
     prob: options.Prob = 0.95,
@@ -38,13 +39,13 @@ def command(
         raise DirinetError("Give --over or --minus, not both.")
     source = diagnosis.opened(posterior)
     if parse_beliefs(question) and over is None and minus is None and not (explain or sensitivity):
-        frame = source._beliefs_asked_by(question, None, None, prob)
+        frame = diagnosis.at_step(source, step)._beliefs_asked_by(question, None, None, prob)
         return diagnosis.deliver(source, frame, diagnosis.beliefs_heading(frame.attrs), None, as_json)
     if (explain or sensitivity) and not hasattr(source, "query"):
         raise DirinetError(
             "--explain and --sensitivity need a posterior. A network's tables are taken as known."
         )
-    ask = partial(_asked, source)
+    ask = partial(_asked, diagnosis.at_step(source, step))
     answer = answer_text(ask, question)
     if over is not None:
         answer /= ask(over)
@@ -71,8 +72,8 @@ def _asked(source: Any, text: str) -> Any:
         raise DirinetError(
             f'This needs a single probability, and {text!r} names no state. Write it as "lung=yes".'
         )
-    if hasattr(source, "query"):
-        return source.query(text)
+    if hasattr(source, "decide"):
+        return source._probability(text, None, None)
     states, ranges, findings = checked_question(source, text, None, None)
     return _Known(f"P({findings.after({**states, **ranges})})", source.probability(text))
 
