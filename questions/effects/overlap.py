@@ -21,6 +21,8 @@ BANDS = np.linspace(0, 1, 11)
 _FAR = math.log(19)
 _FAR_DOSE = 4.0
 _TOO_MANY = 0.1
+_FEWEST_SHOWN = 3
+"""The mean of fewer cases would give their own values away."""
 
 
 class Overlap(NamedTuple):
@@ -95,12 +97,16 @@ def balance_of(sample: Sample, weights: Floats | None) -> list[Balance]:
     for name, state, values in covariate_columns(sample, sample.cases):
         is_seen = ~np.isnan(values)
         seen = values[is_seen]
+        if len(np.unique(seen[frequencies[:, is_seen].any(axis=0)])) < 2:
+            continue
         with np.errstate(invalid="ignore", divide="ignore"):
             shares = _shares(frequencies[:, is_seen])
             means = shares @ seen
             sd = np.sqrt((shares * (seen - means[:, None]) ** 2).sum() / 2)
             weighted = np.full(2, np.nan) if weights is None else _shares(weights[:, is_seen]) @ seen
             before, after = (np.subtract(*own) / sd for own in (means, weighted))
+        if ((frequencies[:, is_seen] > 0) @ sample.individuals[is_seen]).min() < _FEWEST_SHOWN:
+            means[:] = before = after = np.nan
         missing = float(frequencies[:, ~is_seen].sum())
         lines.append(
             Balance(name, state, float(means[0]), float(means[1]), missing, float(before), float(after))
