@@ -6,7 +6,7 @@ Gaps are filled in several times, each from its own draw of the posterior, and t
 
 import copy
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,6 +29,10 @@ _COMPLETIONS = 50
 _COMPLETIONS_IF_LARGE = 20
 _MANY_VALUES = 50_000
 _MOST_COPIES = 20_000
+_MANY_ROWS = 5_000
+"""Fewer are the same for every effect, so that any two effects share their bootstrap."""
+RUN = 256
+"""Rows that are worked on at once."""
 
 
 class Grouping(NamedTuple):
@@ -102,7 +106,8 @@ class Sample:
         )
         self.crossed = study.groupings_crossed_by(contrast) if study else ()
         self.units, self.sizes = _units(parts)
-        self.outcomes = np.where(self.is_target, np.nan, self._outcomes())
+        self.n_groups = int(self.units[:, ~self.is_target].max()) + 1 if self.groupings else 0
+        self.outcomes = np.where(self.is_target, np.nan, np.concatenate([part.outcomes for part in parts]))
         """NaN where it is missing, or was not left to follow from the treatment."""
         self.points = {} if self.has_hidden else contrast.subgroup.numbers
         """The numbers that the subgroup holds at one value."""
@@ -131,11 +136,23 @@ class Sample:
         """Each as (1, rows, 1)."""
         return [cases.values(self.contrast.network._graph, v)[None, rows, None] for v in variables]
 
-    def drawn_weights(self, unit_draws: Floats, rows: Ints) -> Floats:
-        """(rows, draws) of the Bayesian bootstrap, from Gamma(`sizes`) variables of shape (units, draws)."""
-        weights = self.cases.frequencies[rows, None]
-        for units in self.units[:, rows]:
-            weights = weights * unit_draws[units] / self.sizes[units, None]
+    def bootstrap(self, seed: Sequence[int], n: int) -> Callable[[Ints], Floats]:
+        """`n` draws of the Bayesian bootstrap's weights (rows, draws), for rows that lie in one `RUN`."""
+        seed = [*seed, np.count_nonzero(~self.is_target)]
+        of_groups = np.random.default_rng(seed).standard_exponential((self.n_groups, n))
+
+        def weights(rows: Ints) -> Floats:
+            first = rows[0] - rows[0] % RUN
+            is_grouped = ~self.is_target[rows] & bool(self.groupings)
+            drawn = np.empty((len(rows), n))
+            if not is_grouped.all():
+                sizes = self.individuals[first : rows[-1] + 1, None]
+                rng = np.random.default_rng([*seed, 1 + first])
+                drawn = (rng.standard_gamma(sizes, (len(sizes), n)) / sizes)[rows - first]
+            if is_grouped.any():
+                drawn[is_grouped] = of_groups[self.units[:, rows[is_grouped]]].prod(axis=0)
+            return drawn * self.cases.frequencies[rows, None]
+
         return weights
 
     def effective_units(self, weights: Floats) -> float:
@@ -145,41 +162,40 @@ class Sample:
 
     def _rows(self, source: Source, needed: list[int]) -> "_Rows":
         """Where rows are plain counts, like ones are merged, and one with a gap is split into its cases."""
-        cases = source.cases
-        rows = np.flatnonzero(cases.frequencies)
-        if not (source.is_survey or source.groupings):
-            is_whole = (cases.codes[needed] != GAP).all(axis=0) & (not self.has_hidden)
-            cases = self._only([*needed, *self.contrast.outcome.variables], cases, is_whole).distinct()[0]
-            rows = np.flatnonzero(cases.frequencies)
+        is_plain = not (source.is_survey or source.groupings)
+        cases = source.cases.distinct()[0] if is_plain else source.cases
+        outcomes = self._outcomes(cases)
+        if is_plain and len(cases) > _MANY_ROWS and not self.has_hidden:
+            cases, outcomes = self._condensed(cases, outcomes, needed)
         has_gaps = (cases.codes[needed] == GAP).any(axis=0)
-        copies = np.ones(len(cases), int)
+        copies = 1 * (cases.frequencies > 0)
         if has_gaps.any() and not (source.is_survey or self.has_hidden):
             weights = cases.frequencies[has_gaps]
             copies[has_gaps] = np.ceil(weights * min(1, _MOST_COPIES / max(weights.sum(), 1)))
-        rows = rows.repeat(copies[rows])
+        rows = np.arange(len(cases)).repeat(copies)
         cases = replace(cases.take(rows), weights=cases.frequencies[rows] / copies[rows])
         groupings = tuple(own._replace(codes=own.codes[rows]) for own in source.groupings)
-        return _Rows(
-            cases, np.ones(len(rows)) if source.is_survey else cases.frequencies, has_gaps[rows], groupings
-        )
+        individuals = np.ones(len(rows)) if source.is_survey else cases.frequencies
+        return _Rows(cases, outcomes[rows], individuals, has_gaps[rows], groupings)
 
-    def _only(self, kept: list[int], cases: Cases, chosen: Bools) -> Cases:
-        """With all other variables made gaps in the chosen cases."""
-        contrast = self.contrast
-        is_dropped = ~np.isin(range(len(cases.codes)), kept)[:, None] & chosen
+    def _condensed(self, cases: Cases, outcomes: Floats, needed: list[int]) -> tuple[Cases, Floats]:
+        """Cases that show the same in all that is `needed` become two rows, and one for missing outcomes."""
+        is_whole = (cases.codes[needed] != GAP).all(axis=0)
+        is_dropped = ~np.isin(range(len(cases.codes)), needed)[:, None] & is_whole
         numbers = cases.numbers
         if numbers is not None:
-            numbers = np.where(is_dropped[contrast.network._graph.n_states == 0], np.nan, numbers)
+            numbers = np.where(is_dropped[self.contrast.network._graph.n_states == 0], np.nan, numbers)
+        marks = None if cases.intervened is None else cases.intervened & ~is_whole
         codes = np.where(is_dropped, np.int16(GAP), cases.codes)
-        if cases.intervened is None:
-            return replace(cases, codes=codes, numbers=numbers)
-        marks = cases.intervened & ~is_dropped
-        marks[contrast.outcome.variables[0]] |= chosen & cases.intervened[contrast.affected].any(axis=0)
-        return replace(cases, codes=codes, numbers=numbers, intervened=marks)
+        kinds, kind = replace(cases, codes=codes, numbers=numbers, intervened=marks).distinct()
+        is_seen = ~np.isnan(outcomes)
+        seen = _two_points(kind, np.nan_to_num(outcomes), cases.frequencies * is_seen)
+        values = np.column_stack([*seen[0], np.full(len(kinds), np.nan)])
+        weights = np.column_stack([*seen[1], np.bincount(kind, cases.frequencies * ~is_seen)])
+        return replace(kinds.take(np.nonzero(weights)[0]), weights=weights[weights > 0]), values[weights > 0]
 
-    def _outcomes(self) -> Floats:
+    def _outcomes(self, cases: Cases) -> Floats:
         contrast = self.contrast
-        cases = self.cases
         outcome = contrast.outcome
         if outcome.number is None:
             values = 1.0 * self._fit(cases, Findings(contrast.network, outcome.states, {}, outcome.ranges))
@@ -265,10 +281,25 @@ class Sample:
 
 class _Rows(NamedTuple):
     cases: Cases
+    outcomes: Floats
     individuals: Floats
     """How many independent cases each row stands for. A survey's stands for one, whatever its weight."""
     has_gaps: Bools
     groupings: tuple[Grouping, ...]
+
+
+def _two_points(kind: Ints, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """(2, kinds) values and weights with each kind's total, mean, variance and skewness: Gauss's
+    rule."""
+    totals = np.bincount(kind, weights)
+    shares = weights / np.where(totals, totals, 1)[kind]
+    means = np.bincount(kind, shares * values)
+    sds = np.sqrt(np.bincount(kind, shares * (values - means[kind]) ** 2))
+    varies = sds > 1e-12 * np.abs(means)
+    skews = np.bincount(kind, shares * ((values - means[kind]) / np.where(varies, sds, 1)[kind]) ** 3)
+    low, high = skews / 2 + np.sqrt(1 + skews**2 / 4) * [[-1], [1]]
+    points = (means + sds * [low, high]).clip(values.min(), values.max())
+    return points, totals * np.where(varies, [high, -low] / (high - low), [[1], [0]])
 
 
 def _units(parts: Sequence[_Rows]) -> tuple[Ints, Floats]:

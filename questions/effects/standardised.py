@@ -9,20 +9,20 @@ them. The same pass over the cases gathers what the `Correction` needs.
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, chunks, log
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log
 from dirinet.core.errors import LimitError
 from dirinet.core.progress import report_progress
 from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.posterior.solution import Solution
 from dirinet.questions.effects.correction import Correction, Sums
-from dirinet.questions.effects.sample import Completion, Sample
+from dirinet.questions.effects.sample import RUN, Completion, Sample
 from dirinet.questions.effects.twin import Twin
 from dirinet.questions.mixed.expectations import places_of, points_from
 from dirinet.questions.mixed.forward import Forward, stratified
@@ -30,7 +30,6 @@ from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.summing import CaseSums, NotSummable
 from dirinet.questions.question import Question, Values
 
-_CASES_AT_ONCE = 500
 _MOST_SETTINGS = 64
 """Of categorical mediators, which are summed over. Any others are simulated."""
 _MEDIATED_CASES = 2048
@@ -92,11 +91,10 @@ class Averages:
         done = 0
         for first, completion in enumerate(sample.completions):
             own = np.arange(first, n, len(sample.completions))
-            for draws in (own[run] for run in chunks(len(own), len(sample.sizes) / 2)):
+            for draws in (own[run] for run in chunks(len(own), max(sample.n_groups / 2, RUN))):
                 report_progress("Averaging over the cases", done, n)
-                rng = np.random.default_rng([entropy, 5, draws[0]])
-                units = rng.standard_gamma(sample.sizes[:, None], (len(sample.sizes), len(draws)))
-                found[..., draws] = self._sums(theta[:, draws], completion, [0, 1], 0, draws, units)
+                bootstrap = sample.bootstrap([entropy, 5, draws[0]], len(draws))
+                found[..., draws] = self._sums(theta[:, draws], completion, [0, 1], 0, draws, bootstrap)
                 done += len(draws)
         report_progress("Averaging over the cases", n, n)
         return found
@@ -108,21 +106,21 @@ class Averages:
         arms: list[int],
         stream: int,
         draws: Ints | None = None,
-        unit_draws: Floats | None = None,
+        bootstrap: Callable[[Ints], Floats] | None = None,
     ) -> Floats:
         sample = self.sample
         points = points_from(sample.contrast.network, self.cells, theta)
         found = np.zeros((2, 2, len(Sums._fields), theta.shape[1]))
         for rows in self._runs(completion):
             weights = [sample.cases.frequencies[rows, None]]
-            weights += [] if unit_draws is None else [sample.drawn_weights(unit_draws, rows)]
+            weights += [bootstrap(rows)] if bootstrap else []
             in_population = [own * completion.in_population[rows, None] for own in weights]
             for arm in arms:
                 expected, mass = self._expected(completion, rows, arm, points, stream, sample.points)
                 for sums, own in zip(found[:, arm], in_population, strict=False):
                     sums[:3] += _totals(own, expected, mass, 1.0)
                 if not (
-                    self.correction and len(at := np.flatnonzero(self._in_arms(completion, [arm])[rows]))
+                    self.correction and len(at := np.flatnonzero(self._in_arms(completion, [arm], rows)))
                 ):
                     continue
                 if sample.points:
@@ -133,14 +131,15 @@ class Averages:
                     sums[3:] += _totals(own[at] * inverse, *terms)
         return found
 
-    def _in_arms(self, completion: Completion, arms: list[int]) -> np.ndarray:
-        return np.isin(completion.arms, arms) & (completion.in_study > 0) & ~np.isnan(self.sample.outcomes)
+    def _in_arms(self, completion: Completion, arms: list[int], rows: Ints | slice = slice(None)) -> Bools:
+        is_seen = ~np.isnan(self.sample.outcomes[rows])
+        return np.isin(completion.arms[rows], arms) & (completion.in_study[rows] > 0) & is_seen
 
-    def _runs(self, completion: Completion) -> Iterator[Ints]:
-        """The rows that count, some at a time."""
+    def _runs(self, completion: Completion) -> list[Ints]:
+        """The rows that count, in each `RUN`."""
         counts = completion.in_population > 0
         rows = np.flatnonzero(counts | self._in_arms(completion, [0, 1]) if self.correction else counts)
-        return (rows[first : first + _CASES_AT_ONCE] for first in range(0, len(rows), _CASES_AT_ONCE))
+        return np.split(rows, np.flatnonzero(np.diff(rows // RUN)) + 1)
 
     def _expected(
         self, completion: Completion, rows: Ints, arm: int, points: Floats, stream: int, at: dict[int, float]

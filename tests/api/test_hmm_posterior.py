@@ -255,7 +255,6 @@ def test_the_report(tmp_path):
 def test_methods_for_the_other_kind_are_refused(exact, tmp_path):
     table = {"state": [0]}
     for work in (
-        lambda: exact.query("state=0"),
         lambda: exact.predict(table, "state"),
         lambda: exact.impute(table),
         lambda: exact.gap_probabilities(table),

@@ -59,6 +59,23 @@ def test_the_correction_gives_the_stratified_estimate(kind):
     assert effect.balance["before"].abs().max() > 0.5 > 0.1 > effect.balance["after"].abs().max()
 
 
+def test_many_cases_are_condensed_without_changing_the_effect():
+    data = crossing(12_000)
+    data = data.assign(y=np.exp(data.y / 3).where(data.is_seen | (data.a > 0)))
+    effect = dn.fit(ADDITIVE, data, seed=1, draws=250).effect("y", ARMS, "treated")
+    estimate, error = stratified(data, data[data.t == 1])
+    assert len(effect._analysis.sample.cases) == 6 * 2 + 2
+    assert effect.difference.mean == pytest.approx(estimate, abs=0.25 * error)
+    assert 0.9 * error < effect.difference.sd < 1.3 * error
+
+
+def test_the_effects_in_two_subgroups_can_be_compared():
+    data = pd.DataFrame([(g, t, y) for g in "ab" for t in (0, 1) for y in (0, 1)], columns=list("gty"))
+    post = dn.fit("g -> y, t -> y", data.assign(n=200), weights="n", prior=dn.Uniform(), seed=1)
+    first, second = (post.effect("y=1", ARMS, given={"g": g}).difference for g in "ab")
+    assert (first - second).sd == pytest.approx(np.sqrt(4 * 0.25 / 400), rel=4 / np.sqrt(8000))
+
+
 def test_odds_that_are_not_proportional_do_not_reverse_an_effect():
     data = pd.DataFrame({"t": np.repeat([0, 1], 4), "y": GRADES * 2, "n": GRADE_COUNTS.ravel()})
     effect = dn.fit(ORDINAL, data, weights="n", seed=1).effect("y=dead", ARMS)
