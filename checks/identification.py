@@ -118,9 +118,7 @@ def _variance_if_complete(solution: Solution, expression: Expression) -> float:
     variance = float(independent_variances(complete, gradient[: layout.n_cells]).sum())
     for i in layout.nodes_among(np.flatnonzero(gradient)):
         at = layout.parameters(i)
-        known = information(
-            layout.nodes[i], solution.mean_point[at], solution.completed.statistics[i], use_prior=True
-        )
+        known = information(layout.nodes[i], solution.mean_point[at], solution.statistics[i], use_prior=True)
         variance += float(gradient[at] @ np.linalg.solve(known, gradient[at]))
     return variance
 

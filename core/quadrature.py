@@ -12,6 +12,11 @@ _SCATTERED_POINTS = 256
 _MOST_STEPS = 150
 
 
+def n_points(dimensions: int) -> int:
+    """Of the `usual_rule`."""
+    return _POINTS[dimensions] ** dimensions if dimensions in _POINTS else _SCATTERED_POINTS
+
+
 @cache
 def usual_rule(dimensions: int, fineness: float = 1) -> tuple[Floats, Floats]:
     """Gauss and Hermite's in up to three dimensions, and Sobol's points in more."""

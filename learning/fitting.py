@@ -23,6 +23,7 @@ from dirinet.learning.identifiability import Identification, identification_note
 from dirinet.learning.pooling import FEWEST_ROWS, unpooled, with_pools
 from dirinet.learning.solve import refuse_if_imported, solve
 from dirinet.posterior.fitted import MISSING_AT_RANDOM, Fitted, Prepared, Sampling
+from dirinet.posterior.gaps import walked
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
@@ -98,10 +99,12 @@ def _node_warnings(solution: Solution) -> list[str]:
         return []
     warnings = [
         note
-        for node, own in zip(layout.nodes, solution.completed.statistics, strict=True)
+        for node, own in zip(layout.nodes, solution.statistics, strict=True)
         for note in node.notes(own)
         if node.name not in solution.problem.model.covariates
     ]
+    if solution.sampled and solution.sampled.method == "gibbs":
+        pieces = pieces.take(np.flatnonzero(~walked(solution.problem)))
     if not pieces.are_exact:
         point = solution.mean_point[:, None]
         finer = partial(usual_rule, fineness=2)

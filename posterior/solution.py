@@ -1,7 +1,7 @@
 """A posterior as a product of independent blocks, with draws that are made when first asked for."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, log
 from dirinet.core.limits import enforce
 from dirinet.core.network.layout import Layout
-from dirinet.engine.data.piece_plan import Completed
+from dirinet.core.nodes.base import Statistics
 from dirinet.posterior.alignment import unaligned
 from dirinet.posterior.blocks import Block, Conjugate, ConjugateNode, Mixture, Pooled, Sample, exact_of
+from dirinet.posterior.gaps import Completion, Gaps
 from dirinet.posterior.marginals import Marginal, cell_marginal, row_quantiles
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import symmetries
@@ -139,16 +140,23 @@ class Solution:
     @cached_property
     def counts(self) -> Floats:
         """The cases behind each cell, with gaps shared out as the posterior mean expects."""
-        return self.problem.digest.counts if self.problem.digest else self.completed.counts
+        return self.problem.digest.counts if self.problem.digest else self._expected[1]
 
     @property
     def log_likelihood(self) -> float:
         """At the `mean_point`."""
-        return self.problem.digest.log_likelihood if self.problem.digest else self.completed.log_likelihood
+        return self.problem.digest.log_likelihood if self.problem.digest else self._expected[0]
 
     @cached_property
-    def completed(self) -> Completed:
-        return self.problem.data.completed(self.mean_point)
+    def _expected(self) -> tuple[float, Floats]:
+        return self.problem.data.expected_counts(self.mean_point)
+
+    @cached_property
+    def statistics(self) -> Sequence[Statistics]:
+        """By node, with the gaps filled in at the `mean_point`."""
+        return Gaps(Completion(self.problem), self.mean_point, np.random.default_rng(0)).settled(
+            self.mean_point
+        )
 
     @property
     def mean_theta(self) -> Floats:

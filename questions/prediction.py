@@ -23,6 +23,8 @@ from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws, interval_of, shares_of
 
 _MOST_EXACT_VALUES = 100_000_000
+MOST_DRAWS = 1000
+"""Where each takes quadrature, or a mixture of numbers."""
 
 
 class Prediction(NamedTuple):
@@ -58,9 +60,11 @@ def predict(
         likelihoods = CaseLikelihoods(network, variants)
         shape = (len(chosen), n_states, -1)
         if tails or terms is None:
-            by_draw = np.empty((len(variants), source.n_draws))
-            for run in source.runs(2 * size):
-                by_draw[:, run] = likelihoods(source.log_theta(draws=run))
+            step = 1 if likelihoods.pieces.are_exact else -(-source.n_draws // MOST_DRAWS)
+            runs = (
+                source.log_theta(draws=run)[:, -run.start % step :: step] for run in source.runs(2 * size)
+            )
+            by_draw = np.hstack([likelihoods(points) for points in runs if points.shape[1]])
         joint = by_draw if terms is None else likelihoods(log(terms[1])) + log(terms[0])
         probabilities[chosen] = shares_of(log_sum_exp(joint.reshape(shape), axis=2))
         if tails:

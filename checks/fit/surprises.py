@@ -115,9 +115,7 @@ def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Float
             logs = node.log_density(point[layout.parameters(at), None], design)
             entropies[v] = -logs.sum() / max(logs.size, 1)
             continue
-        total = layout.nodes[at].log_likelihood(
-            point[layout.parameters(at)], solution.completed.statistics[at]
-        )[0]
+        total = layout.nodes[at].log_likelihood(point[layout.parameters(at)], solution.statistics[at])[0]
         seen = _predictable(cases)[graph.nodes == at] @ cases.frequencies / cases.total
         entropies[v] = -total / max(seen.sum() * solution.problem.data.n_cases, 1)
     parts = map(cases.take, chunks(len(cases), len(entropies)))

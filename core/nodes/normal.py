@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.nodes.base import Axis, Distribution, FamilyValues
 from dirinet.core.nodes.gaussian_prior import LOG_ROOT_TWO_PI
 from dirinet.core.nodes.predicted import Predicted, half_student
@@ -100,6 +100,13 @@ class NormalResponse(Predicted, NormalChild):
 
     def standard_moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
         return self._given(parameters, self.columns(parents))
+
+    def is_linear_in(self, unknown: Bools) -> bool:
+        return not (self.node.in_logs and unknown[-1]) and self.is_additive_in(unknown)
+
+    def residual(self, parameters: Floats, design: Design) -> Floats:
+        mean, sd = self._given(parameters, design.columns)
+        return (design.child - mean) / sd
 
     def log_density(self, parameters: Floats, design: Design) -> Floats:
         mean, sd = self._given(parameters, design.columns)

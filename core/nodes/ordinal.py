@@ -54,7 +54,7 @@ class OrdinalDistribution(Predicted, Regression):
 
     def log_probabilities(self, parameters: Floats, columns: Floats) -> Floats:
         """σ(b) − σ(a) = σ(b) σ(−a) (1 − exp(a − b)), which subtracts nothing."""
-        cuts, widths = (values[:, None, None] for values in _cuts(parameters[self.own_places]))
+        cuts, widths = (values[:, None, None] for values in cuts_of(parameters[self.own_places]))
 
         def of_eta(eta: Floats) -> Floats:
             return widths - np.logaddexp(0, eta - cuts[1:]) - np.logaddexp(0, cuts[:-1] - eta)
@@ -62,7 +62,7 @@ class OrdinalDistribution(Predicted, Regression):
         return self.averaged(of_eta, parameters, columns)
 
     def slopes(self, eta: Floats, own: Floats, cases: WeightedCases) -> tuple[Floats, Floats, Any]:
-        cuts, widths = (values.T for values in _cuts(own.T))
+        cuts, widths = (values.T for values in cuts_of(own.T))
         n_states = widths.shape[1]
         upper = log_shares(eta.swapaxes(0, 1) - cuts.take(cases.child + 1, axis=1))[0]
         lower = log_shares(cuts.take(cases.child, axis=1) - eta.swapaxes(0, 1))[0]
@@ -81,7 +81,7 @@ class OrdinalDistribution(Predicted, Regression):
 
     def own_coefficients(self, own: Floats, parameters: Floats) -> Floats:
         """In the data's units the predictor gains an intercept, which the cuts take over."""
-        return _cuts(own)[0][1:-1] - self.terms.to_coefficients[0, 1:] @ parameters[: self.n_linear]
+        return cuts_of(own)[0][1:-1] - self.terms.to_coefficients[0, 1:] @ parameters[: self.n_linear]
 
     def own_parameters(self, own: Floats, linear: Floats) -> Floats:
         cuts = np.r_[-np.inf, own + self.terms.to_coefficients[0, 1:] @ linear, np.inf]
@@ -91,7 +91,7 @@ class OrdinalDistribution(Predicted, Regression):
         return logs[1:] - logs[0]
 
 
-def _cuts(log_odds: Floats) -> tuple[Floats, Floats]:
+def cuts_of(log_odds: Floats) -> tuple[Floats, Floats]:
     """The cuts, from −∞ to ∞, and log(1 − exp(cut before − cut)) for each state."""
     logs = log_shares(log_odds)
     below = np.logaddexp.accumulate(logs)

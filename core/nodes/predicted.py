@@ -6,11 +6,11 @@ The parameters are laid out as `RegressionPrior` has them. The coefficients are 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log, ones_matrix
+from dirinet.core.arrays import Bools, Floats, Ints, log, ones_matrix
 from dirinet.core.errors import DirinetError
 from dirinet.core.held import adds_over_blocks
 from dirinet.core.limits import enforce
@@ -24,6 +24,13 @@ from dirinet.core.quadrature import trapezoid_rule, usual_rule
 INTERCEPT_SD, SLOPE_SCALE = 5.0, 2.0
 """Of the default prior, on the predictor's scale: at the parents' centres; and for one spread or state."""
 _STEP = 1e-5
+
+
+class Known(NamedTuple):
+    """In place of `columns`, where η has been worked out already."""
+
+    eta: Floats
+    columns: Floats
 
 
 class Predicted(KeptCases):
@@ -107,6 +114,8 @@ class Predicted(KeptCases):
 
     def eta(self, parameters: Floats, columns: Floats) -> Floats:
         """(lines, settings, cases, draws) without the effects of new groups."""
+        if isinstance(columns, Known):
+            return columns.eta
         draws = parameters.shape[1]
         found = np.zeros((self.shape[0], *columns.shape[1:-1], max(draws, columns.shape[-1])))
         for line, own in zip(found, parameters[: self.n_linear].reshape(*self.shape, draws), strict=True):
@@ -120,10 +129,17 @@ class Predicted(KeptCases):
                     line += combined(columns[block.rows], own[:, 0])
         return found if self.predictor.exposure is None else found + columns[self.predictor.offset_row]
 
+    def is_additive_in(self, unknown: Bools) -> bool:
+        """Whether η is linear in these members of its family, and no group has a slope in them."""
+        predictor = self.predictor
+        bent = [*predictor.curves, predictor.exposure, *(at for at, _ in predictor.slopes.values())]
+        return self.terms.is_linear_in(unknown) and not any(unknown[at] for at in bent if at is not None)
+
     def new_variance(self, parameters: Floats, columns: Floats) -> Any:
         """(settings, cases, draws) what new groups add to each line of η."""
         variances = np.exp(2 * parameters[self.prior.scales])
         blocks = self.predictor.blocks
+        columns = columns.columns if isinstance(columns, Known) else columns
         return sum(variances[at] * (columns[blocks[at].rows] ** 2).sum(axis=0) for at in self.predictor.new)
 
     def averaged(

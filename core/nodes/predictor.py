@@ -165,8 +165,8 @@ class Predictor:
             if states := self.axes[at].states:
                 parts.append(contrasts(len(states)).T[:, values[at]])
             else:
-                centre, spread = self.axes[at].scale
-                parts.append((values[at][None] - centre * (abs(centre) > _NEAR_ZERO * spread)) / spread)
+                centre, spread = self.pivot(at)
+                parts.append((values[at][None] - centre) / spread)
         if self.exposure is not None:
             parts.append(self.axes[self.exposure].logs(values[self.exposure])[None])
         parts += [values[at][None] for at in self.coded.values()]
@@ -174,6 +174,11 @@ class Predictor:
             return parts[0]
         shape = np.broadcast_shapes(*(part.shape[1:] for part in parts))
         return np.concatenate([np.broadcast_to(part, (len(part), *shape)) for part in parts], dtype=float)
+
+    def pivot(self, member: int) -> Scale:
+        """Of a number whose slope differs by group."""
+        centre, spread = self.axes[member].scale
+        return Scale(centre * (abs(centre) > _NEAR_ZERO * spread), spread)
 
     def codes(self, block: Block, columns: Floats) -> Ints:
         return columns[self.code_rows[block.grouping]].astype(np.intp)

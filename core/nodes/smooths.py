@@ -37,11 +37,11 @@ class Smooth:
         at_knots = (vectors[:-2].T / values[:-2])[:, ::-1]
         at_knots *= np.sign(np.cos(np.arange(len(knots))) @ at_knots)  # the same signs on any machine
         at_knots *= _TYPICAL_SIZE / np.sqrt((at_knots**2).sum(axis=1).mean())
-        self._spline = CubicSpline(knots, at_knots, bc_type="natural")
+        self.spline = CubicSpline(knots, at_knots, bc_type="natural")
         self.size = len(knots) - 2
 
     def columns(self, numbers: Floats) -> Floats:
         """(size, ...)"""
-        within = np.clip(numbers, *self._spline.x[[0, -1]])
-        found = self._spline(within) + self._spline(within, 1) * (numbers - within)[..., None]
+        within = np.clip(numbers, *self.spline.x[[0, -1]])
+        found = self.spline(within) + self.spline(within, 1) * (numbers - within)[..., None]
         return np.moveaxis(found, -1, 0)

@@ -142,17 +142,13 @@ class GapInference:
             given, codes=given.codes.copy(), numbers=None if given.numbers is None else given.numbers.copy()
         )
         for _, plan in gaps.pieces.parts if len(gaps.cases) else ():
-            sizes = plan.gaps[1]
-            (variables, cases, is_categorical) = (a[done : done + len(sizes)] for a in gaps[1:])
-            done = done + len(sizes)
-            states = np.zeros(len(cases), int)
-            drawn = plan.marginals(point, int(rng.integers(2**32)))
-            states[is_categorical] = np.flatnonzero(drawn) - starts_of(sizes)[:-1][is_categorical]
-            filled.codes[variables, cases] = states
-            if plan.nodes and filled.numbers is not None:
+            values = plan.drawn(point, rng)
+            variables, cases, is_categorical = (a[done : done + len(values)] for a in gaps[1:])
+            done += len(values)
+            filled.codes[variables, cases] = np.where(is_categorical, values, 0)
+            if filled.numbers is not None:
                 lines = graph.number_lines[variables]
-                numbers = plan.nodes.drawn_numbers(point, states, rng)
-                filled.numbers[lines[~is_categorical], cases[~is_categorical]] = numbers[~is_categorical]
+                filled.numbers[lines[~is_categorical], cases[~is_categorical]] = values[~is_categorical]
         return simulated(self._model, point, filled, rng)
 
     @cached_property

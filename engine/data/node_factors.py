@@ -20,7 +20,7 @@ needs factors of at most 1.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -106,6 +106,8 @@ class NodeFactors:
         ]
         self.work = self.n_cells + rows.work + sum(group.work for group in self.numeric)
         """About how many values one point needs."""
+        self.work_of_values = self.n_cells + 2 * (rows.n_settings * (rows.n_numbers == 0))[rows.cluster].sum()
+        """And how many for `log_values`."""
 
     @cached_property
     def compiled(self) -> LinearGaussians | None:
@@ -158,8 +160,9 @@ class NodeFactors:
             else:
                 yield _Block(node, design(values), slice(0, self.n_cells), 1, *_as_index(cells))
 
-    def log_values(self, points: Floats, integrals: Sequence[Integral]) -> tuple[Floats, Floats]:
-        """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales."""
+    def log_values(self, points: Floats, integrals: Iterable[Floats]) -> tuple[Floats, Floats]:
+        """(cells, draws) the tables and then the scaled factors, and (factors, draws) their log scales.
+        The `integrals` are the log values of each group of numeric gaps."""
         first = self.layout.n_cells
         n_draws = points.shape[1]
         whole = np.zeros((first + self.n_cells, n_draws))
@@ -178,7 +181,7 @@ class NodeFactors:
                 reads.T @ self.layout.nodes[at].log_density(points[self.layout.parameters(at)], design)[0]
             )
         for group, integral in zip(self.numeric, integrals, strict=True):
-            np.add.at(values, group.cells, integral.log_values)
+            np.add.at(values, group.cells, integral)
         return self.scaled(whole)
 
     def scaled(self, whole: Floats) -> tuple[Floats, Floats]:

@@ -75,7 +75,7 @@ class NumericBeliefs:
         (kernel, program) = plan.kernel
         ones = np.ones(plan.n_pieces)
         for draws in chunks(points.shape[1], self._nodes.work):
-            cells, _, integrals = plan.cells(points[:, draws])
+            cells, _, integrals = plan.cells(points[:, draws], values_only=False)
             parts = list(self._nodes.components(points[:, draws], integrals, self._wanted))
             read = plan.layout.n_cells + np.concatenate([part.cells for part in parts])
             found.append(

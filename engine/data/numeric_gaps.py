@@ -5,7 +5,8 @@ are normal and linear in u multiply to exp(−uᵀJu/2 + hᵀu + c), so they int
 with mean J⁻¹h and precision J. Any other use, such as a logistic child or a power, is averaged over that
 normal by quadrature. A gap whose own use is not linear, such as a count, has for its u the normal score of
 its quantile. The same points give the completed cases for EM: 2m of them are exact for anything quadratic
-in m gaps.
+in m gaps. Where the gaps only add to one regression's predictor, their sum is normal too, so the likelihood
+needs quadrature over that alone.
 """
 
 import math
@@ -15,11 +16,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, counting, log, log_sum_exp, ones_matrix, spans, starts_of
+from dirinet.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    chunks,
+    counting,
+    log,
+    log_sum_exp,
+    ones_matrix,
+    spans,
+    starts_of,
+)
+from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.normal import normal_cdf
-from dirinet.core.quadrature import usual_rule
+from dirinet.core.nodes.predicted import Known
+from dirinet.core.quadrature import n_points
+from dirinet.engine.data.linear_gaussians import complete_square
 from dirinet.engine.data.use_rows import UseRows
 
 type Rule = Callable[[int], tuple[Floats, Floats]]
@@ -90,11 +105,12 @@ class _Links(NamedTuple):
     values: list[np.ndarray]
     dimension: Ints
     """(links, members) as in `UseRows.member_dimension`."""
-    summing: Any
-    """A sparse matrix (units, links)."""
+    is_linear: bool
+    at_zero: Any
     probes: Any
-    """If they are linear, their design with u at 0, and then with each of the `probed` members at 1."""
+    """If they are linear or take one sum: their design with u at 0; and then also with each gap at 1."""
     probed: Ints
+    """(links, probes after the first) the dimension that each moves, or −1."""
 
 
 class NumericGaps:
@@ -123,6 +139,7 @@ class NumericGaps:
         self._units = np.where(is_score, [[[0]], [[1]]], [centres, spreads])[:, self._owner, None]
         self._constant = constants.sum(axis=1)[self._owner, None]
         inside = np.isin(rows.cluster, clusters)
+        self.is_one_sum = bool(rows.is_one_sum[clusters].all())
         self._links = [
             self._linked(rows, chosen, linear)
             for depth in np.unique(rows.depth[inside])
@@ -131,10 +148,8 @@ class NumericGaps:
             if len(chosen := own[inside[own] & (rows.is_linear[own] == linear) & (rows.depth[own] == depth)])
         ]
         self.is_exact = bool(rows.is_linear[inside].all())
-        n_points = 2 * self.size if self.is_exact else len(usual_rule(self.size)[1])
-        self.work = sum(
-            len(link.unit) * (self.size**2 + n_points * 2 * len(link.values)) for link in self._links
-        )
+        n = 2 * self.size if self.is_exact else n_points(self.size)
+        self.work = sum(len(link.unit) * (self.size**2 + n * 2 * len(link.values)) for link in self._links)
         enforce(
             "memory_bytes",
             16 * self.work,
@@ -150,52 +165,75 @@ class NumericGaps:
         unit = self.first_unit[np.searchsorted(self.clusters, rows.cluster[each])] + setting
         values = rows.values(each, rows.member_radix(each), setting[None])
         dimension = rows.member_dimension(each)
-        summing = ones_matrix(unit, np.arange(len(unit)), (len(self.cells), len(unit)))
-        probed = np.flatnonzero((dimension >= 0).any(axis=0))
-        design = None
-        if linear:
+        is_gap = dimension >= 0
+        probe = is_gap.cumsum(axis=1) * is_gap
+        probed = np.full((len(unit), probe.max()), -1)
+        probed[np.nonzero(is_gap)[0], probe[is_gap] - 1] = dimension[is_gap]
+        designs = [None, None]
+        if linear or self.is_one_sum:
             at_probes = list(values)
-            axes = self.layout.nodes[node].axes
-            for probe, member in enumerate(probed, start=1):
-                moved = axes[member].scale.centre + axes[member].scale.spread * (
-                    np.arange(len(probed) + 1) == probe
-                )
+            for member in np.flatnonzero(is_gap.any(axis=0)):
+                centre, spread = self.layout.nodes[node].axes[member].scale
+                is_moved = np.arange(probe.max() + 1)[:, None, None] == probe[:, member, None]
                 at_probes[member] = np.where(
-                    dimension[:, member, None] >= 0, moved[:, None, None], values[member]
+                    is_gap[:, member, None], centre + spread * is_moved, values[member]
                 )
-            design = self.layout.nodes[node].design(at_probes)
-        return _Links(node, unit, values, dimension, summing, design, probed)
+            designs = list(map(self.layout.nodes[node].design, ([own[:1] for own in at_probes], at_probes)))
+        return _Links(node, unit, values, dimension, linear, designs[0], designs[1], probed)
 
     def integrated(self, points: Floats, rule: Rule) -> Integral:
-        n_units = len(self.cells)
-        n_draws = points.shape[1]
-        size = self.size
-        precision = np.repeat(self._diagonal, n_draws, axis=1)
-        pull = np.zeros((n_units, n_draws, size))
-        log_values = np.repeat(self._constant, n_draws, axis=1)
-        for link in (link for link in self._links if link.probes is not None):
-            node: Any = self.layout.nodes[link.node]  # only a Gaussian is linear
-            parameters = points[self.layout.parameters(link.node)]
-            residuals = node.residual(parameters, link.probes)
-            each = np.arange(len(link.unit))
-            slopes = np.zeros((len(each), n_draws, size + 1))  # the last takes what is not a gap
-            for probe, member in enumerate(link.probed, start=1):
-                slopes[each, :, link.dimension[:, member]] = residuals[probe] - residuals[0]
-            slopes = slopes[..., :size]
-            products = slopes[..., None] * slopes[..., None, :]
-            precision += (link.summing @ products.reshape(len(each), -1)).reshape(precision.shape)
-            pull -= (link.summing @ (slopes * residuals[0, ..., None]).reshape(len(each), -1)).reshape(
-                pull.shape
-            )
-            log_values += link.summing @ node.log_density(parameters, link.probes)[0]
-        root = _inverse_root(precision)
-        half = (pull[..., None, :] @ root)[..., 0, :]
-        log_values += (half**2 / 2 + np.log(np.diagonal(root, axis1=-2, axis2=-1))).sum(axis=-1)
+        log_values, mean, root = self._linear_part(points)
         centres, spreads = self._units
-        normal = Integral(
-            log_values, centres + spreads * (root @ half[..., None])[..., 0], spreads[..., None] * root
-        )
+        normal = Integral(log_values, centres + spreads * mean, spreads[..., None] * root)
         return normal if self.is_exact else self._by_quadrature(normal, points, rule)
+
+    def log_values(self, points: Floats, rule: Rule) -> Floats:
+        """Those of `integrated`, for any number of points."""
+        found = np.empty((len(self.cells), points.shape[1]))
+        work = len(found) * (2 * (self.size + 1) ** 2 + 100) if self.is_one_sum else self.work
+        for draws in chunks(points.shape[1], work):
+            some = points[:, draws]
+            if not self.is_one_sum:
+                found[:, draws] = self.integrated(some, rule).log_values
+                continue
+            values, mean, root = self._linear_part(some)
+            for link in (link for link in self._links if not link.is_linear):
+                values[link.unit] += self._over_one_sum(link, some, mean, root, rule)
+            found[:, draws] = values
+        return found
+
+    def _linear_part(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """The first three fields of its `Integral`, with u on the standard scale."""
+        n_draws = points.shape[1]
+        forms = np.zeros((len(self.cells), n_draws, self.size + 1, self.size + 1))
+        forms[..., :-1, :-1] = self._diagonal
+        log_values = np.repeat(self._constant, n_draws, axis=1)
+        for link in (link for link in self._links if link.is_linear):
+            node: Any = self.layout.nodes[link.node]
+            parameters = points[self.layout.parameters(link.node)]
+            residuals = np.ascontiguousarray(node.residual(parameters, link.probes))
+            logs = np.ascontiguousarray(node.log_density(parameters, link.at_zero)[0])
+            _add_squares(forms, log_values, link.unit, link.probed, residuals, logs)
+        return log_values, *_normals(forms, log_values)
+
+    def _over_one_sum(self, link: _Links, points: Floats, mean: Floats, root: Floats, rule: Rule) -> Floats:
+        """(links, draws) the log of their mean density, where u has this mean and root."""
+        node: Any = self.layout.nodes[link.node]
+        parameters = points[self.layout.parameters(link.node)]
+        at_zero, *moved = node.eta(parameters, link.probes.columns).swapaxes(0, 1)
+        centre = at_zero
+        loadings: Any = 0.0
+        for own, dimension in zip(moved, link.probed.T, strict=True):
+            centre = centre + (own - at_zero) * mean[link.unit, :, dimension]
+            loadings = loadings + (own - at_zero)[..., None] * root[link.unit, :, dimension]
+        if len(loadings) == 1:
+            loadings = np.sqrt(np.vecdot(loadings, loadings))[..., None]
+        elif len(loadings) < self.size:
+            loadings = np.linalg.qr(np.moveaxis(loadings, 0, -1), "r").transpose(3, 0, 1, 2)
+        standard, log_weights = rule(loadings.shape[-1])
+        eta = np.einsum("lcdk,kp->lpcd", loadings, standard) + centre[:, None]
+        logs = node.log_density(parameters, link.at_zero._replace(columns=Known(eta, link.at_zero.columns)))
+        return log_sum_exp(logs + log_weights[:, None, None], axis=0)
 
     def _by_quadrature(self, normal: Integral, points: Floats, rule: Rule) -> Integral:
         from scipy.special import ndtr
@@ -203,7 +241,7 @@ class NumericGaps:
         standard, log_weights = rule(self.size)
         at = _placed(normal.mean, normal.root, standard)
         logs = np.broadcast_to(log_weights[:, None], at.shape[1:]).copy()
-        for link in (link for link in self._links if link.probes is None):
+        for link in (link for link in self._links if not link.is_linear):
             node = self.layout.nodes[link.node]
             parameters = points[self.layout.parameters(link.node)]
             is_gap = link.dimension[:, -1] >= 0
@@ -220,7 +258,7 @@ class NumericGaps:
             if len(each := np.flatnonzero(~is_gap)):
                 design = node.design(self._values_at(link, each, at, link.unit[each]))
                 found = node.log_density(parameters, design).swapaxes(0, 1)
-                summing = link.summing[:, each] if is_gap.any() else link.summing
+                summing = ones_matrix(link.unit[each], np.arange(len(each)), (len(logs), len(each)))
                 logs += (summing @ found.reshape(len(each), -1)).reshape(logs.shape)
         total = log_sum_exp(logs, axis=1)
         return normal._replace(
@@ -241,7 +279,7 @@ class NumericGaps:
     def _values_at(self, link: _Links, chosen: Ints, at: Floats, which: Ints) -> list[np.ndarray]:
         """The values of the chosen links, with their gaps at `at[:, which]`."""
         values = [value[:, chosen] for value in link.values]
-        for member in link.probed:
+        for member in np.flatnonzero((link.dimension >= 0).any(axis=0)):
             dimension = link.dimension[chosen, member]
             filled = at[dimension, which].swapaxes(0, 1)
             values[member] = np.where(dimension[:, None] >= 0, filled, values[member])
@@ -272,13 +310,46 @@ def _placed(mean: Floats, root: Floats, standard: Floats) -> Floats:
     return (mean[..., None] + root @ standard).transpose(2, 0, 3, 1)
 
 
-def _inverse_root(precision: Floats) -> Floats:
-    """A triangular R with R Rᵀ = precision⁻¹."""
-    if precision.shape[-1] == 1:
-        return precision**-0.5
-    try:
-        return np.linalg.inv(np.linalg.cholesky(precision, upper=True))
-    except (
-        np.linalg.LinAlgError
-    ):  # a variance has collapsed, which the caller sees as an undefined likelihood
-        return np.full(precision.shape, np.nan)
+@kernel()
+def _add_squares(
+    forms: Floats, values: Floats, units: Ints, probed: Ints, residuals: Floats, logs: Floats
+) -> None:
+    """Add each link to its unit's J, h and c, which are laid out for `complete_square`."""
+    size = forms.shape[2] - 1
+    for link, unit in enumerate(units):
+        for draw in range(forms.shape[1]):
+            values[unit, draw] += logs[link, draw]
+        for a in range(probed.shape[1]):
+            i = probed[link, a]
+            for draw in range(forms.shape[1] if i >= 0 else 0):
+                at_zero = residuals[0, link, draw]
+                slope = residuals[1 + a, link, draw] - at_zero
+                forms[unit, draw, size, i] -= slope * at_zero
+                for b in range(probed.shape[1]):
+                    if 0 <= probed[link, b] <= i:
+                        forms[unit, draw, i, probed[link, b]] += slope * (
+                            residuals[1 + b, link, draw] - at_zero
+                        )
+
+
+@kernel(error_model="numpy")
+def _normals(forms: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """J⁻¹h and a triangular R with R Rᵀ = J⁻¹. Each integral is added to the `values`, and is undefined if
+    a variance has collapsed."""
+    n_units, n_draws = values.shape
+    size = forms.shape[2] - 1
+    mean = np.zeros((n_units, n_draws, size))
+    root = np.zeros((n_units, n_draws, size, size))
+    for unit in range(n_units):
+        for draw in range(n_draws):
+            form = forms[unit, draw]
+            values[unit, draw] -= complete_square(form, size) / 2
+            for j in range(size):
+                values[unit, draw] -= np.log(form[j, j])
+                for i in range(j, -1, -1):
+                    total = 1.0 if i == j else 0.0
+                    for k in range(i + 1, j + 1):
+                        total -= form[k, i] * root[unit, draw, k, j]
+                    root[unit, draw, i, j] = total / form[i, i]
+                    mean[unit, draw, i] += total / form[i, i] * form[size, j]
+    return mean, root

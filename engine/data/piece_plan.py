@@ -176,7 +176,7 @@ class PiecePlan:
             values, squares = quick.log_values(point)
             cells, scales = nodes.scaled(np.append(point[:n_cells], values)[:, None])
         else:
-            cells, scales, integrals = self.cells(point[:, None])
+            cells, scales, integrals = self.cells(point[:, None], values_only=counts_only)
         value, mass = self._swept(np.require(cells[:, 0], float, ["C", "W"]), weights, seed)
         if not nodes:
             return Completed(value, mass, statistics)
@@ -217,20 +217,24 @@ class PiecePlan:
         before = starts_of((cells + 10) * (inputs + 2))  # starting a loop costs about ten turns of it
         return of_nodes + float(np.diff(before[plan.shape_starts])[plan.shape_of_piece].sum())
 
-    def cells(self, points: Floats, rule: Rule = usual_rule) -> tuple[Floats, Floats, list[Integral]]:
+    def cells(
+        self, points: Floats, rule: Rule = usual_rule, *, values_only: bool = True
+    ) -> tuple[Floats, Floats, list[Integral]]:
         """The logarithms of all that the factors read, of the nodes' scales, and the numeric gaps'
         integrals."""
         tables = points[: self.layout.n_cells]
         if not self.nodes:
             return tables, tables[:0], []
         with np.errstate(over="ignore", invalid="ignore"):  # far from the data, as a sampler may step
-            integrals = self.nodes.integrals(points, rule)
-            return *self.nodes.log_values(points, integrals), integrals
+            integrals = [] if values_only else self.nodes.integrals(points, rule)
+            of_groups = (group.log_values(points, rule) for group in self.nodes.numeric)
+            values = of_groups if values_only else (own.log_values for own in integrals)
+            return *self.nodes.log_values(points, values), integrals
 
     def log_values(self, points: Floats, rule: Rule) -> Floats:
         """(pieces, draws)"""
         values = np.empty((self.n_pieces, points.shape[1]))
-        for draws in chunks(points.shape[1], self.nodes.work if self.nodes else 0):
+        for draws in chunks(points.shape[1], self.nodes.work_of_values if self.nodes else 0):
             cells, scales, _ = self.cells(points if len(draws) == points.shape[1] else points[:, draws], rule)
             if self._is_long:
                 from dirinet.engine.fast.chain_paths import chain_values
@@ -251,6 +255,14 @@ class PiecePlan:
             return chain_marginals(cells, self.chains, seed)[self._chain_steps].ravel()
         size, places = self._marginal_places
         return step_marginals(cells, self._elimination[0], size, seed)[places]
+
+    def drawn(self, point: Floats, rng: np.random.Generator) -> Floats:
+        """(gaps,) one joint draw of their states and numbers."""
+        sizes = self.gaps[1]
+        states = np.zeros(len(sizes), int)
+        chosen = np.flatnonzero(self.marginals(point, int(rng.integers(2**32))))
+        states[sizes > 0] = chosen - starts_of(sizes)[:-1][sizes > 0]
+        return states + (self.nodes.drawn_numbers(point, states, rng) if self.nodes else 0.0)
 
     def likeliest(self, point: Floats) -> Ints:
         """(gaps,) the likeliest joint states, where the pieces are chains."""

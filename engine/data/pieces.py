@@ -23,11 +23,14 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.forms import Forms
 from dirinet.engine.data.numeric_gaps import Rule
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.data.plan_parts import PlanParts
-from dirinet.engine.data.tokens import Uses, cells_read, is_gap
+from dirinet.engine.data.tokens import Uses, cells_read, is_gap, members_of
 from dirinet.engine.sweep import EXPECTED
+
+_MOST_SETTINGS = 4096
 
 
 class Compiled(NamedTuple):
@@ -109,8 +112,52 @@ class Pieces:
         """Runs of the pieces with their plans. It is all of them with the `plan`, where that has room."""
         if not len(self):
             return []
-        parts = PlanParts(self.model, self.starts, self.tokens)
-        return parts if len(parts) > 1 else [(slice(0, len(self)), self.plan)]
+        parts = PlanParts(self.model, self.starts, self.tokens, self._widths.prod(axis=0), self.are_wide)
+        return parts if len(parts) > 1 or self.are_wide.any() else [(slice(0, len(self)), self.plan)]
+
+    @cached_property
+    def _widths(self) -> Floats:
+        """(2, pieces) about how many settings are listed around a node, and points of quadrature in each."""
+        graph = self.model._graph
+        log_settings, n_numbers = np.zeros((2, len(self)))
+        starts, states = self.plan.gaps if self._has_static_nodes else (self.starts, np.zeros(0))
+        if not len(states) or (np.diff(starts).max() == 1 and states.min() > 0):
+            return np.ones((2, len(self)))
+        n_numbers += np.diff(starts_of(states == 0)[starts])
+        logs = np.log(np.maximum(states, 1))
+        is_read = np.zeros(len(states), bool)
+        for uses in self.plan.stretches():
+            use, _, token = members_of(uses, self.tokens, graph)
+            chosen = is_gap(token) & (graph.nodes[uses.family[use]] >= 0)
+            gap = starts[uses.piece[use[chosen]]] - 1 - token[chosen]
+            is_read[gap] = True
+            np.maximum.at(log_settings, uses.piece, np.bincount(use[chosen], logs[gap], len(uses.piece)))
+        joined = np.diff(np.append(0, np.cumsum(logs * is_read))[starts])  # numeric gaps join the uses
+        nodes = self.model._layout.nodes
+        is_linear = all(node.is_linear_in(np.array([not a.states for a in node.axes])) for node in nodes)
+        points = np.minimum(10.0 ** n_numbers.clip(0, 3), 1 if is_linear else 256)
+        return np.array([np.exp(np.where(n_numbers, joined, log_settings).clip(0, 50)), points])
+
+    @cached_property
+    def _has_static_nodes(self) -> bool:
+        return len(self.model._graph.at_step) == 1 and self.read_nodes
+
+    @cached_property
+    def may_be_filled(self) -> Bools:
+        """By piece, whether it has gaps that a `Filling` can hold."""
+        able = self.have_gaps & self._has_static_nodes
+        if able.any() and not (allowed := Forms(self.model).may_be_gap).all():
+            for uses in self.plan.stretches():
+                use, member, token = members_of(uses, self.tokens, self.model._graph)
+                able[uses.piece[use[is_gap(token) & ~allowed[member]]]] = False
+        return able
+
+    @cached_property
+    def are_wide(self) -> Bools:
+        """By piece, whether its settings are sampled and not listed."""
+        settings, points = self._widths
+        wide = (settings > _MOST_SETTINGS + 0.5) | (settings * points > 16 * _MOST_SETTINGS)
+        return wide & self.may_be_filled if wide.any() else wide
 
     @cached_property
     def have_gaps(self) -> Bools:
@@ -135,7 +182,9 @@ class Pieces:
 
     @property
     def are_exact(self) -> bool:
-        """False if some gap is integrated out by quadrature."""
+        """False if some gap is integrated out by quadrature, or by sampling."""
+        if self.are_wide.any():
+            return False
         return not self.read_nodes or all(
             group.is_exact for _, plan in self.parts if plan.nodes for group in plan.nodes.numeric
         )

@@ -9,12 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Bools, Floats, Ints, starts_of
 from dirinet.core.errors import notify
 from dirinet.core.limits import current_limits, enforce
 from dirinet.core.network.base import Model
 from dirinet.core.text import byte_size
 from dirinet.engine.data.piece_plan import PiecePlan, bytes_a_token
+from dirinet.engine.data.wide_pieces import BYTES_A_WIDE_TOKEN, WidePlan
 
 _SHARE_KEPT, _SHARE_A_PART = 1 / 2, 1 / 16
 """Of what the pieces leave of the limit; and of the limit, since each chain may be planning a part."""
@@ -23,18 +24,20 @@ _MANY_PASSES = 8
 
 
 class PlanParts:
-    def __init__(self, model: Model, starts: Ints, tokens: Ints) -> None:
+    def __init__(self, model: Model, starts: Ints, tokens: Ints, widths: Floats, are_wide: Bools) -> None:
+        """`widths` has the values that a pass makes of each token of a piece. Wide pieces go apart."""
+        self._are_wide = are_wide
         self._model = model
         self._starts = starts
         self._tokens = tokens
         self._limit = current_limits().memory_bytes
-        each = bytes_a_token(model)
+        each = np.where(are_wide, BYTES_A_WIDE_TOKEN, bytes_a_token(model) + 16 * (widths - 1))
+        ends = starts_of(each * np.diff(starts))
         enforce("memory_bytes", tokens.nbytes, "Holding the cases with gaps", "Use a part of the data.")
         self._room = _SHARE_KEPT * max(self._limit - tokens.nbytes, self._limit / 4)
-        self._cuts = [0, len(starts) - 1]
-        if each * len(tokens) > self._room:
-            part = starts[:-1] // (max(self._limit * _SHARE_A_PART, _LEAST_PART) // each)
-            self._cuts[1:1] = (np.flatnonzero(np.diff(part)) + 1).tolist()
+        part = ends[:-1] // max(self._limit * _SHARE_A_PART, _LEAST_PART) * (ends[-1] > self._room)
+        changes = np.flatnonzero((np.diff(part) > 0) | np.diff(are_wide)) + 1
+        self._cuts = [0, *changes.tolist(), len(starts) - 1]
         self._kept: dict[int, tuple[PiecePlan, int]] = {}
         self._passes = 0
 
@@ -54,7 +57,8 @@ class PlanParts:
             starts = self._starts[first : end + 1]
             kept = self._kept.get(first)
             tokens = self._tokens[starts[0] : starts[-1]]
-            plan = kept[0] if kept else PiecePlan(self._model, starts - starts[0], tokens)
+            kind = WidePlan if self._are_wide[first] else PiecePlan
+            plan = kept[0] if kept else kind(self._model, starts - starts[0], tokens)
             yield slice(first, end), plan
             self._kept[first] = plan, plan.shed()
             if sum(size for _, size in list(self._kept.values())) > self._room:

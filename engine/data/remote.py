@@ -145,6 +145,10 @@ class Remote(Withheld):
     def compiled(self) -> None:
         return None
 
+    @property
+    def may_be_filled(self) -> Bools:
+        return np.zeros(len(self), bool)
+
     def n_completions(self) -> Floats:
         return np.full(len(self), np.inf)
 

@@ -60,6 +60,13 @@ def is_gap(tokens: Ints) -> Bools:
     return (tokens < 0) & (tokens > _LEAST_GAP)
 
 
+def members_of(uses: Uses, tokens: Ints, graph: Families) -> tuple[Ints, Ints, Ints]:
+    """For each member of each use: that use, its place among `graph.members`, and its token."""
+    member = spans(graph.starts, uses.family)
+    use = np.repeat(np.arange(len(uses.family)), np.diff(graph.starts)[uses.family])
+    return use, member, tokens[member + (uses.place - graph.starts[uses.family])[use]]
+
+
 @kernel()
 def gaps_in(starts: Ints, tokens: Ints, graph: Families) -> tuple[Ints, Ints]:
     """The `gap_starts` and `gap_states` of `Uses`."""

@@ -4,6 +4,7 @@ Uses that share a numeric gap form a *cluster*, and any other use is one by itse
 categorical gaps in it, and a *setting* is one state for each of those, numbered by their `radix`.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,8 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.families import Families
 from dirinet.core.network.layout import Layout
+from dirinet.core.nodes.base import Distribution
+from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.progress import checkpoint
 from dirinet.engine.data.tokens import Uses, is_gap
 
@@ -125,14 +128,32 @@ class UseRows:
             values.append((found if axis.states else found.view(np.float64))[..., None])
         return values
 
-    @cached_property
-    def is_linear(self) -> Bools:
-        """By row, whether it has no numeric gaps, or is normal and linear in them, as their own rows are."""
-        linear = np.ones(len(self.use), bool)
+    def _by_pattern(self, test: Callable[[Distribution, Bools], bool]) -> Bools:
+        """By row, a test of its node and of which members are numeric gaps. Clusters with none pass."""
+        found = np.ones(len(self.use), bool)
         for own, node in zip(self.of_node, self.layout.nodes, strict=True):
             if len(rows := own[self.n_numbers[self.cluster[own]] > 0]):
                 patterns, which = np.unique(self.member_dimension(rows) >= 0, axis=0, return_inverse=True)
-                linear[rows] = np.array(list(map(node.is_linear_in, patterns)))[which.ravel()]
+                found[rows] = np.array([test(node, unknown) for unknown in patterns])[which.ravel()]
+        return found
+
+    @cached_property
+    def is_one_sum(self) -> Bools:
+        """By cluster, whether just one use is not linear, and its gaps only add to that one's predictor."""
+        is_additive = self._by_pattern(
+            lambda node, unknown: (
+                isinstance(node, Predicted)
+                and node.n_linear > 0
+                and not unknown[-1]
+                and node.is_additive_in(unknown)
+            )
+        )
+        return np.bincount(self.cluster, ~self.is_linear * (2 - is_additive)) == 1
+
+    @cached_property
+    def is_linear(self) -> Bools:
+        """By row, whether it has no numeric gaps, or is normal and linear in them, as their own rows are."""
+        linear = self._by_pattern(lambda node, unknown: node.is_linear_in(unknown))
         reader, owner = self._readers
         while (spoilt := linear[reader] & ~linear[owner]).any():
             linear[reader[spoilt]] = False
@@ -157,7 +178,9 @@ class UseRows:
         """The other clusters that have numeric gaps, in groups that can be worked on as one array."""
         shared = (self.n_numbers > 0) & ~self.is_lone
         curved = np.bincount(self.cluster, ~self.is_linear) > 0
-        kind = np.where(curved, -self.n_numbers, np.ceil(np.log2(np.maximum(self.n_numbers, 2)) / 2))
+        kind = np.where(
+            curved, -self.n_numbers - self.is_one_sum / 2, np.ceil(np.log2(np.maximum(self.n_numbers, 2)) / 2)
+        )
         return [np.flatnonzero((kind == own) & shared) for own in np.unique(kind[shared])]
 
 

@@ -18,6 +18,7 @@ from dirinet.core.priors.rows import Kind
 from dirinet.engine.multinomial import seed_kernels
 from dirinet.engine.sweep import EXPECTED
 from dirinet.learning.samplers.gaussian_step import gaussian_step
+from dirinet.posterior.gaps import Completion
 from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import doubtful_labels
@@ -73,6 +74,10 @@ class Conditionals:
             a.variable for part in (*free, *(layout.nodes[i] for i in problem.free_nodes)) for a in part.axes
         }
         return {name: pairs for name, pairs in doubtful_labels(problem).items() if name in near}
+
+    @cached_property
+    def completion(self) -> Completion:
+        return Completion(self.problem)
 
     def pieces_given(self, log_theta: Floats, seed: int = EXPECTED) -> tuple[float, Floats]:
         """The pieces' log-likelihood, and their counts with the gaps drawn (or expected, with no seed)."""

@@ -8,8 +8,8 @@ draw of θ is *over-relaxed*: it leans to the other side of its conditional mean
 That leaves λ + ρ(1 − λ), and halves the length of run that is needed where λ is near 1.
 """
 
-import operator
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Statistics
 from dirinet.engine.fast.schedule import LANES
 from dirinet.learning.samplers.chains import Crew, Monitor, Trace
-from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State, kernel_seed
+from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State
 from dirinet.learning.samplers.filling import Filler, blocks_of
 from dirinet.learning.samplers.hamiltonian import Hamiltonian
 from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
+from dirinet.posterior.gaps import Gaps
 
 _RELABELLING_CHANCE = 0.1
 _REFILLS = 16
@@ -59,12 +60,16 @@ class _Chain:
         self.alpha = conditionals.prior.alpha
         self.passes = 0
 
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.conditionals.completion, self.state.log_theta, self.rng)
+
     def tune_nodes(self) -> None:
         problem = self.conditionals.problem
         point = self.state.log_theta
         if regressions := self.conditionals.regressions:
             layout = problem.layout
-            statistics = problem.data.completed(point).statistics
+            statistics = self.gaps.completed(point, averages=True)[1]
             for i in regressions:
                 move = Hamiltonian(layout.nodes[i], statistics[i], point[layout.parameters(i)])
                 move.step = self.nodes.get(i, move).step
@@ -114,7 +119,7 @@ class GibbsTeam:
         self.conditionals = chains[0].conditionals
         self.size = len(chains)
         self._sweeps = 0
-        self.price = filler.blocks.price if filler else 1.0
+        self.price = filler.blocks.price if filler else self.conditionals.completion.price
         self._correlations: Floats | None = None
 
     @property
@@ -172,8 +177,7 @@ class GibbsTeam:
         data = self.conditionals.problem.data
         points = [chain.state.log_theta for chain in self.chains]
         if self.filler is None:
-            _, own, filled = data.pieces.completed(points[0], kernel_seed(self.chains[0].rng))
-            return [(data.counts + own, list(map(operator.add, data.statistics, filled)))]
+            return [self.chains[0].gaps.completed(points[0])]
         counts = data.counts + self.filler.counts(points, self.chains[0].rng, crew)
         return [(own, data.statistics) for own in counts]
 

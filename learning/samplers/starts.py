@@ -15,6 +15,7 @@ from dirinet.engine.data.piece_plan import Completed
 from dirinet.learning.samplers.chains import Monitor, pass_work, side_by_side
 from dirinet.learning.samplers.conditionals import Conditionals, State
 from dirinet.posterior.alignment import distances
+from dirinet.posterior.gaps import Gaps
 from dirinet.posterior.starts import among_the_cases
 
 _TRIES_AT_CANDIDATES = 200
@@ -72,9 +73,11 @@ def _plain_start(conditionals: Conditionals, rng: np.random.Generator, monitor: 
     (point, shared) = scattered(conditionals, rng)
     if _has_root_with_many_gaps(conditionals):
         point = _stepped(conditionals, point, conditionals.counts, problem.data.statistics, rng)
-    for _ in range(_STEPS_TO_SETTLE if problem.free_nodes else 0):
-        point = _stepped(conditionals, point, *problem.data.completed(point)[1:], rng)
-        monitor.tick(0)
+    if problem.free_nodes:
+        gaps = Gaps(conditionals.completion, point, rng)
+        for _ in range(_STEPS_TO_SETTLE):
+            point = _stepped(conditionals, point, *gaps.completed(point, averages=True), rng)
+            monitor.tick(0)
     return State(point, shared)
 
 

@@ -15,10 +15,9 @@ from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.factors import ancestors
 from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws, interval_of, shares_of, weighted_mean
-from dirinet.questions.prediction import named_in, to_predict
+from dirinet.questions.prediction import MOST_DRAWS, named_in, to_predict
 
 COLUMNS = ("mean", "mean lower", "mean upper", "new lower", "new upper")
-_MOST_DRAWS = 1000
 
 
 class NumberPrediction(NamedTuple):
@@ -47,7 +46,7 @@ def predict_number(
         values[:, is_plain] = closed_forms_of(node).prediction(node, after, parents, tails or ())
     if len(rest := np.flatnonzero(~is_plain)):
         source = Draws(network, solution).drawn_for(named_in(distinct, target))
-        points = source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // _MOST_DRAWS)))
+        points = source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // MOST_DRAWS)))
         is_normal = True
         for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
             report_progress("Predicting", run[0], len(rest))

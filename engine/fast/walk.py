@@ -1,0 +1,334 @@
+"""Kernels that give gaps values, and change them one at a time. `data/forms.py` has the notation.
+
+A change touches only the uses that read the gap, and in those only its own columns. So a pass is linear in
+the gaps, however many a family has. Every move keeps P(gaps | the rest of their case, θ) exactly:
+
+    a category       is drawn from its conditional distribution
+    a normal number  takes an elliptical slice step (Murray, Adams and MacKay, 2010) about the normal that
+                     its linear uses make
+    a count          takes a slice step (Neal, 2003)
+    a whole piece    is proposed afresh from parents to children, which leaps between modes
+
+`held` is the matrices of all the families, end to end. A *reader* is a use with a member that is a gap, and
+a gap's first reader is the use in which it is the child.
+"""
+
+# ruff: noqa: NPY002
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dirinet.core.arrays import Floats, Ints
+from dirinet.core.kernels import inner_kernel, kernel
+from dirinet.engine.data.forms import (
+    BY_STATE,
+    LOGISTIC,
+    NEGATIVE_BINOMIAL,
+    NOISY_OR,
+    NORMAL,
+    ORDINAL,
+    POWER_OF_LOG,
+    SPLINE,
+    TABLE,
+)
+from dirinet.engine.multinomial import seed_kernels
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_MOST_SHRINKS = 100
+_LARGEST_LOG = 40.0
+
+
+@inner_kernel(error_model="numpy", forceinline=True)
+def _column(held: Floats, forms: Any, entry: Any, at: int, n: int) -> float:
+    constants = forms[4]
+    product = 1.0
+    for i in range(entry.first, entry.end):
+        factor = forms[3][i]
+        x = held[at + factor.row * n]
+        if factor.kind == BY_STATE:
+            product *= constants[factor.at + int(x)]
+        elif factor.kind == SPLINE:
+            product *= _spline(constants, factor.at, factor.size, x)
+        else:
+            x = ((np.log(x) if factor.kind == POWER_OF_LOG else x) - factor.centre) / factor.spread
+            for _ in range(factor.size):
+                product *= x
+    return product
+
+
+@inner_kernel()
+def _spline(constants: Floats, first: int, n_knots: int, x: float) -> float:
+    within = min(max(x, constants[first]), constants[first + n_knots - 1])
+    knot = 0
+    while knot < n_knots - 2 and within >= constants[first + knot + 1]:
+        knot += 1
+    value = slope = 0.0
+    for power in range(4):
+        slope = slope * (within - constants[first + knot]) + value
+        value = value * (within - constants[first + knot]) + constants[first + n_knots + 4 * knot + power]
+    return value + slope * (x - within)
+
+
+@inner_kernel(forceinline=True)
+def _add_to_eta(held: Floats, point: Floats, form: Any, entry: Any, at: int, n: int, column: float) -> None:
+    if entry.place >= 0:
+        place = entry.place + int(held[at + entry.index_row * n])
+        for line in range(form.lines):
+            held[at + (form.eta + line) * n] += column * point[place + line * entry.line_step]
+
+
+@inner_kernel(error_model="numpy", forceinline=True)
+def _put(held: Floats, point: Floats, forms: Any, reader: Any, value: float) -> None:
+    form = forms[0][reader.family]
+    member = forms[1][reader.member]
+    at = reader.at
+    n = reader.n
+    held[at] += member.stride * (value - held[at + member.row * n])
+    held[at + member.row * n] = value
+    for line in range(form.lines * member.is_index):
+        held[at + (form.eta + line) * n] = 0.0
+    for i in range(
+        form.first if member.is_index else member.first, form.end if member.is_index else member.end
+    ):
+        entry = forms[2][i]
+        column = _column(held, forms, entry, at, n)
+        _add_to_eta(
+            held, point, form, entry, at, n, column - held[at + entry.row * n] * (1 - member.is_index)
+        )
+        held[at + entry.row * n] = column
+
+
+@inner_kernel(error_model="numpy", forceinline=True)
+def _residual(held: Floats, form: Any, reader: Any) -> float:
+    return held[reader.at + (form.eta - 1) * reader.n] - held[reader.at + form.eta * reader.n]
+
+
+@inner_kernel(error_model="numpy")
+def _softplus(x: float) -> float:
+    return max(x, 0.0) + math.log(1 + math.exp(-abs(x)))
+
+
+@inner_kernel(error_model="numpy")
+def _log_density(held: Floats, point: Floats, form: Any, reader: Any) -> float:
+    own = form.own + int(held[reader.at])
+    if form.response == TABLE:
+        return point[own]
+    n = reader.n
+    lines = reader.at + form.eta * n
+    y = held[lines - n]
+    if form.response == NORMAL:
+        unit = math.log(form.spread) + _LOG_ROOT_TWO_PI + form.in_logs * (form.centre + form.spread * y)
+        return -(((y - held[lines]) * math.exp(-point[own])) ** 2) / 2 - point[own] - unit
+    state = int(y)
+    if form.response == LOGISTIC:
+        total = 0.0
+        for line in range(form.lines):
+            total += _softplus(held[lines + line * n] - total)
+        return (held[lines + (state - 1) * n] if state else 0.0) - total
+    if form.response == NOISY_OR:
+        upper = held[lines + state * n] if state < form.lines else 0.0
+        lower = held[lines + (state - 1) * n] if state else -math.inf
+        return upper + np.log(-math.expm1(min(lower - upper, 0.0)))
+    eta = held[lines]
+    if form.response == ORDINAL:
+        upper = point[own + state] if state < form.n_states - 1 else math.inf
+        lower = point[own + state - 1] if state else -math.inf
+        return np.log(-math.expm1(lower - upper)) - _softplus(eta - upper) - _softplus(lower - eta)
+    if form.response == NEGATIVE_BINOMIAL and point[own] > -10:
+        size = math.exp(-2 * point[own])
+        eta += 2 * point[own]
+        ways = math.lgamma(y + size) - math.lgamma(size) - math.lgamma(y + 1)
+        return ways + y * eta - (y + size) * (max(eta, 0.0) + math.log1p(math.exp(-abs(eta))))
+    return y * eta - math.exp(eta) - math.lgamma(y + 1)
+
+
+@inner_kernel(error_model="numpy")
+def _tried(held: Floats, point: Floats, forms: Any, readers: Any, value: float, weighed: int) -> float:
+    """Put a value in a gap. Gives the log density of no readers, the curved or all: `weighed` 0 to 2."""
+    total = 0.0
+    for i in range(len(readers)):
+        reader = readers[i]
+        _put(held, point, forms, reader, value)
+        if weighed > forms[1][reader.member].is_linear:
+            total += _log_density(held, point, forms[0][reader.family], reader)
+    return total
+
+
+@inner_kernel(forceinline=True)
+def _value(held: Floats, forms: Any, reader: Any) -> float:
+    return held[reader.at + forms[1][reader.member].row * reader.n]
+
+
+@inner_kernel(error_model="numpy", forceinline=True)
+def _number(form: Any, standardised: float) -> float:
+    x = form.centre + form.spread * standardised
+    return math.exp(min(max(x, -150.0), 150.0)) if form.in_logs else x
+
+
+@inner_kernel(error_model="numpy")
+def _state(held: Floats, point: Floats, forms: Any, readers: Any, uniform: float, logs: Floats) -> float:
+    """A quantile of a category given these readers."""
+    n_states = forms[0][readers[0].family].n_states
+    top = -math.inf
+    for state in range(n_states):
+        logs[state] = _tried(held, point, forms, readers, float(state), 2)
+        top = max(top, logs[state])
+    total = 0.0
+    for state in range(n_states):
+        total += math.exp(logs[state] - top)
+        logs[state] = total
+    for state in range(n_states - 1):
+        if logs[state] > uniform * total:
+            return float(state)
+    return n_states - 1.0
+
+
+@inner_kernel(error_model="numpy")
+def _move_normal(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
+    own = forms[0][readers[0].family]
+    now = held[readers[0].at + (own.eta - 1) * readers[0].n]
+    precision = pull = level = 0.0
+    for i in range(len(readers)):
+        reader = readers[i]
+        form = forms[0][reader.family]
+        if not forms[1][reader.member].is_linear:
+            level += _log_density(held, point, form, reader)
+            continue
+        residual = _residual(held, form, reader)
+        slope = 1.0
+        if i:
+            _put(held, point, forms, reader, _number(own, now + 1))
+            slope = _residual(held, form, reader) - residual
+        weight = slope * math.exp(-2 * point[form.own + int(held[reader.at])])
+        precision += weight * slope
+        pull -= weight * residual
+    mean = now + pull / precision
+    other = np.random.standard_normal() / math.sqrt(precision)
+    level += math.log(1 - np.random.random())
+    angle = 2 * math.pi * np.random.random()
+    low = angle - 2 * math.pi
+    high = angle
+    for _ in range(_MOST_SHRINKS):
+        tried = mean + (now - mean) * math.cos(angle) + other * math.sin(angle)
+        if _tried(held, point, forms, readers, _number(own, tried), 1) >= level:
+            return
+        low = angle if angle < 0 else low
+        high = high if angle < 0 else angle
+        angle = low + (high - low) * np.random.random()
+
+
+@inner_kernel(error_model="numpy")
+def _count_moments(held: Floats, point: Floats, form: Any, reader: Any) -> tuple[float, float]:
+    """Its mean, and the reciprocal of its size."""
+    mean = math.exp(min(held[reader.at + form.eta * reader.n], _LARGEST_LOG))
+    return mean, math.exp(2 * point[form.own]) if form.response == NEGATIVE_BINOMIAL else 0.0
+
+
+@inner_kernel(error_model="numpy")
+def _move_count(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
+    """The count is the floor of a number with the same density. The bracket spans six sd."""
+    mean, extra = _count_moments(held, point, forms[0][readers[0].family], readers[0])
+    count = _value(held, forms, readers[0])
+    level = _tried(held, point, forms, readers, count, 2) + math.log(1 - np.random.random())
+    now = count + np.random.random()
+    width = 3 + 6 * math.sqrt(mean + extra * mean**2)
+    low = now - width * np.random.random()
+    high = low + width
+    low = max(low, 0.0)
+    for _ in range(_MOST_SHRINKS):
+        tried = low + (high - low) * np.random.random()
+        if _tried(held, point, forms, readers, np.floor(tried), 2) >= level:
+            return
+        low = tried if tried < now else low
+        high = high if tried < now else tried
+
+
+@inner_kernel(error_model="numpy")
+def _from_parents(
+    held: Floats, point: Floats, forms: Any, readers: Any, uniform: float, normal: float, logs: Floats
+) -> None:
+    reader = readers[0]
+    form = forms[0][reader.family]
+    if form.n_states:
+        value = _state(held, point, forms, readers[:1], uniform, logs)
+    elif form.response == NORMAL:
+        sd = math.exp(point[form.own + int(held[reader.at])])
+        value = _number(form, held[reader.at + form.eta * reader.n] + sd * normal)
+    else:
+        mean, extra = _count_moments(held, point, form, reader)
+        value = float(np.random.poisson(mean * np.random.gamma(1 / extra, extra) if extra else mean))
+    _tried(held, point, forms, readers, value, 0)
+
+
+@inner_kernel(error_model="numpy")
+def _log_densities(held: Floats, point: Floats, forms: Any, uses: Any) -> float:
+    total = 0.0
+    for i in range(len(uses)):
+        total += _log_density(held, point, forms[0][uses[i].family], uses[i])
+    return total
+
+
+@kernel(error_model="numpy")
+def refresh(held: Floats, point: Floats, forms: Any, matrices: Any, columns: bool) -> None:
+    """Work out η at a new point; and first the `columns`, if asked."""
+    for matrix in matrices:
+        form = forms[0][matrix.family]
+        n = matrix.n
+        held[matrix.at + form.eta * n : matrix.at + (form.eta + form.lines) * n] = 0.0
+        for entry in forms[2][form.first : form.end]:
+            column = held[matrix.at + entry.row * n :]
+            for use in range(n if columns else 0):
+                column[use] = _column(held, forms, entry, matrix.at + use, n)
+            if entry.index_row or matrix.member:
+                for use in range(n):
+                    _add_to_eta(held, point, form, entry, matrix.at + use, n, column[use])
+            elif entry.place >= 0:
+                for line in range(form.lines):
+                    eta = held[matrix.at + (form.eta + line) * n :]
+                    coefficient = point[entry.place + line * entry.line_step]
+                    for use in range(n):
+                        eta[use] += coefficient * column[use]
+
+
+@kernel(error_model="numpy")
+def leap(
+    held: Floats, point: Floats, forms: Any, links: Any, noise: Floats, bars: Floats, seed: int
+) -> Floats:
+    """Draw each piece's gaps from their parents, by the uniform and normal `noise`. Gives the log density of
+    its observed uses. The draw is undone unless that has risen by the piece's bar."""
+    seed_kernels(seed)
+    readers, reader_starts, gap_starts, observed, observed_starts, most_states = links
+    logs = np.empty(most_states)
+    before = np.empty(len(reader_starts))
+    found = np.empty(len(bars))
+    for piece in range(len(bars)):
+        uses = observed[observed_starts[piece] : observed_starts[piece + 1]]
+        bar = bars[piece] + _log_densities(held, point, forms, uses) if bars[piece] > -math.inf else -math.inf
+        for gap in range(gap_starts[piece], gap_starts[piece + 1]):
+            own = readers[reader_starts[gap] : reader_starts[gap + 1]]
+            before[gap] = _value(held, forms, own[0])
+            _from_parents(held, point, forms, own, noise[0, gap], noise[1, gap], logs)
+        found[piece] = _log_densities(held, point, forms, uses)
+        for gap in range(gap_starts[piece], gap_starts[piece + 1] if found[piece] < bar else 0):
+            _tried(held, point, forms, readers[reader_starts[gap] : reader_starts[gap + 1]], before[gap], 0)
+    return found
+
+
+@kernel(error_model="numpy")
+def walk(
+    held: Floats, point: Floats, forms: Any, readers: Any, starts: Ints, most_states: int, seed: int
+) -> None:
+    """Move each gap in turn."""
+    seed_kernels(seed)
+    logs = np.empty(most_states)
+    for gap in range(len(starts) - 1):
+        own = readers[starts[gap] : starts[gap + 1]]
+        form = forms[0][own[0].family]
+        if form.n_states:
+            _tried(held, point, forms, own, _state(held, point, forms, own, np.random.random(), logs), 0)
+        elif form.response == NORMAL:
+            _move_normal(held, point, forms, own)
+        else:
+            _move_count(held, point, forms, own)
