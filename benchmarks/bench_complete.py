@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,22 +37,24 @@ def fitting(alarm: dn.Network) -> Iterator[Result]:
             return learner
 
         learner = load()
-        ours = dn.fit(alarm, frame).mean_network().tables["HR"]
+        ours = dn.fit(alarm, frame, prior=dn.Uniform()).mean_network().tables["HR"]
         theirs = dn.from_pyagrum(learner.learnParameters(template.dag())).tables["HR"]
         np.testing.assert_allclose(ours, theirs, atol=1e-9)
-
-        work = "Exact posterior of 1,000,000 ALARM cases, from"
-        from_frame = best_time(lambda: dn.fit(alarm, frame), 7)
-        loaded = best_time(lambda: learner.learnParameters(template.dag()))
-        yield speedup(f"{work} a frame", from_frame, "pyAgrum, data loaded", loaded, 5)
 
         def pgmpy_fit() -> None:
             model = DiscreteBayesianNetwork(list(alarm.arcs))
             model.fit(frame, estimator=DiscreteBayesianEstimator(prior_type="K2"))
 
-        yield speedup(f"{work} a frame", from_frame, "pgmpy", best_time(pgmpy_fit), 15)
+        loaded = best_time(lambda: learner.learnParameters(template.dag()))
+        by_pgmpy = best_time(pgmpy_fit)
         from_csv = best_time(lambda: load().learnParameters(template.dag()))
-        yield speedup(f"{work} the CSV", best_time(lambda: dn.fit(alarm, path)), "pyAgrum", from_csv, 2)
+        for name, prior in (("`Uniform()`", dn.Uniform()), ("the default", None)):
+            work = f"1,000,000 ALARM cases under {name}, from"
+            fit = partial(dn.fit, alarm, prior=prior, seed=1)
+            from_frame = best_time(partial(fit, frame), 7)
+            yield speedup(f"{work} a frame", from_frame, "pyAgrum, data loaded", loaded, 5)
+            yield speedup(f"{work} a frame", from_frame, "pgmpy", by_pgmpy, 15)
+            yield speedup(f"{work} the CSV", best_time(partial(fit, path)), "pyAgrum", from_csv, 2)
 
 
 def querying(alarm: dn.Network) -> Result:

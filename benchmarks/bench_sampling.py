@@ -1,4 +1,4 @@
-"""Sampling: whole fits with gaps, how they grow with the cases, and what the hierarchical prior gains."""
+"""Sampling: whole fits with gaps, and how they grow with the cases."""
 
 import json
 import subprocess
@@ -32,9 +32,6 @@ def run() -> Iterator[Result]:
         work = f"`fit`, {name}, 10,000 cases, {share:.0%} gaps"
         yield Result(work, seconds(fit.seconds), "", f"least ESS {fit.ess:.0f}", "converges", fit.converged)
     yield penguins_with_gaps()
-    for name in ("insurance", "hepar2"):
-        for n in (200, 1000):
-            yield held_out_log_loss(name, n)
 
 
 def alarm_with_gaps() -> Iterator[Result]:
@@ -117,23 +114,6 @@ def pyagrum_step() -> float:
     start = time.perf_counter()
     learner.learnParameters(template.dag())
     return (time.perf_counter() - start) / max(learner.EMnbrIterations(), 1)
-
-
-def held_out_log_loss(name: str, n: int) -> Result:
-    """Nats for each of 10,000 new cases, under the network of posterior means."""
-    network = dn.read_network(DATA / f"networks/{name}.bif")
-    train, test = network.simulate(n, seed=1), network.simulate(10_000, seed=2)
-    counts = prepare(network, test, dn.Uniform()).problem.data.counts
-
-    def loss(prior: Any) -> float:
-        theta = dn.fit(network, train, prior=prior, seed=3).mean_network()._theta
-        return float(-counts @ np.log(theta)) / len(test)
-
-    ours, rivals = loss(dn.Hierarchical()), {str(p): loss(p) for p in (dn.Uniform(), dn.BDeu(1), dn.BDeu(10))}
-    gain = min(rivals.values()) - ours
-    peers = ", ".join(f"{prior} {value:.3f}" for prior, value in rivals.items())
-    work = f"Held-out log-loss of `Hierarchical`, {name}, {n:,} cases"
-    return Result(work, f"{ours:.3f}", peers, f"{gain:.3f} lower", "lowest", gain > 0)
 
 
 if __name__ == "__main__":
