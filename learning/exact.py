@@ -8,7 +8,7 @@ import numpy as np
 from dirinet.analytic import rows
 from dirinet.analytic.mixture import exact_block
 from dirinet.analytic.nodes import closed_forms_of, node_posterior
-from dirinet.core.arrays import Floats, log, weighted_log
+from dirinet.core.arrays import Bools, Floats, log, weighted_log
 from dirinet.core.errors import DirinetError, LimitError
 from dirinet.core.limits import enforce
 from dirinet.core.progress import checkpoint
@@ -22,13 +22,14 @@ from dirinet.posterior.symmetry import symmetries
 
 def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains: int, draws: int) -> Solution:
     """The posterior that has these blocks. Every other row is independent, and takes its closed form."""
-    blocks = tuple(
-        _as_pooled(problem, b) if isinstance(b, Sample) and b.shared and not len(b.cells) else b
-        for b in blocks
-    )
+    blocks = list(blocks)
     in_block = np.zeros(problem.layout.n_rows, bool)
     for block in blocks:
         in_block[problem.layout.rows_among(block.cells)] = True
+    for at, block in enumerate(blocks):
+        if isinstance(block, Sample) and block.shared and not len(block.cells):
+            blocks[at] = _as_pooled(problem, block, ~in_block)
+            in_block[problem.layout.rows_among(blocks[at].cells)] = True
     conjugate = rows.posterior(problem.prior.with_fixed(in_block), problem.data.counts)
     sampled = {node for block in blocks for node in problem.layout.nodes_among(block.cells)}
     nodes = {
@@ -36,13 +37,13 @@ def solution_of(problem: Problem, blocks: Iterable[Block], entropy: int, chains:
         for i, (node, own) in enumerate(zip(problem.layout.nodes, problem.data.statistics, strict=True))
         if i in problem.free_nodes and i not in sampled and problem.groups.nodes[i] < 0
     }
-    return Solution(problem, rows.with_moments(conjugate), blocks, entropy, chains, draws, nodes)
+    return Solution(problem, rows.with_moments(conjugate), tuple(blocks), entropy, chains, draws, nodes)
 
 
-def _as_pooled(problem: Problem, chains: Sample) -> Pooled:
-    """The block of the pools whose states these chains hold."""
+def _as_pooled(problem: Problem, chains: Sample, undrawn: Bools) -> Pooled:
+    """The block of the `undrawn` rows of the pools whose states these chains hold."""
     every = Pools(problem.layout, problem.prior)
-    own = tuple(pool for pool in problem.prior.pools if every.names(pool)[0] in chains.shared)
+    own = tuple(pool.among(undrawn) for pool in problem.prior.pools if every.names(pool)[0] in chains.shared)
     return Pooled(Pools(problem.layout, replace(problem.prior, pools=own)), problem.data.counts, chains)
 
 

@@ -13,6 +13,7 @@ from dirinet.learning.exact import (
 )
 from dirinet.learning.samplers.apart import lone_nodes, lone_pools, sample_node, sample_pools
 from dirinet.learning.samplers.sampling import sample
+from dirinet.learning.samplers.unused_rows import sample_used_rows
 from dirinet.posterior.blocks import Block, Mixture
 from dirinet.posterior.fitted import Fitted, Sampling
 from dirinet.posterior.problem import Problem
@@ -76,7 +77,7 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     solved: dict[int, Mixture] = {}
     lone: list[int] = []
     regressions: list[int] = []
-    if sampling.method in ("gibbs", "nuts"):
+    if is_named := sampling.method in ("gibbs", "nuts"):
         rest = problem if problem.n_groups or problem.prior.alpha.any() or problem.free_nodes else None
     else:
         solved, left = exact_blocks(problem, None if sampling.method == "exact" else CHEAP_TERMS)
@@ -86,8 +87,9 @@ def solve(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sol
     chains = sampling.chains
     draws = sampling.draws or DEFAULT_DRAWS
     if rest is not None:
-        blocks.append(sampled := sample(rest, sampling, rng))
-        _, chains, draws = sampled.log_theta.shape
+        samples = [sample(rest, sampling, rng)] if is_named else sample_used_rows(rest, sampling, rng)
+        _, chains, draws = samples[0].log_theta.shape
+        blocks += samples
     blocks += [sample_node(problem.part([group]), sampling, draws, rng) for group in regressions]
     if lone:
         blocks.append(sample_pools(problem.part(lone), sampling, draws, rng))

@@ -13,12 +13,12 @@ A pool's *state* is log s, and then its coefficients (columns, states − 1), th
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, log_sum_exp, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp, starts_of
 from dirinet.core.nodes.terms import contrasts
 
 type Parents = tuple[int, ...]
@@ -54,6 +54,11 @@ class Pool:
     @property
     def size(self) -> int:
         return int(self.term_starts[-1])
+
+    def among(self, rows: Bools) -> "Pool":
+        """With only those of its rows that are marked, among all the model's."""
+        kept = rows[self.rows]
+        return self if kept.all() else replace(self, rows=self.rows[kept], settings=self.settings[kept])
 
     def width(self, term: Parents) -> int:
         return math.prod(self.shape[at] - 1 for at in term)

@@ -148,7 +148,7 @@ class RowDistributions:
             np.where(cells, 0.0, self.alpha),
             np.where(cells, self.centre, self.fixed),
             {row: finite for row, finite in self.finite.items() if not held[row]},
-            tuple(pool for pool in self.pools if not held[pool.rows[0]]),
+            tuple(pool.among(~held) for pool in self.pools if not held[pool.rows].all()),
         )
 
     def pick(self, terms: Ints) -> "RowDistributions":

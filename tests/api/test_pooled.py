@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import dirinet as dn
+from tests.comparison.sampled import LIMIT, distance_between
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
@@ -191,11 +192,26 @@ def test_transitions_are_pooled(is_hidden, tmp_path):
     assert np.isfinite(post.forecast(data.query("sequence == 1"), steps=2)["mean"]).all()
 
 
-def test_a_large_table_is_never_laid_out_for_all_the_draws(tmp_path):
+def large_table():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.integers(10, size=(500, 4)), columns=list("ABCD"))
     data["Y"] = 1 * (rng.logistic(size=500) < data.A - 4.5)
-    model = dn.Network({"Y": list("ABCD")}, dict.fromkeys("ABCD", range(10)))
+    return dn.Network({"Y": list("ABCD")}, dict.fromkeys("ABCD", range(10))), data
+
+
+@pytest.mark.slow
+def test_with_gaps_only_the_used_rows_of_a_large_table_are_sampled():
+    model, data = large_table()
+    with dn.limits(memory_bytes=100_000_000):
+        post = dn.fit(model, data.assign(B=data.B.mask(data.index < 10)), seed=1)
+    assert post.converged
+    assert len(post._solution.sampled.cells) < 2 * (500 + 10 * 10)
+    with pytest.warns(dn.DirinetWarning, match="no data"):
+        assert post.query("Y=1 | A=9, B=0, C=0, D=0").median > 0.9
+
+
+def test_a_large_table_is_never_laid_out_for_all_the_draws(tmp_path):
+    model, data = large_table()
     fitted("complete").save(tmp_path / "p.nc")
     tracemalloc.start()
     post = dn.fit(model, data, seed=1)
@@ -205,6 +221,26 @@ def test_a_large_table_is_never_laid_out_for_all_the_draws(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 20_000 * 4000 / 5
+
+
+def test_rows_that_no_case_used_may_be_left_out_of_the_sampler(monkeypatch, tmp_path):
+    data = with_gaps(cases(n=80).query("A + B < 3")).dropna(subset=["A", "B"])
+    whole = dn.fit(MODEL, data, seed=1)
+    monkeypatch.setattr("dirinet.learning.samplers.unused_rows._FEWEST_LEFT_OUT", 1)
+    dn.fit(MODEL, data, seed=2).save(tmp_path / "p.nc")
+    parted = dn.load(tmp_path / "p.nc")
+    assert "gibbs: 1 row of Y" in repr(parted)
+
+    def rows(post):
+        """An unused row, its neighbour, and a product that shows whether they were drawn together."""
+        unused, used = post._solution.theta(np.r_[post._solution.layout.table("Y").cells][[11, 9]])
+        return np.reshape([unused, used, unused * used], (3, 4, -1))
+
+    assert distance_between(rows(whole), rows(parted)) < LIMIT
+    assert parted.table("Y")["mean"].to_numpy() == pytest.approx(whole.table("Y")["mean"], abs=0.02)
+    assert parted.update(data[:5], seed=1).converged
+    parted.report(tmp_path / "p.html", check_fit=False, sensitivity=False)
+    assert "strength of Y" in str(parted.to_arviz(data=False).posterior["shared"].coords)
 
 
 @pytest.mark.parametrize("name", ["complete", "gaps"])
