@@ -29,12 +29,16 @@ from dirinet.questions.answers import (
 from dirinet.questions.groups import about_group
 from dirinet.questions.mixed.questions import question_about
 from dirinet.questions.question import NONLINEAR, Values
+from dirinet.reports.page import Headline, number_text
 from dirinet.reports.result import Result
+from dirinet.reports.words import Line, phrases_of
 
 if TYPE_CHECKING:
     from dirinet.reports.trust.explanation import Explanation
     from dirinet.reports.trust.sensitivity import Sensitivity
 
+HEAVY_TAIL = "A heavy tail"
+"""The start of a note about the mean and sd, which a report does not show."""
 _HEAVY_FOR = {"mean": 0.45, "sd": 0.3}
 """Tail indices past which the Monte Carlo error of these summaries is itself about to be infinite."""
 
@@ -244,7 +248,7 @@ class Answer(Result):
 
     def _heavy_tail(self, what: str) -> str:
         return (
-            f"A heavy tail makes its {what} unstable, and perhaps infinite. Use the median and the interval."
+            f"{HEAVY_TAIL} makes its {what} unstable, and perhaps infinite. Use the median and the interval."
         )
 
     def _moment(self, name: str, *, quietly: bool = False) -> float:
@@ -278,6 +282,21 @@ class Answer(Result):
     @property
     def _title(self) -> str:
         return self._label
+
+    def _headline(self, title: str = "") -> Headline:
+        values = self._values
+        line = Line(*quantiles_of(values.draws, 0.5, 0.025, 0.975))
+        detail = f"It is the posterior median of {self._label}."
+        phrases = phrases_of(self._expression)
+        if values.form != NONLINEAR:
+            shown = phrases.figure if phrases and not phrases.symbol else number_text
+            forecast = f"{'' if values.is_exact else 'about '}{shown(values.predictive)}"
+            detail += f" The forecast for the next case is {forecast}."
+        if phrases:
+            return Headline(phrases.sentence(line), title, detail)
+        return Headline(
+            "The answer is {} (95% interval {} to {}).".format(*map(number_text, line)), title, detail
+        )
 
     def _parts(self, prob: float = 0.95) -> list[str]:
         """They show any warnings, and do not issue them."""

@@ -70,7 +70,7 @@ class Check(Result):
     def report(
         self, path: PathLike, *, questions: Any = (), title: str | None = None, **options: Any
     ) -> None:
-        """Write the posterior's report, with the verdict first, and the comparison and its chains last.
+        """Write the posterior's report, with the verdict, the comparison and its chains last.
 
         The arguments are those of `Posterior.report`. Answers may be from any fit of the same problem.
         """
@@ -83,8 +83,9 @@ class Check(Result):
             path,
             questions=_asked_of(posterior._fitted, questions),
             title=title,
-            before=[sections.verdict_section(outcome, self._notes)],
+            lead=sections.lead(outcome, has_questions=bool(questions)),
             after=[
+                sections.verdict_section(outcome, self._notes),
                 sections.comparison_section(outcome),
                 *sections.sampler_sections(outcome, posterior._solution),
             ],

@@ -15,7 +15,7 @@ from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, Note, issue, listing
+from dirinet.core.errors import DirinetError, Note, issue, listing, warnings_in
 from dirinet.core.labels import position
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -33,9 +33,11 @@ from dirinet.learning.pooling import with_pools
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.fitted import Evidence, Fitted, Prepared
 from dirinet.posterior.resolution import unused_tables
-from dirinet.reports.page import Grid, Part, Section, remarks, write_page
+from dirinet.reports.page import Grid, Headline, Part, Section, opening, remarks, write_page
+from dirinet.reports.posterior.overview import data_section
 from dirinet.reports.result import Result
-from dirinet.reports.structure import data_section, graphs_section
+from dirinet.reports.structure import graphs_section
+from dirinet.reports.words import percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -335,9 +337,14 @@ class Comparison(Result):
     def report(self, path: PathLike) -> None:
         """Write one HTML file with the rankings and each model's graph."""
         graphs = graphs_section({name: entry.fitted.model for name, entry in self._entries.items()})
-        write_page(
-            path, self._title, [*self._rankings(), graphs, data_section(self.data_summary, self.notes)]
+        chance = percent(float(self._probabilities[0]))
+        headline = Headline(
+            f"Of {counted(len(self._entries), 'model')}, “{self.best}” is the most probable, at {chance}.",
+            detail="That assumes that one of them is right, and it depends on the priors.",
         )
+        first = opening([headline, *warnings_in(self.notes)])
+        data = data_section(self.data_summary, self.notes)
+        write_page(path, self._title, [first, *self._rankings(), graphs, data])
 
     def _records(self) -> list[dict[str, Any]]:
         top = max(entry.evidence.value for entry in self._entries.values())

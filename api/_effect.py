@@ -9,6 +9,7 @@ from dirinet._answer import Answer, answer_to
 from dirinet._inputs import read_model_cases
 from dirinet._trust import refuse_reading_without_data
 from dirinet.checks.effect import Analysis, analysis_of
+from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, is_warning, issue, warnings_in
 from dirinet.core.labels import several
 from dirinet.core.validate import interval_tails, positive
@@ -23,8 +24,9 @@ from dirinet.questions.effects.sample import Source
 from dirinet.questions.time.unrolled import Unrolled, network_at
 from dirinet.reports import effects
 from dirinet.reports.confounding import Confounding
-from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture
+from dirinet.reports.page import Grid, Lazy, Panel, Part, Picture, Section
 from dirinet.reports.result import Result
+from dirinet.reports.words import Line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -131,7 +133,7 @@ class Effect(Result):
         import pandas as pd
 
         self._warn()
-        return pd.DataFrame.from_dict(self._summaries(prob), "index", columns=list(effects.Line._fields))
+        return pd.DataFrame.from_dict(self._summaries(prob), "index", columns=list(Line._fields))
 
     def plot(self, prob: float = 0.95) -> "Figure":
         """A forest plot."""
@@ -140,6 +142,12 @@ class Effect(Result):
 
     def plot_overlap(self) -> "Figure":
         return effects.overlap_figure(self._analysis)
+
+    def report(self, path: PathLike, **options: Any) -> None:
+        """Write one offline HTML page about it. The options are those of `Posterior.report`."""
+        from dirinet._report import write_report
+
+        write_report(self._fitted, path, questions=[self], **options)
 
     def _own(self, answer: Answer) -> Answer:
         answer._effect = self
@@ -170,11 +178,9 @@ class Effect(Result):
     def _warn(self) -> None:
         self._most_doubted._warn()
 
-    def _summaries(self, prob: float = 0.95) -> dict[str, effects.Line]:
+    def _summaries(self, prob: float = 0.95) -> dict[str, Line]:
         tails = interval_tails(prob)
-        return {
-            name: effects.Line(*quantiles_of(a._defined, 0.5, *tails)) for name, a in self._answers.items()
-        }
+        return {name: Line(*quantiles_of(a._defined, 0.5, *tails)) for name, a in self._answers.items()}
 
     def _as_dict(self, prob: float = 0.95) -> dict[str, Any]:
         self._warn()
@@ -199,23 +205,27 @@ class Effect(Result):
 
     def _parts(self, prob: float = 0.95) -> list[Part]:
         analysis = self._analysis
-        overlap = analysis.overlap
         lines = self._summaries(prob)
         rows = [[name.replace("_", " "), *line] for name, line in lines.items()]
-        bands = zip(effects.band_names(), *overlap.counts.round(1).tolist(), strict=True)
-        counts = Grid(
-            ["chance of being treated", "treated", "control"],
-            [band for band in bands if any(band[1:])],
-            f"{overlap.poorly_covered:.0%} of the population has next to nobody like it in some arm.",
-            {"treated": COUNT, "control": COUNT},
-        )
-        picture = Lazy(lambda: [Picture.of(effects.overlap_figure(analysis), effects.OVERLAP_CAPTION)])
         return [
-            Grid(["", *effects.Line._fields], rows, f"With {100 * prob:g}% equal-tailed intervals"),
+            Grid(["", *Line._fields], rows, f"With {100 * prob:g}% equal-tailed intervals"),
             Lazy(lambda: [Picture.of(effects.forest(analysis, lines), "A dashed line marks no effect.")]),
             *self.notes,
-            Panel("Overlap of the arms", [picture, counts], is_open=bool(overlap.warnings)),
+            Panel(
+                "Overlap of the arms",
+                effects.overlap_parts(analysis),
+                is_open=bool(analysis.overlap.warnings),
+            ),
         ]
+
+    def _sections(self) -> list[Section]:
+        from dirinet.reports.effect_page import effect_sections
+
+        try:
+            hidden = self.confounding()._parts()
+        except DirinetError as error:
+            hidden = [str(error)]
+        return effect_sections(self._analysis, self._summaries(), self.uncorrected._summaries(), hidden)
 
 
 def effect(

@@ -16,8 +16,21 @@ from dirinet.questions.diagnosis.decisions import chances_of_being_best, expecte
 from dirinet.questions.diagnosis.policies import BestPolicy, TableWorth
 from dirinet.questions.draws import interval_of
 from dirinet.reports import policies
-from dirinet.reports.page import Graph, Grid, Lazy, Meter, Part, Picture, Section, write_page
+from dirinet.reports.page import (
+    Graph,
+    Grid,
+    Headline,
+    Lazy,
+    Meter,
+    Part,
+    Picture,
+    Section,
+    number_text,
+    opening,
+    write_page,
+)
 from dirinet.reports.result import Result
+from dirinet.reports.words import joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,9 +150,7 @@ class Policy(Result):
             raise DirinetError(f"`{next(iter(options))}` is for the report of a posterior's policy.")
         guide = "Rectangles are decisions, and hexagons utilities."
         graph = Section("Graph", guide, [Graph(network_svg(self._source._draws.network))])
-        write_page(
-            path, str(title or "Policy report"), [self._section(), graph], "The tables are taken as known."
-        )
+        write_page(path, str(title or "Policy report"), [opening([self._headline()]), self._section(), graph])
 
     def _decision(self, name: object) -> int:
         return self._network._position(self.decisions[position(name, self.decisions, "an open decision")])
@@ -221,6 +232,23 @@ class Policy(Result):
         return Grid.of(
             frame, caption, marks=marks, most_rows=_MOST_RULES_SHOWN, rest="See `rule()`, or --json."
         )
+
+    def _headline(self, title: str = "") -> Headline:
+        steps = []
+        for decision in self.decisions:
+            rule = self.rule(decision)
+            choices = list(dict.fromkeys(rule["choice"][rule["probability"] > 0]))
+            how = (
+                f"by its rule, once {joined(rule.index.names)} is known" if choices[1:] else f"“{choices[0]}”"
+            )
+            steps.append(f"{decision} {how}")
+        advice = f"It is best to choose {', then '.join(steps)}. " if steps else ""
+        worth = f"The expected utility is {number_text(self._forecast_of(self.expected_utility))}"
+        if not self._is_uncertain:
+            return Headline(f"{advice}{worth}.", title, "The tables are taken as known.")
+        lower, upper = map(number_text, interval_of(self.expected_utility._defined, interval_tails(0.95)))
+        given = f"The findings are {self._best.findings}." if self._best.findings.variables else ""
+        return Headline(f"{advice}{worth} (95% interval {lower} to {upper}).", title, given)
 
     def _section(self) -> Section:
         """A report shows the notes with its answers."""

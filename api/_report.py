@@ -4,16 +4,18 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from dirinet import _trust
-from dirinet._answer import Answer, are_paired, ask, sensitivities
+from dirinet._answer import HEAVY_TAIL, Answer, are_paired, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._effect import Effect
 from dirinet._policy import Policy
 from dirinet._sequences.report import sections_over_time
+from dirinet.checks.effect import DOUBLY_ROBUST
+from dirinet.checks.fit.bearing import Bearing, Bearings
 from dirinet.checks.fit.findings import NothingToCheck
 from dirinet.checks.fit.pairs import pair_work
 from dirinet.core.atomic import PathLike, replacing
@@ -28,28 +30,31 @@ from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.solve import IMPORTED
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
-from dirinet.questions.answers import quantiles_of
+from dirinet.questions.answers import questions_in
 from dirinet.questions.diagnosis.policies import BestPolicy
-from dirinet.questions.question import NONLINEAR
-from dirinet.reports import effects
-from dirinet.reports.page import Headline, Panel, Part, Section, number_text, page_bytes, remarks
+from dirinet.reports import effect_page
+from dirinet.reports.page import Headline, Panel, Part, Section, opening, page_bytes
 from dirinet.reports.posterior import (
     coefficient_sections,
     diagnostics_section,
     model_sections,
+    priors_section,
     table_sections,
 )
+from dirinet.reports.posterior.overview import summary_of
+from dirinet.reports.posterior.tables import row_link
+from dirinet.reports.trust.explanation import Explanation
 from dirinet.reports.trust.fit_check import FitCheck
 from dirinet.reports.trust.sensitivity import Sensitivity
+from dirinet.reports.words import joined, phrases_of
 
 _MOST_PAIR_WORK = 1_000_000
 _OPEN_PANELS = 3
+_MOST_FAILURES = 3
 _EXPLORER_DRAWS = 200
 _EXPLORER_CELLS = 2_500
-_ANSWERS_GUIDE = (
-    "Each answer is the posterior median, with an equal-tailed interval that holds the true value with "
-    "probability 95%, if the model is right. “Predictive” is the forecast for the next case."
-)
+_LINKED_ROWS = 3
+_LINKED_SHARE = 0.1
 _SENSITIVITY_GUIDE = (
     "Each answer is worked out again under other usual priors, and under the fitted one made weaker, "
     "stronger and centred on each variable's base rate: where the lines agree, the data has decided it. "
@@ -65,6 +70,28 @@ _FIT_GUIDE = (
 )
 
 
+class _Asked(NamedTuple):
+    """One question on the page, with what has been found out about it."""
+
+    title: str
+    answer: Answer
+    policy: Policy | None = None
+    sensitivity: Sensitivity | None = None
+    sources: Explanation | Note | None = None
+
+    @property
+    def name(self) -> str:
+        answer = self.answer
+        phrases = phrases_of(answer._expression)
+        whole = answer._effect or self.policy
+        return self.title or (whole._title if whole else phrases.title if phrases else answer._label)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Then it rests on the cases, and hardly on the prior or on any one row."""
+        return bool(self.answer._effect and self.answer._effect.method == DOUBLY_ROBUST)
+
+
 def write_report(
     fitted: Fitted,
     path: PathLike,
@@ -76,13 +103,13 @@ def write_report(
     sensitivity: bool = True,
     cases: bool = False,
     seed: Seed = None,
+    lead: Sequence[Part] = (),
     before: Sequence[Section] = (),
     after: Sequence[Section] = (),
     **reading: Unpack[SequenceReading],
 ) -> None:
-    """`before` and `after` are sections for the start and the end. See `Posterior.report` for the rest."""
-    if (over_time := not isinstance(fitted.model, Network)) and questions:
-        raise DirinetError("Questions are for networks. A report over time shows the states; leave them out.")
+    """See `Posterior.report`. `lead` joins the answers, `before` follows them, and `after` ends the page."""
+    over_time = not isinstance(fitted.model, Network)
     rng = generator(fitted.solution.entropy if seed is None else seed)
     _trust.refuse_reading_without_data(data, reading)
     if data is not None and not check_fit and not over_time:
@@ -91,34 +118,52 @@ def write_report(
         )
     with replacing(path) as scratch:
         scratch.touch()  # a path that cannot be written fails before the long work
-        answers, policies = _with_policies(fitted, answers_to(fitted, questions))
-        if any(answer._is_about_one_group for answer in answers.values()):
+        asked, failure = _with_policies(fitted, answers_to(fitted, questions))
+        if any(one.answer._is_about_one_group for one in asked):
             raise DirinetError(
                 "A report is made to be sent, so it holds nothing about one group, which may be one person. "
                 "Ask that question of the posterior."
             )
         checked = _checked_fit(fitted, data, rng, **reading) if check_fit else None
         sensitivity = sensitivity and fitted.sampling.method != IMPORTED and not fitted.problem.digest
-        moved = sensitivities(list(answers.values()), None, 0.95, rng) if answers and sensitivity else []
+        asked = _analysed(asked, sensitivity, rng)
+        effects = [one.answer._effect for one in asked if one.answer._effect]
+        is_of_effects = 0 < len(effects) == len(asked)
+        states = []
+        if over_time and not is_refused(fitted):
+            summary, states = sections_over_time(fitted, data, cases, dict(reading))
+            lead = [*summary, *lead]
+        is_whole = any(isinstance(part, Headline) for part in lead)
+        bearings = None if is_whole or over_time else _bearings(fitted, asked)
         sections = [
-            *_opening(fitted, answers, moved, checked),
+            _opening(fitted, asked, [*lead, *failure], checked, bearings),
             *before,
-            *policies,
-            *_effect_sections(answers),
+            *(one.policy._section() for one in asked if one.policy),
+            *_effect_sections(asked),
+            *states,
             *model_sections(fitted),
-            *([] if is_refused(fitted) else _estimates(fitted, data, cases, dict(reading))),
-            *_analyses(answers, moved, checked, cases),
+            *_estimates(fitted, with_explorer=not (over_time or is_of_effects)),
+            priors_section(fitted.solution),
+            *_analyses(asked, checked, cases, bearings),
             diagnostics_section(fitted.solution),
             *after,
         ]
         usual, subtitle = _titles(fitted)
+        if is_of_effects:
+            contrast = effects[0]._analysis.contrast
+            treatment, *outcomes = contrast.names([contrast.treatment, *contrast.outcome.variables])
+            usual = "Treatment effects" if effects[1:] else f"The effect of {treatment} on {joined(outcomes)}"
         scratch.write_bytes(page_bytes(str(title or usual), sections, subtitle))
 
 
-def _estimates(fitted: Fitted, data: Any, cases: bool, reading: dict[str, Any]) -> list[Section]:
-    is_network = isinstance(fitted.model, Network)
-    first = _explorer(fitted) if is_network else sections_over_time(fitted, data, cases, reading)
-    return [*first, *coefficient_sections(fitted.solution), *table_sections(fitted.solution)]
+def _estimates(fitted: Fitted, *, with_explorer: bool) -> list[Section]:
+    if is_refused(fitted):
+        return [Section("Tables", "They are left out, since the chains have not converged.", [])]
+    return [
+        *(_explorer(fitted) if with_explorer else []),
+        *coefficient_sections(fitted.solution, fitted.model.covariates),
+        *table_sections(fitted.solution, fitted.model.covariates),
+    ]
 
 
 def _titles(fitted: Fitted) -> tuple[str, str]:
@@ -134,70 +179,84 @@ def _titles(fitted: Fitted) -> tuple[str, str]:
     if isinstance(model, HMM):
         title = "Hidden Markov model report"
         size = counted(len(model.states), "hidden state")
-    return (
-        title,
-        f"{size}, learned from {read}. Prior: {fitted.prior_name}. The posterior is {fitted.exactness}.",
-    )
+    return title, f"{size}, learned from {read}."
 
 
-def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
-    """The answers by title. Text is a question, or "P(...) / P(...)" or "P(...) - P(...)"."""
+def answers_to(fitted: Fitted, questions: Any) -> list[tuple[str, Answer]]:
+    """With their titles, if any. Text is a question, or "P(...) / P(...)" or "P(...) - P(...)".
+
+    An effect or a policy has one answer that stands for it.
+    """
     if isinstance(questions, str | Answer) or not isinstance(questions, Iterable):
         questions = () if questions is None else [questions]
-    titled = questions.items() if isinstance(questions, Mapping) else ((None, q) for q in questions)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DirinetWarning)  # the page shows each answer's notes
-        answers = [
-            (title, _answer(fitted, one)) for name, asked in titled for title, one in _in_parts(name, asked)
-        ]
-    return {str(title or answer._label): answer for title, answer in answers}
+    titled = questions.items() if isinstance(questions, Mapping) else (("", q) for q in questions)
+    with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # the page shows the notes
+        return list(dict.fromkeys((str(title), _answer(fitted, question)) for title, question in titled))
 
 
-def _in_parts(title: Any, question: Any) -> list[tuple[Any, Any]]:
-    """An effect is its difference and its ratio, and a policy is its expected utility."""
-    if isinstance(question, Policy):
-        return [(title or f"{question._title}: expected utility", question.expected_utility)]
-    if not isinstance(question, Effect):
-        return [(title, question)]
-    title = title or question._title
-    return [
-        (f"{title}: {name}", answer)
-        for name, answer in question._answers.items()
-        if answer in question._contrasts
-    ]
-
-
-def _with_policies(fitted: Fitted, answers: dict[str, Answer]) -> tuple[dict[str, Answer], list[Section]]:
-    """A section for each policy that was asked about. Without one, an influence diagram gets its best."""
+def _with_policies(fitted: Fitted, answers: list[tuple[str, Answer]]) -> tuple[list[_Asked], list[Note]]:
+    """An influence diagram gets its best policy if none was asked about, or else a note that says why not."""
     source = PosteriorDiagnosis(fitted)
     asked = [
-        Policy(source, a._expression, a) for a in answers.values() if isinstance(a._expression, BestPolicy)
+        _Asked(title, a, Policy(source, a._expression, a) if isinstance(a._expression, BestPolicy) else None)
+        for title, a in answers
     ]
-    if asked or is_refused(fitted) or not (isinstance(fitted.model, Network) and fitted.model.utilities):
-        return answers, [policy._section() for policy in asked]
+    is_diagram = isinstance(fitted.model, Network) and fitted.model.utilities
+    if not is_diagram or any(one.policy for one in asked) or is_refused(fitted):
+        return asked, []
     try:
         with warnings.catch_warnings(action="ignore", category=DirinetWarning):
             policy = source.policy()
-        return answers_to(fitted, [policy]) | answers, [policy._section()]
+        return [*asked, _Asked("", policy.expected_utility, policy)], []
     except DirinetError as error:
-        return answers, [Section("Best policy", "None was found.", [Note(str(error))])]
+        return asked, [Note(f"No best policy was found. {error}")]
 
 
-def _effect_sections(answers: Mapping[str, Answer]) -> list[Section]:
-    found = dict.fromkeys(answer._effect for answer in answers.values() if answer._effect)
-    panels = [Panel(effect._title, effect._parts()) for effect in found]
-    return [Section("Treatment effect", effects.GUIDE, panels)] if panels else []
+def _analysed(asked: list[_Asked], sensitivity: bool, rng: np.random.Generator) -> list[_Asked]:
+    moved = {}
+    answers = [one.answer for one in asked if sensitivity and not one.is_corrected]
+    for source in dict.fromkeys(answer._source for answer in answers):
+        own = [answer for answer in answers if answer._source is source]
+        moved.update(zip(own, sensitivities(own, None, 0.95, rng), strict=True))
+    return [
+        one._replace(sensitivity=moved.get(one.answer), sources=None if one.is_corrected else _sources(one))
+        for one in asked
+    ]
+
+
+def _sources(asked: _Asked) -> Explanation | Note:
+    try:
+        return asked.answer.explain()
+    except DirinetError as error:
+        return Note(str(error), "info")
+
+
+def _effect_sections(asked: Sequence[_Asked]) -> list[Section]:
+    """One effect has sections of its own. Of several, each has one."""
+    pages = [(one.name, one.answer._effect._sections()) for one in asked if one.answer._effect]
+    if len(pages) == 1:
+        return pages[0][1]
+    return [
+        Section(name, "", [Panel(own.title, [own.how_to_read, *own.parts]) for own in sections])
+        for name, sections in pages
+    ]
 
 
 def _answer(fitted: Fitted, question: Any) -> Answer:
-    if isinstance(question, Answer):
-        if not are_paired(question._effect._fitted if question._effect else question._source, fitted):
-            raise DirinetError(f"{question._label} is an answer of another posterior. Ask it of this one.")
-        return question
+    if isinstance(question, Policy):
+        question = question.expected_utility
+    if isinstance(question, Answer) and question._effect:
+        question = question._effect
+    if isinstance(question, Answer | Effect):
+        if not are_paired(question._fitted if isinstance(question, Effect) else question._source, fitted):
+            raise DirinetError(f"{question._title} is an answer of another posterior. Ask it of this one.")
+        return question._most_doubted if isinstance(question, Effect) else question
     if not isinstance(question, str):
         raise DirinetError(
             f'A question is an answer from `query`, or text like "B=b | A=a", not {question!r:.80}.'
         )
+    if not isinstance(fitted.model, Network):
+        raise DirinetError("Questions are for networks. A report over time shows the states; leave them out.")
     answer: Answer = answer_text(partial(ask, fitted), question)
     return answer
 
@@ -234,63 +293,85 @@ def _checked_fit(
 
 def _opening(
     fitted: Fitted,
-    answers: Mapping[str, Answer],
-    moved: Sequence[Sensitivity],
+    asked: Sequence[_Asked],
+    lead: list[Part],
     checked: FitCheck | str | None,
-) -> list[Section]:
-    """The answers, with every warning that a reader who goes no further should see."""
-    parts: list[Part] = []
-    if not fitted.converged:
+    bearings: Bearings,
+) -> Section:
+    """Each answer, with all that threatens it."""
+    parts = [part for one in asked for part in _with_threats(fitted, one)] + lead
+    if not any(isinstance(part, Headline) for part in parts):
+        parts.insert(0, summary_of(fitted))
+    if bearings is None and not fitted.converged:
         result = "the tables are left out" if is_refused(fitted) else "sampled figures may be wrong"
-        parts.append(Note(f"The chains have not converged, so {result}. See Diagnostics.", "bad"))
-    for i, (title, answer) in enumerate(answers.items()):
-        said = parts if answer._effect else []  # an effect's answers have the same notes
-        notes = [note for note in answer.notes if note not in said]
-        parts += [_headline(title, answer), *warnings_in(notes)]
-        if moved and not warnings_in(answer.notes):
-            parts += warnings_in([moved[i]._verdict()])
-        parts += remarks(note for note in notes if not is_warning(note))
+        parts.append(Note(f"The chains have not converged, so {result}. See “Diagnostics”.", "bad"))
+    if bearings is None:
+        parts += [note for note in warnings_in(fitted.notes) if note not in parts]
     if isinstance(checked, FitCheck):
-        parts += [Note(f"A check under “Model fit” fails. {text}") for text in checked._failures()[:1]]
-    if answers:
-        return [Section("Answers", _ANSWERS_GUIDE, parts)]
-    return [Section("Warnings", "Read these before you rely on the figures below.", parts)] if parts else []
+        failures = checked._failures(bearings)
+        parts += [Note(f"A check of the model's fit fails. {text}") for text in failures[:_MOST_FAILURES]]
+        if failures[_MOST_FAILURES:]:
+            parts.append(Note("More failures are under “Model fit”."))
+    return opening(parts, "Answers" if asked[1:] else "Answer" if asked else "Summary")
 
 
-def _headline(title: str, answer: Answer) -> Headline:
-    values = answer._values
-    median, lower, upper = map(number_text, quantiles_of(values.draws, 0.5, 0.025, 0.975))
-    detail = f"95% interval {lower} to {upper}"
-    if values.form != NONLINEAR:
-        detail += f"; predictive {'' if values.is_exact else 'about '}{number_text(values.predictive)}"
-    return Headline(title, median, detail, "" if title == answer._label else answer._label)
+def _with_threats(fitted: Fitted, asked: _Asked) -> list[Part]:
+    answer = asked.answer
+    notes = answer.notes
+    if effect := answer._effect:
+        headline = effect_page.headline(effect._analysis, effect._summaries(), asked.title)
+        notes = tuple(note for note in notes if is_warning(note) or note not in effect._analysis.notes)
+    else:
+        headline = (asked.policy or answer)._headline(asked.title)
+    others = [note for note in notes if not is_warning(note) and not note.startswith(HEAVY_TAIL)]
+    detail = [headline.detail, *others]
+    links = []
+    sources = asked.sources
+    if isinstance(sources, Explanation) and answer._source is fitted and not is_refused(fitted):
+        rows = sources._rows[sources._shares >= _LINKED_SHARE][:_LINKED_ROWS].tolist()
+        links = [row_link(fitted.solution.layout, row) for row in rows]
+        detail += ["Its uncertainty comes most from"] * bool(links)
+    threats = warnings_in(notes) or warnings_in([asked.sensitivity._verdict()] if asked.sensitivity else [])
+    worded = [Note(note.replace(answer._label, "this answer")) for note in threats]
+    return [headline._replace(detail=" ".join(detail), links=links), *worded]
+
+
+def _bearings(fitted: Fitted, asked: Sequence[_Asked]) -> Bearings:
+    gaps = {*fitted.summary.gaps, *fitted.model.hidden}
+    found = []
+    for one in asked:
+        if effect := one.answer._effect:
+            contrast = effect._analysis.contrast
+            known = [*map(contrast.network._position, effect.adjusted_for), *contrast.treatments]
+            network = contrast.arms[0].network
+            outcome = contrast.outcome.variables
+            found.append(
+                Bearing(network, outcome, known, known, contrast.treatments, gaps, not one.is_corrected)
+            )
+            continue
+        for question in questions_in(one.answer._asked):
+            if question.asked is None:
+                return None
+            found.append(Bearing.of(question.event, question.asked[1], gaps))
+    return found or None
 
 
 def _analyses(
-    answers: Mapping[str, Answer], moved: Sequence[Sensitivity], checked: FitCheck | str | None, cases: bool
+    asked: Sequence[_Asked], checked: FitCheck | str | None, cases: bool, bearings: Bearings
 ) -> list[Section]:
-    sections = []
-    is_open = len(answers) <= _OPEN_PANELS
-    if moved:
-        panels = [
-            Panel(title, found._parts(), is_open=is_open) for title, found in zip(answers, moved, strict=True)
-        ]
-        sections.append(Section("Prior sensitivity", _SENSITIVITY_GUIDE, panels))
-    if answers:
-        panels = [Panel(title, _explained(answer), is_open=is_open) for title, answer in answers.items()]
-        sections.append(Section("Sources of uncertainty", _EXPLANATION_GUIDE, panels))
-    if checked is not None:
-        parts = (
-            [Note(f"The fit was not checked. {checked}", "info")]
-            if isinstance(checked, str)
-            else checked._parts(cases, with_values=True)
-        )
-        sections.append(Section("Model fit", _FIT_GUIDE, parts))
-    return sections
-
-
-def _explained(answer: Answer) -> list[Part]:
-    try:
-        return answer.explain()._parts(linked=True)
-    except DirinetError as error:
-        return [Note(str(error), "info")]
+    is_open = len(asked) <= _OPEN_PANELS
+    moved = [Panel(one.name, one.sensitivity._parts(), is_open=is_open) for one in asked if one.sensitivity]
+    explained = [
+        Panel(one.name, [own] if isinstance(own, Note) else own._parts(linked=True), is_open=is_open)
+        for one in asked
+        if (own := one.sources)
+    ]
+    fit: Sequence[Part] = [Note(f"The fit was not checked. {checked}", "info")] if checked else []
+    if isinstance(checked, FitCheck):
+        fit = checked._parts(cases, with_values=True, bearings=bearings)
+    sections = [
+        Section("Prior sensitivity", _SENSITIVITY_GUIDE, moved),
+        Section("Sources of uncertainty", _EXPLANATION_GUIDE, explained),
+        Section("Model fit", _FIT_GUIDE, fit),
+    ]
+    return [section for section in sections if section.parts]

@@ -12,6 +12,7 @@ from dirinet.core.nodes.base import Distribution
 from dirinet.posterior.solution import Solution
 
 SUMMARIES = ("mean", "sd", "lower", "upper")
+_DRAWS_OF_A_CURVE = 2_000
 
 
 def parameter_draws(solution: Solution, node: int) -> Floats:
@@ -29,6 +30,18 @@ def coefficient_summaries(solution: Solution, node: int, tails: tuple[float, flo
     if node in solution.nodes:
         return closed_forms_of(own).summaries(own, solution.nodes[node].posterior, tails)
     return _summaries(coefficient_draws(solution, node), tails)
+
+
+def curve_draws(solution: Solution, node: int, parent: int, numbers: Floats) -> Floats:
+    """(states or 1, numbers, draws) the child's chances or mean along a parent, with the others typical."""
+    own = solution.layout.nodes[node]
+    draws = parameter_draws(solution, node)[:, :: -(-solution.n_draws // _DRAWS_OF_A_CURVE)]
+    values = [np.full((1, 1, 1), a.states.reference if a.states else a.scale.centre) for a in own.parents]
+    values[parent] = numbers[None, :, None]
+    if not own.child.states:
+        return own.moments(draws, values)[0]
+    designs = (own.design([*values, np.full((1, 1, 1), state)]) for state in range(len(own.child.states)))
+    return np.exp(np.concatenate([own.log_density(draws, design) for design in designs]))
 
 
 def table_summaries(solution: Solution, node: int, tails: tuple[float, float]) -> Floats:

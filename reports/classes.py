@@ -7,8 +7,10 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.display.profiles import ClassCount
-from dirinet.reports.figures import BLUE, COLOURS, ORANGE, new_figure
-from dirinet.reports.page import Grid, Part, Picture, Section
+from dirinet.core.errors import Note
+from dirinet.reports.figures import BLUE, COLOURS, NARROW, ORANGE, new_figure
+from dirinet.reports.page import Grid, Headline, Part, Picture, Section
+from dirinet.reports.words import joined, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +35,19 @@ _COMPARISON_GUIDE = (
     "charge for extra classes. G² is about χ² on its df if the model is right and few patterns are rare. "
     "Entropy, from 0 to 1, says how cleanly cases fall into classes, not how well the model fits."
 )
+
+
+def headline(shares: Floats, telling: Sequence[str], lines: Sequence[ClassCount]) -> list[Part]:
+    """`telling` has the items, those that tell the classes apart best first."""
+    parts: list[Part] = [Headline("All the cases are taken as one class.")]
+    if len(shares) > 1:
+        sentence = (
+            f"The cases fall into {len(shares)} classes, with {joined(list(map(percent, shares)))} of them."
+        )
+        parts = [Headline(sentence, detail=f"The classes differ most in {joined(telling[:3])}.")]
+    if lines and (best := min(lines, key=lambda line: line.bic).classes) != len(shares):
+        parts.append(Note(f"By BIC, the best number of classes is {best}. See “Number of classes”."))
+    return parts
 
 
 def classes_section(parts: Sequence[Part]) -> Section:
@@ -61,7 +76,7 @@ def membership_section(membership: Floats, weights: Floats, classes: Sequence[st
 
 
 def _certainty(membership: Floats, weights: Floats, classes: Sequence[str]) -> "Figure":
-    figure, axes = new_figure(6.5, 2.6)
+    figure, axes = new_figure(NARROW, 2.6)
     groups = [membership.argmax(axis=0) == c for c in range(len(classes))]
     axes[0, 0].hist(
         [membership.max(axis=0)[group].clip(1 / len(classes), 1) for group in groups],
@@ -84,7 +99,7 @@ def comparison_section(grid: Grid, lines: Sequence[ClassCount]) -> Section:
 
 
 def comparison_figure(lines: Sequence[ClassCount]) -> "Figure":
-    figure, axes = new_figure(6.5, 3)
+    figure, axes = new_figure(NARROW, 3)
     ax = axes[0, 0]
     numbers = [line.classes for line in lines]
     ax.plot(numbers, [line.bic for line in lines], color=BLUE, marker="o", label="BIC")

@@ -24,16 +24,18 @@ _FEATURES_GUIDE = (
 )
 
 
+def accuracy_parts(name: str, validation: Validation) -> list[Part]:
+    sentence = (
+        f"It predicts {name} rightly for {validation.accuracy:.1%} of cases that it has not seen, against "
+        f"{validation.baseline:.1%} by always naming the commonest class."
+    )
+    doubts = [] if validation.converged else [Note("The fit did not converge in every fold.")]
+    return [Headline(sentence, detail=str(validation)), *doubts]
+
+
 def validation_section(validation: Validation, confusion: Grid) -> Section:
-    parts: list[Part] = [
-        *([Note("The fit did not converge in every fold.")] if not validation.converged else []),
-        Headline("Right in cross-validation", f"{validation.accuracy:.1%}", str(validation)),
-        confusion,
-        Picture.of(
-            _reliability(validation), "Cases grouped by the probability given to the predicted class."
-        ),
-    ]
-    return Section("Accuracy", _VALIDATION_GUIDE, parts)
+    caption = "Cases grouped by the probability given to the predicted class."
+    return Section("Accuracy", _VALIDATION_GUIDE, [confusion, Picture.of(_reliability(validation), caption)])
 
 
 def _reliability(validation: Validation) -> "Figure":

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CAPTION = (
-    "A hidden confounder beyond the dashed line could make the interval reach “no effect”, and one beyond "
+    "A hidden confounder beyond any dashed line could make the interval reach “no effect”, and one beyond "
     "the solid line could explain the whole estimate. The dots are measured covariates, for scale."
 )
 _APPROXIMATE = "It is approximate: a difference of d standard deviations counts as a ratio of exp(0.91 d)."
@@ -70,9 +70,9 @@ class Confounding(Result):
 
     def plot(self) -> "Figure":
         """The strengths that would overturn the effect, with the measured covariates for scale."""
-        from dirinet.reports.figures import BLUE, GREY, INK, ORANGE, new_figure, plain
+        from dirinet.reports.figures import BLUE, GREY, INK, NARROW, ORANGE, new_figure, plain
 
-        figure, axes = new_figure(6, 4.6)
+        figure, axes = new_figure(NARROW, 5.2)
         ax = axes[0, 0]
         marked = self._benchmarks[:_MOST_MARKED]
         top = 1.1 * max([1.5 * self.e_value, *(max(own[1:]) for own in marked)])
@@ -105,7 +105,7 @@ class Confounding(Result):
             xlabel="times as common in one arm as in the other", ylabel="times that it multiplies the outcome"
         )
         ax.set_title(f"The {self.measure} that a hidden confounder could leave", fontsize=10)
-        figure.legend(frameon=False, fontsize=8.5, loc="outside lower center", ncols=2)
+        figure.legend(frameon=False, fontsize=8.5, loc="outside lower center")
         return figure
 
     @property

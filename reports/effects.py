@@ -2,32 +2,27 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dirinet.checks.effect import Analysis
 from dirinet.questions.effects.overlap import BANDS
+from dirinet.reports.page import COUNT, Grid, Lazy, Part, Picture, interval_text
+from dirinet.reports.words import Line
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-GUIDE = (
-    "Each arm is the mean outcome if everyone in the population had that treatment. A dot is a posterior "
-    "median, and its line a 95% interval."
+_OVERLAP_CAPTION = (
+    "The cases of each arm, by their chance of the treatment. Where one arm has cases and the other has "
+    "none, the effect is an extrapolation."
 )
-OVERLAP_CAPTION = "Where one arm has cases and the other has none, the model has to extrapolate."
 _PANELS = {
     "arms": (("treated", "control"), None),
     "difference": (("difference",), 0),
     "ratios": (("ratio", "odds_ratio"), 1),
 }
-
-
-class Line(NamedTuple):
-    median: float
-    lower: float
-    upper: float
 
 
 def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
@@ -53,7 +48,7 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
         ax.set_yticks(range(len(names)), [plain(titles.get(name, name), 36) for name in names])
         ax.set_ylim(len(names) - 0.5, -0.5)
         for place, name in enumerate(names):
-            text = "{} ({} to {})".format(*(f"{value:.3g}" for value in lines[name]))
+            text = interval_text(*lines[name])
             ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize=9, color=INK)
         if null is not None:
             ax.axvline(null, color=GREY, linewidth=1, linestyle="--")
@@ -70,9 +65,9 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
 def overlap_figure(analysis: Analysis) -> "Figure":
     from matplotlib.ticker import FuncFormatter
 
-    from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
+    from dirinet.reports.figures import BLUE, GREY, NARROW, ORANGE, new_figure, plain
 
-    figure, axes = new_figure(8, 3)
+    figure, axes = new_figure(NARROW, 3)
     ax = axes[0, 0]
     contrast = analysis.contrast
     for counts, sign, arm, colour in zip(
@@ -84,13 +79,28 @@ def overlap_figure(analysis: Analysis) -> "Figure":
             sign * counts,
             0.094,
             color=colour,
-            label=plain(f"nearer {label}" if arm.set_to else label),
+            label=plain(f"nearer {label}" if arm.set_to else label, 28),
         )
     ax.axhline(0, color=GREY, linewidth=1)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):,g}"))
     ax.set(xlim=(0, 1), xlabel="chance of being treated, given the covariates", ylabel="cases")
-    ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    figure.legend(frameon=False, fontsize=9, loc="outside upper center", ncols=2)
     return figure
+
+
+def overlap_parts(analysis: Analysis) -> list[Part]:
+    overlap = analysis.overlap
+    bands = zip(band_names(), *overlap.counts.round(1).tolist(), strict=True)
+    counts = Grid(
+        ["chance of being treated", "treated", "control"],
+        [band for band in bands if any(band[1:])],
+        formats={"treated": COUNT, "control": COUNT},
+    )
+    share = overlap.poorly_covered
+    summary = f"For {share:.0%} of the population, some arm has next to no case like theirs." * (
+        share == share
+    )
+    return [summary, Lazy(lambda: [Picture.of(overlap_figure(analysis), _OVERLAP_CAPTION)]), counts]
 
 
 def title_of(analysis: Analysis) -> str:

@@ -12,6 +12,8 @@ GREEN = "#3d8f5f"
 RED = "#c23b3b"
 GREY = "#9aa7b3"
 INK = "#16222e"
+NARROW = 4.6
+"""Inches. A figure no wider reads on a phone without scrolling, and two fit across a page."""
 COLOURS = (BLUE, ORANGE, GREEN, "#8a5fb0", RED, "#2fa3ad", "#8c6d46", "#c56aa5")
 
 
@@ -25,7 +27,7 @@ class _Displayed(Figure):
 
 
 def new_figure(width: float, height: float, rows: int = 1, columns: int = 1, **options: Any) -> Any:
-    """A figure of this size in inches, and its axes as an array (rows, columns). A page is 10 inches wide.
+    """A figure of this size in inches, and its axes as an array (rows, columns).
 
     `options` go to `Figure.subplots`. Pass any text that holds users' names through `plain`.
     """

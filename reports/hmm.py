@@ -1,5 +1,6 @@
 """The sections of a report that show hidden states: an HMM's, and how any unfold in the data."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +15,18 @@ from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.time.averaging import Averaged
-from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
-from dirinet.reports.page import Bar, Graph, Grid, Part, Picture, Section, number_text
+from dirinet.reports.figures import COLOURS, GREY, INK, NARROW, new_figure, plain
+from dirinet.reports.page import (
+    Graph,
+    Grid,
+    Headline,
+    Part,
+    Picture,
+    Section,
+    interval_text,
+    number_text,
+)
+from dirinet.reports.words import joined, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,12 +39,24 @@ _MOST_LABELS = 12
 _TAILS = (0.025, 0.975)
 
 
+def states_headline(solution: Solution, shares: Averaged) -> Headline:
+    states = solution.layout.tables[1].states
+    if len(states) == 1:
+        return Headline("There is one hidden state, so every step is alike.")
+    held = [
+        f"in state {name} for {percent(share)}" for name, share in zip(states, shares.mean[0], strict=True)
+    ]
+    stays = joined(list(map(number_text, _stays(solution)[:, 1])))
+    detail = f"A stay in them lasts about {stays} steps. What each state emits is shown below."
+    return Headline(f"In the long run, the process is {joined(held)} of the time.", detail=detail)
+
+
 def states_section(
     model: HMM, solution: Solution, numbers: Floats, shares: Averaged, is_unique: bool
 ) -> Section:
     """What each state emits, where it leads, and how much of the time it holds. See `emitted_numbers`."""
     transition = solution.layout.tables[1]
-    parts: list[Part] = [Picture.of(tables_figure(model, solution, numbers), _tables_caption(model))]
+    parts: list[Part] = list(_pictures(model, solution, numbers))
     if not is_unique:
         parts.append(
             Note("Some states never reach others, so the long-run shares depend on the start.", "info")
@@ -78,32 +101,25 @@ def sequences_picture(
     return Picture.of(smoothing_figure(model, chain, sequences, smoothed, path), caption)
 
 
-def tables_figure(model: HMM, solution: Solution, numbers: Floats) -> "Figure":
-    """The mean transitions as a heat map, and what each state emits."""
+def _pictures(model: HMM, solution: Solution, numbers: Floats) -> Iterator[Picture]:
+    """What each state emits, and the mean transitions as a heat map."""
     layout = solution.layout
-    shown = list(model._family.values())[2 : 2 + _MOST_CHANNELS]
-    figure, axes = new_figure(
-        10, 3.4, 1, 1 + len(shown), width_ratios=[1, *[1.7 / len(shown) ** 0.5] * len(shown)]
-    )
-    transition = layout.tables[1]
-    _draw_transitions(
-        axes[0, 0], transition.states, solution.mean[transition.cells].reshape(transition.shape)
-    )
-    for ax, family in zip(axes[0, 1:], shown, strict=True):
+    for family in list(model._family.values())[2 : 2 + _MOST_CHANNELS]:
+        figure, ((ax,),) = new_figure(NARROW, 3.2)
         if (variable := family.child.variable) in model.numeric:
             _draw_numbers(ax, model.states, numbers[..., model.numeric.index(variable)])
+            caption = "The bars hold 50% and 95% of a state's values, at the posterior mean."
         else:
             _draw_emissions(ax, solution, layout.names.index(family.name))
-        ax.set_title(
-            plain(variable if variable in model.numeric else family.name, 30),
-            fontsize=9,
-            loc="left",
-            color=INK,
-        )
-    figure.legend(
-        *axes[0, 1].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=8.5
-    )
-    return figure
+            figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8.5)
+            caption = "Probabilities have 95% intervals."
+        if model.states[len(COLOURS) :] or model.declared_states.get(variable, ())[_MOST_SYMBOLS:]:
+            caption += " Only the first are drawn, and the tables below have them all."
+        yield Picture.of(figure, f"What each state emits, in {variable}. {caption}")
+    figure, ((ax,),) = new_figure(NARROW, 3.2)
+    transition = layout.tables[1]
+    _draw_transitions(ax, transition.states, solution.mean[transition.cells].reshape(transition.shape))
+    yield Picture.of(figure, "The mean probability of each move.")
 
 
 def smoothing_figure(
@@ -149,50 +165,22 @@ def _showing(model: Model, chain: int) -> int:
     return model._position(next((v for v in (*children, *model.variables) if v not in model.hidden), name))
 
 
-def _tables_caption(model: HMM) -> str:
-    layout = model._layout
-    caption = "Left: the mean probability of each move. Right: what each state emits."
-    if len(layout.tables) > 2:
-        caption += " Probabilities have 95% intervals."
-    if model.numeric:
-        caption += " For a number, the bars hold 50% and 95% of a state's values, at the posterior mean."
-    many = [
-        len(layout.tables[0].states) > len(COLOURS),
-        len(model.variables) > 1 + _MOST_CHANNELS,
-        any(len(table.states) > _MOST_SYMBOLS for table in layout.tables[2:]),
-    ]
-    return caption + (
-        " Only the first emissions are drawn; the tables below have them all." if any(many) else ""
-    )
+def _stays(solution: Solution) -> Floats:
+    """(states, 3) the lower end, median and upper end of a stay's expected length."""
+    transition = solution.layout.tables[1]
+    n = len(transition.states)
+    moves = solution.theta(np.r_[transition.cells]).reshape(n, n, -1)
+    with np.errstate(divide="ignore", over="ignore"):
+        stays = 1 / (moves * (1 - np.eye(n))[:, :, None]).sum(axis=1)
+    return np.quantile(stays, [_TAILS[0], 0.5, _TAILS[1]], axis=1, method="inverted_cdf").T
 
 
 def _shares_grid(solution: Solution, shares: Averaged) -> Grid:
-    transition = solution.layout.tables[1]
-    n = len(transition.states)
-    moves = solution.theta(np.arange(transition.cells.start, transition.cells.stop)).reshape(n, n, -1)
-    with np.errstate(divide="ignore", over="ignore"):
-        stays = 1 / (moves * (1 - np.eye(n))[:, :, None]).sum(axis=1)
-    lengths = np.quantile(stays, [_TAILS[0], 0.5, _TAILS[1]], axis=1, method="inverted_cdf").T
-    rows = [
-        (
-            state,
-            mean,
-            lower,
-            upper,
-            Bar(lower, mean, upper),
-            stay,
-            f"{number_text(least)} to {number_text(most)}",
-        )
-        for state, mean, lower, upper, (least, stay, most) in zip(
-            transition.states, shares.mean[0], shares.lower[0], shares.upper[0], lengths, strict=True
-        )
-    ]
-    return Grid(
-        ["state", "long-run share", "lower", "upper", "", "steps a stay", "its interval"],
-        rows,
-        "The stationary distribution, and the expected length of a stay (posterior median), with 95% "
-        "intervals.",
-    )
+    states = solution.layout.tables[1].states
+    lines = zip(states, shares.mean[0], shares.lower[0], shares.upper[0], _stays(solution), strict=True)
+    rows = [(state, interval_text(*share), interval_text(*stay[[1, 0, 2]])) for state, *share, stay in lines]
+    caption = "The share of the time in each state, and the expected length of a stay, with 95% intervals."
+    return Grid(["state", "long-run share", "steps a stay"], rows, caption)
 
 
 def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> None:
@@ -203,7 +191,6 @@ def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> Non
     ax.set_xticks(places, labels, rotation=90 if sum(map(len, labels)) > 30 else 0)
     ax.set_yticks(places, labels)
     ax.set(xlabel="to", ylabel="from")
-    ax.set_title("transition", fontsize=9, loc="left", color=INK)
     for (i, j), value in np.ndenumerate(mean) if len(states) <= 8 else ():
         colour = "white" if value > 0.6 else INK
         ax.text(
@@ -229,9 +216,9 @@ def _draw_emissions(ax: Any, solution: Solution, number: int) -> None:
 
 def _draw_numbers(ax: Any, states: tuple[str, ...], quantiles: Floats) -> None:
     states = states[: len(COLOURS)]
-    for i, (state, (lowest, low, median, high, highest)) in enumerate(zip(states, quantiles, strict=False)):
+    for i, (lowest, low, median, high, highest) in enumerate(quantiles[: len(states)]):
         ax.vlines([i, i], [lowest, low], [highest, high], color=COLOURS[i], linewidth=[1.2, 4])
-        ax.plot(i, median, "o", color=COLOURS[i], markersize=7, label=plain(f"state {state}", 24))
+        ax.plot(i, median, "o", color=COLOURS[i], markersize=7)
     ax.set_xticks(range(len(states)), [plain(state, 12) for state in states])
     ax.set(xlim=(-0.5, len(states) - 0.5), xlabel="state")
     ax.grid(axis="y", color=GREY, alpha=0.25)

@@ -9,6 +9,7 @@ import hashlib
 import io
 import math
 import numbers
+import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,8 @@ PROBABILITY = "probability"
 """A format for columns of probabilities: four decimals, or an exponent where they would hide the value."""
 _PIXELS_PER_INCH = 96
 _SHARPNESS = 1.5
+_ADVICE = re.compile(r"(?<=\.) (?=[A-Z](?:(?!\. ).)*(?:`|\(--|\w\(\)|\w=\[))")
+"""The space before a later sentence that has a name in backticks, a flag, a call or a list."""
 
 
 class Facts(NamedTuple):
@@ -39,21 +42,22 @@ class Facts(NamedTuple):
     values: Mapping[str, Any]
 
 
-class Headline(NamedTuple):
-    """One result in large type: what it is, its value, and a line of detail."""
-
-    label: str
-    value: str
-    detail: str = ""
-    formula: str = ""
-    """Smaller text under the label."""
-
-
 class Link(NamedTuple):
-    """A table's cell that leads to an anchor on the page."""
+    """Text that leads to an anchor on the page, and perhaps narrows the tables there by a `search`."""
 
     text: str
     anchor: str
+    search: str = ""
+
+
+class Headline(NamedTuple):
+    """An answer as a sentence in large type, with any title above it, and small print below."""
+
+    sentence: str
+    title: str = ""
+    detail: str = ""
+    links: Sequence[Link] = ()
+    """They end the `detail`."""
 
 
 class Bar(NamedTuple):
@@ -63,6 +67,16 @@ class Bar(NamedTuple):
     point: float
     upper: float
     behind: tuple[float, float] | None = None
+
+    @staticmethod
+    def around(null: float, lines: Sequence[Sequence[float]]) -> "list[Bar]":
+        """For lines (point, lower, upper) on one scale, with a mark behind them at `null`."""
+        finite = [null, *(value for line in lines for value in line if math.isfinite(value))]
+        low = min(finite)
+        width = max(finite) - low or 1
+        mark = (null - low) / width
+        places = ([min(max((value - low) / width, 0), 1) for value in line] for line in lines)
+        return [Bar(lower, point, upper, (mark - 0.015, mark + 0.015)) for point, lower, upper in places]
 
 
 class Meter(NamedTuple):
@@ -172,6 +186,20 @@ def remarks(notes: Iterable[str]) -> list[Note]:
     return [Note(note, "info") for note in notes]
 
 
+def opening(parts: Sequence[Part], title: str = "Answer") -> Section:
+    """The first section of any page. Advice that takes code is moved from its notes to a folded panel."""
+    shown = list[Part]()
+    remedies = list[str]()
+    for part in parts:
+        if isinstance(part, Note) and (advice := _ADVICE.search(part)):
+            remedies.append(str(part))
+            shown.append(Note(part[: advice.start()], part.level))
+        else:
+            shown.append(part)
+    folded = [Panel("Remedies, for the analyst", list(dict.fromkeys(remedies)), is_open=False)]
+    return Section(title, "", shown + folded * bool(remedies))
+
+
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
     """The page's HTML. Its content security policy lets it load nothing, and run only its own script."""
     script = asset("page.js")
@@ -207,6 +235,10 @@ def write_page(path: PathLike, title: str, sections: Sequence[Section], subtitle
 def page_bytes(title: str, sections: Sequence[Section], subtitle: str = "") -> bytes:
     """The page in UTF-8. A file name that is not valid text shows with question marks."""
     return render_page(title, sections, subtitle).encode(errors="replace")
+
+
+def interval_text(point: float, lower: float, upper: float) -> str:
+    return "{} ({} to {})".format(*map(number_text, (point, lower, upper)))
 
 
 def number_text(value: float, specification: str = "") -> str:

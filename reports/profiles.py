@@ -8,7 +8,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.display.profiles import Profile, ShareCurve
-from dirinet.reports.figures import COLOURS, GREY, INK, new_figure, plain
+from dirinet.reports.figures import COLOURS, GREY, INK, NARROW, new_figure, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +35,7 @@ def profile_figure(profiles: Sequence[Profile], classes: Sequence[str]) -> "Figu
     lines = every[:_MOST_LINES]
     is_map = len(classes) > len(COLOURS)
     figure, axes = new_figure(
-        min(2.6 + 2.2 * len(classes), 10),
+        np.clip(1.3 + 1.1 * len(classes), NARROW, 10),
         1 + 0.2 * max(len(lines), 6),
         1,
         1 if is_map else len(classes),
@@ -53,7 +53,7 @@ def profile_figure(profiles: Sequence[Profile], classes: Sequence[str]) -> "Figu
     axes[0, 0].set_yticks(range(len(lines)), [line.label for line in lines])
     axes[0, 0].set_ylim(len(lines) - 0.5, -0.5)
     meanings = {False: "probability in the class", True: "mean ± sd of a number, across its range"}
-    meaning = "; ".join(meanings[kind] for kind in sorted({line.profile.is_numeric for line in lines}))
+    meaning = "\n".join(meanings[kind] for kind in sorted({line.profile.is_numeric for line in lines}))
     rest = f" (the first {len(lines)} of {len(every):,} lines)" if len(lines) < len(every) else ""
     figure.supxlabel(meaning + rest, fontsize=9, color=INK)
     return figure
@@ -102,7 +102,7 @@ def share_figure(curves: Sequence[ShareCurve], classes: Sequence[str]) -> "Figur
     """A panel for each covariate: lines in bands along a number, or marks with bars at each state."""
     across = min(len(curves), _PANELS_ACROSS)
     down = math.ceil(len(curves) / across)
-    figure, axes = new_figure(np.clip(3.2 * across, 6, 10), 0.6 + 3 * down, down, across, sharey=True)
+    figure, axes = new_figure(np.clip(3.2 * across, NARROW, 10), 0.6 + 3 * down, down, across, sharey=True)
     for ax, (profile, values) in zip(axes.flat, curves, strict=False):
         for c, estimate in enumerate(profile.estimate):
             colour = COLOURS[c % len(COLOURS)]

@@ -9,7 +9,7 @@ from typing import Any
 
 from dirinet.core.errors import Note
 from dirinet.core.text import printable, text_table
-from dirinet.reports.page import PROBABILITY, Facts, Grid, Link, Meter, Panel, Part, render
+from dirinet.reports.page import PROBABILITY, Bar, Facts, Grid, Link, Meter, Panel, Part, render
 
 _PREFIXES = {"info": "Note: ", "good": "", "warning": "Warning: ", "bad": "Warning: "}
 
@@ -42,7 +42,7 @@ class Result:
 
 
 def render_text(parts: Sequence[Part]) -> str:
-    """Lines are indented under the first. Folded panels, pictures and lazy parts are left out."""
+    """Lines are indented under the first. Folded panels, pictures, bars and lazy parts are left out."""
     blocks = list[str]()
     for is_line, run in groupby(_printed(parts), lambda part: isinstance(part, str)):
         texts = [_part_text(part) for part in run]
@@ -68,13 +68,17 @@ def _printed(parts: Sequence[Part]) -> Iterator[str | Grid]:
 def _part_text(part: str | Grid) -> str:
     if isinstance(part, str):
         return _PREFIXES[part.level] + part if isinstance(part, Note) else part
-    formats = [part.formats.get(column, "") for column in part.columns]
-    rows = [list(map(_cell, row, formats)) for row in part.rows[: part.most_rows]]
-    first = part.rows[0] if part.rows else ()
+    kept = [at for at in range(len(part.columns)) if not any(isinstance(r[at], Bar) for r in part.rows)]
+    columns = [part.columns[at] for at in kept]
+    rows = [
+        [_cell(row[at], part.formats.get(part.columns[at], "")) for at in kept]
+        for row in part.rows[: part.most_rows]
+    ]
+    first = [part.rows[0][at] for at in kept] if part.rows else ()
     left = next((i for i, cell in enumerate(first) if isinstance(cell, numbers.Real | Meter)), len(first))
     more = len(part.rows) - len(rows)
     rest = f"and {more:,} more lines. {part.rest}".strip() if more else ""
-    return "\n".join(filter(None, [part.caption, text_table(part.columns, rows, left=left), rest]))
+    return "\n".join(filter(None, [part.caption, text_table(columns, rows, left=left), rest]))
 
 
 def _cell(value: Any, specification: str) -> Any:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats
-from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg, laid_out, network_svg
 from dirinet.core.display.slices import model_svg
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
-from dirinet.reports.page import MOST_ROWS, Graph, Grid, Meter, Panel, Picture, Section, remarks
+from dirinet.core.text import counted
+from dirinet.reports.page import MOST_ROWS, Graph, Grid, Headline, Meter, Panel, Picture, Section
+from dirinet.reports.words import joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ READING_THE_CLASS = (
     "variables is missing."
 )
 _LEAST_DRAWN = 0.1
+_SURE = 0.9
 CLEAR_DIRECTION = 0.8
 _MARGIN = 12
 _PIXELS_AN_INCH = 96
@@ -85,9 +87,23 @@ def graphs_section(networks: Mapping[str, Model]) -> Section:
     return Section("The models", "From the most probable to the least.", panels)
 
 
-def data_section(summary: DataSummary, notes: Sequence[str]) -> Section:
-    parts = [f"{', '.join(summary.sources)}: {summary}.", *remarks(notes)]
-    return Section("Data and assumptions", "What was read, and what the result rests on.", parts)
+def learned_headline(directed: Pairs, undirected: Pairs) -> Headline:
+    arrows = [f"{u} → {v}" for u, v in directed]
+    links = [*arrows, *(f"{u} – {v}" for u, v in undirected)]
+    if not links:
+        return Headline("The best graph that was found has no link: the variables look independent.")
+    return Headline(
+        f"The best graph that was found has {counted(len(links), 'link')}: {joined(links)}.",
+        detail=f"The direction is settled for {len(arrows)} of them. Other graphs may fit almost as well.",
+    )
+
+
+def links_headline(links: "pd.DataFrame") -> Headline:
+    sure = [" – ".join(sorted(ends)) for ends in links[links["link"] >= _SURE][["from", "to"]].values]
+    unsure = links["link"].between(_LEAST_DRAWN, _SURE, inclusive="left").sum()
+    found = f"These links are at least {_SURE:.0%} likely: {joined(sure)}."
+    detail = f"Links that are in doubt, at {_LEAST_DRAWN:.0%} to {_SURE:.0%}: {unsure:,}."
+    return Headline(found if sure else f"No link is as much as {_SURE:.0%} likely.", detail=detail)
 
 
 def likely_arcs(names: Sequence[str], probability: Floats, is_settled: Bools) -> list[Arc]:
@@ -106,7 +122,7 @@ def heat_map(names: Sequence[str], probability: Floats) -> "Figure":
     from dirinet.reports.figures import new_figure, plain
 
     n = len(names)
-    side = min(10.0, 3.2 + 0.3 * n)
+    side = min(10.0, 2.8 + 0.3 * n)
     figure, axes = new_figure(side, side - 0.8)
     ax = axes[0, 0]
     labels = [plain(name, 24) for name in names]

@@ -9,7 +9,7 @@ import numpy as np
 from dirinet._inputs import as_network
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
-from dirinet.core.errors import DirinetError, listing
+from dirinet.core.errors import DirinetError, listing, warnings_in
 from dirinet.core.labels import quote
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
@@ -23,14 +23,15 @@ from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.search import Found
 from dirinet.learning.structure.space import adjacency
 from dirinet.reports.page import Graph as Drawing
-from dirinet.reports.page import Grid, Lazy, Part, remarks, write_page
+from dirinet.reports.page import Grid, Lazy, Part, opening, remarks, write_page
+from dirinet.reports.posterior.overview import data_section
 from dirinet.reports.result import Result
 from dirinet.reports.structure import (
     READING_THE_CLASS,
     class_arcs,
     class_svg,
-    data_section,
     graph_figure,
+    learned_headline,
     learned_sections,
 )
 
@@ -137,10 +138,12 @@ class LearnedStructure(Result):
     def report(self, path: PathLike) -> None:
         """Write one HTML file that shows the equivalence class and the graph."""
         shared = self.equivalence_class
-        sections = learned_sections(self.network, shared.directed, shared.undirected)
-        write_page(
-            path, "Learned graph", [*sections, data_section(self.data_summary, self.notes)], self._title
-        )
+        sections = [
+            opening([learned_headline(shared.directed, shared.undirected), *warnings_in(self.notes)]),
+            *learned_sections(self.network, shared.directed, shared.undirected),
+            data_section(self.data_summary, self.notes, {"Search": self._title}),
+        ]
+        write_page(path, "Learned graph", sections)
 
     @property
     def _title(self) -> str:

@@ -13,7 +13,7 @@ from dirinet.core.arrays import Bools, Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg
-from dirinet.core.errors import DirinetError, Note, issue, listing
+from dirinet.core.errors import DirinetError, Note, issue, listing, warnings_in
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.validate import interval_tails, whole_number
@@ -26,15 +26,16 @@ from dirinet.learning.structure.space import adjacency
 from dirinet.questions.graphs import GraphDraws
 from dirinet.questions.mixed.questions import mean_label, question_for
 from dirinet.questions.mixed.targets import Target
-from dirinet.reports.page import Graph, Lazy, Panel, Part, Section, remarks, write_page
+from dirinet.reports.page import Graph, Lazy, Part, Section, opening, remarks, write_page
+from dirinet.reports.posterior.overview import data_section
 from dirinet.reports.result import Result
 from dirinet.reports.structure import (
     CLEAR_DIRECTION,
     arc_sections,
-    data_section,
     graph_figure,
     likely_arcs,
     links_grid,
+    links_headline,
 )
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 _LEAST_LISTED = 0.01
 _LINKS_SHOWN = 40
 _GRAPHS_FOR_DIRECTIONS = 200
-_ANSWERS_GUIDE = "An interval here allows for not knowing the graph, so it is usually wider than one graph's."
+_ANSWERS_GUIDE = "Its interval allows for not knowing the graph."
 
 
 class ArcProbabilities(Result):
@@ -167,12 +168,15 @@ class ArcProbabilities(Result):
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
         asked = [questions] if isinstance(questions, Answer | str) else questions
         answers = [a if isinstance(a, Answer) else self.query(a) for a in asked]
-        panels = [Panel(answer._title, answer._parts()) for answer in answers]
+        parts = list[Part]()
+        for answer in answers:
+            headline = answer._headline()
+            parts += [headline._replace(detail=f"{headline.detail} {_ANSWERS_GUIDE}"), *answer.notes]
         sections = [
-            *([Section("Answers", _ANSWERS_GUIDE, panels)] if answers else []),
-            Section("Method", f"Graphs are scored by {self._task.score_name}.", [self._verdict()]),
+            opening([*parts, links_headline(self.links), *warnings_in([self._verdict(), *self.notes])]),
             *arc_sections(self._task.names, self._probability, self._arcs, self.links),
             data_section(self.data_summary, self.notes),
+            Section("Method", f"Graphs are scored by {self._task.score_name}.", [self._verdict()]),
         ]
         write_page(path, "Probabilities of arcs", sections)
 

@@ -10,7 +10,7 @@ from dirinet.estimators._class_fit import ClassFit
 from dirinet.estimators._classes import Classes
 from dirinet.estimators._classifier import Classifier
 from dirinet.questions.classes.shapes import COVARIANCES
-from dirinet.reports.page import PROBABILITY, Facts, Grid, Part, Picture, remarks
+from dirinet.reports.page import PROBABILITY, Facts, Grid, Panel, Part, Picture, remarks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -174,8 +174,9 @@ def classes_report(
     from dirinet._report import write_report
     from dirinet.reports import classes
 
-    summary: list[Part] = [facts(model, _PROB), shares_grid(model, _PROB), _profile_picture(model)]
-    before = [classes.classes_section([*warnings_in(model.notes), *summary])]
+    fit = Panel("How well they fit", [facts(model, _PROB)], is_open=False)
+    before = [classes.classes_section([shares_grid(model, _PROB), _profile_picture(model), fit])]
+    headline = classes.headline(model.shares(_PROB).estimate[:, 0], list(model.information), lines)
     if coefficients := coefficients_grid(model, _PROB):
         before.append(classes.covariates_section(coefficients, share_plot(model, _PROB)))
     if len(model.classes) > 1:
@@ -185,20 +186,22 @@ def classes_report(
         )
     if lines:
         before.append(classes.comparison_section(comparison_grid(lines), lines))
-    write_report(model.fitted, path, questions=questions, title=title(model), before=before)
+    lead = [*headline, *warnings_in(model.notes)]
+    write_report(model.fitted, path, questions=questions, title=title(model), lead=lead, before=before)
 
 
 def classifier_report(
     model: Classifier, validation: Validation | None, path: PathLike, *, questions: Any = ()
 ) -> None:
     from dirinet._report import write_report
-    from dirinet.reports.classifier import features_section, validation_section
+    from dirinet.reports.classifier import accuracy_parts, features_section, validation_section
 
     before = [validation_section(validation, confusion_grid(validation, model.classes))] if validation else []
     before.append(
         features_section([shares_grid(model, _PROB), information_grid(model), _profile_picture(model)])
     )
-    write_report(model.fitted, path, questions=questions, title=title(model), before=before)
+    lead = [*(accuracy_parts(model.name, validation) if validation else ()), *warnings_in(model.notes)]
+    write_report(model.fitted, path, questions=questions, title=title(model), lead=lead, before=before)
 
 
 def _profile_picture(model: ClassFit) -> Picture:

@@ -87,7 +87,8 @@ def not_checked(nodes: Sequence[Distribution]) -> Iterator[str]:
     for node in nodes:
         yield from unsearched(node)
         if node.node.is_numeric and node.node.tag not in SHAPE_TESTS:
-            yield f"The spread of {node.name} around its mean was not checked: {node.node} has no such test."
+            kind = type(node.node).__name__
+            yield f"The spread of {node.name} around its mean was not checked: {kind} has no such test."
 
 
 def _terms(node: Distribution, values: Sequence[FamilyValues], others: int) -> list[Assumption]:

@@ -39,6 +39,7 @@ class Smooth:
         at_knots *= _TYPICAL_SIZE / np.sqrt((at_knots**2).sum(axis=1).mean())
         self.spline = CubicSpline(knots, at_knots, bc_type="natural")
         self.size = len(knots) - 2
+        self.span = float(knots[0]), float(knots[-1])
 
     def columns(self, numbers: Floats) -> Floats:
         """(size, ...)"""

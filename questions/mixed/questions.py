@@ -43,6 +43,7 @@ class MixedQuestion(Question):
         self._as_asked = findings
         self.findings = findings.as_covariates()
         self.target = target
+        self.asked = (target, findings) if (target.power, target.centre) == (1, 0) else None
         self.network = findings.network
         self._expectations = Expectations(self.findings, [target], n_points)
         self.cells = self._expectations.places

@@ -61,7 +61,10 @@ def calibration_sections(ranking: Ranking) -> list[Section]:
         f"tests, and one of at most {FALSE_ALARMS} is a failure. The worst come first."
     )
     grid = worst_grid(ranking, _LISTED)
-    return [Section("Verdict", method, verdict_parts(ranking)), Section("Every quantity", guide, [grid])]
+    return [
+        Section("Verdict", "", [*verdict_parts(ranking), method]),
+        Section("Every quantity", guide, [grid]),
+    ]
 
 
 def worst_grid(ranking: Ranking, most: int) -> Grid:

@@ -12,10 +12,15 @@ from dirinet.core.errors import Level, Note
 from dirinet.learning.exact import solution_of
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.solution import Solution
-from dirinet.reports.page import Grid, Part, Picture, Section, remarks
+from dirinet.reports.page import Grid, Headline, Part, Picture, Section, remarks
 
 _LEVELS: dict[str, Level] = {"agree": "good", "disagree": "bad", "inconclusive": "warning"}
 _HEADLINES = {"agree": "They agree.", "disagree": "They disagree.", "inconclusive": "Inconclusive."}
+_SUMMARIES = {
+    "agree": "Independent ways of computing this posterior agree.",
+    "disagree": "Independent ways of computing this posterior disagree, so one of them is wrong.",
+    "inconclusive": "The check could not tell whether this posterior was computed rightly.",
+}
 _LISTED = 200
 
 
@@ -27,6 +32,14 @@ def verdict_parts(outcome: Outcome, notes: tuple[str, ...]) -> list[Part]:
         *(f"Compared: {line}." for line in outcome.compared),
         *remarks(notes),
     ]
+
+
+def lead(outcome: Outcome, *, has_questions: bool) -> list[Part]:
+    """Beside answers, only a verdict that threatens them."""
+    text = _SUMMARIES[outcome.verdict]
+    if not has_questions:
+        return [Headline(text, detail=outcome.sentences[0])]
+    return [] if outcome.verdict == "agree" else [Note(f"{text} See “Verdict”.", _LEVELS[outcome.verdict])]
 
 
 def verdict_section(outcome: Outcome, notes: tuple[str, ...]) -> Section:

@@ -13,7 +13,7 @@ from dirinet.learning.samplers.diagnostics import diagnose
 from dirinet.learning.solve import IMPORTED
 from dirinet.posterior.blocks import Mixture, Pooled, Sample
 from dirinet.posterior.solution import Solution
-from dirinet.reports.page import Facts, Grid, Part, Section
+from dirinet.reports.page import Facts, Grid, Panel, Part, Section
 
 _LISTED = 20
 _PLOTTED = 4
@@ -43,7 +43,8 @@ def diagnostics_section(solution: Solution) -> Section:
         else "The chains have not converged: do not rely on the figures that come from draws."
     )
     notices = [Note(verdict, "good" if block.converged else "bad"), *map(Note, block.notes)]
-    return Section("Diagnostics", guide, [*notices, _plan(solution), *_chains(solution, block)])
+    details = Panel("The chains", _chains(solution, block), is_open=not block.converged)
+    return Section("Diagnostics", guide, [*notices, _plan(solution), details])
 
 
 def _plan(solution: Solution) -> Grid:

@@ -1,83 +1,98 @@
-"""The nodes' coefficients, with their intervals and their priors."""
+"""The nodes' coefficients with their intervals, and their smooth curves."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.network.layout import Layout
-from dirinet.core.nodes.base import Distribution
+from dirinet.core.nodes.base import Distribution, Label
+from dirinet.core.nodes.predicted import Predicted
 from dirinet.posterior.solution import Solution
-from dirinet.questions.coefficients import coefficient_summaries
-from dirinet.reports.figures import BLUE, GREY, new_figure, plain
-from dirinet.reports.page import Grid, Panel, Part, Picture, Section
-from dirinet.reports.posterior.tables import TAILS, shared_with, table_anchor
+from dirinet.questions.coefficients import coefficient_summaries, curve_draws
+from dirinet.reports.figures import COLOURS, NARROW, new_figure, plain
+from dirinet.reports.page import Bar, Grid, Panel, Part, Picture, Section, interval_text
+from dirinet.reports.posterior.tables import TAILS, arranged, family_anchor, shared_with
+from dirinet.reports.words import joined
 
-_MOST_OPEN_LINES = 100
-_MOST_PLOTTED_SLOPES = 30
-_MOST_PLOTS = 12
+_MOST_CURVES = 12
+_POINTS = 80
+_RATIOS = {
+    "logistic": "odds ratio",
+    "ordinal": "odds ratio",
+    "poisson": "rate ratio",
+    "negative_binomial": "rate ratio",
+    "log_normal": "ratio",
+}
 _GUIDE = (
-    "These variables have a formula in place of a table. Each coefficient is in the data's units, with its "
-    "95% equal-tailed interval, and its prior taken by itself. A category's is a difference from its first "
-    "state."
+    "These variables have a regression in place of a table. A slope is for one unit of a number, or against "
+    "a category's reference state, with the other parents held still. Intervals are 95% and equal-tailed. A "
+    "bar that crosses its grey mark may have either sign."
 )
-_SLOPES = "Means and 95% intervals, each on its own scale. One that crosses the line may have either sign."
 
 
-def family_anchor(layout: Layout, name: str) -> str:
-    """Of the table or node that serves this family."""
-    if layout.has_table(name):
-        return table_anchor(layout.names.index(layout.tied.get(name, (name,))[0]))
-    return f"node-{layout.node_index(name) + 1}"
+def listed(node: Distribution) -> Sequence[Label]:
+    """All but the effects of single groups, and the bends of curves."""
+    return node.labels[: node.prior.scales.stop] if isinstance(node, Predicted) else node.labels
 
 
-def coefficient_sections(solution: Solution) -> list[Section]:
+def coefficient_sections(solution: Solution, covariates: Collection[str]) -> list[Section]:
     """One, or none if there are no nodes."""
-    nodes = solution.layout.nodes
-    plotted = [at for at, node in enumerate(nodes) if len(_slopes(node)) > 1][:_MOST_PLOTS]
-    panels = [_panel(solution, at, at in plotted) for at in range(len(nodes))]
-    return [Section("Coefficients", _GUIDE, panels)] if nodes else []
+    panels = [_panel(solution, at) for at in range(len(solution.layout.nodes))]
+    return [Section("Coefficients", _GUIDE, arranged(panels, covariates))] if panels else []
 
 
-def _panel(solution: Solution, at: int, is_plotted: bool) -> Panel:
+def _panel(solution: Solution, at: int) -> Panel:
     layout = solution.layout
     node = layout.nodes[at]
-    mean, sd, lower, upper = summaries = coefficient_summaries(solution, at, TAILS)
-    lines = list(zip(map(str, node.labels), mean, lower, upper, sd, node.prior_texts(), strict=True))
     states = node.child.states
-    parts: list[Part] = [
-        node.node.meaning.format(reference=states and states[states.reference]),
-        Grid(["coefficient", "mean", "lower", "upper", "sd", "prior"], lines),
-    ]
-    if is_plotted:
-        slopes = _slopes(node)
-        rest = f" These are the first {_MOST_PLOTTED_SLOPES}." if len(slopes) > _MOST_PLOTTED_SLOPES else ""
-        parts.append(Picture.of(_forest(node, slopes[:_MOST_PLOTTED_SLOPES], summaries), _SLOPES + rest))
+    meaning = node.node.meaning.format(reference=states and states[states.reference])
+    predictor = node.predictor if isinstance(node, Predicted) else None
+    curves = list(predictor.curves.items()) if predictor else []
+    if predictor and (groups := list(dict.fromkeys(b.grouping for b in predictor.blocks if b.grouping))):
+        meaning += f" Each {joined(groups)} has an effect of its own, whose sd is given. They are not listed."
+    if curves:
+        meaning += " A number with a curve is read from its plot: its slope is only the straight part."
+    parts: list[Part] = [meaning, _grid(node, coefficient_summaries(solution, at, TAILS))]
+    for parent, curve in curves[:_MOST_CURVES]:
+        parts.append(_curve(solution, at, parent, np.linspace(*curve.span, _POINTS)))
     aside = [
-        type(node.node).__name__,
+        node.node.tag.replace("_", " "),
         node.modelled,
-        f"given {', '.join(axis.name for axis in node.parents)}" if node.parents else "",
+        f"given {joined([axis.name for axis in node.parents])}" if node.parents else "",
         shared_with(layout, node.name),
-        "" if at in solution.nodes else "from draws",
+        "" if at in solution.nodes else "sampled",
     ]
-    is_open = layout.size - layout.n_cells <= _MOST_OPEN_LINES
-    return Panel(node.name, parts, family_anchor(layout, node.name), is_open, " · ".join(filter(None, aside)))
+    return Panel(node.name, parts, family_anchor(layout, node.name), aside=" · ".join(filter(None, aside)))
 
 
-def _slopes(node: Distribution) -> list[int]:
-    terms = node.terms.labels[1:] if node.terms else ()
-    return [at for at, label in enumerate(node.labels) if label.term in terms]
+def _grid(node: Distribution, summaries: Floats) -> Grid:
+    slopes = node.terms.labels[1:] if node.terms else ()
+    ratio = _RATIOS.get(node.node.tag) if slopes else None
+    columns = ["coefficient", "mean", "lower", "upper", *["sign"] * bool(slopes), *filter(None, [ratio])]
+    lines = []
+    for label, line in zip(listed(node), summaries[[0, 2, 3]].T, strict=False):
+        reach = np.abs(line).max() or 1.0
+        bar = Bar.around(0, [line, [reach, -reach, reach]])[0]
+        more = (bar, interval_text(*np.exp(line.clip(max=700)))) if label.term in slopes else (None, None)
+        lines.append((str(label), *line, *more)[: len(columns)])
+    return Grid(columns, lines)
 
 
-def _forest(node: Distribution, slopes: list[int], summaries: Floats) -> Any:
-    mean, _, lower, upper = summaries[:, slopes] / np.abs(summaries[2:, slopes]).max(axis=0)
-    figure, ((ax,),) = new_figure(7, 0.5 + 0.24 * len(slopes))
-    places = np.arange(len(slopes))
-    ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
-    ax.hlines(places, lower, upper, color=BLUE, linewidth=2)
-    ax.plot(mean, places, "o", color=BLUE, markersize=4.5)
-    ax.set_yticks(places, [plain(str(node.labels[at]), 44) for at in slopes])
-    ax.set_xticks([-0.5, 0, 0.5], ["negative", "0", "positive"])
-    ax.tick_params(axis="x", length=0)
-    ax.set(xlim=(-1.03, 1.03), ylim=(len(slopes) - 0.4, -0.6))
-    return figure
+def _curve(solution: Solution, at: int, parent: int, numbers: Floats) -> Picture:
+    node = solution.layout.nodes[at]
+    states = node.child.states
+    lower, median, upper = np.quantile(
+        curve_draws(solution, at, parent, numbers), [TAILS[0], 0.5, TAILS[1]], axis=-1
+    )
+    figure, ((ax,),) = new_figure(NARROW, 3)
+    for line, colour in zip(range(len(states) == 2, len(median)), COLOURS, strict=False):
+        ax.fill_between(numbers, lower[line], upper[line], color=colour, alpha=0.2, linewidth=0)
+        ax.plot(numbers, median[line], color=colour, label=plain(states[line], 20) if states else None)
+    if states[2:]:
+        ax.legend(frameon=False, fontsize=8.5)
+    what = f"{'chance' if states else 'mean'} of {node.child.name}"
+    what += f" “{states[1]}”" if len(states) == 2 else ""
+    name = node.parents[parent].name
+    ax.set(xlabel=plain(name), ylabel=plain(what, 36))
+    others = " The other parents are at their means or reference states." if node.parents[1:] else ""
+    return Picture.of(figure, f"The {what} along {name}, with its 95% band.{others}")

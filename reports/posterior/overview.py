@@ -13,15 +13,32 @@ from dirinet.core.sequences.data import SequenceSummary
 from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.fitted import Fitted
-from dirinet.reports.page import Facts, Graph, Grid, Link, Meter, Panel, Part, Section
-from dirinet.reports.posterior.nodes import family_anchor
+from dirinet.reports.page import Facts, Graph, Grid, Headline, Link, Meter, Panel, Part, Section
+from dirinet.reports.posterior.tables import family_anchor
+from dirinet.reports.words import joined
+
+
+def summary_of(fitted: Fitted) -> Headline:
+    """For a page that was asked no question."""
+    families = fitted.model._last_families
+    children = [name for name, own in families.items() if own.parents and name not in fitted.model.covariates]
+    what = f"the distribution of {joined(list(families))}"
+    if children:
+        what = joined(
+            [f"how {c} depends on {joined([p.name for p in families[c].parents], 5)}" for c in children]
+        )
+    if children[2:]:
+        what = f"how {counted(len(families), 'variable')} depend on one another"
+    detail = "Each estimate has an interval that holds the truth with probability 95%, if the model is right."
+    return Headline(f"This page shows {what}.", detail=detail)
 
 
 def model_sections(fitted: Fitted) -> list[Section]:
     """The data and the graph."""
     model = fitted.model
     summary = fitted.summary
-    arcs = sum(len(family.parents) for family in model._last_families.values())
+    families = model._last_families.values()
+    arcs = len(model.arcs) if isinstance(model, Network) else sum(len(own.parents) for own in families)
     sizes = [
         counted(len(model.variables), "variable")
         + (f" ({len(model.hidden)} hidden)" if model.hidden else ""),
@@ -33,16 +50,17 @@ def model_sections(fitted: Fitted) -> list[Section]:
         facts["Sequences"] = f"{summary.sequences:,}; each case is one step"
     if model.tied:
         facts["Tied"] = "; ".join(" = ".join(group) for group in model.tied)
-    data = data_section(summary, fitted.prior_name, fitted.notes, facts)
+    facts |= {"Prior": fitted.prior_name, "Posterior": fitted.exactness}
+    data = data_section(summary, fitted.notes, facts)
     if isinstance(model, HMM):
         return [data]
     return [data._replace(parts=[*data.parts, _variables(fitted)]), graph_section(model)]
 
 
 def data_section(
-    summary: DataSummary, prior_name: str, notes: Sequence[str] = (), facts: Mapping[str, Any] | None = None
+    summary: DataSummary, notes: Sequence[str], facts: Mapping[str, Any] | None = None
 ) -> Section:
-    """What was read, the prior, any other `facts`, and the assumptions in `notes`."""
+    """What was read, any other `facts`, and the assumptions in `notes`."""
     gaps = sum(summary.gaps.values())
     read = {
         "Cases": f"{round(summary.cases, 1):,.12g}"
@@ -53,7 +71,7 @@ def data_section(
             counted(summary.skipped_lines, "title or empty line") if summary.skipped_lines else ""
         ),
     }
-    shown = {label: text for label, text in read.items() if text} | dict(facts or {}) | {"Prior": prior_name}
+    shown = {label: text for label, text in read.items() if text} | dict(facts or {})
     return Section(
         "Data",
         "Check that these are the cases and assumptions that you meant: everything else follows from them.",
@@ -110,4 +128,4 @@ def _variables(fitted: Fitted) -> Part:
         )
     columns = ["variable", "states", "parents", "rows", "rows with no data", "not observed"]
     shown = len(columns) - (not summary.gaps and not model.hidden)
-    return Panel("Variables", [Grid(columns[:shown], [row[:shown] for row in rows])], is_open=len(rows) <= 12)
+    return Panel("Variables", [Grid(columns[:shown], [row[:shown] for row in rows])], is_open=False)

@@ -6,24 +6,49 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.network.layout import Layout, Table
+from dirinet.core.nodes.base import Distribution
 from dirinet.core.priors.pools import FREEDOM, SCALE
 from dirinet.core.priors.rows import Kind, RowDistributions
-from dirinet.reports.page import Grid, Panel
+from dirinet.core.text import counted
+from dirinet.posterior.solution import Solution
+from dirinet.reports.page import Grid, Panel, Part, Section
+from dirinet.reports.posterior.nodes import listed
 
 _MOST_LINES = 8_000
+_NODES_GUIDE = (
+    "Each is taken by itself, in the data's units. The effects of groups, and the bends of a curve, are "
+    "normal about 0 with the sd that bears their name."
+)
 _GUIDE = (
     "Numbers are in the order of the states. A Dirichlet exponent acts like that many cases seen beforehand, "
     "and 0 rules a state out. Rows are independent unless they share μ and s."
 )
 
 
-def priors_panel(layout: Layout, prior: RowDistributions) -> Panel:
-    lines = [line for table in layout.tables for line in _lines(layout, prior, table)]
-    grid = Grid(["variable", "states", "rows", "prior"], lines, most_rows=_MOST_LINES)
-    return Panel("The priors in numbers", [_GUIDE, grid], is_open=len(lines) <= 30)
+def priors_section(solution: Solution) -> Section:
+    layout = solution.layout
+    prior = solution.problem.prior
+    parts: list[Part] = []
+    if lines := [line for table in layout.tables for line in of_table(layout, prior, table)]:
+        empty = solution.problem.without_data
+        outweighed = (prior.kind == Kind.DIRICHLET) & (prior.sums(prior.alpha) > prior.sums(solution.counts))
+        parts.append(
+            f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
+            f"{(outweighed & ~empty).sum():,} more the prior counts for more cases than the data."
+        )
+        grid = Grid(["variable", "states", "rows", "prior"], lines, most_rows=_MOST_LINES)
+        parts.append(Panel("Of the tables", [_GUIDE, grid], is_open=False))
+    if stated := [(node.name, *pair) for node in layout.nodes for pair in _of_coefficients(node)]:
+        grid = Grid(["variable", "coefficient", "prior"], stated, most_rows=_MOST_LINES)
+        parts.append(Panel("Of the coefficients", [_NODES_GUIDE, grid], is_open=False))
+    return Section("Priors", "What was assumed before any case was seen.", parts)
 
 
-def _lines(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tuple[str, str, str, str]]:
+def _of_coefficients(node: Distribution) -> list[tuple[str, str]]:
+    return list(zip(map(str, listed(node)), node.prior_texts(), strict=False))
+
+
+def of_table(layout: Layout, prior: RowDistributions, table: Table) -> Iterator[tuple[str, str, str, str]]:
     """One line for the table's commonest prior, if several rows have it, and one for each other row."""
     rows_of: dict[str, list[int]] = {}
     rows = range(table.rows.start, table.rows.stop)

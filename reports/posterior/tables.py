@@ -1,7 +1,7 @@
-"""The tables with their intervals, and how far the data has moved them from the prior."""
+"""The tables, with their intervals over those of the prior."""
 
 import itertools
-import textwrap
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +13,18 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
-from dirinet.reports.figures import BLUE, GREY, ORANGE, new_figure, plain
-from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Panel, Part, Picture, Section
-from dirinet.reports.posterior.priors import priors_panel
+from dirinet.reports.page import PROBABILITY, Bar, Grid, Link, Panel, Part, Section
 
 TAILS = (0.025, 0.975)
 MOST_LINES = 8_000
 """Lines of all the tables together, which keeps a page to a few megabytes."""
 
 _MOST_OPEN_LINES = 150
-_CELLS_PLOTTED = 10
+_GUIDE = (
+    "Each line is the probability of one state given the parents' states, with its 95% equal-tailed "
+    "interval and the cases behind it. The bar draws that interval from 0 to 1, over the prior's in grey: "
+    "where the two are alike, the data has taught little. Click a heading to sort."
+)
 
 
 class _Intervals(NamedTuple):
@@ -36,8 +38,19 @@ def table_anchor(table: int) -> str:
     return f"table-{table + 1}"
 
 
-def table_link(layout: Layout, table: int, text: str | None = None) -> Link:
-    return Link(text or layout.names[table], table_anchor(table))
+def family_anchor(layout: Layout, name: str) -> str:
+    """Of the table or node that serves this family."""
+    if layout.has_table(name):
+        return table_anchor(layout.names.index(layout.tied.get(name, (name,))[0]))
+    return f"node-{layout.node_index(name) + 1}"
+
+
+def row_link(layout: Layout, row: int) -> Link:
+    """To that row alone. Past the last row come the nodes."""
+    name = layout.describe_row(row)
+    if row >= layout.n_rows:
+        return Link(f"the regression of {name}", family_anchor(layout, name))
+    return Link(name.replace(" | ", " when ", 1), table_anchor(layout.table_of_row[row]), name)
 
 
 def shared_with(layout: Layout, name: str) -> str:
@@ -45,8 +58,8 @@ def shared_with(layout: Layout, name: str) -> str:
     return f"shared with {', '.join(others)}" if others else ""
 
 
-def table_sections(solution: Solution) -> list[Section]:
-    """The section of tables, and the one of prior against posterior; or none, if there are no tables."""
+def table_sections(solution: Solution, covariates: Collection[str] = ()) -> list[Section]:
+    """One, or none if there are no tables."""
     if not solution.layout.tables:
         return []
     layout = solution.layout
@@ -56,18 +69,19 @@ def table_sections(solution: Solution) -> list[Section]:
     )
     for i, table in enumerate(layout.tables):
         intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
-    parts: list[Part] = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
-    if solution.from_draws[: layout.n_cells].any():
-        parts.insert(0, Note("Tables marked “from draws” have a small Monte Carlo error.", "info"))
-    tables = Section(
-        "Tables",
-        "Each line is the probability of one state given the parents' states, with its 95% equal-tailed "
-        "interval and the cases behind it. The bar draws that interval from 0 to 1, over the prior's in "
-        "grey. Lines in italics have no data, or are fixed. Click a heading to sort.",
-        parts,
-        one_search=True,
-    )
-    return [tables, _prior_section(solution, intervals)]
+    panels = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
+    return [Section("Tables", _GUIDE, arranged(panels, covariates), one_search=True)]
+
+
+def arranged(panels: list[Panel], covariates: Collection[str]) -> list[Panel]:
+    """The covariates' come last, folded away. The others are open if they are short, or there is only one."""
+    main = [panel for panel in panels if panel.title not in covariates]
+    lines = sum(len(part.rows) for panel in main for part in panel.parts if isinstance(part, Grid))
+    main = [panel._replace(is_open=lines <= _MOST_OPEN_LINES or len(main) == 1) for panel in main]
+    if rest := [panel for panel in panels if panel.title in covariates]:
+        aside = "used only where their values are unknown"
+        main.append(Panel("The covariates' own", rest, is_open=False, aside=aside))
+    return main
 
 
 def _rows_shown(solution: Solution) -> list[Ints]:
@@ -99,98 +113,36 @@ def _panel(solution: Solution, number: int, rows: Ints, intervals: _Intervals) -
             (lower, upper) = intervals.posterior[:, cell]
             mean = solution.mean[cell]
             bar = Bar(lower, mean, upper, tuple(intervals.prior[:, cell]))
-            sd = np.sqrt(solution.variance[cell])
             cases = round(solution.counts[cell], 1)
-            lines.append((*given, state, mean, lower, upper, bar, sd, cases, note))
+            lines.append((*given, state, mean, lower, upper, bar, cases, note))
             marks.append(
                 ("first " if state == table.states[0] else "")
                 + ("muted" if note not in ("", "candidates") else "")
             )
-    columns = [
-        *(axis.name for axis in table.axes),
-        "mean",
-        "lower",
-        "upper",
-        "interval",
-        "sd",
-        "cases",
-        "note",
-    ]
+    columns = [*(axis.name for axis in table.axes), "mean", "lower", "upper", "interval", "cases", "note"]
     if not any(line[-1] for line in lines):
         columns = columns[:-1]
         lines = [line[:-1] for line in lines]
     formats = {"cases": ",.0f" if (solution.counts[table.cells].round(1) % 1 == 0).all() else ",.1f"}
-    formats |= dict.fromkeys(["mean", "lower", "upper", "sd"], PROBABILITY)
+    formats |= dict.fromkeys(["mean", "lower", "upper"], PROBABILITY)
     parts: list[Part] = [Grid(columns, lines, formats=formats, marks=marks, most_rows=MOST_LINES)]
     if len(rows) < table.n_rows:
         left = f"Only the {len(rows):,} of {table.n_rows:,} rows that have the most cases are shown."
-        parts.insert(0, Note(f"{left} The posterior's table({table.name!r}) has them all.", "info"))
+        parts.insert(0, Note(left, "info"))
+    is_pooled = (problem.prior.kind[table.rows] == Kind.POOLED).any()
     empty = int(problem.without_data[table.rows].sum())
     aside = [
         (f"given {', '.join(axis.name for axis in table.parents)}" if table.parents else ""),
         shared_with(solution.layout, table.name),
+        ("pooled: rows with few cases lean on the others" if is_pooled else ""),
         (f"{empty:,} of {counted(table.n_rows, 'row')} with no data" if empty else ""),
-        ("from draws" if solution.from_draws[table.cells].any() else ""),
+        ("sampled" if solution.from_draws[table.cells].any() else ""),
     ]
-    is_open = solution.layout.n_cells <= _MOST_OPEN_LINES
-    return Panel(table.name, parts, table_anchor(number), is_open, " · ".join(filter(None, aside)))
+    return Panel(table.name, parts, table_anchor(number), aside=" · ".join(filter(None, aside)))
 
 
 def _row_note(solution: Solution, row: int) -> str:
     kind = solution.problem.prior.kind[row]
     if solution.problem.without_data[row]:
-        return "no data: borrowed" if kind == Kind.POOLED else "prior only"
+        return "no data: borrowed" if kind == Kind.POOLED else "no data: prior only"
     return {Kind.FIXED: "fixed", Kind.FINITE: "candidates"}.get(kind, "")
-
-
-def _prior_section(solution: Solution, intervals: _Intervals) -> Section:
-    prior = solution.problem.prior
-    empty = solution.problem.without_data
-    guide = (
-        "The data has taught most where the posterior's interval is much narrower than the prior's. Where "
-        "the two are alike, the figure is still mostly the prior's."
-    )
-    cases = prior.sums(solution.counts)
-    stated = priors_panel(solution.layout, prior)
-    outweighed = (prior.kind == Kind.DIRICHLET) & ~empty & (prior.sums(prior.alpha) > cases)
-    summary = (
-        f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
-        f"{outweighed.sum():,} more the prior counts for more cases than the data."
-    )
-    rows = np.flatnonzero(prior.free & (cases >= 1))
-    if not len(rows):
-        return Section("Prior and posterior", guide, [stated, summary])
-    widths = (intervals.posterior[1] - intervals.posterior[0]).round(9)
-    widest = np.array([prior.starts[row] + np.argmax(widths[prior.cells(row)]) for row in rows.tolist()])
-    chosen = widest[np.argsort(-widths[widest], kind="stable")]
-    if (
-        len(solution.layout.tables) >= _CELLS_PLOTTED
-    ):  # one row of a table, so that one table does not fill it
-        tables = solution.layout.table_of_row[prior.row_of_cell[chosen]]
-        chosen = chosen[np.sort(np.unique(tables, return_index=True)[1])]
-    caption = "The widest cells of some of the least certain rows with data: means and 95% intervals."
-    return Section(
-        "Prior and posterior",
-        guide,
-        [stated, summary, Picture.of(_plot(solution, chosen[:_CELLS_PLOTTED], intervals), caption)],
-    )
-
-
-def _plot(solution: Solution, cells: Ints, intervals: _Intervals) -> Any:
-    labels = [textwrap.wrap(solution.layout.describe_cell(cell), 62) for cell in cells.tolist()]
-    figure, axes = new_figure(10, 0.9 + 0.36 * len(cells))
-    ax = axes[0, 0]
-    places = np.arange(len(cells))
-    for name, colour, offset, ends, mean in (
-        ("prior", ORANGE, -0.17, intervals.prior, solution.problem.prior.centre),
-        ("posterior", BLUE, 0.17, intervals.posterior, solution.mean),
-    ):
-        ax.hlines(places + offset, *ends[:, cells], color=colour, linewidth=2, label=name)
-        ax.plot(mean[cells], places + offset, "o", color=colour, markersize=4.5)
-    ax.set_yticks(
-        places, ["\n".join(plain(line, 64) for line in (a, " ".join(b)) if line) for a, *b in labels]
-    )
-    ax.set(xlim=(-0.01, 1.01), ylim=(len(cells) - 0.4, -0.6), xlabel="probability")
-    ax.grid(axis="x", color=GREY, alpha=0.25)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize=9)
-    return figure

@@ -29,29 +29,45 @@ function makeSortable(table) {
   });
 }
 
-// A line is found if it holds every word, in its cells, as heading=cell, or in the title of its panel.
+const tidy = (text) => text.toLowerCase().replaceAll("−", "-").replace(/\s*=\s*/g, "=").trim();
+const wordsIn = (text) => text.split(/[\s,;|()'"“”]+/).filter(Boolean);
+
+// What finds each line of a table: its panel's title, its cells and each heading=cell; whole, or word by word.
+function keysOf(table) {
+  const title = table.closest("details")?.querySelector("h3").textContent ?? "";
+  const headings = all("th", table).map((heading) => heading.textContent);
+  return all("tbody tr", table).map((row) => {
+    const texts = [...row.cells].map((cell) => cell.textContent);
+    const words = [title, ...texts].map(tidy).flatMap((text) => [...wordsIn(text), ...text.match(/\p{L}+/gu) ?? []]);
+    const pairs = texts.map((text, i) => tidy(`${headings[i]}=${text}`));
+    return { row, keys: new Set([...words, ...pairs, ...pairs.flatMap(wordsIn).filter((word) => word.includes("="))]) };
+  });
+}
+
+// A line must have every term. A term that no line has is taken as the start of one, unless it ends in a digit.
+function testsFor(query, lines) {
+  const exists = (term) => lines.some(({ keys }) => keys.has(term));
+  const clauses = query.split(/[,;|]/).map((clause) => tidy(clause).replace(/^(p\(|['"“])|['"”]$/g, ""));
+  return clauses.flatMap((clause) => exists(clause) ? clause : wordsIn(clause)).map((term) =>
+    exists(term) || /\d$/.test(term) ? (keys) => keys.has(term) : (keys) => [...keys].some((key) => key.startsWith(term)));
+}
+
 function searchBox(scope, placeholder) {
   const input = make("input", { type: "search", placeholder, ariaLabel: placeholder });
   const count = make("span", { className: "small", role: "status" });
   const panels = all("details", scope), wasOpen = new Map();
   let lines;
   input.oninput = () => {
-    lines ??= all("table", scope).flatMap((table) => {
-      const panel = panels.find((other) => other.contains(table));
-      const title = panel ? panel.querySelector("h3").textContent : "";
-      const headings = all("th", table).map((heading) => heading.textContent);
-      const text = (cell, i) => `${panel && cell.dataset.v === undefined ? headings[i] : ""}=${cell.textContent}`;
-      return all("tbody tr", table).map((row) => [row, [title, ...[...row.cells].map(text)].join(" ").toLowerCase()]);
-    });
-    const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
-    for (const [row, text] of lines) row.hidden = !words.every((word) => text.includes(word));
+    const words = testsFor(input.value, lines ??= all("table", scope).flatMap(keysOf));
+    for (const { row, keys } of lines) row.hidden = !words.every((isIn) => isIn(keys));
     for (const panel of panels) {
       if (!wasOpen.has(panel)) wasOpen.set(panel, panel.open);
       panel.hidden = words.length > 0 && !panel.querySelector("tbody tr:not([hidden])");
       panel.open = words.length ? !panel.hidden : wasOpen.get(panel);
     }
     if (!words.length) wasOpen.clear();
-    count.textContent = words.length ? `${lines.filter(([row]) => !row.hidden).length} of ${lines.length} lines` : "";
+    const shown = lines.filter(({ row }) => !row.hidden).length;
+    count.textContent = words.length ? `Showing only ${shown} of ${lines.length} lines, for “${input.value}”.` : "";
   };
   return tools(input, count);
 }
@@ -71,12 +87,12 @@ function toggleButton(first, second, action) {
   return button;
 }
 
-function reveal(hash) {
+function reveal(hash, query = "") {
   const target = document.getElementById(hash.slice(1));
   if (!target) return;
   const search = target.closest(".one-search")?.querySelector("input");
-  if (search?.value) {
-    search.value = "";
+  if (search && search.value !== query) {
+    search.value = query;
     search.oninput();
   }
   for (let panel = target.closest("details"); panel; panel = panel.parentElement.closest("details")) panel.open = true;
@@ -115,9 +131,15 @@ for (const section of all(".one-search")) {
   }
   section.querySelector(".guide").after(bar);
 }
-addEventListener("click", (event) => reveal(event.target.closest("a")?.getAttribute("href") ?? ""));
-addEventListener("hashchange", () => reveal(location.hash));
+addEventListener("click", ({ target }) => reveal(target.closest("a")?.getAttribute("href") ?? "", target.dataset.search));
+addEventListener("hashchange", () => document.querySelector(":target")?.matches("[hidden], :not([open])") && reveal(location.hash));
 reveal(location.hash);
+
+const clipping = new ResizeObserver((entries) => {
+  const boxes = entries.map(({ target }) => [target, target.scrollWidth > target.clientWidth + 2]);
+  requestAnimationFrame(() => boxes.forEach(([box, isClipped]) => box.classList.toggle("clipped", isClipped)));
+});
+all(".scroll").forEach((box) => clipping.observe(box));
 
 // Paper cannot scroll: every panel opens, and a table that is too wide shrinks.
 const PAPER_WIDTH = 680, PAPER_FONT = 10;

@@ -81,10 +81,10 @@ class Explanation(Result):
         lines: list[tuple[Any, ...]] = []
         for row, share, cases in zip(self._rows[:_SHOWN].tolist(), self._shares, self._cases, strict=False):
             name: Any = layout.describe_row(row)
-            if linked and row < layout.n_rows:
-                from dirinet.reports.posterior.tables import table_link
+            if linked:
+                from dirinet.reports.posterior.tables import row_link
 
-                name = table_link(layout, layout.table_of_row[row], name)
+                name = row_link(layout, row)
             lines.append((name, Meter(share), round(cases, 1)))
         if (rest := len(self._rows) - _SHOWN) > 0:
             lines.append((counted(rest, "other row"), Meter(self._shares[_SHOWN:].sum()), None))

@@ -1,9 +1,11 @@
 """`FitCheck`: whether a model fits its cases."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from dirinet.checks.fit.bearing import Bearings
 from dirinet.checks.fit.findings import FALSE_ALARMS, Findings
 from dirinet.checks.fit.missing_terms import p_text
 from dirinet.checks.fit.pairs import PairChecks
@@ -12,7 +14,7 @@ from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import describe_value
 from dirinet.posterior.fitted import Fitted
-from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture, number_text
+from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture, number_text, remarks
 from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
@@ -44,6 +46,18 @@ _VARIABLES_GUIDE = (
     "Each value is predicted from the rest of its case. A log-loss below the baseline, which ignores the "
     "other variables, shows that they help. The worst bin is the least calibrated."
 )
+
+
+class _Failure(NamedTuple):
+    """Of one variable's family, or of a pair."""
+
+    variables: tuple[str, ...]
+    text: str
+
+    def bears_on(self, bearings: Bearings) -> bool:
+        return bearings is None or any(
+            (own.has_pair if self.variables[1:] else own.has_family)(*self.variables) for own in bearings
+        )
 
 
 class FitCheck(Result):
@@ -155,31 +169,31 @@ class FitCheck(Result):
 
     def plot(self) -> "Figure":
         """The worst pairs and the calibration curve, as a matplotlib figure."""
-        from dirinet.reports.figures import BLUE, GREY, INK, RED, new_figure, plain
+        from dirinet.reports.figures import new_figure
 
-        figure, axes = new_figure(10, 3.3, 1, 2, width_ratios=[3, 2])
-        axes[0, 1].set_visible(bool(len(self._found.curve.predicted)))
-        (left, right) = axes[0]
-        pairs = self._sharpest()[:_SHOWN]
-        curve = self._found.curve
-        places = np.arange(len(pairs))
-        left.barh(places, pairs["z"], color=np.where(pairs["p"] <= FALSE_ALARMS, RED, GREY).tolist() or GREY)
-        left.set_yticks(places, [f"{plain(a, 24)} → {plain(b, 24)}" for a, b in pairs[["from", "to"]].values])
-        left.set(
-            ylim=(max(len(pairs), 5) - 0.4, -0.6),
-            xlabel="standard deviations above the replicates (red: fails)",
-        )
-        left.set_title("Association that the graph does not explain", fontsize=10, color=INK)
-        right.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-        right.errorbar(curve.predicted, curve.observed, 2 * curve.error, fmt="o", color=BLUE, markersize=4)
-        right.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel="predicted probability")
-        right.set_ylabel("how often it happened, ± 2 errors")
-        right.set_title(
-            "Calibration" if self._fitted.model.nodes else "Calibration on held-out cases",
-            fontsize=10,
-            color=INK,
-        )
+        figure, ((left, right),) = new_figure(10, 3.3, 1, 2, width_ratios=[3, 2])
+        self._draw_pairs(left)
+        self._draw_curve(right)
         return figure
+
+    def _draw_pairs(self, ax: Any) -> None:
+        from dirinet.reports.figures import GREY, RED, plain
+
+        pairs = self._sharpest()[:_SHOWN]
+        places = np.arange(len(pairs))
+        ax.barh(places, pairs["z"], color=np.where(pairs["p"] <= FALSE_ALARMS, RED, GREY).tolist() or GREY)
+        ax.set_yticks(places, [f"{plain(a, 24)} → {plain(b, 24)}" for a, b in pairs[["from", "to"]].values])
+        ax.set(ylim=(max(len(pairs), 5) - 0.4, -0.6), xlabel="standard deviations too dependent")
+
+    def _draw_curve(self, ax: Any) -> None:
+        from dirinet.reports.figures import BLUE, GREY
+
+        curve = self._found.curve
+        ax.set_visible(bool(len(curve.predicted)))
+        ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
+        ax.errorbar(curve.predicted, curve.observed, 2 * curve.error, fmt="o", color=BLUE, markersize=4)
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel="predicted probability")
+        ax.set_ylabel("how often it happened, ± 2 errors")
 
     def plot_residuals(self) -> "Figure":
         """The residuals of up to five numeric variables, the worst first, as a matplotlib figure."""
@@ -205,19 +219,19 @@ class FitCheck(Result):
 
     def _sharpest(self) -> "pd.DataFrame":
         """The bivariate residuals, if there are any and no other pair fails; else the pairs with no arc."""
-        return self.residuals if len(self._found.residuals.p) and not self._pair_warning() else self.table
+        return self.residuals if len(self._found.residuals.p) and not any(self._arcs()) else self.table
 
-    def _failures(self) -> list[str]:
-        assumptions = self._found.assumptions
-        found = (
-            *(one.warning for one in assumptions if one.term),
-            self._residual_warning(),
-            self._pair_warning(),
-            *(one.warning for one in assumptions if not one.term),
-            self._row_warning(),
-            self._calibration_warning(),
-        )
-        return list(filter(None, found))
+    def _failures(self, bearings: Bearings = None, *, harmless: bool = False) -> list[str]:
+        """The worst of each kind, among those that can move some answers; or among the `harmless` rest."""
+        assumptions = [one for one in self._found.assumptions if one.warning]
+        terms = [[_Failure((one.variable,), one.warning)] for one in assumptions if one.term]
+        others = [[_Failure((one.variable,), one.warning)] for one in assumptions if not one.term]
+        texts = []
+        for kind in (*terms, self._dependences(), self._arcs(), *others, self._conflicts(), self._biases()):
+            failing = [one for one in kind if one.bears_on(bearings) != harmless]
+            more = f" In all, {len(failing):,} such checks fail; one change may mend several."
+            texts += [one.text + more * (len(failing) > 1) for one in failing[:1]]
+        return texts
 
     def _saturation(self) -> str:
         return (
@@ -225,67 +239,63 @@ class FitCheck(Result):
             "observed. So these checks cannot test its graph, and it has not passed them."
         )
 
-    def _residual_warning(self) -> str:
+    def _failing(self, checks: PairChecks) -> list[tuple[str, str]]:
+        """They are the first."""
+        ends = np.column_stack(checks[:2])[checks.p <= FALSE_ALARMS].tolist()
+        return [(self._names[a], self._names[b]) for a, b in ends]
+
+    def _dependences(self) -> Iterator[_Failure]:
         found = self._found.residuals
-        if not (failing := int((found.p <= FALSE_ALARMS).sum())):
-            return ""
-        return (
-            f"{self._names[found.sources[0]]} and {self._names[found.targets[0]]} depend on each other "
-            f"beyond what {listing(self._found.unseen, most=3)} explains: their bivariate residual is "
-            f"{number_text(found.observed[0])}, where replicates average "
-            f"{number_text(found.replicated[0])}. Join them by an arc, combine them, or add a class."
-            + (f" In all, {failing:,} pairs fail; one change may mend several." if failing > 1 else "")
-        )
-
-    def _pair_warning(self) -> str:
-        """Nothing, if the worst pair is one that the residuals have named."""
-        pairs = self._found.pairs
-        residuals = self._found.residuals
-        excess = self._found.excess
-        if not len(pairs.p) or pairs.p[0] > FALSE_ALARMS:
-            return ""
-        source = int(pairs.sources[0])
-        target = int(pairs.targets[0])
-        failing = (pairs.p <= FALSE_ALARMS).sum()
-        if any(
-            {a, b} == {source, target} and p <= FALSE_ALARMS for a, b, *_, p in zip(*residuals, strict=True)
-        ):
-            return ""
-        shown = f"they depend on each other beyond what the graph allows ({p_text(pairs.p[0])})"
-        if excess:
-            shown = (
-                f"{self._value(source, excess.source_state)} and {self._value(target, excess.target_state)} "
-                f"occur together in {counted(round(excess.observed), 'case')}, where the graph expects "
-                f"{number_text(excess.expected)}"
+        for at, (a, b) in enumerate(self._failing(found)):
+            yield _Failure(
+                (a, b),
+                f"{a} and {b} depend on each other beyond what {listing(self._found.unseen, most=3)} "
+                f"explains: their bivariate residual is {number_text(found.observed[at])}, where replicates "
+                f"average {number_text(found.replicated[at])}. Join them by an arc, combine them, or add a "
+                "class.",
             )
-        hint = " More hidden states may do as well." if self._fitted.model.hidden and not excess else ""
-        return (
-            f"An arc may be missing between {self._names[source]} and {self._names[target]}: {shown}.{hint}"
-            + (f" In all, {failing:,} pairs fail; one new arc may mend several." if failing > 1 else "")
-        )
 
-    def _row_warning(self) -> str:
-        conflict = self._found.conflict
-        failing = int((self._found.rows.p <= FALSE_ALARMS).sum())
-        if conflict is None or not failing:
-            return ""
-        cell = self._fitted.solution.layout.describe_cell(conflict.cell)
-        return (
-            f"The prior conflicts with the data: it holds P({cell}) at {number_text(conflict.held)}, where "
-            f"the cases show {number_text(conflict.shown)}."
-            + (f" In all, {failing:,} rows fail." if failing > 1 else "")
-        )
+    def _arcs(self) -> Iterator[_Failure]:
+        """Those that the residuals have not named. A count is given only if it shows the fault by itself."""
+        pairs = self._found.pairs
+        excess = self._found.excess
+        named = set(map(frozenset, self._failing(self._found.residuals)))
+        for at, (a, b) in enumerate(self._failing(pairs)):
+            shown = f"they depend on each other beyond what the graph allows ({p_text(pairs.p[at])})."
+            if not at and excess and excess.observed - excess.expected > 2 * excess.expected**0.5:
+                first = self._value(pairs.sources[0], excess.source_state)
+                shown = (
+                    f"{first} and {self._value(pairs.targets[0], excess.target_state)} occur together in "
+                    f"{counted(round(excess.observed), 'case')}, where the graph expects "
+                    f"{number_text(excess.expected)}."
+                )
+            elif self._fitted.model.hidden:
+                shown += " More hidden states may do as well."
+            if frozenset((a, b)) not in named:
+                yield _Failure((a, b), f"An arc may be missing between {a} and {b}: {shown}")
 
-    def _calibration_warning(self) -> str:
+    def _conflicts(self) -> Iterator[_Failure]:
+        layout = self._fitted.solution.layout
+        rows, p = self._found.rows
+        for at, row in enumerate(rows[p <= FALSE_ALARMS].tolist()):
+            where = f" in the row {layout.describe_row(row)!r}"
+            if not at and (worst := self._found.conflict):
+                where = (
+                    f": it holds P({layout.describe_cell(worst.cell)}) at {number_text(worst.held)}, where "
+                    f"the cases show {number_text(worst.shown)}"
+                )
+            name = layout.names[layout.table_of_row[row]]
+            yield _Failure((name,), f"The prior conflicts with the data{where}.")
+
+    def _biases(self) -> Iterator[_Failure]:
         found = self._found.variables
-        if not (failing := int((found.p <= FALSE_ALARMS).sum())):
-            return ""
-        value = self._value(found.variables[0], found.states[0])
-        return (
-            f"Predictions are not calibrated: where {value} is given "
-            f"about {found.predicted[0]:.0%}, it happens {found.observed[0]:.0%} of the time."
-            + (f" In all, {failing:,} variables fail." if failing > 1 else "")
-        )
+        for at in np.flatnonzero(found.p <= FALSE_ALARMS):
+            value = self._value(found.variables[at], found.states[at])
+            yield _Failure(
+                (self._names[found.variables[at]],),
+                f"Predictions are not calibrated: where {value} is given about {found.predicted[at]:.0%}, it "
+                f"happens {found.observed[at]:.0%} of the time.",
+            )
 
     def _all_clear(self) -> str:
         found = self._found
@@ -305,19 +315,24 @@ class FitCheck(Result):
         return "Checks of the model's fit"
 
     def _pictures(self, with_cases: bool) -> list[Part]:
+        from dirinet.reports.figures import NARROW, new_figure
+
         parts: list[Part] = []
-        if len(self._found.curve.predicted):
-            caption = (
-                "Left: the pairs with no arc that fit worst. Right: good predictions lie on the diagonal."
-            )
-            parts.append(Picture.of(self.plot(), caption))
-        elif len(self._found.pairs.p):
-            parts.append(Picture.of(self.plot(), "The pairs with no arc that fit worst."))
+        for draw, has_any, caption in (
+            (self._draw_pairs, len(self._found.pairs.p), "The pairs with no arc that fit worst. Red fails."),
+            (self._draw_curve, len(self._found.curve.predicted), "Good predictions lie on the diagonal."),
+        ):
+            if has_any:
+                figure, ((ax,),) = new_figure(NARROW, 3)
+                draw(ax)
+                parts.append(Picture.of(figure, caption))
         if self._found.shapes and with_cases:
             parts.append(Picture.of(self.plot_residuals(), _SHAPES_GUIDE))
         return parts
 
-    def _parts(self, with_cases: bool = True, with_values: bool = False) -> list[Part]:
+    def _parts(
+        self, with_cases: bool = True, with_values: bool = False, bearings: Bearings = None
+    ) -> list[Part]:
         """The tables that have no failure are folded."""
         from dirinet.reports.posterior.overview import without_folders
 
@@ -326,8 +341,13 @@ class FitCheck(Result):
         cases = cases if with_values and len(self._names) <= 10 else cases.drop(columns="values")
         figures = dict.fromkeys(["observed", "replicated", "z", "log probability", "typical"], ",.1f")
         untested = [Note(self._saturation(), "info")] if self._found.is_saturated else []
-        notes = [*map(Note, self._failures()), *untested] or [Note(self._all_clear(), "good")]
-        parts: list[Part] = [*notes, Lazy(lambda: self._pictures(with_cases))]
+        notes: list[Part] = [*map(Note, self._failures(bearings)), *untested]
+        if harmless := self._failures(bearings, harmless=True):
+            notes.append(Panel("Failures that cannot move the answers", remarks(harmless), is_open=False))
+        parts: list[Part] = [
+            *(notes or [Note(self._all_clear(), "good")]),
+            Lazy(lambda: self._pictures(with_cases)),
+        ]
         most = max(2 * _SHOWN, len(self.missing_arcs))
         for title, guide, frame, formats in (
             ("Other assumptions", _ASSUMPTIONS_GUIDE, self.assumptions, {"p": ".3f"}),
@@ -347,7 +367,7 @@ class FitCheck(Result):
                     Panel(
                         title,
                         [guide, Grid.of(frame, formats=formats, marks=marks)],
-                        is_open=frame is cases or any(marks),
+                        is_open=frame is cases or (any(marks) and not bearings),
                     )
                 )
         return [*parts, " ".join(self.notes)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dirinet.checks.influence import Influence, UnderPrior
 from dirinet.core.errors import Level, Note
-from dirinet.reports.page import Grid, Lazy, Part, Picture, number_text, remarks
+from dirinet.reports.page import Bar, Grid, Part, interval_text, number_text, remarks
 from dirinet.reports.result import Result
 
 if TYPE_CHECKING:
@@ -46,13 +46,6 @@ class Sensitivity(Result):
 
     def plot(self) -> "Figure":
         """The medians and intervals, as a matplotlib figure. The band is the fitted prior's interval."""
-        from dirinet.reports.figures import plain
-
-        figure = self._figure()
-        figure.suptitle(plain(self._label, 100), fontsize=10)
-        return figure
-
-    def _figure(self) -> "Figure":
         from matplotlib.ticker import FuncFormatter, NullFormatter
 
         from dirinet.reports.figures import BLUE, INK, new_figure, plain
@@ -79,6 +72,7 @@ class Sensitivity(Result):
         ax.set_yticks(places, [plain(result.prior, 44) for result in self._lines])
         ax.set_ylim(len(places) - 0.5, -0.5)
         ax.set_xlabel(f"median and {100 * self._prob:g}% interval" + (", on a log scale" if is_log else ""))
+        figure.suptitle(plain(self._label, 100), fontsize=10)
         return figure
 
     def _summary(self) -> str:
@@ -93,8 +87,7 @@ class Sensitivity(Result):
                 f"{number_text(min(medians))} and {number_text(max(medians))}."
             )
         first, second = (
-            "{} ({} to {}) under “{}”".format(*map(number_text, result[2:5]), result.prior)
-            for result in self._influence.furthest
+            f"{interval_text(*result[2:5])} under “{result.prior}”" for result in self._influence.furthest
         )
         if self.verdict == "some":
             return f"The prior has some influence: the answer is {first}, and {second}."
@@ -109,13 +102,10 @@ class Sensitivity(Result):
     def _parts(self) -> list[Part]:
         if len(self._lines) == 1:
             return [self._verdict()]
-        caption = "The answer under each prior. The band is the fitted prior's interval."
-        return [
-            self._verdict(),
-            Lazy(lambda: [Picture.of(self._figure(), caption)]),
-            Grid(_COLUMNS, self._lines, formats={"distance": ".2f"}),
-            *remarks(self.notes),
-        ]
+        bars = Bar.around(self._lines[0].median, [line[2:5] for line in self._lines])
+        lines = [(*line[:5], bar, line.distance) for line, bar in zip(self._lines, bars, strict=True)]
+        grid = Grid([*_COLUMNS[:5], "", "distance"], lines, formats={"distance": ".2f"})
+        return [self._verdict(), grid, *remarks(self.notes)]
 
     def _as_dict(self) -> dict[str, Any]:
         priors = [line._asdict() for line in self._lines]

@@ -111,8 +111,8 @@ def test_the_report_takes_answers_from_another_fit_of_the_same_problem(with_gaps
     )
     page = (tmp_path / "a.html").read_text()
     order = [
-        "They agree.",
         "The ratio",
+        "They agree.",
         "Sampled against exact</h2>",
         "Diagnostics of NUTS</h2>",
         "Diagnostics of Gibbs</h2>",

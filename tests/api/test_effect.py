@@ -203,14 +203,12 @@ def test_a_saved_posterior_of_tables_gives_the_same_effect(tables, run):
     )
 
 
-def test_the_report_has_a_forest_plot(tables, tmp_path):
-    tables.report(
-        tmp_path / "r.html", questions=[tables.effect("y=1", ARMS)], sensitivity=False, check_fit=False
-    )
+def test_the_report_has_the_risks_as_text(tables, tmp_path):
+    effect = tables.effect("y=1", ARMS)
+    effect.report(tmp_path / "r.html", sensitivity=False, check_fit=False)
     page = (tmp_path / "r.html").read_text()
-    assert "Effect on y=1 of t=1 against t=0: ratio" in page
-    assert "A dashed line marks no effect" in page
-    assert "Overlap of the arms" in page
+    assert "The chance that y is “1” is" in page
+    assert f"It is {effect.treated.median:.1%} against {effect.control.median:.1%}" in page
 
 
 @pytest.mark.parametrize(

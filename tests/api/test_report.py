@@ -34,13 +34,12 @@ def test_sections_come_in_order_and_a_second_page_is_the_same(report, tmp_path):
     text = report(posterior, questions={"Healthy?": "H=T"})
     first = (tmp_path / "r.html").read_bytes()
     assert re.findall(r"<h2>(.*?)</h2>", first.decode()) == [
-        *("Answers", "Data", "Graph", "Explorer", "Tables", "Prior and posterior", "Prior sensitivity"),
+        *("Answer", "Data", "Graph", "Explorer", "Tables", "Priors", "Prior sensitivity"),
         *("Sources of uncertainty", "Model fit", "Diagnostics"),
     ]
-    assert re.search(
-        r"Healthy\? P\(H=T\) 0\.4\d\d 95% interval 0\.1\d\d to 0\.7\d\d; predictive 0\.429", text
-    )
-    assert "T 0.4286 0.1181 0.7772 0.1750 2" in text  # Beta(3, 4)
+    assert re.match(r"Answer Healthy\? The chance that H is “T” is 4\d\.\d% overall \(95% interval 1", text)
+    assert "The forecast for the next case is 42.9%." in text
+    assert "T 0.4286 0.1181 0.7772 2" in text  # Beta(3, 4)
     report(posterior, questions={"Healthy?": "H=T"})
     assert (tmp_path / "r.html").read_bytes() == first
 
@@ -88,7 +87,7 @@ def test_tables_hold_the_posteriors_figures_and_say_what_they_leave_out(monkeypa
         pd.DataFrame(grid.rows, columns=grid.columns).set_index(["H", "S", "E"]),
         posterior.table("E"),
     )
-    columns = ["mean", "lower", "upper", "sd"]
+    columns = ["mean", "lower", "upper"]
     assert shown[columns].values == pytest.approx(whole.loc[shown.index, columns].values)
     assert shown["cases"].values == pytest.approx(whole.loc[shown.index, "count"].values, abs=0.05)
     monkeypatch.setattr(tables, "MOST_LINES", 8)
@@ -109,6 +108,8 @@ def test_diagnostics_put_a_stuck_cell_first_with_arvizs_figures():
     assert parts[0] == Note(
         "The chains have not converged: do not rely on the figures that come from draws.", "bad"
     )
+    assert parts[-1].is_open
+    parts = parts[-1].parts
     assert [part.values["Divergences"] for part in parts if hasattr(part, "values")] == [7]
     assert isinstance(worst := parts[-1], Grid)
     draws = az.from_dict({"posterior": {"x": np.exp(log_theta[4])}})
@@ -123,9 +124,7 @@ def test_diagnostics_put_a_stuck_cell_first_with_arvizs_figures():
 @pytest.mark.parametrize("draws", [1, 20])
 def test_chains_too_short_are_flagged_at_the_top(report, draws):
     text = report(dn.fit(HEALTH, WITH_GAPS, method="gibbs", draws=draws, chains=1, seed=1), check_fit=False)
-    assert text.startswith(
-        "Warnings Read these before you rely on the figures below. The chains have not converged"
-    )
+    assert "The chains have not converged" in text.partition("Data Check")[0]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,14 @@ def test_nodes_and_ties(tmp_path):
     page = page_of(
         post, tmp_path, questions=[post.effect("V", {"<b>": (1, 0)})], sensitivity=False, cases=True
     )
-    for text in ("Treatment effect", "shared with R2", "Student t(3 df", "U^2", "even band", "&lt;b&gt;=1"):
+    for text in (
+        "The effect of &lt;b&gt; on V",
+        "shared with R2",
+        "Student t(3 df",
+        "U^2",
+        "even band",
+        "&lt;b&gt;=1",
+    ):
         assert text in page
     assert f"{post.coefficients('V').loc['U', 'lower']:#.3g}" in page
     assert "<b>=1" not in page

@@ -20,14 +20,14 @@ def test_every_part_escapes_its_text():
         x,
         Note(x),
         page.Facts({x: x}),
-        page.Headline(x, x, x, x),
+        page.Headline(x, x, x, [page.Link(x, x, x)]),
         grid,
         picture,
         page.Graph("", x),
     ]
     html = page.render_page(x, [page.Section(x, x, [page.Panel(x, parts, x, aside=x)])], x)
     assert html.count("<script>") == 1
-    assert html.count("&#34;&gt;&lt;script&gt;") == 27
+    assert html.count("&#34;&gt;&lt;script&gt;") == 29
     assert "Only the first 1 of 2 lines are shown" in html
 
 
@@ -88,3 +88,11 @@ def test_an_exact_report_loads_neither_pymc_nor_pyplot(tmp_path):
     )
     assert "matplotlib.figure" in done.stdout
     assert not re.search(r"\b(pymc|matplotlib\.pyplot)\b", done.stdout)
+
+
+def test_advice_in_code_leaves_the_opening_for_a_folded_panel():
+    plain_note = Note("It is 0.5. More cases would help.")
+    coded = Note("It is 0.5, e.g. here. It was moved. Refit with `prior=`. Or wait.", "bad")
+    first, second, panel = page.opening([plain_note, coded]).parts
+    assert (first, second, second.level) == (plain_note, "It is 0.5, e.g. here. It was moved.", "bad")
+    assert (panel.parts, panel.is_open) == ([coded], False)

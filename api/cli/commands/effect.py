@@ -42,7 +42,7 @@ def command(
         bool, typer.Option("--confounding", help="Show what an unmeasured confounder could do.")
     ] = False,
     report: Annotated[
-        Path | None, typer.Option(help="Write a report with a forest plot here (.html).")
+        Path | None, typer.Option(help="Write its report here (.html).")
     ] = None,
     cases: Cases = False,
     prob: options.Prob = 0.95,

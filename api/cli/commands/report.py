@@ -44,7 +44,7 @@ def command(
     if output is None:
         output = posterior.with_suffix(".html")
         guard_outputs([output], {"posterior": posterior, "data": data})
-    answers = answers_to(loaded._fitted, question)
+    answers = [answer for _, answer in answers_to(loaded._fitted, question)]
     loaded.report(
         output,
         questions=answers,
@@ -56,7 +56,7 @@ def command(
         **reading,
     )
     if as_json:
-        show_json({"report": output, "answers": [answer._as_dict() for answer in answers.values()]})
+        show_json({"report": output, "answers": [answer._as_dict() for answer in answers]})
     else:
-        show(*answers.values(), f"Wrote the report to {output}.")
+        show(*answers, f"Wrote the report to {output}.")
     finish(loaded.converged)

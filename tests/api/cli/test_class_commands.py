@@ -103,7 +103,7 @@ def test_classify_splits_weighted_rows_among_the_folds_and_reports(run, tmp_path
         "parents": ["Survived", "Class"],
         "bits": pytest.approx(0.14, abs=0.005),
     }
-    assert all(text in page for text in ("Right in cross-validation", "The profile of each class"))
+    assert all(text in page for text in ("It predicts Survived rightly for", "The profile of each class"))
     assert len(pd.read_csv("p.csv")) == 32
 
 

@@ -1,0 +1,115 @@
+"""Questions and their answers in plain sentences, for a reader who knows no notation."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dirinet.core.network.conditions import Likelihood
+from dirinet.core.network.model import Network
+from dirinet.core.network.ranges import Range
+from dirinet.engine.findings import Findings
+from dirinet.questions.answers import Expression, Operation
+from dirinet.questions.mixed.targets import Target
+from dirinet.questions.question import Question
+from dirinet.reports.page import number_text
+
+
+class Line(NamedTuple):
+    median: float
+    lower: float
+    upper: float
+
+
+class Phrases(NamedTuple):
+    """A quantity in one setting; or, with the `symbol` "-" or "/", its contrast between two."""
+
+    quantity: str
+    is_chance: bool
+    settings: Sequence[str]
+    symbol: str = ""
+
+    @property
+    def title(self) -> str:
+        kind = {"": "", "-": ": the difference", "/": ": the ratio"}[self.symbol]
+        return f"The {self.quantity} {' against '.join(self.settings)}{kind}"
+
+    def figure(self, value: float) -> str:
+        return percent(value) if self.is_chance else number_text(value)
+
+    def sentence(self, line: Line) -> str:
+        first = self.settings[0]
+        second = self.settings[-1]
+        if not self.symbol:
+            median, lower, upper = map(self.figure, line)
+            return f"The {self.quantity} is {median} {first} (95% interval {lower} to {upper})."
+        if self.symbol == "/":
+            median, lower, upper = map(number_text, line)
+            text = f"{median} times as high {first} as {second} (95% interval {lower} to {upper})"
+        else:
+            unit = 100 if self.is_chance else 1
+            width = (line.upper - line.lower) * unit
+            digits = f",.{max(0, 1 - math.floor(math.log10(width)))}f" if 1e-4 < width < math.inf else ""
+            sizes = [number_text(abs(value) * unit, digits) for value in line]
+            ways = ["lower" if value < 0 else "higher" for value in line]
+            ends = [f"{size} {way}" for size, way in zip(sizes, ways, strict=True)]
+            size = sizes[0] + " percentage points" * self.is_chance
+            text = f"{size} {ways[0]} {first} than {second} (95% interval {ends[1]} to {ends[2]})"
+        is_open = line.lower <= (self.symbol == "/") <= line.upper
+        return f"The {self.quantity} is {text}." + " The direction is not settled." * is_open
+
+
+def phrases_of(expression: Expression | None) -> Phrases | None:
+    """None unless it is one question, or the difference or ratio of two about the same quantity."""
+    if isinstance(expression, Question) and expression.asked:
+        target, findings = expression.asked
+        return Phrases(quantity(findings.network, target), target.number is None, [setting(findings)])
+    if isinstance(expression, Operation) and expression.symbol in ("-", "/"):
+        sides = [own for own in expression[1:] if isinstance(own, Question)]
+        found = list(filter(None, map(phrases_of, sides)))
+        if len(found) == 2 and found[0].quantity == found[1].quantity:
+            return found[0]._replace(settings=[own.settings[0] for own in found], symbol=expression.symbol)
+    return None
+
+
+def quantity(network: Network, target: Target) -> str:
+    if target.number is not None:
+        return f"mean of {network.variables[target.number]}"
+    return f"chance that {_statements(network, {**target.states, **target.ranges})}"
+
+
+def setting(findings: Findings) -> str:
+    network = findings.network
+    held = {**findings.do, **{v: Range(number, number) for v, number in findings.set_to.items()}}
+    done = _statements(network, held, "set to")
+    seen = _statements(network, {**findings.given, **findings.ranges})
+    return " ".join(filter(None, [done and f"with {done}", seen and f"when {seen}"])) or "overall"
+
+
+def percent(share: float) -> str:
+    return "over 99.9%" if 0.9995 <= share < 1 else f"{number_text(100 * share)}%"
+
+
+def joined(items: Sequence[str], most: int = 8) -> str:
+    """For example "a, b and c"."""
+    *first, last = [*items[: most - 1], f"{len(items) - most + 1} more"] if items[most:] else items or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _statements(network: Network, conditions: Mapping[int, Any], verb: str = "is") -> str:
+    names = network.variables
+    texts = [f"{names[v]} {verb} {_value(network, names[v], own)}" for v, own in conditions.items()]
+    return joined(texts, len(texts))
+
+
+def _value(network: Network, name: str, condition: Any) -> str:
+    if isinstance(condition, Likelihood):
+        return "partly known"
+    if not isinstance(condition, Range):
+        return " or ".join(f"“{network.states(name)[state]}”" for state in condition)
+    if condition.is_point:
+        return f"{condition.low:.12g}"
+    ends = {
+        "at least" if condition.with_low else "over": condition.low,
+        "at most" if condition.with_high else "under": condition.high,
+    }
+    return " and ".join(f"{words} {end:.12g}" for words, end in ends.items() if abs(end) < math.inf)
