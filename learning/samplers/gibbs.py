@@ -24,6 +24,8 @@ from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.posterior.gaps import Gaps
 
+_ACCEPTANCE = 0.93
+"""Of a regression's move. Longer steps save little of a sweep, and stick in a wide tail."""
 _RELABELLING_CHANCE = 0.1
 _REFILLS = 16
 _SHORTEST_TUNING = 50
@@ -71,7 +73,7 @@ class _Chain:
             layout = problem.layout
             statistics = self.gaps.completed(point, averages=True)[1]
             for i in regressions:
-                move = Hamiltonian(layout.nodes[i], statistics[i], point[layout.parameters(i)])
+                move = Hamiltonian(layout.nodes[i], statistics[i], point[layout.parameters(i)], _ACCEPTANCE)
                 move.step = self.nodes.get(i, move).step
                 self.nodes[i] = move
 
