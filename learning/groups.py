@@ -173,7 +173,7 @@ def notes_on_levels(solution: Solution) -> Iterator[str]:
 
 
 def filled_within_groups(model: Model, cases: Cases) -> Cases:
-    """A variable that is constant within groups need be written only once for each."""
+    """With the gaps of each variable that is plainly constant within groups filled from its other values."""
     cases = cases.select(np.arange(len(cases.bounds) - 1))
     for grouping in model.groups:
         if len(gaps := np.flatnonzero(cases.codes[model._position(grouping)] == GAP)):
@@ -183,9 +183,21 @@ def filled_within_groups(model: Model, cases: Cases) -> Cases:
             )
     parents = {parent.variable for family in model._family.values() for parent in family.parents}
     for (v, name), grouping in product(enumerate(model.variables), model.groups):
-        if not ((cases.codes[v] == GAP).any() and is_constant(model, cases, v, grouping)):
+        if not (is_gap := cases.codes[v] == GAP).any():
             continue
         groups = cases.codes[model._position(grouping)]
+        showing = np.bincount(groups[~is_gap], minlength=groups.max() + 1)
+        if (
+            name in parents
+            and showing.max() == 1
+            and showing[np.unique(groups[is_gap])].sum() >= _FEWEST_SETS
+        ):
+            raise DirinetError(
+                f"{name!r} is written only once in each {grouping!r}, so nothing shows whether it varies "
+                "within them. If it does not, write it in every row; if it does, leave it out."
+            )
+        if not is_constant(model, cases, v, grouping):
+            continue
         fill_from(model, cases, v, grouping, cases)
         holders = groups[cases.bounds[:-1]] if model._graph.at_step[-1, v] < 0 else groups
         is_shared = (cases.codes[v] == GAP) & (np.bincount(holders)[groups] > 1)
