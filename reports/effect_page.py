@@ -65,11 +65,13 @@ def effect_sections(
     analysis: Analysis, lines: Mapping[str, Line], plain: Mapping[str, Line], confounding: list[Part]
 ) -> list[Section]:
     """`plain` has the uncorrected lines."""
-    alike = Section("Covariates by arm", _BALANCE_GUIDE, _balance(analysis))
+    alike = analysis.balance and [
+        Section("Covariates by arm", _BALANCE_GUIDE, _balance(analysis)),
+        Section("Overlap", "", effects.overlap_parts(analysis)),
+    ]
     return [
         Section("The arms", _ARMS_GUIDE, _arms(analysis, lines, plain)),
-        *[alike] * bool(analysis.balance),
-        *[Section("Overlap", "", effects.overlap_parts(analysis))] * bool(analysis.balance),
+        *(alike or ()),
         Section("Unmeasured confounding", _CONFOUNDING_GUIDE, confounding),
         Section("Methods", "", [" ".join(_methods(analysis))]),
     ]

@@ -86,3 +86,13 @@ def test_a_categorys_curve_is_its_query(tmp_path):
     post.report(tmp_path / "r.html", check_fit=False)
     line = post.coefficients("y").loc["k=b", ["mean", "lower", "upper"]]
     assert interval_text(*np.exp(line.astype(float))) in sections(tmp_path / "r.html")["Coefficients"]
+
+
+def test_a_trial_has_no_covariates_to_balance(study, tmp_path):
+    cases = study[0].assign(ill=study[0].y > 2)
+    dn.fit("drug -> ill", cases[["drug", "ill"]], seed=1).effect("ill=True", "drug=1,0").report(
+        tmp_path / "r.html"
+    )
+    page = sections(tmp_path / "r.html")
+    assert list(page)[:4] == ["Answer", "The arms", "Unmeasured confounding", "Methods"]
+    assert "a table by drug. Its rows' prior was Dirichlet(1, 1)." in page["Methods"]
