@@ -17,7 +17,7 @@ from dirinet.learning.exact import (
 )
 from dirinet.learning.samplers import sampling as samplers
 from dirinet.learning.samplers.apart import lone_nodes
-from dirinet.learning.solve import solve
+from dirinet.learning.solve import DEFAULT_DRAWS, solve
 from dirinet.posterior.blocks import Block, Mixture, Sample
 from dirinet.posterior.fitted import Prepared, Sampling
 from dirinet.posterior.problem import Problem
@@ -116,8 +116,9 @@ def _quick_samplers(problem: Problem) -> list[str]:
 
 
 def _as_fitted(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Sample:
-    """By default a regression on complete cases has samplers of its own."""
-    solution = solve(problem, sampling, rng)
+    """By default a regression on complete cases has samplers of its own, which run until they mix."""
+    is_long = (sampling.draws or 0) > DEFAULT_DRAWS
+    solution = solve(problem, sampling if is_long else sampling._replace(draws=None), rng)
     assert solution.sampled
     cells = problem.unknowns
     log_theta = solution.log_theta()[cells].reshape(len(cells), solution.chains, solution.draws)

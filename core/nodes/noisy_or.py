@@ -150,22 +150,33 @@ class NoisyORDistribution(Regression):
         return at_most[self.grade_of]
 
     def of_cases(self, parameters: Floats, cases: WeightedCases) -> tuple[float, Floats]:
-        (logs, below) = self._rows(parameters)
+        values, gradients = self._at_points(parameters[None], cases)
+        return values[0], gradients[0]
+
+    def log_heights(self, points: Floats, statistics: Statistics) -> tuple[Floats, Floats]:
+        parts = [self.prior.log_densities(points), *(self._at_points(points, cases) for cases in statistics)]
+        values, gradients = zip(*parts, strict=True)
+        return np.sum(values, axis=0), np.sum(gradients, axis=0)
+
+    def _at_points(self, points: Floats, cases: WeightedCases) -> tuple[Floats, Floats]:
+        """The log-likelihoods (points,) and their gradients (points, size)."""
+        (logs, below) = self._rows(points.T)
         grade = self.grade_of[cases.child]
         each = np.arange(len(cases.child))
-        at_most = np.vstack([np.full(len(grade), -np.inf), below @ cases.columns])
+        weights = cases.weights[:, None]
+        at_most = np.insert(cases.columns.T @ below, 0, -np.inf, axis=0)
         upper = at_most[grade + 1, each]
-        share = -np.expm1(at_most[grade, each] - at_most[grade + 1, each])
-        share = np.maximum(share, 1e-300)
+        share = np.maximum(-np.expm1(at_most[grade, each] - upper), 1e-300)
         slopes = np.zeros(at_most.shape)
-        slopes[grade + 1, each] = cases.weights / share
-        slopes[grade, each] = cases.weights * (1 - 1 / share)
-        by_sum = (slopes[1:] @ cases.columns.T)[:-1, None]
+        slopes[grade + 1, each] = weights / share
+        slopes[grade, each] = weights * (1 - 1 / share)
+        by_sum = (cases.columns @ slopes[1:-1])[:, None]
         # ∂ log P(grade ≤ k) / ∂ log odds_j is p_j P(grade > k) / P(grade ≤ k) for j ≤ k, and −p_j above.
-        within = np.tri(len(logs))[:-1, :, None] > 0
+        within = np.tri(len(logs))[:-1, :, None, None] > 0
         below = below[:-1, None]
         change = np.where(within, np.exp(np.minimum(logs - below, 0)) * -np.expm1(below), -np.exp(logs))
-        return (upper + np.log(share)) @ cases.weights, (by_sum * change).sum(axis=0)[1:].T.ravel()
+        gradients = (by_sum * change).sum(axis=0)[1:].T.reshape(points.shape)
+        return cases.weights @ (upper + np.log(share)), gradients
 
     def coefficients(self, parameters: Floats) -> Floats:
         return np.exp(np.moveaxis(self._rows(parameters)[0][1:], 0, 1)).reshape(parameters.shape)

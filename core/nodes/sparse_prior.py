@@ -46,33 +46,31 @@ class SparsePrior(RegressionPrior):
         log_odds[self.sparse] = np.log(others / rng.standard_gamma(absent)[:, None])
         return log_odds.reshape(-1, n)
 
-    def log_density(self, parameters: Floats) -> tuple[float, Floats]:
-        value, gradient = self.plain.log_density(parameters)
-        more, slope = self.excess(parameters)
-        return value + more, gradient + slope
-
-    def excess(self, parameters: Floats) -> tuple[float, Floats]:
-        """The log density beyond the `plain` prior's, with the tilt integrated out; and its gradient."""
-        by_row = parameters.reshape(len(self.alpha), -1)
-        logs = log_shares(by_row[self.sparse].T).T
-        ratios, by_tilt, heights = self._by_tilt(logs[:, :1])
-        total = np.logaddexp.reduce(heights)
-        pull = ((ratios * (self.exponents - 1)) @ self._chances.T / by_tilt) @ np.exp(heights - total)
-        gradient = np.zeros(by_row.shape)
-        gradient[self.sparse] = -pull[:, None] * np.exp(logs[:, 1:])
-        return float(total), gradient.ravel()
+    def log_densities(self, points: Floats) -> tuple[Floats, Floats]:
+        """With the tilt integrated out."""
+        values, gradients = super().log_densities(points)
+        logs = self._log_shares(points)
+        ratios, by_tilt, heights = self._by_tilt(logs[..., :1])
+        totals = log_sum_exp(heights, axis=1)
+        shares = np.exp(heights - totals[:, None])[..., None]
+        pulls = ((ratios * (self.exponents - 1)) @ self._chances.T / by_tilt) @ shares
+        gradients.reshape(len(points), len(self.alpha), -1)[:, self.sparse] -= pulls * np.exp(logs[..., 1:])
+        return values + totals, gradients
 
     def drawn_tilt(self, parameters: Floats, rng: np.random.Generator) -> float:
         """Given the strengths."""
-        logs = log_shares(parameters.reshape(len(self.alpha), -1)[self.sparse].T).T
-        heights = self._by_tilt(logs[:, :1])[2]
+        heights = self._by_tilt(self._log_shares(parameters[None])[..., :1])[2][0]
         return self._tilts[np.argmax(heights + rng.gumbel(size=len(heights)))]
+
+    def _log_shares(self, points: Floats) -> Floats:
+        """(points, sparse rows, grades)"""
+        return log_shares(points.reshape(len(points), len(self.alpha), -1)[:, self.sparse].T).T
 
     def _by_tilt(self, log_absent: Floats) -> tuple[Floats, Floats, Floats]:
         """Over the uniform density: each cause's at each exponent, at each tilt, and the log of them all."""
         ratios = np.exp(self._log_constants + log_absent * (self.exponents - 1))
         by_tilt = ratios @ self._chances.T + 1e-300
-        return ratios, by_tilt, np.log(by_tilt).sum(axis=0) + self._log_weights
+        return ratios, by_tilt, np.log(by_tilt).sum(axis=1) + self._log_weights
 
 
 def _chances(tilts: Floats) -> Floats:

@@ -10,6 +10,7 @@ from dirinet import _calibrate
 from dirinet._inputs import prepare_any
 from dirinet.analytic import gaussian
 from dirinet.checks.computation import quantities, runs
+from dirinet.learning.samplers.regressions import Independent
 from dirinet.posterior.symmetry import relabelled
 from tests.mixed_examples import KNOWN, YES_NO, blank, sample
 
@@ -141,3 +142,18 @@ def test_explosive_series_are_passed_over_and_that_is_said():
     result = dn.calibrate(blank(SERIES), SERIES.simulate(100, n=1, seed=1), time="step", runs=20, seed=1)
     assert result.verdict == "calibrated"
     assert "more draws from the prior were passed over" in str(result)
+
+
+def test_a_fault_in_the_default_sampler_of_a_regression_is_caught(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    data = {"x": x, "y": rng.logistic(size=100) < x}
+    weighed = Independent._weighed
+
+    def tilted(*arguments):
+        points, log_weights, pulls = weighed(*arguments)
+        return points, log_weights + 0.5 * (points[:, 1] - points[:, 1].mean()) / points[:, 1].std(), pulls
+
+    monkeypatch.setattr(Independent, "_weighed", tilted)
+    table = dn.check("x -> y", data, pymc=False, draws=300, tune=100, seed=1).table
+    assert set(table.query("verdict == 'disagree'").index.get_level_values("sampler")) == {"fit"}

@@ -70,7 +70,7 @@ def test_the_statistic_is_near_the_likelihood_ratio_of_a_refit(node, cuts):
 def test_gaps_odd_names_and_units_change_nothing():
     study, _ = rates.WRONG_REGRESSIONS["Gaussian in the same, 200 cases"]
     data = study.data(1).rename(columns={"A": "dose: high"})
-    model = dn.Network({"Y": ["dose: high", "B", "U"]}, numeric=["U", "Y"])
+    model = dn.Network({"Y": ["dose: high", "B", "U"]}, numeric=["U"], nodes={"Y": dn.Gaussian()})
     (whole,), (moved,) = (found_in(model, d) for d in (data, data.assign(U=1e9 + data.U, Y=data.Y / 1e6)))
     assert (whole.term, moved.term) == ('"dose: high":B',) * 2
     assert np.log(moved.p_value) == pytest.approx(np.log(whole.p_value), rel=1e-4)
@@ -91,7 +91,7 @@ def test_tables_roots_and_too_few_cases_lack_nothing():
 def test_tied_nodes_pool_their_cases():
     u, v = np.random.default_rng(1).standard_normal((2, 2, 60))
     data = pd.DataFrame({"U1": u[0], "U2": u[1], "Y1": u[0] ** 2 + v[0], "Y2": u[1] ** 2 + v[1]})
-    model = dn.Network("U1 -> Y1, U2 -> Y2", numeric=list(data), tied=[["Y1", "Y2"]])
+    model = dn.Network("U1 -> Y1, U2 -> Y2", nodes=dict.fromkeys(data, dn.Gaussian()), tied=[["Y1", "Y2"]])
     (pooled,), (alone,) = found_in(model, data, "Y2"), found_in(model.replace(tied=()), data, "Y1")
     assert pooled.term == alone.term == "U1^2"
     assert pooled.p_value < alone.p_value

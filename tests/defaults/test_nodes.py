@@ -43,10 +43,12 @@ def test_a_cost_stays_positive_and_the_summary_says_why():
     assert "Use LogNormal()" in str(named.check_fit(seed=1))
 
 
+@pytest.mark.slow
 def test_imputed_and_predicted_values_stay_in_range(tmp_path):
     data = pd.read_csv(shared("mixed/airquality.csv"))
     names = ["Ozone", "Solar.R", "Wind", "Temp"]
-    dn.fit(dn.Network({"Ozone": names[1:]}, numeric=names), data, seed=1).save(tmp_path / "air.nc")
+    post = dn.fit(dn.Network({"Ozone": names[1:]}, numeric=names), data, seed=1)
+    post.save(tmp_path / "air.nc")
     post = dn.load(tmp_path / "air.nc")
     copies = post.impute(data, n=30, seed=1)
     assert pd.concat(copies)[names].min(axis=None) == 0
@@ -63,6 +65,7 @@ def test_one_negative_case_opens_the_range():
         for own in (post, post.update({"y": [-0.01]}))
     )
     assert after < before == 0
+    assert post.impute({"y": [-1.0, *[None] * 300]}, n=1, seed=1)[0]["y"].nsmallest(2).tolist() == [-1, 0]
 
 
 def test_plain_data_stays_gaussian_with_no_more_terms():

@@ -176,3 +176,25 @@ def test_init_proposes_numbers_and_nodes(run):
         dn.Logistic(),
         ("age",),
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "node"),
+    [
+        ("y=log_normal(s(x), log(z))", dn.LogNormal(terms=["s(x)", "log(z)"])),
+        ("y=negative-binomial(x:log(z), exposure=t)", dn.NegativeBinomial(["x:log(z)"], exposure="t")),
+        ("y=Poisson(exposure=t)", dn.Poisson(exposure="t")),
+        ("y=gaussian(auto)", dn.Gaussian(terms="auto")),
+    ],
+)
+def test_the_predictor_from_a_flag_to_a_file(run, text, node):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(1, 3, (80, 3)), columns=list("xzt"))
+    data.assign(y=1 + rng.poisson(data["t"] * data["z"])).to_csv("counts.csv", index=False)
+    assert ModelFlags.parse(node=[text]).nodes == {"y": node}
+    flags = ["--node", text, "--draws", 300, "--seed", 1, "-o", "p.nc"]
+    assert run("fit", "x -> y, z -> y", "counts.csv", *flags)[0] == 0
+    assert run("convert", "p.nc", "mean.toml")[0] == 0
+    assert dn.read_network("mean.toml").nodes == dn.load("p.nc").model.nodes
+    status, _, err = run("convert", "p.nc", "mean.net")
+    assert status == (0 if node.tag == "gaussian" else 2), err

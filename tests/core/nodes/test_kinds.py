@@ -44,7 +44,9 @@ def test_density_statistics_and_gradient(kind, seed, n_states):
     assert node.log_density(parameters[:, None], design).ravel() == pytest.approx(expected, abs=1e-9)
     statistics = node.no_statistics + node.statistics(design, weights)
     assert node.log_likelihood(parameters, statistics)[0] == pytest.approx(weights[0] @ expected)
-    gradient = log_height(node, parameters, statistics, True)[1]
+    height, gradient = log_height(node, parameters, statistics, True)
+    heights, gradients = node.log_heights(np.array([0 * parameters, parameters]), statistics)
+    assert (heights[1], *gradients[1]) == pytest.approx((height, *gradient))
     assert gradient == pytest.approx(
         slopes(lambda at: log_height(node, at, statistics, True)[0], parameters), rel=1e-5, abs=1e-4
     )

@@ -162,3 +162,12 @@ def test_graphviz_labels_lags(tmp_path):
     dn.write_network(dn.Dynamic("lag(y, 2) -> y, s -> y, r -> s", static=["r", "s"]), tmp_path / "n.dot")
     arcs = [line.strip() for line in (tmp_path / "n.dot").read_text().splitlines() if "->" in line]
     assert arcs == ['"y" -> "y" [label="lag 2"];', '"s" -> "y";', '"r" -> "s";']
+
+
+@pytest.mark.parametrize("term", ["s(x)", "log(x)"])
+def test_a_curve_is_not_exported_as_a_line(term, tmp_path):
+    model = dn.Network("x -> y", nodes={"x": dn.Gaussian(), "y": dn.Gaussian(terms=term)})
+    network = model._with_theta(np.zeros(model._layout.size))
+    for export in (lambda: dn.write_network(network, tmp_path / "a.net"), lambda: dn.to_pgmpy(network)):
+        with pytest.raises(dn.DirinetError, match="cannot hold the curves, logarithms or groups of 'y'"):
+            export()
