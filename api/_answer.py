@@ -283,6 +283,11 @@ class Answer(Result):
     def _title(self) -> str:
         return self._label
 
+    @property
+    def _main_answers(self) -> "dict[str, Answer]":
+        """An effect and a policy have some too."""
+        return {"": self}
+
     def _headline(self, title: str = "") -> Headline:
         values = self._values
         line = Line(*quantiles_of(values.draws, 0.5, 0.025, 0.975))

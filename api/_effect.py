@@ -162,14 +162,14 @@ class Effect(Result):
         return {name: getattr(self, name) for name in names}
 
     @property
-    def _contrasts(self) -> list[Answer]:
-        """Those that are tested for the prior's pull, and go into a report."""
-        return [answer for name, answer in self._answers.items() if name in ("difference", "ratio")]
+    def _main_answers(self) -> dict[str, Answer]:
+        """Those that are tested for the prior's pull, and go to ArviZ."""
+        return {name: answer for name, answer in self._answers.items() if name in ("difference", "ratio")}
 
     @property
     def _most_doubted(self) -> Answer:
         """One contrast speaks for both, which would say the same."""
-        return max(reversed(self._contrasts), key=lambda answer: len(warnings_in(answer.notes)))
+        return max(reversed(self._main_answers.values()), key=lambda answer: len(warnings_in(answer.notes)))
 
     @property
     def _warnings(self) -> list[str]:

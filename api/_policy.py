@@ -30,7 +30,7 @@ from dirinet.reports.page import (
     write_page,
 )
 from dirinet.reports.result import Result
-from dirinet.reports.words import joined
+from dirinet.reports.words import joined, percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -233,6 +233,10 @@ class Policy(Result):
             frame, caption, marks=marks, most_rows=_MOST_RULES_SHOWN, rest="See `rule()`, or --json."
         )
 
+    @property
+    def _main_answers(self) -> dict[str, Any]:
+        return {"expected utility": self.expected_utility}
+
     def _headline(self, title: str = "") -> Headline:
         steps = []
         for decision in self.decisions:
@@ -247,8 +251,12 @@ class Policy(Result):
         if not self._is_uncertain:
             return Headline(f"{advice}{worth}.", title, "The tables are taken as known.")
         lower, upper = map(number_text, interval_of(self.expected_utility._defined, interval_tails(0.95)))
-        given = f"The findings are {self._best.findings}." if self._best.findings.variables else ""
-        return Headline(f"{advice}{worth} (95% interval {lower} to {upper}).", title, given)
+        detail = [f"The findings are {self._best.findings}."] * bool(self._best.findings.variables)
+        for decision in self.decisions[:1]:
+            rule = self.rule(decision)
+            chance = percent((rule["chance_best"] * rule["probability"]).sum())
+            detail.append(f"The choice of {decision} is the right one with probability {chance}.")
+        return Headline(f"{advice}{worth} (95% interval {lower} to {upper}).", title, " ".join(detail))
 
     def _section(self) -> Section:
         """A report shows the notes with its answers."""

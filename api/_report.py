@@ -11,7 +11,6 @@ import numpy as np
 from dirinet import _trust
 from dirinet._answer import HEAVY_TAIL, Answer, are_paired, ask, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
-from dirinet._effect import Effect
 from dirinet._policy import Policy
 from dirinet._sequences.report import sections_over_time
 from dirinet.checks.effect import DOUBLY_ROBUST
@@ -32,8 +31,9 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import is_refused
 from dirinet.questions.answers import questions_in
 from dirinet.questions.diagnosis.policies import BestPolicy
+from dirinet.questions.mixed.questions import as_asked
 from dirinet.reports import effect_page
-from dirinet.reports.page import Headline, Panel, Part, Section, opening, page_bytes
+from dirinet.reports.page import Headline, Panel, Part, Section, opening, page_bytes, with_notes
 from dirinet.reports.posterior import (
     coefficient_sections,
     diagnostics_section,
@@ -81,10 +81,11 @@ class _Asked(NamedTuple):
 
     @property
     def name(self) -> str:
-        answer = self.answer
-        phrases = phrases_of(answer._expression)
-        whole = answer._effect or self.policy
-        return self.title or (whole._title if whole else phrases.title if phrases else answer._label)
+        effect = self.answer._effect
+        phrases = (
+            effect_page.phrases_of_effect(effect._analysis) if effect else phrases_of(self.answer._expression)
+        )
+        return self.title or (phrases.title if phrases else (self.policy or self.answer)._title)
 
     @property
     def is_corrected(self) -> bool:
@@ -118,7 +119,7 @@ def write_report(
         )
     with replacing(path) as scratch:
         scratch.touch()  # a path that cannot be written fails before the long work
-        asked, failure = _with_policies(fitted, answers_to(fitted, questions))
+        asked, failure = _with_policies(fitted, _titled(fitted, questions))
         if any(one.answer._is_about_one_group for one in asked):
             raise DirinetError(
                 "A report is made to be sent, so it holds nothing about one group, which may be one person. "
@@ -129,7 +130,7 @@ def write_report(
         asked = _analysed(asked, sensitivity, rng)
         effects = [one.answer._effect for one in asked if one.answer._effect]
         is_of_effects = 0 < len(effects) == len(asked)
-        states = []
+        states = list[Section]()
         if over_time and not is_refused(fitted):
             summary, states = sections_over_time(fitted, data, cases, dict(reading))
             lead = [*summary, *lead]
@@ -182,21 +183,29 @@ def _titles(fitted: Fitted) -> tuple[str, str]:
     return title, f"{size}, learned from {read}."
 
 
-def answers_to(fitted: Fitted, questions: Any) -> list[tuple[str, Answer]]:
-    """With their titles, if any. Text is a question, or "P(...) / P(...)" or "P(...) - P(...)".
+def answers_to(fitted: Fitted, questions: Any) -> dict[str, Answer]:
+    """The answers by title. Text is a question, or "P(...) / P(...)" or "P(...) - P(...)"."""
+    return {
+        f"{title or whole._title}{name and ': '}{name}": answer
+        for title, whole in _titled(fitted, questions)
+        for name, answer in whole._main_answers.items()
+    }
 
-    An effect or a policy has one answer that stands for it.
-    """
+
+def _titled(fitted: Fitted, questions: Any) -> list[tuple[str, Any]]:
+    """Answers, effects and policies, with any titles that they were given."""
     if isinstance(questions, str | Answer) or not isinstance(questions, Iterable):
         questions = () if questions is None else [questions]
     titled = questions.items() if isinstance(questions, Mapping) else (("", q) for q in questions)
     with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # the page shows the notes
-        return list(dict.fromkeys((str(title), _answer(fitted, question)) for title, question in titled))
+        return [(str(title), _answer(fitted, question)) for title, question in titled]
 
 
-def _with_policies(fitted: Fitted, answers: list[tuple[str, Answer]]) -> tuple[list[_Asked], list[Note]]:
+def _with_policies(fitted: Fitted, titled: list[tuple[str, Any]]) -> tuple[list[_Asked], list[Note]]:
     """An influence diagram gets its best policy if none was asked about, or else a note that says why not."""
     source = PosteriorDiagnosis(fitted)
+    first = ((title, next(iter(whole._main_answers.values()))) for title, whole in titled)
+    answers = dict.fromkeys((title, a._effect._most_doubted if a._effect else a) for title, a in first)
     asked = [
         _Asked(title, a, Policy(source, a._expression, a) if isinstance(a._expression, BestPolicy) else None)
         for title, a in answers
@@ -213,7 +222,7 @@ def _with_policies(fitted: Fitted, answers: list[tuple[str, Answer]]) -> tuple[l
 
 
 def _analysed(asked: list[_Asked], sensitivity: bool, rng: np.random.Generator) -> list[_Asked]:
-    moved = {}
+    moved = dict[Answer, Sensitivity]()
     answers = [one.answer for one in asked if sensitivity and not one.is_corrected]
     for source in dict.fromkeys(answer._source for answer in answers):
         own = [answer for answer in answers if answer._source is source]
@@ -232,33 +241,30 @@ def _sources(asked: _Asked) -> Explanation | Note:
 
 
 def _effect_sections(asked: Sequence[_Asked]) -> list[Section]:
-    """One effect has sections of its own. Of several, each has one."""
+    """One effect has sections of its own. Several are folded away in one."""
     pages = [(one.name, one.answer._effect._sections()) for one in asked if one.answer._effect]
-    if len(pages) == 1:
-        return pages[0][1]
-    return [
-        Section(name, "", [Panel(own.title, [own.how_to_read, *own.parts]) for own in sections])
+    if len(pages) < 2:
+        return pages[0][1] if pages else []
+    panels = [
+        Panel(name, [Panel(own.title, [own.how_to_read, *own.parts]) for own in sections], is_open=False)
         for name, sections in pages
     ]
+    return [Section("Each effect", "Its arms, balance, overlap, unmeasured confounding and methods.", panels)]
 
 
-def _answer(fitted: Fitted, question: Any) -> Answer:
-    if isinstance(question, Policy):
-        question = question.expected_utility
-    if isinstance(question, Answer) and question._effect:
-        question = question._effect
-    if isinstance(question, Answer | Effect):
-        if not are_paired(question._fitted if isinstance(question, Effect) else question._source, fitted):
-            raise DirinetError(f"{question._title} is an answer of another posterior. Ask it of this one.")
-        return question._most_doubted if isinstance(question, Effect) else question
+def _answer(fitted: Fitted, question: Any) -> Any:
+    if hasattr(question, "_main_answers"):
+        for own in question._main_answers.values():
+            if not are_paired(own._effect._fitted if own._effect else own._source, fitted):
+                raise DirinetError(f"{own._label} is an answer of another posterior. Ask it of this one.")
+        return question
     if not isinstance(question, str):
         raise DirinetError(
             f'A question is an answer from `query`, or text like "B=b | A=a", not {question!r:.80}.'
         )
     if not isinstance(fitted.model, Network):
         raise DirinetError("Questions are for networks. A report over time shows the states; leave them out.")
-    answer: Answer = answer_text(partial(ask, fitted), question)
-    return answer
+    return answer_text(partial(ask, fitted), question)
 
 
 def _explorer(fitted: Fitted) -> list[Section]:
@@ -323,17 +329,15 @@ def _with_threats(fitted: Fitted, asked: _Asked) -> list[Part]:
         notes = tuple(note for note in notes if is_warning(note) or note not in effect._analysis.notes)
     else:
         headline = (asked.policy or answer)._headline(asked.title)
-    others = [note for note in notes if not is_warning(note) and not note.startswith(HEAVY_TAIL)]
-    detail = [headline.detail, *others]
-    links = []
     sources = asked.sources
     if isinstance(sources, Explanation) and answer._source is fitted and not is_refused(fitted):
         rows = sources._rows[sources._shares >= _LINKED_SHARE][:_LINKED_ROWS].tolist()
-        links = [row_link(fitted.solution.layout, row) for row in rows]
-        detail += ["Its uncertainty comes most from"] * bool(links)
+        headline = headline._replace(links=[row_link(fitted.solution.layout, row) for row in rows])
     threats = warnings_in(notes) or warnings_in([asked.sensitivity._verdict()] if asked.sensitivity else [])
-    worded = [Note(note.replace(answer._label, "this answer")) for note in threats]
-    return [headline._replace(detail=" ".join(detail), links=links), *worded]
+    others = [note for note in notes if not is_warning(note) and not note.startswith(HEAVY_TAIL)]
+    return with_notes(
+        headline, [*(Note(note.replace(answer._label, "this answer")) for note in threats), *others]
+    )
 
 
 def _bearings(fitted: Fitted, asked: Sequence[_Asked]) -> Bearings:
@@ -350,9 +354,9 @@ def _bearings(fitted: Fitted, asked: Sequence[_Asked]) -> Bearings:
             )
             continue
         for question in questions_in(one.answer._asked):
-            if question.asked is None:
+            if (parts := as_asked(question)) is None:
                 return None
-            found.append(Bearing.of(question.event, question.asked[1], gaps))
+            found.append(Bearing.of(question.event, parts[1], gaps))
     return found or None
 
 

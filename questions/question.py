@@ -14,11 +14,10 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, chunks
 from dirinet.core.network.model import Network
 from dirinet.engine.batch import LogTheta
-from dirinet.engine.findings import Findings, ImpossibleEvidence
+from dirinet.engine.findings import ImpossibleEvidence
 from dirinet.engine.queries import Query
 from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Average, Draws
-from dirinet.questions.mixed.targets import Target
 
 CONSTANT, LINEAR, NONLINEAR = range(3)
 
@@ -57,8 +56,6 @@ class Question(ABC):
     """The places of θ that it reads."""
     relevant_cells: Bools
     """The cells of the tables that it can depend on."""
-    asked: tuple[Target, Findings] | None = None
-    """What it is about and what is known, if that says all."""
     is_probability = True
     is_smooth = True
     """False if it rests on simulated cases, which change by steps."""
@@ -104,7 +101,6 @@ class Eliminated(Question):
         self.network = query.network
         self.variables = query.variables
         self.event = list(query.event)
-        self.asked = Target(query.event, {}), query.findings
 
     def __str__(self) -> str:
         return str(self.query)

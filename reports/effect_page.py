@@ -38,7 +38,7 @@ def phrases_of_effect(analysis: Analysis) -> Phrases:
     arms = [
         Findings(network, {}, {}, set_to={v: dose})
         if contrast.is_dose
-        else Findings(network, {}, {v: (dose,)})
+        else Findings(network, {}, {v: (int(dose),)})
         for dose in contrast.doses
     ]
     what = quantity(network, contrast.outcome) + contrast.when
@@ -46,14 +46,16 @@ def phrases_of_effect(analysis: Analysis) -> Phrases:
         what += f", among the cases {setting(contrast.among).replace('when', 'where', 1)},"
     if analysis.sample.is_target.any():
         what += " in the target population"
-    return Phrases(what, contrast.outcome.number is None, list(map(setting, arms)), "-")
+    settings = [setting(arm) + " throughout" * bool(contrast.treatments[1:]) for arm in arms]
+    return Phrases(what, contrast.outcome.number is None, settings, "-")
 
 
 def headline(analysis: Analysis, lines: Mapping[str, Line], title: str) -> Headline:
     phrases = phrases_of_effect(analysis)
     treated, control = (phrases.figure(lines[arm].median) for arm in ("treated", "control"))
     ratio = f", a ratio of {interval_text(*lines['ratio'])}" if "ratio" in lines else ""
-    adjusted = joined(analysis.adjusted_for) or "nothing"
+    earlier = ["the earlier steps"] * bool(analysis.contrast.treatments[1:])
+    adjusted = joined([*earlier, *analysis.adjusted_for]) or "nothing"
     detail = (
         f"It is {treated} against {control}{ratio}. It is adjusted for {adjusted}, and is the treatment's "
         "doing only if no other cause of both the treatment and the outcome is left out."
@@ -65,13 +67,12 @@ def effect_sections(
     analysis: Analysis, lines: Mapping[str, Line], plain: Mapping[str, Line], confounding: list[Part]
 ) -> list[Section]:
     """`plain` has the uncorrected lines."""
-    alike = analysis.balance and [
-        Section("Covariates by arm", _BALANCE_GUIDE, _balance(analysis)),
-        Section("Overlap", "", effects.overlap_parts(analysis)),
-    ]
+    sections = [Section("The arms", _ARMS_GUIDE, _arms(analysis, lines, plain))]
+    if analysis.balance:
+        sections.append(Section("Covariates by arm", _BALANCE_GUIDE, _balance(analysis)))
+        sections.append(Section("Overlap", "", effects.overlap_parts(analysis)))
     return [
-        Section("The arms", _ARMS_GUIDE, _arms(analysis, lines, plain)),
-        *(alike or ()),
+        *sections,
         Section("Unmeasured confounding", _CONFOUNDING_GUIDE, confounding),
         Section("Methods", "", [" ".join(_methods(analysis))]),
     ]
@@ -120,8 +121,8 @@ def _balance(analysis: Analysis) -> list[Part]:
     shown = {name: values for name, values in columns.items() if values}
     before, after = (np.abs(differences) > _BALANCED).T
     summary = (
-        f"There are {counted(round(sizes[0]), 'case')} with {arms[0]}, and {round(sizes[1]):,} with "
-        f"{arms[1]}. Of {counted(len(lines), 'line')}, {before.sum()} are out of balance"
+        f"The arms have {sizes[0]:,.0f} and {sizes[1]:,.0f} cases. Of {counted(len(lines), 'line')} below, "
+        f"{before.sum()} are out of balance"
         + (f" before weighting, and {after.sum()} after." if is_weighted else ". No weights were used.")
     )
     marks = ["warning" if is_apart else "" for is_apart in after]

@@ -18,7 +18,7 @@ from importlib import metadata, resources
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.errors import Note
+from dirinet.core.errors import Note, is_warning, warnings_in
 
 if TYPE_CHECKING:
     import jinja2
@@ -57,7 +57,7 @@ class Headline(NamedTuple):
     title: str = ""
     detail: str = ""
     links: Sequence[Link] = ()
-    """They end the `detail`."""
+    """To what its uncertainty comes from."""
 
 
 class Bar(NamedTuple):
@@ -184,6 +184,12 @@ class Section(NamedTuple):
 def remarks(notes: Iterable[str]) -> list[Note]:
     """Each in a neutral box."""
     return [Note(note, "info") for note in notes]
+
+
+def with_notes(headline: Headline, notes: Sequence[str]) -> list[Part]:
+    """The warnings follow it, and the other notes join its small print."""
+    detail = " ".join([headline.detail, *(note for note in notes if not is_warning(note))])
+    return [headline._replace(detail=detail), *warnings_in(notes)]
 
 
 def opening(parts: Sequence[Part], title: str = "Answer") -> Section:

@@ -24,11 +24,11 @@ _MOST_BARS = 15
 
 def tornado(tables: "pd.DataFrame", forecast: float) -> "Figure":
     """From `lower`, `upper` and `worth` by table. The widest bars are drawn, the widest first."""
-    from dirinet.reports.figures import BLUE, INK, ORANGE, new_figure, plain
+    from dirinet.reports.figures import BLUE, INK, NARROW, ORANGE, new_figure, plain
 
     widths = (tables["upper"] - tables["lower"]).nlargest(_MOST_BARS)
     shown = tables.loc[widths.index]
-    figure, axes = new_figure(5.5, 0.9 + 0.36 * len(shown))
+    figure, axes = new_figure(NARROW, 0.9 + 0.36 * len(shown))
     ax = axes[0, 0]
     colours = [ORANGE if worth else BLUE for worth in shown["worth"]]
     ax.use_sticky_edges = False

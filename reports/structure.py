@@ -88,13 +88,12 @@ def graphs_section(networks: Mapping[str, Model]) -> Section:
 
 
 def learned_headline(directed: Pairs, undirected: Pairs) -> Headline:
-    arrows = [f"{u} → {v}" for u, v in directed]
-    links = [*arrows, *(f"{u} – {v}" for u, v in undirected)]
+    links = [f"{u} → {v}" for u, v in directed] + [f"{u} – {v}" for u, v in undirected]
     if not links:
         return Headline("The best graph that was found has no link: the variables look independent.")
     return Headline(
         f"The best graph that was found has {counted(len(links), 'link')}: {joined(links)}.",
-        detail=f"The direction is settled for {len(arrows)} of them. Other graphs may fit almost as well.",
+        detail="Quite different graphs may fit almost as well, and an arrow need not be a cause.",
     )
 
 
@@ -164,7 +163,7 @@ def arc_sections(
         Section(
             "Every arc",
             "The posterior probability of an arc from the row's variable to the column's.",
-            [Picture.of(heat_map(names, probability), "Arc probabilities")],
+            [Picture.of(heat_map(names, probability), "The darker, the likelier.")],
         ),
         Section(
             "Links in order",

@@ -9,8 +9,8 @@ from dirinet.core.network.model import Network
 from dirinet.core.network.ranges import Range
 from dirinet.engine.findings import Findings
 from dirinet.questions.answers import Expression, Operation
+from dirinet.questions.mixed.questions import as_asked
 from dirinet.questions.mixed.targets import Target
-from dirinet.questions.question import Question
 from dirinet.reports.page import number_text
 
 
@@ -30,8 +30,8 @@ class Phrases(NamedTuple):
 
     @property
     def title(self) -> str:
-        kind = {"": "", "-": ": the difference", "/": ": the ratio"}[self.symbol]
-        return f"The {self.quantity} {' against '.join(self.settings)}{kind}"
+        what = {"": "The", "-": "The difference in the", "/": "The ratio of the"}[self.symbol]
+        return f"{what} {self.quantity} {', against that '.join(self.settings)}"
 
     def figure(self, value: float) -> str:
         return percent(value) if self.is_chance else number_text(value)
@@ -46,26 +46,29 @@ class Phrases(NamedTuple):
             median, lower, upper = map(number_text, line)
             text = f"{median} times as high {first} as {second} (95% interval {lower} to {upper})"
         else:
-            unit = 100 if self.is_chance else 1
-            width = (line.upper - line.lower) * unit
+            median, lower, upper = (value * (100 if self.is_chance else 1) for value in line)
+            width = upper - lower
             digits = f",.{max(0, 1 - math.floor(math.log10(width)))}f" if 1e-4 < width < math.inf else ""
-            sizes = [number_text(abs(value) * unit, digits) for value in line]
-            ways = ["lower" if value < 0 else "higher" for value in line]
-            ends = [f"{size} {way}" for size, way in zip(sizes, ways, strict=True)]
-            size = sizes[0] + " percentage points" * self.is_chance
-            text = f"{size} {ways[0]} {first} than {second} (95% interval {ends[1]} to {ends[2]})"
+            least, most = (upper, lower) if upper < 0 else (lower, upper)
+            size, start, end = (number_text(abs(value), digits) for value in (median, least, most))
+            ends = f"{start} lower to {end} higher" if lower < 0 <= upper else f"{start} to {end}"
+            way = "percentage points " * self.is_chance + ("lower" if median < 0 else "higher")
+            text = f"{size} {way} {first} than {second} (95% interval {ends})"
         is_open = line.lower <= (self.symbol == "/") <= line.upper
         return f"The {self.quantity} is {text}." + " The direction is not settled." * is_open
 
 
 def phrases_of(expression: Expression | None) -> Phrases | None:
     """None unless it is one question, or the difference or ratio of two about the same quantity."""
-    if isinstance(expression, Question) and expression.asked:
-        target, findings = expression.asked
+    if asked := as_asked(expression):
+        target, findings = asked
         return Phrases(quantity(findings.network, target), target.number is None, [setting(findings)])
     if isinstance(expression, Operation) and expression.symbol in ("-", "/"):
-        sides = [own for own in expression[1:] if isinstance(own, Question)]
-        found = list(filter(None, map(phrases_of, sides)))
+        found = [
+            phrases
+            for own in (expression.left, expression.right)
+            if as_asked(own) and (phrases := phrases_of(own))
+        ]
         if len(found) == 2 and found[0].quantity == found[1].quantity:
             return found[0]._replace(settings=[own.settings[0] for own in found], symbol=expression.symbol)
     return None

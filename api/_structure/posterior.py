@@ -26,7 +26,7 @@ from dirinet.learning.structure.space import adjacency
 from dirinet.questions.graphs import GraphDraws
 from dirinet.questions.mixed.questions import mean_label, question_for
 from dirinet.questions.mixed.targets import Target
-from dirinet.reports.page import Graph, Lazy, Part, Section, opening, remarks, write_page
+from dirinet.reports.page import Graph, Lazy, Part, Section, opening, remarks, with_notes, write_page
 from dirinet.reports.posterior.overview import data_section
 from dirinet.reports.result import Result
 from dirinet.reports.structure import (
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
 _LEAST_LISTED = 0.01
 _LINKS_SHOWN = 40
 _GRAPHS_FOR_DIRECTIONS = 200
-_ANSWERS_GUIDE = "Its interval allows for not knowing the graph."
 
 
 class ArcProbabilities(Result):
@@ -168,10 +167,7 @@ class ArcProbabilities(Result):
         """Write one HTML file: any answers, the graph with its links weighted, a heat map and a table."""
         asked = [questions] if isinstance(questions, Answer | str) else questions
         answers = [a if isinstance(a, Answer) else self.query(a) for a in asked]
-        parts = list[Part]()
-        for answer in answers:
-            headline = answer._headline()
-            parts += [headline._replace(detail=f"{headline.detail} {_ANSWERS_GUIDE}"), *answer.notes]
+        parts = [part for answer in answers for part in with_notes(answer._headline(), answer.notes)]
         sections = [
             opening([*parts, links_headline(self.links), *warnings_in([self._verdict(), *self.notes])]),
             *arc_sections(self._task.names, self._probability, self._arcs, self.links),

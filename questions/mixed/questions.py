@@ -43,7 +43,6 @@ class MixedQuestion(Question):
         self._as_asked = findings
         self.findings = findings.as_covariates()
         self.target = target
-        self.asked = (target, findings) if (target.power, target.centre) == (1, 0) else None
         self.network = findings.network
         self._expectations = Expectations(self.findings, [target], n_points)
         self.cells = self._expectations.places
@@ -118,6 +117,15 @@ class MixedQuestion(Question):
         edges = self.target.ranges[v].edges(node.node.is_whole)
         low, high = (closed_forms_of(node).chance_below(node, after, values, edge)[0] for edge in edges)
         return float(high - low)
+
+
+def as_asked(question: object) -> tuple[Target, Findings] | None:
+    """What a probability or a mean is about, and what is known. None for any other question."""
+    if isinstance(question, Eliminated):
+        return Target(question.query.event, {}), question.query.findings
+    if isinstance(question, MixedQuestion) and (question.target.power, question.target.centre) == (1, 0):
+        return question.target, question._as_asked
+    return None
 
 
 def _any_reads(network: Network, families: Iterable[int], v: int) -> bool:

@@ -68,14 +68,15 @@ def _panel(solution: Solution, at: int) -> Panel:
 def _grid(node: Distribution, summaries: Floats) -> Grid:
     slopes = node.terms.labels[1:] if node.terms else ()
     ratio = _RATIOS.get(node.node.tag) if slopes else None
-    columns = ["coefficient", "mean", "lower", "upper", *["sign"] * bool(slopes), *filter(None, [ratio])]
     lines = []
     for label, line in zip(listed(node), summaries[[0, 2, 3]].T, strict=False):
-        reach = np.abs(line).max() or 1.0
+        reach = np.abs(line).max()
         bar = Bar.around(0, [line, [reach, -reach, reach]])[0]
-        more = (bar, interval_text(*np.exp(line.clip(max=700)))) if label.term in slopes else (None, None)
-        lines.append((str(label), *line, *more)[: len(columns)])
-    return Grid(columns, lines)
+        more = [bar, interval_text(*np.exp(line.clip(max=700)))] if label.term in slopes else [None, None]
+        lines.append((str(label), *more[1:] * bool(ratio), *line, *more[:1] * bool(slopes)))
+    return Grid(
+        ["coefficient", *filter(None, [ratio]), "mean", "lower", "upper", *["sign"] * bool(slopes)], lines
+    )
 
 
 def _curve(solution: Solution, at: int, parent: int, numbers: Floats) -> Picture:

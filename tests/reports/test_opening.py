@@ -30,10 +30,10 @@ def test_questions_in_words():
     post = dn.fit(dn.Network("arm -> y, x -> y", nodes={"y": dn.Gaussian()}), cases, draws=20, seed=1)
     a, b = (post.query("0<y<=2 | x=1", do={"arm": arm}) for arm in "ab")
     titles = [phrases_of(answer._expression).title for answer in (a, a / b, post.query({"arm": ["a", "b"]}))]
-    chance = "The chance that y is over 0 and at most 2 with arm set to “a” when x is 1"
+    chance = "chance that y is over 0 and at most 2 with arm set to “a” when x is 1"
     assert titles == [
-        chance,
-        f"{chance} against with arm set to “b” when x is 1: the ratio",
+        f"The {chance}",
+        f"The ratio of the {chance}, against that with arm set to “b” when x is 1",
         "The chance that arm is “a” or “b” overall",
     ]
     assert [phrases_of(answer._expression) for answer in (a + b, a / 2, a - post.query("arm=a"))] == [
@@ -46,7 +46,7 @@ def test_questions_in_words():
     [
         (True, "", (0.25, 0.00012, 0.9999), "25% here (95% interval 0.0120% to over 99.9%)."),
         (False, "/", (2, 1.5, 3), "2 times as high here as there (95% interval 1.50 to 3)."),
-        (False, "-", (-20.4, -31, -9.6), "20 lower here than there (95% interval 31 lower to 10 lower)."),
+        (False, "-", (-20.4, -31, -9.6), "20 lower here than there (95% interval 10 to 31)."),
         (
             True,
             "-",

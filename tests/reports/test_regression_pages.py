@@ -51,7 +51,8 @@ def test_a_wrong_regression_threatens_only_the_uncorrected_effect(study, tmp_pat
     questions = {"Corrected": effect.difference, "Plain": effect.uncorrected}
     post.report(tmp_path / "r.html", questions=questions, sensitivity=False)
     page = sections(tmp_path / "r.html")
-    assert list(page)[:3] == ["Answers", "Corrected", "Plain"]
+    assert list(page)[:2] == ["Answers", "Each effect"]
+    assert re.search("Corrected The arms.*doubly robust.*Plain The arms", page["Each effect"])
     assert "A check of the model's fit fails" in page["Answers"]
     assert "age is far from normal" not in page["Answers"]
 
@@ -96,3 +97,10 @@ def test_a_trial_has_no_covariates_to_balance(study, tmp_path):
     page = sections(tmp_path / "r.html")
     assert list(page)[:4] == ["Answer", "The arms", "Unmeasured confounding", "Methods"]
     assert "a table by drug. Its rows' prior was Dirichlet(1, 1)." in page["Methods"]
+
+
+def test_an_effect_goes_to_arviz_as_its_contrasts(study):
+    _, post, effect = study
+    drawn = post.to_arviz(answers={"Drug": effect, "Arm": effect.treated}).posterior
+    assert drawn["Drug: difference"].values.ravel() == pytest.approx(effect.difference.draws)
+    assert drawn["Arm"].values.ravel() == pytest.approx(effect.treated.draws)

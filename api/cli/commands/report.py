@@ -44,7 +44,7 @@ def command(
     if output is None:
         output = posterior.with_suffix(".html")
         guard_outputs([output], {"posterior": posterior, "data": data})
-    answers = [answer for _, answer in answers_to(loaded._fitted, question)]
+    answers = list(answers_to(loaded._fitted, question).values())
     loaded.report(
         output,
         questions=answers,
