@@ -1,6 +1,5 @@
 """The methods of a `Network` that answer from its tables."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from dirinet._frames import cases_frame, known_coefficients
 from dirinet.core.arrays import chunks
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, whole_number
-from dirinet.engine.data.simulation import blank_cases, simulated
+from dirinet.engine.findings import Findings, naming_conflicts
 from dirinet.questions.coefficients import implied_cells, table_size
 from dirinet.questions.draws import Draws
+from dirinet.questions.mixed.conditional import cases_given
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,15 +36,14 @@ class NetworkMethods(Diagnosis):
         return Draws(self._network)
 
     def simulate(
-        self, n: int, *, seed: Seed = None, do: Mapping[str, Any] | None = None, include_hidden: bool = False
+        self, n: int, *, seed: Seed = None, given: Any = None, do: Any = None, include_hidden: bool = False
     ) -> "pd.DataFrame":
-        """`n` cases drawn from the tables, as categorical and numeric columns."""
+        """`n` independent cases that agree with any findings, as categorical and numeric columns."""
         point = self._network._point
-        network = self._network._setting(
-            self._network._position(name) for name, _ in self._network._by_name(do, "do")
-        )
-        blank = blank_cases(network, whole_number(n, "n", least=0), do)
-        return cases_frame(self._network, simulated(network, point, blank, generator(seed)), include_hidden)
+        findings = Findings.of(self._network, given, do)
+        with naming_conflicts(self._draws.mean):
+            cases = cases_given(findings, point, whole_number(n, "n", least=0), generator(seed))
+        return cases_frame(self._network, cases, include_hidden)
 
     def coefficients(self, name: str) -> "pd.DataFrame":
         """The coefficients of a node, in the data's units."""

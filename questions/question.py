@@ -1,7 +1,7 @@
 """`Question`: a function of θ that is asked for. Here θ is the cells, and then the parameters of the nodes.
 
-One that reads only tables is `Eliminated`. One that reads a node is summed where that has a closed form, and
-else simulated (`mixed/`). An arm of an effect is averaged over cases (`effects/`).
+One that reads only tables is `Eliminated`. One that reads a node is summed where that has a closed form. Any
+other, or one that is too wide, is simulated (`mixed/`). An effect's arm is averaged over cases (`effects/`).
 """
 
 from abc import ABC, abstractmethod
@@ -32,7 +32,6 @@ class Values(NamedTuple):
     """How much of the answer rests on rows that have no data."""
     notes: tuple[str, ...] = ()
     form: int = LINEAR
-    """How it depends on its questions. Expectations pass through linear arithmetic only: E[x²] ≠ E[x]²."""
     """How it depends on its questions. Expectations pass through linear arithmetic only: E[x²] ≠ E[x]²."""
 
     @staticmethod

@@ -54,6 +54,9 @@ def _from_tables(
     source: Draws, findings: Findings, variables: Sequence[int], with_notes: bool
 ) -> Iterator[_Part]:
     for plan in _plans(source, findings, variables):
+        if isinstance(plan, list):
+            yield _together(source, findings, plan)
+            continue
         found = source.average(plan, plan.cells, plan.size, findings, plan.variables)
         if with_notes:
             notes = found.all_notes(findings)
@@ -85,8 +88,12 @@ def _from_nodes(source: Draws, findings: Findings, variables: Sequence[int]) -> 
         else:
             simulated.append(v)
     if simulated:
-        targets = [target for v in simulated for target in _targets(network, v)]
-        yield simulated, _estimated(source, Expectations(findings, targets, source.n_points))
+        yield _together(source, findings, simulated)
+
+
+def _together(source: Draws, findings: Findings, variables: Sequence[int]) -> _Part:
+    targets = [target for v in variables for target in _targets(source.network, v)]
+    return variables, _estimated(source, Expectations(findings, targets, source.n_points))
 
 
 def _targets(network: Network, v: int) -> list[Target]:
@@ -108,11 +115,12 @@ def _estimated(source: Draws, expectations: Expectations) -> Average:
     return part
 
 
-def _plans(source: Draws, findings: Findings, variables: Sequence[int]) -> Iterator[Propagation]:
+def _plans(source: Draws, findings: Findings, variables: Sequence[int]) -> Iterator[Propagation | list[int]]:
     """One plan, as a rule.
 
     Hidden variables get their own, so that the beliefs of the others do not pass through aligned labels.
-    A plan past the limits is cut in halves, each of which needs only its own ancestors.
+    A plan past the limits is cut in halves, each of which needs only its own ancestors. If one variable is
+    too much, all that are left are to be simulated, and come as a list. So the deepest are tried first.
     """
     waiting = [list(variables)]
     if source.is_label_free(findings.variables) and not source.is_label_free(variables):
@@ -124,7 +132,9 @@ def _plans(source: Draws, findings: Findings, variables: Sequence[int]) -> Itera
             plan = Propagation(findings, some)
         except LimitError:
             if len(some) <= 1:
-                raise
-            waiting += [some[len(some) // 2 :], some[: len(some) // 2]]
+                yield [v for rest in (some, *waiting) for v in rest]
+                return
+            some.sort(key=source.network._graph.order.argsort().__getitem__)
+            waiting += [some[: len(some) // 2], some[len(some) // 2 :]]
         else:
             yield plan

@@ -1,8 +1,8 @@
 """What a page needs to work out beliefs by itself: each variable's tables, and how to combine them.
 
 Where every family can have a whole table, the page runs one plan, which multiplies them by a factor for each
-variable. It writes a finding into that factor, and the pass back leaves the beliefs there. Otherwise it
-simulates cases, and a node is a sum of small tables.
+variable. It writes a finding into that factor, and the pass back leaves the beliefs there. Otherwise, or if
+the plan is past the limits, it simulates cases, and a node is a sum of small tables.
 
 In the plan, a decision's table is its rule, which the page finds. A utility is a variable whose first state
 has the chance (best value − value) / (best value − worst value) (Cooper, 1988).
@@ -155,7 +155,11 @@ def _parts(source: Draws, shown: list[int]) -> tuple[list[Part], Plan | None]:
         parts = [
             Part(v, 0 if network.variables[v] in network.decisions else size) for v, size in sizes.items()
         ]
-        return parts, _plan(network, shown)
+        try:
+            return parts, _plan(network, shown)
+        except LimitError:
+            if network.decisions or network.utilities:
+                raise
     if network.decisions or network.utilities:
         raise LimitError(
             "With decisions or utilities, the explorer needs a table for every variable. Cut numbers into "

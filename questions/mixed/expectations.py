@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from textwrap import shorten
 
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, chunks, log, spans
-from dirinet.core.errors import DirinetError, LimitError
+from dirinet.core.errors import LimitError
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
@@ -25,6 +26,12 @@ _DRAWS_ALIKE = 50
 _DRAWS_TRIED = 200
 _SHARE_OF_NOISE = 0.04
 """Of an answer's variance over the draws. It widens an interval by 2%."""
+# Effective cases for one point, by whether the points are draws: what is aimed at, and what will do.
+_WANTED = {False: 10_000, True: 100}
+_FEWEST = {False: 100, True: 20}
+_PLENTY = 2500
+"""A draw works overtime to get its error under half the sd, but no further than to these effective cases."""
+_WORK_OF_A_GROUP = 25
 
 
 class Expectations:
@@ -42,12 +49,10 @@ class Expectations:
     def is_summed(self) -> bool:
         return self._summed is not None
 
-    def at(self, theta: Floats, *, are_draws: bool = False) -> Estimates:
+    def at(self, theta: Floats) -> Estimates:
         """From θ[`places`] (places, points).
 
-        Simulated cases have the same random numbers at every point, so that the points differ by θ alone. If
-        they `are_draws`, the numbers change from time to time, so that the errors average out; two questions
-        still have the same ones, and their errors largely cancel in a contrast.
+        Simulated cases have the same random numbers at every point, so that the points differ by θ alone.
         """
         if self._summed is not None:
             parts = [
@@ -56,29 +61,15 @@ class Expectations:
             return Estimates(
                 np.hstack([p.values for p in parts]), np.concatenate([p.log_evidence for p in parts])
             )
-        width = sum(
-            len(self.findings.network._family[self.findings.network.variables[v]].members)
-            for v in self.needed
-        )
-        most = max(2, int(self._allowed_work / (_CASES_A_BLOCK * (3 * width + len(self.targets)))))
-        blocks = most if theta.shape[1] == 1 else min(most, 8)
-        if are_draws and theta.shape[1] > _DRAWS_TRIED:
-            blocks = min(most, self._blocks_needed(theta[:, :: theta.shape[1] // _DRAWS_TRIED]))
-        found = self._simulated(theta, min(blocks, 2048), are_draws)
-        if np.isneginf(found.log_evidence).all() and (are_draws or theta.shape[1] == 1):
-            raise DirinetError(
-                f"None of {found.cases * theta.shape[1]:,} simulated cases fits the findings "
-                f"{self.findings}. They are impossible, or too rare for Monte Carlo, and this question has "
-                "no closed form."
-            )
-        return found
+        blocks = min(self._blocks_within(self._allowed_work), 2048 if theta.shape[1] == 1 else 8)
+        return self._simulated(theta, blocks, are_draws=False)
 
     def average(self, source: Draws, asked: Findings | None = None) -> Average:
         """With a note on any Monte Carlo error. `asked` is the findings as written, for an error."""
         named = [*self.findings.variables, *(v for target in self.targets for v in target.variables)]
         are_draws = source.solution is not None
         theta = source.drawn_for(named).theta(self.places) if are_draws else source.mean[self.places, None]
-        found = self.at(theta, are_draws=are_draws)
+        found = self.at(theta) if self.is_summed else self._precise(theta, are_draws)
         if np.isneginf(found.log_evidence).all():
             raise (asked or self.findings).impossible()
         rows = np.vstack([found.log_evidence, np.nan_to_num(found.values)])
@@ -86,6 +77,30 @@ class Expectations:
             rows, None, rows if are_draws else None, is_exact=self.is_summed and not are_draws
         )
         return average._replace(notes=_simulation_note(found, self.targets, are_draws=are_draws))
+
+    def _precise(self, theta: Floats, are_draws: bool) -> Estimates:
+        """A trial says how many cases are needed. Where few fit the findings, it works longer, or refuses.
+
+        Draws change their random numbers from time to time, so that the errors average out. Two questions
+        still have the same ones, and their errors largely cancel in a contrast.
+        """
+        n = theta.shape[1]
+        if are_draws:
+            found = self._simulated(theta[:, :: max(1, n // _DRAWS_TRIED)], 2, True)
+            needed = _blocks_needed(found) if n > _DRAWS_TRIED else 8
+            blocks = min(needed, self._blocks_within(self._allowed_work), 2048)
+        else:
+            found = self.at(theta)
+            needed = blocks = found.cases // _CASES_A_BLOCK
+        a_block = max(found.effective, 1) * _CASES_A_BLOCK / found.cases
+        longest = self._blocks_within(_MOST_WORK * min(10 / n, 1))
+        wanted = max(_WANTED[are_draws] / a_block, min(needed / 8, _PLENTY / a_block))
+        blocks = max(blocks, min(2 ** math.ceil(math.log2(wanted)), longest))
+        if blocks * a_block >= _FEWEST[are_draws] and (are_draws or blocks * _CASES_A_BLOCK > found.cases):
+            found = self._simulated(theta, blocks, are_draws)
+        if found.effective < _FEWEST[are_draws]:
+            raise too_rare(self.findings, found.cases, found.effective, are_draws=are_draws)
+        return found
 
     @cached_property
     def _summed(self) -> Summed | None:
@@ -107,17 +122,9 @@ class Expectations:
     def _points(self, theta: Floats) -> Floats:
         return points_from(self.findings.network, self.places, theta)
 
-    def _blocks_needed(self, theta: Floats) -> int:
-        """A power of 2, so that related questions mostly agree on it."""
-        trial = self._simulated(theta, 2, True)
-        assert trial.errors is not None
-        noise = trial.errors**2
-        defined = trial.values[:, trial.log_evidence > -np.inf]
-        signal = np.maximum(defined.var(axis=1) - noise, 0) if defined.size else 0 * noise
-        needed = (
-            (2 * noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
-        )
-        return 2 ** math.ceil(math.log2(max(needed, 2)))
+    def _blocks_within(self, work: float) -> int:
+        a_case = work_of_a_case(self.findings.network, self.needed) + len(self.targets)
+        return max(2, int(work / (_CASES_A_BLOCK * a_case)))
 
     def _simulated(self, theta: Floats, blocks: int, are_draws: bool) -> Estimates:
         """Each block is a Latin hypercube of its own, so the blocks' spread gives the error."""
@@ -130,7 +137,7 @@ class Expectations:
             runs = chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1))
             parts.append(np.concatenate([self._blocks(points, stream, run) for run in runs], axis=1))
         report_progress("Simulating cases", n, n)
-        log_totals, means = np.split(np.concatenate(parts, axis=2), [1])
+        log_totals, squares, means = np.split(np.concatenate(parts, axis=2), [1, 2])
         top = np.nan_to_num(log_totals[0].max(axis=0), neginf=0.0)
         weights = np.exp(log_totals[0] - top)
         total = weights.sum(axis=0)
@@ -140,10 +147,12 @@ class Expectations:
                 ((weights * (means - values[:, None])) ** 2).sum(axis=1) / total**2 * blocks / (blocks - 1)
             )
         errors = np.sqrt(variances[:, total > 0].sum(axis=1) / max((total > 0).sum(), 1))
-        return Estimates(values, top + log(total / blocks), errors, blocks * _CASES_A_BLOCK)
+        sizes = total[total > 0] ** 2 / (weights**2 * squares[0]).sum(axis=0)[total > 0]
+        effective = sizes.sum() / max(len(sizes), 1)
+        return Estimates(values, top + log(total / blocks), errors, blocks * _CASES_A_BLOCK, effective)
 
     def _blocks(self, points: Floats, stream: int, run: Ints) -> Floats:
-        """(1 + targets, blocks, points) the log of each block's mean weight, and then its weighted means."""
+        """(2 + targets, blocks, points) each block's log mean weight, Σ share², and weighted means."""
 
         def uniforms(v: int) -> Floats:
             return stratified(np.random.default_rng([v, stream, run[0]]), _CASES_A_BLOCK, len(run)).T[
@@ -156,10 +165,47 @@ class Expectations:
         top = np.nan_to_num(log_weights.max(axis=1, keepdims=True), neginf=0.0)
         weights = np.exp(log_weights - top)
         total = weights.sum(axis=1)
-        means = [
-            (weights * forward.value_of(t)).sum(axis=1) / np.where(total > 0, total, 1) for t in self.targets
-        ]
-        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), *means])
+        shares = weights / np.where(total > 0, total, 1)[:, None]
+        means = [(shares * forward.value_of(target)).sum(axis=1) for target in self.targets]
+        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), (shares**2).sum(axis=1), *means])
+
+
+def _blocks_needed(trial: Estimates) -> int:
+    """From two. A power of 2, so that related questions mostly agree on it."""
+    assert trial.errors is not None
+    noise = trial.errors**2
+    defined = trial.values[:, trial.log_evidence > -np.inf]
+    signal = np.maximum(defined.var(axis=1) - noise, 0) if defined.size else 0 * noise
+    needed = (2 * noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
+    return 2 ** math.ceil(math.log2(max(needed, 2)))
+
+
+def work_of_a_case(network: Network, variables: list[int]) -> int:
+    """About how many values it takes to simulate these variables once."""
+    graph = network._graph
+    work = 0
+    for at, members in zip(graph.nodes[variables], np.diff(graph.starts)[variables].tolist(), strict=True):
+        if at < 0:
+            work += members
+        else:
+            node = network._layout.nodes[at]
+            work += 3 * max(members, node.size) + _WORK_OF_A_GROUP * bool(getattr(node.node, "groups", ()))
+    return work
+
+
+def too_rare(findings: Findings, cases: int, effective: float, *, are_draws: bool = False) -> LimitError:
+    fitting = f"The equal of {effective:.0f}" if effective else "None"
+    return LimitError(
+        f"{fitting} of {cases:,} simulated cases{' a draw' * are_draws} fit the findings "
+        f"{shorten(str(findings), 200)}. They are impossible, or too rare for Monte Carlo, and there is no "
+        "exact answer within the limits. Give fewer findings"
+        + "; ask the `mean_network()`, or fit with fewer draws" * are_draws
+        + (
+            "."
+            if findings.network.nodes
+            else "; or raise the limit, with `dirinet.limits(step_cells=...)` or --limit."
+        )
+    )
 
 
 def places_of(network: Network, variables: Sequence[int]) -> Ints:
@@ -187,7 +233,9 @@ def _simulation_note(found: Estimates, targets: Sequence[Target], *, are_draws: 
     if found.errors is None:
         return ()
     if not are_draws:
-        error = found.errors[[target.power == 1 for target in targets]].max()
+        is_unseen = (found.values[:, 0] == 0) & [bool(target.states or target.ranges) for target in targets]
+        errors = np.where(is_unseen, 1 / found.effective, found.errors)
+        error = errors[[target.power == 1 for target in targets]].max()
         return (
             f"Monte Carlo, from {found.cases:,} simulated cases: the standard error is up to {error:.1g}.",
         )

@@ -11,7 +11,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats, Ints, log
+from dirinet.core.kernels import kernel
 from dirinet.core.network.conditions import Likelihood
 from dirinet.core.network.ranges import Range
 from dirinet.core.nodes.base import Distribution
@@ -40,7 +41,7 @@ class Forward:
         known = {
             v: states[0] for v, states in findings.allowed.items() if len(states) == 1
         } | findings.numbers
-        self._values = {v: np.full((1, 1, 1), value) for v, value in known.items()} | {
+        self.values = {v: np.full((1, 1, 1), value) for v, value in known.items()} | {
             **(held or {}),
             **(observed or {}),
         }
@@ -49,30 +50,26 @@ class Forward:
         needed = set(needed)
         are_parents = {parent for v in needed for parent in self._members(v)[:-1]}
         for v in (v for v in self._graph.order.tolist() if v in needed):
-            if v in self._values:
+            if v in self.values:
                 self._weigh(self._log_density(v))
             elif v in are_parents or v in findings.variables:
-                self._values[v] = (self._drawn_state if self._graph.n_states[v] else self._drawn_number)(
+                self.values[v] = (self._drawn_state if self._graph.n_states[v] else self._drawn_number)(
                     v, uniforms(v)
                 )
 
     def value_of(self, target: Target) -> Floats:
         if (v := target.number) is not None:
-            if v in self._values:
-                return target.moment(self._values[v])
+            if v in self.values:
+                return target.moment(self.values[v])
             mean, sd = self._own(v)
             return target.moment(mean, sd**2)
         value = np.ones((1, 1, 1))
         for v, states in target.states.items():
             value = value * (
-                np.isin(self._values[v], states)
-                if v in self._values
-                else sum(self._own(v)[s] for s in states)
+                np.isin(self.values[v], states) if v in self.values else sum(self._own(v)[s] for s in states)
             )
         for v, within in target.ranges.items():
-            value = value * (
-                within.holds(self._values[v]) if v in self._values else self._within(v, within)[1]
-            )
+            value = value * (within.holds(self.values[v]) if v in self.values else self._within(v, within)[1])
         return value
 
     def _weigh(self, log_factor: Floats) -> None:
@@ -88,7 +85,7 @@ class Forward:
         return (
             layout.nodes[at],
             self._points[layout.parameters(at)],
-            [self._values[p] for p in self._members(v)[:-1]],
+            [self.values[p] for p in self._members(v)[:-1]],
         )
 
     def _own(self, v: int) -> Any:
@@ -107,17 +104,23 @@ class Forward:
             node, parameters, parents = self._node(v)
             regression = cast(Regression, node)
             return np.exp(regression.log_probabilities(parameters, regression.columns(parents)))
+        table, rows = self._table(v)
+        cells = rows + np.arange(graph.n_states[v])[:, None, None, None]
+        return table[cells[..., 0]] if cells.shape[-1] == 1 else table[cells, np.arange(table.shape[1])]
+
+    def _table(self, v: int) -> tuple[Floats, Ints]:
+        """(cells, points), and the first cell of each case's row."""
+        graph = self._graph
         start = int(graph.table_starts[v])
         members = self._members(v)
         strides = graph.strides[graph.of(v)]
-        table = np.exp(self._points[start : start + strides[0] * graph.n_states[members[0]]])
-        cells = np.arange(graph.n_states[v])[:, None, None, None]
+        rows = np.zeros((1, 1, 1), np.int64)
         for parent, stride in zip(members[:-1], strides, strict=False):
-            cells = cells + stride * self._values[parent].astype(np.int64)
-        return table[cells[..., 0]] if cells.shape[-1] == 1 else table[cells, np.arange(table.shape[1])]
+            rows = rows + np.int64(stride) * self.values[parent].astype(np.int64, copy=False)
+        return np.exp(self._points[start : start + strides[0] * graph.n_states[members[0]]]), rows
 
     def _log_density(self, v: int) -> Floats:
-        value = self._values[v]
+        value = self.values[v]
         finding = self._findings.given.get(v)
         if not self._graph.n_states[v]:
             node, parameters, parents = self._node(v)
@@ -126,8 +129,15 @@ class Forward:
         return log(chance * np.take(finding.by_state, value) if isinstance(finding, Likelihood) else chance)
 
     def _drawn_state(self, v: int, uniforms: Floats) -> np.ndarray:
-        chances = self._own(v)
         finding = self._findings.given.get(v)
+        if finding is None and self._graph.nodes[v] < 0:
+            table, rows = self._table(v)
+            below = table.reshape(-1, self._graph.n_states[v], table.shape[1]).cumsum(axis=1)
+            if np.abs(below[:, -1] - 1).max() < 1e-9:  # the test of rows with no data passes some that do not
+                shape = np.broadcast_shapes(rows.shape, uniforms.shape, table.shape[1:])
+                views = (np.broadcast_to(own, shape) for own in (rows, uniforms))
+                return _states_at(below.reshape(table.shape), below.shape[1], *views)
+        chances = self._own(v)
         if finding is not None:
             weights = (
                 finding.by_state if isinstance(finding, Likelihood) else np.isin(range(len(chances)), finding)
@@ -150,6 +160,20 @@ class Forward:
             self._weigh(log(inside))
             uniforms = (below + uniforms * inside).clip(1e-300, _NEARLY_ONE)
         return node.simulate(parameters, parents, uniforms)
+
+
+@kernel(lambda below, n_states, rows, uniforms: 3 * rows.size * n_states)
+def _states_at(below: Floats, n_states: int, rows: Ints, uniforms: Floats) -> Ints:
+    """The quick twin of `_drawn_state`, for the running sums (cells, points) of a table's rows."""
+    states = np.empty(rows.shape, np.int64)
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            for k in range(rows.shape[2]):
+                state = 0
+                for cell in range(rows[i, j, k], rows[i, j, k] + n_states - 1):
+                    state += uniforms[i, j, k] >= below[cell, min(k, below.shape[1] - 1)]
+                states[i, j, k] = state
+    return states
 
 
 def stratified(rng: np.random.Generator, n: int, columns: int) -> Floats:

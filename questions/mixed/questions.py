@@ -1,6 +1,7 @@
-"""A probability or a mean that reads some node."""
+"""A probability or a mean that reads some node, or that is too wide for elimination."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Bools, Floats
+from dirinet.core.errors import LimitError
 from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings
@@ -32,9 +34,12 @@ def mean_label(findings: Findings, what: str) -> str:
 
 
 def question_for(findings: Findings, target: Target, n_points: int) -> Question:
-    """For the engine alone, if it reads only tables."""
+    """For the engine alone, if it reads only tables, and its plan is within the limits."""
     if (plain := findings.as_covariates()).needs_only_tables(target.variables):
-        return Eliminated(Query(findings.network, target.states, plain.given, plain.do))
+        with suppress(LimitError):
+            question = Eliminated(Query(findings.network, target.states, plain.given, plain.do))
+            _ = question.cells
+            return question
     return MixedQuestion(findings, target, n_points)
 
 
@@ -99,6 +104,7 @@ class MixedQuestion(Question):
         parents = graph.members[graph.of(v)][:-1].tolist()
         if (
             others
+            or at < 0
             or not solution.predicts_exactly(at)
             or v in findings.variables
             or not all(map(findings.is_known, parents))

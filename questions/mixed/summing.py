@@ -83,7 +83,7 @@ class Summed:
 
     def __init__(self, findings: Findings, targets: Sequence[Target]) -> None:
         network = findings.network
-        (cases, self._log_weights) = _as_cases(findings)
+        (cases, self._log_weights) = as_cases(findings)
         ranges = {v: found for v, found in findings.ranges.items() if not findings.is_known(v)}
         if ranges and any(target.number is not None for target in targets):
             raise NotSummable("A mean within a range has no closed form here.")
@@ -113,7 +113,7 @@ class Summed:
         return Estimates(values, log_evidence)
 
 
-def _as_cases(findings: Findings) -> tuple[Cases, Floats]:
+def as_cases(findings: Findings) -> tuple[Cases, Floats]:
     """With the logarithms of their weights, (cases, 1)."""
     network = findings.network
     allowed = findings.allowed

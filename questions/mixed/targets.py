@@ -39,3 +39,5 @@ class Estimates(NamedTuple):
     """(targets,) the typical Monte Carlo error of one value. None if nothing was simulated."""
     cases: int = 0
     """Simulated for each point."""
+    effective: float = 0.0
+    """The number of equally weighted cases that they are typically worth."""

@@ -136,7 +136,7 @@ def test_findings_far_below_the_smallest_float():
         assert [each.probability for each in found] == pytest.approx([0.999, 0.001], rel=1e-9)
 
 
-def test_too_large_a_plan_is_cut_up_and_then_refused():
+def test_too_large_a_plan_is_cut_up():
     roots = [f"R{i}" for i in range(6)]
     parents = {r: [] for r in roots} | {a + b: [a, b] for a, b in itertools.combinations(roots, 2)}
     rng = np.random.default_rng(1)
@@ -148,8 +148,6 @@ def test_too_large_a_plan_is_cut_up_and_then_refused():
         pd.testing.assert_frame_equal(network.beliefs({"R0R1": 1}), whole)
         with pytest.raises(dn.LimitError, match="most probable states of 21 variables"):
             network.most_probable()
-    with dn.limits(step_cells=4), pytest.raises(dn.LimitError, match="the beliefs of 1 variable"):
-        network.beliefs()
 
 
 # A posterior

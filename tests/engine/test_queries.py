@@ -123,7 +123,7 @@ def test_a_step_past_the_limit_is_refused():
         dn.limits(step_cells=4),
         pytest.raises(dn.LimitError, match=r"elimination step for P\(V5=s0\) needs"),
     ):
-        network.probability({"V5": "s0"})
+        Query.about(network, {"V5": "s0"}).probability(network._theta)
 
 
 def test_question_text():

@@ -94,13 +94,16 @@ def test_after_random_clicks_the_numbers_are_pythons_and_the_address_restores_th
             assert_shows(page, expected(posterior, given, do, 401))
 
 
-@pytest.mark.parametrize("kind", ["network", "mixture", "sampled"])
+@pytest.mark.parametrize("kind", ["network", "mixture", "sampled", "pooled"])
 @pytest.mark.slow
 def test_every_kind_of_tables(browser, tmp_path, kind):
     rng = np.random.default_rng(3)
     net = oracle.random_net(rng, n=5)
     model = net.network()
-    if kind != "network":
+    if kind == "pooled":
+        model = dn.fit(ASIA, ASIA.simulate(100, seed=1), draws=150, seed=1)
+        assert model._solution.is_pooled.any()
+    elif kind != "network":
         cases = net.draw_cases(60, rng, gaps=0.2 if kind == "sampled" else 0.0)
         cases[0].pop("V0", None)
         method = "gibbs" if kind == "sampled" else "exact"
@@ -355,8 +358,12 @@ def test_too_large_a_network_is_refused_with_a_way_round_that_works(tmp_path):
     assert not posterior._solution._tiles.kept  # nothing was drawn
     assert "of 2 variables and 400 draws" in repr(posterior.explore(variables="E"))
     assert "of 5 variables," in repr(posterior.mean_network().explore())
-    with (
-        dn.limits(step_cells=1000),
-        pytest.raises(dn.LimitError, match="too large for the explorer. Too many"),
-    ):
-        posterior.explore()
+
+
+def test_a_network_too_wide_for_a_plan_is_simulated(browser, tmp_path):
+    with dn.limits(step_cells=4):
+        ASIA.explore(tmp_path / "e.html", given="dysp=yes")
+    with explored(browser, tmp_path / "e.html") as page:
+        assert "The page simulates cases" in page.inner_text("#about")
+        figures = np.array(page.locator(".card .row").evaluate_all(FIGURES))
+    assert figures == pytest.approx(ASIA.beliefs("dysp=yes").to_numpy(), abs=0.005)

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -11,6 +12,7 @@ from dirinet.core.nodes.kinds import KINDS
 from dirinet.engine.findings import Findings
 from dirinet.questions.diagnosis.explorer import exploration
 from tests.core.nodes.toys import CLogLog, CLogLogDistribution, Waiting, combined
+from tests.decision_oracle import wildcatter
 from tests.reports.browsing import FIGURES, chips, explored, firefox, row
 from tests.shared import shared
 
@@ -100,17 +102,17 @@ def test_every_kind_of_node_takes_values_and_ranges(browser, tmp_path):
         assert page.inner_text("#chance") == ""
         page.click("#clear")
         row(page, "n", 0).click()
-        assert chips(page) == ["n ≤ 4"]
+        assert chips(page) == ["n ≤ 0"]
         chance = float(page.inner_text("#chance").removeprefix("P(findings) = "))
-        assert chance == pytest.approx(network.probability("n<=4"), abs=0.003)
+        assert chance == pytest.approx(network.probability("n<=0"), abs=0.003)
         page.click("#intervene")
         for refused in ("9 to 12", "ten", ""):
             enter(page, "x", refused)
-            assert chips(page) == ["n ≤ 4"]
+            assert chips(page) == ["n ≤ 0"]
         enter(page, "x", "11")
         page.reload()
         page.wait_for_selector(".card")
-        assert_agrees(page, network, "n<=4, do(x=11)")
+        assert_agrees(page, network, "n<=0, do(x=11)")
         assert shown(page, "wait")[0, 0] == pytest.approx(network.probability("wait<5 | do(x=11)"), abs=0.003)
         enter(page, "x", "40")
         assert "x lies beyond the curve that this page holds" in page.inner_text("#rough")
@@ -145,6 +147,62 @@ def test_a_law_that_is_not_exact_says_so_or_is_refused():
         regression(Probit(), 22, [-4, *[2, -1] * 11]).explore()
 
 
+def predicted():
+    """Each response of the predictor, with large effects of groups."""
+    grouped = {"groups": ["clinic"]}
+    curved = {"terms": ["s(x)"], "knots": {"x": [-1, 0, 1]}}
+    families = {
+        "x": ([], dn.Gaussian(), [0, 1]),
+        "time": ([], dn.LogNormal(), [0, 1.5]),
+        "fits": (["x"], dn.NegativeBinomial(**grouped), [1, 0.3, 4, 0.8]),
+        "claims": (["x", "time"], dn.Poisson(exposure="time"), [0.5, -0.4]),
+        "cost": (["x", "time"], dn.LogNormal(terms=["log(time)"]), [1, 0.2, 0.3, 0.4]),
+        "bent": (["x"], dn.Gaussian(**curved), [0, 0.5, 1, 1, 2]),
+        "y": (["x", "time"], dn.Logistic(terms=["log(time)", "x:clinic"], **grouped), [1, 1, -0.5, 2, 1]),
+        "kind": (["x"], dn.Logistic(**grouped), [1, 1, -1, 0.5, 1.5]),
+        "grade": (["x"], dn.Ordinal(**grouped), [1, -1, 2, 1.5]),
+    }
+    return dn.Network(
+        {name: parents for name, (parents, _, _) in families.items()},
+        {"y": NO_YES, "kind": 3, "grade": 3},
+        nodes={name: node for name, (_, node, _) in families.items()},
+        tables={name: values for name, (_, _, values) in families.items()},
+        covariates=[],
+    )
+
+
+def test_curves_logarithms_exposures_and_new_groups(browser, tmp_path):
+    network = predicted()
+    network.explore(tmp_path / "e.html", given="x=1.5, time=0.0001")
+    with explored(browser, tmp_path / "e.html") as page:
+        assert_agrees(page, network, "x=1.5, time=0.0001")
+        assert page.locator(".message:visible").count() == 0
+        for name in ("fits", "cost"):
+            edge = page.get_by_role("group", name=name).locator(".label").first.inner_text().split()[-1]
+            chance = network.probability(f"{name}<={edge} | x=1.5, time=0.0001")
+            assert shown(page, name)[0, 0] == pytest.approx(chance, abs=0.002)
+        page.click("#clear")
+        for name, text in {"time": "3", "fits": "12", "claims": "2"}.items():
+            enter(page, name, text)
+        assert_agrees(page, network, "time=3, fits=12, claims=2")
+
+
+@pytest.mark.slow
+def test_a_fit_with_groups_is_of_a_new_group_and_names_none(browser, tmp_path):
+    data = pd.read_csv(shared("grouped/epil.csv"))
+    data["subject"] = "Patient" + data["subject"].astype(str)
+    nodes = {"y": dn.NegativeBinomial()}
+    model = dn.Network({"y": ["trt", "lbase"]}, numeric=["lbase"], nodes=nodes, groups=["subject"])
+    posterior = dn.fit(model, data, draws=50, seed=0)
+    findings = "trt=placebo, lbase=1"
+    assert "Patient" not in posterior.explore(tmp_path / "e.html", given=findings).html
+    mean = posterior.expect("y", findings)
+    with explored(browser, tmp_path / "e.html") as page:
+        assert "The case is from a new subject" in page.inner_text("#meaning")
+        found = summary(page, "y")
+    assert [found["mean"], *found["interval"]] == pytest.approx([mean.predictive, *mean.interval()], rel=0.01)
+
+
 @pytest.mark.slow
 def test_nhefs_has_pythons_intervals(browser, tmp_path):
     numbers = ["age", "smokeintensity", "smokeyrs", "wt71"]
@@ -172,8 +230,10 @@ def test_firefox_gives_the_same_numbers(tmp_path):
     network = every_kind()
     asia.explore(tmp_path / "tables.html")
     network.explore(tmp_path / "numbers.html")
+    wildcatter().explore(tmp_path / "oil.html")
     with firefox(tmp_path) as run:
         click = "card('xray').querySelector('.row').click(); return [figure('lung'), pressed('xray')]"
         assert run("tables.html", click) == [pytest.approx(asia.probability("lung=yes | xray=yes")), "true"]
         found = run("numbers.html#is.x=9+to+12.5", "return figure('y')")
         assert found == pytest.approx(network.probability("y=no | 9<=x<=12.5"), abs=0.006)
+        assert run("oil.html", "return figure('Test')") == pytest.approx(22.5)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dirinet.cli import options
+from dirinet.cli import diagnosis, options
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show_table, tell
 from dirinet.core.errors import DirinetError
@@ -21,6 +21,7 @@ def command(
         int | None, typer.Option("-n", "--cases", help="How many cases, by default 1000; or sequences, 1.")
     ] = None,
     length: Annotated[int | None, typer.Option(help="Over time, the steps of each sequence.")] = None,
+    given: diagnosis.Given = None,
     do: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=STATE", help="Set a variable by intervention. Repeatable."),
@@ -46,7 +47,9 @@ def command(
     if isinstance(known, Network):
         if length is not None:
             raise DirinetError("--length is for a model over time. Give the number of cases with -n.")
-        frame = known.simulate(1000 if n is None else n, **drawing)
+        frame = known.simulate(1000 if n is None else n, given=", ".join(given or ()), **drawing)
+    elif given:
+        raise DirinetError("--given is for a network. Over time, `impute` fills in steps around findings.")
     elif length is None:
         raise DirinetError("This model is over time, so give the steps of each sequence: --length 100.")
     else:

@@ -1,0 +1,113 @@
+"""Questions past exact inference, and cases that agree with findings. Enumeration is the truth."""
+
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import dirinet as dn
+from dirinet.cli.main import main
+
+ASIA = dn.example("asia")
+FINDINGS = ["xray=yes, dysp=yes", "dysp={yes: 0.8, no: 0.1}, asia=yes, do(bronc=no)"]
+
+
+def narrow():
+    """Under this limit, nothing can be summed."""
+    return dn.limits(step_cells=2)
+
+
+def stated_error(note):
+    return float(re.search(r"Monte Carlo.* up to (\S+)\.$", str(note))[1])
+
+
+def joint(findings):
+    """Asia's 256 cases with their chances, from a product of its tables."""
+    cases = pd.DataFrame(itertools.product(range(2), repeat=8), columns=ASIA.variables)
+    yes, no = (cases == ASIA.states("asia").index(state) for state in ("yes", "no"))
+    factors = {v: ASIA.tables[v][*cases[[*ASIA.parents(v), v]].to_numpy().T] for v in ASIA.variables}
+    seen = yes.xray & yes.dysp
+    if findings == FINDINGS[1]:
+        factors["bronc"] = no.bronc
+        seen = yes.asia * np.where(yes.dysp, 0.8, 0.1)
+    weights = np.prod(list(factors.values()), axis=0) * seen.to_numpy()
+    return yes, weights / weights.sum()
+
+
+@pytest.mark.parametrize("findings", FINDINGS)
+def test_a_network_is_simulated_and_states_its_error(findings):
+    yes, chances = joint(findings)
+    with narrow(), pytest.warns(dn.DirinetWarning, match="Monte Carlo") as told:
+        found = ASIA.probability("lung=yes", findings)
+    with narrow(), pytest.warns(dn.DirinetWarning):
+        frame = ASIA.beliefs(findings)
+    errors = [stated_error(note) for note in (told[0].message, *frame.attrs["notes"])]
+    assert max(errors) < 0.006
+    assert found == pytest.approx(chances @ yes.lung, abs=4 * errors[0])
+    assert not frame.attrs["is_exact"]
+    believed = frame["probability"].xs("yes", level="state")
+    assert believed.to_dict() == pytest.approx((yes.T @ chances).to_dict(), abs=4 * errors[1])
+
+
+def test_a_posterior_keeps_its_interval():
+    posterior = dn.fit(ASIA, ASIA.simulate(200, seed=1), prior=dn.Expert(ASIA, 5), draws=100, seed=1)
+    exact = posterior.query("lung=yes | dysp=yes")
+    with narrow():
+        found = posterior.query("lung=yes | dysp=yes")
+    assert not found.is_exact
+    stated = float(re.search(r"an error of about (\S+),", " ".join(found.notes))[1])
+    assert 0.5 < np.sqrt(np.mean((found.draws - exact.draws) ** 2)) / stated < 2
+    assert found.interval() == pytest.approx(exact.interval(), abs=0.3 * exact.sd)
+
+
+def test_findings_that_few_cases_fit_are_refused():
+    """Each pair of roots has an observed child, which says whether they are alike."""
+    roots = [f"R{i}" for i in range(30)]
+    children = {a + b: [a, b] for a, b in itertools.combinations(roots, 2)}
+    alike = [[[0.9, 0.1], [0.1, 0.9]], [[0.1, 0.9], [0.9, 0.1]]]
+    tables = dict.fromkeys(roots, (0.5, 0.5)) | dict.fromkeys(children, alike)
+    network = dn.Network(children, dict.fromkeys(tables, 2), tables=tables)
+    with pytest.raises(dn.LimitError, match="too rare for Monte Carlo.*step_cells"):
+        network.probability({"R0": 1}, dict.fromkeys(children, 1))
+
+
+@pytest.mark.parametrize("step_cells", [2, 1000])
+@pytest.mark.parametrize("findings", FINDINGS)
+def test_simulated_cases_follow_the_joint_distribution(findings, step_cells):
+    with dn.limits(step_cells=step_cells):
+        cases = ASIA.simulate(5000, given=findings, seed=1)
+    codes = np.ravel_multi_index([cases[name].cat.codes for name in ASIA.variables], [2] * 8)
+    counts = np.bincount(codes, minlength=256)
+    _, chances = joint(findings)
+    assert not counts[chances == 0].any()
+    cell = np.where(chances > 0.002, np.arange(256), chances.argmax())
+    expected = np.bincount(cell, 5000 * chances)
+    assert stats.chisquare(np.bincount(cell, counts)[expected > 0], expected[expected > 0]).pvalue > 0.001
+
+
+def test_simulated_numbers_follow_a_value_or_a_range():
+    nodes = {"x": dn.Gaussian(), "y": dn.Gaussian()}
+    network = dn.Network("x -> y", nodes=nodes, tables={"x": [0, 1], "y": [0, 1, 1]})
+    cases = network.simulate(3000, given={"y": 2}, seed=1)
+    assert (cases.y == 2).all()
+    assert stats.kstest(cases.x, stats.norm(1, 0.5**0.5).cdf).pvalue > 0.001
+    cases = network.simulate(3000, given="y>2", seed=1)
+    assert cases.x.is_unique
+    assert stats.kstest(cases.y, stats.truncnorm(2**0.5, np.inf, scale=2**0.5).cdf).pvalue > 0.001
+    assert stats.kstest(cases.x - cases.y / 2, stats.norm(0, 0.5**0.5).cdf).pvalue > 0.001
+
+
+def test_impossible_findings_are_named():
+    with pytest.raises(dn.DirinetError, match="The conflict lies in lung=yes, either=no"):
+        ASIA.simulate(5, given="asia=yes, lung=yes, either=no")
+
+
+def test_the_command_takes_findings(tmp_path):
+    dn.write_network(ASIA, path := tmp_path / "asia.bif")
+    with pytest.raises(SystemExit, match="0"):
+        main(["simulate", str(path), "--given", "lung=yes", "--do", "tub=no", "-o", str(tmp_path / "c.csv")])
+    cases = pd.read_csv(tmp_path / "c.csv")
+    assert set(cases.lung + cases.tub + cases.either) == {"yesnoyes"}
