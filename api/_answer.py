@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from dirinet._progress import shows_progress
 from dirinet.checks.doubts import Doubts, doubts_about, doubts_over_graphs
 from dirinet.checks.explanation import sources_of
 from dirinet.core.arrays import Floats, frozen
@@ -43,6 +44,7 @@ _HEAVY_FOR = {"mean": 0.45, "sd": 0.3}
 """Tail indices past which the Monte Carlo error of these summaries is itself about to be infinite."""
 
 
+@shows_progress
 class Answer(Result):
     """The answer to a query. Arithmetic with numbers, or with answers of the same posterior, is draw by draw.
 

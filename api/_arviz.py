@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._answer import Answer
 from dirinet._inputs import read_model_cases
+from dirinet._progress import shows_progress
 from dirinet.core.errors import DirinetError, issue, notify
 from dirinet.core.labels import position
 from dirinet.core.validate import Seed, generator, one_of
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@shows_progress
 class ArvizExport:
     _fitted: Fitted
 

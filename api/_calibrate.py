@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._inputs import prepare_any
+from dirinet._progress import shows_progress
 from dirinet.checks.computation.calibration import FEWEST_RUNS, CalibrationVerdict, Ranking, rank_truths
 from dirinet.checks.computation.replicas import Simulator, simulator
 from dirinet.core.atomic import PathLike
@@ -84,6 +85,7 @@ class Calibration(Result):
         ]
 
 
+@shows_progress
 def calibrate(
     model: Any,
     data: Any,

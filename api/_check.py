@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior, announced
+from dirinet._progress import shows_progress
 from dirinet.checks.computation.runs import run_both_sides
 from dirinet.checks.computation.verdict import Outcome, Verdict, compare_runs
 from dirinet.core.atomic import PathLike
@@ -115,6 +116,7 @@ class Check(Result):
         ]
 
 
+@shows_progress
 def check(
     model: Any,
     data: Any,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 import numpy as np
 
 from dirinet._inputs import as_model, prepare, read_model_cases
+from dirinet._progress import shows_progress
 from dirinet._structure.inputs import prepare_under_bge
 from dirinet.analytic.bge import BGe
 from dirinet.checks.fit.loo import LeaveOneOut, leave_groups_out, leave_one_out
@@ -81,6 +82,7 @@ class _Entry(NamedTuple):
     loo_method: str
 
 
+@shows_progress
 def compare(
     models: Mapping[str, Any] | Iterable[Any],
     data: Any,

@@ -8,6 +8,7 @@ import numpy as np
 
 from dirinet._answer import Answer, answer_to, are_paired
 from dirinet._diagnosis import Diagnosis
+from dirinet._progress import shows_progress
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@shows_progress
 class PosteriorDiagnosis(Diagnosis):
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet._progress import shows_progress
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, Note, issue, listing
 from dirinet.core.labels import quote
@@ -57,6 +58,7 @@ class ProbableStates:
         return f"<{states}: {text}{'' if self.is_proven else '; its rank is not proven'}>"
 
 
+@shows_progress
 class Diagnosis:
     """`given` and `do` are dicts by variable, or text such as "xray=yes, age={old, middle}".
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from dirinet._answer import Answer, answer_to
 from dirinet._inputs import read_model_cases
+from dirinet._progress import shows_progress
 from dirinet._trust import refuse_reading_without_data
 from dirinet.checks.effect import Analysis, analysis_of
 from dirinet.core.atomic import PathLike
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@shows_progress
 class Effect(Result):
     """Made by `Posterior.effect`. `treated`, `control`, `difference`, `ratio` and `odds_ratio` are
     answers."""

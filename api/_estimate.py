@@ -9,6 +9,7 @@ import numpy as np
 from dirinet._frames import known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import as_written
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, issue
 from dirinet.core.network.model import Network
@@ -40,6 +41,7 @@ STARTS_WITH_GAPS = 3
 _MOST_CELLS_SHOWN = 400
 
 
+@shows_progress
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Result):
     """Made by `estimate`."""
@@ -138,6 +140,7 @@ class Estimate(Result):
         return fields | {"data": self._data, "tables": tables, "coefficients": coefficients}
 
 
+@shows_progress
 def estimate(
     model: Any,
     data: Any,
@@ -230,6 +233,7 @@ def estimate(
     )
 
 
+@shows_progress
 def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) -> float:
     """log P(data) under the tables of a network or HMM, with gaps summed out; −∞ if a case is impossible."""
     model = as_model(model)

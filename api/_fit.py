@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from dirinet._inputs import as_network, prepare_any
 from dirinet._posterior import Posterior, announced
+from dirinet._progress import shows_progress
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator
@@ -13,6 +14,7 @@ from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.symmetry import refuse_names_without_meaning
 
 
+@shows_progress
 def fit(
     model: Any,
     data: Any = None,

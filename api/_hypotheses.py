@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._inputs import as_network
+from dirinet._progress import shows_progress
 from dirinet.analytic.hypotheses import bits, posterior, prediction, running_log_likelihoods
 from dirinet.core.arrays import Floats, log, log_sum_exp
 from dirinet.core.data.cases import Cases, concatenate
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@shows_progress
 class Hypotheses(Result):
     """Beliefs over a finite set of networks with tables, on the same variables and states.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from dirinet._diagnosis import Diagnosis
 from dirinet._frames import cases_frame, known_coefficients
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import chunks
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, whole_number
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@shows_progress
 class NetworkMethods(Diagnosis):
     def __init__(self, network: Network) -> None:
         self._network = network

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.display.drawing import network_svg
@@ -41,6 +42,7 @@ _SHOWN_IN_ORDER = ("choice", "chance_best", "regret", "probability", "utility", 
 _ROUNDING = 1e-12
 
 
+@shows_progress
 class Policy(Result):
     """The rules that give the next case the highest expected utility. Made by `policy`."""
 

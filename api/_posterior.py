@@ -12,6 +12,7 @@ from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._inputs import as_model, raise_impossible, read_model_cases, reduced
+from dirinet._progress import shows_progress
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
@@ -48,6 +49,7 @@ _MOST_CELLS_SHOWN = 400
 _MOST_BLOCKS_SHOWN = 8
 
 
+@shows_progress
 class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 

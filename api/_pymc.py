@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior, announced
+from dirinet._progress import shows_progress
 from dirinet.core.validate import generator, one_of
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.exact import refuse_contradicted_candidates
@@ -40,6 +41,7 @@ def to_pymc(
     return stated_model(prepared, form)
 
 
+@shows_progress
 def from_arviz(tree: "xr.DataTree", model: "pm.Model", *, align: bool | None = None) -> Posterior:
     """A `Posterior` from your own draws of a model that `to_pymc` made, also after you have changed it.
 

@@ -20,6 +20,10 @@ def report_progress(task: str, done: float, total: float | None = None) -> None:
         listener(task, done, total)
 
 
+def current_listener() -> Listener | None:
+    return _listener.get()
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Send progress to `listener(task, done, total)` inside a `with` block."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dirinet._frames import column_of, known_coefficients
+from dirinet._progress import shows_progress
 from dirinet._sequences.answers import SequenceQuestions
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.core.errors import DirinetError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@shows_progress
 class DynamicMethods(SequenceAnswers):
     def __init__(self, model: Dynamic) -> None:
         self._model = model

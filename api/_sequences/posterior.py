@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
+from dirinet._progress import shows_progress
 from dirinet.formats.sequences import SequenceReading
 from dirinet.posterior.fitted import Fitted
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from dirinet._sequences.answers import SequenceQuestions
 
 
+@shows_progress
 class SequenceAnswers:
     _fitted: Fitted
 

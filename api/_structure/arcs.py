@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Unpack
 
+from dirinet._progress import shows_progress
 from dirinet._structure.inputs import allowed_graphs, read_table
 from dirinet._structure.posterior import ArcProbabilities
 from dirinet.core.errors import DirinetError, issue
@@ -17,6 +18,7 @@ from dirinet.learning.structure.problem import graph_problem
 from dirinet.learning.structure.search import Timer
 
 
+@shows_progress
 def arc_probabilities(
     data: Any,
     *,

@@ -9,6 +9,7 @@ import numpy as np
 
 from dirinet._answer import Answer
 from dirinet._prediction import index_of, unweighted
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Bools, Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
@@ -47,6 +48,7 @@ _LINKS_SHOWN = 40
 _GRAPHS_FOR_DIRECTIONS = 200
 
 
+@shows_progress
 class ArcProbabilities(Result):
     """The posterior over graphs."""
 

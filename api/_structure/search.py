@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from dirinet._inputs import as_network
+from dirinet._progress import shows_progress
 from dirinet._structure.inputs import allowed_graphs, read_model_table, read_table, with_numbers
 from dirinet._structure.learned import LearnedStructure
 from dirinet.core.data.summary import DataSummary
@@ -19,6 +20,7 @@ from dirinet.learning.structure.problem import as_scored, graph_problem
 from dirinet.learning.structure.search import Timer, find_graph
 
 
+@shows_progress
 def score(
     model: Any,
     data: Any,
@@ -79,6 +81,7 @@ def scored(
     return value, choice.name(network), summary
 
 
+@shows_progress
 def learn_structure(
     data: Any,
     *,

@@ -1,24 +1,20 @@
 """Results go to standard output; progress and notices go to standard error."""
 
-import math
 import os
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from dirinet._progress import Bar, Lines, erase_progress
 from dirinet.core.errors import DirinetError
-from dirinet.core.progress import listening
 from dirinet.core.text import printable
 from dirinet.reports.result import Result, render_json
 
 if TYPE_CHECKING:
     import pandas as pd
-    from rich.progress import Progress
 
 
 def show(*paragraphs: object) -> None:
@@ -64,7 +60,7 @@ def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> Non
 
 
 def _write(text: str) -> None:
-    _display.erase()
+    erase_progress()
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:
@@ -84,7 +80,7 @@ def drop_unwritten_output() -> None:
 
 def tell(message: str) -> None:
     """Print to standard error."""
-    _display.erase()
+    erase_progress()
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -94,66 +90,6 @@ def finish(good: bool) -> None:
         raise typer.Exit(1)
 
 
-@contextmanager
-def progress_shown() -> Iterator[None]:
+def progress_shown() -> AbstractContextManager[None]:
     """After a second of work, a bar on a terminal; elsewhere, a line every five seconds."""
-    _display.due = time.monotonic() + (1 if sys.stderr.isatty() else 5)
-    try:
-        with listening(_display.update):
-            yield
-    finally:
-        _display.erase()
-
-
-class _Display:
-    def __init__(self) -> None:
-        self.due = math.inf
-        self.bar: Progress | None = None
-        self.task: tuple[str, float | None] | None = None
-
-    def update(self, task: str, done: float, total: float | None) -> None:
-        if total is not None and done >= total:
-            self.erase()
-        elif time.monotonic() >= self.due:
-            amount = f"{done / total:.0%}" if total else f"{done:,.0f}"
-            if sys.stderr.isatty():
-                self.due = time.monotonic() + 0.1
-                self._draw(task, done, total, amount)
-            else:
-                self.due = time.monotonic() + 5
-                tell(f"{task}: {amount}")
-
-    def _draw(self, task: str, done: float, total: float | None, amount: str) -> None:
-        if self.bar is None or self.task != (task, total):
-            self.erase()
-            self.bar = _new_bar()
-            self.task = (task, total)
-            self.bar.add_task(printable(task), total=total, amount=amount)
-            self.bar.start()
-            self.bar.console.show_cursor()  # or a process that is killed would leave it hidden
-        self.bar.update(self.bar.task_ids[0], completed=done, amount=amount, refresh=True)
-
-    def erase(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
-            self.bar = None
-
-
-_display = _Display()
-
-
-def _new_bar() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
-
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[amount]}"),
-        TimeRemainingColumn(),
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
+    return Bar().shown(after=1) if sys.stderr.isatty() else Lines().shown(after=5)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import DensityMixin, clone
 
 from dirinet._frames import coefficient_frame
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, repr=False)
+@shows_progress
 class LatentClass(DensityMixin, ClassEstimator):
     """Hidden classes of cases, within each of which the items are independent, or jointly normal.
 

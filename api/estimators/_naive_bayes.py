@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
+@shows_progress
 class NaiveBayes(ClassifierMixin, ClassEstimator):
     """A classifier for categorical and numeric features, with gaps, unlabelled cases and intervals.
 

@@ -86,9 +86,13 @@ class Expectations:
         """
         n = theta.shape[1]
         if are_draws:
-            found = self._simulated(theta[:, :: max(1, n // _DRAWS_TRIED)], 2, True)
+            some = theta[:, :: max(1, n // _DRAWS_TRIED)]
+            found = self._simulated(some, 2, True)
             needed = _blocks_needed(found) if n > _DRAWS_TRIED else 8
             blocks = min(needed, self._blocks_within(self._allowed_work), 2048)
+            if needed > 8 * blocks > 16:  # so much noise hid how far the draws differ
+                found = self._simulated(some, blocks, True)
+                needed = _blocks_needed(found)
         else:
             found = self.at(theta)
             needed = blocks = found.cases // _CASES_A_BLOCK
@@ -131,12 +135,13 @@ class Expectations:
         n = theta.shape[1]
         parts = []
         for group, first in enumerate(range(0, n, _DRAWS_ALIKE)):
-            report_progress("Simulating cases", first, n)
             points = self._points(theta[:, first : first + _DRAWS_ALIKE])
             stream = group if are_draws else 0
-            runs = chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1))
-            parts.append(np.concatenate([self._blocks(points, stream, run) for run in runs], axis=1))
-        report_progress("Simulating cases", n, n)
+            own = []
+            for run in chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1)):
+                own.append(self._blocks(points, stream, run))
+                report_progress("Simulating cases", first + points.shape[1] * (run[-1] + 1) / blocks, n)
+            parts.append(np.concatenate(own, axis=1))
         log_totals, squares, means = np.split(np.concatenate(parts, axis=2), [1, 2])
         top = np.nan_to_num(log_totals[0].max(axis=0), neginf=0.0)
         weights = np.exp(log_totals[0] - top)
@@ -171,13 +176,14 @@ class Expectations:
 
 
 def _blocks_needed(trial: Estimates) -> int:
-    """From two. A power of 2, so that related questions mostly agree on it."""
+    """A power of 2, so that related questions mostly agree on it."""
     assert trial.errors is not None
-    noise = trial.errors**2
+    rounding = 1e-12 * np.nan_to_num(np.abs(trial.values)).max(axis=1)
+    noise = np.where(trial.errors > rounding, trial.errors**2, 0)
     defined = trial.values[:, trial.log_evidence > -np.inf]
     signal = np.maximum(defined.var(axis=1) - noise, 0) if defined.size else 0 * noise
-    needed = (2 * noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
-    return 2 ** math.ceil(math.log2(max(needed, 2)))
+    times = (noise / (_SHARE_OF_NOISE * signal + 1e-6 * noise + 1e-300)).max() if defined.size else 1e6
+    return 2 ** math.ceil(math.log2(max(times * trial.cases / _CASES_A_BLOCK, 2)))
 
 
 def work_of_a_case(network: Network, variables: list[int]) -> int:
@@ -200,11 +206,8 @@ def too_rare(findings: Findings, cases: int, effective: float, *, are_draws: boo
         f"{shorten(str(findings), 200)}. They are impossible, or too rare for Monte Carlo, and there is no "
         "exact answer within the limits. Give fewer findings"
         + "; ask the `mean_network()`, or fit with fewer draws" * are_draws
-        + (
-            "."
-            if findings.network.nodes
-            else "; or raise the limit, with `dirinet.limits(step_cells=...)` or --limit."
-        )
+        + "; or raise the limit, with `dirinet.limits(step_cells=...)`" * (not findings.network.nodes)
+        + "."
     )
 
 

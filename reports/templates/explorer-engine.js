@@ -68,7 +68,7 @@ class Engine {
     this.solver.blocks = FEWEST_BLOCKS;
     const defined = found.draws.filter(({ log }) => log > -Infinity);
     if (found.log === -Infinity || (this.draws.length && !defined.length)) return null;
-    const knownRows = [...findings.keys()].flatMap((v) => isKnown(findings.get(v)) ? this.rowsOf(v) : []);
+    const knownRows = this.variables.map((_, v) => this.rowsOf(v).filter((row) => found.forecast[row])).filter(({ length }) => length === 1).flat();
     for (const beliefs of [found.forecast, ...defined.map((draw) => draw.beliefs)]) {
       for (const row of knownRows) beliefs[row] = Math.round(beliefs[row]);  // sums of weights miss 1 a little
     }

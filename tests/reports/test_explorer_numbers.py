@@ -113,7 +113,8 @@ def test_every_kind_of_node_takes_values_and_ranges(browser, tmp_path):
         page.reload()
         page.wait_for_selector(".card")
         assert_agrees(page, network, "n<=0, do(x=11)")
-        assert shown(page, "wait")[0, 0] == pytest.approx(network.probability("wait<5 | do(x=11)"), abs=0.003)
+        short = network.probability("wait<0.2 | do(x=11)")
+        assert shown(page, "wait")[0, 0] == pytest.approx(short, abs=0.003)
         enter(page, "x", "40")
         assert "x lies beyond the curve that this page holds" in page.inner_text("#rough")
 
@@ -171,6 +172,7 @@ def predicted():
     )
 
 
+@pytest.mark.slow
 def test_curves_logarithms_exposures_and_new_groups(browser, tmp_path):
     network = predicted()
     network.explore(tmp_path / "e.html", given="x=1.5, time=0.0001")
