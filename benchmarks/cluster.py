@@ -14,15 +14,18 @@ import pandas as pd
 
 import dirinet as dn
 
-WORKER_BYTES = 600_000_000
-PARTITIONS = 44
-COPIES = 6
+WORKER_BYTES = 800_000_000
+LIMIT = 400_000_000
+"""`memory_bytes`, so low that the regression's cases must stay on the workers."""
+PARTITIONS = 24
+COPIES = 5
 """The cluster gets each partition so many times, which leaves the estimate as it is."""
 ROWS = 50_000
-NUMBERS = [f"x{i}" for i in range(15)]
+NUMBERS = [f"x{i}" for i in range(8)]
+ITEMS = [f"item{i}" for i in range(42)]
 MODEL = dn.Network(
-    {"y": ["a", *NUMBERS]},
-    states={"a": [0, 1], "y": [0, 1]},
+    {"y": ["a", *NUMBERS]} | {item: ["y"] for item in ITEMS},
+    states={name: [0, 1] for name in ("a", "y", *ITEMS)},
     nodes={"y": dn.Logistic()} | dict.fromkeys(NUMBERS, dn.Gaussian()),
     scales=dict.fromkeys(NUMBERS, (0, 1)),
     covariates=[],
@@ -35,6 +38,7 @@ def partition(number: int) -> pd.DataFrame:
     a = rng.integers(2, size=ROWS)
     frame["y"] = (rng.logistic(size=ROWS) < a + frame.sum(axis=1) / 5).astype(int)
     frame["a"] = np.where(rng.random(ROWS) < 0.05, np.nan, a)
+    frame[ITEMS] = (rng.random((ROWS, len(ITEMS))) < 0.3 + 0.2 * frame[["y"]].to_numpy()).astype(int)
     return frame
 
 
@@ -58,7 +62,8 @@ def main() -> None:
     ) as client:
         threading.Thread(target=kill_a_worker, args=(client, partitions), daemon=True).start()
         start = time.perf_counter()
-        spread = dn.estimate(MODEL, data, restarts=1)
+        with dn.limits(memory_bytes=LIMIT):
+            spread = dn.estimate(MODEL, data, restarts=1)
         print(f"On the cluster: {time.perf_counter() - start:.0f} s", flush=True)
     start = time.perf_counter()
     alone = dn.estimate(MODEL, data.partitions[:PARTITIONS], restarts=1)
