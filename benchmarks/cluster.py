@@ -7,6 +7,7 @@ import threading
 import time
 from typing import Any
 
+import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
@@ -56,6 +57,7 @@ def main() -> None:
     data = dd.from_map(partition, list(range(PARTITIONS)) * COPIES, meta=partition(0)[:0])
     size = partitions * partition(0).memory_usage().sum()
     print(f"{partitions * ROWS:,} cases, {size / 1e6:,.0f} MB; two workers of {WORKER_BYTES / 1e6:,.0f} MB")
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"})  # its successor may be slow to start
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with distributed.Client(
         n_workers=2, threads_per_worker=1, memory_limit=WORKER_BYTES, **options
