@@ -28,8 +28,8 @@ _NORMAL = np.polynomial.hermite_e.hermegauss(40)
 type Rng = np.random.Generator
 
 
-def fitted(model: dn.Network, data: pd.DataFrame, rng: Rng, **reading: Any) -> dn.Posterior:
-    return dn.fit(model, data, draws=250, chains=2, seed=rng, **reading)
+def fitted(model: dn.Network, data: pd.DataFrame, rng: Rng, **options: Any) -> dn.Posterior:
+    return dn.fit(model, data, draws=250, chains=2, seed=rng, **options)
 
 
 def confounded(rng: Rng, n: int = 400, leaning: Callable[[Any], Any] = lambda x: 0.8 * x) -> pd.DataFrame:
@@ -144,6 +144,14 @@ def missing_confounder(rng: Rng) -> dn.Effect:
     return fitted(LINE, data, rng).effect("y", ARMS)
 
 
+def thin_table(rng: Rng) -> dn.Effect:
+    data = pd.DataFrame(rng.integers(2, size=(1000, 5)), columns=list("abcde"))
+    data = data.assign(
+        t=1 * (rng.random(1000) < 0.1 + 0.2 * data.a), y=1 * (rng.random(1000) < 0.03 + 0.04 * data.a)
+    )
+    return fitted(dn.Network({"y": list("tabcde")}), data, rng, prior=dn.Uniform()).effect("y=1", ARMS)
+
+
 def _dose(rng: Rng, curve: Callable[[Any], Any]) -> dn.Effect:
     x = rng.normal(size=400)
     t = rng.normal(x)
@@ -181,6 +189,7 @@ STUDIES = {
     "A varying effect: survey weights": Study(in_a_survey),
     "A varying effect: 30% of outcomes missing": Study(missing_outcomes),
     "30% of a confounder missing": Study(missing_confounder, is_right=True),
+    "No effect on a rare event; a thin table under Uniform()": Study(thin_table, 1, "ratio"),
     "A dose": Study(lambda rng: _dose(rng, lambda t: t), is_right=True),
     "A dose with a curve that the model lacks": Study(lambda rng: _dose(rng, lambda t: t**2 / 2), 0.5),
 }

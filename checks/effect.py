@@ -142,6 +142,8 @@ def _obstacle(sample: Sample, weighting: Weighting | None) -> str:
         return "a confounder is hidden"
     if weighting is None or not weighting.arm_weights().any(axis=1).all():
         return _NO_OUTCOMES
+    if min(map(sample.effective_units, 1.0 * (weighting.arm_weights() > 0) * sample.individuals)) < 1 + 1e-9:
+        return f"an arm has only one {'group' if sample.groupings else 'case'}"
     return ""
 
 
@@ -224,6 +226,8 @@ def _account(sample: Sample) -> list[str]:
         + (f" of whole groups ({groups})." if groups else ".")
         + (f" Summed out: {', '.join(summed)}." if summed else "")
     ]
+    if isinstance(network := contrast.network, Unrolled) and len(contrast.treatments) > 1:
+        account.append(f"The treatment is kept up from step {network.first_treated}.")
     if len(sample.completions) > 1:
         cases = counted(round(float(sample.cases.frequencies @ sample.is_filled), 1), "case")
         account.append(

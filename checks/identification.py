@@ -16,7 +16,7 @@ from dirinet.analytic import rows as closed_forms
 from dirinet.checks.variance import expression_gradient, independent_variances
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
-from dirinet.core.nodes.newton import information
+from dirinet.core.nodes.newton import has_blocks, information
 from dirinet.engine.findings import ImpossibleEvidence
 from dirinet.learning.em import maximize
 from dirinet.learning.identifiability import (
@@ -118,6 +118,9 @@ def _variance_if_complete(solution: Solution, expression: Expression) -> float:
     variance = float(independent_variances(complete, gradient[: layout.n_cells]).sum())
     for i in layout.nodes_among(np.flatnonzero(gradient)):
         at = layout.parameters(i)
+        if has_blocks(layout.nodes[i]):  # its learned scales leave it no top to take a curvature at
+            variance += float(np.var(gradient[at] @ solution.theta(np.r_[at])))
+            continue
         known = information(layout.nodes[i], solution.mean_point[at], solution.statistics[i], use_prior=True)
         variance += float(gradient[at] @ np.linalg.solve(known, gradient[at]))
     return variance
@@ -135,7 +138,7 @@ def _summits_given_priors(solution: Solution) -> list[Floats]:
 
 
 def _climbed(solution: Solution, problem: Problem) -> list[Floats]:
-    """The tables of highest likelihood that EM reaches from draws; none if there are too many pieces.
+    """The tables of highest likelihood that EM reaches from draws; none with groups, or too many pieces.
 
     The odd complete case is left out of a table that many cases use: it would tilt a ridge, but settles
     nothing.
@@ -144,7 +147,7 @@ def _climbed(solution: Solution, problem: Problem) -> list[Floats]:
     prior = problem.prior
     data = problem.data
     iterations = min(_MOST_ITERATIONS, _MOST_WORK // (len(data.pieces) + _PIECES_A_NODE * len(layout.nodes)))
-    if iterations < _FEWEST_ITERATIONS:
+    if iterations < _FEWEST_ITERATIONS or problem.model.groups:
         return []
     complete, used = (np.add.reduceat(n, layout.table_starts[:-1]) for n in (data.counts, solution.counts))
     kept = (complete >= np.minimum(FEW_CASES, used / 10))[layout.table_of_row[layout.row_of_cell]]

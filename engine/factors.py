@@ -76,7 +76,10 @@ def table_factor(network: Network, variable: int, allowed: Mapping[int, Sequence
     members = families.members[families.starts[variable] : families.starts[variable + 1]].tolist()
     shape = families.n_states[members].tolist()
     start = families.table_starts[variable]
-    return Factor(*kept_to(allowed, members, np.arange(start, start + math.prod(shape)).reshape(shape)))
+    cells = np.arange(start, start + math.prod(shape)).reshape(shape)
+    if len(distinct := list(dict.fromkeys(members))) < len(members):  # lag(y) may be first(y)
+        cells = np.einsum(cells, list(map(distinct.index, members)), range(len(distinct)))
+    return Factor(*kept_to(allowed, distinct, cells))
 
 
 def kept_to(

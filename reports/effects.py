@@ -38,8 +38,8 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
         8, 0.6 + 0.62 * len(lines), len(panels), height_ratios=[len(n) for n, _ in panels]
     )
     titles = {
-        "treated": str(analysis.contrast.arms[0]),
-        "control": str(analysis.contrast.arms[1]),
+        "treated": analysis.contrast.arm_text(0),
+        "control": analysis.contrast.arm_text(1),
         "odds_ratio": "odds ratio",
     }
     for ax, (names, null) in zip(axes[:, 0], panels, strict=True):
@@ -73,7 +73,7 @@ def overlap_figure(analysis: Analysis) -> "Figure":
     for counts, sign, arm, colour in zip(
         analysis.overlap.counts, (1, -1), contrast.arms, (BLUE, ORANGE), strict=True
     ):
-        label = str(arm).removeprefix("do(").removesuffix(")")
+        label = contrast.arm_text(contrast.arms.index(arm))
         ax.bar(
             BANDS[:-1] + 0.05,
             sign * counts,
@@ -105,9 +105,9 @@ def overlap_parts(analysis: Analysis) -> list[Part]:
 
 def title_of(analysis: Analysis) -> str:
     contrast = analysis.contrast
-    treated, control = (str(arm).removeprefix("do(").removesuffix(")") for arm in contrast.arms)
+    treated, control = map(contrast.arm_text, (0, 1))
     among = f", among {contrast.among}" if contrast.among.variables else ""
-    return f"Effect on {contrast.outcome_text} of {treated} against {control}{among}"
+    return f"Effect on {contrast.outcome_text}{contrast.when} of {treated} against {control}{among}"
 
 
 def band_names() -> list[str]:

@@ -112,10 +112,7 @@ class Network(Model):
         self._parents = parts.parents
         self._utility_parents = parts.utility_parents
         self._decisions = parts.decisions
-        families = (
-            Family(name, tuple(Member(parent, parent) for parent in parents), Member(name, name))
-            for name, parents in self._parents.items()
-        )
+        families = map(self._family_for, self._parents)
         super().__init__(
             list(self._parents),
             families,
@@ -247,6 +244,11 @@ class Network(Model):
             if name not in self.groups
         }
         return {"structure": structure | dict.fromkeys(groupings, ())}
+
+    def _family_for(self, name: str) -> Family:
+        return Family(
+            name, tuple(Member(parent, parent) for parent in self._parents[name]), Member(name, name)
+        )
 
     def _kept_up[T](self, settings: dict[int, T]) -> dict[int, T]:
         """The interventions that these imply. They are more only in a network that spans several steps."""

@@ -18,6 +18,7 @@ from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.newton import laplace
 from dirinet.core.states import States
+from dirinet.core.text import counted
 from dirinet.learning.choice import MOST_CASES, with_terms
 from dirinet.questions.effects.contrast import MOST_LEVELS
 from dirinet.questions.effects.sample import Completion, Grouping, Sample
@@ -129,10 +130,15 @@ class Weighting(NamedTuple):
             for what, own in models.items()
             if own
         )
+        rows = np.flatnonzero(self.arm_weights().any(axis=0))
+        heavy = int((self.log_weights(self.sample.first, rows) > math.log(HEAVIEST)).sum())
+        held = (
+            f" The weight of {counted(heavy, 'row')} is held to {HEAVIEST} times the usual." if heavy else ""
+        )
         return (
             f"Each draw is corrected by weights from a logistic regression of {told}. So the effect is "
             "doubly robust: it holds if either those weights or the model of the outcome is right."
-        )
+        ) + held
 
     def log_weights(self, completion: Completion, rows: Ints, draws: Ints | None = None) -> Floats:
         """(rows, draws) for rows of the study that are in an arm, before any is held to `HEAVIEST`."""

@@ -155,6 +155,32 @@ def test_a_sustained_treatment_is_summed_or_simulated_over_its_mediators(over_ti
         assert arm.mean == pytest.approx(wanted, abs=4 * arm.sd / np.sqrt(1000) + simulated)
 
 
+def test_the_first_value_can_be_a_parent_beside_the_lag():
+    model = dn.Dynamic("t -> y, lag(y) -> y, first(y) -> y")
+    post = dn.fit(model, panel(), prior=dn.Uniform(), seed=1, draws=100, **STEPS)
+    first, later = (post.table(name)["mean"] for name in ("first(y)", "y"))
+    wanted = sum(first["1", y] * later["1", y, y, "1"] for y in "01")
+    assert post.query("y=1 | do(t=1)", step=2).predictive == pytest.approx(wanted)
+
+
+@pytest.mark.filterwarnings("ignore:The chains have not converged:dirinet.DirinetWarning")
+def test_with_groups_a_treatment_leaves_each_level_alone():
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=150)
+    y = 2 * level
+    waves = []
+    for step in range(4):
+        t = rng.integers(2, size=150)
+        y = rng.normal(level + 0.5 * y + t)
+        waves.append(pd.DataFrame({"id": range(150), "step": step, "t": t, "y": y}))
+    nodes = {"y": dn.Gaussian(terms=["t:lag(y)"]), "first(y)": dn.Gaussian()}
+    model = dn.Dynamic("t -> y, lag(y) -> y", nodes=nodes, groups=["id"])
+    post = dn.fit(model, pd.concat(waves), seed=1, draws=250, **STEPS)
+    treated, control = (post.expect("y", do={"t": t}, step=3) for t in (1, 0))
+    for found in (post.effect("y", ARMS, step=3).difference, treated - control):
+        assert abs(found.mean - 1.5) < 3 * found.sd < 0.6
+
+
 def test_a_static_treatment_has_the_risks_that_were_seen_at_its_step():
     data = pd.read_csv(shared("mixed/ohio_wheeze.csv"))
     model = dn.Dynamic("smoke -> wheeze, lag(wheeze) -> wheeze", static=["smoke"])

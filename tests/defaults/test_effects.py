@@ -8,6 +8,7 @@ from scipy import stats
 import dirinet as dn
 from benchmarks import effects as studies
 from benchmarks.effects import ARMS, GRADE_COUNTS, GRADES, LINE, ORDINAL, STUDIES, found_in
+from tests.shared import shared
 
 ADDITIVE = dn.Network({"y": ["t", "a"]}, nodes={"y": dn.Gaussian()})
 
@@ -118,6 +119,19 @@ def test_treatment_by_clinic_has_the_interval_of_the_clinics_means():
     assert found.interval() == pytest.approx(wanted, abs=0.3 * found.sd)
 
 
+@pytest.mark.filterwarnings("ignore:The chains have not converged:dirinet.DirinetWarning")
+def test_one_clinic_in_an_arm_is_no_sample_of_clinics():
+    rng = np.random.default_rng(0)
+    clinic = np.arange(300) // 50
+    data = pd.DataFrame(
+        {"clinic": clinic, "t": 1 * (clinic == 0), "y": rng.normal(rng.normal(size=6)[clinic])}
+    )
+    model = dn.Network("t -> y", nodes={"y": dn.Gaussian()}, groups=["clinic"])
+    effect = dn.fit(model, data, seed=1, draws=250).effect("y", ARMS)
+    assert "since an arm has only one group" in " ".join(effect.notes)
+    assert effect.treated.sd > 0.8 * data[data.t == 0].groupby("clinic").y.mean().std()
+
+
 def test_a_dose_gets_the_curve_that_its_model_lacks():
     effect = STUDIES["A dose with a curve that the model lacks"].run(np.random.default_rng(0))
     assert effect.method == "g-formula"
@@ -140,6 +154,31 @@ def test_stated_priors_count_only_in_the_uncorrected_effect():
     with pytest.warns(dn.DirinetWarning, match="your priors for 'y' hardly move this effect"):
         effect = dn.fit(model, crossing(400), seed=1, draws=200).effect("y", ARMS)
     assert effect.uncorrected.difference.interval()[1] < 0.1 < effect.difference.interval()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The arms barely overlap:dirinet.DirinetWarning")
+def test_job_training_agrees_with_its_experiment():
+    """The controls here are from a survey, and earn more. The randomised ones give a gain of 1,794
+    dollars."""
+    data = pd.read_csv(shared("grouped/lalonde.csv"))
+    model = dn.Network({"re78": list(data.columns[:-1])}, numeric=["age", "educ", "re74", "re75", "re78"])
+    effect = dn.fit(model, data, seed=1).effect("re78", "treat=1,0", "treated")
+    lower, upper = effect.difference.interval()
+    assert data.groupby("treat").re78.mean().diff()[1] < lower < 1794 < upper
+    assert effect.balance["after"].abs().max() < 0.25 < 1.5 < effect.balance["before"].abs().max()
+
+
+@pytest.mark.slow
+def test_heart_catheters_with_52_confounders_and_their_gaps():
+    data = pd.read_csv(shared("mixed/rhc.csv.gz"))
+    numbers = [name for name in data.select_dtypes("number") if data[name].nunique() > 2]
+    model = dn.Network({"dth30": list(data.columns[1:])}, numeric=numbers, nodes={"dth30": dn.Logistic()})
+    effect = dn.fit(model, data, seed=1).effect("dth30=Yes", {"swang1": ("RHC", "No RHC")})
+    plain = effect.uncorrected.difference
+    assert plain.median == pytest.approx(0.0627, abs=0.5 * plain.sd)  # statsmodels, without the gappy columns
+    assert 0 < effect.difference.interval()[0] < 0.0627 < effect.difference.interval()[1]
+    assert effect.balance["after"].abs().max() < 0.15
 
 
 @pytest.mark.slow
