@@ -113,7 +113,7 @@ def _dense_query(folder: Path) -> Callable[[], object]:
         children, np.array([[row, row[::-1]], [row[::-1], row]])
     )
     network = dn.Network(roots | children, dict.fromkeys(tables, 2), tables=tables)
-    return lambda: network.probability({"R0": "1"}, dict.fromkeys(children, "1"))
+    return lambda: network.most_probable(dict.fromkeys(children, "1"))
 
 
 def _many_gaps(folder: Path) -> Callable[[], object]:

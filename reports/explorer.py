@@ -190,7 +190,7 @@ def _ranges(part: Part) -> Json:
     assert part.seen is not None
     is_whole = part.law.node.node.is_whole
     is_positive = part.law.scale.name == "log"
-    edges = _edges(*np.quantile(part.seen, [0.04, 0.5, 0.96]), is_whole, is_positive)
+    edges = _edges(part.seen, is_whole, is_positive)
     ends = [(a, b - is_whole) for a, b in pairwise([0, *edges])]
     states = [f"{a:.12g}" if a == b else f"{a:.12g} to {b:.12g}" for a, b in ends]
     states[0] = states[0] if is_positive else f"under {edges[0]:.12g}"
@@ -198,8 +198,9 @@ def _ranges(part: Part) -> Json:
     return {"states": [*states, f"{edges[-1]:.12g} or more"], "number": number}
 
 
-def _edges(low: float, median: float, high: float, is_whole: bool, is_positive: bool) -> list[float]:
+def _edges(seen: Floats, is_whole: bool, is_positive: bool) -> list[float]:
     """Evenly spaced, or like 1, 2, 5, 10 for a number with a long tail."""
+    low, median, high = np.quantile(seen, [0.04, 0.5, 0.96])
     if is_positive and high > 4 * max(median, is_whole):
         low = max(low, is_whole, high / 1e6)
         steps = (1, 2, 5) if high < 200 * low else (1,)

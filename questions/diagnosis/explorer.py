@@ -190,8 +190,8 @@ def _plan(network: Network, shown: list[int]) -> Plan:
     n_states = np.array([*graph.n_states, *graph.n_states, *[2] * len(network.utilities)])
     sources = {network._position(name) for parents in network.links.values() for name in parents}
     known = knowledge(network, {})
-    tables = []
-    constants = []
+    tables = list[Constant]()
+    constants = list[Constant]()
     cut = dict[int, Constant]()
 
     def ones(members: list[int]) -> Constant:

@@ -196,7 +196,8 @@ def _knotted(node: Distribution, scale: Scale, parameters: Floats, seen: Sequenc
     for at in (at for at, axis in enumerate(node.parents) if not axis.states):
         ordered = np.sort(seen[at])
         spaced = np.log if are_logged(node)[at] else np.asarray
-        evenly = np.searchsorted(spaced(ordered), np.linspace(*spaced(ordered)[[0, -1]], 65))
+        places = spaced(ordered)
+        evenly = np.searchsorted(places, np.linspace(places[0], places[-1], 65))
         fine = np.unique(
             [
                 *ordered[evenly],

@@ -4,6 +4,8 @@ Where the findings can be written down as cases with gaps, the engine draws thos
 simulated, and each is kept with a chance in proportion to its weight.
 """
 
+from functools import partial
+
 import numpy as np
 
 from dirinet.core.arrays import Floats, chunks
@@ -61,14 +63,15 @@ def _kept(findings: Findings, point: Floats, n: int, rng: np.random.Generator) -
     needed = ancestors(network, [*findings.given, *findings.ranges], cut=[*findings.do, *findings.set_to])
     wanted = max(n, _FEWEST_KEPT)
     most = max(_MOST_WORK / work_of_a_case(network, needed), _MOST_TRIES_A_CASE * wanted)
-    size = len(next(iter(chunks(50_000, 4 * len(needed) + 4))))
+    largest = len(next(iter(chunks(50_000, 4 * len(needed) + 4))))
     kept = np.zeros((1 + len(needed), 0))
     top = -np.inf
     tried = 0
     while kept.shape[1] < wanted:
         if (kept.shape[1] + 10) * most < wanted * tried:
             raise too_rare(findings, tried, kept.shape[1])
-        forward = Forward(findings, needed, point[:, None], lambda _: 1 - rng.random((1, size, 1)))
+        size = min(max(wanted, tried // 2), largest)
+        forward = Forward(findings, needed, point[:, None], partial(_uniforms, rng, size))
         heights = forward.log_weights.ravel() + rng.exponential(size=size)
         top = max(top, forward.log_weights.max())
         new = np.array(np.broadcast_arrays(heights, *(forward.values[v].ravel() for v in needed)))
@@ -76,3 +79,7 @@ def _kept(findings: Findings, point: Floats, n: int, rng: np.random.Generator) -
         tried += size
         report_progress("Simulating cases", kept.shape[1], wanted)
     return dict(zip(needed, kept[1:, :n], strict=True))
+
+
+def _uniforms(rng: np.random.Generator, n: int, variable: int) -> Floats:
+    return 1 - rng.random((1, n, 1))

@@ -63,15 +63,30 @@ def test_a_posterior_keeps_its_interval():
     assert found.interval() == pytest.approx(exact.interval(), abs=0.3 * exact.sd)
 
 
-def test_findings_that_few_cases_fit_are_refused():
-    """Each pair of roots has an observed child, which says whether they are alike."""
+def pairs(chance):
+    """Each pair of 30 roots has a child, which is in state 1 with this chance if they are alike."""
     roots = [f"R{i}" for i in range(30)]
     children = {a + b: [a, b] for a, b in itertools.combinations(roots, 2)}
-    alike = [[[0.9, 0.1], [0.1, 0.9]], [[0.1, 0.9], [0.9, 0.1]]]
-    tables = dict.fromkeys(roots, (0.5, 0.5)) | dict.fromkeys(children, alike)
-    network = dn.Network(children, dict.fromkeys(tables, 2), tables=tables)
+    row = [chance, 1 - chance]
+    tables = dict.fromkeys(roots, (0.4, 0.6)) | dict.fromkeys(children, ([row, row[::-1]], [row[::-1], row]))
+    return dn.Network(children, dict.fromkeys(tables, 2), tables=tables), dict.fromkeys(children, 1)
+
+
+@pytest.mark.slow
+def test_past_the_default_limit():
+    """By symmetry, only the number of roots in state 1 counts."""
+    network, findings = pairs(0.4)
+    ones = np.arange(31)
+    weights = stats.binom.pmf(ones, 30, 0.4) * 1.5 ** (ones * (30 - ones))
+    with pytest.warns(dn.DirinetWarning, match="Monte Carlo") as told:
+        found = network.probability({"R0": 1}, findings)
+    assert found == pytest.approx(weights @ ones / weights.sum() / 30, abs=4 * stated_error(told[0].message))
+
+
+def test_findings_that_few_cases_fit_are_refused():
+    network, findings = pairs(0.9)
     with pytest.raises(dn.LimitError, match="too rare for Monte Carlo.*step_cells"):
-        network.probability({"R0": 1}, dict.fromkeys(children, 1))
+        network.probability({"R0": 1}, findings)
 
 
 @pytest.mark.parametrize("step_cells", [2, 1000])
