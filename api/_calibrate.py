@@ -14,6 +14,7 @@ from dirinet.core.data.survey_weights import rounded
 from dirinet.core.errors import DirinetError, issue
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.formats.sequences import SequenceReading
+from dirinet.learning.groups import with_groups_numbered
 from dirinet.learning.solve import checked_sampling, solve
 from dirinet.posterior.fitted import Prepared
 from dirinet.posterior.problem import Problem
@@ -114,7 +115,7 @@ def calibrate(
             'tests that route on your data. Calibrate "auto", "exact", "gibbs" or "nuts".'
         )
     runs = whole_number(runs, "runs", least=FEWEST_RUNS)
-    prepared = prepare_any(model, data, prior, pools=method != "exact", **reading)
+    prepared = with_groups_numbered(prepare_any(model, data, prior, pools=method != "exact", **reading))
     if not len(prepared.problem.unknowns):
         raise DirinetError("Every row of the model is fixed by its prior, so there is nothing to calibrate.")
 

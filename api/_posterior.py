@@ -11,7 +11,7 @@ from dirinet import _prediction, _tables
 from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
-from dirinet._inputs import as_model, raise_impossible, read_model_cases, reduced
+from dirinet._inputs import as_model, as_network, raise_impossible, read_model_cases, reduced
 from dirinet._progress import shows_progress
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
@@ -35,6 +35,7 @@ from dirinet.posterior.fitted import Evidence, Fitted
 from dirinet.posterior.matching import theta_in
 from dirinet.posterior.solution import Solution
 from dirinet.questions.agreement import disagreement_at, is_refused
+from dirinet.questions.groups import about_group
 from dirinet.reports.page import Graph, Lazy, Part, remarks
 from dirinet.reports.result import Result
 
@@ -280,6 +281,14 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         they were. A row that stands for several cases is split where they were completed differently.
         """
         return _prediction.impute(self._fitted, data, whole_number(n, "n"), generator(seed), **reading)
+
+    def simulate(
+        self, n: int, *, seed: Seed = None, given: Any = None, do: Any = None, include_hidden: bool = False
+    ) -> "pd.DataFrame":
+        """`n` cases from the `mean_network`. Each is from a new group, unless a fitted one is given."""
+        fitted, given, do = about_group(self._fitted, given, do)
+        network = as_network(Posterior(fitted).mean_network())
+        return network.simulate(n, seed=seed, given=given, do=do, include_hidden=include_hidden)
 
     def gap_probabilities(
         self, data: Any, *, draws: int = 1000, **reading: Unpack[Reading]

@@ -248,7 +248,7 @@ def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[R
         found = prediction.gap_probabilities(own.network, own.solution, some, draws)
         parts.append(found._replace(cases=chosen[found.cases]))
     order = np.argsort(np.concatenate([part.cases for part in parts]), kind="stable")
-    found = found._make(np.concatenate(column)[order] for column in zip(*parts, strict=True))
+    found = prediction.GapProbabilities(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
     states = np.array(
         [state for name in model.variables for state in model.declared_states.get(name, ())], object
     )

@@ -192,7 +192,8 @@ def _cases(document: Document | None) -> Cases | None:
     document = document | {"codes": document["codes"].astype(np.int16)}
     if "starts" not in document:
         return Cases(**document)
-    return Sequences(**document | {key: np.array(document[key]) for key in ("names", "times")})
+    document |= {key: np.array(document[key]) for key in ("names", "times")}
+    return Sequences(**document)
 
 
 def _shortened(solution: Solution) -> Solution:

@@ -52,7 +52,7 @@ def refuse_stray_groups(model: Model) -> None:
             raise DirinetError(f"{name!r} has effects for {listing(strays)}. Add it to the model's `groups`.")
 
 
-def for_reading(model: Model) -> Model:
+def for_reading[M: Model](model: M) -> M:
     """With its groupings as variables whose states are still to be found."""
     if model.hidden or model.tied:
         raise DirinetError(
@@ -286,6 +286,15 @@ def together(old: Prepared, model: Model, summary: DataSummary, cases: Cases) ->
     summary = old.summary.scaled(factors[0]) + summary.scaled(factors[1])
     problem = _problem_for(whole, old.problem, reduce_cases(whole, cases))
     return old._replace(model=whole, problem=problem, summary=summary, cases=cases, notes=notes)
+
+
+def with_groups_numbered(prepared: Prepared) -> Prepared:
+    """With numbers in place of the groups' labels."""
+    if not (old := prepared.model)._groupings or prepared.cases is None:
+        return prepared
+    model = old._with_groupings({name: len(old._states_of(name)) for name in old.groups})
+    problem = _problem_for(model, prepared.problem, reduce_cases(model, prepared.cases))
+    return prepared._replace(model=model, problem=problem)
 
 
 def _problem_for(model: Model, other: Problem, data: Reduction) -> Problem:

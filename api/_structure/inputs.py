@@ -25,7 +25,7 @@ from dirinet.formats.tables import Reading, read_cases, rereadable
 from dirinet.formats.tables.doubts import GROUP_NAME, ID_NAME, reason_to_leave_out
 from dirinet.formats.tables.numerals import MOST_NUMBERS, is_number
 from dirinet.formats.tables.options import checked_options
-from dirinet.learning.groups import filled_within_groups, for_reading, without_groupings
+from dirinet.learning.groups import filled_within_groups, for_reading, refuse_groups, without_groupings
 from dirinet.learning.structure.choice import AUTO, ScoreChoice
 from dirinet.learning.structure.problem import Observations, as_scored
 from dirinet.learning.structure.space import Arc, GraphSpace, graph_space
@@ -89,6 +89,7 @@ def read_model_table(data: Any, model: Network, choice: ScoreChoice, reading: Re
 
 def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared:
     """What a fit is made from, under the score's priors: BGe for Gaussian nodes, and BDeu(1) for tables."""
+    refuse_groups(as_network(model), "BGe", "Leave `prior` out.")
     choice = ScoreChoice.of(bge, 1)
     (network, cases, _) = read_cases(data, as_network(model), **reading)
     prepared = prepare(as_scored(network, cases, choice, ())[0], data, BDeu(1), chooses=False, **reading)

@@ -102,6 +102,13 @@ def test_each_row_is_predicted_and_imputed_in_its_own_group(post):
     assert found.std()[[1, 3]].max() < 1.4 < 2 < found.std()[[0, 2]].min()
 
 
+def test_cases_are_simulated_in_one_group_or_each_in_a_new_one(post):
+    cases = post.simulate(400, given="clinic=ward3, x=2", seed=1)
+    assert (set(cases["clinic"]), set(cases["kind"])) == ({"ward3"}, {"town"})
+    assert abs(cases["y"].mean() - mean_in(post, 3, 2).mean()) < 4 * cases["y"].std() / 20
+    assert cases["y"].std() < 1.4 < 2 < post.simulate(400, given="kind=town, x=2", seed=1)["y"].std()
+
+
 def test_what_is_constant_in_a_group_is_filled_in_counted_once_and_imputed_once():
     with pytest.raises(dn.DirinetError, match="only once in each 'clinic'"):
         dn.fit(MODEL, DATA.assign(kind=DATA["kind"].where(DATA["x"] == 0)))
@@ -163,6 +170,7 @@ def test_a_note_on_convergence_names_no_group():
         (lambda post, path: post.report(path, questions="y>1 | clinic=ward1"), "nothing about one group"),
         (lambda post, _: post.group_effects("kind"), "has no effects for groups"),
         (lambda post, _: post.mode_network(), "Use `mean_network`"),
+        (lambda post, _: dn.compare([MODEL, MODEL], DATA, prior=dn.BGe()), "Leave `prior` out"),
         (lambda post, _: dn.estimate(MODEL, DATA), "Use `fit`"),
         (lambda post, _: dn.log_likelihood(post.mean_network(), DATA), "Use `compare`"),
         (lambda post, _: dn.compare([MODEL, MODEL.replace(groups=[])], DATA), "the same `groups`"),
@@ -290,7 +298,9 @@ def test_the_computation_is_checked_and_calibrated(post):
     checked = dn.check(MODEL, DATA, pymc=False, seed=1)
     assert checked.verdict == "agree"
     assert "ward" not in str(checked.table.index.tolist())
-    assert dn.calibrate(MODEL, DATA[:48], runs=40, seed=1).verdict == "calibrated"
+    calibration = dn.calibrate(MODEL, DATA[:48], runs=40, seed=1)
+    assert calibration.verdict == "calibrated"
+    assert "ward" not in str(calibration.table.index.tolist())
     assert "little difference" in str(post.expect("y", {"clinic": "ward3", "x": 2}).sensitivity(seed=1))
 
 
@@ -333,6 +343,7 @@ def test_the_commands(run, post):
     assert (
         f"{mean_in(post, 3, 2).mean():.4f}" in run("expect", "a.nc", "y", "--given", "clinic=ward3, x=2")[1]
     )
+    assert run("simulate", "a.nc", "-n", 3, "--given", "clinic=ward3")[1].count("town") == 3
     assert "kind=town" in run("query", "a.nc", "y>5 | clinic=ward3")[1]
     status, out, _ = run(
         "compare", "kind -> y", "kind, y", "data.csv", "--groups", "clinic", "--leave-out", "clinic"

@@ -39,12 +39,13 @@ def command(
         table_format(output)
     known: Any
     if model.lower().endswith(".nc"):
-        known = load(model).mean_network()
+        posterior = load(model)
+        known = posterior if isinstance(posterior.model, Network) else posterior.mean_network()
         tell("The cases are drawn from the posterior's mean tables.")
     else:
         known = ModelFlags().model(model)
     drawing: dict[str, Any] = {"seed": seed, "do": options.parse_do(do), "include_hidden": include_hidden}
-    if isinstance(known, Network):
+    if isinstance(getattr(known, "model", known), Network):
         if length is not None:
             raise DirinetError("--length is for a model over time. Give the number of cases with -n.")
         frame = known.simulate(1000 if n is None else n, given=", ".join(given or ()), **drawing)
