@@ -27,9 +27,9 @@ def run() -> Iterator[Result]:
 def _alarm() -> Iterator[Result]:
     frame = pd.read_csv(DATA / "tables" / "alarm_20000.csv.gz", dtype=str).astype("category")
     work = "Search on alarm_20000, BDeu(1)"
-    worst = min(dn.learn_structure(frame, seed=seed).score for seed in range(5))
-    learner = _agrum_learner(frame)
-    theirs = dn.score(_agrum_graph(learner), frame)
+    worst = min(dn.learn_structure(frame, score="bdeu", seed=seed).score for seed in range(5))
+    learner = agrum_learner(frame)
+    theirs = dn.score(agrum_graph(learner), frame, score="bdeu")
     yield Result(
         f"{work}: score, worst of 5 seeds",
         f"{worst:.1f}",
@@ -38,8 +38,8 @@ def _alarm() -> Iterator[Result]:
         f"{ALARM_GENERATING_SCORE:.1f}",
         worst >= ALARM_GENERATING_SCORE,
     )
-    ours = best_time(lambda: dn.learn_structure(frame, seed=0))
-    learners = [_agrum_learner(frame) for _ in range(3)]  # with the data loaded, and no scores cached
+    ours = best_time(lambda: dn.learn_structure(frame, score="bdeu", seed=0))
+    learners = [agrum_learner(frame) for _ in range(3)]  # with the data loaded, and no scores cached
     peer = best_time(lambda: learners.pop().learnDAG(), warm_up=False)
     yield Result(
         f"{work}: time",
@@ -56,13 +56,13 @@ def _simulated(name: str) -> Result:
     frame = truth.simulate(SIMULATED_CASES, seed=0)
     frame = frame.apply(lambda column: column.cat.remove_unused_categories())  # as the peers see it
     graphs = [
-        dn.learn_structure(frame, seed=0).network,
-        _agrum_graph(_agrum_learner(frame)),
-        _pgmpy_graph(frame),
+        dn.learn_structure(frame, score="bdeu", seed=0).network,
+        agrum_graph(agrum_learner(frame)),
+        pgmpy_graph(frame),
     ]
-    scores = [dn.score(graph, frame) for graph in graphs]
+    scores = [dn.score(graph, frame, score="bdeu") for graph in graphs]
     shown = [
-        f"{score:.1f}, SHD {_distance(graph, truth)}" for score, graph in zip(scores, graphs, strict=True)
+        f"{score:.1f}, SHD {distance(graph, truth)}" for score, graph in zip(scores, graphs, strict=True)
     ]
     return Result(
         f"Search on {SIMULATED_CASES:,} cases from {name}: BDeu(1), and distance from the true class",
@@ -74,12 +74,12 @@ def _simulated(name: str) -> Result:
     )
 
 
-def _distance(graph: dn.Network, truth: dn.Network) -> int:
+def distance(graph: dn.Network, truth: dn.Network) -> int:
     reordered = dn.Network({name: graph.parents(name) for name in truth.variables})
     return structural_hamming_distance(graph_of(reordered), graph_of(truth))
 
 
-def _agrum_learner(frame: pd.DataFrame) -> Any:
+def agrum_learner(frame: pd.DataFrame) -> Any:
     import pyagrum as gum
 
     with tempfile.TemporaryDirectory() as folder:
@@ -92,17 +92,17 @@ def _agrum_learner(frame: pd.DataFrame) -> Any:
     return learner
 
 
-def _agrum_graph(learner: Any) -> dn.Network:
+def agrum_graph(learner: Any) -> dn.Network:
     names = learner.names()
     return dn.Network([*names, *((names[u], names[v]) for u, v in learner.learnDAG().arcs())])
 
 
-def _pgmpy_graph(frame: pd.DataFrame) -> dn.Network:
+def pgmpy_graph(frame: pd.DataFrame, score: Any = None) -> dn.Network:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         from pgmpy.estimators import BDeu, HillClimbSearch
 
         logging.getLogger("pgmpy").setLevel(logging.ERROR)
-        score = BDeu(frame, equivalent_sample_size=1)
+        score = score or BDeu(frame, equivalent_sample_size=1)
         graph = HillClimbSearch(frame).estimate(scoring_method=score, show_progress=False)
     return dn.Network([*frame.columns, *graph.edges()])

@@ -32,6 +32,13 @@ def best_time(work: Callable[[], object], repeats: int = 3, *, warm_up: bool = T
     return min(times)
 
 
+def cpu_time(work: Callable[[], object]) -> float:
+    """The seconds that one run of `work` takes, on all threads together."""
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def seconds(value: float) -> str:
     return f"{value * 1000:.3g} ms" if value < 1 else f"{value:.3g} s"
 

@@ -269,7 +269,7 @@ def tables() -> dict[str, Iterator[dict[str, str]]]:
         "coverage": coverage_lines(),
         "thin_studies": study_lines(200),
         "thin_networks": network_lines(8),
-        "noise": noise_lines(200),
+        "noise": noise_lines(100),
         "groups": group_lines(200),
         "effects": effect_lines(200),
         **all_rates(),

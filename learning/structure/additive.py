@@ -24,7 +24,7 @@ _CLEAR = 3.0
 _PREDICTORS = 6
 _PRICE_OF_A_CURVE = 2.0
 _SLIGHT = 2.0
-"""A parent that seems to lose more than this keeps its estimate, until a search comes to use the set."""
+"""A parent that seems to gain less than this keeps its estimate, until a search comes to use the set."""
 _OF_A_CONTRAST = 1 / 8
 """T, as in `analytic.bge`: half the variance of a balanced contrast. Bends have it too."""
 _MOST_COEFFICIENTS = 300
@@ -156,14 +156,16 @@ class Logistics(Regressions):
         return self._fit(child, parents)[0] - _PRICE_OF_A_CURVE * self.terms(child)[0][list(parents)].sum()
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints, rivals: Floats) -> Floats:
-        """Estimates, but for the sets that may beat both their `rivals` and the `parents` alone."""
+        """Estimates, but for the sets that clearly beat the `parents` alone, and may beat their `rivals`."""
         is_curved, lines = self.terms(child)
         before, used, beta = self._fit(child, parents)
         scores = np.full(len(extras), -np.inf)
         fits = self._has_room(child, len(used) + (lines[extras] >= 0).sum(axis=1))
         if fits.any():
             scores[fits] = self._run(child, used, lines[extras[fits]], beta)[1]
-        for at in np.flatnonzero(scores > np.maximum(before, rivals - 0.2 * (scores - before)) - _SLIGHT):
+        for at in np.flatnonzero(
+            scores > np.maximum(before + _SLIGHT, rivals - 0.2 * (scores - before) - _SLIGHT)
+        ):
             scores[at] = self._fit(child, tuple(sorted((*parents, int(extras[at])))))[0]
         return scores - _PRICE_OF_A_CURVE * (is_curved[extras] + is_curved[list(parents)].sum())
 

@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -24,10 +25,12 @@ from dirinet.learning.structure.scores import Graph, Scorer
 from dirinet.learning.structure.space import GraphSpace
 
 _BUDGET = 4e6  # at effort 1, no longer round is started after one of this much work
+_MOST_REPEATS = 3  # of a round whose chains agreed, but reached the edge of the scored sets
 _MOST_RUNGS = 24
 _MOST_SETS = 400_000
 _NEGLIGIBLE = 9
-"""A parent set is dropped if a subset is likelier by exp(9), or 8,000, times the number of variables."""
+"""A parent set is dropped if a subset is likelier by exp(9), or 8,000, times the number of variables and
+the prior odds of an arc."""
 _BREADTH = 6_000  # parent sets explored before any sampling
 _STRIDE = 50  # draws between reports of progress
 
@@ -135,9 +138,8 @@ def broad_candidates(
 ) -> CandidateSets:
     """Small parent sets, and those around the starts, less the ones with a negligible share of any sum."""
     n = len(space)
-    candidates = CandidateSets(
-        scorer, space, _NEGLIGIBLE + math.log(n) + margin, partial(earlier, should_stop, 0.2)
-    )
+    slack = _NEGLIGIBLE + margin + max(math.log(n) + space.arc_log_odds.max(), 0)
+    candidates = CandidateSets(scorer, space, slack, partial(earlier, should_stop, 0.2))
     for child in range(n):
         if not should_stop(early=0.4):
             candidates.explore_broadly(child, max(24, _BREADTH // n))
@@ -161,16 +163,20 @@ def run_rounds(
                 drawn = _round(pool, chains, candidates.table(), n_draws, 1, "Warming up", should_stop)
                 _grow(candidates, chains, drawn)
         thinning = 1
+        repeats = 0
         while True:
-            task = f"Sampling graphs, round {thinning.bit_length()}"
+            task = f"Sampling graphs, round {thinning.bit_length() + repeats}"
             drawn = _round(pool, chains, candidates.table(), draws, thinning, task, should_stop)
             graphs = [graph for chain in drawn for graph in chain]
             arcs = estimate_arcs(drawn, _unexplored(candidates, graphs))
             work = draws * thinning * sum(chain.step_cost() for chain in chains)
-            if not arcs.faults or work >= effort * _BUDGET or should_stop(early=0.45):
+            needs_only_sets = repeats < _MOST_REPEATS and not replace(arcs, unexplored=0.0).faults
+            is_spent = work >= effort * _BUDGET and not needs_only_sets
+            if not arcs.faults or is_spent or should_stop(early=0.45):
                 return GraphSample(graphs, arcs)
             _grow(candidates, chains, drawn)
-            thinning *= 2
+            repeats += needs_only_sets
+            thinning *= 1 if needs_only_sets else 2
 
 
 def _unexplored(candidates: CandidateSets, graphs: list[Graph]) -> float:

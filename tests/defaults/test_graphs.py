@@ -86,6 +86,8 @@ def test_groups_keep_links_within_and_between_them():
     assert dn.score(learned, frame) == pytest.approx(learned.score, abs=0.05)
     with pytest.raises(dn.DirinetError, match="one grouping at most, and under the default score"):
         dn.learn_structure(frame, groups=["clinic"], score="bic")
+    with pytest.raises(dn.DirinetError, match="Answers over graphs take no groups"):
+        dn.arc_probabilities(frame[["A", "B", "clinic"]], groups=["clinic"]).query("A=1")
     with pytest.raises(dn.DirinetError, match="'clinic' is named like a grouping"):
         dn.learn_structure(frame)
 

@@ -8,7 +8,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli import structure_options as flags
 from dirinet.cli.model_flags import Numeric
-from dirinet.cli.output import finish, show, show_json, tell, write_report
+from dirinet.cli.output import finish, show, show_json, show_table, tell, write_report
 from dirinet.formats.tables import Reading, table_format, write_table
 
 
@@ -19,8 +19,12 @@ def command(
         list[str] | None,
         typer.Option(metavar="QUESTION", help="Answer this, averaged over graphs. Repeatable."),
     ] = None,
+    predict: Annotated[
+        str | None, typer.Option(metavar="DATA", help="Give predictions of --target for these cases instead.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="The variable to predict.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the square table here.")
+        Path | None, typer.Option("--output", "-o", help="Write the square table, or the predictions, here.")
     ] = None,
     report: options.Report = None,
     score: flags.Score = "auto",
@@ -46,10 +50,13 @@ def command(
 ) -> None:
     """Find every arc's posterior probability, and answers averaged over graphs."""
     from dirinet._structure.arcs import arc_probabilities
+    from dirinet.core.errors import DirinetError
     from dirinet.core.network.question_text import answer_text, parse_question, questions_in
     from dirinet.core.validate import interval_tails
 
     interval_tails(prob)
+    if bool(predict) != bool(target) or (predict and query):
+        raise DirinetError("Give --predict and --target together, and without --query.")
     if output:
         table_format(output)
     for question in query or ():
@@ -69,6 +76,11 @@ def command(
     )
     search |= {"ess": ess, "method": method, "max_parents": max_parents, "effort": effort, "seed": seed}
     result = arc_probabilities(data, draws=draws, chains=chains, time_limit=time_limit, **search, **reading)
+    if target:
+        show_table(result.predict(predict, target, interval=prob, **reading), output, as_json)
+        write_report(result, report)
+        finish(result.converged)
+        return
     if output:
         write_table(result.table.rename_axis("from \\ to"), output)
         tell(f"Wrote {output}.")

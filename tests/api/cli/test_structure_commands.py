@@ -52,6 +52,14 @@ def test_arcs_writes_the_table_and_answers_questions(run):
     assert "Exact: summed over all allowed graphs" in run("arcs d.csv")
 
 
+def test_arcs_predicts(run):
+    expected = dn.arc_probabilities("d.csv", weights="n", seed=0).predict("d.csv", "C", interval=0.95)
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(run("arcs d.csv --predict d.csv --target C --seed 0 --json")), expected
+    )
+    assert "together" in run("arcs d.csv --target C", status=2)
+
+
 def test_arcs_exits_with_one_if_the_chains_disagree(run):
     assert "did not converge" in run("arcs d.csv --method mcmc --draws 20 --effort 1e-9 --seed 0", status=1)
 
