@@ -1,6 +1,7 @@
 """Graphs over numbers and categories: predictions and times on NHEFS, and distances from simulated truths."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,10 @@ _MOST_FOR_PGMPY_MIXED = 30
 
 def run() -> Iterator[Result]:
     frame = pd.read_csv(DATA / "mixed" / "nhefs_wide.csv")
-    yield from _predictions(frame)
-    yield _arcs(frame)
+    learned = dn.learn_structure(frame, **_options(frame))
+    yield _log_loss("from a fit of the best graph", dn.fit(learned, frame, seed=0), frame)
+    yield _search(frame)
+    yield from _arcs(frame)
     yield from map(_simulated, (10, 30, 100))
 
 
@@ -37,30 +40,32 @@ def _binned(frame: pd.DataFrame, bins: int) -> pd.DataFrame:
     return frame.assign(**{name: pd.qcut(frame[name], bins, False, duplicates="drop") for name in numbers})
 
 
-def _predictions(frame: pd.DataFrame) -> Iterator[Result]:
+def _log_loss(how: str, predictor: Any, frame: pd.DataFrame) -> Result:
     held_out = pd.read_csv(DATA / "mixed" / "nhefs_wide_held_out.csv")
-    options = _options(frame)
-    learned = dn.learn_structure(frame, **options)
-    ours = log_loss(held_out.death, dn.fit(learned, frame, seed=0).predict(held_out, "death")["1"])
+    ours = log_loss(held_out.death, predictor.predict(held_out, "death")["1"])
     regression = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
     columns = pd.get_dummies(pd.concat([frame, held_out]).drop(columns="death"))
     regression.fit(columns[: len(frame)], frame.death)
     theirs = log_loss(held_out.death, regression.predict_proba(columns[len(frame) :]))
-    yield Result(
-        "nhefs_wide: learn, fit and predict death in the held-out file, log-loss",
-        f"{ours:.3f}",
+    return Result(
+        f"nhefs_wide: log-loss for death in the held-out file, {how}",
+        f"{ours:.4f}",
         f"logistic regression {theirs:.3f}",
         f"{ours - theirs:+.3f}",
         "at most 0.373",
         ours <= 0.373,
     )
+
+
+def _search(frame: pd.DataFrame) -> Result:
+    options = _options(frame)
     binned = _binned(frame, 4)
     dn.learn_structure(binned, effort=0.01, **options)  # loads the kernels
     times = (cpu_time(lambda: dn.learn_structure(own, **options)) for own in (frame, binned))  # noqa: B023
-    yield _at_most_ten_times("nhefs_wide: the search", "the table binned", *times)
+    return _at_most_ten_times("nhefs_wide: the search", "the table binned", *times)
 
 
-def _arcs(frame: pd.DataFrame) -> Result:
+def _arcs(frame: pd.DataFrame) -> Iterator[Result]:
     found = []
     dn.arc_probabilities(frame.iloc[:100, :4], method="mcmc")  # loads the kernels
     times = [
@@ -68,7 +73,8 @@ def _arcs(frame: pd.DataFrame) -> Result:
         for own in (frame, frame.dropna())
     ]
     work = f"nhefs_wide: arc probabilities with gaps, {'' if found[0].converged else 'not '}converged"
-    return _at_most_ten_times(work, "its complete rows", *times, found[0].converged)
+    yield _at_most_ten_times(work, "its complete rows", *times, found[0].converged)
+    yield _log_loss("averaged over graphs", found[0], frame)
 
 
 def _at_most_ten_times(work: str, peer: str, ours: float, theirs: float, is_right: bool = True) -> Result:

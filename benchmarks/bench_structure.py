@@ -4,17 +4,19 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import dirinet as dn
-from benchmarks.harness import DATA, Result, best_time, seconds
+from benchmarks.harness import DATA, Result, cpu_time, seconds
 from dirinet.learning.structure.criteria import graph_of
 from dirinet.learning.structure.equivalence import structural_hamming_distance
 
 ALARM_GENERATING_SCORE = -218063.0
+BRIEF_EFFORT = 0.03
 SIMULATED_CASES = 5_000
 
 
@@ -38,17 +40,20 @@ def _alarm() -> Iterator[Result]:
         f"{ALARM_GENERATING_SCORE:.1f}",
         worst >= ALARM_GENERATING_SCORE,
     )
-    ours = best_time(lambda: dn.learn_structure(frame, score="bdeu", seed=0))
-    learners = [agrum_learner(frame) for _ in range(3)]  # with the data loaded, and no scores cached
-    peer = best_time(lambda: learners.pop().learnDAG(), warm_up=False)
-    yield Result(
-        f"{work}: time",
-        seconds(ours),
-        f"pyAgrum hill climbing {seconds(peer)}",
-        f"{ours / peer:.2g}× its time",
-        "at most 3×",
-        ours <= 3 * peer,
-    )
+    learner = agrum_learner(frame)  # with the data loaded, and no scores cached
+    peer = cpu_time(learner.learnDAG)
+    for effort, most in ((1, 3), (BRIEF_EFFORT, 1)):
+        search = partial(dn.learn_structure, frame, score="bdeu", effort=effort)
+        is_reached = all(search(seed=seed).score >= ALARM_GENERATING_SCORE for seed in range(5))
+        ours = cpu_time(partial(search, seed=0))
+        yield Result(
+            f"{work}: time on one core with effort={effort}, {'' if is_reached else 'not '}past that score",
+            seconds(ours),
+            f"pyAgrum hill climbing {seconds(peer)}",
+            f"{ours / peer:.2g}× its time",
+            f"at most {most}×",
+            is_reached and ours <= most * peer,
+        )
 
 
 def _simulated(name: str) -> Result:
@@ -88,6 +93,7 @@ def agrum_learner(frame: pd.DataFrame) -> Any:
         learner = gum.BNLearner(str(path))
     learner.useScoreBDeu()  # its equivalent sample size is 1
     learner.useNoPrior()
+    learner.setNumberOfThreads(1)
     learner.useGreedyHillClimbing()
     return learner
 

@@ -22,7 +22,7 @@ ROUNDS = 60
 """The most rounds at effort 1. A round is some trials, and then the scoring of the parent sets that they
 suggest. The search ends sooner if its last gain came early."""
 _LEAST_PATIENCE = 6  # rounds
-_BREADTH = 2_000  # parent sets explored before the first round
+_BREADTH = 2_000  # parent sets explored before the first round, at efforts from 0.1 to 1
 _SWEEPS = 12
 _STRIDE = 50_000  # variables moved × variables, between looks at the clock
 _COLD = 1e-7  # breaks ties at random, which moves the search among equivalent graphs
@@ -49,11 +49,12 @@ def search_orderings(
     """The best graph found, which is no worse than `start`. `should_stop` may end the search early."""
     n = len(space)
     rounds = math.ceil(ROUNDS * effort)
+    breadth = round(_BREADTH * max(effort, min(10 * effort, 1)))
     candidates = candidates or CandidateSets(scorer, space, should_stop=should_stop)
     candidates.keep(start or space.required)
     for child in range(n):
         if not should_stop(early=0.3):
-            candidates.explore_broadly(child, max(24, round(_BREADTH * max(effort, 1)) // n))
+            candidates.explore_broadly(child, max(24, breadth // n))
             report_progress("Scoring parent sets", child + 1, n)
     position: Ints = np.argsort(random_order(start or space.required, rng))
     best = -np.inf
