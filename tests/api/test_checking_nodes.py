@@ -10,7 +10,7 @@ from dirinet import _calibrate
 from dirinet._inputs import prepare_any
 from dirinet.analytic import gaussian
 from dirinet.checks.computation import quantities, runs
-from dirinet.learning.samplers.regressions import Independent
+from dirinet.learning.samplers.apart import sample_node
 from dirinet.posterior.symmetry import relabelled
 from tests.mixed_examples import KNOWN, YES_NO, blank, sample
 
@@ -148,12 +148,10 @@ def test_a_fault_in_the_default_sampler_of_a_regression_is_caught(monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.normal(size=100)
     data = {"x": x, "y": rng.logistic(size=100) < x}
-    weighed = Independent._weighed
 
-    def tilted(*arguments):
-        points, log_weights, pulls = weighed(*arguments)
-        return points, log_weights + 0.5 * (points[:, 1] - points[:, 1].mean()) / points[:, 1].std(), pulls
+    def faulty(part, *rest):
+        return sample_node(replace(part, data=part.data.scaled(2)), *rest)
 
-    monkeypatch.setattr(Independent, "_weighed", tilted)
-    table = dn.check("x -> y", data, pymc=False, draws=300, tune=100, seed=1).table
+    monkeypatch.setattr("dirinet.learning.solve.sample_node", faulty)
+    table = dn.check("x -> y", data, pymc=False, draws=400, tune=100, seed=1).table
     assert set(table.query("verdict == 'disagree'").index.get_level_values("sampler")) == {"fit"}

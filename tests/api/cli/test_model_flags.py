@@ -192,7 +192,7 @@ def test_the_predictor_from_a_flag_to_a_file(run, text, node):
     data = pd.DataFrame(rng.uniform(1, 3, (80, 3)), columns=list("xzt"))
     data.assign(y=1 + rng.poisson(data["t"] * data["z"])).to_csv("counts.csv", index=False)
     assert ModelFlags.parse(node=[text]).nodes == {"y": node}
-    flags = ["--node", text, "--draws", 300, "--seed", 1, "-o", "p.nc"]
+    flags = ["--node", text, "--seed", 1, "-o", "p.nc"]
     assert run("fit", "x -> y, z -> y", "counts.csv", *flags)[0] == 0
     assert run("convert", "p.nc", "mean.toml")[0] == 0
     assert dn.read_network("mean.toml").nodes == dn.load("p.nc").model.nodes
