@@ -53,3 +53,17 @@ def cases(n=48, clinics=6):
             "pain": np.digitize(eta + rng.logistic(size=n), [-0.7, 0.7]),
         }
     )
+
+
+def _alone(structure, name, node, groups=()):
+    return dn.Network(structure, numeric=["age"] * ("age" in structure), nodes={name: node}, groups=groups)
+
+
+CALIBRATED = {
+    "NegativeBinomial": _alone("arm -> fits, age -> fits", "fits", dn.NegativeBinomial()),
+    "Log-linear Poisson": _alone("age -> visits", "visits", dn.Poisson()),
+    "LogNormal": _alone("age -> cost", "cost", dn.LogNormal()),
+    "LogNormal with a curve": _alone("age -> cost", "cost", NODES["cost"]),
+    "Logistic with effects for groups": _alone("arm -> cured", "cured", dn.Logistic(), ["clinic"]),
+    "Gaussian with slopes for groups": model("weight"),
+}

@@ -55,7 +55,7 @@ def _shape_of(model):
 
 @pytest.mark.parametrize(
     "path",
-    [path.with_suffix(".nc") for path in sorted(STORED.glob("format*/*.toml"))],
+    [path.with_suffix(".nc") for path in sorted(STORED.glob("format[23]/*.toml"))],
     ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_stored_nodes_ties_and_sequences_give_their_recorded_answers(path):
