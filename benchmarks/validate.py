@@ -21,7 +21,7 @@ from benchmarks.groups import group_lines
 from benchmarks.noise import noise_lines
 from benchmarks.rates import all_rates
 from benchmarks.thin_tables import network_lines, study_lines
-from dirinet._calibrate import calibrate
+from dirinet._calibrate import Calibration, calibrate
 from dirinet._check import check
 from dirinet._examples import TITANIC, titanic_counts, two_bags
 from dirinet._inputs import prepare
@@ -38,6 +38,7 @@ from dirinet.core.sequences.model import HMM
 from dirinet.learning.exact import solution_of
 from dirinet.learning.samplers.sampling import sample
 from dirinet.posterior.fitted import Sampling
+from tests import regression_examples
 
 PAGE = Path(__file__).resolve().parents[1] / "reports" / "VALIDATION.md"
 SEED = 1
@@ -59,9 +60,13 @@ checks of 100. The example is the cell whose sampled mean is furthest from the r
 ## Calibration
 
 Where no exact posterior is within reach: tables drawn from the prior, and cases drawn from them and fitted.
-Coverage is how often the 95% interval of a cell or a coefficient held the truth.
+Coverage is how often the 95% interval of a cell or a coefficient held the truth. By Gibbs sampling:
 
 {calibrations}
+
+Regressions on 48 cases, by the samplers that `fit` chooses:
+
+{regression_calibrations}
 
 ## Default priors
 
@@ -237,15 +242,22 @@ def calibration_lines() -> Iterator[dict[str, str]]:
         "Gaussian nodes with gaps, 40 cases": (Network("G -> y, x -> y", numeric=["x", "y"]), measured, {}),
     }
     for name, (model, data, options) in problems.items():
-        result = calibrate(model, data, method="gibbs", runs=500, seed=SEED, **options)
-        yield {
-            "Model": name,
-            "Sampler": "Gibbs",
-            "Runs": f"{len(result.ranks)}",
-            "Coverage": f"{result.table['coverage'].drop('log-likelihood').mean():.1%}",
-            "Log-likelihood's mean rank": f"{result.table.loc['log-likelihood', 'mean_rank']:.2f}",
-            "Verdict": result.verdict,
-        }
+        yield calibration_line(name, calibrate(model, data, method="gibbs", runs=500, seed=SEED, **options))
+
+
+def regression_calibration_lines() -> Iterator[dict[str, str]]:
+    for name, model in regression_examples.CALIBRATED.items():
+        yield calibration_line(name, calibrate(model, regression_examples.cases(), runs=100, seed=SEED))
+
+
+def calibration_line(name: str, result: Calibration) -> dict[str, str]:
+    return {
+        "Model": name,
+        "Runs": f"{len(result.ranks)}",
+        "Coverage": f"{result.table['coverage'].drop('log-likelihood').mean():.1%}",
+        "Log-likelihood's mean rank": f"{result.table.loc['log-likelihood', 'mean_rank']:.2f}",
+        "Verdict": result.verdict,
+    }
 
 
 def shown(lines: Iterator[dict[str, str]]) -> list[dict[str, str]]:
@@ -266,6 +278,7 @@ def tables() -> dict[str, Iterator[dict[str, str]]]:
     return {
         "checks": (line for name, outcome in checks() for line in check_lines(name, outcome)),
         "calibrations": calibration_lines(),
+        "regression_calibrations": regression_calibration_lines(),
         "coverage": coverage_lines(),
         "thin_studies": study_lines(200),
         "thin_networks": network_lines(8),
