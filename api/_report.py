@@ -143,7 +143,7 @@ def write_report(
             *_effect_sections(asked),
             *states,
             *model_sections(fitted),
-            *_estimates(fitted, with_explorer=not (over_time or is_of_effects)),
+            *_estimates(fitted, is_of_effects=is_of_effects),
             priors_section(fitted.solution),
             *_analyses(asked, checked, cases, bearings),
             diagnostics_section(fitted.solution),
@@ -157,13 +157,13 @@ def write_report(
         scratch.write_bytes(page_bytes(str(title or usual), sections, subtitle))
 
 
-def _estimates(fitted: Fitted, *, with_explorer: bool) -> list[Section]:
+def _estimates(fitted: Fitted, *, is_of_effects: bool) -> list[Section]:
     if is_refused(fitted):
         return [Section("Tables", "They are left out, since the chains have not converged.", [])]
     return [
-        *(_explorer(fitted) if with_explorer else []),
-        *coefficient_sections(fitted.solution, fitted.model.covariates),
-        *table_sections(fitted.solution, fitted.model.covariates),
+        *(_explorer(fitted) if isinstance(fitted.model, Network) and not is_of_effects else []),
+        *coefficient_sections(fitted.solution, fitted.model.covariates, is_brief=is_of_effects),
+        *table_sections(fitted.solution, fitted.model.covariates, is_brief=is_of_effects),
     ]
 
 

@@ -143,17 +143,18 @@ def _methods(analysis: Analysis) -> Iterator[str]:
     for name in dict.fromkeys(map(contrast.family_of, contrast.affected)):
         if layout.has_table(name):
             table = layout.table(name)
-            yield f"The model of {name} was a table by {_all(table.parents)}."
+            yield f"The model of {name} was a table by {_names(table.parents)}."
             priors = dict.fromkeys(line[-1] for line in of_table(layout, fitted.problem.prior, table))
             yield f"Its rows' prior was {joined(list(priors), 3)}."
             continue
         node = layout.nodes[layout.node_index(name)]
+        kind = node.node.tag.replace("_", " ")
         options = node.node.options
         terms = [*options.get("terms", ()), *(f"an effect for each {g}" for g in options.get("groups") or ())]
         terms = [term for term in terms if term != AUTO]
         yield (
-            f"The model of {name} was a {node.node.tag.replace('_', ' ')} regression on {_all(node.parents)}"
-            + (f", with {joined(terms, len(terms))}." if terms else ".")
+            f"The model of {name} was a {kind} regression on {_names(node.parents)}"
+            + (f", and also had {joined(terms, len(terms))}." if terms else ".")
         )
         slopes = node.terms.labels[1:] if node.terms else ()
         stated = [
@@ -176,5 +177,5 @@ def _methods(analysis: Analysis) -> Iterator[str]:
     )
 
 
-def _all(axes: Sequence[Axis]) -> str:
-    return joined([axis.name for axis in axes], len(axes))
+def _names(axes: Sequence[Axis]) -> str:
+    return joined([axis.name for axis in axes])

@@ -40,11 +40,11 @@ class Phrases(NamedTuple):
         first = self.settings[0]
         second = self.settings[-1]
         if not self.symbol:
-            median, lower, upper = map(self.figure, line)
-            return f"The {self.quantity} is {median} {first} (95% interval {lower} to {upper})."
+            size, start, end = map(self.figure, line)
+            return f"The {self.quantity} is {size} {first} (95% interval {start} to {end})."
         if self.symbol == "/":
-            median, lower, upper = map(number_text, line)
-            text = f"{median} times as high {first} as {second} (95% interval {lower} to {upper})"
+            size, start, end = map(number_text, line)
+            text = f"{size} times as high {first} as {second} (95% interval {start} to {end})"
         else:
             median, lower, upper = (value * (100 if self.is_chance else 1) for value in line)
             width = upper - lower

@@ -35,10 +35,10 @@ def listed(node: Distribution) -> Sequence[Label]:
     return node.labels[: node.prior.scales.stop] if isinstance(node, Predicted) else node.labels
 
 
-def coefficient_sections(solution: Solution, covariates: Collection[str]) -> list[Section]:
+def coefficient_sections(solution: Solution, covariates: Collection[str], *, is_brief: bool) -> list[Section]:
     """One, or none if there are no nodes."""
     panels = [_panel(solution, at) for at in range(len(solution.layout.nodes))]
-    return [Section("Coefficients", _GUIDE, arranged(panels, covariates))] if panels else []
+    return [Section("Coefficients", _GUIDE, arranged(panels, covariates, is_brief))] if panels else []
 
 
 def _panel(solution: Solution, at: int) -> Panel:

@@ -58,7 +58,9 @@ def shared_with(layout: Layout, name: str) -> str:
     return f"shared with {', '.join(others)}" if others else ""
 
 
-def table_sections(solution: Solution, covariates: Collection[str] = ()) -> list[Section]:
+def table_sections(
+    solution: Solution, covariates: Collection[str] = (), *, is_brief: bool = False
+) -> list[Section]:
     """One, or none if there are no tables."""
     if not solution.layout.tables:
         return []
@@ -70,16 +72,19 @@ def table_sections(solution: Solution, covariates: Collection[str] = ()) -> list
     for i, table in enumerate(layout.tables):
         intervals.posterior[:, table.cells] = solution.quantiles(i, TAILS)
     panels = [_panel(solution, i, rows, intervals) for i, rows in enumerate(shown)]
-    return [Section("Tables", _GUIDE, arranged(panels, covariates), one_search=True)]
+    return [Section("Tables", _GUIDE, arranged(panels, covariates, is_brief), one_search=True)]
 
 
-def arranged(panels: list[Panel], covariates: Collection[str]) -> list[Panel]:
-    """The covariates' come last, folded away. The others are open if they are short, or there is only one."""
+def arranged(panels: list[Panel], covariates: Collection[str], is_brief: bool) -> list[Panel]:
+    """The covariates' are folded away at the end, and if it `is_brief` only named. Long ones are closed."""
     main = [panel for panel in panels if panel.title not in covariates]
     lines = sum(len(part.rows) for panel in main for part in panel.parts if isinstance(part, Grid))
     main = [panel._replace(is_open=lines <= _MOST_OPEN_LINES or len(main) == 1) for panel in main]
     if rest := [panel for panel in panels if panel.title in covariates]:
         aside = "used only where their values are unknown"
+        if is_brief:
+            aside = "a page about effects leaves their figures out"
+            rest = [panel._replace(parts=[]) for panel in rest]
         main.append(Panel("The covariates' own", rest, is_open=False, aside=aside))
     return main
 
