@@ -41,9 +41,7 @@ def command(
     confounding: Annotated[
         bool, typer.Option("--confounding", help="Show what an unmeasured confounder could do.")
     ] = False,
-    report: Annotated[
-        Path | None, typer.Option(help="Write its report here (.html).")
-    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write its report here (.html).")] = None,
     cases: Cases = False,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
