@@ -12,7 +12,6 @@ from dirinet.core.network.layout import Layout
 from dirinet.core.text import counted
 from dirinet.learning.identifiability import times_observed
 from dirinet.posterior.fitted import Fitted
-from dirinet.posterior.solution import Solution
 from dirinet.questions.answers import Expression
 
 _GOOD_APPROXIMATION = 0.8
@@ -47,7 +46,7 @@ def sources_of(
     rows = np.flatnonzero((np.abs(parts) > _NEGLIGIBLE**2) & (parts.sum() > _NEGLIGIBLE**2))
     rows = rows[np.argsort(-np.abs(parts[rows]), kind="stable")]
     shares = parts[rows] / parts[rows].sum()
-    cases = _cases_behind(solution)[rows]
+    cases = _cases_behind(fitted)[rows]
     finite = draws[np.isfinite(draws)]
     is_certain = not len(finite) or np.ptp(finite) <= _NEGLIGIBLE * np.abs(finite).max()
     explained = variance_explained(solution, gradient, draws) if len(rows) else float(is_certain)
@@ -65,13 +64,18 @@ def sources_of(
     return Sources(solution.layout, rows, shares, cases, explained, summary, _notes(shares, explained))
 
 
-def _cases_behind(solution: Solution) -> Floats:
+def _cases_behind(fitted: Fitted) -> Floats:
     """By row, and then by node."""
+    solution = fitted.solution
     graph = solution.problem.model._graph
     by_row = solution.problem.prior.sums(solution.counts)
     if not solution.layout.nodes:
         return by_row
     shown = times_observed(solution.problem)
+    for name in fitted.model.numeric:
+        shown[fitted.model._position(name)] *= 1 - fitted.summary.gaps.get(name, 0) / (
+            fitted.summary.cases or 1
+        )
     families = np.flatnonzero(graph.nodes >= 0)
     return np.append(by_row, np.bincount(graph.nodes[families], shown[graph.child(families)]))
 

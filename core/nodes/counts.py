@@ -21,6 +21,8 @@ from dirinet.core.nodes.regression import Design
 _LARGEST_LOG = 40.0
 """Of a mean that is simulated from or summed up to. Counts past it are not whole in floating point."""
 _SIZE_THAT_CANCELS = 1e8
+_MOST_TERMS = 100
+"""Adding so many probabilities is quicker than the incomplete beta function."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -196,11 +198,19 @@ def count_cdf(mean: Floats, size: Any, at: Any) -> Floats:
     whole = np.floor(np.clip(at, 0, 1e18))
     if np.isinf(size).all():
         found = pdtr(whole, mean)
+    elif whole.size == 1 and whole.item() <= _MOST_TERMS:
+        share = mean / (mean + size)
+        term = np.exp(-size * np.log1p(mean / size))
+        found = term.copy()
+        for count in range(1, int(whole.item()) + 1):
+            term *= share
+            term *= (size + count - 1) / count
+            found += term
     elif np.max(size, initial=0) < _SIZE_THAT_CANCELS:  # this is ten times as quick
         found = betainc(size, whole + 1, size / (mean + size))
     else:
         found = betaincc(whole + 1, size, mean / (mean + size))
-    return np.where(np.less(at, 0), 0.0, found)
+    return np.where(np.less(at, 0), 0.0, np.minimum(found, 1))
 
 
 def quantiles(chances: Floats, means: Floats) -> Floats:

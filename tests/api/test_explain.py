@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import dirinet as dn
@@ -87,3 +88,9 @@ def test_it_displays_and_plots_names_as_text():
     assert "&lt;b&gt;" in explanation._repr_html_()
     assert "<b>" not in explanation._repr_html_()
     assert explanation.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_number_rests_on_the_cases_that_show_it():
+    frame = pd.DataFrame({"y": [*np.random.default_rng(0).normal(size=30), *[np.nan] * 10], "a": [0, 1] * 20})
+    post = dn.fit(dn.Network("a -> y", nodes={"y": dn.Gaussian()}), frame, seed=1)
+    assert "rests on 30 cases" in str(post.expect("y", {"a": 1}).explain())
