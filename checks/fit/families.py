@@ -12,16 +12,17 @@ import numpy as np
 
 from dirinet.checks.fit.pairs import PairChecks, each_pair_once, shuffled_score
 from dirinet.checks.fit.samples import tested_values
-from dirinet.core.arrays import Ints
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Member
 from dirinet.core.network.model import Network
-from dirinet.core.nodes.base import FamilyValues
+from dirinet.core.nodes.base import FamilyValues, Residuals
 from dirinet.core.progress import report_progress
 from dirinet.core.sequences.dynamic import Dynamic, lagged
 from dirinet.learning.responses import (
     NO_SCORE,
+    NumericResponse,
     Response,
     Score,
     averaged,
@@ -31,6 +32,7 @@ from dirinet.learning.responses import (
 )
 
 _MOST_COLUMNS = 40
+_MOST_STATES = 12
 _PERIODS = 3
 
 
@@ -47,6 +49,8 @@ class Uses:
         """Whether `source`, which is codes or numbers, says more of the child than its parents do."""
         if not len(source) or not np.ptp(source):
             return NO_SCORE
+        if source.dtype.kind == "f" and self._node < 0 and self._values[-1].max() >= _MOST_STATES:
+            return self._reversed(source)
         if source.dtype.kind == "f":
             z = (source - source.mean()) / source.std()
             columns = np.column_stack([z, z**2])
@@ -59,6 +63,15 @@ class Uses:
         if groups is not None and (groups.max() + 1) * columns.shape[1] <= _MOST_COLUMNS:
             columns = within_groups(columns, groups)
         return response.test(columns)
+
+    def _reversed(self, source: Floats) -> Score:
+        """Whether the child says more of the number than its parents do. It is the same independence, and
+        its test is far smaller where the child has many states."""
+        n = len(source)
+        child = self._values[-1].ravel()
+        z = (source - source.mean()) / source.std()
+        response = NumericResponse(Residuals(z, np.zeros((n, 0)), self._rows, np.ones(n)))
+        return response.test(1.0 * (child[:, None] == np.unique(child)[1:]))
 
     @cached_property
     def _rows(self) -> Ints:

@@ -49,6 +49,17 @@ def test_a_missing_arc_is_found_between_any_kinds(pair):
     assert set(rates.at_its_mode(rates.MIXED, data, 1).missing_arcs[0]) == set(pair)
 
 
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_number_is_checked_against_a_table_of_a_hundred_states(shift):
+    rng = np.random.default_rng(0)
+    site = rng.integers(100, size=1500)
+    data = pd.DataFrame({"site": site, "x": rng.normal(size=1500) + shift * (site % 2)})
+    model = dn.Network({"site": [], "x": []}, {"site": range(100)}, numeric=["x"], groups=[])
+    with dn.limits(memory_bytes=1e8):
+        found = dn.fit(model, data).check_fit(data, seed=0)
+    assert ("An arc may be missing between x and site" in str(found)) == bool(shift)
+
+
 def test_rounding_and_slight_departures_are_tolerated():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"inches": rng.normal(66, 2, 5000).round(), "mild": rng.standard_t(15, 5000)})
