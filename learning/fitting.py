@@ -113,7 +113,7 @@ def _node_warnings(solution: Solution) -> list[str]:
         )
         if error > _MOST_QUADRATURE_ERROR:
             warnings.append(
-                "Missing numbers that enter a regression or a curved term are integrated out by "
+                "The gaps that enter a regression or a curved term are integrated out by "
                 f"quadrature, which is rough here: a finer rule moves the log-likelihood by {error:.2g}. "
                 "Use fewer such parents."
             )

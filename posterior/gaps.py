@@ -22,8 +22,6 @@ _HEAVIEST = 50
 """For more equal cases than this, one multinomial draw is quicker."""
 _CHANCE_OF_A_LEAP = 0.2
 _MOVES_TO_SETTLE = 5
-_PRICE = 0.02
-"""Of a move, against a pass of the engine."""
 
 
 def walked(problem: Problem) -> Bools:
@@ -77,7 +75,6 @@ class Completion:
         _, self.counts, self.statistics = whole.completed(problem.centre)
         self.drawn: Pieces = pieces.take(np.flatnonzero(pieces.have_gaps & ~is_walked))
         self.filling = None
-        self.price = _PRICE if is_walked.any() and not len(self.drawn) else 1.0
         if len(own := pieces.take(np.flatnonzero(is_walked))):
             self.filling = Filling(pieces.model, own.starts, own.tokens, own.weights.astype(int))
 

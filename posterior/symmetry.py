@@ -75,9 +75,13 @@ def groups_with(problem: Problem, variable: str) -> list[int]:
 
 def doubtful_labels(problem: Problem) -> dict[str, list[tuple[int, int]]]:
     """By variable, the pairs of states whose meanings the data may leave open: all those of a hidden
-    variable, and those of any other that are seldom observed."""
+    variable, and those of any other that are seldom observed. A regression's covariate is no class, unless it
+    is mostly missing."""
     found = {}
+    covariates = problem.model.covariates if problem.model._graph.keeps_cases.any() else ()
     for variable, (seen, gaps) in _observations(problem.whole or problem).items():
+        if variable in covariates and gaps < seen.sum():
+            continue
         few = math.inf if variable in problem.hidden else min(gaps / 2, _FEW_LABELS)
         rare = np.flatnonzero(seen < few).tolist()
         if pairs := [(a, b) for a, b in combinations(rare, 2) if seen[a] + seen[b] < few]:

@@ -165,6 +165,19 @@ class GaussianPrior:
                 break
         return np.column_stack([self.mean + _times(self.basis, apart), log_sd]).ravel()
 
+    def log_volume(self, statistics: Floats, parameters: Floats) -> float:
+        """Of Laplace's approximation at these parameters, roughly: t is held, and σ is apart from δ."""
+        apart, log_sd = self._split(parameters)
+        weight = np.exp(-2 * log_sd)
+        t = self._t_given(apart, weight)[0] @ self.grid.points
+        ridge = self.is_free * (t * weight)[:, None] + self.precisions
+        of_delta = self.shifted(statistics)[0] * weight[:, None, None] + ridge[..., None] * np.eye(
+            len(apart.T)
+        )
+        of_sd = 2 * (statistics[:, 0, 0] + 2 * self.a + self.is_free.sum(axis=1))
+        logs = np.linalg.slogdet(self.basis)[1] - (np.linalg.slogdet(of_delta)[1] + np.log(of_sd)) / 2
+        return float(logs.sum()) + len(parameters) * LOG_ROOT_TWO_PI
+
     def drawn_t(self, parameters: Floats, rng: np.random.Generator) -> Floats:
         """Given β and σ: one for each setting, or one for all."""
         apart, log_sd = self._split(parameters)

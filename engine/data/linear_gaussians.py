@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, counting, starts_of
-from dirinet.core.kernels import kernel
+from dirinet.core.kernels import inner_kernel, kernel
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.engine.data.use_rows import UseRows
@@ -110,7 +110,7 @@ class LinearGaussians:
         ]
 
 
-@kernel(error_model="numpy")
+@inner_kernel(error_model="numpy")
 def complete_square(form: Floats, size: int) -> float:
     """Turn the lower triangle of [[J, h], [hᵀ, c]] into [[L, ·], [(L⁻¹h)ᵀ, ·]], where J = L Lᵀ has `size`
     rows. Returns the least value of uᵀJu − 2hᵀu + c."""
@@ -124,7 +124,7 @@ def complete_square(form: Floats, size: int) -> float:
     return total
 
 
-@kernel(error_model="numpy")
+@inner_kernel(error_model="numpy")
 def place_normal(form: Floats, size: int, noise: Floats) -> None:
     """Move standard normal `noise`, in place, to the mean J⁻¹h and precision J of a completed square."""
     for i in range(size - 1, -1, -1):
@@ -139,13 +139,14 @@ def _integrate(
     point: Floats, starts: Ints, sizes: Ints, links: Ints, z: Floats, squares: Floats, values: Floats
 ) -> None:
     line = np.empty(squares.shape[1])
+    weights = np.exp(-point)
     for unit in range(len(sizes)):
         size = sizes[unit]
         form = squares[unit]
         for link in range(starts[unit], starts[unit + 1]):
             at = links[link, _PARAMETERS]
             width = links[link, _WIDTH]
-            weight = math.exp(-point[at + width - 1])
+            weight = weights[at + width - 1]
             values[unit] -= point[at + width - 1]
             for probe in range(size + 1):
                 first = links[link, _COLUMNS] + probe * width

@@ -155,12 +155,17 @@ class PiecePlan:
 
         return chain_sweep, self.chains
 
-    def shed(self) -> int:
-        """Forget what only planning needs. Returns the bytes that later passes will use again."""
+    def shed(self) -> None:
+        """Forget what only planning needs."""
         made = vars(self)
         for name in ("gaps", "uses", "factors", "_marginal_places"):
             made.pop(name, None)
         self._spare.clear()
+        if self.nodes:
+            self.nodes.shed()
+
+    def bytes_kept(self) -> int:
+        made = vars(self)
         arrays: list[pickle.PickleBuffer] = []  # pickle finds every array, and this way it copies none
         kept = [made.get(name) for name in ("chains", "_elimination", "scaled_pieces")]
         kept += self.nodes.shed() if self.nodes else []

@@ -21,6 +21,8 @@ _SHARE_KEPT, _SHARE_A_PART = 1 / 2, 1 / 16
 """Of what the pieces leave of the limit; and of the limit, since each chain may be planning a part."""
 _LEAST_PART = 1_000_000
 _MANY_PASSES = 8
+_PASSES_MEASURED = 3
+"""By then a plan has made all that passes need."""
 
 
 class PlanParts:
@@ -60,6 +62,10 @@ class PlanParts:
             kind = WidePlan if self._are_wide[first] else PiecePlan
             plan = kept[0] if kept else kind(self._model, starts - starts[0], tokens)
             yield slice(first, end), plan
-            self._kept[first] = plan, plan.shed()
+            plan.shed()
+            self._kept[first] = (
+                plan,
+                kept[1] if kept and self._passes > _PASSES_MEASURED else plan.bytes_kept(),
+            )
             if sum(size for _, size in list(self._kept.values())) > self._room:
                 self._kept.pop(first, None)

@@ -25,7 +25,7 @@ _WORK_A_TOKEN = 5_000
 class WidePlan(PiecePlan):
     nodes = None
 
-    def shed(self) -> int:
+    def bytes_kept(self) -> int:
         return BYTES_A_WIDE_TOKEN * len(self._tokens)
 
     @cached_property

@@ -121,7 +121,7 @@ class GibbsTeam:
         self.conditionals = chains[0].conditionals
         self.size = len(chains)
         self._sweeps = 0
-        self.price = filler.blocks.price if filler else self.conditionals.completion.price
+        self.price = filler.blocks.price if filler else 1.0
         self._correlations: Floats | None = None
 
     @property

@@ -170,6 +170,8 @@ class _Session:
             return False
         if self.weight > _MOST_NUTS_WEIGHT:
             return False
+        if self.conditionals.completion.filling and not self.conditionals.pieces.are_exact:
+            return False  # NUTS would follow an approximation, and far more slowly
         if self.sampling.draws is not None:
             return convergence.ess < GOOD_ESS and convergence.ess < self.sampling.chains * self.draws / 100
         still_needed = gibbs.cost * (2 * GOOD_ESS / convergence.ess - 1)  # a good R-hat takes twice the size

@@ -10,6 +10,7 @@ import numpy as np
 from dirinet.core.arrays import Floats, log
 from dirinet.core.errors import DirinetError
 from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.gaussian_prior import GaussianPrior
 from dirinet.core.nodes.newton import climbed, laplace
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.learning.samplers.chains import Monitor, pass_work, side_by_side
@@ -173,7 +174,11 @@ def _log_mass(conditionals: Conditionals, point: Floats, completed: Completed) -
     value += gammaln(exponents[live]).sum() - gammaln(totals[totals > 0]).sum()
     for i in conditionals.problem.free_nodes:
         at = point[layout.parameters(i)]
-        value += laplace(layout.nodes[i], completed.statistics[i], at, steps=1).log_volume
+        node = layout.nodes[i]
+        if isinstance(node.prior, GaussianPrior):
+            value += node.prior.log_volume(completed.statistics[i], at)
+        else:
+            value += laplace(node, completed.statistics[i], at, steps=1).log_volume
     value += conditionals.node_log_prior(point)
     return -math.inf if math.isnan(value) else float(value)
 
