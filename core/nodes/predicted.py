@@ -23,6 +23,8 @@ from dirinet.core.quadrature import trapezoid_rule, usual_rule
 
 INTERCEPT_SD, SLOPE_SCALE = 5.0, 2.0
 """Of the default prior, on the predictor's scale: at the parents' centres; and for one spread or state."""
+_FEW_SLOPES = 10
+"""More get a narrower prior, or together they would expect the states to be separated, and be inflated."""
 _STEP = 1e-5
 
 
@@ -85,7 +87,9 @@ class Predicted(KeptCases):
                 f"`priors` of {self.name!r} is for slopes, and cannot set {str(self.labels[last])!r}."
             )
         fixed = getattr(self.node, "slope_sd", None) or (2.5 if named else None)
-        sds = np.r_[INTERCEPT_SD, np.full(self.terms.size - 1, fixed or SLOPE_SCALE)][self.rows]
+        n_slopes = self.terms.size - 1
+        scale = SLOPE_SCALE * np.sqrt(_FEW_SLOPES / np.clip(n_slopes, _FEW_SLOPES, 2 * _FEW_SLOPES))
+        sds = np.r_[INTERCEPT_SD, np.full(n_slopes, fixed or scale)][self.rows]
         default = Normal(
             self.expected * self.is_intercept, np.kron(correlation(self.shape[0]), np.diag(sds**2))
         )
