@@ -16,8 +16,8 @@ from benchmarks.bench_structure import agrum_graph, agrum_learner, distance, pgm
 from benchmarks.harness import DATA, Result, cpu_time, seconds
 
 SIMULATED_CASES = 1_000
-_MOST_FOR_PGMPY_MIXED = 30
-"""Variables. Its score of mixed families fits a regression in pandas for each."""
+_MOST_FOR_PGMPY_MIXED = 10
+"""Variables. Its score of mixed families fits a regression in pandas for each, and takes minutes on 30."""
 
 
 def run() -> Iterator[Result]:

@@ -29,6 +29,7 @@ from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.findings import Findings
 from dirinet.learning.choice import settled, with_nodes_chosen
+from dirinet.learning.structure.convergence import family_counts
 from dirinet.learning.structure.criteria import network_of, table_counts, table_size
 from dirinet.learning.structure.posterior import DrawnGraphs
 from dirinet.learning.structure.problem import GraphProblem
@@ -71,7 +72,7 @@ class GraphDraws:
         self._variables = task.variables.replace(nodes=None, groups=None, covariates=())
         self._fitted: dict[Family, _Drawn] = {}
         self._notes: list[str] = []
-        if len(set(self.graphs)) > MOST_GRAPHS and (task.has_forms or task.variables.numeric):
+        if len(set(self.graphs)) > MOST_GRAPHS and not all(map(task.is_table, family_counts(self.graphs))):
             self.graphs = [self.graphs[at] for at in _thinned(len(self.graphs), MOST_GRAPHS)]
             self._notes.append(f"It is approximate: {MOST_GRAPHS} of the drawn graphs stand for them all.")
 

@@ -14,6 +14,7 @@ from dirinet.core.labels import quote
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
+from dirinet.formats.tables import Reading
 from dirinet.learning.structure.criteria import graph_of
 from dirinet.learning.structure.equivalence import (
     structural_hamming_distance,
@@ -37,6 +38,8 @@ from dirinet.reports.structure import (
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from dirinet._posterior import Posterior
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class EquivalenceClass:
 class LearnedStructure(Result):
     """What `learn_structure` returns. `fit` takes it as a model."""
 
-    def __init__(self, task: GraphProblem, found: Found) -> None:
+    def __init__(self, task: GraphProblem, found: Found, data: Any, reading: Reading) -> None:
+        self._data = data
+        self._reading = reading
         self._task = task
         self._limits = asdict(current_limits())
         self._graph, self._in_time, self._method, self._is_optimal, self._notes = found
@@ -129,6 +134,16 @@ class LearnedStructure(Result):
             raise DirinetError(f"A distance needs the same variables, but only one graph has {listing(odd)}.")
         reordered = Network({name: other.parents(name) for name in names})
         return structural_hamming_distance(self._graph, graph_of(reordered))
+
+    def fit(self, **options: Any) -> "Posterior":
+        """`dirinet.fit` of this graph, on the same data read again. Its intervals take the graph as known."""
+        from dirinet._fit import fit
+
+        return fit(self.network, self._data, **{**self._reading, **options})
+
+    def explore(self, path: PathLike | None = None, **options: Any) -> Any:
+        """`Posterior.explore`, after a `fit`."""
+        return self.fit().explore(path, **options)
 
     def plot(self) -> "Figure":
         """The equivalence class: a link has an arrow only if its direction is settled."""

@@ -12,7 +12,7 @@ from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import issue, notify
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, one_of, positive
-from dirinet.formats.tables import Reading
+from dirinet.formats.tables import Reading, rereadable
 from dirinet.learning.structure.candidates import earlier
 from dirinet.learning.structure.choice import AUTO, ScoreChoice
 from dirinet.learning.structure.network_scores import Scored, score_by_default, score_network
@@ -140,6 +140,7 @@ def learn_structure(
     effort = positive(effort, "effort")
     one_of(method, ("auto", "exact", "orderings"), "method")
     timer = Timer.of(time_limit, method)
+    data = rereadable(data)
     table = read_table(data, choice, variables, ignore, numeric, groups, reading)
     space = allowed_graphs(table.variables, choice, required, forbidden, tiers, max_parents, graph_prior)
     timer.leave_half()
@@ -147,4 +148,4 @@ def learn_structure(
     issue(task.warnings)  # before the long wait
     found = find_graph(task, method, effort, timer, rng)
     issue(note for note in found.notes if note not in task.warnings)
-    return LearnedStructure(task, found)
+    return LearnedStructure(task, found, data, reading)

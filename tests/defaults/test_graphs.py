@@ -94,7 +94,7 @@ def test_groups_keep_links_within_and_between_them():
 
 @pytest.mark.slow
 def test_answers_over_graphs_are_those_of_the_fit_if_the_graph_is_sure(arcs):
-    post = dn.fit(dn.learn_structure(patients()), patients(), seed=0)
+    post = dn.learn_structure(patients()).fit(seed=0)
     for given in ("age=70, bmi=25", "age=35", "bmi>30"):
         ours, theirs = (source.query("ill=1", given) for source in (arcs, post))
         assert abs(ours.mean - theirs.mean) < 0.5 * theirs.sd
@@ -142,6 +142,14 @@ def test_plots_have_every_variable_and_link(arcs):
         (ax,) = result.plot().axes
         assert [text.get_text() for text in ax.texts] == ["age", "bmi", "ill"]
         assert len(ax.patches) == 2
+
+
+def test_a_learned_graph_is_fitted_and_explored_with_its_own_data(tmp_path):
+    counts = pd.DataFrame({"A": list("xxyy"), "B": list("pqpq"), "n": [30, 5, 5, 30]})
+    learned = dn.learn_structure(counts, weights="n", tiers=["A", "B"])
+    assert learned.fit().query("B=p | A=x").predictive == pytest.approx(31 / 37)
+    learned.explore(tmp_path / "page.html", title="Two variables")
+    assert "Two variables" in (tmp_path / "page.html").read_text()
 
 
 def test_the_command_needs_no_flag_on_an_ordinary_table(run, tmp_path):
