@@ -92,7 +92,7 @@ class GraphDraws:
                 forecasts[draws] = values[draws]
                 with_data[..., draws] = weights[draws]
                 continue
-            values[draws] = question.values(theta, partial(points.take, question.cells, axis=0))[0]
+            values[draws] = question.values(theta, points[question.cells].copy)[0]
             with_data[..., draws] = parts = _at_means(question, tables, draws)
             weights[draws] = parts[0, 1]
             with np.errstate(invalid="ignore"):

@@ -118,7 +118,7 @@ def _without_arcs(model: Network, ignore: list[Any], numeric: list[Any]) -> Netw
 
 def _doubtful_columns(network: Network, cases: Cases, reading: Reading) -> list[str]:
     """Notes on categories that look like frequencies or IDs of groups. One like a case's ID is an error."""
-    notes = []
+    notes: list[str] = []
     unique = {}
     options = checked_options(reading)
     for name, states in network.declared_states.items():

@@ -173,7 +173,8 @@ class Logistics(Regressions):
         """The log evidence, the columns, and their coefficients at the mode."""
         if (child, parents) not in self._fits:
             lines = self.terms(child)[1]
-            used, start = np.zeros(1, np.int64), self._start(child)
+            used: Ints = np.zeros(1, np.int64)
+            start = self._start(child)
             rest = list(parents)
             for at, parent in enumerate(parents):
                 if known := self._fits.get((child, parents[:at] + parents[at + 1 :])):

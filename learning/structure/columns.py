@@ -79,7 +79,7 @@ class Columns:
     def __init__(self, values: Sequence[np.ndarray], n_states: Ints, weights: Floats) -> None:
         """`values` has each variable's codes, or its numbers on a standard scale."""
         is_number = [own.dtype.kind == "f" for own in values]
-        most = n_states.sum() + len(_BENDS) * sum(is_number)
+        most = int(n_states.sum()) + len(_BENDS) * sum(is_number)
         what = f"Regressions on {most:,} columns"
         enforce("memory_bytes", 48 * most * (len(weights) + most), what, "Use fewer cases, or score='bdeu'.")
         parts = [

@@ -182,6 +182,6 @@ def _shrunk(beta: Floats, information: Floats, lines: int, observed: float) -> F
     for first in range(lines, len(beta), lines):
         own = slice(first, first + lines)
         precision = np.linalg.inv(covariance[own, own])
-        size = np.sqrt(max(beta[own] @ precision @ beta[own] - (lines - 1), 0))
+        size = np.sqrt(np.maximum(beta[own] @ precision @ beta[own] - (lines - 1), 0))
         ridge[own, own] = (1 / np.interp(size, [_DOUBTFUL, _SURE], [least, 1]) - 1) * precision
     return np.linalg.solve(information + ridge, information @ beta)

@@ -14,7 +14,7 @@ variable that is constant within groups has none, and counts once for each.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -142,7 +142,7 @@ class AutoScorer:
         return bool(self._groups or self._variables.numeric or "_logistics" in vars(self))
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
-        return np.max(list(self.by_form(child, parent_sets).values()), axis=0)
+        return reduce(np.maximum, self.by_form(child, parent_sets).values())
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         lines = extended(parents, extras)
@@ -189,9 +189,9 @@ class AutoScorer:
         if not self._is_number[child]:
             is_table, is_regression = self._may_be(child, parent_sets)
             first[is_table] = self._tables.families(child, parent_sets[is_table])
-            for at in np.flatnonzero(is_regression):
-                parents = tuple(sorted(u for u in parent_sets[at].tolist() if u >= 0))
-                second[at] = self._logistics.family(child, parents)
+            for line in np.flatnonzero(is_regression):
+                parents = tuple(sorted(u for u in parent_sets[line].tolist() if u >= 0))
+                second[line] = self._logistics.family(child, parents)
             return {TABLE: first, LOGISTIC: second}
         scores = {RANKS: self._gaussians[RANKS].families(child, parent_sets)}
         if self._ranks[child].tied <= _MOST_TIED:
@@ -221,11 +221,11 @@ class AutoScorer:
     @cached_property
     def _values(self) -> dict[int, Floats]:
         """By number, standardised."""
-        scales = self._variables.scales
-        lines = zip(self._variables.numeric, np.atleast_2d(self._cases.numbers), strict=False)
+        variables = self._variables
+        scales = {variables._position(name): variables.scales[name] for name in variables.numeric}
         return {
-            self._variables._position(name): (line - scales[name][0]) / scales[name][1]
-            for name, line in lines
+            v: (self._cases.values(variables._graph, v) - centre) / spread
+            for v, (centre, spread) in scales.items()
         }
 
     @cached_property
