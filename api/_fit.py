@@ -49,7 +49,7 @@ def fit(
         PyTensor density, and "pymc" by `pm.sample` on the model that `to_pymc` returns, which is compiled
         first.
     draws, chains
-        Draws in each chain, and chains. By default there are 1,000, and a sampler goes on until its
+        Draws in each chain, and chains. By default there are about 1,000, and a sampler goes on until its
         diagnostics are good. An exact posterior makes as many independent draws for its answers.
     tune, target_accept, cores
         For samplers: warm-up steps, the acceptance rate that NUTS aims at, and the cores to use.

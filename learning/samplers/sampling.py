@@ -192,17 +192,28 @@ class _Session:
         return run
 
     def _tune(self, method: str) -> int:
-        return TUNE[method] if self.sampling.tune is None else self.sampling.tune
+        return (
+            TUNE[method] // _saving(self.conditionals.problem)
+            if self.sampling.tune is None
+            else self.sampling.tune
+        )
 
     def _generators(self, stream: int) -> list[np.random.Generator]:
         return [np.random.default_rng([self.entropy, stream, chain]) for chain in range(self.sampling.chains)]
+
+
+def _saving(problem: Problem) -> int:
+    """Only NUTS takes fractional weights, and with nodes each of its gradients costs as much as a sweep of
+    Gibbs. Its draws are nearly independent, so it makes half as many."""
+    pieces = problem.data.pieces
+    return 2 if not pieces.has_whole_weights and pieces.read_nodes else 1
 
 
 def _stored_draws(problem: Problem, sampling: Sampling) -> int:
     """Draws to keep of each chain. Unless they are asked for, a quarter of the memory limit holds them."""
     n_cells = len(problem.unknowns)
     one_each = 8 * n_cells * sampling.chains
-    usual = max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains)
+    usual = max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains) // _saving(problem)
     draws = sampling.draws or int(
         np.clip(current_limits().memory_bytes // (4 * one_each), _FEWEST_DRAWS, usual)
     )
