@@ -68,8 +68,9 @@ def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source 
             "An effect is averaged over the sample's own cases, and this posterior does not hold them. Give "
             f"them as `data` (--data). {fitted.lack_of_cases}".strip()
         )
-    if data is not None and _is_study(data, study, contrast):
-        study, data = study or data, None
+    if data is not None and _is_study(data, study, contrast, fitted.cases is not None):
+        study = data if fitted.cases is None else study
+        data = None
     for source in filter(None, (study, data)):
         _refuse_gaps_filled_blindly(fitted, contrast, source.cases)
     if fitted.model.groups:
@@ -84,7 +85,8 @@ def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source 
     overlap = overlap_of(sample, weighting)
     warnings = [*_unidentified(contrast, unseen), *overlap.warnings, *_few_cases(sample)]
     if obstacle == _NO_OUTCOMES and not overlap.warnings:
-        warnings.append(f"It rests on the model of the outcome alone, since {obstacle}.")
+        remedy = " Give the fitted cases as `data` (--data)." if fitted.cases is None else ""
+        warnings.append(f"It rests on the model of the outcome alone, since {obstacle}.{remedy}")
     plain = Analysis(
         fitted,
         contrast,
@@ -109,10 +111,11 @@ def analysis_of(fitted: Fitted, ask: Callable[[Fitted], Contrast], data: Source 
     return _with_terms(plain, ask, obstacle)
 
 
-def _is_study(data: Source, study: Source | None, contrast: Contrast) -> bool:
+def _is_study(data: Source, study: Source | None, contrast: Contrast, is_at_hand: bool) -> bool:
     """Whether these are the fitted cases again, or can stand in for those that are not at hand."""
-    if study is None:
-        return bool((data.cases.codes[[contrast.treatment, *contrast.outcome.variables]] != GAP).all(0).any())
+    shown = [contrast.treatment, *contrast.outcome.variables]
+    if study is None or (study.cases.codes[shown] == GAP).any(axis=0).all():
+        return not (is_at_hand or (data.cases.codes[shown] == GAP).any(axis=0).all())
     return len(data.cases) == len(study.cases) and all(
         np.array_equal(getattr(data.cases, part), getattr(study.cases, part), equal_nan=True)
         for part in ("codes", "frequencies", *(() if data.cases.numbers is None else ["numbers"]))
@@ -140,6 +143,8 @@ def _obstacle(sample: Sample, weighting: Weighting | None) -> str:
         return "the treatment is given at several steps"
     if sample.has_hidden:
         return "a confounder is hidden"
+    if contrast.treatment not in sample.others:
+        return "the treatment is hidden"
     if weighting is None or not weighting.arm_weights().any(axis=1).all():
         return _NO_OUTCOMES
     if min(map(sample.effective_units, 1.0 * (weighting.arm_weights() > 0) * sample.individuals)) < 1 + 1e-9:
@@ -228,6 +233,11 @@ def _account(sample: Sample) -> list[str]:
     ]
     if isinstance(network := contrast.network, Unrolled) and len(contrast.treatments) > 1:
         account.append(f"The treatment is kept up from step {network.first_treated}.")
+    if (
+        unsure := (sample.first.cases.codes[contrast.among.variables] == GAP).any(axis=0)
+        @ sample.cases.frequencies
+    ):
+        account.append(f"It leaves out {counted(round(unsure, 1), 'case')} with a gap in {contrast.among}.")
     if len(sample.completions) > 1:
         cases = counted(round(float(sample.cases.frequencies @ sample.is_filled), 1), "case")
         account.append(

@@ -89,11 +89,12 @@ class Sample:
         everything = [v for v in range(len(contrast.network.variables)) if v not in unseen]
         self.others = [v for v in everything if v not in outcome]
         """Whether the outcome is missing may depend on any of these."""
-        named = [v for v in (*self.covariates, *contrast.among.variables) if v not in unseen]
+        named = [*self.covariates, *contrast.among.variables]
         parts = []
         if study is not None:
             lacks_outcomes = np.ptp(1 * (study.cases.codes[outcome] == GAP).any(axis=0)) > 0
-            parts.append(self._rows(study, self.others if lacks_outcomes else [*named, *contrast.treatments]))
+            more = self.others if lacks_outcomes else []
+            parts.append(self._rows(study, [*named, *contrast.treatments, *more]))
         if target is not None:
             parts.append(self._rows(target, named))
         self.cases = concatenate([part.cases for part in parts])
@@ -112,7 +113,8 @@ class Sample:
         self.points = {} if self.has_hidden else contrast.subgroup.numbers
         """The numbers that the subgroup holds at one value."""
         self.is_filled = np.concatenate([part.has_gaps for part in parts]) & (not self.has_hidden)
-        self.completions = list(map(self._completion, self._completed(solution)))
+        aligned = solution.drawn_for(contrast.names([*contrast.treatments, *contrast.among.variables]))
+        self.completions = list(map(self._completion, self._completed(aligned)))
         if not all(own.in_population.any() for own in self.completions):
             raise DirinetError(
                 f"No case shows {contrast.among}, so there is nobody to average over. Name a wider group."

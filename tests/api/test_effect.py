@@ -139,6 +139,27 @@ def test_a_hidden_confounder_is_a_warning_unless_the_front_door_is_open():
     assert "The data cannot identify it" in repr(effect)
 
 
+@pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
+def test_a_hidden_class_can_be_the_treatment():
+    rng = np.random.default_rng(0)
+    ill = rng.random(400) < 0.3
+    data = pd.DataFrame({name: 1 * (rng.random(400) < 0.1 + 0.8 * ill) for name in "abcy"})
+    model = dn.Network("k -> a, k -> b, k -> c, k -> y", {"k": 2}, hidden="k")
+    post = dn.fit(model, data, seed=1, draws=200)
+    effect = post.effect("y=1", "k=2,1")
+    assert "since the treatment is hidden" in " ".join(effect.notes)
+    assert effect.treated.draws == pytest.approx(post.query("y=1 | k=2").draws)
+
+
+def test_counts_without_the_outcome_ask_for_the_cases(tmp_path):
+    post = dn.fit("c -> t, t -> m, m -> y, c -> y", study(), prior=dn.Uniform(), seed=1, draws=100)
+    post.save(tmp_path / "p.nc")
+    loaded = dn.load(tmp_path / "p.nc")
+    with pytest.warns(dn.DirinetWarning, match="Give the fitted cases as `data`"):
+        assert loaded.effect("y=1", ARMS).method == "g-formula"
+    assert loaded.effect("y=1", ARMS, data=study()).table().equals(post.effect("y=1", ARMS).table())
+
+
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 @pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
