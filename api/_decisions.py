@@ -19,6 +19,7 @@ from dirinet.questions.answers import Expression
 from dirinet.questions.diagnosis.decisions import chances_of_being_best, expected_regrets
 from dirinet.questions.draws import Draws, Spread
 from dirinet.questions.groups import about_group
+from dirinet.questions.time.unrolled import network_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,8 +84,6 @@ class PosteriorDiagnosis(Diagnosis):
     def _at(self, step: int | None) -> "PosteriorDiagnosis":
         if step is None and isinstance(self._fitted.model, Network):
             return self
-        from dirinet._sequences.steps import AtStep
-
         return AtStep(self._fitted, step)
 
     def _option(self, name: object, option: Any) -> Answer:
@@ -117,3 +116,27 @@ class PosteriorDiagnosis(Diagnosis):
         return (
             f"Learned from {counted(self._fitted.summary.cases, 'case')}. Prior: {self._fitted.prior_name}."
         )
+
+
+class AtStep(PosteriorDiagnosis):
+    """Questions about one step of a model over time.
+
+    A group's effect lasts through the steps, so with groups this averages over the fitted ones.
+    """
+
+    def __init__(self, fitted: Fitted, step: int | None) -> None:
+        super().__init__(fitted.whole)
+        self._network = network_at(self._fitted.model, step)
+        self._when = f" at step {step}" + (", over the fitted groups" if fitted.model.groups else "")
+
+    @property
+    def _draws(self) -> Draws:
+        return Draws(self._network, self._fitted.solution)
+
+    def _about_group(
+        self, given: object, do: object, question: object = None
+    ) -> tuple["AtStep", object, object]:
+        return self, given, do
+
+    def _answer_to(self, label: str, expression: Expression) -> Answer:
+        return super()._answer_to(label + self._when, expression)

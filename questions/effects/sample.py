@@ -34,6 +34,12 @@ _MANY_ROWS = 5_000
 RUN = 256
 """Rows that are worked on at once."""
 
+type Bootstrap = Callable[[Ints], Floats]
+
+
+def runs_of(rows: Ints) -> list[Ints]:
+    return np.split(rows, np.flatnonzero(np.diff(rows // RUN)) + 1)
+
 
 class Grouping(NamedTuple):
     axis: Axis
@@ -138,9 +144,9 @@ class Sample:
         """Each as (1, rows, 1)."""
         return [cases.values(self.contrast.network._graph, v)[None, rows, None] for v in variables]
 
-    def bootstrap(self, seed: Sequence[int], n: int) -> Callable[[Ints], Floats]:
+    def bootstrap(self, seed: Sequence[int], n: int) -> Bootstrap:
         """`n` draws of the Bayesian bootstrap's weights (rows, draws), for rows that lie in one `RUN`."""
-        seed = [*seed, np.count_nonzero(~self.is_target)]
+        seed = [*seed, int((~self.is_target).sum())]
         of_groups = np.random.default_rng(seed).standard_exponential((self.n_groups, n))
 
         def weights(rows: Ints) -> Floats:

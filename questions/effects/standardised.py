@@ -9,7 +9,6 @@ them. The same pass over the cases gathers what the `Correction` needs.
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,7 +21,7 @@ from dirinet.core.text import counted
 from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.posterior.solution import Solution
 from dirinet.questions.effects.correction import Correction, Sums
-from dirinet.questions.effects.sample import RUN, Completion, Sample
+from dirinet.questions.effects.sample import RUN, Bootstrap, Completion, Sample, runs_of
 from dirinet.questions.effects.twin import Twin
 from dirinet.questions.mixed.expectations import places_of, points_from
 from dirinet.questions.mixed.forward import Forward, stratified
@@ -106,11 +105,14 @@ class Averages:
         arms: list[int],
         stream: int,
         draws: Ints | None = None,
-        bootstrap: Callable[[Ints], Floats] | None = None,
+        bootstrap: Bootstrap | None = None,
     ) -> Floats:
         sample = self.sample
         points = points_from(sample.contrast.network, self.cells, theta)
         found = np.zeros((2, 2, len(Sums._fields), theta.shape[1]))
+        weighting = self.correction.weighting if self.correction else None
+        if weighting and bootstrap and draws is not None:
+            weighting = weighting.drawn(draws, bootstrap)
         for rows in self._runs(completion):
             weights = [sample.cases.frequencies[rows, None]]
             weights += [bootstrap(rows)] if bootstrap else []
@@ -119,13 +121,11 @@ class Averages:
                 expected, mass = self._expected(completion, rows, arm, points, stream, sample.points)
                 for sums, own in zip(found[:, arm], in_population, strict=False):
                     sums[:3] += _totals(own, expected, mass, 1.0)
-                if not (
-                    self.correction and len(at := np.flatnonzero(self._in_arms(completion, [arm], rows)))
-                ):
+                if not (weighting and len(at := np.flatnonzero(self._in_arms(completion, [arm], rows)))):
                     continue
                 if sample.points:
                     expected, mass = self._expected(completion, rows, arm, points, stream, {})
-                inverse = self.correction.weighting.weights(completion, rows[at], draws)
+                inverse = weighting.weights(completion, rows[at])
                 terms = expected[at], mass[at], sample.outcomes[rows[at], None], 1.0
                 for sums, own in zip(found[:, arm], weights, strict=False):
                     sums[3:] += _totals(own[at] * inverse, *terms)
@@ -139,7 +139,7 @@ class Averages:
         """The rows that count, in each `RUN`."""
         counts = completion.in_population > 0
         rows = np.flatnonzero(counts | self._in_arms(completion, [0, 1]) if self.correction else counts)
-        return np.split(rows, np.flatnonzero(np.diff(rows // RUN)) + 1)
+        return runs_of(rows)
 
     def _expected(
         self, completion: Completion, rows: Ints, arm: int, points: Floats, stream: int, at: dict[int, float]

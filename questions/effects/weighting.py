@@ -4,11 +4,16 @@
 
 Each chance is a logistic regression with the curves and interactions that the cases support, drawn from
 Laplace's approximation. Each is divided by its overall share, so that a weight is about 1.
+
+For the whole study, draws that are apart from the bootstrap err on the wide side. For the treated or a target
+they can err either way, so there each regression follows the bootstrap, by one step of Newton's method.
 """
 
+import copy
 import math
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +26,11 @@ from dirinet.core.states import States
 from dirinet.core.text import counted
 from dirinet.learning.choice import MOST_CASES, with_terms
 from dirinet.questions.effects.contrast import MOST_LEVELS
-from dirinet.questions.effects.sample import Completion, Grouping, Sample
+from dirinet.questions.effects.sample import Bootstrap, Completion, Grouping, Sample, runs_of
 
 HEAVIEST = 100
 """No weight is more than this."""
+_STEP = 1e-4
 
 
 class Chances:
@@ -65,15 +71,39 @@ class Chances:
         self.node: Any = node.bind("label", [*axes, *group_axes, child])
         statistics = self.node.statistics(self.node.design(values), weights[None])
         normal = laplace(self.node, statistics, self.node.prior.centre)
-        self._centre = normal.centre[:, None]
-        self._draws = normal.parameters(rng.standard_normal((n_draws, self.node.size)))[0].T
+        self._normal = normal
+        self._parameters = normal.centre[:, None]
+        self._apart = rng.standard_normal((n_draws, self.node.size))
+        self._rows = rows
+        self._codes = codes
 
-    def log_ratios(self, completion: Completion, rows: Ints, draws: Ints | None = None) -> Floats:
-        """(labels, rows, draws) log P(label | x) / P(label), at the mode or at some draws."""
-        parameters = self._centre if draws is None else self._draws[:, draws % self._draws.shape[1]]
-        logs = self.node.log_probabilities(parameters, self.node.columns(self._values(completion, rows)))[
-            :, 0
-        ]
+    def drawn(self, draws: Ints, bootstrap: Bootstrap | None) -> "Chances":
+        """At some draws, in place of the mode."""
+        z = self._apart[draws % len(self._apart)]
+        if bootstrap:
+            frequencies = self._sample.cases.frequencies[:, None]
+            z = sum((bootstrap(rows) - frequencies[rows]).T @ scores for rows, scores in self._scores)
+        other = copy.copy(self)
+        other._parameters = self._normal.parameters(z)[0].T
+        return other
+
+    @cached_property
+    def _scores(self) -> list[tuple[Ints, Floats]]:
+        """For each run of rows: the slopes of their log-likelihoods in the normal's coordinates."""
+        points = self._normal.parameters(_STEP * np.eye(1 + self.node.size, self.node.size, -1))[0].T
+        found = []
+        for rows in runs_of(self._rows):
+            columns = self.node.columns(self._values(self._sample.first, rows))
+            logs = self.node.log_probabilities(points, columns)[:, 0]
+            logs = np.broadcast_to(logs, (len(logs), len(rows), logs.shape[2]))
+            own = logs[self._codes[np.searchsorted(self._rows, rows)], np.arange(len(rows))]
+            found.append((rows, (own[:, 1:] - own[:, :1]) / _STEP))
+        return found
+
+    def log_ratios(self, completion: Completion, rows: Ints) -> Floats:
+        """(labels, rows, draws) log P(label | x) / P(label)."""
+        columns = self.node.columns(self._values(completion, rows))
+        logs = self.node.log_probabilities(self._parameters, columns)[:, 0]
         return np.broadcast_to(logs - self._log_shares[:, None, None], (len(logs), len(rows), logs.shape[2]))
 
     def _values(self, completion: Completion, rows: Ints) -> list[np.ndarray]:
@@ -113,6 +143,13 @@ class Weighting(NamedTuple):
             seen = Chances(sample, 1 * is_seen, in_arms, shown, rng, n_draws)
         return Weighting(sample, treatment, target, seen)
 
+    def drawn(self, draws: Ints, bootstrap: Bootstrap) -> "Weighting":
+        """At some draws, in place of the mode. Groups' effects cannot follow a bootstrap of whole groups."""
+        is_part = self.target or self.sample.contrast.population != "all"
+        treatment = self.treatment.drawn(draws, bootstrap if is_part and not self.treatment.groups else None)
+        target = self.target and self.target.drawn(draws, bootstrap)
+        return Weighting(self.sample, treatment, target, self.seen and self.seen.drawn(draws, None))
+
     @property
     def account(self) -> str:
         models = {
@@ -140,20 +177,20 @@ class Weighting(NamedTuple):
             "doubly robust: it holds if either those weights or the model of the outcome is right."
         ) + held
 
-    def log_weights(self, completion: Completion, rows: Ints, draws: Ints | None = None) -> Floats:
+    def log_weights(self, completion: Completion, rows: Ints) -> Floats:
         """(rows, draws) for rows of the study that are in an arm, before any is held to `HEAVIEST`."""
-        by_label = self.treatment.log_ratios(completion, rows, draws)
+        by_label = self.treatment.log_ratios(completion, rows)
         logs = -by_label[completion.arms[rows], np.arange(len(rows))]
         population = self.sample.contrast.population
         if self.target:
-            source, target = self.target.log_ratios(completion, rows, draws)
+            source, target = self.target.log_ratios(completion, rows)
             logs += target - source
         elif population != "all":
             logs += by_label[int(population == "control")]
-        return logs - self.seen.log_ratios(completion, rows, draws)[1] if self.seen else logs
+        return logs - self.seen.log_ratios(completion, rows)[1] if self.seen else logs
 
-    def weights(self, completion: Completion, rows: Ints, draws: Ints | None = None) -> Floats:
-        logs = np.minimum(self.log_weights(completion, rows, draws), math.log(HEAVIEST))
+    def weights(self, completion: Completion, rows: Ints) -> Floats:
+        logs = np.minimum(self.log_weights(completion, rows), math.log(HEAVIEST))
         return np.exp(logs) * completion.in_study[rows, None]
 
     def arm_weights(self) -> Floats:

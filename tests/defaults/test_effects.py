@@ -54,8 +54,9 @@ def test_the_correction_gives_the_stratified_estimate(kind):
     estimate, error = stratified(population if kind == "subgroup" else data, population, weights)
     assert effect.method == "doubly robust"
     assert effect.difference.mean == pytest.approx(estimate, abs=0.25 * error)
-    # The weights are drawn apart from the bootstrap, which errs on the wide side where the model is wrong.
-    assert 0.95 * error < effect.difference.sd < 1.3 * error
+    # Weights that are drawn apart from the bootstrap err on the wide side where the model is wrong.
+    widest = 1.1 if kind in ("treated", "control", "target") else 1.3
+    assert 0.9 * error < effect.difference.sd < widest * error
     assert abs(effect.uncorrected.difference.mean - estimate) > error
     assert effect.balance["before"].abs().max() > 0.5 > 0.1 > effect.balance["after"].abs().max()
 
