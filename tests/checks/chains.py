@@ -41,7 +41,9 @@ def lopsided_cases(n, seed=0):
 
 
 def exact(model, data, prior=None, seed=0, **reading):
-    return exact_posterior(prepare_any(model, data, prior, **reading).problem, np.random.default_rng(seed))
+    return exact_posterior(
+        prepare_any(model, data, prior, pools=False, **reading).problem, np.random.default_rng(seed)
+    )
 
 
 def independent(solution, rng, n):

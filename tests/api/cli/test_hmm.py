@@ -62,7 +62,7 @@ def test_a_posterior_is_saved_applied_and_updated(run):
     assert "with its 95% interval" in Path("r.html").read_text()
     assert json.loads(run("update", "p.nc", "v.csv", "--json")[1])["data"]["sequences"] == 4
     status, _, err = run("query", "p.nc", "state=S")
-    assert (status, "the posterior is of an HMM" in err) == (2, True)
+    assert (status, "say which step" in err) == (2, True)
 
 
 def test_check(run):
@@ -108,7 +108,7 @@ def test_a_stored_posterior_still_answers_and_updates():
 
 @pytest.mark.parametrize(
     "arguments",
-    ["query h.nc y=u", "predict h.nc v.csv y", "impute h.nc v.csv", "convert h.nc x.bif"],
+    ["predict h.nc v.csv y", "impute h.nc v.csv", "convert h.nc x.bif"],
 )
 def test_commands_for_networks_refuse_its_posterior(run, arguments):
     assert run(*FIT, "-o", "h.nc")[0] == 0
