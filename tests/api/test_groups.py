@@ -274,6 +274,7 @@ def test_leaving_out_a_group_agrees_with_fitting_without_it():
 # Checks
 
 
+@pytest.mark.slow
 def test_the_checks_of_fit_allow_for_groups_and_still_find_faults():
     rng = np.random.default_rng(0)
     clinic = np.arange(40).repeat(15)
