@@ -42,7 +42,7 @@ class Pools:
 
         What depends on the labels of `unlabelled` variables is left out, since those are interchangeable.
         """
-        named = {}
+        named = dict[str, Floats]()
         for pool, states in self.split(shared):
             flat = states.reshape(pool.size, -1)
             values = np.vstack([np.exp(flat[0]), np.exp(pool.log_means(flat)), flat[pool.shape[-1] :]])

@@ -203,7 +203,7 @@ def opening(parts: Sequence[Part], title: str = "Answer") -> Section:
         else:
             shown.append(part)
     folded = [Panel("Remedies, for the analyst", list(dict.fromkeys(remedies)), is_open=False)]
-    return Section(title, "", shown + folded * bool(remedies))
+    return Section(title, "", [*shown, *folded * bool(remedies)])
 
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:

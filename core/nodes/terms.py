@@ -99,7 +99,9 @@ class Terms:
 
     def columns(self, values: FamilyValues) -> Floats:
         """(size, settings, cases, draws), with length 1 on any axis along which the values do not vary."""
-        values = [self.logged[at].logs(own) if at in self.logged else own for at, own in enumerate(values)]
+        values = list[np.ndarray](values)
+        for at, axis in self.logged.items():
+            values[at] = axis.logs(values[at])
         factors = {
             (at, level): self._contrasts[at][:, level - 1][values[at]]
             if self.axes[at].states

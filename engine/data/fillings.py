@@ -13,9 +13,9 @@ from dirinet.core.nodes.base import Statistics
 from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.nodes.gaussian_sums import weighted_products
 from dirinet.core.nodes.regression import Design
-from dirinet.engine.data.forms import NORMAL, Forms, records
 from dirinet.engine.data.tokens import gaps_in, is_gap, members_of, uses_in
 from dirinet.engine.fast.walk import leap, refresh, walk
+from dirinet.engine.forms import NORMAL, Forms, records
 
 
 class _Reader(NamedTuple):

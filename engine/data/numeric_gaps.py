@@ -214,7 +214,8 @@ class NumericGaps:
             residuals = np.ascontiguousarray(node.residual(parameters, link.probes))
             logs = np.ascontiguousarray(node.log_density(parameters, link.at_zero)[0])
             _add_squares(forms, log_values, link.unit, link.probed, residuals, logs)
-        return log_values, *_normals(forms, log_values)
+        mean, root = _normals(forms, log_values)
+        return log_values, mean, root
 
     def _over_one_sum(self, link: _Links, points: Floats, mean: Floats, root: Floats, rule: Rule) -> Floats:
         """(links, draws) the log of their mean density, where u has this mean and root."""

@@ -23,11 +23,11 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.quadrature import usual_rule
-from dirinet.engine.data.forms import Forms
 from dirinet.engine.data.numeric_gaps import Rule
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.data.plan_parts import PlanParts
 from dirinet.engine.data.tokens import Uses, cells_read, is_gap, members_of
+from dirinet.engine.forms import Forms
 from dirinet.engine.sweep import EXPECTED
 
 _MOST_SETTINGS = 4096

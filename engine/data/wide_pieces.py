@@ -71,7 +71,7 @@ class WidePlan(PiecePlan):
         values = logs.max(axis=1) + np.log(shares.mean(axis=1))
         shares /= shares.sum(axis=1, keepdims=True)
         mass = weights[:, None] * shares if seed == EXPECTED else rng.multinomial(weights.astype(int), shares)
-        return filling, np.where(values > -1e299, values, -np.inf), 1.0 * mass
+        return filling, np.where(values > -1e299, values, -np.inf), mass.astype(float)
 
     def completed(self, point: Floats, seed: int, weights: Floats, counts_only: bool) -> Completed:
         filling, values, mass = self._weighed(point, seed, weights)

@@ -1,4 +1,4 @@
-"""Kernels that give gaps values, and change them one at a time. `data/forms.py` has the notation.
+"""Kernels that give gaps values, and change them one at a time. `engine/forms.py` has the notation.
 
 A change touches only the uses that read the gap, and in those only its own columns. So a pass is linear in
 the gaps, however many a family has. Every move keeps P(gaps | the rest of their case, θ) exactly:
@@ -22,7 +22,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.kernels import inner_kernel, kernel
-from dirinet.engine.data.forms import (
+from dirinet.engine.forms import (
     BY_STATE,
     LOGISTIC,
     NEGATIVE_BINOMIAL,

@@ -110,7 +110,7 @@ def _packed(
         [pool.contrasts for pool in pools],
         [np.array([fit.basis, np.linalg.inv(fit.basis)]) for fit in fits],
     ]
-    return _Packed(
+    return _Packed(  # type: ignore[misc]
         np.column_stack([starts_of([own.size for own in part]) for part in parts]),
         *(np.concatenate([own.ravel() for own in part]) for part in parts),
         path=np.concatenate([np.insert([fit.shifts, fit.widths], 0, 0, axis=2) for fit in fits], axis=2),

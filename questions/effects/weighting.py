@@ -79,7 +79,7 @@ class Chances:
 
     def drawn(self, draws: Ints, bootstrap: Bootstrap | None) -> "Chances":
         """At some draws, in place of the mode."""
-        z = self._apart[draws % len(self._apart)]
+        z: Any = self._apart[draws % len(self._apart)]
         if bootstrap:
             frequencies = self._sample.cases.frequencies[:, None]
             z = sum((bootstrap(rows) - frequencies[rows]).T @ scores for rows, scores in self._scores)

@@ -29,7 +29,7 @@ from dirinet.core.nodes.terms import Terms, contrasts
 
 TABLE, NORMAL, LOGISTIC, ORDINAL, NOISY_OR, POISSON, NEGATIVE_BINOMIAL = range(7)
 BY_STATE, POWER, POWER_OF_LOG, SPLINE = range(4)
-_RESPONSES = {
+_RESPONSES: dict[type, int] = {
     GaussianDistribution: NORMAL,
     NormalResponse: NORMAL,
     LogisticDistribution: LOGISTIC,
@@ -161,7 +161,7 @@ class Forms:
             is_index = strides[at] > 0 or any(entry.index_row == 1 + at for entry in entries)
             self._members.append(Member(1 + at, strides[at], *self._added(changed), is_index, is_linear))
         own = start + (node.n_linear if isinstance(node, Predicted) else node.terms.size if node.terms else 0)
-        response = NEGATIVE_BINOMIAL if response == POISSON and getattr(node, "own", ()) else response
+        response = NEGATIVE_BINOMIAL if isinstance(node, CountDistribution) and node.own else response
         lines = n_states - 1 if response in (LOGISTIC, NOISY_OR) else 1
         scale = node.outcome.scale if response == NORMAL else Scale()
         rest = (first_row + len(columns), lines, node.node.in_logs, *scale)
