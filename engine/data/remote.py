@@ -139,7 +139,8 @@ class Remote(Withheld):
 
     @cached_property
     def tallies(self) -> list[Floats]:
-        return list(map(sum, zip(*self._answers(operator.attrgetter("tallies")), strict=True)))
+        each = self._answers(operator.attrgetter("tallies"))
+        return [np.sum(own, axis=0) for own in zip(*each, strict=True)]
 
     @property
     def compiled(self) -> None:
