@@ -84,6 +84,7 @@ class Model:
         groups: Any = None,
     ) -> None:
         self._variables = tuple(variables)
+        self._named_groups = None if groups is None else checked_names(groups, "groups")
         self._family = {family.name: family for family in families}
         self._index = {name: i for i, name in enumerate(self._variables)}
         declared = {name: checked_states(name, given) for name, given in self._by_name(states, "states")}
@@ -95,7 +96,6 @@ class Model:
         tied_families = ([self._family[name] for name in group] for group in self._tied)
         self._alike = alike_variables(tied_families, (*self._hidden, *self._variables))
         self._states = shared_states(declared, self._alike) if self._tied else declared
-        self._named_groups = None if groups is None else checked_names(groups, "groups")
         self._nodes, self._unnamed = self._resolved_nodes(nodes, self._in_order(numeric))
         self._numeric = self._in_order(
             self._family[f].child.variable for f, n in self._nodes.items() if n.is_numeric

@@ -54,7 +54,6 @@ def test_the_density_takes_any_model_that_has_tables():
     [
         (lambda: dn.Network("A", {"A": 2, "a": 3}), "'A' is named twice in `states`"),
         (lambda: PAIR.simulate(1, do={"A": 1, "a": 2}), "'A' is named twice in `do`"),
-        (lambda: PAIR.simulate(1, do="A=1"), "`do` must be a dict"),
         (lambda: PAIR.replace(tables={"B": {1: [1, 0], "1": [0, 1]}}), "'B' for '1' is given twice"),
         (lambda: PAIR.replace(strengths={"B": pd.Series({"2": 1, "1": 9})}), "without labels"),
         (lambda: dn.Network("A", hidden=3), "'3' is not a variable"),

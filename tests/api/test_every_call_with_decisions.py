@@ -54,6 +54,7 @@ def fitted():
         "data": data,
         "gappy": data.head(8).assign(A=None),
         "post": post,
+        "uniform": dn.fit(model, data, prior=dn.Uniform()),
         "event": "Y=yes",
         "values": {"no": 0, "yes": 1},
         "answer": post.query("Y=yes | A=yes"),
