@@ -213,7 +213,7 @@ def test_each_block_gets_the_best_reference_within_the_limits():
 
 
 def test_shared_parameters_of_a_hierarchical_prior_are_compared():
-    result = check(LOPSIDED, lopsided_cases(60), prior=dn.Hierarchical(), seed=1)
+    result = check(LOPSIDED, lopsided_cases(60), prior=dn.Hierarchical(), draws=3000, seed=1)
     assert result.verdict == "agree"
     assert result.table.loc[("nuts", "strength of C"), "reference"] == "gibbs"
 
