@@ -35,6 +35,7 @@ SAMPLING_AGAIN = {"check", "calibrate", "sensitivity", "compare"}
 NOT_ABOUT_A_NETWORK = {
     *("example", "limits", "arc_probabilities", "learn_structure", "from_pgmpy", "from_pyagrum"),
     *("filter", "smooth", "viterbi", "forecast", "stationary"),
+    "group_effects",
 }
 
 
