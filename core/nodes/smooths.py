@@ -11,6 +11,8 @@ from dirinet.core.arrays import Floats
 from dirinet.core.nodes.base import Scale
 
 KNOTS = 20
+_TAIL = 0.01
+"""Knots are stored and sent, and the least and the greatest number are each one person's."""
 _TYPICAL_SIZE = 3.0
 """The root mean square of the bends on the predictor's scale, where their scale is 1."""
 
@@ -20,7 +22,7 @@ def knots_for(numbers: Floats, scale: Scale) -> list[float]:
     distinct = np.unique(numbers)
     if len(distinct) < 3:
         return (scale.centre + scale.spread * np.linspace(-2.5, 2.5, KNOTS)).tolist()
-    return np.quantile(distinct, np.linspace(0, 1, min(KNOTS, len(distinct)))).tolist()
+    return np.quantile(distinct, np.linspace(_TAIL, 1 - _TAIL, min(KNOTS, len(distinct)))).tolist()
 
 
 class Smooth:

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 import dirinet as dn
 from dirinet.core.nodes.base import Axis, Scale
-from dirinet.core.nodes.smooths import Smooth
+from dirinet.core.nodes.smooths import Smooth, knots_for
 from dirinet.core.states import States
 from tests.core.nodes.test_kinds import slopes
 
@@ -128,3 +128,9 @@ def test_the_draws_of_a_prior_with_blocks_follow_its_density(kind):
 
     wider = np.where(np.arange(draws.shape[1]) < prior.scales.stop, 1, 1.1)
     assert largest_z(draws) < 4.5 < largest_z(wider * draws)
+
+
+def test_the_knots_do_not_give_away_an_extreme_case():
+    incomes = np.append(np.random.default_rng(0).lognormal(10, 0.5, 300), 5e6)
+    knots = knots_for(incomes, Scale())
+    assert incomes.min() < min(knots) < max(knots) < 2e5
