@@ -22,6 +22,9 @@ _TRIAL = 200
 _GOOD_SHARE = 0.45
 """Of a trial's proposals that are effective as importance draws."""
 _FREEDOM = 40
+_FAR = 3.5
+_MOST_EXCESS = 2.5
+"""At `_FAR` sd. A log odds that rests on five events has about this much."""
 
 
 class Independent:
@@ -35,6 +38,7 @@ class Independent:
         self.statistics = statistics
         self.at_once = max(_VALUES_AT_ONCE // n_values, 4)
         self.shift = np.zeros(move.node.size)
+        self.freedom = _FREEDOM + 2 * move.node.size
         self.last: list[tuple[Floats, float]] = []
 
     @classmethod
@@ -44,14 +48,24 @@ class Independent:
         if has_blocks(move.node):
             return None
         proposals = cls(move, statistics, n_values)
-        proposals.shift = proposals._weighed(_TRIAL // 4, rng)[2].mean(axis=0)
-        log_weights = proposals._weighed(_TRIAL, rng)[1]
+        if proposals._excess_in_tails() > _MOST_EXCESS:
+            return None
+        proposals.shift = proposals._drawn(_TRIAL // 4, rng)[2].mean(axis=0)
+        log_weights = proposals._drawn(_TRIAL, rng)[1]
         weights = np.exp(log_weights - log_weights.max())
         least = max(_GOOD_SHARE, 0.98**move.node.size)  # a loss in few directions is a tail that is missed
         return proposals if weights.sum() ** 2 > least * _TRIAL * weights @ weights else None
 
+    def _excess_in_tails(self) -> float:
+        """The highest log weight far out along one parameter, against the mode's. Random proposals would
+        seldom go there, so the chains could agree and still miss a long tail."""
+        ways = self.move.fit.root.of_head.T
+        ways = _FAR * ways / np.linalg.norm(ways, axis=1, keepdims=True)
+        log_weights = self._weighed(np.vstack([0 * self.shift, ways, -ways]))[1]
+        return log_weights.max() - log_weights[0]
+
     def advance(self, chains: int, rng: np.random.Generator, n: int) -> Floats:
-        points, log_weights, _ = self._weighed(chains * (n + 1), rng)
+        points, log_weights, _ = self._drawn(chains * (n + 1), rng)
         points = points.reshape(chains, n + 1, -1)
         log_weights = log_weights.reshape(chains, n + 1)
         for chain, (point, log_weight) in enumerate(self.last):
@@ -67,11 +81,14 @@ class Independent:
         self.last = [(points[chain, at], log_weights[chain, at]) for chain, at in enumerate(kept[:, -1])]
         return points[np.arange(chains)[:, None], kept].transpose(2, 0, 1)
 
-    def _weighed(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    def _drawn(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        normal = rng.standard_normal((n, len(self.shift)))
+        return self._weighed(normal * np.sqrt(self.freedom / rng.chisquare(self.freedom, (n, 1))))
+
+    def _weighed(self, apart: Floats) -> tuple[Floats, Floats, Floats]:
         """Proposals, the logs of their importance weights, and what is left over of their gradients."""
-        size = len(self.shift)
-        freedom = _FREEDOM + 2 * size
-        apart = rng.standard_normal((n, size)) * np.sqrt(freedom / rng.chisquare(freedom, (n, 1)))
+        n, size = apart.shape
+        freedom = self.freedom
         z = apart + self.shift
         task = f"Sampling {self.move.node.name}"
         parts = []

@@ -78,3 +78,15 @@ def test_quadrature_catches_chains_that_keep_only_the_approximation(study, monke
     monkeypatch.setattr(hamiltonian.Hamiltonian, "at", without_what_is_left_over)
     _, draws, exact = study()
     assert worst_error(draws, exact) > LIMIT
+
+
+def test_one_long_tail_among_many_coefficients_is_left_to_hamiltonian_chains(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(2, size=(2000, 21)), columns=[*(f"x{i}" for i in range(20)), "y"])
+    model = dn.Network({"y": list(data.columns[:-1])}, nodes={"y": dn.Logistic()}, covariates=[])
+    assert dn.fit(model, data, seed=1).plan[-1].method == "metropolis"
+    data["x0"] = 0
+    data.loc[[*data.index[data.y == 0][:15], data.y.idxmax()], "x0"] = 1
+    assert dn.fit(model, data, seed=1).plan[-1].method == "hmc"
+    monkeypatch.setattr(regressions, "_MOST_EXCESS", np.inf)
+    assert dn.fit(model, data, seed=1).plan[-1].method == "metropolis"
