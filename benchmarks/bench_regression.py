@@ -34,6 +34,7 @@ def run() -> Iterator[Result]:
     work = "NHEFS, death on quitting and nine confounders"
     yield against_bambi(work, DEATH, study, (450, 600), 20, formula, "bernoulli", categorical=CATEGORIES)
     women = pd.read_csv(DATA / "grouped" / "contraception.csv")
+    women["age"] /= 10  # with its square in years, bambi takes minutes
     formula = "use[Y] ~ age + I(age**2) + urban + livch + (1|district)"
     yield against_bambi("contraception, with 60 districts", USE, women, (850, 1000), 5, formula, "bernoulli")
     patients = pd.read_csv(DATA / "grouped" / "epil.csv")

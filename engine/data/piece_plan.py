@@ -299,7 +299,8 @@ class PiecePlan:
 
 def bytes_a_token(model: Model) -> int:
     """About the most that planning from the whole `uses`, and then a pass, hold at once, as measured."""
-    return 100 + 8 * int(model._graph.n_states.max()) if model._layout.nodes else 75
+    may_be_gap = ~np.isin(model.variables, model._groupings)
+    return 100 + 8 * int(model._graph.n_states[may_be_gap].max()) if model._layout.nodes else 75
 
 
 def _use_rows(model: Model, starts: Ints, tokens: Ints) -> UseRows:
