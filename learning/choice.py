@@ -71,7 +71,7 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
             if parent in model._unnamed and isinstance(nodes[parent], Gaussian):
                 nodes[parent] = LogNormal(terms=getattr(nodes[parent], "terms", ()))
     told = [
-        f"{name} is {node}"
+        f"{name} is {node.unsettled}"
         for name, node in nodes.items()
         if node != model.nodes[name] or (name in model._unnamed and not node.is_numeric)
     ]

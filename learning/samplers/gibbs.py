@@ -74,7 +74,8 @@ class _Chain:
             statistics = self.gaps.completed(point, averages=True)[1]
             for i in regressions:
                 move = Hamiltonian(layout.nodes[i], statistics[i], point[layout.parameters(i)], _ACCEPTANCE)
-                move.step = self.nodes.get(i, move).step
+                # A step shrinks fast and grows slowly, so one that a wild start has shrunk is not kept.
+                move.step = max(self.nodes.get(i, move).step, move.step)
                 self.nodes[i] = move
 
     def tune_pools(self, move: PoolMove) -> None:

@@ -90,3 +90,20 @@ def test_one_long_tail_among_many_coefficients_is_left_to_hamiltonian_chains(mon
     assert dn.fit(model, data, seed=1).plan[-1].method == "hmc"
     monkeypatch.setattr(regressions, "_MOST_EXCESS", np.inf)
     assert dn.fit(model, data, seed=1).plan[-1].method == "metropolis"
+
+
+def test_gibbs_does_not_keep_a_step_that_its_start_has_shrunk(monkeypatch):
+    made = []
+    begin = hamiltonian.Hamiltonian.__init__
+
+    def tiny_at_first(self, *arguments):
+        begin(self, *arguments)
+        self.step = self.step if made else 1e-4
+        made.append(self)
+
+    monkeypatch.setattr(hamiltonian.Hamiltonian, "__init__", tiny_at_first)
+    data = pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 0, 1, 0], "n": [10, 30, 20, 20]})
+    model = dn.Network("x -> y", nodes={"y": dn.Logistic()})
+    with pytest.warns(dn.DirinetWarning, match="not converged"):
+        dn.fit(model, data, weights="n", method="gibbs", chains=1, draws=20, tune=20, seed=1)
+    assert made[0].step < 1e-3 < 0.1 < made[-1].step
