@@ -83,3 +83,8 @@ def ones_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def even_steps(weights: Floats, n: int) -> Ints:
+    """The rows that lie at `n` even steps along the running total of their weights."""
+    return np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) * weights.sum() / max(n, 1))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.analytic.nodes import node_log_evidence
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, even_steps
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.errors import LimitError
 from dirinet.core.network.base import Model
@@ -173,8 +173,6 @@ def _observed(model: Model, cases: Cases, name: str) -> Floats:
 
 
 def _even_sample(cases: Cases) -> Cases:
-    """Cases of weight 1, at even steps along the running total of the weights."""
-    ends = np.cumsum(cases.frequencies)
-    n = min(int(cases.total), MOST_CASES)
-    chosen = np.searchsorted(ends, (np.arange(n) + 0.5) * cases.total / max(n, 1))
+    """Cases of weight 1."""
+    chosen = even_steps(cases.frequencies, min(int(cases.total), MOST_CASES))
     return replace(cases.take(chosen), weights=None)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints, even_steps
 from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.newton import laplace
@@ -59,7 +59,8 @@ class Chances:
         axes = [network._axes(name)[-1]._replace(name=f"x{i}") for i, name in enumerate(names)]
         child = Axis("label", States(map(str, self.labels)), "")
         values = [*self._values(sample.first, rows), codes[None, :, None]]
-        even = _even_sample(sample.individuals[rows])
+        individuals = sample.individuals[rows]
+        even = even_steps(individuals, min(math.ceil(individuals.sum()), MOST_CASES))
         plain = [own[:, even] for own in (*values[: len(axes)], values[-1])]
         found = with_terms(Logistic().bind("label", [*axes, child]), plain).node
         self.terms = [
@@ -201,10 +202,3 @@ class Weighting(NamedTuple):
         weights = np.zeros((2, len(sample.cases)))
         weights[first.arms[rows], rows] = self.weights(first, rows)[:, 0] * sample.cases.frequencies[rows]
         return weights
-
-
-def _even_sample(individuals: Floats) -> Ints:
-    """Rows that stand for one case each, at even steps along the running total."""
-    ends = np.cumsum(individuals)
-    n = min(math.ceil(ends[-1]), MOST_CASES)
-    return np.searchsorted(ends, (np.arange(n) + 0.5) * ends[-1] / n)
