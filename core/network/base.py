@@ -26,12 +26,10 @@ from dirinet.core.network.checks import (
 from dirinet.core.network.families import STATIC, Families, Family, as_arrays
 from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.layout import Layout
+from dirinet.core.network.roles import check_covariates, check_hidden, check_numbers, resolved_nodes
 from dirinet.core.network.row_priors import RowPrior, Selector, checked_overrides
 from dirinet.core.network.ties import alike_variables, cannot_tie, checked_groups, shared_states
 from dirinet.core.nodes.base import Axis, Distribution, Node, Scale, checked_names
-from dirinet.core.nodes.gaussian import Gaussian, LogNormal
-from dirinet.core.nodes.kinds import KINDS
-from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.predictor import Additive
 from dirinet.core.progress import checkpoint
 from dirinet.core.states import States
@@ -96,13 +94,18 @@ class Model:
         tied_families = ([self._family[name] for name in group] for group in self._tied)
         self._alike = alike_variables(tied_families, (*self._hidden, *self._variables))
         self._states = shared_states(declared, self._alike) if self._tied else declared
-        self._nodes, self._unnamed = self._resolved_nodes(nodes, self._in_order(numeric))
+        categorical = {*self._states, *self._bins}
+        named = dict(self._by_name(nodes, "nodes", self._family_name))
+        self._nodes, self._unnamed = resolved_nodes(
+            self._family, self._owner, named, self._in_order(numeric), categorical
+        )
         self._numeric = self._in_order(
             self._family[f].child.variable for f, n in self._nodes.items() if n.is_numeric
         )
         self._named_covariates = None if covariates is None else self._in_order(covariates)
-        self._check_variables()
-        self._check_covariates()
+        check_hidden(self._hidden, self._numeric, self._states)
+        check_numbers(self._numeric, categorical, self._alike)
+        check_covariates(self._named_covariates or (), self._last_families, self._hidden_or_tied)
         if tables and (reordered := [name for name in declared if declared[name] != self._states[name]]):
             raise DirinetError(
                 f"With tables, declare the states of {listing(reordered)} in the order of those tied to it."
@@ -168,12 +171,7 @@ class Model:
         if self._named_covariates is not None:
             return self._named_covariates
         parents = (parent.variable for name in self._nodes for parent in self._family[name].parents)
-        unfit = {
-            *self._hidden,
-            *self._decisions,
-            *self.groups,
-            *(name for group in self._tied for name in group),
-        }
+        unfit = {*self._hidden_or_tied, *self._decisions, *self.groups}
         return self._in_order(n for n in parents if n not in unfit and not self._last_families[n].parents)
 
     @property
@@ -275,6 +273,10 @@ class Model:
         ):
             return int(np.searchsorted(cuts, number, side="right"))
         return self._code(name, given)
+
+    @property
+    def _hidden_or_tied(self) -> set[str]:
+        return set(self._hidden).union(*self._tied)
 
     @cached_property
     def _last_families(self) -> dict[str, Family]:
@@ -397,35 +399,24 @@ class Model:
             return "their variables differ, or the order of them"
         if self._tied != other._tied:
             return f"they tie {self._tied} in one and {other._tied} in the other"
-        for name, (_, parents, (_, variable, _), _) in self._family.items():
-            for what, a, b in (
-                (
-                    "parents",
-                    *(tuple(m.name for m in members) for members in (parents, other._family[name].parents)),
-                ),
-                ("states", self._states.get(variable), other._states.get(variable)),
-                ("cut points", self._bins.get(variable), other._bins.get(variable)),
-                (
-                    "nodes",
-                    *(node and node.unsettled for node in (self._nodes.get(name), other._nodes.get(name))),
-                ),
-            ):
-                if a != b:
-                    return f"the {what} of {name!r} are {a} in one and {b} in the other"
+        for name in self._family:
+            theirs = other._described(name)
+            for what, mine in self._described(name).items():
+                if mine != theirs[what]:
+                    return f"the {what} of {name!r} are {mine} in one and {theirs[what]} in the other"
         return None
 
+    def _described(self, name: str) -> dict[str, Any]:
+        family = self._family[name]
+        return {
+            "parents": tuple(member.name for member in family.parents),
+            "states": self._states.get(family.child.variable),
+            "cut points": self._bins.get(family.child.variable),
+            "nodes": self._nodes[name].unsettled if name in self._nodes else None,
+        }
+
     def _arguments(self) -> dict[str, Any]:
-        names = [
-            "states",
-            "hidden",
-            "tables",
-            "priors",
-            "strengths",
-            "bins",
-            "tied",
-            "scales",
-            "reading",
-        ]
+        names = ["states", "hidden", "tables", "priors", "strengths", "bins", "tied", "scales", "reading"]
         named = {
             f: node for f, node in self._nodes.items() if self._family[f].child.variable not in self._unnamed
         }
@@ -451,81 +442,6 @@ class Model:
     def _in_order(self, names: Any) -> tuple[str, ...]:
         named = set(map(self._name, several(() if names is None else names)))
         return tuple(name for name in self._variables if name in named)
-
-    def _resolved_nodes(self, given: Any, numeric: Sequence[str]) -> tuple[dict[str, Node], set[str]]:
-        """By family; and the variables whose nodes nobody named. A variable's node serves its first steps
-        too, and the first of a tie serves the rest."""
-        nodes = dict(self._by_name(given, "nodes", self._family_name))
-        for name, node in nodes.items():
-            if not isinstance(node, Node) or node.tag not in KINDS:
-                kinds = ", ".join(f"{kind.__name__}()" for kind in KINDS.values())
-                raise DirinetError(f"The node of {name!r} must be one of {kinds}, not {node!r:.60}.")
-        last = {family.child.variable: name for name, family in self._family.items()}
-        named = {
-            self._family[name].child.variable
-            for name in self._family
-            if name in nodes or self._owner.get(name) in nodes
-        }
-        logged = [
-            member.variable
-            for name, node in nodes.items()
-            for member in self._family[name].parents
-            if member.name in node.logged([member.name])
-            and member.variable not in {*self._states, *self._bins}
-        ]
-        for name in (last[variable] for variable in (*logged, *numeric)):
-            usual = LogNormal() if name in logged else Gaussian()
-            if not nodes.setdefault(name, nodes.get(self._owner.get(name, name), usual)).is_numeric:
-                raise DirinetError(
-                    f"{name!r} is in `numeric`, but {nodes[name]} is for a categorical variable."
-                )
-        numbers = {self._family[name].child.variable for name, node in nodes.items() if node.is_numeric}
-        for variable, name in last.items():
-            # A variable with no states yet may turn out to be a number when its column is read.
-            has_states = variable in self._states or variable in self._bins
-            if has_states and any(member.variable in numbers for member in self._family[name].parents):
-                nodes.setdefault(name, nodes.get(self._owner.get(name, name), Logistic()))
-        for name, family in self._family.items():
-            node = nodes.get(last[family.child.variable])
-            if name not in nodes and node and (node.is_numeric or family.parents):
-                nodes[name] = node.for_parents([member.name for member in family.parents])
-        for name, owner in self._owner.items():
-            if type(nodes.setdefault(name, nodes[owner]) if owner in nodes else nodes.get(name)) is not type(
-                nodes.get(owner)
-            ):
-                raise cannot_tie(
-                    owner, name, f"one is {nodes.get(owner, 'a table')} and the other {nodes[name]}"
-                )
-        unnamed = {self._family[name].child.variable for name in nodes} - named
-        return {name: nodes[name] for name in self._family if name in nodes}, unnamed
-
-    def _check_variables(self) -> None:
-        numeric = set(self._numeric)
-        for name in self._numeric:
-            if name in self._hidden:
-                raise DirinetError(f"{name!r} is a number, and only a categorical variable can be hidden.")
-            if name in self._states or name in self._bins:
-                raise DirinetError(
-                    f"{name!r} is a number, so it takes no states or bins. Remove those, or its node."
-                )
-        if mixed := [name for name, first in self._alike.items() if (name in numeric) != (first in numeric)]:
-            raise cannot_tie(self._alike[mixed[0]], mixed[0], "one is a number and the other is categorical")
-        if stateless := [name for name in self._hidden if name not in self._states]:
-            raise DirinetError(
-                f"The hidden variable {listing(stateless)} has no data to show its states. "
-                f"Declare them, or their number: states={{{stateless[0]!r}: 2}}."
-            )
-
-    def _check_covariates(self) -> None:
-        named = set(self._named_covariates or ())
-        for name in named:
-            if name in self._hidden or any(name in group for group in self._tied):
-                raise DirinetError(f"{name!r} is hidden or tied, so it cannot be in `covariates`.")
-            if causes := [p.name for p in self._last_families[name].parents if p.name not in named]:
-                raise DirinetError(
-                    f"{name!r} has the parent {listing(causes)}, so it cannot be in `covariates`. Only "
-                    "covariates may lead to one another."
-                )
 
     def _checked_tables(self, given: Any) -> dict[str, Floats]:
         tables = {
@@ -555,26 +471,21 @@ class Model:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Model):
             return NotImplemented
-        mine: dict[str, Any]
-        theirs: dict[str, Any]
-        mine, theirs = (
-            model._arguments()
-            | {
-                "hidden": set(model._hidden),
-                "nodes": model._arguments()["nodes"] | model._nodes,
-                "numeric": None,
-                "reading": None,
-                "columns": None,
-                "looks": None,
-            }
-            for model in (self, other)
+        return self._compared() == other._compared()
+
+    def _compared(self) -> dict[str, Any]:
+        arguments = self._arguments()
+        ignored = dict.fromkeys(["numeric", "reading", "columns", "looks"])
+        arrays = {
+            key: {name: array.tolist() for name, array in arguments[key].items()}
+            for key in ("tables", "strengths")
+        }
+        return (
+            arguments
+            | ignored
+            | arrays
+            | {"hidden": set(self._hidden), "nodes": arguments["nodes"] | self._nodes}
         )
-        for key in ("tables", "strengths"):
-            a = mine.pop(key)
-            b = theirs.pop(key)
-            if a.keys() != b.keys() or not all(np.array_equal(a[name], b[name]) for name in a):
-                return False
-        return mine == theirs
 
     def __hash__(self) -> int:
         return hash(frozenset(self._family))
