@@ -213,6 +213,7 @@ class Effect(Result):
             Grid(["", *Line._fields], rows, f"With {100 * prob:g}% equal-tailed intervals"),
             Lazy(lambda: [Picture.of(effects.forest(analysis, lines), "A dashed line marks no effect.")]),
             *self.notes,
+            *effects.as_written(analysis, self.uncorrected._summaries(prob)),
             Panel(
                 "Overlap of the arms",
                 effects.overlap_parts(analysis),

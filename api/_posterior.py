@@ -47,7 +47,6 @@ if TYPE_CHECKING:
     from dirinet.reports.trust.fit_check import FitCheck
 
 _MOST_CELLS_SHOWN = 400
-_MOST_BLOCKS_SHOWN = 8
 
 
 @shows_progress
@@ -407,11 +406,9 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
 
     def _parts(self, prob: float | None = None, names: Sequence[str] | None = None) -> list[Part]:
         """With a `prob`, text has the tables too: those of `names`, or else all."""
-        plan = self.plan
         parts: list[Part] = [f"Data: {self._fitted.summary}.", f"Prior: {self._fitted.prior_name}."]
-        parts += [f"Plan: {block}" for block in plan[:_MOST_BLOCKS_SHOWN]]
-        if len(plan) > _MOST_BLOCKS_SHOWN:
-            parts.append(f"Plan: and {len(plan) - _MOST_BLOCKS_SHOWN} more blocks.")
+        how = "exact" if self._fitted.exactness == "exact" else "approximate"
+        parts.append(f"Plan: {self.plan.brief}. The posterior is {how}.")
         parts += remarks(self.notes)
         if prob is None:
             return [*parts, Lazy(lambda: [Graph(self.model._repr_html_()), *self._grids(0.95, None)])]
@@ -429,6 +426,10 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         if not names and (size := layout.size - layout.n_cells) > _MOST_CELLS_SHOWN:
             yield f"The nodes have {size:,} coefficients: {where}."
             nodes = {}
+        if covariates := [name for name in self.model.covariates if not names and name in tables | nodes]:
+            yield f"The covariates' own figures ({listing(covariates)}) are left out: {where}."
+            tables = {name: own for name, own in tables.items() if name not in covariates}
+            nodes = {name: own for name, own in nodes.items() if name not in covariates}
         if withheld:
             yield f"Not shown, since the chains disagree: {listing(withheld)}. To see them, give --draws."
         if tables or nodes:

@@ -70,11 +70,11 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
         for parent in node.logged([member.name for member in model._family[name].parents]):
             if parent in model._unnamed and isinstance(nodes[parent], Gaussian):
                 nodes[parent] = LogNormal(terms=getattr(nodes[parent], "terms", ()))
-    told = [
-        f"{name} is {node.unsettled}"
-        for name, node in nodes.items()
-        if node != model.nodes[name] or (name in model._unnamed and not node.is_numeric)
-    ]
+    alike: dict[str, list[str]] = {}
+    for name, node in nodes.items():
+        if node != model.nodes[name] or (name in model._unnamed and not node.is_numeric):
+            alike.setdefault(str(node.unsettled), []).append(name)
+    told = [f"{', '.join(names)} {'are' if names[1:] else 'is'} {node}" for node, names in alike.items()]
     notes = (f"Chosen by the data: {'; '.join(told)}. Name a node to keep it as written.",) if told else ()
     return model.replace(nodes=nodes), notes
 

@@ -176,10 +176,7 @@ def _prior_for(model: Network, problem: Problem) -> RowDistributions:
 
 def note_on(links: Mapping[str, Sequence[str]]) -> str:
     linked = dict.fromkeys(name for child, parents in links.items() for name in (*parents, child))
-    return (
-        f"The covariates {listing(linked)} depend on one another. That is allowed for, in gaps and in "
-        "questions that leave some of them open, by links that are no causes."
-    )
+    return f"The covariates {listing(linked)} depend on one another, so they have links, which are no causes."
 
 
 # With complete covariates, the graph as written differs from the linked one only in a closed form

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Ints
+from dirinet.core.errors import listing
 from dirinet.core.priors.rows import Kind
 from dirinet.core.text import byte_size, counted
 from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
@@ -31,6 +32,13 @@ class BlockPlan(NamedTuple):
 
 class SolutionPlan(tuple[BlockPlan, ...]):
     """How each block was solved."""
+
+    @property
+    def brief(self) -> str:
+        by_method: dict[str, dict[str, None]] = {}
+        for block in self:
+            by_method.setdefault(block.method, {}).update(dict.fromkeys(block.variables))
+        return "; ".join(f"{method} for {listing(names, 6)}" for method, names in by_method.items())
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self))

@@ -17,8 +17,8 @@ from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
 
 MISSING_AT_RANDOM = (
-    "Gaps are summed out, assuming that they are missing at random: whether a value is missing may depend "
-    "on the values that were observed, but not on the missing ones."
+    "Gaps are taken to be missing at random: whether a value is missing may depend on the observed values, "
+    "but not on the missing ones."
 )
 
 

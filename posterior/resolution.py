@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, spans
-from dirinet.core.errors import DirinetError, Note
+from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.labels import find
 from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout, Table
@@ -83,17 +83,12 @@ def unused_tables(network: Model, prior: Any) -> list[Note]:
     if prior is not None or not unused:
         return []
     if not isinstance(network, Network):
-        return [
-            Note(
-                "The model's tables are not used: their prior is uniform. To hold a row, give it a "
-                "`Fixed` prior."
-            )
-        ]
+        return [Note("The model's tables are not used. To hold a row, give it a `Fixed` prior.")]
     is_all = len(unused) + len(network.decisions) == len(network.variables)
-    which = "tables" if is_all else f"{len(unused)} tables without strengths"
+    which = "tables" if is_all else f"tables without strengths ({listing(unused)})"
     return [
         Note(
-            f"The network's {which} are not used: their prior is uniform. To start from them, give "
+            f"The network's {which} are not used. To start from them, give "
             "prior=Expert(network, 10), or `--prior expert:10`."
         )
     ]

@@ -93,11 +93,7 @@ def _arms(analysis: Analysis, lines: Mapping[str, Line], plain: Mapping[str, Lin
         (names.get(name, name.replace("_", " ")), *np.multiply(line, unit if name in names else 1), bar)
         for (name, line), bar in zip(lines.items(), bars, strict=True)
     ]
-    parts: list[Part] = [Grid(["", "estimate", "lower", "upper", " "], rows)]
-    if analysis.uncorrected:
-        difference = interval_text(*np.multiply(plain["difference"], unit))
-        parts.append(f"The model of the outcome by itself, as written, gives a difference of {difference}.")
-    return parts
+    return [Grid(["", "estimate", "lower", "upper", " "], rows), *effects.as_written(analysis, plain, unit)]
 
 
 def _balance(analysis: Analysis) -> list[Part]:

@@ -96,11 +96,14 @@ def overlap_parts(analysis: Analysis) -> list[Part]:
         [band for band in bands if any(band[1:])],
         formats={"treated": COUNT, "control": COUNT},
     )
-    share = overlap.poorly_covered
-    summary = f"For {share:.0%} of the population, some arm has next to no case like theirs." * (
-        share == share
-    )
-    return [summary, Lazy(lambda: [Picture.of(overlap_figure(analysis), _OVERLAP_CAPTION)]), counts]
+    return [Lazy(lambda: [Picture.of(overlap_figure(analysis), _OVERLAP_CAPTION)]), counts]
+
+
+def as_written(analysis: Analysis, plain: Mapping[str, Line], unit: float = 1) -> list[str]:
+    """Without it, a reader could not tell why the effect differs from the treatment's coefficient."""
+    difference = interval_text(*np.multiply(plain["difference"], unit))
+    text = f"Uncorrected, the model of the outcome as written gives a difference of {difference}."
+    return [text] if analysis.uncorrected else []
 
 
 def title_of(analysis: Analysis) -> str:

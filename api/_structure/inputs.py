@@ -178,7 +178,7 @@ def allowed_graphs(
         names,
         required=_arcs(required, names, "required"),
         forbidden=_arcs(forbidden, names, "forbidden"),
-        tiers=[[_variable(name, names, "tiers") for name in _listed(tier)] for tier in _listed(tiers)],
+        tiers=_tiers(tiers, names),
         numeric=[] if is_auto else list(map(variables._position, variables.numeric)),
         max_parents=None if max_parents is None else whole_number(max_parents, "max_parents", least=0),
         prior={} if graph_prior is None else _graph_prior(graph_prior, names),
@@ -192,6 +192,19 @@ def _listed(given: Any) -> list[Any]:
 
 def _variable(name: Any, names: tuple[str, ...], argument: str) -> int:
     return position(name, names, f"a variable, so it cannot be in `{argument}`")
+
+
+def _tiers(given: Any, names: tuple[str, ...]) -> list[list[int]]:
+    """In a tier, * stands for all the variables that no tier names."""
+    tiers = [
+        [
+            None if name == "*" and "*" not in names else _variable(name, names, "tiers")
+            for name in _listed(tier)
+        ]
+        for tier in _listed(given)
+    ]
+    rest = [v for v in range(len(names)) if not any(v in tier for tier in tiers)]
+    return [[v for own in tier for v in (rest if own is None else [own])] for tier in tiers]
 
 
 def _arcs(given: Any, names: tuple[str, ...], argument: str) -> list[Arc]:

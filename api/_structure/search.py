@@ -114,7 +114,7 @@ def learn_structure(
     required, forbidden
         Arcs, as "A -> B, * -> C" or a list of pairs; * stands for every other variable.
     tiers
-        Lists of variables, earliest first. No arc runs from a later tier to an earlier one.
+        Lists of variables, earliest first, where * is all the others. No arc runs back to an earlier tier.
     graph_prior
         By default, under the default score, an arc has the odds 1/(variables − 1). Or "uniform" over graphs;
         "sparse", under which each number of parents weighs the same; or an arc's

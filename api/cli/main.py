@@ -54,7 +54,8 @@ def _application(asked: list[str]) -> typer.Typer:
     names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
     names.sort(key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
     for name in asked if asked and asked[0] in names else names:
-        app.command(name)(_wrapped(name, import_module(f"{commands.__name__}.{name}").command))
+        command = import_module(f"{commands.__name__}.{name}").command
+        app.command(name, short_help=command.__doc__.partition(". ")[0])(_wrapped(name, command))
     return app
 
 

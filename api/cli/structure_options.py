@@ -24,7 +24,9 @@ Forbid = Annotated[
 ]
 Tier = Annotated[
     list[str] | None,
-    typer.Option(metavar="A,B", help="A tier of variables. Repeat it, earliest first; no arc runs backward."),
+    typer.Option(
+        metavar="A,B", help='Repeat it, earliest first; no arc runs backward. "*" is all the others.'
+    ),
 ]
 GraphPrior = Annotated[
     list[str] | None,

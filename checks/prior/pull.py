@@ -14,7 +14,7 @@ from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.network.layout import Table
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.engine.findings import ImpossibleEvidence
-from dirinet.learning.identifiability import even_rows
+from dirinet.learning.identifiability import even_rows, firm_rows
 from dirinet.posterior.caching import once_for_each
 from dirinet.posterior.solution import Solution
 from dirinet.questions.answers import Expression, Operation, arithmetic, evaluate, quantiles_of, questions_in
@@ -113,11 +113,16 @@ def base_rate_exponents(solution: Solution, skipped: set[str]) -> Floats:
 
 
 def _vague_rows(prior: RowDistributions) -> Bools:
-    """For one table, the Dirichlet rows whose prior says nothing about the parents."""
+    """For one table, the Dirichlet rows whose prior says nothing about the parents.
+
+    An even row that is as strong as a firm one beside it was stated too, as an expert's "fifty-fifty" is.
+    """
     dirichlet = prior.kind == Kind.DIRICHLET
     centres = prior.centre.reshape(len(dirichlet), -1)[dirichlet]
     is_shared = len(centres) > 1 and np.abs(centres - centres[0]).max() < 1e-9
-    return dirichlet & (is_shared | even_rows(prior))
+    strengths = prior.sums(prior.alpha)
+    is_stated = np.isin(strengths.round(6), strengths[dirichlet & firm_rows(prior)].round(6))
+    return dirichlet & (is_shared | (even_rows(prior) & ~is_stated))
 
 
 @once_for_each

@@ -15,7 +15,7 @@ import numpy as np
 from lark import Token
 
 from dirinet.core.arrays import Floats
-from dirinet.core.errors import DirinetError, listing, suggestion
+from dirinet.core.errors import DirinetError, suggestion
 from dirinet.core.labels import find, position
 from dirinet.core.network.model import Network
 from dirinet.formats.networks.attributes import STRING, Attributes, intervals
@@ -61,8 +61,6 @@ def read(content: bytes) -> Network:
     for name in draft.chance if draft.tables else ():
         if name not in draft.tables:
             draft.fill_evenly(name)
-    if notes:
-        draft.notices.append(f"The constant nodes {listing(notes)} are not variables, and were left out.")
     return draft.finish()
 
 

@@ -37,10 +37,6 @@ TOWARD_NUMBERS = (
     "Under this score a category has no number for a parent, so an arc between the two points to the number, "
     "whichever is the cause. The default score allows both."
 )
-BY_RESPONSE = (
-    "Graphs with the same independences can score differently here, since one kind of response or curve may "
-    "fit better than another. That is no evidence of cause, so it settles no direction."
-)
 GROUPED = "Cases come in groups of {}, and what the cases of a group have in common makes no link."
 FILLED = (
     f"The gaps were filled {FILLINGS} times over by regressions on the other columns, so the scores are "
@@ -83,7 +79,6 @@ class GraphProblem:
         is_mixed = 0 < len(self.variables.numeric) < len(self.names)
         stated = {
             TOWARD_NUMBERS: is_mixed and self.choice.tables != AUTO,
-            BY_RESPONSE: self.has_forms and bool(self.variables.numeric),
             GROUPED.format(listing(self.variables.groups)): bool(self.variables.groups),
             FILLED: self.is_filled,
             MISSING_AT_RANDOM: self.is_filled or has_gaps(self.cases),

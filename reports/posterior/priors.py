@@ -32,10 +32,11 @@ def priors_section(solution: Solution) -> Section:
     if lines := [line for table in layout.tables for line in of_table(layout, prior, table)]:
         empty = solution.problem.without_data
         outweighed = (prior.kind == Kind.DIRICHLET) & (prior.sums(prior.alpha) > prior.sums(solution.counts))
-        parts.append(
-            f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, and in "
-            f"{(outweighed & ~empty).sum():,} more the prior counts for more cases than the data."
-        )
+        if (empty | outweighed).any():
+            parts.append(
+                f"Of {counted(int(prior.free.sum()), 'row')} to be learned, {empty.sum():,} had no data, "
+                f"and in {(outweighed & ~empty).sum():,} more the prior counts for more cases than the data."
+            )
         grid = Grid(["variable", "states", "rows", "prior"], lines, most_rows=_MOST_LINES)
         parts.append(Panel("Of the tables", [_GUIDE, grid], is_open=False))
     if stated := [(node.name, *pair) for node in layout.nodes for pair in _of_coefficients(node)]:

@@ -61,8 +61,8 @@ def shared_with(layout: Layout, name: str) -> str:
 def table_sections(
     solution: Solution, covariates: Collection[str] = (), *, is_brief: bool = False
 ) -> list[Section]:
-    """One, or none if there are no tables."""
-    if not solution.layout.tables:
+    """One, or none if there are no tables to show."""
+    if all(is_brief and name in covariates for name in solution.layout.names):
         return []
     layout = solution.layout
     shown = _rows_shown(solution)

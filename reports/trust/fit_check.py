@@ -16,6 +16,7 @@ from dirinet.engine.data.case_inference import describe_value
 from dirinet.posterior.fitted import Fitted
 from dirinet.reports.page import COUNT, Grid, Lazy, Panel, Part, Picture, number_text, remarks
 from dirinet.reports.result import Result
+from dirinet.reports.words import joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -300,13 +301,13 @@ class FitCheck(Result):
     def _all_clear(self) -> str:
         found = self._found
         checked = [
-            (f"{counted(len(found.pairs.p), 'pair')} with no arc", True),
+            (f"{counted(len(found.pairs.p), 'pair')} with no arc", len(found.pairs.p)),
             (counted(len(found.rows.p), "row"), len(found.rows.p)),
             (counted(len(found.assumptions), "other assumption"), found.assumptions),
-            (f"and predictions of {counted(len(found.variables.p), 'variable')}", len(found.variables.p)),
+            (f"predictions of {counted(len(found.variables.p), 'variable')}", len(found.variables.p)),
         ]
-        listed = ", ".join(text for text, has_any in checked if has_any)
-        return f"No check fails: {listed}. Few cases can hide a real fault."
+        listed = joined([text for text, has_any in checked if has_any])
+        return f"No check fails{listed and ': '}{listed}. Few cases can hide a real fault."
 
     # Presentation
 

@@ -273,3 +273,10 @@ def test_quitting_smoking():
         (3.5, 2.5, 4.5), abs=0.2
     )
     assert death.confounding().e_value_of_limit == 1
+
+
+def test_a_corrected_effect_shows_what_the_model_as_written_gives(tables):
+    effect = tables.effect("y=1", ARMS)
+    line = next(line for line in str(effect).splitlines() if line.startswith("Uncorrected"))
+    assert f"a difference of {effect.uncorrected.difference.median:.3f} (" in line
+    assert "Uncorrected" not in str(effect.uncorrected)

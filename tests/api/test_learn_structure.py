@@ -161,6 +161,8 @@ def test_a_score_that_is_worked_out_late_keeps_the_limits_of_the_search():
         ({"forbidden": [("A", "B")]}, "B -> A, B -- C"),
         ({"tiers": [["A"], ["B", "C"]]}, "A -> B, B -> C"),
         ({"tiers": [["c"], ["a", "b"]]}, "B -> A, C -> B"),
+        ({"tiers": ["C", "*"]}, "B -> A, C -> B"),
+        ({"tiers": ["*", "C"]}, "B -> C, A -- B"),
         ({"max_parents": 0}, "A, B, C"),
         ({"graph_prior": 1e-300}, "A, B, C"),
     ],

@@ -114,3 +114,11 @@ def test_long_sums_work_and_the_tests_keep_no_posterior_alive():
     del posterior
     gc.collect()
     assert solution() is None
+
+
+def test_an_experts_even_row_is_a_stated_prior_and_gets_no_advice_to_drop_it():
+    expert = dn.Network(
+        "X -> Y", {"X": ["0", "1"], "Y": ["0", "1"]}, tables={"X": [0.5, 0.5], "Y": [[0.9, 0.1], [0.5, 0.5]]}
+    )
+    answer = two_arms([1, 10], [20, 200], dn.Expert(expert, 10)).query("Y=1 | X=1")
+    assert [note[:32] for note in answer.notes] == ["The stated priors have moved it:"]

@@ -61,7 +61,7 @@ def test_the_commands_fit_and_update_by_it(run, scripted):
     COMPLETE.to_csv("cases.csv", index=False)
     asked = scripted(HEALTH, COMPLETE)
     status, out, _ = run("fit", "H -> S, H -> E", "cases.csv", "--method", "pymc", "-o", "a.nc", "--seed", 1)
-    assert (status, "Plan: pymc: 5 rows" in out) == (0, True)
+    assert (status, "Plan: pymc for" in out) == (0, True)
     status, out, _ = run("update", "a.nc", "cases.csv", "--seed", 1, "--json")
     assert (status, json.loads(out)["data"]["cases"], len(asked)) == (0, 10, 2)
     assert "pm.sample" in out

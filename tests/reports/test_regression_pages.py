@@ -42,7 +42,7 @@ def test_an_effects_page(study, tmp_path):
     assert f"{effect.confounding().e_value:.2f} (the E-value)" in page["Unmeasured confounding"]
     for words in ("gaussian regression on drug and age", "for drug=1", "InverseGamma", "doubly robust"):
         assert words in page["Methods"]
-    assert "cases" not in page["Tables"].partition("The covariates' own")[2]
+    assert "Tables" not in page
     assert "fails" not in page["Answer"]
     assert "age^2" in page["Model fit"] or "s(age)" in page["Model fit"]
 

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -164,7 +165,7 @@ def test_a_label_cannot_steer_the_terminal(run):
 
 
 def test_help_lists_every_command_and_each_takes_json(run):
-    listed = [line.split()[0] for line in run("--help")[1].partition("Commands:")[2].strip().splitlines()]
+    listed = re.findall(r"^  (\w+)", run("--help")[1].partition("Commands:")[2], re.MULTILINE)
     assert set(listed) >= {
         "demo",
         "fit",
@@ -177,6 +178,7 @@ def test_help_lists_every_command_and_each_takes_json(run):
         "simulate",
         "convert",
     }
+    assert "..." not in run("--help")[1].partition("Commands:")[2]
     assert set(listed) >= {"classes", "hmm", "learn", "compare", "calibrate", "init"}
     assert all("--json" in run(name, "--help")[1] for name in listed)
 
@@ -240,3 +242,11 @@ def test_awkward_outputs_are_refused(run, monkeypatch, output):
     status, _, err = run("fit", MODEL, "~/complete.csv", "-o", output)
     assert status == 2
     assert "Cannot write" in err
+
+
+def test_fit_shows_a_regression_and_its_covariates_only_by_name(run):
+    Path("xy.csv").write_text("x,y\n0.5,1.5\n1.5,2.25\n2.5,3.75\n3.5,4.5\n")
+    out = run("fit", "x -> y", "xy.csv")[1]
+    assert "Plan: gaussian for 'x', 'y'. The posterior is exact." in out
+    assert ("y (gaussian" in out, "x (gaussian" in out) == (True, False)
+    assert "x (gaussian" in run("fit", "x -> y", "xy.csv", "--table", "x")[1]

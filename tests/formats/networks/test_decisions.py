@@ -41,8 +41,7 @@ def test_pyagrum_takes_and_gives_the_same_diagram(tmp_path, seed):
 
 
 def test_the_files_of_netica_and_genie():
-    with pytest.warns(dn.DirinetWarning, match="constant nodes"):
-        testing = dn.read_network(shared("dialects/netica_cost_of_testing.dne"))
+    testing = dn.read_network(shared("dialects/netica_cost_of_testing.dne"))
     assert testing.decisions == ("Test", "Instruction")
     assert testing.utilities["TestCost"].tolist() == [-0.1, 0]
     assert testing.strengths.keys() == {"Screening"}

@@ -52,9 +52,8 @@ def test_fields_are_inherited(tmp_path):
     assert (network.states("B"), network.tables["B"].tolist()) == (("h", "t"), [0.1, 0.9])
 
 
-def test_a_title_on_the_drawing_is_left_out_with_a_notice(tmp_path):
-    with pytest.warns(DirinetWarning, match="constant nodes 'TITLE1' are not variables"):
-        assert read(tmp_path, "node TITLE1 { kind = CONSTANT; discrete = FALSE; };").variables == ("A",)
+def test_a_title_on_the_drawing_is_left_out(tmp_path):
+    assert read(tmp_path, "node TITLE1 { kind = CONSTANT; discrete = FALSE; };").variables == ("A",)
 
 
 @pytest.mark.parametrize(
