@@ -87,7 +87,6 @@ class Gaps:
         self._rng = rng
         self._filling = completion.filling and completion.filling.copy()
         if self._filling:
-            self._ones = np.ones(self._filling.n_pieces)
             self._filling.draw(point, self._filling.noise(rng), int(rng.integers(2**32)))
 
     def completed(self, point: Floats, *, averages: bool = False) -> tuple[Floats, Sequence[Statistics]]:
@@ -102,7 +101,7 @@ class Gaps:
             parts.append(completion.drawn.completed(point, seed)[1:])
         if self._filling:
             self._filling.move(point, self._rng, leaps=self._rng.random() < _CHANCE_OF_A_LEAP)
-            parts.append(self._filling.cases(self._ones))
+            parts.append(self._filling.cases())
         for more, others in parts:
             counts = counts + more
             statistics = list(map(operator.add, statistics, others))

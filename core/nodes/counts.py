@@ -18,7 +18,7 @@ from dirinet.core.nodes.predicted import Predicted, half_student
 from dirinet.core.nodes.predictor import Additive
 from dirinet.core.nodes.regression import Design
 
-_LARGEST_LOG = 40.0
+LARGEST_LOG_MEAN = 40.0
 """Of a mean that is simulated from or summed up to. Counts past it are not whole in floating point."""
 _SIZE_THAT_CANCELS = 1e8
 _MOST_TERMS = 100
@@ -155,14 +155,14 @@ class CountDistribution(Predicted):
         information = np.minimum(np.where(np.isfinite(at), np.abs(at), 0), size) + 2
 
         def of_eta(eta: Floats) -> Floats:
-            return log(count_cdf(np.exp(eta[0].clip(None, _LARGEST_LOG)), size, at))
+            return log(count_cdf(np.exp(eta[0].clip(None, LARGEST_LOG_MEAN)), size, at))
 
         return np.exp(self.averaged(of_eta, parameters, self.columns(parents), information))
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         from scipy.stats import nbinom
 
-        mean, sd = (np.minimum(own, math.exp(_LARGEST_LOG)) for own in self.moments(parameters, parents))
+        mean, sd = (np.minimum(own, math.exp(LARGEST_LOG_MEAN)) for own in self.moments(parameters, parents))
         size = self._size(parameters)
         if not self.predictor.new:
             return (

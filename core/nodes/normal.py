@@ -18,7 +18,7 @@ from dirinet.core.nodes.predicted import Predicted, half_student
 from dirinet.core.nodes.predictor import Additive
 from dirinet.core.nodes.regression import Design, WeightedCases
 
-_LARGEST_LOG = 150.0
+LARGEST_LOG = 150.0
 """Of a value that is worked with, so that its square is finite. Only a draw from a prior comes near."""
 
 
@@ -59,8 +59,8 @@ class NormalChild(Distribution):
         mean, sd = self._in_units(parameters, parents)
         if not self.node.in_logs:
             return mean, sd
-        mean = np.exp(np.minimum(mean + sd**2 / 2, _LARGEST_LOG))
-        return mean, mean * np.sqrt(np.expm1(np.minimum(sd**2, _LARGEST_LOG)))
+        mean = np.exp(np.minimum(mean + sd**2 / 2, LARGEST_LOG))
+        return mean, mean * np.sqrt(np.expm1(np.minimum(sd**2, LARGEST_LOG)))
 
     def cdf(self, mean: Floats, sd: Floats, at: Any) -> Floats:  # type: ignore[override]
         if not self.node.in_logs:
@@ -73,7 +73,7 @@ class NormalChild(Distribution):
 
         mean, sd = self._in_units(parameters, parents)
         drawn = mean + sd * ndtri(uniforms)
-        return np.exp(drawn.clip(-_LARGEST_LOG, _LARGEST_LOG)) if self.node.in_logs else drawn
+        return np.exp(drawn.clip(-LARGEST_LOG, LARGEST_LOG)) if self.node.in_logs else drawn
 
     def _in_units(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
         mean, sd = self.standard_moments(parameters, parents)

@@ -10,7 +10,6 @@ from dirinet.core.distinct import runs_of
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
-from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.nodes.gaussian_sums import weighted_products
 from dirinet.core.nodes.regression import Design
 from dirinet.engine.data.tokens import gaps_in, is_gap, members_of, uses_in
@@ -76,9 +75,11 @@ class Filling:
         self._matrices = records(_Reader, matrices[n_uses > 0])
         pieces = np.split(uses.piece[order], starts_of(n_uses)[1:-1])
         self._families = [
-            (f, forms.families[f].item(), slice(*firsts[f : f + 2]), pieces[f])
+            (int(graph.nodes[f]), forms.families[f].item(), slice(*firsts[f : f + 2].tolist()), pieces[f])
             for f in np.flatnonzero(n_uses).tolist()
         ]
+        self._ones = np.ones((1, n_uses.max()))
+        self._nothing = [node.no_statistics for node in model._layout.nodes]
         refresh(self._held, forms.read(np.zeros(model._layout.size)), forms.arrays, self._matrices, True)
 
     def copy(self) -> Self:
@@ -114,28 +115,25 @@ class Filling:
         refresh(self._held, point, self._forms.arrays, self._matrices, False)
         return point
 
-    def cases(self, weights: Floats) -> tuple[Floats, list[Statistics]]:
-        """The counts and statistics, for a weight on each copy."""
+    def cases(self, weights: Floats | None = None) -> tuple[Floats, list[Statistics]]:
+        """The counts and statistics, for any weights on the copies."""
         layout = self._forms.model._layout
-        nodes = self._forms.model._graph.nodes
         counts = np.zeros(layout.n_cells)
-        statistics = [node.no_statistics for node in layout.nodes]
-        for family, (response, _, own, _, _, eta, *_), places, pieces in self._families:
+        statistics = list(self._nothing)
+        for at, (response, _, own, _, _, eta, *_), places, pieces in self._families:
             rows = self._held[places].reshape(-1, 1, len(pieces))
-            shares = weights[pieces][None]
-            if nodes[family] < 0:
+            shares = self._ones[:, : len(pieces)] if weights is None else weights[None, pieces]
+            if at < 0:
                 found = np.bincount(rows[0, 0].astype(int), shares[0])
                 counts[own : own + len(found)] += found
                 continue
-            node: Any = layout.nodes[nodes[family]]
+            node: Any = layout.nodes[at]
             n_members = len(node.axes)
             columns = rows[1 + n_members : eta]
-            if isinstance(node, GaussianDistribution) and node.shape[0] == 1:
-                found = ((columns[:, 0] * shares) @ columns[:, 0].T)[None]
-            elif isinstance(node, GaussianDistribution):
-                found = weighted_products(
-                    columns, rows[0].astype(int) // node.shape[1], shares, node.shape[0]
-                )
+            if response == NORMAL and node.has_sums:
+                n_settings, width = node.shape
+                setting = rows[0, :, : None if n_settings > 1 else 1].astype(int) // width
+                found = weighted_products(columns, setting, shares, n_settings)
             elif node.has_sums:
                 *parents, child = rows[1 : 1 + n_members, ..., None]
                 found = node.statistics(node.design([*(p.astype(int) for p in parents), child]), shares)
@@ -143,5 +141,5 @@ class Filling:
                 child = columns[-1] if response == NORMAL else rows[n_members]
                 child = child.astype(int if node.child.states else float)
                 found = node.statistics(Design(columns[:-1, ..., None], child[..., None]), shares)
-            statistics[nodes[family]] = statistics[nodes[family]] + found
+            statistics[at] = statistics[at] + found
         return counts, statistics

@@ -36,7 +36,7 @@ from dirinet.engine.data.tokens import FactorList
 from dirinet.engine.data.use_rows import UseRows
 
 _WORTH_A_BLOCK = 10_000
-"""Uses with gaps in the same places are laid out as (settings, cases) if that has this many values."""
+"""Uses with gaps in the same places are laid out as (settings, cases) if they have all or so many values."""
 _WORTH_A_TABLE = 100
 """The uses, for each cell of a categorical family's table, from which that table is laid out."""
 
@@ -139,7 +139,9 @@ class NodeFactors:
         pattern = distinct_runs(np.arange(len(chosen) + 1) * patterns.shape[1], patterns.ravel())[0]
         shape = [len(axis.states) for axis in self.layout.nodes[node].axes]
         is_table = 0 < _WORTH_A_TABLE * math.prod(shape) <= n_settings.sum()
-        is_large = (np.bincount(pattern, n_settings) >= _WORTH_A_BLOCK) & (not is_table)
+        is_large = (np.bincount(pattern, n_settings) >= min(_WORTH_A_BLOCK, n_settings.sum())) & (
+            not is_table
+        )
         for same in (np.flatnonzero(pattern == large) for large in np.flatnonzero(is_large)):
             clusters = rows.cluster[chosen[same]]
             shelf, n = self._shelves[shelf_of_cluster[clusters[0]]]

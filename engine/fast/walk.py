@@ -4,8 +4,9 @@ A change touches only the uses that read the gap, and in those only its own colu
 the gaps, however many a family has. Every move keeps P(gaps | the rest of their case, θ) exactly:
 
     a category       is drawn from its conditional distribution
-    a normal number  takes an elliptical slice step (Murray, Adams and MacKay, 2010) about the normal that
-                     its linear uses make
+    a normal number  is drawn from the normal that its linear uses make. If that falls outside a slice of the
+                     others, which is as likely from anywhere in the slice, it takes an elliptical step
+                     instead (Murray, Adams and MacKay, 2010)
     a count          takes a slice step (Neal, 2003)
     a whole piece    is proposed afresh from parents to children, which leaps between modes
 
@@ -22,6 +23,9 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.kernels import inner_kernel, kernel
+from dirinet.core.nodes.counts import LARGEST_LOG_MEAN
+from dirinet.core.nodes.gaussian_prior import LOG_ROOT_TWO_PI
+from dirinet.core.nodes.normal import LARGEST_LOG
 from dirinet.engine.forms import (
     BY_STATE,
     LOGISTIC,
@@ -35,9 +39,7 @@ from dirinet.engine.forms import (
 )
 from dirinet.engine.multinomial import seed_kernels
 
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _MOST_SHRINKS = 100
-_LARGEST_LOG = 40.0
 
 
 @inner_kernel(error_model="numpy", forceinline=True)
@@ -119,7 +121,7 @@ def _log_density(held: Floats, point: Floats, form: Any, reader: Any) -> float:
     lines = reader.at + form.eta * n
     y = held[lines - n]
     if form.response == NORMAL:
-        unit = math.log(form.spread) + _LOG_ROOT_TWO_PI + form.in_logs * (form.centre + form.spread * y)
+        unit = math.log(form.spread) + LOG_ROOT_TWO_PI + form.in_logs * (form.centre + form.spread * y)
         return -(((y - held[lines]) * math.exp(-point[own])) ** 2) / 2 - point[own] - unit
     state = int(y)
     if form.response == LOGISTIC:
@@ -144,7 +146,7 @@ def _log_density(held: Floats, point: Floats, form: Any, reader: Any) -> float:
     return y * eta - math.exp(eta) - math.lgamma(y + 1)
 
 
-@inner_kernel(error_model="numpy")
+@inner_kernel(error_model="numpy", forceinline=True)
 def _tried(held: Floats, point: Floats, forms: Any, readers: Any, value: float, weighed: int) -> float:
     """Put a value in a gap. Gives the log density of no readers, the curved or all: `weighed` 0 to 2."""
     total = 0.0
@@ -164,7 +166,7 @@ def _value(held: Floats, forms: Any, reader: Any) -> float:
 @inner_kernel(error_model="numpy", forceinline=True)
 def _number(form: Any, standardised: float) -> float:
     x = form.centre + form.spread * standardised
-    return math.exp(min(max(x, -150.0), 150.0)) if form.in_logs else x
+    return math.exp(min(max(x, -LARGEST_LOG), LARGEST_LOG)) if form.in_logs else x
 
 
 @inner_kernel(error_model="numpy")
@@ -185,7 +187,7 @@ def _state(held: Floats, point: Floats, forms: Any, readers: Any, uniform: float
     return n_states - 1.0
 
 
-@inner_kernel(error_model="numpy")
+@inner_kernel(error_model="numpy", forceinline=True)
 def _move_normal(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
     own = forms[0][readers[0].family]
     now = held[readers[0].at + (own.eta - 1) * readers[0].n]
@@ -205,8 +207,11 @@ def _move_normal(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
         precision += weight * slope
         pull -= weight * residual
     mean = now + pull / precision
-    other = np.random.standard_normal() / math.sqrt(precision)
+    sd = 1 / math.sqrt(precision)
     level += math.log(1 - np.random.random())
+    if _tried(held, point, forms, readers, _number(own, mean + sd * np.random.standard_normal()), 1) >= level:
+        return
+    other = sd * np.random.standard_normal()
     angle = 2 * math.pi * np.random.random()
     low = angle - 2 * math.pi
     high = angle
@@ -222,7 +227,7 @@ def _move_normal(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
 @inner_kernel(error_model="numpy")
 def _count_moments(held: Floats, point: Floats, form: Any, reader: Any) -> tuple[float, float]:
     """Its mean, and the reciprocal of its size."""
-    mean = math.exp(min(held[reader.at + form.eta * reader.n], _LARGEST_LOG))
+    mean = math.exp(min(held[reader.at + form.eta * reader.n], LARGEST_LOG_MEAN))
     return mean, math.exp(2 * point[form.own]) if form.response == NEGATIVE_BINOMIAL else 0.0
 
 

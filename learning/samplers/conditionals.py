@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.analytic.nodes import closed_forms_of, node_posterior
+from dirinet.analytic.nodes import node_posterior
 from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.kernels import kernel
 from dirinet.core.nodes.base import Statistics
@@ -17,7 +17,7 @@ from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.priors.rows import Kind
 from dirinet.engine.multinomial import seed_kernels
 from dirinet.engine.sweep import EXPECTED
-from dirinet.learning.samplers.gaussian_step import gaussian_step
+from dirinet.learning.samplers.gaussian_step import GaussianSteps
 from dirinet.posterior.gaps import Completion
 from dirinet.posterior.pools import Pools
 from dirinet.posterior.problem import Problem
@@ -63,6 +63,11 @@ class Conditionals:
         self._continuous = np.flatnonzero(np.isin(self.prior.kind, (Kind.DIRICHLET, Kind.POOLED)))
         self._log_fixed = np.append(log(self.prior.fixed), problem.centre[problem.layout.n_cells :])
         self._log_candidates = {row: log(finite.candidates) for row, finite in self.prior.finite.items()}
+        nodes = problem.layout.nodes
+        gaussians = [i for i in problem.free_nodes if isinstance(nodes[i], GaussianDistribution)]
+        self._gaussians = GaussianSteps(problem.layout, gaussians)
+        self._others_with_sums = [i for i in problem.free_nodes if nodes[i].has_sums and i not in gaussians]
+        self.regressions = [i for i in problem.free_nodes if not nodes[i].has_sums]
 
     @cached_property
     def doubtful_labels(self) -> dict[str, list[tuple[int, int]]]:
@@ -100,22 +105,13 @@ class Conditionals:
         statistics: Sequence[Statistics],
         rng: np.random.Generator | None,
     ) -> None:
-        """In place, given the completed cases. With no generator, each goes to its posterior's centre."""
+        """In place, given the completed cases. With no generator, each goes towards its centre."""
         layout = self.problem.layout
-        for i in self.problem.free_nodes:
-            node = layout.nodes[i]
-            at = layout.parameters(i)
-            if isinstance(node, GaussianDistribution) and rng:
-                log_theta[at] = gaussian_step(node.prior, statistics[i], before[at], kernel_seed(rng))
-            elif node.is_conjugate:
-                posterior = node_posterior(node, statistics[i])
-                log_theta[at] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
-            elif node.has_sums:
-                log_theta[at] = closed_forms_of(node).map_estimate(node.prior, statistics[i], before[at])
-
-    @property
-    def regressions(self) -> list[int]:
-        return [i for i in self.problem.free_nodes if not self.problem.layout.nodes[i].has_sums]
+        if self._gaussians.nodes:
+            self._gaussians(log_theta, before, statistics, kernel_seed(rng) if rng else EXPECTED)
+        for i in self._others_with_sums:
+            posterior = node_posterior(layout.nodes[i], statistics[i])
+            log_theta[layout.parameters(i)] = posterior.draws(rng, 1)[:, 0] if rng else posterior.centre
 
     def exponents(self, shared: Floats) -> Floats:
         return self.pools.exponents(shared[:, None])[:, 0] if self.pools else self.prior.alpha

@@ -1,49 +1,74 @@
-"""Gibbs's step for a Gaussian node, given completed cases. The notation is that of `GaussianPrior`."""
+"""Gibbs's step for the Gaussian nodes, given completed cases. The notation is that of `GaussianPrior`."""
 
 # ruff: noqa: NPY002
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.kernels import kernel
-from dirinet.core.nodes.gaussian_prior import GaussianPrior
+from dirinet.core.network.layout import Layout
+from dirinet.core.nodes.base import Statistics
 from dirinet.engine.data.linear_gaussians import complete_square, place_normal
 from dirinet.engine.multinomial import seed_kernels
 
 
-def gaussian_step(prior: GaussianPrior, statistics: Floats, before: Floats, seed: int) -> Floats:
-    """The parameters after drawing t given δ and σ, then δ given σ and t, and then σ given δ and t."""
-    point = before.reshape(len(prior.mean), -1).copy()
-    _step(
-        point,
-        prior.shift @ statistics @ prior.shift.mT,
-        prior.a + statistics[:, 0, 0] / 2,
-        (prior.mean, prior.basis, prior.to_apart, prior.is_free, prior.precisions),
-        (prior.b, prior.c, prior.powers, prior.is_shared),
-        prior.grid.points,
-        prior.grid.log_weights,
-        seed,
-    )
-    return point.ravel()
+class GaussianSteps:
+    """The priors of some `nodes`, end to end, since a call from Python costs more than a node's step."""
+
+    def __init__(self, layout: Layout, nodes: list[int]) -> None:
+        self.nodes = nodes
+        places = []
+        parts = []
+        for at in nodes:
+            prior: Any = layout.nodes[at].prior
+            places.append((layout.parameters(at).start, *prior.mean.shape, prior.is_shared))
+            parts += [
+                [prior.mean, prior.is_free, prior.precisions],
+                [prior.basis, prior.to_apart],
+                prior.shift,
+                np.broadcast_arrays(prior.a, prior.b, prior.c, prior.powers),
+                [*prior.grid, np.log(prior.grid.points)],
+            ]
+        self._places = np.array(places)
+        self._priors = np.concatenate([[], *parts], axis=None)
+        self._starts = starts_of(list(map(np.size, parts)))
+
+    def __call__(self, point: Floats, before: Floats, statistics: Sequence[Statistics], seed: int) -> None:
+        """Draw t given δ and σ, then δ given σ and t, and then σ given δ and t, into `point`. With a negative
+        seed each takes its centre, which is a step of EM."""
+        sums = np.concatenate([statistics[at] for at in self.nodes], axis=None)
+        _steps(point, before, sums, self._places, self._priors, self._starts, seed)
+
+
+@kernel()
+def _steps(
+    point: Floats, before: Floats, sums: Floats, places: Ints, priors: Floats, starts: Ints, seed: int
+) -> None:
+    seed_kernels(abs(seed))
+    for node in range(len(places)):
+        first, n_settings, size, is_shared = places[node]
+        end = first + n_settings * (size + 1)
+        for at in range(first, end):
+            point[at] = before[at]
+        own = point[first:end].reshape(n_settings, -1)
+        _step(own, sums, priors, starts[5 * node :], is_shared, seed >= 0)
+        sums = sums[own.size * (size + 1) :]
 
 
 @kernel(error_model="numpy")
-def _step(
-    point: Floats,
-    products: Floats,
-    shapes: Floats,
-    of_coefficients: tuple[Floats, Floats, Floats, Floats, Floats],
-    of_variance: tuple[Floats, float, Floats, bool],
-    points: Floats,
-    log_weights: Floats,
-    seed: int,
-) -> None:
-    seed_kernels(seed)
-    mean, basis, to_apart, is_free, precisions = of_coefficients
-    b, c, powers, is_shared = of_variance
-    n_settings, size = mean.shape
+def _step(point: Floats, sums: Floats, priors: Floats, starts: Ints, is_shared: int, draws: bool) -> None:
+    n_settings = len(point)
+    size = point.shape[1] - 1
+    mean, is_free, precisions = priors[starts[0] : starts[1]].reshape(3, n_settings, size)
+    basis, to_apart = priors[starts[1] : starts[2]].reshape(2, n_settings, size, size)
+    shift = priors[starts[2] : starts[3]].reshape(n_settings, size + 1, size + 1)
+    a, b, c, powers = priors[starts[3] : starts[4]].reshape(4, n_settings)
+    grid = priors[starts[4] : starts[5]].reshape(3, -1)
+    statistics = sums[: shift.size].reshape(shift.shape)
     rates = np.empty(n_settings)
     for s in range(n_settings):
         squares = 0.0
@@ -52,46 +77,48 @@ def _step(
             for j in range(size):
                 apart += to_apart[s, i, j] * (point[s, j] - mean[s, j])
             squares += is_free[s, i] * apart**2
-        rates[s] = (squares / 2 + c) * math.exp(-2 * point[s, size])
+        rates[s] = (squares / 2 + c[s]) * math.exp(-2 * point[s, size])
 
-    t = _drawn_t(points, log_weights, powers.sum(), rates.sum()) if is_shared else 0.0
+    t = _drawn_t(grid, powers.sum(), rates.sum(), draws) if is_shared else 0.0
     form = np.empty((size + 1, size + 1))
     delta = np.empty(size)
     for s in range(n_settings):
-        t = t if is_shared else _drawn_t(points, log_weights, powers[s], rates[s])
+        t = t if is_shared else _drawn_t(grid, powers[s], rates[s], draws)
+        products = shift[s] @ statistics[s] @ shift[s].T
         sd = math.exp(point[s, size])
         for i in range(size + 1):
             for j in range(i + 1):
-                form[i, j] = products[s, i, j]
+                form[i, j] = products[i, j]
         for i in range(size):
             form[i, i] = form[i, i] * (1 + 1e-14) + is_free[s, i] * t + precisions[s, i] * sd**2
-            delta[i] = sd * np.random.standard_normal()
+            delta[i] = sd * np.random.standard_normal() * draws
         complete_square(form, size)
         place_normal(form, size, delta)
 
-        residuals = products[s, size, size]
+        residuals = products[size, size]
         of_prior = 0.0
-        shape = shapes[s]
+        shape = a[s] + statistics[s, 0, 0] / 2
         for i in range(size):
             point[s, i] = mean[s, i]
-            residuals -= 2 * delta[i] * products[s, size, i]
+            residuals -= 2 * delta[i] * products[size, i]
             of_prior += is_free[s, i] * t * delta[i] ** 2
             shape += is_free[s, i] / 2
             for j in range(size):
                 point[s, i] += basis[s, i, j] * delta[j]
-                residuals += delta[i] * products[s, i, j] * delta[j]
-        scale = b[s] + c * t + (max(residuals, 0.0) + of_prior) / 2
-        point[s, size] = math.log(scale / np.random.standard_gamma(shape)) / 2
+                residuals += delta[i] * products[i, j] * delta[j]
+        scale = b[s] + c[s] * t + (max(residuals, 0.0) + of_prior) / 2
+        point[s, size] = math.log(scale / (np.random.standard_gamma(shape) if draws else shape)) / 2
 
 
-@kernel()
-def _drawn_t(points: Floats, log_weights: Floats, power: float, rate: float) -> float:
+@kernel(error_model="numpy")
+def _drawn_t(grid: Floats, power: float, rate: float, draws: bool) -> float:
     """One of the points, with a chance in proportion to its weight times t^power · exp(−rate · t)."""
-    best = -math.inf
-    chosen = 0
-    for at in range(len(points) - 1, -1, -1):
-        height = log_weights[at] + power * math.log(points[at]) - rate * points[at]
-        if height > best - 40 and (height := height + np.random.gumbel(0.0, 1.0)) > best:
-            best = height
-            chosen = at
-    return points[chosen]
+    points, log_weights, logs = grid
+    below = log_weights + power * logs - rate * points
+    top = below.max()
+    total = moment = 0.0
+    for at in range(len(points)):
+        chance = math.exp(below[at] - top) if below[at] > top - 40 else 0.0
+        moment += chance * points[at]
+        below[at] = total = total + chance
+    return points[(below[:-1] <= total * np.random.random()).sum()] if draws else moment / total

@@ -19,7 +19,7 @@ from dirinet.engine.fast.schedule import LANES
 from dirinet.learning.samplers.chains import Crew, Monitor, Trace
 from dirinet.learning.samplers.conditionals import Conditionals, Leaning, State
 from dirinet.learning.samplers.filling import Filler, blocks_of
-from dirinet.learning.samplers.hamiltonian import Hamiltonian
+from dirinet.learning.samplers.hamiltonian import Hamiltonian, Position
 from dirinet.learning.samplers.pools import PoolMove
 from dirinet.learning.samplers.relabelling import Relabelling
 from dirinet.posterior.gaps import Gaps
@@ -58,6 +58,8 @@ class _Chain:
         self.state = start
         self.rng = rng
         self.nodes: dict[int, Hamiltonian] = {}
+        self.ends: dict[int, Position] = {}
+        """Of the nodes' last moves, unless their coordinates or labels have changed since."""
         self.pools: PoolMove | None = None
         self.alpha = conditionals.prior.alpha
         self.passes = 0
@@ -77,6 +79,7 @@ class _Chain:
                 # A step shrinks fast and grows slowly, so one that a wild start has shrunk is not kept.
                 move.step = max(self.nodes.get(i, move).step, move.step)
                 self.nodes[i] = move
+            self.ends.clear()
 
     def tune_pools(self, move: PoolMove) -> None:
         if self.pools is None:
@@ -103,12 +106,17 @@ class _Chain:
         conditionals.draw_nodes_with_sums(state.log_theta, before, statistics, rng)
         for node, move in self.nodes.items():
             at = conditionals.problem.layout.parameters(node)
-            start = move.position(before[None, at], statistics[node])
-            state.log_theta[at] = move.moved(start, statistics[node], rng, tunes=tunes).parameters[0]
+            own = statistics[node]
+            start = (
+                move.at(self.ends[node].z, own) if node in self.ends else move.position(before[None, at], own)
+            )
+            self.ends[node] = move.moved(start, own, rng, tunes=tunes)
+            state.log_theta[at] = self.ends[node].parameters[0]
         self.passes += 1 + conditionals.redraw_some_candidates(state.log_theta, rng)
         if self.relabelling.pairs and rng.random() < _RELABELLING_CHANCE:
             state = self.relabelling.step(conditionals, state, rng)
             self.alpha = self.pools.exponents(state.shared) if self.pools else self.alpha
+            self.ends.clear()
             self.passes += 2
         self.state = state
 
