@@ -8,15 +8,16 @@ Two arrays hold everything. `work` is θ, then the blocks and messages of the cu
 same layout: the counts, then the weight of cases on each cell of those blocks and messages.
 
 Every factor and message is at most 1, so a piece whose value is above `TINY` lost nothing that matters to
-underflow. Any other piece is done again in logarithms.
+underflow. Any other piece is done again in logarithms. Unsigned indices are not tested for their sign.
 """
 
 import math
 
 import numpy as np
+from numpy import uint64
 
 from dirinet.core.arrays import Floats
-from dirinet.core.kernels import kernel
+from dirinet.core.kernels import inner_kernel, kernel
 from dirinet.engine.multinomial import draw_multinomial, seed_kernels
 from dirinet.engine.plan import (
     BLOCK,
@@ -44,22 +45,36 @@ def sweep(log_theta: Floats, program: Program, weights: Floats, seed: int) -> tu
     are drawn instead, which needs whole weights. An impossible piece gives −∞ and adds no counts.
     """
     plan = unpack(program)
-    n_cells = len(log_theta)
-    work = np.empty(n_cells + plan.scratch)
-    logs = np.empty(n_cells + plan.scratch)
-    mass = np.zeros(n_cells + plan.scratch)
-    for cell in range(n_cells):
-        work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
+    work, logs, mass = _room(log_theta, plan.scratch, seed)
+    return _all_pieces(plan, len(log_theta), work, logs, mass, weights, seed >= 0), mass[: len(log_theta)]
+
+
+@kernel()
+def _room(log_theta: Floats, scratch: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    """`work`, its logarithms and `mass`."""
+    size = len(log_theta) + scratch
+    work = np.empty(size)
+    logs = np.empty(size)
+    for cell in range(len(log_theta)):
+        work[cell] = math.exp(log_theta[cell])
+        logs[cell] = log_theta[cell]
     if seed >= 0:
         seed_kernels(seed)
+    return work, logs, np.zeros(size)
+
+
+@inner_kernel()
+def _all_pieces(
+    plan: Plan, n_cells: int, work: Floats, logs: Floats, mass: Floats, weights: Floats, sample: bool
+) -> float:
     total = 0.0
     for piece in range(len(weights)):
         value = _forward(plan, piece, n_cells, work)
         log_value = math.log(value) if value > TINY else _forward_in_logs(plan, piece, n_cells, logs, work)
         total += weights[piece] * log_value
         if log_value > -math.inf:
-            _backward(plan, piece, n_cells, work, mass, weights[piece], seed >= 0)
-    return total, mass[:n_cells]
+            _backward(plan, piece, n_cells, work, mass, weights[piece], sample)
+    return total
 
 
 @kernel(inline="always")
@@ -80,28 +95,28 @@ def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
     return settings, states, block, block + settings * states  # type: ignore[return-value]
 
 
-@kernel(inline="always")
+@inner_kernel(forceinline=True)
 def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
     shape = np.int64(plan.shape_of_piece[piece])
     total = 1.0
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
         settings, states, block, message = step_of(plan, step, n_cells)
         for cell in range(block, message):
-            work[cell] = 1.0
+            work[uint64(cell)] = 1.0
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
             place = place_of(plan, piece, operand, n_cells)
             walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(settings * states):
-                work[block + cell] *= work[place + plan.maps[walk + cell]]
+                work[uint64(block + cell)] *= work[uint64(place + plan.maps[uint64(walk + cell)])]
         for setting in range(settings):
             total = 0.0
             for state in range(states):
-                total += work[block + setting * states + state]
+                total += work[uint64(block + setting * states + state)]
             work[message + setting] = total
     return total
 
 
-@kernel()
+@inner_kernel()
 def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
     """Like `_forward`. It leaves in `work` each setting's cells relative to their largest, and their sum."""
     shape = np.int64(plan.shape_of_piece[piece])
@@ -130,7 +145,7 @@ def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: F
     return log_total
 
 
-@kernel(inline="always")
+@inner_kernel(error_model="numpy", forceinline=True)
 def _backward(
     plan: Plan, piece: int, n_cells: int, work: Floats, mass: Floats, weight: float, sample: bool
 ) -> None:
@@ -143,7 +158,7 @@ def _backward(
     last = np.int64(plan.shape_starts[shape + 1]) - 1
     end = step_of(plan, last, n_cells)[3]
     for cell in range(n_cells, end):
-        mass[cell] = 0.0
+        mass[uint64(cell)] = 0.0
     mass[end] = weight
     for step in range(last, first - 1, -1):
         settings, states, block, message = step_of(plan, step, n_cells)
@@ -158,12 +173,12 @@ def _backward(
                     draw_multinomial(arrived, work, mass, start, start + states)
                 else:
                     for cell in range(start, start + states):
-                        mass[cell] = arrived * (work[cell] / work[message + setting])
+                        mass[uint64(cell)] = arrived * (work[uint64(cell)] / work[message + setting])
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
             place = place_of(plan, piece, operand, n_cells)
             walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(low, high):
-                mass[place + plan.maps[walk + cell]] += mass[block + cell]
+                mass[uint64(place + plan.maps[uint64(walk + cell)])] += mass[uint64(block + cell)]
 
 
 @kernel()
@@ -175,15 +190,9 @@ def step_marginals(log_theta: Floats, program: Program, size: int, seed: int) ->
     """
     plan = unpack(program)
     n_cells = len(log_theta)
-    work = np.empty(n_cells + plan.scratch)
-    logs = np.empty(n_cells + plan.scratch)
-    mass = np.zeros(n_cells + plan.scratch)
+    work, logs, mass = _room(log_theta, plan.scratch, seed)
     marginals = np.zeros(size)
     at = 0
-    for cell in range(n_cells):
-        work[cell], logs[cell] = math.exp(log_theta[cell]), log_theta[cell]
-    if seed >= 0:
-        seed_kernels(seed)
     for piece in range(len(plan.shape_of_piece)):
         if _forward(plan, piece, n_cells, work) <= TINY:
             _forward_in_logs(plan, piece, n_cells, logs, work)

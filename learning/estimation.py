@@ -31,6 +31,11 @@ class Estimated(NamedTuple):
         notes = [*chosen, *summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
         if isinstance(model, Network) and model.links:
             notes.append(note_on(model.links))
+        if ways := problem.data.pieces.approximations:
+            notes.append(
+                "The estimate and its log-likelihood are approximate: some gaps around a regression are "
+                f"integrated out by {' and by '.join(sorted(ways))}."
+            )
         objectives = self.optimum.objectives
         if problem.free_nodes and (aside := np.isneginf(objectives).sum()):
             notes.append(

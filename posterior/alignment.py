@@ -30,9 +30,11 @@ def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
     if not (found := symmetries(problem)):
         return log_theta
     draws = log_theta.reshape(len(cells), -1).copy()
-    tried = draws[:, :: -(-draws.shape[1] // _DRAWS_TRIED_AS_REFERENCE)]
-    reference = tried[:, np.argmax(problem.data.log_likelihoods(problem.points(cells, tried)))]
-    for _ in range(_MOST_ROUNDS):
+    reference = draws[:, 0].copy()
+    if is_several := draws.shape[1] > 1:
+        tried = draws[:, :: -(-draws.shape[1] // _DRAWS_TRIED_AS_REFERENCE)]
+        reference = tried[:, np.argmax(problem.data.log_likelihoods(problem.points(cells, tried)))]
+    for _ in range(_MOST_ROUNDS * is_several):
         behind = _behind(problem, cells, reference)
         moved = [_match(problem, symmetry, cells, draws, reference, behind) for symmetry in found]
         previous = reference

@@ -181,13 +181,17 @@ class Pieces:
         return any((nodes[uses.family] >= 0).any() for uses in stretches)
 
     @property
+    def approximations(self) -> set[str]:
+        """How some gaps are integrated out, where that is not exact."""
+        if not self.read_nodes:
+            return set()
+        groups = (group for _, plan in self.parts if plan.nodes for group in plan.nodes.numeric)
+        found = {"quadrature" for group in groups if not group.is_exact}
+        return found | {"sampling their settings"} if self.are_wide.any() else found
+
+    @cached_property
     def are_exact(self) -> bool:
-        """False if some gap is integrated out by quadrature, or by sampling."""
-        if self.are_wide.any():
-            return False
-        return not self.read_nodes or all(
-            group.is_exact for _, plan in self.parts if plan.nodes for group in plan.nodes.numeric
-        )
+        return not self.approximations
 
     @property
     def compiled(self) -> Compiled | None:

@@ -134,8 +134,8 @@ class Remote(Withheld):
         return sum(self._answers(operator.attrgetter("work")))
 
     @cached_property
-    def are_exact(self) -> bool:
-        return all(self._answers(operator.attrgetter("are_exact")))
+    def approximations(self) -> set[str]:
+        return set[str]().union(*self._answers(operator.attrgetter("approximations")))
 
     @cached_property
     def tallies(self) -> list[Floats]:

@@ -153,6 +153,7 @@ def many_causes():
 def test_a_case_may_lack_thirty_parents(many_causes):
     model, data = many_causes
     fitted = dn.estimate(model, data)
+    assert "integrated out by sampling their settings." in str(fitted.notes)
     assert fitted.network.coefficients("y").to_numpy() == pytest.approx(
         dn.estimate(model, data[1:]).network.coefficients("y").to_numpy(), abs=0.1
     )
@@ -160,3 +161,12 @@ def test_a_case_may_lack_thirty_parents(many_causes):
     assert not posterior.impute(data[:1], n=1, seed=0)[0].isna().any(axis=None)
     share = posterior.predict(data[:1], "y").iloc[0, 1]
     assert share == pytest.approx(data.y.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize(("gap", "is_approximate"), [("x", True), ("b", False)])
+def test_an_estimate_says_if_it_took_quadrature(gap, is_approximate):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=60), "b": np.arange(60.0) % 2, "y": rng.integers(2, size=60)})
+    data.loc[:5, gap] = np.nan
+    notes = dn.estimate(dn.Network("x -> y, b -> y", numeric=["x"], nodes={"y": dn.Logistic()}), data).notes
+    assert ("integrated out by quadrature." in str(notes)) == is_approximate
