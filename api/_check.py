@@ -18,7 +18,7 @@ from dirinet.core.validate import Seed, generator
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences import SequenceReading
 from dirinet.learning.fitting import described, is_same_fit
-from dirinet.learning.groups import block_among, places_kept
+from dirinet.learning.groups import block_among
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.blocks import Sample
 from dirinet.posterior.fitted import Fitted
@@ -166,8 +166,9 @@ def check(
     )
     fitted = described(prepared, reference, sampling)
     if fitted.within:  # the result may be sent, so it has no group's own effects
-        kept = places_kept(prepared.model, fitted.model)
-        runs = {name: cast(Sample, block_among(run, kept)) for name, run in runs.items()}
+        runs = {
+            name: cast(Sample, block_among(run, prepared.model, fitted.model)) for name, run in runs.items()
+        }
     outcome = compare_runs(fitted.solution, runs, rng, what_ran)
     return Check(outcome, announced(fitted), [*prepared.summary.notes, *notes])
 

@@ -22,7 +22,7 @@ from dirinet.engine.data.reduction import Reduction, reduce_cases
 from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
-from dirinet.learning.choice import has_choices, with_nodes_chosen
+from dirinet.learning.choice import open_nodes, with_nodes_chosen
 from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
 from dirinet.learning.groups import for_reading, refuse_stray_groups, with_effects
 from dirinet.learning.pooling import with_pools
@@ -110,7 +110,7 @@ def prepare(
     again = _Again(data, reading, summary, cases)
     if not chooses and model._unnamed:
         model = model.replace(nodes=model.nodes)
-    if not model.groups and has_choices(model):
+    if not model.groups and open_nodes(model):
         chosen, notes = with_nodes_chosen(model, again.sample(model))
         if chosen.nodes != model.nodes:
             reduction = again.reduced(chosen)

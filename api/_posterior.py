@@ -111,7 +111,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         """
         if not self.model._groups_of(name := self.model._family_name(name)):
             raise DirinetError(f"{name!r} has no effects for groups. Those come from a model's `groups`.")
-        return self._noted(_tables.effects_frame(self._fitted.whole.solution, name, prob), name)
+        solution = for_groups(self._fitted.whole, self.model.groups).solution
+        return self._noted(_tables.effects_frame(solution, name, prob), name)
 
     def _holding(self, name: str) -> Fitted:
         """A complete covariate is shown as it was written, without its links."""

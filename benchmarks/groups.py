@@ -67,6 +67,36 @@ def waves(
     return dn.fit(model, data, sequence="g", time="wave", seed=rng), "lag(y)" + "=1" * as_yes_or_no
 
 
+def correlated_levels(rng: np.random.Generator, n: int, r: float = 0.7) -> np.ndarray:
+    """(2, n)"""
+    return rng.multivariate_normal([0, 0], [[1, r], [r, 1]], n).T
+
+
+def wards(
+    rng: np.random.Generator, groups: Groups, r: float = 0.7, node: dn.Logistic | None = None
+) -> tuple[dn.Posterior, str]:
+    """Wards with sicker patients treat more of them, which does nothing."""
+    ward = np.repeat(np.arange(100), 5)
+    x, y = 1 * (rng.random((2, 500)) < expit(correlated_levels(rng, 100, r)[:, ward] * [[1.5], [1]]))
+    nodes = {"y": node or dn.Logistic("auto")}
+    data = pd.DataFrame({"g": ward, "x": x, "y": y})
+    return dn.fit(dn.Network("x -> y", nodes=nodes, groups=groups), data, seed=rng), "x=1"
+
+
+def crossed_lags(
+    rng: np.random.Generator, groups: Groups, lag: float = 0.3, people: int = 100
+) -> tuple[dn.Posterior, str]:
+    """By the `lag`, each moves its own next value, and y moves the next x. But x does not move y."""
+    levels = correlated_levels(rng, people)
+    steps = [np.zeros((2, people))]
+    for _ in range(_STEPS_BEFORE + 5):
+        steps.append([[lag, lag], [0, lag]] @ steps[-1] + levels + rng.normal(size=(2, people)))
+    x, y = np.stack(steps[-6:], axis=-1).reshape(2, -1)
+    data = pd.DataFrame({"g": np.arange(people).repeat(6), "x": x, "y": y})
+    model = dn.Dynamic({name: ["lag(x)", "lag(y)"] for name in "xy"}, groups=groups)
+    return dn.fit(model, data, sequence="g", seed=rng), "lag(x)"
+
+
 STUDIES: dict[str, tuple[Study, float]] = {
     "20 clinics of 50, treated by clinic to no effect": (clinics, 0),
     "The same, where the clinics do not differ at all": (partial(clinics, sd=0), 0),
@@ -75,6 +105,10 @@ STUDIES: dict[str, tuple[Study, float]] = {
     "100 people in 6 waves who differ only in level: the lag": (waves, 0),
     "The same, as yes or no": (partial(waves, as_yes_or_no=True), 0),
     "The same, with a true lag of 0.5": (partial(waves, lag=0.5), 0.5),
+    "Two variables whose levels correlate at 0.7: a lag between them": (partial(crossed_lags, lag=0), 0),
+    "The same, with a true lag the other way": (crossed_lags, 0),
+    "100 wards of 5, whose risks and shares treated correlate at 0.7": (wards, 0),
+    "The same at 0.4, with a node that was named": (partial(wards, r=0.4, node=dn.Logistic()), 0),
 }
 """Each with its true coefficient."""
 

@@ -205,6 +205,8 @@ class Forms:
                 yield from ([self._listed(at, BY_STATE, own)] for own in contrasts(len(axis.states)).T)
             else:
                 yield [_power(at, predictor.pivot(at))]
+        for grouping, levels in predictor.levels.items():
+            yield from ([self._listed(predictor.coded[grouping], BY_STATE, own)] for own in levels)
         if predictor.exposure is not None:
             yield [_power(predictor.exposure, Scale(), in_logs=True)]
         yield from ([_power(at, Scale())] for at in predictor.coded.values())

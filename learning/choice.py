@@ -36,10 +36,6 @@ _SKEWED = 1.0
 """A parent with more skewness than this is tried by its logarithm."""
 
 
-def has_choices(model: Model) -> bool:
-    return bool(_open_nodes(model))
-
-
 def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, ...]]:
     """With a note on what was chosen, if that is more than main effects in the usual kind."""
     graph = model._graph
@@ -50,7 +46,7 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
         if name in model._unnamed and _observed(model, cases, name).min(initial=1) > 0
     ]
     nodes = dict(model.nodes)
-    for name in _open_nodes(model):
+    for name in open_nodes(model):
         checkpoint()
         values = complete_values(graph, model._position(name), sample)[1]
         if values[-1].size < _FEWEST_CASES or not np.ptp(values[-1]):
@@ -112,7 +108,7 @@ def with_terms(node: Distribution, values: FamilyValues, positive: Collection[st
     return settled(node.afresh(terms=[*terms, *kept, *curves]), values)
 
 
-def _open_nodes(model: Model) -> list[str]:
+def open_nodes(model: Model) -> list[str]:
     """Over time a power of an earlier value could explode, so nothing is chosen there."""
     if not isinstance(model, Network) or model.tables:
         return []

@@ -63,14 +63,13 @@ def described(prepared: Prepared, solution: Solution, sampling: Sampling) -> Fit
         *_single_states(problem),
         *unidentified,
         *_node_warnings(solution),
-        *notes_on_levels(solution),
         *(solution.sampled.notes if solution.sampled else ()),
     )
     notes = [*chosen, *summary.notes, *([MISSING_AT_RANDOM] if summary.gaps else [])]
     if isinstance(model, Network) and model.links:
         notes.append(note_on(model.links))
     if model.groups:
-        notes.append(note_on_groups(model))
+        notes += [note_on_groups(model), *notes_on_levels(model)]
     if alike:
         notes.append(
             f"The labels of {listing(alike)} are interchangeable. They are aligned across draws, and "

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases, family_places
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, Note, listing
@@ -28,16 +28,15 @@ from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.text import counted
 from dirinet.engine.data.groups import by_group
 from dirinet.engine.data.reduction import Reduction, reduce_cases
-from dirinet.learning.choice import with_nodes_chosen
+from dirinet.learning.choice import open_nodes, with_nodes_chosen
 from dirinet.learning.exact import solution_of
+from dirinet.learning.levels import with_levels
 from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.fitted import Fitted, Prepared
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
 _FEWEST_SETS = 10
-_CLEAR = 2.5
-"""In standard errors."""
 
 
 def refuse_groups(model: Model, what: str, remedy: str) -> None:
@@ -86,12 +85,15 @@ def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, 
             f"With groups, {name!r} is a regression, so a prior on its table cannot apply. Remove that."
         )
     model = model.replace(nodes=model._arguments()["nodes"] | regressions, covariates=covariates_of(model))
+    chosen = open_nodes(model)
     model, notes = with_nodes_chosen(model, without_groupings(read, cases, model))
     nodes = dict(model.nodes)
     for name, node in model.nodes.items():
         if isinstance(node, Additive):
             if name in effects and node.groups is None:
-                nodes[name] = replace(node, groups=effects[name])
+                nodes[name] = node = replace(node, groups=effects[name])
+            if name in chosen and node.groups and node.within is None:
+                nodes[name] = replace(node, within=True)
         elif effects.get(name):
             raise DirinetError(f"{name!r} is {node}, which has no effects for groups. Use Logistic().")
     model = model.replace(nodes=nodes)
@@ -99,7 +101,7 @@ def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, 
         model = _with_first_values(model, without_groupings(read, cases, model))
     model = model._with_groupings({name: read._states_of(name) for name in read.groups})
     _refuse_matched_outcomes(model, cases)
-    return model, cases, notes
+    return with_levels(model, cases), cases, notes
 
 
 def _varying(model: Model, cases: Cases) -> dict[str, tuple[str, ...]]:
@@ -151,25 +153,13 @@ def note_on_groups(model: Model) -> str:
     )
 
 
-def notes_on_levels(solution: Solution) -> Iterator[str]:
-    """Over time: where a variable's effects clearly go with those of a lagged parent, as the model denies."""
-    model = solution.problem.model
-    for grouping in model._groupings if isinstance(model, Dynamic) else ():
-        levels = {
-            solution.layout.nodes[block.node].name: solution.mean_point[block.places]
-            for block in reversed(list(effect_blocks(model, grouping)))
-        }
-        for name, own in levels.items():
-            for parent in {m.variable for m in model._family[name].parents if m.lag > 0} & levels.keys() - {
-                name
-            }:
-                alike = np.abs(np.corrcoef(own, levels[parent])[: len(own), len(own) :]).max()
-                if alike * np.sqrt(own.shape[1] - 1) > _CLEAR:
-                    yield (
-                        f"The levels of {parent!r} and {name!r} go together across {grouping!r}. The model "
-                        f"takes them as independent, so some of that shows as an effect of lag({parent}). "
-                        f"Give {name!r} each group's mean of {parent!r} as a static parent."
-                    )
+def notes_on_levels(model: Model) -> Iterator[str]:
+    for name, node in model.nodes.items():
+        for grouping, parents in getattr(node, "levels", {}).items():
+            yield (
+                f"The effects of {grouping!r} on {name!r} may go with each group's level of "
+                f"{listing(parents)}, whose slopes therefore rest on differences within groups."
+            )
 
 
 def filled_within_groups(model: Model, cases: Cases) -> Cases:
@@ -284,6 +274,7 @@ def together(old: Prepared, model: Model, summary: DataSummary, cases: Cases) ->
         if (shared := len({*a} & {*b}))
     )
     summary = old.summary.scaled(factors[0]) + summary.scaled(factors[1])
+    whole = with_levels(whole, cases)
     problem = _problem_for(whole, old.problem, reduce_cases(whole, cases))
     return old._replace(model=whole, problem=problem, summary=summary, cases=cases, notes=notes)
 
@@ -341,7 +332,7 @@ def for_groups(within: Fitted, given: Collection[str] = ()) -> Fitted:
         statistics=known.statistics,
     )
     solution = within.solution
-    blocks = (_unnamed(block_among(block, kept), inner) for block in solution.blocks)
+    blocks = (_unnamed(block_among(block, inner, model), inner) for block in solution.blocks)
     solution = solution_of(
         _problem_for(model, within.problem, data), blocks, solution.entropy, solution.chains, solution.draws
     )
@@ -360,10 +351,11 @@ def as_seen_by(fitted: Fitted, solution: Solution) -> Solution:
     """The draws of another solution for `fitted.whole`, in the model of `fitted`."""
     if not fitted.within:
         return solution
-    cells = fitted.problem.unknowns
+    inner = fitted.within.model
+    cells = fitted.within.problem.unknowns
     shape = (solution.chains, solution.draws)
-    draws = solution.log_theta(places_kept(fitted.within.model, fitted.model)[cells])
-    block = Sample(cells, draws.reshape(len(cells), *shape), "draws")
+    whole = Sample(cells, solution.log_theta(cells).reshape(len(cells), *shape), "draws")
+    block = block_among(whole, inner, fitted.model)
     return solution_of(fitted.problem, [block], solution.entropy, *shape)
 
 
@@ -376,6 +368,9 @@ def places_kept(inner: Model, outer: Model) -> Ints:
         is_kept[layout.table(grouping).cells] = groups
         for block in effect_blocks(inner, grouping):
             is_kept[block.places] = groups
+    for start, node in _predicted(inner).values():
+        for back, places in enumerate(node.level_places.values(), start=1):
+            is_kept[start + np.r_[node.prior.scales.stop - back, places]] = False
     return np.flatnonzero(is_kept)
 
 
@@ -390,24 +385,49 @@ class Effects(NamedTuple):
     """(lines × columns, groups)"""
 
 
+def _predicted(model: Model) -> dict[int, tuple[int, Predicted]]:
+    """Those of its nodes, each with its start in the point."""
+    nodes = enumerate(zip(model._layout.node_starts.tolist(), model._layout.nodes, strict=False))
+    return {i: (start, node) for i, (start, node) in nodes if isinstance(node, Predicted)}
+
+
 def effect_blocks(model: Model, *groupings: str) -> Iterator[Effects]:
-    layout = model._layout
-    for i, (start, node) in enumerate(zip(layout.node_starts.tolist(), layout.nodes, strict=False)):
-        if not isinstance(node, Predicted):
-            continue
+    for i, (start, node) in _predicted(model).items():
         for at, block in enumerate(node.predictor.blocks):
             if block.grouping in groupings:
                 places = start + np.r_[node.prior.blocks[at]].reshape(-1, len(block.groups))
                 yield Effects(i, node.prior.lines, start + node.prior.scales.start + at, places)
 
 
-def block_among(block: Block, kept: Ints) -> Block:
+def block_among(block: Block, inner: Model, outer: Model) -> Block:
+    """A block of the `inner` model's posterior, in the `outer` one."""
     if isinstance(block, Pooled):
         return block.chains
+    kept = places_kept(inner, outer)
     is_kept = np.isin(block.cells, kept)
     cells = np.searchsorted(kept, block.cells[is_kept])
-    return (
-        replace(block, cells=cells)
-        if isinstance(block, Mixture)
-        else replace(block, cells=cells, log_theta=block.log_theta[is_kept])
-    )
+    if isinstance(block, Mixture):
+        return replace(block, cells=cells)
+    draws = block.log_theta[is_kept]
+    _add_levels(draws, block.cells[is_kept], block, inner)
+    return replace(block, cells=cells, log_theta=draws)
+
+
+def _add_levels(draws: Floats, places: Ints, block: Sample, inner: Model) -> None:
+    """What the groups' levels explain becomes part of their effects, and of the effects' spread."""
+    for i, (start, node) in _predicted(inner).items():
+        for grouping, own in node.level_places.items():
+            slopes = block.log_theta[np.isin(block.cells, start + np.r_[own])]
+            if not len(slopes):
+                continue
+            levels = node.predictor.levels[grouping]
+            slopes = slopes.reshape(node.prior.lines, len(levels), *slopes.shape[1:])
+            effects = next(one for one in effect_blocks(inner, grouping) if one.node == i)
+            spread = np.einsum(
+                "ij,kl,ik...,jl...->...", node.prior.between_lines, levels @ levels.T, slopes, slopes
+            )
+            scale = places == effects.scale
+            draws[scale] = np.log(np.exp(2 * draws[scale]) + spread / effects.places.size) / 2
+            groups = np.isin(effects.places[0], places)
+            explained = np.einsum("ik...,kg->ig...", slopes, levels[:, groups])
+            draws[np.isin(places, effects.places)] += explained.reshape(-1, *draws.shape[1:])

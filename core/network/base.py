@@ -357,11 +357,18 @@ class Model:
     def _with_groupings(self, states: Mapping[str, Any]) -> Self:
         """With just these of its `groups` as variables, last. Each is a parent of the nodes that name it.
 
-        Their `states` may be None. The model has no tables.
+        Their `states` may be None. The model has no tables, and no levels of the groups that it had.
         """
         declared = {name: given for name, given in self._states.items() if name not in self.groups}
+        plain = {
+            name: replace(node, levels={})
+            for name, node in self._nodes.items()
+            if isinstance(node, Additive) and node.levels
+        }
         return self.replace(
             **self._grouped_structure(list(states)),
+            nodes=self._arguments()["nodes"] | plain,
+            numeric=self._arguments()["numeric"],
             states=declared | {name: given for name, given in states.items() if given},
             tables=None,
             strengths=None,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution, Statistics
 from dirinet.core.nodes.regression_prior import FREEDOM_OF_POSITIVES, RegressionPrior
@@ -192,7 +192,7 @@ def laplace(
     start: Floats,
     *,
     steps: int = _MOST_STEPS,
-    moves_scales: bool = True,
+    moves_scales: bool | Bools = True,
 ) -> Laplace:
     """Around the mode. With blocks, that is the mode given scales at the top of their own marginal posterior,
     which the update of Fellner and Schall approaches (Wood and Fasiolo, 2017)."""

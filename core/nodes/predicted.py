@@ -293,6 +293,12 @@ class Predicted(KeptCases):
         return np.append(np.hstack(parts), np.r_[self.own_places]).astype(int)
 
     @cached_property
+    def level_places(self) -> dict[str, slice]:
+        """By grouping, those of the slopes on its levels. They are the last blocks."""
+        levels = self.predictor.levels
+        return dict(zip(levels, self.prior.blocks[len(self.prior.blocks) - len(levels) :], strict=True))
+
+    @cached_property
     def largest_grouping(self) -> Ints:
         """(groups, effects of each) their places."""
         effects = list(self._effects(np.arange(self.size)[None]))

@@ -6,7 +6,8 @@ For y on "age", "s(age)" and the grouping "clinic", it is
 
 The first two are `Terms`. The bends are one `Block` and the clinics' effects another. A grouping that is not
 among the family's parents stands for a *new* group: its block has a scale and no effects, and adds a normal
-variable to η. A category with k states has k − 1 *lines* of all this, and any other response has one.
+variable to η. The groups' levels of some parents may be a block too (`learning/levels.py`). A category
+with k states has k − 1 *lines* of all this, and any other response has one.
 
 Its *columns* are one array: the terms', those of the blocks, the log of any exposure, and the groups' codes.
 """
@@ -44,25 +45,38 @@ class Additive(Node):
         (mean, sd) in the data's units, by the name of a coefficient. The others are weak on the data's scale.
     groups
         The groupings that have effects on it. By default they are the model's.
+    within
+        Whether the groups' effects may go with their levels of the parents, so that slopes rest on
+        differences within groups. By default they may over time, with "auto", and where the data shows it.
     knots, scales
         By parent: those of its curve, and the (centre, spread) that its prior refers to if its tails are
         heavy. The first fit fixes them.
+    levels
+        By grouping and parent, those levels. Each fit finds them anew.
     """
 
     terms: Any = ()
     priors: Any = field(default_factory=dict, kw_only=True)
     groups: Any = field(default=None, kw_only=True)
+    within: bool | None = field(default=None, kw_only=True)
     knots: Any = field(default_factory=dict, kw_only=True)
     scales: Any = field(default_factory=dict, kw_only=True)
+    levels: Any = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", checked_names(self.terms, "terms"))
         if self.groups is not None:
             object.__setattr__(self, "groups", checked_names(self.groups, "groups"))
+        if self.within not in (None, True, False):
+            raise DirinetError(f"`within` must be True or False, not {self.within!r:.60}.")
         for option, example in (("priors", "(0, 0.1)"), ("knots", "[20, 40, 60]"), ("scales", "(40, 12)")):
             object.__setattr__(
                 self, option, checked_priors(getattr(self, option), f'{{"age": {example}}}', option)
             )
+        levels = {
+            g: checked_priors(own, '{"age": [-1, 1]}', "levels") for g, own in dict(self.levels).items()
+        }
+        object.__setattr__(self, "levels", levels)
         if any(len(own) < 3 or np.diff(own).min() <= 0 for own in self.knots.values()):
             raise DirinetError("A curve's `knots` must be three or more increasing numbers.")
         if any(len(own) != 2 or own[1] <= 0 for own in self.scales.values()):
@@ -76,7 +90,7 @@ class Additive(Node):
 
     @property
     def unsettled(self) -> Node:
-        return replace(self, knots={}, scales={})
+        return replace(self, knots={}, scales={}, levels={})
 
     def for_parents(self, parents: Sequence[str]) -> Node:
         return type(self)(terms=terms_within(self.terms, parents))
@@ -149,6 +163,13 @@ class Predictor:
         self.blocks[len(self.curves) : len(self.curves)] = (
             Block(g, slice(0, 1), g, groups_of(g)) for g in groupings
         )
+        self.levels = {
+            g: np.concatenate([*own.values()]).reshape(-1, len(groups_of(g)))
+            for g, own in node.levels.items()
+            if g in self.coded
+        }
+        for g, own in self.levels.items():
+            self.blocks.append(Block(f"levels({g})", slice(row, row := row + len(own))))
         self.offset_row = row
         self.code_rows = {
             grouping: at for at, grouping in enumerate(self.coded, row + (exposure is not None))
@@ -167,6 +188,7 @@ class Predictor:
             else:
                 centre, spread = self.pivot(at)
                 parts.append((values[at][None] - centre) / spread)
+        parts += [own[:, values[self.coded[g]]] for g, own in self.levels.items()]
         if self.exposure is not None:
             parts.append(self.axes[self.exposure].logs(values[self.exposure])[None])
         parts += [values[at][None] for at in self.coded.values()]

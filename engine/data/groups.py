@@ -16,7 +16,7 @@ from dirinet.core.data.survey_weights import design_effect
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
 
-_SLIGHT = 1.1
+SLIGHT = 1.1
 """A lesser design effect is left alone."""
 
 
@@ -78,4 +78,4 @@ def _weights(model: Model, cases: Cases, v: int) -> Floats | None:
     if model.variables[v] not in model.covariates:
         return None
     effect = max(design_effect(values, weights, groups) for groups in groupings)
-    return weights / effect if effect > _SLIGHT else None
+    return weights / effect if effect > SLIGHT else None

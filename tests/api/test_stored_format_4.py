@@ -1,4 +1,4 @@
-"""Beside each posterior lie its data, the model file of its mean, and in expected.json what both answered."""
+"""Beside each posterior lie its data, the model file of its mean, and in a JSON file what both answered."""
 
 import json
 import shutil
@@ -17,6 +17,7 @@ QUESTIONS = {
     "log_normal": lambda model: model.expect("stay", given={"years": 2}),
     "curve": lambda model: model.expect("cost", given={"age": 37}),
     "groups": lambda model: model.expect("weight", given={"arm": "b", "age": 50}),
+    "levels": lambda model: model.expect("y", given={"x": 1, "kind": 0}),
     "decision": lambda model: model.policy().expected_utility,
 }
 
@@ -36,7 +37,7 @@ def summaries(posterior):
 
 @pytest.fixture(scope="module")
 def expected():
-    return json.loads((FOLDER / "expected.json").read_text())
+    return {name: own for path in FOLDER.glob("*.json") for name, own in json.loads(path.read_text()).items()}
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
@@ -52,6 +53,11 @@ def test_a_posterior_opens_whole_with_or_without_its_cases(name, expected, tmp_p
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_a_model_file_gives_its_recorded_answer(name, expected):
     assert answer(name, dn.read_network(FOLDER / f"{name}.toml")) == pytest.approx(expected[name]["answer"])
+
+
+def test_a_stored_pair_knows_each_groups_levels(expected):
+    found = dn.load(FOLDER / "levels.nc").expect("y", given={"x": 1, "clinic": "c1"})
+    assert found.mean == pytest.approx(expected["levels"]["in c1"])
 
 
 def test_a_stored_pair_knows_each_group(expected):

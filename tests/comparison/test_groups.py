@@ -9,6 +9,7 @@ from scipy.stats import t
 import dirinet as dn
 from dirinet.core.nodes import smooths
 from tests import regression_examples as study
+from tests.api import test_levels
 from tests.comparison.sampled import (
     LIMIT,
     by_quadrature,
@@ -100,3 +101,16 @@ def test_each_of_the_other_responses_agrees_with_pymc(name):
 def test_fit_can_leave_it_to_pymc():
     model = study.model("weight")
     assert distance(dn.fit(model, study.cases(), method="pymc", seed=1), "weight") < LIMIT
+
+
+@pytest.mark.slow
+def test_effects_that_go_with_the_groups_levels_agree_with_pymc():
+    model = dn.to_pymc(test_levels.MODEL, test_levels.DATA)
+    theirs = dn.from_arviz(sampled_tree(model, target_accept=0.95), model)
+
+    def distance_of(model):
+        both = (dn.fit(model, test_levels.DATA, seed=1), theirs)
+        return distance_between(*(np.arcsinh(all_coefficients(post, "y")[:4]) for post in both))
+
+    assert distance_of(test_levels.MODEL) < LIMIT
+    assert distance_of(test_levels.MODEL.replace(nodes={"y": dn.Gaussian(within=False)})) > LIMIT

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import dirinet as dn
 from benchmarks.coverage import is_within_chance
-from benchmarks.groups import clinics, covering, intervals, pairs, panel, waves
+from benchmarks.groups import clinics, covering, crossed_lags, intervals, pairs, wards, waves
 from tests.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
@@ -152,13 +152,31 @@ def test_a_true_lag_needs_the_first_values(monkeypatch):
     assert not is_within_chance(covering(intervals(study, 3, ["g"]), 0.5), 3)
 
 
+def bias(study, runs):
+    """Of the intervals' middles from 0, in standard errors."""
+    lower, upper = intervals(study, runs, ["g"])
+    return (lower + upper).mean() / 2 / ((upper - lower).mean() / 3.92) * np.sqrt(runs)
+
+
+def test_wards_that_treat_more_where_risks_are_higher_show_no_effect():
+    assert abs(bias(wards, 6)) < 3
+    assert bias(partial(wards, node=dn.Logistic(within=False)), 6) > 3
+
+
 @pytest.mark.slow
-def test_levels_that_go_together_are_told():
-    rng = np.random.default_rng(0)
-    data = panel(rng)
-    model = dn.Dynamic("lag(y) -> y, lag(x) -> y", groups=["g"])
-    fit = partial(dn.fit, model, sequence="g", time="wave", seed=1)
-    assert fit(data.assign(x=panel(rng)["y"])).converged
-    levels = rng.normal(size=100).repeat(6)
-    with pytest.warns(dn.DirinetWarning, match="The levels of 'x' and 'y' go together"):
-        fit(data.assign(x=levels + rng.normal(size=600), y=levels + rng.normal(size=600)))
+def test_a_named_node_allows_for_that_where_it_is_clear():
+    assert abs(bias(partial(wards, r=0.95, node=dn.Logistic()), 12)) < 3
+    told = (wards(np.random.default_rng(seed), ["g"], 0, dn.Logistic())[0].notes for seed in range(12))
+    assert sum("level of 'x'" in "".join(notes) for notes in told) <= 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lag", "name", "fault"),
+    [(0, "groups.with_levels", lambda model, cases: model), (0.3, "levels._ROUNDS", 0)],
+)
+def test_crossed_lags_need_levels_and_with_feedback_means_are_not_enough(monkeypatch, lag, name, fault):
+    study = partial(crossed_lags, lag=lag, people=1500)
+    assert abs(bias(study, 2)) < 3
+    monkeypatch.setattr(f"dirinet.learning.{name}", fault)
+    assert abs(bias(study, 2)) > 3
