@@ -8,7 +8,7 @@ import numpy as np
 from dirinet.core.arrays import Floats
 from dirinet.core.display.profiles import ClassCount
 from dirinet.core.errors import Note
-from dirinet.reports.figures import BLUE, COLOURS, NARROW, ORANGE, new_figure
+from dirinet.reports.figures import BLUE, COLOURS, LEGEND, NARROW, ORANGE, new_figure
 from dirinet.reports.page import Grid, Headline, Part, Picture, Section
 from dirinet.reports.words import joined, percent
 
@@ -87,7 +87,7 @@ def _certainty(membership: Floats, weights: Floats, classes: Sequence[str]) -> "
     )
     axes[0, 0].set(xlabel="probability of the likeliest class", ylabel="cases")
     if len(classes) <= len(COLOURS):
-        axes[0, 0].legend(frameon=False, fontsize=8.5, loc="upper left", ncols=2)
+        axes[0, 0].legend(loc="upper left", ncols=2, **LEGEND)
     return figure
 
 
@@ -99,8 +99,7 @@ def comparison_section(grid: Grid, lines: Sequence[ClassCount]) -> Section:
 
 
 def comparison_figure(lines: Sequence[ClassCount]) -> "Figure":
-    figure, axes = new_figure(NARROW, 3)
-    ax = axes[0, 0]
+    figure, [[ax]] = new_figure(NARROW, 3)
     numbers = [line.classes for line in lines]
     ax.plot(numbers, [line.bic for line in lines], color=BLUE, marker="o", label="BIC")
     evidence = np.array([(line.log_marginal_likelihood, line.error) for line in lines])
@@ -110,5 +109,5 @@ def comparison_figure(lines: Sequence[ClassCount]) -> "Figure":
         ax.errorbar(numbers, -2 * evidence[:, 0], spread, color=ORANGE, marker="s", label=name)
     ax.set(xticks=numbers, xlabel="classes")
     ax.ticklabel_format(axis="y", useOffset=False)
-    ax.legend(frameon=False, fontsize=8.5)
+    ax.legend(**LEGEND)
     return figure

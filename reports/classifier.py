@@ -46,8 +46,7 @@ def _reliability(validation: Validation) -> "Figure":
     group = np.digitize(stated, np.linspace(least, 1, _GROUPS + 1)[1:-1])
     sizes, x, y = (np.bincount(group, weights * values) for values in (1, stated, right))
     used = sizes > 0
-    figure, axes = new_figure(4.6, 3.6)
-    ax = axes[0, 0]
+    figure, [[ax]] = new_figure(4.6, 3.6)
     ax.plot([least, 1], [least, 1], color=GREY, linewidth=1)
     ax.scatter(
         x[used] / sizes[used], y[used] / sizes[used], 8 + 300 * sizes[used] / sizes.sum(), BLUE, clip_on=False

@@ -38,6 +38,7 @@ class Confounding(Result):
         self._of = title
         self._effect = effect
         self._benchmarks = benchmarks
+        self._rows = [[*own, *effect.adjusted(own.bias)] for own in benchmarks]
         self._strengths = strengths
         self.e_value, self.e_value_of_limit = map(e_value, effect.biases_needed)
         self.measure = "ratio" if effect.sd is None else "difference"
@@ -55,8 +56,7 @@ class Confounding(Result):
         """The strengths of the measured covariates, and what a hidden one as strong would leave at worst."""
         import pandas as pd
 
-        rows = [[*own, *self._effect.adjusted(own.bias)] for own in self._benchmarks]
-        return pd.DataFrame(rows, columns=["covariate", *_STRENGTHS, *_FIGURES]).set_index("covariate")
+        return pd.DataFrame(self._rows, columns=["covariate", *_STRENGTHS, *_FIGURES]).set_index("covariate")
 
     @property
     def verdict(self) -> str:
@@ -70,10 +70,9 @@ class Confounding(Result):
 
     def plot(self) -> "Figure":
         """The strengths that would overturn the effect, with the measured covariates for scale."""
-        from dirinet.reports.figures import BLUE, GREY, INK, NARROW, ORANGE, new_figure, plain
+        from dirinet.reports.figures import BLUE, GREY, INK, LEGEND, NARROW, ORANGE, new_figure, plain
 
-        figure, axes = new_figure(NARROW, 5.2)
-        ax = axes[0, 0]
+        figure, [[ax]] = new_figure(NARROW, 5.2)
         marked = self._benchmarks[:_MOST_MARKED]
         top = 1.1 * max([1.5 * self.e_value, *(max(own[1:]) for own in marked)])
         line = np.linspace(1, top, 200)
@@ -105,7 +104,7 @@ class Confounding(Result):
             xlabel="times as common in one arm as in the other", ylabel="times that it multiplies the outcome"
         )
         ax.set_title(f"The {self.measure} that a hidden confounder could leave", fontsize=10)
-        figure.legend(frameon=False, fontsize=8.5, loc="outside lower center")
+        figure.legend(loc="outside lower center", **LEGEND)
         return figure
 
     @property
@@ -114,7 +113,7 @@ class Confounding(Result):
 
     def _parts(self) -> list[Part]:
         diagonal = [[s, *self._effect.adjusted(bias_bound(s, s))] for s in self._strengths.tolist()]
-        marked = [[*own, *self._effect.adjusted(own.bias)] for own in self._benchmarks[:_MOST_MARKED]]
+        marked = self._rows[:_MOST_MARKED]
         strengths = ["with the treatment", "with the outcome"]
         left = f"The {self.measure} that is left at worst"
         parts: list[Part] = [self.verdict]

@@ -29,7 +29,7 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
     """The arms, their difference and their ratios, each kind on a scale of its own."""
     from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-    from dirinet.reports.figures import BLUE, GREY, INK, new_figure, plain
+    from dirinet.reports.figures import BLUE, GREY, INK, name_rows, new_figure, plain
 
     panels = [
         ([n for n in names if n in lines], null) for names, null in _PANELS.values() if names[0] in lines
@@ -45,8 +45,7 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
     for ax, (names, null) in zip(axes[:, 0], panels, strict=True):
         median, lower, upper = np.array([lines[name] for name in names]).T
         ax.errorbar(median, range(len(names)), xerr=[median - lower, upper - median], fmt="o", color=BLUE)
-        ax.set_yticks(range(len(names)), [plain(titles.get(name, name), 36) for name in names])
-        ax.set_ylim(len(names) - 0.5, -0.5)
+        name_rows(ax, [titles.get(name, name) for name in names], 36)
         for place, name in enumerate(names):
             text = interval_text(*lines[name])
             ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize=9, color=INK)
@@ -65,10 +64,9 @@ def forest(analysis: Analysis, lines: Mapping[str, Line]) -> "Figure":
 def overlap_figure(analysis: Analysis) -> "Figure":
     from matplotlib.ticker import FuncFormatter
 
-    from dirinet.reports.figures import BLUE, GREY, NARROW, ORANGE, new_figure, plain
+    from dirinet.reports.figures import BLUE, GREY, LEGEND, NARROW, ORANGE, new_figure, plain
 
-    figure, axes = new_figure(NARROW, 3)
-    ax = axes[0, 0]
+    figure, [[ax]] = new_figure(NARROW, 3)
     contrast = analysis.contrast
     for counts, sign, arm, colour in zip(
         analysis.overlap.counts, (1, -1), contrast.arms, (BLUE, ORANGE), strict=True
@@ -84,7 +82,7 @@ def overlap_figure(analysis: Analysis) -> "Figure":
     ax.axhline(0, color=GREY, linewidth=1)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):,g}"))
     ax.set(xlim=(0, 1), xlabel="chance of being treated, given the covariates", ylabel="cases")
-    figure.legend(frameon=False, fontsize=9, loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=2, **LEGEND)
     return figure
 
 

@@ -1,8 +1,10 @@
 """Matplotlib figures in one style, which pyplot never holds, so that they leave no global state."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -14,6 +16,7 @@ GREY = "#9aa7b3"
 INK = "#16222e"
 NARROW = 4.6
 """Inches. A figure no wider reads on a phone without scrolling, and two fit across a page."""
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 8.5}
 COLOURS = (BLUE, ORANGE, GREEN, "#8a5fb0", RED, "#2fa3ad", "#8c6d46", "#c56aa5")
 
 
@@ -43,6 +46,30 @@ def new_figure(width: float, height: float, rows: int = 1, columns: int = 1, **o
         for label in (ax.xaxis.label, ax.yaxis.label):
             label.set(fontsize=9, color=INK)
     return figure, axes
+
+
+def name_places(axis: Any, names: Sequence[str], letters: int, most: int = 1000, **style: Any) -> None:
+    """Label the places 0, 1, ... of an axis, skipping evenly past `most`. Crowded names stand upright."""
+    every = max(-(-len(names) // most), 1)
+    labels = [plain(name, letters) for name in names[::every]]
+    is_crowded = axis.axis_name == "x" and sum(map(len, labels)) > 35
+    axis.set_ticks(range(0, len(names), every), labels, **{"rotation": 90 * is_crowded} | style)
+
+
+def name_rows(ax: Any, names: Sequence[str], letters: int, most: int = 1000) -> None:
+    """From the top down."""
+    name_places(ax.yaxis, names, letters, most)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+
+
+def draw_shares(ax: Any, shares: Any, size: float = 0) -> Any:
+    """A heat map from 0 to 1. With a font's `size`, the shares of 0.05 or more are written in it."""
+    for (row, column), share in np.ndenumerate(shares) if size else ():
+        if share >= 0.05:
+            colour = "white" if share > 0.6 else INK
+            text = f"{share:.2f}".removeprefix("0")
+            ax.text(column, row, text, ha="center", va="center", fontsize=size, color=colour)
+    return ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
 
 
 def plain(text: str, most: int = 60) -> str:

@@ -15,17 +15,20 @@ from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.time.averaging import Averaged
-from dirinet.reports.figures import COLOURS, GREY, INK, NARROW, new_figure, plain
-from dirinet.reports.page import (
-    Graph,
-    Grid,
-    Headline,
-    Part,
-    Picture,
-    Section,
-    interval_text,
-    number_text,
+from dirinet.reports.figures import (
+    COLOURS,
+    GREY,
+    INK,
+    LEGEND,
+    NARROW,
+    draw_shares,
+    name_places,
+    name_rows,
+    new_figure,
+    plain,
 )
+from dirinet.reports.page import Graph, Grid, Headline, Part, Picture, Section, interval_text, number_text
+from dirinet.reports.posterior.tables import TAILS
 from dirinet.reports.words import joined, percent
 
 if TYPE_CHECKING:
@@ -36,7 +39,6 @@ _MOST_STEPS = 10_000
 _MOST_CHANNELS = 4
 _MOST_SYMBOLS = 30
 _MOST_LABELS = 12
-_TAILS = (0.025, 0.975)
 
 
 def states_headline(solution: Solution, shares: Averaged) -> Headline:
@@ -111,14 +113,18 @@ def _pictures(model: HMM, solution: Solution, numbers: Floats) -> Iterator[Pictu
             caption = "The bars hold 50% and 95% of a state's values, at the posterior mean."
         else:
             _draw_emissions(ax, solution, layout.names.index(family.name))
-            figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8.5)
+            figure.legend(loc="outside upper center", ncols=4, **LEGEND)
             caption = "Probabilities have 95% intervals."
         if model.states[len(COLOURS) :] or model.declared_states.get(variable, ())[_MOST_SYMBOLS:]:
             caption += " Only the first are drawn, and the tables below have them all."
         yield Picture.of(figure, f"What each state emits, in {variable}. {caption}")
     figure, ((ax,),) = new_figure(NARROW, 3.2)
     transition = layout.tables[1]
-    _draw_transitions(ax, transition.states, solution.mean[transition.cells].reshape(transition.shape))
+    size = 8 if len(transition.states) <= 8 else 0
+    draw_shares(ax, solution.mean[transition.cells].reshape(transition.shape), size)
+    for axis in (ax.xaxis, ax.yaxis):
+        name_places(axis, transition.states, 12, _MOST_LABELS)
+    ax.set(xlabel="to", ylabel="from")
     yield Picture.of(figure, "The mean probability of each move.")
 
 
@@ -150,11 +156,10 @@ def smoothing_figure(
             _draw_path(below, states, x, path[steps])
         above.sharex(below)
         if times.dtype.kind != "i":
-            every = -(-len(x) // _MOST_LABELS)
-            below.set_xticks(x[::every], [plain(str(time), 10) for time in times[::every]])
+            name_places(below.xaxis, list(map(str, times)), 10, _MOST_LABELS, rotation=0)
     handles, labels = axes[1, 0].get_legend_handles_labels()
     by_label = dict(zip(labels, handles, strict=True))
-    figure.legend(by_label.values(), by_label, loc="outside right upper", frameon=False, fontsize=8.5)
+    figure.legend(by_label.values(), by_label, loc="outside right upper", **LEGEND)
     return figure
 
 
@@ -172,7 +177,7 @@ def _stays(solution: Solution) -> Floats:
     moves = solution.theta(np.r_[transition.cells]).reshape(n, n, -1)
     with np.errstate(divide="ignore", over="ignore"):
         stays = 1 / (moves * (1 - np.eye(n))[:, :, None]).sum(axis=1)
-    return np.quantile(stays, [_TAILS[0], 0.5, _TAILS[1]], axis=1, method="inverted_cdf").T
+    return np.quantile(stays, [TAILS[0], 0.5, TAILS[1]], axis=1, method="inverted_cdf").T
 
 
 def _shares_grid(solution: Solution, shares: Averaged) -> Grid:
@@ -183,33 +188,17 @@ def _shares_grid(solution: Solution, shares: Averaged) -> Grid:
     return Grid(["state", "long-run share", "steps a stay"], rows, caption)
 
 
-def _draw_transitions(ax: Any, states: tuple[str, ...], mean: np.ndarray) -> None:
-    ax.imshow(mean, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    every = -(-len(states) // _MOST_LABELS)
-    places = range(0, len(states), every)
-    labels = [plain(state, 12) for state in states[::every]]
-    ax.set_xticks(places, labels, rotation=90 if sum(map(len, labels)) > 30 else 0)
-    ax.set_yticks(places, labels)
-    ax.set(xlabel="to", ylabel="from")
-    for (i, j), value in np.ndenumerate(mean) if len(states) <= 8 else ():
-        colour = "white" if value > 0.6 else INK
-        ax.text(
-            j, i, f"{value:.2f}", ha="center", va="center", fontsize=9 if len(states) < 6 else 7, color=colour
-        )
-
-
 def _draw_emissions(ax: Any, solution: Solution, number: int) -> None:
     table = solution.layout.tables[number]
     states = table.parents[0].states[: len(COLOURS)]
     symbols = table.states[:_MOST_SYMBOLS]
-    summaries = np.vstack([solution.mean[table.cells], solution.quantiles(number, _TAILS)])
+    summaries = np.vstack([solution.mean[table.cells], solution.quantiles(number, TAILS)])
     mean, lower, upper = summaries.reshape(3, *table.shape)[:, :, : len(symbols)]
     for i, state in enumerate(states):
         x = np.arange(len(symbols)) + 0.5 * (i - (len(states) - 1) / 2) / len(states)
         ax.vlines(x, lower[i], upper[i], color=COLOURS[i], linewidth=1.6)
         ax.plot(x, mean[i], "o", color=COLOURS[i], markersize=5, label=plain(f"state {state}", 24))
-    labels = [plain(symbol, 12) for symbol in symbols]
-    ax.set_xticks(range(len(symbols)), labels, rotation=90 if sum(map(len, labels)) > 40 else 0)
+    name_places(ax.xaxis, symbols, 12)
     ax.set(xlim=(-0.5, len(symbols) - 0.5), ylim=(-0.03, 1.03), ylabel="probability")
     ax.grid(axis="y", color=GREY, alpha=0.25)
 
@@ -219,7 +208,7 @@ def _draw_numbers(ax: Any, states: tuple[str, ...], quantiles: Floats) -> None:
     for i, (lowest, low, median, high, highest) in enumerate(quantiles[: len(states)]):
         ax.vlines([i, i], [lowest, low], [highest, high], color=COLOURS[i], linewidth=[1.2, 4])
         ax.plot(i, median, "o", color=COLOURS[i], markersize=7)
-    ax.set_xticks(range(len(states)), [plain(state, 12) for state in states])
+    name_places(ax.xaxis, states, 12)
     ax.set(xlim=(-0.5, len(states) - 0.5), xlabel="state")
     ax.grid(axis="y", color=GREY, alpha=0.25)
 
@@ -230,9 +219,7 @@ def _draw_observed(ax: Any, model: Model, variable: int, x: np.ndarray, steps: C
     name = model.variables[variable]
     ax.plot(x[known], steps.values(model._graph, variable)[known], marker, color=INK, markersize=3)
     if states := model.declared_states.get(name):
-        every = -(-len(states) // _MOST_LABELS)
-        ax.set_yticks(range(0, len(states), every), [plain(state, 12) for state in states[::every]])
-        ax.set_ylim(len(states) - 0.5, -0.5)
+        name_rows(ax, states, 12, _MOST_LABELS)
     ax.tick_params(labelbottom=False)
     ax.set_ylabel(plain(name, 10))
 
@@ -243,13 +230,10 @@ def _draw_beliefs(ax: Any, states: list[str], x: np.ndarray, smoothed: Averaged,
         if len(x) == 1:
             ax.vlines(x, *band, color=COLOURS[i], alpha=0.25, linewidth=8)
         ax.fill_between(x, *band, color=COLOURS[i], alpha=0.2, linewidth=0)
-        style = {
-            "color": COLOURS[i],
-            "linewidth": 1.1,
-            "marker": "o" if len(x) <= 25 else None,
-            "markersize": 3,
-        }
-        ax.plot(x, smoothed.probability[steps, i], label=plain(state, 24), **style)
+        style = ".-" if len(x) <= 25 else "-"
+        ax.plot(
+            x, smoothed.probability[steps, i], style, label=plain(state, 24), color=COLOURS[i], linewidth=1.1
+        )
     ax.set(ylim=(-0.04, 1.04), xlim=(x[0] - 0.5, x[-1] + 0.5), xlabel="step", ylabel="probability")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
 

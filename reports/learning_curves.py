@@ -1,14 +1,11 @@
 """Plots of learning as it goes: EM's iterations, and hypotheses case by case."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dirinet.core.arrays import Floats
-from dirinet.core.atomic import PathLike, replacing
-from dirinet.core.validate import one_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,9 +42,3 @@ def hypotheses_history(
         axes.set_xlabel("cases seen")
         axes.xaxis.set_major_locator(MaxNLocator(integer=bool(np.all(seen % 1 == 0))))
     return figure
-
-
-def save_figure(figure: "Figure", path: PathLike) -> None:
-    kind = one_of(Path(path).suffix.lower(), [".png", ".svg", ".pdf"], "extension for a plot")
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=kind[1:], dpi=150)

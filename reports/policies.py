@@ -24,16 +24,15 @@ _MOST_BARS = 15
 
 def tornado(tables: "pd.DataFrame", forecast: float) -> "Figure":
     """From `lower`, `upper` and `worth` by table. The widest bars are drawn, the widest first."""
-    from dirinet.reports.figures import BLUE, INK, NARROW, ORANGE, new_figure, plain
+    from dirinet.reports.figures import BLUE, INK, NARROW, ORANGE, name_rows, new_figure
 
     widths = (tables["upper"] - tables["lower"]).nlargest(_MOST_BARS)
     shown = tables.loc[widths.index]
-    figure, axes = new_figure(NARROW, 0.9 + 0.36 * len(shown))
-    ax = axes[0, 0]
+    figure, [[ax]] = new_figure(NARROW, 0.9 + 0.36 * len(shown))
     colours = [ORANGE if worth else BLUE for worth in shown["worth"]]
     ax.use_sticky_edges = False
     ax.barh(range(len(shown)), widths, 0.6, left=shown["lower"], color=colours)
     ax.axvline(forecast, color=INK, linewidth=1, linestyle="--")
-    ax.set_yticks(range(len(shown)), [plain(name, 28) for name in shown.index])
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="expected utility of the policy")
+    name_rows(ax, list(shown.index), 28)
+    ax.set_xlabel("expected utility of the policy")
     return figure

@@ -8,7 +8,17 @@ import numpy as np
 
 from dirinet.core.arrays import Floats
 from dirinet.core.display.profiles import Profile, ShareCurve
-from dirinet.reports.figures import COLOURS, GREY, INK, NARROW, new_figure, plain
+from dirinet.reports.figures import (
+    COLOURS,
+    GREY,
+    INK,
+    LEGEND,
+    NARROW,
+    draw_shares,
+    name_places,
+    new_figure,
+    plain,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,9 +101,8 @@ def _draw_class(ax: Any, lines: Sequence[_Line], c: int) -> None:
 
 
 def _draw_map(ax: Any, lines: Sequence[_Line], classes: Sequence[str]) -> None:
-    image = ax.imshow([line.values[0] for line in lines], cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    step = math.ceil(len(classes) / 50)
-    ax.set_xticks(range(0, len(classes), step), [plain(name, 30) for name in classes[::step]], rotation=90)
+    image = draw_shares(ax, [line.values[0] for line in lines])
+    name_places(ax.xaxis, classes, 30, 50)
     ax.xaxis.tick_top()
     ax.figure.colorbar(image, shrink=0.5)
 
@@ -112,9 +121,7 @@ def share_figure(curves: Sequence[ShareCurve], classes: Sequence[str]) -> "Figur
                 draw = ax.vlines if profile.states else ax.fill_between
                 draw(at, profile.lower[c], profile.upper[c], color=colour, alpha=0.3)
         if profile.states:
-            step = math.ceil(len(values) / 12)
-            names = [plain(state, 20) for state in profile.states[::step]]
-            ax.set_xticks(values[::step], names, rotation=35, ha="right", rotation_mode="anchor")
+            name_places(ax.xaxis, profile.states, 20, 12)
         ax.set_title(plain(profile.name, 28), fontsize=9.5, color=INK)
         ax.set_ylim(-0.03, 1.03)
         ax.grid(axis="y", color=GREY, alpha=0.3, linewidth=0.6)
@@ -124,7 +131,5 @@ def share_figure(curves: Sequence[ShareCurve], classes: Sequence[str]) -> "Figur
     if len(curves) > 1:
         figure.supxlabel("The other covariates are at their means or commonest states.", fontsize=9)
     names = [plain(name, 30) for name in classes]
-    figure.legend(
-        axes[0, 0].get_lines(), names, loc="outside upper center", ncols=4, frameon=False, fontsize=9
-    )
+    figure.legend(axes[0, 0].get_lines(), names, loc="outside upper center", ncols=4, **LEGEND)
     return figure

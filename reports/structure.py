@@ -118,34 +118,17 @@ def likely_arcs(names: Sequence[str], probability: Floats, is_settled: Bools) ->
 
 
 def heat_map(names: Sequence[str], probability: Floats) -> "Figure":
-    from dirinet.reports.figures import new_figure, plain
+    from dirinet.reports.figures import draw_shares, name_places, new_figure
 
     n = len(names)
     side = min(10.0, 2.8 + 0.3 * n)
-    figure, axes = new_figure(side, side - 0.8)
-    ax = axes[0, 0]
-    labels = [plain(name, 24) for name in names]
-    size = min(8.5, 460 / n)
-    shown = np.where(np.eye(n, dtype=bool), np.nan, probability)
+    figure, [[ax]] = new_figure(side, side - 0.8)
     ax.set_facecolor("#dfe3e7")
-    image = ax.imshow(shown, cmap="Blues", vmin=0, vmax=1)
+    image = draw_shares(ax, np.where(np.eye(n, dtype=bool), np.nan, probability), 7 if n <= 20 else 0)
     figure.colorbar(image, ax=ax, shrink=0.6).ax.tick_params(labelsize=8.5)
-    ax.set_xticks(
-        range(n),
-        labels,
-        rotation=45 if n <= 20 else 90,
-        ha="right",
-        va="center",
-        rotation_mode="anchor",
-        fontsize=size,
-    )
-    ax.set_yticks(range(n), labels, fontsize=size)
+    for axis in (ax.xaxis, ax.yaxis):
+        name_places(axis, names, 24, fontsize=min(8.5, 460 / n))
     ax.set(xlabel="to (child)", ylabel="from (parent)")
-    for u, v in np.argwhere(shown >= 0.05) if n <= 20 else ():
-        colour = "white" if shown[u, v] > 0.6 else "black"
-        ax.text(
-            v, u, f"{shown[u, v]:.2f}".removeprefix("0"), ha="center", va="center", fontsize=7, color=colour
-        )
     return figure
 
 

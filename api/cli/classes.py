@@ -8,12 +8,12 @@ import numpy as np
 import typer
 
 from dirinet.cli.options import names_in
-from dirinet.cli.output import tell
+from dirinet.cli.output import write_figure
+from dirinet.cli.posteriors import save
 from dirinet.core.arrays import Floats
 from dirinet.core.data.encoded import Encoded
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import find
-from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, read_cases
 from dirinet.questions.classes.indicators import refuse_indicators
 
@@ -62,21 +62,13 @@ def read_chosen(
     return Encoded(network, cases, summary)
 
 
-def check_plot(path: Path | None) -> None:
-    if path:
-        one_of(path.suffix.lower(), [".png", ".svg", ".pdf"], "extension for a plot")
-
-
 def save_and_plot(model: "ClassFit", output: Path | None, plot: Path | None, prob: float | None) -> None:
     if output:
-        model.posterior.save(output)
-        tell(f"Saved the posterior to {output}.")
+        save(model.posterior, output)
     if plot:
         from dirinet.estimators._presentation import profile_plot
-        from dirinet.reports.learning_curves import save_figure
 
-        save_figure(profile_plot(model, prob), plot)
-        tell(f"Drew the profiles in {plot}.")
+        write_figure(profile_plot(model, prob), plot, "profiles")
 
 
 def beside_data(

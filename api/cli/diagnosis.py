@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dirinet.cli.output import finish, show, show_json, show_table
+from dirinet.cli.output import finish_with, show, show_json, show_table
 from dirinet.core.errors import DirinetError
 from dirinet.core.text import figure, text_table
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A posterior saved by `fit -o`, or a network file with tables.")
+    Path, typer.Argument(metavar="FILE", help="A posterior saved by `fit -o`, or a model file with tables.")
 ]
 Given = Annotated[
     list[str] | None,
@@ -25,7 +25,6 @@ Given = Annotated[
 ]
 Do = Annotated[list[str] | None, typer.Option(metavar="NAME=STATE", help="An intervention. Repeatable.")]
 Step = Annotated[int | None, typer.Option(help="For a model over time, the step to ask about, from 1.")]
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")]
 
 
 def opened(path: Path) -> Any:
@@ -70,7 +69,7 @@ def deliver(source: Any, frame: "pd.DataFrame", heading: str, output: Path | Non
     else:
         rows = flat.itertuples(index=False, name=None)
         show(heading, text_table(list(flat), rows, left=frame.index.nlevels), _footing(frame))
-    finish(getattr(source, "converged", True))
+    finish_with(source)
 
 
 def given_text(findings: str) -> str:

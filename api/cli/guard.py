@@ -13,8 +13,10 @@ from typing import Any, get_args
 
 from typer.models import OptionInfo
 
+from dirinet.cli.options import TableOutput
 from dirinet.core.atomic import checked_path, writable_target
 from dirinet.core.errors import DirinetError
+from dirinet.formats.tables import table_format
 
 _OUTPUT_IS_A_FOLDER = {"demo"}
 _OUTPUT_MAY_REPLACE = {"update": "posterior", "merge": "posteriors"}
@@ -33,6 +35,8 @@ def guard_command(
         others = [value for name, value in outputs.items() if name != "output"]
         guard_outputs(others, {"replaced": inputs.pop(_OUTPUT_MAY_REPLACE[command])})
     guard_outputs(outputs.values(), inputs)
+    if "output" in outputs and parameters["output"].annotation is TableOutput:
+        table_format(outputs["output"])
 
 
 def guard_outputs(outputs: Iterable[Any], inputs: Mapping[str, Any]) -> None:

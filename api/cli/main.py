@@ -8,20 +8,20 @@ import os
 import pkgutil
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 import dirinet
 from dirinet.cli import commands
 from dirinet.cli.guard import guard_command
-from dirinet.cli.model_flags import MODEL_FLAGS, ModelFlags
 from dirinet.cli.options import LIMIT_FLAG, assignments, number, parse_reading, reading_flags
 from dirinet.cli.output import drop_unwritten_output, progress_shown, tell
 from dirinet.core.errors import DirinetError, DirinetWarning
 from dirinet.core.limits import limits
+from dirinet.core.validate import interval_tails
 
 _FIRST = ["demo", "init", "fit", "query", "report", "check"]
 
@@ -75,24 +75,28 @@ def _root(
 
 def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., None]:
     """`command` with the shared flags, its outputs checked, and errors and notices turned into messages."""
-    own = inspect.signature(command, eval_str=True).parameters
-    plain = [name for name in own if name not in ("flags", "reading")]
+    own = _parameters(command)
+    groups = {name: group for name in own if (group := _group_in(own[name]))}
+    plain = {name: own[name] for name in own if name not in (*groups, "reading")}
+    for group in groups.values():
+        plain |= _parameters(group)
     reading = reading_flags(own["reading"].annotation) if "reading" in own else {}
-    added = (MODEL_FLAGS if "flags" in own else {}) | reading | {"limit": LIMIT_FLAG}
+    added = reading | {"limit": LIMIT_FLAG}
 
     def run(**given: Any) -> None:
         try:
             changed = {k: number(v, "--limit") for k, v in assignments(given.pop("limit"), "--limit").items()}
-            guard_command(command_name, own, {name: given[name] for name in plain})
+            guard_command(command_name, plain, {name: given[name] for name in plain})
+            interval_tails(given.get("prob", 0.95))
             if "reading" in own:
                 given["reading"] = parse_reading(
                     own["reading"].annotation, {name: given.pop(name) for name in reading}
                 )
-            if "flags" in own:
-                given["flags"] = ModelFlags.parse(**{name: given.pop(name) for name in MODEL_FLAGS})
             with limits(**changed), progress_shown(), warnings.catch_warnings():
                 warnings.simplefilter("always", DirinetWarning)
                 warnings.showwarning = _teller()
+                for name, group in groups.items():
+                    given[name] = group(**{flag: given.pop(flag) for flag in _parameters(group)})
                 command(**given)
         except DirinetError as error:
             tell(f"error: {error}")
@@ -105,12 +109,21 @@ def _wrapped(command_name: str, command: Callable[..., None]) -> Callable[..., N
             raise typer.Exit(130) from None
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [own[name].replace(kind=keyword) for name in plain]
+    parameters = [parameter.replace(kind=keyword) for parameter in plain.values()]
     parameters += [inspect.Parameter(name, keyword, default=None, annotation=a) for name, a in added.items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__doc__ = command.__doc__
     return run
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def _group_in(parameter: inspect.Parameter) -> Callable[..., Any] | None:
+    """A parameter `Annotated` with a function stands for that function's flags, and receives its result."""
+    return next(filter(inspect.isfunction, get_args(parameter.annotation)), None)
 
 
 def _teller() -> Callable[..., None]:

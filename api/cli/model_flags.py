@@ -27,39 +27,31 @@ Nodes = Annotated[
         '"y=gaussian(age^2, age:dose, by=sex)". Repeatable.',
     ),
 ]
-MODEL_FLAGS: dict[str, Any] = {
-    "numeric": Numeric,
-    "node": Nodes,
-    "tied": Annotated[
-        list[str] | None,
-        typer.Option(metavar="A,B", help="Variables that share a table or node. Repeatable."),
-    ],
-    "hidden": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME[=STATES]",
-            help="A variable with no column, and its states unless the model has them: D=2, or D=yes,no. "
-            "Repeatable.",
-        ),
-    ],
-    "static": Annotated[
-        list[str] | None,
-        typer.Option(metavar="A,B", help="Over time, the variables that are constant within a sequence."),
-    ],
-    "covariates": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="A,B", help='Variables that may depend on one another. "" keeps the graph as written.'
-        ),
-    ],
-    "groups": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="A,B", help='Columns by which rows belong together. "" says that there are none.'
-        ),
-    ],
-}
-"""A command that has a parameter `flags` gets these, and receives them there as `ModelFlags`."""
+_Tied = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Variables that share a table or node. Repeatable.")
+]
+_Hidden = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME[=STATES]",
+        help="A variable with no column, and its states unless the model has them: D=2, or D=yes,no. "
+        "Repeatable.",
+    ),
+]
+_Static = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help="Over time, the variables that are constant within a sequence."),
+]
+_Covariates = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B", help='Variables that may depend on one another. "" keeps the graph as written.'
+    ),
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help='Columns by which rows belong together. "" says that there are none.'),
+]
 
 _HMM = re.compile(r"\s*hmm:(?!.*(?:->|→))(.+)", re.IGNORECASE)
 _LAG = re.compile(r"\blag\([^()]+\)")
@@ -79,22 +71,29 @@ class ModelFlags:
     groups: Sequence[str] | None = None
 
     @staticmethod
-    def parse(**given: list[str] | None) -> "ModelFlags":
+    def parse(
+        numeric: Numeric = None,
+        node: Nodes = None,
+        tied: _Tied = None,
+        hidden: _Hidden = None,
+        static: _Static = None,
+        covariates: _Covariates = None,
+        groups: Groups = None,
+    ) -> "ModelFlags":
         nodes: dict[str, Node | None] = {}
-        for name, node in (pair for text in given.get("node") or () for pair in _nodes_in(text)):
-            if nodes.setdefault(name, node) != node:
+        for name, kind in (pair for text in node or () for pair in _nodes_in(text)):
+            if nodes.setdefault(name, kind) != kind:
                 raise DirinetError(f"--node gives {name!r} two nodes. Give it one.")
-        hidden = given.get("hidden") or []
-        states = assignments([text for text in hidden if "=" in text], "--hidden")
+        states = assignments([text for text in hidden or () if "=" in text], "--hidden")
         return ModelFlags(
-            _families_in(given.get("numeric")),
+            _families_in(numeric),
             nodes,
-            [_families_in([text]) for text in given.get("tied") or ()],
-            dict.fromkeys(text for text in hidden if "=" not in text)
+            [_families_in([text]) for text in tied or ()],
+            dict.fromkeys(text for text in hidden or () if "=" not in text)
             | {name: _hidden_in(text) for name, text in states.items()},
-            _families_in(given.get("static")),
-            _families_in(given["covariates"]) if given.get("covariates") else None,
-            _families_in(given["groups"]) if given.get("groups") else None,
+            _families_in(static),
+            _families_in(covariates) if covariates else None,
+            _families_in(groups) if groups else None,
         )
 
     def model(self, text: str, reading: Mapping[str, Any] | None = None) -> Any:
@@ -193,9 +192,8 @@ class ModelFlags:
     def _named(self) -> list[tuple[str, str]]:
         tied = [name for group in self.tied for name in group]
         named = (self.numeric, self.nodes, tied, self.hidden, self.static, self.covariates or ())
-        return [
-            (f"--{flag}", name) for flag, names in zip(MODEL_FLAGS, named, strict=False) for name in names
-        ]
+        flags = ("--numeric", "--node", "--tied", "--hidden", "--static", "--covariates")
+        return [(flag, name) for flag, names in zip(flags, named, strict=True) for name in names]
 
     def _within(self, model: Any) -> "ModelFlags":
         if _is_hmm(model):
@@ -213,6 +211,9 @@ class ModelFlags:
             self.covariates and list(filter(has, self.covariates)),
             self.groups,
         )
+
+
+Flags = Annotated[ModelFlags, ModelFlags.parse]
 
 
 def _families_in(given: list[str] | None) -> list[str]:

@@ -30,6 +30,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int | None, typer.Option(help="Seed for everything random.")]
 Prob = Annotated[float, typer.Option(help="Probability of the equal-tailed intervals.")]
 Report = Annotated[Path | None, typer.Option(help="Write an HTML report here.")]
+TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")]
 Method = Annotated[str, typer.Option(help="auto, exact, gibbs, nuts or pymc.")]
 Draws = Annotated[
     int | None, typer.Option(help="Draws in each chain. By default, until the diagnostics are good.")
@@ -58,6 +59,20 @@ LIMIT_FLAG = Annotated[
     list[str] | None,
     typer.Option("--limit", metavar="NAME=VALUE", help="Change a limit, such as table_cells=1e8."),
 ]
+
+
+def _sampling(
+    draws: Draws = None,
+    chains: Chains = 4,
+    tune: Tune = None,
+    target_accept: TargetAccept = None,
+    cores: Cores = None,
+    seed: Seed = None,
+) -> dict[str, Any]:
+    return locals()
+
+
+Sampling = Annotated[dict[str, Any], _sampling]
 
 
 def reading_flags(record: Any) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from dirinet._progress import Bar, Lines, erase_progress
+from dirinet.core.atomic import replacing
 from dirinet.core.errors import DirinetError
 from dirinet.core.text import printable
+from dirinet.core.validate import one_of
 from dirinet.reports.result import Result, render_json
 
 if TYPE_CHECKING:
@@ -38,6 +40,17 @@ def write_report(result: Any, path: Path | None, **options: Any) -> None:
     if path:
         result.report(path, **options)
         tell(f"Wrote the report to {path}.")
+
+
+def check_plot(path: Path | None) -> None:
+    if path:
+        one_of(path.suffix.lower(), [".png", ".svg", ".pdf"], "extension for a plot")
+
+
+def write_figure(figure: Any, path: Path, what: str) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=150)
+    tell(f"Drew the {what} in {path}.")
 
 
 def show_table(frame: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
@@ -88,6 +101,11 @@ def finish(good: bool) -> None:
     """Exit with status 1 unless the check agreed or the run converged."""
     if not good:
         raise typer.Exit(1)
+
+
+def finish_with(source: Any) -> None:
+    """A network has no sampler that could fail to converge."""
+    finish(getattr(source, "converged", True))
 
 
 def progress_shown() -> AbstractContextManager[None]:

@@ -25,6 +25,12 @@ def check_names(model: Any, tables: list[str] | None) -> None:
             model._family_name(name)
 
 
+def save(posterior: "Posterior", output: Path | None) -> None:
+    if output:
+        posterior.save(output)
+        tell(f"Saved the posterior to {output}.")
+
+
 def deliver(
     posterior: "Posterior",
     *,
@@ -35,9 +41,7 @@ def deliver(
     tables: list[str] | None = None,
 ) -> None:
     """Save, report and print. Exits with status 1 if a sampler did not converge."""
-    if output:
-        posterior.save(output)
-        tell(f"Saved the posterior to {output}.")
+    save(posterior, output)
     show_result(posterior, as_json, prob, tables, output=output, report=report)
     write_report(posterior, report)
     finish(posterior.converged)

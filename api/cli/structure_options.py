@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import options
+from dirinet.cli.model_flags import Groups, Numeric
 from dirinet.core.errors import DirinetError
 from dirinet.core.validate import one_of
 
@@ -17,37 +18,6 @@ Score = Annotated[
     ),
 ]
 Ess = Annotated[float, typer.Option(help="Equivalent sample size of bdeu and bds.")]
-MaxParents = Annotated[int | None, typer.Option(help="The most parents that a variable may have.")]
-Require = Annotated[list[str] | None, typer.Option(metavar="ARCS", help='Arcs that must be there: "A -> B".')]
-Forbid = Annotated[
-    list[str] | None, typer.Option(metavar="ARCS", help='Arcs to rule out: "A -> B, * -> Age".')
-]
-Tier = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="A,B", help='Repeat it, earliest first; no arc runs backward. "*" is all the others.'
-    ),
-]
-GraphPrior = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="PRIOR", help='uniform, sparse, a probability for every arc, or some like "A -> B=0.9".'
-    ),
-]
-Variable = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only these. Repeatable.")]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this out. Repeatable.")]
-StatesFrom = Annotated[
-    str | None,
-    typer.Option(metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."),
-]
-Groups = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN", help='The column by which rows belong together. "" says that there is none.'
-    ),
-]
-TimeLimit = Annotated[float | None, typer.Option(help="Seconds after which to take what has been found.")]
-Effort = Annotated[float, typer.Option(help="Multiplies the budget of work.")]
 
 
 def parse_score(text: str, model: Any = None) -> Any:
@@ -70,18 +40,49 @@ def parse_prior_or_bge(text: str | None, model: Any) -> Any:
     return BGe(**given)
 
 
-def parse_search(
-    *,
-    score: str,
-    require: list[str] | None,
-    forbid: list[str] | None,
-    tier: list[str] | None,
-    graph_prior: list[str] | None,
-    variable: list[str] | None,
-    ignore: list[str] | None,
-    numeric: list[str] | None,
-    groups: list[str] | None,
-    states_from: str | None,
+def _search(
+    score: Score = "auto",
+    ess: Ess = 1,
+    max_parents: Annotated[
+        int | None, typer.Option(help="The most parents that a variable may have.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="ARCS", help='Arcs that must be there: "A -> B".')
+    ] = None,
+    forbid: Annotated[
+        list[str] | None, typer.Option(metavar="ARCS", help='Arcs to rule out: "A -> B, * -> Age".')
+    ] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help='Repeat it, earliest first; no arc runs backward. "*" is all the others.'
+        ),
+    ] = None,
+    graph_prior: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PRIOR", help='uniform, sparse, a probability for every arc, or some like "A -> B=0.9".'
+        ),
+    ] = None,
+    variable: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Use only these. Repeatable.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave this out. Repeatable.")
+    ] = None,
+    numeric: Numeric = None,
+    groups: Groups = None,
+    states_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Take the variables, states, bins and numbers from this model file."
+        ),
+    ] = None,
+    effort: Annotated[float, typer.Option(help="Multiplies the budget of work.")] = 1,
+    time_limit: Annotated[
+        float | None, typer.Option(help="Seconds after which to take what has been found.")
+    ] = None,
+    seed: options.Seed = None,
 ) -> dict[str, Any]:
     """The flags as arguments of `learn_structure` and `arc_probabilities`."""
     from dirinet._inputs import as_network
@@ -91,6 +92,11 @@ def parse_search(
     model = as_network(states_from) if states_from else None
     return {
         "score": parse_score(score, model),
+        "ess": ess,
+        "max_parents": max_parents,
+        "effort": effort,
+        "time_limit": time_limit,
+        "seed": seed,
         "required": require,
         "forbidden": forbid,
         "tiers": [options.names_in([text]) for text in tier or ()],
@@ -100,6 +106,9 @@ def parse_search(
         "numeric": options.names_in(numeric),
         "groups": options.names_in(groups) if groups else None,
     }
+
+
+Search = Annotated[dict[str, Any], _search]
 
 
 def _graph_prior(given: list[str]) -> Any:

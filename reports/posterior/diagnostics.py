@@ -1,6 +1,5 @@
 """How each part of a posterior was solved, and whether its chains can be trusted."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ def diagnostics_section(solution: Solution) -> Section:
 
 
 def _plan(solution: Solution) -> Grid:
-    """One line for each method, with the tables and the number of rows that it solved."""
+    """One line for each method, with the variables that it solved, in whole or in part."""
     layout = solution.layout
     free = solution.problem.prior.free
     methods = ["closed form"] * (len(solution.blocks) + 1)  # the last is for rows in no block
@@ -63,19 +62,14 @@ def _plan(solution: Solution) -> Grid:
             methods[i] = _SAMPLERS.get(block.method, block.method) + (
                 f": {block.reason}" if block.reason else ""
             )
-    solved: dict[str, Counter[str]] = {}
+    solved: dict[str, dict[str, None]] = {}
     for row, owner in enumerate(solution.block_of_cell[layout.row_starts[:-1]].tolist()):
         method = methods[owner] if free[row] else "fixed by the prior"
-        solved.setdefault(method, Counter())[layout.names[layout.table_of_row[row]]] += 1
-    lines = [(method, tables.total(), listing(tables)) for method, tables in solved.items()]
-    if not layout.nodes:
-        return Grid(["method", "rows", "in the tables of"], lines)
-    nodes: dict[str, list[str]] = {}
+        solved.setdefault(method, {})[layout.names[layout.table_of_row[row]]] = None
     for at, node in enumerate(layout.nodes):
         owner = solution.block_of_cell[layout.node_starts[at]] if node.size else -1
-        nodes.setdefault(methods[owner], []).append(node.name)
-    both = [(way, listing(solved.get(way, ())), listing(nodes.get(way, ()))) for way in solved | nodes]
-    return Grid(["method", "rows in the tables of", "nodes"], both)
+        solved.setdefault(methods[owner], {})[node.name] = None
+    return Grid(["method", "for"], [(method, listing(names)) for method, names in solved.items()])
 
 
 def _chains(solution: Solution, block: Sample) -> list[Part]:

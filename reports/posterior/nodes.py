@@ -9,7 +9,7 @@ from dirinet.core.nodes.base import Distribution, Label
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.posterior.solution import Solution
 from dirinet.questions.coefficients import coefficient_summaries, curve_draws
-from dirinet.reports.figures import COLOURS, NARROW, new_figure, plain
+from dirinet.reports.figures import COLOURS, LEGEND, NARROW, new_figure, plain
 from dirinet.reports.page import Bar, Grid, Panel, Part, Picture, Section, interval_text
 from dirinet.reports.posterior.tables import TAILS, arranged, family_anchor, shared_with
 from dirinet.reports.words import joined
@@ -90,7 +90,7 @@ def _curve(solution: Solution, at: int, parent: int, numbers: Floats) -> Picture
         ax.fill_between(numbers, lower[line], upper[line], color=colour, alpha=0.2, linewidth=0)
         ax.plot(numbers, median[line], color=colour, label=plain(states[line], 20) if states else None)
     if states[2:]:
-        ax.legend(frameon=False, fontsize=8.5)
+        ax.legend(**LEGEND)
     what = f"{'chance' if states else 'mean'} of {node.child.name}"
     what += f" “{states[1]}”" if len(states) == 2 else ""
     name = node.parents[parent].name

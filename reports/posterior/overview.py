@@ -6,14 +6,13 @@ from typing import Any
 
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.slices import model_svg
-from dirinet.core.errors import Note
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.sequences.data import SequenceSummary
 from dirinet.core.sequences.model import HMM
 from dirinet.core.text import counted
 from dirinet.posterior.fitted import Fitted
-from dirinet.reports.page import Facts, Graph, Grid, Headline, Link, Meter, Panel, Part, Section
+from dirinet.reports.page import Facts, Graph, Grid, Headline, Link, Meter, Panel, Part, Section, remarks
 from dirinet.reports.posterior.tables import family_anchor
 from dirinet.reports.words import joined
 
@@ -75,7 +74,7 @@ def data_section(
     return Section(
         "Data",
         "Check that these are the cases and assumptions that you meant: everything else follows from them.",
-        [Facts(shown), *(Note(note, "info") for note in notes)],
+        [Facts(shown), *remarks(notes)],
     )
 
 

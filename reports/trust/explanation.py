@@ -51,18 +51,16 @@ class Explanation(Result):
 
     def plot(self) -> "Figure":
         """The largest shares, as a matplotlib figure."""
-        from dirinet.reports.figures import BLUE, new_figure, plain
+        from dirinet.reports.figures import BLUE, name_rows, new_figure, plain
 
-        names = [plain(name) for name in self._names(_SHOWN)]
-        figure, axes = new_figure(8, 1 + 0.3 * len(names))
-        ax = axes[0, 0]
+        names = self._names(_SHOWN)
+        figure, [[ax]] = new_figure(8, 1 + 0.3 * len(names))
         places = np.arange(len(names))
         bars = ax.barh(places, 100 * self._shares[:_SHOWN], color=BLUE)
         ax.bar_label(
             bars, [counted(round(n, 1), "case") for n in self._cases[:_SHOWN]], padding=3, fontsize=8.5
         )
-        ax.set_yticks(places, names)
-        ax.invert_yaxis()
+        name_rows(ax, names, 60)
         ax.margins(x=0.15)
         ax.set_xlabel("share of the variance, %")
         figure.suptitle(plain(self._label, 100), fontsize=10)
@@ -77,14 +75,12 @@ class Explanation(Result):
 
     def _parts(self, *, linked: bool = False) -> list[Part]:
         """`linked` leads each row to its table on the same page."""
+        from dirinet.reports.posterior.tables import row_link
+
         layout = self._layout
         lines: list[tuple[Any, ...]] = []
         for row, share, cases in zip(self._rows[:_SHOWN].tolist(), self._shares, self._cases, strict=False):
-            name: Any = layout.describe_row(row)
-            if linked:
-                from dirinet.reports.posterior.tables import row_link
-
-                name = row_link(layout, row)
+            name = row_link(layout, row) if linked else layout.describe_row(row)
             lines.append((name, Meter(share), round(cases, 1)))
         if (rest := len(self._rows) - _SHOWN) > 0:
             lines.append((counted(rest, "other row"), Meter(self._shares[_SHOWN:].sum()), None))

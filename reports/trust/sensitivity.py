@@ -48,10 +48,9 @@ class Sensitivity(Result):
         """The medians and intervals, as a matplotlib figure. The band is the fitted prior's interval."""
         from matplotlib.ticker import FuncFormatter, NullFormatter
 
-        from dirinet.reports.figures import BLUE, INK, new_figure, plain
+        from dirinet.reports.figures import BLUE, INK, name_rows, new_figure, plain
 
-        figure, axes = new_figure(8, 0.9 + 0.26 * len(self._lines))
-        ax = axes[0, 0]
+        figure, [[ax]] = new_figure(8, 0.9 + 0.26 * len(self._lines))
         places = np.arange(len(self._lines))
         values = np.array([result[2:5] for result in self._lines])
         finite = values[np.isfinite(values)]
@@ -69,8 +68,7 @@ class Sensitivity(Result):
             ax.xaxis.set(
                 major_formatter=FuncFormatter(lambda x, _: f"{x:g}"), minor_formatter=NullFormatter()
             )
-        ax.set_yticks(places, [plain(result.prior, 44) for result in self._lines])
-        ax.set_ylim(len(places) - 0.5, -0.5)
+        name_rows(ax, [result.prior for result in self._lines], 44)
         ax.set_xlabel(f"median and {100 * self._prob:g}% interval" + (", on a log scale" if is_log else ""))
         figure.suptitle(plain(self._label, 100), fontsize=10)
         return figure

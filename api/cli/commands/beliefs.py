@@ -14,7 +14,7 @@ def command(
     ] = None,
     given: diagnosis.Given = None,
     do: diagnosis.Do = None,
-    output: diagnosis.Output = None,
+    output: options.TableOutput = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags
 from dirinet.cli.output import finish, show_result, write_report
 from dirinet.formats.sequences import SequenceReading
 
@@ -14,7 +14,7 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: SequenceReading,
-    flags: ModelFlags,
+    flags: Flags,
     prior: options.PriorText = None,
     method: Annotated[str, typer.Option(help="auto, exact, gibbs or nuts.")] = "auto",
     runs: Annotated[int, typer.Option(help="Simulated data sets. More of them show smaller faults.")] = 200,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags
 from dirinet.cli.output import finish, show_result, write_report
 from dirinet.formats.sequences import SequenceReading
 
@@ -14,7 +14,8 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: SequenceReading,
-    flags: ModelFlags,
+    flags: Flags,
+    sampling: options.Sampling,
     prior: options.PriorText = None,
     report: options.Report = None,
     pymc: Annotated[
@@ -26,12 +27,6 @@ def command(
     plain: Annotated[
         bool, typer.Option("--plain", help="Also sample the plain model over the raw cases. It is slow.")
     ] = False,
-    draws: options.Draws = None,
-    chains: options.Chains = 4,
-    tune: options.Tune = None,
-    target_accept: options.TargetAccept = None,
-    cores: options.Cores = None,
-    seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
     """Test the sampled posterior against the exact one. The exit status is 1 unless they agree."""
@@ -44,12 +39,7 @@ def command(
         prior=options.parse_prior(prior, network),
         pymc=pymc,
         plain=plain,
-        draws=draws,
-        chains=chains,
-        tune=tune,
-        target_accept=target_accept,
-        cores=cores,
-        seed=seed,
+        **sampling,
         **reading,
     )
     show_result(result, as_json, report=report)

@@ -10,11 +10,11 @@ import typer
 from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.model_flags import Numeric
-from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.output import check_plot, finish, show, show_json, tell, write_figure
 from dirinet.cli.posteriors import Output
 from dirinet.core.display.profiles import MOMENTS, Profile
 from dirinet.core.errors import DirinetError
-from dirinet.core.validate import interval_tails, one_of
+from dirinet.core.validate import one_of
 from dirinet.formats.tables import Reading, table_format, write_table
 from dirinet.reports.page import Grid
 from dirinet.reports.result import render_text
@@ -78,13 +78,12 @@ def command(
     from dirinet.estimators._class_fit import checked_settings
     from dirinet.estimators._classes import EVIDENCE_METHODS, STARTS, Items, compare, fitted_classes
 
-    shared.check_plot(plot)
-    shared.check_plot(plot_shares)
+    check_plot(plot)
+    check_plot(plot_shares)
     if plot_shares and not covariates:
         raise DirinetError("--plot-shares draws the shares against covariates. Name some in --covariates.")
     if membership:
         table_format(membership)
-    interval_tails(prob)
     one_of(evidence, EVIDENCE_METHODS, "evidence")
     counts = _counts(classes)
     starts = STARTS if restarts is None else restarts
@@ -107,10 +106,7 @@ def command(
         tell(f"Wrote each case's class to {membership}.")
     shared.save_and_plot(model, output, plot, shown)
     if plot_shares:
-        from dirinet.reports.learning_curves import save_figure
-
-        save_figure(_presentation.share_plot(model, shown), plot_shares)
-        tell(f"Drew the shares in {plot_shares}.")
+        write_figure(_presentation.share_plot(model, shown), plot_shares, "shares")
     if as_json:
         files = {
             "membership": membership,

@@ -10,14 +10,14 @@ from dirinet._prediction import unweighted
 from dirinet.cli import classes as shared
 from dirinet.cli import options
 from dirinet.cli.model_flags import Numeric
-from dirinet.cli.output import finish, show, show_json, show_table, tell
+from dirinet.cli.output import check_plot, finish, show, show_json, show_table, tell
 from dirinet.cli.posteriors import Output
 from dirinet.core.data.cases import GAP
 from dirinet.core.display.profiles import Validation
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import position
 from dirinet.core.text import counted
-from dirinet.core.validate import interval_tails, whole_number
+from dirinet.core.validate import whole_number
 from dirinet.formats.tables import Reading, read_cases, table_format, write_table
 from dirinet.reports.result import render_text
 
@@ -70,10 +70,9 @@ def command(
     from dirinet.estimators._class_fit import checked_settings
     from dirinet.estimators._classifier import Classifier
 
-    shared.check_plot(plot)
+    check_plot(plot)
     if predictions:
         table_format(predictions)
-    interval_tails(prob)
     folds = folds and whole_number(folds, "--folds, unless it is 0,", least=2)
     settings = checked_settings(method, options.parse_prior(prior), seed, draws, chains, covariance)
     model = Classifier(_training(data, target, columns, ignore, reading, numeric), settings, tree=tree)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags
 from dirinet.cli.output import finish, show_result, write_report
 from dirinet.cli.structure_options import parse_prior_or_bge
 from dirinet.core.errors import DirinetError
@@ -18,7 +18,7 @@ def command(
     ],
     data: options.Data,
     reading: SequenceReading,
-    flags: ModelFlags,
+    flags: Flags,
     prior: options.PriorText = None,
     model_prior: Annotated[
         str | None, typer.Option(metavar="W,W,...", help="The models' prior weights.")

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags, ModelFlags
 from dirinet.cli.output import show_json, tell
+from dirinet.core.text import counted
 from dirinet.formats.networks import is_network_path, read_network, write_network
 
 Source = Annotated[
@@ -29,7 +30,7 @@ Target = Annotated[
 def command(
     source: Source,
     output: Target,
-    flags: ModelFlags,
+    flags: Flags,
     tables: Annotated[
         bool, typer.Option("--tables", help="Turn each regression into the table that it implies.")
     ] = False,
@@ -46,14 +47,10 @@ def command(
         model = as_network(model).tabulated()
     write_network(model, output)
     arcs = sum(len(family.parents) for family in model._last_families.values())
-    counts = {"variables": len(model.variables), "arcs": arcs}
     if as_json:
-        show_json({"output": output, **counts})
+        show_json({"output": output, "variables": len(model.variables), "arcs": arcs})
     else:
-        sizes = " and ".join(
-            f"{n:,} {what.removesuffix('s') if n == 1 else what}" for what, n in counts.items()
-        )
-        tell(f"Wrote {sizes} to {output}.")
+        tell(f"Wrote {counted(len(model.variables), 'variable')} and {counted(arcs, 'arc')} to {output}.")
 
 
 def _model(source: str, flags: ModelFlags) -> Any:

@@ -1,6 +1,5 @@
 """dirinet effect"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -41,7 +40,7 @@ def command(
     confounding: Annotated[
         bool, typer.Option("--confounding", help="Show what an unmeasured confounder could do.")
     ] = False,
-    report: Annotated[Path | None, typer.Option(help="Write its report here (.html).")] = None,
+    report: options.Report = None,
     cases: Cases = False,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
-from dirinet.cli.output import finish, show, show_json, tell
+from dirinet.cli.model_flags import Flags
+from dirinet.cli.output import check_plot, finish, show, show_json, tell, write_figure
 from dirinet.formats.sequences import SequenceReading
 
 
@@ -15,7 +15,7 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: SequenceReading,
-    flags: ModelFlags,
+    flags: Flags,
     method: Annotated[str, typer.Option(help="ml or map.")] = "ml",
     prior: options.PriorText = None,
     output: Annotated[
@@ -37,6 +37,7 @@ def command(
     from dirinet._estimate import estimate
     from dirinet.formats.networks.files import check_writable_format, write_network
 
+    check_plot(plot)
     network = flags.model(model, reading)
     if output:
         check_writable_format(output)
@@ -60,7 +61,5 @@ def command(
         write_network(result.model, output)
         tell(f"Wrote the network to {output}.")
     if plot:
-        from dirinet.reports.learning_curves import save_figure
-
-        save_figure(result.plot(), plot)
+        write_figure(result.plot(), plot, "history")
     finish(result.converged)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show, show_json
+from dirinet.cli.output import finish_with, show, show_json
 from dirinet.core.errors import DirinetError
 from dirinet.core.text import figure
 
@@ -60,7 +60,7 @@ def command(
         show_json(result)
     else:
         show(text)
-    return finish(getattr(opened, "converged", True))
+    return finish_with(opened)
 
 
 def _payoff(network: Any, text: str) -> tuple[Any, float]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show_json, tell
+from dirinet.cli.output import finish_with, show_json, tell
 
 
 def command(
@@ -41,4 +41,4 @@ def command(
         show_json({"output": output, "draws": page.draws})
     else:
         tell(f"Wrote the explorer to {output}. Open it in a browser.")
-    finish(getattr(source, "converged", True))
+    finish_with(source)

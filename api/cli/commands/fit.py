@@ -5,16 +5,16 @@ from typing import Annotated
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags
 from dirinet.cli.posteriors import Output, Tables, check_names, deliver
-from dirinet.core.validate import interval_tails
 from dirinet.formats.sequences import SequenceReading
 
 
 def command(
     model: options.Model,
     reading: SequenceReading,
-    flags: ModelFlags,
+    flags: Flags,
+    sampling: options.Sampling,
     data: Annotated[
         str | None,
         typer.Argument(
@@ -28,31 +28,14 @@ def command(
     report: options.Report = None,
     table: Tables = None,
     prob: options.Prob = 0.95,
-    draws: options.Draws = None,
-    chains: options.Chains = 4,
-    tune: options.Tune = None,
-    target_accept: options.TargetAccept = None,
-    cores: options.Cores = None,
-    seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
     """Learn the posterior over a model's tables and coefficients."""
     from dirinet._fit import fit
 
-    interval_tails(prob)
     network = flags.model(model, reading)
     check_names(network, table)
     posterior = fit(
-        network,
-        data,
-        prior=options.parse_prior(prior, network),
-        method=method,
-        draws=draws,
-        chains=chains,
-        tune=tune,
-        target_accept=target_accept,
-        cores=cores,
-        seed=seed,
-        **reading,
+        network, data, prior=options.parse_prior(prior, network), method=method, **sampling, **reading
     )
     deliver(posterior, output=output, report=report, as_json=as_json, prob=prob, tables=table)

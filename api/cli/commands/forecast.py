@@ -9,12 +9,12 @@ from dirinet.formats.sequences import SequenceReading
 
 
 def command(
-    posterior: over_time.Source,
+    posterior: diagnosis.Source,
     data: options.Data,
     reading: SequenceReading,
     steps: Annotated[int, typer.Option(help="How many steps after the end of each sequence.")] = 1,
     do: diagnosis.Do = None,
-    output: diagnosis.Output = None,
+    output: options.TableOutput = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:

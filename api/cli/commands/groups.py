@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from dirinet.cli import diagnosis, options
+from dirinet.cli import options
 
 
 def command(
     posterior: options.PosteriorFile,
     name: Annotated[str, typer.Argument(metavar="VARIABLE", help="One that has effects for groups.")],
-    output: diagnosis.Output = None,
+    output: options.TableOutput = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:

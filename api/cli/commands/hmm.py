@@ -10,12 +10,12 @@ import typer
 import dirinet as dn
 from dirinet.cli import options
 from dirinet.cli.model_flags import ModelFlags, Nodes, Numeric, states_in
-from dirinet.cli.output import finish, show, show_json, tell
-from dirinet.cli.posteriors import Cases, Output
+from dirinet.cli.output import finish, show, show_json, show_table, write_report
+from dirinet.cli.posteriors import Cases, Output, save
 from dirinet.core.errors import DirinetError
-from dirinet.core.validate import interval_tails, one_of, whole_number
+from dirinet.core.validate import one_of, whole_number
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import rereadable, table_format, write_table
+from dirinet.formats.tables import rereadable, table_format
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,6 @@ def command(
     files = {"filter": filtered, "smooth": smooth, "viterbi": viterbi, "forecast": forecast_file}
     for path in filter(None, files.values()):
         table_format(path)
-    interval_tails(prob)
     steps = 0 if forecast is None else whole_number(forecast, "--forecast")
     model = partial(_model, states, symbols, ModelFlags.parse(numeric=numeric, node=node), covariance)
     is_chosen = one_of(method, _METHODS, "method") != "auto"
@@ -116,9 +115,7 @@ def command(
             about = {}  # a new posterior holds its sequences
         is_good = checked.verdict == "agree" if checked else source.converged
         result = source._as_dict(prob) if as_json else source._text(prob)
-    if output:
-        source.save(output)
-        tell(f"Saved the posterior to {output}.")
+    save(source, output)
     shown = _answers(source, about, files, steps, prob)
     if isinstance(result, str):
         show(*([repr(checked)] if checked else []), result, *starmap(_answer_text, shown.items()))
@@ -126,9 +123,7 @@ def command(
         result |= {"check": checked._as_dict()} if checked else {}
         result |= {name: frame.reset_index().to_dict("records") for name, frame in shown.items()}
         show_json(result | {"output": output, "report": report, "files": files})
-    if report:
-        (checked or source).report(report, cases=cases, **about)
-        tell(f"Wrote the report to {report}.")
+    write_report(checked or source, report, cases=cases, **about)
     finish(is_good)
 
 
@@ -142,8 +137,7 @@ def _answers(
         if path or ahead:
             frame = getattr(source, name)(prob=prob, **about, **ahead)
             if path:
-                write_table(frame, path)
-                tell(f"Wrote {len(frame):,} rows to {path}.")
+                show_table(frame, path, as_json=False)
             else:
                 shown[name] = frame
     return shown

@@ -1,6 +1,5 @@
 """dirinet impute"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
 from dirinet.core.labels import find
-from dirinet.formats.tables import Reading, rereadable, table_format
+from dirinet.formats.tables import Reading, rereadable
 from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.fitted import MISSING_AT_RANDOM
 
@@ -21,7 +20,7 @@ def command(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Give the probability of each state of each gap instead.")
     ] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")] = None,
+    output: options.TableOutput = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
@@ -31,8 +30,6 @@ def command(
     from dirinet._posterior import load
     from dirinet._prediction import original_table
 
-    if output:
-        table_format(output)
     loaded = load(posterior)
     notes = [MISSING_AT_RANDOM, *loaded._fitted.summary.notes]
     if probabilities:

@@ -16,7 +16,7 @@ def command(
     among: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A variable that could be observed. Repeatable.")
     ] = None,
-    output: diagnosis.Output = None,
+    output: options.TableOutput = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:

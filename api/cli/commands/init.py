@@ -1,6 +1,5 @@
 """dirinet init"""
 
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dirinet.cli import options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags, ModelFlags
 from dirinet.cli.output import show, show_json
 from dirinet.core.atomic import replacing
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find
 from dirinet.core.network.ties import pooled_labels
 from dirinet.core.states import found_states
-from dirinet.core.text import counted, text_table
+from dirinet.core.text import text_table
 from dirinet.formats.tables import Reading
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _ADVICE = """\
 # To add arcs, list a variable's parents under it:  parents = ["A", "B"]
 # States may be added. If they have an order, put them in it, and remove  ordered = false
 # To cut a number into bins, put  cuts = [18, 65]  in place of  numeric = true
-# A variable with a numeric parent, or with many parents, takes a regression:  node = "logistic"
+# To name a regression yourself, in place of the one that `fit` chooses:  node = "ordinal"
 
 """
 
@@ -34,7 +33,7 @@ _ADVICE = """\
 def command(
     data: options.Data,
     reading: Reading,
-    flags: ModelFlags,
+    flags: Flags,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file.")] = Path("model.toml"),
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Use only this column. Repeatable.")
@@ -45,7 +44,7 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace the model file if it exists.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a model file to start from, and point out numbers, IDs, rare states, gaps and thin tables."""
+    """Write a model file to start from, and point out numbers, IDs, rare states and gaps."""
     from dirinet.cli.outline import outline
     from dirinet.formats.networks import model_file
 
@@ -73,18 +72,13 @@ def command(
         text_table(["variable", "states"], [(v, _kind(model, v)) for v in model.variables], left=2),
         _section("Left out", found.left_out),
         _section("To check", {name: "; ".join(said) for name, said in found.remarks.items() if said}),
-        *_proposals(found, model, has_arcs=bool(graph)),
         f"Wrote {output}. {'Now' if graph else 'Give its variables their parents, then'} run `dirinet fit`.",
     )
 
 
 def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
-    """The variables with the arcs and flags. Remarks on their nodes are added to those that were `found`."""
-    from dirinet.cli.proposal import regression_for, thin_tables
-    from dirinet.core.nodes.kinds import KINDS
-
+    """The variables with the arcs and flags."""
     network = found.network
-    nodes = dict(flags.nodes)
     graph = graph or network
     states = dict[str, Any](network.declared_states)
     for group in flags.tied:  # a rater may never have used one of the grades
@@ -94,31 +88,19 @@ def _model(found: "Outline", graph: Any, flags: ModelFlags) -> Any:
                 names, found_states(pooled_labels({name: states[name] for name in names}))
             )
     structure = graph._parents | {name: () for name in network.variables if name not in graph.variables}
-    model = graph.replace(structure=structure, states=states, bins=network.bins, reading=network.reading)
-    for name in states.keys() - map(model._family_name, nodes):
-        if any(parent.variable in network.numeric for parent in model._family[name].parents):
-            nodes[name] = KINDS[kind := regression_for(model, name)]()
-            found.remarks[name].append(f"has a number for a parent, so it is {kind} and not a table")
-    model = replace(flags, numeric=network.numeric, nodes=nodes).applied(model)
-    for name, remark in thin_tables(model, found.summary.cases).items():
-        found.remarks.setdefault(name, []).append(remark)
-    return model
+    model = graph.replace(
+        structure=structure,
+        states=states,
+        numeric=network.numeric,
+        bins=network.bins,
+        reading=network.reading,
+    )
+    return replace(flags, numeric=network.numeric).applied(model)
 
 
 def _kind(model: Any, name: str) -> str:
     states = "a number" if name in model.numeric else listing(model.states(name), 5)
     return f"{states} ({model.nodes[name].tag})" if name in model.nodes else states
-
-
-def _proposals(found: "Outline", model: Any, has_arcs: bool) -> Iterator[str]:
-    from dirinet.cli.proposal import most_parents
-
-    most = max(most_parents(model, found.summary.cases), 1)
-    if not has_arcs and most < len(model.declared_states) - 1:
-        yield (
-            f"With {counted(found.summary.cases, 'case')}, a table with more than {counted(most, 'parent')} "
-            'is thin. Give such a variable node = "logistic", or add --arcs to see which need one.'
-        )
 
 
 def _section(title: str, remarks: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show, show_json
+from dirinet.cli.output import finish_with, show, show_json
 from dirinet.core.text import text_table
 
 
@@ -29,7 +29,7 @@ def command(
         show_json({"explanations": [vars(each) for each in found], "prob": prob})
     else:
         show(_table(found), _footing(found[0], prob))
-    finish(getattr(source, "converged", True))
+    finish_with(source)
 
 
 def _table(found: list[Any]) -> str:

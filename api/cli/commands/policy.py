@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from dirinet.cli import diagnosis, options
-from dirinet.cli.output import finish, show, show_json, write_report
+from dirinet.cli.output import finish_with, show, show_json, write_report
 from dirinet.core.text import figure
-from dirinet.core.validate import interval_tails
 
 
 def command(
@@ -22,7 +21,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find the best rule for each decision of an influence diagram."""
-    interval_tails(prob)
     source = diagnosis.opened(posterior)
     policy = source.policy(", ".join(given or ()))
     values = {name: policy.value_of(name) for name in value_of or ()}
@@ -32,7 +30,7 @@ def command(
     else:
         show(policy._text(prob), *(_worth(name, value, prob) for name, value in values.items()))
     write_report(policy, report)
-    finish(getattr(source, "converged", True))
+    finish_with(source)
 
 
 def _worth(name: str, value: Any, prob: float) -> str:

@@ -1,13 +1,12 @@
 """dirinet predict"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dirinet.cli import options
 from dirinet.cli.output import show_table, tell
-from dirinet.formats.tables import Reading, rereadable, table_format
+from dirinet.formats.tables import Reading, rereadable
 
 
 def command(
@@ -15,7 +14,7 @@ def command(
     data: options.Data,
     target: Annotated[str, typer.Argument(metavar="TARGET", help="The variable to predict.")],
     reading: Reading,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here.")] = None,
+    output: options.TableOutput = None,
     interval: Annotated[
         float | None, typer.Option(help="Add intervals of this probability, like 0.95.")
     ] = None,
@@ -30,8 +29,6 @@ def command(
     from dirinet._posterior import load
     from dirinet._prediction import original_table
 
-    if output:
-        table_format(output)
     loaded = load(posterior)
     source = rereadable(data)
     predicted = loaded.predict(source, target, interval=interval, unknown_as_gap=unknown_as_gap, **reading)

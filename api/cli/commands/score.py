@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dirinet.cli import options, structure_options
-from dirinet.cli.model_flags import ModelFlags
+from dirinet.cli.model_flags import Flags
 from dirinet.cli.output import show, show_json
 from dirinet.formats.tables import Reading
 
@@ -12,7 +12,7 @@ def command(
     model: options.Model,
     data: options.Data,
     reading: Reading,
-    flags: ModelFlags,
+    flags: Flags,
     score: structure_options.Score = "auto",
     ess: structure_options.Ess = 1,
     seed: options.Seed = None,

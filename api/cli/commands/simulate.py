@@ -1,6 +1,5 @@
 """dirinet simulate"""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +8,6 @@ from dirinet.cli import diagnosis, options
 from dirinet.cli.model_flags import ModelFlags
 from dirinet.cli.output import show_table, tell
 from dirinet.core.errors import DirinetError
-from dirinet.formats.tables import table_format
 
 
 def command(
@@ -22,12 +20,9 @@ def command(
     ] = None,
     length: Annotated[int | None, typer.Option(help="Over time, the steps of each sequence.")] = None,
     given: diagnosis.Given = None,
-    do: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=STATE", help="Set a variable by intervention. Repeatable."),
-    ] = None,
+    do: diagnosis.Do = None,
     include_hidden: Annotated[bool, typer.Option("--include-hidden", help="Keep hidden variables.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the cases here.")] = None,
+    output: options.TableOutput = None,
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
@@ -35,8 +30,6 @@ def command(
     from dirinet._posterior import load
     from dirinet.core.network.model import Network
 
-    if output:
-        table_format(output)
     known: Any
     if model.lower().endswith(".nc"):
         posterior = load(model)

@@ -9,7 +9,7 @@ from dirinet.formats.sequences import SequenceReading
 
 
 def command(
-    posterior: over_time.Source,
+    posterior: diagnosis.Source,
     data: options.Data,
     reading: SequenceReading,
     variable: Annotated[
@@ -18,7 +18,7 @@ def command(
     filtered: Annotated[
         bool, typer.Option("--filter", help="Use only each step and those before it.")
     ] = False,
-    output: diagnosis.Output = None,
+    output: options.TableOutput = None,
     prob: options.Prob = 0.95,
     as_json: options.Json = False,
 ) -> None:

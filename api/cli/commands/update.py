@@ -7,7 +7,6 @@ import typer
 from dirinet.cli import options
 from dirinet.cli.output import tell
 from dirinet.cli.posteriors import Output, Tables, check_names, deliver
-from dirinet.core.validate import interval_tails
 from dirinet.formats.sequences import SequenceReading
 
 
@@ -31,7 +30,6 @@ def command(
     """Add cases to a saved posterior. -o may name the same file."""
     from dirinet._posterior import load
 
-    interval_tails(prob)
     loaded = load(posterior)
     check_names(loaded.model, table)  # an error after saving would invite a second run, with the cases twice
     updated = loaded.update(data, fade=fade, method=method, seed=seed, **reading)

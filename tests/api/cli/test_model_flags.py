@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -168,7 +169,9 @@ def test_init_proposes_numbers_and_nodes(run):
     assert dn.read_network("model.toml").numeric == ("age", "weight")
     arcs = "age -> ill, sex -> r1, r2 -> r1, ill -> r1, visits"
     out = run("init", "people.csv", "--force", "--arcs", arcs, "--numeric", "*,visits")[1]
-    assert "r1: its table has 12 rows for 120 cases, which is thin; --node r1=logistic has 10 coeff" in out
+    assert not re.search("^node", Path("model.toml").read_text(), re.MULTILINE), (
+        "`fit` would not look for curves"
+    )
     assert "--node visits=poisson" in out
     model = dn.read_network("model.toml")
     assert (model.numeric, model.nodes["ill"], model.parents("ill")) == (
