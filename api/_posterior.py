@@ -16,6 +16,7 @@ from dirinet._progress import shows_progress
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
 from dirinet.core.atomic import PathLike
+from dirinet.core.data.cases import Cases
 from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.labels import label
 from dirinet.core.network.model import Network
@@ -337,18 +338,18 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         sampling = checked_sampling(*asked._replace(method=method or asked.method))
         if reading.get("bins"):
             raise DirinetError("An update keeps the bins of the first fit. Leave `bins` out.")
-        fitted = self._fitted
-        if fitted.model.groups:
-            old = fitting.faded(fitted, float(fade))
-            read, new_cases, summary = read_model_cases(for_reading(old.model), data, **reading)
-            whole = fitting.settled_anew(fitting.with_more_groups(old, read, summary, new_cases))
-            return announced(fitting.learn(whole, sampling, generator(seed)))
-        possible = fitted.problem.prior.possible
-        model, reduction, summary, cases = reduced(fitted.model, data, lambda _: possible, **reading)
-        if not replace(fitted.problem, data=reduction).is_possible:
-            raise_impossible(model, data, cases, possible, **reading)
-        kept = fitting.faded(fitted, float(fade))
-        return announced(fitting.updated(kept, reduction, summary, cases, sampling, generator(seed)))
+        old = fitting.faded(self._fitted, float(fade))
+        problem = old.problem
+        cases: Cases | None
+        if old.model.groups:
+            model, cases, summary = read_model_cases(for_reading(old.model), data, **reading)
+        else:
+            possible = problem.prior.possible
+            model, reduction, summary, cases = reduced(old.model, data, lambda _: possible, **reading)
+            if not (problem := replace(problem, data=reduction)).is_possible:
+                raise_impossible(model, data, cases, possible, **reading)
+        more = old._replace(model=model, problem=problem, summary=summary, cases=cases)
+        return announced(fitting.learn_from_all([old, more], sampling, generator(seed)))
 
     def merge(self, other: "Posterior", *, seed: Seed = None) -> "Posterior":
         """The posterior given the cases of both, which must have the same model and prior."""

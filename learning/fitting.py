@@ -1,16 +1,14 @@
 """Making a `Fitted`: from data, from an earlier fit and more data, or from several fits."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from dirinet.core.data.cases import MOST_CASES_KEPT, Cases
-from dirinet.core.data.summary import DataSummary
+from dirinet.core.data.cases import MOST_CASES_KEPT
 from dirinet.core.errors import DirinetError, Note, listing
-from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.pieces import Withheld
@@ -135,66 +133,36 @@ def merged(fits: list[Fitted], rng: np.random.Generator) -> Fitted:
     for fitted in fits:
         refuse_if_imported(fitted, "Merging")
     each = list(map(faded, fits))
-    if any(one.model.groups for one in each):
-        return _merged_groups(each, fits[0].sampling, rng)
     if all(one.cases is not None for one in each) and any(
         one.model._difference(each[0].model) for one in each
     ):
         each = [relinked(one, {}) for one in each]
-    first = each[0]
-    prepared = each[0]
-    parts = [each[0].problem.data]
-    for other in each[1:]:
-        if difference := first.model._difference(other.model):
-            raise DirinetError(
-                f"These posteriors cannot be merged: {difference}. Fit them to one model that declares its "
-                "states and cut points, such as the `.model` of the first."
-            )
-        if not _have_same_table_priors(first.problem, other.problem):
-            names = f"{first.prior_name}; {other.prior_name}"
-            raise DirinetError(
-                f"These posteriors cannot be merged: their priors differ ({names}). Give each fit the same "
-                "`prior`. The default pools thin tables, so it differs from Uniform()."
-            )
-        parts.append(_on_scales_of(first.problem, other.problem))
-        prepared = _added(prepared, parts[-1], other.summary, other.cases)
-    notes = [] if all(_have_same_node_priors(first, other) for other in each[1:]) else [_PRIORS_OF_THE_FIRST]
-    if any(_are_same_cases(*pair) for pair in combinations(parts, 2)):
-        notes.append(_COUNTED_TWICE)
-    fitted = learn(settled_anew(prepared), fits[0].sampling, rng)
+    first, *others = each
+    for other in others:
+        _refuse_to_merge(first, other)
+    others = [
+        one._replace(problem=replace(one.problem, data=_on_scales_of(first.problem, one.problem)))
+        for one in others
+    ]
+    fitted = learn_from_all([first, *others], fits[0].sampling, rng)
+    notes = [] if all(_have_same_node_priors(first, other) for other in others) else [_PRIORS_OF_THE_FIRST]
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
-def _merged_groups(each: list[Prepared], sampling: Sampling, rng: np.random.Generator) -> Fitted:
-    first, *others = (relinked(one, {}) for one in each)
-    whole = first
-    for other in others:
-        a, b = (one.model._with_groupings({}) for one in (first, other))
-        if difference := "their groups differ" if a.groups != b.groups else a._difference(b):
-            raise DirinetError(
-                f"These posteriors cannot be merged: {difference}. Fit them to one model, such as "
-                "the `.model` of the first."
-            )
-        if first.prior_name != other.prior_name:
-            raise DirinetError(
-                f"These posteriors cannot be merged: their priors differ ({first.prior_name}; "
-                f"{other.prior_name}). Give each fit the same `prior`."
-            )
-        assert other.cases is not None
-        whole = with_more_groups(whole, other.model, other.summary, other.cases)
-    return learn(settled_anew(whole), sampling, rng)
-
-
-def with_more_groups(old: Prepared, model: Model, summary: DataSummary, cases: Cases) -> Prepared:
-    """`together`, with a warning if the cases look like the old ones again."""
-    assert old.cases is not None
-    both = together(old, model, summary, cases)
-    are_equal = (
-        np.array_equal(old.cases.values(old.model._graph, v), cases.values(model._graph, v), equal_nan=True)
-        for v in range(len(model.variables))
-    )
-    is_same = all(are_equal) and old.model.declared_states == model.declared_states
-    return both._replace(notes=(*both.notes, _COUNTED_TWICE)) if is_same else both
+def _refuse_to_merge(first: Prepared, other: Prepared) -> None:
+    a, b = (one.model._with_groupings({}) if one.model.groups else one.model for one in (first, other))
+    if difference := "their groups differ" if a.groups != b.groups else a._difference(b):
+        raise DirinetError(
+            f"These posteriors cannot be merged: {difference}. Fit them to one model that declares its "
+            "states and cut points, such as the `.model` of the first."
+        )
+    is_named_alike = first.prior_name == other.prior_name
+    if not (is_named_alike if a.groups else _have_same_table_priors(first.problem, other.problem)):
+        raise DirinetError(
+            f"These posteriors cannot be merged: their priors differ ({first.prior_name}; "
+            f"{other.prior_name}). Give each fit the same `prior`. The default pools thin tables, so it "
+            "differs from Uniform()."
+        )
 
 
 def _on_scales_of(first: Problem, other: Problem) -> Reduction:
@@ -212,7 +180,8 @@ def _have_same_table_priors(first: Problem, second: Problem) -> bool:
 
 
 def _have_same_node_priors(first: Fitted | Prepared, second: Fitted | Prepared) -> bool:
-    return (first.model.nodes, first.model.scales) == (second.model.nodes, second.model.scales)
+    a, b = (one.model._with_groupings({}) if one.model.groups else one.model for one in (first, second))
+    return (a.nodes, a.scales) == (b.nodes, b.scales)
 
 
 def is_same_fit(first: Fitted, second: Fitted) -> bool:
@@ -224,21 +193,14 @@ def is_same_fit(first: Fitted, second: Fitted) -> bool:
     return _have_same_node_priors(first, second) and a.data.is_same_as(b.data)
 
 
-def updated(
-    old: Prepared,
-    data: Reduction,
-    summary: DataSummary,
-    cases: Cases | None,
-    sampling: Sampling,
-    rng: np.random.Generator,
-) -> Fitted:
-    """The fit with more cases, and a warning if they look like the old ones again."""
-    fitted = learn(settled_anew(_added(old, data, summary, cases)), sampling, rng)
-    notes = [_COUNTED_TWICE] if _are_same_cases(old.problem.data, data) else []
+def learn_from_all(parts: list[Prepared], sampling: Sampling, rng: np.random.Generator) -> Fitted:
+    """With the model and prior of the first, and a warning if two look like the same cases."""
+    fitted = learn(_settled_anew(reduce(together if parts[0].model.groups else _added, parts)), sampling, rng)
+    notes = [_COUNTED_TWICE] if any(_are_same_cases(*pair) for pair in combinations(parts, 2)) else []
     return replace(fitted, notes=(*fitted.notes, *notes))
 
 
-def settled_anew(prepared: Prepared) -> Prepared:
+def _settled_anew(prepared: Prepared) -> Prepared:
     """More cases may show more links and terms. Where they were too many to keep, the links stay."""
     if (cases := prepared.cases) is not None:
         prepared = prepared._replace(problem=replace(prepared.problem, prior=unpooled(prepared.problem)))
@@ -246,25 +208,28 @@ def settled_anew(prepared: Prepared) -> Prepared:
     return with_pools(prepared)
 
 
-def _are_same_cases(first: Reduction, second: Reduction) -> bool:
-    return first.n_cases > 1 and first.is_same_as(second)
-
-
-def _added(old: Prepared, data: Reduction, summary: DataSummary, cases: Cases | None) -> Prepared:
-    """Two parts of a survey are first put on one scale, so that equal weights count alike."""
-    new = old._replace(problem=replace(old.problem, data=data), summary=summary, cases=cases)
-    old, new = (
-        _scaled(old, old.summary.factor_beside(summary)),
-        _scaled(new, summary.factor_beside(old.summary)),
+def _are_same_cases(first: Prepared, second: Prepared) -> bool:
+    if not first.model.groups or first.cases is None or second.cases is None:
+        return first.problem.data.n_cases > 1 and first.problem.data.is_same_as(second.problem.data)
+    return first.model.declared_states == second.model.declared_states and all(
+        np.array_equal(
+            first.cases.values(first.model._graph, v), second.cases.values(second.model._graph, v), True
+        )
+        for v in range(len(first.model.variables))
     )
-    data = new.problem.data
-    summary = new.summary
-    cases = new.cases
+
+
+def _added(old: Prepared, new: Prepared) -> Prepared:
+    """Two parts of a survey are first put on one scale, so that equal weights count alike."""
+    old, new = (
+        _scaled(old, old.summary.factor_beside(new.summary)),
+        _scaled(new, new.summary.factor_beside(old.summary)),
+    )
     kept = None
-    if old.cases is not None and cases is not None and len(old.cases) + len(cases) <= MOST_CASES_KEPT:
-        kept = old.cases + cases
-    problem = replace(old.problem, data=old.problem.data + data)
-    return old._replace(problem=problem, summary=old.summary + summary, cases=kept)
+    if old.cases is not None and new.cases is not None and len(old.cases) + len(new.cases) <= MOST_CASES_KEPT:
+        kept = old.cases + new.cases
+    problem = replace(old.problem, data=old.problem.data + new.problem.data)
+    return old._replace(problem=problem, summary=old.summary + new.summary, cases=kept)
 
 
 def faded(fitted: Fitted, fade: float = 1.0) -> Prepared:

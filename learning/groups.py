@@ -15,7 +15,6 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases, family_places
-from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -251,9 +250,11 @@ def without_groupings(model: Model, cases: Cases, other: Model) -> Cases:
     )
 
 
-def together(old: Prepared, model: Model, summary: DataSummary, cases: Cases) -> Prepared:
-    """With more cases, which were read for `model`. A group in both is one group."""
+def together(old: Prepared, more: Prepared) -> Prepared:
+    """With `more` cases, whose problem plays no part. A group in both is one group."""
+    model, _, _, summary, cases, _ = more
     assert old.cases is not None
+    assert cases is not None
     each = {name: (old.model._states_of(name), model._states_of(name)) for name in model.groups}
     whole = old.model._with_groupings({name: [*dict.fromkeys([*a, *b])] for name, (a, b) in each.items()})
     first = without_groupings(old.model, old.cases, whole)
