@@ -294,6 +294,8 @@ def test_the_commands_and_the_report(tmp_path, monkeypatch, capsys):
     assert found["expected_utility"]["predictive"] == pytest.approx(22.5)
     assert found["value_of"]["Oil"]["predictive"] == pytest.approx(22.5)
     assert {"situation": {"Result": "diffuse"}, "choice": "no"}.items() <= found["rules"]["Drill"][0].items()
+    run("policy", "oil.nc", "--value-of", "Oil", "--report", "b.html")
+    assert "The worth of observing Oil" in (tmp_path / "b.html").read_text()
     run("report", "oil.nc", "--no-sensitivity")
     assert all(
         text in (tmp_path / "oil.html").read_text() for text in ("Rule for Drill", "Each bar is the interval")

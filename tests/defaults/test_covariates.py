@@ -153,7 +153,7 @@ def test_independent_covariates_seldom_get_a_link():
 def test_covariates_on_the_command_line(run):
     study().to_csv("a.csv", index=False)
     arcs = "drug -> y, age -> y, severe -> y"
-    assert "by links that are no causes" in " ".join(run("fit", arcs, "a.csv")[1].split())
+    assert "links, which are no causes" in " ".join(run("fit", arcs, "a.csv")[1].split())
     assert "links" not in run("fit", arcs, "a.csv", "--covariates", "", "-o", "a.nc")[1]
     assert dn.load("a.nc").model.covariates == ()
     with pytest.raises(dn.DirinetError, match="'y' has the parent"):

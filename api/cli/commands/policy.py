@@ -29,7 +29,11 @@ def command(
         show_json(policy._as_dict(prob) | {"value_of": worths, "report": report})
     else:
         show(policy._text(prob), *(_worth(name, value, prob) for name, value in values.items()))
-    write_report(policy, report)
+    answers = {f"The worth of observing {name}": v for name, v in values.items() if not isinstance(v, float)}
+    if answers:
+        write_report(source, report, questions={"": policy} | answers)
+    else:
+        write_report(policy, report)
     finish_with(source)
 
 
