@@ -9,7 +9,7 @@ from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, Prior, as_prior
 from dirinet.core.validate import one_of, positive
-from dirinet.learning.structure.counting import LIKELIHOOD, PER_TABLE, Rule
+from dirinet.learning.structure.counting import LIKELIHOOD, Rule
 from dirinet.learning.structure.forms import AutoCriterion
 from dirinet.learning.structure.prior_scores import rule_of
 from dirinet.learning.structure.scores import SCORE_NAMES, named_rule
@@ -85,7 +85,7 @@ class ScoreChoice:
     @property
     def treats_equivalents_alike(self) -> bool:
         if isinstance(self.tables, str):
-            return self.tables == AUTO or named_rule(self.tables, self.ess, 1).kind in (LIKELIHOOD, PER_TABLE)
+            return self.tables == AUTO or named_rule(self.tables, self.ess, 1).treats_equivalents_alike
         if rule := rule_of(self.tables):
-            return rule.kind == PER_TABLE
+            return rule.treats_equivalents_alike
         return isinstance(self.tables.default, BDe) and not self.tables.overrides

@@ -25,9 +25,9 @@ from dirinet.core.progress import report_progress
 from dirinet.learning.structure.scores import Graph, ParentSet, halves, members, squeeze, subset_sums
 
 
-def posterior_bytes(n_variables: int, n_cases: int) -> int:
-    """The memory that `ExactPosterior` needs for this many distinct cases."""
-    return (12 * n_variables + 64) * 2**n_variables + 32 * (n_variables + 1) * n_cases
+def posterior_bytes(n_variables: int) -> int:
+    """The memory that `ExactPosterior` needs."""
+    return (12 * n_variables + 64) * 2**n_variables
 
 
 class ExactPosterior:

@@ -14,9 +14,9 @@ from dirinet.learning.structure.space import GraphSpace
 _TIE = 1e-9  # a parent must gain more than rounding does
 
 
-def search_bytes(n_variables: int, n_cases: int) -> int:
-    """The memory that `best_graph` needs for this many distinct cases."""
-    return (4 * n_variables + 28) * 2**n_variables + 32 * (n_variables + 1) * n_cases
+def search_bytes(n_variables: int) -> int:
+    """The memory that `best_graph` needs."""
+    return (4 * n_variables + 28) * 2**n_variables
 
 
 def best_graph(scorer: Scorer, space: GraphSpace) -> Graph:

@@ -93,7 +93,7 @@ def _posterior(
 
 
 def _exact_is_quick(task: GraphProblem, n_cases: int, seconds: float) -> bool:
-    if (n := len(task.names)) > 20 or posterior_bytes(n, n_cases) > current_limits().memory_bytes:
+    if (n := len(task.names)) > 20 or posterior_bytes(n) > current_limits().memory_bytes:
         return False
     return scoring_work(task, n_cases) + 8 * 3**n <= MOST_EXACT_WORK * min(1, seconds / 120)
 
@@ -101,7 +101,7 @@ def _exact_is_quick(task: GraphProblem, n_cases: int, seconds: float) -> bool:
 def _summed(task: GraphProblem, cases: Cases, n_draws: int, entropy: int) -> GraphPosterior:
     n = len(task.names)
     what = f"An exact sum over the graphs on {n} variables"
-    enforce("memory_bytes", posterior_bytes(n, len(cases)), what, "Use method='mcmc', or fewer variables.")
+    enforce("memory_bytes", posterior_bytes(n), what, "Use method='mcmc', or fewer variables.")
     posterior = ExactPosterior(task.space.subset_table(task.scorer))
 
     def drawn() -> DrawnGraphs:

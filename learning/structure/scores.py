@@ -12,12 +12,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, chunks
+from dirinet.core.arrays import Floats, Ints, chunks
 from dirinet.core.data.cases import Cases
 from dirinet.core.progress import checkpoint, report_progress
 from dirinet.learning.approximations import bic_penalty
 from dirinet.learning.structure import counting
-from dirinet.learning.structure.counting import Rule, Walk
+from dirinet.learning.structure.counting import Rule
 from dirinet.learning.structure.extensions import Extensions
 
 type ParentSet = tuple[int, ...]
@@ -160,32 +160,23 @@ class CountScorer:
         return self._extensions.scores(self._rule, (*parents, child), extras, weights, self._kinds[child])
 
     def subset_table(self, max_parents: int) -> Floats:
+        """Where equivalent graphs score alike, v scores J(S + v) − J(S) given S, for one function J."""
         n = len(self._n_states)
-        if len(self._shares):
+        if any(self._kinds) or len(self._shares) or not self._rule.treats_equivalents_alike:
             return every_subset(self, n, max_parents)
-        table = np.zeros((n, 1 << (n - 1)))
-        for kind in set(self._kinds):
-            wanted = np.equal(self._kinds, kind)
-            self._add_subsets(family_weights(self._cases, kind), wanted, max_parents, table)
-        return table
-
-    def _add_subsets(self, weights: Floats, wanted: Bools, max_parents: int, table: Floats) -> None:
-        n = len(self._n_states)
-        merged = Cases(self._codes, weights).distinct()[0]  # cases may have differed only in their marks
-        order = np.lexsort(merged.codes[::-1])
-        weights = merged.frequencies
-        order = order[weights[order] > 0]
-        codes = np.ascontiguousarray(merged.codes[:, order])
-        weights = weights[order]
-        unit = 1.0 if (weights % 1 == 0).all() else 1 / 16  # sixteenths are then tallied like whole cases
-        walk = _start_walk(codes, weights / unit, self._n_states)
-        subset = 0
-        steps = max(1, 50_000_000 // (len(order) + 200))
-        while subset < 1 << n:
-            subset = counting.score_subsets(
-                self._rule, codes, unit, self._n_states, wanted, max_parents + 1, walk, subset, steps, table
+        subsets = np.flatnonzero(subset_sums(np.ones(n, np.int8)) <= max_parents + 1)
+        weights = family_weights(self._cases, 0)
+        cells = np.zeros((n + 1, len(weights)), np.int32)
+        joint = np.zeros(1 << n)
+        for some in chunks(len(subsets), 1 + len(weights) / 10):
+            counting.joint_scores(
+                self._rule, self._codes, weights, self._n_states, subsets[some], cells, joint
             )
-            report_progress("Scoring parent sets", min(subset, 1 << n), 1 << n)
+            report_progress("Scoring parent sets", some[-1] + 1, len(subsets))
+        table = np.empty((n, 1 << (n - 1)))
+        for line, (without, with_it) in zip(table, halves(joint), strict=True):
+            line[:] = (with_it - without).ravel()
+        return table
 
     @cached_property
     def _kinds(self) -> list[int]:
@@ -198,17 +189,3 @@ class CountScorer:
     @cached_property
     def _extensions(self) -> Extensions:
         return Extensions(self._codes, self._n_states, self._shares)
-
-
-def _start_walk(codes: Ints, weights: Floats, n_states: Ints) -> Walk:
-    n, n_cases = codes.shape
-    shape = (n + 1, n_cases)
-    blocks = np.zeros(shape, np.int32)
-    blocks[1:, 1:] = np.logical_or.accumulate(codes[:, 1:] != codes[:, :-1], axis=0).cumsum(axis=1)
-    cases = np.zeros(shape, np.uint32)
-    counts = np.zeros(shape)
-    cases[n] = np.arange(n_cases)
-    counts[n] = weights
-    scratch = np.empty(n_cases * int(n_states.max()), np.int32)
-    seen = np.zeros(1 << n, np.int32)
-    return Walk(np.full(n + 1, n_cases), cases, np.zeros(shape, np.uint32), counts, blocks, seen, scratch)

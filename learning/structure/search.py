@@ -93,7 +93,7 @@ def find_graph(
                 scorer, space, rng, effort=each, start=start, candidates=sets, should_stop=timer
             )
         n_tried = len(space)
-        needed = search_bytes(len(space), len(cases.distinct()[0]))
+        needed = search_bytes(len(space))
         what = f"An exact search over {len(space)}"
         enforce("memory_bytes", needed, f"{what} variables", "Use method='orderings', or fewer variables.")
         return best_graph(scorer_of(), space)
@@ -126,7 +126,7 @@ def _exact_is_quick(task: GraphProblem, seconds: float, with_gaps: bool) -> bool
     if (n := len(task.space)) > 24:
         return False
     n_cases = len(task.cases.distinct()[0])
-    if search_bytes(n, n_cases) > current_limits().memory_bytes:
+    if search_bytes(n) > current_limits().memory_bytes:
         return False
     work = scoring_work(task, 8 * n_cases if with_gaps else n_cases) + 4 * n * n * 2**n
     return work * (30 if with_gaps else 1) <= MOST_EXACT_WORK * min(1, seconds / 120)
@@ -142,9 +142,9 @@ def scoring_work(task: GraphProblem, n_cases: int) -> float:
     if isinstance(task.criterion, AutoCriterion):  # family by family, and an exact answer is less needed
         each = n_cases * (n + 10) * (20 * width if task.has_forms else 1) + 1e5 * task.has_forms
         return 2 * sum(math.comb(n, size) * size for size in range(largest + 1)) * each
-    marks = task.cases.intervened
-    walks = 1 if marks is None else 1 + int(marks.any(axis=1).sum())
-    work = walks * sum(math.comb(n, k) * (500 + min(n_cases, width ** (k + 1))) for k in range(largest + 1))
+    is_alike = task.choice.treats_equivalents_alike and task.cases.intervened is None
+    passes = sum(math.comb(n, size) * (1 if is_alike else size * size / 3) for size in range(largest + 1))
+    work = passes * (100 + 3 * n_cases)
     if isinstance(task.criterion, MixedCriterion):
         work += _regression_work(task.criterion, largest - 1, n_cases)
     return work
