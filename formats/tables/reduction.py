@@ -1,12 +1,10 @@
 """Reducing batches as they are read, in bounded memory."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from dirinet.core.data.cases import Cases
-from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.formats.tables import batches as sizes
@@ -76,72 +74,25 @@ def with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def survey_and_reduce(
-    batches: Iterator[Batch],
+    batches: Iterable[Batch],
     again: Callable[[], Iterator[Batch]],
     task: Task,
     reducer: Reducer,
     keep_rows: float,
 ) -> tuple[Network, Total]:
-    """Settle the states and reduce, reading the data a second time only where that cannot be avoided.
-
-    Small data waits in memory. Large data is reduced on the guess that its first rows show every state,
-    while the survey goes on; if the guess proves wrong, or quantiles are needed, it is read `again`.
-    """
+    """Settle the states, and then reduce. Small data waits in memory, and large data is read `again`."""
     survey = Survey(task)
-    if not (task.open_states or task.open_cuts or task.open_scales):
-        network = survey.network()
-        return network, reduce_batches(batches, Encoder(task, network), reducer, keep_rows)
-    surveyed = _surveyed(batches, survey)
-    held = []
-    size = 0
-    for batch in surveyed:
-        held.append(batch)
-        size += batch.cells + sum(
-            getattr(c.values, "nbytes", 50 * len(c.values)) for c in batch.columns.values()
-        )
-        if size > HELD_CELLS:
-            break
-    else:
-        network = survey.network()
-        return network, reduce_batches(held, Encoder(task, network), reducer, keep_rows)
-    guess = (
-        None
-        if task.open_cuts or task.open_scales
-        else _on_a_guess(held, surveyed, survey, reducer, keep_rows)
-    )
-    held.clear()
-    for _ in surveyed:
-        pass
+    if task.open_states or task.open_cuts or task.open_scales:
+        held = []
+        size = 0
+        for batch in batches:
+            survey.add(batch)
+            size += batch.cells + sum(
+                getattr(c.values, "nbytes", 50 * len(c.values)) for c in batch.columns.values()
+            )
+            held.append(batch)
+            if size > HELD_CELLS:
+                held.clear()
+        batches = held or again()
     network = survey.network()
-    if guess is not None and guess[0] == network:
-        return guess
-    return network, reduce_batches(again(), Encoder(task, network), reducer, keep_rows)
-
-
-def _surveyed(batches: Iterator[Batch], survey: Survey) -> Iterator[Batch]:
-    for batch in batches:
-        survey.add(batch)
-        yield batch
-
-
-def _on_a_guess(
-    held: list[Batch], rest: Iterator[Batch], survey: Survey, reducer: Reducer, keep_rows: float
-) -> tuple[Network, Total] | None:
-    """None if the states seen so far do not do. A fault of the data is then met again in the second pass."""
-    faults: list[DirinetError] = []
-
-    def watched() -> Iterator[Batch]:
-        try:
-            yield from itertools.chain(rest)  # the chain keeps `rest` open when this generator is closed
-        except DirinetError as error:
-            faults.append(error)
-            raise
-
-    try:
-        network = survey.network(quiet=True)
-        encoder = Encoder(survey.task, network)
-        return network, reduce_batches(itertools.chain(held, watched()), encoder, reducer, keep_rows)
-    except DirinetError:
-        if faults:  # reading itself failed, so the survey cannot be finished
-            raise
-        return None
+    return network, reduce_batches(batches, Encoder(task, network), reducer, keep_rows)

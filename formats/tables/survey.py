@@ -143,19 +143,18 @@ class Survey:
             enforce("memory_bytes", 64 * size, what, "Give its cut points, or round its values.")
             held[:] = [_pooled(held)]
 
-    def network(self, *, quiet: bool = False) -> Network:
-        """The model with every variable's states and cuts. `quiet` holds back notices, for a first guess."""
+    def network(self) -> Network:
+        """The model with every variable's states and cuts."""
         network = self.task.network
-        notices = list[str]()
         states: dict[str, Any] = dict(network.declared_states)
-        bins = dict(network.bins) | {name: self._cuts(name, notices) for name in self.numbers}
+        bins = dict(network.bins) | {name: self._cuts(name) for name in self.numbers}
         for name, cuts in bins.items():
             assert isinstance(cuts, tuple)
             states.setdefault(name, bin_names(cuts))
         refuse_undeclared_numbers(
             self.task, {name: seen.labels for name, seen in self.seen.items() if not seen.orders}
         )
-        found = self._found_states(notices)
+        found = self._found_states()
         states |= {
             name: found[name]
             for name, seen in self.seen.items()
@@ -174,17 +173,15 @@ class Survey:
                     f"The data has no value of {listing(empty)}, so its states are not known. Declare them "
                     f"in the model, as in states={{{empty[0]!r}: ['yes', 'no']}}, or give data that has some."
                 )
-            notices.append(f"The column {listing(empty)} holds nothing but gaps, and is left out.")
+            notify(f"The column {listing(empty)} holds nothing but gaps, and is left out.")
             kept = [name for name in network.variables if name not in empty]
             states = {name: states[name] for name in kept if name in states}
             network = Network(dict.fromkeys(kept, ()), numeric=network.numeric, reading=network.reading)
-        for notice in () if quiet else notices:
-            notify(notice)
         if (states, bins, scales) == (network.declared_states, network.bins, network.scales):
             return network
         return network.replace(states=states, bins=bins, scales=scales)
 
-    def _cuts(self, name: str, notices: list[str]) -> tuple[float, ...]:
+    def _cuts(self, name: str) -> tuple[float, ...]:
         groups = self.task.open_cuts[name]
         cuts = quantile_cuts(*_pooled(self.numbers[name]), groups)
         if not cuts:
@@ -196,10 +193,10 @@ class Survey:
             fewer = f"Equal values leave {name!r} with {len(cuts) + 1} quantile groups and not {groups}"
             if name in self.task.network.declared_states:
                 raise DirinetError(f"{fewer}, one for each of its states. Give its cut points.")
-            notices.append(f"{fewer}: {listing(bin_names(cuts))}.")
+            notify(f"{fewer}: {listing(bin_names(cuts))}.")
         return cuts
 
-    def _found_states(self, notices: list[str]) -> dict[str, States]:
+    def _found_states(self) -> dict[str, States]:
         """Variables that are tied pool what was seen."""
         alike = defaultdict(list)
         for name in self.seen:
@@ -211,10 +208,10 @@ class Survey:
             seen = Seen(self.seen[names[0]].gaps_among_numbers)
             for name in names:
                 seen.merge(self.seen[name])
-            found |= dict.fromkeys(names, self._states(first, seen, notices))
+            found |= dict.fromkeys(names, self._states(first, seen))
         return found
 
-    def _states(self, name: str, seen: Seen, notices: list[str]) -> States:
+    def _states(self, name: str, seen: Seen) -> States:
         options = self.task.options
         labels = seen.labels
         declared = next((order for order in seen.orders if len(order) == len(labels)), None)
@@ -234,7 +231,7 @@ class Survey:
                     "a state. List it in `missing=` (--missing) or in `not_missing=` (--not-missing)."
                 )
         elif kept := [text for text in states if text in options.gap_labels()]:
-            notices.append(
+            notify(
                 f"{listing(kept)} is a category of {name!r}, and so a state. If it means a gap, list it in "
                 "`missing=` (--missing)."
             )
