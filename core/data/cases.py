@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dirinet.core.arrays import Bools, Floats, Index, Ints
+from dirinet.core.arrays import Bools, Floats, Index, Ints, starts_of
 from dirinet.core.network.families import STATIC, Families
 from dirinet.core.progress import checkpoint
 
@@ -25,9 +25,10 @@ def _among(describe: Callable[[int], str], chosen: Ints, case: int) -> str:
     return describe(int(chosen[case]))
 
 
-def _end_to_end(describers: Sequence[Callable[[int], str]], ends: Ints, case: int) -> str:
-    at = int(np.searchsorted(ends, case, side="right"))
-    return describers[at](case - (int(ends[at - 1]) if at else 0))
+def end_to_end(describers: Sequence[Callable[[int], str]], starts: Ints, case: int) -> str:
+    """Describe a case among those of several batches."""
+    at = int(np.searchsorted(starts, case, side="right")) - 1
+    return describers[at](case - int(starts[at]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +111,8 @@ def concatenate(batches: list[Cases]) -> Cases:
     """One batch from several, of which there is at least one."""
     if len(batches) == 1:
         return batches[0]
-    ends = np.cumsum([len(batch) for batch in batches])
-    describe = partial(_end_to_end, [batch.describe for batch in batches], ends)
+    starts = starts_of([len(batch) for batch in batches])
+    describe = partial(end_to_end, [batch.describe for batch in batches], starts)
     weights = intervened = None
     if any(batch.weights is not None for batch in batches):
         weights = np.concatenate([batch.frequencies for batch in batches])

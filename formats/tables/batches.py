@@ -2,7 +2,7 @@
 
 import datetime
 import decimal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -146,15 +146,3 @@ class Batch:
             columns = {name: replace(c, index=c.index[rows]) for name, c in self.columns.items()}
             part = replace(self, columns=columns, place=self.place.part(rows))
             yield replace(part, skipped=0, closing=0) if start else part
-
-
-@dataclass(frozen=True, eq=False)
-class Places:
-    """Names a row among those of several batches, end to end."""
-
-    places: Sequence[Callable[[int], str]]
-    starts: Ints
-
-    def __call__(self, row: int) -> str:
-        at = int(np.searchsorted(self.starts, row, side="right")) - 1
-        return self.places[at](row - int(self.starts[at]))

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, starts_of
-from dirinet.core.data.cases import GAP
-from dirinet.core.data.summary import DataSummary
-from dirinet.core.labels import find, position
+from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.data.cases import GAP, end_to_end
+from dirinet.core.labels import find
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
-from dirinet.formats.tables.batches import Batch, Column, Places, narrow
+from dirinet.formats.tables.batches import Column, narrow
 from dirinet.formats.tables.options import Options, Reading, checked_options, labels_in
-from dirinet.formats.tables.side_columns import weights_in
 from dirinet.formats.tables.task import Task, option_columns
 from dirinet.formats.tables.wanted import Wanted, unnamed
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,39 +29,21 @@ class Columns:
     """Each column's distinct labels, in no particular order but that of a categorical column."""
     codes: dict[str, Ints]
     """Each row's position among those labels, or `GAP`."""
-    weights: Floats | None
     describe: Callable[[int], str]
-    summary: DataSummary
+    rows: int
 
     def __len__(self) -> int:
-        return self.summary.rows
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.labels)
-
-    def name(self, given: object) -> str:
-        """The column that `given` stands for, or an error with a near match."""
-        return self.names[position(given, self.names, f"a column of {', '.join(self.summary.sources)}")]
-
-    def text(self, given: object) -> "pa.Array":
-        """A column as Arrow text, with nulls for gaps."""
-        import pyarrow as pa
-
-        codes = self.codes[self.name(given)]
-        return pa.array(self.labels[self.name(given)], pa.large_string()).take(
-            pa.array(codes, mask=codes == GAP)
-        )
-
-    @property
-    def table(self) -> "pa.Table":
-        import pyarrow as pa
-
-        return pa.table({name: self.text(name) for name in self.names})
+        return self.rows
 
     def to_pandas(self) -> "pd.DataFrame":
         """A first column that had no name, as a frame's index has none, has none here."""
-        return self.table.to_pandas().rename(columns={unnamed(0): ""})
+        import pyarrow as pa
+
+        texts = {
+            name: pa.array(self.labels[name], pa.large_string()).take(pa.array(codes, mask=codes == GAP))
+            for name, codes in self.codes.items()
+        }
+        return pa.table(texts).to_pandas().rename(columns={unnamed(0): ""})
 
 
 def read_columns(
@@ -90,16 +70,12 @@ def read_columns(
         hints=network.variables if network else (),
         nameless=as_written,
     )
-    weighing = checked_options(reading)  # the model's own weights play no part here
     found: dict[str, dict[str, int]] = {}
     batches: list[dict[str, Ints]] = []
     places = []
-    weights = []
-    summary = DataSummary()
     size = 0
     for batch in batches_of(parts_of(data, options), wanted):
         places.append(batch.place)
-        weights.append(weights_in(batch, weighing))
         batches.append({})
         for name, column in batch.columns.items():
             known = found.setdefault(name, {})
@@ -108,7 +84,6 @@ def read_columns(
             batches[-1][name] = _codes(column, known, gaps, as_written)
             size += 8 * len(batch) + 150 * (len(known) - before)
         enforce("memory_bytes", size, "Holding the whole table", "Split the data into smaller files.")
-        summary += _summary(batch, batches[-1], weights[-1])
     lengths = [len(place.numbers) for place in places]
     parts = {  # only some files of a folder may have a column without a name
         name: [codes.get(name, np.broadcast_to(GAP, n)) for codes, n in zip(batches, lengths, strict=True)]
@@ -117,9 +92,8 @@ def read_columns(
     return Columns(
         {name: tuple(known) for name, known in found.items()},
         {name: np.concatenate(codes, dtype=np.int32) for name, codes in parts.items()},
-        np.concatenate([part for part in weights if part is not None]) if weighing.weight_column else None,
-        Places(places, starts_of(lengths)),
-        summary,
+        partial(end_to_end, places, starts_of(lengths)),
+        sum(lengths),
     )
 
 
@@ -140,9 +114,3 @@ def _gap_labels(name: str, column: Column, network: Network | None, options: Opt
     if (at := find(name, network.variables)) is None:
         return frozenset({""})
     return Task(network, options).gap_labels(network.variables[at])
-
-
-def _summary(batch: Batch, codes: dict[str, Ints], weights: Floats | None) -> DataSummary:
-    weights = np.ones(len(batch)) if weights is None else weights
-    gaps = {name: weight for name in codes if (weight := float(weights[codes[name] == GAP].sum()))}
-    return DataSummary((batch.origin,), len(batch), float(weights.sum()), gaps, batch.unused, batch.skipped)

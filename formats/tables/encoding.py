@@ -4,19 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import filterfalse
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, starts_of
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import GAP, Cases, end_to_end
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, notify, suggestion
 from dirinet.core.labels import label
 from dirinet.core.limits import enforce
 from dirinet.core.network.model import Network
 from dirinet.core.text import counted
-from dirinet.formats.tables.batches import Batch, Column, Places
+from dirinet.formats.tables.batches import Batch, Column
 from dirinet.formats.tables.doubts import GROUP_NAME, refuse_counts, refuse_survey_weights
 from dirinet.formats.tables.gaps import CODES, Spread, remedy_for
 from dirinet.formats.tables.numerals import is_number, numbers_in, with_point
@@ -142,7 +143,7 @@ class Encoder:
             codes,
             weights,
             intervened,
-            Places([batch.place for batch in batches], starts),
+            partial(end_to_end, [batch.place for batch in batches], starts),
             numbers if len(numbers) else None,
         ), account
 

@@ -8,7 +8,7 @@ from unittest import mock
 
 from dirinet.core.network.model import Network
 from dirinet.engine.data.remote import _completed
-from dirinet.formats.tables import batches, delimited, read_cases, reduction
+from dirinet.formats.tables import batches, delimited, read_cases, read_columns, reduction
 
 
 def rows_of(network, cases):
@@ -83,3 +83,9 @@ def dying_later(log, *arguments):
         marker.touch()
         os._exit(1)
     return _completed(*arguments)
+
+
+def texts(data, **options):
+    """The table that `read_columns` gives, as a list for each column, with None for a gap."""
+    frame = read_columns(data, **options).to_pandas()
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")

@@ -16,7 +16,7 @@ from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
 from dirinet.core.network.model import Network
 from dirinet.formats.tables import read_cases, read_columns
-from tests.formats.tables.helpers import read, rows, rows_of, small_batches, states, stream
+from tests.formats.tables.helpers import read, rows, rows_of, small_batches, states, stream, texts
 
 DAY = datetime.datetime(2024, 5, 1)
 COLUMNS = {
@@ -186,8 +186,8 @@ def test_a_zip_that_is_no_workbook(tmp_path):
 
 
 def test_columns_outside_the_model_keep_what_looks_like_a_gap():
-    table = read_columns(stream("Country,A\nNA,NA\n,x\n"), network=Network("A")).table
-    assert table.to_pydict() == {"Country": ["NA", None], "A": [None, "x"]}
+    table = texts(stream("Country,A\nNA,NA\n,x\n"), network=Network("A"))
+    assert table == {"Country": ["NA", None], "A": [None, "x"]}
 
 
 def test_columns_as_text_line_up_with_the_cases():
@@ -195,17 +195,15 @@ def test_columns_as_text_line_up_with_the_cases():
     network = Network("Region", {"Region": ["EU", "NA"]})
     with small_batches():
         columns = read_columns(stream(text), network=network, weights="n")
-    assert columns.table.to_pydict() == {
+        table = texts(stream(text), network=network, weights="n")
+    assert table == {
         "ID": [f"{i:04}" for i in range(500)],
         "region": [row[0] for row in rows(text, network)],
         "n": ["2"] * 500,
     }
-    assert (len(columns), columns.summary.gaps, columns.weights.sum()) == (500, {"region": 500}, 1000)
-    assert (columns.name("Region"), columns.describe(499)) == ("region", "line 1001 of '<stream>'")
-    assert read_columns(stream(text), columns=["region"]).text("region").null_count == 500
+    assert (len(columns), columns.describe(499)) == (500, "line 1001 of '<stream>'")
+    assert texts(stream(text), columns=["region"]) == {"region": [None] * 500}
     assert read_columns({"A": []}).to_pandas().shape == (0, 1)
-    with pytest.raises(DirinetError, match="'regio' is not a column .*Did you mean 'region'"):
-        columns.text("regio")
 
 
 def test_parquet_keeps_the_periods_and_numbered_categories_of_pandas():

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import label
-from dirinet.formats.tables import read_columns, table_text, write_table
-from tests.formats.tables.helpers import stream
+from dirinet.formats.tables import table_text, write_table
+from tests.formats.tables.helpers import stream, texts
 
 LABELS = [
     "=1+1",
@@ -46,7 +46,7 @@ def test_a_written_table_reads_back(tmp_path, name, width):
         }
     )
     write_table(frame.iloc[:, :width], tmp_path / f"a.{name}")
-    assert read_columns(tmp_path / f"a.{name}").table.to_pydict() == dict(list(expected.items())[:width])
+    assert texts(tmp_path / f"a.{name}") == dict(list(expected.items())[:width])
 
 
 def test_no_cell_is_a_formula(tmp_path):
@@ -82,6 +82,7 @@ def test_a_refusal_leaves_the_old_file(tmp_path, name, frame, message):
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(*[st.text("=+-@'\",;|\t\n 1.aé#", max_size=5)] * 2), min_size=1, max_size=8))
 def test_any_text_reads_back(table):
-    columns = read_columns(stream(table_text(pd.DataFrame(table, columns=["One", "Two"]))))
-    expected = [{"One": label(one) or None, "Two": label(two) or None} for one, two in table]
-    assert columns.table.to_pylist() == expected
+    columns = texts(stream(table_text(pd.DataFrame(table, columns=["One", "Two"]))), skip_last=0)
+    assert columns == {
+        name: [label(row[at]) or None for row in table] for at, name in enumerate(["One", "Two"])
+    }
