@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -56,6 +57,13 @@ class Column:
     def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
         """How often each value occurs."""
         return np.bincount(self.index.astype(np.intp) + 1, weights, len(self.values) + 1)[1:]
+
+    def tallies(self) -> Counter[str]:
+        """How often each label occurs."""
+        tallies = Counter[str]()
+        for text, total in zip(self.labels, self.totals().tolist(), strict=True):
+            tallies[text] += total if text else 0
+        return +tallies
 
     def first_row(self, chosen: Bools | Sequence[bool], *, null: bool = False) -> int | None:
         """The first row that holds one of the chosen values (or a null, if asked)."""

@@ -48,11 +48,8 @@ def refuse_counts(batch: Batch, names: Iterable[str]) -> None:
 def refuse_groups(batch: Batch, names: Iterable[str]) -> None:
     """Among these unused columns, one that is named like an ID, and repeats."""
     for name in filter(GROUP_NAME.fullmatch, names):
-        column = batch.columns[name]
-        tallies = Counter[str]()
-        for text, total in zip(column.labels, column.totals().tolist(), strict=True):
-            tallies[text] += total if text else 0
-        if len(+tallies) >= _FEWEST_GROUPS and tallies.total() > 1.1 * len(+tallies):
+        tallies = batch.columns[name].tallies()
+        if len(tallies) >= _FEWEST_GROUPS and tallies.total() > 1.1 * len(tallies):
             raise DirinetError(
                 f"The column {name!r} repeats, so its rows may belong together, and taking them as "
                 f"independent would make intervals too narrow. Give the model `groups=[{name!r}]` "
@@ -81,9 +78,9 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
     values = f"{counted(distinct, 'different value')} in {counted(rows, 'row')}"
     if numeric and options.given.keys().isdisjoint(KINDS_OF_WEIGHT) and _are_counts(name, seen):
         return f"looks like frequencies; if so, give --weights {shlex.quote(name)}"
-    all_differ = distinct > MOST_NUMBERS and distinct >= 0.9 * rows
-    named_so = ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
-    if named_so or (all_differ and (not numeric or _is_serial(seen))):
+    if _is_a_case_id(name, seen, rows) or (
+        ID_NAME.fullmatch(name) and (distinct > MOST_NUMBERS or distinct == rows)
+    ):
         return f"looks like an ID ({values})"
     if not numeric and distinct > MOST_NUMBERS and 2 * sum(map(is_number, seen)) > distinct:
         words = [text for text in seen if not is_number(text)]
@@ -95,23 +92,25 @@ def reason_to_leave_out(name: str, seen: Counter[str], options: Options) -> str 
 
 def case_ids(batch: Batch, names: Iterable[str], options: Options) -> tuple[str, ...]:
     """Those of these columns that look like an ID and hardly repeat, with a notice."""
-    ids = []
-    for name in names:
-        column = batch.columns[name]
-        if len(column.values) > max(MOST_NUMBERS, 0.9 * len(column.index)) and not options.is_categorical(
-            name
-        ):
-            seen = +Counter(dict(zip(column.labels, column.totals().tolist(), strict=True)))
-            is_measured = 2 * sum(map(is_number, seen)) > len(seen)
-            if len(seen) > 0.9 * len(column.index) and (
-                ID_NAME.fullmatch(name) or _is_serial(seen) or not is_measured
-            ):
-                ids.append(name)
+    ids = tuple(
+        name
+        for name in names
+        if not options.is_categorical(name)
+        and len(batch.columns[name].values) >= 0.9 * len(batch)
+        and _is_a_case_id(name, batch.columns[name].tallies(), len(batch))
+    )
     if ids:
         notify(
             f"The column {listing(ids)} looks like an ID, and is left out. `variables` (--variable) keeps it."
         )
-    return tuple(ids)
+    return ids
+
+
+def _is_a_case_id(name: str, seen: Counter[str], rows: int) -> bool:
+    """Its values hardly repeat, and are no measurements."""
+    if len(seen) <= MOST_NUMBERS or len(seen) < 0.9 * rows:
+        return False
+    return bool(ID_NAME.fullmatch(name)) or _is_serial(seen) or 2 * sum(map(is_number, seen)) <= len(seen)
 
 
 def _are_counts(name: str, seen: Counter[str]) -> bool:

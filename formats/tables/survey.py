@@ -117,8 +117,7 @@ class Survey:
             for i in sorted((i for i in new if first[i] >= 0), key=first.__getitem__):
                 seen.places.setdefault(labels[i], batch.place(int(first[i])))
         if len(seen.places) > min(known, len(set(map(likeness, seen.places)))):
-            for text, count in zip(labels, column.totals(), strict=True):
-                seen.counts[text] += int(count)
+            seen.counts += column.tallies()
         self._limit(name, len(seen.places), list(seen.places))
 
     def _limit(self, name: str, count: int, labels: list[str]) -> None:
