@@ -1,67 +1,53 @@
 """Leave-one-out prediction in closed form, where the data reduces to counts.
 
-Without one case, the rows are still independent, and the case's probability is the product of the means of
-the cells that it uses. A row of weight w stands for w cases, of which one is left out; if w < 1, all of it.
+Without one unit, a case or a sequence, the rows are still independent. So its probability is a product over
+the rows that it uses. A row of weight w stands for w units, of which one is left out; if w < 1, all of it.
 """
 
 import numpy as np
 
-from dirinet.analytic import rows as closed_forms
-from dirinet.core.arrays import Floats, log
+from dirinet.analytic import finite
+from dirinet.core.arrays import Floats, Ints, log
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
-from dirinet.core.network.model import Network
-from dirinet.core.priors.rows import RowDistributions
+from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.core.special import log_rising
-from dirinet.engine.data.case_inference import family_cells
 
 
-def exact_leave_one_out(network: Network, prior: RowDistributions, counts: Floats, cases: Cases) -> Floats:
-    """log P(case | all the others) for each case. Any gaps must have no observed descendant."""
-    left_out = np.minimum(cases.frequencies, 1.0)
-    total = np.zeros(len(cases))
-    row_alpha = prior.totals(prior.alpha)
-    row_counts = prior.totals(counts)
-    for used in family_cells(network, cases):
-        users = np.flatnonzero(used >= 0)
-        cells = used[users]
-        removed = left_out[users]
-        means = prior.fixed[cells]
-        above = prior.alpha[cells] + np.maximum(counts[cells] - removed, 0)  # rounding only
-        below = row_alpha[cells] + np.maximum(row_counts[cells] - removed, 0)
-        np.divide(above, below, out=means, where=prior.alpha[cells] > 0)
-        for row in set(prior.finite).intersection(np.unique(prior.row_of_cell[cells]).tolist()):
-            here = np.flatnonzero(prior.row_of_cell[cells] == row)
-            at = cells[here] - prior.starts[row], np.arange(len(here))
-            others = np.repeat(counts[prior.cells(row), None], len(here), axis=1)
-            others[at] -= removed[here]
-            means[here] = closed_forms.bayesian_estimate(
-                closed_forms.posterior(prior.select(np.array([row])), others)
-            )[at]
-        total[users] += log(means)
-    return total
+def exact_leave_one_out(model: Model, prior: RowDistributions, counts: Floats, cases: Cases) -> Floats:
+    """log P(unit | all the others) for each unit. Any gaps must have no observed descendant.
 
-
-def exact_leave_unit_out(model: Model, prior: RowDistributions, counts: Floats, cases: Cases) -> Floats:
-    """The same for each case or sequence where it may use a row several times. No row may be finite.
-
-    A unit with the counts c has the Dirichlet-multinomial probability Π (α′)_c / Π (Σ α′)_(Σ c), in rising
+    In a Dirichlet row, a unit with the counts c has the probability Π (α′)_c / (Σ α′)_(Σ c), in rising
     factorials, where α′ is the prior's exponents plus the other units' counts.
     """
     graph = model._graph
     n = len(cases.bounds) - 1
     unit_of = np.repeat(np.arange(n), np.diff(cases.bounds))
-    uses = [complete_values(graph, family, cases) for family in range(len(graph.nodes))]
-    units = np.concatenate([unit_of[at] for at, _ in uses])
-    cells = np.concatenate([cells_of(graph, family, values) for family, (_, values) in enumerate(uses)])
     left_out = np.minimum(cases.frequencies[cases.bounds[:-1]], 1.0)
-    is_free = prior.alpha[cells] > 0
-    total: Floats = np.zeros(n) + np.bincount(units[~is_free], log(prior.fixed[cells[~is_free]]), n)
-    for sign, places, alpha, seen in (
-        (1, cells, prior.alpha, counts),
-        (-1, prior.row_of_cell[cells], prior.sums(prior.alpha), prior.sums(counts)),
-    ):
-        (unit, place), times = np.unique([units[is_free], places[is_free]], axis=1, return_counts=True)
+
+    def rising(units: Ints, places: Ints, alpha: Floats, seen: Floats) -> Floats:
+        pairs, times = np.unique(units * len(alpha) + places, return_counts=True)
+        unit, place = np.divmod(pairs, len(alpha))
         others = alpha[place] + np.maximum(seen[place] - left_out[unit] * times, 0)
-        total += sign * np.bincount(unit, log_rising(others, times.astype(float)), n)
+        return np.bincount(unit, log_rising(others, times), n)
+
+    row_alpha = prior.sums(prior.alpha)
+    row_counts = prior.sums(counts)
+    total = np.zeros(n)
+    for start in np.unique(graph.table_starts[:-1]):
+        uses = {f: complete_values(graph, f, cases) for f in np.flatnonzero(graph.table_starts == start)}
+        units = np.concatenate([unit_of[at] for at, _ in uses.values()])
+        cells = np.concatenate([cells_of(graph, family, values) for family, (_, values) in uses.items()])
+        rows = prior.row_of_cell[cells]
+        is_free = prior.alpha[cells] > 0
+        total += rising(units[is_free], cells[is_free], prior.alpha, counts)
+        total -= rising(units[is_free], rows[is_free], row_alpha, row_counts)
+        is_known = ~is_free & (prior.kind[rows] != Kind.FINITE)
+        total += np.bincount(units[is_known], log(prior.fixed[cells[is_known]]), n)
+        for row in filter(rows.__contains__, prior.finite):
+            own = np.zeros((prior.starts[row + 1] - prior.starts[row], n))
+            np.add.at(own, (cells[rows == row] - prior.starts[row], units[rows == row]), 1)
+            others = np.maximum(counts[prior.cells(row), None] - left_out * own, 0)
+            total += finite.log_marginal_likelihood(prior.finite[row], others + own)
+            total -= finite.log_marginal_likelihood(prior.finite[row], others)
     return total

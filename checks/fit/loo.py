@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dirinet.analytic.leave_one_out import exact_leave_one_out, exact_leave_unit_out
+from dirinet.analytic.leave_one_out import exact_leave_one_out
 from dirinet.core.arrays import Floats, chunks, log_sum_exp
 from dirinet.core.data.cases import Cases
 from dirinet.core.network.base import Model
@@ -57,15 +57,10 @@ def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
     ):  # merging fractions would change a case
         cases = cases.distinct()[0]
     exact = "closed form" if fitted.summary.is_survey else "exact"
-    is_plain = isinstance(model, Network) and not model.tied
     if not (len(problem.data.pieces) or problem.prior.pools or model.nodes):
-        known = (problem.prior, problem.data.counts, cases)
-        weights = cases.frequencies[cases.bounds[:-1]]
-        if is_plain:
-            return LeaveOneOut(exact_leave_one_out(fitted.network, *known), weights), exact
-        if not problem.prior.finite:
-            sharpened = model._sharpened(cases, problem.prior.possible)
-            return LeaveOneOut(exact_leave_unit_out(model, *known[:2], sharpened), weights), exact
+        sharpened = model._sharpened(cases, problem.prior.possible)
+        pointwise = exact_leave_one_out(model, problem.prior, problem.data.counts, sharpened)
+        return LeaveOneOut(pointwise, cases.frequencies[cases.bounds[:-1]]), exact
     return smoothed_leave_one_out(model, cases, fitted.solution.label_free.log_theta()), "PSIS"
 
 
