@@ -18,6 +18,7 @@ from dirinet.core.network.layout import Table
 from dirinet.core.network.model import Network
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, KnownRows, RowPrior
 from dirinet.core.nodes.base import Node
+from dirinet.core.priors.whole import Prior
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import HMM, USUAL_NODE, emission_tables
 from dirinet.core.states import States
@@ -26,7 +27,7 @@ from dirinet.formats.networks.node_entries import node_entry, plain
 from dirinet.formats.networks.source import check_nesting, decode
 from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.matching import with_states_of
-from dirinet.posterior.resolution import stated
+from dirinet.posterior.resolution import resolve_prior, stated
 
 FORMAT = 4
 
@@ -86,7 +87,10 @@ def read(content: bytes) -> Model:
         raise DirinetError("Its brackets are nested too deeply to read.") from None
     except ValueError as error:
         raise DirinetError(f"It is not valid TOML: {error}.") from None
-    return from_document(document)
+    model = from_document(document)
+    if model.priors and len(model.declared_states) + len(model.numeric) == len(model.variables):
+        resolve_prior(model._layout, Prior(None, model.priors))  # so that a fault names the file
+    return model
 
 
 def write(model: Model) -> str:

@@ -1,13 +1,11 @@
 """The priors that a model file gives to tables and rows."""
 
 from dirinet.core.errors import DirinetError, listing
-from dirinet.core.labels import label, position
-from dirinet.core.network.base import Model
+from dirinet.core.labels import label
 from dirinet.core.network.row_priors import Candidates, Dirichlet, Fixed, Hierarchical, RowPrior, Selector
-from dirinet.core.validate import by_state, positive
+from dirinet.core.validate import positive
 from dirinet.formats.networks.model_schema import Label, PriorKeys, Sharing, Variable
 from dirinet.formats.networks.source import prefixed
-from dirinet.posterior.resolution import open_axes
 
 
 def state_label(value: Label) -> str:
@@ -51,28 +49,3 @@ def _prior(keys: PriorKeys) -> RowPrior | None:
     if isinstance(keys.hierarchical, Sharing):
         return Hierarchical(**keys.hierarchical.model_dump(exclude_none=True))
     return Hierarchical() if keys.hierarchical else None
-
-
-def check_priors(model: Model) -> None:
-    """Match the priors to whatever states are declared now, so that a fault is reported with its file."""
-    states = model.declared_states
-    for selector, prior in model.priors.items():
-        name, given = selector
-        with prefixed(f"In the variable {name!r}:"):
-            if name in model.nodes:
-                raise DirinetError(
-                    "It has a node, and so no rows. Give its priors as `priors` within `node`."
-                )
-            _, parents, child, _ = model._family[name]
-            for key, state in given:
-                parent = parents[position(key, [own.name for own in parents], f"a parent of {name!r}")]
-                if parent.variable in states:
-                    position(state, states[parent.variable], f"a state of {parent.name!r}")
-            if isinstance(prior, Dirichlet) and prior._is_matrix:
-                if all(member.variable in states for member in (*parents, child)):
-                    prior._for(name, open_axes(model._axes(name), selector))
-                continue
-            rows = [getattr(prior, "alpha", None), getattr(prior, "p", None), *getattr(prior, "ps", ())]
-            for row in rows:
-                if child.variable in states and isinstance(row, tuple | dict):
-                    by_state(row, states[child.variable], name)

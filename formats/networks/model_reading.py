@@ -17,7 +17,7 @@ from dirinet.core.sequences.model import COVARIANCES, HMM, STATE, emission_table
 from dirinet.core.states import States
 from dirinet.core.validate import one_of
 from dirinet.formats.networks.draft import Draft
-from dirinet.formats.networks.model_priors import check_priors, priors_in, state_label
+from dirinet.formats.networks.model_priors import priors_in, state_label
 from dirinet.formats.networks.model_schema import Document, Label, PriorKeys, Variable, checked_document
 from dirinet.formats.networks.node_entries import node_from
 from dirinet.formats.networks.source import prefixed
@@ -84,7 +84,6 @@ def model_from(document: Any) -> Model:
     for name in model.utilities if isinstance(model, Network) else ():
         _allow_only({"parents", "node", "title", "position"}, name, sections.pop(name), "a utility")
     _check_families(model, sections)
-    check_priors(model)
     return make(**given, **known) if any(known.values()) else model
 
 
@@ -185,6 +184,10 @@ def _check_families(model: Model, sections: dict[str, Variable]) -> None:
                 if entry.table is not None or entry.strengths is not None:
                     raise DirinetError(
                         "It has a node, so it takes `coefficients`, and no `table` or `strengths`."
+                    )
+                if any(selector.table == name for selector in model.priors):
+                    raise DirinetError(
+                        "It has a node, and so no rows. Give its priors as `priors` within `node`."
                     )
                 if not absent:
                     model._bound(model._owner.get(name, name))

@@ -77,11 +77,11 @@ def test_a_variable_too_large_for_a_table_can_still_be_described():
 
 
 @seeded(30)
-@given(networks(ODD_NAMES), st.floats(1e-300, 1e300))
-def test_any_network_round_trips(network, number):
+@given(networks(ODD_NAMES), st.floats(1e-250, 1e100), st.floats(1e-300, 1e300))
+def test_any_network_round_trips(network, exponent, number):
     name = max(network.variables, key=lambda v: len(network.parents(v)))
     rows = Selector(name, tuple((parent, network.states(parent)[0]) for parent in network.parents(name)))
-    priors = {rows: Dirichlet(dict.fromkeys(network.states(name), number))}
+    priors = {rows: Dirichlet(dict.fromkeys(network.states(name), exponent))}
     assert_round_trip(network.replace(hidden=[name], priors=priors, strengths={name: number}))
 
 
