@@ -18,7 +18,10 @@ def family_joint(source: Network, table: Table, role: str) -> Floats:
     """P(parents, child) in `source`, in the shape of `table`. `role` names the source in errors."""
     variables = [position(axis.name, source.variables, f"a variable of {role}") for axis in table.axes]
     return _in_state_order(
-        joint_marginal(source, source._theta, variables), _states_in(source, table), table, role
+        joint_marginal(source, source._theta, variables),
+        [source.states(axis.name) for axis in table.axes],
+        table,
+        role,
     )
 
 
@@ -33,8 +36,7 @@ def family_conditional(source: Network, table: Table, role: str, *, fill_undefin
     )
     if set(parents) == set(source.parents(child)):
         source._require_tables(f"Using {role}", of=[child])
-        axes = [*map(source.parents(child).index, parents), len(parents)]
-        return _in_state_order(source.tables[child].transpose(axes), _states_in(source, table), table, role)
+        return _same_family(source, child, table, role)
     joint = family_joint(source, table, role)
     totals = joint.sum(axis=-1, keepdims=True)
     if not (totals.all() or fill_undefined):
@@ -56,21 +58,21 @@ def theta_in(source: Model, target: Model, role: str) -> Floats:
         raise DirinetError(
             f"The tables of {role} are {listing(source.tables)}, not {listing(target._family)}."
         )
-    flat = [_same_family(source, table, role).ravel() for table in layout.tables]
+    flat = [_same_family(source, table.name, table, role).ravel() for table in layout.tables]
     for node in layout.nodes:
         named = dict(zip(map(str, source._bound(node.name).labels), source.tables[node.name], strict=True))
         flat.append(node.parameters(checked_coefficients(node, named)))
     return np.concatenate(flat)
 
 
-def _same_family(source: Model, table: Table, role: str) -> Floats:
-    axes = source._axes(table.name)
+def _same_family(source: Model, name: str, table: Table, role: str) -> Floats:
+    axes = source._axes(name)
     what = f"in {table.name!r} of {role}"
     order = [position(axis.name, [own.name for own in axes], what) for axis in table.axes]
     if len(order) != len(axes):
         raise DirinetError(f"{table.name!r} has other parents in {role} than in the model.")
     return _in_state_order(
-        source.tables[table.name].transpose(order), [axes[at].states for at in order], table, role
+        source.tables[name].transpose(order), [axes[at].states for at in order], table, role
     )
 
 
@@ -90,10 +92,6 @@ def with_states_of[M: Model](network: M, source: Model, only: Iterable[str] | No
     }
     bins = {name: source.bins[theirs] for name, theirs in names.items() if theirs in source.bins}
     return network.replace(states={**network.declared_states, **states}, bins={**bins, **network.bins})
-
-
-def _states_in(source: Network, table: Table) -> list[tuple[str, ...]]:
-    return [source.states(axis.name) for axis in table.axes]
 
 
 def _in_state_order(values: Floats, states: Sequence[tuple[str, ...]], table: Table, role: str) -> Floats:

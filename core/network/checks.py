@@ -63,10 +63,13 @@ def checked_scale(name: str, given: Any) -> Scale:
 def checked_table(name: str, axes: Sequence[Axis], given: Any) -> Floats:
     parents = axes[:-1]
     shape = tuple(len(axis.states) for axis in axes)
-    if not parents:
-        table = by_state(given, axes[-1].states, name) if hasattr(given, "keys") else given
-    else:
-        table = _table_from_rows(name, axes, given) if isinstance(given, Mapping) else given
+    table = given
+    if not parents and hasattr(given, "keys"):
+        table = by_state(given, axes[-1].states, name)
+    elif isinstance(given, Mapping):
+        table = [
+            by_state(row, axes[-1].states, name) for row in by_setting(parents, given, f"row of {name!r}")
+        ]
     if hasattr(table, "columns"):
         raise DirinetError(
             f"Give the table of {name!r} as a dict of rows by its parents' states, not a frame."
@@ -81,24 +84,30 @@ def checked_table(name: str, axes: Sequence[Axis], given: Any) -> Floats:
     return frozen(probability_rows(table.reshape(shape), lambda row: repr(describe_row(name, parents, row))))
 
 
-def _table_from_rows(name: str, axes: Sequence[Axis], given: Mapping[Any, Any]) -> list[Floats]:
-    parents = axes[:-1]
-    rows = {}
-    for key, row in given.items():
-        setting = key if isinstance(key, tuple) else (key,)
-        if len(setting) != len(parents):
-            names = listing(axis.name for axis in parents)
-            raise DirinetError(f"A row of {name!r} is keyed {key!r}, but its parents are {names}.")
+def by_setting(axes: Sequence[Axis], given: Any, noun: str) -> list[Any]:
+    """The values of a dict by state or by tuple of states, in C order. `noun` says what each one is."""
+    placed = {}
+    for key, value in given.items():
+        if len(setting := setting_of(key)) != len(axes):
+            names = listing(axis.name for axis in axes)
+            raise DirinetError(f"The {noun} is keyed {key!r}, but needs one state for each of {names}.")
         codes = tuple(
-            position(s, a.states, f"a state of {a.name!r}") for a, s in zip(parents, setting, strict=True)
+            position(s, a.states, f"a state of {a.name!r}") for a, s in zip(axes, setting, strict=True)
         )
-        if codes in rows:
-            raise DirinetError(f"The row of {name!r} for {key!r} is given twice.")
-        rows[codes] = by_state(row, axes[-1].states, name)
-    for i, codes in enumerate(itertools.product(*(range(len(axis.states)) for axis in parents))):
-        if codes not in rows:
-            raise DirinetError(f"The row {describe_row(name, parents, i)!r} is not given.")
-    return [rows[codes] for codes in sorted(rows)]
+        if codes in placed:
+            raise DirinetError(f"The {noun} for {key!r} is given twice.")
+        placed[codes] = value
+    for codes in itertools.product(*(range(len(axis.states)) for axis in axes)):
+        if codes not in placed:
+            absent = ", ".join(
+                f"{axis.name}={axis.states[code]}" for axis, code in zip(axes, codes, strict=True)
+            )
+            raise DirinetError(f"No {noun} is given for {absent}. Name every state.")
+    return [placed[codes] for codes in sorted(placed)]
+
+
+def setting_of(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
 
 
 def checked_coefficients(node: Distribution, given: Any) -> Floats:

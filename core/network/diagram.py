@@ -10,7 +10,9 @@ from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.labels import find, label, position, several
 from dirinet.core.network.base import Model
+from dirinet.core.network.checks import by_setting, setting_of
 from dirinet.core.network.graphs import Parents
+from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.decisions import Decision, DiagramNode, Utility
 from dirinet.core.states import States, found_states
 
@@ -61,7 +63,7 @@ class Parts(NamedTuple):
         declared = [label(name) for names in (states, bins, numeric) for name in several(names or ())]
         found: dict[str, States] = {}
         for name, values in self.values.items():
-            settings = map(_setting, values.keys()) if hasattr(values, "keys") else ()
+            settings = map(setting_of, values.keys()) if hasattr(values, "keys") else ()
             for parent, seen in zip(self.utility_parents[name], zip(*settings, strict=False), strict=False):
                 if find(parent, declared) is None:
                     found.setdefault(parent, found_states(set(map(label, seen))))
@@ -92,7 +94,7 @@ def values_by_state(model: Model, names: Sequence[str], values: Any) -> Floats:
     if hasattr(values, "columns"):
         raise DirinetError("Give `values` as a dict by tuples of states, or as `frame.stack()`.")
     if hasattr(values, "keys"):
-        values = _in_order(model, names, values, shape)
+        values = by_setting([Axis(name, model._states_of(name), name) for name in names], values, "value")
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -105,24 +107,3 @@ def values_by_state(model: Model, names: Sequence[str], values: Any) -> Floats:
             f"{listing(names)}, as in {{{example!r}: 10, ...}}; got {values!r:.80}."
         )
     return array.reshape(shape)
-
-
-def _setting(key: Any) -> tuple[Any, ...]:
-    return key if isinstance(key, tuple) else (key,)
-
-
-def _in_order(model: Model, names: Sequence[str], values: Any, shape: tuple[int, ...]) -> list[Any]:
-    placed: dict[tuple[int, ...], Any] = {}
-    for key, value in values.items():
-        if len(_setting(key)) != len(names):
-            raise DirinetError(f"A value is keyed {key!r}, but needs one state for each of {listing(names)}.")
-        if (codes := tuple(map(model._code, names, _setting(key)))) in placed:
-            raise DirinetError(f"The value for {key!r} is given twice.")
-        placed[codes] = value
-    for codes in np.ndindex(shape):
-        if codes not in placed:
-            absent = ", ".join(f"{n}={model._states_of(n)[c]}" for n, c in zip(names, codes, strict=True))
-            raise DirinetError(
-                f"No value is given for {absent}. Name every state, with 0 where it counts nothing."
-            )
-    return [placed[codes] for codes in sorted(placed)]

@@ -75,7 +75,7 @@ def test_names_are_respelled_and_shapes_drawn(tmp_path):
     ("structure", "more", "message"),
     [
         ("D -> U -> X", {}, "'U' is a utility, so it cannot be a parent of 'X'"),
-        ("D -> U, X -> U", {"states": {"X": 2}}, "In the utility 'U': A value is keyed 'a', but needs one"),
+        ("D -> U, X -> U", {"states": {"X": 2}}, "In the utility 'U': The value is keyed 'a', but needs one"),
         ("D -> U", {"states": {"D": ["a", "b", "c"]}}, "No value is given for D=c"),
         ("D -> U", {"nodes": {"U": dn.Utility([1, 2])}}, "The states of 'D' are not known"),
         ("D -> U", {"nodes": {"U": dn.Utility({"a": np.inf})}}, "must give a finite number"),
