@@ -25,7 +25,7 @@ _WORK_PER_TERM = 40
 
 class Polynomial(NamedTuple):
     powers: Ints
-    """(monomials, cells) completed counts; or (monomials, words), packed by `_Packing`."""
+    """(monomials, cells) completed counts; or (monomials, words), once they are `_packed`."""
     log_coefficients: Floats
 
 
@@ -137,11 +137,12 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
         directions |= varied
         if least > most:
             raise _PastLimit
-    packing = _Packing(pieces.weights.astype(np.int64) @ np.array([f.powers.max(axis=0) for f in factors]))
-    product = Polynomial(packing.pack(np.zeros((1, n_cells), np.int64)), np.zeros(1))
+    highest = pieces.weights.astype(np.int64) @ np.array([factor.powers.max(axis=0) for factor in factors])
+    kind = np.min_scalar_type(highest.max())
+    product = Polynomial(_packed(np.zeros((1, n_cells), np.int64), kind), np.zeros(1))
     work = 0
     for factor, left in zip(factors, map(int, pieces.weights), strict=True):
-        packed = factor._replace(powers=packing.pack(factor.powers))
+        packed = factor._replace(powers=_packed(factor.powers, kind))
         size = len(factor.powers)
         while left:
             times = left if size <= 3 else 1  # a short sum is raised to a power directly
@@ -150,13 +151,13 @@ def _multiplied_out(part: Problem, most: int) -> Polynomial:
             formed = len(product.powers) * math.comb(times + size - 1, times)
             if (work := work + formed) > _WORK_PER_TERM * most or formed > 10 * most:
                 raise _PastLimit
-            enforce("memory_bytes", formed * (16 * packing.n_words + 64), "The exact mixture")
+            enforce("memory_bytes", formed * (16 * packed.powers.shape[1] + 64), "The exact mixture")
             product = _times(product, _power(packed, times))
             left -= times
             if len(product.powers) > most:
                 raise _PastLimit
     enforce("memory_bytes", 64 * n_cells * len(product.powers), "The exact mixture", 'Use method="auto".')
-    return product._replace(powers=packing.unpack(product.powers))
+    return product._replace(powers=product.powers.view(kind)[:, :n_cells])
 
 
 def _piece_polynomial(part: Problem, piece: int) -> Polynomial:
@@ -199,25 +200,6 @@ def _merged(polynomial: Polynomial) -> Polynomial:
     return Polynomial(powers[firsts], top + np.log(np.bincount(group, np.exp(log_coefficients - top[group]))))
 
 
-class _Packing:
-    """Counts side by side in 64-bit words, with room enough that adding words adds the counts."""
-
-    def __init__(self, highest: Ints) -> None:
-        self.bits = np.array([int(count).bit_length() for count in highest])
-        self.word, self.shift = np.zeros((2, len(self.bits)), np.int64)
-        self.n_words = 1
-        used = 0
-        for cell, bits in enumerate(self.bits):
-            if used + bits > 62:
-                self.n_words += 1
-                used = 0
-            self.word[cell] = self.n_words - 1
-            self.shift[cell] = used
-            used += bits
-
-    def pack(self, counts: Ints) -> Ints:
-        firsts = np.searchsorted(self.word, np.arange(self.n_words))
-        return np.add.reduceat(counts << self.shift, firsts, axis=1)
-
-    def unpack(self, words: Ints) -> Ints:
-        return words[:, self.word] >> self.shift & (1 << self.bits) - 1
+def _packed(counts: Ints, kind: np.dtype) -> Ints:
+    """Side by side in 64-bit words. While no count passes its `kind`, adding words adds the counts."""
+    return np.pad(counts.astype(kind), ((0, 0), (0, -counts.shape[1] % (8 // kind.itemsize)))).view(np.int64)
