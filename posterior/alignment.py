@@ -44,7 +44,8 @@ def aligned(problem: Problem, cells: Ints, log_theta: Floats) -> Floats:
     point = problem.points(cells, reference[:, None])[:, 0]
     for symmetry in found:
         shares = _shares(problem, symmetry, point)
-        _permute(problem.layout, symmetry, cells, draws, np.argsort(-shares, kind="stable")[None], None)
+        orders = np.tile(np.argsort(-shares, kind="stable"), (draws.shape[1], 1))
+        _permute(problem.layout, symmetry, cells, draws, orders)
     return draws.reshape(log_theta.shape)
 
 
@@ -65,11 +66,8 @@ def unaligned(
     draws = log_theta.reshape(len(cells), -1).copy()
     for symmetry in found:
         if symmetry.cells[0] in cells:
-            for i in range(1, len(symmetry.states)):  # Fisher and Yates's shuffle
-                swaps = np.tile(np.arange(len(symmetry.states)), (i + 1, 1))
-                swaps[:, i] = np.arange(i + 1)
-                swaps[np.arange(i), np.arange(i)] = i
-                _permute(layout, symmetry, cells, draws, swaps, rng.integers(i + 1, size=draws.shape[1]))
+            orders = np.tile(np.arange(len(symmetry.states)), (draws.shape[1], 1))
+            _permute(layout, symmetry, cells, draws, rng.permuted(orders, axis=1))
     return draws.reshape(log_theta.shape)
 
 
@@ -167,21 +165,17 @@ def _match(
         weight = problem.data.n_cases / len(symmetry.states) / _PROBES
         closeness += weight * np.einsum("jf,kfd->djk", found[..., 0], found[..., 1:], optimize=True)
     orders = np.array([linear_sum_assignment(matrix, maximize=True)[1] for matrix in closeness])
-    distinct, which = np.unique(orders, axis=0, return_inverse=True)
-    _permute(layout, symmetry, cells, draws, distinct, which.ravel())
-    return bool((distinct != np.arange(orders.shape[1])).any())
+    _permute(layout, symmetry, cells, draws, orders)
+    return bool((orders != np.arange(orders.shape[1])).any())
 
 
-def _permute(
-    layout: Layout, symmetry: Symmetry, cells: Ints, draws: Floats, orders: Ints, which: Ints | None
-) -> None:
-    """Relabel draw `d` by `orders[which[d]]`, in place; or every draw by the only order."""
+def _permute(layout: Layout, symmetry: Symmetry, cells: Ints, draws: Floats, orders: Ints) -> None:
+    """Relabel draw `d` by `orders[d]`, in place."""
     inside = np.searchsorted(cells, symmetry.cells)
-    for i, order in enumerate(orders):
+    distinct, which = np.unique(orders, axis=0, return_inverse=True)
+    for i, order in enumerate(distinct):
         if (order != np.arange(len(order))).any():
             full = np.arange(len(layout.states[symmetry.variable]))
             full[symmetry.states] = symmetry.states[order]
-            chosen = np.ix_(
-                inside, np.arange(draws.shape[1]) if which is None else np.flatnonzero(which == i)
-            )
+            chosen = np.ix_(inside, which.ravel() == i)
             draws[chosen] = relabelled(layout, symmetry.variable, full, symmetry.cells, draws[chosen])

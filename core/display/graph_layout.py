@@ -8,8 +8,10 @@ from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 type Neighbours = list[list[int]]
 
@@ -83,21 +85,14 @@ def centres(layering: Layering, breadths: Sequence[float]) -> list[float]:
 def _place(
     layer: list[int], wanted: list[float], pulls: list[float], breadths: Sequence[float], at: list[float]
 ) -> None:
-    """Least Σ pull · (centre − wanted)² with no overlap: isotonic regression, pooling adjacent violators."""
-    offsets = list(accumulate(((breadths[a] + breadths[b]) / 2 for a, b in pairwise(layer)), initial=0.0))
-    pools: list[tuple[float, float, int]] = []
-    for goal, pull, offset in zip(wanted, pulls, offsets, strict=True):
-        mean = goal - offset
-        size = 1
-        while pools and pools[-1][0] > mean:
-            other_mean, other_pull, other_size = pools.pop()
-            mean = (mean * pull + other_mean * other_pull) / (pull + other_pull)
-            pull = pull + other_pull
-            size = size + other_size
-        pools.append((mean, pull, size))
-    means = [mean for mean, _, size in pools for _ in range(size)]
-    for item, mean, offset in zip(layer, means, offsets, strict=True):
-        at[item] = mean + offset
+    """Least Σ pull · (centre − wanted)² with no overlap, which is an isotonic regression."""
+    from scipy.optimize import isotonic_regression
+
+    offsets = np.cumsum([0.0, *((breadths[a] + breadths[b]) / 2 for a, b in pairwise(layer))])
+    for item, centre in zip(
+        layer, isotonic_regression(wanted - offsets, weights=pulls).x + offsets, strict=True
+    ):
+        at[item] = float(centre)
 
 
 def _neighbours(n_items: int, steps: Sequence[tuple[int, int]]) -> tuple[Neighbours, Neighbours]:

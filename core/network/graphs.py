@@ -50,13 +50,13 @@ def format_structure(parents: Parents) -> str:
     return ", ".join(arcs + lone)
 
 
-def topological_order(parents: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+def topological_order(parents: Mapping[str, Sequence[str]], arcs: str = "The arcs") -> tuple[str, ...]:
     """The variables, parents before children. A cycle is an error that shows it."""
     try:
         return tuple(graphlib.TopologicalSorter(parents).static_order())
     except graphlib.CycleError as error:
         cycle = " -> ".join(error.args[1])
-        raise DirinetError(f"The arcs form a cycle: {cycle}. Remove or reverse one of them.") from None
+        raise DirinetError(f"{arcs} form a cycle: {cycle}. Remove or reverse one of them.") from None
 
 
 def _names(item: Any) -> list[Any]:

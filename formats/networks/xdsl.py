@@ -4,8 +4,6 @@ Nodes and states go by their ids, not their display names. In a table the child'
 then that of the last parent.
 """
 
-import graphlib
-import heapq
 import itertools
 import re
 
@@ -15,6 +13,7 @@ from dirinet.core.arrays import Floats
 from dirinet.core.display.drawing import escaped
 from dirinet.core.errors import DirinetError, listing, notify
 from dirinet.core.labels import position
+from dirinet.core.network.graphs import topological_order
 from dirinet.core.network.looks import Look
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.noisy_or import NoisyOR
@@ -181,16 +180,7 @@ _TABLES = {"cpt": _plain, "deterministic": _deterministic, "noisymax": xdsl_nois
 
 def _parents_first(network: Network) -> list[str]:
     """The variables in an order that GeNIe accepts, which is their own if that has parents first."""
-    index = {name: i for i, name in enumerate(network.variables)}
-    sorter = graphlib.TopologicalSorter(
-        {i: [index[p] for p in network.parents(name)] for name, i in index.items()}
-    )
-    sorter.prepare()
-    ready: list[int] = []
-    order = []
-    while sorter.is_active():
-        for i in sorter.get_ready():
-            heapq.heappush(ready, i)
-        order.append(heapq.heappop(ready))
-        sorter.done(order[-1])
-    return [network.variables[i] for i in order]
+    latest: dict[str, int] = {}
+    for name in topological_order(network._parents):
+        latest[name] = max([network._position(name), *(latest[parent] for parent in network.parents(name))])
+    return sorted(latest, key=latest.__getitem__)

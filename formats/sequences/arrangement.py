@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Ints, starts_of
+from dirinet.core.arrays import Ints, counting, starts_of
 from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError, suggestion
-from dirinet.core.labels import find
+from dirinet.core.labels import as_number, find
 from dirinet.core.limits import enforce
 from dirinet.core.sequences.dynamic import Columns
 from dirinet.formats import tables
@@ -29,7 +29,7 @@ class Arrangement(NamedTuple):
 def in_order(starts: Ints) -> Arrangement:
     """Rows that are already sequences end to end."""
     steps = np.arange(starts[-1])
-    return Arrangement(steps, starts, np.arange(1, len(starts)), _within(starts) + 1)
+    return Arrangement(steps, starts, np.arange(1, len(starts)), counting(np.diff(starts)) + 1)
 
 
 def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
@@ -59,7 +59,7 @@ def arranged(table: tables.Columns, columns: Columns) -> Arrangement:
     starts = starts_of(lengths)
     step_of_row = starts[owner] + elapsed // spacing
     _refuse_repeats(table, columns, step_of_row)
-    times = spacing * _within(starts) + np.repeat(first, lengths)
+    times = spacing * counting(lengths) + np.repeat(first, lengths)
     if columns.schedule:
         return Arrangement(step_of_row, starts, names, np.array(columns.schedule, object)[times])
     return Arrangement(step_of_row, starts, names, times, spacing)
@@ -76,10 +76,6 @@ def _spacing(table: tables.Columns, columns: Columns, elapsed: Ints) -> int:
             "the data anew."
         )
     return columns.spacing
-
-
-def _within(starts: Ints) -> Ints:
-    return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
 
 
 def _without_gaps(table: tables.Columns, name: str, purpose: str) -> Ints:
@@ -117,11 +113,8 @@ def _ticks(table: tables.Columns, name: str, schedule: tuple[str, ...] | None) -
 
 
 def _whole(text: str) -> int | None:
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    return int(value) if value.is_integer() and abs(value) < 1e15 and "_" not in text else None
+    value = as_number(text)
+    return int(value) if value.is_integer() and abs(value) < 1e15 else None
 
 
 def _refuse_repeats(table: tables.Columns, columns: Columns, step_of_row: Ints) -> None:

@@ -22,7 +22,7 @@ from dirinet.core.priors.whole import Prior
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.learning.exact import exact_posterior
 from dirinet.learning.structure.counting import Rule
-from dirinet.learning.structure.criteria import Criterion, network_of
+from dirinet.learning.structure.criteria import Criterion, family_cells, network_of
 from dirinet.learning.structure.network_scores import problem_of
 from dirinet.learning.structure.scores import Graph, family_weights
 
@@ -92,7 +92,9 @@ class Gaps:
             stride = 1
             for v in (child, *reversed(parents)):
                 strides[v, child], stride = stride, stride * n_states[v]
-        cells = _cells(cases.codes, strides, starts)
+        cells = starts[:-1, None] + np.array(
+            [family_cells(cases, n_states, *family) for family in enumerate(graph)]
+        )
         weights = np.array([family_weights(cases, child) for child in range(n)])
         counts = np.bincount(cells.ravel(), weights.ravel(), len(alpha))
         gaps = self._variables, self._owners
@@ -141,18 +143,6 @@ class MixedGaps(Gaps):
             filling = cases.codes[self._variables, self._owners].astype(float)
             filling[self._is_number] = np.asarray(cases.numbers)[self._places]
         return filling
-
-
-@kernel()
-def _cells(codes: Ints, strides: Ints, starts: Ints) -> Ints:
-    """(variables, cases) the cell that each case takes in each table."""
-    cells = np.empty(codes.shape, np.int64)
-    for child in range(len(codes)):
-        cells[child] = starts[child]
-        for v in range(len(codes)):
-            for case in range(codes.shape[1] if strides[v, child] else 0):
-                cells[child, case] += strides[v, child] * codes[v, case]
-    return cells
 
 
 @kernel()

@@ -10,6 +10,7 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.errors import DirinetError, listing
+from dirinet.core.network.graphs import topological_order
 from dirinet.learning.structure.scores import Graph, ParentSet, Scorer, subset_sums
 
 type Arc = tuple[int, int]
@@ -142,15 +143,12 @@ def _tier_numbers(names: Sequence[str], tiers: Sequence[Sequence[int]]) -> Ints:
 
 
 def _check_required(names: Sequence[str], graph: Graph, limit: int) -> None:
-    try:
-        graphlib.TopologicalSorter(dict(enumerate(graph))).prepare()
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(names[v] for v in error.args[1])
-        raise DirinetError(f"The required arcs form a cycle: {cycle}. Drop one of them.") from None
-    for child, parents in enumerate(graph):
+    by_name = {name: [names[u] for u in parents] for name, parents in zip(names, graph, strict=True)}
+    topological_order(by_name, "The required arcs")
+    for name, parents in by_name.items():
         if len(parents) > limit:
             raise DirinetError(
-                f"The required parents of {names[child]!r} are {listing(names[u] for u in parents)}, but "
+                f"The required parents of {name!r} are {listing(parents)}, but "
                 f"max_parents is {limit}. Raise it, or require fewer arcs."
             )
 
