@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from dirinet.core.arrays import Bools
-from dirinet.core.data.cases import Cases
-from dirinet.learning.structure.scores import Graph
+from dirinet.core.data.cases import Cases, with_positive_weights
+from dirinet.learning.structure.scores import Graph, set_alike
 from dirinet.learning.structure.space import adjacency
 
 
@@ -49,13 +49,8 @@ def _follows(u: int, v: int, linked: Bools, compelled: Bools) -> bool:
 
 def told_by_interventions(cases: Cases) -> Bools:
     """[u, v] says whether some case sets just one of the two, so that u → v and v → u differ."""
-    n = len(cases.codes)
-    if cases.intervened is None:
-        return np.zeros((n, n), bool)
-    marks = cases.intervened[:, cases.frequencies > 0]
-    kinds: dict[bytes, int] = {}
-    kind = np.array([kinds.setdefault(line.tobytes(), len(kinds)) for line in marks])
-    return kind[:, None] != kind
+    kinds = set_alike(with_positive_weights(cases))
+    return np.not_equal.outer(kinds, kinds)
 
 
 def structural_hamming_distance(first: Graph, second: Graph) -> int:

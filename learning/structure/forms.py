@@ -36,7 +36,7 @@ from dirinet.learning.structure.criteria import CountCriterion, state_counts
 from dirinet.learning.structure.fillings import filled
 from dirinet.learning.structure.grouped import Groups
 from dirinet.learning.structure.regressions import MixedCriterion
-from dirinet.learning.structure.scores import CountScorer, ParentSet, Scorer, every_subset, extended, padded
+from dirinet.learning.structure.scores import CountScorer, ParentSet, Scorer, extended, padded
 from dirinet.learning.structure.tails import far_from_normal
 
 TABLE, LOGISTIC, VALUES, RANKS, BY_SETTING = "table", "logistic", "values", "ranks", "by setting"
@@ -123,11 +123,12 @@ class Form(NamedTuple):
     """The parents that act through one."""
 
 
-class AutoScorer:
+class AutoScorer(Scorer):
     is_screened = True
 
     def __init__(self, criterion: AutoCriterion, cases: Cases, tables: CountScorer) -> None:
         self._criterion = criterion
+        self.n_states = criterion.n_states
         self._variables = variables = criterion.variables
         self._groups = criterion.groups
         self._cases = cases if self._groups else cases.distinct()[0]
@@ -159,9 +160,6 @@ class AutoScorer:
             found = self._logistics.extensions(child, parents, extras[is_regression], rivals)
             scores[is_regression] = np.maximum(rivals, found)
         return scores
-
-    def subset_table(self, max_parents: int) -> Floats:
-        return every_subset(self, len(self._criterion.n_states), max_parents)
 
     def form(self, child: int, parents: ParentSet) -> Form:
         """The family's best."""
@@ -204,7 +202,7 @@ class AutoScorer:
     def _may_be(self, child: int, parent_sets: Ints) -> tuple[np.ndarray, np.ndarray]:
         """For each set, whether the category may have a table, and whether a regression."""
         is_table = ~self._is_number[parent_sets].any(axis=1)
-        if self._criterion.n_states[child] == 1:
+        if self.n_states[child] == 1:
             return np.ones_like(is_table), np.zeros_like(is_table)
         if self._groups:
             return np.zeros_like(is_table), np.ones_like(is_table)
@@ -234,12 +232,12 @@ class AutoScorer:
 
     def _columns(self, numbers: dict[int, Floats]) -> Columns:
         values = [numbers.get(v, codes) for v, codes in enumerate(self._cases.codes)]
-        return Columns(values, self._criterion.n_states, self._cases.frequencies)
+        return Columns(values, self.n_states, self._cases.frequencies)
 
     @cached_property
     def _logistics(self) -> Logistics:
         numbers = {v: by_quartiles(own, self._cases.frequencies) for v, own in self._values.items()}
-        return Logistics(self._columns(numbers), self._cases, self._groups, self._criterion.n_states)
+        return Logistics(self._columns(numbers), self._cases, self._groups, self.n_states)
 
     @cached_property
     def _gaussians(self) -> dict[str, Gaussians]:

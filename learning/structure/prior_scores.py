@@ -19,7 +19,7 @@ from dirinet.core.priors.rows import RowDistributions
 from dirinet.core.priors.whole import BDeu, Jeffreys, Prior, Uniform
 from dirinet.learning.structure.counting import PER_CELL, PER_TABLE, Rule
 from dirinet.learning.structure.criteria import state_counts, table_counts
-from dirinet.learning.structure.scores import ParentSet, Scorer, every_subset
+from dirinet.learning.structure.scores import ParentSet, Scorer
 from dirinet.posterior.resolution import resolve_prior
 
 
@@ -73,22 +73,15 @@ class PriorCriterion:
         return resolve_prior(Layout([(axes[-1].name, axes)]), self._priors[child], fill_undefined=True)
 
 
-class _PriorScorer:
-    is_screened = False
-
+class _PriorScorer(Scorer):
     def __init__(self, criterion: PriorCriterion, cases: Cases) -> None:
+        self.n_states = criterion.n_states
         self._criterion = criterion
         self._cases = cases
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
-        return np.array([self._score(child, tuple(line[line >= 0].tolist())) for line in parent_sets])
-
-    def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
-        return np.array([self._score(child, tuple(sorted((*parents, int(extra))))) for extra in extras])
-
-    def subset_table(self, max_parents: int) -> Floats:
-        return every_subset(self, len(self._criterion.n_states), max_parents)
+        return np.array([self._score(child, tuple(sorted(line[line >= 0].tolist()))) for line in parent_sets])
 
     def _score(self, child: int, parents: ParentSet) -> float:
-        counts = table_counts(self._cases, self._criterion.n_states, child, parents)
+        counts = table_counts(self._cases, self.n_states, child, parents)
         return float(closed_forms.log_marginal_likelihood(self._criterion.rows(child, parents), counts).sum())

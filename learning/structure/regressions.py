@@ -25,9 +25,7 @@ from dirinet.learning.structure.criteria import CountCriterion
 from dirinet.learning.structure.scores import (
     ParentSet,
     Scorer,
-    extended,
     family_weights,
-    fill_subsets,
 )
 
 _NARROW = 64  # with more numbers than this, a setting's products are found only for those in use
@@ -64,16 +62,14 @@ class MixedCriterion:
         return self.tables.rows(child, parents)
 
 
-class _MixedScorer:
-    is_screened = False
-
+class _MixedScorer(Scorer):
     def __init__(self, criterion: MixedCriterion, cases: Cases) -> None:
         self._criterion = criterion
         self._cases = cases
         network = criterion.variables
         self._tables = criterion.tables.scorer(Cases(cases.codes, cases.weights, cases.intervened))
         is_numeric = criterion.is_numeric
-        n_states = criterion.n_states
+        self.n_states = n_states = criterion.n_states
         self._width = 1 + len(network.numeric)
         added = np.flatnonzero(~is_numeric & criterion.is_additive.any())
         self._z = np.ascontiguousarray(
@@ -117,15 +113,15 @@ class _MixedScorer:
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         if not self._criterion.is_numeric[child]:
             return self._tables.extensions(child, parents, extras)
-        return self.families(child, extended(parents, extras))
+        return super().extensions(child, parents, extras)
 
     def subset_table(self, max_parents: int) -> Floats:
         is_numeric = self._criterion.is_numeric
-        n = len(self._criterion.n_states)
-        table = np.zeros((n, 1 << (n - 1))) if is_numeric.all() else self._tables.subset_table(max_parents)
-        for child in np.flatnonzero(is_numeric).tolist():
-            fill_subsets(self, table, child, max_parents)
-        return table
+        if is_numeric.all():
+            return super().subset_table(max_parents)
+        return self._filled(
+            self._tables.subset_table(max_parents), np.flatnonzero(is_numeric).tolist(), max_parents
+        )
 
     def _regressions(self, child: int, by: Ints, columns: Ints) -> Floats:
         """The child's score on each line of `columns`, in which −1 stands for none."""
@@ -158,7 +154,7 @@ class _MixedScorer:
             if self._n_kept > _KEPT_VALUES:
                 self._kept = {}
                 self._n_kept = 0
-            rows, bound, log_rows = rows_of(self._cases.codes, self._criterion.n_states, by)
+            rows, bound, log_rows = rows_of(self._cases.codes, self.n_states, by)
             products = sums_of_products(self._z, used, family_weights(self._cases, child), rows, bound)
             n = products[:, 0, 0].copy()
             if wishart := self._criterion.wishart:

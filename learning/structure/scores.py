@@ -6,9 +6,10 @@ with bit `v` squeezed out.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -27,20 +28,37 @@ _EVEN = np.zeros((0, 0))
 SCORE_NAMES = ("bdeu", "k2", "bds", "bic", "aic", "loglik")
 
 
-class Scorer(Protocol):
+class Scorer(ABC):
     """Scores of families on one batch of complete cases. Natural logarithms; higher is better."""
 
-    is_screened: bool
+    n_states: Ints
+    is_screened = False
     """Whether `extensions` gives mere estimates for parents that add nothing."""
 
+    @abstractmethod
     def families(self, child: int, parent_sets: Ints) -> Floats:
         """The child's score under each line of `parent_sets`, which are padded with −1."""
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
         """The child's score under `parents` plus each one of `extras`."""
+        return self.families(child, extended(parents, extras))
 
     def subset_table(self, max_parents: int) -> Floats:
         """A new subset table of scores. Entries for more than `max_parents` parents mean nothing."""
+        n = len(self.n_states)
+        return self._filled(np.zeros((n, 1 << (n - 1))), range(n), max_parents)
+
+    def _filled(self, table: Floats, children: Iterable[int], max_parents: int) -> Floats:
+        n = len(table)
+        masks = np.flatnonzero(subset_sums(np.ones(n - 1, np.int8)) <= max_parents)
+        for child in children:
+            for some in chunks(len(masks), 32 * n):
+                has = masks[some, None] >> np.arange(n - 1) & 1
+                table[child, masks[some]] = self.families(
+                    child, np.where(has, np.delete(range(n), child), -1)
+                )
+            report_progress("Scoring parent sets", child + 1, n)
+        return table
 
 
 def named_rule(name: str, ess: float, n_cases: float) -> Rule:
@@ -82,23 +100,6 @@ def graph_score(scorer: Scorer, graph: Graph) -> float:
     return math.fsum(scores)
 
 
-def every_subset(scorer: Scorer, n: int, max_parents: int) -> Floats:
-    """A subset table, scored family by family."""
-    table = np.zeros((n, 1 << (n - 1)))
-    for child in range(n):
-        fill_subsets(scorer, table, child, max_parents)
-    return table
-
-
-def fill_subsets(scorer: Scorer, table: Floats, child: int, max_parents: int) -> None:
-    n = len(table)
-    masks = np.flatnonzero(subset_sums(np.ones(n - 1, np.int8)) <= max_parents)
-    for some in chunks(len(masks), 32 * n):
-        has = masks[some, None] >> np.arange(n - 1) & 1
-        table[child, masks[some]] = scorer.families(child, np.where(has, np.delete(range(n), child), -1))
-    report_progress("Scoring parent sets", child + 1, n)
-
-
 def squeeze(mask: Any, child: Any) -> Any:
     """Where a bit mask of variables, or an array of them, lies in the child's line of a subset table."""
     return mask & ((1 << child) - 1) | mask >> (child + 1) << child
@@ -130,47 +131,54 @@ def family_weights(cases: Cases, child: int) -> Floats:
     return np.where(cases.intervened[child], 0.0, cases.frequencies)
 
 
-class CountScorer:
-    """A `Scorer` for the scores that depend on counts and sizes alone.
+def set_alike(cases: Cases) -> list[int]:
+    """For each variable, the first that was set in the same cases, or never. Those share their counts."""
+    if cases.intervened is None:
+        return [0] * len(cases.codes)
+    firsts: dict[bytes, int] = {}
+    return [firsts.setdefault(line.tobytes(), v) for v, line in enumerate(cases.intervened)]
+
+
+class CountScorer(Scorer):
+    """For the scores that depend on counts and sizes alone.
 
     With `shares`, of the shape (variables, most states), BDeu becomes BDe about independent variables.
     """
-
-    is_screened = False
 
     def __init__(self, rule: Rule, cases: Cases, n_states: Ints, shares: Floats = _EVEN) -> None:
         self._shares = shares
         self._rule = rule
         self._cases = cases.distinct()[0]
         self._codes = self._cases.codes
-        self._n_states = np.array(n_states, np.int64)
-        self._n_columns = int(self._n_states.sum())
+        self._kinds = set_alike(self._cases)
+        self.n_states = np.array(n_states, np.int64)
+        self._n_columns = int(self.n_states.sum())
 
     def families(self, child: int, parent_sets: Ints) -> Floats:
         weights = family_weights(self._cases, child)
         return counting.score_families(
-            self._rule, self._shares, self._codes, weights, self._n_states, child, parent_sets
+            self._rule, self._shares, self._codes, weights, self.n_states, child, parent_sets
         )
 
     def extensions(self, child: int, parents: ParentSet, extras: Ints) -> Floats:
-        cells = math.prod(int(self._n_states[v]) for v in (*parents, child))
+        cells = math.prod(int(self.n_states[v]) for v in (*parents, child))
         if cells * self._n_columns > max(4 * self._codes.size, 10_000):
-            return self.families(child, extended(parents, extras))
+            return super().extensions(child, parents, extras)
         weights = family_weights(self._cases, child)
         return self._extensions.scores(self._rule, (*parents, child), extras, weights, self._kinds[child])
 
     def subset_table(self, max_parents: int) -> Floats:
         """Where equivalent graphs score alike, v scores J(S + v) − J(S) given S, for one function J."""
-        n = len(self._n_states)
+        n = len(self.n_states)
         if any(self._kinds) or len(self._shares) or not self._rule.treats_equivalents_alike:
-            return every_subset(self, n, max_parents)
+            return super().subset_table(max_parents)
         subsets = np.flatnonzero(subset_sums(np.ones(n, np.int8)) <= max_parents + 1)
         weights = family_weights(self._cases, 0)
         cells = np.zeros((n + 1, len(weights)), np.int32)
         joint = np.zeros(1 << n)
         for some in chunks(len(subsets), 1 + len(weights) / 10):
             counting.joint_scores(
-                self._rule, self._codes, weights, self._n_states, subsets[some], cells, joint
+                self._rule, self._codes, weights, self.n_states, subsets[some], cells, joint
             )
             report_progress("Scoring parent sets", some[-1] + 1, len(subsets))
         table = np.empty((n, 1 << (n - 1)))
@@ -179,13 +187,5 @@ class CountScorer:
         return table
 
     @cached_property
-    def _kinds(self) -> list[int]:
-        """For each variable, the first that was set in the same cases, or never. Those share their counts."""
-        if (marks := self._cases.intervened) is None:
-            return [0] * len(self._codes)
-        firsts: dict[bytes, int] = {}
-        return [firsts.setdefault(line.tobytes(), v) for v, line in enumerate(marks)]
-
-    @cached_property
     def _extensions(self) -> Extensions:
-        return Extensions(self._codes, self._n_states, self._shares)
+        return Extensions(self._codes, self.n_states, self._shares)
