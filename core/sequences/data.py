@@ -102,9 +102,7 @@ class SequenceSummary(DataSummary):
         ]
         if self.unused_columns:
             parts.append(f"columns not used: {listing(self.unused_columns)}")
-        if self.skipped_lines:
-            parts.append(f"{counted(self.skipped_lines, 'title or empty line')} skipped")
-        return "; ".join(parts)
+        return "; ".join(filter(None, [*parts, self.skipped]))
 
 
 def numbered(cases: Cases, length: int) -> Sequences:

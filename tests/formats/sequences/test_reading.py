@@ -209,3 +209,9 @@ def test_an_empty_row_between_steps_is_a_step_of_gaps(tmp_path, empty, suffix):
     assert labels(read_sequences(path, dn.HMM(2), symbol="y")) == [["u", None, "v", "u"]]
     assert read_sequences(path, dn.Dynamic("lag(y) -> y")).summary.gaps == {"y": 1}
     assert read_sequences(path, dn.Dynamic("lag(y) -> y"), time="z").summary.gaps == {}
+
+
+def test_a_note_below_the_steps_is_not_called_a_title(tmp_path):
+    (tmp_path / "a.csv").write_text("day,symbol\n1,a\n2,b\n3,a\nSource: a diary,\n")
+    summary = read_sequences(tmp_path / "a.csv", dn.HMM(2)).summary
+    assert str(summary).endswith("1 last line of totals or notes skipped")
