@@ -1,7 +1,8 @@
 """From the `data` argument to encoded sequences."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -293,7 +294,7 @@ def _as_sequences(
         marks[:, step_of_row] = rows.intervened
     row_of_step[step_of_row] = np.arange(1, len(rows) + 1)
     by_step = None if weights is None else np.repeat(weights, np.diff(starts))
-    describe = _Describer(rows.describe, row_of_step)
+    describe = partial(_describe_step, rows.describe, row_of_step)
     sequences = Sequences(
         steps.codes, by_step, marks, describe, steps.numbers, starts=starts, names=names, times=times
     )
@@ -340,15 +341,6 @@ def _spread_static(model: Dynamic, sequences: Sequences, v: int) -> None:
         sequences.intervened[v] = (np.bincount(owner, sequences.intervened[v]) > 0)[owner]
 
 
-@dataclass(frozen=True, eq=False)
-class _Describer:
-    """Names a step by its row."""
-
-    describe_row: Callable[[int], str]
-    row_of_step: Ints
-    """From 1, with 0 for a step that was skipped."""
-
-    def __call__(self, step: int) -> str:
-        return (
-            self.describe_row(int(self.row_of_step[step]) - 1) if self.row_of_step[step] else "a skipped step"
-        )
+def _describe_step(describe_row: Callable[[int], str], row_of_step: Ints, step: int) -> str:
+    """Rows are counted from 1, with 0 for a step that was skipped."""
+    return describe_row(int(row_of_step[step]) - 1) if row_of_step[step] else "a skipped step"

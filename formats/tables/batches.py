@@ -58,10 +58,10 @@ class Column:
         """How often each value occurs."""
         return np.bincount(self.index.astype(np.intp) + 1, weights, len(self.values) + 1)[1:]
 
-    def tallies(self) -> Counter[str]:
-        """How often each label occurs."""
+    def tallies(self, chosen: Bools | bool = True) -> Counter[str]:
+        """How often each label occurs, among the chosen values."""
         tallies = Counter[str]()
-        for text, total in zip(self.labels, self.totals().tolist(), strict=True):
+        for text, total in zip(self.labels, (self.totals() * chosen).tolist(), strict=True):
             tallies[text] += total if text else 0
         return +tallies
 

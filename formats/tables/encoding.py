@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from dirinet.formats.tables.spellings import likeness, spelling
 from dirinet.formats.tables.task import Task
 
 _UNKNOWN = -2
-_EXAMPLES = 20
+_FEW_ROWS = 20
 _NO_ANSWER = re.compile(r"(?i).*('t know|not know|unknown|refus|missing|no answer|not appl|declin|skip).*")
 
 
@@ -36,8 +37,8 @@ class Account:
     """The summary, and what else the user must be told once all is read. Accounts add."""
 
     summary: DataSummary = field(default_factory=DataSummary)
-    unknown_rows: Counter[str] = field(default_factory=Counter)
-    unknown_labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unknown: dict[str, Counter[str]] = field(default_factory=dict)
+    """By variable, the rows of each label that is no state."""
     notices: dict[str, None] = field(default_factory=dict)
     spreads: dict[str, Spread] = field(default_factory=dict)
     fractional_rows: int = 0
@@ -46,16 +47,11 @@ class Account:
     """Rows of files that lack the column of weights which the model remembers."""
 
     def __add__(self, other: "Account") -> "Account":
-        labels = dict(self.unknown_labels)
-        for name, more in other.unknown_labels.items():
-            labels[name] = tuple(dict.fromkeys(labels.get(name, ()) + more))[:_EXAMPLES]
-        spreads = {name: self.spreads.get(name, Spread()) + more for name, more in other.spreads.items()}
         return Account(
             self.summary + other.summary,
-            self.unknown_rows + other.unknown_rows,
-            labels,
+            _added(self.unknown, other.unknown),
             self.notices | other.notices,
-            self.spreads | spreads,
+            _added(self.spreads, other.spreads),
             self.fractional_rows + other.fractional_rows,
             self.unweighted_rows + other.unweighted_rows,
         )
@@ -83,12 +79,16 @@ class Account:
                 raise _gap_or_value(name, codes, "far from its other numbers")
         for notice in self.notices:
             notify(notice)
-        for name, rows in self.unknown_rows.items():
+        for name, rows in self.unknown.items():
             notify(
-                f"Values that are not states of {name!r} are treated as gaps, in {counted(rows, 'row')}: "
-                f"{listing(self.unknown_labels[name][:8])}."
+                f"Values that are not states of {name!r} are treated as gaps, in {counted(rows.total(), 'row')}: "
+                f"{listing(rows)}."
             )
         return self.summary
+
+
+def _added(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    return first | {name: first[name] + own if name in first else own for name, own in second.items()}
 
 
 def _gap_or_value(name: str, codes: list[str], why: str) -> DirinetError:
@@ -149,8 +149,7 @@ class Encoder:
 
     def _fill(self, codes: Ints, numbers: Floats, batch: Batch, weights: Floats | None) -> Account:
         gaps = {}
-        unknown_rows = Counter[str]()
-        unknown_labels = {}
+        not_states = {}
         spreads = {}
         row_of = {name: i for i, name in enumerate(self.network.numeric)}
         for v, name in enumerate(self.network.variables):
@@ -175,11 +174,7 @@ class Encoder:
                 if (row := column.first_row(unknown)) is not None:
                     if not self.task.unknown_as_gap:
                         raise self._unknown(name, column.text_at(row), batch, row)
-                    totals = column.totals() * unknown
-                    unknown_rows[name] = int(totals.sum())
-                    unknown_labels[name] = tuple(
-                        label(column.values[i]) for i in np.flatnonzero(totals)[:_EXAMPLES]
-                    )
+                    not_states[name] = column.tallies(unknown)
                 lookup[unknown] = GAP
                 codes[v] = recoded = _recode(column.index, lookup)
             if len(recoded) and recoded.min() == GAP:
@@ -212,9 +207,7 @@ class Encoder:
             refuse_counts(batch, batch.columns.keys() & set(filterfalse(GROUP_NAME.fullmatch, batch.unused)))
         fractional = 0 if weights is None else int(np.count_nonzero(weights != np.floor(weights)))
         unweighted = 0 if self.task.options.weight_column in (None, *batch.columns) else len(batch)
-        return Account(
-            summary, unknown_rows, unknown_labels, dict.fromkeys(notices), spreads, fractional, unweighted
-        )
+        return Account(summary, not_states, dict.fromkeys(notices), spreads, fractional, unweighted)
 
     def _numbers(self, name: str, batch: Batch) -> tuple[Floats, Spread]:
         """The number of each of a column's values, and where they and those of an earlier fit lie."""
@@ -228,7 +221,7 @@ class Encoder:
             if is_code and not self.task.options.is_value(code):
                 raise _gap_or_value(name, [code], f"labelled {text!r}")
         spread = Spread.of(values, rows)
-        if (scale := self.task.network.scales.get(name)) and spread.rows < _EXAMPLES:
+        if (scale := self.task.network.scales.get(name)) and spread.rows < _FEW_ROWS:
             spread += Spread.of(scale.centre + scale.spread * np.array([-2.01, 0.01, 2.01]), np.full(3, 2))
         return values, spread
 

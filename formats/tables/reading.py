@@ -178,7 +178,7 @@ def _variables_in(
 
     required = dict.fromkeys(chosen or (), "It was given in `columns`.") | option_columns(options)
     batches = batches_of(
-        parts, Wanted(required, everything=chosen is None, watched=count_names(options) if chosen else None)
+        parts, Wanted(required, everything=chosen is None, watched=(count_names(options),) if chosen else ())
     )
     first = next(batches)
     variables = [name for name in first.columns if name not in options.columns] if chosen is None else chosen

@@ -1,6 +1,5 @@
 """One request to read data: the model, the options, and the columns that they call for."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -41,15 +40,8 @@ class Task:
         required |= dict.fromkeys(required.keys() & self.network.groups, "It is in the model's `groups`.")
         required |= option_columns(self.options)
         optional += tuple(name for name in self.options.columns if name not in required)
-        watched = [p for p in (count_names(self.options), GROUP_NAME if self.are_independent else None) if p]
-        return Wanted(
-            required,
-            tuple(dict.fromkeys(optional)),
-            watched=re.compile("|".join(f"(?{'i' * bool(p.flags & re.I)}:{p.pattern})" for p in watched))
-            if watched
-            else None,
-            are_steps=self.are_steps,
-        )
+        watched = (count_names(self.options), GROUP_NAME if self.are_independent else None)
+        return Wanted(required, tuple(dict.fromkeys(optional)), watched=watched, are_steps=self.are_steps)
 
     @property
     def open_states(self) -> list[str]:

@@ -30,7 +30,7 @@ class Wanted:
     """Further names by which the header can be told from a title."""
     nameless: bool = False
     """Want the columns that have no name too, such as a frame's index."""
-    watched: re.Pattern[str] | None = None
+    watched: tuple[re.Pattern[str] | None, ...] = ()
     """Columns with such a name are read for a look at their values, and still count as unused."""
     are_steps: bool = False
     """Whether a row's place gives its time, so that an empty row is a step of gaps."""
@@ -75,7 +75,7 @@ class Wanted:
             found |= {name or unnamed(i): i for i, name in enumerate(header) if name not in named}
         taken = set(found.values())
         unused = [name or unnamed(i) for i, name in enumerate(header) if i not in taken]
-        found |= {name: named[name] for name in spare if self.watched and self.watched.fullmatch(name)}
+        found |= {name: named[name] for name in spare if any(p and p.fullmatch(name) for p in self.watched)}
         return Match(dict(sorted(found.items(), key=lambda item: item[1])), tuple(unused))
 
     def _require(self, found: dict[str, int], spare: list[str], source: str) -> None:
