@@ -24,13 +24,14 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, chunks
 from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.moments import Moments
 from dirinet.core.errors import DirinetError
 from dirinet.core.labels import as_number, position
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Axis
 from dirinet.core.nodes.gaussian import Gaussian, GaussianDistribution
 from dirinet.core.nodes.gaussian_prior import GaussianPrior
-from dirinet.core.nodes.terms import Terms
+from dirinet.core.nodes.terms import contrasts
 from dirinet.core.validate import one_of, positive
 
 _MOST_COLUMNS = 1000
@@ -152,13 +153,14 @@ def under_bge(network: Network, wishart: NormalWishart) -> Network:
 def moments(network: Network, cases: Cases) -> tuple[Floats, Floats]:
     """The mean and the standard deviation of each number's observed values, or else its stated scale."""
     assert cases.numbers is not None
-    centres, spreads = np.transpose([network.scales[name] for name in network.numeric])
-    weights = np.where(np.isnan(cases.numbers), 0.0, cases.frequencies)
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-    apart = np.nan_to_num(cases.numbers - centres[:, None])
-    shifts = (weights * apart).sum(axis=1)
-    sds = np.sqrt((weights * (apart - shifts[:, None]) ** 2).sum(axis=1))
-    return centres + shifts, np.where(sds > 1e-12 * spreads, sds, spreads)
+    found = []
+    for name, line in zip(network.numeric, cases.numbers, strict=True):
+        stated = network.scales[name]
+        own = Moments.of(line, cases.frequencies)
+        mean, sd = own.scale(name) if own.weight else stated
+        found.append((mean, sd if sd > 1e-12 * stated.spread else stated.spread))
+    means, sds = np.transpose(found)
+    return means, sds
 
 
 def unexplained(network: Network, cases: Cases) -> tuple[Floats, float]:
@@ -186,9 +188,8 @@ def design_columns(network: Network, cases: Cases, categories: Sequence[str] = (
     """(columns, cases) as a node has them: 1, the standardised numbers, and the categories' contrasts."""
     centres, spreads = np.transpose([network.scales[name] for name in network.numeric])[..., None]
     columns = [np.ones((1, len(cases))), (cases.numbers - centres) / spreads]
-    for name in (name for name in categories if len(network.states(name)) > 1):
-        terms = Terms(name, [Axis(name, network.states(name), name)], [0], ())
-        columns.append(terms.columns([cases.codes[network._position(name)][None, :, None]])[1:, 0, :, 0])
+    for name in categories:
+        columns.append(contrasts(len(network.states(name))).T[:, cases.codes[network._position(name)]])
     return np.vstack(columns)
 
 

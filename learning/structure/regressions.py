@@ -26,6 +26,7 @@ from dirinet.learning.structure.scores import (
     ParentSet,
     Scorer,
     family_weights,
+    padded,
 )
 
 _NARROW = 64  # with more numbers than this, a setting's products are found only for those in use
@@ -75,15 +76,15 @@ class _MixedScorer(Scorer):
         self._z = np.ascontiguousarray(
             design_columns(network, cases, [network.variables[v] for v in added]).T
         )
-        # Each variable's columns of z, padded with −1. The last line is for the padding of parent sets.
-        self._columns = np.full((len(n_states) + 1, n_states[added].max(initial=2) - 1), -1)
-        self._columns[np.flatnonzero(is_numeric), 0], first = np.arange(1, self._width), self._width
-        for v in added:
-            self._columns[v, : n_states[v] - 1] = first + np.arange(n_states[v] - 1)
-            first += n_states[v] - 1
-        self._nu = self._diagonal = np.zeros(first)
+        lines: list[ParentSet] = [()] * (len(n_states) + 1)  # the last is for the padding of parent sets
+        size = 1
+        for v in (*np.flatnonzero(is_numeric), *added):
+            lines[v] = tuple(range(size, size + (1 if is_numeric[v] else n_states[v] - 1)))
+            size += len(lines[v])
+        self._columns = padded(lines)
+        self._nu = self._diagonal = np.zeros(size)
         if wishart := criterion.wishart:
-            self._nu, self._diagonal = wishart.of_columns([*network.numeric, *[""] * (first - self._width)])
+            self._nu, self._diagonal = wishart.of_columns([*network.numeric, *[""] * (size - self._width)])
         self._log_units = {
             network._position(name): math.log(scale.spread * math.sqrt(2 * math.pi))
             for name, scale in network.scales.items()

@@ -15,6 +15,7 @@ from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.gaussian import least_squares
+from dirinet.learning.structure.columns import Ranks
 from dirinet.learning.structure.counting import rows_of
 from dirinet.learning.structure.criteria import state_counts
 from dirinet.learning.structure.regressions import sums_of_products
@@ -47,20 +48,15 @@ def far_from_normal(variables: Network, graph: Graph, cases: Cases) -> list[str]
 
 
 def normal_scores(variables: Network, cases: Cases) -> Cases:
-    """Complete cases with each number replaced by the normal quantile of its rank, on the number's scale.
+    """Complete cases with each number replaced by its normal score, on the number's scale.
 
     A search on the values themselves would hide heavy tails, by giving the outliers settings of their own.
     """
-    from scipy.special import ndtri
-
     numbers = np.array(cases.numbers)
     for name, line in zip(variables.numeric, numbers, strict=True):
-        ranks = np.unique(line, return_inverse=True)[1]
-        (centre, spread) = variables.scales[name]
-        weights = np.bincount(ranks, cases.frequencies)
-        line[:] = (
-            centre + spread * ndtri((weights.cumsum() - weights / 2 + 1e-3) / (cases.total + 2e-3))[ranks]
-        )
+        if len(np.unique(line)) > 1:
+            centre, spread = variables.scales[name]
+            line[:] = centre + spread * Ranks.of(line, cases.frequencies).scores
     return replace(cases, numbers=numbers)
 
 
