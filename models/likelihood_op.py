@@ -18,7 +18,29 @@ from dirinet.engine.data.reduction import Reduction
 from dirinet.engine.sweep import EXPECTED
 
 
-class SummedOut(Op):
+class _ValueAndGradient(Op):
+    """Its outputs are a number, and that number's gradient in the first input. Any other inputs are data."""
+
+    def make_node(self, point: Any, *data: Any) -> Apply:
+        inputs = [pt.as_tensor(point).astype("float64"), *map(pt.as_tensor, data)]
+        return Apply(self, inputs, [pt.dscalar(), pt.dvector()])
+
+    def infer_shape(self, *context: Any) -> list[Any]:
+        return [(), context[-1][0]]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[at == 0] * 2 for at in range(len(node.inputs))]
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        slope = (
+            cotangents[0] * outputs[1]
+            if isinstance(cotangents[1].type, DisconnectedType)
+            else grad_not_implemented(self, 0, inputs[0], "Only first derivatives are known.")
+        )
+        return [slope, *(DisconnectedType()() for _ in inputs[1:])]
+
+
+class SummedOut(_ValueAndGradient):
     """(log θ, program, weights) → Σ weight · log P(piece | θ), and its gradient in log θ.
 
     That gradient is the expected counts, which the kernel finds in the same pass. The data are inputs, so
@@ -35,33 +57,10 @@ class SummedOut(Op):
     def kernel(self) -> Any:
         return getattr(import_module(self.module), self.function)
 
-    def make_node(self, log_theta: Any, program: Any, weights: Any) -> Apply:
-        inputs = [pt.as_tensor(log_theta).astype("float64"), pt.as_tensor(program), pt.as_tensor(weights)]
-        return Apply(self, inputs, [pt.dscalar(), pt.dvector()])
-
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
         value, counts = self.kernel(*(array.copy() for array in inputs), EXPECTED)
         outputs[0][0] = np.array(value)
         outputs[1][0] = counts
-
-    def infer_shape(self, *context: Any) -> list[Any]:
-        return [(), context[-1][0]]
-
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[True, True], [False, False], [False, False]]
-
-    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        return [
-            _first_derivative(self, inputs, outputs, cotangents),
-            DisconnectedType()(),
-            DisconnectedType()(),
-        ]
-
-
-def _first_derivative(op: Op, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> Any:
-    if isinstance(cotangents[1].type, DisconnectedType):
-        return cotangents[0] * outputs[1]
-    return grad_not_implemented(op, 0, inputs[0], "Only first derivatives are known.")
 
 
 @register_funcify_default_op_cache_key(SummedOut)
@@ -97,23 +96,14 @@ def summed_out_in_python(data: Reduction, point: Floats) -> tuple[float, Floats]
     return float(value), np.concatenate([counts, *slopes])
 
 
-class PythonDensity(Op):
+class PythonDensity(_ValueAndGradient):
     """A vector → a log density and its gradient, from a function in Python."""
 
     def __init__(self, value_and_gradient: Callable[[Floats], tuple[float, Floats]]) -> None:
         self.value_and_gradient = value_and_gradient
 
-    def make_node(self, point: Any) -> Apply:
-        return Apply(self, [pt.as_tensor(point).astype("float64")], [pt.dscalar(), pt.dvector()])
-
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
         outputs[0][0], outputs[1][0] = map(np.array, self.value_and_gradient(inputs[0]))
-
-    def infer_shape(self, *context: Any) -> list[Any]:
-        return [(), context[-1][0]]
-
-    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        return [_first_derivative(self, inputs, outputs, cotangents)]
 
 
 @numba_funcify.register(PythonDensity)
