@@ -88,3 +88,8 @@ def ones_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
 def even_steps(weights: Floats, n: int) -> Ints:
     """The rows that lie at `n` even steps along the running total of their weights."""
     return np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) * weights.sum() / max(n, 1))
+
+
+def evenly(items: Any, most: int) -> Any:
+    """At most so many of the items, evenly spaced from the first."""
+    return items[:: -(-len(items) // most) or 1]

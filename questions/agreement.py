@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats, Ints, evenly
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError, Note
 from dirinet.engine.data.case_inference import CaseLikelihoods, GapInference
@@ -53,8 +53,7 @@ def disagreement_at(fitted: Fitted, what: str, places: Ints | None = None) -> tu
     def draws() -> Floats:
         assert solution.sampled
         cells = np.arange(solution.layout.size) if places is None else places
-        pooled = cells[solution.is_pooled[cells]]
-        pooled = pooled[:: -(-len(pooled) // _POOLED_CELLS_JUDGED) or 1]
+        pooled = evenly(cells[solution.is_pooled[cells]], _POOLED_CELLS_JUDGED)
         drawn = solution.sampled.log_theta[np.isin(solution.sampled.cells, cells)]
         return np.vstack([drawn.reshape(-1, solution.n_draws), solution.log_theta(pooled)])
 
@@ -69,16 +68,14 @@ def disagreement_on_gaps(fitted: Fitted, cases: Cases, target: int | None = None
         solution = fitted.solution
         asked = cases if target is None else to_predict(network, solution, cases, target)[0]
         gappy = np.flatnonzero((asked.codes == GAP).any(axis=0))
-        given = asked.take(gappy[:: -(-len(gappy) // _CASES_JUDGED) or 1])
+        given = asked.take(evenly(gappy, _CASES_JUDGED))
         if not len(given):
             return np.zeros((0, solution.n_draws))
         first = solution.chosen_draws(np.arange(1))[:, 0]
         completed = GapInference(network, given).completed(first, np.random.default_rng(0))
         if target is not None:
             stays_open = (given.codes == GAP) & (np.arange(len(given.codes)) != target)[:, None]
-            completed.codes[stays_open] = GAP
-            if completed.numbers is not None:
-                completed.numbers[stays_open[network._graph.n_states == 0]] = np.nan
+            completed = completed.without(network._graph, stays_open)
         joint, alone = (CaseLikelihoods(network, own) for own in (completed, given))
         runs = (solution.log_theta(None, run) for run in solution.runs(solution.layout.size))
         return np.hstack([joint(points) - alone(points) for points in runs])

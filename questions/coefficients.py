@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
-from dirinet.core.arrays import Floats, chunks
+from dirinet.core.arrays import Floats, chunks, evenly
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution
@@ -35,7 +35,7 @@ def coefficient_summaries(solution: Solution, node: int, tails: tuple[float, flo
 def curve_draws(solution: Solution, node: int, parent: int, numbers: Floats) -> Floats:
     """(states or 1, numbers, draws) the child's chances or mean along a parent, with the others typical."""
     own = solution.layout.nodes[node]
-    draws = parameter_draws(solution, node)[:, :: -(-solution.n_draws // _DRAWS_OF_A_CURVE)]
+    draws = evenly(parameter_draws(solution, node).T, _DRAWS_OF_A_CURVE).T
     values = [np.full((1, 1, 1), a.states.reference if a.states else a.scale.centre) for a in own.parents]
     values[parent] = numbers[None, :, None]
     if not own.child.states:

@@ -16,7 +16,7 @@ import numpy as np
 
 from dirinet.analytic import rows as closed_forms
 from dirinet.analytic.nodes import node_posterior
-from dirinet.core.arrays import Bools, Floats, Ints, log_sum_exp
+from dirinet.core.arrays import Bools, Floats, Ints, evenly, log_sum_exp
 from dirinet.core.data.cases import GAP, Cases, complete_values, concatenate
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
@@ -25,7 +25,6 @@ from dirinet.core.nodes.base import Distribution, FamilyValues, Node
 from dirinet.core.nodes.gaussian import Gaussian
 from dirinet.core.nodes.newton import laplace
 from dirinet.core.progress import report_progress
-from dirinet.engine.data.case_inference import CaseLikelihoods
 from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.findings import Findings
 from dirinet.learning.choice import settled, with_nodes_chosen
@@ -36,9 +35,11 @@ from dirinet.learning.structure.problem import GraphProblem
 from dirinet.learning.structure.scores import Graph, ParentSet, family_weights
 from dirinet.questions.answers import SHARE_WORTH_A_NOTE, note_on_share, share_lost
 from dirinet.questions.draws import emptiness, interval_of, shares_of, weighted_mean
+from dirinet.questions.joints import log_joints_at
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.targets import Target
 from dirinet.questions.question import Eliminated, Values
+from dirinet.questions.reach import reached, tied_to
 
 type Family = tuple[int, ParentSet]
 
@@ -108,9 +109,9 @@ class GraphDraws:
 
     def predict(self, cases: Cases, target: int, tails: tuple[float, float] | None) -> Floats:
         """(cases, columns) the chance of each state, or a number's mean; then their lower and upper ends."""
-        is_target = (np.arange(len(cases.codes)) == target)[:, None]
-        marks = None if cases.intervened is None else cases.intervened & ~is_target
-        cases = replace(cases, codes=np.where(is_target, np.int16(GAP), cases.codes), intervened=marks)
+        graph = self._variables._graph
+        variables = np.arange(len(cases.codes))
+        cases = cases.without(graph, variables == target)
         is_gap = cases.codes == GAP
         around = cache(partial(_families_around, target, is_gap.any(axis=1), ~is_gap.all(axis=1)))
         most = _DRAWS_OF_A_PREDICTION if len(set(self.graphs)) <= MOST_GRAPHS else MOST_GRAPHS
@@ -119,10 +120,11 @@ class GraphDraws:
         enforce(
             "memory_bytes", 24 * size * len(cases) * len(relevant), "Predicting", "Give fewer cases at once."
         )
-        found = [
-            _predictions(network, _points(network, families, draws), _among(cases, families), target)
-            for draws, network, families in self._networks(relevant)
-        ]
+        found = []
+        for draws, network, families in self._networks(relevant):
+            members = [v for child, parents in families for v in (child, *parents)]
+            shown = cases.without(graph, ~np.isin(variables, members))
+            found.append(_predictions(network, _points(network, families, draws), shown, target))
         by_draw = np.concatenate(found, axis=2)
         return np.hstack([by_draw.mean(axis=2), *(interval_of(by_draw, tails) if tails else ())])
 
@@ -176,7 +178,7 @@ class GraphDraws:
         """It is fitted to a few of its draws' fillings together."""
         variables = self._variables
         name = variables.variables[child]
-        fillings = dict.fromkeys(self._fillings[draw] for draw in draws[:: -(-len(draws) // _FILLINGS)])
+        fillings = dict.fromkeys(self._fillings[draw] for draw in evenly(draws, _FILLINGS))
         cases = concatenate(list(map(self._completed, fillings)))
         weights = family_weights(cases, child) / len(fillings)
         cases = replace(cases, weights=weights, intervened=None)
@@ -234,39 +236,21 @@ def _at_means(question: Eliminated, tables: dict[Family, _Drawn], draws: list[in
 
 def _predictions(network: Network, points: Floats, cases: Cases, target: int) -> Floats:
     """(cases, states or 1, draws)"""
-    if (name := network.variables[target]) in network.numeric:
+    if network.variables[target] in network.numeric:
         beliefs = NumericBeliefs(network, cases, (np.arange(len(cases.codes)) == target)[:, None])
         return beliefs(points).mean[np.argsort(beliefs.cases), None]
-    n_states = len(network.states(name))
-    variants = cases.take(np.arange(len(cases)).repeat(n_states))
-    variants.codes[target] = np.tile(np.arange(n_states), len(cases))
-    joint = CaseLikelihoods(network, variants)(points).reshape(len(cases), n_states, points.shape[1])
-    return shares_of(joint.swapaxes(1, 2)).swapaxes(1, 2)
-
-
-def _among(cases: Cases, families: Collection[Family]) -> Cases:
-    """With gaps for the variables that are in none of these families."""
-    members = [v for child, parents in families for v in (child, *parents)]
-    is_member = np.isin(range(len(cases.codes)), members)
-    return replace(cases, codes=np.where(is_member[:, None], cases.codes, np.int16(GAP)))
+    return shares_of(log_joints_at(network, points, cases, target).T).T.swapaxes(0, 1)
 
 
 def _ancestral_families(graph: Graph, named: Collection[int], do: Collection[int] = ()) -> tuple[Family, ...]:
-    found = set(do)
-    waiting = list(named)
-    while waiting:
-        if (v := waiting.pop()) not in found:
-            found.add(v)
-            waiting += graph[v]
+    found = reached(named, lambda v: () if v in do else graph[v])
     return tuple((v, graph[v]) for v in sorted(found.difference(do)))
 
 
 def _families_around(target: int, has_gaps: Bools, is_seen: Bools, graph: Graph) -> tuple[Family, ...]:
     """Those that bear on the target in some case: its own and its children's, and so on through gaps."""
-    waiting = set(_ancestral_families(graph, [target, *np.flatnonzero(is_seen).tolist()]))
-    unknown = {target}
-    found: set[Family] = set()
-    while near := {family for family in waiting - found if not unknown.isdisjoint((family[0], *family[1]))}:
-        found |= near
-        unknown.update(v for child, parents in near for v in (child, *parents) if has_gaps[v])
-    return tuple(sorted(found))
+    families = {
+        (child, parents): {v for v in (child, *parents) if has_gaps[v]}
+        for child, parents in _ancestral_families(graph, [target, *np.flatnonzero(is_seen).tolist()])
+    }
+    return tuple(sorted(tied_to([target], families)))

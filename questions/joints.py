@@ -86,8 +86,8 @@ def _closed_form(
     arrays = (np.require(array, requirements=["C", "W"]) for array in (point, cases.codes, marks))
     joints, is_open = read_families(*arrays, target, graph)
     for v in np.flatnonzero(graph.nodes >= 0):
-        members = graph.members[graph.of(v)]
-        is_used = (cases.codes[members[members != target]] != GAP).all(axis=0)
+        members = graph.family(v)
+        is_used = (cases.codes[[member for member in members if member != target]] != GAP).all(axis=0)
         if marks.size and v != target:
             is_used &= ~marks[v]
         if target not in members or not is_used.any():
@@ -96,7 +96,7 @@ def _closed_form(
         values = [cases.values(graph, member)[chosen][None, :, None] for member in members]
         node = layout.nodes[at := graph.nodes[v]]
         for state, sums in enumerate(joints):
-            values[members.tolist().index(target)] = np.full((1, 1, 1), state)
+            values[members.index(target)] = np.full((1, 1, 1), state)
             if solution is None:
                 sums[chosen] += node.log_density(point[layout.parameters(at), None], node.design(values))[
                     0, :, 0

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import VALUES_AT_ONCE, Floats, Ints, chunks, log, log_sum_exp, spans, starts_of
+from dirinet.core.arrays import (
+    VALUES_AT_ONCE,
+    Floats,
+    Ints,
+    chunks,
+    counting,
+    evenly,
+    log,
+    log_sum_exp,
+    spans,
+)
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import current_limits
@@ -85,17 +95,13 @@ def to_predict(network: Network, solution: Solution, cases: Cases, target: int) 
     A node whose whole family is known is the same factor for every value of the target, so it is left out.
     """
     graph = network._graph
-    others = (np.arange(len(cases.codes)) != target)[:, None]
-    codes = np.where(others, cases.codes, np.int16(GAP))
-    marks = None if cases.intervened is None else cases.intervened & others
-    numbers = (
-        None if cases.numbers is None else np.where(codes[graph.n_states == 0] == GAP, np.nan, cases.numbers)
-    )
+    cases = cases.without(graph, np.arange(len(cases.codes)) == target)
     if network.nodes:
-        marks = np.zeros(codes.shape, bool) if marks is None else marks
+        marks = cases.was_set.copy()
         for v in np.flatnonzero(graph.nodes >= 0):
-            marks[v] |= (codes[graph.members[graph.of(v)]] != GAP).all(axis=0)
-    distinct, group = replace(cases, codes=codes, intervened=marks, numbers=numbers).distinct()
+            marks[v] |= (cases.codes[graph.family(v)] != GAP).all(axis=0)
+        cases = replace(cases, intervened=marks)
+    distinct, group = cases.distinct()
     refuse_impossible(network, replace(distinct, weights=None), solution.mean > 0, RULED_OUT_BY_PRIOR)
     return distinct, group
 
@@ -144,14 +150,14 @@ def gap_probabilities(
     """P(gap | its case, θ) averaged over evenly spaced draws: for a fitted case, the gap's posterior."""
     gaps = GapInference(network, cases)
     usable = _usable_draws(network, solution, cases)
-    chosen = np.array(usable[:: -(-len(usable) // most_draws)])
+    chosen = np.array(evenly(usable, most_draws))
     total = np.zeros(gaps.starts[-1])
     for run in solution.runs(solution.layout.size):
         report_progress("Averaging over draws", run.start, solution.n_draws)
         if len(within := chosen[(chosen >= run.start) & (chosen < run.stop)]):
             total += sum(map(gaps.probabilities, solution.chosen_draws(within).T))
     sizes = np.diff(gaps.starts)
-    states = np.arange(len(total)) - np.repeat(starts_of(sizes)[:-1], sizes)
+    states = counting(sizes)
     columns = np.repeat(gaps.cases, sizes), np.repeat(gaps.variables, sizes), states
     order = np.lexsort(columns[::-1])
     return GapProbabilities(columns[0][order], columns[1][order], states[order], total[order] / len(chosen))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, chunks
-from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
+from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.errors import DirinetError, Note
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
@@ -193,9 +193,7 @@ def _with_whole_cases(
     unit_of = np.repeat(np.arange(whole.shape[1]), np.diff(cases.bounds))
     found = {}
     for v in variables:
-        seen = cases.codes[v] != GAP
-        if cases.intervened is not None:
-            seen &= ~cases.intervened[v]
+        seen = cases.is_observed[v]
         if isinstance(cases, Sequences) and graph.at_step[-1, v] < 0:  # static, so it counts once
             seen &= cases.is_first
         if len(chosen := np.flatnonzero(seen)):

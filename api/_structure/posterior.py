@@ -10,7 +10,7 @@ import numpy as np
 from dirinet._answer import Answer
 from dirinet._prediction import index_of, unweighted
 from dirinet._progress import shows_progress
-from dirinet.core.arrays import Bools, Floats
+from dirinet.core.arrays import Bools, Floats, evenly
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg
@@ -202,7 +202,7 @@ class ArcProbabilities(Result):
     @cached_property
     def _is_settled(self) -> Bools:
         """[u, v] says whether most graphs that link the two have an arc u → v that cannot be turned."""
-        graphs = Counter(self._draws.graphs[:: -(-len(self._draws.graphs) // _GRAPHS_FOR_DIRECTIONS)])
+        graphs = Counter(evenly(self._draws.graphs, _GRAPHS_FOR_DIRECTIONS))
         compelled = sum(count * self._task.compelled(graph) for graph, count in graphs.items())
         arcs: Any = sum(count * adjacency(graph) for graph, count in graphs.items())
         return compelled > CLEAR_DIRECTION * (arcs + arcs.T)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dirinet._posterior import Posterior, announced
 from dirinet.core.arrays import Floats, log_sum_exp
-from dirinet.core.data.cases import GAP, Cases
+from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.profiles import Profile
 from dirinet.core.errors import DirinetError, issue, listing
@@ -171,8 +171,9 @@ class ClassFit:
     def possible_log_joints(self, cases: Cases) -> Floats:
         joints = self.log_joints(cases)
         if not self.is_bayesian and np.isneginf(joints).all(axis=0).any():
-            unlabelled = replace(cases, codes=cases.codes.copy(), weights=None)
-            unlabelled.codes[0] = GAP
+            unlabelled = replace(cases, weights=None).without(
+                self.model._graph, np.arange(len(cases.codes)) == 0
+            )
             cause = (
                 f"the {self.method_name(None)} estimate, which gives probability 0 to what it has not seen "
                 '(method="bayes" does not)'

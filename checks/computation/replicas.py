@@ -30,8 +30,7 @@ def simulator(problem: Problem, cases: Cases) -> Simulator:
     pattern = cases.one_by_one()
     if model.groups:  # the model does not say how variables without effects are spread among the groups
         is_kept = np.array([not model._groups_of(name) for name in model.variables])[:, None]
-        were_set = False if pattern.intervened is None else pattern.intervened
-        pattern = replace(pattern, intervened=were_set | (is_kept & (pattern.codes != GAP)))
+        pattern = replace(pattern, intervened=pattern.was_set | (is_kept & (pattern.codes != GAP)))
 
     def simulate(point: Floats, rng: np.random.Generator) -> Reduction | None:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dirinet.core.network.model import Network
 from dirinet.engine.factors import ancestors
 from dirinet.engine.findings import Findings
+from dirinet.questions.reach import reached, tied_to
 
 
 class Bearing(NamedTuple):
@@ -55,28 +56,16 @@ class Bearing(NamedTuple):
 
     def _families(self) -> list[set[int]]:
         graph = self.network._graph
-        return [set(graph.members[graph.of(v)].tolist()) for v in range(len(self.network.variables))]
+        return [set(graph.family(v)) for v in range(len(self.network.variables))]
 
     def _read(self, families: list[set[int]]) -> set[int]:
         """The families that unknown variables tie to the event, and those that gaps tie to them."""
-        needed = set[int]()
-        waiting = {*self.event, *self.given}
-        while waiting := waiting - needed - set(self.done):
-            needed |= waiting
-            waiting = set[int]().union(*(families[v] for v in waiting))
-        read = _tied(set(self.event), {v: families[v] - set(self.known) for v in needed})
+        needed = reached([*self.event, *self.given], lambda v: () if v in self.done else families[v])
+        read = tied_to(self.event, {v: families[v] - set(self.known) for v in needed - set(self.done)})
         gappy = {v for v, name in enumerate(self.network.variables) if name in self.with_gaps}
         filled = gappy & set[int]().union(*(families[v] for v in read))
-        return read | _tied(filled, {v: family & gappy for v, family in enumerate(families)})
+        return read | tied_to(filled, {v: family & gappy for v, family in enumerate(families)})
 
 
 type Bearings = Sequence[Bearing] | None
 """Those of some answers. None stands for answers that any fault may move."""
-
-
-def _tied(reached: set[int], open_members: dict[int, set[int]]) -> set[int]:
-    tied = set[int]()
-    while found := [v for v, members in open_members.items() if reached & members]:
-        tied.update(found)
-        reached.update(*map(open_members.pop, found))
-    return tied

@@ -12,7 +12,7 @@ import numpy as np
 
 from dirinet.checks.fit.pairs import PairChecks, each_pair_once, shuffled_score
 from dirinet.checks.fit.samples import tested_values
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats, Ints, counting
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Member
@@ -30,6 +30,7 @@ from dirinet.learning.responses import (
     table_response,
     within_groups,
 )
+from dirinet.questions.reach import reached
 
 _MOST_COLUMNS = 40
 _MOST_STATES = 12
@@ -121,9 +122,7 @@ def candidate_parents(model: Model, name: str) -> list[Member]:
     family = model._family[name]
     static = model.static if isinstance(model, Dynamic) else ()
     arcs = [(p.variable, f.child.variable) for f in model._family.values() for p in f.parents if p.lag <= 0]
-    below = {family.child.variable}
-    while more := {child for parent, child in arcs if parent in below} - below:
-        below |= more
+    below = reached([family.child.variable], lambda own: (child for parent, child in arcs if parent == own))
     if isinstance(model, Network) and name in model.covariates:  # no arcs are claimed among those
         below |= set(model.covariates)
     members = [Member(v, v, STATIC if v in static else 0) for v in model.variables if v not in below]
@@ -190,4 +189,4 @@ def _arc_scores(
 
 def _steps(cases: Cases) -> Ints:
     """Each case's place in its sequence, from 0."""
-    return np.arange(len(cases)) - np.repeat(cases.bounds[:-1], np.diff(cases.bounds))
+    return counting(np.diff(cases.bounds))

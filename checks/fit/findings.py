@@ -25,10 +25,8 @@ from dirinet.checks.fit.samples import (
     MOST_CASES,
     completed,
     first_cases,
-    not_intervened,
     one_from_each_group,
     sampled,
-    without_values,
 )
 from dirinet.checks.fit.shapes import Shape
 from dirinet.checks.fit.surprises import Surprise, most_surprising
@@ -176,7 +174,7 @@ def check_fit(
         calibration_curve(by_case.judged),
         check_variables(by_case.judged, TOLERANCE, fitted.problem.data.n_cases, by_case.scored),
         has_tables_only
-        and len(not_intervened(cases)) == len(cases)
+        and not cases.was_set.any()
         and identification.was_checked
         and degrees_of_freedom(fitted.network, fitted.problem, identification) <= 0,
         tuple(notes),
@@ -212,9 +210,8 @@ def _residuals(
 ) -> tuple[PairChecks, list[str]]:
     if not unseen:
         return NO_PAIRS, []
-    observed = [without_values(fitted.network, not_intervened(cases), unseen) for cases in completions]
     try:
-        return check_residuals(fitted.network, fitted.solution, unseen, observed, replicates, rng), []
+        return check_residuals(fitted.network, fitted.solution, unseen, completions, replicates, rng), []
     except LimitError as error:
         return NO_PAIRS, [str(error)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dirinet.analytic import rows as closed_forms
 from dirinet.analytic.pooled import with_pools_held
-from dirinet.core.arrays import Bools, Floats, Ints, chunks, spans, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, counting, spans
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.core.priors.rows import RowDistributions
@@ -35,9 +35,9 @@ def predictions(network: Network, cases: Cases, theta: Floats, filled: Cases | N
     `theta` is the cells, and then the nodes' parameters. The other values are the observed ones, or those of
     `filled`: the same cases with some gaps filled in.
     """
-    known = (cases.codes != GAP) & (network._graph.n_states > 0)[:, None]
+    known = cases.is_observed & (network._graph.n_states > 0)[:, None]
     point = network._layout.point_of(theta)
-    variables, owners = np.nonzero(known if cases.intervened is None else known & ~cases.intervened)
+    variables, owners = np.nonzero(known)
     sizes = network._graph.n_states[variables]
     probabilities = [np.zeros(0)]
     for chosen in chunks(len(owners), 5 * len(known)):
@@ -49,7 +49,7 @@ def predictions(network: Network, cases: Cases, theta: Floats, filled: Cases | N
         in_order = gaps[np.argsort(inference.cases[gaps])]
         probabilities.append(inference.probabilities(point)[spans(inference.starts, in_order)])
     value = np.repeat(np.arange(len(sizes)), sizes)
-    states = np.arange(len(value)) - starts_of(sizes)[value]
+    states = counting(sizes)
     happened = states == cases.codes[variables, owners][value]
     return Predictions(owners[value], variables[value], states, np.concatenate(probabilities), happened)
 

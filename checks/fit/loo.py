@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dirinet.analytic.leave_one_out import exact_leave_one_out
-from dirinet.core.arrays import Floats, chunks, log_sum_exp
+from dirinet.core.arrays import Floats, chunks, evenly, log_sum_exp
 from dirinet.core.data.cases import Cases
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -67,7 +67,7 @@ def leave_one_out(fitted: Fitted, cases: Cases) -> tuple[LeaveOneOut, str]:
 def leave_groups_out(whole: Fitted, grouping: str) -> LeaveOneOut:
     """Of the fit that has the groups' effects."""
     solution = whole.solution
-    points = solution.chosen_draws(np.arange(0, solution.n_draws, -(-solution.n_draws // _DRAWS_FOR_GROUPS)))
+    points = solution.chosen_draws(evenly(np.arange(solution.n_draws), _DRAWS_FOR_GROUPS))
     values = group_likelihoods(whole, grouping, points)
     assert whole.cases is not None
     present = np.unique(whole.cases.codes[whole.model._position(grouping), whole.cases.frequencies > 0])

@@ -19,7 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.checks.fit.pairs import PairChecks, candidate_sources, ranked
-from dirinet.checks.fit.samples import without_values
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import LimitError
@@ -63,7 +62,8 @@ def check_residuals(
     replicates: int,
     rng: np.random.Generator,
 ) -> PairChecks:
-    """`completions` are the same cases, of weight 1, with gaps in the `unseen` variables only."""
+    """`completions` are the same cases, of weight 1. Any with an intervention are left out."""
+    completions = [cases.take(np.flatnonzero(~cases.was_set.any(axis=0))) for cases in completions]
     pairs = _pairs_near(network, unseen)
     prior = solution.problem.prior
     n_states = network._families.n_states
@@ -84,7 +84,10 @@ def check_residuals(
         log_thetas = solution.label_free.new_log_theta(rng, n_draws).T
         for i, (log_theta, cases) in enumerate(zip(log_thetas, itertools.cycle(completions))):
             simulated = Cases(simulate_codes(network, np.exp(log_theta), size, rng))
-            both = (cases, without_values(network, simulated, unseen))
+            both = (
+                some.without(network._graph, np.isin(network.variables, unseen))
+                for some in (cases, simulated)
+            )
             real, model = (_scored(network, log_theta, cells, targets, some) for some in both)
             found[:, i] = _discrepancies(pairs, n_states, real, model, each, rng)
             report_progress("Checking bivariate residuals", i + 1, n_draws)

@@ -1,6 +1,5 @@
 """Cases one by one, as the checks of fit need them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from dirinet.core.arrays import Index, Ints, spans, starts_of
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.network.base import Model
-from dirinet.core.network.model import Network
 from dirinet.core.sequences.data import Sequences
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.posterior.fitted import Fitted
@@ -93,15 +91,3 @@ def node_values(model: Model, node: int, cases: Cases) -> list[np.ndarray]:
     graph = model._graph
     uses = (tested_values(model, family, cases)[1] for family in np.flatnonzero(graph.nodes == node))
     return [np.concatenate(member, axis=1) for member in zip(*uses, strict=True)]
-
-
-def without_values(network: Network, cases: Cases, names: Sequence[str]) -> Cases:
-    """The cases with these variables as gaps, except where an intervention set them."""
-    hidden = np.isin(network.variables, names)[:, None] & (
-        True if cases.intervened is None else ~cases.intervened
-    )
-    return replace(cases, codes=np.where(hidden, np.int16(GAP), cases.codes))
-
-
-def not_intervened(cases: Cases) -> Cases:
-    return cases if cases.intervened is None else cases.take(np.flatnonzero(~cases.intervened.any(axis=0)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.checks.fit.held_out import LeavingOut, predictions
-from dirinet.core.arrays import Bools, Floats, chunks
+from dirinet.core.arrays import Floats, chunks
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.network.model import Network
 from dirinet.engine.data.case_inference import CaseLikelihoods
@@ -48,7 +48,7 @@ def most_surprising(
     """The `n` distinct cases that are furthest below typical. Give `leaving_out` if they were fitted."""
     distinct, group = cases.distinct()
     firsts = np.unique(group, return_index=True)[1]
-    usable = np.flatnonzero((distinct.frequencies > 0) & _predictable(distinct).any(axis=0))
+    usable = np.flatnonzero((distinct.frequencies > 0) & distinct.is_observed.any(axis=0))
     rough = _rough_surprise(network, solution, distinct.take(usable))
     simulated: dict[bytes, CaseLikelihoods] = {}
     found = []
@@ -58,9 +58,9 @@ def most_surprising(
         theta = solution.mean_theta
         if leaving_out:
             theta = leaving_out.mean_without(replace(one, weights=np.array([min(weight, 1.0)])))
-        design = np.where(_predictable(one), GAP - 1, one.codes).tobytes()
-        if one.numbers is not None and one.intervened is not None:
-            design += one.numbers[one.intervened[network._graph.n_states == 0]].tobytes()
+        design = np.where(one.is_observed, GAP - 1, one.codes).tobytes()
+        if one.numbers is not None:
+            design += one.numbers[one.was_set[network._graph.n_states == 0]].tobytes()
         if design not in simulated:
             simulated[design] = CaseLikelihoods(
                 network, simulated_like(network, solution.mean_point, one.take(np.zeros(SIMULATED, int)), rng)
@@ -79,7 +79,7 @@ def _oddest_value(network: Network, one: Cases, theta: Floats) -> tuple[int, flo
     own = predictions(network, one, theta)
     graph = network._graph
     chances = dict(zip(own.variables[own.happened].tolist(), own.probabilities[own.happened], strict=True))
-    if len(numbers := np.flatnonzero(_predictable(one)[:, 0] & (graph.n_states == 0))):
+    if len(numbers := np.flatnonzero(one.is_observed[:, 0] & (graph.n_states == 0))):
         copies = one.take(np.zeros(len(numbers), int))
         wanted = np.eye(len(one.codes), dtype=bool)[:, numbers]
         copies.codes[wanted] = GAP
@@ -90,10 +90,6 @@ def _oddest_value(network: Network, one: Cases, theta: Floats) -> tuple[int, flo
         chances |= dict(zip(beliefs.variables.tolist(), np.clip(2 * tails, 0, 1), strict=True))
     oddest = min(chances, key=chances.__getitem__)
     return oddest, float(chances[oddest])
-
-
-def _predictable(cases: Cases) -> Bools:
-    return (cases.codes != GAP) & (True if cases.intervened is None else ~cases.intervened)
 
 
 def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Floats:
@@ -116,7 +112,7 @@ def _rough_surprise(network: Network, solution: Solution, cases: Cases) -> Float
             entropies[v] = -logs.sum() / max(logs.size, 1)
             continue
         total = layout.nodes[at].log_likelihood(point[layout.parameters(at)], solution.statistics[at])[0]
-        seen = _predictable(cases)[graph.nodes == at] @ cases.frequencies / cases.total
+        seen = cases.is_observed[graph.nodes == at] @ cases.frequencies / cases.total
         entropies[v] = -total / max(seen.sum() * solution.problem.data.n_cases, 1)
     parts = map(cases.take, chunks(len(cases), len(entropies)))
-    return -np.concatenate([CaseLikelihoods(network, c)(point) + entropies @ _predictable(c) for c in parts])
+    return -np.concatenate([CaseLikelihoods(network, c)(point) + entropies @ c.is_observed for c in parts])

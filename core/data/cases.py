@@ -63,6 +63,16 @@ class Cases:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @property
+    def was_set(self) -> Bools:
+        """`intervened`, also where that is None."""
+        return np.broadcast_to(False, self.codes.shape) if self.intervened is None else self.intervened
+
+    @property
+    def is_observed(self) -> Bools:
+        """(variables, cases) the values that are neither gaps nor set."""
+        return (self.codes != GAP) & ~self.was_set
+
+    @property
     def bounds(self) -> Ints:
         """Where each independent unit starts, then where the last one ends. Here a unit is one case."""
         return np.arange(len(self) + 1)
@@ -76,6 +86,16 @@ class Cases:
         """Give a variable these codes or numbers in the chosen cases, in place."""
         self.codes[variable, chosen] = 0
         self.values(graph, variable)[chosen] = values
+
+    def without(self, graph: Families, dropped: Bools) -> "Cases":
+        """With gaps for the values that are `dropped`: by variable, or by variable and case."""
+        dropped = dropped if dropped.ndim == 2 else dropped[:, None]
+        codes = np.where(dropped, np.int16(GAP), self.codes)
+        numbers = self.numbers
+        if numbers is not None:
+            numbers = np.where(codes[graph.n_states == 0] == GAP, np.nan, numbers)
+        marks = None if self.intervened is None else self.intervened & ~dropped
+        return replace(self, codes=codes, numbers=numbers, intervened=marks)
 
     def select(self, chosen: Ints) -> "Cases":
         """The chosen units of `bounds`: cases here, and whole sequences over time."""

@@ -63,6 +63,12 @@ class Families(NamedTuple):
     def of(self, family: Index) -> slice:
         return slice(self.starts[family], self.starts[family + 1])
 
+    def family(self, family: Index) -> list[int]:
+        return self.members[self.of(family)].tolist()
+
+    def parents(self, family: Index) -> list[int]:
+        return self.family(family)[:-1]
+
     def child(self, family: Any) -> Any:
         return self.members[self.starts[family + 1] - 1]
 

@@ -34,11 +34,7 @@ def covariates_of(network: Network) -> tuple[str, ...]:
 
 def only_covariates(network: Network, cases: Cases) -> Cases:
     """The cases with the class and the items as gaps."""
-    is_kept = np.isin(network.variables, covariates_of(network))
-    numbers = cases.numbers
-    if numbers is not None:
-        numbers = np.where(is_kept[network._graph.n_states == 0, None], numbers, np.nan)
-    return replace(cases, codes=np.where(is_kept[:, None], cases.codes, np.int16(GAP)), numbers=numbers)
+    return cases.without(network._graph, ~np.isin(network.variables, covariates_of(network)))
 
 
 def shares_given(network: Network, points: Floats, cases: Cases) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, log
+from dirinet.core.arrays import Floats, evenly, log
 from dirinet.core.errors import LimitError
 from dirinet.core.limits import enforce
 from dirinet.engine.batch import LogTheta
@@ -101,7 +101,7 @@ def _candidates(source: Draws, plan: Maximization, n: int) -> list[Setting]:
     found = list(islice(plan.best(log(source.mean[plan.cells])), 2 * n + _SPARE_CANDIDATES))
     solution = source.drawn_for([*plan.findings.variables, *plan.variables])
     draws = solution.log_theta(plan.cells, solution.runs(len(plan.cells))[0])
-    for log_theta in draws.T[:: -(-draws.shape[1] // _DRAWS_SEARCHED)]:
+    for log_theta in evenly(draws.T, _DRAWS_SEARCHED):
         found += islice(plan.best(log_theta), n)
     return list(dict.fromkeys(found))
 

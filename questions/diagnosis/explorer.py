@@ -238,7 +238,7 @@ def _with_laws(source: Draws, sizes: dict[int, int]) -> list[Part]:
         if solution := source.solution:
             chosen = np.arange(3) * solution.n_draws // 3
             parameters = np.hstack([parameters, solution.label_free.chosen_draws(chosen, own)])
-        *seen, values = (cases.values(graph, member) for member in graph.members[graph.of(v)])
+        *seen, values = (cases.values(graph, member) for member in graph.family(v))
         law = law_of(network._layout.nodes[graph.nodes[v]], parameters, seen)
         if not law.error <= _MOST_ERROR:
             raise LimitError(

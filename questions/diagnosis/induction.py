@@ -38,6 +38,7 @@ from dirinet.engine.factors import (
 )
 from dirinet.engine.findings import Findings
 from dirinet.questions.coefficients import implied_cells, table_size
+from dirinet.questions.reach import descendants, tied_to
 
 type Product = list[Factor | Constant]
 type Chooser = Callable[[int, "Worths"], Ints]
@@ -119,7 +120,7 @@ class Induction:
         self._unknowns = unknowns or {}
         self._cut = [*map(network._position, network.decisions), *findings.do]
         known = {d: own for d, own in knowledge(network, informed or {}).items() if d not in findings.do}
-        self.effects = {decision: self._effects_of(decision) for decision in known}
+        self.effects = {decision: descendants(network, [decision], self._cut) for decision in known}
         """By open decision, in the order they are made: it, and the chance variables that follow from it."""
         self._refuse_later_findings()
         payoffs = _payoffs(findings)
@@ -200,16 +201,6 @@ class Induction:
 
     # Planning
 
-    def _effects_of(self, decision: int) -> set[int]:
-        graph = self.network._graph
-        starts = graph.starts.tolist()
-        members = graph.members.tolist()
-        effects = {decision}
-        for v in graph.order.tolist():
-            if v not in self._cut and effects.intersection(members[starts[v] : starts[v + 1]]):
-                effects.add(v)
-        return effects
-
     def _refuse_later_findings(self) -> None:
         names = self.network.variables
         for decision, effects in self.effects.items():
@@ -239,12 +230,10 @@ class Induction:
         self.tables = {v: t._replace(cells=self.cells.searchsorted(t.cells)) for v, t in tables.items()}
         self._implied = list[tuple[int, Ints]]()
         for v, node in nodes.items():
-            members = graph.members[graph.of(v)]
+            members = graph.family(v)
             place = self._new_rows(table_size(network._layout.nodes[node]))
             self._implied.append((node, place))
-            self.tables[v] = Factor(
-                *kept_to(allowed, members.tolist(), place.reshape(graph.n_states[members]))
-            )
+            self.tables[v] = Factor(*kept_to(allowed, members, place.reshape(graph.n_states[members])))
 
     def _new_rows(self, n: int) -> Ints:
         self._n_rows += n
@@ -264,17 +253,12 @@ class Induction:
         What is known and is not read is d-separated from the payoffs, so no rule needs it.
         """
         named = {v for payoff in payoffs for v in payoff.variables}
-        waiting = {
+        families = {
             v: {*self.tables[v].variables, *self._unknowns.get(v, ())} for v in self._needed(known | named)
         }
         read = set[Hashable](named).union(*(payoff.unknowns for payoff in payoffs))
-        tables = set[int]()
-        while True:
-            unknown = read - known
-            if not (found := [v for v, own in waiting.items() if not unknown.isdisjoint(own)]):
-                return tables, read
-            tables.update(found)
-            read.update(*map(waiting.pop, found))
+        tables = tied_to(read - known, {v: own - known for v, own in families.items()})
+        return tables, read.union(*map(families.__getitem__, tables))
 
     def _stage(self, decision: int | None, known: set[int], payoffs: Sequence[Payoff]) -> Stage:
         findings = self.findings
@@ -317,7 +301,7 @@ def knowledge(network: Network, informed: Mapping[int, Collection[int]]) -> dict
     graph = network._graph
     decisions = set(map(network._position, network.decisions))
     order = [v for v in graph.order.tolist() if v in decisions]
-    parents = {decision: set(graph.members[graph.of(decision)][:-1].tolist()) for decision in order}
+    parents = {decision: set(graph.parents(decision)) for decision in order}
     earlier = {decision: decisions.intersection(ancestors(network, [decision])) for decision in order}
     seen = {decision: {v for d in earlier[decision] for v in parents[d]} - decisions for decision in order}
     for first, second in itertools.combinations(order, 2):

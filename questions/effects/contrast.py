@@ -17,6 +17,7 @@ from dirinet.engine.factors import ancestors
 from dirinet.engine.findings import Findings
 from dirinet.engine.queries import checked_question
 from dirinet.questions.mixed.targets import Target
+from dirinet.questions.reach import descendants
 from dirinet.questions.time.unrolled import Unrolled
 
 POPULATIONS = ("all", "treated", "control")
@@ -77,12 +78,7 @@ class Contrast:
     @cached_property
     def _following(self) -> set[int]:
         """The treatment, and all that it causes. The arms' network leads no link out of it."""
-        graph = self.arms[0].network._graph
-        found = set(self.treatments)
-        for v in graph.order.tolist():
-            if not found.isdisjoint(graph.members[graph.of(v)].tolist()):
-                found.add(v)
-        return found
+        return descendants(self.arms[0].network, self.treatments)
 
     @property
     def mediators(self) -> list[int]:
@@ -91,8 +87,7 @@ class Contrast:
     @cached_property
     def covariates(self) -> list[int]:
         """The other parents of those. They close every back door that the graph has."""
-        graph = self.network._graph
-        members = {int(member) for v in self.affected for member in graph.members[graph.of(v)]}
+        members = {parent for v in self.affected for parent in self.network._graph.parents(v)}
         return sorted(members - {*self.treatments, *self.affected})
 
     def names(self, variables: list[int]) -> list[str]:

@@ -8,6 +8,7 @@ join.
 from collections.abc import Collection
 
 from dirinet.core.network.model import Network
+from dirinet.questions.reach import reached, tied_to
 
 
 def is_identified(
@@ -16,10 +17,12 @@ def is_identified(
     """The treatment and the outcomes count as observed."""
     graph = _Projection(network, set(unseen) - {treatment, *outcomes})
     everything = graph.ancestors(set(outcomes), set(graph.parents))
-    for district in graph.districts(graph.ancestors(set(outcomes), everything - {treatment})):
+    untreated = graph.ancestors(set(outcomes), everything - {treatment})
+    for name in untreated:
+        district = graph.district(name, untreated)
         around = everything
         while True:
-            around = next(wider for wider in graph.districts(around) if district <= wider)
+            around = graph.district(name, around)
             if (above := graph.ancestors(district, around)) == district:
                 break
             if above == around:
@@ -35,29 +38,12 @@ class _Projection:
         self.parents = dict[str, set[str]]()
         self.causes = dict[str, set[str]]()
         for name in (name for name in network.variables if name not in unseen):
-            found = set[str]()
-            waiting = list(network.parents(name))
-            while waiting:
-                if (parent := waiting.pop()) not in found:
-                    found.add(parent)
-                    waiting += network.parents(parent) if parent in unseen else ()
+            found = reached(network.parents(name), lambda own: network.parents(own) if own in unseen else ())
             self.parents[name] = found - unseen
             self.causes[name] = found & unseen
 
     def ancestors(self, names: set[str], within: set[str]) -> set[str]:
-        found = set(names)
-        while more := {parent for name in found for parent in self.parents[name] & within} - found:
-            found |= more
-        return found
+        return reached(names, lambda name: self.parents[name] & within)
 
-    def districts(self, names: set[str]) -> list[set[str]]:
-        found: list[tuple[set[str], set[str]]] = []
-        for name in names:
-            members = {name}
-            causes = set(self.causes[name])
-            for other in [other for other in found if other[1] & causes]:
-                found.remove(other)
-                members = members | other[0]
-                causes = causes | other[1]
-            found.append((members, causes))
-        return [members for members, _ in found]
+    def district(self, name: str, within: set[str]) -> set[str]:
+        return {name} | tied_to(self.causes[name], {other: self.causes[other] for other in within})

@@ -190,12 +190,9 @@ class Sample:
         """Cases that show the same in all that is `needed` become two rows, and one for missing outcomes."""
         is_whole = (cases.codes[needed] != GAP).all(axis=0)
         is_dropped = ~np.isin(range(len(cases.codes)), needed)[:, None] & is_whole
-        numbers = cases.numbers
-        if numbers is not None:
-            numbers = np.where(is_dropped[self.contrast.network._graph.n_states == 0], np.nan, numbers)
         marks = None if cases.intervened is None else cases.intervened & ~is_whole
-        codes = np.where(is_dropped, np.int16(GAP), cases.codes)
-        kinds, kind = replace(cases, codes=codes, numbers=numbers, intervened=marks).distinct()
+        shown = cases.without(self.contrast.network._graph, is_dropped)
+        kinds, kind = replace(shown, intervened=marks).distinct()
         is_seen = ~np.isnan(outcomes)
         seen = _two_points(kind, np.nan_to_num(outcomes), cases.frequencies * is_seen)
         values = np.column_stack([*seen[0], np.full(len(kinds), np.nan)])
@@ -209,9 +206,9 @@ class Sample:
             values = 1.0 * self._fit(cases, Findings(contrast.network, outcome.states, {}, outcome.ranges))
         else:
             values = cases.values(contrast.network._graph, outcome.number)
-        is_seen = (cases.codes[outcome.variables] != GAP).all(axis=0)
-        if cases.intervened is not None:
-            is_seen &= ~cases.intervened[contrast.affected].any(axis=0)
+        is_seen = cases.is_observed[outcome.variables].all(axis=0) & ~cases.was_set[contrast.affected].any(
+            axis=0
+        )
         return np.where(is_seen, values, np.nan)
 
     def _completed(self, solution: Solution) -> list[Cases]:

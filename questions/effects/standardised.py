@@ -23,7 +23,7 @@ from dirinet.posterior.solution import Solution
 from dirinet.questions.effects.correction import Correction, Sums
 from dirinet.questions.effects.sample import RUN, Bootstrap, Completion, Sample, runs_of
 from dirinet.questions.effects.twin import Twin
-from dirinet.questions.mixed.expectations import places_of, points_from
+from dirinet.questions.mixed.expectations import cells_in, places_of, points_from
 from dirinet.questions.mixed.forward import Forward, stratified
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.summing import CaseSums, NotSummable
@@ -50,7 +50,7 @@ class Averages:
         self.cells = places_of(
             network, range(len(network.variables)) if sample.has_hidden else contrast.affected
         )
-        parents = {int(p) for v in contrast.affected for p in graph.members[graph.of(v)][:-1]}
+        parents = {parent for v in contrast.affected for parent in graph.parents(v)}
         self._between = [v for v in contrast.affected if v in parents]
         is_few = 0 < math.prod(graph.n_states[self._between].tolist()) <= _MOST_SETTINGS
         self.is_summed = is_few or sample.has_hidden
@@ -218,9 +218,7 @@ class Standardised(Question):
         self.variables = set(contrast.names([*self.event, contrast.treatment, *contrast.subgroup.variables]))
         self.cells = averages.cells
         self.is_smooth = averages.is_smooth
-        self.relevant_cells = np.isin(
-            np.arange(self.network._layout.n_cells), places_of(self.network, contrast.affected)
-        )
+        self.relevant_cells = cells_in(self.network, contrast.affected)
 
     def __str__(self) -> str:
         return self._contrast.label(self._arm)

@@ -39,15 +39,11 @@ def _counted(fitted: Fitted, contrast: Contrast) -> Cases | None:
     problem = fitted.problem
     needed = {contrast.treatment, *contrast.covariates, *contrast.subgroup.variables}
     for v in sorted(np.flatnonzero(graph.nodes < 0), key=lambda v: v not in contrast.outcome.variables):
-        members = graph.members[graph.of(v)]
+        members = graph.family(v)
         table = problem.layout.table(network.variables[v])
         counts: Floats = problem.data.counts[table.cells]
         is_tied = any(network.variables[v] in group for group in network.tied)
-        if (
-            needed.issubset(members.tolist())
-            and np.isclose(counts.sum(), problem.data.n_cases)
-            and not is_tied
-        ):
+        if needed.issubset(members) and np.isclose(counts.sum(), problem.data.n_cases) and not is_tied:
             cases = blank_cases(network, len(used := np.flatnonzero(counts)))
             cases.codes[members] = np.unravel_index(used, table.shape)
             return replace(cases, weights=counts[used])

@@ -47,7 +47,7 @@ class Twin:
         if wide.numbers is not None and cases.numbers is not None:
             wide.numbers[: len(cases.numbers)] = cases.numbers
         marks = np.zeros(wide.codes.shape, bool)
-        marks[: len(cases.codes)] = False if cases.intervened is None else cases.intervened
+        marks[: len(cases.codes)] = cases.was_set
         for v in self._contrast.treatments:
             wide.assign(self.network._graph, self._copy[v], slice(None), dose)
             marks[self._copy[v]] = True

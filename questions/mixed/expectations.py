@@ -7,7 +7,7 @@ from textwrap import shorten
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, chunks, log, spans
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, log, spans
 from dirinet.core.errors import LimitError
 from dirinet.core.limits import current_limits, limits
 from dirinet.core.network.model import Network
@@ -221,6 +221,11 @@ def places_of(network: Network, variables: Sequence[int]) -> Ints:
     return np.append(
         spans(layout.table_starts, np.unique(tables)), spans(layout.node_starts, np.unique(nodes[nodes >= 0]))
     )
+
+
+def cells_in(network: Network, variables: Sequence[int]) -> Bools:
+    """(cells,) those in the tables of these variables."""
+    return np.isin(np.arange(network._layout.n_cells), places_of(network, variables), kind="table")
 
 
 def points_from(network: Network, places: Ints, theta: Floats) -> Floats:

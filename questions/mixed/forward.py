@@ -48,7 +48,7 @@ class Forward:
         self._last: dict[int, Any] = {}
         self.log_weights = np.zeros((1, 1, 1))
         needed = set(needed)
-        are_parents = {parent for v in needed for parent in self._members(v)[:-1]}
+        are_parents = {parent for v in needed for parent in self._graph.parents(v)}
         for v in (v for v in self._graph.order.tolist() if v in needed):
             if v in self.values:
                 self._weigh(self._log_density(v))
@@ -75,9 +75,6 @@ class Forward:
     def _weigh(self, log_factor: Floats) -> None:
         self.log_weights = self.log_weights + log_factor
 
-    def _members(self, v: int) -> list[int]:
-        return self._graph.members[self._graph.of(v)].tolist()
-
     def _node(self, v: int) -> tuple[Distribution, Floats, list[np.ndarray]]:
         """With its parameters, and its parents' values."""
         layout = self._findings.network._layout
@@ -85,7 +82,7 @@ class Forward:
         return (
             layout.nodes[at],
             self._points[layout.parameters(at)],
-            [self.values[p] for p in self._members(v)[:-1]],
+            [self.values[p] for p in self._graph.parents(v)],
         )
 
     def _own(self, v: int) -> Any:
@@ -112,7 +109,7 @@ class Forward:
         """(cells, points), and the first cell of each case's row."""
         graph = self._graph
         start = int(graph.table_starts[v])
-        members = self._members(v)
+        members = graph.family(v)
         strides = graph.strides[graph.of(v)]
         rows = np.zeros((1, 1, 1), np.int64)
         for parent, stride in zip(members[:-1], strides, strict=False):

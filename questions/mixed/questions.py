@@ -16,9 +16,10 @@ from dirinet.engine.findings import Findings
 from dirinet.engine.queries import Query, checked_question
 from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws
-from dirinet.questions.mixed.expectations import Expectations, places_of
+from dirinet.questions.mixed.expectations import Expectations, cells_in
 from dirinet.questions.mixed.targets import Target
 from dirinet.questions.question import Eliminated, Question, Values
+from dirinet.questions.reach import tied_to
 
 
 def question_about(network: Network, event: Any, given: Any, do: Any, n_points: int) -> tuple[str, Question]:
@@ -68,16 +69,9 @@ class MixedQuestion(Question):
     def relevant_cells(self) -> Bools:  # type: ignore[override]
         """Those of the tables that unknown variables tie to the target."""
         graph = self.network._graph
-        relevant = np.zeros(self.network._layout.size, bool)
-        unknown = {
-            v: {m for m in graph.members[graph.of(v)].tolist() if not self.findings.is_known(m)}
-            for v in self._expectations.needed
-        }
-        reached = set(self.event)
-        while found := [v for v, members in unknown.items() if reached & members]:
-            reached.update(*map(unknown.pop, found))
-            relevant[places_of(self.network, found)] = True
-        return relevant[: self.network._layout.n_cells]
+        known = set(filter(self.findings.is_known, self.findings.variables))
+        families = {v: set(graph.family(v)) - known for v in self._expectations.needed}
+        return cells_in(self.network, list(tied_to(self.event, families)))
 
     def values(self, theta: Floats) -> Floats:
         found = self._expectations.at(theta)
@@ -101,7 +95,7 @@ class MixedQuestion(Question):
         graph = self.network._graph
         (v, *others) = self.event
         at = int(graph.nodes[v])
-        parents = graph.members[graph.of(v)][:-1].tolist()
+        parents = graph.parents(v)
         if (
             others
             or at < 0
@@ -137,4 +131,4 @@ def as_asked(question: object) -> tuple[Target, Findings] | None:
 def _any_reads(network: Network, families: Iterable[int], v: int) -> bool:
     """Whether one of these families has the variable for a parent, or shares its node."""
     graph = network._graph
-    return any(v in graph.members[graph.of(f)] or graph.nodes[f] == graph.nodes[v] for f in families)
+    return any(v in graph.family(f) or graph.nodes[f] == graph.nodes[v] for f in families)

@@ -70,8 +70,8 @@ def _moments(
         node = model._layout.nodes[graph.nodes[family]]
         parents = []
         unknown = {}
-        members = zip(graph.members[graph.of(family)], graph.lags[graph.of(family)], strict=True)
-        for i, (parent, lag) in enumerate(list(members)[:-1]):
+        members = zip(graph.parents(family), graph.lags[graph.of(family)], strict=False)
+        for i, (parent, lag) in enumerate(members):
             at = firsts if lag == STATIC else ahead[:, step] - lag
             if parent in variables and 0 <= lag <= step:
                 unknown[i] = slot_of[(step - lag) % depth, parent]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, chunks, log_sum_exp
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, evenly, log_sum_exp
 from dirinet.core.data.cases import GAP
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
@@ -196,7 +196,7 @@ def likeliest_paths(tables: Tables, sequences: Sequences) -> tuple[Ints, Floats]
     model = tables.model
     points = tables.log_theta.T
     mean = model._layout.point_of(model._layout.theta_of(points).mean(axis=1))
-    tried = [mean, *tables.log_theta[:: -(-n_draws // _CANDIDATE_PATHS)]]
+    tried = [mean, *evenly(tables.log_theta, _CANDIDATE_PATHS)]
     paths = []
     log_probabilities = []
     for batch in batches(model, sequences, 4 * n_draws):

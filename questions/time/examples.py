@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints
+from dirinet.core.arrays import Floats, Ints, evenly
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences, numbered
 from dirinet.core.sequences.model import HMM, STATE
@@ -22,7 +22,7 @@ def differing(model: Model, point: Floats, sequences: Sequences, variable: int, 
     filled = np.flatnonzero(sequences.lengths)
     if len(filled) <= n:
         return filled
-    filled = filled[:: -(-len(filled) // _MOST_CANDIDATES)]
+    filled = evenly(filled, _MOST_CANDIDATES)
     some = sequences.select(filled)
     beliefs = state_beliefs(Tables(model, point[None].copy()), some, [variable], smooth=True).probability
     halves = (np.array_split(own, 2) for own in np.split(beliefs, some.starts[1:-1]))

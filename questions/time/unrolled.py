@@ -82,7 +82,7 @@ class Unrolled(Network):
             steps = firsts[reached] + at
             cases.assign(self._graph, v, reached, sequences.values(self.dynamic._graph, source)[steps])
             cases.codes[v, reached] = sequences.codes[source, steps]
-            marks[v, reached] = False if sequences.intervened is None else sequences.intervened[source, steps]
+            marks[v, reached] = sequences.was_set[source, steps]
         return replace(
             cases, weights=sequences.frequencies[firsts], intervened=marks if marks.any() else None
         )
