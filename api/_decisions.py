@@ -8,6 +8,7 @@ import numpy as np
 
 from dirinet._answer import Answer, answer_to, are_paired
 from dirinet._diagnosis import Diagnosis
+from dirinet._frames import with_interval
 from dirinet._progress import shows_progress
 from dirinet.core.errors import DirinetError, notify
 from dirinet.core.network.model import Network
@@ -72,14 +73,13 @@ class PosteriorDiagnosis(Diagnosis):
         }
         columns |= {"chance_best": chances_of_being_best(draws), "regret": expected_regrets(draws)}
         frame = pd.DataFrame(columns, pd.Index(list(options), name="option", tupleize_cols=False))
-        frame = frame.sort_values("predictive", ascending=False, kind="stable")
-        frame.attrs = {
-            "is_exact": all(answer.is_exact for answer in answers),
-            "notes": tuple(dict.fromkeys(notes)),
-            "interval": f"{100 * prob:g}% equal-tailed",
-            "draws": draws.shape[1],
-        }
-        return frame
+        return with_interval(
+            frame.sort_values("predictive", ascending=False, kind="stable"),
+            prob,
+            is_exact=all(answer.is_exact for answer in answers),
+            notes=tuple(dict.fromkeys(notes)),
+            draws=draws.shape[1],
+        )
 
     def _at(self, step: int | None) -> "PosteriorDiagnosis":
         if step is None and isinstance(self._fitted.model, Network):

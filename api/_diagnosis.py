@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet._frames import coded_index
 from dirinet._progress import shows_progress
 from dirinet.core.atomic import PathLike
 from dirinet.core.errors import DirinetError, Note, issue, listing
@@ -313,10 +314,7 @@ class Diagnosis:
         return told
 
 
-def _by_state(network: Network, variables: Sequence[int]) -> "pd.MultiIndex":
-    """Made from codes, since sorting the labels would take as long as finding a small network's beliefs."""
-    import pandas as pd
-
+def _by_state(network: Network, variables: Sequence[int]) -> "pd.Index":
     names = [network.variables[v] for v in variables]
     states: dict[str, int] = {}
     rows = [
@@ -324,9 +322,7 @@ def _by_state(network: Network, variables: Sequence[int]) -> "pd.MultiIndex":
         for i, name in enumerate(names)
         for s in network.declared_states.get(name, ("mean", "sd"))
     ]
-    return pd.MultiIndex(
-        [names, list(states)], np.array(rows).T, names=["variable", "state"], verify_integrity=False
-    )
+    return coded_index(["variable", "state"], [names, list(states)], np.array(rows).T)
 
 
 def _positions(network: Network, names: Any, argument: str) -> list[int] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from dirinet._frames import known_coefficients
+from dirinet._frames import coefficient_grid, coefficient_records, known_coefficients
 from dirinet._inputs import as_model, notice_of_single_steps, prepare, raise_impossible, reduced
 from dirinet._network import as_written
 from dirinet._progress import shows_progress
@@ -115,8 +115,7 @@ class Estimate(Result):
                 [[name, *row, "undetermined" if name in self.undetermined else ""] for name, row in rows],
             )
         for node in layout.nodes:
-            named = zip(map(str, node.labels), tables[node.name].tolist(), strict=True)
-            yield Grid([f"{node.name} ({node.node.tag})", "value"], list(named))
+            yield coefficient_grid(node, {"value": tables[node.name]})
 
     def _as_dict(self) -> dict[str, Any]:
         layout = self.model._layout
@@ -131,11 +130,7 @@ class Estimate(Result):
             for table in layout.tables
         }
         coefficients = {
-            node.name: [
-                {"given": dict(label.given), "term": label.term, "value": value}
-                for label, value in zip(node.labels, values[node.name], strict=True)
-            ]
-            for node in layout.nodes
+            node.name: coefficient_records(node, {"value": values[node.name]}) for node in layout.nodes
         }
         return fields | {"data": self._data, "tables": tables, "coefficients": coefficients}
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dirinet._frames import coded_index
 from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats
 from dirinet.core.atomic import PathLike
@@ -161,10 +162,9 @@ class Policy(Result):
         import pandas as pd
 
         names = [self._network.variables[v] for v in variables]
-        if not names:
-            return pd.RangeIndex(1)
-        index = pd.MultiIndex([list(self._network.states(name)) for name in names], codes.T, names=names)
-        return index if len(names) > 1 else index.get_level_values(0)
+        return (
+            coded_index(names, list(map(self._network.states, names)), codes.T) if names else pd.RangeIndex(1)
+        )
 
     def _uncertainty(self, decision: int, prob: float) -> dict[str, Floats]:
         """Columns of shape (situations, options)."""

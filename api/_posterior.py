@@ -11,6 +11,7 @@ from dirinet import _prediction, _tables
 from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
+from dirinet._frames import coefficient_grid, coefficient_records
 from dirinet._inputs import as_model, as_network, raise_impossible, read_model_cases, reduced
 from dirinet._progress import shows_progress
 from dirinet._sequences.posterior import SequenceAnswers
@@ -93,17 +94,11 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         With gaps, `count` is the expected number of cases. `.attrs["prior_only"]` lists rows with no data.
         A node whose family is all categorical gives the table that it implies, with no counts.
         """
-        layout = (source := self._holding(name)).solution.layout
-        if not layout.has_table(name):
-            return self._noted(_tables.implied_table_frame(source.solution, name, prob), name)
-        return self._noted(_tables.table_frame(source, layout.table(name), prob), name)
+        return self._noted(_tables.table_frame(self._holding(name), name, prob), name)
 
     def coefficients(self, name: str, *, prob: float = 0.95) -> "pd.DataFrame":
         """A node's coefficients by term, in the data's units: mean, sd and an equal-tailed interval."""
-        solution = self._holding(name).solution
-        return self._noted(
-            _tables.coefficients_frame(solution, name, prob, self._fitted.summary.is_survey), name
-        )
+        return self._noted(_tables.coefficients_frame(self._holding(name), name, prob), name)
 
     def group_effects(self, name: str, *, prob: float = 0.95) -> "pd.DataFrame":
         """How far each fitted group lies from the usual one, in the units of a node's `coefficients`.
@@ -112,8 +107,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         """
         if not self.model._groups_of(name := self.model._family_name(name)):
             raise DirinetError(f"{name!r} has no effects for groups. Those come from a model's `groups`.")
-        solution = for_groups(self._fitted.whole, self.model.groups).solution
-        return self._noted(_tables.effects_frame(solution, name, prob), name)
+        fitted = for_groups(self._fitted.whole, self.model.groups)
+        return self._noted(_tables.effects_frame(fitted, name, prob), name)
 
     def _holding(self, name: str) -> Fitted:
         """A complete covariate is shown as it was written, without its links."""
@@ -437,7 +432,8 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         if tables or nodes:
             yield f"Intervals are {100 * prob:g}% and equal-tailed."
         yield from (_tables.table_grid(own, own.layout.table(name), prob) for name, own in tables.items())
-        yield from (_tables.coefficients_grid(own, name, prob) for name, own in nodes.items())
+        for name, own in nodes.items():
+            yield coefficient_grid(own.layout.node(name), _tables.coefficient_columns(own, name, prob))
 
     def _shown(
         self, names: Sequence[str] | None
@@ -463,7 +459,10 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
             "prob": prob,
             "interval": "equal-tailed",
             "tables": {n: _tables.table_records(own, own.layout.table(n), prob) for n, own in tables.items()},
-            "coefficients": {n: _tables.coefficient_records(own, n, prob) for n, own in nodes.items()},
+            "coefficients": {
+                n: coefficient_records(own.layout.node(n), _tables.coefficient_columns(own, n, prob))
+                for n, own in nodes.items()
+            },
         }
 
 

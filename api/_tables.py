@@ -1,13 +1,15 @@
 """A posterior's tables and coefficients, as pandas frames, as records and as grids."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirinet._frames import coefficient_frame
+from dirinet._frames import coded_index, coefficient_frame, with_interval
 from dirinet.core.arrays import Floats
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.layout import Table
+from dirinet.core.nodes.base import Axis
 from dirinet.core.priors.pools import no_closed_form
 from dirinet.core.priors.rows import Kind
 from dirinet.core.validate import interval_tails
@@ -34,31 +36,32 @@ def table_columns(solution: Solution, table: Table, prob: float) -> dict[str, Fl
     }
 
 
-def table_index(table: Table) -> "pd.Index":
-    import pandas as pd
-
-    if not table.parents:
-        return pd.Index(table.states, name=table.axes[0].name)
-    codes = np.unravel_index(np.arange(table.cells.stop - table.cells.start), table.shape)
-    return pd.MultiIndex([axis.states for axis in table.axes], codes, names=[a.name for a in table.axes])
+def table_index(axes: Sequence[Axis]) -> "pd.Index":
+    levels = [axis.states for axis in axes]
+    codes = np.indices(list(map(len, levels))).reshape(len(axes), -1)
+    return coded_index([axis.name for axis in axes], levels, codes)
 
 
-def table_frame(fitted: Fitted, table: Table, prob: float) -> "pd.DataFrame":
+def table_frame(fitted: Fitted, name: str, prob: float) -> "pd.DataFrame":
+    """A variable's own table, or the one that its node implies."""
     import pandas as pd
 
     solution = fitted.solution
-    frame = pd.DataFrame(table_columns(solution, table, prob), table_index(table), copy=True)
-    frame.attrs = {
-        "interval": f"{100 * prob:g}% equal-tailed",
-        "is_exact": not (solution.from_draws[table.cells].any() or fitted.summary.is_survey),
-        "prior_only": prior_only_rows(solution, table),
-    }
-    return frame
-
-
-def prior_only_rows(solution: Solution, table: Table) -> list[str]:
-    rows = table.rows.start + np.flatnonzero(solution.problem.without_data[table.rows])
-    return [solution.layout.describe_row(row) for row in rows.tolist()]
+    layout = solution.layout
+    if not layout.has_table(name):
+        summaries = table_summaries(solution, layout.node_index(name), interval_tails(prob))
+        frame = pd.DataFrame(
+            summaries.T, table_index(fitted.model._axes(fitted.model._family_name(name))), SUMMARIES
+        )
+        return with_interval(frame, prob, is_exact=False, prior_only=[])
+    table = layout.table(name)
+    empty = table.rows.start + np.flatnonzero(solution.problem.without_data[table.rows])
+    return with_interval(
+        pd.DataFrame(table_columns(solution, table, prob), table_index(table.axes), copy=True),
+        prob,
+        is_exact=not (solution.from_draws[table.cells].any() or fitted.summary.is_survey),
+        prior_only=list(map(layout.describe_row, empty.tolist())),
+    )
 
 
 def table_records(solution: Solution, table: Table, prob: float) -> list[dict[str, Any]]:
@@ -103,7 +106,7 @@ def exponents(solution: Solution, table: Table) -> "pd.Series":
         raise DirinetError(f"The posterior of {table.name!r} is not Dirichlet; `plan` says what it is.")
     is_fixed = np.repeat(~solution.problem.prior.free[table.rows], len(table.states))
     alpha = np.where(is_fixed, np.nan, solution.conjugate.rows.alpha[table.cells])
-    return pd.Series(alpha, table_index(table), name="alpha")
+    return pd.Series(alpha, table_index(table.axes), name="alpha")
 
 
 def candidates_frame(solution: Solution, table: Table) -> "pd.DataFrame":
@@ -138,21 +141,22 @@ def _candidate_weights(solution: Solution, row: int) -> Floats:
     return (shares / shares.sum(axis=0)).mean(axis=1)
 
 
-def coefficients_frame(solution: Solution, name: str, prob: float, is_survey: bool = False) -> "pd.DataFrame":
-    node = solution.layout.node_index(name)
-    columns = dict(zip(SUMMARIES, coefficient_summaries(solution, node, interval_tails(prob)), strict=True))
-    frame = coefficient_frame(solution.layout.nodes[node], columns)
-    frame.attrs = {
-        "interval": f"{100 * prob:g}% equal-tailed",
-        "is_exact": node in solution.nodes and not is_survey,
-    }
-    return frame
+def coefficient_columns(solution: Solution, name: str, prob: float) -> dict[str, Floats]:
+    summaries = coefficient_summaries(solution, solution.layout.node_index(name), interval_tails(prob))
+    return dict(zip(SUMMARIES, summaries, strict=True))
 
 
-def effects_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
+def coefficients_frame(fitted: Fitted, name: str, prob: float) -> "pd.DataFrame":
+    solution = fitted.solution
+    frame = coefficient_frame(solution.layout.node(name), coefficient_columns(solution, name, prob))
+    is_exact = solution.layout.node_index(name) in solution.nodes and not fitted.summary.is_survey
+    return with_interval(frame, prob, is_exact=is_exact)
+
+
+def effects_frame(fitted: Fitted, name: str, prob: float) -> "pd.DataFrame":
     """The coefficients of a `Predicted` node that are for one group."""
-    node: Any = solution.layout.nodes[solution.layout.node_index(name)]
-    frame = coefficients_frame(solution, name, prob)
+    node: Any = fitted.solution.layout.node(name)
+    frame = coefficients_frame(fitted, name, prob)
     levels = [*frame.index.names, "group"]
     groups = np.full(node.size, "", object)
     for block, places in zip(node.predictor.blocks, node.prior.blocks, strict=True):
@@ -162,36 +166,3 @@ def effects_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
         term.removesuffix(f"={group}") for term, group in zip(frame["term"], frame["group"], strict=True)
     ]
     return frame.assign(term=terms).set_index(levels)
-
-
-def implied_table_frame(solution: Solution, name: str, prob: float) -> "pd.DataFrame":
-    import pandas as pd
-
-    node = solution.layout.node_index(name)
-    summaries = table_summaries(solution, node, interval_tails(prob))
-    axes = solution.problem.model._axes(solution.problem.model._family_name(name))
-    index = table_index(Table(name, tuple(axes), slice(0, summaries.shape[1]), slice(0)))
-    frame = pd.DataFrame(summaries.T, index, list(SUMMARIES))
-    frame.attrs = {"interval": f"{100 * prob:g}% equal-tailed", "is_exact": False, "prior_only": []}
-    return frame
-
-
-def coefficient_records(solution: Solution, name: str, prob: float) -> list[dict[str, Any]]:
-    node = solution.layout.node_index(name)
-    summaries = coefficient_summaries(solution, node, interval_tails(prob)).T.tolist()
-    return [
-        {"given": dict(label.given), "term": label.term, **dict(zip(SUMMARIES, own, strict=True))}
-        for label, own in zip(solution.layout.nodes[node].labels, summaries, strict=True)
-    ]
-
-
-def coefficients_grid(solution: Solution, name: str, prob: float) -> Grid:
-    records = coefficient_records(solution, name, prob)
-    given = list(records[0]["given"]) if records else []
-    rows = [
-        [*(own["given"].get(key, "") for key in given), *(own[key] for key in ("term", *SUMMARIES))]
-        for own in records
-    ]
-    node = solution.layout.nodes[solution.layout.node_index(name)]
-    kind = ": ".join(filter(None, (node.node.tag, node.modelled)))
-    return Grid([*given, f"{name} ({kind})", *SUMMARIES], rows)

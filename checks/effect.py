@@ -171,7 +171,7 @@ def _with_terms(plain: Analysis, ask: Callable[[Fitted], Contrast], obstacle: st
         return plain._replace(account=account, warnings=(*plain.warnings, unchecked))
     mended, added = with_needed_terms(fitted, tuple(names))
     for name in names:
-        account += tuple(unsearched(layout.nodes[layout.node_index(name)])) or (
+        account += tuple(unsearched(layout.node(name))) or (
             f"The cases called for {', '.join(added[name])} in the regression of {name}, which was fitted "
             "again."
             if name in added
@@ -267,7 +267,7 @@ def _overruled_priors(fitted: Fitted, contrast: Contrast) -> list[str]:
         if (
             is_stated[layout.table(name).rows].any()
             if layout.has_table(name)
-            else layout.nodes[layout.node_index(name)].node.options.get("priors")
+            else layout.node(name).node.options.get("priors")
         )
     ]
     return [

@@ -10,8 +10,9 @@ from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution
 from dirinet.posterior.solution import Solution
+from dirinet.questions.draws import Spread, interval_of
 
-SUMMARIES = ("mean", "sd", "lower", "upper")
+SUMMARIES = Spread._fields
 _DRAWS_OF_A_CURVE = 2_000
 
 
@@ -19,17 +20,12 @@ def parameter_draws(solution: Solution, node: int) -> Floats:
     return solution.log_theta(np.r_[solution.layout.parameters(node)])
 
 
-def coefficient_draws(solution: Solution, node: int) -> Floats:
-    """(coefficients, draws) in the data's units."""
-    return solution.layout.nodes[node].coefficients(parameter_draws(solution, node))
-
-
 def coefficient_summaries(solution: Solution, node: int, tails: tuple[float, float]) -> Floats:
     """(`SUMMARIES`, coefficients). They are exact for a node in `solution.nodes`."""
     own = solution.layout.nodes[node]
     if node in solution.nodes:
         return closed_forms_of(own).summaries(own, solution.nodes[node].posterior, tails)
-    return _summaries(coefficient_draws(solution, node), tails)
+    return _summaries(own.coefficients(parameter_draws(solution, node)), tails)
 
 
 def curve_draws(solution: Solution, node: int, parent: int, numbers: Floats) -> Floats:
@@ -72,5 +68,6 @@ def implied_cells(node: Distribution, parameters: Floats, cells: np.ndarray) -> 
 
 
 def _summaries(draws: Floats, tails: tuple[float, float]) -> Floats:
-    spread = draws.std(axis=1, ddof=min(1, draws.shape[1] - 1))
-    return np.array([draws.mean(axis=1), spread, *np.quantile(draws, tails, axis=1)])
+    """Unlike a `Spread`'s, the variance divides by one less than the number of draws."""
+    sd = draws.std(axis=1, ddof=min(1, draws.shape[1] - 1))
+    return np.array([draws.mean(axis=1), sd, *interval_of(draws, tails)])

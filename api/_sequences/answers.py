@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from dirinet._frames import coded_index, with_interval
 from dirinet._inputs import notice_of_single_steps
 from dirinet.core.data.cases import GAP
-from dirinet.core.errors import DirinetError, listing, notify
+from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.labels import several
 from dirinet.core.limits import enforce
 from dirinet.core.sequences.data import Sequences
@@ -220,11 +221,7 @@ class SequenceQuestions:
         frame = pd.DataFrame({name: getattr(found, name).ravel() for name in names}, index)
         if self.fitted is None:
             return frame
-        frame.attrs = {
-            "interval": f"{100 * self.prob:g}% equal-tailed",
-            "draws": found.draws,
-            "effective_draws": found.effective_draws,
-        }
+        frame = with_interval(frame, self.prob, draws=found.draws, effective_draws=found.effective_draws)
         if self.sequences is not None:
             frame.attrs["seen"] = self.seen
             if not self.seen and found.effective_draws < min(_FEW_EFFECTIVE_DRAWS, found.draws / 4):
@@ -233,8 +230,7 @@ class SequenceQuestions:
                     f"{found.effective_draws:.0f} of {found.draws:,} draws. `update` the posterior with it, "
                     "or give seen=True if it was part of the fit."
                 )
-        for note in disagreement_at(self.fitted, "the tables behind this"):
-            notify(note)
+        issue(disagreement_at(self.fitted, "the tables behind this"))
         return frame
 
 
@@ -248,8 +244,8 @@ def _is_the_data_of(fitted: Fitted, sequences: Sequences) -> bool:
     return problem.data.is_same_as(given)
 
 
-def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":
-    """Each of the `rows` with each of the `values`. Levels keep their order, so that `unstack` does too."""
+def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.Index":
+    """Each of the `rows` with each of the `values`."""
     import pandas as pd
 
     n_rows = len(next(iter(rows.values())))
@@ -257,4 +253,4 @@ def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.MultiIndex":
     outer = [pd.factorize(labels, sort=labels.dtype.kind == "i") for labels in rows.values()]
     inner = [pd.factorize(np.array(labels, object)) for labels in values.values()]
     codes = [np.repeat(at, n_values) for at, _ in outer] + [np.tile(at, n_rows) for at, _ in inner]
-    return pd.MultiIndex([level for _, level in outer + inner], codes, names=[*rows, *values])
+    return coded_index([*rows, *values], [level for _, level in outer + inner], codes)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import DensityMixin, clone
 
-from dirinet._frames import coefficient_frame
+from dirinet._frames import coefficient_frame, with_interval
 from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.atomic import PathLike
@@ -178,13 +178,13 @@ class LatentClass(DensityMixin, ClassEstimator):
         """By class, the posterior's `mean`, which is also the `estimate`; and `lower` and `upper`."""
         model = self._fitted_model()
         records = pd.DataFrame(model.shares(prob).records(model.classes))
-        return _labelled(records.drop(columns=["item", "state"]).set_index("class"), prob)
+        return with_interval(records.drop(columns=["item", "state"]).set_index("class"), prob)
 
     def profiles(self, *, prob: float = 0.95) -> pd.DataFrame:
         """The same columns as `shares` for P(state | class), by (item, class, state)."""
         model = self._fitted_model()
         records = [record for profile in model.profiles(prob) for record in profile.records(model.classes)]
-        return _labelled(pd.DataFrame(records).set_index(["item", "class", "state"]), prob)
+        return with_interval(pd.DataFrame(records).set_index(["item", "class", "state"]), prob)
 
     def coefficients(self, *, prob: float | None = 0.95) -> pd.DataFrame:
         """The log odds of each class against the first, by term, with the columns of `shares`.
@@ -193,9 +193,8 @@ class LatentClass(DensityMixin, ClassEstimator):
         """
         model = self._fitted_model()
         columns = model.coefficients(prob)
-        layout = model.model._layout
-        frame = coefficient_frame(layout.nodes[layout.node_index(model.name)], columns)
-        return frame if prob is None else _labelled(frame, prob)
+        frame = coefficient_frame(model.model._layout.node(model.name), columns)
+        return frame if prob is None else with_interval(frame, prob)
 
     def compare(
         self,
@@ -278,8 +277,3 @@ class LatentClass(DensityMixin, ClassEstimator):
             restarts,
             self.max_iter,
         )
-
-
-def _labelled(frame: pd.DataFrame, prob: float) -> pd.DataFrame:
-    frame.attrs = {"interval": f"{100 * prob:g}% equal-tailed"}
-    return frame

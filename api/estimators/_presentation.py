@@ -125,11 +125,10 @@ def coefficient_records(model: Classes, prob: float | None) -> list[dict[str, An
     if not model.covariates or len(model.classes) == 1:
         return []
     columns = model.coefficients(prob)
-    layout = model.model._layout
     return [
         {"class": own.given[0][1] if own.given else model.classes[1], "term": own.term}
         | {name: float(values[i]) for name, values in columns.items()}
-        for i, own in enumerate(layout.nodes[layout.node_index(model.name)].labels)
+        for i, own in enumerate(model.model._layout.node(model.name).labels)
     ]
 
 

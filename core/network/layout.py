@@ -120,6 +120,9 @@ class Layout:
             raise DirinetError(f"{name!r} has a table, and no coefficients. See `table`, or `tables`.")
         return [node.name for node in self.nodes].index(owner)
 
+    def node(self, name: str) -> Distribution:
+        return self.nodes[self.node_index(name)]
+
     def places(self, name: str) -> Ints:
         """Those of a table or a node in a point."""
         return np.r_[

@@ -14,7 +14,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.solution import Solution
 from dirinet.questions.coefficients import coefficient_summaries, implied_cells, table_size
-from dirinet.questions.draws import Draws
+from dirinet.questions.draws import Draws, interval_of
 
 
 def features_of(network: Network) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ def points_of(draws: Draws) -> Floats:
 
 def summaries(draws: Floats, prob: float | None) -> Floats:
     """The mean along the last axis, and with a `prob` the ends of the equal-tailed interval."""
-    ends = () if prob is None else np.quantile(draws, interval_tails(prob), axis=-1)
+    ends = () if prob is None else interval_of(draws, interval_tails(prob))
     return np.array([draws.mean(axis=-1), *ends])
 
 
