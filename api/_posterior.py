@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
-from dirinet import _prediction, _tables
+from dirinet import _tables
 from dirinet._answer import Answer
 from dirinet._arviz import ArvizExport
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._frames import coefficient_grid, coefficient_records
 from dirinet._inputs import as_model, as_network, raise_impossible, read_model_cases, reduced
+from dirinet._prediction import Predictions
 from dirinet._progress import shows_progress
 from dirinet._sequences.posterior import SequenceAnswers
 from dirinet.analytic.mixture import mixture_of
@@ -22,9 +23,9 @@ from dirinet.core.errors import DirinetError, issue, listing, notify
 from dirinet.core.labels import label
 from dirinet.core.network.model import Network
 from dirinet.core.priors.pools import no_closed_form
-from dirinet.core.validate import Seed, generator, non_negative, whole_number
+from dirinet.core.validate import Seed, generator, non_negative
 from dirinet.formats.sequences import SequenceReading
-from dirinet.formats.tables import Reading, rereadable
+from dirinet.formats.tables import rereadable
 from dirinet.learning import fitting
 from dirinet.learning.covariates import covariates_alone, has_complete_links
 from dirinet.learning.em import notices_about
@@ -52,7 +53,7 @@ _MOST_CELLS_SHOWN = 400
 
 
 @shows_progress
-class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
+class Posterior(PosteriorDiagnosis, Predictions, SequenceAnswers, ArvizExport, Result):
     """What is known about a model's tables after the data. Made by `fit` and `load`; it never changes."""
 
     def __init__(self, fitted: Fitted) -> None:
@@ -251,33 +252,6 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
             }
         )
 
-    def predict(
-        self,
-        data: Any,
-        target: str,
-        *,
-        interval: float | None = None,
-        unknown_as_gap: bool = False,
-        **reading: Unpack[Reading],
-    ) -> "pd.DataFrame":
-        """For each case, the predictive probability of each state of `target`, given its other values.
-
-        `interval=0.95` adds the columns "STATE lower" and "STATE upper". For a number, the columns
-        are "mean", and with an interval "mean lower", "mean upper", "new lower" and "new upper".
-        `unknown_as_gap` treats a value that the model has no state for as a gap, where it would be an error.
-        """
-        return _prediction.predict(self._fitted, data, target, interval, unknown_as_gap, **reading)
-
-    def impute(
-        self, data: Any, *, n: int = 5, seed: Seed = None, **reading: Unpack[Reading]
-    ) -> list["pd.DataFrame"]:
-        """`n` completed copies of the data, each from its own draw of the tables: multiple imputation.
-
-        The model's variables, hidden ones too, come back as categorical or numeric columns, and others as
-        they were. A row that stands for several cases is split where they were completed differently.
-        """
-        return _prediction.impute(self._fitted, data, whole_number(n, "n"), generator(seed), **reading)
-
     def simulate(
         self, n: int, *, seed: Seed = None, given: Any = None, do: Any = None, include_hidden: bool = False
     ) -> "pd.DataFrame":
@@ -285,12 +259,6 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         fitted, given, do = about_group(self._fitted, given, do)
         network = as_network(Posterior(fitted).mean_network())
         return network.simulate(n, seed=seed, given=given, do=do, include_hidden=include_hidden)
-
-    def gap_probabilities(
-        self, data: Any, *, draws: int = 1000, **reading: Unpack[Reading]
-    ) -> "pd.DataFrame":
-        """The probability of each state of each gap, averaged over up to `draws` draws of the tables."""
-        return _prediction.gap_probabilities(self._fitted, data, whole_number(draws, "draws"), **reading)
 
     def check_fit(
         self,
@@ -378,14 +346,18 @@ class Posterior(PosteriorDiagnosis, SequenceAnswers, ArvizExport, Result):
         """
         from dirinet._report import write_report
 
-        options: dict[str, Any] = {
-            "check_fit": check_fit,
-            "sensitivity": sensitivity,
-            "cases": cases,
-            "seed": seed,
+        write_report(
+            self._fitted,
+            path,
+            questions=questions,
+            title=title,
+            data=data,
+            check_fit=check_fit,
+            sensitivity=sensitivity,
+            cases=cases,
+            seed=seed,
             **reading,
-        }
-        write_report(self._fitted, path, questions=questions, title=title, data=data, **options)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, which `load` and ArviZ open, and which holds no individual case.

@@ -2,83 +2,189 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from dirinet._frames import column_of
+from dirinet._progress import shows_progress
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import issue, listing, notify
 from dirinet.core.labels import find, label
 from dirinet.core.limits import enforce
+from dirinet.core.network.model import Network
 from dirinet.core.text import counted
-from dirinet.core.validate import interval_tails
+from dirinet.core.validate import Seed, generator, interval_tails, whole_number
 from dirinet.formats.tables import Reading, read_cases, read_columns, rereadable
 from dirinet.formats.tables.options import checked_options
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions import joints, prediction
 from dirinet.questions.agreement import disagreement_on_gaps
 from dirinet.questions.groups import by_known_groups, imputed
-from dirinet.questions.mixed.prediction import COLUMNS, predict_number
+from dirinet.questions.mixed.prediction import predict_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def predict(
-    fitted: Fitted,
-    data: Any,
-    target: str,
-    interval: float | None,
-    unknown_as_gap: bool,
-    **reading: Unpack[Reading],
+@shows_progress
+class Predictions:
+    _fitted: Fitted
+
+    def predict(
+        self,
+        data: Any,
+        target: str,
+        *,
+        interval: float | None = None,
+        unknown_as_gap: bool = False,
+        **reading: Unpack[Reading],
+    ) -> "pd.DataFrame":
+        """For each case, the predictive probability of each state of `target`, given its other values.
+
+        `interval=0.95` adds the columns "STATE lower" and "STATE upper". For a number, the columns
+        are "mean", and with an interval "mean lower", "mean upper", "new lower" and "new upper".
+        `unknown_as_gap` treats a value that the model has no state for as a gap, where it would be an error.
+        """
+        model = self._fitted.network
+        tails = None if interval is None else interval_tails(interval)
+        target = model._name(target)
+        source, cases = _read(
+            self._fitted, data, [target], unknown_as_gap=unknown_as_gap, **unweighted(reading)
+        )
+        groups, rows, parts = zip(*by_known_groups(source, cases), strict=True)
+        values, are_exact, notes = zip(*map(partial(_predicted, target, tails), groups, parts), strict=True)
+        told = [*chain(*notes), *source.summary.notes]
+        for name in source.model._groupings:
+            if new := int((cases.codes[source.model._position(name)] == GAP).sum()):
+                told.append(f"Predicted as for a new {name!r}: {counted(new, 'case')}.")
+        in_order = np.vstack(values)[np.argsort(np.concatenate(rows))]
+        is_exact = all(are_exact) and not source.summary.is_survey
+        return prediction_frame(model, target, data, in_order, is_exact, told)
+
+    def impute(
+        self, data: Any, *, n: int = 5, seed: Seed = None, **reading: Unpack[Reading]
+    ) -> list["pd.DataFrame"]:
+        """`n` completed copies of the data, each from its own draw of the tables: multiple imputation.
+
+        The model's variables, hidden ones too, come back as categorical or numeric columns, and others as
+        they were. A row that stands for several cases is split where they were completed differently.
+        """
+        fitted = self._fitted
+        model = fitted.network
+        n = whole_number(n, "n")
+        rng = generator(seed)
+        data = rereadable(data)
+        weight_column = checked_options(reading, model.reading).frequencies
+        if not weight_column:  # a survey's row is one case, and its weight passes through
+            reading = unweighted(reading)
+        source, cases = _read(fitted, data, **reading)
+        _judged(source, cases)
+        table, is_typed = _typed_table(fitted, data, len(cases), reading)
+        headers = [label(column) for column in table.columns]
+        places = {name: find(name, headers) for name in model.variables}
+        casts = {
+            name: _cast_like(table.iloc[:, at], cases.codes[model._position(name)], model, name, is_typed)
+            for name, at in places.items()
+            if at is not None and name not in model.bins
+        }
+        rows, single = _one_case_a_row(cases)
+        enforce(
+            "memory_bytes",
+            n * len(rows) * (4 * len(model.variables) + 8 * len(model.numeric) + 16),
+            f"Making {n:,} imputations",
+        )
+        frames = []
+        for completed in imputed(source, single, n, rng):
+            kept, weights = _regrouped(rows, completed)
+            frame = table.iloc[rows[kept]].copy()
+            notes = []
+            for name, at in places.items():
+                values = column_of(model, completed, name)[kept]
+                if name in model.numeric:
+                    values, raised = _in_range(
+                        fitted, name, values, single.codes[model._position(name), kept] == GAP
+                    )
+                    notes += raised
+                if name in casts:
+                    values = casts[name](values).set_axis(frame.index)
+                frame[name if at is None else table.columns[at]] = values
+            if len(rows) > len(cases):
+                column = table.columns[find(weight_column, headers)]
+                frame[column] = _numbers_as(weights, table[column].dtype).set_axis(frame.index)
+            if notes:
+                frame.attrs["notes"] = tuple(notes)
+            frames.append(frame if _is_pandas(data, len(cases)) else frame.infer_objects())
+        return frames
+
+    def gap_probabilities(
+        self, data: Any, *, draws: int = 1000, **reading: Unpack[Reading]
+    ) -> "pd.DataFrame":
+        """The probability of each state of each gap, averaged over up to `draws` draws of the tables."""
+        import pandas as pd
+
+        model = self._fitted.network
+        draws = whole_number(draws, "draws")
+        source, cases = _read(self._fitted, data, **unweighted(reading))
+        _judged(source, cases)
+        if numbers := [name for name in model.numeric if (cases.codes[model._position(name)] == GAP).any()]:
+            notify(
+                f"The gaps in {listing(numbers)} are numbers, so they are not listed. Use `predict` or "
+                "`impute` for them."
+            )
+        parts = []
+        for own, chosen, some in by_known_groups(source, cases):
+            found = prediction.gap_probabilities(own.network, own.solution, some, draws)
+            parts.append(found._replace(cases=chosen[found.cases]))
+        order = np.argsort(np.concatenate([part.cases for part in parts]), kind="stable")
+        found = prediction.GapProbabilities(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
+        states = np.array(
+            [state for name in model.variables for state in model.declared_states.get(name, ())], object
+        )
+        firsts = np.cumsum(model._graph.n_states) - model._graph.n_states
+        return pd.DataFrame(
+            {
+                "case": index_of(data, len(cases))[found.cases].to_flat_index(),
+                "variable": np.array(model.variables, object)[found.variables],
+                "state": states[firsts[found.variables] + found.states],
+                "probability": found.probabilities,
+            }
+        )
+
+
+def prediction_frame(
+    model: Network, target: str, data: Any, values: Floats, is_exact: bool, notes: Iterable[str]
 ) -> "pd.DataFrame":
+    """`values` has the states or the mean; then any lower ends, upper ends, and those of a new number."""
     import pandas as pd
 
-    tails = None if interval is None else interval_tails(interval)
-    target = fitted.network._name(target)
-    source, cases = _read(fitted, data, [target], unknown_as_gap=unknown_as_gap, **unweighted(reading))
-    parts = list(by_known_groups(source, cases))
-    frames = [_predicted(own, some, target, tails) for own, _, some in parts]
-    notes = [note for frame in frames for note in frame.attrs["notes"]]
-    for name in source.model._groupings:
-        if new := int((cases.codes[source.model._position(name)] == GAP).sum()):
-            notes.append(f"Predicted as for a new {name!r}: {counted(new, 'case')}.")
-    order = np.argsort(np.concatenate([chosen for _, chosen, _ in parts]))
-    frame = pd.DataFrame(np.vstack(frames)[order], index_of(data, len(cases)), frames[0].columns)
-    is_exact = all(own.attrs["is_exact"] for own in frames)
+    names = model.declared_states.get(target, ["mean"])
+    ends = [f"{name} {end}" for end in ("lower", "upper") for name in names]
+    columns = [*names, *ends, "new lower", "new upper"][: values.shape[1]]
+    frame = pd.DataFrame(values, index_of(data, len(values)), columns)
     frame.attrs = {"target": target, "is_exact": is_exact, "notes": tuple(dict.fromkeys(notes))}
     return frame
 
 
 def _predicted(
-    fitted: Fitted, cases: Cases, target: str, tails: tuple[float, float] | None
-) -> "pd.DataFrame":
-    import pandas as pd
-
+    target: str, tails: tuple[float, float] | None, fitted: Fitted, cases: Cases
+) -> tuple[Floats, bool, tuple[str, ...]]:
+    """The values, whether they are exact, and any notes."""
     model = fitted.network
-    poor = _judged(fitted, cases, model._position(target))
-    if target in model.numeric:
-        found, notes = predict_number(model, fitted.solution, cases, model._position(target), tails)
-        found, raised = _in_range(fitted, target, found)
-        frame = pd.DataFrame(found, columns=list(COLUMNS[: found.shape[1]]))
-        notes = (*poor, *notes, *raised, *fitted.summary.notes)
-        frame.attrs = {"is_exact": not notes, "notes": notes}
-        return frame
-    result = joints.predict(model, fitted.solution, cases, model._position(target), tails)
-    names = list(model.states(target))
-    values = [result.probabilities]
-    if result.bounds is not None:
-        names += [f"{state} {end}" for end in ("lower", "upper") for state in model.states(target)]
-        values += list(result.bounds)
-    frame = pd.DataFrame(np.hstack(values), columns=names)
-    frame.attrs = {"is_exact": result.is_exact and not fitted.summary.is_survey}
-    frame.attrs["notes"] = (*poor, *fitted.summary.notes)
-    return frame
+    notes = _judged(fitted, cases, v := model._position(target))
+    if target not in model.numeric:
+        probabilities, bounds, is_exact = joints.predict(model, fitted.solution, cases, v, tails)
+        return np.hstack([probabilities, *(() if bounds is None else bounds)]), is_exact, notes
+    values, approximations = predict_number(model, fitted.solution, cases, v, tails)
+    values, raised = _in_range(fitted, target, values)
+    notes += (*approximations, *raised)
+    return values, not notes, notes
 
 
 def _read(fitted: Fitted, data: Any, optional: Sequence[str] = (), **options: Any) -> tuple[Fitted, Cases]:
@@ -104,54 +210,6 @@ def _judged(fitted: Fitted, cases: Cases, target: int | None = None) -> tuple[st
     notes = disagreement_on_gaps(fitted, cases, target)
     issue(notes)
     return notes
-
-
-def impute(
-    fitted: Fitted, data: Any, n: int, rng: np.random.Generator, **reading: Unpack[Reading]
-) -> list["pd.DataFrame"]:
-    model = fitted.network
-    data = rereadable(data)
-    weight_column = checked_options(reading, model.reading).frequencies
-    if not weight_column:  # a survey's row is one case, and its weight passes through
-        reading = unweighted(reading)
-    source, cases = _read(fitted, data, **reading)
-    _judged(source, cases)
-    table, is_typed = _typed_table(fitted, data, len(cases), reading)
-    headers = [label(column) for column in table.columns]
-    places = {name: find(name, headers) for name in model.variables}
-    casts = {
-        name: _cast_like(table.iloc[:, at], cases.codes[model._position(name)], model, name, is_typed)
-        for name, at in places.items()
-        if at is not None and name not in model.bins
-    }
-    rows, single = _one_case_a_row(cases)
-    enforce(
-        "memory_bytes",
-        n * len(rows) * (4 * len(model.variables) + 8 * len(model.numeric) + 16),
-        f"Making {n:,} imputations",
-    )
-    frames = []
-    for completed in imputed(source, single, n, rng):
-        kept, weights = _regrouped(rows, completed)
-        frame = table.iloc[rows[kept]].copy()
-        notes = []
-        for name, at in places.items():
-            values = column_of(model, completed, name)[kept]
-            if name in model.numeric:
-                values, raised = _in_range(
-                    fitted, name, values, single.codes[model._position(name), kept] == GAP
-                )
-                notes += raised
-            if name in casts:
-                values = casts[name](values).set_axis(frame.index)
-            frame[name if at is None else table.columns[at]] = values
-        if len(rows) > len(cases):
-            column = table.columns[find(weight_column, headers)]
-            frame[column] = _numbers_as(weights, table[column].dtype).set_axis(frame.index)
-        if notes:
-            frame.attrs["notes"] = tuple(notes)
-        frames.append(frame if _is_pandas(data, len(cases)) else frame.infer_objects())
-    return frames
 
 
 def _typed_table(fitted: Fitted, data: Any, n_rows: int, reading: Reading) -> tuple["pd.DataFrame", bool]:
@@ -230,37 +288,6 @@ def _numbers_as(values: Floats, dtype: Any) -> "pd.Series":
         if dtype.kind == "f" or (dtype.kind in "iu" and (numbers.astype(dtype) == numbers).all()):
             return numbers.astype(dtype)
     return numbers if isinstance(dtype, np.dtype) else numbers.astype("Float64")
-
-
-def gap_probabilities(fitted: Fitted, data: Any, draws: int, **reading: Unpack[Reading]) -> "pd.DataFrame":
-    import pandas as pd
-
-    model = fitted.network
-    source, cases = _read(fitted, data, **unweighted(reading))
-    _judged(source, cases)
-    if numbers := [name for name in model.numeric if (cases.codes[model._position(name)] == GAP).any()]:
-        notify(
-            f"The gaps in {listing(numbers)} are numbers, so they are not listed. Use `predict` or `impute` "
-            "for them."
-        )
-    parts = []
-    for own, chosen, some in by_known_groups(source, cases):
-        found = prediction.gap_probabilities(own.network, own.solution, some, draws)
-        parts.append(found._replace(cases=chosen[found.cases]))
-    order = np.argsort(np.concatenate([part.cases for part in parts]), kind="stable")
-    found = prediction.GapProbabilities(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
-    states = np.array(
-        [state for name in model.variables for state in model.declared_states.get(name, ())], object
-    )
-    firsts = np.cumsum(model._graph.n_states) - model._graph.n_states
-    return pd.DataFrame(
-        {
-            "case": index_of(data, len(cases))[found.cases].to_flat_index(),
-            "variable": np.array(model.variables, object)[found.variables],
-            "state": states[firsts[found.variables] + found.states],
-            "probability": found.probabilities,
-        }
-    )
 
 
 def unweighted(reading: Reading) -> Reading:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from dirinet._answer import Answer
-from dirinet._prediction import index_of, unweighted
+from dirinet._prediction import prediction_frame, unweighted
 from dirinet._progress import shows_progress
 from dirinet.core.arrays import Bools, Floats, evenly
 from dirinet.core.atomic import PathLike
@@ -146,20 +146,14 @@ class ArcProbabilities(Result):
         **reading: Unpack[Reading],
     ) -> "pd.DataFrame":
         """As `Posterior.predict`, averaged over graphs. A number has no interval for a new value."""
-        import pandas as pd
-
         variables = self._task.variables
         target = variables._name(target)
         tails = None if interval is None else interval_tails(interval)
         options: Any = unweighted(reading) | {"optional": [target], "unknown_as_gap": unknown_as_gap}
         cases = read_cases(data, variables, **options).cases
-        names = list(variables.declared_states.get(target, ["mean"]))
-        names += [f"{name} {end}" for end in ("lower", "upper") for name in names if tails]
         found = self._answers.predict(cases, variables._position(target), tails)
-        frame = pd.DataFrame(found, index_of(data, len(cases)), names)
         notes = ("These predictions are averages over some of the drawn graphs.", *self._on_chains())
-        frame.attrs = {"target": target, "is_exact": False, "notes": notes}
-        return frame
+        return prediction_frame(variables, target, data, found, False, notes)
 
     def plot(self) -> "Figure":
         """The likely links, each as dark as it is likely. An arrow shows a direction that is settled."""
