@@ -1,10 +1,9 @@
 """`check`: the samplers against the exact posterior, on the user's own problem."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from dirinet._answer import Answer
 from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior, announced
 from dirinet._progress import shows_progress
@@ -17,12 +16,10 @@ from dirinet.core.errors import DirinetError, issue
 from dirinet.core.validate import Seed, generator
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences import SequenceReading
-from dirinet.learning.fitting import described, is_same_fit
+from dirinet.learning.fitting import described
 from dirinet.learning.groups import block_among
 from dirinet.learning.solve import checked_sampling
 from dirinet.posterior.blocks import Sample
-from dirinet.posterior.fitted import Fitted
-from dirinet.questions.answers import evaluate
 from dirinet.reports.checking import sections
 from dirinet.reports.page import Panel, Part
 from dirinet.reports.result import Result
@@ -68,30 +65,22 @@ class Check(Result):
         """What this check cannot show."""
         return self._notes
 
-    def report(
-        self, path: PathLike, *, questions: Any = (), title: str | None = None, **options: Any
-    ) -> None:
-        """Write the posterior's report, with the verdict, the comparison and its chains last.
+    def report(self, path: PathLike, **options: Any) -> None:
+        """Write the report of `posterior`, with the verdict, the comparison and its chains last.
 
-        The arguments are those of `Posterior.report`. Answers may be from any fit of the same problem.
+        The options are those of `Posterior.report`.
         """
         from dirinet._report import write_report
 
         outcome = self._outcome
-        posterior = self._posterior
-        write_report(
-            posterior._fitted,
-            path,
-            questions=_asked_of(posterior._fitted, questions),
-            title=title,
-            lead=sections.lead(outcome, has_questions=bool(questions)),
-            after=[
-                sections.verdict_section(outcome, self._notes),
-                sections.comparison_section(outcome),
-                *sections.sampler_sections(outcome, posterior._solution),
-            ],
-            **options,
-        )
+        fitted = self.posterior._fitted
+        lead = sections.lead(outcome, has_questions=bool(options.get("questions")))
+        after = [
+            sections.verdict_section(outcome, self.notes),
+            sections.comparison_section(outcome),
+            *sections.sampler_sections(outcome, fitted.solution),
+        ]
+        write_report(fitted, path, lead=lead, after=after, **options)
 
     def _as_dict(self) -> dict[str, Any]:
         columns = {name: values.tolist() for name, values in self._outcome.columns.items()}
@@ -171,21 +160,3 @@ def check(
         }
     outcome = compare_runs(fitted.solution, runs, rng, what_ran)
     return Check(outcome, announced(fitted), [*prepared.summary.notes, *notes])
-
-
-def _asked_of(fitted: Fitted, questions: Any) -> Any:
-    """The questions, with answers from another fit of the same problem worked out again from this one."""
-    if isinstance(questions, Mapping):
-        return {title: _asked_of(fitted, question) for title, question in questions.items()}
-    if isinstance(questions, Iterable) and not isinstance(questions, str | Answer):
-        return [_asked_of(fitted, question) for question in questions]
-    answer = questions
-    if not (
-        isinstance(answer, Answer) and isinstance(answer._source, Fitted) and answer._expression is not None
-    ):
-        return answer
-    if answer._source is fitted or not is_same_fit(answer._source, fitted):
-        return answer
-    values = evaluate(answer._expression, fitted.solution)
-    shape = {"compound": answer._compound, "unbounded": answer._unbounded}
-    return Answer(answer._label, values, fitted, answer._expression, **shape)

@@ -184,15 +184,6 @@ def _have_same_node_priors(first: Fitted | Prepared, second: Fitted | Prepared) 
     return (a.nodes, a.scales) == (b.nodes, b.scales)
 
 
-def is_same_fit(first: Fitted, second: Fitted) -> bool:
-    """Whether two fits have the same model, prior and data, and so differ at most in their draws."""
-    a = first.problem
-    b = second.problem
-    if first.model._difference(second.model) or not a.prior.is_same_as(b.prior):
-        return False
-    return _have_same_node_priors(first, second) and a.data.is_same_as(b.data)
-
-
 def learn_from_all(parts: list[Prepared], sampling: Sampling, rng: np.random.Generator) -> Fitted:
     """With the model and prior of the first, and a warning if two look like the same cases."""
     fitted = learn(_settled_anew(reduce(together if parts[0].model.groups else _added, parts)), sampling, rng)

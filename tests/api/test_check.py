@@ -103,9 +103,8 @@ def test_it_prints_and_shows_in_a_notebook(with_gaps):
 
 
 @pytest.mark.slow
-def test_the_report_takes_answers_from_another_fit_of_the_same_problem(with_gaps, tmp_path):
-    other = dn.fit(HEALTH, WITH_GAPS[::-1])
-    ratio = other.query("S=T | H=T") / other.query("S=T | H=F")
+def test_the_report_takes_answers_of_its_own_posterior(with_gaps, tmp_path):
+    ratio = with_gaps.posterior.query("S=T | H=T") / with_gaps.posterior.query("S=T | H=F")
     with_gaps.report(
         tmp_path / "a.html", questions={"The ratio": ratio, "Text": "E=T"}, check_fit=False, sensitivity=False
     )

@@ -63,7 +63,8 @@ def _titanic(folder: Path, seed: int | None, say: Any) -> dict[str, Any]:
         "or two."
     )
     checked = check(_TITANIC, data, prior=Uniform(), weights="Freq", pymc=True, seed=seed)
-    checked.report(report, questions=[women, men, women / men])
+    asked = [f"Survived=Yes | do(Sex={sex})" for sex in ("Female", "Male")]
+    checked.report(report, questions=[*asked, "P({}) / P({})".format(*asked)])
     explorer = folder / "titanic_explorer.html"
     posterior.explore(explorer, target="Survived", title="Who survived the Titanic?")
     say("2. Does PyMC agree with the closed form?", checked)
