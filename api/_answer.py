@@ -15,7 +15,6 @@ from dirinet.core.arrays import Floats, frozen
 from dirinet.core.errors import DirinetError, is_warning, issue, notify, warnings_in
 from dirinet.core.text import figure
 from dirinet.core.validate import Seed, generator, interval_tails
-from dirinet.engine.findings import naming_conflicts
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement
 from dirinet.questions.answers import (
@@ -27,8 +26,6 @@ from dirinet.questions.answers import (
     quantiles_of,
     tail_index,
 )
-from dirinet.questions.groups import about_group
-from dirinet.questions.mixed.questions import question_about
 from dirinet.questions.question import NONLINEAR, Values
 from dirinet.reports.page import Headline, number_text
 from dirinet.reports.result import Result
@@ -332,12 +329,6 @@ def are_paired(first: object, second: object) -> bool:
     return first is second
 
 
-def ask(fitted: Fitted, event: Any, given: Any = None, do: Any = None) -> Answer:
-    fitted, given, do = about_group(fitted, given, do, event)
-    with naming_conflicts(fitted.solution.mean_theta):
-        return answer_to(fitted, *question_about(fitted.network, event, given, do, fitted.solution.n_draws))
-
-
 def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
     values = evaluate(expression, fitted.solution)
     if warnings := warnings_in(values.notes):
@@ -350,19 +341,16 @@ def answer_to(fitted: Fitted, label: str, expression: Expression) -> Answer:
 def sensitivities(
     answers: Sequence[Answer], priors: Any, prob: float, rng: np.random.Generator
 ) -> list["Sensitivity"]:
-    """The answers of one posterior share each refit."""
+    """For answers of one posterior, which share each refit."""
     from dirinet.checks.influence import influence_of
     from dirinet.checks.prior.sensitivity import under_other_priors
     from dirinet.reports.trust.sensitivity import Sensitivity
 
     interval_tails(prob)
-    results = {}
-    for fitted in dict.fromkeys(answer._fitted for answer in answers):
-        own = [answer for answer in answers if answer._fitted is fitted]
-        found = under_other_priors(fitted, [answer._asked for answer in own], priors, rng)
-        for answer, others in zip(own, found, strict=True):
-            lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
-            results[answer] = Sensitivity(
-                answer._label, influence_of(answer._asked, lines, prob, answer._doubts)
-            )
-    return [results[answer] for answer in answers]
+    fitted = answers[0]._fitted
+    found = under_other_priors(fitted, [answer._asked for answer in answers], priors, rng)
+    results = []
+    for answer, others in zip(answers, found, strict=True):
+        lines = [(f"{fitted.prior_name}, as fitted", answer._values, fitted.converged), *others]
+        results.append(Sensitivity(answer._label, influence_of(answer._asked, lines, prob, answer._doubts)))
+    return results

@@ -16,13 +16,14 @@ from dirinet.core.network.question_text import format_conditions, parse_beliefs
 from dirinet.core.text import counted, figure
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.engine.findings import Findings, naming_conflicts
+from dirinet.engine.queries import checked_question
 from dirinet.questions.answers import Expression, evaluate
 from dirinet.questions.diagnosis.beliefs import beliefs
 from dirinet.questions.diagnosis.decisions import Payoffs, expectation, payoffs_by_state
 from dirinet.questions.diagnosis.explanations import most_probable
 from dirinet.questions.diagnosis.information import information
 from dirinet.questions.draws import Draws, Spread, interval_of
-from dirinet.questions.mixed.questions import mean_label, question_about
+from dirinet.questions.mixed.questions import label_of, mean_label, question_for
 from dirinet.questions.mixed.targets import Target
 
 if TYPE_CHECKING:
@@ -94,8 +95,8 @@ class Diagnosis:
         the rows "mean" and "sd" in place of states. `.attrs` has
         `findings_probability`, its logarithm and interval, `is_exact` and `notes`.
         """
-        self, given, do = self._about_group(given, do)
-        return self._beliefs(Findings.of(self._draws.network, given, do), variables, prob)
+        self, findings = self._about(given, do)
+        return self._beliefs(findings, variables, prob)
 
     def most_probable(
         self, given: Any = None, over: Any = None, n: int = 1, *, do: Any = None, prob: float = 0.95
@@ -106,12 +107,12 @@ class Diagnosis:
         `.probability`; from a posterior also `.lower`, `.upper` and `.chance_best`. `.is_exact` and
         `.is_proven` say whether its probability and its rank are certain.
         """
-        self, given, do = self._about_group(given, do)
-        findings = Findings.of(self._draws.network, given, do)
+        self, findings = self._about(given, do)
         tails = interval_tails(prob)
-        source = self._judging(findings)
         network = findings.network
-        found = most_probable(source, findings, _positions(network, over, "over"), whole_number(n, "n"))
+        found = most_probable(
+            self._judging(findings), findings, _positions(network, over, "over"), whole_number(n, "n")
+        )
         names = [network.variables[v] for v in found.variables]
         notes = self._told(found.notes)
         drawn: Any = [(None, None, None)] * len(found.settings)
@@ -144,12 +145,12 @@ class Diagnosis:
         """
         import pandas as pd
 
-        self, given, do = self._about_group(given, do)
-        findings = Findings.of(self._draws.network, given, do)
+        self, findings = self._about(given, do)
         tails = interval_tails(prob)
-        source = self._judging(findings)
         network = findings.network
-        found = information(source, findings, network._position(target), _positions(network, among, "among"))
+        found = information(
+            self._judging(findings), findings, network._position(target), _positions(network, among, "among")
+        )
         columns = {"bits": found.bits, "share": (found.bits / (found.entropy or 1.0)).clip(max=1.0)}
         if found.draws is not None and found.chance_best is not None:
             spread = Spread.of(found.draws, tails)
@@ -218,6 +219,10 @@ class Diagnosis:
             page.save(path)
         return page
 
+    def _about(self, given: Any, do: Any) -> "tuple[Diagnosis, Findings]":
+        self, given, do = self._about_group(given, do)
+        return self, Findings.of(self._draws.network, given, do)
+
     def _judging(self, findings: Findings) -> Draws:
         return replace(self._draws, network=findings.network)
 
@@ -257,14 +262,12 @@ class Diagnosis:
         return frame
 
     def _expect(self, name: Any, given: Any, do: Any, values: Any) -> Any:
-        self, given, do = self._about_group(given, do)
+        self, findings = self._about(given, do)
         network = self._draws.network
         variables = _positions(network, name, "name") or [network._position(name)]
         names = [network.variables[v] for v in variables]
         if values is None and len(names) == 1 and names[0] in network.numeric:
-            return self._expected(
-                quote(names[0]), Findings.of(network, given, do), [(Target.mean_of(variables[0]), 1.0)]
-            )
+            return self._expected(quote(names[0]), findings, [(Target.mean_of(variables[0]), 1.0)])
         if values is None:
             raise DirinetError(
                 f"{listing(names)} has states, and no numbers to average. Say what each state is worth, "
@@ -272,7 +275,7 @@ class Diagnosis:
             )
         what = f"value of {', '.join(map(quote, names))}"
         payoffs = payoffs_by_state(network, variables, values)
-        return self._expected(what, Findings.of(network, given, do), payoffs)
+        return self._expected(what, findings, payoffs)
 
     def _expected(self, what: str, findings: Findings, payoffs: Payoffs) -> Any:
         """A float from a network, and an `Answer` from a posterior."""
@@ -286,14 +289,18 @@ class Diagnosis:
         issue(map(Note, values.notes), label)
         return values.predictive
 
-    def _probability(self, event: Any, given: Any, do: Any) -> Any:
-        """A float from a network and an `Answer` from a posterior; or beliefs, if no state is named."""
-        if (frame := self._beliefs_asked_by(event, given, do)) is not None:
-            return frame
+    def _query(self, event: Any, given: Any, do: Any) -> Any:
+        """A probability; or beliefs, if no state is named."""
+        frame = self._beliefs_asked_by(event, given, do)
+        return self._probability(event, given, do) if frame is None else frame
+
+    def _probability(self, event: Any, given: Any = None, do: Any = None) -> Any:
+        """A float from a network, and an `Answer` from a posterior."""
         self, given, do = self._about_group(given, do, event)
-        source = self._draws
-        with naming_conflicts(source.mean):
-            return self._answer_to(*question_about(source.network, event, given, do, source.n_points))
+        states, ranges, findings = checked_question(self._draws.network, event, given, do)
+        with naming_conflicts(self._draws.mean):
+            question = question_for(findings, target := Target(states, ranges), self._draws.n_points)
+            return self._answer_to(label_of(findings, target), question)
 
     def _attributes(
         self, findings: Findings, is_exact: bool, notes: Sequence[str], prob: float

@@ -26,7 +26,7 @@ class NetworkMethods(Diagnosis):
 
     def probability(self, event: Any, given: Any = None, do: Any = None) -> Any:
         """P(event | given, do(...)) under the tables, as a float. The parts are as in `Posterior.query`."""
-        return self._probability(event, given, do)
+        return self._query(event, given, do)
 
     def expect(self, name: Any, given: Any = None, do: Any = None, values: Any = None) -> float:
         """The mean of a number, or of `values` by state. See `Posterior.expect`."""

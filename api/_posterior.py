@@ -196,7 +196,7 @@ class Posterior(PosteriorDiagnosis, Predictions, SequenceAnswers, ArvizExport, R
         Over time, the question is about one `step` of a new sequence, from 1. Earlier values are "lag(y)" and
         so on, and an intervention is kept up from the first step.
         """
-        return self._at(step)._probability(event, given, do)
+        return self._at(step)._query(event, given, do)
 
     def effect(
         self,

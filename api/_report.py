@@ -3,13 +3,12 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from dirinet import _trust
-from dirinet._answer import HEAVY_TAIL, Answer, are_paired, ask, sensitivities
+from dirinet._answer import HEAVY_TAIL, Answer, are_paired, sensitivities
 from dirinet._decisions import PosteriorDiagnosis
 from dirinet._policy import Policy
 from dirinet._sequences.report import sections_over_time
@@ -264,7 +263,7 @@ def _answer(fitted: Fitted, question: Any) -> Any:
         )
     if not isinstance(fitted.model, Network):
         raise DirinetError("Questions are for networks. A report over time shows the states; leave them out.")
-    return answer_text(partial(ask, fitted), question)
+    return answer_text(PosteriorDiagnosis(fitted)._probability, question)
 
 
 def _explorer(fitted: Fitted) -> list[Section]:

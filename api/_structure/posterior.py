@@ -15,7 +15,6 @@ from dirinet.core.atomic import PathLike
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg
 from dirinet.core.errors import DirinetError, Note, issue, listing, warnings_in
-from dirinet.core.labels import quote
 from dirinet.core.network.model import Network
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.engine.findings import Findings
@@ -25,7 +24,7 @@ from dirinet.learning.structure.posterior import DrawnGraphs, GraphPosterior
 from dirinet.learning.structure.problem import TOWARD_NUMBERS, GraphProblem
 from dirinet.learning.structure.space import adjacency
 from dirinet.questions.graphs import GraphDraws
-from dirinet.questions.mixed.questions import mean_label, question_for
+from dirinet.questions.mixed.questions import label_of, question_for
 from dirinet.questions.mixed.targets import Target
 from dirinet.reports.page import Graph, Lazy, Part, Section, opening, remarks, with_notes, write_page
 from dirinet.reports.posterior.overview import data_section
@@ -123,7 +122,7 @@ class ArcProbabilities(Result):
     ) -> Answer:
         """P(event | given, do(...)), with the uncertainty of the graph and of its parameters together."""
         states, ranges, findings = checked_question(self._task.variables, event, given, do)
-        return self._answer(f"P({findings.after({**states, **ranges})})", Target(states, ranges), findings)
+        return self._answer(Target(states, ranges), findings)
 
     def expect(self, name: str, given: Any = None, do: Any = None) -> Answer:
         """The mean of a number, likewise."""
@@ -132,9 +131,7 @@ class ArcProbabilities(Result):
             raise DirinetError(
                 f"{name!r} has states, and no numbers to average. Ask `query` for their chances."
             )
-        findings = Findings.of(variables, given, do)
-        label = mean_label(findings, quote(variables._name(name)))
-        return self._answer(label, Target.mean_of(variables._position(name)), findings)
+        return self._answer(Target.mean_of(variables._position(name)), Findings.of(variables, given, do))
 
     def predict(
         self,
@@ -180,7 +177,7 @@ class ArcProbabilities(Result):
     def _answers(self) -> GraphDraws:
         return GraphDraws(self._task, self._draws)
 
-    def _answer(self, label: str, target: Target, findings: Findings) -> Answer:
+    def _answer(self, target: Target, findings: Findings) -> Answer:
         do = [*findings.do, *findings.set_to]
         values = self._answers.answer(target, findings)
         notes = [*values.notes, *map(Note, self._on_directions(do)), *self._on_chains()]
@@ -188,7 +185,9 @@ class ArcProbabilities(Result):
             notes.append("No number can be a common cause in these graphs.")
         issue(notes)
         question = question_for(findings, target, len(values.draws))
-        return Answer(label, values._replace(notes=tuple(notes)), self._answers, question)
+        return Answer(
+            label_of(findings, target), values._replace(notes=tuple(notes)), self._answers, question
+        )
 
     def _on_chains(self) -> list[str]:
         return [] if self.converged else ["The chains of graphs did not converge."]

@@ -1,9 +1,9 @@
 """Expected values of utilities, and the comparison of options."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from dirinet.engine.findings import Findings
 from dirinet.questions.answers import Expression, Operation
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.targets import Target
-from dirinet.questions.question import Question
 
 type Payoffs = Sequence[tuple[Target, float]]
 """Events or numbers, each with what it is worth. Where several hold, their values add."""
@@ -27,18 +26,12 @@ _TIE = 1e-12
 
 
 def expectation(findings: Findings, payoffs: Payoffs, n_points: int) -> Expression:
-    """Σ value · P(event | findings), as a balanced tree of arithmetic on questions."""
-    terms: list[Expression] = [
-        _times(float(value), question_for(findings, target, n_points))
-        for target, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]
-    ]
-    while len(terms) > 1:
-        terms = [Operation("+", *pair) if len(pair) == 2 else pair[0] for pair in itertools.batched(terms, 2)]
-    return terms[0]
-
-
-def _times(value: float, leaf: Question) -> Expression:
-    return leaf if value == 1 else Operation("*", value, leaf)
+    """Σ value · P(event | findings), as arithmetic on questions."""
+    terms = list[Expression]()
+    for target, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]:
+        question = question_for(findings, target, n_points)
+        terms.append(question if value == 1 else Operation("*", float(value), question))
+    return reduce(partial(Operation, "+"), terms)
 
 
 def choices(findings: Findings, variables: Sequence[int]) -> dict[str, Findings]:

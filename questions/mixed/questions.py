@@ -1,6 +1,5 @@
 """A probability or a mean that reads some node, or that is too wide for elimination."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -11,9 +10,8 @@ from dirinet.analytic.nodes import closed_forms_of
 from dirinet.core.arrays import Bools, Floats
 from dirinet.core.errors import LimitError
 from dirinet.core.labels import quote
-from dirinet.core.network.model import Network
 from dirinet.engine.findings import Findings
-from dirinet.engine.queries import Query, checked_question
+from dirinet.engine.queries import Query
 from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.expectations import Expectations, cells_in
@@ -22,12 +20,10 @@ from dirinet.questions.question import Eliminated, Question, Values
 from dirinet.questions.reach import tied_to
 
 
-def question_about(network: Network, event: Any, given: Any, do: Any, n_points: int) -> tuple[str, Question]:
-    """A question as users give it, checked, with its text."""
-    states, ranges, findings = checked_question(network, event, given, do)
-    return f"P({findings.after({**states, **ranges})})", question_for(
-        findings, Target(states, ranges), n_points
-    )
+def label_of(findings: Findings, target: Target) -> str:
+    if target.number is not None:
+        return mean_label(findings, quote(findings.network.variables[target.number]))
+    return f"P({findings.after({**target.states, **target.ranges})})"
 
 
 def mean_label(findings: Findings, what: str) -> str:
@@ -57,9 +53,7 @@ class MixedQuestion(Question):
         self.variables = {self.network.variables[v] for v in (*self.event, *findings.variables)}
 
     def __str__(self) -> str:
-        if (v := self.target.number) is not None:
-            return mean_label(self._as_asked, quote(self.network.variables[v]))
-        return f"P({self._as_asked.after({**self.target.states, **self.target.ranges})})"
+        return label_of(self._as_asked, self.target)
 
     @cached_property
     def is_smooth(self) -> bool:  # type: ignore[override]
@@ -104,7 +98,7 @@ class MixedQuestion(Question):
             or not all(map(findings.is_known, parents))
         ):
             return None
-        if _any_reads(self.network, set(self._expectations.needed) - {v}, v):
+        if any(v in graph.family(f) or graph.nodes[f] == at for f in self._expectations.needed if f != v):
             return None
         node = solution.layout.nodes[at]
         after = solution.nodes[at].posterior
@@ -126,9 +120,3 @@ def as_asked(question: object) -> tuple[Target, Findings] | None:
     if isinstance(question, MixedQuestion) and (question.target.power, question.target.centre) == (1, 0):
         return question.target, question._as_asked
     return None
-
-
-def _any_reads(network: Network, families: Iterable[int], v: int) -> bool:
-    """Whether one of these families has the variable for a parent, or shares its node."""
-    graph = network._graph
-    return any(v in graph.family(f) or graph.nodes[f] == graph.nodes[v] for f in families)
