@@ -15,7 +15,7 @@ from dirinet.engine.findings import Findings, naming_conflicts
 from dirinet.engine.maximization import Maximization, Setting
 from dirinet.engine.propagation import Propagation
 from dirinet.questions.diagnosis.beliefs import resting_on_prior
-from dirinet.questions.draws import Draws
+from dirinet.questions.draws import Average, Draws
 from dirinet.questions.mixed.expectations import Expectations
 from dirinet.questions.mixed.targets import Target
 
@@ -44,6 +44,11 @@ class Explanations(NamedTuple):
     notes: tuple[str, ...]
 
 
+type _Tried = tuple[list[Setting], Average, bool]
+"""Some settings; a row for each one's probability, and then one for whether it is the best of all; and
+whether they are certainly the best, in order."""
+
+
 def most_probable(source: Draws, findings: Findings, over: Sequence[int] | None, n: int) -> Explanations:
     """The best `n` settings of the variables `over`, by default all that are not known, or all there are.
 
@@ -51,50 +56,50 @@ def most_probable(source: Draws, findings: Findings, over: Sequence[int] | None,
     there is exact. Elsewhere the best settings at the mean and at some draws are only candidates, which are
     ranked by their predictive probabilities.
     """
+    network = source.network
+    if over is None:
+        over = [v for v in network._askable if network._graph.n_states[v] and not findings.is_known(v)]
+    findings = findings.as_covariates()
     with naming_conflicts(source.mean):
-        if over is None:
-            network = source.network
-            over = [v for v in network._askable if network._graph.n_states[v] and not findings.is_known(v)]
-        if not (findings := findings.as_covariates()).needs_only_tables(over):
-            return _by_listing(source, findings, over, n)
-        enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
-        plan = Maximization(findings, over)
-        evidence = Propagation(findings, [])
-        cells = np.concatenate([evidence.cells, plan.cells])
-        split = len(evidence.cells)
-        terms = source.terms(cells, [*findings.variables, *over])
-        is_at_mean = terms is not None and len(terms[0]) == 1
-        if terms is not None and is_at_mean:
-            settings = list(islice(plan.best(log(terms[1][split:, 0])), n))
-        else:
-            settings = _candidates(source, plan, n)
-
-        def scores(theta: Floats, log_theta: LogTheta) -> Floats:
-            """log P(findings), each setting's probability, and then whether each is the best of all."""
-            total = evidence(theta[:split], lambda: log_theta()[:split])
-            logs = plan.log_values(settings, theta[split:], lambda: log_theta()[split:])
-            with np.errstate(invalid="ignore"):
-                return np.vstack([total, np.exp(logs[:-1] - total), logs[:-1] >= logs[-1] - _TIE])
-
-        found = source.average(scores, cells, evidence.size + plan.size + len(settings), findings, over)
-    notes = [*found.all_notes(findings), *resting_on_prior(source, findings, over)]
+        method = _by_search if findings.needs_only_tables(over) else _by_listing
+        settings, found, is_ranked = method(source, findings, over, n)
     probabilities = found.predictive[: len(settings)]
-    order = np.arange(len(settings)) if is_at_mean else np.argsort(-probabilities, kind="stable")[:n]
-    unlisted = 1 - probabilities.sum()
-    draws = best = None
-    if (defined := found.defined) is not None:
-        draws = defined[order]
-        best = defined[len(settings) + order].mean(axis=1)
+    order = np.arange(len(settings)) if is_ranked else np.argsort(-probabilities, kind="stable")[:n]
+    unlisted = 0 if method is _by_listing else 1 - probabilities.sum()
+    defined = found.defined
     return Explanations(
         list(over),
         [settings[i] for i in order],
         probabilities[order].clip(max=1.0),
-        draws,
-        best,
+        None if defined is None else defined[order],
+        None if defined is None else defined[len(settings) + order].mean(axis=1),
         found.is_exact,
-        is_at_mean or (found.is_exact and bool(unlisted <= probabilities[order[-1]])),
-        tuple(notes),
+        is_ranked or (found.is_exact and bool(unlisted <= probabilities[order[-1]])),
+        found.all_notes(findings),
     )
+
+
+def _by_search(source: Draws, findings: Findings, over: Sequence[int], n: int) -> _Tried:
+    enforce("memory_bytes", 200 * n * max(len(over), 1), f"Listing {n:,} explanations", "Ask for fewer.")
+    plan = Maximization(findings, over)
+    evidence = Propagation(findings, [])
+    cells = np.concatenate([evidence.cells, plan.cells])
+    split = len(evidence.cells)
+    terms = source.terms(cells, [*findings.variables, *over])
+    is_at_mean = terms is not None and len(terms[0]) == 1
+    if terms is not None and is_at_mean:
+        settings = list(islice(plan.best(log(terms[1][split:, 0])), n))
+    else:
+        settings = _candidates(source, plan, n)
+
+    def scores(theta: Floats, log_theta: LogTheta) -> Floats:
+        total = evidence(theta[:split], lambda: log_theta()[:split])
+        logs = plan.log_values(settings, theta[split:], lambda: log_theta()[split:])
+        with np.errstate(invalid="ignore"):
+            return np.vstack([total, np.exp(logs[:-1] - total), logs[:-1] >= logs[-1] - _TIE])
+
+    found = source.average(scores, cells, evidence.size + plan.size + len(settings), findings, over)
+    return settings, found._replace(notes=tuple(resting_on_prior(source, findings, over))), is_at_mean
 
 
 def _candidates(source: Draws, plan: Maximization, n: int) -> list[Setting]:
@@ -106,7 +111,7 @@ def _candidates(source: Draws, plan: Maximization, n: int) -> list[Setting]:
     return list(dict.fromkeys(found))
 
 
-def _by_listing(source: Draws, findings: Findings, over: Sequence[int], n: int) -> Explanations:
+def _by_listing(source: Draws, findings: Findings, over: Sequence[int], n: int) -> _Tried:
     """Where nodes are read, every setting is asked for in turn."""
     network = source.network
     states = [range(len(network.states(network.variables[v]))) for v in over]
@@ -118,21 +123,6 @@ def _by_listing(source: Draws, findings: Findings, over: Sequence[int], n: int) 
     settings = list(product(*(findings.states(v) for v in over)))
     targets = [Target({v: (s,) for v, s in zip(over, setting, strict=True)}, {}) for setting in settings]
     found = Expectations(findings, targets, source.n_points).average(source)
-    probabilities = found.predictive
-    order = np.argsort(-probabilities, kind="stable")[:n]
-    draws = None
-    best = None
-    if (defined := found.defined) is not None:
-        draws = defined[order]
-        best = (draws >= defined.max(axis=0) - _TIE).mean(axis=1)
-    notes = found.all_notes(findings)
-    return Explanations(
-        list(over),
-        [settings[i] for i in order],
-        probabilities[order],
-        draws,
-        best,
-        found.is_exact,
-        found.is_exact,
-        notes,
-    )
+    if (draws := found.draws) is not None:
+        found = found._replace(draws=np.vstack([draws, draws >= draws.max(axis=0) - _TIE]))
+    return settings, found, False
