@@ -12,6 +12,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.engine.data.pieces import CasesWithheld
+from dirinet.engine.data.reduction import reduce_cases
 from dirinet.posterior.problem import Digest, Problem
 from dirinet.posterior.solution import Solution
 from dirinet.posterior.symmetry import symmetries
@@ -90,6 +91,17 @@ class Fitted:
             symmetries(problem),
             list(identification),
         )
+
+    def was_fitted_to(self, cases: Cases) -> bool:
+        """Whether these are all the fitted cases and no others, as far as the likelihood can tell."""
+        if cases is self.cases:
+            return True
+        data = reduce_cases(self.model, cases)
+        if not np.isclose(data.n_cases, self.problem.data.n_cases, rtol=1e-12):
+            return False
+        value, counts = data.expected_counts(self.solution.mean_point)
+        is_as_likely = np.isclose(value, self.solution.log_likelihood, rtol=1e-9)
+        return bool(is_as_likely and np.allclose(counts, self.solution.counts, rtol=1e-9))
 
     @property
     def is_exact(self) -> bool:

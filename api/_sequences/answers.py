@@ -1,6 +1,5 @@
 """Filtering, smoothing, paths, forecasts and long-run shares as pandas frames."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,7 +15,6 @@ from dirinet.core.sequences.data import Sequences
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import HMM, STATE
 from dirinet.core.validate import interval_tails, whole_number
-from dirinet.engine.data.reduction import reduce_cases
 from dirinet.formats.sequences.reading import read_sequences
 from dirinet.learning.groups import refuse_groups
 from dirinet.posterior.fitted import Fitted
@@ -76,7 +74,7 @@ class SequenceQuestions:
                     )
             if seen is None:
                 seen = self.fitted is not None and bool(
-                    self.model.groups or _is_the_data_of(self.fitted, sequences)
+                    self.model.groups or self.fitted.was_fitted_to(sequences)
                 )
             return replace(self, sequences=sequences, seen=bool(seen))
         if given := [name for name, value in reading.items() if value is not None]:
@@ -232,16 +230,6 @@ class SequenceQuestions:
                 )
         issue(disagreement_at(self.fitted, "the tables behind this"))
         return frame
-
-
-def _is_the_data_of(fitted: Fitted, sequences: Sequences) -> bool:
-    """Whether these are all the fitted sequences and no others, as far as the likelihood can tell."""
-    problem = fitted.problem
-    given = reduce_cases(fitted.model, fitted.model._sharpened(sequences, problem.prior.possible))
-    if problem.digest:
-        own = given.completed(fitted.solution.mean_point).log_likelihood
-        return math.isclose(own, problem.digest.log_likelihood, rel_tol=1e-12)
-    return problem.data.is_same_as(given)
 
 
 def _index(rows: dict[str, Any], values: dict[str, Any]) -> "pd.Index":

@@ -118,7 +118,7 @@ def check_fit(
     sample = sampled(fitted, cases, most_cases, rng)
     if not (sample.codes != GAP).any():
         raise NothingToCheck("There are no observed cases to check the model against.")
-    are_new = not _were_fitted(fitted, cases)
+    are_new = not fitted.was_fitted_to(cases)
     identification = model_identification(fitted)
     if not are_new:
         refuse_if_imported(fitted, "Holding out fitted cases")
@@ -242,20 +242,6 @@ def _predictions(
         return scored, scored
     (whole,) = completed(network, solution, held, 1, rng)
     return scored, predicted(replace(whole, codes=np.where(is_usual[:, None], whole.codes, held.codes)))
-
-
-def _were_fitted(fitted: Fitted, cases: Cases) -> bool:
-    """Whether these cases give the counts that the posterior was fitted to."""
-    if cases is fitted.cases:
-        return True
-    data = reduce_cases(fitted.model, cases)
-    solution = fitted.solution
-    value, counts = data.expected_counts(solution.mean_point)
-    return bool(
-        np.isclose(data.n_cases, fitted.problem.data.n_cases, rtol=1e-12)
-        and np.isclose(value, solution.log_likelihood, rtol=1e-9)
-        and np.allclose(counts, solution.counts, rtol=1e-9)
-    )
 
 
 def _cases_for_pairs(
