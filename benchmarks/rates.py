@@ -13,7 +13,8 @@ from scipy import stats
 
 import dirinet as dn
 from dirinet._inputs import prepare
-from dirinet.checks.fit.missing_terms import missing_terms
+from dirinet.checks.fit.missing_terms import MissingTerm, search_terms
+from dirinet.checks.fit.samples import MOST_CASES, completed, node_values, sampled
 from dirinet.learning.em import maximize
 from dirinet.learning.exact import solution_of
 from dirinet.posterior.blocks import Sample
@@ -99,7 +100,19 @@ class Regression(NamedTuple):
 
     def missing(self, seed: int) -> list[str]:
         fitted = at_the_mode(self.model, self.data(seed))
-        return [found.term for found in missing_terms(fitted, "Y", fitted.cases)]
+        return [found.term for found in missing_terms(fitted, "Y")]
+
+
+def missing_terms(fitted: Any, name: str) -> list[MissingTerm]:
+    """The search for one node's terms, without the other checks of fit."""
+    rng = np.random.default_rng(0)
+    layout = fitted.solution.layout
+    if layout.has_table(name):
+        return []
+    sample = sampled(fitted, fitted.cases, MOST_CASES, rng)
+    completions = completed(fitted.model, fitted.solution, sample, 5, rng)
+    values = [node_values(fitted.model, layout.node_index(name), cases) for cases in completions]
+    return search_terms(layout.node(name), values).flagged
 
 
 def happens(rng: np.random.Generator, log_odds: Any) -> Any:

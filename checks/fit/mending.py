@@ -6,7 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from dirinet.checks.fit.samples import completed, completions_needed, node_values, sampled
+from dirinet.checks.fit.samples import completed, node_values, sampled
+from dirinet.core.data.cases import GAP
 from dirinet.core.nodes.predictor import Additive
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.learning.choice import MOST_CASES, with_terms
@@ -37,6 +38,7 @@ def _mended(fitted: Fitted, names: tuple[str, ...]) -> Mended:
     whole = fitted.whole
     assert whole.cases is not None
     model = whole.model
+    graph = model._graph
     layout = whole.solution.layout
     rng = np.random.default_rng([whole.solution.entropy, 10])
     cases = sampled(whole, whole.cases, MOST_CASES, rng)
@@ -46,7 +48,7 @@ def _mended(fitted: Fitted, names: tuple[str, ...]) -> Mended:
         node = layout.nodes[at]
         if not candidate_terms(node):
             continue
-        if completions_needed(model, np.flatnonzero(model._graph.nodes == at), cases, 2) > 1:
+        if any((cases.codes[graph.family(f)] == GAP).any() for f in np.flatnonzero(graph.nodes == at)):
             (cases,) = completed(model, whole.solution, cases, 1, rng)
         written = node.node.options.get("terms", ())
         found = with_terms(node, node_values(model, at, cases)).node.options.get("terms", ())

@@ -4,23 +4,11 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
-from dirinet.checks.fit.samples import (
-    MOST_CASES,
-    completed,
-    completions_needed,
-    node_values,
-    sampled,
-)
-from dirinet.core.data.cases import Cases
 from dirinet.core.nodes.base import Distribution, FamilyValues
 from dirinet.core.nodes.terms import parse_term
 from dirinet.learning.responses import Score
 from dirinet.learning.terms import needed_terms
-from dirinet.posterior.fitted import Fitted
 
-_COMPLETIONS = 5
 _MOST_NAMED = 3
 
 
@@ -38,23 +26,6 @@ class TermSearch(NamedTuple):
     """Against the node as it is."""
 
 
-def missing_terms(fitted: Fitted, family_name: str, cases: Cases) -> list[MissingTerm]:
-    """The terms that these cases show a node to lack, the clearest first. A table lacks none.
-
-    A true node gets any about 1 time in 100, or less. The result is the same every time.
-    """
-    model = fitted.model
-    layout = fitted.solution.layout
-    if layout.has_table(family_name):
-        return []
-    at = layout.node_index(family_name)
-    rng = np.random.default_rng(0)
-    sample = sampled(fitted, cases, MOST_CASES, rng)
-    n = completions_needed(model, np.flatnonzero(model._graph.nodes == at), sample, _COMPLETIONS)
-    completions = completed(model, fitted.solution, sample, n, rng) if n > 1 else [sample]
-    return search_terms(layout.nodes[at], [node_values(model, at, some) for some in completions]).flagged
-
-
 def search_terms(node: Distribution, completions: Sequence[FamilyValues], others: float = 1) -> TermSearch:
     """Each p is multiplied by `others` too, where this search is one test of several."""
     rounds = list(islice(needed_terms(node, completions, others), _MOST_NAMED))
@@ -63,8 +34,7 @@ def search_terms(node: Distribution, completions: Sequence[FamilyValues], others
         for own, _, term, p in rounds
         if term
     ]
-    tried = rounds[0][1]
-    return TermSearch(flagged, tried)
+    return TermSearch(flagged, rounds[0][1])
 
 
 def unsearched(node: Distribution) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dirinet.core.arrays import Index, Ints, spans, starts_of
+from dirinet.core.arrays import Index, Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.sequences.data import Sequences
@@ -61,12 +61,6 @@ def completed(
         return [cases]
     inference = GapInference(model, cases)
     return [inference.completed(draw, rng) for draw in solution.new_log_theta(rng, n).T]
-
-
-def completions_needed(model: Model, families: Ints, cases: Cases, n: int) -> int:
-    """`n` if any member of these families has a gap, and else 1."""
-    members = model._graph.members[spans(model._graph.starts, families)]
-    return n if (cases.codes[members] == GAP).any() else 1
 
 
 def tested_values(model: Model, family: Index, cases: Cases) -> tuple[Ints, list[np.ndarray]]:

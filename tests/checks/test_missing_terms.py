@@ -7,7 +7,7 @@ from scipy import stats
 
 import dirinet as dn
 from benchmarks import rates
-from dirinet.checks.fit.missing_terms import missing_terms, search_terms
+from dirinet.checks.fit.missing_terms import search_terms
 from dirinet.checks.fit.samples import node_values
 from dirinet.learning.responses import NumericResponse, Score
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
 def found_in(model, data, name="Y", **reading):
     fitted = rates.at_the_mode(model, data, **reading)
-    return missing_terms(fitted, name, fitted.cases)
+    return rates.missing_terms(fitted, name)
 
 
 @pytest.mark.parametrize("name", rates.WRONG_REGRESSIONS)
@@ -77,7 +77,7 @@ def test_gaps_odd_names_and_units_change_nothing():
     assert "the effect of dose: high on Y depends on B" in whole.message
     assert found_in(model.replace(nodes={"Y": dn.Gaussian(terms=[whole.term])}), data) == []
     fitted = dn.fit(model, data.assign(B=data.B.mask(data.index % 7 == 0)), draws=50, tune=50, seed=1)._fitted
-    first, again = (missing_terms(fitted, "Y", fitted.cases) for _ in range(2))
+    first, again = (rates.missing_terms(fitted, "Y") for _ in range(2))
     assert [found.term for found in first] == [whole.term]
     assert first == again
 
