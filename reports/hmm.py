@@ -93,7 +93,7 @@ def sequences_picture(
     """The smoothed states of the variable `chain` in `sequences`, some of `total`; and any `path`."""
     caption = "The probability of each state given the whole sequence, with its 95% interval."
     if total > len(sequences.names):
-        caption += f" Of {counted(total, 'sequence')}, these are a typical one and those that differ most."
+        caption += f" Of {counted(total, 'sequence')}, these are a few, evenly spaced."
     if sequences.lengths.max() > _MOST_STEPS:
         caption += f" Only the first {_MOST_STEPS:,} steps are drawn."
     if path is not None:

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dirinet._sequences.answers import SequenceQuestions
+from dirinet.core.arrays import evenly
 from dirinet.core.errors import LimitError, Note
 from dirinet.core.sequences.model import HMM
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.time.averaging import Tables, likeliest_paths, long_run_shares, state_beliefs
-from dirinet.questions.time.examples import differing, emitted_numbers
+from dirinet.questions.time.examples import emitted_numbers
 from dirinet.reports.hmm import (
     MOST_SEQUENCES,
     sequences_picture,
@@ -56,10 +59,9 @@ def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
     sequences = asked._sequences
     if not len(sequences):
         return Note("There are no steps to draw.", "info")
+    filled = np.flatnonzero(sequences.lengths)
+    some = sequences.select(evenly(filled, MOST_SEQUENCES))
     try:
-        some = sequences.select(
-            differing(model, fitted.solution.mean_point, sequences, chain, MOST_SEQUENCES)
-        )
         tables = asked.tables(len(some) * int(model._graph.n_states[chain]))
         if len(tables.log_theta) > _DRAWS_PLOTTED:
             tables = replace(asked, draws=_DRAWS_PLOTTED).tables(0)
@@ -70,4 +72,4 @@ def _plotted(fitted: Fitted, asked: SequenceQuestions, chain: int) -> Part:
         )
     mean = Tables(model, fitted.solution.mean_point[None].copy())
     path = likeliest_paths(mean, some)[0] if isinstance(model, HMM) else None
-    return sequences_picture(model, chain, some, smoothed, path, int((sequences.lengths > 0).sum()))
+    return sequences_picture(model, chain, some, smoothed, path, len(filled))

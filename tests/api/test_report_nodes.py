@@ -8,8 +8,7 @@ from scipy import stats
 
 import dirinet as dn
 from benchmarks import rates
-from dirinet.formats.sequences.reading import read_sequences
-from dirinet.questions.time.examples import differing, emitted_numbers
+from dirinet.questions.time.examples import emitted_numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::dirinet.DirinetWarning")
 
@@ -71,19 +70,8 @@ def test_an_hmm_of_numbers(tmp_path):
         dn.HMM(2, numeric=["x"]), truth.simulate(10, n=9, seed=1), draws=50, tune=50, chains=2, seed=1
     )
     page = page_of(post, tmp_path, check_fit=False, cases=True)
-    for text in ("of a state&#39;s values", "those that differ most", "likeliest path", "sd | state=2"):
+    for text in ("of a state&#39;s values", "evenly spaced", "likeliest path", "sd | state=2"):
         assert text in page
-
-
-def test_the_sequences_that_are_drawn_differ():
-    tables = {
-        "start": [0.5, 0.5],
-        "transition": [[0.8, 0.2], [0.2, 0.8]],
-        "emission": [[0.9, 0.1], [0.1, 0.9]],
-    }
-    model = dn.HMM(2, ["a", "b"], tables=tables)
-    sequences = read_sequences(list(map(list, ["aaaa"] * 8 + ["", "aabb", "bbbb"])), model).sequences
-    assert differing(model, model._point, sequences, 0, 6).tolist() == [0, 10, 9]
 
 
 @pytest.mark.parametrize(
