@@ -62,10 +62,10 @@ class NetworkMethods(Diagnosis):
         tables = dict(network.tables)
         numbers = {name: node for name, node in network.nodes.items() if node.is_numeric}
         for name in network.nodes.keys() - numbers.keys():
-            node = layout.nodes[(i := layout.node_index(name))]
-            at = layout.parameters(i)
+            node = layout.node(name)
+            parameters = point[layout.places(name), None]
             cells = [
-                implied_cells(node, point[at, None], some) for some in chunks(table_size(node), node.size + 4)
+                implied_cells(node, parameters, some) for some in chunks(table_size(node), node.size + 4)
             ]
             tables[name] = np.concatenate(cells).reshape(network._shape(name))
         return network.replace(tables=tables, nodes=numbers, tied=(), priors=None, strengths=None)

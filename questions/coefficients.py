@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
-from dirinet.core.arrays import Floats, chunks, evenly
+from dirinet.core.arrays import Floats, Ints, chunks, evenly
 from dirinet.core.errors import DirinetError, listing
 from dirinet.core.limits import enforce
 from dirinet.core.nodes.base import Distribution
@@ -61,9 +61,10 @@ def table_size(node: Distribution) -> int:
     return size
 
 
-def implied_cells(node: Distribution, parameters: Floats, cells: np.ndarray) -> Floats:
-    """(cells, draws) some cells of that table."""
-    codes = np.unravel_index(cells, [len(axis.states) for axis in node.axes])
+def implied_cells(node: Distribution, parameters: Floats, cells: Ints | None = None) -> Floats:
+    """(cells, draws) some cells of that table, or all."""
+    shape = [len(axis.states) for axis in node.axes]
+    codes = np.unravel_index(np.arange(math.prod(shape)) if cells is None else cells, shape)
     return np.exp(node.log_density(parameters, node.design([own[None, :, None] for own in codes]))[0])
 
 

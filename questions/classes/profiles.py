@@ -13,7 +13,7 @@ from dirinet.core.display.profiles import MOMENTS, Profile
 from dirinet.core.network.model import Network
 from dirinet.core.validate import interval_tails
 from dirinet.posterior.solution import Solution
-from dirinet.questions.coefficients import coefficient_summaries, implied_cells, table_size
+from dirinet.questions.coefficients import coefficient_summaries, implied_cells
 from dirinet.questions.draws import Draws, interval_of
 
 
@@ -80,8 +80,7 @@ def feature_marginals(network: Network, points: Floats) -> dict[str, Floats]:
         if name not in features or name in marginals:
             continue
         if name in network.nodes:
-            node = layout.nodes[at := layout.node_index(name)]
-            cells = implied_cells(node, points[layout.parameters(at)], np.arange(table_size(node)))
+            cells = implied_cells(layout.node(name), points[layout.places(name)])
         else:
             cells = np.exp(points[layout.table(name).cells])
         marginals[name] = cells.reshape(*network._shape(name), -1)
@@ -109,8 +108,8 @@ def _normals(network: Network, points: Floats) -> dict[str, tuple[Floats, dict[s
     n_classes = network._graph.n_states[0]
     found = dict[str, tuple[Floats, dict[str, Floats]]]()
     for name in numbers_of(network):
-        node = layout.nodes[at := layout.node_index(name)]
-        coefficients = node.coefficients(points[layout.parameters(at)])
+        node = layout.node(name)
+        coefficients = node.coefficients(points[layout.places(name)])
         if not node.labels[0].given:  # the classes differ only by a shift of the intercept
             first, shifts, shared = np.split(coefficients, [1, n_classes])
             coefficients = np.array([np.vstack([first + shift, shared]) for shift in (0, *shifts)])

@@ -10,21 +10,21 @@ has the chance (best value − value) / (best value − worst value) (Cooper, 19
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, log
 from dirinet.core.errors import LimitError
 from dirinet.core.network.model import Network
-from dirinet.core.nodes.regression import Regression
 from dirinet.core.text import byte_size, counted
 from dirinet.engine.data.simulation import blank_cases, simulated
 from dirinet.engine.factors import Constant, ancestors, compile_products, ones_over
 from dirinet.engine.findings import Findings
 from dirinet.engine.plan import FIRST_INPUT, SETTINGS, STATES, Program, unpack
+from dirinet.questions.coefficients import implied_cells
 from dirinet.questions.diagnosis.induction import knowledge
-from dirinet.questions.diagnosis.laws import Law, law_of, log_table, shape_of
+from dirinet.questions.diagnosis.laws import Law, law_of, shape_of
 from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.expectations import places_of
 
@@ -177,7 +177,7 @@ def _cells(network: Network, part: Part, own: Floats) -> Floats:
     if part.law:
         return part.law.cells(own)
     at = network._graph.nodes[part.variable]
-    return own[: part.size] if at < 0 else log_table(cast(Regression, network._layout.nodes[at]), own)
+    return own[: part.size] if at < 0 else log(implied_cells(network._layout.nodes[at], own))
 
 
 def _plan(network: Network, shown: list[int]) -> Plan:

@@ -196,7 +196,7 @@ class Induction:
         layout = self.network._layout
         for node, place in self._implied:
             parameters = theta[np.searchsorted(self.cells, np.r_[layout.parameters(node)])]
-            rows[place] = implied_cells(layout.nodes[node], parameters, np.arange(len(place)))
+            rows[place] = implied_cells(layout.nodes[node], parameters)
         return rows
 
     # Planning

@@ -146,14 +146,6 @@ class Law(NamedTuple):
         return self.width * math.prod(len(self.knots[at]) for at in term)
 
 
-def log_table(node: Regression, parameters: Floats) -> Floats:
-    """(cells, points) the whole table of a family that has no number."""
-    shape = [len(axis.states) for axis in node.parents]
-    codes = np.indices(shape).reshape(len(shape), 1, math.prod(shape), 1)
-    logs = node.log_probabilities(parameters, node.columns(list(codes)))
-    return np.moveaxis(logs[:, 0], 0, 1).reshape(-1, parameters.shape[1])
-
-
 def _in_new_group(node: Distribution) -> Predicted | None:
     """The node, if it has one. A normal number's variance holds its group's already."""
     is_grouped = isinstance(node, Predicted) and node.predictor.new and not isinstance(node, NormalChild)
