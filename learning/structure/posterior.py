@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,39 +57,27 @@ def graph_posterior(
     needed = draws * chains * (40 * len(task.names) + 200)
     enforce("memory_bytes", needed, f"Keeping {draws * chains:,} graphs", "Ask for fewer draws.")
     cases, notes = rounded(task.cases, only_with_gaps=True) if task.summary.is_survey else (task.cases, [])
-    found = _posterior(task, cases, method, draws, chains, effort, timer, rng)
-    if timer.rang:
-        notes.append(
-            Note(f"The time limit of {timer.seconds:g} s cut the work short, so a seed may not repeat it.")
-        )
-    return found._replace(notes=notes)
-
-
-def _posterior(
-    task: GraphProblem,
-    cases: Cases,
-    method: str,
-    draws: int,
-    chains: int,
-    effort: float,
-    timer: Timer,
-    rng: np.random.Generator,
-) -> GraphPosterior:
+    chain_options: Any = {"draws": draws, "chains": chains, "effort": effort, "should_stop": timer}
     if has_gaps(cases):
         if method == "exact":
             raise DirinetError(
                 "The exact sum over graphs needs complete data, and this has gaps. Use method='mcmc'."
             )
-        return _with_gaps(task, cases, draws, chains, effort, timer, rng)
-    cases = cases.distinct()[0]
-    entropy = int(rng.integers(2**63))
-    if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases), timer.seconds)):
-        return _summed(task, cases, draws * chains, entropy)
-    graphs, arcs = sample_graphs(
-        task.scorer, task.space, rng, draws=draws, chains=chains, effort=effort, should_stop=timer
-    )
-    drawn = DrawnGraphs(graphs, [0] * len(graphs), lambda _: cases, entropy)
-    return GraphPosterior(arcs.probability, arcs, lambda: drawn)
+        found = _with_gaps(task, cases, rng, chain_options)
+    else:
+        cases = cases.distinct()[0]
+        entropy = int(rng.integers(2**63))
+        if method == "exact" or (method == "auto" and _exact_is_quick(task, len(cases), timer.seconds)):
+            found = _summed(task, cases, draws * chains, entropy)
+        else:
+            graphs, arcs = sample_graphs(task.scorer, task.space, rng, **chain_options)
+            drawn = DrawnGraphs(graphs, [0] * len(graphs), lambda _: cases, entropy)
+            found = GraphPosterior(arcs.probability, arcs, lambda: drawn)
+    if timer.rang:
+        notes.append(
+            Note(f"The time limit of {timer.seconds:g} s cut the work short, so a seed may not repeat it.")
+        )
+    return found._replace(notes=notes)
 
 
 def _exact_is_quick(task: GraphProblem, n_cases: int, seconds: float) -> bool:
@@ -112,13 +100,7 @@ def _summed(task: GraphProblem, cases: Cases, n_draws: int, entropy: int) -> Gra
 
 
 def _with_gaps(
-    task: GraphProblem,
-    cases: Cases,
-    draws: int,
-    chains: int,
-    effort: float,
-    timer: Timer,
-    rng: np.random.Generator,
+    task: GraphProblem, cases: Cases, rng: np.random.Generator, chain_options: Any
 ) -> GraphPosterior:
     if task.variables.numeric and not task.choice.numbers:
         raise DirinetError(
@@ -127,9 +109,7 @@ def _with_gaps(
         )
     gaps = MixedGaps(cases, task.variables, task.scoring) if task.variables.numeric else Gaps(cases)
     entropy = int(rng.integers(2**63))
-    (graphs, arcs), fillings = sample_with_gaps(
-        task.criterion, gaps, task.space, rng, draws=draws, chains=chains, effort=effort, should_stop=timer
-    )
+    (graphs, arcs), fillings = sample_with_gaps(task.criterion, gaps, task.space, rng, **chain_options)
     keys = np.cumsum([0] + [a is not b for a, b in itertools.pairwise(fillings)]).tolist()
     by_key = dict(zip(keys, fillings, strict=True))
     drawn = DrawnGraphs(graphs, keys, lambda key: gaps.filled(by_key[key]), entropy)
