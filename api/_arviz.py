@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from dirinet._answer import Answer
 from dirinet._inputs import read_model_cases
 from dirinet._progress import shows_progress
 from dirinet.core.errors import DirinetError, issue, notify
@@ -60,6 +59,7 @@ class ArvizExport:
         """
         import xarray as xr
 
+        from dirinet._report import answers_to
         from dirinet._trust import refuse_reading_without_data
 
         whole = self._fitted.within or self._fitted
@@ -71,7 +71,7 @@ class ArvizExport:
             raise DirinetError("With groups, the tree takes only the fitted cases. Leave out `data`.")
         only = None if target is None else position(target, model.variables, "a variable of the model")
         rng = generator(solution.entropy if seed is None else seed)
-        asked = _answers(self._fitted, answers)
+        asked = answers_to(self._fitted, answers)
         stated = model_variables if model.groups == model._groupings else lambda _: []
         variables = stated(solution)
         by = readable_form(solution, variables) if by is None else by
@@ -98,11 +98,3 @@ class ArvizExport:
                     raise
                 notify(f"The tree has no log_likelihood, observed_data or posterior_predictive. {error}")
         return xr.DataTree.from_dict({name: xr.Dataset(*group) for name, group in groups.items()})
-
-
-def _answers(fitted: Fitted, answers: Any) -> dict[str, Answer]:
-    if answers is None:
-        return {}
-    from dirinet._report import answers_to
-
-    return answers_to(fitted, answers)

@@ -1,7 +1,6 @@
 """`check`: the samplers against the exact posterior, on the user's own problem."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from dirinet._inputs import prepare_any
@@ -30,13 +29,15 @@ if TYPE_CHECKING:
 _LINES_SHOWN = 5
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Check(Result):
     """Sampled against exact. Made by `check`."""
 
-    def __init__(self, outcome: Outcome, posterior: Posterior, notes: Iterable[str]) -> None:
-        self._outcome = outcome
-        self._posterior = posterior
-        self._notes = tuple(notes)
+    _outcome: Outcome
+    posterior: Posterior
+    """The exact posterior; with Gibbs draws for any part of it that is out of reach."""
+    notes: tuple[str, ...]
+    """What this check cannot show."""
 
     @property
     def verdict(self) -> Verdict:
@@ -54,16 +55,6 @@ class Check(Result):
     def threshold(self) -> float:
         """The size of z beyond which a difference is more than chance, allowing for how many there are."""
         return self._outcome.threshold
-
-    @property
-    def posterior(self) -> Posterior:
-        """The exact posterior; with Gibbs draws for any part of it that is out of reach."""
-        return self._posterior
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What this check cannot show."""
-        return self._notes
 
     def report(self, path: PathLike, **options: Any) -> None:
         """Write the report of `posterior`, with the verdict, the comparison and its chains last.
@@ -83,14 +74,13 @@ class Check(Result):
         write_report(fitted, path, lead=lead, after=after, **options)
 
     def _as_dict(self) -> dict[str, Any]:
-        columns = {name: values.tolist() for name, values in self._outcome.columns.items()}
         return {
             "verdict": self.verdict,
             "reasons": self._outcome.sentences,
             "compared": self._outcome.compared,
             "threshold": self.threshold,
             "notes": self.notes,
-            "table": [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)],
+            "table": self.table.reset_index().to_dict("records"),
         }
 
     @property
@@ -100,7 +90,7 @@ class Check(Result):
     def _parts(self) -> list[Part]:
         worst = sections.worst_grid(self._outcome, _LINES_SHOWN)
         return [
-            *sections.verdict_parts(self._outcome, self._notes),
+            *sections.verdict_parts(self._outcome, self.notes),
             Panel("The worst quantities", [worst], is_open=self.verdict != "agree"),
         ]
 
@@ -159,4 +149,4 @@ def check(
             name: cast(Sample, block_among(run, prepared.model, fitted.model)) for name, run in runs.items()
         }
     outcome = compare_runs(fitted.solution, runs, rng, what_ran)
-    return Check(outcome, announced(fitted), [*prepared.summary.notes, *notes])
+    return Check(outcome, announced(fitted), (*prepared.summary.notes, *notes))

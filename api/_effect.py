@@ -43,6 +43,9 @@ class Effect(Result):
         self._fitted = fitted
         """The posterior that was asked."""
         self._analysis = analysis
+        self.method = analysis.method
+        """It is "doubly robust", or "g-formula" where a model of who was treated cannot correct it."""
+        self.adjusted_for = analysis.adjusted_for
         self.treated, self.control = (answer_to(analysis.fitted, str(arm), arm) for arm in analysis.arms)
         for answer in (self.treated, self.control):
             notes = (*analysis.notes, *answer._values.notes)
@@ -65,11 +68,6 @@ class Effect(Result):
         answer = self._own((self.treated / (1 - self.treated)) / (self.control / (1 - self.control)))
         answer._label = f"odds ratio of {self.treated._label} to {self.control._label}"
         return answer
-
-    @property
-    def method(self) -> str:
-        """ "doubly robust", or "g-formula" where a model of who was treated cannot correct it."""
-        return self._analysis.method
 
     @cached_property
     def uncorrected(self) -> "Effect":
@@ -109,10 +107,6 @@ class Effect(Result):
                 "cases that show how the outcome varies."
             )
         return Confounding(self._title, effect, benchmarks_of(sample, sd), grid)
-
-    @property
-    def adjusted_for(self) -> tuple[str, ...]:
-        return self._analysis.adjusted_for
 
     @property
     def overlap(self) -> "pd.DataFrame":

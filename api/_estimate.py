@@ -250,7 +250,7 @@ def _as_ml_sees_it(problem: Problem) -> Problem:
 def _allowed(theta: Floats, problem: Problem) -> Floats:
     """A start with fixed rows as in the prior, and finite rows at their nearest candidates."""
     prior = problem.prior
-    (theta, parameters) = np.split(theta, [problem.layout.n_cells])
+    theta, parameters = np.split(theta, [problem.layout.n_cells])
     theta = np.where(prior.free[prior.row_of_cell], theta, prior.fixed)
     if (wrong := (theta > 0) & ~prior.possible).any():
         cell = problem.layout.describe_cell(int(np.argmax(wrong)))

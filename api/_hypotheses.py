@@ -96,11 +96,6 @@ class Hypotheses(Result):
         return pd.DataFrame(columns, pd.Index(self._names, name="hypothesis"))
 
     @property
-    def description_lengths(self) -> "pd.Series":
-        """−log₂ P(data | h) − log₂ P(h), which the MAP hypothesis minimises."""
-        return self.table["description_length"]
-
-    @property
     def map(self) -> str:
         """The name of the most probable hypothesis; the first, in a tie."""
         return self._names[np.argmax(self._log_joint[-1].round(11))]

@@ -1,7 +1,6 @@
 """The tests that every answer goes through, and the few sentences that come of them."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from dirinet.checks.identification import Identified, answer_identification, model_identification
@@ -62,17 +61,13 @@ def _remedy(table: Table) -> str:
 
 
 def _single_states(expression: Expression) -> list[str]:
-    events: Iterable[tuple[str, tuple[str, ...]]] = (
-        (name, question.network.declared_states.get(name, ()))
-        for question in questions_in(expression)
-        for name in (question.network.variables[v] for v in question.event)
-        if name not in question.network.hidden
-    )
-    return [
-        Note(single_state_warning(name, states[0]))
-        for name, states in dict(events).items()
-        if len(states) == 1
-    ]
+    notes = []
+    for question in questions_in(expression):
+        network = question.network
+        for name in (network.variables[v] for v in question.event if network._graph.n_states[v] == 1):
+            if name not in network.hidden:
+                notes.append(Note(single_state_warning(name, *network.states(name))))
+    return list(dict.fromkeys(notes))
 
 
 def _unidentified(fitted: Fitted) -> str:

@@ -9,6 +9,7 @@ not identified if they reach the same height and still disagree about it.
 
 from dataclasses import replace
 from enum import Enum
+from operator import attrgetter
 
 import numpy as np
 
@@ -32,7 +33,6 @@ from dirinet.posterior.fitted import Fitted
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 from dirinet.questions.answers import Expression, Operation, fold, quantiles_of, questions_in, value_at
-from dirinet.questions.question import Question
 
 _CLIMBS = 8
 _MOST_ITERATIONS = 300
@@ -67,7 +67,7 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     if not (fitted.summary.gaps or fitted.model.hidden) or not deviation > 1e-12 * abs(lower):
         return Identified.YES
     found = model_identification(fitted)
-    expression = fold(expression, _in_population, float, Operation)
+    expression = fold(expression, attrgetter("in_population"), float, Operation)
     if found.n_flat:
         theta = solution.layout.theta_of(found.point)
         gradient = _in_log_theta(solution, expression_gradient(expression, theta)[1], theta)
@@ -92,10 +92,6 @@ def answer_identification(fitted: Fitted, expression: Expression, draws: Floats)
     if has_firm_rows and not _disagree(expression, _summits_given_priors(solution), deviation):
         return Identified.BY_PRIORS
     return Identified.NO
-
-
-def _in_population(question: Question) -> Expression:
-    return question.in_population
 
 
 def _in_log_theta(solution: Solution, gradient: Floats, theta: Floats) -> Floats:

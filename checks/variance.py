@@ -23,8 +23,8 @@ def expression_gradient(expression: Expression, theta: Floats) -> tuple[float, F
 
 
 def _chained(symbol: str, left: tuple[float, Floats], right: tuple[float, Floats]) -> tuple[float, Floats]:
-    (a, da) = left
-    (b, db) = right
+    a, da = left
+    b, db = right
     with np.errstate(all="ignore"):
         value = OPERATIONS[symbol](np.float64(a), b)
         slopes = {

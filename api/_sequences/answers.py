@@ -16,7 +16,6 @@ from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.sequences.model import HMM, STATE
 from dirinet.core.validate import interval_tails, whole_number
 from dirinet.formats.sequences.reading import read_sequences
-from dirinet.learning.groups import refuse_groups
 from dirinet.posterior.fitted import Fitted
 from dirinet.questions.agreement import disagreement_at
 from dirinet.questions.time import averaging
@@ -40,12 +39,6 @@ class SequenceQuestions:
     draws: int | None = None
     sequences: Sequences | None = None
     seen: bool = False
-
-    @staticmethod
-    def of_model(model: Dynamic) -> "SequenceQuestions":
-        refuse_groups(model, "A model's own tables", "Ask the posterior, which has each group's effects.")
-        model._point  # noqa: B018  (a model without tables is refused before any data is read)
-        return SequenceQuestions(model)
 
     @staticmethod
     def of_posterior(fitted: Fitted, prob: float, draws: int | None = None) -> "SequenceQuestions":

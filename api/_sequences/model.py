@@ -26,7 +26,11 @@ class DynamicMethods(SequenceAnswers):
         self._model = model
 
     def _asked(self, prob: float, draws: int | None) -> SequenceQuestions:
-        return SequenceQuestions.of_model(self._model)
+        refuse_groups(
+            self._model, "A model's own tables", "Ask the posterior, which has each group's effects."
+        )
+        self._model._point  # noqa: B018  (a model without tables is refused before any data is read)
+        return SequenceQuestions(self._model)
 
     def simulate(
         self, length: int, *, n: int = 1, seed: Seed = None, do: Any = None, include_hidden: bool = False

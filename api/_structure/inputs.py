@@ -91,7 +91,7 @@ def prepare_under_bge(model: Any, data: Any, bge: BGe, reading: Any) -> Prepared
     """What a fit is made from, under the score's priors: BGe for Gaussian nodes, and BDeu(1) for tables."""
     refuse_groups(as_network(model), "BGe", "Leave `prior` out.")
     choice = ScoreChoice.of(bge, 1)
-    (network, cases, _) = read_cases(data, as_network(model), **reading)
+    network, cases, _ = read_cases(data, as_network(model), **reading)
     prepared = prepare(as_scored(network, cases, choice, ())[0], data, BDeu(1), chooses=False, **reading)
     return prepared._replace(prior_name=choice.name(network))
 

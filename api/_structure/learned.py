@@ -8,7 +8,6 @@ import numpy as np
 
 from dirinet._inputs import as_network
 from dirinet.core.atomic import PathLike
-from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, listing, warnings_in
 from dirinet.core.labels import quote
 from dirinet.core.limits import current_limits, limits
@@ -63,14 +62,19 @@ class EquivalenceClass:
 
 
 class LearnedStructure(Result):
-    """What `learn_structure` returns. `fit` takes it as a model."""
+    """What `learn_structure` returns. `fit` takes it as a model.
+
+    `is_optimal` says whether no allowed graph is better, by proof, and `method` which search ran. `notes` are
+    the assumptions and warnings that belong with the result.
+    """
 
     def __init__(self, task: GraphProblem, found: Found, data: Any, reading: Reading) -> None:
         self._data = data
         self._reading = reading
         self._task = task
         self._limits = asdict(current_limits())
-        self._graph, self._in_time, self._method, self._is_optimal, self._notes = found
+        self._graph, self._in_time, self.method, self.is_optimal, self.notes = found
+        self.data_summary = task.summary
 
     @cached_property
     def _scored(self) -> Scored:
@@ -92,24 +96,6 @@ class LearnedStructure(Result):
     def score_is_exact(self) -> bool:
         """False if gaps, regressions or survey weights made the score an approximation."""
         return not (self._scored.approximation or self.data_summary.is_survey)
-
-    @property
-    def is_optimal(self) -> bool:
-        """Whether no allowed graph is better, by proof."""
-        return self._is_optimal
-
-    @property
-    def method(self) -> str:
-        return self._method
-
-    @property
-    def data_summary(self) -> DataSummary:
-        return self._task.summary
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Assumptions and warnings that belong with the result."""
-        return self._notes
 
     @cached_property
     def equivalence_class(self) -> EquivalenceClass:

@@ -12,7 +12,6 @@ from dirinet._prediction import prediction_frame, unweighted
 from dirinet._progress import shows_progress
 from dirinet.core.arrays import Bools, Floats, evenly
 from dirinet.core.atomic import PathLike
-from dirinet.core.data.summary import DataSummary
 from dirinet.core.display.drawing import Arc, graph_svg
 from dirinet.core.errors import DirinetError, Note, issue, listing, warnings_in
 from dirinet.core.network.model import Network
@@ -53,6 +52,7 @@ class ArcProbabilities(Result):
 
     def __init__(self, task: GraphProblem, posterior: GraphPosterior) -> None:
         self._task = task
+        self.data_summary = task.summary
         self._probability, self._estimates, self._drawn, self._own_notes = posterior
 
     @property
@@ -101,10 +101,6 @@ class ArcProbabilities(Result):
     def converged(self) -> bool:
         """Whether the result is exact, or its chains pass every diagnostic."""
         return self._estimates is None or not self._estimates.faults
-
-    @property
-    def data_summary(self) -> DataSummary:
-        return self._task.summary
 
     @property
     def notes(self) -> tuple[str, ...]:

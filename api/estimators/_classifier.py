@@ -47,8 +47,7 @@ class Classifier(ClassFit):
             if not np.isclose(factor, 1, rtol=1e-12):
                 data = data.scaled(factor)
                 cases = replace(cases, weights=cases.frequencies * factor)
-                gaps = {name: weight * factor for name, weight in summary.gaps.items()}
-                summary = replace(summary, cases=summary.cases * factor, gaps=gaps)
+                summary = summary.scaled(factor)
         self.cases = cases if training.counts is None else None
         """All the training cases, unless some became counts."""
         kept = self.cases if len(cases) <= MOST_CASES_KEPT else None

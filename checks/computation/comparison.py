@@ -126,8 +126,8 @@ class Reference:
         sample = summarise(_by_chain(ours, chains), _by_chain(sampled.scores, chains))
         other = summarise(*(_by_chain(lines, self.solution.chains) for lines in (theirs, typical.scores)))
         described = _described(sampled, exact)
-        (mean, sd) = described[3:]
-        (other_mean, other_sd) = _moments(typical.values)
+        mean, sd = described[3:]
+        other_mean, other_sd = _moments(typical.values)
         mcse = np.sqrt(sd**2 / sample.ess + other_sd**2 / other.ess)
         of_mean = np.full(len(sd), np.nan)
         if sampled.kind == q.PREDICTION:

@@ -153,7 +153,7 @@ class Outcome:
         lines = []
         for sampler in dict.fromkeys(self.samplers):
             kinds = self.measures.kinds[self.samplers == sampler]
-            (_, chains, draws) = self.runs[sampler].log_theta.shape
+            _, chains, draws = self.runs[sampler].log_theta.shape
             counts = {nouns: int((kinds == kind).sum()) for kind, nouns in _NOUNS.items()}
             what = ", ".join(f"{n:,} {nouns[n > 1]}" for nouns, n in counts.items() if n)
             ran = f"{self.what_ran[sampler]}, {chains} × {draws:,} draws"

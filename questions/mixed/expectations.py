@@ -56,7 +56,8 @@ class Expectations:
         """
         if self._summed is not None:
             parts = [
-                self._summed(self._points(theta[:, some])) for some in chunks(theta.shape[1], self._size)
+                self._summed(self._points(theta[:, some]))
+                for some in chunks(theta.shape[1], self.findings.network._layout.size)
             ]
             return Estimates(
                 np.hstack([p.values for p in parts]), np.concatenate([p.log_evidence for p in parts])
@@ -118,10 +119,6 @@ class Expectations:
         except LimitError:
             return None
         return summed if summed.work <= most * len(self.targets) else None
-
-    @property
-    def _size(self) -> int:
-        return self.findings.network._layout.size
 
     def _points(self, theta: Floats) -> Floats:
         return points_from(self.findings.network, self.places, theta)

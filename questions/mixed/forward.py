@@ -88,17 +88,15 @@ class Forward:
     def _own(self, v: int) -> Any:
         """Given its parents: the probability of each state along a first axis, or the mean and sd."""
         if v not in self._last:
-            self._last = {v: self._probabilities(v) if self._graph.n_states[v] else self._moments(v)}
+            self._last = {v: self._distribution(v)}
         return self._last[v]
 
-    def _moments(self, v: int) -> tuple[Floats, Floats]:
-        node, parameters, parents = self._node(v)
-        return node.moments(parameters, parents)
-
-    def _probabilities(self, v: int) -> Floats:
+    def _distribution(self, v: int) -> Any:
         graph = self._graph
         if graph.nodes[v] >= 0:
             node, parameters, parents = self._node(v)
+            if not graph.n_states[v]:
+                return node.moments(parameters, parents)
             regression = cast(Regression, node)
             return np.exp(regression.log_probabilities(parameters, regression.columns(parents)))
         table, rows = self._table(v)

@@ -87,7 +87,7 @@ class MixedQuestion(Question):
         """The predictive of a conjugate node whose parents are all known, such as Student's t."""
         findings = self.findings
         graph = self.network._graph
-        (v, *others) = self.event
+        v, *others = self.event
         at = int(graph.nodes[v])
         parents = graph.parents(v)
         if (

@@ -36,7 +36,7 @@ class CaseSums:
         if len(target.ranges) > 1 or math.prod(map(len, target.states.values())) > _MOST_VARIANTS:
             raise NotSummable("This takes a range for one variable only, and few combinations of states.")
         self._target = target
-        (variants, self._owner) = _with_states(cases, target)
+        variants, self._owner = _with_states(cases, target)
         self._likelihoods = CaseLikelihoods(network, variants)
         self._summing = ones_matrix(self._owner, np.arange(len(variants)), (len(cases), len(variants)))
         self.work = _work(self._likelihoods.pieces) + len(variants) * len(network.variables)
@@ -50,10 +50,8 @@ class CaseSums:
             if (variants.codes[self._number] == GAP).any():
                 wanted = (np.arange(len(network.variables)) == self._number)[:, None]
                 self._beliefs = NumericBeliefs(network, variants, wanted)
-                self.work, self.is_exact = (
-                    self.work + self._beliefs.work,
-                    self.is_exact and self._beliefs.is_exact,
-                )
+                self.work += self._beliefs.work
+                self.is_exact &= self._beliefs.is_exact
 
     def __call__(self, points: Floats, log_totals: Floats) -> Floats:
         """(cases, points) the sums, each divided by exp(`log_totals`), which has that shape too."""
@@ -83,7 +81,7 @@ class Summed:
 
     def __init__(self, findings: Findings, targets: Sequence[Target]) -> None:
         network = findings.network
-        (cases, self._log_weights) = as_cases(findings)
+        cases, self._log_weights = as_cases(findings)
         ranges = {v: found for v, found in findings.ranges.items() if not findings.is_known(v)}
         if ranges and any(target.number is not None for target in targets):
             raise NotSummable("A mean within a range has no closed form here.")
@@ -106,10 +104,8 @@ class Summed:
                 [sums(points[:, some], total - self._log_weights).sum(axis=0) for sums in self._sums]
             )
             with np.errstate(invalid="ignore", divide="ignore"):
-                values[:, some], log_evidence[some] = (
-                    found[1:] / found[0],
-                    total + log(np.nan_to_num(found[0])),
-                )
+                values[:, some] = found[1:] / found[0]
+            log_evidence[some] = total + log(np.nan_to_num(found[0]))
         return Estimates(values, log_evidence)
 
 

@@ -25,7 +25,7 @@ def after(limes):
 def test_prediction_and_map(limes, next_is_lime, best):
     assert after(limes).predict(LIME) == pytest.approx(next_is_lime, abs=5e-8)
     assert after(10).history(LIME).loc[limes, "P(Sweet=lime)"] == pytest.approx(next_is_lime, abs=5e-8)
-    assert after(limes).map == after(limes).description_lengths.idxmin() == best
+    assert after(limes).map == after(limes).table["description_length"].idxmin() == best
 
 
 def test_posteriors_and_likelihoods():
@@ -33,7 +33,7 @@ def test_posteriors_and_likelihoods():
     ten = after(3).update({"Sweet": ["lime"], "n": [7]}, weights="n")
     assert ten.posterior.tolist()[2:] == pytest.approx([0.003499, 0.100872, 0.895628], abs=5e-7)
     assert ten.table.loc[["h3", "h5"], "log_likelihood"].tolist() == pytest.approx([10 * math.log(0.5), 0])
-    assert ten.description_lengths["h3"] == pytest.approx(10 - math.log2(0.4))
+    assert ten.table["description_length"]["h3"] == pytest.approx(10 - math.log2(0.4))
     assert after(1).ml == "h5"
     assert after(1).log_marginal_likelihood().value == pytest.approx(math.log(0.5))
 
