@@ -68,7 +68,8 @@ class Chances:
         ]
         self.groups = [own.axis.name for own in groupings]
         group_axes = [own.axis._replace(name=f"g{i}") for i, own in enumerate(groupings)]
-        node = Logistic(**found.options | {"groups": [axis.name for axis in group_axes]})
+        options: Any = found.options | {"groups": [axis.name for axis in group_axes]}
+        node = Logistic(**options)
         self.node: Any = node.bind("label", [*axes, *group_axes, child])
         statistics = self.node.statistics(self.node.design(values), weights[None])
         normal = laplace(self.node, statistics, self.node.prior.centre)

@@ -152,4 +152,4 @@ def test_the_commands_take_numbers(frame, run, tmp_path):
     ranked = facts("compare x->y y->x d.csv --numeric x,y --prior bge --no-loo")["models"]
     assert ranked[0]["probability"] == pytest.approx(0.5)
     assert run("fit", "graph.toml", "d.csv")[0] == 0
-    assert "settles no direction" in (tmp_path / "arcs.html").read_text()
+    assert "The probability of a link either way" in (tmp_path / "arcs.html").read_text()
