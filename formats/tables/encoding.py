@@ -81,8 +81,8 @@ class Account:
             notify(notice)
         for name, rows in self.unknown.items():
             notify(
-                f"Values that are not states of {name!r} are treated as gaps, in {counted(rows.total(), 'row')}: "
-                f"{listing(rows)}."
+                f"Values that are not states of {name!r} are treated as gaps, in "
+                f"{counted(rows.total(), 'row')}: {listing(rows)}."
             )
         return self.summary
 

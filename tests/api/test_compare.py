@@ -123,3 +123,14 @@ def test_models_that_cut_a_column_differently_are_refused():
 def test_bad_comparisons_are_refused(models, options, message):
     with pytest.raises(dn.DirinetError, match=message):
         dn.compare(models, frame(COMPLETE), **options)
+
+
+def test_a_case_that_uses_tied_candidates_twice_is_left_out_in_closed_form():
+    model = dn.Network("A, B", {"A": 2, "B": 2}, tied=[["A", "B"]])
+    ps = np.array([[0.2, 0.8], [0.7, 0.3]])
+    frame = pd.DataFrame({"A": [1, 1, 2], "B": [1, 2, 2]})
+    fitted = dn.fit(model, frame, prior=dn.Prior(dn.Uniform(), {"A": dn.Candidates(ps)}))._fitted
+    by_case = ps[:, frame["A"] - 1] * ps[:, frame["B"] - 1]
+    joint = by_case.prod(axis=1, keepdims=True)
+    found = exact_leave_one_out(fitted.model, fitted.problem.prior, fitted.problem.data.counts, fitted.cases)
+    assert np.exp(found) == pytest.approx(joint.sum() / (joint / by_case).sum(axis=0))
