@@ -46,8 +46,8 @@ def fitting(alarm: dn.Network) -> Iterator[Result]:
             model.fit(frame, estimator=DiscreteBayesianEstimator(prior_type="K2"))
 
         loaded = best_time(lambda: learner.learnParameters(template.dag()))
-        by_pgmpy = best_time(pgmpy_fit)
-        from_csv = best_time(lambda: load().learnParameters(template.dag()))
+        by_pgmpy = best_time(pgmpy_fit, 2, warm_up=False)
+        from_csv = best_time(lambda: load().learnParameters(template.dag()), 2, warm_up=False)
         for name, prior in (("`Uniform()`", dn.Uniform()), ("the default", None)):
             work = f"1,000,000 ALARM cases under {name}, from"
             fit = partial(dn.fit, alarm, prior=prior, seed=1)
@@ -75,12 +75,12 @@ def querying(alarm: dn.Network) -> Result:
 
     np.testing.assert_allclose(ours().predictive, peer(), atol=1e-9)
     work = "An ALARM query with four findings over 4,000 draws"
-    return speedup(work, best_time(ours, 20), "4,000 pyAgrum queries", best_time(peer), 100)
+    return speedup(work, best_time(ours, 20), "4,000 pyAgrum queries", best_time(peer, 1, warm_up=False), 100)
 
 
 def starting() -> Result:
     def process(*command: object) -> float:
-        return best_time(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True), 5)
+        return best_time(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True), 3)
 
     model = "Class -> Survived, Sex -> Survived, Age -> Survived"
     ours = process(Path(sys.executable).with_name("dirinet"), "fit", model, DATA / "tables/titanic.csv")

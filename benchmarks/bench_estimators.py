@@ -67,7 +67,7 @@ def mixture() -> Result:
         feature_covariances(model.model._with_theta(step(theta))), peer.covariances_, atol=1e-8
     )
     return speedup(
-        "One EM step: 200,000 × 8, five full-covariance classes", ours, "GaussianMixture", peers, 2
+        "One EM step: 200,000 × 8, five full-covariance classes", ours, "GaussianMixture", peers, 3
     )
 
 

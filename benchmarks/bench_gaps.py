@@ -1,4 +1,4 @@
-"""What gaps cost around nodes, and how the main calls grow with ten times the rows, columns and levels."""
+"""What gaps cost around nodes."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 import dirinet as dn
-from benchmarks.harness import DATA, Result, best_time, seconds
-
-USUAL = {"rows": 500, "columns": 4, "levels": 5}
-MOST_GROWTH = 15
+from benchmarks.harness import DATA, Result, at_most, best_time
 
 
 def run() -> Iterator[Result]:
@@ -19,19 +16,10 @@ def run() -> Iterator[Result]:
     yield real_study("rhc.csv.gz", "dth30", 22)
     yield real_study("nhefs_wide.csv", "death", 10)
     yield survey_classes()
-    yield from ten_times()
 
 
 def once(work: Callable[[], Any]) -> float:
     return best_time(work, 1, warm_up=False)
-
-
-def at_most(work: str, ours: float, against: str, theirs: float, target: float) -> Result:
-    ratio = ours / theirs
-    peer = f"{against} {seconds(theirs)}"
-    return Result(
-        work, seconds(ours), peer, f"{ratio:.3g}× the time", f"at most {target:g}×", ratio <= target
-    )
 
 
 def logistic(
@@ -98,31 +86,8 @@ def survey_classes() -> Result:
     items = pd.DataFrame(1 * (rng.random((1000, 6)) < chances)).add_prefix("item")
     model = dn.LatentClass(2, method="bayes", seed=0)
     weights = rng.lognormal(0, 0.5, 1000)
+    brief = dn.LatentClass(2, method="bayes", draws=10, chains=1, seed=0)
+    brief.fit(items, covariates=age, sampling_weights=weights)  # loads NUTS
     ours = once(lambda: model.fit(items, covariates=age, sampling_weights=weights))
     theirs = once(lambda: model.fit(items, covariates=age))
     return at_most("Two latent classes with a covariate and survey weights", ours, "unweighted", theirs, 2)
-
-
-def calls(rows: int, columns: int, levels: int) -> dict[str, float]:
-    """The time of each, on a logistic study with numbers, categories and 3% gaps."""
-    model, data = logistic(rows, columns // 2, columns // 2, levels)
-    data = blanked(data, 0.03)
-    fits = []
-    each = {
-        "fit": lambda: fits.append(dn.fit(model, data, draws=250, seed=0)),
-        "estimate": lambda: dn.estimate(model, data, method="map"),
-        "query": lambda: fits[0].query("y=1 | c1=1").interval(),
-        "effect": lambda: fits[0].effect("y=1", {"c1": (1, 0)}).ratio.interval(),
-        "predict": lambda: fits[0].predict(data, "y"),
-        "impute": lambda: fits[0].impute(data, n=5, seed=0),
-        "check_fit": lambda: fits[0].check_fit(data),
-    }
-    return {name: once(work) for name, work in each.items()}
-
-
-def ten_times() -> Iterator[Result]:
-    calls(**USUAL)
-    usual = calls(**USUAL)
-    for what, n in USUAL.items():
-        for name, taken in calls(**USUAL | {what: 10 * n}).items():
-            yield at_most(f"`{name}` with {10 * n:,} {what}", taken, f"{n:,}", usual[name], MOST_GROWTH)

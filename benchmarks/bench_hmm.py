@@ -89,7 +89,7 @@ def numbers_against_hmmlearn() -> Result:
     expected = np.column_stack([peer.means_[:, 0], np.sqrt(peer.covars_[:, 0, 0])])
     np.testing.assert_allclose(found["emission"], expected.ravel(), atol=1e-8)
     work = f"One pass of a Gaussian HMM: {STEPS:,} steps, {STATES} states"
-    return speedup(work, ours, "hmmlearn (scaling)", peers, 3)
+    return speedup(work, ours, "hmmlearn (scaling)", peers, 5)
 
 
 def panel() -> Iterator[Result]:

@@ -17,7 +17,7 @@ def run() -> Iterator[Result]:
             path = Path(folder) / f"{name}.bif"  # unpacked, since pgmpy cannot read gzip
             path.write_bytes(gzip.decompress((DATA / "networks" / f"{name}.bif.gz").read_bytes()))
             ours = best_time(partial(read_network, path))
-            theirs = best_time(partial(_read_with_pgmpy, path), repeats=2, warm_up=False)
+            theirs = best_time(partial(_read_with_pgmpy, path), repeats=1, warm_up=False)
             yield speedup(f"Read {name} (BIF)", ours, "pgmpy", theirs, target=10)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dirinet as dn
-from benchmarks.harness import DATA, Result, best_time, seconds, speedup
+from benchmarks.harness import DATA, Result, at_most, best_time, seconds, speedup
 from dirinet._inputs import prepare
 from dirinet.analytic.maximization import MaximumLikelihood
 
@@ -40,6 +40,9 @@ def alarm_with_gaps() -> Iterator[Result]:
     work = "`fit`, ALARM, 10,000 cases, 10% gaps"
     peer = "one EM step of pyAgrum", pyagrum_step()
     yield speedup("One EM step, ALARM, 10,000 cases, 10% gaps", em_step(), *peer, 5000)
+    network, frame = with_gaps("alarm", 10_000, 0.1)
+    whole = best_time(lambda: dn.fit(network, frame, prior=dn.Uniform(), seed=3))
+    yield at_most(f"{work}: the whole posterior under `Uniform()`", whole, *peer, 0.05)
     yield speedup(f"{work}, imports included", small.seconds, *peer, 2)
     yield Result(f"{work}: least ESS", f"{small.ess:.0f}", "", "", "400", small.ess >= 400)
     yield Result(f"{work}: peak memory", f"{small.megabytes:.0f} MB", "", "", "1 GB", small.megabytes < 1000)
@@ -59,10 +62,10 @@ def penguins_with_gaps() -> Result:
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     nodes = {name: dn.Gaussian(by="class") for name in frame}
     network = dn.Network(list(combinations(["class", *frame], 2)), {"class": 3}, ["class"], nodes=nodes)
-    converged, start = dn.fit(network, frame, seed=1).converged, time.perf_counter()
-    dn.fit(network, frame, seed=1)
-    taken, work = time.perf_counter() - start, "`fit`, penguins, 3 Gaussian classes, 10% gaps"
-    return Result(work, seconds(taken), "", "", "converges in 5 s", converged and taken < 5)
+    fits = []
+    taken = best_time(lambda: fits.append(dn.fit(network, frame, seed=1)), 2)
+    work = "`fit`, penguins, 3 Gaussian classes, 10% gaps"
+    return Result(work, seconds(taken), "", "", "converges in 2.7 s", fits[0].converged and taken < 2.7)
 
 
 def with_gaps(name: str, n: int, share: float) -> tuple[dn.Network, Any]:

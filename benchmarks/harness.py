@@ -50,3 +50,11 @@ def speedup(work: str, ours: float, peer: str, theirs: float, target: float) -> 
     return Result(
         work, seconds(ours), f"{peer} {seconds(theirs)}", f"{shown}×", f"{target:,g}×", ratio >= target
     )
+
+
+def at_most(work: str, ours: float, against: str, theirs: float, target: float) -> Result:
+    ratio = ours / theirs
+    peer = f"{against} {seconds(theirs)}"
+    return Result(
+        work, seconds(ours), peer, f"{ratio:.3g}× the time", f"at most {target:g}×", ratio <= target
+    )
