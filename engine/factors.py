@@ -59,9 +59,10 @@ class Products(NamedTuple):
         """For cutting draws into chunks. The plan counts a little, so that a long run can report progress."""
         return len(self.cells) + len(self.constants) + len(self.program) // 32
 
-    def inputs(self, theta: Floats) -> Floats:
-        """What the plan runs on, for one whole parameter vector."""
-        return np.concatenate([theta[self.cells], self.constants])
+    def uses(self, theta: Floats, weights: Sequence[float] = (1,)) -> Floats:
+        """At one whole parameter vector, the expected counts of all that the plan runs on."""
+        inputs = log(np.append(theta[self.cells], self.constants))
+        return sweep(inputs, self.program, np.array(weights, float), EXPECTED)[1]
 
     def among_constants(self, constant: Constant) -> slice:
         place = self.places[id(constant)]
@@ -136,8 +137,7 @@ def joint_marginal(network: Network, theta: Floats, variables: Sequence[int]) ->
     ones = ones_over(variables, shape, "a joint distribution")
     tables = [table_factor(network, variable, {}) for variable in ancestors(network, variables)]
     compiled = compile_products([[ones, *tables]], "a joint distribution")
-    counts = sweep(log(compiled.inputs(theta)), compiled.program, np.ones(1), EXPECTED)[1]
-    return counts[compiled.places[id(ones)]].reshape(shape)
+    return compiled.uses(theta)[compiled.places[id(ones)]].reshape(shape)
 
 
 def _varying(variables: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:

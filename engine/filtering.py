@@ -2,8 +2,9 @@
 
 The *frontier* is the joint distribution of the gaps that later factors still need. Factors are multiplied
 into it in order of time, and a gap is summed out once its last one has come (Murphy, *Dynamic Bayesian
-Networks*, 2002, section 3.3). Time is linear in the length. Where anything comes near underflow, it is all
-done in logarithms.
+Networks*, 2002, section 3.3). It is read as soon as all that is left of its step is tables of other gaps,
+which sum to 1. Time is linear in the length. Where anything comes near underflow, it is all done in
+logarithms.
 """
 
 import math
@@ -33,13 +34,13 @@ class _Schedule(NamedTuple):
     time: Ints
     """By factor."""
     piece: Ints
-    born: Ints
-    """By gap: its step; its last factor; its number of states; and its place in the result, or −1."""
+    normalises: Bools
+    due: Ints
+    """By gap: the factor after which it is read, or −1; its last; its states; and its place in the result."""
     last: Ints
     n_states: Ints
     place: Ints
     widest: int
-    size: int
 
 
 class Filter:
@@ -58,21 +59,28 @@ class Filter:
         self.cases = born[shown]
         self.starts = starts_of(uses.gap_states[shown])
         time = self._steps[factors.use]
-        last = np.zeros(len(born), np.int64)
-        place = np.full(len(born), -1)
-        last[factors.gaps], place[shown] = (
-            np.repeat(np.arange(len(time)), np.diff(factors.starts)),
-            self.starts[:-1],
-        )
+        readers = np.repeat(np.arange(len(time)), np.diff(factors.starts))
+        first, last, place = np.zeros((3, len(born)), np.int64)
+        first[factors.gaps[::-1]] = readers[::-1]
+        last[factors.gaps] = readers
+        place[shown] = self.starts[:-1]
+        sums_to_one = np.isin(factors.use, uses.gap_use) & (model._graph.nodes[uses.family[factors.use]] < 0)
+        settled = np.zeros(len(sequences), np.int64)
+        settled[time[~sums_to_one]] = np.flatnonzero(~sums_to_one)
+        due = np.where(shown, np.maximum(first, settled[born]), -1)
+        last = np.maximum(last, due)
+        normalises = np.diff(time, append=-1) != 0
+        normalises[due[shown]] = True
         logs = np.log(np.maximum(uses.gap_states, 1))
-        n = len(sequences) + 1
-        width = np.cumsum(np.bincount(born, logs, n) - np.bincount(time[last] + 1, logs, n))
+        width = np.cumsum(
+            np.bincount(first, logs, len(time) + 1) - np.bincount(last + 1, logs, len(time) + 1)
+        )
         widest = round(math.exp(min(width.max(initial=0), 700)))
         enforce(
             "step_cells", widest, "Filtering one step", "Observe more of the variables, or use fewer arcs."
         )
         self._schedule = _Schedule(
-            time, uses.piece[factors.use], born, last, uses.gap_states, place, widest, int(self.starts[-1])
+            time, uses.piece[factors.use], normalises, due, last, uses.gap_states, place, widest
         )
 
     @property
@@ -110,18 +118,16 @@ def _filtered(
     cells: Floats, factors: FactorList, plan: _Schedule, n_steps: int, in_logs: bool
 ) -> tuple[bool, Floats, Floats]:
     """Whether nothing came near underflow; the probabilities; and log P(step | the steps before)."""
-    probabilities = np.zeros(plan.size)
+    probabilities = np.zeros(plan.n_states[plan.due >= 0].sum())
     gains = np.zeros(n_steps)
     frontier = np.empty(plan.widest)
     offsets = np.empty(plan.widest, np.int64)
-    live = np.empty(len(plan.born) + 1, np.int64)
+    live = np.empty(len(plan.due) + 1, np.int64)
     n_live = 0
     size = 1
-    stride_of = np.zeros(len(plan.born), np.int64)
-    is_live = np.zeros(len(plan.born), np.bool_)
+    stride_of = np.zeros(len(plan.due), np.int64)
+    is_live = np.zeros(len(plan.due), np.bool_)
     for i in range(len(plan.time)):
-        now = plan.time[i]
-        ends_step = i + 1 == len(plan.time) or plan.time[i + 1] != plan.time[i]
         if i == 0 or plan.piece[i] != plan.piece[i - 1]:
             frontier[0] = 0.0 if in_logs else 1.0
         for at in range(factors.starts[i], factors.starts[i + 1]):
@@ -148,18 +154,17 @@ def _filtered(
             )
             if not in_logs and 0 < frontier[cell] < _TINY:
                 return False, probabilities, gains
-        if ends_step:
-            gains[now] = _normalise(frontier[:size], in_logs)
+        if plan.normalises[i]:
+            gains[plan.time[i]] += _normalise(frontier[:size], in_logs)
         inner = 1
         kept = 0
         for gap in live[:n_live]:
             n = plan.n_states[gap]
-            is_due = plan.place[gap] >= 0 and plan.born[gap] == now
-            if is_due and ends_step:
+            if plan.due[gap] == i:
                 for cell in range(size):
                     value = math.exp(frontier[cell]) if in_logs else frontier[cell]
                     probabilities[plan.place[gap] + (cell // inner % n if size > n else cell)] += value
-            if plan.last[gap] <= i and (ends_step or not is_due):
+            if plan.last[gap] == i:
                 size = _summed_out(frontier, size, inner, n, in_logs)
             else:
                 live[kept] = gap

@@ -10,6 +10,7 @@ multiplies θ(a) θ(b | a) into a block (b, a), and sums it to a message m(b). T
 θ(c | b), and sums that to P(c). A case with another c has the same shape, and only another base for θ(c | b).
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -79,9 +80,21 @@ def compile_plan(shapes: Shapes, shape_of_piece: Ints, bases: Ints, what: str) -
     inputs[:, MAP] = map_starts[walk_of_input]
     maps = _index_maps(walk_starts, walks, firsts, map_starts)
     piece_starts = starts_of(np.diff(shapes.starts)[shape_of_piece])
-    parts = [shape_starts, steps.ravel(), inputs.ravel(), maps, shape_of_piece, piece_starts, bases]
-    header = [*(starts_of([len(part) for part in parts]) + len(parts) + 2), scratch]
-    return np.concatenate([header, *parts], dtype=np.uint32, casting="unsafe")
+    return packed([shape_starts, steps, inputs, maps, shape_of_piece, piece_starts, bases], scratch)
+
+
+def packed(parts: list[Ints], *numbers: int) -> Program:
+    """Where each part starts and the last ends, then the numbers, and then the parts."""
+    starts = starts_of([part.size for part in parts]) + len(parts) + 1 + len(numbers)
+    return np.concatenate([starts, numbers, *parts], axis=None, dtype=np.uint32, casting="unsafe")
+
+
+def by_piece(program: Program, cost: Callable[[Ints, Ints], Ints]) -> Ints:
+    """The sum over its steps of a `cost`, given their cells and their inputs."""
+    plan = unpack(program)
+    steps = plan.steps.astype(np.int64)
+    costs = cost((steps[:, SETTINGS] * steps[:, STATES])[:-1], np.diff(steps[:, FIRST_INPUT]))
+    return np.diff(starts_of(costs)[plan.shape_starts])[plan.shape_of_piece]
 
 
 @kernel(lambda program: 20)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, log, starts_of
+from dirinet.core.arrays import Bools, Floats, Ints, starts_of
 from dirinet.core.text import counted
 from dirinet.engine.batch import LogTheta, shares
 from dirinet.engine.factors import compile_products
 from dirinet.engine.findings import Findings
-from dirinet.engine.sweep import EXPECTED, sweep
 
 
 class Propagation:
@@ -51,7 +50,6 @@ def chances_of_reading(
     """For each table that these beliefs vary with, the chance that the case reads a `marked` cell."""
     tables = findings.tables(variables)
     compiled = compile_products([[*tables, *findings.likelihoods()]], "the beliefs")
-    uses = sweep(log(compiled.inputs(theta)), compiled.program, np.ones(1), EXPECTED)[1]
-    uses = uses[: len(compiled.cells)] * marked[compiled.cells]
+    uses = compiled.uses(theta)[: len(compiled.cells)] * marked[compiled.cells]
     owners = zip(findings.needed_for(variables), tables, strict=True)
     return {v: float(uses[compiled.places[id(table)]].sum()) for v, table in owners if table.variables}

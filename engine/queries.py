@@ -14,7 +14,6 @@ from dirinet.core.network.question_text import parse_question
 from dirinet.engine.batch import LogTheta, log_values
 from dirinet.engine.factors import Constant, Factor, Products, compile_products, table_factor
 from dirinet.engine.findings import Findings
-from dirinet.engine.sweep import EXPECTED, sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +67,8 @@ class Query:
         Their difference is the gradient of the answer's logarithm in log θ.
         """
         uses = np.zeros((2, len(theta)))
-        inputs = log(self._compiled.inputs(theta))
         for part in range(0 if all(self._with_event.values()) else 1, 2):
-            counts = sweep(inputs, self._compiled.program, np.eye(2)[part], EXPECTED)[1]
+            counts = self._compiled.uses(theta, (1 - part, part))
             uses[part] = np.bincount(self.cells, counts[: len(self.cells)], len(theta))
         return uses
 

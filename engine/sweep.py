@@ -69,8 +69,7 @@ def _all_pieces(
 ) -> float:
     total = 0.0
     for piece in range(len(weights)):
-        value = _forward(plan, piece, n_cells, work)
-        log_value = math.log(value) if value > TINY else _forward_in_logs(plan, piece, n_cells, logs, work)
+        log_value = _forward(plan, piece, n_cells, logs, work)
         total += weights[piece] * log_value
         if log_value > -math.inf:
             _backward(plan, piece, n_cells, work, mass, weights[piece], sample)
@@ -96,53 +95,42 @@ def step_of(plan: Plan, step: int, n_cells: int) -> tuple[int, int, int, int]:
 
 
 @inner_kernel(forceinline=True)
-def _forward(plan: Plan, piece: int, n_cells: int, work: Floats) -> float:
+def _forward(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
+    """The log of the piece's value."""
+    value = _forward_by(False, plan, piece, n_cells, work, work)
+    return math.log(value) if value > TINY else _forward_by(True, plan, piece, n_cells, logs, work)
+
+
+@inner_kernel(forceinline=True)
+def _forward_by(in_logs: bool, plan: Plan, piece: int, n_cells: int, values: Floats, work: Floats) -> float:
+    """In logarithms, it leaves in `work` each setting's cells relative to their largest, and their sum."""
     shape = np.int64(plan.shape_of_piece[piece])
-    total = 1.0
+    total = 1.0 - in_logs
     for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
         settings, states, block, message = step_of(plan, step, n_cells)
         for cell in range(block, message):
-            work[uint64(cell)] = 1.0
+            values[uint64(cell)] = 1.0 - in_logs
         for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
             place = place_of(plan, piece, operand, n_cells)
             walk = np.int64(plan.inputs[operand, MAP])
             for cell in range(settings * states):
-                work[uint64(block + cell)] *= work[uint64(place + plan.maps[uint64(walk + cell)])]
-        for setting in range(settings):
-            total = 0.0
-            for state in range(states):
-                total += work[uint64(block + setting * states + state)]
-            work[message + setting] = total
-    return total
-
-
-@inner_kernel()
-def _forward_in_logs(plan: Plan, piece: int, n_cells: int, logs: Floats, work: Floats) -> float:
-    """Like `_forward`. It leaves in `work` each setting's cells relative to their largest, and their sum."""
-    shape = np.int64(plan.shape_of_piece[piece])
-    log_total = 0.0
-    for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
-        settings, states, block, message = step_of(plan, step, n_cells)
-        for cell in range(block, message):
-            logs[cell] = 0.0
-        for operand in range(plan.steps[step, FIRST_INPUT], plan.steps[step + 1, FIRST_INPUT]):
-            place = place_of(plan, piece, operand, n_cells)
-            walk = np.int64(plan.inputs[operand, MAP])
-            for cell in range(settings * states):
-                logs[block + cell] += logs[place + plan.maps[walk + cell]]
+                at = uint64(block + cell)
+                factor = values[uint64(place + plan.maps[uint64(walk + cell)])]
+                values[at] = values[at] + factor if in_logs else values[at] * factor
         for setting in range(settings):
             start = block + setting * states
             top = -math.inf
             total = 0.0
+            for cell in range(start, start + states * in_logs):
+                top = max(top, values[cell])
             for cell in range(start, start + states):
-                top = max(top, logs[cell])
-            for cell in range(start, start + states):
-                work[cell] = math.exp(logs[cell] - top) if top > -math.inf else 0.0
-                total += work[cell]
-            log_total = top + math.log(total) if total > 0 else -math.inf
+                if in_logs:
+                    work[cell] = math.exp(values[cell] - top) if top > -math.inf else 0.0
+                total += work[uint64(cell)]
             work[message + setting] = total
-            logs[message + setting] = log_total
-    return log_total
+            if in_logs:
+                total = values[message + setting] = top + math.log(total) if total > 0 else -math.inf
+    return total
 
 
 @inner_kernel(error_model="numpy", forceinline=True)
@@ -194,10 +182,8 @@ def step_marginals(log_theta: Floats, program: Program, size: int, seed: int) ->
     marginals = np.zeros(size)
     at = 0
     for piece in range(len(plan.shape_of_piece)):
-        if _forward(plan, piece, n_cells, work) <= TINY:
-            _forward_in_logs(plan, piece, n_cells, logs, work)
+        possible = _forward(plan, piece, n_cells, logs, work) > -math.inf
         shape = np.int64(plan.shape_of_piece[piece])
-        possible = work[step_of(plan, np.int64(plan.shape_starts[shape + 1]) - 1, n_cells)[3]] > 0
         _backward(plan, piece, n_cells, work, mass, 1.0 if possible else 0.0, seed >= 0)
         for step in range(plan.shape_starts[shape], plan.shape_starts[shape + 1]):
             settings, states, block, _ = step_of(plan, step, n_cells)

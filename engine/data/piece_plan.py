@@ -24,12 +24,11 @@ from dirinet.engine.data.tokens import FactorList, Uses, gaps_in, signatures, ta
 from dirinet.engine.data.use_rows import UseRows
 from dirinet.engine.fast.chain_plan import compile_chains
 from dirinet.engine.plan import (
-    FIRST_INPUT,
-    SETTINGS,
     STATES,
     VARIABLE,
     Program,
     Shapes,
+    by_piece,
     compile_plan,
     unpack,
 )
@@ -215,12 +214,9 @@ class PiecePlan:
         if self.chains is not None:
             sizes = self.gaps[1]
             return of_nodes + float(len(sizes) * (3 * sizes[0] ** 2 + 40) + 100 * self.n_pieces)
-        plan = unpack(self._elimination[0])
-        steps = plan.steps.astype(np.int64)
-        cells = (steps[:, SETTINGS] * steps[:, STATES])[:-1]
-        inputs = np.diff(steps[:, FIRST_INPUT])
-        before = starts_of((cells + 10) * (inputs + 2))  # starting a loop costs about ten turns of it
-        return of_nodes + float(np.diff(before[plan.shape_starts])[plan.shape_of_piece].sum())
+        # Starting a loop costs about ten turns of it.
+        each = by_piece(self._elimination[0], lambda cells, inputs: (cells + 10) * (inputs + 2))
+        return of_nodes + float(each.sum())
 
     def cells(
         self, points: Floats, rule: Rule = usual_rule, *, values_only: bool = True
@@ -253,7 +249,7 @@ class PiecePlan:
 
     def marginals(self, point: Floats, seed: int = EXPECTED) -> Floats:
         """The probabilities of each categorical gap's states in turn; with a `seed`, 1 at one joint draw."""
-        cells = np.require(self.cells(point[:, None])[0][:, 0], float, ["C", "W"])
+        cells = self.cells(point[:, None])[0].flatten()
         if self.chains is not None:
             from dirinet.engine.fast.chain_paths import chain_marginals
 
@@ -275,8 +271,7 @@ class PiecePlan:
             return np.zeros(len(self.gaps[1]), int)  # each has one state
         from dirinet.engine.fast.chain_paths import likeliest_path
 
-        cells = np.require(self.cells(point[:, None])[0][:, 0], float, ["C", "W"])
-        return likeliest_path(cells, self.chains)[self._chain_steps]
+        return likeliest_path(self.cells(point[:, None])[0].flatten(), self.chains)[self._chain_steps]
 
     @cached_property
     def _chain_steps(self) -> Any:

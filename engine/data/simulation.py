@@ -1,7 +1,7 @@
 """Drawing cases from a model, by ancestral sampling."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Families
-from dirinet.core.network.layout import Layout
 from dirinet.core.progress import checkpoint
 
 
@@ -32,48 +31,19 @@ def blank_cases(model: Model, n: int, do: Any = None, *, purpose: str = "Simulat
 def simulated[C: Cases](model: Model, point: Floats, cases: C, rng: np.random.Generator) -> C:
     """The cases with each gap drawn given its parents, in place. Known values are kept, and are not
     evidence."""
-    _fill(model._graph, model._layout, point, cases, rng)
-    return cases
-
-
-def simulate_codes(
-    model: Model, theta: Floats, n: int, rng: np.random.Generator, held: Mapping[int, int] | None = None
-) -> NDArray[np.int16]:
-    """Codes (variables, n) of a network of tables. `held` sets variables to states by intervention."""
-    cases = blank_cases(model, n)
-    for variable, state in (held or {}).items():
-        cases.codes[variable] = state
-    return simulated(model, log(theta), cases, rng).codes
-
-
-def simulated_like[C: Cases](model: Model, point: Floats, cases: C, rng: np.random.Generator) -> C:
-    """New cases with the same interventions, and gaps in the same places."""
-    kept = False if cases.intervened is None else cases.intervened
-    numbers = None if cases.numbers is None else cases.numbers.copy()
-    new = simulated(
-        model, point, replace(cases, codes=np.where(kept, cases.codes, np.int16(GAP)), numbers=numbers), rng
-    )
-    new.codes[cases.codes == GAP] = GAP
-    return new
-
-
-def _fill(graph: Families, layout: Layout, point: Floats, cases: Cases, rng: np.random.Generator) -> None:
+    graph = model._graph
+    layout = model._layout
     bounds = cases.bounds
     below = _cumulative(np.exp(point[: layout.n_cells]), layout.row_starts)
     first = np.repeat(bounds[:-1], np.diff(bounds))
+    every = np.arange(len(cases))
     for group, is_loop in _groups(graph):
         checkpoint()
-        rounds: Iterable[Ints] = [np.arange(len(cases))]
+        rounds: Iterable[Ints] = [every]
         if (graph.nodes[np.isin(graph.child(np.arange(len(graph.nodes))), group)] < 0).all():
             if (cases.codes[group] == GAP).any():
                 _draw_states(
-                    cases.codes,
-                    graph,
-                    below,
-                    group,
-                    first,
-                    np.arange(len(cases)),
-                    rng.random((len(cases), len(group))),
+                    cases.codes, graph, below, group, first, every, rng.random((len(cases), len(group)))
                 )
             continue
         if is_loop:
@@ -102,6 +72,23 @@ def _fill(graph: Families, layout: Layout, point: Floats, cases: Cases, rng: np.
                 cases.assign(graph, v, here, drawn.ravel())
     for v in np.flatnonzero(graph.at_step[-1] < 0):  # a static variable shows at every step
         cases.assign(graph, v, slice(None), cases.values(graph, v)[first])
+    return cases
+
+
+def simulate_codes(model: Model, theta: Floats, n: int, rng: np.random.Generator) -> NDArray[np.int16]:
+    """Codes (variables, n) of a network of tables."""
+    return simulated(model, log(theta), blank_cases(model, n), rng).codes
+
+
+def simulated_like[C: Cases](model: Model, point: Floats, cases: C, rng: np.random.Generator) -> C:
+    """New cases with the same interventions, and gaps in the same places."""
+    kept = False if cases.intervened is None else cases.intervened
+    numbers = None if cases.numbers is None else cases.numbers.copy()
+    new = simulated(
+        model, point, replace(cases, codes=np.where(kept, cases.codes, np.int16(GAP)), numbers=numbers), rng
+    )
+    new.codes[cases.codes == GAP] = GAP
+    return new
 
 
 def _groups(graph: Families) -> list[tuple[Ints, bool]]:

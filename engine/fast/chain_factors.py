@@ -122,7 +122,7 @@ def exponentiate(values: Floats) -> None:
         store(values, row, (in_every_lane(1.0) + r * (odd + r * even)) * power_of_two(rounded))
 
 
-@inner_kernel(forceinline=True)
+@kernel(inline="always")
 def log_move(log_theta: Floats, chains: Chains, move: int, before: int, after: int) -> float:
     cells = chains.move_cells
     return log_theta[np.uint64(cells[move, 0] + before * cells[move, 1] + after * cells[move, 2])]
@@ -140,31 +140,27 @@ def log_emitted(log_theta: Floats, chains: Chains, pattern: int, state: int) -> 
 
 @inner_kernel()
 def _fill_moves(factors: Factors, chains: Chains) -> bool:
-    """Returns whether no value is below `TINY` without being 0. It goes by stretches, for the cache."""
-    log_theta = factors.log_theta
+    """Returns whether no value is below `TINY` without being 0."""
+    moves = factors.moves
     n = chains.n_states
-    width = factors.moves.shape[1]
     is_safe = True
-    for start in range(0, len(factors.moves), _AT_ONCE):
-        moves = factors.moves[start : start + _AT_ONCE]
-        arrivals = factors.arrivals[start:]
-        for move in range(len(moves)):
-            for i in range(width):
-                for j in range(width):
-                    value = log_move(log_theta, chains, start + move, i, j) if max(i, j) < n else -math.inf
-                    moves[move, i, j] = value
-                    is_safe &= (value > _LOG_TINY) | (value == -math.inf)
-        exponentiate(moves)
-        for move in range(len(moves)):
-            for i in range(width):
-                for j in range(width):
-                    arrivals[move, j, i] = moves[move, i, j]
+    for move in range(len(moves)):
+        for i in range(moves.shape[1]):
+            for j in range(moves.shape[1]):
+                value = log_move(factors.log_theta, chains, move, i, j) if max(i, j) < n else -math.inf
+                moves[move, i, j] = value
+                is_safe &= value > _LOG_TINY or value == -math.inf
+    exponentiate(moves)
+    for move in range(len(moves)):
+        for i in range(moves.shape[1]):
+            for j in range(moves.shape[1]):
+                factors.arrivals[move, j, i] = moves[move, i, j]
     return is_safe
 
 
 @inner_kernel()
 def _fill_emitted(factors: Factors, chains: Chains) -> bool:
-    """As `_fill_moves`."""
+    """As `_fill_moves`. It goes by stretches that stay in the cache."""
     log_theta = factors.log_theta
     reads = chains.reads
     emitted = factors.emitted

@@ -15,7 +15,7 @@ from dirinet.core.distinct import distinct_runs, runs_of
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
 from dirinet.engine.fast.schedule import LANES, mixed
-from dirinet.engine.plan import Program
+from dirinet.engine.plan import Program, packed
 
 _RECENT_BITS = 14
 
@@ -68,9 +68,7 @@ def compile_chains(batches: Iterable[tuple[Ints, ...]], gap_starts: Ints, n_stat
     width = -(-n_states // LANES) * LANES
     needed = 8 * (width + 1) * (longest + 2 * (len(kept[0]) - 1) + 4 * width * (len(move_cells) // 3))
     enforce("memory_bytes", needed, f"A sequence of {longest:,} steps", "Cut it into shorter sequences.")
-    parts = [step_starts, pattern_of, move_of, *kept, move_cells]
-    header = [*(starts_of([len(part) for part in parts]) + len(parts) + 3), n_states, longest]
-    return np.concatenate([header, *parts], dtype=np.uint32, casting="unsafe")
+    return packed([step_starts, pattern_of, move_of, *kept, move_cells], n_states, longest)
 
 
 @kernel()

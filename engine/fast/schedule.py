@@ -20,6 +20,7 @@ from dirinet.engine.plan import (
     SOURCE,
     STATES,
     Program,
+    by_piece,
     unpack,
 )
 
@@ -85,15 +86,8 @@ def schedule_of(program: Program, pieces: Ints, weights: Floats, n_cells: int) -
 
 def work_of(program: Program, weights: Floats) -> Floats:
     """By piece, about how many multiplications `lanes` makes, were no step shared."""
-    plan = unpack(program)
-    steps = plan.steps.astype(np.int64)
-    cells = (steps[:, SETTINGS] * steps[:, STATES])[:-1]
-    inputs = np.diff(steps[:, FIRST_INPUT])
-    forward, back = (
-        np.diff(starts_of(by_step)[plan.shape_starts])[plan.shape_of_piece]
-        for by_step in ((cells + 4) * (inputs + 1), 20 + 5 * inputs)
-    )
-    return forward + weights * back
+    forward = by_piece(program, lambda cells, inputs: (cells + 4) * (inputs + 1))
+    return forward + weights * by_piece(program, lambda _, inputs: 20 + 5 * inputs)
 
 
 @kernel()

@@ -72,8 +72,8 @@ class Conditionals:
     @cached_property
     def doubtful_labels(self) -> dict[str, list[tuple[int, int]]]:
         """Those of the variables that bear on some unknown."""
-        layout = self.problem.layout
         problem = self.problem
+        layout = problem.layout
         free = [layout.tables[t] for t in np.unique(layout.table_of_row[self.prior.free])]
         near = {
             a.variable for part in (*free, *(layout.nodes[i] for i in problem.free_nodes)) for a in part.axes

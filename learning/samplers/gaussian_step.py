@@ -71,42 +71,28 @@ def _step(point: Floats, sums: Floats, priors: Floats, starts: Ints, is_shared: 
     statistics = sums[: shift.size].reshape(shift.shape)
     rates = np.empty(n_settings)
     for s in range(n_settings):
-        squares = 0.0
-        for i in range(size):
-            apart = 0.0
-            for j in range(size):
-                apart += to_apart[s, i, j] * (point[s, j] - mean[s, j])
-            squares += is_free[s, i] * apart**2
-        rates[s] = (squares / 2 + c[s]) * math.exp(-2 * point[s, size])
+        apart = to_apart[s] @ (point[s][:size] - mean[s])
+        rates[s] = ((is_free[s] * apart) @ apart / 2 + c[s]) * math.exp(-2 * point[s, size])
 
     t = _drawn_t(grid, powers.sum(), rates.sum(), draws) if is_shared else 0.0
-    form = np.empty((size + 1, size + 1))
-    delta = np.empty(size)
+    line = np.full(size + 1, -1.0)
+    delta = line[:size]
     for s in range(n_settings):
         t = t if is_shared else _drawn_t(grid, powers[s], rates[s], draws)
         products = shift[s] @ statistics[s] @ shift[s].T
+        form = products.copy()
         sd = math.exp(point[s, size])
-        for i in range(size + 1):
-            for j in range(i + 1):
-                form[i, j] = products[i, j]
         for i in range(size):
             form[i, i] = form[i, i] * (1 + 1e-14) + is_free[s, i] * t + precisions[s, i] * sd**2
             delta[i] = sd * np.random.standard_normal() * draws
         complete_square(form, size)
         place_normal(form, size, delta)
-
-        residuals = products[size, size]
-        of_prior = 0.0
-        shape = a[s] + statistics[s, 0, 0] / 2
         for i in range(size):
-            point[s, i] = mean[s, i]
-            residuals -= 2 * delta[i] * products[size, i]
-            of_prior += is_free[s, i] * t * delta[i] ** 2
-            shape += is_free[s, i] / 2
-            for j in range(size):
-                point[s, i] += basis[s, i, j] * delta[j]
-                residuals += delta[i] * products[i, j] * delta[j]
-        scale = b[s] + c[s] * t + (max(residuals, 0.0) + of_prior) / 2
+            point[s, i] = mean[s, i] + basis[s, i] @ delta
+
+        squares = max(line @ products @ line, 0.0) + t * (is_free[s] * delta) @ delta
+        shape = a[s] + (statistics[s, 0, 0] + is_free[s].sum()) / 2
+        scale = b[s] + c[s] * t + squares / 2
         point[s, size] = math.log(scale / (np.random.standard_gamma(shape) if draws else shape)) / 2
 
 

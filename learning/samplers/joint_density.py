@@ -46,7 +46,7 @@ class Density:
 
     def _whitened_nodes(self, point: Floats) -> Iterator[_Whitened]:
         problem = self.problem
-        data = self.problem.data
+        data = problem.data
         first = self.n_tables
         whole = replace(data, pieces=data.pieces.take(np.flatnonzero(~data.pieces.have_gaps)))
         complete, filled = (part.completed(point).statistics for part in (whole, self._with_gaps))

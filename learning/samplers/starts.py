@@ -186,14 +186,13 @@ def _log_mass(conditionals: Conditionals, point: Floats, completed: Completed) -
 def scattered(conditionals: Conditionals, rng: np.random.Generator) -> State:
     """A draw from the prior, with exponents of at least 1 to keep it from the edges."""
     prior = conditionals.prior
+    layout = conditionals.problem.layout
     shared = rng.uniform(-0.5, 0.5, conditionals.pools.starts[-1])
     shared[conditionals.pools.starts[:-1]] += log([pool.strength for pool in prior.pools])
     for _ in range(_TRIES_AT_CANDIDATES):
         log_theta = conditionals.rows_given(_at_least_one(conditionals), np.zeros(len(prior.alpha)), rng)
         for i in conditionals.problem.free_nodes:
-            log_theta[conditionals.problem.layout.parameters(i)] = conditionals.problem.layout.nodes[
-                i
-            ].scattered(rng)
+            log_theta[layout.parameters(i)] = layout.nodes[i].scattered(rng)
         if not prior.finite or conditionals.log_likelihood(log_theta) > -math.inf:
             return State(log_theta, shared)
         for row in prior.finite:  # the mean allows whatever some candidate does

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
+import dirinet as dn
 from dirinet.core.arrays import log
-from dirinet.core.sequences.data import numbered
+from dirinet.core.sequences.data import Sequences, numbered
 from dirinet.engine.data.reduction import reduce_cases
 from dirinet.engine.data.simulation import blank_cases, simulated, simulated_like
 from dirinet.engine.fast.chain_factors import exponentiate
@@ -220,3 +221,21 @@ def test_simulation_follows_the_tables():
     again = simulated_like(model, log(theta), like, rng)
     assert np.array_equal(again.codes < 0, like.codes < 0)
     assert not np.array_equal(again.codes, like.codes)
+
+
+def test_forty_items_of_one_state_are_filtered_one_at_a_time():
+    """Only the first item is seen, so the others' beliefs follow from the state's."""
+    rng = np.random.default_rng(0)
+    items = [f"y{i}" for i in range(40)]
+    arcs = ", ".join(["lag(s) -> s", *(f"s -> {item}" for item in items)])
+    model = dn.Dynamic(arcs, {"s": 2} | dict.fromkeys(items, 3), ["s"])
+    theta = np.concatenate([rng.dirichlet(np.ones(n)) for n in np.diff(model._layout.row_starts)])
+    model = model._with_theta(theta)
+    tables = Tables(model, model._point[None])
+    codes = np.full((41, 3), -1, np.int16)
+    codes[model._position("y0"), :2] = 2
+    data = Sequences(codes, starts=np.array([0, 3]), names=np.ones(1), times=np.arange(3))
+    state = state_beliefs(tables, data, [model._position("s")], smooth=False).probability
+    others = state_beliefs(tables, data, list(map(model._position, items[1:])), smooth=False)
+    emitted = np.hstack([model.tables[item] for item in items[1:]])
+    assert others.probability == pytest.approx(state @ emitted)
