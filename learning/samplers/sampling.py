@@ -33,7 +33,6 @@ TARGETS = (0.8, 0.95, 0.99)
 _DRAWS_IN_ALL = 4000
 _DRAWS_A_CHAIN = 1000
 _FEWEST_DRAWS = 250
-_MANY_PIECES = 100
 _NUTS_PASSES_A_DRAW = 30
 _NUTS_LOADING_WORK = 2e9
 _ROUNDS_IN_DIFFERENT_MODES = 3
@@ -72,8 +71,7 @@ class _Session:
     def __init__(self, problem: Problem, sampling: Sampling, rng: np.random.Generator) -> None:
         self.conditionals = Conditionals(problem)
         self.sampling = sampling
-        self.saving = _saving(self.conditionals)
-        self.draws = _stored_draws(problem, sampling, self.saving)
+        self.draws = _stored_draws(problem, sampling)
         self.threads = threads_for(problem, sampling.cores)
         self.work = pass_work(problem)
         self.budget = int(max(BUDGET_WORK / self.work, BUDGET_PASSES * sampling.chains))
@@ -194,27 +192,28 @@ class _Session:
         return run
 
     def _tune(self, method: str) -> int:
-        return TUNE[method] // self.saving if self.sampling.tune is None else self.sampling.tune
+        return (
+            TUNE[method] // _saving(self.conditionals.problem)
+            if self.sampling.tune is None
+            else self.sampling.tune
+        )
 
     def _generators(self, stream: int) -> list[np.random.Generator]:
         return [np.random.default_rng([self.entropy, stream, chain]) for chain in range(self.sampling.chains)]
 
 
-def _saving(conditionals: Conditionals) -> int:
-    """Half as many steps are made at first where they are dear and nearly independent: those of NUTS with
-    nodes and fractional weights, and those of Gibbs around a regression with nothing hidden."""
-    pieces = conditionals.pieces
-    if not pieces.has_whole_weights:
-        return 1 + pieces.read_nodes
-    has_regression = conditionals.regressions and not conditionals.problem.hidden
-    return 2 if has_regression and pieces.have_gaps.sum() > _MANY_PIECES else 1
+def _saving(problem: Problem) -> int:
+    """Only NUTS takes fractional weights, and with nodes each of its gradients costs as much as a sweep of
+    Gibbs. Its draws are nearly independent, so it makes half as many."""
+    pieces = problem.data.pieces
+    return 2 if not pieces.has_whole_weights and pieces.read_nodes else 1
 
 
-def _stored_draws(problem: Problem, sampling: Sampling, saving: int) -> int:
+def _stored_draws(problem: Problem, sampling: Sampling) -> int:
     """Draws to keep of each chain. Unless they are asked for, a quarter of the memory limit holds them."""
     n_cells = len(problem.unknowns)
     one_each = 8 * n_cells * sampling.chains
-    usual = max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains) // saving
+    usual = max(_DRAWS_A_CHAIN, _DRAWS_IN_ALL // sampling.chains) // _saving(problem)
     draws = sampling.draws or int(
         np.clip(current_limits().memory_bytes // (4 * one_each), _FEWEST_DRAWS, usual)
     )
