@@ -10,6 +10,7 @@ Arrays have a line for each row that has cases; the other rows say nothing about
 import math
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import digamma, gammaln, softmax
@@ -102,34 +103,56 @@ def _interpolated(grid: Floats, values: Floats, at: Floats) -> Floats:
 
 
 def laplace(pool: Pool, counts: Floats) -> Laplace:
-    """From the pool's `counts` (rows, states). The grid is moved until it covers the posterior of log s."""
+    """From the pool's `counts` (rows, states). Choosing terms ends with the fit that sampling starts with, so
+    the last one is kept."""
+    key = hash(counts.tobytes())
+    if (last := _last_fits.get(pool)) is None or last[0] != key:
+        last = _last_fits[pool] = key, _fitted(pool, counts)
+    return last[1]
+
+
+_last_fits = WeakKeyDictionary[Pool, tuple[int, Laplace]]()
+
+
+def _fitted(pool: Pool, counts: Floats) -> Laplace:
+    """The grid is moved until it covers the posterior of log s."""
     climb = _Climb(pool, counts)
-    base_rates = 2 * pool.contrasts.T @ np.log(counts.sum(axis=0) + 1)
-    coefficients = np.tile(np.append(base_rates, np.zeros(pool.size - pool.shape[-1])), (len(GRID), 1))
+    coefficients = np.tile(climb.start(), (len(GRID), 1))
     variances = np.ones(coefficients.shape)
     mean = math.log(pool.strength)
     sd = pool.spread * 0.7
     for _ in range(_MOST_ROUNDS):
         grid = mean + sd * GRID
         coefficients, variances, precisions, log_masses, gains = climb.step(grid, coefficients, variances)
-        weights = softmax(log_masses)
-        if (softmax(log_masses + gains) * gains).sum() > 0.5:
-            continue
-        move = weights @ GRID
-        ratio = max(math.sqrt(weights @ (GRID - move) ** 2), min(abs(move) / 3, 1), 0.3)
-        if abs(move) < 0.3 and 0.75 < ratio < 1.1:
+        gain = softmax(log_masses + gains) @ gains
+        move, ratio = _place_on_grid(log_masses)
+        is_covered = abs(move) < 0.3 and 0.75 < ratio < 1.1
+        if is_covered and gain < 0.5:
             break
-        mean += sd * move
-        sd *= ratio * 1.1
-        coefficients, variances = (
-            _interpolated(grid, own, mean + sd * GRID) for own in (coefficients, variances)
-        )
+        if not is_covered and gain < 10:
+            mean += sd * move
+            sd *= ratio * 1.1
+            coefficients, variances = (
+                _interpolated(grid, own, mean + sd * GRID) for own in (coefficients, variances)
+            )
     root = np.linalg.cholesky(precisions[len(GRID) // 2])
     unit = np.linalg.inv(root).T
     turn = np.linalg.eigh(unit.T @ precisions[len(GRID) // 2 + 2] @ unit)[1]
     basis = unit @ turn
     widths = ((precisions @ basis) * basis).sum(axis=1) ** -0.5
     return Laplace(mean, sd, basis, coefficients @ root @ turn, widths)
+
+
+def _place_on_grid(log_masses: Floats) -> tuple[float, float]:
+    """Their mean and sd. A peak that is too narrow for the grid is taken from a parabola."""
+    weights = softmax(log_masses)
+    top = int(weights.argmax())
+    if weights[top] > 0.6 and 0 < top < len(GRID) - 1:
+        rise, fall = np.diff(log_masses[top - 1 : top + 2])
+        spacing = GRID[1] - GRID[0]
+        return GRID[top] + spacing * (rise + fall) / (rise - fall) / 2, spacing / math.sqrt(rise - fall)
+    mean = weights @ GRID
+    return mean, max(math.sqrt(weights @ (GRID - mean) ** 2), min(abs(mean) / 3, 1))
 
 
 class _Climb:
@@ -143,6 +166,17 @@ class _Climb:
         self.lines = pool.shape[-1] - 1
         self.sizes = np.diff(pool.term_starts)
         self.in_term = np.repeat(np.eye(len(self.sizes)), self.sizes, axis=0)
+
+    def start(self) -> Floats:
+        """A ridge regression of the rows' log odds, about those of the whole table."""
+        totals = self.counts.sum(axis=0) + 1
+        to_log_odds = 2 * self.pool.contrasts
+        excess = np.log(self.counts + totals / totals.sum()) @ to_log_odds - np.log(totals) @ to_log_odds
+        cases = self.counts.sum(axis=1)
+        weighted = self.columns.T * cases / (cases + self.pool.strength)
+        found = np.linalg.solve(weighted @ self.columns + np.eye(len(weighted)) / 2, weighted @ excess)
+        found[0] += np.log(totals) @ to_log_odds
+        return found.ravel()
 
     def step(self, grid: Floats, coefficients: Floats, variances: Floats) -> list[Floats]:
         """One of EM in the terms' scales, and one of Newton's. It gives the coefficients, their variances and

@@ -25,6 +25,7 @@ from dirinet.posterior.problem import Problem
 METHOD = "hmc"
 _TUNE = 60
 _FIRST_STEPS = 500
+"""Where some row is wholly borrowed from its pool. One that borrows less has less of its sampling error."""
 _MOST_THINNING = 32
 _WORK_A_CHAIN = 3e8
 """Cells × columns × steps. Past it, a chain is lengthened only until it has a step for each draw."""
@@ -79,8 +80,11 @@ def _one_pool(
     def judge(states: Floats) -> Convergence:
         return assess_convergence(part, states[:0], pools.labelled(states), None)
 
-    advance(_TUNE if sampling.tune is None else sampling.tune, tunes=True)
-    found = until_mixed(advance, judge, sampling, draws, _FIRST_STEPS, _WORK_A_CHAIN / work)
+    strength = math.exp(move.fits[0].mean)
+    borrowed = strength / (strength + counts[pools.cells[0]].sum(axis=1).min())
+    first = round(_FIRST_STEPS * max(borrowed, 1 / 4))
+    advance(min(_TUNE, first // 5) if sampling.tune is None else sampling.tune, tunes=True)
+    found = until_mixed(advance, judge, sampling, draws, first, _WORK_A_CHAIN / work)
     monitor.tick()
     return found
 
@@ -101,7 +105,7 @@ def until_mixed(
     while True:
         n = steps.shape[2]
         kept = np.ascontiguousarray(steps[..., np.arange(draws) * n // draws])
-        verdict = judge(kept)
+        verdict = judge(kept if n > draws else steps)
         if verdict.converged or sampling.draws or n >= np.clip(affordable, draws, _MOST_THINNING * draws):
             return kept, verdict
         steps = np.concatenate([steps, advance(n)], axis=2)

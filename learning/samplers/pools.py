@@ -61,7 +61,7 @@ class PoolMove:
 
     def first_steps(self) -> Floats:
         """The step of each pool, which a chain keeps and tunes."""
-        return np.full(len(self.fits), 0.7)
+        return np.ones(len(self.fits))
 
     def run(
         self,
@@ -204,9 +204,8 @@ def _whiten(packed: _Packed, i: int, state: Floats, z: Floats) -> None:
     z[0] = (state[0] - packed.numbers[i, 2]) / packed.numbers[i, 3]
     point, part, _ = _on_grid(z[0])
     for j in range(n):
-        total = -_along(packed.path, 0, point, part, first + j)[0]
-        for k in range(n):
-            total += packed.basis[inverse + j * n + k] * state[1 + k]
+        total = _dot(packed.basis[inverse + j * n :], state[1:], n)
+        total -= _along(packed.path, 0, point, part, first + j)[0]
         z[1 + j] = total / _along(packed.path, 1, point, part, first + j)[0]
 
 
@@ -227,16 +226,12 @@ def _left_over(
         pull[j] = _along(packed.path, 0, point, part, first + j)[0] + width * z[1 + j]
         value += z[1 + j] ** 2 / 2 + math.log(width)
     for j in range(n):
-        total = 0.0
-        for k in range(n):
-            total += packed.basis[basis + j * n + k] * pull[k]
-        state[1 + j] = total
+        state[1 + j] = _dot(packed.basis[basis + j * n :], pull, n)
     value += _log_joint(packed, i, counts, state, gradient, work)
     for k in range(n):
         pull[1 + k] = 0.0
     for j in range(n):
-        for k in range(n):
-            pull[1 + k] += packed.basis[basis + j * n + k] * gradient[1 + j]
+        _add(pull[1:], gradient[1 + j], packed.basis[basis + j * n :], n)
     pull[0] = gradient[0] * packed.numbers[i, 3] + z[0]
     for j in range(n):
         shift = _along(packed.path, 0, point, part, first + j)[1]
@@ -258,6 +253,7 @@ def _log_joint(
     effects = work[8]
     slopes = work[9]
     shares = work[10]
+    pulls = work[10, n_states:]
     _effects(packed, i, state, effects)
     level = (state[0] - packed.numbers[i, 0]) / packed.numbers[i, 1]
     value = -(level**2) / 2
@@ -265,41 +261,47 @@ def _log_joint(
     for at in range(width * n_states):
         slopes[at] = 0.0
     for x in range(n_states):
-        shares[x] = effects[x]
+        shares[x] = effects[x * width]
     _normalise(shares, n_states)
     for x in range(n_states):
         value += math.log(shares[x])
-        slopes[x] = 1 - n_states * shares[x]
+        slopes[x * width] = 1 - n_states * shares[x]
 
     strength = math.exp(state[0])
-    columns = packed.starts[i, 2] - width
-    for cell in range(packed.starts[i, 0], packed.starts[i + 1, 0], n_states):
-        columns += width
+    cells = packed.cells[packed.starts[i, 0] : packed.starts[i + 1, 0]]
+    product = 1.0  # of factors whose logarithm is yet to be taken
+    for row in range(len(cells) // n_states):
+        own = cells[row * n_states :]
         cases = 0.0
         for x in range(n_states):
-            cases += counts[packed.cells[cell + x]]
+            cases += counts[own[x]]
         if cases == 0:
             continue
-        _means(packed.columns, columns, width, effects, shares, n_states)
+        columns = packed.columns[packed.starts[i, 2] + row * width :]
+        _means(columns, width, effects, shares, n_states)
+        rising, factor, of_row = _gamma_ratio(strength, cases)
+        value -= rising
+        product /= factor
         total = 0.0
         for x in range(n_states):
-            rising, shares[n_states + x] = _log_rising(strength * shares[x], counts[packed.cells[cell + x]])
+            rising, factor, pulls[x] = _gamma_ratio(strength * shares[x], counts[own[x]])
             value += rising
-            total += shares[n_states + x]
-        rising, slope = _log_rising(strength, cases)
-        value -= rising
-        gradient[0] += total - slope
+            product *= factor
+            total += pulls[x]
+            if not 1e-50 < product < 1e50:
+                value += math.log(product)
+                product = 1.0
+        gradient[0] += total - of_row
         for x in range(n_states):
-            slope = shares[n_states + x] - shares[x] * total
-            for j in range(width):
-                slopes[j * n_states + x] += packed.columns[columns + j] * slope
+            _add(slopes[x * width :], pulls[x] - shares[x] * total, columns, width)
+    value += math.log(product)
 
     for at in range(size - 1):
         j, line = divmod(at, n_states - 1)
         gradient[1 + at] = 0.0
         for x in range(n_states):
             contrast = packed.contrasts[packed.starts[i, 3] + x * (n_states - 1) + line]
-            gradient[1 + at] += slopes[j * n_states + x] * contrast
+            gradient[1 + at] += slopes[x * width + j] * contrast
     start = n_states
     while start < size:
         stop = start
@@ -326,7 +328,7 @@ def _exponents(packed: _Packed, shared: Floats, alpha: Floats) -> Floats:
         _effects(packed, i, state, effects)
         strength = math.exp(state[0])
         for row, cell in enumerate(range(packed.starts[i, 0], packed.starts[i + 1, 0], n_states)):
-            _means(packed.columns, packed.starts[i, 2] + row * width, width, effects, shares, n_states)
+            _means(packed.columns[packed.starts[i, 2] + row * width :], width, effects, shares, n_states)
             for x in range(n_states):
                 alpha[packed.cells[cell + x]] = max(strength * shares[x], 1e-250)
     return alpha
@@ -334,26 +336,34 @@ def _exponents(packed: _Packed, shared: Floats, alpha: Floats) -> Floats:
 
 @inner_kernel(inline="always")
 def _effects(packed: _Packed, i: int, state: Floats, effects: Floats) -> None:
-    """By column and state of the child."""
+    """By state of the child and column."""
     n_states = packed.n_states[i]
     lines = n_states - 1
-    for j in range((packed.starts[i + 1, 1] - packed.starts[i, 1] - 1) // lines):
-        for x in range(n_states):
-            total = 0.0
-            for line in range(lines):
-                total += (
-                    packed.contrasts[packed.starts[i, 3] + x * lines + line] * state[1 + j * lines + line]
-                )
-            effects[j * n_states + x] = total
+    width = (packed.starts[i + 1, 1] - packed.starts[i, 1] - 1) // lines
+    for x in range(n_states):
+        contrasts = packed.contrasts[packed.starts[i, 3] + x * lines :]
+        for j in range(width):
+            effects[x * width + j] = _dot(contrasts, state[1 + j * lines :], lines)
 
 
 @inner_kernel(inline="always")
-def _means(columns: Floats, first: int, width: int, effects: Floats, shares: Floats, n_states: int) -> None:
+def _dot(left: Floats, right: Floats, n: int) -> float:
+    total = 0.0
+    for k in range(n):
+        total += left[k] * right[k]
+    return total
+
+
+@inner_kernel(inline="always")
+def _add(total: Floats, times: float, values: Floats, n: int) -> None:
+    for k in range(n):
+        total[k] += times * values[k]
+
+
+@inner_kernel(inline="always")
+def _means(columns: Floats, width: int, effects: Floats, shares: Floats, n_states: int) -> None:
     for x in range(n_states):
-        total = 0.0
-        for j in range(width):
-            total += columns[first + j] * effects[j * n_states + x]
-        shares[x] = total
+        shares[x] = _dot(columns, effects[x * width :], width)
     _normalise(shares, n_states)
 
 
@@ -371,28 +381,32 @@ def _normalise(logits: Floats, n: int) -> None:
 
 
 @inner_kernel(error_model="numpy")
-def _log_rising(start: float, steps: float) -> tuple[float, float]:
-    """log Γ(start + steps) − log Γ(start), and its slope in log `start`."""
-    if steps == 0:
-        return 0.0, 0.0
+def _rising(start: float, n: int) -> tuple[float, float]:
+    """start · (start + 1) ⋯ with n factors, and the slope of its logarithm."""
     product = 1.0
     slope = 0.0
-    if steps <= _KEPT_APART and steps == math.floor(steps):
-        for k in range(int(steps)):
-            product *= start + k
-            slope += start / (start + k)
-        return math.log(product), slope
-    low = start
-    while low < _KEPT_APART:
-        product *= low / (low + steps)
-        slope += start * steps / (low * (low + steps))
-        low += 1
+    for k in range(n):
+        slope = slope * (start + k) + product
+        product *= start + k
+    return product, slope / product
+
+
+@inner_kernel(error_model="numpy", fastmath={"contract", "arcp"})
+def _gamma_ratio(start: float, steps: float) -> tuple[float, float, float]:
+    """Γ(start + steps) / Γ(start) as exp(value) · factor, and the slope of its logarithm in log `start`."""
+    is_product = steps <= _KEPT_APART and steps == math.floor(steps)
+    shift = int(steps) if is_product else math.ceil(max(_KEPT_APART - start, 0))
+    factor, slope = _rising(start, shift)
+    if is_product:
+        return 0.0, factor, start * slope
+    above, slope_above = _rising(start + steps, shift)
+    low = start + shift
     high = low + steps
-    ratio = math.log1p(steps / low)
-    value = (high - 0.5) * ratio + steps * (math.log(low) - 1) + (math.log(product) if low > start else 0.0)
-    digammas = ratio
+    ratio = math.log(high / low) if low < 1e4 else math.log1p(steps / low)  # the first is quicker
+    value = (high - 0.5) * ratio + steps * (math.log(low) - 1)
+    digammas = ratio + slope - slope_above
     for sign, x in ((1.0, 1 / high), (-1.0, 1 / low)):
         y = x * x
         value += sign * x * (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y / 1680)))
         digammas -= sign * (x / 2 + y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y / 240))))
-    return value, slope + start * digammas
+    return value, factor / above, start * digammas

@@ -229,7 +229,7 @@ def test_rows_that_no_case_used_may_be_left_out_of_the_sampler(monkeypatch, tmp_
     monkeypatch.setattr("dirinet.learning.samplers.unused_rows._FEWEST_LEFT_OUT", 1)
     dn.fit(MODEL, data, seed=2).save(tmp_path / "p.nc")
     parted = dn.load(tmp_path / "p.nc")
-    assert "gibbs: 1 row of Y" in repr(parted)
+    assert "gibbs: 1 row of Y" in repr(parted.plan)
 
     def rows(post):
         """An unused row, its neighbour, and a product that shows whether they were drawn together."""
