@@ -12,6 +12,7 @@ from dirinet.core.arrays import Bools
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.summary import DataSummary
 from dirinet.core.errors import DirinetError, DirinetWarning, issue, listing, notify
+from dirinet.core.kernels import unthreaded_products
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.priors.whole import BDe, Expert, as_prior
@@ -178,6 +179,7 @@ def notice_of_single_steps(cases: Cases | None) -> None:
         notify(ONE_STEP_EACH)
 
 
+@unthreaded_products()
 def prepare_any(model: Any, data: Any, prior: Any, *, pools: bool = True, **reading: Any) -> Prepared:
     """`prepare` as for `fit`: with links, and with a notice if the model's tables play no part.
 

@@ -11,18 +11,20 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from functools import update_wrapper
+from functools import cache, update_wrapper
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 type Work = Callable[..., float]
 """From a kernel's arguments, about how many statements it will run."""
 
 _interpreting = ContextVar("interpreting", default=False)
 _declaring = threading.Lock()
+_holding_blas = threading.Lock()
 
 
 def kernel(work: Work | None = None, **options: Any) -> Any:
@@ -88,6 +90,20 @@ def _interpreted() -> Iterator[None]:
             yield
     finally:
         _interpreting.reset(token)
+
+
+@contextmanager
+def unthreaded_products() -> Iterator[None]:
+    """A fit makes thousands of thin matrix products, in which BLAS's threads mostly wait for one another.
+    On a busy machine that takes ten times as long. The setting is the process's, so it has one holder."""
+    with ExitStack() as stack:
+        if _holding_blas.acquire(blocking=False):
+            stack.callback(_holding_blas.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def _give_pytensor_a_folder() -> None:

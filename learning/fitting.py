@@ -9,6 +9,7 @@ import numpy as np
 
 from dirinet.core.data.cases import MOST_CASES_KEPT
 from dirinet.core.errors import DirinetError, Note, listing
+from dirinet.core.kernels import unthreaded_products
 from dirinet.core.network.model import Network
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.pieces import Withheld
@@ -40,6 +41,7 @@ _PRIORS_OF_THE_FIRST = (
 )
 
 
+@unthreaded_products()
 def learn(prepared: Prepared, sampling: Sampling, rng: np.random.Generator) -> Fitted:
     if sampling.method == "pymc":
         from dirinet.learning.pymc_route import solve_by_pymc

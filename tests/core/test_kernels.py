@@ -7,8 +7,10 @@ import sys
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import dirinet as dn
+from dirinet.core import kernels
 from dirinet.core.kernels import Kernel
 from dirinet.engine import batch, plan
 from tests.oracle import random_net
@@ -109,3 +111,16 @@ print(*sys.modules)
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert not {"numba", "xarray", "pandas"} & set(done.stdout.split())
+
+
+def test_products_have_one_thread_within_a_fit_and_their_own_afterwards():
+    def threads():
+        return {own["num_threads"] for own in kernels._thread_pools().select(user_api="blas").info()}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        with kernels.unthreaded_products():
+            with kernels.unthreaded_products():
+                assert threads() == {1}
+            assert threads() == {1}
+        assert threads() == before
