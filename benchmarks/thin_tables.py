@@ -66,6 +66,7 @@ def _parity(n: int) -> Callable[[np.ndarray], np.ndarray]:
 
 
 THIN = Study(5)
+LOPSIDED = Study(0, None, 1, 20_000, 0.001, 0.001)
 EXCLUSIVE_OR = Study(7, _parity(2), risk=0.08)
 PROMISED: dict[str, Study | Nhefs] = {
     "64 rows, no effect": THIN,
@@ -74,10 +75,12 @@ PROMISED: dict[str, Study | Nhefs] = {
     "256 rows, confounded": Study(7, _sum_of_three, risk=0.08),
     "256 rows, confounded by the exclusive-or of two parents": EXCLUSIVE_OR,
     "NHEFS, 1,629 cases, six covariates, a made-up treatment that follows age": Nhefs(),
+    "2 rows; 520 cases, 4% treated, risk 1%": Study(0, None, 1, 520, 0.04, 0.01),
+    "2 rows; 20,000 cases, 0.1% treated, risk 0.1%": LOPSIDED,
 }
 RECORDED: dict[str, Study | Nhefs] = {
     "64 rows, confounded by the parity of three parents": Study(5, _parity(3), risk=0.08),
-    "2 rows, which are not pooled; 520 cases, 4% treated, risk 1%": Study(0, None, 1, 520, 0.04, 0.01),
+    "2 rows; 20,000 cases, 0.1% treated, risk 0.1%, true ratio 100": LOPSIDED._replace(ratio=100),
 }
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, log, spans
 from dirinet.core.errors import listing
+from dirinet.core.network.layout import Table
 from dirinet.core.network.row_priors import Hierarchical
 from dirinet.core.priors.pools import Parents, Pool
 from dirinet.core.priors.rows import Kind, RowDistributions
@@ -22,6 +23,9 @@ from dirinet.posterior.symmetry import groups_with
 
 _OTHERWISE = "; otherwise "
 FEWEST_ROWS = 4
+_RARE = 0.05
+_LOPSIDED = 1 / 4
+"""The smallest row against the largest. In rows of like size, the added cases cancel."""
 _FULL = 10
 """A row is full if it expects this many cases of the rarest state. In a full table of R rows, that state has
 this many times R² cases too, so the R cases that the prior adds are under a third of their sd."""
@@ -49,7 +53,7 @@ def pooled(problem: Problem) -> Problem:
     """With the `open_tables` pooled if they are thin, and every pool's terms chosen, by the cases."""
     prior = unpooled(problem)
     tables = [problem.layout.table(name) for name in problem.open_tables]
-    tables = [table for table in tables if prior.free[table.rows].sum() >= FEWEST_ROWS]
+    tables = [table for table in tables if _is_worth_pooling(problem, table, prior.free[table.rows])]
     if tables and problem.hidden:
         apart = _labelled_apart(replace(problem, prior=prior))
         tables = [table for table in tables if not apart[table.rows].any()]
@@ -89,6 +93,19 @@ def unpooled(problem: Problem) -> RowDistributions:
         alpha=np.where(is_open[prior.row_of_cell], 1.0, prior.alpha),
         pools=tuple(pool for pool in prior.pools if not is_open[pool.rows[0]]),
     )
+
+
+def _is_worth_pooling(problem: Problem, table: Table, is_free: Bools) -> bool:
+    """With few rows, only if the added case would pass for a rare event in the smallest of them: no event in
+    20 cases would then be a clear harm beside 20 in 20,000."""
+    if is_free.sum() >= FEWEST_ROWS:
+        return True
+    counts = problem.data.counts[table.cells].reshape(table.n_rows, -1)[is_free]
+    sizes = counts.sum(axis=1)[counts.any(axis=1)]
+    if len(sizes) < 2:
+        return False
+    rate = (counts.sum(axis=0).min() + 1) / sizes.sum()
+    return bool(rate < _RARE and rate * sizes.min() < 1 and sizes.min() < _LOPSIDED * sizes.max())
 
 
 def _labelled_apart(problem: Problem) -> Bools:

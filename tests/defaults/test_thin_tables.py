@@ -7,7 +7,7 @@ import pytest
 import dirinet as dn
 from benchmarks import thin_tables
 from benchmarks.coverage import is_within_chance
-from benchmarks.thin_tables import EXCLUSIVE_OR, THIN, coverage, risk_ratio
+from benchmarks.thin_tables import EXCLUSIVE_OR, LOPSIDED, THIN, coverage, risk_ratio
 from tests.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
@@ -20,6 +20,13 @@ def test_a_treatment_that_does_nothing_is_seldom_significant():
 def test_under_a_uniform_prior_it_nearly_always_is():
     with pytest.warns(dn.DirinetWarning, match="The prior has moved it"):
         assert coverage(THIN, 5, prior=dn.Uniform()) == 0
+
+
+def test_no_event_in_twenty_cases_is_no_harm_beside_twenty_in_twenty_thousand(monkeypatch):
+    assert is_within_chance(coverage(LOPSIDED, 20), 20)
+    assert risk_ratio(LOPSIDED._replace(ratio=300), 0).interval()[0] > 30
+    monkeypatch.setattr("dirinet.learning.pooling._RARE", 0)
+    assert not is_within_chance(coverage(LOPSIDED, 20), 20)
 
 
 def test_a_real_effect_is_not_pooled_away():
