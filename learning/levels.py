@@ -31,10 +31,9 @@ from dirinet.learning.choice import settled
 type Levels = dict[tuple[str, str], Floats]
 """By grouping and parent: (columns, groups)."""
 
-_CLEAR = 0.05
-"""The p-value that a parent's levels must reach, for a node that does not ask for them."""
 _MATTERS = 0.5
-"""And how far they must move some slope, in its sd. Less leaves a 95% interval 92%."""
+"""How far a parent's levels must move some slope, in its sd, for a node that does not ask for them. A test
+of significance would miss too many that matter."""
 _ROUNDS = 6
 _NEGLIGIBLE = 1e-6
 
@@ -141,9 +140,7 @@ class _Family:
         return node, fit
 
     def needed(self, levels: Levels) -> Levels:
-        """Those that clearly go with the effects, and move a slope by enough to matter (Hausman, 1978)."""
-        from scipy.special import chdtrc
-
+        """Those that move a slope by enough to matter."""
         if not (levels and len(self.weights)):
             return {}
         node, fit = self._fit(levels)
@@ -152,10 +149,9 @@ class _Family:
 
         def is_needed(own: Any) -> bool:
             root = fit.root.of_head[:, own.ravel()]
-            found = fit.centre[own.ravel()]
-            pull = np.linalg.solve(root.T @ root, found)
+            pull = np.linalg.solve(root.T @ root, fit.centre[own.ravel()])
             shifts = slopes.T @ root @ pull / np.linalg.norm(slopes, axis=0)
-            return chdtrc(len(found), found @ pull) < _CLEAR and np.abs(shifts).max() > _MATTERS
+            return np.abs(shifts).max() > _MATTERS
 
         each = np.split(places, starts_of(list(map(len, levels.values())))[1:-1], axis=1)
         return dict(compress(levels.items(), map(is_needed, each)))
