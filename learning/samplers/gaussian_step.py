@@ -64,7 +64,8 @@ def _step(point: Floats, sums: Floats, priors: Floats, starts: Ints, is_shared: 
     n_settings = len(point)
     size = point.shape[1] - 1
     mean, is_free, precisions = priors[starts[0] : starts[1]].reshape(3, n_settings, size)
-    basis, to_apart = priors[starts[1] : starts[2]].reshape(2, n_settings, size, size)
+    matrices = priors[starts[1] : starts[2]].reshape(2, n_settings, size, size)
+    basis, to_apart = matrices[0], matrices[1]  # unpacking would hide from numba that they are contiguous
     shift = priors[starts[2] : starts[3]].reshape(n_settings, size + 1, size + 1)
     a, b, c, powers = priors[starts[3] : starts[4]].reshape(4, n_settings)
     grid = priors[starts[4] : starts[5]].reshape(3, -1)
