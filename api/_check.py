@@ -7,7 +7,7 @@ from dirinet._inputs import prepare_any
 from dirinet._posterior import Posterior, announced
 from dirinet._progress import shows_progress
 from dirinet.checks.computation.runs import run_both_sides
-from dirinet.checks.computation.verdict import Outcome, Verdict, compare_runs
+from dirinet.checks.computation.verdict import LONGER, Outcome, Verdict, compare_runs
 from dirinet.core.atomic import PathLike
 from dirinet.core.data.cases import Cases
 from dirinet.core.data.survey_weights import rounded
@@ -140,13 +140,18 @@ def check(
         issue(rounding)
         problem = replace(prepared.problem, data=reduce_cases(prepared.network, cases))
         prepared = prepared._replace(problem=problem, cases=cases)
-    reference, runs, what_ran, notes = run_both_sides(
-        prepared, sampling, rng, None if pymc is None else bool(pymc), plain
-    )
-    fitted = described(prepared, reference, sampling)
-    if fitted.within:  # the result may be sent, so it has no group's own effects
-        runs = {
-            name: cast(Sample, block_among(run, prepared.model, fitted.model)) for name, run in runs.items()
-        }
-    outcome = compare_runs(fitted.solution, runs, rng, what_ran)
+    while True:
+        reference, runs, what_ran, notes = run_both_sides(
+            prepared, sampling, rng, None if pymc is None else bool(pymc), plain
+        )
+        fitted = described(prepared, reference, sampling)
+        if fitted.within:  # the result may be sent, so it has no group's own effects
+            runs = {
+                name: cast(Sample, block_among(run, prepared.model, fitted.model))
+                for name, run in runs.items()
+            }
+        outcome = compare_runs(fitted.solution, runs, rng, what_ran)
+        if sampling.draws or not outcome.needs_longer_chains:
+            break
+        sampling = sampling._replace(draws=LONGER * max(run.log_theta.shape[2] for run in runs.values()))
     return Check(outcome, announced(fitted), (*prepared.summary.notes, *notes))

@@ -34,6 +34,8 @@ WHAT_RAN = {
 HIGHEST_RHAT = 1.05
 LEAST_ESS = 200
 MOST_DIVERGENCES = 0.005
+LONGER = 4
+"""How many times as many draws a check makes by itself, where that is all it needs."""
 
 _NOUNS = {
     q.CELL: ("cell", "cells"),
@@ -68,6 +70,11 @@ class Outcome:
     def poor(self) -> Bools:
         """(lines,) whether the chains are too poor for their errors to be estimated."""
         return (self.measures.rhat > HIGHEST_RHAT) | (self.measures.ess < LEAST_ESS)
+
+    @property
+    def needs_longer_chains(self) -> bool:
+        """Whether some are poor, and `LONGER` ones should do."""
+        return bool(self.poor.any() and LONGER * self.measures.ess[self.poor].min() > LEAST_ESS)
 
     @cached_property
     def order(self) -> np.ndarray:
