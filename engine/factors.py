@@ -10,6 +10,7 @@ import numpy as np
 
 from dirinet.core.arrays import Floats, Ints, log, starts_of
 from dirinet.core.limits import enforce
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
 from dirinet.engine.plan import Program, Shapes, compile_plan
 from dirinet.engine.sweep import EXPECTED, sweep
@@ -103,12 +104,7 @@ def ancestors(network: Network, variables: Sequence[int], cut: Sequence[int] = (
     """The variables and their ancestors, with those in `cut` left out and not passed through."""
     starts = network._graph.starts.tolist()
     members = network._graph.members.tolist()
-    found = set(cut)
-    waiting = list(variables)
-    while waiting:
-        if (v := waiting.pop()) not in found:
-            found.add(v)
-            waiting += members[starts[v] : starts[v + 1] - 1]
+    found = reached(variables, lambda v: () if v in cut else members[starts[v] : starts[v + 1] - 1])
     return sorted(found - set(cut))
 
 

@@ -21,6 +21,7 @@ from dirinet.core.arrays import Floats, starts_of
 from dirinet.core.data.cases import GAP, Cases, complete_values, family_places
 from dirinet.core.data.survey_weights import design_effect
 from dirinet.core.network.base import Model
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.newton import Laplace, laplace
 from dirinet.core.nodes.predicted import Predicted
@@ -170,11 +171,5 @@ class _Family:
 
 def _followers(model: Model, name: str) -> set[str]:
     """The variables that this one leads to, at any lag."""
-    found = {name}
-    while more := {
-        variable
-        for variable, family in model._last_families.items()
-        if variable not in found and any(parent.variable in found for parent in family.parents)
-    }:
-        found |= more
-    return found
+    arcs = [(p.variable, child) for child, family in model._last_families.items() for p in family.parents]
+    return reached([name], lambda own: (child for parent, child in arcs if parent == own))

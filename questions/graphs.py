@@ -20,6 +20,7 @@ from dirinet.core.arrays import Bools, Floats, Ints, evenly, log_sum_exp
 from dirinet.core.data.cases import GAP, Cases, complete_values, concatenate
 from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Distribution, FamilyValues, Node
 from dirinet.core.nodes.gaussian import Gaussian
@@ -39,7 +40,7 @@ from dirinet.questions.joints import log_joints_at
 from dirinet.questions.mixed.questions import question_for
 from dirinet.questions.mixed.targets import Target
 from dirinet.questions.question import Eliminated, Values
-from dirinet.questions.reach import reached, tied_to
+from dirinet.questions.reach import tied_to
 
 type Family = tuple[int, ParentSet]
 

@@ -1,20 +1,9 @@
 """What a graph leads to from some of its variables."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from dirinet.core.network.model import Network
-
-
-def reached[T](starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> set[T]:
-    """The `starts`, their neighbours, and so on."""
-    found = set[T]()
-    waiting = list(starts)
-    while waiting:
-        if (one := waiting.pop()) not in found:
-            found.add(one)
-            waiting += neighbours(one)
-    return found
 
 
 def descendants(network: Network, variables: Iterable[int], cut: Collection[int] = ()) -> set[int]:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
 from dirinet.engine.factors import ancestors
 from dirinet.engine.findings import Findings
-from dirinet.questions.reach import reached, tied_to
+from dirinet.questions.reach import tied_to
 
 
 class Bearing(NamedTuple):

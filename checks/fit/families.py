@@ -16,6 +16,7 @@ from dirinet.core.arrays import Floats, Ints, counting
 from dirinet.core.data.cases import Cases, cells_of, complete_values
 from dirinet.core.network.base import Model
 from dirinet.core.network.families import STATIC, Member
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import FamilyValues, Residuals
 from dirinet.core.progress import report_progress
@@ -30,7 +31,6 @@ from dirinet.learning.responses import (
     table_response,
     within_groups,
 )
-from dirinet.questions.reach import reached
 
 _MOST_COLUMNS = 40
 _MOST_STATES = 12

@@ -2,7 +2,7 @@
 
 import graphlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from dirinet.core.errors import DirinetError
@@ -57,6 +57,17 @@ def topological_order(parents: Mapping[str, Sequence[str]], arcs: str = "The arc
     except graphlib.CycleError as error:
         cycle = " -> ".join(error.args[1])
         raise DirinetError(f"{arcs} form a cycle: {cycle}. Remove or reverse one of them.") from None
+
+
+def reached[T](starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> set[T]:
+    """The `starts`, their neighbours, and so on."""
+    found = set[T]()
+    waiting = list(starts)
+    while waiting:
+        if (one := waiting.pop()) not in found:
+            found.add(one)
+            waiting += neighbours(one)
+    return found
 
 
 def _names(item: Any) -> list[Any]:

@@ -7,8 +7,9 @@ join.
 
 from collections.abc import Collection
 
+from dirinet.core.network.graphs import reached
 from dirinet.core.network.model import Network
-from dirinet.questions.reach import reached, tied_to
+from dirinet.questions.reach import tied_to
 
 
 def is_identified(

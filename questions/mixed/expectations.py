@@ -40,7 +40,6 @@ class Expectations:
     def __init__(self, findings: Findings, targets: Sequence[Target], n_points: int) -> None:
         self.findings = findings
         self.targets = targets
-        self._n_points = n_points
         self.needed = findings.needed_for(v for target in targets for v in target.variables)
         self.places = places_of(findings.network, self.needed)
         self._allowed_work = min(_MOST_WORK / n_points, _MOST_WORK_A_POINT)

@@ -17,12 +17,10 @@ from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws, interval_of, shares_of, weighted_mean
 from dirinet.questions.prediction import MOST_DRAWS, named_in, to_predict
 
-COLUMNS = ("mean", "mean lower", "mean upper", "new lower", "new upper")
-
 
 class NumberPrediction(NamedTuple):
     values: Floats
-    """(cases, `COLUMNS`), or only the first of those."""
+    """By case: the mean; and with an interval, its ends and those of a new value."""
     notes: tuple[str, ...]
     """How it is approximate, if it is."""
 
