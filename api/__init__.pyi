@@ -41,6 +41,7 @@ from .core.network.row_priors import Hierarchical as Hierarchical
 from .core.nodes.counts import NegativeBinomial as NegativeBinomial
 from .core.nodes.decisions import Decision as Decision
 from .core.nodes.decisions import Utility as Utility
+from .core.nodes.gamma import Gamma as Gamma
 from .core.nodes.gaussian import Gaussian as Gaussian
 from .core.nodes.gaussian import LogNormal as LogNormal
 from .core.nodes.logistic import Logistic as Logistic

@@ -18,6 +18,7 @@ from dirinet.core.arrays import Bools, Floats, Ints
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Axis, Distribution, Scale
 from dirinet.core.nodes.counts import CountDistribution
+from dirinet.core.nodes.gamma import GammaDistribution
 from dirinet.core.nodes.gaussian import GaussianDistribution
 from dirinet.core.nodes.logistic import LogisticDistribution
 from dirinet.core.nodes.noisy_or import NoisyORDistribution
@@ -27,7 +28,7 @@ from dirinet.core.nodes.poisson import PoissonDistribution
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.nodes.terms import Terms, contrasts
 
-TABLE, NORMAL, LOGISTIC, ORDINAL, NOISY_OR, POISSON, NEGATIVE_BINOMIAL = range(7)
+TABLE, NORMAL, LOGISTIC, ORDINAL, NOISY_OR, POISSON, NEGATIVE_BINOMIAL, GAMMA = range(8)
 BY_STATE, POWER, POWER_OF_LOG, SPLINE = range(4)
 _RESPONSES: dict[type, int] = {
     GaussianDistribution: NORMAL,
@@ -37,6 +38,7 @@ _RESPONSES: dict[type, int] = {
     NoisyORDistribution: NOISY_OR,
     PoissonDistribution: POISSON,
     CountDistribution: POISSON,
+    GammaDistribution: GAMMA,
 }
 
 
@@ -156,7 +158,8 @@ class Forms:
             ways = {(f.kind, f.size) for column in columns for f in column if f.row == 1 + at}
             its_node = graph.nodes[graph.at_step[0, variable]]
             in_logs = its_node >= 0 and layout.nodes[its_node].node.in_logs
-            self.may_be_gap[members.start + at] = in_logs or all(way[0] != POWER_OF_LOG for way in ways)
+            is_positive = in_logs or (its_node >= 0 and isinstance(layout.nodes[its_node], GammaDistribution))
+            self.may_be_gap[members.start + at] = is_positive or all(way[0] != POWER_OF_LOG for way in ways)
             is_linear = response == NORMAL and ways <= {(POWER_OF_LOG if in_logs else POWER, 1)}
             is_index = strides[at] > 0 or any(entry.index_row == 1 + at for entry in entries)
             self._members.append(Member(1 + at, strides[at], *self._added(changed), is_index, is_linear))
@@ -179,7 +182,7 @@ class Forms:
         if isinstance(node, NormalChild):
             return _power(len(node.parents), node.outcome.scale, node.node.in_logs)
         if not node.child.states:
-            return _power(len(node.parents), Scale())
+            return _power(len(node.parents), Scale(), isinstance(node, GammaDistribution))
         ranks = getattr(node, "rank_of", getattr(node, "grade_of", range(len(node.child.states))))
         return self._listed(len(node.parents), BY_STATE, ranks)
 

@@ -11,6 +11,7 @@ from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Scale
+from dirinet.core.nodes.gamma import Gamma
 from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.sequences.data import Sequences
 from dirinet.core.states import States
@@ -74,7 +75,7 @@ def _with_references(model: Model, cases: Cases | None) -> Model:
 def _with_priors_settled(model: Model, data: Reduction, cases: Cases | None) -> Model:
     for name in model.numeric:
         if (
-            isinstance(model._node_of[name], Gaussian | LogNormal)
+            isinstance(model._node_of[name], Gaussian | LogNormal | Gamma)
             and not model.scales.get(model._alike[name], Scale(0, 0)).spread
         ):
             raise DirinetError(

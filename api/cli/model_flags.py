@@ -22,7 +22,7 @@ Nodes = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME=KIND",
-        help="gaussian, log_normal, poisson, negative_binomial, logistic, ordinal, noisy_or or table. "
+        help="gaussian, log_normal, gamma, poisson, negative_binomial, logistic, ordinal, noisy_or or table. "
         "Terms and options go in brackets: "
         '"y=gaussian(age^2, age:dose, by=sex)". Repeatable.',
     ),

@@ -14,6 +14,7 @@ from dirinet.core.data.cases import Cases
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues
 from dirinet.core.nodes.counts import NegativeBinomial
+from dirinet.core.nodes.gamma import Gamma
 from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.learning.responses import Score
@@ -114,18 +115,26 @@ def _shape(node: Distribution, shape: Shape, child: np.ndarray, is_covariate: bo
         if abs(shape.skewness) > 0.5
         else ""
     )
-    may_be_skewed = shape.skewness > 0.5 and isinstance(node.node, Gaussian)
-    kinds = [kind for kind in (LogNormal(), NegativeBinomial()) if may_be_skewed and kind.allows(child).all()]
+    tag = node.node.tag
+    others = [LogNormal(), Gamma(), NegativeBinomial()] if tag == "gaussian" and shape.skewness > 0.5 else []
+    others += {"log_normal": [Gamma()], "gamma": [LogNormal()]}.get(tag, [])
+    kinds = [kind for kind in others if kind.allows(child).all()]
     remedy = f"Use {' or '.join(map(repr, kinds))}, cut" if kinds else "Cut"
+    is_normal = isinstance(node.node, Gaussian | LogNormal)
+    misled = (
+        "means, ranges, new values and gaps"
+        if node.node.in_logs
+        else "ranges, new values and gaps, and less about means"
+    )
     return _Tested(
         node.name,
-        "shape" if node.node.is_whole else "normality",
+        "normality" if is_normal else "shape",
         shape.p,
         f"{node.child.logged.name if node.node.in_logs else name} is far from "
-        f"{'negative binomial' if node.node.is_whole else 'normal'}"
+        f"{'normal' if is_normal else tag.replace('_', ' ')}"
         f"{' given its parents' if node.parents else ''}: it is "
         f"{how}off by up to {shape.size:.2f} in the probability of a range",
-        f"That misleads about its ranges, new values and gaps, and less about means. {remedy} it into bins, "
+        f"That misleads about its {misled}. {remedy} it into bins, "
         "or add a hidden class."
         + (
             "" if node.parents and not is_covariate else " Where it is observed, it does no harm as a parent."

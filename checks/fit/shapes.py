@@ -1,4 +1,4 @@
-"""Whether a number is spread around its mean as its node says: normally, or as its kind of count.
+"""Whether a number is spread around its mean as its node says: normally, or as its own kind does.
 
 With many cases nothing is exactly either. So a test counts only if the departure is large enough to matter.
 """
@@ -123,4 +123,5 @@ SHAPE_TESTS: dict[str, Any] = {
     "log_normal": _normal_shape,
     "poisson": _count_shape,
     "negative_binomial": _quantile_shape,
+    "gamma": _quantile_shape,
 }

@@ -1,21 +1,14 @@
-"""A count whose log mean is the predictor: Poisson, or negative binomial with a learned size.
-
-The variance is μ + μ²/size. The parameter is the logarithm of 1/√size, which is 0 for a Poisson count.
-"""
+"""A count whose log mean is the predictor: Poisson, or negative binomial with a learned size."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, log
-from dirinet.core.errors import DirinetError
-from dirinet.core.labels import label
-from dirinet.core.nodes.base import Axis, FamilyValues, Node, Statistics
-from dirinet.core.nodes.predicted import Predicted, half_student
-from dirinet.core.nodes.predictor import Additive
+from dirinet.core.arrays import Bools, Floats
+from dirinet.core.nodes.base import Axis, FamilyValues, Statistics
+from dirinet.core.nodes.log_mean import LogMean, LogMeanDistribution
 from dirinet.core.nodes.regression import Design
 
 LARGEST_LOG_MEAN = 40.0
@@ -25,28 +18,12 @@ _MOST_TERMS = 100
 """Adding so many probabilities is quicker than the incomplete beta function."""
 
 
-@dataclass(frozen=True, repr=False)
-class Count(Additive):
-    exposure: Any = None
-
-    is_numeric = True
+class Count(LogMean):
     is_whole = True
     values_needed = "a count: a whole number that is not negative"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.exposure is not None:
-            object.__setattr__(self, "exposure", label(self.exposure))
-
     def allows(self, numbers: Floats) -> Bools:
         return np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
-
-    def logged(self, parents: Sequence[str]) -> list[str]:
-        return super().logged(parents) + [name for name in parents if name == self.exposure]
-
-    def for_parents(self, parents: Sequence[str]) -> Node:
-        exposure = self.exposure if self.exposure in parents else None
-        return replace(super().for_parents(parents), exposure=exposure)  # type: ignore[call-arg]
 
 
 class NegativeBinomial(Count):
@@ -61,7 +38,7 @@ class NegativeBinomial(Count):
     meaning = "The terms add up to the log of the mean count. Its variance is mean + mean² / size."
 
     def bind(self, name: str, axes: Sequence[Axis]) -> "CountDistribution":
-        return CountDistribution(self, name, axes, has_size=True)
+        return CountDistribution(self, name, axes, ["size"])
 
 
 class _Counted(NamedTuple):
@@ -74,31 +51,8 @@ class _Counted(NamedTuple):
     tallies: Floats
 
 
-class CountDistribution(Predicted):
+class CountDistribution(LogMeanDistribution):
     statement = NegativeBinomial.statement
-
-    def __init__(self, node: Count, name: str, axes: Sequence[Axis], *, has_size: bool) -> None:
-        self.own = ["size"] * has_size
-        self.expected = math.log(max(axes[-1].scale.centre, 0) or 1.0)
-        for axis in (axis for axis in axes[:-1] if axis.name == node.exposure):
-            if axis.states:
-                raise DirinetError(
-                    f"The exposure {axis.name!r} of {name!r} must be a number. Put it in `numeric`."
-                )
-            self.expected -= math.log(max(axis.scale.centre, 0) or 1.0)
-        super().__init__(node, name, axes, node.exposure)
-
-    @property
-    def modelled(self) -> str:
-        per = (
-            ""
-            if self.predictor.exposure is None
-            else f" per unit of {self.axes[self.predictor.exposure].name}"
-        )
-        return f"log of the mean of {self.child.name}{per}"
-
-    def _size(self, parameters: Floats) -> Any:
-        return np.exp(-2 * parameters[self.n_linear]) if self.own else np.inf
 
     def log_density(self, parameters: Floats, design: Design) -> Floats:
         from scipy.special import betaln, gammaln
@@ -112,7 +66,7 @@ class CountDistribution(Predicted):
             return y * eta[0] - (y + size) * np.logaddexp(0, eta[0] - np.log(size))
 
         constant = -betaln(size, y + 1) - np.log(size + y) - y * np.log(size) if self.own else -gammaln(y + 1)
-        return constant + self.averaged(of_eta, parameters, design.columns, np.minimum(y, size) + 2)
+        return constant + self.averaged(of_eta, parameters, design.columns, self._information(size, y))
 
     def statistics(self, design: Design, weights: Floats) -> Statistics:
         (cases,) = super().statistics(design, weights)
@@ -138,26 +92,13 @@ class CountDistribution(Predicted):
         by_log_size = size[:, 0] * ((digamma(counts + size) - digamma(size)) @ tallies - logs @ weights)
         return values, slopes[:, None], -2 * (by_log_size - slopes.sum(axis=1))[:, None]
 
-    def moments(self, parameters: Floats, parents: FamilyValues) -> tuple[Floats, Floats]:
-        columns = self.columns(parents)
-        variance = self.new_variance(parameters, columns)
-        mean = np.exp(self.eta(parameters, columns)[0] + variance / 2)
-        return mean, np.sqrt(
-            mean + mean**2 * (np.expm1(variance) + np.exp(variance) / self._size(parameters))
-        )
-
     @staticmethod
     def cdf(mean: Floats, sd: Floats, at: Any) -> Floats:
         return count_cdf(mean, mean**2 / np.maximum(sd**2 - mean, 1e-12 * mean**2 + 1e-300), at)
 
-    def below(self, parameters: Floats, parents: FamilyValues, at: Any) -> Floats:
-        size = self._size(parameters)
-        information = np.minimum(np.where(np.isfinite(at), np.abs(at), 0), size) + 2
-
-        def of_eta(eta: Floats) -> Floats:
-            return log(count_cdf(np.exp(eta[0].clip(None, LARGEST_LOG_MEAN)), size, at))
-
-        return np.exp(self.averaged(of_eta, parameters, self.columns(parents), information))
+    @staticmethod
+    def _below(eta: Floats, size: Any, at: Any) -> Floats:
+        return count_cdf(np.exp(eta.clip(None, LARGEST_LOG_MEAN)), size, at)
 
     def simulate(self, parameters: Floats, parents: FamilyValues, uniforms: Floats) -> Any:
         from scipy.stats import nbinom
@@ -180,15 +121,6 @@ class CountDistribution(Predicted):
             high = np.where(is_above, middle, high)
             low = np.where(is_above, low, middle)
         return high
-
-    def own_coefficients(self, own: Floats, parameters: Floats) -> Floats:
-        return np.exp(-2 * own)
-
-    def own_parameters(self, own: Floats, linear: Floats) -> Floats:
-        return -log(own.clip(0)) / 2
-
-    def own_texts(self) -> list[str]:
-        return [f"1/√size ~ {half_student(1)}"] * len(self.own)
 
 
 def count_cdf(mean: Floats, size: Any, at: Any) -> Floats:

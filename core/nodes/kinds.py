@@ -2,6 +2,7 @@
 
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.counts import NegativeBinomial
+from dirinet.core.nodes.gamma import Gamma
 from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.nodes.logistic import Logistic
 from dirinet.core.nodes.noisy_or import NoisyOR
@@ -9,5 +10,6 @@ from dirinet.core.nodes.ordinal import Ordinal
 from dirinet.core.nodes.poisson import Poisson
 
 KINDS: dict[str, type[Node]] = {
-    kind.tag: kind for kind in (Gaussian, Logistic, LogNormal, NegativeBinomial, NoisyOR, Ordinal, Poisson)
+    kind.tag: kind
+    for kind in (Gamma, Gaussian, Logistic, LogNormal, NegativeBinomial, NoisyOR, Ordinal, Poisson)
 }

@@ -62,7 +62,7 @@ class Poisson(Count):
 
     def bind(self, name: str, axes: Sequence[Axis]) -> Distribution:
         if self.terms or self.exposure or self.groups or not all(axis.states for axis in axes[:-1]):
-            return CountDistribution(self, name, axes, has_size=False)
+            return CountDistribution(self, name, axes, own=[])
         return PoissonDistribution(self, name, axes)
 
     @property

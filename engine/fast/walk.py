@@ -7,7 +7,7 @@ the gaps, however many a family has. Every move keeps P(gaps | the rest of their
     a normal number  is drawn from the normal that its linear uses make. If that falls outside a slice of the
                      others, which is as likely from anywhere in the slice, it takes an elliptical step
                      instead (Murray, Adams and MacKay, 2010)
-    a count          takes a slice step (Neal, 2003)
+    a count          takes a slice step (Neal, 2003), and so does the logarithm of a gamma number
     a whole piece    is proposed afresh from parents to children, which leaps between modes
 
 `held` is the matrices of all the families, end to end. A *reader* is a use with a member that is a gap, and
@@ -24,10 +24,12 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints
 from dirinet.core.kernels import inner_kernel, kernel
 from dirinet.core.nodes.counts import LARGEST_LOG_MEAN
+from dirinet.core.nodes.gamma import STIRLING_SHAPE
 from dirinet.core.nodes.gaussian_prior import LOG_ROOT_TWO_PI
 from dirinet.core.nodes.normal import LARGEST_LOG
 from dirinet.engine.forms import (
     BY_STATE,
+    GAMMA,
     LOGISTIC,
     NEGATIVE_BINOMIAL,
     NOISY_OR,
@@ -123,6 +125,12 @@ def _log_density(held: Floats, point: Floats, form: Any, reader: Any) -> float:
     if form.response == NORMAL:
         unit = math.log(form.spread) + LOG_ROOT_TWO_PI + form.in_logs * (form.centre + form.spread * y)
         return -(((y - held[lines]) * math.exp(-point[own])) ** 2) / 2 - point[own] - unit
+    if form.response == GAMMA:  # y is the logarithm
+        shape = math.exp(-2 * point[own])
+        apart = y - held[lines]
+        peak = shape * (-2 * point[own] - 1) - math.lgamma(shape)
+        peak = peak if shape < STIRLING_SHAPE else -point[own] - LOG_ROOT_TWO_PI - 1 / (12 * shape)
+        return peak + shape * (apart - math.expm1(min(apart, LARGEST_LOG))) - y
     state = int(y)
     if form.response == LOGISTIC:
         total = 0.0
@@ -163,10 +171,15 @@ def _value(held: Floats, forms: Any, reader: Any) -> float:
     return held[reader.at + forms[1][reader.member].row * reader.n]
 
 
+@inner_kernel(forceinline=True)
+def _positive(logarithm: float) -> float:
+    return math.exp(min(max(logarithm, -LARGEST_LOG), LARGEST_LOG))
+
+
 @inner_kernel(error_model="numpy", forceinline=True)
 def _number(form: Any, standardised: float) -> float:
     x = form.centre + form.spread * standardised
-    return math.exp(min(max(x, -LARGEST_LOG), LARGEST_LOG)) if form.in_logs else x
+    return _positive(x) if form.in_logs else x
 
 
 @inner_kernel(error_model="numpy")
@@ -232,19 +245,28 @@ def _count_moments(held: Floats, point: Floats, form: Any, reader: Any) -> tuple
 
 
 @inner_kernel(error_model="numpy")
-def _move_count(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
-    """The count is the floor of a number with the same density. The bracket spans six sd."""
-    mean, extra = _count_moments(held, point, forms[0][readers[0].family], readers[0])
-    count = _value(held, forms, readers[0])
-    level = _tried(held, point, forms, readers, count, 2) + math.log(1 - np.random.random())
-    now = count + np.random.random()
-    width = 3 + 6 * math.sqrt(mean + extra * mean**2)
+def _move_in_slice(held: Floats, point: Floats, forms: Any, readers: Any) -> None:
+    """What moves is the logarithm of a gamma number, or a number whose floor is the count and which has the
+    same density. The bracket spans six sd."""
+    form = forms[0][readers[0].family]
+    is_gamma = form.response == GAMMA
+    value = _value(held, forms, readers[0])
+    level = _tried(held, point, forms, readers, value, 2) + math.log(1 - np.random.random())
+    if is_gamma:
+        now = math.log(value)
+        level += now
+        width = 6 * math.exp(point[form.own]) * math.sqrt(1 + math.exp(2 * point[form.own]))
+    else:
+        mean, extra = _count_moments(held, point, form, readers[0])
+        now = value + np.random.random()
+        width = 3 + 6 * math.sqrt(mean + extra * mean**2)
     low = now - width * np.random.random()
     high = low + width
-    low = max(low, 0.0)
+    low = low if is_gamma else max(low, 0.0)
     for _ in range(_MOST_SHRINKS):
         tried = low + (high - low) * np.random.random()
-        if _tried(held, point, forms, readers, np.floor(tried), 2) >= level:
+        value = _positive(tried) if is_gamma else np.floor(tried)
+        if _tried(held, point, forms, readers, value, 2) + is_gamma * tried >= level:
             return
         low = tried if tried < now else low
         high = high if tried < now else tried
@@ -261,6 +283,9 @@ def _from_parents(
     elif form.response == NORMAL:
         sd = math.exp(point[form.own + int(held[reader.at])])
         value = _number(form, held[reader.at + form.eta * reader.n] + sd * normal)
+    elif form.response == GAMMA:
+        extra = math.exp(2 * point[form.own])
+        value = _positive(held[reader.at + form.eta * reader.n] + np.log(np.random.gamma(1 / extra, extra)))
     else:
         mean, extra = _count_moments(held, point, form, reader)
         value = float(np.random.poisson(mean * np.random.gamma(1 / extra, extra) if extra else mean))
@@ -336,4 +361,4 @@ def walk(
         elif form.response == NORMAL:
             _move_normal(held, point, forms, own)
         else:
-            _move_count(held, point, forms, own)
+            _move_in_slice(held, point, forms, own)

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.core.arrays import Floats
+from dirinet.core.nodes.gamma import Gamma
 from dirinet.questions.effects.weighting import Weighting
 
 _TINY = 1e-300
@@ -51,7 +52,7 @@ class Correction:
         self._is_risk = (v := contrast.outcome.number) is None
         node = None if v is None else contrast.network.nodes[contrast.network.variables[v]]
         self._is_count = bool(node and node.is_whole)
-        self._in_logs = bool(node and (node.is_whole or node.in_logs))
+        self._in_logs = bool(node and (node.is_whole or node.in_logs or isinstance(node, Gamma)))
 
     def at_means(self, arm: int, sums: Sums) -> Floats:
         """With the cases' own weights."""

@@ -22,6 +22,7 @@ _RATIOS = {
     "poisson": "rate ratio",
     "negative_binomial": "rate ratio",
     "log_normal": "ratio",
+    "gamma": "ratio",
 }
 _GUIDE = (
     "These variables have a regression in place of a table. A slope is for one unit of a number, or against "
