@@ -138,8 +138,7 @@ class Filling:
                 *parents, child = rows[1 : 1 + n_members, ..., None]
                 found = node.statistics(node.design([*(p.astype(int) for p in parents), child]), shares)
             else:
-                child = columns[-1] if response == NORMAL else rows[n_members]
-                child = child.astype(int if node.child.states else float)
+                child = rows[n_members].astype(int) if node.child.states else columns[-1].copy()
                 found = node.statistics(Design(columns[:-1, ..., None], child[..., None]), shares)
             statistics[at] = statistics[at] + found
         return counts, statistics
