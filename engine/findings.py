@@ -97,7 +97,8 @@ class Findings:
     @cached_property
     def numbers(self) -> dict[int, float]:
         """The numeric variables whose values are known."""
-        if not all(self.ranges[v].holds(number) for v, number in self.set_to.items() if v in self.ranges):
+        is_empty = any(r.low >= r.high and not r.is_point for r in self.ranges.values())
+        if is_empty or not all(self.ranges[v].holds(x) for v, x in self.set_to.items() if v in self.ranges):
             raise self.impossible()
         return {v: found.low for v, found in self.ranges.items() if found.is_point} | dict(self.set_to)
 
@@ -125,6 +126,17 @@ class Findings:
     def with_state(self, variable: int, state: int) -> "Findings":
         """With one more finding, in the place of any that the variable had."""
         return replace(self, given={**self.given, variable: (state,)})
+
+    def with_event(self, states: Allowed, ranges: Ranges) -> "Findings":
+        """With an event as more findings."""
+        given = dict(self.given)
+        for v, own in states.items():
+            if isinstance(old := given.get(v, own), Likelihood):
+                given[v] = Likelihood(tuple(x * (s in own) for s, x in enumerate(old.by_state)))
+            else:
+                given[v] = tuple(s for s in own if s in old)
+        narrowed = {v: within & self.ranges.get(v, within) for v, within in ranges.items()}
+        return replace(self, given=given, ranges={**self.ranges, **narrowed})
 
     def as_covariates(self) -> "Findings":
         """With a finding made an intervention wherever its node's whole family is known.
@@ -206,7 +218,7 @@ class Findings:
         None if the whole is possible.
         """
         kept = [*((v, False) for v in self.given), *((v, True) for v in self.do)]
-        if not self._is_impossible(theta):
+        if not self.is_impossible(theta):
             return None
         run = len(kept)
         while True:
@@ -214,7 +226,7 @@ class Findings:
             before = len(kept)
             at = 0
             while at < len(kept):
-                if self._only(rest := kept[:at] + kept[at + run :])._is_impossible(theta):
+                if self._only(rest := kept[:at] + kept[at + run :]).is_impossible(theta):
                     kept = rest
                 else:
                     at += run
@@ -225,18 +237,20 @@ class Findings:
         given = {v: self.given[v] for v, is_set in kept if not is_set}
         return Findings(self.network, given, {v: self.do[v] for v, is_set in kept if is_set})
 
-    def _is_impossible(self, theta: Floats) -> bool:
-        """False too where fewer findings leave a decision open, or a sum past the limits, so that they stay.
+    def is_impossible(self, theta: Floats) -> bool:
+        """False too where fewer findings leave a decision open, so that they stay.
 
-        Nodes are left out, since they rule nothing out.
+        Nodes are left out, since they rule nothing out. Past the limits, each table is looked at alone.
         """
         network = self.network
         try:
-            allowed = self.allowed
+            allowed, _ = self.allowed, self.numbers
             needed = self.needed_for(())
             tables = [table_factor(network, v, allowed) for v in needed if network._graph.nodes[v] < 0]
             compiled = compile_products([tables], "the findings")
-        except (ImpossibleEvidence, LimitError, NeedsTables) as error:
+        except LimitError:
+            return not all(theta[table.cells].any() for table in tables)
+        except (ImpossibleEvidence, NeedsTables) as error:
             return isinstance(error, ImpossibleEvidence)
         point = theta[compiled.cells, None]
         return bool(np.isneginf(log_values(compiled.program, 1, point, lambda: log(point))).all())

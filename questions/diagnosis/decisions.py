@@ -28,8 +28,9 @@ _TIE = 1e-12
 def expectation(findings: Findings, payoffs: Payoffs, n_points: int) -> Expression:
     """Σ value · P(event | findings), as arithmetic on questions."""
     terms = list[Expression]()
-    for target, value in [payoff for payoff in payoffs if payoff[1] != 0] or payoffs[:1]:
-        question = question_for(findings, target, n_points)
+    counted = [payoff for payoff in payoffs if payoff[1] != 0]
+    for target, value in counted or payoffs[:1]:
+        question = question_for(findings, target, n_points, is_alone=len(counted) == 1)
         terms.append(question if value == 1 else Operation("*", float(value), question))
     return reduce(partial(Operation, "+"), terms)
 

@@ -23,6 +23,8 @@ from dirinet.questions.mixed.summing import NotSummable, as_cases
 
 _FEWEST_KEPT = 200
 """So that the largest weight that was seen can stand for the largest that there is."""
+_FEWEST_HITS = 50
+"""Of each rare state, for the same reason."""
 _MOST_WORK = 2e9
 _MOST_TRIES_A_CASE = 1000
 """Either of these two may be passed, but not both."""
@@ -67,17 +69,20 @@ def _kept(findings: Findings, point: Floats, n: int, rng: np.random.Generator) -
     kept = np.zeros((1 + len(needed), 0))
     top = -np.inf
     tried = 0
-    while kept.shape[1] < wanted:
-        if (kept.shape[1] + 10) * most < wanted * tried:
-            raise too_rare(findings, tried, kept.shape[1])
+    enough = np.inf
+    while kept.shape[1] < wanted or tried < enough:
+        is_blind = enough > 100 * tried > most or enough > tried > most
+        if is_blind or (kept.shape[1] + 10) * most < wanted * tried:
+            raise too_rare(findings, tried, 0 if is_blind else kept.shape[1])
         size = min(max(wanted, tried // 2), largest)
-        forward = Forward(findings, needed, point[:, None], partial(_uniforms, rng, size))
+        forward = Forward(findings, needed, point[:, None], partial(_uniforms, rng, size), is_defensive=True)
         heights = forward.log_weights.ravel() + rng.exponential(size=size)
         top = max(top, forward.log_weights.max())
         new = np.array(np.broadcast_arrays(heights, *(forward.values[v].ravel() for v in needed)))
         kept = np.hstack([kept[:, kept[0] > top], new[:, heights > top]])
         tried += size
-        report_progress("Simulating cases", kept.shape[1], wanted)
+        enough = min(enough, max(_FEWEST_HITS / forward.floor, 10 * forward.unmet()))
+        report_progress("Simulating cases", min(kept.shape[1], wanted), wanted)
     return dict(zip(needed, kept[1:, :n], strict=True))
 
 

@@ -32,6 +32,8 @@ _FEWEST = {False: 100, True: 20}
 _PLENTY = 2500
 """A draw works overtime to get its error under half the sd, but no further than to these effective cases."""
 _WORK_OF_A_GROUP = 25
+_ROUGHEST = 0.05
+"""A probability with a larger error, as a share of it, has been met by too few cases."""
 
 
 class Expectations:
@@ -64,14 +66,19 @@ class Expectations:
         blocks = min(self._blocks_within(self._allowed_work), 2048 if theta.shape[1] == 1 else 8)
         return self._simulated(theta, blocks, are_draws=False)
 
-    def average(self, source: Draws, asked: Findings | None = None) -> Average:
-        """With a note on any Monte Carlo error. `asked` is the findings as written, for an error."""
+    def average(self, source: Draws, asked: Findings | None = None, *, is_alone: bool = False) -> Average:
+        """With a note on any Monte Carlo error. `asked` is the findings as written, for an error.
+
+        A probability that `is_alone` is the whole answer, so its error must be small beside it.
+        """
         named = [*self.findings.variables, *(v for target in self.targets for v in target.variables)]
         are_draws = source.solution is not None
         theta = source.drawn_for(named).theta(self.places) if are_draws else source.mean[self.places, None]
         found = self.at(theta) if self.is_summed else self._precise(theta, are_draws)
         if np.isneginf(found.log_evidence).all():
             raise (asked or self.findings).impossible()
+        if is_alone and not self.is_summed:
+            found = self._clear_of_zero(found, theta, source)
         rows = np.vstack([found.log_evidence, np.nan_to_num(found.values)])
         average = Average.of(
             rows, None, rows if are_draws else None, is_exact=self.is_summed and not are_draws
@@ -96,15 +103,38 @@ class Expectations:
         else:
             found = self.at(theta)
             needed = blocks = found.cases // _CASES_A_BLOCK
-        a_block = max(found.effective, 1) * _CASES_A_BLOCK / found.cases
+        worst = found
+        if are_draws:  # one point can afford the cases that meet a rare cause
+            long = min(self._blocks_within(_MOST_WORK_A_POINT), 256)
+            typical = found.log_evidence.argsort()[some.shape[1] // 2]
+            worst = min(found, self._simulated(some[:, [typical]], long, False), key=_effective_a_block)
+        a_block = _effective_a_block(worst)
         longest = self._blocks_within(_MOST_WORK * min(10 / n, 1))
         wanted = max(_WANTED[are_draws] / a_block, min(needed / 8, _PLENTY / a_block))
         blocks = max(blocks, min(2 ** math.ceil(math.log2(wanted)), longest))
-        if blocks * a_block >= _FEWEST[are_draws] and (are_draws or blocks * _CASES_A_BLOCK > found.cases):
+        if blocks * a_block < _FEWEST[are_draws]:
+            raise too_rare(self.findings, worst.cases, worst.effective, are_draws=are_draws)
+        if are_draws or blocks * _CASES_A_BLOCK > found.cases:
             found = self._simulated(theta, blocks, are_draws)
         if found.effective < _FEWEST[are_draws]:
             raise too_rare(self.findings, found.cases, found.effective, are_draws=are_draws)
         return found
+
+    def _clear_of_zero(self, found: Estimates, theta: Floats, source: Draws) -> Estimates:
+        """If few cases meet the one event, it is made a finding: P(event, findings) / P(findings)."""
+        assert found.errors is not None
+        streams = math.ceil(theta.shape[1] / _DRAWS_ALIKE)
+        if found.errors[0] / streams**0.5 < _ROUGHEST * np.nanmean(found.values):
+            return found
+        event = self.findings.with_event(self.targets[0].states, self.targets[0].ranges)
+        if event.is_impossible(source.mean):
+            return found
+        are_draws = source.solution is not None
+        joint = Expectations(event, [Target({}, {})], source.n_points)._precise(theta, are_draws)
+        with np.errstate(invalid="ignore"):
+            values = np.exp(joint.log_evidence - found.log_evidence)[None]
+        errors = np.sqrt(np.nanmean(values**2, axis=1) * (1 / joint.effective + 1 / found.effective))
+        return found._replace(values=values, errors=errors, cases=joint.cases)
 
     @cached_property
     def _summed(self) -> Summed | None:
@@ -138,7 +168,7 @@ class Expectations:
                 own.append(self._blocks(points, stream, run))
                 report_progress("Simulating cases", first + points.shape[1] * (run[-1] + 1) / blocks, n)
             parts.append(np.concatenate(own, axis=1))
-        log_totals, squares, means = np.split(np.concatenate(parts, axis=2), [1, 2])
+        log_totals, squares, unmet, means = np.split(np.concatenate(parts, axis=2), [1, 2, 3])
         top = np.nan_to_num(log_totals[0].max(axis=0), neginf=0.0)
         weights = np.exp(log_totals[0] - top)
         total = weights.sum(axis=0)
@@ -150,17 +180,19 @@ class Expectations:
         errors = np.sqrt(variances[:, total > 0].sum(axis=1) / max((total > 0).sum(), 1))
         sizes = total[total > 0] ** 2 / (weights**2 * squares[0]).sum(axis=0)[total > 0]
         effective = sizes.sum() / max(len(sizes), 1)
+        if n == 1:  # as it would be if the next case had the weight that none has met
+            effective = min(effective, (blocks * _CASES_A_BLOCK / unmet.min()) ** 2)
         return Estimates(values, top + log(total / blocks), errors, blocks * _CASES_A_BLOCK, effective)
 
     def _blocks(self, points: Floats, stream: int, run: Ints) -> Floats:
-        """(2 + targets, blocks, points) each block's log mean weight, Σ share², and weighted means."""
+        """(3 + targets, blocks, points) each block's log mean weight, Σ share², `unmet`, and means."""
 
         def uniforms(v: int) -> Floats:
             return stratified(np.random.default_rng([v, stream, run[0]]), _CASES_A_BLOCK, len(run)).T[
                 ..., None
             ]
 
-        forward = Forward(self.findings, self.needed, points, uniforms)
+        forward = Forward(self.findings, self.needed, points, uniforms, is_defensive=True)
         shape = (len(run), _CASES_A_BLOCK, points.shape[1])
         log_weights = np.broadcast_to(forward.log_weights, shape)
         top = np.nan_to_num(log_weights.max(axis=1, keepdims=True), neginf=0.0)
@@ -168,7 +200,12 @@ class Expectations:
         total = weights.sum(axis=1)
         shares = weights / np.where(total > 0, total, 1)[:, None]
         means = [(shares * forward.value_of(target)).sum(axis=1) for target in self.targets]
-        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), (shares**2).sum(axis=1), *means])
+        unmet = np.full(total.shape, forward.unmet() if points.shape[1] == 1 else 1.0)
+        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), (shares**2).sum(axis=1), unmet, *means])
+
+
+def _effective_a_block(trial: Estimates) -> float:
+    return max(trial.effective, 1) * _CASES_A_BLOCK / trial.cases
 
 
 def _blocks_needed(trial: Estimates) -> int:
@@ -196,11 +233,11 @@ def work_of_a_case(network: Network, variables: list[int]) -> int:
 
 
 def too_rare(findings: Findings, cases: int, effective: float, *, are_draws: bool = False) -> LimitError:
-    fitting = f"The equal of {effective:.0f}" if effective else "None"
+    fitting = f"The equal of {effective:.0f}" if effective > 0.5 else "None"
     return LimitError(
-        f"{fitting} of {cases:,} simulated cases{' a draw' * are_draws} fit the findings "
-        f"{shorten(str(findings), 200)}. They are impossible, or too rare for Monte Carlo, and there is no "
-        "exact answer within the limits. Give fewer findings"
+        f"{fitting} of {cases:,} simulated cases{' a draw' * are_draws} fit "
+        f"{shorten(str(findings), 200)}. That is impossible, or too rare for Monte Carlo, and there is no "
+        "exact answer within the limits. Name fewer variables"
         + "; ask the `mean_network()`, or fit with fewer draws" * are_draws
         + "; or raise the limit, with `dirinet.limits(step_cells=...)`" * (not findings.network.nodes)
         + "."

@@ -30,18 +30,21 @@ def mean_label(findings: Findings, what: str) -> str:
     return f"E[{what} | {findings}]" if findings.variables else f"E[{what}]"
 
 
-def question_for(findings: Findings, target: Target, n_points: int) -> Question:
-    """For the engine alone, if it reads only tables, and its plan is within the limits."""
+def question_for(findings: Findings, target: Target, n_points: int, *, is_alone: bool = True) -> Question:
+    """For the engine, if it reads only tables, and its plan is within the limits.
+
+    Unless it `is_alone`, it is one term of a sum, and may be too rare to be simulated well.
+    """
     if (plain := findings.as_covariates()).needs_only_tables(target.variables):
         with suppress(LimitError):
             question = Eliminated(Query(findings.network, target.states, plain.given, plain.do))
             _ = question.cells
             return question
-    return MixedQuestion(findings, target, n_points)
+    return MixedQuestion(findings, target, n_points, is_alone=is_alone)
 
 
 class MixedQuestion(Question):
-    def __init__(self, findings: Findings, target: Target, n_points: int) -> None:
+    def __init__(self, findings: Findings, target: Target, n_points: int, *, is_alone: bool = True) -> None:
         self._as_asked = findings
         self.findings = findings.as_covariates()
         self.target = target
@@ -50,6 +53,7 @@ class MixedQuestion(Question):
         self.cells = self._expectations.places
         self.event = target.variables
         self.is_probability = target.number is None
+        self._is_alone = is_alone and self.is_probability
         self.variables = {self.network.variables[v] for v in (*self.event, *findings.variables)}
 
     def __str__(self) -> str:
@@ -72,7 +76,8 @@ class MixedQuestion(Question):
         return np.array([self._kept_in_range(found.values[0]), found.log_evidence])
 
     def answer(self, solution: Solution | None) -> Values:
-        values = Values.of(self._expectations.average(Draws(self.network, solution), self._as_asked))
+        source = Draws(self.network, solution)
+        values = Values.of(self._expectations.average(source, self._as_asked, is_alone=self._is_alone))
         if solution and (exact := self._closed_form(solution)) is not None:
             values = values._replace(predictive=exact, is_exact=True)
         return values._replace(

@@ -89,6 +89,60 @@ def test_findings_that_few_cases_fit_are_refused():
         network.probability({"R0": 1}, findings)
 
 
+def alarmed(parents, tables, **options):
+    """Three alarms tell of a `fault`, and each is falsely on once in 200 times."""
+    alarms = dict.fromkeys("abc", ("fault",))
+    tables = tables | dict.fromkeys(alarms, ([0.995, 0.005], [0.05, 0.95]))
+    states = dict.fromkeys(tables.keys() - {"x"}, (0, 1))
+    return dn.Network(parents | alarms, states, tables=tables, **options), dict.fromkeys(alarms, 1)
+
+
+def in_a_tail():
+    nodes = {"x": dn.Gaussian(), "fault": dn.Logistic()}
+    x = np.linspace(-8, 8, 16001)
+    prior = stats.norm.pdf(x) @ stats.logistic.cdf(50 * x - 245) / 1000
+    return alarmed({"fault": ["x"]}, {"x": [0, 1], "fault": [-245, 50]}, nodes=nodes), prior
+
+
+CAUSES = {"a state": lambda: (alarmed({}, {"fault": [1 - 2e-7, 2e-7]}), 2e-7), "a tail": in_a_tail}
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_a_rare_cause_of_the_findings_is_found(cause):
+    (network, findings), prior = CAUSES[cause]()
+    truth = 1 / (1 + (1 - prior) / prior * (0.005 / 0.95) ** 3)
+    with dn.limits(step_cells=1), pytest.warns(dn.DirinetWarning, match="Monte Carlo") as told:
+        found = network.probability({"fault": 1}, findings)
+    with dn.limits(step_cells=1):
+        cases = network.simulate(1000, given=findings, seed=1)
+    assert abs(found - truth) < 4 * stated_error(told[0].message) < 0.03
+    assert stats.binomtest(int(cases.fault.cat.codes.sum()), 1000, truth).pvalue > 0.001
+
+
+def test_a_cause_that_is_rare_as_a_conjunction_is_refused(monkeypatch):
+    monkeypatch.setattr("dirinet.questions.mixed.conditional._MOST_WORK", 1e7)
+    parts = dict.fromkeys("stuvwz", (0.95, 0.05))
+    gate = np.eye(2)[(np.arange(64) == 63).astype(int)].reshape([2] * 7)
+    network, findings = alarmed({"fault": list(parts)}, parts | {"fault": gate})
+    with narrow(), pytest.raises(dn.LimitError, match="too rare for Monte Carlo"):
+        network.probability({"fault": 1}, findings)
+    with narrow(), pytest.raises(dn.LimitError, match="too rare for Monte Carlo"):
+        network.simulate(10, given=findings, seed=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*Monte Carlo")
+def test_a_rare_event_is_right():
+    network, findings = alarmed({}, {"fault": [1 - 2e-7, 2e-7]})
+    chain = {f"v{i + 1}": [f"v{i}"] for i in range(30)}
+    tables = {"v0": [0.5, 0.5]} | dict.fromkeys(chain, ([0.5, 0.5], [0.4, 0.6]))
+    coins = dn.Network(chain, dict.fromkeys(tables, (0, 1)), tables=tables)
+    with dn.limits(step_cells=1):
+        assert network.probability(findings) == pytest.approx(2e-7 * 0.95**3 + 0.005**3, rel=0.02)
+        assert ASIA.probability("either=no | lung=yes, dysp=yes") == 0
+        found = coins.probability(dict.fromkeys(chain, 0), {"v30": {0: 0.9, 1: 0.1}})
+    assert found == pytest.approx(0.45 * 0.5**29 * 0.9 / (0.9 * 4 / 9 + 0.1 * 5 / 9), rel=0.02)
+
+
 @pytest.mark.parametrize("step_cells", [2, 1000])
 @pytest.mark.parametrize("findings", FINDINGS)
 def test_simulated_cases_follow_the_joint_distribution(findings, step_cells):
