@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -272,6 +272,7 @@ def _hidden_states(model: Any, name: str, given: Any) -> Any:
 
 def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
     """Read "a,b=poisson" or "y=gaussian(age^2, by=sex,race)". An option's list runs to the next option."""
+    from dirinet.core.nodes.kinds import KINDS
     from dirinet.formats.networks.node_entries import node_from
 
     names, *rest = split_outside_quotes(text, "=", most=1)
@@ -281,6 +282,9 @@ def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
         raise DirinetError(
             f'Cannot read --node {text!r}. Write it like death=logistic, or "y=gaussian(age^2, by=sex)".'
         )
+    switches = {
+        own.name for kind in KINDS.values() for own in fields(kind) if own.type in (bool, bool | None)
+    }
     lists: dict[str, list[Any]] = {}
     option = "terms"
     for item in filter(str.strip, split_outside_quotes(found[2] or "", _COMMA_OUTSIDE_BRACKETS)):
@@ -289,7 +293,13 @@ def _nodes_in(text: str) -> Iterator[tuple[str, "Node | None"]]:
         if option in ("priors", "kind"):
             raise DirinetError(f"--node takes no `{option}` in its brackets. Give it in a model file.")
         read = value.strip() if option == "terms" else as_number(value) if option == "sd" else unquote(value)
-        lists.setdefault(option, []).append(read)
+        lists.setdefault(option, []).append(_truth(option, str(read)) if option in switches else read)
     options = {key: values[0] if len(values) == 1 else values for key, values in lists.items()}
     node = None if found[1].lower() == "table" and not options else node_from({"kind": found[1], **options})
     return ((name, node) for name in _families_in([names]))
+
+
+def _truth(option: str, text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise DirinetError(f"In --node, `{option}` must be true or false, not {text!r}.")
+    return text.lower() == "true"

@@ -181,11 +181,27 @@ def test_init_proposes_numbers_and_nodes(run):
     )
 
 
+def test_options_that_are_true_or_false():
+    texts = [
+        "a=gaussian(within=False)",
+        "b=log_normal(conjugate=TRUE, sd=2, by=true)",
+        "c=noisy_or(sparse=false)",
+    ]
+    assert ModelFlags.parse(node=texts).nodes == {
+        "a": dn.Gaussian(within=False),
+        "b": dn.LogNormal(conjugate=True, sd=2, by="true"),
+        "c": dn.NoisyOR(sparse=False),
+    }
+    with pytest.raises(dn.DirinetError, match="`sparse` must be true or false, not 'no'"):
+        ModelFlags.parse(node=["c=noisy_or(sparse=no)"])
+
+
 @pytest.mark.parametrize(
     ("text", "node"),
     [
         ("y=log_normal(s(x), log(z))", dn.LogNormal(terms=["s(x)", "log(z)"])),
         ("y=negative-binomial(x:log(z), exposure=t)", dn.NegativeBinomial(["x:log(z)"], exposure="t")),
+        ("y=gamma(exposure=t)", dn.Gamma(exposure="t")),
         ("y=Poisson(exposure=t)", dn.Poisson(exposure="t")),
         ("y=gaussian(auto)", dn.Gaussian(terms="auto")),
     ],
