@@ -144,6 +144,17 @@ def skewed_costs(rng: np.random.Generator) -> Held:
     }
 
 
+def gamma_costs(rng: np.random.Generator) -> Held:
+    arm = np.repeat([0, 1], 100)
+    data = {"arm": arm, "cost": rng.gamma(1 + arm, 1000 / (1 + arm))}
+    post = dn.fit(dn.Network("arm -> cost"), data, draws=250, seed=rng)
+    treated, control = (post.expect("cost", {"arm": arm}) for arm in (1, 0))
+    return {
+        "the mean": _holds(post.expect("cost"), 1000),
+        "the ratio of the means": _holds(treated / control, 1),
+    }
+
+
 def skewed_parent(rng: np.random.Generator) -> Held:
     x = rng.lognormal(0, 2, 500)
     model = dn.Network("x -> y", nodes={"y": dn.Logistic()})
@@ -181,6 +192,7 @@ STUDIES: dict[str, tuple[Callable[[np.random.Generator], Held], int]] = {
     "NoisyOR; three of ten causes are real; 500 cases": (some_causes, 100),
     "An unnamed count with mean 4 and size 1; 100 an arm": (spread_counts, 200),
     "Unnamed log-normal costs; 100 an arm": (skewed_costs, 200),
+    "Unnamed gamma costs with shapes 1 and 2 and equal means; 100 an arm": (gamma_costs, 200),
     "Logistic in a log-normal(0, 2) parent; 500 cases": (skewed_parent, 200),
     "Logistic; 20 parents, 200 cases": (many_parents, 200),
 }

@@ -62,6 +62,7 @@ def _alone(structure, name, node, groups=()):
 CALIBRATED = {
     "NegativeBinomial": _alone("arm -> fits, age -> fits", "fits", dn.NegativeBinomial()),
     "Log-linear Poisson": _alone("age -> visits", "visits", dn.Poisson()),
+    "Gamma": _alone("arm -> cost, age -> cost", "cost", dn.Gamma()),
     "LogNormal": _alone("age -> cost", "cost", dn.LogNormal()),
     "LogNormal with a curve": _alone("age -> cost", "cost", NODES["cost"]),
     "Logistic with effects for groups": _alone("arm -> cured", "cured", dn.Logistic(), ["clinic"]),

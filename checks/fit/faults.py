@@ -13,9 +13,8 @@ from dirinet.checks.fit.shapes import SHAPE_TESTS, Shape, shape_of
 from dirinet.core.data.cases import Cases
 from dirinet.core.errors import listing
 from dirinet.core.nodes.base import Distribution, FamilyValues
-from dirinet.core.nodes.counts import NegativeBinomial
-from dirinet.core.nodes.gamma import Gamma
 from dirinet.core.nodes.gaussian import Gaussian, LogNormal
+from dirinet.core.nodes.kinds import KINDS
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.learning.responses import Score
 from dirinet.learning.terms import candidate_terms
@@ -116,9 +115,12 @@ def _shape(node: Distribution, shape: Shape, child: np.ndarray, is_covariate: bo
         else ""
     )
     tag = node.node.tag
-    others = [LogNormal(), Gamma(), NegativeBinomial()] if tag == "gaussian" and shape.skewness > 0.5 else []
-    others += {"log_normal": [Gamma()], "gamma": [LogNormal()]}.get(tag, [])
-    kinds = [kind for kind in others if kind.allows(child).all()]
+    offered = {
+        "gaussian": ["log_normal", "gamma", "negative_binomial"] if shape.skewness > 0.5 else [],
+        "log_normal": ["gamma"],
+        "gamma": ["log_normal"],
+    }
+    kinds = [kind for kind in (KINDS[other]() for other in offered.get(tag, [])) if kind.allows(child).all()]
     remedy = f"Use {' or '.join(map(repr, kinds))}, cut" if kinds else "Cut"
     is_normal = isinstance(node.node, Gaussian | LogNormal)
     misled = (

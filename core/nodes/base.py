@@ -62,7 +62,7 @@ class Axis(NamedTuple):
         if (numbers <= 0).any():
             raise DirinetError(
                 f"{self.name!r} enters by its logarithm, but can be {np.nanmin(numbers):g}. It must be "
-                "above 0; if it has a node of its own, make that LogNormal()."
+                "above 0; if it has a node of its own, make that LogNormal() or Gamma()."
             )
         return np.log(numbers)
 

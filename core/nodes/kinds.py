@@ -11,5 +11,5 @@ from dirinet.core.nodes.poisson import Poisson
 
 KINDS: dict[str, type[Node]] = {
     kind.tag: kind
-    for kind in (Gamma, Gaussian, Logistic, LogNormal, NegativeBinomial, NoisyOR, Ordinal, Poisson)
+    for kind in (Gaussian, Logistic, LogNormal, Gamma, NegativeBinomial, NoisyOR, Ordinal, Poisson)
 }

@@ -273,6 +273,18 @@ def _move_in_slice(held: Floats, point: Floats, forms: Any, readers: Any) -> Non
 
 
 @inner_kernel(error_model="numpy")
+def _log_gamma_draw(shape: float, normal: float) -> float:
+    """The log of a gamma number with mean 1, by Marsaglia and Tsang (2000). Their first proposal is nearly
+    always taken, so a `normal` that is evenly spread gives draws that are too."""
+    d = shape + (shape < 1) - 1 / 3
+    while True:
+        v = (1 + normal / math.sqrt(9 * d)) ** 3
+        if not (v <= 0 or math.log(1 - np.random.random()) > normal**2 / 2 + d * (1 - v + math.log(v))):
+            return np.log(d * v / shape) + (math.log(1 - np.random.random()) / shape if shape < 1 else 0.0)
+        normal = np.random.standard_normal()
+
+
+@inner_kernel(error_model="numpy")
 def _from_parents(
     held: Floats, point: Floats, forms: Any, readers: Any, uniform: float, normal: float, logs: Floats
 ) -> None:
@@ -284,8 +296,9 @@ def _from_parents(
         sd = math.exp(point[form.own + int(held[reader.at])])
         value = _number(form, held[reader.at + form.eta * reader.n] + sd * normal)
     elif form.response == GAMMA:
-        extra = math.exp(2 * point[form.own])
-        value = _positive(held[reader.at + form.eta * reader.n] + np.log(np.random.gamma(1 / extra, extra)))
+        value = _positive(
+            held[reader.at + form.eta * reader.n] + _log_gamma_draw(math.exp(-2 * point[form.own]), normal)
+        )
     else:
         mean, extra = _count_moments(held, point, form, reader)
         value = float(np.random.poisson(mean * np.random.gamma(1 / extra, extra) if extra else mean))

@@ -272,6 +272,8 @@ def shape_of(law: Law, parameters: Floats, seen: Sequence[np.ndarray]) -> tuple[
         np.linspace(np.sqrt(max(second.min(), 1e-8)) / 2, 2 * np.sqrt(max(second.max(), 1e-8)), 17) ** 2,
         np.linspace(-7, 7, 113),
     ]
+    if is_log and not node.node.is_whole:  # a gamma's logarithm has a long lower tail
+        axes[2] = np.append(-np.geomspace(112, 7, 40, endpoint=False), axes[2])
     location, excess, standard = np.meshgrid(*axes, indexing="ij", sparse=True)
     mean, sd = (
         moment[0] for moment in law.scale.moments(node, np.array(np.broadcast_arrays(location, excess)))

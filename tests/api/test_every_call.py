@@ -18,13 +18,14 @@ KINDS = {
     "gaussian": (dn.Gaussian(), None, [5, 2, 1, 1]),
     "poisson": (dn.Poisson(), None, [2, 3, 4, 6]),
     "log_normal": (dn.LogNormal(), None, [1.4, 0.4, 0.2, 0.3]),
+    "gamma": (dn.Gamma(), None, [1.3, 0.4, 0.2, 5]),
     "negative_binomial": (dn.NegativeBinomial(), None, [1, 0.7, 0.3, 4]),
     "logistic": (dn.Logistic(), YES_NO, [-1, 1.5, 0.5]),
     "ordinal": (dn.Ordinal(), ["no", "some", "yes"], [1.5, 0.5, 0, 1.5]),
     "noisy_or": (dn.NoisyOR(), YES_NO, [0.2, 0.6, 0.3]),
     "tied": (None, YES_NO, [[0.8, 0.2], [0.6, 0.4], [0.4, 0.6], [0.2, 0.8]]),
 }
-NUMBERS, NODES = {"gaussian", "poisson", "log_normal", "negative_binomial"}, set(KINDS) - {"tied"}
+NUMBERS, NODES = {"gaussian", "poisson", "log_normal", "gamma", "negative_binomial"}, set(KINDS) - {"tied"}
 REFUSED = {
     **dict.fromkeys(["exponents", "candidates", "log_density"], NODES),
     **dict.fromkeys(["write_network", "to_pgmpy", "to_pyagrum", "meta_network", "meta_evidence"], NODES),
@@ -185,7 +186,7 @@ CALLS = {
 
 def pair(kind, call):
     """Calls that sample a regression again and again are slow."""
-    is_slow = call in SAMPLING_AGAIN and kind in ("negative_binomial", "logistic", "ordinal", "noisy_or")
+    is_slow = call in SAMPLING_AGAIN and kind not in ("gaussian", "poisson", "log_normal", "tied")
     return pytest.param(kind, call, marks=[pytest.mark.slow] if is_slow else [])
 
 

@@ -15,6 +15,7 @@ QUESTIONS = {
     "pooled": lambda model: model.beliefs("A=1, B=0").iloc[:, 0],
     "negative_binomial": lambda model: model.expect("fits", given={"arm": "b", "years": 2}),
     "log_normal": lambda model: model.expect("stay", given={"years": 2}),
+    "gamma": lambda model: model.expect("stay", given={"arm": "b", "years": 2}),
     "curve": lambda model: model.expect("cost", given={"age": 37}),
     "groups": lambda model: model.expect("weight", given={"arm": "b", "age": 50}),
     "levels": lambda model: model.expect("y", given={"x": 1, "kind": 0}),

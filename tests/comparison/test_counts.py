@@ -1,10 +1,10 @@
-"""Counts that are log-linear in an arm, with an exposure. The reference is quadrature."""
+"""Counts and costs that are log-linear in an arm, with an exposure. The reference is quadrature."""
 
 from functools import cache
 
 import numpy as np
 import pytest
-from scipy.stats import nbinom, norm, poisson, t
+from scipy.stats import gamma, nbinom, norm, poisson, t
 
 import dirinet as dn
 from tests.comparison.sampled import LIMIT, by_quadrature, coefficients_of, distance_in_moments
@@ -16,11 +16,11 @@ FITS = np.array([0, 7, 1, 2, 9, 3, 1, 0, 15, 2, 4, 21, 0, 9, 3, 12, 5, 6, 30, 1]
 
 
 @cache
-def fitted(kind):
+def fitted(kind, more=0):
     nodes = {"fits": kind(exposure="years"), "years": dn.LogNormal()}
     scales = {"fits": (6, 7), "years": (1.5, 1)}
     network = dn.Network("arm -> fits, years -> fits", nodes=nodes, scales=scales)
-    return coefficients_of(dn.fit(network, {"arm": ARM, "years": YEARS, "fits": FITS}, seed=1), "fits")
+    return coefficients_of(dn.fit(network, {"arm": ARM, "years": YEARS, "fits": FITS + more}, seed=1), "fits")
 
 
 def prior(a, b):
@@ -62,3 +62,17 @@ def test_so_has_the_negative_binomial(negative_binomial):
 
 def test_a_prior_on_the_dispersion_that_is_half_as_wide_would_show(negative_binomial):
     assert distance_in_moments(negative_binomial, *exact_negative_binomial(0.5)) > LIMIT
+
+
+def exact_gamma(scale=1):
+    """Of the counts plus ½. 1/√shape is half t₃."""
+    a, b, d = grid((0, 3), (-1.5, 3), (0.4, 1.8), points=36)
+    means = YEARS * np.exp(a + b * (ARM - 0.5))
+    likelihood = gamma.logpdf(FITS + 0.5, d**-2, scale=means * d**2).sum(axis=-1, keepdims=True)
+    return by_quadrature(prior(a, b) + t.logpdf(d, 3, scale=scale) + likelihood, [a - b / 2, b, d])
+
+
+def test_so_has_the_gamma_and_that_fault_would_show_too():
+    a, b, shape = fitted(dn.Gamma, 0.5)
+    found = np.array([a, b, shape**-0.5])
+    assert distance_in_moments(found, *exact_gamma()) < LIMIT < distance_in_moments(found, *exact_gamma(0.5))

@@ -33,6 +33,14 @@ def test_a_count_gets_its_tail_unless_it_is_named_poisson():
     assert "Use NegativeBinomial()" in str(named.check_fit(seed=1))
 
 
+@pytest.mark.parametrize("mean", [1e-4, 1e7])
+def test_exponential_costs_get_their_mean(mean):
+    costs = np.random.default_rng(0).exponential(mean, 1000)
+    post = dn.fit("arm -> y", {"arm": np.arange(1000) % 2, "y": costs}, draws=500, seed=1)
+    assert post.model.nodes["y"] == dn.Gamma()
+    assert post.expect("y").mean == pytest.approx(costs.mean(), rel=0.01)
+
+
 def test_a_cost_stays_positive_and_the_summary_says_why():
     data = coverage.costs(np.random.default_rng(0))
     post = dn.fit("arm -> cost", data, seed=1)

@@ -21,6 +21,7 @@ CHILDREN = {
     "gaussian": dn.Gaussian(by="a", terms=["x:n", "log(p)"]),
     "log-normal": dn.LogNormal(terms=["s(p)"], groups=["g"]),
     "negative binomial": dn.NegativeBinomial(exposure="p"),
+    "gamma": dn.Gamma(["x:g"], exposure="p", groups=["g"]),
     "poisson": dn.Poisson(),
     "noisy-or": dn.NoisyOR(absent={"a": "v", "b": "no", "y": "low"}),
 }
@@ -31,12 +32,13 @@ GAPS = ["a b", "x", "p a", "n", "x b", "y", "a y"]
 def network_with(kind):
     """Each kind of parent can be a gap, and so can the child, which z then tells about."""
     child = CHILDREN[kind]
+    positive = dn.Gamma() if kind == "gamma" else dn.LogNormal()
     parents = ["a", "b"] if kind in ("poisson", "noisy-or") else ["a", "b", "x", "p", "n", "g"]
     network = dn.Network(
         {"b": ["a"], "x": ["a"], "p": [], "n": ["b"], "g": [], "y": parents, "z": ["x", "y"]},
         STATES | ({} if child.is_numeric else {"y": GRADES}),
         numeric=["z"],
-        nodes={"x": dn.Gaussian(by="a"), "p": dn.LogNormal(), "n": dn.Poisson(), "y": child},
+        nodes={"x": dn.Gaussian(by="a"), "p": positive, "n": dn.Poisson(), "y": child},
         scales={"x": (1, 1.2), "p": (2, 0.8), "n": (2, 1.5), "z": (0, 2)}
         | ({"y": (2, 1.5)} if child.is_numeric else {}),
         covariates=[],
@@ -120,7 +122,7 @@ def test_sampled_settings_give_the_likelihood_with_all_its_constants(kind):
     assert sampled == pytest.approx(pieces.log_likelihoods(points), abs=0.01)
 
 
-@pytest.mark.parametrize("child", [dn.Logistic(), dn.Ordinal(), dn.NegativeBinomial()])
+@pytest.mark.parametrize("child", [dn.Logistic(), dn.Ordinal(), dn.NegativeBinomial(), dn.Gamma()])
 def test_normal_gaps_enter_a_predictor_as_one_sum(child):
     numeric = ["x", "p", "z"] + ["y"] * child.is_numeric
     network = dn.Network(

@@ -190,6 +190,32 @@ def test_curves_logarithms_exposures_and_new_groups(browser, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_gamma_has_its_own_shape(browser, tmp_path):
+    network = dn.Network(
+        "x -> wait, x -> cost, wait -> y",
+        {"y": NO_YES},
+        nodes={
+            "x": dn.Gaussian(),
+            "wait": dn.Gamma(),
+            "cost": dn.Gamma(groups=["clinic"]),
+            "y": dn.Logistic("log(wait)"),
+        },
+        tables={"x": [0, 1], "wait": [1, 0.8, 0.3], "cost": [7, 0.3, 2, 0.6], "y": [4, 0.5]},
+        covariates=[],
+    )
+    network.explore(tmp_path / "e.html", given="x=1")
+    with explored(browser, tmp_path / "e.html") as page:
+        assert_agrees(page, network, "x=1")
+        for name in ("wait", "cost"):
+            edge = page.get_by_role("group", name=name).locator(".label").first.inner_text().split()[-1]
+            chance = network.probability(f"{name}<={edge} | x=1")
+            assert shown(page, name)[0, 0] == pytest.approx(chance, abs=0.002)
+        page.click("#clear")
+        enter(page, "wait", "0.000001")
+        assert_agrees(page, network, "wait=0.000001")
+
+
+@pytest.mark.slow
 def test_a_fit_with_groups_is_of_a_new_group_and_names_none(browser, tmp_path):
     data = pd.read_csv(shared("grouped/epil.csv"))
     data["subject"] = "Patient" + data["subject"].astype(str)

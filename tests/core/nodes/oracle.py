@@ -47,6 +47,11 @@ def density(kind, coefficients, name, states, case):
     if kind == "log_normal":
         sd = own.pop("sd")
         return stats.lognorm.pdf(value, sd, scale=math.exp(linear(own, case)))
+    if kind == "gamma":
+        shape = own.pop("shape")
+        return stats.gamma.pdf(
+            value, shape, scale=case.get(EXPOSURE, 1) * math.exp(linear(own, case)) / shape
+        )
     if kind in ("poisson", "negative_binomial"):
         size = own.pop("size", None)
         mean = own["rate"] if "rate" in own else case.get(EXPOSURE, 1) * math.exp(linear(own, case))

@@ -11,6 +11,7 @@ FAMILIES = {
     "log_normal": ("a -> y, b -> y, x -> y", dn.LogNormal(by="b", terms=["log(x):a"])),
     "log_linear": ("a -> y, x -> y, years -> y", dn.Poisson(terms=["log(x)"], exposure="years")),
     "negative_binomial": ("a -> y, x -> y, years -> y", dn.NegativeBinomial(["a:x"], exposure="years")),
+    "gamma": ("a -> y, x -> y, years -> y", dn.Gamma(["a:x"], exposure="years")),
     "logistic": ("a -> y, b -> y, x -> y", dn.Logistic(terms=["a:b", "x^2"])),
     "ordinal": ("a -> y, x -> y", dn.Ordinal(terms=["a:x"])),
     "noisy_or": ("a -> y, b -> y", dn.NoisyOR()),

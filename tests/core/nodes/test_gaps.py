@@ -108,6 +108,7 @@ def test_the_distribution_of_a_missing_number(gaps, target):
         (dn.Poisson(), [3], stats.poisson(3)),
         (dn.NegativeBinomial(), [np.log(4), 1], stats.nbinom(1, 0.2)),
         (dn.LogNormal(), [1, 0.5], stats.lognorm(0.5, scale=np.e)),
+        (dn.Gamma(), [np.log(4), 1], stats.expon(scale=4)),
     ],
 )
 def test_a_gap_that_is_not_normal_with_an_observed_child(node, values, law):

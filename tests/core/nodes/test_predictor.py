@@ -19,6 +19,7 @@ X, GROUP = Axis("x", (), "x", Scale(1, 2)), Axis("g", States("uvw"), "g")
 KINDS = {
     "gaussian": (dn.Gaussian, 0),
     "log_normal": (dn.LogNormal, 0),
+    "gamma": (dn.Gamma, 0),
     "poisson": (dn.Poisson, 0),
     "negative_binomial": (dn.NegativeBinomial, 0),
     "logistic": (dn.Logistic, 2),
@@ -58,10 +59,11 @@ def likelihood(kind, named, x, y, shift):
         curve = Smooth(np.array(KNOTS)).columns(np.array(x)) @ bends
         return named.get(f"intercept{state}", 0) + named[f"x{state}"] * x + curve + shift(state)
 
-    size = named.get("size")
+    size = named.get("size", named.get("shape"))
     return {
         "gaussian": lambda: stats.norm.pdf(y, eta(), named["sd"]),
         "log_normal": lambda: stats.lognorm.pdf(y, named["sd"], scale=np.exp(eta())),
+        "gamma": lambda: stats.gamma.pdf(y, size, scale=np.exp(eta()) / size),
         "poisson": lambda: stats.poisson.pmf(y, np.exp(eta())),
         "negative_binomial": lambda: stats.nbinom.pmf(y, size, size / (size + np.exp(eta()))),
         "logistic": lambda: expit((2 * y - 1) * eta()),
