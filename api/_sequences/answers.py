@@ -131,6 +131,7 @@ class SequenceQuestions:
         )
         labels = self._labels(categorical)
         frames = []
+        notes: tuple[str, ...] = ()
         lines = steps * len(sequences.names) * (len(labels["value"]) + len(numeric))
         enforce("memory_bytes", 200 * lines, f"A forecast of {steps:,} steps", "Ask for fewer.")
         tables = self.tables(
@@ -148,7 +149,8 @@ class SequenceQuestions:
                 )
             )
         if numeric:
-            found, (lower, upper) = averaging.numeric_forecasts(tables, sequences, numeric, steps, do)
+            found, (lower, upper), notes = averaging.numeric_forecasts(tables, sequences, numeric, steps, do)
+            issue(notes)
             names = {"variable": [model.variables[v] for v in numeric], "value": ["mean"] * len(numeric)}
             frame = self._frame(found, _index(rows, names)).rename(columns={"probability": "expected"})
             frames.append(frame.assign(new_lower=lower.ravel(), new_upper=upper.ravel()))
@@ -158,7 +160,7 @@ class SequenceQuestions:
             [np.arange(len(frame)) * len(rows["ahead"]) // max(len(frame), 1) for frame in frames]
         )
         whole = pd.concat(frames).iloc[np.argsort(places, kind="stable")]
-        whole.attrs = frames[0].attrs
+        whole.attrs = frames[0].attrs | ({"is_exact": False, "notes": notes} if notes else {})
         return whole
 
     def _labels(self, variables: list[int]) -> dict[str, list[str]]:

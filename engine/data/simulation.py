@@ -37,7 +37,7 @@ def simulated[C: Cases](model: Model, point: Floats, cases: C, rng: np.random.Ge
     below = _cumulative(np.exp(point[: layout.n_cells]), layout.row_starts)
     first = np.repeat(bounds[:-1], np.diff(bounds))
     every = np.arange(len(cases))
-    for group, is_loop in _groups(graph):
+    for group, is_loop in loops_of(graph):
         checkpoint()
         rounds: Iterable[Ints] = [every]
         if (graph.nodes[np.isin(graph.child(np.arange(len(graph.nodes))), group)] < 0).all():
@@ -91,7 +91,7 @@ def simulated_like[C: Cases](model: Model, point: Floats, cases: C, rng: np.rand
     return new
 
 
-def _groups(graph: Families) -> list[tuple[Ints, bool]]:
+def loops_of(graph: Families) -> list[tuple[Ints, bool]]:
     """The variables, parents first. Those that depend on one another over time are a loop, and go
     together."""
     if not (graph.lags > 0).any():

@@ -8,7 +8,8 @@ mean tables. For a sequence y that the posterior has not seen, the average must 
 For one that it has seen, the draws are already given y, and count equally.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, evenly, log_sum_exp
 from dirinet.core.data.cases import GAP
-from dirinet.core.errors import DirinetError
+from dirinet.core.errors import DirinetError, LimitError, Note
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.progress import report_progress
@@ -26,7 +27,7 @@ from dirinet.engine.data.numeric_beliefs import NumericBeliefs
 from dirinet.engine.data.simulation import blank_cases
 from dirinet.engine.filtering import BYTES_A_VALUE, Filter, batches, refuse_impossible_sequence
 from dirinet.questions.draws import Spread, effective_size, shares_of, weighted_mean
-from dirinet.questions.time.autoregression import normal_forecasts
+from dirinet.questions.time.autoregression import normal_forecasts, paths_needed
 
 _CANDIDATE_PATHS = 32
 
@@ -86,34 +87,63 @@ def forecasts(
         return _reader(tables, padded, variables, wanted, ahead, smooth, future=True)
 
     width = int(tables.model._graph.n_states[list(variables)].sum())
-    return _averaged(tables, sequences, np.full(len(sequences.names), steps), width, reader)
+    with _summing_the_future(steps) if smooth else nullcontext():
+        return _averaged(tables, sequences, np.full(len(sequences.names), steps), width, reader)
 
 
 def numeric_forecasts(
     tables: Tables, sequences: Sequences, variables: Sequence[int], steps: int, do: Any
-) -> tuple[Averaged, Floats]:
-    """The expected values of numeric `variables`, and (2, steps, variables) the bounds of a new value."""
+) -> tuple[Averaged, Floats, tuple[Note, ...]]:
+    """The expected values of numeric `variables`, (2, steps, variables) the bounds of a new value, and a note
+    if they are simulated."""
     sequences = _checked(tables, sequences)
     points = tables.log_theta.T
     parts = []
     bounds = []
-    for batch in batches(tables.model, sequences, steps * 50 * len(variables) * points.shape[1]):
+    notes: tuple[Note, ...] = ()
+    each = steps * len(variables)
+    paths = paths_needed(tables.model, do, steps, each * len(sequences.names), points.shape[1])
+    for batch in batches(tables.model, sequences, 50 * each * paths[1] * points.shape[1]):
         padded, ahead, wanted = _with_future(tables.model, batch, variables, steps, do)
         log_weights = np.repeat(_log_weights(tables, batch), steps, axis=0)
-        mixtures = normal_forecasts(tables.model, padded, ahead.reshape(-1, steps), variables, points)
+        found = normal_forecasts(tables.model, padded, ahead.reshape(-1, steps), variables, points, paths)
         at = np.divmod(np.arange(len(ahead) * len(variables)), len(variables))
-        if mixtures is None:
-            beliefs = NumericBeliefs(tables.model, padded, wanted)
-            mixtures = beliefs(points)
+        if found is not None:
+            mixtures, expected = found
+            notes = (_simulation_note(paths[0], points.shape[1]),) if paths[0] > 1 else ()
+        else:
+            with _summing_the_future(steps):
+                beliefs = NumericBeliefs(tables.model, padded, wanted)
+                mixtures = beliefs(points)
+            expected = mixtures.mean
             at = np.searchsorted(ahead, beliefs.cases), np.searchsorted(variables, beliefs.variables)
         means = np.empty((len(ahead), len(variables), points.shape[1]))
         ends = np.empty((2, len(ahead), len(variables)))
         shares = shares_of(log_weights)[at[0]]
-        means[at] = mixtures.mean
+        means[at] = expected
         ends[:, *at] = [mixtures.quantile(tail, shares) for tail in tables.tails]
         parts.append(_summarised(np.moveaxis(means, -1, 0), log_weights.T, tables.tails))
         bounds.append(ends)
-    return _joined(parts), np.concatenate(bounds, axis=1)
+    return _joined(parts), np.concatenate(bounds, axis=1), notes
+
+
+@contextmanager
+def _summing_the_future(steps: int) -> Iterator[None]:
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(
+            f"A forecast of {steps:,} steps is past the limits, since the model is not normal and linear, or "
+            "much of the past is missing. Ask for fewer steps, or set the other variables with `do`."
+        ) from error
+
+
+def _simulation_note(n_paths: int, n_draws: int) -> Note:
+    return Note(
+        f"The forecasts of numbers are approximate: Monte Carlo, from {n_paths:,} simulated paths"
+        + " a draw, which may widen `lower` to `upper`" * (n_draws > 1)
+        + "."
+    )
 
 
 def _with_future(

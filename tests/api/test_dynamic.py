@@ -173,6 +173,43 @@ def test_an_autoregression_is_forecast_for_a_year():
     assert found["new_upper"].to_numpy() == pytest.approx(mean + 1.959964 * sd, abs=1e-4)
 
 
+def test_a_forecast_goes_on_from_missing_values():
+    tables = {"first(y)": [0, 1], "first(y, 2)": [0, 0.5, 1], "y": [0, 0.5, 0.3, 1]}
+    model = dn.Dynamic("lag(y) -> y, lag(y, 2) -> y", numeric=["y"], tables=tables)
+    pasts = [[1, 2, 3, np.nan], [1, 2, np.nan, 3], [np.nan, 2], [2], [0, 2, 1, np.nan]]
+    data = {"sequence": np.repeat(range(5), list(map(len, pasts))), "y": np.concatenate(pasts)}
+    found = model.forecast(data, steps=365)
+    for past, (_, own) in zip(pasts, found.groupby("sequence"), strict=True):
+        n, seen = len(past) + 365, np.flatnonzero(~np.isnan(past))
+        root = np.linalg.inv(np.eye(n) - 0.5 * np.eye(n, k=-1) - 0.3 * np.eye(n, k=-2))
+        joint = root @ root.T
+        gain = np.linalg.solve(joint[np.ix_(seen, seen)], joint[seen]).T
+        mean, sd = gain @ np.take(past, seen), np.diag(joint - gain @ joint[seen])[-365:] ** 0.5
+        assert own["expected"].to_numpy() == pytest.approx(mean[-365:], abs=1e-9)
+        assert own["new_upper"].to_numpy() == pytest.approx(mean[-365:] + 1.959964 * sd, abs=1e-4)
+
+
+@pytest.mark.parametrize("last", ["b", None])
+def test_a_long_forecast_averages_over_a_categorical_covariate(last):
+    moves = np.array([[0.9, 0.1], [0.3, 0.7]])
+    tables = {"first(c)": [0.5, 0.5], "c": moves, "first(y)": [0, 2, 1], "y": [0, 0.6, 2, 1]}
+    model = dn.Dynamic("lag(y) -> y, c -> y, lag(c) -> c", {"c": ["a", "b"]}, numeric=["y"], tables=tables)
+    with pytest.warns(dn.DirinetWarning, match="Monte Carlo"):
+        found = model.forecast({"y": [0, 1.8], "c": ["a", last]}, steps=60)
+    assert not found.attrs["is_exact"]
+    found = found.xs("y", level="variable")
+    grid = np.linspace(-10, 15, 501)
+    shares = np.array([0, 1]) if last else moves[0] * stats.norm.pdf(1.8, [0, 2])
+    joint = np.outer(shares / shares.sum(), np.isclose(grid, 1.8))
+    steps = [0.05 * stats.norm.pdf(grid, 0.6 * grid[:, None] + shift) for shift in (0, 2)]
+    for _, row in found.iterrows():
+        joint = np.einsum("cx,cxy->cy", moves.T @ joint, steps)
+        assert row.expected == pytest.approx(joint.sum(axis=0) @ grid, abs=0.06)
+        assert np.interp(row.new_upper, grid + 0.025, joint.sum(axis=0).cumsum()) == pytest.approx(
+            0.975, abs=0.005
+        )
+
+
 def test_a_few_explosive_draws_do_not_blur_a_long_forecast():
     from scipy.stats import norm
 
