@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dirinet.core.data.cases import Cases
+from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
 from dirinet.formats.tables import batches as sizes
@@ -82,11 +83,13 @@ def survey_and_reduce(
 ) -> tuple[Network, Total]:
     """Settle the states, and then reduce. Small data waits in memory, and large data is read `again`."""
     survey = Survey(task)
+    rows = 0
     if task.open_states or task.open_cuts or task.open_scales:
         held = []
         size = 0
         for batch in batches:
             survey.add(batch)
+            rows += len(batch)
             size += batch.cells + sum(
                 getattr(c.values, "nbytes", 50 * len(c.values)) for c in batch.columns.values()
             )
@@ -95,4 +98,7 @@ def survey_and_reduce(
                 held.clear()
         batches = held or again()
     network = survey.network()
-    return network, reduce_batches(batches, Encoder(task, network), reducer, keep_rows)
+    total = reduce_batches(batches, Encoder(task, network), reducer, keep_rows)
+    if total.account.summary.rows < rows:
+        raise DirinetError("Large data is read twice, and had fewer rows the second time. Give a copy of it.")
+    return network, total

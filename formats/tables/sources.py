@@ -200,6 +200,8 @@ def _rest_of(stream: Any, source: str) -> bytes:
 def is_pipe(data: Any) -> bool:
     if isinstance(data, io.IOBase):
         return not data.closed and not data.seekable()
+    if isinstance(data, pa.RecordBatchReader):
+        return True
     named = isinstance(data, str | os.PathLike) and os.path.exists(data)
     return named and not (os.path.isfile(data) or os.path.isdir(data))
 
@@ -227,6 +229,7 @@ def parts_of(data: Any, options: Options) -> list[Part]:
             f"The sheet {options.sheet!r} was asked for, but the data is not an xlsx workbook."
         )
     options.refuse(_FILE_OPTIONS, "the data is not a file")
+    data = data.read_all() if isinstance(data, pa.RecordBatchReader) else data
     frame = data if isinstance(data, Frame) else Frame(data.compute() if is_dask_frame(data) else data)
     return [replace(frame, options=options)]
 

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import dirinet as dn
 from dirinet.core.errors import DirinetError, DirinetWarning, LimitError
 from dirinet.core.limits import limits
 from dirinet.core.network.model import Network
-from dirinet.formats.tables import read_cases, read_columns
+from dirinet.formats.tables import frames, read_cases, read_columns
 from tests.formats.tables.helpers import read, rows, rows_of, small_batches, states, stream, texts
 
 DAY = datetime.datetime(2024, 5, 1)
@@ -217,3 +218,17 @@ def test_parquet_keeps_the_periods_and_numbered_categories_of_pandas():
 def test_polars_widest_integers():
     frame = pl.DataFrame({"A": ["x", "y"], "ID": pl.Series([2**100, 1], dtype=pl.Int128)})
     assert rows(frame, "A") == [("x",), ("y",)]
+
+
+def test_a_stream_of_arrow_batches_serves_work_that_reads_it_twice():
+    table = pa.table({"a": ["x", "y"] * 500, "b": np.arange(1000) / 7})
+    with small_batches():
+        assert len(read(table.to_reader(100), "a").cases) == 1000
+    assert len(dn.fit("a -> b", table).impute(table.to_reader(100), n=1)[0]) == 1000
+
+
+def test_data_that_shrinks_between_two_readings_is_refused(monkeypatch):
+    sizes = iter([1000, 900])
+    monkeypatch.setattr(frames, "as_arrow", lambda table: table[: next(sizes)])
+    with small_batches(), pytest.raises(DirinetError, match="fewer rows the second time"):
+        read(pa.table({"a": ["x", "y"] * 500}), "a")
