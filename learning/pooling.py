@@ -23,7 +23,7 @@ from dirinet.posterior.symmetry import groups_with
 
 _OTHERWISE = "; otherwise "
 FEWEST_ROWS = 4
-_RARE = 0.05
+_RARE = 0.1
 _LOPSIDED = 1 / 4
 """The smallest row against the largest. In rows of like size, the added cases cancel."""
 _FULL = 10
@@ -104,7 +104,7 @@ def _is_worth_pooling(problem: Problem, table: Table, is_free: Bools) -> bool:
     sizes = counts.sum(axis=1)[counts.any(axis=1)]
     if len(sizes) < 2:
         return False
-    rate = (counts.sum(axis=0).min() + 1) / sizes.sum()
+    rate = (counts[counts.sum(axis=1).argmax()].min() + 1) / sizes.max()
     return bool(rate < _RARE and rate * sizes.min() < 1 and sizes.min() < _LOPSIDED * sizes.max())
 
 

@@ -29,6 +29,12 @@ def test_no_event_in_twenty_cases_is_no_harm_beside_twenty_in_twenty_thousand(mo
     assert not is_within_chance(coverage(LOPSIDED, 20), 20)
 
 
+def test_nor_is_it_when_a_third_arm_has_many_events():
+    data = {"X": list("aabcc"), "Y": [1, 0, 0, 1, 0], "n": [1, 1999, 10, 150, 350]}
+    post = dn.fit("X -> Y", data, weights="n", seed=0)
+    assert (post.query("Y=1 | X=b") / post.query("Y=1 | X=a")).interval()[0] < 1
+
+
 def test_a_real_effect_is_not_pooled_away():
     lower, upper = risk_ratio(THIN._replace(ratio=3), 0).interval()
     assert 1.5 < lower < 3 < upper
