@@ -325,7 +325,9 @@ class Answer(Result):
 
 def are_paired(first: object, second: object) -> bool:
     """Whether two sources have the same draws, as the posteriors for different groups of one fit do."""
-    first, second = (getattr(source, "within", None) or source for source in (first, second))
+    first, second = (
+        (own.within or own.observing or own) if isinstance(own, Fitted) else own for own in (first, second)
+    )
     return first is second
 
 

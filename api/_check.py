@@ -147,7 +147,7 @@ def check(
         fitted = described(prepared, reference, sampling)
         if fitted.within:  # the result may be sent, so it has no group's own effects
             runs = {
-                name: cast(Sample, block_among(run, prepared.model, fitted.model))
+                name: cast(Sample, block_among(run, fitted.within, fitted.model))
                 for name, run in runs.items()
             }
         outcome = compare_runs(fitted.solution, runs, rng, what_ran)

@@ -197,7 +197,7 @@ class Diagnosis:
         from dirinet.questions.diagnosis.explorer import exploration
         from dirinet.reports.explorer import Explorer
 
-        source = self._draws
+        source = (self if do else self._about_group(None, None)[0])._draws
         _ = interval_tails(prob)
         network = source.network
         findings = Findings.of(source.network, given, do)

@@ -50,6 +50,8 @@ def save_fitted(path: PathLike, fitted: Fitted, identification: Sequence[Any]) -
     cases = None if problem.digest else _individuals(fitted)
     token = problem.digest.token if problem.digest else token_of(cases) if cases else None
     document = _document(fitted) | {"token": token, "digest": None}
+    if fitted.observing:
+        document["observing"] = [_block_document(block) for block in fitted.observing.solution.blocks]
     if problem.digest or len(problem.data.pieces):
         known = fitted.digest(token, identification)._asdict()
         del known["token"]
@@ -121,7 +123,11 @@ def load_fitted(path: PathLike, closed_forms: ClosedForms) -> Fitted:
     if document.get("digest") and not document["token"]:
         found = STAYED
     if isinstance(found, str):
-        return _fitted(document, closed_forms, found)
+        fitted = _fitted(document, closed_forms, found)
+        if "observing" not in document:
+            return fitted
+        twin = _fitted(document | {"blocks": document["observing"]}, closed_forms, found)
+        return replace(fitted, observing=replace(twin, only_observes=True))
     if "within" in found:
         return closed_forms.for_groups(
             _fitted(found["within"] | {"format": document["format"]}, closed_forms)
@@ -136,7 +142,7 @@ def _fitted(document: Document, closed_forms: ClosedForms, lack: str = "") -> Fi
         model = _with_fixed_slopes(model)
     digest = None
     if lack and (known := document["digest"]):
-        rows, nodes = known.pop("groups")
+        rows, nodes = (known := dict(known)).pop("groups")
         digest = Digest(document["token"], Groups(rows, np.zeros(0, int), nodes), **known)
     pieces = Withheld(model, lack) if digest else _pieces(document, model)
     statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))

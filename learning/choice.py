@@ -5,21 +5,23 @@ Terms come from `needed_terms`. Only complete families are looked at, and of man
 that is too small to show is too small to matter.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from dirinet.analytic.nodes import node_log_evidence
-from dirinet.core.arrays import Floats, even_steps
+from dirinet.core.arrays import Floats, Ints, even_steps
 from dirinet.core.data.cases import GAP, Cases, complete_values
 from dirinet.core.errors import LimitError
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
 from dirinet.core.nodes.base import Distribution, FamilyValues, Node
 from dirinet.core.nodes.counts import NegativeBinomial
+from dirinet.core.nodes.gamma import Gamma
 from dirinet.core.nodes.gaussian import Gaussian, LogNormal
 from dirinet.core.nodes.terms import AUTO, parse_term
 from dirinet.core.progress import checkpoint
@@ -36,10 +38,14 @@ _SKEWED = 1.0
 """A parent with more skewness than this is tried by its logarithm."""
 
 
-def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, ...]]:
-    """With a note on what was chosen, if that is more than main effects in the usual kind."""
+def with_nodes_chosen[M: Model](
+    model: M, cases: Cases, groups: Sequence[Ints] = ()
+) -> tuple[M, tuple[str, ...]]:
+    """With a note on what was chosen, if that is more than main effects in the usual kind. The `groups`
+    number the cases by each grouping."""
     graph = model._graph
-    sample = _even_sample(cases)
+    sampled = even_steps(cases.frequencies, min(int(cases.total), MOST_CASES))
+    sample = replace(cases.take(sampled), weights=None)
     positive = [
         name
         for name in model.numeric
@@ -48,7 +54,7 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
     nodes = dict(model.nodes)
     for name in open_nodes(model):
         checkpoint()
-        values = complete_values(graph, model._position(name), sample)[1]
+        complete, values = complete_values(graph, model._position(name), sample)
         if values[-1].size < _FEWEST_CASES or not np.ptp(values[-1]):
             continue
         bound = model._bound(name)
@@ -57,15 +63,19 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
         has_gaps = (cases.codes[model._position(name)] == GAP).any()
         if name in model._unnamed and isinstance(bound.node, Gaussian) and (has_gaps or not is_covariate):
             numbers = _observed(model, cases, name)
-            kinds = [kind for kind in (LogNormal(), NegativeBinomial()) if kind.allows(numbers).all()]
-        best = _best(bound.afresh(), kinds, values, positive, with_more_terms=not is_covariate)
+            kinds = [
+                kind for kind in (LogNormal(), Gamma(), NegativeBinomial()) if kind.allows(numbers).all()
+            ]
+        clusters = [own[sampled[complete]] for own in groups]
+        extended = partial(with_terms, values=values, positive=positive, clusters=clusters)
+        best = _best(bound.afresh(), kinds, values, (lambda node: node) if is_covariate else extended)
         terms = (*best.node.options.get("terms", ()), *bound.group_terms)
         kept: Any = nodes[name] if type(best.node) is type(bound.node) else best.node
         nodes[name] = replace(kept, terms=terms, groups=getattr(nodes[name], "groups", None))
     for name, node in list(nodes.items()):
         for parent in node.logged([member.name for member in model._family[name].parents]):
-            if parent in model._unnamed and isinstance(nodes[parent], Gaussian):
-                nodes[parent] = LogNormal(terms=getattr(nodes[parent], "terms", ()))
+            if parent in model._unnamed and isinstance(nodes[parent], Gaussian | LogNormal):
+                nodes[parent] = _positive(model, parent, sample, nodes[parent])
     alike: dict[str, list[str]] = {}
     for name, node in nodes.items():
         if node != model.nodes[name] or (name in model._unnamed and not node.is_numeric):
@@ -75,7 +85,21 @@ def with_nodes_chosen[M: Model](model: M, cases: Cases) -> tuple[M, tuple[str, .
     return model.replace(nodes=nodes), notes
 
 
-def with_terms(node: Distribution, values: FamilyValues, positive: Collection[str] = ()) -> Distribution:
+def _positive(model: Model, name: str, sample: Cases, node: Any) -> Node:
+    """In place of the `node` of a number whose logarithm is taken."""
+    usual = node if isinstance(node, LogNormal) else LogNormal(terms=node.terms)
+    if name not in open_nodes(model):
+        return usual
+    values = complete_values(model._graph, model._position(name), sample)[1]
+    if values[-1].size < _FEWEST_CASES or not np.ptp(values[-1]):
+        return usual
+    best = _best(LogNormal().bind(name, model._axes(name)), [Gamma()], values, lambda own: own)
+    return Gamma(terms=node.terms) if isinstance(best.node, Gamma) else usual
+
+
+def with_terms(
+    node: Distribution, values: FamilyValues, positive: Collection[str] = (), clusters: Sequence[Ints] = ()
+) -> Distribution:
     """The node with the curves and interactions that these complete cases support, in place of "auto".
 
     Parents that are `positive` may enter by their logarithms. A curve that needs a cube becomes a smooth one.
@@ -93,7 +117,8 @@ def with_terms(node: Distribution, values: FamilyValues, positive: Collection[st
                 node = other
                 terms = list(node.node.options["terms"])
     try:
-        found = [term for _, _, term, _ in islice(needed_terms(node, [values]), _MOST_TERMS) if term]
+        rounds = islice(needed_terms(node, [values], clusters=clusters), _MOST_TERMS)
+        found = [term for _, _, term, _ in rounds if term]
     except LimitError:
         return node
     names = [axis.name for axis in node.parents]
@@ -125,17 +150,15 @@ def _best(
     usual: Distribution,
     kinds: list[Node],
     values: FamilyValues,
-    positive: list[str],
-    *,
-    with_more_terms: bool,
+    extended: Callable[[Distribution], Distribution],
 ) -> Distribution:
     """Another kind must win with main effects, and again once each has its terms."""
     margin = max(_CLEAR, _MATTERS * values[-1].size)
-    best = with_terms(usual, values, positive) if with_more_terms else usual
+    best = extended(usual)
     bar = _log_evidence(usual, values) + margin if kinds else 0.0
     for other in (kind.bind(usual.name, usual.axes) for kind in kinds):
         if _log_evidence(other, values) > bar:
-            other = with_terms(other, values, positive) if with_more_terms else other
+            other = extended(other)
             if _log_evidence(other, values) > _log_evidence(best, values) + margin * (
                 type(best.node) is type(usual.node)
             ):
@@ -166,9 +189,3 @@ def _skewness(numbers: Floats) -> float:
 def _observed(model: Model, cases: Cases, name: str) -> Floats:
     v = model._position(name)
     return cases.values(model._graph, v)[cases.codes[v] != GAP]
-
-
-def _even_sample(cases: Cases) -> Cases:
-    """Cases of weight 1."""
-    chosen = even_steps(cases.frequencies, min(int(cases.total), MOST_CASES))
-    return replace(cases.take(chosen), weights=None)

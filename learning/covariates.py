@@ -107,6 +107,11 @@ def _columns(model: Model, cases: Cases, name: str) -> Floats:
     columns = (
         (columns - np.average(columns, 1, weights)[:, None]) * (weights > 0) if len(columns) else columns
     )
+    for grouping in set(model._groups_of(name)).intersection(model._groupings):  # its effects explain that
+        groups = cases.codes[model._position(grouping)]
+        for own in columns:
+            means = np.bincount(groups, weights * own) / np.bincount(groups, weights).clip(1e-300)
+            own -= means[groups] * (weights > 0)
     variances, directions = np.linalg.eigh(_covariances(columns, weights))
     varies = variances > 1e-12
     return (directions[:, varies] / np.sqrt(variances[varies])).T @ columns
@@ -137,7 +142,8 @@ def links_for(prepared: Prepared, sample: Cases) -> Links:
     def is_unchanged(name: str) -> bool:
         if node := model.nodes.get(name):
             own = model._layout.nodes[model._layout.node_index(name)]
-            return not own.has_sums or bool(node.options.keys() - {"resolution", "default"})
+            options = node.options.keys() - {"resolution", "default", "groups"}
+            return bool(options) or not (own.has_sums or own.groupings)
         has_prior = any(key.table == name for key in model.priors)
         return has_prior or prior.kind[model._layout.table(name).rows.start] != Kind.DIRICHLET
 

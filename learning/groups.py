@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from dirinet.core.arrays import Floats, Ints, starts_of
+from dirinet.core.arrays import Ints, starts_of
 from dirinet.core.data.cases import GAP, Cases, family_places
+from dirinet.core.data.survey_weights import design_effect
 from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.network.base import Model
 from dirinet.core.network.model import Network
@@ -25,17 +26,18 @@ from dirinet.core.nodes.terms import AUTO
 from dirinet.core.priors.rows import Kind, RowDistributions
 from dirinet.core.sequences.dynamic import Dynamic
 from dirinet.core.text import counted
-from dirinet.engine.data.groups import by_group
+from dirinet.engine.data.groups import SLIGHT, by_group, share_within
 from dirinet.engine.data.reduction import Reduction, reduce_cases
 from dirinet.learning.choice import open_nodes, with_nodes_chosen
 from dirinet.learning.exact import solution_of
-from dirinet.learning.levels import with_levels
+from dirinet.learning.levels import folded, with_levels
 from dirinet.posterior.blocks import Block, Mixture, Pooled, Sample
 from dirinet.posterior.fitted import Fitted, Prepared
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.solution import Solution
 
 _FEWEST_SETS = 10
+_ALIKE_WITHIN = 0.95
 
 
 def refuse_groups(model: Model, what: str, remedy: str) -> None:
@@ -61,7 +63,7 @@ def for_reading[M: Model](model: M) -> M:
 
 
 def covariates_of(model: Model) -> Sequence[str]:
-    """The variables that get no effects: by default the causes that have none. Over time, all get them."""
+    """They get effects only for their gaps. By default they are the causes that have none."""
     if not isinstance(model, Network):
         return ()
     if model._named_covariates is not None:
@@ -78,14 +80,20 @@ def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, 
     model = read._with_groupings({})
     effects = {name: () if is_survey else own for name, own in _varying(read, cases).items()}
     usual = Logistic(terms=AUTO if isinstance(model, Network) else ())
-    regressions = {name: usual for name, own in effects.items() if own and name not in model.nodes}
+    covariates = covariates_of(model)
+    regressions = {
+        name: Logistic() if name in covariates else usual
+        for name, own in effects.items()
+        if own and name not in model.nodes
+    }
     for name in regressions.keys() & {key.table for key in model.priors}:
         raise DirinetError(
             f"With groups, {name!r} is a regression, so a prior on its table cannot apply. Remove that."
         )
-    model = model.replace(nodes=model._arguments()["nodes"] | regressions, covariates=covariates_of(model))
-    chosen = open_nodes(model)
-    model, notes = with_nodes_chosen(model, without_groupings(read, cases, model))
+    model = model.replace(nodes=model._arguments()["nodes"] | regressions, covariates=covariates)
+    chosen = set(open_nodes(model)) - set(covariates)
+    groups = [cases.codes[read._position(name)] for name in read.groups]
+    model, notes = with_nodes_chosen(model, without_groupings(read, cases, model), groups)
     nodes = dict(model.nodes)
     for name, node in model.nodes.items():
         if isinstance(node, Additive):
@@ -106,15 +114,29 @@ def with_effects(read: Model, cases: Cases, *, is_survey: bool) -> tuple[Model, 
 def _varying(model: Model, cases: Cases) -> dict[str, tuple[str, ...]]:
     """For each family that could have effects, the groupings within whose groups its child varies."""
     graph = model._graph
-    others = {*covariates_of(model), *model.decisions, *model.groups}
+    covariates = covariates_of(model)
     found = {}
     for family, name in enumerate(model._family):
-        if name not in others:
+        if name not in {*model.decisions, *model.groups}:
             uses = cases.take(np.arange(len(cases))[family_places(graph, family, cases)[-1]])
-            found[name] = tuple(
-                g for g in model.groups if by_group(model, uses, graph.child(family), g) is None
-            )
+            v = graph.child(family)
+            found[name] = tuple(g for g in model.groups if by_group(model, uses, v, g) is None)
+            if name in covariates and not any(_has_gaps_to_fill(model, cases, v, g) for g in found[name]):
+                del found[name]
     return found
+
+
+def _has_gaps_to_fill(model: Model, cases: Cases, v: int, grouping: str) -> bool:
+    """Whether a covariate needs effects. Filling its gaps from other groups would be measurement error."""
+    seen = cases.codes[v] != GAP
+    if seen.all():
+        return False
+    values = cases.values(model._graph, v)[seen]
+    groups = cases.codes[model._position(grouping), seen]
+    columns = values[None] if model.variables[v] in model.numeric else values == np.unique(values)[:, None]
+    weights = cases.frequencies[seen]
+    is_clustered = share_within(1.0 * columns, groups, weights).min() < _ALIKE_WITHIN
+    return bool(is_clustered and design_effect(values, weights, groups) > SLIGHT)
 
 
 def _with_first_values(model: Dynamic, cases: Cases) -> Dynamic:
@@ -264,10 +286,10 @@ def together(old: Prepared, more: Prepared) -> Prepared:
     cases = filled_within_groups(whole, cases + replace(second, weights=second.frequencies * factors[1]))
     before = _varying(old.model, old.cases)
     for name, groupings in _varying(whole, cases).items() if not summary.is_survey else ():
-        if new := set(groupings) - {*before[name], *whole._groups_of(name)}:
+        if new := set(groupings) - {*before.get(name, ()), *whole._groups_of(name)}:
             raise DirinetError(
-                f"{name!r} was constant within each {listing(new)}, so it has no effects for them, but now "
-                "it varies. Fit all the cases at once. If different groups share a label, change that."
+                f"{name!r} had no need of effects for {listing(new)}, but now it varies within them or has "
+                "gaps. Fit all the cases at once. If different groups share a label, change that."
             )
     notes = tuple(
         f"The data sets share {counted(shared, 'label')} of {name!r}, and each is taken as one group."
@@ -332,12 +354,20 @@ def for_groups(within: Fitted, given: Collection[str] = ()) -> Fitted:
         counts=known.counts[kept[: model._layout.n_cells]],
         statistics=known.statistics,
     )
+    problem = _problem_for(model, within.problem, data)
     solution = within.solution
-    blocks = (_unnamed(block_among(block, inner, model), inner) for block in solution.blocks)
-    solution = solution_of(
-        _problem_for(model, within.problem, data), blocks, solution.entropy, solution.chains, solution.draws
+
+    def outer(only_observes: bool) -> Fitted:
+        blocks = (_unnamed(block_among(one, within, model, only_observes), inner) for one in solution.blocks)
+        own = solution_of(problem, blocks, solution.entropy, solution.chains, solution.draws)
+        found = replace(within, model=model, solution=own, cases=cases, within=within)
+        return replace(_unnamed(found, inner), only_observes=only_observes)
+
+    new = {*inner.groups} - {*given}
+    differs = isinstance(model, Network) and any(
+        new & {*node.level_places} for _, node in _predicted(inner).values()
     )
-    return _unnamed(replace(within, model=model, solution=solution, cases=cases, within=within), inner)
+    return replace(outer(False), observing=outer(True) if differs else None)
 
 
 def _unnamed[T](record: T, model: Model) -> T:
@@ -352,11 +382,10 @@ def as_seen_by(fitted: Fitted, solution: Solution) -> Solution:
     """The draws of another solution for `fitted.whole`, in the model of `fitted`."""
     if not fitted.within:
         return solution
-    inner = fitted.within.model
     cells = fitted.within.problem.unknowns
     shape = (solution.chains, solution.draws)
     whole = Sample(cells, solution.log_theta(cells).reshape(len(cells), *shape), "draws")
-    block = block_among(whole, inner, fitted.model)
+    block = block_among(whole, fitted.within, fitted.model, fitted.only_observes)
     return solution_of(fitted.problem, [block], solution.entropy, *shape)
 
 
@@ -400,35 +429,21 @@ def effect_blocks(model: Model, *groupings: str) -> Iterator[Effects]:
                 yield Effects(i, node.prior.lines, start + node.prior.scales.start + at, places)
 
 
-def block_among(block: Block, inner: Model, outer: Model) -> Block:
-    """A block of the `inner` model's posterior, in the `outer` one."""
+def block_among(block: Block, within: Fitted, outer: Model, only_observes: bool = False) -> Block:
+    """A block of the posterior `within`, in the `outer` model."""
     if isinstance(block, Pooled):
         return block.chains
+    inner = within.model
     kept = places_kept(inner, outer)
     is_kept = np.isin(block.cells, kept)
     cells = np.searchsorted(kept, block.cells[is_kept])
     if isinstance(block, Mixture):
         return replace(block, cells=cells)
     draws = block.log_theta[is_kept]
-    _add_levels(draws, block.cells[is_kept], block, inner)
+    for start, node in _predicted(inner).values():
+        own = (start <= block.cells) & (block.cells < start + node.size)
+        if node.level_places and own.any():
+            assert within.cases is not None
+            found = folded(inner, within.cases, node, block.log_theta[own], outer._groupings, only_observes)
+            draws[own[is_kept]] = found[is_kept[own]]
     return replace(block, cells=cells, log_theta=draws)
-
-
-def _add_levels(draws: Floats, places: Ints, block: Sample, inner: Model) -> None:
-    """What the groups' levels explain becomes part of their effects, and of the effects' spread."""
-    for i, (start, node) in _predicted(inner).items():
-        for grouping, own in node.level_places.items():
-            slopes = block.log_theta[np.isin(block.cells, start + np.r_[own])]
-            if not len(slopes):
-                continue
-            levels = node.predictor.levels[grouping]
-            slopes = slopes.reshape(node.prior.lines, len(levels), *slopes.shape[1:])
-            effects = next(one for one in effect_blocks(inner, grouping) if one.node == i)
-            spread = np.einsum(
-                "ij,kl,ik...,jl...->...", node.prior.between_lines, levels @ levels.T, slopes, slopes
-            )
-            scale = places == effects.scale
-            draws[scale] = np.log(np.exp(2 * draws[scale]) + spread / effects.places.size) / 2
-            groups = np.isin(effects.places[0], places)
-            explained = np.einsum("ik...,kg->ig...", slopes, levels[:, groups])
-            draws[np.isin(places, effects.places)] += explained.reshape(-1, *draws.shape[1:])

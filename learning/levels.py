@@ -10,7 +10,7 @@ variables, that is how two families with correlated effects factorise, given the
 held at their mode, and are found by going round the families.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import Any, cast
@@ -26,7 +26,7 @@ from dirinet.core.network.model import Network
 from dirinet.core.nodes.newton import Laplace, laplace
 from dirinet.core.nodes.predicted import Predicted
 from dirinet.core.nodes.terms import contrasts
-from dirinet.engine.data.groups import SLIGHT, one_for_each
+from dirinet.engine.data.groups import SLIGHT, share_within
 from dirinet.learning.choice import settled
 
 type Levels = dict[tuple[str, str], Floats]
@@ -35,6 +35,10 @@ type Levels = dict[tuple[str, str], Floats]
 _MATTERS = 0.5
 """How far a parent's levels must move some slope, in its sd, for a node that does not ask for them. A test
 of significance would miss too many that matter."""
+_CLEAR = 0.001
+"""Or the p-value at which they tell of a new group's effect, even if they move no slope."""
+_HARDLY = 0.05
+"""With less of its variance within groups, a parent counts as constant, or its slope would rest on little."""
 _ROUNDS = 6
 _NEGLIGIBLE = 1e-6
 
@@ -78,7 +82,7 @@ class _Family:
                 totals = np.array([np.bincount(groups, weights * own, size) for own in columns])
                 with np.errstate(invalid="ignore"):
                     means = totals.reshape(-1, size) / np.bincount(groups, weights, size)
-                if all(one_for_each(own, groups) is not None for own in columns):
+                if not len(groups) or (share_within(columns, groups, weights) < _HARDLY).all():
                     self.constants[grouping].append(np.nan_to_num(means))
                 elif (
                     parent != self.node.child.variable
@@ -141,7 +145,9 @@ class _Family:
         return node, fit
 
     def needed(self, levels: Levels) -> Levels:
-        """Those that move a slope by enough to matter."""
+        """Those that move a slope by enough to matter, or clearly go with the effects."""
+        from scipy.special import chdtrc
+
         if not (levels and len(self.weights)):
             return {}
         node, fit = self._fit(levels)
@@ -150,9 +156,10 @@ class _Family:
 
         def is_needed(own: Any) -> bool:
             root = fit.root.of_head[:, own.ravel()]
-            pull = np.linalg.solve(root.T @ root, fit.centre[own.ravel()])
+            found = fit.centre[own.ravel()]
+            pull = np.linalg.solve(root.T @ root, found)
             shifts = slopes.T @ root @ pull / np.linalg.norm(slopes, axis=0)
-            return np.abs(shifts).max() > _MATTERS
+            return np.abs(shifts).max() > _MATTERS or chdtrc(len(found), found @ pull) < _CLEAR
 
         each = np.split(places, starts_of(list(map(len, levels.values())))[1:-1], axis=1)
         return dict(compress(levels.items(), map(is_needed, each)))
@@ -167,6 +174,58 @@ class _Family:
         of_cases = 1 - fit.shares[np.r_[places] - node.prior.scales.stop].reshape(found.shape)
         slopes = fit.centre[node.level_places[grouping]].reshape(len(found), -1)
         return found + of_cases * (slopes @ node.predictor.levels[grouping])
+
+
+def folded(
+    model: Model, cases: Cases, node: Predicted, draws: Floats, known: Collection[str], only_observes: bool
+) -> Floats:
+    """A node's `draws`, with what the levels explain moved into its other parameters.
+
+    For a grouping that is `known`, that is part of each group's effect. A new group's levels are unknown.
+    They are a regression on those of the node's terms that tell of them, L = B x + e, whose B and Var e have
+    the usual posterior from the fitted groups. With slopes γ on the levels, the terms gain γ B, and the
+    effects' variance γ Var(e) γ′. What is constant within groups always tells of them. The other terms do
+    where a question `only_observes`, and are no decisions or their results.
+    """
+    shape = draws.shape
+    draws = draws.reshape(len(draws), -1).copy()
+    complete, values = complete_values(model._graph, list(model._family).index(node.name), cases)
+    weights = cases.frequencies[complete]
+    columns = node.terms.columns(values)[:, 0, :, 0]
+    decided = set[str]().union(*(_followers(model, name) for name in model.decisions))
+    is_decided = [any(node.axes[at].variable in decided for at, _ in own) for own in node.terms._columns]
+    rng = np.random.RandomState(node.size)  # its stream is frozen, so a stored fit always opens alike
+    for grouping, places in node.level_places.items():
+        levels = node.predictor.levels[grouping]
+        slopes = draws[places].reshape(node.shape[0], len(levels), -1)
+        block = [own.label for own in node.predictor.blocks].index(grouping)
+        if grouping in known:
+            explained = np.einsum("lkd,kg->lgd", slopes, levels)
+            draws[node.prior.blocks[block]] += explained.reshape(-1, draws.shape[1])
+        groups = values[node.predictor.coded[grouping]].ravel()
+        is_constant = share_within(columns, groups, weights) < _HARDLY
+        tells = is_constant | (only_observes & ~np.array(is_decided))
+        roots = np.sqrt(weights / np.bincount(groups, weights)[groups])
+        x = columns[tells] * roots
+        inverse = np.linalg.pinv(x)
+        left = levels[:, groups] * roots
+        fit = left @ inverse
+        left -= fit @ x
+        freedom = max(len(np.unique(groups)) - np.linalg.matrix_rank(columns[is_constant]), 1)
+        errors = np.einsum("jk,lkd->ljd", np.linalg.qr(left.T, "r"), slopes)
+        errors /= np.sqrt(rng.chisquare(freedom, draws.shape[1]))
+        variance = np.einsum("lm,ljd,mjd->d", node.prior.between_lines, errors, errors) / len(errors)
+        scale = node.prior.scales.start + block
+        draws[scale] = np.log(np.exp(2 * draws[scale]) + variance) / 2
+        if grouping not in known:
+            root = np.linalg.qr(inverse, "r")
+            noise = root.T @ rng.standard_normal((errors.shape[1], len(root), draws.shape[1]))
+            shifts = np.zeros((len(slopes), len(columns), draws.shape[1]))
+            shifts[:, tells] = np.einsum("lkd,kt->ltd", slopes, fit) + np.einsum(
+                "ljd,jtd->ltd", errors, noise
+            )
+            node.add_to_terms(draws, shifts)
+    return draws.reshape(shape)
 
 
 def _followers(model: Model, name: str) -> set[str]:

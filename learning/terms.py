@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dirinet.core.arrays import Floats
+from dirinet.core.arrays import Floats, Ints
 from dirinet.core.labels import quote
 from dirinet.core.nodes.base import Distribution, FamilyValues
 from dirinet.core.nodes.terms import Term, Terms
@@ -25,16 +25,17 @@ _MANY_CANDIDATES = 200
 
 
 def needed_terms(
-    node: Distribution, completions: Sequence[FamilyValues], others: float = 1
+    node: Distribution, completions: Sequence[FamilyValues], others: float = 1, clusters: Sequence[Ints] = ()
 ) -> Iterator[tuple[Distribution, dict[str, Score], str, float]]:
     """For each round: the node so far, its candidates' scores, and the best, or "", with its adjusted p.
 
-    Each p is multiplied by `others` too, where this search is one test of several.
+    Each p is multiplied by `others` too, where this search is one test of several. Any `clusters`
+    number the cases by groupings that the node lacks.
     """
     price = math.log(completions[0][-1].size + 1)  # of a coefficient, as in BIC
     idle = set[str]()
     while True:
-        scores = _scores(node, completions, idle)
+        scores = _scores(node, completions, idle, clusters)
         adjusted = {term: score.p * (len(scores) + len(idle)) * others for term, score in scores.items()}
         worth = {t: s.gain - price * s.freedom for t, s in scores.items() if adjusted[t] <= LEVEL}
         term = max(worth, key=worth.__getitem__, default="")
@@ -84,7 +85,9 @@ def term_columns(node: Distribution, term: Term, values: FamilyValues) -> Floats
     return terms.columns(values)[1:, 0, :, 0].T
 
 
-def _scores(node: Distribution, completions: Sequence[FamilyValues], skipped: set[str]) -> dict[str, Score]:
+def _scores(
+    node: Distribution, completions: Sequence[FamilyValues], skipped: set[str], clusters: Sequence[Ints]
+) -> dict[str, Score]:
     """Of the candidates that the cases can tell from the node's own terms."""
     found: dict[Term, list[Score]] = {
         term: [] for term in candidate_terms(node) if term_text(node, term) not in skipped
@@ -93,6 +96,7 @@ def _scores(node: Distribution, completions: Sequence[FamilyValues], skipped: se
         if not found or not values[-1].size:
             return {}
         response = node_response(node, values)
+        response.clusters = [*response.clusters, *clusters]
         for term, scores in found.items():
             columns = term_columns(node, term, values)
             if response.groups is not None:

@@ -68,6 +68,10 @@ class Fitted:
     """For a posterior that was loaded without the file of its cases, a sentence that names it."""
     within: "Fitted | None" = None
     """For a model with groups: the fit that has their effects; see `learning/groups.py`."""
+    observing: "Fitted | None" = None
+    """Its twin for questions with no intervention, where findings are signs of a new group's effects."""
+    only_observes: bool = False
+    """Whether it is such a twin."""
 
     @property
     def whole(self) -> "Fitted":

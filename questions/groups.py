@@ -39,8 +39,12 @@ def about_group(fitted: Fitted, given: Any, do: Any, question: Any = None) -> tu
     named = {
         model.groups[at]: own for name, own in said.items() if (at := find(name, model.groups)) is not None
     }
+
+    def asked(own: Fitted) -> Fitted:
+        return own if done or written[1] else own.observing or own
+
     if not named:
-        return fitted, given, do
+        return asked(fitted), given, do
     whole = fitted.whole
     known = _constants(whole, {name: _code(whole, name, own) for name, own in named.items()})
     groups = {name: known[name] for name in model.groups if name in known}
@@ -55,7 +59,7 @@ def about_group(fitted: Fitted, given: Any, do: Any, question: Any = None) -> tu
     kept = _FOR_ONE_GROUP.setdefault(whole, WeakValueDictionary())
     key = tuple(groups.items())
     kept[key] = found = kept.get(key) or for_groups(whole, groups)
-    return found, {**seen, **added}, done
+    return asked(found), {**seen, **added}, done
 
 
 def _parts(do: Any) -> Sequence[Mapping[Any, Any]]:
@@ -100,8 +104,12 @@ def by_known_groups(fitted: Fitted, cases: Cases) -> Iterator[tuple[Fitted, Ints
     within their groups.
     """
     model = fitted.model
+
+    def asked(own: Fitted) -> Fitted:
+        return own if cases.was_set.any() else own.observing or own
+
     if not (model._groupings and len(cases)) or fitted.cases is None:
-        yield fitted, np.arange(len(cases)), cases
+        yield asked(fitted), np.arange(len(cases)), cases
         return
     cases = cases.take(np.arange(len(cases)))
     for v, grouping in _shared_gaps(fitted, cases):
@@ -111,14 +119,15 @@ def by_known_groups(fitted: Fitted, cases: Cases) -> Iterator[tuple[Fitted, Ints
     for at, pattern in enumerate(patterns.T):
         chosen = np.flatnonzero(which.ravel() == at)
         own = fitted if pattern.all() else for_groups(fitted, list(compress(model.groups, pattern)))
-        yield own, chosen, without_groupings(model, cases.take(chosen), own.model)
+        yield asked(own), chosen, without_groupings(model, cases.take(chosen), own.model)
 
 
 def imputed(fitted: Fitted, cases: Cases, n: int, rng: np.random.Generator) -> Iterator[Cases]:
     """`impute`, where the groupings may be variables. What is constant within a known group stays so."""
     model = fitted.network
     if not model._groupings:
-        yield from impute(model, fitted.solution, cases, n, rng)
+        ((own, _, _),) = by_known_groups(fitted, cases)
+        yield from impute(model, own.solution, cases, n, rng)
         return
     parts = list(by_known_groups(fitted, cases))
     shared = _shared_gaps(fitted, cases)

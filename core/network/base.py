@@ -105,7 +105,7 @@ class Model:
         self._named_covariates = None if covariates is None else self._in_order(covariates)
         check_hidden(self._hidden, self._numeric, self._states)
         check_numbers(self._numeric, categorical, self._alike)
-        check_covariates(self._named_covariates or (), self._last_families, self._hidden_or_tied)
+        check_covariates(self._named_covariates or (), self._last_families, self._hidden_or_tied, self.groups)
         if tables and (reordered := [name for name in declared if declared[name] != self._states[name]]):
             raise DirinetError(
                 f"With tables, declare the states of {listing(reordered)} in the order of those tied to it."

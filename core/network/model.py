@@ -1,6 +1,7 @@
 """The immutable description of a Bayesian network."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,6 +16,7 @@ from dirinet.core.network.looks import Look, checked_looks
 from dirinet.core.network.row_priors import RowPrior
 from dirinet.core.nodes.base import Node
 from dirinet.core.nodes.decisions import Decision, Utility
+from dirinet.core.nodes.predictor import Additive
 from dirinet.core.states import States
 
 if TYPE_CHECKING:
@@ -47,9 +49,9 @@ class Network(Model):
         Variables that are numbers. Each is `Gaussian()`, unless `nodes` or the data clearly say otherwise.
     nodes
         How a variable depends on its parents, where that is not by a table: `Gaussian`, `LogNormal`,
-        `Poisson`, `NegativeBinomial`, `Logistic`, `Ordinal` or `NoisyOR`. Its entry in `tables` is then its
-        coefficients, as a dict by name. A category with a number for a parent is `Logistic` by default.
-        `Decision` and `Utility` make an influence diagram, and need no entry there.
+        `Gamma`, `Poisson`, `NegativeBinomial`, `Logistic`, `Ordinal` or `NoisyOR`. Its entry in `tables` is
+        then its coefficients, as a dict by name. A category with a number for a parent is `Logistic` by
+        default. `Decision` and `Utility` make an influence diagram, and need no entry there.
     tied
         Lists of variables that share one table or node. Parents are matched in order, and states by name.
     scales
@@ -155,9 +157,9 @@ class Network(Model):
     @cached_property
     def links(self) -> Mapping[str, tuple[str, ...]]:
         """The parents of covariates. They stand for dependence, so no intervention passes along them."""
-        return ByName(
-            {name: self._parents[name] for name in self._named_covariates or () if self._parents[name]}
-        )
+        covariates = self._named_covariates or ()
+        links = {name: tuple(p for p in self._parents[name] if p in covariates) for name in covariates}
+        return ByName({name: own for name, own in links.items() if own})
 
     def parents(self, name: str) -> tuple[str, ...]:
         if label(name) in self._utility_parents:
@@ -220,13 +222,14 @@ class Network(Model):
 
     @property
     def _causes(self) -> dict[str, tuple[str, ...]]:
-        return self._parents | dict.fromkeys(self.links, ())
+        return self._parents | {
+            name: tuple(p for p in self._parents[name] if p not in own) for name, own in self.links.items()
+        }
 
     def _with_links(self, links: Mapping[str, tuple[str, ...]]) -> Self:
         """Without tables."""
-        return self.replace(
-            structure=self._causes | dict(links), covariates=self.covariates, tables=None, strengths=None
-        )
+        structure = {name: (*links.get(name, ()), *own) for name, own in self._causes.items()}
+        return self.replace(structure=structure, covariates=self.covariates, tables=None, strengths=None)
 
     def _as_observed(self) -> Self:
         """Without utilities, and with each decision drawn from its table. It has the same points."""
@@ -267,7 +270,14 @@ class Network(Model):
         linked = {name: tuple(copies.get(p, p) for p in self._parents[name]) for name in self.covariates}
         structure = self._parents | linked | {copy: linked[name] for name, copy in copies.items()}
         tied = [*self._tied, *copies.items()]
-        network = self.replace(structure=structure, tied=tied, covariates=(), priors=None, strengths=None)
+        nodes = self._arguments()["nodes"] | {
+            name: replace(node, groups=node.groups or ())  # as they had when they were covariates
+            for name, node in self._nodes.items()
+            if self.groups and name in linked and isinstance(node, Additive)
+        }
+        network = self.replace(
+            structure=structure, nodes=nodes, tied=tied, covariates=(), priors=None, strengths=None
+        )
         network._n_copies = len(copies)
         return network
 

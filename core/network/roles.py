@@ -82,12 +82,15 @@ def check_hidden(hidden: Sequence[str], numeric: Collection[str], with_states: C
 
 
 def check_covariates(
-    covariates: Collection[str], families: Mapping[str, Family], hidden_or_tied: Collection[str]
+    covariates: Collection[str],
+    families: Mapping[str, Family],
+    hidden_or_tied: Collection[str],
+    groups: Collection[str],
 ) -> None:
     for name in covariates:
         if name in hidden_or_tied:
             raise DirinetError(f"{name!r} is hidden or tied, so it cannot be in `covariates`.")
-        if causes := [parent.name for parent in families[name].parents if parent.name not in covariates]:
+        if causes := [own.name for own in families[name].parents if own.name not in (*covariates, *groups)]:
             raise DirinetError(
                 f"{name!r} has the parent {listing(causes)}, so it cannot be in `covariates`. Only "
                 "covariates may lead to one another."

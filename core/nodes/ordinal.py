@@ -84,11 +84,18 @@ class OrdinalDistribution(Predicted, Regression):
         return cuts_of(own)[0][1:-1] - self.terms.to_coefficients[0, 1:] @ parameters[: self.n_linear]
 
     def own_parameters(self, own: Floats, linear: Floats) -> Floats:
-        cuts = np.r_[-np.inf, own + self.terms.to_coefficients[0, 1:] @ linear, np.inf]
-        logs = (
-            log(-np.expm1(-np.diff(cuts).clip(0))) - np.logaddexp(0, -cuts[1:]) - np.logaddexp(0, cuts[:-1])
-        )
-        return logs[1:] - logs[0]
+        return _log_odds_of(np.r_[-np.inf, own + self.terms.to_coefficients[0, 1:] @ linear, np.inf])
+
+    def add_to_terms(self, parameters: Floats, shifts: Floats) -> None:
+        super().add_to_terms(parameters, shifts)
+        parameters[self.own_places] = _log_odds_of(cuts_of(parameters[self.own_places])[0] - shifts[0, 0])
+
+
+def _log_odds_of(cuts: Floats) -> Floats:
+    """The inverse of `cuts_of`."""
+    widths = log(-np.expm1(-np.diff(cuts, axis=0).clip(0)))
+    logs = widths - np.logaddexp(0, -cuts[1:]) - np.logaddexp(0, cuts[:-1])
+    return logs[1:] - logs[0]
 
 
 def cuts_of(log_odds: Floats) -> tuple[Floats, Floats]:

@@ -310,6 +310,10 @@ class Predicted(KeptCases):
         ]
         return np.vstack(own).T if largest.grouping else np.zeros((0, 1), int)
 
+    def add_to_terms(self, parameters: Floats, shifts: Floats) -> None:
+        """In place, for `shifts` (lines, terms, draws) that include an intercept's."""
+        parameters[: self.n_linear] += shifts[:, self.rows].reshape(self.n_linear, -1)
+
     # Coefficients
 
     def own_coefficients(self, own: Floats, parameters: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """How much each case counts for a variable, where cases come in groups.
 
 A variable with effects for the groups needs nothing more. One that is constant within groups counts once for
-each. A covariate has no effects, so its cases are divided by its design effect. The groups themselves are
+each. A covariate with no effects has its cases divided by its design effect. The groups themselves are
 given, and count for nothing. Each of those rules is for complete families; one with a gap counts as usual.
 """
 
@@ -49,6 +49,17 @@ def one_for_each(values: np.ndarray, groups: Ints) -> np.ndarray | None:
     return own if np.array_equal(own[groups], values) else None
 
 
+def share_within(columns: Floats, groups: Ints, weights: Floats) -> Floats:
+    """For each of the (columns, cases), its variance within groups over its whole variance."""
+    sizes = np.bincount(groups, weights)
+    apart = columns - (columns @ weights / weights.sum())[:, None]
+    whole = apart**2 @ weights
+    totals = np.array([np.bincount(groups, weights * own) for own in apart]).reshape(-1, len(sizes))
+    within = whole - totals**2 @ (1 / np.where(sizes, sizes, 1))
+    freedom = (weights.sum() - 1) / max(weights.sum() - np.count_nonzero(sizes), 1)
+    return np.divide(within * freedom, whole, out=np.zeros(len(whole)), where=whole > 1e-18)
+
+
 def by_group(model: Model, cases: Cases, v: int, grouping: str) -> np.ndarray | None:
     """`one_for_each` for a variable, in the cases that show it."""
     seen = cases.codes[v] != GAP
@@ -75,7 +86,7 @@ def _weights(model: Model, cases: Cases, v: int) -> Floats | None:
     for groups in groupings if len(model._groups_of(model.variables[v])) < len(groupings) else ():
         if one_for_each(values, groups) is not None:
             return weights / np.bincount(groups, weights)[groups]
-    if model.variables[v] not in model.covariates:
+    if model.variables[v] not in model.covariates or model._groups_of(model.variables[v]):
         return None
     effect = max(design_effect(values, weights, groups) for groups in groupings)
     return weights / effect if effect > SLIGHT else None

@@ -131,7 +131,7 @@ def test_more_cases_give_the_fit_to_all(post):
         assert "share 16 labels of 'clinic'" in both.notes[0]
     with pytest.warns(dn.DirinetWarning, match="counted twice"):
         post.update(DATA, seed=1)
-    with pytest.raises(dn.DirinetError, match="'y' was constant within each 'clinic'"):
+    with pytest.raises(dn.DirinetError, match="'y' had no need of effects for 'clinic'"):
         dn.fit(MODEL, DATA.iloc[::9]).update(DATA)
 
 

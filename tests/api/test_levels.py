@@ -50,12 +50,56 @@ def test_a_groups_effect_and_the_spread_of_a_new_one_have_what_the_levels_explai
     slope = own["levels(clinic)"]
     effects = {name: (own[f"clinic={name}"] + slope * level).mean() for name, level in levels().items()}
     assert post.group_effects("y").loc["clinic", "mean"].to_dict() == pytest.approx(effects)
-    spread = np.hypot(own["sd(clinic)"], slope).mean()
-    assert post.coefficients("y").loc["sd(clinic)", "mean"] == pytest.approx(spread)
+    variances = own["sd(clinic)"] ** 2 + slope**2 * 24 / 20  # the mean of 24 / χ² with 22 degrees of freedom
+    found = post.coefficients("y").loc["sd(clinic)"]
+    error = 2 * found["mean"] * found["sd"] / np.sqrt(len(slope))
+    assert abs(found["mean"] ** 2 + found["sd"] ** 2 - variances.mean()) < 4 * error
     expected = (own["intercept"] + own["x"] + own["kind=1"]).mean() + effects["c3"]
     assert post.expect("y", {"clinic": "c3", "x": 1}).mean == pytest.approx(expected)
     row = {"clinic": ["c3"], "x": [1], "kind": [1]}
     assert post.predict(row, "y")["mean"].item() == pytest.approx(expected, abs=0.02)
+
+
+def test_the_mean_and_a_constant_parents_slope_are_as_uncertain_as_the_groups_are_few(post):
+    """Against least squares on the clinics' means, of what the slope within clinics leaves."""
+    left = (DATA["y"] - post.coefficients("y").loc["x", "mean"] * DATA["x"]).groupby(DATA["clinic"]).mean()
+    by_kind = left.groupby(DATA.groupby("clinic")["kind"].mean())
+    error = np.sqrt(by_kind.var().mean() / 12 * 22 / 20)  # Student's t
+    found = post.coefficients("y")["sd"]
+    assert (found["intercept"], found["kind=1"]) == pytest.approx((error, error * np.sqrt(2)), rel=0.1)
+
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_in_a_new_group_a_finding_is_a_sign_of_its_effect_and_an_intervention_is_not(
+    post, tmp_path, is_alone
+):
+    if is_alone:
+        post.save(tmp_path / "a.nc")
+        (tmp_path / "a.cases.nc").unlink()
+        post = dn.load(tmp_path / "a.nc")
+    seen, done = (
+        post.expect("y", **{how: {"x": 1, "kind": 0}}) - post.expect("y", **{how: {"x": 0, "kind": 0}})
+        for how in ("given", "do")
+    )
+    slope = np.linalg.lstsq(DATA[["x", "kind"]].assign(one=1), DATA["y"])[0][0]
+    assert abs(seen.mean - slope) < seen.sd / 4 < (done.mean - slope) / 10
+    assert done.mean == pytest.approx(post.coefficients("y").loc["x", "mean"])
+    rows = post.predict({"x": [0, 1], "kind": [0, 0]}, "y")["mean"]
+    assert rows[1] - rows[0] == pytest.approx(seen.mean, abs=seen.sd / 4)
+
+
+def test_the_shares_of_an_ordered_outcome_are_as_uncertain_as_the_groups_are_few():
+    data = DATA.assign(y=np.digitize(DATA["y"] - DATA["x"], [-1, 2]))
+    post = dn.fit(dn.Network("x -> y", nodes={"y": dn.Ordinal()}, groups=["clinic"]), data, seed=1)
+    shares = (data["y"] == 2).groupby(data["clinic"]).mean()
+    found = post.query("y=2")
+    assert abs(found.mean - shares.mean()) < shares.sem() / 2
+    assert found.sd > 0.8 * shares.sem()
+
+
+def test_one_patient_who_crosses_over_does_not_carry_the_whole_comparison():
+    crossed = DATA.assign(kind=DATA["kind"].mask(DATA.index == 0, 1))
+    assert "level of 'x', whose" in dn.fit(MODEL, crossed, seed=1).notes[-1]
 
 
 def test_the_levels_are_only_in_the_file_of_cases(post, tmp_path):

@@ -18,7 +18,7 @@ QUESTIONS = {
     "gamma": lambda model: model.expect("stay", given={"arm": "b", "years": 2}),
     "curve": lambda model: model.expect("cost", given={"age": 37}),
     "groups": lambda model: model.expect("weight", given={"arm": "b", "age": 50}),
-    "levels": lambda model: model.expect("y", given={"x": 1, "kind": 0}),
+    "group_levels": lambda model: model.expect("y", given={"x": 1, "kind": 0}),
     "decision": lambda model: model.policy().expected_utility,
 }
 
@@ -56,9 +56,12 @@ def test_a_model_file_gives_its_recorded_answer(name, expected):
     assert answer(name, dn.read_network(FOLDER / f"{name}.toml")) == pytest.approx(expected[name]["answer"])
 
 
-def test_a_stored_pair_knows_each_groups_levels(expected):
-    found = dn.load(FOLDER / "levels.nc").expect("y", given={"x": 1, "clinic": "c1"})
-    assert found.mean == pytest.approx(expected["levels"]["in c1"])
+def test_a_stored_pair_knows_each_groups_levels_and_either_file_those_of_a_new_one(expected, tmp_path):
+    path = FOLDER / "group_levels.nc"
+    found = dn.load(path).expect("y", given={"x": 1, "clinic": "c1"})
+    assert found.mean == pytest.approx(expected["group_levels"]["in c1"])
+    for posterior in (dn.load(path), dn.load(shutil.copy(path, tmp_path))):
+        assert answer("group_levels", posterior) == pytest.approx(expected["group_levels"]["in a new one"])
 
 
 def test_a_stored_pair_knows_each_group(expected):

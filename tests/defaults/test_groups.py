@@ -10,6 +10,7 @@ from scipy.special import expit
 import dirinet as dn
 from benchmarks.coverage import is_within_chance
 from benchmarks.groups import clinics, covering, crossed_lags, intervals, pairs, wards, waves
+from dirinet._inputs import prepare
 from tests.shared import shared
 
 pytestmark = pytest.mark.filterwarnings("error::dirinet.DirinetWarning")
@@ -179,3 +180,46 @@ def test_crossed_lags_need_levels_and_with_feedback_means_are_not_enough(monkeyp
     assert abs(bias(study, 2)) < 3
     monkeypatch.setattr(f"dirinet.learning.{name}", fault)
     assert abs(bias(study, 2)) > 3
+
+
+def clustered(rng, n=30, size=8):
+    """x differs among groups and goes with z, and each has a slope of 1."""
+    g = np.arange(n).repeat(size)
+    z, own, noise = rng.normal(size=(3, len(g)))
+    x = 3 * rng.normal(size=n)[g] + z + own
+    return pd.DataFrame({"g": g, "x": x, "z": z, "y": x + z + rng.normal(size=n)[g] + noise})
+
+
+@pytest.mark.filterwarnings("ignore:The chains have not converged")
+def test_gaps_in_a_covariate_are_filled_from_its_own_group(monkeypatch):
+    data = clustered(np.random.default_rng(0))
+    data.loc[::3, "x"] = np.nan
+
+    def distances():
+        post = dn.fit(dn.Network("x -> y, z -> y", groups=["g"]), data, draws=150, chains=2, seed=1)
+        slopes = post.coefficients("y").loc[["x", "z"]]
+        return abs(slopes["mean"] - 1) / slopes["sd"]
+
+    assert distances().max() < 3
+    monkeypatch.setattr("dirinet.learning.groups._ALIKE_WITHIN", 0)
+    assert distances().max() > 3
+
+
+def test_a_covariate_that_another_is_linked_to_can_be_set():
+    data = clustered(np.random.default_rng(0))
+    post = dn.fit(dn.Network("z -> y, x -> y", groups=["g"]), data, seed=1)
+    ((source,),) = post.model.links.values()
+    step = post.expect("y", do={source: 1}) - post.expect("y", do={source: 0})
+    assert step.mean == pytest.approx(post.coefficients("y").loc[source, "mean"], abs=1e-3)
+
+
+def test_what_differs_only_among_groups_gets_no_terms_from_their_effects():
+    def is_bent(seed, groups):
+        rng = np.random.default_rng(seed)
+        g = np.arange(30).repeat(20)
+        size, level = rng.normal(size=(2, 30))[:, g]
+        data = pd.DataFrame({"g": g, "size": size, "arm": g % 2, "y": level + rng.normal(size=600)})
+        return bool(prepare(dn.Network("size -> y, arm -> y", groups=groups), data).model.nodes["y"].terms)
+
+    assert is_within_chance(1 - np.mean([is_bent(seed, ["g"]) for seed in range(10)]), 10)
+    assert not is_within_chance(1 - np.mean([is_bent(seed, []) for seed in range(10)]), 10)

@@ -160,3 +160,12 @@ def test_a_curve_matches_mgcv(nodes):
         found = post.expect("accel", {"times": at})
         assert found.mean == pytest.approx(value, abs=error / 3)
         assert 0.85 < found.sd / error < 1.2
+
+
+def test_an_unnamed_exposure_keeps_its_mean():
+    rng = np.random.default_rng(0)
+    years = rng.exponential(2, 1000)
+    data = pd.DataFrame({"years": years, "fits": rng.poisson(3 * years)})
+    post = dn.fit(dn.Network("years -> fits", nodes={"fits": dn.Poisson(exposure="years")}), data, seed=1)
+    found = post.expect("years")
+    assert abs(found.mean - years.mean()) < found.sd
