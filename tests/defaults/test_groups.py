@@ -1,5 +1,6 @@
 """Cases that belong together make no effect out of nothing, and hide none."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -190,14 +191,14 @@ def clustered(rng, n=30, size=8):
     return pd.DataFrame({"g": g, "x": x, "z": z, "y": x + z + rng.normal(size=n)[g] + noise})
 
 
-@pytest.mark.filterwarnings("ignore:The chains have not converged")
 def test_gaps_in_a_covariate_are_filled_from_its_own_group(monkeypatch):
     data = clustered(np.random.default_rng(0))
     data.loc[::3, "x"] = np.nan
 
     def distances():
-        post = dn.fit(dn.Network("x -> y, z -> y", groups=["g"]), data, draws=150, chains=2, seed=1)
-        slopes = post.coefficients("y").loc[["x", "z"]]
+        with warnings.catch_warnings(action="ignore"):  # the chains are too short for the scales
+            post = dn.fit(dn.Network("x -> y, z -> y", groups=["g"]), data, draws=150, chains=2, seed=1)
+            slopes = post.coefficients("y").loc[["x", "z"]]
         return abs(slopes["mean"] - 1) / slopes["sd"]
 
     assert distances().max() < 3
