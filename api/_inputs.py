@@ -23,6 +23,7 @@ from dirinet.engine.data.reduction import Reduction, reduce_cases
 from dirinet.formats.networks import is_network_path, read_network
 from dirinet.formats.tables import reduce_data, rereadable
 from dirinet.formats.tables.reading import read_cases
+from dirinet.formats.tables.sources import is_dask_frame
 from dirinet.learning.choice import open_nodes, with_nodes_chosen
 from dirinet.learning.covariates import MOST_CASES, linked_with, links_for, relinked
 from dirinet.learning.groups import for_reading, refuse_stray_groups, with_effects
@@ -146,7 +147,11 @@ class _Again:
         return cast(Cases, self._sample if self.cases is None else self.cases)
 
     def reduced(self, model: Model) -> Reduction:
-        return self._read(model, reduce_cases) if self.cases is None else reduce_cases(model, self.cases)
+        """A cluster is asked again even for few cases, since their pieces may have to stay there."""
+        is_spread = (self.reading.get("scheduler") or is_dask_frame(self.data)) and not model.groups
+        if self.cases is None or is_spread:
+            return self._read(model, reduce_cases)
+        return reduce_cases(model, self.cases)
 
     def _read(self, model: Model, reducer: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DirinetWarning):  # they have been issued

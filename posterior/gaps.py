@@ -5,15 +5,17 @@ doubles with each gap. Moves (`engine/fast/walk.py`) are exact for every kind of
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats
 from dirinet.core.nodes.base import Statistics
-from dirinet.engine.data.fillings import Filling
+from dirinet.engine.data.fillings import Filling, bytes_to_fill
 from dirinet.engine.data.pieces import Pieces
+from dirinet.engine.forms import Forms
 from dirinet.engine.sweep import EXPECTED
 from dirinet.posterior.problem import Problem
 from dirinet.posterior.symmetry import doubtful_labels, symmetries
@@ -25,8 +27,23 @@ _MOVES_TO_SETTLE = 5
 
 
 def walked(problem: Problem) -> Bools:
-    """By piece. Tables may be nearly deterministic, so the engine keeps gaps in several, if it can."""
-    pieces = problem.data.pieces
+    """By piece."""
+    return _walked(problem.data.pieces, partial(_may_keep_gaps, problem))
+
+
+def bytes_to_walk(pieces: Pieces) -> float:
+    """The most that Gibbs needs at once for the gaps that it keeps, under any prior."""
+    if not (copies := pieces.weights * _walked(pieces, lambda: True)).any():
+        return 0
+    n_families = len(pieces.model._graph.nodes)
+    n_uses = np.zeros(n_families)
+    for uses in pieces.plan.stretches():
+        n_uses += np.bincount(uses.family, copies[uses.piece], n_families)
+    return bytes_to_fill(Forms(pieces.model), np.diff(pieces.starts) @ copies, n_uses)
+
+
+def _walked(pieces: Pieces, may_keep_gaps: Callable[[], bool]) -> Bools:
+    """Tables may be nearly deterministic, so the engine keeps gaps in several, if it can."""
     model = pieces.model
     graph = model._graph
     chosen = pieces.may_be_filled & (pieces.weights % 1 == 0)
@@ -48,9 +65,9 @@ def walked(problem: Problem) -> Bools:
         for family in np.flatnonzero(is_read & (graph.nodes >= 0))
     )
     if all(is_linear) and n_others.any():
-        return chosen & pieces.are_wide & _may_keep_gaps(problem)
+        return chosen & pieces.are_wide & may_keep_gaps()
     is_light = pieces.weights <= _HEAVIEST
-    if not _may_keep_gaps(problem):
+    if not may_keep_gaps():
         return chosen & is_light & (n_gaps == 1) & (n_numbers == 0)
     return chosen & (pieces.are_wide | (n_numbers > 0) | is_light & ((n_gaps == 1) | (n_others == 0)))
 

@@ -27,6 +27,11 @@ class _Reader(NamedTuple):
     """Among those of all the families. For a whole matrix, whether it has settings."""
 
 
+def bytes_to_fill(forms: Forms, n_tokens: float, n_uses: Floats | Ints | int) -> float:
+    """What a `Filling` needs. `n_uses` is by family."""
+    return max(100 * n_tokens, 32 * np.sum(n_uses * (forms.families["eta"] + forms.families["lines"])))
+
+
 class Filling:
     """Some `copies` of each piece. Its arrays change in place, and so do the statistics that it has given."""
 
@@ -34,14 +39,16 @@ class Filling:
         self._forms = forms = Forms(model)
         graph = model._graph
         what = "Filling in the gaps"
-        enforce("memory_bytes", 100 * np.diff(starts) @ copies, what, "Use a part of the data.")
+        enforce(
+            "memory_bytes", bytes_to_fill(forms, np.diff(starts) @ copies, 0), what, "Use a part of the data."
+        )
         starts, tokens = runs_of(starts, tokens, np.repeat(np.arange(len(copies)), copies))
         uses = uses_in(starts, tokens, graph, gaps_in(starts, tokens, graph), 0, len(tokens))[0]
         self.n_pieces = len(starts) - 1
         self.n_gaps = len(uses.gap_states)
         n_uses = np.bincount(uses.family, minlength=len(graph.nodes))
         firsts = starts_of(n_uses * (forms.families["eta"] + forms.families["lines"]))
-        enforce("memory_bytes", 32 * firsts[-1], what, "Use a part of the data.")
+        enforce("memory_bytes", bytes_to_fill(forms, 0, n_uses), what, "Use a part of the data.")
         order = np.argsort(uses.family, kind="stable")
         at = np.empty(len(order), int)
         at[order] = np.arange(len(order)) + (firsts - starts_of(n_uses))[uses.family[order]]

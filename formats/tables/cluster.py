@@ -30,6 +30,7 @@ from dirinet.formats.tables.reduction import Reducer, Total, reduce_batches
 from dirinet.formats.tables.sources import File, Frame, Part, is_dask_frame, parts_of
 from dirinet.formats.tables.survey import Survey
 from dirinet.formats.tables.task import Task
+from dirinet.posterior.gaps import bytes_to_walk
 
 CONNECT_SECONDS = 10
 _SHARE_FOR_PIECES = 1 / 4
@@ -100,17 +101,20 @@ def _without_pieces(total: Total) -> Total:
 
 
 def _gathered(held: OnWorkers[Any], network: Network) -> Pieces:
-    """Equal pieces merge, so only bringing them shows whether they have room here."""
-    room = current_limits().memory_bytes * _SHARE_FOR_PIECES
+    """Equal pieces merge, so only bringing them shows whether they and their work have room here."""
+    limit = current_limits().memory_bytes
+    room = limit * _SHARE_FOR_PIECES
     runs = np.cumsum(held.each(sys.getsizeof)) // (room / 2)
     pieces = Pieces.none(network)
     for run in np.unique(runs):
         some = held.client.gather([held.futures[at] for at in np.flatnonzero(runs == run)])
         pieces = pieces.joined(*some)
         if sys.getsizeof(pieces) > room:
-            parts = held.client.map(remote.Part.of, range(len(runs)), held.futures, pure=False)
-            return remote.Remote.of(OnWorkers(held.client, parts), network)
-    return pieces
+            break
+    if sys.getsizeof(pieces) <= room and bytes_to_walk(pieces) <= limit:
+        return pieces
+    parts = held.client.map(remote.Part.of, range(len(runs)), held.futures, pure=False)
+    return remote.Remote.of(OnWorkers(held.client, parts), network)
 
 
 def _partitions(dask: Any, frame: Any, task: Task) -> list[Any]:

@@ -21,6 +21,7 @@ from dirinet.engine.data.reduction import reduce_cases
 from dirinet.engine.data.remote import Remote
 from dirinet.formats.tables import cluster, read_cases, read_columns, reduce_data
 from dirinet.learning.flat_directions import random_point
+from dirinet.posterior.gaps import Completion
 from tests.formats.tables.helpers import dying_later, dying_once, process_ids, rows_of, tally
 from tests.models.helpers import LIMIT, worst_error
 
@@ -197,6 +198,18 @@ def test_cases_that_stay_on_the_workers_have_the_likelihood_of_one_machine(addre
     assert np.concatenate(spread.data.pieces.tallies) == pytest.approx(
         np.concatenate(alone.data.pieces.tallies)
     )
+
+
+def test_cases_stay_on_the_workers_if_their_gaps_cannot_be_filled_here(address):
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(6000, 3)).cumsum(axis=1), columns=list("xzw"))
+    frame.loc[::2, "x"] = np.nan
+    model = Network("x -> w, z -> w", numeric=["x", "z"], nodes={"w": dn.Gaussian()})
+    size = prepare(model, frame, links=True).problem.data.pieces.__sizeof__()
+    with limits(memory_bytes=5 * size):
+        with pytest.raises(LimitError, match="Filling in the gaps"):
+            Completion(prepare(model, frame, links=True).problem)
+        problem = prepare(model, dd.from_pandas(frame, npartitions=2), links=True, scheduler=address).problem
+    assert isinstance(problem.data.pieces, Remote)
 
 
 def test_each_partition_draws_its_own_gaps(address):
