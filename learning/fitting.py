@@ -96,11 +96,13 @@ def _node_warnings(solution: Solution) -> list[str]:
     pieces = solution.problem.data.pieces
     if not layout.nodes:
         return []
+    model = solution.problem.model
+    firsts = model._family.keys() - {family.name for family in model._last_families.values()}
     warnings = [
         note
         for node, own in zip(layout.nodes, solution.statistics, strict=True)
         for note in node.notes(own)
-        if node.name not in solution.problem.model.covariates
+        if node.name not in {*model.covariates, *firsts}  # the user did not choose their terms
     ]
     if solution.sampled and solution.sampled.method == "gibbs":
         pieces = pieces.take(np.flatnonzero(~walked(solution.problem)))

@@ -210,6 +210,15 @@ def test_a_long_forecast_averages_over_a_categorical_covariate(last):
         )
 
 
+@pytest.mark.filterwarnings("error:.*cannot tell apart")
+def test_the_first_steps_of_one_series_are_not_called_collinear():
+    data = dict(zip("xyz", np.random.default_rng(0).normal(size=(3, 40)), strict=True))
+    model = dn.Dynamic("lag(y) -> y, lag(y, 2) -> y, x -> y, z -> y", numeric=["x", "y", "z"])
+    dn.fit(model, data, seed=1)
+    with pytest.warns(dn.DirinetWarning, match="In 'y'.* cannot tell apart"):
+        dn.fit(model, data | {"z": 2 * data["x"]}, seed=1)
+
+
 def test_a_few_explosive_draws_do_not_blur_a_long_forecast():
     from scipy.stats import norm
 
