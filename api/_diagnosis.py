@@ -25,6 +25,7 @@ from dirinet.questions.diagnosis.information import information
 from dirinet.questions.draws import Draws, Spread, interval_of
 from dirinet.questions.mixed.questions import label_of, mean_label, question_for
 from dirinet.questions.mixed.targets import Target
+from dirinet.questions.question import Values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -285,9 +286,12 @@ class Diagnosis:
             )
 
     def _answer_to(self, label: str, expression: Expression) -> Any:
+        return self._evaluated(label, expression).predictive
+
+    def _evaluated(self, label: str, expression: Expression) -> Values:
         values = evaluate(expression, None)
         issue(map(Note, values.notes), label)
-        return values.predictive
+        return values
 
     def _query(self, event: Any, given: Any, do: Any) -> Any:
         """A probability; or beliefs, if no state is named."""

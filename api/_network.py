@@ -1,5 +1,6 @@
 """The methods of a `Network` that answer from its tables."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from dirinet._diagnosis import Diagnosis
 from dirinet._frames import cases_frame, known_coefficients
 from dirinet._progress import shows_progress
 from dirinet.core.arrays import chunks
+from dirinet.core.errors import DirinetError
 from dirinet.core.network.model import Network
 from dirinet.core.validate import Seed, generator, whole_number
 from dirinet.engine.findings import Findings, naming_conflicts
+from dirinet.questions.answers import Expression
 from dirinet.questions.coefficients import implied_cells, table_size
 from dirinet.questions.draws import Draws
 from dirinet.questions.mixed.conditional import cases_given
@@ -69,6 +72,36 @@ class NetworkMethods(Diagnosis):
             ]
             tables[name] = np.concatenate(cells).reshape(network._shape(name))
         return network.replace(tables=tables, nodes=numbers, tied=(), priors=None, strengths=None)
+
+
+@dataclass(frozen=True)
+class Known:
+    """A number from a network's tables, with the question that it answers."""
+
+    question: str
+    value: float
+    is_exact: bool
+    notes: tuple[str, ...]
+
+    def __truediv__(self, other: "Known") -> "Known":
+        if other.value == 0:
+            raise DirinetError(f"Cannot divide by {other.question}, which is 0.")
+        top = f"({self.question})" if ") - P(" in self.question else self.question
+        return self._with(other, f"{top} / {other.question}", self.value / other.value)
+
+    def __sub__(self, other: "Known") -> "Known":
+        return self._with(other, f"{self.question} - {other.question}", self.value - other.value)
+
+    def _with(self, other: "Known", question: str, value: float) -> "Known":
+        return Known(question, value, self.is_exact and other.is_exact, self.notes + other.notes)
+
+
+class KnownAnswers(NetworkMethods):
+    """For the command line, which shows more of an answer than its float."""
+
+    def _answer_to(self, label: str, expression: Expression) -> Known:
+        values = self._evaluated(label, expression)
+        return Known(label, values.predictive, values.is_exact, values.notes)
 
 
 def as_written(network: Network) -> Network:

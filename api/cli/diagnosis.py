@@ -96,6 +96,14 @@ def _footing(frame: "pd.DataFrame") -> str:
     return f"The column {frame.columns[0]!r} is {how}. {intervals}"
 
 
+def answering(source: Any, step: int | None) -> Any:
+    """As `at_step`, but a network gives a `Known` for each number."""
+    from dirinet._network import KnownAnswers
+
+    found = at_step(source, step)
+    return found if hasattr(source, "query") else KnownAnswers(found)
+
+
 def at_step(source: Any, step: int | None) -> Any:
     """What answers for one step of a posterior over time, or else the source itself."""
     if hasattr(source, "query"):

@@ -81,8 +81,6 @@ class Network(Model):
     explore = ModelMethod()
     tabulated = ModelMethod()
     _draws = ModelMethod()
-    _expected = ModelMethod()
-    _about_group = ModelMethod()
     _beliefs_asked_by = ModelMethod()
 
     _n_copies = 0

@@ -36,7 +36,7 @@ def command(
     from dirinet.questions.diagnosis.decisions import choices
 
     opened = diagnosis.opened(posterior)
-    source, *conditions = diagnosis.at_step(opened, step)._about_group(**diagnosis.conditions(given, do))
+    source, *conditions = diagnosis.answering(opened, step)._about_group(**diagnosis.conditions(given, do))
     network = source._draws.network
     findings = Findings.of(network, *conditions)
     payoffs = [_payoff(network, text) for text in values]
@@ -50,9 +50,9 @@ def command(
     answer = source._expected(
         values[0] if len(values) == 1 and values[0] in network.numeric else "value", findings, payoffs
     )
-    if isinstance(answer, float):
-        result: dict[str, Any] = {"findings": str(findings), "value": answer}
-        text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer)}"
+    if not hasattr(opened, "query"):
+        result: dict[str, Any] = {"findings": str(findings)} | vars(answer)
+        text = f"Expected value {diagnosis.given_text(str(findings))}: {figure(answer.value)}"
     else:
         result = answer._as_dict(prob)
         text = answer._text(prob)
@@ -87,5 +87,7 @@ def _compared(source: Any, answers: dict[str, Any], prob: float) -> Any:
 
     if hasattr(source, "decide"):
         return source.decide(answers, prob=prob)
-    frame = pd.Series(answers, name="value").rename_axis("option").to_frame()
+    frame = pd.DataFrame({"value": [own.value for own in answers.values()]}, pd.Index(answers, name="option"))
+    frame.attrs["is_exact"] = all(own.is_exact for own in answers.values())
+    frame.attrs["notes"] = tuple(dict.fromkeys(note for own in answers.values() for note in own.notes))
     return frame.sort_values("value", ascending=False, kind="stable")

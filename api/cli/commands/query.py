@@ -1,6 +1,5 @@
 """dirinet query"""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
@@ -45,13 +44,13 @@ def command(
         raise DirinetError(
             "--explain and --sensitivity need a posterior. A network's tables are taken as known."
         )
-    ask = partial(_asked, diagnosis.at_step(source, step))
+    ask = partial(_asked, diagnosis.answering(source, step))
     answer = answer_text(ask, question)
     if over is not None:
         answer /= ask(over)
     if minus is not None:
         answer -= ask(minus)
-    if isinstance(answer, _Known):
+    if not hasattr(source, "query"):
         return show_json(vars(answer)) if as_json else show(f"{answer.question} = {figure(answer.value)}")
     analyses: dict[str, Any] = {"explanation": answer.explain()} if explain else {}
     if sensitivity:
@@ -66,30 +65,9 @@ def command(
 
 def _asked(source: Any, text: str) -> Any:
     from dirinet.core.network.question_text import parse_beliefs
-    from dirinet.engine.queries import checked_question
 
     if parse_beliefs(text):
         raise DirinetError(
             f'This needs a single probability, and {text!r} names no state. Write it as "lung=yes".'
         )
-    if hasattr(source, "decide"):
-        return source._probability(text, None, None)
-    states, ranges, findings = checked_question(source, text, None, None)
-    return _Known(f"P({findings.after({**states, **ranges})})", source.probability(text))
-
-
-@dataclass(frozen=True)
-class _Known:
-    """A number from a network's tables, with the question that it answers."""
-
-    question: str
-    value: float
-
-    def __truediv__(self, other: "_Known") -> "_Known":
-        if other.value == 0:
-            raise DirinetError(f"Cannot divide by {other.question}, which is 0.")
-        top = f"({self.question})" if ") - P(" in self.question else self.question
-        return _Known(f"{top} / {other.question}", self.value / other.value)
-
-    def __sub__(self, other: "_Known") -> "_Known":
-        return _Known(f"{self.question} - {other.question}", self.value - other.value)
+    return source._probability(text, None, None)

@@ -74,9 +74,25 @@ def test_a_network_file_answers_a_query(run):
     assert ratio == {
         "question": "P(lung=yes | do(smoke=yes)) / P(lung=yes | do(smoke=no))",
         "value": pytest.approx(10),
+        "is_exact": True,
+        "notes": [],
     }
     text = printed(run("query asia.bif 'P(smoke=yes) - P(asia=yes)' --over smoke=no"))
     assert text == "(P(smoke=yes) - P(asia=yes)) / P(smoke=no) = 0.9800\n"
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "query asia.bif dysp=yes --over smoke=no",
+        "expect asia.bif 'dysp=yes: 1'",
+        "expect asia.bif 'dysp=yes: 1' --choose asia",
+    ],
+)
+def test_json_says_that_a_value_was_simulated(run, asked):
+    found = as_json(run(f"{asked} --limit step_cells=2 --json"))
+    assert not found["is_exact"]
+    assert "Monte Carlo" in found["notes"][0]
 
 
 def test_values_add_and_options_compare(run):
