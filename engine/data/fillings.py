@@ -27,7 +27,7 @@ class _Reader(NamedTuple):
     """Among those of all the families. For a whole matrix, whether it has settings."""
 
 
-def bytes_to_fill(forms: Forms, n_tokens: float, n_uses: Floats | Ints | int) -> float:
+def bytes_to_fill(forms: Forms, n_tokens: Any, n_uses: Floats | Ints | int) -> float:
     """What a `Filling` needs. `n_uses` is by family."""
     return max(100 * n_tokens, 32 * np.sum(n_uses * (forms.families["eta"] + forms.families["lines"])))
 

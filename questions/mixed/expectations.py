@@ -159,16 +159,21 @@ class Expectations:
     def _simulated(self, theta: Floats, blocks: int, are_draws: bool) -> Estimates:
         """Each block is a Latin hypercube of its own, so the blocks' spread gives the error."""
         n = theta.shape[1]
+        cases = blocks * _CASES_A_BLOCK
+        unmet = np.inf
         parts = []
         for group, first in enumerate(range(0, n, _DRAWS_ALIKE)):
             points = self._points(theta[:, first : first + _DRAWS_ALIKE])
             stream = group if are_draws else 0
             own = []
             for run in chunks(blocks, 8 * _CASES_A_BLOCK * points.shape[1] * (len(self.needed) + 1)):
-                own.append(self._blocks(points, stream, run))
+                forward, sums = self._blocks(points, stream, run)
+                own.append(sums)
+                if n == 1 and unmet**2 > cases:
+                    unmet = min(unmet, forward.unmet())
                 report_progress("Simulating cases", first + points.shape[1] * (run[-1] + 1) / blocks, n)
             parts.append(np.concatenate(own, axis=1))
-        log_totals, squares, unmet, means = np.split(np.concatenate(parts, axis=2), [1, 2, 3])
+        log_totals, squares, means = np.split(np.concatenate(parts, axis=2), [1, 2])
         top = np.nan_to_num(log_totals[0].max(axis=0), neginf=0.0)
         weights = np.exp(log_totals[0] - top)
         total = weights.sum(axis=0)
@@ -181,11 +186,11 @@ class Expectations:
         sizes = total[total > 0] ** 2 / (weights**2 * squares[0]).sum(axis=0)[total > 0]
         effective = sizes.sum() / max(len(sizes), 1)
         if n == 1:  # as it would be if the next case had the weight that none has met
-            effective = min(effective, (blocks * _CASES_A_BLOCK / unmet.min()) ** 2)
-        return Estimates(values, top + log(total / blocks), errors, blocks * _CASES_A_BLOCK, effective)
+            effective = min(effective, (cases / unmet) ** 2)
+        return Estimates(values, top + log(total / blocks), errors, cases, effective)
 
-    def _blocks(self, points: Floats, stream: int, run: Ints) -> Floats:
-        """(3 + targets, blocks, points) each block's log mean weight, Σ share², `unmet`, and means."""
+    def _blocks(self, points: Floats, stream: int, run: Ints) -> tuple[Forward, Floats]:
+        """With (2 + targets, blocks, points): each block's log mean weight, Σ share², and weighted means."""
 
         def uniforms(v: int) -> Floats:
             return stratified(np.random.default_rng([v, stream, run[0]]), _CASES_A_BLOCK, len(run)).T[
@@ -200,8 +205,7 @@ class Expectations:
         total = weights.sum(axis=1)
         shares = weights / np.where(total > 0, total, 1)[:, None]
         means = [(shares * forward.value_of(target)).sum(axis=1) for target in self.targets]
-        unmet = np.full(total.shape, forward.unmet() if points.shape[1] == 1 else 1.0)
-        return np.array([top[:, 0] + log(total / _CASES_A_BLOCK), (shares**2).sum(axis=1), unmet, *means])
+        return forward, np.array([top[:, 0] + log(total / _CASES_A_BLOCK), (shares**2).sum(axis=1), *means])
 
 
 def _effective_a_block(trial: Estimates) -> float:

@@ -104,7 +104,7 @@ class Forward:
         finding = self._findings.given[v]
         if isinstance(finding, Likelihood):
             return np.array(finding.by_state)
-        return 1.0 * np.isin(range(self._graph.n_states[v]), finding)
+        return np.isin(range(self._graph.n_states[v]), finding).astype(float)
 
     def _weigh(self, log_factor: Floats) -> None:
         self.log_weights = self.log_weights + log_factor

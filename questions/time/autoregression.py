@@ -48,8 +48,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 def paths_needed(model: Model, do: Any, steps: int, n_values: int, n_draws: int) -> tuple[int, int]:
     """For each draw: how many to simulate, and how many of those to keep for the quantiles. One is exact."""
     graph = model._graph
-    fixed = [*model.static, *(name for name, _ in model._by_name(do, "do"))]
-    free = [v for v, name in enumerate(model.variables) if name not in fixed]
+    fixed = [name for name, _ in model._by_name(do, "do")]
+    free = [v for v, name in enumerate(model.variables) if name not in fixed and graph.at_step[-1, v] >= 0]
     numbers = [v for v in free if not graph.n_states[v]]
     read = {parent for v in numbers for parent in graph.parents(graph.at_step[-1, v])}.intersection(free)
     remembers = any(is_loop and np.isin(group, numbers).any() for group, is_loop in loops_of(graph))
@@ -119,7 +119,7 @@ def _alike(
             start -= 1
         window = slice(max(first, start - len(graph.at_step) - longest), end)
         marks = (is_gap[:, window], is_gap[:, first], padded.was_set[:, start:end])
-        groups[end - start, *(own.tobytes() for own in marks)].append(row)
+        groups[end - start, tuple(own.tobytes() for own in marks)].append(row)
     return ((np.array(rows), key[0]) for key, rows in groups.items())
 
 
