@@ -32,7 +32,7 @@ def checked(name, gaps):
     data, reading = sample(MODELS[name], 60, 1, gaps)
     draws = (
         None if name in ("regressions", "panel") else 400
-    )  # a noisy-OR's weak cause and a pool need longer
+    )  # a weak cause and a pool need longer
     return dn.check(blank(MODELS[name]), data, pymc=False, draws=draws, tune=150, seed=1, **reading)
 
 
