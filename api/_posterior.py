@@ -150,6 +150,7 @@ class Posterior(PosteriorDiagnosis, Predictions, SequenceAnswers, ArvizExport, R
         if self._fitted.problem.prior.pools:
             raise DirinetError(no_closed_form("The mode is not defined"))
         optimum = maximize(self._fitted.problem, "map", generator(0), start=self._solution.mean_theta)
+        self._fitted.problem.data.pieces.refuse_if_rough(self._solution.layout.point_of(optimum.point.whole))
         for notice in notices_about(optimum, self._fitted.problem):
             notify(notice)
         return self.model._with_theta(optimum.point.whole)

@@ -49,5 +49,6 @@ class Estimated(NamedTuple):
 def estimated(prepared: Prepared, method: str, rng: np.random.Generator, **options: Any) -> Estimated:
     """The options are those of `maximize`."""
     optimum = maximize(prepared.problem, method, rng, **options)
+    prepared.problem.data.pieces.refuse_if_rough(prepared.problem.layout.point_of(optimum.point.whole))
     found = identification_of(prepared.problem)
     return Estimated(prepared, method, optimum, found.without_priors if method == "ml" else found)

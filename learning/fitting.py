@@ -12,6 +12,7 @@ from dirinet.core.errors import DirinetError, Note, listing
 from dirinet.core.kernels import unthreaded_products
 from dirinet.core.network.model import Network
 from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.adaptive import STRICT
 from dirinet.engine.data.pieces import Withheld
 from dirinet.engine.data.reduction import Reduction
 from dirinet.engine.data.remote import STAYED, Remote
@@ -110,7 +111,8 @@ def _node_warnings(solution: Solution) -> list[str]:
         point = solution.mean_point[:, None]
         finer = partial(usual_rule, fineness=2)
         error = abs(
-            pieces.weights @ (pieces.log_likelihoods(point) - pieces.log_likelihoods(point, finer))[:, 0]
+            pieces.weights
+            @ (pieces.log_likelihoods(point, STRICT) - pieces.log_likelihoods(point, finer))[:, 0]
         )
         if error > _MOST_QUADRATURE_ERROR:
             warnings.append(

@@ -11,6 +11,7 @@ from dirinet.core.data.cases import GAP, Cases, cells_of, complete_values
 from dirinet.core.errors import DirinetError
 from dirinet.core.network.base import Model
 from dirinet.core.network.layout import Layout
+from dirinet.engine.data.adaptive import STRICT
 from dirinet.engine.data.pieces import Pieces
 from dirinet.engine.data.reduction import cut
 from dirinet.engine.data.simulation import simulated
@@ -63,7 +64,7 @@ class CaseLikelihoods:
                     summing @ layout.nodes[at].log_density(draws[layout.parameters(at), some], design)[0]
                 )
         if len(self.pieces):
-            values += self._uses @ self.pieces.log_likelihoods(draws)
+            values += self._uses @ self.pieces.log_likelihoods(draws, STRICT)
         return values.reshape(values.shape[:1] + points.shape[1:])
 
 

@@ -30,8 +30,9 @@ from dirinet.core.arrays import Bools, Floats, Ints, counting, ones_matrix, span
 from dirinet.core.distinct import distinct_runs
 from dirinet.core.nodes.base import Distribution, FamilyValues, Statistics
 from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.adaptive import Rule
 from dirinet.engine.data.linear_gaussians import LinearGaussians, applies_to
-from dirinet.engine.data.numeric_gaps import Components, Integral, NumericGaps, Rule, random_rule
+from dirinet.engine.data.numeric_gaps import Components, Integral, NumericGaps, random_rule
 from dirinet.engine.data.tokens import FactorList
 from dirinet.engine.data.use_rows import UseRows
 

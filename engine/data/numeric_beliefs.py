@@ -1,6 +1,6 @@
 """The distribution of missing numbers given the rest of their cases: a mixture, over the categorical gaps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dirinet.core.arrays import Bools, Floats, Ints, chunks, ones_matrix
 from dirinet.core.data.cases import Cases
 from dirinet.core.network.base import Model
+from dirinet.engine.data.adaptive import STRICT
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.engine.data.numeric_gaps import Components
 from dirinet.engine.sweep import EXPECTED
@@ -70,32 +71,31 @@ class NumericBeliefs:
         self.is_exact = all(group.is_exact for group in self._nodes.numeric)
 
     def __call__(self, points: Floats) -> Mixtures:
-        plan = self._plan
-        found = []
-        (kernel, program) = plan.kernel
-        ones = np.ones(plan.n_pieces)
-        for draws in chunks(points.shape[1], self._nodes.work):
-            cells, _, integrals = plan.cells(points[:, draws], values_only=False)
-            parts = list(self._nodes.components(points[:, draws], integrals, self._wanted))
-            read = plan.layout.n_cells + np.concatenate([part.cells for part in parts])
-            found.append(
-                (
-                    parts,
-                    np.column_stack(
-                        [kernel(own.copy(), program, ones, EXPECTED)[1][read] for own in cells.T]
-                    ),
-                )
-            )
+        found = [list(self._listed(points[:, draws])) for draws in chunks(points.shape[1], self.work)]
         parts = [
             same[0]._replace(
                 mean=np.hstack([part.mean for part in same]),
                 sd=np.hstack([part.sd for part in same]),
                 below=partial(_side_by_side, same),
+                shares=np.hstack([part.shares for part in same]),
             )
-            for same in zip(*(parts for parts, _ in found), strict=True)
+            for same in zip(*found, strict=True)
         ]
+        parts = [part for part in parts if not (part.shares < 1e-200).all()] or parts
         gap_of = (np.cumsum(self._wanted) - 1)[np.concatenate([part.gaps for part in parts])]
-        return Mixtures(parts, np.hstack([weights for _, weights in found]), gap_of, self._is_whole)
+        return Mixtures(parts, np.vstack([part.shares for part in parts]), gap_of, self._is_whole)
+
+    def _listed(self, points: Floats) -> Iterator[Components]:
+        """With shares of the whole."""
+        plan = self._plan
+        kernel, program = plan.kernel
+        cells, _, integrals = plan.cells(points, STRICT, values_only=False)
+        parts = list(self._nodes.components(points, integrals, self._wanted))
+        ones = np.ones(plan.n_pieces)
+        counts = np.column_stack([kernel(own.copy(), program, ones, EXPECTED)[1] for own in cells.T])
+        return (
+            part._replace(shares=part.shares * counts[plan.layout.n_cells + part.cells]) for part in parts
+        )
 
 
 def _side_by_side(parts: Sequence[Components], at: Floats) -> Floats:

@@ -3,7 +3,7 @@
 A *unit* is a cluster of uses that share numeric gaps u, at one setting of its categorical gaps. The uses that
 are normal and linear in u multiply to exp(−uᵀJu/2 + hᵀu + c), so they integrate exactly, and leave u normal
 with mean J⁻¹h and precision J. Any other use, such as a logistic child or a power, is averaged over that
-normal by quadrature. A gap whose own use is not linear, such as a count, has for its u the normal score of
+normal (`adaptive`). A gap whose own use is not linear, such as a count, has for its u the normal score of
 its quantile. The same points give the completed cases for EM: 2m of them are exact for anything quadratic
 in m gaps. Where the gaps only add to one regression's predictor, their sum is normal too, so the likelihood
 needs quadrature over that alone.
@@ -30,28 +30,35 @@ from dirinet.core.arrays import (
 )
 from dirinet.core.kernels import kernel
 from dirinet.core.limits import enforce
-from dirinet.core.nodes.base import Statistics
+from dirinet.core.nodes.base import Distribution, Statistics
 from dirinet.core.nodes.normal import normal_cdf
 from dirinet.core.nodes.predicted import Known
 from dirinet.core.quadrature import n_points
+from dirinet.engine.data.adaptive import Rule, Strict, Weighed, averaged, refuse_rough
 from dirinet.engine.data.linear_gaussians import complete_square
 from dirinet.engine.data.use_rows import UseRows
-
-type Rule = Callable[[int], tuple[Floats, Floats]]
-"""For a number of dimensions: points (dimensions, n) and log weights that average over a standard normal."""
 
 
 def random_rule(rng: np.random.Generator) -> Rule:
     """For imputation, whose values should not lie on a grid."""
-    return lambda dimensions: (rng.standard_normal((dimensions, 512)), np.full(512, -math.log(512)))
+    return Strict(lambda size: (rng.standard_normal((size, 512)), np.full(512, -math.log(512))))
 
 
-def _count_weights(counts: Floats, log_chances: Floats) -> Floats:
-    """A count's quantiles are steps, which a normal's weights suit badly. So these are the trapezoid rule's
-    over the increasing `counts` (points, ...), which is exact where they skip none."""
-    padded = np.concatenate([counts[:1] - 1, counts, counts[-1:] + 1])
-    logs = log_chances + log(padded[2:] - padded[:-2])
-    return logs - log_sum_exp(logs, axis=0)
+def _over_counts(
+    found: Weighed, log_weights: Floats, rows: Ints, log_chances: Floats, whole: bool
+) -> Weighed:
+    """A count's quantiles are steps, which a normal's weights suit badly. So these rows get the trapezoid
+    rule's over their increasing counts, which is exact where they skip none. They may span the `whole`."""
+    counts = found.values[0, rows]
+    steps = np.diff(counts, axis=1, prepend=counts[:, :1] - 1, append=counts[:, -1:] + 1)
+    weights = log_chances + log((steps[:, 1:] + steps[:, :-1]) / 2)
+    if whole:
+        weights -= log_sum_exp(weights, axis=1)[:, None]
+    logs = found.logs.copy()
+    logs[rows] += weights - log_weights[rows]
+    skips = np.ones(logs[:, 2:].shape, bool) & found.skips
+    skips[rows] = np.maximum(steps[:, 1:-2], steps[:, 2:-1]) > 1
+    return Weighed(found.values, logs, found.logs if found.heights is None else found.heights, skips)
 
 
 class Integral(NamedTuple):
@@ -95,6 +102,29 @@ class Components(NamedTuple):
     sd: Floats
     below: Callable[[Floats], Floats]
     """P(gap ≤ x), for x of shape (components, 1)."""
+    shares: Any = 1.0
+    """(components, draws) of their settings, where those are split."""
+
+
+def summarised(
+    gaps: Ints, cells: Ints, at: Floats, weights: Floats, cdf: Callable[..., Floats]
+) -> Components:
+    """A component for each group of points. The arrays are (gaps, groups, points, draws)."""
+    weights = weights + 1e-300
+    shares = weights.sum(axis=2)
+    mean = (at * weights).sum(axis=2) / shares
+    sd = np.sqrt(((at - mean[:, :, None]) ** 2 * weights).sum(axis=2) / shares + 1e-300)
+    n = shares.shape[1]
+    mean, sd, shares = (own.reshape(len(gaps) * n, at.shape[3]) for own in (mean, sd, shares))
+    return Components(gaps.repeat(n), cells.repeat(n), mean, sd, partial(cdf, mean, sd), shares)
+
+
+def _cdf(node: Distribution, mean: Floats, sd: Floats, at: Floats) -> Floats:
+    """No kind of count is narrower than a Poisson, so a rounded normal stands in there."""
+    own = node.cdf(mean, sd, at)
+    if not node.node.is_whole:
+        return own
+    return np.where(sd**2 < 0.8 * mean, normal_cdf(mean, sd, np.floor(at) + 0.5), own)
 
 
 class _Links(NamedTuple):
@@ -197,10 +227,19 @@ class NumericGaps:
                 found[:, draws] = self.integrated(some, rule).log_values
                 continue
             values, mean, root = self._linear_part(some)
+            is_rough = np.zeros(values.shape, bool)
             for link in (link for link in self._links if not link.is_linear):
-                values[link.unit] += self._over_one_sum(link, some, mean, root, rule)
+                logs, is_rough[link.unit] = self._over_one_sum(link, some, mean, root, rule)
+                values[link.unit] += logs
+            self._refuse_rough(rule, values, is_rough)
             found[:, draws] = values
         return found
+
+    def _refuse_rough(self, rule: Rule, log_values: Floats, is_rough: Bools) -> None:
+        """A setting that is far less likely than another may be rough."""
+        if is_rough.any():
+            best = np.maximum.reduceat(log_values, self.first_unit)[self._owner]
+            refuse_rough(rule, is_rough & (log_values > best - 20))
 
     def _linear_part(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """The first three fields of its `Integral`, with u on the standard scale."""
@@ -217,8 +256,10 @@ class NumericGaps:
         mean, root = _normals(forms, log_values)
         return log_values, mean, root
 
-    def _over_one_sum(self, link: _Links, points: Floats, mean: Floats, root: Floats, rule: Rule) -> Floats:
-        """(links, draws) the log of their mean density, where u has this mean and root."""
+    def _over_one_sum(
+        self, link: _Links, points: Floats, mean: Floats, root: Floats, rule: Rule
+    ) -> tuple[Floats, Bools]:
+        """(links, draws) the log of their mean density, where u has this mean and root; and if rough."""
         node: Any = self.layout.nodes[link.node]
         parameters = points[self.layout.parameters(link.node)]
         at_zero, *moved = node.eta(parameters, link.probes.columns).swapaxes(0, 1)
@@ -231,51 +272,93 @@ class NumericGaps:
             loadings = np.sqrt(np.vecdot(loadings, loadings))[..., None]
         elif len(loadings) < self.size:
             loadings = np.linalg.qr(np.moveaxis(loadings, 0, -1), "r").transpose(3, 0, 1, 2)
-        standard, log_weights = rule(loadings.shape[-1])
-        eta = np.einsum("lcdk,kp->lpcd", loadings, standard) + centre[:, None]
-        logs = node.log_density(parameters, link.at_zero._replace(columns=Known(eta, link.at_zero.columns)))
-        return log_sum_exp(logs + log_weights[:, None, None], axis=0)
+
+        def integrand(rows: Ints, draws: Ints, z: Floats, log_weights: Floats) -> Weighed:
+            own = loadings[:, rows[:, None], draws].transpose(3, 0, 1, 2)[:, :, :, None]
+            eta = centre[:, rows[:, None], draws][:, :, None] + sum(
+                a * b for a, b in zip(own, z, strict=True)
+            )
+            design = link.at_zero
+            if len(rows) < len(link.unit):
+                values = self._values_at(link, rows, np.ones((self.size, 1, 1, 1)), 0 * rows)
+                design = node.design(values)
+            known = design._replace(columns=Known(eta.swapaxes(1, 2), design.columns))
+            return Weighed(
+                eta[:1], node.log_density(parameters[:, draws], known).swapaxes(0, 1) + log_weights
+            )
+
+        found, is_rough = averaged(integrand, centre.shape[1:], loadings.shape[-1], rule)
+        return log_sum_exp(found.logs, axis=1), is_rough
 
     def _by_quadrature(self, normal: Integral, points: Floats, rule: Rule) -> Integral:
+        integrand = partial(self._weighed, normal, points)
+        found, is_rough = averaged(integrand, normal.log_values.shape, self.size, rule)
+        total = log_sum_exp(found.logs, axis=1)
+        self._refuse_rough(rule, log_values := normal.log_values + total, is_rough)
+        weights = np.exp(found.logs - total[:, None])
+        return normal._replace(log_values=log_values, points=found.values, weights=weights)
+
+    def _weighed(
+        self, normal: Integral, points: Floats, units: Ints, draws: Ints, z: Floats, log_weights: Floats
+    ) -> Weighed:
+        """The `Integrand` of the uses that are not linear."""
         from scipy.special import ndtr
 
-        standard, log_weights = rule(self.size)
-        at = _placed(normal.mean, normal.root, standard)
-        logs = np.broadcast_to(log_weights[:, None], at.shape[1:]).copy()
+        mean, root = (own[units[:, None], draws] for own in (normal.mean, normal.root))
+        is_usual = log_weights.ndim == 2
+        at = _placed(mean, root, z[:, 0, :, 0] if is_usual else z.transpose(1, 3, 0, 2))
+        log_weights = np.broadcast_to(log_weights, at.shape[1:]).copy()
+        logs = np.zeros(at.shape[1:])
+        row_of = np.full(len(self.cells), -1)
+        row_of[units] = np.arange(len(units))
+        counts = []
         for link in (link for link in self._links if not link.is_linear):
             node = self.layout.nodes[link.node]
-            parameters = points[self.layout.parameters(link.node)]
+            parameters = points[self.layout.parameters(link.node), draws]
+            row = row_of[link.unit]
             is_gap = link.dimension[:, -1] >= 0
-            if len(each := np.flatnonzero(is_gap)):
-                own = link.dimension[each, -1], link.unit[each]
-                parents = self._values_at(link, each, at, link.unit[each])[:-1]
-                if is_count := node.node.is_whole and self.size == 1:
-                    at[own] = np.linspace(-4, 4, len(log_weights))[:, None]
+            if len(each := np.flatnonzero(is_gap & (row >= 0))):
+                own = link.dimension[each, -1], row[each]
+                parents = self._values_at(link, each, at, row[each])[:-1]
+                if (is_count := node.node.is_whole and self.size == 1) and is_usual:
+                    at[own] = np.linspace(-4, 4, at.shape[2])[:, None]
+                    log_weights[row[each]] = -(at[own] ** 2) / 2
                 values = node.simulate(parameters, parents, ndtr(at[own].swapaxes(0, 1).clip(-8, 8)))
                 at[own] = values.swapaxes(0, 1)
                 if is_count:
-                    heights = node.log_density(parameters, node.design([*parents, values]))
-                    logs[own[1]] += _count_weights(values, heights).swapaxes(0, 1) - log_weights[:, None]
-            if len(each := np.flatnonzero(~is_gap)):
-                design = node.design(self._values_at(link, each, at, link.unit[each]))
-                found = node.log_density(parameters, design).swapaxes(0, 1)
-                summing = ones_matrix(link.unit[each], np.arange(len(each)), (len(logs), len(each)))
-                logs += (summing @ found.reshape(len(each), -1)).reshape(logs.shape)
-        total = log_sum_exp(logs, axis=1)
-        return normal._replace(
-            log_values=normal.log_values + total, points=at, weights=np.exp(logs - total[:, None])
-        )
+                    chances = node.log_density(parameters, node.design([*parents, values]))
+                    counts.append((row[each], chances.swapaxes(0, 1)))
+            if len(each := np.flatnonzero(~is_gap & (row >= 0))):
+                design = node.design(self._values_at(link, each, at, row[each]))
+                densities = node.log_density(parameters, design).swapaxes(0, 1)
+                summing = ones_matrix(row[each], np.arange(len(each)), (len(logs), len(each)))
+                logs += (summing @ densities.reshape(len(each), -1)).reshape(logs.shape)
+        found = Weighed(at, logs + log_weights)
+        for rows, chances in counts:
+            found = _over_counts(found, log_weights, rows, chances, is_usual)
+        return found
 
     def components(self, integral: Integral, wanted: Bools) -> Iterator[Components]:
-        """They are normal if `is_exact`. Otherwise each is given as its own kind with the same moments."""
-        at, weights = integral.averaging()
+        """They are normal if `is_exact`. Otherwise each is given as its own kind with the same moments,
+        and as two such where it has two modes."""
+        every, shares = integral.averaging()
         for node in np.unique(self._node_of_gap).tolist():
             is_chosen = (self.gaps >= 0) & wanted[self.gaps] & (self._node_of_gap == node)
             unit, dimension = np.nonzero(is_chosen[self._owner])
-            mean = (at[dimension, unit] * weights[unit]).sum(axis=1)
-            sd = np.sqrt(((at[dimension, unit] - mean[:, None]) ** 2 * weights[unit]).sum(axis=1))
-            below = partial(normal_cdf if node < 0 else self.layout.nodes[node].cdf, mean, sd)
-            yield Components(self.gaps[self._owner[unit], dimension], self.cells[unit], mean, sd, below)
+            cdf = normal_cdf if node < 0 else partial(_cdf, self.layout.nodes[node])
+            summary = partial(summarised, self.gaps[self._owner[unit], dimension], self.cells[unit], cdf=cdf)
+            at, weights = every[dimension, unit, None], shares[unit, None]
+            whole = summary(at, weights)
+            if self.is_exact:
+                yield whole
+                continue
+            sides = weights * ((at > whole.mean[:, None, None]) == np.arange(2)[:, None, None])
+            within = (sides.sum(axis=2) * summary(at, sides).sd.reshape(sides[:, :, 0].shape) ** 2).sum(
+                axis=1
+            )
+            is_split = (within < 0.15 * whole.sd**2)[:, None, None]
+            yield summary(at, np.where(is_split, sides[:, :1], weights))
+            yield summary(at, is_split * sides[:, 1:])
 
     def _values_at(self, link: _Links, chosen: Ints, at: Floats, which: Ints) -> list[np.ndarray]:
         """The values of the chosen links, with their gaps at `at[:, which]`."""
@@ -294,6 +377,10 @@ class NumericGaps:
             (at, shares) = integral.averaging()
             copies = np.ones(len(mass), int)
             weights = shares[..., 0] * mass[:, None]
+            if not self.is_exact and at.shape[2] > n_points(self.size):  # most of it may be padding
+                is_kept = weights != 0
+                is_kept[:, 0] = True
+                at, weights, copies = at[:, is_kept, None], weights[is_kept, None], is_kept.sum(axis=1)
         else:
             copies = np.round(mass).astype(int)
             at = integral.drawn(np.repeat(np.arange(len(mass)), copies), rng)[..., None, None]

@@ -18,8 +18,9 @@ from dirinet.core.network.base import Model
 from dirinet.core.nodes.base import Statistics
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.batch import log_values
+from dirinet.engine.data.adaptive import STRICT, Rule
 from dirinet.engine.data.node_factors import NodeFactors
-from dirinet.engine.data.numeric_gaps import Integral, Rule
+from dirinet.engine.data.numeric_gaps import Integral
 from dirinet.engine.data.tokens import FactorList, Uses, gaps_in, signatures, table_factors, uses_in
 from dirinet.engine.data.use_rows import UseRows
 from dirinet.engine.fast.chain_plan import compile_chains
@@ -249,7 +250,7 @@ class PiecePlan:
 
     def marginals(self, point: Floats, seed: int = EXPECTED) -> Floats:
         """The probabilities of each categorical gap's states in turn; with a `seed`, 1 at one joint draw."""
-        cells = self.cells(point[:, None])[0].flatten()
+        cells = self.cells(point[:, None], STRICT)[0].flatten()
         if self.chains is not None:
             from dirinet.engine.fast.chain_paths import chain_marginals
 

@@ -23,7 +23,7 @@ from dirinet.core.errors import DirinetError
 from dirinet.core.limits import enforce
 from dirinet.core.network.base import Model
 from dirinet.core.quadrature import usual_rule
-from dirinet.engine.data.numeric_gaps import Rule
+from dirinet.engine.data.adaptive import STRICT, Rule
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.data.plan_parts import PlanParts
 from dirinet.engine.data.tokens import Uses, cells_read, is_gap, members_of
@@ -218,6 +218,11 @@ class Pieces:
         """(pieces, draws) log P(piece), unweighted, for `points` of shape (size, draws)."""
         values = [plan.log_values(points, rule) for _, plan in self.parts]
         return values[0] if len(values) == 1 else np.vstack([np.zeros((0, points.shape[1])), *values])
+
+    def refuse_if_rough(self, point: Floats) -> None:
+        """For where a search has ended."""
+        if not self.are_exact:
+            self.log_likelihoods(point[:, None], STRICT)
 
     def components(self, row_of_cell: Ints, free: Bools) -> tuple[Ints, Ints]:
         """Group what is `free`, rows and then nodes, as pieces link it. Returns the groups of those and the

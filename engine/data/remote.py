@@ -15,7 +15,7 @@ from dirinet.core.arrays import Bools, Floats, Ints, chunks, connected
 from dirinet.core.held import Held
 from dirinet.core.network.base import Model
 from dirinet.core.quadrature import usual_rule
-from dirinet.engine.data.numeric_gaps import Rule
+from dirinet.engine.data.adaptive import Rule
 from dirinet.engine.data.piece_plan import Completed
 from dirinet.engine.data.pieces import Pieces, Withheld
 from dirinet.engine.sweep import EXPECTED

@@ -13,8 +13,8 @@ import numpy as np
 from dirinet.core.arrays import Floats, Ints, counting, log_sum_exp, starts_of
 from dirinet.core.progress import checkpoint
 from dirinet.core.quadrature import usual_rule
+from dirinet.engine.data.adaptive import Rule
 from dirinet.engine.data.fillings import Filling
-from dirinet.engine.data.numeric_gaps import Rule
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.sweep import EXPECTED
 

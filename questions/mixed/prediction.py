@@ -59,7 +59,7 @@ def predict_number(
         if tails and not is_normal:
             notes.append(
                 "Where a missing number enters a regression or a curved term, the interval for a new value "
-                "takes its distribution as normal."
+                "takes its distribution as normal about each mode."
             )
     return NumberPrediction(values.T[group], tuple(notes))
 
