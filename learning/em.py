@@ -59,13 +59,17 @@ class Optimum(NamedTuple):
     """By row."""
     objectives: Floats
     """Where each start ended; −∞ for one that was set aside, since a variance collapsed or the like."""
+    slack: float = 0.0
+    """By how much they may differ at one top, where gaps are integrated out approximately."""
 
     @property
     def n_best(self) -> int:
         """The starts that ended at the best value, allowing for how far short of it a rough run stops."""
         best = self.objectives.max()
         size = 1 + abs(best)
-        return int((self.objectives >= best - 100 * _ROUGH * size - min(1e-5 * size, 1e-3)).sum())
+        return int(
+            (self.objectives >= best - self.slack - 100 * _ROUGH * size - min(1e-5 * size, 1e-3)).sum()
+        )
 
 
 def maximize(
@@ -115,7 +119,8 @@ def maximize(
     layout = problem.layout
     if start is None and problem.hidden:
         point = em.at(layout.theta_of(aligned(problem, np.arange(layout.size), layout.point_of(point.whole))))
-    return Optimum(point, np.array(history), converged, em.undetermined(point), objectives)
+    slack = 0.0 if problem.data.pieces.are_exact else 0.5
+    return Optimum(point, np.array(history), converged, em.undetermined(point), objectives, slack)
 
 
 def stepper(problem: Problem) -> Callable[[Floats], Floats]:

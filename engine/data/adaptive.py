@@ -21,7 +21,7 @@ type Rule = Callable[[int], tuple[Floats, Floats]]
 """For a number of dimensions: points (dimensions, n) and log weights that average over a standard normal."""
 
 _GRIDS = (48, 48, 48, 48, 192, 192, 192, 768, 768, 3072)
-_SAMPLES = (1024, 1024, 1024, 4096, 4096, 16384, 16384)
+_SAMPLES = (1024, 1024, 4096, 4096, 4096, 16384, 16384)
 _FEW, _ENOUGH = 64, 200
 """Effective numbers of points: below which an average is rough, and at which adapting stops."""
 _NEGLIGIBLE = 18
@@ -49,6 +49,16 @@ def refuse_rough(rule: Rule, is_rough: Bools) -> None:
         )
 
 
+class Tilted(NamedTuple):
+    """Categories, which a normal suits badly. Their points stay, and the integrand tilts their chances."""
+
+    dimensions: Bools
+    ratios: Floats
+    """The part of the `logs` that makes up for that."""
+    follow: Callable[[Floats], None]
+    """Fits the tilts to these shares of the points."""
+
+
 class Weighed(NamedTuple):
     values: Floats
     """What the points stand for, along a first axis."""
@@ -58,6 +68,7 @@ class Weighed(NamedTuple):
     """For counts, whose weights are uneven: the `logs` that a smooth rule would have."""
     skips: Any = True
     """For counts: whether any is left out beside each inner point."""
+    tilted: Tilted | None = None
 
 
 type Integrand = Callable[[Ints, Ints, Floats, Floats], Weighed]
@@ -97,7 +108,7 @@ def _padded(found: Weighed, n: int) -> Weighed:
     )
 
 
-def _shares(logs: Floats) -> Floats:
+def shares_of(logs: Floats) -> Floats:
     logs = np.fmax(logs, -1e300)
     shares = np.exp(logs - logs.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
@@ -105,7 +116,7 @@ def _shares(logs: Floats) -> Floats:
 
 def is_sparse(logs: Floats, least: float = _FEW) -> Bools:
     """Whether the effective number of scattered points is too small."""
-    return (_shares(logs) ** 2).sum(axis=1) * least > 1
+    return (shares_of(logs) ** 2).sum(axis=1) * least > 1
 
 
 def _is_coarse(found: Weighed, size: int) -> tuple[Bools, Bools]:
@@ -200,6 +211,8 @@ def _on_a_sample(weigh: Any, n: int, offset: Floats, mean: Floats, root: Floats,
     ratios = ((standard**2).sum(axis=0)[:, None] - (z**2).sum(axis=0)) / 2
     ratios += np.linalg.slogdet(root)[1][:, None] - math.log(n)
     found = weigh(z, ratios)
+    if found.tilted:
+        ratios = ratios + found.tilted.ratios
 
     def after(chosen: Bools) -> tuple[Floats, ...]:
         base, low = ratios[chosen], tempering[chosen]
@@ -208,14 +221,19 @@ def _on_a_sample(weigh: Any, n: int, offset: Floats, mean: Floats, root: Floats,
         for change in 2.0 ** np.arange(4, -3, -1):
             higher = np.minimum(low + change, 0)
             low = np.where(is_sparse(base + logs * np.exp(higher), least)[:, None], low, higher)
-        shares = _shares(base + logs * np.exp(low)).swapaxes(1, 2)[:, :, None]
-        centre = (shares * standard).sum(axis=-1, keepdims=True)
-        variances, axes = np.linalg.eigh((shares * standard) @ standard.T - centre * centre.mT)
+        shares = shares_of(base + logs * np.exp(low)).swapaxes(1, 2)[:, :, None]
+        moved = np.ones(size, bool)
+        if found.tilted:
+            found.tilted.follow(shares.ravel())
+            moved = ~found.tilted.dimensions
+        centre = (shares * standard).sum(axis=-1, keepdims=True) * moved[:, None]
+        covariance = (shares * standard) @ standard.T - centre * centre.mT
+        variances, axes = np.linalg.eigh(np.where(moved[:, None] & moved, covariance, np.eye(size)))
         noise = np.sqrt((shares**2).sum(axis=-1))
         # Only what stands out from the noise is followed, and with room to spare.
-        is_clear = np.abs(np.sqrt(variances.clip(0)) - 1) > noise * (math.sqrt(size) + 1)
+        is_clear = np.abs(np.sqrt(variances.clip(0)) - 1) > noise * (math.sqrt(moved.sum()) + 1)
         stretch = np.sqrt(np.where(is_clear, 1.5 * variances.clip(1e-4), 1))[..., None, :]
-        centre *= 1 - np.minimum(1, size * noise[..., None] ** 2 / (centre.mT @ centre + 1e-300))
+        centre *= 1 - np.minimum(1, moved.sum() * noise[..., None] ** 2 / (centre.mT @ centre + 1e-300))
         return mean[chosen] + root[chosen] @ centre, root[chosen] @ (axes * stretch) @ axes.mT, low
 
     return found, is_sparse(found.logs, _ENOUGH), is_sparse(found.logs), after
@@ -226,7 +244,7 @@ def _thinned(values: Floats, logs: Floats, n: int) -> Weighed:
     if logs.shape[1] <= n:
         return Weighed(values, logs)
     order = np.argsort(values[0], axis=1)
-    below = np.take_along_axis(_shares(logs), order, 1).cumsum(axis=1)
+    below = np.take_along_axis(shares_of(logs), order, 1).cumsum(axis=1)
     copies = np.diff(np.floor(n * below + 0.5).astype(int), axis=1, prepend=0)
     chosen = np.repeat(order.swapaxes(1, 2), copies.swapaxes(1, 2).ravel()).reshape(len(logs), -1, n)
     each = log_sum_exp(logs, axis=1)[:, None] - math.log(n)

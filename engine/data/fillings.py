@@ -16,6 +16,8 @@ from dirinet.engine.data.tokens import gaps_in, is_gap, members_of, uses_in
 from dirinet.engine.fast.walk import leap, refresh, walk
 from dirinet.engine.forms import NORMAL, Forms, records
 
+_NO_TILTS = np.zeros((1, 0))
+
 
 class _Reader(NamedTuple):
     family: int
@@ -103,7 +105,22 @@ class Filling:
         """From parents to children, by uniform and normal `noise` (2, gaps). By copy, the log of its weight
         as an importance draw."""
         bars = np.full(self.n_pieces, -np.inf)
-        return leap(self._held, self._at(point), self._forms.arrays, self._links, noise, bars, seed)
+        return leap(
+            self._held, self._at(point), self._forms.arrays, self._links, noise, bars, seed, _NO_TILTS
+        )
+
+    def redraw(
+        self, point: Floats, copies: slice, noise: Floats, seed: int, tilts: Floats = _NO_TILTS
+    ) -> tuple[Floats, Floats]:
+        """After a `draw` at this point: what `leap` gives for a run of the copies alone, and their values."""
+        readers, reader_starts, gap_starts, observed, observed_starts, most_states = self._links
+        ends = slice(copies.start, copies.stop + 1)
+        first, end = gap_starts[ends][[0, -1]]
+        own = reader_starts[first : end + 1], gap_starts[ends] - first
+        links = readers, *own, observed, observed_starts[ends], most_states
+        bars = np.full(copies.stop - copies.start, -np.inf)
+        logs = leap(self._held, self._forms.read(point), self._forms.arrays, links, noise, bars, seed, tilts)
+        return logs, self._held[self._places[first:end]]
 
     def noise(self, rng: np.random.Generator) -> Floats:
         return np.array([rng.random(self.n_gaps), rng.standard_normal(self.n_gaps)])
@@ -114,7 +131,16 @@ class Filling:
         forms = self._forms.arrays
         if leaps:
             bars = -rng.standard_exponential(self.n_pieces)
-            leap(self._held, point, forms, self._links, self.noise(rng), bars, int(rng.random() * 2**32))
+            leap(
+                self._held,
+                point,
+                forms,
+                self._links,
+                self.noise(rng),
+                bars,
+                int(rng.random() * 2**32),
+                _NO_TILTS,
+            )
         walk(self._held, point, forms, *self._links[:2], self._links[-1], int(rng.random() * 2**32))
 
     def _at(self, point: Floats) -> Floats:

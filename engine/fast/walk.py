@@ -285,13 +285,41 @@ def _log_gamma_draw(shape: float, normal: float) -> float:
 
 
 @inner_kernel(error_model="numpy")
+def _tilted(below: Floats, n_states: int, tilts: Floats, uniform: float) -> float:
+    """A quantile of a category whose chances, with the running sums `below`, are multiplied by the `tilts`.
+    The plain chances are left in their place."""
+    plain = below[n_states - 1]
+    total = last = 0.0
+    for state in range(n_states):
+        chance = (below[state] - last) / plain
+        last = below[state]
+        total += chance * tilts[state]
+        below[state], tilts[state] = total, chance
+    state = 0
+    while state < n_states - 1 and below[state] <= uniform * total:
+        state += 1
+    return float(state)
+
+
+@inner_kernel(error_model="numpy")
 def _from_parents(
-    held: Floats, point: Floats, forms: Any, readers: Any, uniform: float, normal: float, logs: Floats
+    held: Floats,
+    point: Floats,
+    forms: Any,
+    readers: Any,
+    uniform: float,
+    normal: float,
+    logs: Floats,
+    tilts: Floats,
 ) -> None:
     reader = readers[0]
     form = forms[0][reader.family]
-    if form.n_states:
+    if uniform < 0:
+        value = normal
+    elif form.n_states:
         value = _state(held, point, forms, readers[:1], uniform, logs)
+        if len(tilts):
+            value = _tilted(logs, form.n_states, tilts, uniform)
     elif form.response == NORMAL:
         sd = math.exp(point[form.own + int(held[reader.at])])
         value = _number(form, held[reader.at + form.eta * reader.n] + sd * normal)
@@ -337,10 +365,11 @@ def refresh(held: Floats, point: Floats, forms: Any, matrices: Any, columns: boo
 
 @kernel(error_model="numpy")
 def leap(
-    held: Floats, point: Floats, forms: Any, links: Any, noise: Floats, bars: Floats, seed: int
+    held: Floats, point: Floats, forms: Any, links: Any, noise: Floats, bars: Floats, seed: int, tilts: Floats
 ) -> Floats:
     """Draw each piece's gaps from their parents, by the uniform and normal `noise`. Gives the log density of
-    its observed uses. The draw is undone unless that has risen by the piece's bar."""
+    its observed uses. The draw is undone unless that has risen by the piece's bar. A negative uniform makes
+    the normal the value itself. Any `tilts` (gaps, states) are for `_tilted`."""
     seed_kernels(seed)
     readers, reader_starts, gap_starts, observed, observed_starts, most_states = links
     logs = np.empty(most_states)
@@ -352,7 +381,9 @@ def leap(
         for gap in range(gap_starts[piece], gap_starts[piece + 1]):
             own = readers[reader_starts[gap] : reader_starts[gap + 1]]
             before[gap] = _value(held, forms, own[0])
-            _from_parents(held, point, forms, own, noise[0, gap], noise[1, gap], logs)
+            _from_parents(
+                held, point, forms, own, noise[0, gap], noise[1, gap], logs, tilts[min(gap, len(tilts) - 1)]
+            )
         found[piece] = _log_densities(held, point, forms, uses)
         for gap in range(gap_starts[piece], gap_starts[piece + 1] if found[piece] < bar else 0):
             _tried(held, point, forms, readers[reader_starts[gap] : reader_starts[gap + 1]], before[gap], 0)

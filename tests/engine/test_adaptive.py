@@ -90,3 +90,49 @@ def test_the_interval_for_a_number_with_two_modes_or_a_narrow_count(is_count):
     )
     ends = grid[np.searchsorted(own.cumsum() / own.sum(), [0.025, 0.975])]
     assert found[["new lower", "new upper"]].to_numpy()[0] == pytest.approx(ends, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def rare_causes():
+    """Twenty parents of g, of which two are rare and strong. With the chance and the sum of each setting."""
+    rng = np.random.default_rng(0)
+    chances, slopes = np.r_[0.03, 0.03, [0.1] * 18], np.r_[10, 8, rng.normal(size=18)]
+    data = pd.DataFrame(1 * (rng.random((400, 20)) < chances)).add_prefix("b")
+    model = dn.Network({"g": list(data)}, dict.fromkeys(data, 2), numeric=["g"])
+    data["g"] = rng.normal(data @ slopes, 0.3)
+    fitted = dn.estimate(model, data).network
+    intercept, *slopes, sd = fitted.coefficients("g").iloc[:, 0]
+    sums, weights = np.array([intercept]), np.ones(1)
+    for chance, slope in zip(data.mean(), slopes, strict=False):
+        sums, weights = np.r_[sums, sums + slope], np.r_[weights * (1 - chance), weights * chance]
+    return model, data, fitted, sums, weights, sd
+
+
+def blank_but(data, g):
+    return pd.DataFrame(dict.fromkeys(data, np.nan) | {"g": g})
+
+
+def test_sampled_settings_find_the_rare_parents_that_an_outcome_needs(rare_causes):
+    _, data, fitted, sums, weights, sd = rare_causes
+    for g in (5, 9, 18, 23):
+        exact = np.log(weights @ norm.pdf(g, sums, sd))
+        assert dn.log_likelihood(fitted, blank_but(data, [g])) == pytest.approx(exact, abs=0.25)
+
+
+def test_the_gaps_of_such_a_case_have_their_distribution(rare_causes):
+    model, data, _, sums, weights, sd = rare_causes
+    posterior = dn.fit(model, pd.concat([data] * 50), seed=0)
+    found = posterior.gap_probabilities(blank_but(data, [9]), draws=10).iloc[1::2, -1]
+    weights = weights * norm.pdf(9, sums, sd)
+    exact = [weights.reshape(-1, 2, 2**at)[:, 1].sum() / weights.sum() for at in range(20)]
+    assert found.to_numpy() == pytest.approx(exact, abs=0.08)
+    for filled in posterior.impute(blank_but(data, [18]), n=3, seed=0):
+        assert sums[filled.iloc[0, :20].to_numpy(int) @ 2 ** np.arange(20)] == pytest.approx(18, abs=4 * sd)
+
+
+def test_an_outcome_that_only_a_few_settings_can_give_is_refused(rare_causes):
+    _, data, fitted, *_ = rare_causes
+    values = fitted.coefficients("g").iloc[:, 0].to_numpy()
+    sharp = fitted.replace(tables={**{v: [0.5, 0.5] for v in data.columns[:20]}, "g": [*values[:-1], 1e-4]})
+    with pytest.raises(dn.DirinetError, match="Fill in one of those gaps"):
+        dn.log_likelihood(sharp, blank_but(data, [9]))
