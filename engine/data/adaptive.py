@@ -25,6 +25,7 @@ _SAMPLES = (1024, 1024, 4096, 4096, 4096, 16384, 16384)
 _FEW, _ENOUGH = 64, 200
 """Effective numbers of points: below which an average is rough, and at which adapting stops."""
 _NEGLIGIBLE = 18
+_COLDEST = -30
 
 
 class Strict(NamedTuple):
@@ -166,7 +167,7 @@ def refined(
     if len(start) == 1:
         return rounds(rows, (0 * ones, 16 * ones, ones > 0), _GRIDS)
     root = ones[:, 0, :, None, None] * np.eye(len(start))
-    return rounds(rows, (0 * root[..., :1], root, -30 * ones), _SAMPLES)
+    return rounds(rows, (0 * root[..., :1], root, _COLDEST * ones), _SAMPLES)
 
 
 def _on_a_grid(weigh: Any, n: int, offset: Floats, centres: Floats, width: Floats, is_live: Bools) -> Any:
@@ -236,7 +237,9 @@ def _on_a_sample(weigh: Any, n: int, offset: Floats, mean: Floats, root: Floats,
         centre *= 1 - np.minimum(1, moved.sum() * noise[..., None] ** 2 / (centre.mT @ centre + 1e-300))
         return mean[chosen] + root[chosen] @ centre, root[chosen] @ (axes * stretch) @ axes.mT, low
 
-    return found, is_sparse(found.logs, _ENOUGH), is_sparse(found.logs), after
+    # Tilted points are dear, and only points that have just been moved may have left a mode behind.
+    is_lenient = found.tilted and (tempering == _COLDEST).all()
+    return found, is_sparse(found.logs, _FEW if is_lenient else _ENOUGH), is_sparse(found.logs), after
 
 
 def _thinned(values: Floats, logs: Floats, n: int) -> Weighed:

@@ -112,7 +112,7 @@ class Filling:
     def redraw(
         self, point: Floats, copies: slice, noise: Floats, seed: int, tilts: Floats = _NO_TILTS
     ) -> tuple[Floats, Floats]:
-        """After a `draw` at this point: what `leap` gives for a run of the copies alone, and their values."""
+        """After a `draw` at this point, another for some copies alone. Gives their values too."""
         readers, reader_starts, gap_starts, observed, observed_starts, most_states = self._links
         ends = slice(copies.start, copies.stop + 1)
         first, end = gap_starts[ends][[0, -1]]

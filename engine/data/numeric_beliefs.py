@@ -5,12 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from dirinet.core.arrays import Bools, Floats, Ints, chunks, ones_matrix
+from dirinet.core.arrays import Bools, Floats, Ints, chunks, ones_matrix, spans
 from dirinet.core.data.cases import Cases
 from dirinet.core.network.base import Model
 from dirinet.engine.data.adaptive import STRICT
 from dirinet.engine.data.case_inference import GapInference
 from dirinet.engine.data.numeric_gaps import Components
+from dirinet.engine.data.piece_plan import PiecePlan
+from dirinet.engine.data.wide_pieces import BELIEF_POINTS, WidePlan
 from dirinet.engine.sweep import EXPECTED
 
 
@@ -30,6 +32,7 @@ class Mixtures:
 
     def cdf(self, at: Floats) -> Floats:
         """P(gap ≤ at), for one value of `at` for each gap."""
+        at = np.where(self._is_whole, np.floor(at) + 0.5, at)
         each = np.split(at[self._gap_of, None], np.cumsum([len(part.gaps) for part in self._parts])[:-1])
         below = [part.below(x) for part, x in zip(self._parts, each, strict=True)]
         return self._summing @ (self._weights * np.vstack(below))
@@ -56,22 +59,39 @@ class NumericBeliefs:
     """Gap `i` is the variable `variables[i]` of case `cases[i]`. They are the numeric ones that are
     `wanted`."""
 
-    def __init__(self, model: Model, cases: Cases, wanted: Bools) -> None:
+    def __init__(self, model: Model, cases: Cases, wanted: Bools, *, may_sample: bool = True) -> None:
         pieces, variables, steps, is_categorical = GapInference(model, cases, wanted).gaps
-        self._plan = pieces.plan
         self._wanted = ~is_categorical & wanted[variables, np.minimum(steps, wanted.shape[1] - 1)]
         self.variables, self.cases = variables[self._wanted], steps[self._wanted]
         whole = np.array(
             [name in model.numeric and model._node_of[name].is_whole for name in model.variables]
         )
         self._is_whole = whole[self.variables]
-        assert self._plan.nodes is not None
-        self._nodes = self._plan.nodes
-        self.work = self._nodes.work
-        self.is_exact = all(group.is_exact for group in self._nodes.numeric)
+        are_wide = pieces.are_wide & may_sample
+        self.is_sampled = bool(are_wide.any())
+        """Whether some case has too many settings to list."""
+        self._plans = [
+            (
+                (WidePlan(model, own.starts, own.tokens) if is_wide else own.plan),
+                spans(pieces.plan.gaps[0], chosen),
+            )
+            for is_wide in np.unique(are_wide)
+            for chosen in [np.flatnonzero(are_wide == is_wide)]
+            for own in [pieces.take(chosen)]
+        ]
+        listed = [plan.nodes for plan, _ in self._plans if plan.nodes]
+        self.work = sum(nodes.work for nodes in listed) + BELIEF_POINTS * int(are_wide.sum())
+        self.is_exact = not self.is_sampled and all(g.is_exact for nodes in listed for g in nodes.numeric)
 
     def __call__(self, points: Floats) -> Mixtures:
-        found = [list(self._listed(points[:, draws])) for draws in chunks(points.shape[1], self.work)]
+        found = [
+            [
+                part._replace(gaps=gaps[part.gaps])
+                for plan, gaps in self._plans
+                for part in _components(plan, points[:, draws], self._wanted[gaps])
+            ]
+            for draws in chunks(points.shape[1], self.work)
+        ]
         parts = [
             same[0]._replace(
                 mean=np.hstack([part.mean for part in same]),
@@ -85,17 +105,21 @@ class NumericBeliefs:
         gap_of = (np.cumsum(self._wanted) - 1)[np.concatenate([part.gaps for part in parts])]
         return Mixtures(parts, np.vstack([part.shares for part in parts]), gap_of, self._is_whole)
 
-    def _listed(self, points: Floats) -> Iterator[Components]:
-        """With shares of the whole."""
-        plan = self._plan
-        kernel, program = plan.kernel
-        cells, _, integrals = plan.cells(points, STRICT, values_only=False)
-        parts = list(self._nodes.components(points, integrals, self._wanted))
-        ones = np.ones(plan.n_pieces)
-        counts = np.column_stack([kernel(own.copy(), program, ones, EXPECTED)[1] for own in cells.T])
-        return (
-            part._replace(shares=part.shares * counts[plan.layout.n_cells + part.cells]) for part in parts
-        )
+
+def _components(plan: PiecePlan, points: Floats, wanted: Bools) -> Iterator[Components]:
+    """With shares of the whole."""
+    if not wanted.any():
+        return
+    if isinstance(plan, WidePlan):
+        yield plan.components(points, wanted)
+        return
+    assert plan.nodes is not None
+    kernel, program = plan.kernel
+    cells, _, integrals = plan.cells(points, STRICT, values_only=False)
+    ones = np.ones(plan.n_pieces)
+    counts = np.column_stack([kernel(own.copy(), program, ones, EXPECTED)[1] for own in cells.T])
+    for part in plan.nodes.components(points, integrals, wanted):
+        yield part._replace(shares=part.shares * counts[plan.layout.n_cells + part.cells])
 
 
 def _side_by_side(parts: Sequence[Components], at: Floats) -> Floats:

@@ -124,7 +124,7 @@ def _cdf(node: Distribution, mean: Floats, sd: Floats, at: Floats) -> Floats:
     own = node.cdf(mean, sd, at)
     if not node.node.is_whole:
         return own
-    return np.where(sd**2 < 0.8 * mean, normal_cdf(mean, sd, np.floor(at) + 0.5), own)
+    return np.where(sd**2 < 0.8 * mean, normal_cdf(mean, sd, at), own)
 
 
 class _Links(NamedTuple):

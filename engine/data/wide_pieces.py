@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dirinet.core.arrays import Bools, Floats, Ints, counting, log_sum_exp, starts_of
+from dirinet.core.nodes.normal import normal_cdf
 from dirinet.core.progress import checkpoint
 from dirinet.core.quadrature import usual_rule
 from dirinet.engine.data.adaptive import (
@@ -25,11 +26,13 @@ from dirinet.engine.data.adaptive import (
     shares_of,
 )
 from dirinet.engine.data.fillings import Filling
+from dirinet.engine.data.numeric_gaps import Components, summarised
 from dirinet.engine.data.piece_plan import Completed, PiecePlan
 from dirinet.engine.sweep import EXPECTED
 
 BYTES_A_WIDE_TOKEN = 20_000
 _WORK_A_TOKEN = 5_000
+BELIEF_POINTS, _RUNS = 1024, 32
 _COMPONENTS = 3
 _STEPS_OF_EM = 6
 
@@ -198,6 +201,30 @@ class WidePlan(PiecePlan):
         values, shares = (own[sizes > 0] for own in self._by_gap(point, seed))
         places = starts_of(sizes)[:-1][sizes > 0, None] + values.astype(int)
         return np.bincount(places.ravel(), shares.ravel(), sizes.sum())
+
+    def components(self, points: Floats, wanted: Bools) -> Components:
+        """Each `wanted` number, as narrow normals: one for each run of its sorted values."""
+        filling, noise, _ = self._usual
+        filling = filling.copy()
+        starts, states = self.gaps
+        gaps = np.flatnonzero(wanted)
+        owner = np.searchsorted(starts, gaps, side="right") - 1
+        at, shares = np.empty((2, len(gaps), BELIEF_POINTS, points.shape[1]))
+        is_rough = np.zeros((self.n_pieces, points.shape[1]), bool)
+        for draw, point in enumerate(points.T):
+            filling.draw(point, noise, 0)
+            for piece in np.unique(owner).tolist():
+                tilts = self._tilts.setdefault(piece, _Tilts(states[starts[piece] : starts[piece + 1]]))
+                found, is_rough[piece, draw] = self._adapted(
+                    filling, point, piece, np.zeros(1), BELIEF_POINTS, tilts
+                )
+                own = owner == piece
+                values = found.values[gaps[own] - starts[piece], 0, :, 0]
+                at[own, :, draw] = np.sort(values)
+                shares[own, :, draw] = shares_of(found.logs).ravel()[np.argsort(values)]
+        refuse_rough(STRICT, is_rough)
+        shape = len(gaps), _RUNS, -1, points.shape[1]
+        return summarised(gaps, gaps, at.reshape(shape), shares.reshape(shape), normal_cdf)
 
     def drawn(self, point: Floats, rng: np.random.Generator) -> Floats:
         return np.vecdot(*self._by_gap(point, int(rng.integers(2**32))))

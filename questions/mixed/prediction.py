@@ -17,6 +17,8 @@ from dirinet.posterior.solution import Solution
 from dirinet.questions.draws import Draws, interval_of, shares_of, weighted_mean
 from dirinet.questions.prediction import MOST_DRAWS, named_in, to_predict
 
+_DRAWS_IF_SAMPLED = 200
+
 
 class NumberPrediction(NamedTuple):
     values: Floats
@@ -45,17 +47,23 @@ def predict_number(
     if len(rest := np.flatnonzero(~is_plain)):
         source = Draws(network, solution).drawn_for(named_in(distinct, target))
         points = source.chosen_draws(np.arange(0, source.n_draws, -(-source.n_draws // MOST_DRAWS)))
-        is_normal = True
+        is_normal, is_sampled = True, False
         for run in chunks(len(rest), 4 * max(points.shape[1], 250)):  # the plan needs room too
             report_progress("Predicting", run[0], len(rest))
-            values[:, rest[run]], is_own_normal = _from_draws(
+            values[:, rest[run]], beliefs = _from_draws(
                 network, distinct.take(rest[run]), target, points, tails
             )
-            is_normal &= is_own_normal
+            is_normal &= beliefs.is_exact or beliefs.is_sampled
+            is_sampled |= beliefs.is_sampled
         n = counted(int((~is_plain[group]).sum()), "case")
         notes.append(
             f"The predictions for {n} are averages over {points.shape[1]:,} draws, and so approximate."
         )
+        if is_sampled:
+            notes.append(
+                "Some cases lack too many categories to list their settings. Those are sampled, at up to "
+                f"{_DRAWS_IF_SAMPLED} of the draws, so the predictions are rougher."
+            )
         if tails and not is_normal:
             notes.append(
                 "Where a missing number enters a regression or a curved term, the interval for a new value "
@@ -74,13 +82,15 @@ def _reads_only_its_node(network: Network, cases: Cases, target: int) -> Bools:
 
 def _from_draws(
     network: Network, cases: Cases, target: int, points: Floats, tails: tuple[float, float] | None
-) -> tuple[Floats, bool]:
+) -> tuple[Floats, NumericBeliefs]:
     """Each case weighs the draws by its own likelihood, since it is evidence about θ too."""
     beliefs = NumericBeliefs(network, cases, (np.arange(len(network.variables)) == target)[:, None])
+    if beliefs.is_sampled:
+        points = points[:, :: -(-points.shape[1] // _DRAWS_IF_SAMPLED)]
     mixtures = beliefs(points)
     log_likelihoods = CaseLikelihoods(network, cases)(points)[beliefs.cases]
     shares = shares_of(log_likelihoods)
     found = [weighted_mean(mixtures.mean, shares)]
     if tails:
         found += [*interval_of(mixtures.mean, tails), *(mixtures.quantile(tail, shares) for tail in tails)]
-    return np.array(found)[:, np.argsort(beliefs.cases)], beliefs.is_exact
+    return np.array(found)[:, np.argsort(beliefs.cases)], beliefs

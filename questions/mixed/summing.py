@@ -49,7 +49,7 @@ class CaseSums:
             self._is_whole = network._node_of[network.variables[self._number]].is_whole
             if (variants.codes[self._number] == GAP).any():
                 wanted = (np.arange(len(network.variables)) == self._number)[:, None]
-                self._beliefs = NumericBeliefs(network, variants, wanted)
+                self._beliefs = NumericBeliefs(network, variants, wanted, may_sample=False)
                 self.work += self._beliefs.work
                 self.is_exact &= self._beliefs.is_exact
 

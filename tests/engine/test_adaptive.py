@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logsumexp
-from scipy.stats import norm, poisson
+from scipy.stats import binom, norm, poisson
 
 import dirinet as dn
 
@@ -97,8 +97,10 @@ def rare_causes():
     """Twenty parents of g, of which two are rare and strong. With the chance and the sum of each setting."""
     rng = np.random.default_rng(0)
     chances, slopes = np.r_[0.03, 0.03, [0.1] * 18], np.r_[10, 8, rng.normal(size=18)]
-    data = pd.DataFrame(1 * (rng.random((400, 20)) < chances)).add_prefix("b")
-    model = dn.Network({"g": list(data)}, dict.fromkeys(data, 2), numeric=["g"])
+    data = pd.DataFrame(1 * (rng.random((20_000, 20)) < chances)).add_prefix("b")
+    model = dn.Network(
+        {"g": list(data)}, dict.fromkeys(data, ("0", "1")), nodes={"g": dn.Gaussian()}, covariates=[]
+    )
     data["g"] = rng.normal(data @ slopes, 0.3)
     fitted = dn.estimate(model, data).network
     intercept, *slopes, sd = fitted.coefficients("g").iloc[:, 0]
@@ -121,7 +123,7 @@ def test_sampled_settings_find_the_rare_parents_that_an_outcome_needs(rare_cause
 
 def test_the_gaps_of_such_a_case_have_their_distribution(rare_causes):
     model, data, _, sums, weights, sd = rare_causes
-    posterior = dn.fit(model, pd.concat([data] * 50), seed=0)
+    posterior = dn.fit(model, data, seed=0)
     found = posterior.gap_probabilities(blank_but(data, [9]), draws=10).iloc[1::2, -1]
     weights = weights * norm.pdf(9, sums, sd)
     exact = [weights.reshape(-1, 2, 2**at)[:, 1].sum() / weights.sum() for at in range(20)]
@@ -136,3 +138,21 @@ def test_an_outcome_that_only_a_few_settings_can_give_is_refused(rare_causes):
     sharp = fitted.replace(tables={**{v: [0.5, 0.5] for v in data.columns[:20]}, "g": [*values[:-1], 1e-4]})
     with pytest.raises(dn.DirinetError, match="Fill in one of those gaps"):
         dn.log_likelihood(sharp, blank_but(data, [9]))
+
+
+def test_a_number_is_predicted_for_a_blank_case_beside_others():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(1 * (rng.random((20_000, 22)) < 0.3)).add_prefix("b")
+    model = dn.Network(
+        {"g": list(data)}, dict.fromkeys(data, ("0", "1")), nodes={"g": dn.Gaussian()}, covariates=[]
+    )
+    data["g"] = rng.normal(data.sum(axis=1), 1)
+    n_gaps = np.array([3, 22, 0, 14])
+    cases = pd.DataFrame(np.where(np.arange(22) < n_gaps[:, None], np.nan, 0)).add_prefix("b")
+    found = dn.fit(model, data, seed=0).predict(cases, "g", interval=0.9)
+    assert "Those are sampled" in str(found.attrs["notes"])
+    assert found["mean"].to_numpy() == pytest.approx(0.3 * n_gaps, abs=0.15)
+    sums = np.arange(23)[:, None]
+    for end, tail in ("new lower", 0.05), ("new upper", 0.95):
+        below = (binom.pmf(sums, n_gaps, 0.3) * norm.cdf(found[end].to_numpy() - sums)).sum(axis=0)
+        assert below == pytest.approx(tail, abs=0.015)
