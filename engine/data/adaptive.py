@@ -44,9 +44,10 @@ def refuse_rough(rule: Rule, is_rough: Bools) -> None:
     """A few of a row's draws may be."""
     if isinstance(rule, Strict) and (is_rough.mean(axis=-1) > 0.1).any():
         raise DirinetError(
-            "Some case's observed values tie its gaps so tightly that they cannot be integrated out "
-            "accurately. Fill in one of those gaps, or leave out the cases that lack several parents of "
-            "one node. To learn from them, use `fit` without survey weights, which samples the gaps."
+            "Some case's observed values tie its gaps so tightly, or put them so far out, that they cannot "
+            "be integrated out accurately. Fill in one of those gaps, or leave out any wild value and the "
+            "cases that lack several parents of one node. To learn from them, use `fit` without survey "
+            "weights, which samples the gaps."
         )
 
 

@@ -34,9 +34,12 @@ from dirinet.core.nodes.base import Distribution, Statistics
 from dirinet.core.nodes.normal import normal_cdf
 from dirinet.core.nodes.predicted import Known
 from dirinet.core.quadrature import n_points
-from dirinet.engine.data.adaptive import Rule, Strict, Weighed, averaged, refuse_rough
+from dirinet.engine.data.adaptive import Rule, Strict, Weighed, averaged, refuse_rough, shares_of
 from dirinet.engine.data.linear_gaussians import complete_square
 from dirinet.engine.data.use_rows import UseRows
+
+_FURTHEST = 8
+"""The normal score past which a quantile is lost to rounding."""
 
 
 def random_rule(rng: np.random.Generator) -> Rule:
@@ -291,10 +294,19 @@ class NumericGaps:
         return log_sum_exp(found.logs, axis=1), is_rough
 
     def _by_quadrature(self, normal: Integral, points: Floats, rule: Rule) -> Integral:
-        integrand = partial(self._weighed, normal, points)
+        is_beyond = np.zeros(normal.log_values.shape, bool)
+
+        def integrand(units: Ints, draws: Ints, z: Floats, log_weights: Floats) -> Weighed:
+            found = self._weighed(normal, points, units, draws, z, log_weights)
+            is_score = ((self._node_of_gap >= 0) & (self.gaps >= 0))[self._owner[units]].T[..., None, None]
+            if log_weights.ndim > 2:  # the usual points do not reach so far
+                is_far = (is_score & (abs(z) > _FURTHEST)).any(axis=0)
+                is_beyond[units[:, None], draws] = (shares_of(found.logs) * is_far).sum(axis=1) > 0.01
+            return found
+
         found, is_rough = averaged(integrand, normal.log_values.shape, self.size, rule)
         total = log_sum_exp(found.logs, axis=1)
-        self._refuse_rough(rule, log_values := normal.log_values + total, is_rough)
+        self._refuse_rough(rule, log_values := normal.log_values + total, is_rough | is_beyond)
         weights = np.exp(found.logs - total[:, None])
         return normal._replace(log_values=log_values, points=found.values, weights=weights)
 
@@ -323,7 +335,9 @@ class NumericGaps:
                 if (is_count := node.node.is_whole and self.size == 1) and is_usual:
                     at[own] = np.linspace(-4, 4, at.shape[2])[:, None]
                     log_weights[row[each]] = -(at[own] ** 2) / 2
-                values = node.simulate(parameters, parents, ndtr(at[own].swapaxes(0, 1).clip(-8, 8)))
+                values = node.simulate(
+                    parameters, parents, ndtr(at[own].swapaxes(0, 1).clip(-_FURTHEST, _FURTHEST))
+                )
                 at[own] = values.swapaxes(0, 1)
                 if is_count:
                     chances = node.log_density(parameters, node.design([*parents, values]))

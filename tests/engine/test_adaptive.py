@@ -42,6 +42,8 @@ def test_a_missing_count_that_its_child_nearly_shows():
     model, counts = network({"n": dn.Poisson()}, n=[400], y=[0, 1, 1]), np.arange(1000)
     logs = poisson.logpmf(counts, 400) + norm.logpdf(430.2, counts)
     assert log_likelihoods(model, [430.2]) == pytest.approx([logsumexp(logs)], abs=1e-6)
+    with pytest.raises(dn.DirinetError, match="so far out"):
+        log_likelihoods(model, [700])
 
 
 def test_a_curved_ridge_is_integrated_or_refused():
