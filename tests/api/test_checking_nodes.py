@@ -30,9 +30,7 @@ def case(name, gaps=0.0, *, slow=False):
 
 def checked(name, gaps):
     data, reading = sample(MODELS[name], 60, 1, gaps)
-    draws = (
-        None if name in ("regressions", "panel") else 400
-    )  # a weak cause and a pool need longer
+    draws = None if name in ("regressions", "panel") else 400  # a weak cause and a pool need longer
     return dn.check(blank(MODELS[name]), data, pymc=False, draws=draws, tune=150, seed=1, **reading)
 
 
