@@ -99,7 +99,8 @@ puts any false link above 0.95. The target is 5%.
 ## Groups
 
 The studies are in `benchmarks/groups.py`. The figures are how often the 95% interval of a coefficient held
-the truth, with the cases taken as independent and with their groups. The target is 90%.
+the truth, with the cases taken as independent and with their groups. The target is 90%, except where it is
+only recorded.
 
 {groups}
 

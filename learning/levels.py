@@ -33,10 +33,9 @@ type Levels = dict[tuple[str, str], Floats]
 """By grouping and parent: (columns, groups)."""
 
 _MATTERS = 0.5
-"""How far a parent's levels must move some slope, in its sd, for a node that does not ask for them. A test
-of significance would miss too many that matter."""
-_CLEAR = 0.001
-"""Or the p-value at which they tell of a new group's effect, even if they move no slope."""
+"""How far a parent's levels must move some slope, in its sd, for a node that does not ask for them."""
+_SHOWN, _CLEAR = 0.05, 0.001
+"""The p-value that they need too; and that at which they are needed anyway, to predict new groups."""
 _HARDLY = 0.05
 """With less of its variance within groups, a parent counts as constant, or its slope would rest on little."""
 _ROUNDS = 6
@@ -145,7 +144,7 @@ class _Family:
         return node, fit
 
     def needed(self, levels: Levels) -> Levels:
-        """Those that move a slope by enough to matter, or clearly go with the effects."""
+        """Those that the cases show to go with the effects (Hausman, 1978)."""
         from scipy.special import chdtrc
 
         if not (levels and len(self.weights)):
@@ -159,7 +158,7 @@ class _Family:
             found = fit.centre[own.ravel()]
             pull = np.linalg.solve(root.T @ root, found)
             shifts = slopes.T @ root @ pull / np.linalg.norm(slopes, axis=0)
-            return np.abs(shifts).max() > _MATTERS or chdtrc(len(found), found @ pull) < _CLEAR
+            return chdtrc(len(found), found @ pull) < (_SHOWN if np.abs(shifts).max() > _MATTERS else _CLEAR)
 
         each = np.split(places, starts_of(list(map(len, levels.values())))[1:-1], axis=1)
         return dict(compress(levels.items(), map(is_needed, each)))

@@ -47,7 +47,7 @@ class Additive(Node):
         The groupings that have effects on it. By default they are the model's.
     within
         Whether the groups' effects may go with their levels of the parents, so that slopes rest on
-        differences within groups. By default they may over time, with "auto", and where it moves a slope.
+        differences within groups. By default they may over time, with "auto", and where the data shows it.
     knots, scales
         By parent: those of its curve, and the (centre, spread) that its prior refers to if its tails are
         heavy. The first fit fixes them.

@@ -7,6 +7,7 @@ until their effective number is enough. Arrays are (rows, points, draws), after 
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -28,7 +29,8 @@ _NEGLIGIBLE = 18
 _COLDEST = -30
 
 
-class Strict(NamedTuple):
+@dataclass(frozen=True)
+class Strict:
     """A rule for answers, which refuses what stays rough. A search may pass through such points."""
 
     rule: Rule = usual_rule
@@ -146,7 +148,7 @@ def refined(
     by the normal values `start`, one for each dimension."""
     from scipy.special import ndtr
 
-    def rounds(rows: Ints, state: tuple[Floats, ...], sizes: tuple[int, ...]) -> Iterator[Any]:
+    def rounds(rows: Ints, state: tuple[np.ndarray, ...], sizes: tuple[int, ...]) -> Iterator[Any]:
         for some in chunks(len(rows), sizes[0] * len(draws) * len(start)):
             checkpoint()
             weigh = partial(integrand, rows[some], draws)

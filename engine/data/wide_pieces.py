@@ -44,7 +44,7 @@ class _Tilts:
 
     def __init__(self, states: Ints) -> None:
         self.states = states
-        self._factors = np.ones((np.count_nonzero(states), _COMPONENTS, max(states.max(), 1)))
+        self._factors = np.ones((np.count_nonzero(states), _COMPONENTS, max(int(states.max()), 1)))
 
     def by_point(self, n: int) -> Floats:
         """(points, all the gaps, states), and 0 past a gap's own."""

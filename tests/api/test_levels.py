@@ -147,7 +147,9 @@ def test_the_other_calls(post, tmp_path):
     assert abs(effect.mean - 1) < 3 * effect.sd
     assert "No check fails" in str(post.check_fit(seed=1))
     assert dn.check(MODEL, DATA, pymc=False, seed=1).verdict == "agree"
-    assert dn.compare({"x": MODEL, "no x": dn.Network("x, kind -> y", groups=["clinic"])}, DATA).best == "x"
+    with pytest.warns(dn.DirinetWarning, match="Go by the marginal likelihood"):  # each clinic weighs much
+        both = dn.compare({"x": MODEL, "no x": dn.Network("x, kind -> y", groups=["clinic"])}, DATA, seed=1)
+    assert both.best == "x"
     assert "little difference" in str(post.expect("y", {"clinic": "c3", "x": 2}).sensitivity(seed=1))
     assert post.to_arviz().log_likelihood.sizes["group"] == 24
     post.report(tmp_path / "a.html", questions=["y>1 | x=2"])

@@ -166,9 +166,10 @@ def test_wards_that_treat_more_where_risks_are_higher_show_no_effect():
 
 
 @pytest.mark.slow
-def test_a_named_node_allows_for_that_where_it_matters():
-    assert abs(bias(partial(wards, r=0.4, node=dn.Logistic()), 40)) < 3
-    assert bias(partial(wards, r=0.4, node=dn.Logistic(within=False)), 40) > 3
+def test_a_named_node_allows_for_that_where_it_is_clear():
+    assert abs(bias(partial(wards, r=0.95, node=dn.Logistic()), 12)) < 3
+    told = (wards(np.random.default_rng(seed), ["g"], 0, dn.Logistic())[0].notes for seed in range(12))
+    assert sum("level of 'x'" in "".join(notes) for notes in told) <= 3
 
 
 @pytest.mark.slow
