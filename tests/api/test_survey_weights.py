@@ -129,7 +129,7 @@ def coverage(design, n, runs):
     held = np.zeros((2, 3))
     for _ in range(runs):
         data = survey(design, n, rng)
-        posterior = dn.fit(model, data, sampling_weights="w")
+        posterior = dn.fit(model, data, prior=dn.Uniform(), sampling_weights="w")
         counts = np.vstack([posterior.exponents(name).to_numpy().reshape(-1, 2) for name in "XY"]) - 1
         kish = counts * data.w.sum() ** 2 / (data.w**2).sum() / counts[0].sum()
         for line, cells in zip(held, (counts, kish), strict=True):
