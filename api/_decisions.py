@@ -96,8 +96,10 @@ class PosteriorDiagnosis(Diagnosis):
             )
         return option
 
-    def _about_group(self, given: Any, do: Any, question: Any = None) -> tuple[Diagnosis, Any, Any]:
-        fitted, given, do = about_group(self._fitted, given, do, question)
+    def _about_group(
+        self, given: Any, do: Any, question: Any = None, chosen: Any = ()
+    ) -> tuple[Diagnosis, Any, Any]:
+        fitted, given, do = about_group(self._fitted, given, do, question, chosen)
         return self if fitted is self._fitted else PosteriorDiagnosis(fitted), given, do
 
     def _answer_to(self, label: str, expression: Expression) -> Answer:
@@ -134,7 +136,7 @@ class AtStep(PosteriorDiagnosis):
         return Draws(self._network, self._fitted.solution)
 
     def _about_group(
-        self, given: object, do: object, question: object = None
+        self, given: object, do: object, question: object = None, chosen: object = ()
     ) -> tuple["AtStep", object, object]:
         return self, given, do
 

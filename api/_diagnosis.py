@@ -82,7 +82,9 @@ class Diagnosis:
     def _origin(self) -> str:
         return "The tables are taken as known, so the bars have no intervals."
 
-    def _about_group(self, given: Any, do: Any, question: Any = None) -> "tuple[Diagnosis, Any, Any]":
+    def _about_group(
+        self, given: Any, do: Any, question: Any = None, chosen: Any = ()
+    ) -> "tuple[Diagnosis, Any, Any]":
         """What answers for any fitted group that is named, and `given` and `do` for that."""
         return self, given, do
 
@@ -198,15 +200,15 @@ class Diagnosis:
         from dirinet.questions.diagnosis.explorer import exploration
         from dirinet.reports.explorer import Explorer
 
-        source = (self if do else self._about_group(None, None)[0])._draws
         _ = interval_tails(prob)
-        network = source.network
-        findings = Findings.of(source.network, given, do)
+        network = self._draws.network
+        findings = Findings.of(network, given, do)
+        asked = self if findings.do or findings.set_to else self._about_group(None, None)[0]
         aim = None if target is None else network._position(target)
         if (shown := _positions(network, variables, "variables")) and aim is not None:
             shown.append(aim)
         found = exploration(
-            source, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
+            asked._draws, findings, shown, None if draws is None else whole_number(draws, "draws", least=40)
         )
         size = counted(len(network.variables), "variable")
         if len(found.parts) < len(network.variables):
@@ -214,7 +216,14 @@ class Diagnosis:
         title = str(title or "Beliefs")
         subtitle = f"{size}. {self._origin}"
         page = Explorer(
-            found, findings, title=title, subtitle=subtitle, prob=prob, target=aim, notes=self._doubts
+            found,
+            findings,
+            title=title,
+            subtitle=subtitle,
+            prob=prob,
+            target=aim,
+            notes=self._doubts,
+            only_observes=asked is not self,
         )
         if path is not None:
             page.save(path)

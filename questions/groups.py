@@ -22,10 +22,13 @@ _FOR_ONE_GROUP = WeakKeyDictionary[Fitted, WeakValueDictionary[Any, Fitted]]()
 """Answers about the same group share a posterior for as long as one of them is kept."""
 
 
-def about_group(fitted: Fitted, given: Any, do: Any, question: Any = None) -> tuple[Fitted, Any, Any]:
+def about_group(
+    fitted: Fitted, given: Any, do: Any, question: Any = None, chosen: Sequence[str] = ()
+) -> tuple[Fitted, Any, Any]:
     """The posterior for any group that is named, and `given` and `do` for it.
 
     What is constant within that group is given too, unless it is named, or follows from an intervention.
+    The caller will also intervene on those that are `chosen`.
     """
     model = fitted.model
     if not model.groups or not all(isinstance(part, Mapping | str | None) for part in (given, do)):
@@ -35,13 +38,14 @@ def about_group(fitted: Fitted, given: Any, do: Any, question: Any = None) -> tu
     )
     seen, more = parse_conditions(given) if isinstance(given, str) else (given or {}, {})
     done = {name: own for part in (more, *_parts(do)) for name, own in part.items()}
+    set_names = (*written[1], *done, *chosen)
     said = {**written[0], **seen, **written[1], **done}
     named = {
         model.groups[at]: own for name, own in said.items() if (at := find(name, model.groups)) is not None
     }
 
     def asked(own: Fitted) -> Fitted:
-        return own if done or written[1] else own.observing or own
+        return own if set_names else own.observing or own
 
     if not named:
         return asked(fitted), given, do
@@ -49,7 +53,7 @@ def about_group(fitted: Fitted, given: Any, do: Any, question: Any = None) -> tu
     known = _constants(whole, {name: _code(whole, name, own) for name, own in named.items()})
     groups = {name: known[name] for name in model.groups if name in known}
     causes = whole.network._with_links({})
-    were_set = {causes._position(name) for name in (*written[1], *done) if find(name, model.groups) is None}
+    were_set = {causes._position(name) for name in set_names if find(name, model.groups) is None}
     added = {
         name: value
         for name, value in known.items()

@@ -58,6 +58,7 @@ class Explorer:
         prob: float,
         target: int | None,
         notes: Sequence[str] = (),
+        only_observes: bool = False,
     ) -> None:
         self._title = title
         self._n_variables = len(found.parts)
@@ -94,6 +95,7 @@ class Explorer:
             is_simulated=found.plan is None,
             has_numbers=any(part.shape for part in found.parts),
             groups=network.groups,
+            only_observes=only_observes,
             has_worths=bool(network.decisions or network.utilities),
             linked=any(card["linked"] for card in cards),
             interval=f"{100 * prob:g}%",

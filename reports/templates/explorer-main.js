@@ -70,6 +70,7 @@ class Page {
   // A page inside another has no address of its own.
   update(changes = {}) {
     Object.assign(this, changes);
+    this.intervening &&= !byId("intervene").hasAttribute("aria-disabled");
     say(byId("unread"), "");
     if (location.protocol !== "about:") history.replaceState(null, "", toAddress(this, this.variables));
     this.show();

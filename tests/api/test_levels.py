@@ -56,8 +56,8 @@ def test_a_groups_effect_and_the_spread_of_a_new_one_have_what_the_levels_explai
     assert abs(found["mean"] ** 2 + found["sd"] ** 2 - variances.mean()) < 4 * error
     expected = (own["intercept"] + own["x"] + own["kind=1"]).mean() + effects["c3"]
     assert post.expect("y", {"clinic": "c3", "x": 1}).mean == pytest.approx(expected)
-    row = {"clinic": ["c3"], "x": [1], "kind": [1]}
-    assert post.predict(row, "y")["mean"].item() == pytest.approx(expected, abs=0.02)
+    case = {"clinic": ["c3"], "x": [1], "kind": [1]}
+    assert post.predict(case, "y")["mean"].item() == pytest.approx(expected, abs=0.02)
 
 
 def test_the_mean_and_a_constant_parents_slope_are_as_uncertain_as_the_groups_are_few(post):
@@ -165,3 +165,9 @@ def test_over_time():
     steps = pd.DataFrame({"g": np.repeat([own.idxmin(), own.idxmax()], 2), "x": 0.0, "y": 0.0})
     low, high = post.forecast(steps).query("variable == 'y'")["expected"]
     assert high - low == pytest.approx(own.max() - own.min(), abs=0.02)
+
+
+def test_a_choice_on_the_command_line_is_an_intervention(post, run):
+    post.save("a.nc")
+    _, out, _ = run("expect", "a.nc", "y", "--choose", "kind", "--given", "x=2")
+    assert f"{post.expect('y', {'x': 2}, {'kind': 1}).mean:.3f}"[:-1] in out

@@ -11,6 +11,7 @@ import dirinet as dn
 from dirinet.core.nodes.kinds import KINDS
 from dirinet.engine.findings import Findings
 from dirinet.questions.diagnosis.explorer import exploration
+from tests.api import test_levels
 from tests.core.nodes.toys import CLogLog, CLogLogDistribution, Waiting, combined
 from tests.decision_oracle import wildcatter
 from tests.reports.browsing import FIGURES, chips, explored, firefox, row
@@ -265,3 +266,12 @@ def test_firefox_gives_the_same_numbers(tmp_path):
         found = run("numbers.html#is.x=9+to+12.5", "return figure('y')")
         assert found == pytest.approx(network.probability("y=no | 9<=x<=12.5"), abs=0.006)
         assert run("oil.html", "return figure('Test')") == pytest.approx(22.5)
+
+
+@pytest.mark.parametrize(("do", "chip"), [(None, "kind = 1"), ({"x": 0}, "do(kind = 1)")])
+def test_a_page_whose_findings_tell_of_the_group_does_not_intervene(browser, tmp_path, do, chip):
+    dn.fit(test_levels.MODEL, test_levels.DATA, seed=1).explore(tmp_path / "e.html", do=do, draws=40)
+    with explored(browser, tmp_path / "e.html") as page:
+        page.keyboard.press("i")
+        row(page, "kind", 1).click()
+        assert chip in chips(page)

@@ -36,7 +36,9 @@ def command(
     from dirinet.questions.diagnosis.decisions import choices
 
     opened = diagnosis.opened(posterior)
-    source, *conditions = diagnosis.answering(opened, step)._about_group(**diagnosis.conditions(given, do))
+    source, *conditions = diagnosis.answering(opened, step)._about_group(
+        **diagnosis.conditions(given, do), chosen=choose or ()
+    )
     network = source._draws.network
     findings = Findings.of(network, *conditions)
     payoffs = [_payoff(network, text) for text in values]
