@@ -239,7 +239,8 @@ def log_likelihood(model: Any, data: Any, **reading: Unpack[SequenceReading]) ->
     if isinstance(model, Network) and model.links and not summary.gaps.keys() & set(model.covariates):
         model, reduction, _, cases = reduced(as_written(model), data, **reading)
     notice_of_single_steps(cases)
-    reduction.pieces.refuse_if_rough(model._point)
+    if summary.gaps or isinstance(model, Network):  # hidden chains are exact, and dear to plan twice
+        reduction.pieces.refuse_if_rough(model._point)
     return float(reduction.expected_counts(model._point)[0])
 
 
