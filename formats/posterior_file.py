@@ -142,8 +142,8 @@ def _fitted(document: Document, closed_forms: ClosedForms, lack: str = "") -> Fi
         model = _with_fixed_slopes(model)
     digest = None
     if lack and (known := document["digest"]):
-        rows, nodes = (known := dict(known)).pop("groups")
-        digest = Digest(document["token"], Groups(rows, np.zeros(0, int), nodes), **known)
+        rows, nodes = known["groups"]
+        digest = Digest(document["token"], **known | {"groups": Groups(rows, np.zeros(0, int), nodes)})
     pieces = Withheld(model, lack) if digest else _pieces(document, model)
     statistics = tuple(own if len(own) else () for own in document.get("statistics", ()))
     data = Reduction(document["counts"], pieces, document["n_cases"], statistics)

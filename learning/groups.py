@@ -115,28 +115,27 @@ def _varying(model: Model, cases: Cases) -> dict[str, tuple[str, ...]]:
     """For each family that could have effects, the groupings within whose groups its child varies."""
     graph = model._graph
     covariates = covariates_of(model)
+    whole = [name for name in covariates if (cases.codes[model._position(name)] != GAP).all()]
     found = {}
     for family, name in enumerate(model._family):
-        if name not in {*model.decisions, *model.groups}:
+        if name not in {*whole, *model.decisions, *model.groups}:
             uses = cases.take(np.arange(len(cases))[family_places(graph, family, cases)[-1]])
             v = graph.child(family)
             found[name] = tuple(g for g in model.groups if by_group(model, uses, v, g) is None)
-            if name in covariates and not any(_has_gaps_to_fill(model, cases, v, g) for g in found[name]):
+            if name in covariates and not any(_is_clustered(model, cases, v, g) for g in found[name]):
                 del found[name]
     return found
 
 
-def _has_gaps_to_fill(model: Model, cases: Cases, v: int, grouping: str) -> bool:
-    """Whether a covariate needs effects. Filling its gaps from other groups would be measurement error."""
+def _is_clustered(model: Model, cases: Cases, v: int, grouping: str) -> bool:
+    """Whether filling a covariate's gaps from other groups would be measurement error."""
     seen = cases.codes[v] != GAP
-    if seen.all():
-        return False
     values = cases.values(model._graph, v)[seen]
     groups = cases.codes[model._position(grouping), seen]
     columns = values[None] if model.variables[v] in model.numeric else values == np.unique(values)[:, None]
     weights = cases.frequencies[seen]
-    is_clustered = share_within(1.0 * columns, groups, weights).min() < _ALIKE_WITHIN
-    return bool(is_clustered and design_effect(values, weights, groups) > SLIGHT)
+    is_alike = share_within(1.0 * columns, groups, weights).min() < _ALIKE_WITHIN
+    return bool(is_alike and design_effect(values, weights, groups) > SLIGHT)
 
 
 def _with_first_values(model: Dynamic, cases: Cases) -> Dynamic:

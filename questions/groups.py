@@ -43,12 +43,8 @@ def about_group(
     named = {
         model.groups[at]: own for name, own in said.items() if (at := find(name, model.groups)) is not None
     }
-
-    def asked(own: Fitted) -> Fitted:
-        return own if set_names else own.observing or own
-
     if not named:
-        return asked(fitted), given, do
+        return _asked(fitted, intervenes=bool(set_names)), given, do
     whole = fitted.whole
     known = _constants(whole, {name: _code(whole, name, own) for name, own in named.items()})
     groups = {name: known[name] for name in model.groups if name in known}
@@ -63,7 +59,11 @@ def about_group(
     kept = _FOR_ONE_GROUP.setdefault(whole, WeakValueDictionary())
     key = tuple(groups.items())
     kept[key] = found = kept.get(key) or for_groups(whole, groups)
-    return asked(found), {**seen, **added}, done
+    return _asked(found, intervenes=bool(set_names)), {**seen, **added}, done
+
+
+def _asked(fitted: Fitted, *, intervenes: bool) -> Fitted:
+    return fitted if intervenes else fitted.observing or fitted
 
 
 def _parts(do: Any) -> Sequence[Mapping[Any, Any]]:
@@ -108,12 +108,9 @@ def by_known_groups(fitted: Fitted, cases: Cases) -> Iterator[tuple[Fitted, Ints
     within their groups.
     """
     model = fitted.model
-
-    def asked(own: Fitted) -> Fitted:
-        return own if cases.was_set.any() else own.observing or own
-
+    intervenes = bool(model.groups and cases.was_set.any())
     if not (model._groupings and len(cases)) or fitted.cases is None:
-        yield asked(fitted), np.arange(len(cases)), cases
+        yield _asked(fitted, intervenes=intervenes), np.arange(len(cases)), cases
         return
     cases = cases.take(np.arange(len(cases)))
     for v, grouping in _shared_gaps(fitted, cases):
@@ -123,7 +120,11 @@ def by_known_groups(fitted: Fitted, cases: Cases) -> Iterator[tuple[Fitted, Ints
     for at, pattern in enumerate(patterns.T):
         chosen = np.flatnonzero(which.ravel() == at)
         own = fitted if pattern.all() else for_groups(fitted, list(compress(model.groups, pattern)))
-        yield asked(own), chosen, without_groupings(model, cases.take(chosen), own.model)
+        yield (
+            _asked(own, intervenes=intervenes),
+            chosen,
+            without_groupings(model, cases.take(chosen), own.model),
+        )
 
 
 def imputed(fitted: Fitted, cases: Cases, n: int, rng: np.random.Generator) -> Iterator[Cases]:

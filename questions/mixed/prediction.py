@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirinet.analytic.nodes import closed_forms_of
-from dirinet.core.arrays import Bools, Floats, chunks
+from dirinet.core.arrays import Bools, Floats, chunks, evenly
 from dirinet.core.data.cases import GAP, Cases
 from dirinet.core.network.model import Network
 from dirinet.core.progress import report_progress
@@ -86,7 +86,7 @@ def _from_draws(
     """Each case weighs the draws by its own likelihood, since it is evidence about θ too."""
     beliefs = NumericBeliefs(network, cases, (np.arange(len(network.variables)) == target)[:, None])
     if beliefs.is_sampled:
-        points = points[:, :: -(-points.shape[1] // _DRAWS_IF_SAMPLED)]
+        points = evenly(points.T, _DRAWS_IF_SAMPLED).T
     mixtures = beliefs(points)
     log_likelihoods = CaseLikelihoods(network, cases)(points)[beliefs.cases]
     shares = shares_of(log_likelihoods)
